@@ -1,0 +1,31 @@
+# Every target installs what it lacks. See docs/testing.md and docs/benchmarks.md.
+
+# --workspace everywhere keeps one feature set, so that the targets share their builds.
+CARGO = . scripts/env.sh && cargo
+
+.PHONY: demo test lint release bench
+
+demo:
+	@scripts/install.sh build
+	@$(CARGO) build --workspace --bin rowback && "$$CARGO_TARGET_DIR/debug/rowback" demo
+
+# make test ONLY=refusals
+test:
+	@scripts/install.sh build test
+	$(CARGO) test --workspace --no-fail-fast -- $(ONLY)
+
+lint:
+	@scripts/install.sh build lint
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --workspace --all-targets -- -D warnings
+	shellcheck --external-sources scripts/*.sh .ci/run
+
+release:
+	@scripts/install.sh build
+	@$(CARGO) build --workspace --release && echo "Built $$CARGO_TARGET_DIR/release/rowback"
+
+# make bench JOBS="binlog scan" WORKLOADS="s shop" SCALE=0.1
+bench: release
+	@scripts/install.sh bench
+	@. scripts/env.sh && "$$CARGO_TARGET_DIR/release/rowback-benches" \
+		$(addprefix --workload=,$(WORKLOADS)) $(addprefix --scale=,$(SCALE)) $(JOBS)

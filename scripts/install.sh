@@ -1,0 +1,104 @@
+#!/bin/sh
+# Installs what is missing for each named need, and does nothing where all is there.
+# Usage: scripts/install.sh build|lint|test|bench|mysql57|mysql80|mysql84|mysql96|mariadb...
+set -eu
+cd "$(dirname "$0")/.."
+. scripts/env.sh
+PATH="$PATH:/usr/sbin"
+
+have() { command -v "$1" >/dev/null 2>&1; }
+
+fail() {
+    echo "error: $*" >&2
+    exit 1
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+apt_install() {
+    have apt-get || fail "please install the equivalent of these Debian packages: $*"
+    echo "Installing $*" >&2
+    [ -n "${apt_updated:-}" ] || as_root apt-get update -qq
+    apt_updated=yes
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+}
+
+# program NAME PACKAGE...: installs the Debian packages unless the program is there.
+program() {
+    have "$1" && return
+    shift
+    apt_install "$@"
+}
+
+# conda FOLDER FILE PACKAGE...: installs the packages into $ROWBACK_DEV/FOLDER unless it holds FILE.
+conda() {
+    prefix="$ROWBACK_DEV/$1"
+    [ -e "$prefix/$2" ] && return
+    shift 2
+    echo "Installing $* into $prefix" >&2
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@"
+}
+
+have_libclang() {
+    [ -n "${LIBCLANG_PATH:-}" ] && return
+    for library in /usr/lib/llvm-*/lib/libclang.so /usr/lib*/libclang.so; do
+        [ -e "$library" ] && return
+    done
+    return 1
+}
+
+# mysql VERSION PACKAGE...: without micromamba, the tests fall back on the machine's own server.
+mysql() {
+    version=$1
+    shift
+    if have micromamba; then
+        conda "mysql-$version" bin/mysqld "$@"
+    elif [ ! -e "$ROWBACK_DEV/mysql-$version/bin/mysqld" ]; then
+        [ "${CI:-}" != true ] || fail "MySQL $version needs micromamba, and CI leaves no server out"
+        echo "MySQL $version is left out: it needs micromamba. Using this machine's mysqld or MariaDB." >&2
+        program mysqld mariadb-server mariadb-client
+    fi
+}
+
+install() {
+    case $1 in
+    build)
+        have cargo || fail "cargo is not installed. Get Rust 1.95 or later from https://rustup.rs and run this again."
+        program c++ g++
+        have_libclang || apt_install libclang-dev
+        # Only a short cut: without it, cargo compiles RocksDB.
+        if have micromamba; then conda rocksdb lib/librocksdb.so rocksdb=11.8.1; fi
+        ;;
+    lint)
+        program shellcheck shellcheck
+        cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
+        cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
+        ;;
+    test)
+        program sysbench sysbench
+        for server in ${ROWBACK_SERVERS:-mysql84}; do install "$server"; done
+        ;;
+    bench)
+        have micromamba || fail "the benchmarks need micromamba, for MySQL 8.4 and DuckDB"
+        program sysbench sysbench
+        program zstd zstd
+        [ -x /usr/bin/time ] || apt_install time
+        install mysql84
+        install mariadb
+        conda duckdb bin/duckdb duckdb-cli
+        ;;
+    mysql57) mysql 5.7 mysql=5.7.20 ;;
+    mysql80) mysql 8.0 mysql-server=8.0.33 mysql-client=8.0.33 ;;
+    mysql84) mysql 8.4 mysql-server=8.4.2 mysql-client=8.4.2 ;;
+    mysql96) mysql 9.6 mysql-server=9.6.0 mysql-client=9.6.0 ;;
+    mariadb)
+        program mariadbd mariadb-server
+        program mariadb-dump mariadb-client
+        ;;
+    *) fail "unknown need: $1" ;;
+    esac
+}
+
+for need in "$@"; do install "$need"; done
