@@ -1,0 +1,18 @@
+//! MySQL's formats, to and from Arrow.
+//!
+//! Whatever the way in (a dump, a live server, a binlog), one value of one declared type becomes the same
+//! Arrow value. [`ColumnType`] lists those encodings.
+
+pub mod temporal;
+
+mod builder;
+mod charset;
+mod schema;
+mod types;
+mod value;
+
+pub use builder::ColumnBuilder;
+pub use charset::{Charset, Collation};
+pub use schema::{Column, ColumnId, ForeignKey, Index, IndexKind, IndexPart, ReferenceAction, TableDef, TableName, Trigger};
+pub use types::{ColumnType, IntWidth, Sizing};
+pub use value::{Cells, Value};

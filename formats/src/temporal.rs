@@ -1,0 +1,71 @@
+//! Dates and times as MySQL has them, zero and partial dates included, and their stored encodings.
+
+pub const MICROS_PER_SECOND: i64 = 1_000_000;
+pub const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND;
+
+/// The stored form of `0000-00-00`. Every date that no calendar has lies from here up to [`FIRST_CALENDAR_DAY`].
+pub const ZERO_DATE: i32 = -8_000_000;
+/// The stored form of `0000-01-01`.
+pub const FIRST_CALENDAR_DAY: i32 = -719_528;
+
+/// A date's fields. The month and the day may be 0, and the day may be past its month's end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Date {
+    pub year: u16,
+    pub month: u8,
+    pub day: u8,
+}
+
+impl Date {
+    /// Days since 1970-01-01; for a date that no calendar has, [`ZERO_DATE`] plus its packed fields.
+    ///
+    /// The zero date sorts first, as in MySQL. Other partial dates do not sort among their neighbours.
+    #[inline]
+    pub fn encode(self) -> i32 {
+        match chrono::NaiveDate::from_ymd_opt(self.year.into(), self.month.into(), self.day.into()) {
+            Some(date) => date.to_epoch_days(),
+            None => ZERO_DATE + (i32::from(self.year) << 9 | i32::from(self.month) << 5 | i32::from(self.day)),
+        }
+    }
+
+    #[inline]
+    pub fn decode(days: i32) -> Self {
+        use chrono::Datelike;
+        match chrono::NaiveDate::from_epoch_days(days).filter(|_| days >= FIRST_CALENDAR_DAY) {
+            Some(date) => Self { year: date.year() as u16, month: date.month() as u8, day: date.day() as u8 },
+            None => {
+                let packed = days.wrapping_sub(ZERO_DATE);
+                Self { year: (packed >> 9) as u16, month: (packed >> 5 & 15) as u8, day: (packed & 31) as u8 }
+            }
+        }
+    }
+}
+
+/// A date and a time of day, in no time zone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DateTime {
+    pub date: Date,
+    pub micros_of_day: i64,
+}
+
+impl DateTime {
+    /// Microseconds since 1970-01-01 00:00:00, counting days as [`Date::encode`] does.
+    #[inline]
+    pub fn encode(self) -> i64 {
+        i64::from(self.date.encode()) * MICROS_PER_DAY + self.micros_of_day
+    }
+
+    #[inline]
+    pub fn decode(micros: i64) -> Self {
+        Self {
+            date: Date::decode(micros.div_euclid(MICROS_PER_DAY) as i32),
+            micros_of_day: micros.rem_euclid(MICROS_PER_DAY),
+        }
+    }
+}
+
+/// A time of day or a duration, in microseconds.
+#[inline]
+pub fn clock_micros(hours: u32, minutes: u32, seconds: u32, micros: u32) -> i64 {
+    (i64::from(hours) * 3600 + i64::from(minutes) * 60 + i64::from(seconds)) * MICROS_PER_SECOND + i64::from(micros)
+}

@@ -1,0 +1,102 @@
+//! Declared column types, and the Arrow type that stores each without loss.
+
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
+use serde::{Deserialize, Serialize};
+
+use crate::Collation;
+
+/// A column's declared type. Each variant names the [`Value`](crate::Value) that holds it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnType {
+    /// `Int`, or `UInt` when unsigned. `zerofill` is the width that values are padded to when printed.
+    Integer { width: IntWidth, unsigned: bool, zerofill: Option<u8> },
+    /// `Float`. `digits` is the `(M, D)` of `FLOAT(M, D)`.
+    Float { digits: Option<(u8, u8)>, unsigned: bool, zerofill: bool },
+    /// `Double`.
+    Double { digits: Option<(u8, u8)>, unsigned: bool, zerofill: bool },
+    /// `Decimal`, unscaled.
+    Decimal { precision: u8, scale: u8, unsigned: bool, zerofill: bool },
+    /// `UInt`.
+    Bit { bits: u8 },
+    /// `UInt`: 0, or 1901 to 2155.
+    Year,
+    /// `Int`: days, as [`temporal::Date`](crate::temporal::Date) encodes them.
+    Date,
+    /// `Int`: signed microseconds.
+    Time { precision: u8 },
+    /// `Int`: microseconds, as [`temporal::DateTime`](crate::temporal::DateTime) encodes them.
+    DateTime { precision: u8 },
+    /// `Int`: microseconds since the Unix epoch. As in the server, 0 is the zero timestamp.
+    Timestamp { precision: u8 },
+    /// `Bytes`: CHAR (without its padding), VARCHAR and TEXT. Lengths count characters.
+    Text { sizing: Sizing, collation: Collation },
+    /// `Bytes`: BINARY (with its padding), VARBINARY and BLOB.
+    Binary { sizing: Sizing },
+    /// `UInt`: the label's number, from 1. 0 is the server's error value.
+    Enum { labels: Vec<String>, collation: Collation },
+    /// `UInt`: one bit per label.
+    Set { labels: Vec<String>, collation: Collation },
+    /// `Bytes`: the text that the server prints, the one form that a dump, a snapshot and the log can all give.
+    Json,
+    /// `Bytes`: the SRID, then WKB. `shape` is the declared name, such as `point`.
+    Geometry { shape: String },
+    /// `Bytes`: little-endian 32-bit floats.
+    Vector { dimensions: u32 },
+}
+
+/// The size of an integer type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IntWidth {
+    Tiny,
+    Small,
+    Medium,
+    Int,
+    Big,
+}
+
+/// How a string type bounds its length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sizing {
+    /// CHAR(n) and BINARY(n).
+    Fixed(u32),
+    /// VARCHAR(n) and VARBINARY(n).
+    Varying(u32),
+    /// TEXT and BLOB, by the size of their length prefix: 1 for TINY to 4 for LONG.
+    Large(u8),
+}
+
+impl ColumnType {
+    /// The Arrow type that stores this type. It depends on nothing but the declaration.
+    pub fn arrow_type(&self) -> DataType {
+        match self {
+            Self::Integer { width, unsigned, .. } => match (width, unsigned) {
+                (IntWidth::Tiny, false) => DataType::Int8,
+                (IntWidth::Tiny, true) => DataType::UInt8,
+                (IntWidth::Small, false) => DataType::Int16,
+                (IntWidth::Small, true) => DataType::UInt16,
+                (IntWidth::Medium | IntWidth::Int, false) => DataType::Int32,
+                (IntWidth::Medium | IntWidth::Int, true) => DataType::UInt32,
+                (IntWidth::Big, false) => DataType::Int64,
+                (IntWidth::Big, true) => DataType::UInt64,
+            },
+            Self::Float { .. } => DataType::Float32,
+            Self::Double { .. } => DataType::Float64,
+            Self::Decimal { precision, scale, .. } if *precision <= DECIMAL128_MAX_PRECISION => {
+                DataType::Decimal128(*precision, *scale as i8)
+            }
+            Self::Decimal { precision, scale, .. } => DataType::Decimal256(*precision, *scale as i8),
+            Self::Bit { .. } | Self::Set { .. } => DataType::UInt64,
+            Self::Year | Self::Enum { .. } => DataType::UInt16,
+            Self::Date => DataType::Date32,
+            Self::Time { .. } => DataType::Duration(TimeUnit::Microsecond),
+            Self::DateTime { .. } => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Self::Timestamp { .. } => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
+            Self::Text { collation, .. } if collation.charset().is_stored_as_utf8() => DataType::Utf8View,
+            Self::Json => DataType::Utf8View,
+            Self::Text { .. } | Self::Binary { .. } | Self::Geometry { .. } | Self::Vector { .. } => DataType::BinaryView,
+        }
+    }
+}
