@@ -7,12 +7,14 @@ pub mod temporal;
 
 mod builder;
 mod charset;
+mod flavor;
 mod schema;
 mod types;
 mod value;
 
 pub use builder::ColumnBuilder;
 pub use charset::{Charset, Collation};
+pub use flavor::Flavor;
 pub use schema::{Column, ColumnId, ForeignKey, Index, IndexKind, IndexPart, ReferenceAction, TableDef, TableName, Trigger};
 pub use types::{ColumnType, IntWidth, Sizing};
 pub use value::{Cells, Value};
