@@ -3,6 +3,7 @@
 //! Whatever the way in (a dump, a live server, a binlog), one value of one declared type becomes the same
 //! Arrow value. [`ColumnType`] lists those encodings.
 
+pub mod ddl;
 pub mod temporal;
 
 mod builder;
@@ -15,6 +16,9 @@ mod value;
 pub use builder::ColumnBuilder;
 pub use charset::{Charset, Collation};
 pub use flavor::Flavor;
-pub use schema::{Column, ColumnId, ForeignKey, Index, IndexKind, IndexPart, ReferenceAction, TableDef, TableName, Trigger};
+pub use schema::{
+    Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Index, IndexKind, IndexOptions, IndexPart,
+    Partition, Partitioning, ReferenceAction, TableDef, TableName, Trigger,
+};
 pub use types::{ColumnType, IntWidth, Sizing};
 pub use value::{Cells, Value};

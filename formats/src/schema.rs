@@ -1,10 +1,14 @@
 //! Table definitions.
 
+mod column;
+
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Collation, ColumnType, Value};
+pub use self::column::{Column, ColumnDefault, Generated};
+use crate::{Collation, Flavor};
 
 /// A table's name, with its database.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -35,24 +39,23 @@ pub struct ColumnId(pub u32);
 pub struct TableDef {
     /// In the server's order, invisible and generated columns included.
     pub columns: Vec<Column>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub indexes: Vec<Index>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub foreign_keys: Vec<ForeignKey>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub triggers: Vec<Trigger>,
     /// The default for new text columns.
     pub collation: Collation,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checks: Vec<Check>,
+    pub engine: String,
+    /// The other table options, such as `ROW_FORMAT` and `COMMENT`: upper-case names, and values as SQL.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partitioning: Option<Partitioning>,
     pub(crate) next_column_id: ColumnId,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Column {
-    pub id: ColumnId,
-    pub name: String,
-    pub data_type: ColumnType,
-    pub nullable: bool,
-    pub invisible: bool,
-    /// What the rows from before `ADD COLUMN` hold. `None` where the statement does not tell, as for a generated
-    /// column.
-    pub fill: Option<Value<'static>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +63,28 @@ pub struct Index {
     pub name: String,
     pub kind: IndexKind,
     pub parts: Vec<IndexPart>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: IndexOptions,
+    /// Made by the server for a foreign key, and dropped by it once another index serves that key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub implicit: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct IndexOptions {
+    /// `BTREE` or `HASH`. MariaDB's unique keys over long values have `HASH`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub algorithm: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub key_block_size: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub parser: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub comment: String,
+    /// MySQL's `INVISIBLE`, MariaDB's `IGNORED`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub invisible: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +102,15 @@ pub enum IndexKind {
 pub enum IndexPart {
     Column { column: ColumnId, prefix: Option<u32>, descending: bool },
     Expression { sql: String, descending: bool },
+}
+
+impl IndexPart {
+    pub fn column(&self) -> Option<ColumnId> {
+        match self {
+            Self::Column { column, .. } => Some(*column),
+            Self::Expression { .. } => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,15 +140,80 @@ pub struct Trigger {
     pub sql: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub expression: String,
+    pub enforced: bool,
+}
+
+/// A `PARTITION BY` clause, in pieces of SQL text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Partitioning {
+    /// Such as ``RANGE (`id`)``.
+    pub scheme: String,
+    /// The number after `PARTITIONS`, where they are not listed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub count: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subpartition_scheme: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subpartition_count: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partitions: Vec<Partition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Partition {
+    pub name: String,
+    /// Such as `VALUES LESS THAN (10)`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub values: Option<String>,
+    /// Such as `COMMENT = 'old'`; never the engine, which is the table's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub subpartitions: Vec<Partition>,
+}
+
+/// Keeps what is usual out of stored definitions.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Whether two names of columns, indexes, constraints or partitions are the same. Those ignore case.
+pub(crate) fn same_name(left: &str, right: &str) -> bool {
+    if left.is_ascii() && right.is_ascii() {
+        return left.eq_ignore_ascii_case(right);
+    }
+    left.chars().flat_map(char::to_lowercase).eq(right.chars().flat_map(char::to_lowercase))
+}
+
 impl TableDef {
+    /// An InnoDB table of these columns, with no keys.
+    pub fn new(columns: Vec<Column>, collation: Collation) -> Self {
+        let last_id = columns.iter().map(|column| column.id.0).max().unwrap_or(0);
+        Self {
+            columns,
+            indexes: Vec::new(),
+            foreign_keys: Vec::new(),
+            triggers: Vec::new(),
+            collation,
+            checks: Vec::new(),
+            engine: "InnoDB".into(),
+            options: BTreeMap::new(),
+            partitioning: None,
+            next_column_id: ColumnId(last_id + 1),
+        }
+    }
+
     pub fn column(&self, id: ColumnId) -> Option<&Column> {
         self.columns.iter().find(|column| column.id == id)
     }
 
     /// Column names ignore case.
     pub fn column_named(&self, name: &str) -> Option<&Column> {
-        let name = name.to_lowercase();
-        self.columns.iter().find(|column| column.name.to_lowercase() == name)
+        self.columns.iter().find(|column| same_name(&column.name, name))
     }
 
     /// The columns that tell rows apart: the primary key, else the first unique key of NOT NULL columns.
@@ -127,5 +226,21 @@ impl TableDef {
             };
             index.parts.iter().map(required_column).collect()
         })
+    }
+
+    /// How many columns follow the declared ones in a row image: one for each expression in a MySQL index, or for
+    /// each of MariaDB's unique keys over long values.
+    pub fn hidden_column_count(&self, flavor: Flavor) -> usize {
+        match flavor {
+            Flavor::MySql => {
+                self.indexes.iter().flat_map(|index| &index.parts).filter(|part| part.column().is_none()).count()
+            }
+            Flavor::MariaDb => self.indexes.iter().filter(|index| self.is_long_unique(index)).count(),
+        }
+    }
+
+    /// MEMORY tables have hash indexes of their own, and need no column for them.
+    pub(crate) fn is_long_unique(&self, index: &Index) -> bool {
+        index.kind == IndexKind::Unique && index.options.algorithm.as_deref() == Some("HASH") && self.engine != "MEMORY"
     }
 }

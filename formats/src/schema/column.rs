@@ -1,0 +1,96 @@
+//! Column definitions.
+
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+use crate::{ColumnId, ColumnType, Value};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Column {
+    pub id: ColumnId,
+    pub name: String,
+    pub data_type: ColumnType,
+    pub nullable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub invisible: bool,
+    /// What the rows from before `ADD COLUMN` hold. `None` where the statement does not tell, as for a generated
+    /// column.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fill: Option<Value<'static>>,
+    /// `None` also for `DEFAULT NULL`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub default: Option<ColumnDefault>,
+    /// `ON UPDATE CURRENT_TIMESTAMP`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub on_update_now: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub auto_increment: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generated: Option<Generated>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comment: String,
+    /// The 11 of `int(11)`, where the server shows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub display_width: Option<u8>,
+    /// Whether the column named its character set or collation, which MySQL 8 then always shows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub explicit_collation: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub srid: Option<u32>,
+    /// MariaDB's `COMPRESSED`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub compressed: bool,
+    /// The expression of MariaDB's column-level `CHECK`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub check: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ColumnDefault {
+    /// A constant, in its stored form.
+    Value(Value<'static>),
+    /// `CURRENT_TIMESTAMP`, at the column's precision.
+    Now,
+    /// An expression, without the parentheses around it.
+    Expression(String),
+    /// A literal as it was written, where its stored form is uncertain.
+    Literal(String),
+    /// No default although the column takes NULL, which `ALTER COLUMN … DROP DEFAULT` brings about in MySQL.
+    Dropped,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Generated {
+    pub expression: String,
+    pub stored: bool,
+}
+
+impl Column {
+    /// A column that takes NULL and has no other attribute.
+    pub fn new(id: ColumnId, name: impl Into<String>, data_type: ColumnType) -> Self {
+        Self {
+            id,
+            name: name.into(),
+            data_type,
+            nullable: true,
+            invisible: false,
+            fill: None,
+            default: None,
+            on_update_now: false,
+            auto_increment: false,
+            generated: None,
+            comment: String::new(),
+            display_width: None,
+            explicit_collation: false,
+            srid: None,
+            compressed: false,
+            check: None,
+        }
+    }
+
+    /// Whether the server computes the values, so that dumps leave them out and INSERT refuses them.
+    pub fn is_generated(&self) -> bool {
+        self.generated.is_some()
+    }
+}
