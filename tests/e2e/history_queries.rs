@@ -1,0 +1,114 @@
+//! Queries across time: `FOR SYSTEM_TIME` ranges, `diff()`, `changes()` and the `rowback` schema.
+
+use anyhow::{Result, bail};
+use rowback_tests::Moment;
+
+use crate::shop::{Shop, assert_rows, gtid, time};
+
+#[test]
+fn system_time_all_gives_each_version_once() -> Result<()> {
+    let shop = Shop::record()?;
+    let all = "FROM orders FOR SYSTEM_TIME ALL";
+    let gtids = format!("cancelled {}, paid {}", gtid(&shop.accident)?, gtid(&shop.paid)?);
+    let expectations = [
+        (
+            format!("SELECT id, status {all} ORDER BY id, status"),
+            "1 cancelled, 1 new, 1 paid, 2 cancelled, 2 new, 3 cancelled, 3 new, 4 cancelled, 4 new",
+        ),
+        (format!("SELECT * {all} WHERE id = 4 ORDER BY status"), "4 2 cancelled 40.00, 4 2 new 40.00"),
+        (format!("SELECT status, row_gtid {all} WHERE id = 1 AND status <> 'new' ORDER BY status"), &gtids),
+    ];
+    shop.fresh_and_compacted(|archive| assert_rows(archive, &expectations))
+}
+
+#[test]
+fn between_includes_its_end_and_from_to_excludes_it() -> Result<()> {
+    let shop = Shop::record()?;
+    if !shop.is_timed("FOR SYSTEM_TIME ranges") {
+        return Ok(());
+    }
+    let (start, after) = (time(&shop.inserted)?, time(&shop.accident)?);
+    shop.fresh_and_compacted(|archive| {
+        let periods = archive
+            .text("SELECT row_start, row_end FROM shop.orders FOR SYSTEM_TIME ALL WHERE id = 4 ORDER BY row_start")?;
+        let [_, closed, accident, _] = periods.split(['\t', '\n']).collect::<Vec<_>>()[..] else {
+            bail!("order 4 has two versions, not these:\n{periods}");
+        };
+        assert_eq!(closed, accident, "one version ends where the next starts");
+        assert!(start < accident && accident <= after, "{accident} is not between {start} and {after}");
+        let statuses =
+            |range| format!("SELECT status FROM orders FOR SYSTEM_TIME {range} WHERE id = 1 ORDER BY status");
+        assert_rows(
+            archive,
+            &[
+                (statuses(format!("BETWEEN '{start}' AND '{accident}'")), "cancelled, paid"),
+                (statuses(format!("FROM '{start}' TO '{accident}'")), "paid"),
+                (statuses(format!("FROM '{accident}' TO '{after}'")), "cancelled"),
+                (statuses(format!("AS OF TIMESTAMP '{accident}'")), "cancelled"),
+            ],
+        )
+    })
+}
+
+#[test]
+fn diff_gives_the_net_change_and_changes_gives_every_one() -> Result<()> {
+    let shop = Shop::record()?;
+    let call = |function: &str, kind: &str, after: &Moment, until: &Moment| {
+        format!(
+            "SELECT {kind}, old_id, old_status, new_id, new_status
+             FROM {function}('shop.orders', '{}', '{}') ORDER BY {kind}, old_id, old_status",
+            after.position, until.position
+        )
+    };
+    let diff = |after, until| call("diff", "diff_type", after, until);
+    let changes = |after, until| call("changes", "kind", after, until);
+    let expectations = [
+        (diff(&shop.base, &shop.paid), "update 1 new 1 paid"),
+        (diff(&shop.paid, &shop.paid), ""),
+        (
+            diff(&shop.base, &shop.deleted),
+            "delete 2 new NULL NULL, insert NULL NULL 4 cancelled, update 1 new 1 cancelled, update 3 new 3 cancelled",
+        ),
+        (changes(&shop.paid, &shop.inserted), "insert NULL NULL 4 new"),
+        (
+            changes(&shop.base, &shop.deleted),
+            "delete 2 cancelled NULL NULL, insert NULL NULL 4 new, update 1 new 1 paid, update 1 paid 1 cancelled, \
+             update 2 new 2 cancelled, update 3 new 3 cancelled, update 4 new 4 cancelled",
+        ),
+        (format!("SELECT COUNT(*) FROM changes('shop.orders', '{}', 'latest')", gtid(&shop.accident)?), "1"),
+    ];
+    shop.fresh_and_compacted(|archive| assert_rows(archive, &expectations))
+}
+
+#[test]
+fn statements_lists_what_was_done() -> Result<()> {
+    let shop = Shop::record()?;
+    let of = |columns: &str, moment| -> Result<String> {
+        Ok(format!("SELECT {columns} FROM rowback.statements WHERE gtid = '{}'", gtid(moment)?))
+    };
+    let mut expectations = vec![
+        (of("table_name, kind, row_count", &shop.paid)?, "shop.orders update 1"),
+        (of("table_name, kind, row_count", &shop.inserted)?, "shop.orders insert 1"),
+        (of("table_name, kind, row_count", &shop.accident)?, "shop.orders update 4"),
+        (of("table_name, kind, row_count", &shop.deleted)?, "shop.orders delete 1"),
+        (of("kind, sql_text", &shop.altered)?, "ddl ALTER TABLE customers ADD vip INT NOT NULL DEFAULT 0"),
+    ];
+    if shop.is_timed("the times in rowback.statements") {
+        let (start, end) = (time(&shop.inserted)?, time(&shop.accident)?);
+        let query = format!("SELECT sql_text FROM rowback.statements WHERE time > '{start}' AND time <= '{end}'");
+        expectations.push((query, "UPDATE orders SET status = 'cancelled'"));
+    }
+    shop.fresh_and_compacted(|archive| assert_rows(archive, &expectations))
+}
+
+#[test]
+fn files_and_coverage_describe_the_archive() -> Result<()> {
+    Shop::record()?.fresh_and_compacted(|archive| {
+        let listed: u64 = archive.text("SELECT SUM(size_bytes) FROM rowback.files")?.parse()?;
+        let stored: u64 = archive.objects()?.values().sum();
+        assert!(0 < listed && listed <= stored, "{listed} bytes listed, {stored} stored");
+        let coverage = archive.text("SELECT * FROM rowback.coverage")?;
+        assert!(coverage.contains("orders") && coverage.contains("customers"), "{coverage}");
+        Ok(())
+    })
+}

@@ -1,0 +1,17 @@
+//! End-to-end tests: the real `rowback` program against real servers. See docs/testing.md.
+
+mod bad_input;
+mod cases;
+mod demo;
+mod differential;
+mod export;
+mod history_queries;
+mod output;
+mod refusals;
+mod sakila;
+mod shop;
+mod snapshot;
+mod status;
+mod time_travel;
+mod upkeep;
+mod workloads;

@@ -1,0 +1,120 @@
+//! An archive in a temporary folder, and the `rowback` commands that work on it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use tempfile::TempDir;
+
+use crate::{Answer, Outcome, Run, Server, answer, program};
+
+/// An archive with an index and a home folder of its own.
+pub struct Archive {
+    folder: TempDir,
+}
+
+impl Archive {
+    /// The exit status that says "the archive does not know".
+    pub const REFUSED: i32 = 3;
+
+    /// A place for an archive; the first command creates it.
+    pub fn new() -> Result<Self> {
+        Ok(Self { folder: TempDir::new()? })
+    }
+
+    /// A new archive that has ingested these files.
+    pub fn of(inputs: &[impl AsRef<Path>]) -> Result<Self> {
+        let archive = Self::new()?;
+        archive.ingest(inputs)?.success()?;
+        Ok(archive)
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join("archive")
+    }
+
+    /// Where the index lives.
+    pub fn cache_dir(&self) -> PathBuf {
+        self.folder.path().join("cache")
+    }
+
+    /// `rowback SUBCOMMAND` on this archive.
+    pub fn command(&self, subcommand: &str) -> Result<Command> {
+        let mut command = Command::new(program()?);
+        command.arg(subcommand).env("ROWBACK_ARCHIVE", self.path()).env("ROWBACK_CACHE_DIR", self.cache_dir());
+        command.env("HOME", self.folder.path()).env("TZ", "UTC").env_remove("MYSQL_PWD");
+        Ok(command)
+    }
+
+    pub fn ingest(&self, inputs: &[impl AsRef<Path>]) -> Result<Outcome> {
+        self.command("ingest")?.args(inputs.iter().map(AsRef::as_ref)).outcome()
+    }
+
+    pub fn snapshot(&self, server: &Server) -> Result<Outcome> {
+        self.command("snapshot")?.args(["--source", &server.url()]).succeed()
+    }
+
+    /// Compacts into tiles so small that a few rows force splits by key and by time.
+    pub fn compact(&self, tile_rows: usize) -> Result<Outcome> {
+        self.command("compact")?.args(["--tile-rows", &tile_rows.to_string()]).succeed()
+    }
+
+    /// `rowback sql` with times in UTC, printing what `mysql --batch` would.
+    pub fn sql_command(&self) -> Result<Command> {
+        let mut command = self.command("sql")?;
+        command.args(["--format=tsv", "--time-zone=+00:00"]);
+        Ok(command)
+    }
+
+    /// Runs a script, and prints no headers.
+    pub fn sql(&self, script: &str) -> Result<Outcome> {
+        self.sql_command()?.arg("-N").feed(script.as_bytes())
+    }
+
+    /// The rows of a script that must succeed.
+    pub fn text(&self, script: &str) -> Result<String> {
+        Ok(self.sql(script)?.success()?.text())
+    }
+
+    /// One answer for each query, from as few processes as possible. Any failure but a refusal is an error.
+    pub fn answers(&self, queries: &[String]) -> Result<Vec<Answer>> {
+        let mut answers = Vec::new();
+        while answers.len() < queries.len() {
+            let outcome = self.sql_command()?.feed(answer::script(&queries[answers.len()..]).as_bytes())?;
+            answers.extend(answer::split(&outcome.stdout).into_iter().map(Answer::Rows));
+            if let Some(query) = queries.get(answers.len()) {
+                ensure!(outcome.status == Self::REFUSED, "{query}\nended with {}:\n{}", outcome.status, outcome.stderr);
+                answers.push(Answer::Refused(outcome.stderr));
+            } else {
+                outcome.success()?;
+            }
+        }
+        Ok(answers)
+    }
+
+    /// Every file in the archive, with its size. Objects are immutable, so equal listings mean equal archives.
+    pub fn objects(&self) -> Result<BTreeMap<PathBuf, u64>> {
+        let mut objects = BTreeMap::new();
+        let mut folders = vec![self.path()];
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(folder)? {
+                let entry = entry?;
+                if entry.file_type()?.is_dir() {
+                    folders.push(entry.path());
+                } else {
+                    objects.insert(entry.path().strip_prefix(self.path())?.to_owned(), entry.metadata()?.len());
+                }
+            }
+        }
+        Ok(objects)
+    }
+
+    /// The same objects in another place, with no index.
+    pub fn copy(&self) -> Result<Self> {
+        let copy = Self::new()?;
+        Command::new("cp").arg("-R").arg(self.path()).arg(copy.path()).succeed()?;
+        Ok(copy)
+    }
+}

@@ -1,0 +1,23 @@
+//! The harness: starts real servers, notes what they hold, and drives the `rowback` program.
+
+mod answer;
+mod archive;
+mod history;
+mod install;
+mod places;
+mod process;
+mod recording;
+mod script;
+mod server;
+mod session;
+
+pub use answer::{Answer, Rows};
+pub use archive::Archive;
+pub use history::{History, Moment};
+pub use install::{Flavor, Install, Tool};
+pub use places::{corpus, dev_dir, leave_out, program, repository, use_program};
+pub use process::{Background, Outcome, Run};
+pub use recording::{Base, Recording};
+pub use script::Script;
+pub use server::{Position, Server, Settings};
+pub use session::Session;
