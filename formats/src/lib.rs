@@ -8,6 +8,7 @@ pub mod temporal;
 
 mod builder;
 mod charset;
+mod collator;
 mod flavor;
 mod schema;
 mod types;
@@ -15,6 +16,7 @@ mod value;
 
 pub use builder::ColumnBuilder;
 pub use charset::{Charset, Collation};
+pub use collator::Collator;
 pub use flavor::Flavor;
 pub use schema::{
     Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Index, IndexKind, IndexOptions, IndexPart,
