@@ -4,23 +4,30 @@
 //! Arrow value. [`ColumnType`] lists those encodings.
 
 pub mod ddl;
+pub mod literal;
 pub mod temporal;
+pub mod text;
 
 mod builder;
 mod charset;
 mod collator;
 mod flavor;
 mod schema;
+mod time_zone;
 mod types;
 mod value;
+mod value_error;
 
 pub use builder::ColumnBuilder;
 pub use charset::{Charset, Collation};
+pub use literal::Literal;
 pub use collator::Collator;
 pub use flavor::Flavor;
 pub use schema::{
     Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Index, IndexKind, IndexOptions, IndexPart,
     Partition, Partitioning, ReferenceAction, TableDef, TableName, Trigger,
 };
+pub use time_zone::TimeZone;
 pub use types::{ColumnType, IntWidth, Sizing};
 pub use value::{Cells, Value};
+pub use value_error::ValueError;

@@ -69,3 +69,13 @@ impl DateTime {
 pub fn clock_micros(hours: u32, minutes: u32, seconds: u32, micros: u32) -> i64 {
     (i64::from(hours) * 3600 + i64::from(minutes) * 60 + i64::from(seconds)) * MICROS_PER_SECOND + i64::from(micros)
 }
+
+/// `2027-01-02 14:25:26`, with six more digits if there is a fraction.
+impl std::fmt::Display for DateTime {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let precision = if self.micros_of_day % MICROS_PER_SECOND == 0 { 0 } else { 6 };
+        let mut text = Vec::new();
+        crate::text::write_date_time(&mut text, *self, precision);
+        f.write_str(&String::from_utf8_lossy(&text))
+    }
+}

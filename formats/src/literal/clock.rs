@@ -1,0 +1,172 @@
+//! Literals assigned to date and time columns.
+
+use super::number::plain_unsigned;
+use super::{Literal, OUT_OF_RANGE, Refusal, UNCERTAIN};
+use crate::TimeZone;
+use crate::temporal::{Date, DateTime, MICROS_PER_SECOND, clock_micros};
+
+const NOT_A_DATE: Refusal = Refusal::Problem("is not a date in a known format");
+const NOT_A_TIME: Refusal = Refusal::Problem("is not a time in a known format");
+
+pub(super) fn date(literal: &Literal<'_>) -> Result<i64, Refusal> {
+    match written_date_time(literal)? {
+        (time, None) => Ok(time.date.encode().into()),
+        _ => Err(UNCERTAIN),
+    }
+}
+
+pub(super) fn date_time(literal: &Literal<'_>, precision: u8) -> Result<i64, Refusal> {
+    match written_date_time(literal)? {
+        (time, None) => shorten(time.encode(), precision),
+        _ => Err(UNCERTAIN),
+    }
+}
+
+pub(super) fn timestamp(literal: &Literal<'_>, precision: u8, zone: &TimeZone) -> Result<i64, Refusal> {
+    let (time, offset) = written_date_time(literal)?;
+    if time == DateTime::default() {
+        return Ok(0);
+    }
+    let micros = shorten(offset.as_ref().unwrap_or(zone).to_utc(time)?, precision)?;
+    // MySQL stops in 2038; MariaDB 11.5 goes on to the end of unsigned 32-bit seconds.
+    if (1..MICROS_PER_SECOND << 32).contains(&micros) { Ok(micros) } else { Err(OUT_OF_RANGE) }
+}
+
+pub(super) fn time(literal: &Literal<'_>, precision: u8) -> Result<i64, Refusal> {
+    let text = literal.spelling()?.trim_ascii();
+    let (sign, text) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+    let micros = shorten(Fields(text).duration().ok_or(NOT_A_TIME)?, precision)?;
+    if micros < clock_micros(839, 0, 0, 0) { Ok(sign * micros) } else { Err(OUT_OF_RANGE) }
+}
+
+/// Drops the digits past `precision`. MySQL rounds them, MariaDB cuts them and `sql_mode` swaps either, so only
+/// what comes out the same both ways is certain.
+fn shorten(micros: i64, precision: u8) -> Result<i64, Refusal> {
+    let unit = match precision {
+        0 => MICROS_PER_SECOND,
+        _ => 10i64.pow(6u32.saturating_sub(precision.into())),
+    };
+    let excess = micros.rem_euclid(unit);
+    if excess * 2 < unit {
+        Ok(micros - excess)
+    } else {
+        Err(Refusal::Problem("has more fractional digits than the column, which some servers round and some cut"))
+    }
+}
+
+#[inline]
+fn written_date_time(literal: &Literal<'_>) -> Result<(DateTime, Option<TimeZone>), Refusal> {
+    match (literal, literal.spelling()?) {
+        (Literal::String { .. }, text) => parse_date_time(text).ok_or(NOT_A_DATE),
+        (_, b"0") => Ok((DateTime::default(), None)),
+        // A number loses its leading zeros, and with them its format.
+        (_, [b'0', ..]) => Err(UNCERTAIN),
+        (_, text) => parse_date_time(text).ok_or(NOT_A_DATE),
+    }
+}
+
+/// Reads a date with an optional time and offset, as the server does: `2027-01-02 14:25:26.5+08:00`, `27/1/2`,
+/// `20270102142526`. The month and the day may be zero, and the day past its month's end.
+pub fn parse_date_time(text: &[u8]) -> Option<(DateTime, Option<TimeZone>)> {
+    let mut fields = Fields(text.trim_ascii());
+    let digits = fields.digits();
+    let (year_digits, [year, month, day, hours, minutes, seconds], has_seconds) = match digits.len() {
+        2 | 4 => {
+            let (numbers, has_seconds) = fields.delimited(digits)?;
+            (digits.len(), numbers, has_seconds)
+        }
+        6 | 12 => (2, undelimited(digits, 2), digits.len() == 12),
+        8 | 14 => (4, undelimited(digits, 4), digits.len() == 14),
+        _ => return None,
+    };
+    let micros = if has_seconds { fields.fraction()? } else { 0 };
+    let offset = match fields.0 {
+        [] => None,
+        [b'+' | b'-', _, _, b':', _, _] if has_seconds => Some(std::str::from_utf8(fields.0).ok()?.parse().ok()?),
+        _ => return None,
+    };
+    let century = match year {
+        _ if year_digits == 4 || year | month | day | hours | minutes | seconds | micros == 0 => 0,
+        0..70 => 2000,
+        _ => 1900,
+    };
+    let date = Date { year: (century + year) as u16, month: month as u8, day: day as u8 };
+    let is_in_range = month <= 12 && day <= 31 && hours < 24 && minutes < 60 && seconds < 60;
+    is_in_range.then(|| (DateTime { date, micros_of_day: clock_micros(hours, minutes, seconds, micros) }, offset))
+}
+
+fn undelimited(digits: &[u8], year_digits: usize) -> [u32; 6] {
+    let (year, rest) = digits.split_at(year_digits);
+    let mut parts = std::iter::once(year).chain(rest.chunks(2));
+    std::array::from_fn(|_| parts.next().map_or(0, value_of))
+}
+
+/// The value of at most nine digits.
+#[inline]
+fn value_of(digits: &[u8]) -> u32 {
+    digits.iter().fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0'))
+}
+
+/// The unread part of a date or a time.
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    #[inline]
+    fn digits(&mut self) -> &'a [u8] {
+        let digits;
+        (digits, self.0) = self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        digits
+    }
+
+    /// One or two digits after one of `delimiters`. Reads nothing if they are not there.
+    #[inline]
+    fn field(&mut self, delimiters: &[u8]) -> Option<u32> {
+        let (digits, rest) = match self.0 {
+            [delimiter, ..] if !delimiters.iter().any(|allowed| allowed == delimiter) => return None,
+            [_, b'0'..=b'9', b'0'..=b'9', rest @ ..] => (&self.0[1..3], rest),
+            [_, b'0'..=b'9', rest @ ..] => (&self.0[1..2], rest),
+            _ => return None,
+        };
+        self.0 = rest;
+        Some(value_of(digits))
+    }
+
+    /// The six fields, and whether they were all there.
+    #[inline]
+    fn delimited(&mut self, year: &[u8]) -> Option<([u32; 6], bool)> {
+        let (month, day) = (self.field(b"-/.")?, self.field(b"-/.")?);
+        let hours = self.field(b" T");
+        let minutes = hours.and_then(|_| self.field(b":"));
+        let seconds = minutes.and_then(|_| self.field(b":"));
+        let fields = [value_of(year), month, day, hours.unwrap_or(0), minutes.unwrap_or(0), seconds.unwrap_or(0)];
+        Some((fields, seconds.is_some()))
+    }
+
+    /// Microseconds. `None` if a seventh digit could round them up.
+    #[inline]
+    fn fraction(&mut self) -> Option<u32> {
+        let Some(rest) = self.0.strip_prefix(b".") else { return Some(0) };
+        self.0 = rest;
+        let digits = self.digits();
+        let (kept, dropped) = digits.split_at(digits.len().min(6));
+        dropped.iter().all(|digit| *digit < b'5').then(|| value_of(kept) * 10u32.pow(6 - kept.len() as u32))
+    }
+
+    /// `[days ]hours:minutes[:seconds]`, or `hhmmss` with any leading digits left out.
+    fn duration(&mut self) -> Option<i64> {
+        let first = self.digits();
+        let first = plain_unsigned(first).filter(|_| first.len() <= 7)? as u32;
+        let (hours, minutes, seconds) = if self.0.starts_with(b":") {
+            (first, self.field(b":")?, self.field(b":"))
+        } else if let Some(hours) = self.field(b" ") {
+            (first * 24 + hours, self.field(b":")?, self.field(b":"))
+        } else {
+            (first / 10_000, first / 100 % 100, Some(first % 100))
+        };
+        let (seconds, micros) = match seconds {
+            Some(seconds) => (seconds, self.fraction()?),
+            None => (0, 0),
+        };
+        (self.0.is_empty() && minutes < 60 && seconds < 60).then(|| clock_micros(hours, minutes, seconds, micros))
+    }
+}

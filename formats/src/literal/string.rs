@@ -1,0 +1,142 @@
+//! Literals assigned to columns of text, bytes and labels.
+
+use std::borrow::Cow;
+
+use super::number::{plain_unsigned, printed};
+use super::{Literal, OUT_OF_RANGE, Refusal, UNCERTAIN};
+use crate::{Charset, Collation, Sizing, ValueError};
+
+const TOO_LONG: Refusal = Refusal::Problem("is too long for the column");
+const NO_SUCH_LABEL: Refusal = Refusal::Problem("is not among the column's labels");
+
+pub(super) fn text<'a>(literal: &'a Literal<'_>, sizing: Sizing, charset: Charset) -> Result<Cow<'a, [u8]>, Refusal> {
+    let bytes = in_charset(literal, charset)?;
+    let unpadded = charset.trim_padding(&bytes).len();
+    // Spaces past the column's length are dropped in every mode.
+    let kept = match sizing {
+        Sizing::Fixed(characters) => prefix_len(&bytes[..unpadded], characters, charset),
+        Sizing::Varying(characters) => prefix_len(&bytes, characters, charset),
+        Sizing::Large(prefix_bytes) if bytes.len() <= large_capacity(prefix_bytes) => bytes.len(),
+        Sizing::Large(_) => return Err(TOO_LONG),
+    };
+    match bytes {
+        _ if kept < unpadded => Err(TOO_LONG),
+        Cow::Borrowed(bytes) => Ok(charset.to_stored(&bytes[..kept])),
+        Cow::Owned(bytes) => Ok(charset.to_stored(&bytes[..kept]).into_owned().into()),
+    }
+}
+
+pub(super) fn binary<'a>(literal: &'a Literal<'_>, sizing: Sizing) -> Result<Cow<'a, [u8]>, Refusal> {
+    let mut bytes = in_charset(literal, Charset::Binary)?;
+    if bytes.len() > capacity(sizing) {
+        return Err(TOO_LONG);
+    }
+    if matches!(sizing, Sizing::Fixed(_)) && bytes.len() < capacity(sizing) {
+        bytes.to_mut().resize(capacity(sizing), 0);
+    }
+    Ok(bytes)
+}
+
+/// The most bytes, or for CHAR and VARCHAR the most characters, that a column holds.
+pub(crate) fn capacity(sizing: Sizing) -> usize {
+    match sizing {
+        Sizing::Fixed(length) | Sizing::Varying(length) => length as usize,
+        Sizing::Large(prefix_bytes) => large_capacity(prefix_bytes),
+    }
+}
+
+fn large_capacity(prefix_bytes: u8) -> usize {
+    (u32::MAX >> (32 - 8 * prefix_bytes.clamp(1, 4))) as usize
+}
+
+/// The bytes taken by the first `characters` characters.
+fn prefix_len(bytes: &[u8], characters: u32, charset: Charset) -> usize {
+    if bytes.len() <= characters as usize {
+        return bytes.len();
+    }
+    charset.characters(bytes).take(characters as usize).map(<[u8]>::len).sum()
+}
+
+/// The literal as text in `target`. Binary strings are not converted: they are taken to be in it already.
+fn in_charset<'a>(literal: &'a Literal<'_>, target: Charset) -> Result<Cow<'a, [u8]>, Refusal> {
+    match literal {
+        Literal::String { bytes, charset } if ![target, Charset::Binary].contains(charset) && target != Charset::Binary => {
+            Ok(match charset.decode(bytes)? {
+                Cow::Borrowed(text) => target.encode(text)?,
+                Cow::Owned(text) => target.encode(&text)?.into_owned().into(),
+            })
+        }
+        Literal::String { bytes, .. } | Literal::Hex(bytes) | Literal::Bit(bytes) => {
+            if target.is_well_formed(bytes) { Ok(Cow::Borrowed(bytes)) } else { Err(ValueError::InvalidText(target).into()) }
+        }
+        _ => Ok(target.encode(&String::from_utf8_lossy(&printed(literal)?))?.into_owned().into()),
+    }
+}
+
+/// A string literal in Unicode, with binary strings taken to be in `assumed`.
+fn unicode<'a>(literal: &'a Literal<'_>, assumed: Charset) -> Result<Cow<'a, str>, Refusal> {
+    match literal {
+        Literal::String { bytes, charset: Charset::Binary } | Literal::Hex(bytes) => Ok(assumed.decode(bytes)?),
+        Literal::String { bytes, charset } => Ok(charset.decode(bytes)?),
+        _ => Err(UNCERTAIN),
+    }
+}
+
+pub(super) fn enum_number(literal: &Literal<'_>, labels: &[String], collation: &Collation) -> Result<u64, Refusal> {
+    let number = if matches!(literal, Literal::Number(_) | Literal::Boolean(_)) {
+        plain_unsigned(literal.spelling()?).ok_or(UNCERTAIN)?
+    } else {
+        let text = unicode(literal, collation.charset())?;
+        let text = if collation.charset() == Charset::Binary { &text } else { text.trim_end_matches(' ') };
+        match find_label(text, labels, collation) {
+            Some(index) => index as u64 + 1,
+            None if text.is_empty() => 0,
+            None => plain_unsigned(text.as_bytes()).filter(|_| text.len() < 6).ok_or(NO_SUCH_LABEL)?,
+        }
+    };
+    if number <= labels.len() as u64 { Ok(number) } else { Err(OUT_OF_RANGE) }
+}
+
+pub(super) fn set_bits(literal: &Literal<'_>, labels: &[String], collation: &Collation) -> Result<u64, Refusal> {
+    let bits = if matches!(literal, Literal::Number(_) | Literal::Boolean(_)) {
+        plain_unsigned(literal.spelling()?).ok_or(UNCERTAIN)?
+    } else {
+        let text = unicode(literal, collation.charset())?;
+        let text = if collation.charset() == Charset::Binary { &text } else { text.trim_end_matches(' ') };
+        let add = |bits, label| Some(bits | 1u64.checked_shl(find_label(label, labels, collation)? as u32)?);
+        let named = if text.is_empty() { Some(0) } else { text.split(',').try_fold(0, add) };
+        named.or_else(|| plain_unsigned(text.as_bytes())).ok_or(NO_SUCH_LABEL)?
+    };
+    if (u64::BITS - bits.leading_zeros()) as usize <= labels.len() { Ok(bits) } else { Err(OUT_OF_RANGE) }
+}
+
+/// Matches exactly, or in another ASCII case where the collation surely ignores that.
+fn find_label(text: &str, labels: &[String], collation: &Collation) -> Option<usize> {
+    labels.iter().position(|label| label == text).or_else(|| {
+        let plain_rules = ["_general_ci", "_unicode_ci", "_520_ci", "_swedish_ci", "mb4_0900_ai_ci", "_uca1400_ai_ci"];
+        let ignores_case = plain_rules.iter().any(|rules| collation.name().ends_with(rules));
+        labels.iter().position(|label| ignores_case && label.eq_ignore_ascii_case(text))
+    })
+}
+
+pub(super) fn json<'a>(literal: &'a Literal<'_>) -> Result<Cow<'a, [u8]>, Refusal> {
+    let _ = literal;
+    Err(UNCERTAIN)
+}
+
+pub(super) fn geometry<'a>(literal: &'a Literal<'_>) -> Result<Cow<'a, [u8]>, Refusal> {
+    match in_charset(literal, Charset::Binary)? {
+        // An SRID, then little-endian WKB. MariaDB also stores the empty string.
+        bytes if matches!(*bytes, [] | [_, _, _, _, 1, 1..=7, 0, 0, 0, ..]) => Ok(bytes),
+        _ => Err(Refusal::Problem("is not a geometry in the server's own format")),
+    }
+}
+
+pub(super) fn vector<'a>(literal: &'a Literal<'_>, dimensions: u32) -> Result<Cow<'a, [u8]>, Refusal> {
+    match literal {
+        Literal::String { bytes, .. } | Literal::Hex(bytes) if bytes.len() % 4 == 0 => {
+            if bytes.len() / 4 <= dimensions as usize { Ok(Cow::Borrowed(bytes)) } else { Err(TOO_LONG) }
+        }
+        _ => Err(Refusal::Problem("is not a vector of 32-bit floats")),
+    }
+}
