@@ -7,6 +7,7 @@ pub mod ddl;
 pub mod literal;
 pub mod temporal;
 pub mod text;
+pub mod wire;
 
 mod builder;
 mod charset;

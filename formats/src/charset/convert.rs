@@ -65,7 +65,7 @@ impl Charset {
             _ if self.max_bytes_per_char() == 1 => true,
             _ => self.characters(bytes).all(|character| match (self, character) {
                 (Self::Sjis | Self::Cp932, [0xa1..=0xdf]) => true,
-                (_, [0x80..]) => false,
+                (_, [0x80..=0xff]) => false,
                 _ => character.len() == self.char_len(character),
             }),
         }

@@ -100,9 +100,11 @@ impl Charset {
     pub fn default_collation(self, flavor: Flavor, server_version: impl Into<Option<u32>>) -> Collation {
         match (self, flavor, server_version.into()) {
             (Self::Utf8mb4, Flavor::MySql, None | Some(80000..)) => Collation::new(self, "utf8mb4_0900_ai_ci"),
-            (Self::Utf8mb4 | Self::Utf8mb3 | Self::Ucs2 | Self::Utf16 | Self::Utf32, Flavor::MariaDb, Some(110500..)) => {
-                Collation::new(self, &format!("{self}_uca1400_ai_ci"))
-            }
+            (
+                Self::Utf8mb4 | Self::Utf8mb3 | Self::Ucs2 | Self::Utf16 | Self::Utf32,
+                Flavor::MariaDb,
+                Some(110500..),
+            ) => Collation::new(self, &format!("{self}_uca1400_ai_ci")),
             _ => Collation::new(self, self.original_default_collation()),
         }
     }
@@ -151,7 +153,7 @@ impl Charset {
     #[inline]
     pub(crate) fn char_len(self, bytes: &[u8]) -> usize {
         match (self, bytes) {
-            (Self::Utf8mb4 | Self::Utf8mb3, [lead @ 0xc0.., ..]) => lead.leading_ones() as usize,
+            (Self::Utf8mb4 | Self::Utf8mb3, [lead @ 0xc0..=0xf7, ..]) => lead.leading_ones() as usize,
             (Self::Utf32, _) | (Self::Utf16, [0xd8..=0xdb, ..]) | (Self::Utf16le, [_, 0xd8..=0xdb, ..]) => 4,
             (Self::Gb18030, [0x81..=0xfe, b'0'..=b'9', ..]) => 4,
             (Self::Ujis | Self::Eucjpms, [0x8f, ..]) => 3,

@@ -19,7 +19,10 @@ pub enum Literal<'a> {
     /// As written, with its sign: `-1`, `.5`, `1e3`.
     Number(Cow<'a, str>),
     /// Unescaped. The character set is the introducer's, else the connection's.
-    String { bytes: Cow<'a, [u8]>, charset: Charset },
+    String {
+        bytes: Cow<'a, [u8]>,
+        charset: Charset,
+    },
     /// The bytes of `0x…` or `X'…'`.
     Hex(Cow<'a, [u8]>),
     /// The bytes of `0b…` or `b'…'`, the most significant first.
@@ -30,7 +33,11 @@ pub enum Literal<'a> {
 ///
 /// Fails where the server would refuse the value or cut it to fit, and where servers or their settings differ. Zero
 /// and impossible dates are taken as written. Whether the column may be NULL is the caller's concern.
-pub fn coerce<'a>(literal: &'a Literal<'_>, column_type: &ColumnType, zone: &TimeZone) -> Result<Value<'a>, ValueError> {
+pub fn coerce<'a>(
+    literal: &'a Literal<'_>,
+    column_type: &ColumnType,
+    zone: &TimeZone,
+) -> Result<Value<'a>, ValueError> {
     if matches!(literal, Literal::Null) {
         return Ok(Value::Null);
     }

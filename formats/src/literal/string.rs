@@ -38,7 +38,7 @@ pub(super) fn binary<'a>(literal: &'a Literal<'_>, sizing: Sizing) -> Result<Cow
 }
 
 /// The most bytes, or for CHAR and VARCHAR the most characters, that a column holds.
-pub(crate) fn capacity(sizing: Sizing) -> usize {
+fn capacity(sizing: Sizing) -> usize {
     match sizing {
         Sizing::Fixed(length) | Sizing::Varying(length) => length as usize,
         Sizing::Large(prefix_bytes) => large_capacity(prefix_bytes),
@@ -60,14 +60,20 @@ fn prefix_len(bytes: &[u8], characters: u32, charset: Charset) -> usize {
 /// The literal as text in `target`. Binary strings are not converted: they are taken to be in it already.
 fn in_charset<'a>(literal: &'a Literal<'_>, target: Charset) -> Result<Cow<'a, [u8]>, Refusal> {
     match literal {
-        Literal::String { bytes, charset } if ![target, Charset::Binary].contains(charset) && target != Charset::Binary => {
+        Literal::String { bytes, charset }
+            if ![target, Charset::Binary].contains(charset) && target != Charset::Binary =>
+        {
             Ok(match charset.decode(bytes)? {
                 Cow::Borrowed(text) => target.encode(text)?,
                 Cow::Owned(text) => target.encode(&text)?.into_owned().into(),
             })
         }
         Literal::String { bytes, .. } | Literal::Hex(bytes) | Literal::Bit(bytes) => {
-            if target.is_well_formed(bytes) { Ok(Cow::Borrowed(bytes)) } else { Err(ValueError::InvalidText(target).into()) }
+            if target.is_well_formed(bytes) {
+                Ok(Cow::Borrowed(bytes))
+            } else {
+                Err(ValueError::InvalidText(target).into())
+            }
         }
         _ => Ok(target.encode(&String::from_utf8_lossy(&printed(literal)?))?.into_owned().into()),
     }

@@ -14,7 +14,8 @@ pub fn write_time(out: &mut Vec<u8>, micros: i64, precision: u8) {
     if micros < 0 {
         out.push(b'-');
     }
-    let (seconds, fraction) = ((micros / MICROS_PER_SECOND).unsigned_abs(), (micros % MICROS_PER_SECOND).unsigned_abs());
+    let (seconds, fraction) =
+        ((micros / MICROS_PER_SECOND).unsigned_abs(), (micros % MICROS_PER_SECOND).unsigned_abs());
     let hours = seconds / 3600;
     if hours >= 100 {
         super::number::write_integer(out, hours / 100);

@@ -6,7 +6,7 @@ mod sql;
 
 pub use clock::{write_date, write_date_time, write_time};
 pub use number::{write_decimal, write_double, write_float};
-pub use sql::{LITERAL_SQL_MODE, quote_identifier, write_literal, write_string};
+pub use sql::{LITERAL_SQL_MODE, write_literal, write_string};
 
 use crate::temporal::{Date, DateTime};
 use crate::{ColumnType, TimeZone, Value, ValueError};
@@ -14,7 +14,12 @@ use crate::{ColumnType, TimeZone, Value, ValueError};
 /// Appends what the server sends for a value in the text protocol, to a utf8mb4 client whose time zone is `zone`.
 ///
 /// Binary types are written raw. The protocol has no text for NULL; here it is `NULL`.
-pub fn write_text(out: &mut Vec<u8>, value: &Value<'_>, column_type: &ColumnType, zone: &TimeZone) -> Result<(), ValueError> {
+pub fn write_text(
+    out: &mut Vec<u8>,
+    value: &Value<'_>,
+    column_type: &ColumnType,
+    zone: &TimeZone,
+) -> Result<(), ValueError> {
     let start = out.len();
     match (column_type, value) {
         (_, Value::Null) => out.extend_from_slice(b"NULL"),

@@ -9,7 +9,12 @@ pub const LITERAL_SQL_MODE: &str = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
 
 /// Appends a literal that stores the identical value, under `SET NAMES utf8mb4`, [`LITERAL_SQL_MODE`] and the time
 /// zone `zone`. It is valid UTF-8 and has no line break. Only a fixed offset gives every TIMESTAMP its own text.
-pub fn write_literal(out: &mut Vec<u8>, value: &Value<'_>, column_type: &ColumnType, zone: &TimeZone) -> Result<(), ValueError> {
+pub fn write_literal(
+    out: &mut Vec<u8>,
+    value: &Value<'_>,
+    column_type: &ColumnType,
+    zone: &TimeZone,
+) -> Result<(), ValueError> {
     match (column_type, value) {
         (_, Value::Null) => out.extend_from_slice(b"NULL"),
         (ColumnType::Integer { .. } | ColumnType::Year | ColumnType::Bit { .. }, Value::UInt(number)) => {
@@ -50,11 +55,6 @@ pub fn write_string(out: &mut Vec<u8>, text: &[u8]) {
     }
     out.extend_from_slice(rest);
     out.push(b'\'');
-}
-
-/// A name in backticks.
-pub fn quote_identifier(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
 }
 
 #[inline]

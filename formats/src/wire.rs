@@ -1,0 +1,62 @@
+//! Reading a live server's values from the binary protocol.
+//!
+//! The session must have `character_set_results = NULL`, so that text comes in its column's own character set,
+//! `time_zone = '+00:00'`, and `sql_mode = ''`, so that CHAR comes without its padding.
+
+use mysql_common::Value as Wire;
+
+use crate::ddl::quote_identifier;
+use crate::literal::coerce;
+use crate::temporal::{Date, DateTime, MICROS_PER_DAY, clock_micros};
+use crate::{Charset, Column, ColumnBuilder, ColumnType, Literal, TimeZone, ValueError};
+
+/// What to select so that the column's values arrive without loss.
+pub fn select_expression(column: &Column) -> String {
+    let name = quote_identifier(&column.name);
+    match column.data_type {
+        // Labels hide the error value, and `name + 0` is a double, too short for a SET's 64 bits.
+        ColumnType::Enum { .. } | ColumnType::Set { .. } => format!("CAST({name} AS UNSIGNED)"),
+        _ => name,
+    }
+}
+
+/// Pushes one value of a column's [`select_expression`].
+#[inline]
+pub fn push(builder: &mut ColumnBuilder, value: &Wire, column_type: &ColumnType) -> Result<(), ValueError> {
+    use ColumnType as Type;
+    match (column_type, value) {
+        (_, Wire::NULL) => builder.push_nulls(1),
+        (Type::Integer { .. } | Type::Year | Type::Enum { .. } | Type::Set { .. }, Wire::Int(number)) => {
+            builder.push_bits(*number as u64);
+        }
+        (Type::Integer { .. } | Type::Year | Type::Enum { .. } | Type::Set { .. }, Wire::UInt(number)) => {
+            builder.push_bits(*number);
+        }
+        (Type::Float { .. }, Wire::Float(real)) => builder.push_bits(real.to_bits().into()),
+        (Type::Double { .. }, Wire::Double(real)) => builder.push_bits(real.to_bits()),
+        (Type::Text { collation, .. }, Wire::Bytes(bytes)) => builder.push_bytes(&collation.charset().to_stored(bytes)),
+        (Type::Binary { .. } | Type::Json | Type::Geometry { .. } | Type::Vector { .. }, Wire::Bytes(bytes)) => {
+            builder.push_bytes(bytes);
+        }
+        (Type::Decimal { .. } | Type::Bit { .. }, Wire::Bytes(bytes)) => {
+            let literal = Literal::String { bytes: bytes.into(), charset: Charset::Binary };
+            builder.push(&coerce(&literal, column_type, &TimeZone::UTC)?);
+        }
+        (Type::Date, &Wire::Date(year, month, day, ..)) => builder.push_bits(Date { year, month, day }.encode() as u64),
+        (Type::Timestamp { .. }, Wire::Date(0, 0, 0, ..)) => builder.push_bits(0),
+        (
+            Type::DateTime { .. } | Type::Timestamp { .. },
+            &Wire::Date(year, month, day, hours, minutes, seconds, micros),
+        ) => {
+            let micros_of_day = clock_micros(hours.into(), minutes.into(), seconds.into(), micros);
+            builder.push_bits(DateTime { date: Date { year, month, day }, micros_of_day }.encode() as u64);
+        }
+        (Type::Time { .. }, &Wire::Time(negative, days @ 0..35, hours, minutes, seconds, micros)) => {
+            let length =
+                i64::from(days) * MICROS_PER_DAY + clock_micros(hours.into(), minutes.into(), seconds.into(), micros);
+            builder.push_bits(if negative { -length } else { length } as u64);
+        }
+        _ => return Err(ValueError::WrongKind),
+    }
+    Ok(())
+}
