@@ -13,6 +13,8 @@ mod builder;
 mod charset;
 mod collator;
 mod flavor;
+mod gtid;
+mod position;
 mod schema;
 mod time_zone;
 mod types;
@@ -24,6 +26,8 @@ pub use charset::{Charset, Collation};
 pub use literal::Literal;
 pub use collator::Collator;
 pub use flavor::Flavor;
+pub use gtid::{Gtid, GtidOrigin, GtidSet, GtidTag, ParseGtidError};
+pub use position::{ParsePositionError, Position};
 pub use schema::{
     Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Index, IndexKind, IndexOptions, IndexPart,
     Partition, Partitioning, ReferenceAction, TableDef, TableName, Trigger,
