@@ -1,0 +1,67 @@
+//! Clocks and scales, the same for Rowback and for its peers.
+
+use std::fs::{self, File};
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rowback_tests::{Run, Session};
+use tempfile::NamedTempFile;
+
+const QUERY_WARM_UPS: usize = 2;
+const QUERY_RUNS: NonZeroUsize = NonZeroUsize::new(15).unwrap();
+
+/// How long `work` takes, once earlier writes are out of its way.
+pub(crate) fn time<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
+    Command::new("sync").succeed()?;
+    let started = Instant::now();
+    // Cleaning up is not part of the work.
+    let _result = work()?;
+    Ok(started.elapsed())
+}
+
+/// The median of the times that `run` returns.
+pub(crate) fn median(runs: NonZeroUsize, mut run: impl FnMut() -> Result<Duration>) -> Result<Duration> {
+    let mut times = (0..runs.get()).map(|_| run()).collect::<Result<Vec<_>>>()?;
+    times.sort();
+    Ok(times[times.len() / 2])
+}
+
+/// The median time from sending `query` to reading its one row, which must pass `check` every time.
+pub(crate) fn query(session: &mut Session, query: &str, check: impl Fn(&str) -> Result<()>) -> Result<Duration> {
+    let mut run = || {
+        let started = Instant::now();
+        let row = session.row(query)?;
+        let elapsed = started.elapsed();
+        check(&row).map(|()| elapsed)
+    };
+    (0..QUERY_WARM_UPS).try_for_each(|_| run().map(drop))?;
+    median(QUERY_RUNS, run)
+}
+
+/// The command's peak resident memory, in bytes.
+pub(crate) fn peak_memory(command: &Command) -> Result<u64> {
+    let report = NamedTempFile::new()?;
+    let mut timed = Command::new("/usr/bin/time");
+    timed.args(["--format=%M", "--output"]).arg(report.path()).arg(command.get_program()).args(command.get_args());
+    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))).succeed()?;
+    Ok(fs::read_to_string(report.path())?.trim().parse::<u64>()? * 1024)
+}
+
+/// Runs a command whose input or output is too large to hold, and which the caller has redirected.
+pub(crate) fn run_redirected(command: &mut Command) -> Result<()> {
+    let status = command.status()?;
+    ensure!(status.success(), "{command:?}: {status}");
+    Ok(())
+}
+
+/// `producer | zstd -3 > out`.
+pub(crate) fn compress(producer: &mut Command, out: &Path) -> Result<()> {
+    let mut producer = producer.stdout(Stdio::piped()).spawn()?;
+    let pipe = producer.stdout.take().context("no pipe")?;
+    run_redirected(Command::new("zstd").arg("-3").stdin(pipe).stdout(File::create(out)?))?;
+    ensure!(producer.wait()?.success(), "the input of zstd failed");
+    Ok(())
+}
