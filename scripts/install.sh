@@ -58,7 +58,7 @@ mysql() {
     elif [ ! -e "$ROWBACK_DEV/mysql-$version/bin/mysqld" ]; then
         [ "${CI:-}" != true ] || fail "MySQL $version needs micromamba, and CI leaves no server out"
         echo "MySQL $version is left out: it needs micromamba. Using this machine's mysqld or MariaDB." >&2
-        program mysqld mariadb-server mariadb-client
+        have mysqld || install mariadb
     fi
 }
 
@@ -94,7 +94,8 @@ install() {
     mysql84) mysql 8.4 mysql-server=8.4.2 mysql-client=8.4.2 ;;
     mysql96) mysql 9.6 mysql-server=9.6.0 mysql-client=9.6.0 ;;
     mariadb)
-        program mariadbd mariadb-server
+        # The core package has the server, and starts no service.
+        program mariadbd mariadb-server-core
         program mariadb-dump mariadb-client
         ;;
     *) fail "unknown need: $1" ;;

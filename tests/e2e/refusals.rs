@@ -60,7 +60,8 @@ fn assert_only_child_is_refused(statements: &str, cause: &str) -> Result<()> {
     server.run(
         "CREATE DATABASE d; USE d;
          CREATE TABLE parent (id INT PRIMARY KEY);
-         CREATE TABLE child (id INT PRIMARY KEY, p INT, v INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE);
+         CREATE TABLE child (id INT PRIMARY KEY, p INT, v INT,
+           FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE);
          CREATE TABLE other (id INT PRIMARY KEY);
          INSERT INTO parent VALUES (1), (2); INSERT INTO child VALUES (10, 1, 1000), (20, 2, 2000);
          FLUSH BINARY LOGS;",

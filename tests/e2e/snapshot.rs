@@ -37,7 +37,10 @@ fn a_snapshot_of_an_idle_server_is_exact_at_once_and_writes_nothing() -> Result<
 #[test]
 fn a_snapshot_takes_only_the_tables_named() -> Result<()> {
     let server = Server::start()?;
-    server.run("CREATE DATABASE d; CREATE TABLE d.wanted (v INT); CREATE TABLE d.spare (v INT); INSERT INTO d.wanted VALUES (1)")?;
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.wanted (v INT); CREATE TABLE d.spare (v INT);
+         INSERT INTO d.wanted VALUES (1)",
+    )?;
     let archive = Archive::new()?;
     archive.command("snapshot")?.args(["--source", &server.url(), "--table", "d.want*"]).succeed()?;
     assert_eq!(archive.text("SELECT * FROM d.wanted")?, "1");

@@ -164,7 +164,8 @@ impl Install {
             }
         }
         if installs.is_empty() {
-            let own = Self::at(on_path("mysqld")).context("no server is installed; try scripts/install.sh test")?;
+            let own = Self::at(on_path("mysqld")).or_else(|_| Self::of(Flavor::Mariadb));
+            let own = own.context("no server is installed; try scripts/install.sh test")?;
             leave_out("the chosen servers", &format!("testing on this machine's {} instead", own.version));
             installs.push(own);
         }

@@ -57,11 +57,13 @@ impl Server {
 
     pub fn start_with(install: &Install, settings: &Settings) -> Result<Self> {
         let data = settings.data.clone().map_or_else(|| install.template(), Ok)?;
+        // An empty data directory is mostly zeros.
+        let sparse = if settings.data.is_none() { "--sparse=always" } else { "--sparse=auto" };
         let mut log = String::new();
         // Another process can take the free port before the server binds it.
         for _ in 0..START_ATTEMPTS {
             let folder = TempDir::new()?;
-            Command::new("cp").arg("-R").arg(&data).arg(folder.path().join("data")).succeed()?;
+            Command::new("cp").args(["-R", sparse]).arg(&data).arg(folder.path().join("data")).succeed()?;
             let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
             let process = Background(server_command(install, settings, folder.path(), port)?.spawn()?);
             let mut server = Self { install: install.clone(), process, port, folder };
