@@ -3,7 +3,9 @@
 //! Whatever the way in (a dump, a live server, a binlog), one value of one declared type becomes the same
 //! Arrow value. [`ColumnType`] lists those encodings.
 
+pub mod binlog;
 pub mod ddl;
+pub mod json;
 pub mod literal;
 pub mod temporal;
 pub mod text;
@@ -14,6 +16,7 @@ mod charset;
 mod collator;
 mod flavor;
 mod gtid;
+mod packed;
 mod position;
 mod schema;
 mod time_zone;

@@ -130,7 +130,9 @@ impl fmt::Display for GtidSet {
         for Sequence { origin, numbers } in self.sequences.values() {
             match (previous.replace(*origin), origin) {
                 (None, _) => write!(f, "{origin}")?,
-                (Some(GtidOrigin::MySql { server: same, .. }), GtidOrigin::MySql { server, tag }) if same == *server => {
+                (Some(GtidOrigin::MySql { server: same, .. }), GtidOrigin::MySql { server, tag })
+                    if same == *server =>
+                {
                     write!(f, ":{}", tag.as_str())?;
                 }
                 _ => write!(f, ",{origin}")?,

@@ -1,0 +1,41 @@
+//! Binlog files of MySQL 5.5 to 9 and of MariaDB.
+//!
+//! Reading has two stages, so that they can run on different threads. A [`BinlogReader`] checks a file and cuts it
+//! into whole transactions, without looking at their rows. A [`ChangeBuilder`] decodes [`RowsEvent`]s into Arrow,
+//! by a [`RowPlan`] that is made once for each [`TableMap`].
+
+mod assembler;
+mod cell;
+mod changes;
+mod cursor;
+mod error;
+mod event;
+mod frames;
+mod gtids;
+mod header;
+mod images;
+mod inflate;
+mod kind;
+mod logged_type;
+mod mask;
+mod plan;
+mod query;
+mod reader;
+mod rows;
+mod table_map;
+mod tail;
+#[cfg(test)]
+mod tests;
+mod xid;
+
+pub use changes::{ChangeBuilder, Changes, Operation};
+pub use error::{BinlogError, RowError};
+pub use event::{Ending, Event, Outcome, Transaction};
+pub use header::{FileHeader, is_binlog};
+pub use images::{RowsSummary, summarize};
+pub use mask::ColumnMask;
+pub use plan::RowPlan;
+pub use reader::{BinlogReader, next_file_name};
+pub use rows::{RowsEvent, RowsKind};
+pub use table_map::TableMap;
+pub use xid::Xid;

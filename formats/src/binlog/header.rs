@@ -1,0 +1,138 @@
+//! The start of a file: its magic number, its format description, and the GTIDs that came before it.
+
+use std::io::{Read, Seek};
+
+use xxhash_rust::xxh3::Xxh3;
+
+use super::cursor::Cursor;
+use super::frames::{CHECKSUM_BYTES, Frame, Frames, HEADER_BYTES};
+use super::gtids::{read_gtid_list, read_previous_gtids};
+use super::{BinlogError, kind};
+use crate::{Flavor, GtidSet};
+
+const MAGIC: &[u8] = b"\xfebin";
+const ENCRYPTED_MAGIC: &[u8] = b"\xfdbin";
+
+/// What a file's leading events say.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileHeader {
+    pub flavor: Flavor,
+    /// 80402 for 8.4.2.
+    pub server_version: u32,
+    pub server_id: u32,
+    pub created_seconds: i64,
+    pub previous_gtids: GtidSet,
+    /// The offset at which the leading events end.
+    pub end: u64,
+    /// A hash of the leading events. It is the same while the file grows, once it is closed, and in a copy that a
+    /// client fetched from the server.
+    pub fingerprint: u64,
+}
+
+/// Whether a file that starts with these bytes is a binlog, encrypted or not.
+pub fn is_binlog(head: &[u8]) -> bool {
+    head.starts_with(MAGIC) || head.starts_with(ENCRYPTED_MAGIC)
+}
+
+/// Reads the header, and leaves the frames after it.
+pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R>), BinlogError> {
+    let mut magic = Vec::new();
+    input.rewind()?;
+    (&mut input).take(MAGIC.len() as u64).read_to_end(&mut magic)?;
+    match magic.as_slice() {
+        MAGIC => {}
+        ENCRYPTED_MAGIC => return Err(BinlogError::Encrypted),
+        _ => return Err(BinlogError::NotBinlog),
+    }
+    let mut frames = Frames::new(input, MAGIC.len() as u64);
+    let mut fingerprint = Xxh3::new();
+
+    let frame = frames.next()?.ok_or(BinlogError::HeaderCutOff)?;
+    let first = frame.header.without_in_use_flag();
+    let format = Format::read(&frame)?;
+    let Format { flavor, server_version, .. } = format;
+    fingerprint.update(&first.0);
+    fingerprint.update(format.version_text);
+    frames.has_checksums = format.has_checksums;
+
+    let is_always_followed = server_version >= if flavor == Flavor::MySql { 50706 } else { 100000 };
+    let previous_gtids = match frames.peek()?.map(|header| header.kind()) {
+        Some(kind::START_ENCRYPTION) => return Err(BinlogError::Encrypted),
+        Some(kind @ (kind::PREVIOUS_GTIDS | kind::GTID_LIST)) => {
+            let frame = frames.next()?.ok_or(BinlogError::HeaderCutOff)?;
+            fingerprint.update(frame.body);
+            let read = if kind == kind::GTID_LIST { read_gtid_list } else { read_previous_gtids };
+            read(Cursor(frame.body)).ok_or_else(|| BinlogError::malformed(frame.offset, "list of GTIDs"))?
+        }
+        None | Some(0) if is_always_followed => return Err(BinlogError::HeaderCutOff),
+        _ => GtidSet::default(),
+    };
+    let header = FileHeader {
+        flavor,
+        server_version,
+        server_id: first.server_id(),
+        created_seconds: first.time_seconds(),
+        previous_gtids,
+        end: frames.offset(),
+        fingerprint: fingerprint.digest(),
+    };
+    Ok((header, frames))
+}
+
+/// A format description event.
+struct Format<'a> {
+    version_text: &'a [u8],
+    flavor: Flavor,
+    server_version: u32,
+    has_checksums: bool,
+}
+
+impl<'a> Format<'a> {
+    fn read(frame: &Frame<'a>) -> Result<Self, BinlogError> {
+        let offset = frame.offset;
+        if frame.header.kind() != kind::FORMAT_DESCRIPTION {
+            return Err(BinlogError::corrupt(offset, "it is not the format description that starts a binlog"));
+        }
+        let malformed = || BinlogError::malformed(offset, "format description");
+        let (version_text, footer) = split_format(frame.body).ok_or_else(malformed)?;
+        let has_checksums = match footer {
+            [] => false,
+            // A damaged algorithm byte must not switch the checks off.
+            [0, ..] if !passes_as_checksummed(frame) => false,
+            [1, ..] if passes_as_checksummed(frame) => true,
+            _ => return Err(BinlogError::Checksum { offset }),
+        };
+        if frame.header.is_of_relay_log() {
+            return Err(BinlogError::RelayLog);
+        }
+        let text = String::from_utf8_lossy(version_text);
+        let flavor = if text.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql };
+        let server_version = parse_version(&text).ok_or_else(malformed)?;
+        Ok(Self { version_text, flavor, server_version, has_checksums })
+    }
+}
+
+/// The server's version, and the footer: the checksum algorithm and a checksum, or nothing before MySQL 5.6.
+fn split_format(body: &[u8]) -> Option<(&[u8], &[u8])> {
+    const BINLOG_VERSION: u16 = 4;
+    let mut cursor = Cursor(body);
+    let (binlog_version, version_text, _created) = (cursor.u16()?, cursor.take(50)?, cursor.u32()?);
+    let header_bytes = usize::from(cursor.u8()?);
+    // A table follows of each event type's fixed length, and so of this event's own.
+    let fixed_bytes = *cursor.0.get(usize::from(kind::FORMAT_DESCRIPTION) - 1)?;
+    let footer = body.get(fixed_bytes.into()..).filter(|footer| [0, 1 + CHECKSUM_BYTES].contains(&footer.len()))?;
+    (binlog_version == BINLOG_VERSION && header_bytes == HEADER_BYTES).then_some((version_text, footer))
+}
+
+/// Whether a format description's checksum is right if its algorithm byte says CRC32.
+fn passes_as_checksummed(frame: &Frame<'_>) -> bool {
+    frame.body.split_last_chunk().is_some_and(|(fixed, [_, checksum @ ..]): (_, &[u8; 1 + CHECKSUM_BYTES])| {
+        let checked = [&frame.header.without_in_use_flag().0[..], fixed, &[1]].concat();
+        crc32fast::hash(&checked).to_le_bytes() == *checksum
+    })
+}
+
+fn parse_version(text: &str) -> Option<u32> {
+    let mut numbers = text.split(|character: char| !character.is_ascii_digit());
+    (0..3).try_fold(0, |version, _| Some(version * 100 + u32::from(numbers.next()?.parse::<u8>().ok()?.min(99))))
+}

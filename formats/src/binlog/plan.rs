@@ -1,0 +1,183 @@
+//! Matching a table map with a table's definition, once, so that rows need no look at either.
+
+use super::cell::{Clock, Decoder};
+use super::logged_type::{Extent, LoggedType};
+use super::table_map::LoggedColumn;
+use super::{RowError, TableMap};
+use crate::packed::DecimalLayout;
+use crate::{Charset, Collation, Column, ColumnId, ColumnType, IntWidth, Sizing, TableDef};
+
+/// How to decode the rows of one [`TableMap`].
+#[derive(Debug)]
+pub struct RowPlan {
+    /// Of every logged column. The hidden ones come last.
+    pub(super) extents: Vec<Extent>,
+    /// Of every declared column.
+    pub(super) columns: Vec<ColumnPlan>,
+    /// The positions of the columns that tell rows apart.
+    pub(super) identity: Vec<usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct ColumnPlan {
+    pub decoder: Decoder,
+    pub nullable: bool,
+    name: String,
+}
+
+impl RowPlan {
+    /// Fails where the map contradicts the definition. An update of an `identity` column becomes a delete and an
+    /// insert.
+    pub fn new(map: &TableMap, def: &TableDef, identity: &[ColumnId]) -> Result<Self, RowError> {
+        let logged = map.columns.as_deref().map_err(RowError::clone)?;
+        let expected = def.columns.len() + def.hidden_column_count(map.flavor);
+        if logged.len() != expected {
+            return Err(RowError::Mismatch(format!("the log has {} columns, the definition {expected}", logged.len())));
+        }
+        let columns = def.columns.iter().zip(logged).map(|(column, logged)| ColumnPlan::new(column, logged));
+        let extents = logged.iter().enumerate().map(|(position, logged)| {
+            logged.logged_type.extent(def.columns.get(position).map_or(0, |column| precision_of(&column.data_type)))
+        });
+        let identity = identity.iter().map(|id| {
+            let position = def.columns.iter().position(|column| column.id == *id);
+            position.ok_or_else(|| RowError::Mismatch(format!("no column has the key's id {}", id.0)))
+        });
+        Ok(Self {
+            extents: extents.collect(),
+            columns: columns.collect::<Result<_, _>>()?,
+            identity: identity.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl ColumnPlan {
+    fn new(column: &Column, logged: &LoggedColumn) -> Result<Self, RowError> {
+        let mismatch =
+            |logged_as: String| RowError::Mismatch(format!("column `{}` is logged as {logged_as}", column.name));
+        if let Some(name) = logged.name.as_ref().filter(|name| name.to_lowercase() != column.name.to_lowercase()) {
+            return Err(mismatch(format!("`{name}`")));
+        }
+        let decoder = choose_decoder(&column.data_type, logged.logged_type)
+            .ok_or_else(|| mismatch(format!("{}, but declared {}", logged.logged_type, column.type_text())))?;
+        if logged.nullable != column.nullable {
+            return Err(mismatch(if logged.nullable { "nullable" } else { "NOT NULL" }.to_owned()));
+        }
+        if let (Some(is_unsigned), ColumnType::Integer { unsigned, .. }) = (logged.unsigned, &column.data_type)
+            && is_unsigned != *unsigned
+        {
+            return Err(mismatch(if is_unsigned { "unsigned" } else { "signed" }.to_owned()));
+        }
+        let logged_charset =
+            logged.collation_id.and_then(|id| Some(Collation::from_id(id.try_into().ok()?)?.charset()));
+        if let Some(charset) = logged_charset.filter(|charset| *charset != charset_of(&column.data_type)) {
+            return Err(mismatch(format!("of character set {}", charset.name())));
+        }
+        Ok(Self { decoder, nullable: column.nullable, name: column.name.clone() })
+    }
+
+    #[cold]
+    pub(super) fn refuse(&self, value: Option<&[u8]>) -> RowError {
+        let value = value.map_or("NULL".to_owned(), |bytes| match bytes.get(..32) {
+            Some(start) => format!("0x{}…", hex::encode(start)),
+            None => format!("0x{}", hex::encode(bytes)),
+        });
+        RowError::Unsupported(format!("column `{}` is logged as {value}, which its type cannot hold", self.name))
+    }
+}
+
+/// `None` if a column declared so is not logged so.
+fn choose_decoder(declared: &ColumnType, logged: LoggedType) -> Option<Decoder> {
+    use {ColumnType as Declared, LoggedType as Logged};
+    let clock = |format| Decoder::Clock(format, precision_of(declared));
+    Some(match (declared, logged) {
+        (Declared::Integer { width, unsigned, .. }, Logged::Integer { bytes }) if bytes == integer_bytes(*width) => {
+            if *unsigned {
+                Decoder::Unsigned
+            } else {
+                Decoder::Signed
+            }
+        }
+        (Declared::Float { .. }, Logged::Float) | (Declared::Double { .. }, Logged::Double) => Decoder::Unsigned,
+        (&Declared::Decimal { precision, scale, .. }, _) if logged == (Logged::Decimal { precision, scale }) => {
+            Decoder::Decimal(DecimalLayout::new(precision, scale)?)
+        }
+        (&Declared::Bit { bits }, _) if logged == (Logged::Bit { bits: bits.into() }) => Decoder::Bit,
+        (Declared::Year, Logged::Year) => Decoder::Year,
+        (Declared::Date, Logged::Date) => Decoder::Date,
+        (&Declared::Time { precision }, _) if logged == (Logged::Time { precision }) => clock(Clock::Time),
+        (&Declared::DateTime { precision }, _) if logged == (Logged::DateTime { precision }) => clock(Clock::DateTime),
+        (&Declared::Timestamp { precision }, _) if logged == (Logged::Timestamp { precision }) => {
+            clock(Clock::Timestamp)
+        }
+        (Declared::Time { .. }, Logged::OldTime) => clock(Clock::OldTime),
+        (Declared::DateTime { .. }, Logged::OldDateTime) => clock(Clock::OldDateTime),
+        (Declared::Timestamp { .. }, Logged::OldTimestamp) => clock(Clock::OldTimestamp),
+        (Declared::Text { sizing, .. } | Declared::Binary { sizing }, _) => {
+            choose_string_decoder(*sizing, charset_of(declared), logged)?
+        }
+        (Declared::Enum { labels, .. }, Logged::Enum { bytes }) if (bytes == 1) == (labels.len() < 256) => {
+            Decoder::AtMost(labels.len() as u64)
+        }
+        (Declared::Set { labels, .. }, Logged::Set { bytes }) if usize::from(bytes) == set_bytes(labels.len()) => {
+            Decoder::AtMost(u64::MAX.unbounded_shr(64u32.checked_sub(labels.len().try_into().ok()?)?))
+        }
+        (Declared::Json, Logged::Json { .. }) => Decoder::Json,
+        (Declared::Geometry { .. }, Logged::Geometry { .. }) | (Declared::Vector { .. }, Logged::Vector { .. }) => {
+            Decoder::Bytes
+        }
+        // MariaDB's is a VARBINARY underneath.
+        (Declared::Vector { dimensions }, _) => {
+            choose_string_decoder(Sizing::Varying(dimensions.checked_mul(4)?), Charset::Binary, logged)?
+        }
+        _ => return None,
+    })
+}
+
+fn choose_string_decoder(sizing: Sizing, charset: Charset, logged: LoggedType) -> Option<Decoder> {
+    let bytes_of = |characters: u32| characters.saturating_mul(charset.max_bytes_per_char());
+    let is_compressed = match (sizing, logged) {
+        (Sizing::Fixed(length), LoggedType::Char { max_bytes }) if max_bytes == bytes_of(length) => false,
+        (Sizing::Varying(length), LoggedType::Varchar { max_bytes, is_compressed })
+            if max_bytes.checked_sub(is_compressed.into()) == Some(bytes_of(length)) =>
+        {
+            is_compressed
+        }
+        (Sizing::Large(declared), LoggedType::Blob { prefix, is_compressed }) if prefix == declared => is_compressed,
+        _ => return None,
+    };
+    Some(match (sizing, charset) {
+        _ if is_compressed => Decoder::Compressed(charset),
+        (Sizing::Fixed(length), Charset::Binary) => Decoder::Padded(length as usize),
+        _ => Decoder::Text(charset),
+    })
+}
+
+fn charset_of(column_type: &ColumnType) -> Charset {
+    match column_type {
+        ColumnType::Text { collation, .. } => collation.charset(),
+        _ => Charset::Binary,
+    }
+}
+
+fn precision_of(column_type: &ColumnType) -> u8 {
+    match *column_type {
+        ColumnType::Time { precision } | ColumnType::DateTime { precision } | ColumnType::Timestamp { precision } => {
+            precision
+        }
+        _ => 0,
+    }
+}
+
+fn integer_bytes(width: IntWidth) -> u8 {
+    match width {
+        IntWidth::Tiny => 1,
+        IntWidth::Small => 2,
+        IntWidth::Medium => 3,
+        IntWidth::Int => 4,
+        IntWidth::Big => 8,
+    }
+}
+
+fn set_bytes(labels: usize) -> usize {
+    if labels > 32 { 8 } else { labels.div_ceil(8) }
+}

@@ -1,0 +1,184 @@
+//! Statements logged as text, and the session settings logged with them.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+
+use super::cursor::Cursor;
+use super::frames::Frame;
+use super::inflate::inflate_mariadb;
+use super::{BinlogError, kind};
+use crate::temporal::MICROS_PER_SECOND;
+use crate::{Collation, Flavor, ddl};
+
+/// A query event.
+pub(super) struct Query<'a> {
+    frame: &'a Frame<'a>,
+    pub thread: u32,
+    settings: &'a [u8],
+    database: &'a [u8],
+    pub sql: Cow<'a, [u8]>,
+}
+
+/// A statement that only steers a transaction. The server writes these itself, so their spelling is fixed.
+pub(super) enum Control<'a> {
+    Begin,
+    Commit,
+    Rollback,
+    RollbackToSavepoint,
+    XaCommit(&'a [u8]),
+    XaRollback(&'a [u8]),
+    /// One that changes nothing by itself.
+    Marker,
+}
+
+impl<'a> Query<'a> {
+    #[inline]
+    pub(super) fn read(frame: &'a Frame<'a>) -> Option<Self> {
+        const LOAD_DATA_BYTES: usize = 13;
+        let mut cursor = Cursor(frame.body);
+        let (thread, _duration_seconds, database_length) = (cursor.u32()?, cursor.u32()?, cursor.u8()?);
+        let (_error_code, settings_length) = (cursor.u16()?, cursor.u16()?);
+        if frame.header.kind() == kind::EXECUTE_LOAD_QUERY {
+            cursor.take(LOAD_DATA_BYTES)?;
+        }
+        let settings = cursor.take(settings_length.into())?;
+        let (database, _terminator) = (cursor.take(database_length.into())?, cursor.u8()?);
+        let mut sql = Cow::Borrowed(cursor.0);
+        if frame.header.kind() == kind::COMPRESSED_QUERY {
+            sql = Cow::Owned(Vec::new());
+            inflate_mariadb(cursor.0, sql.to_mut())?;
+        }
+        Some(Self { frame, thread, settings, database, sql })
+    }
+
+    #[inline]
+    pub(super) fn control(&self) -> Option<Control<'_>> {
+        Some(match &*self.sql {
+            b"BEGIN" => Control::Begin,
+            b"COMMIT" => Control::Commit,
+            b"ROLLBACK" => Control::Rollback,
+            sql if sql.starts_with(b"XA START ") => Control::Begin,
+            sql if sql.starts_with(b"XA END ") || sql.starts_with(b"SAVEPOINT ") => Control::Marker,
+            sql if sql.starts_with(b"ROLLBACK TO ") => Control::RollbackToSavepoint,
+            sql => {
+                let commit = sql.strip_prefix(b"XA COMMIT ").map(Control::XaCommit);
+                commit.or_else(|| sql.strip_prefix(b"XA ROLLBACK ").map(Control::XaRollback))?
+            }
+        })
+    }
+
+    pub(super) fn into_sql(self) -> Bytes {
+        match self.sql {
+            Cow::Borrowed(sql) => self.frame.share(sql),
+            Cow::Owned(sql) => sql.into(),
+        }
+    }
+
+    /// The session that the statement ran in, or `None` if it took no effect here.
+    pub(super) fn context(&self, flavor: Flavor, server_version: u32) -> Result<Option<ddl::Context>, BinlogError> {
+        let offset = self.frame.offset;
+        let settings =
+            Settings::read(Cursor(self.settings)).ok_or_else(|| BinlogError::malformed(offset, "query event"))?;
+        if settings.alter_phase & (START_ALTER | ROLLBACK_ALTER) != 0 {
+            return Ok(None);
+        }
+        let collation = |id: Option<u16>| {
+            let unknown = |id| BinlogError::unsupported(offset, format!("its session has unknown collation {id}"));
+            id.map(|id| Collation::from_id(id).ok_or_else(|| unknown(id))).transpose()
+        };
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let defaults = ddl::Context::new(flavor, server_version);
+        let explicit_defaults_for_timestamp = match flavor {
+            Flavor::MariaDb if server_version >= 101000 => {
+                settings.options.map(|options| options & MARIADB_EXPLICIT_DEFAULTS_FOR_TIMESTAMP != 0)
+            }
+            _ => settings.explicit_defaults_for_timestamp,
+        };
+        Ok(Some(ddl::Context {
+            database: Some(self.database).filter(|name| !name.is_empty()).map(text),
+            sql_mode: settings.sql_mode.unwrap_or(defaults.sql_mode),
+            client_collation: collation(settings.client_collation)?.unwrap_or(defaults.client_collation),
+            server_collation: collation(settings.server_collation)?.unwrap_or(defaults.server_collation),
+            time_zone: settings.time_zone.map(text),
+            time_micros: self.frame.header.time_seconds() * MICROS_PER_SECOND + settings.micros,
+            explicit_defaults_for_timestamp: explicit_defaults_for_timestamp
+                .unwrap_or(defaults.explicit_defaults_for_timestamp),
+            default_utf8mb4_collation: collation(settings.default_utf8mb4_collation)?,
+            ..defaults
+        }))
+    }
+}
+
+// MariaDB's two-phase ALTER is logged at its start, and again when it commits or fails.
+const START_ALTER: u8 = 2;
+const COMMIT_ALTER: u8 = 4;
+const ROLLBACK_ALTER: u8 = 8;
+
+const MARIADB_EXPLICIT_DEFAULTS_FOR_TIMESTAMP: u32 = 1 << 24;
+
+/// A query event's status variables.
+#[derive(Default)]
+struct Settings<'a> {
+    options: Option<u32>,
+    sql_mode: Option<u64>,
+    client_collation: Option<u16>,
+    server_collation: Option<u16>,
+    default_utf8mb4_collation: Option<u16>,
+    time_zone: Option<&'a [u8]>,
+    micros: i64,
+    explicit_defaults_for_timestamp: Option<bool>,
+    alter_phase: u8,
+}
+
+impl<'a> Settings<'a> {
+    fn read(mut cursor: Cursor<'a>) -> Option<Self> {
+        let mut settings = Self::default();
+        while let Some(code) = cursor.u8() {
+            match code {
+                0 => settings.options = Some(cursor.u32()?),
+                1 => settings.sql_mode = Some(cursor.uint(8)?),
+                4 => {
+                    let (client, _connection, server) = (cursor.u16()?, cursor.u16()?, cursor.u16()?);
+                    (settings.client_collation, settings.server_collation) = (Some(client), Some(server));
+                }
+                5 => settings.time_zone = Some(cursor.prefixed(1)?),
+                13 | 128 => settings.micros = cursor.uint(3)?.cast_signed(),
+                16 => settings.explicit_defaults_for_timestamp = Some(cursor.u8()? != 0),
+                18 => settings.default_utf8mb4_collation = Some(cursor.u16()?),
+                130 => {
+                    settings.alter_phase = cursor.u8()?;
+                    cursor.take(if settings.alter_phase & (COMMIT_ALTER | ROLLBACK_ALTER) == 0 { 0 } else { 8 })?;
+                }
+                // Settings carry no length, so an unknown one hides the rest. Servers put new ones last for that reason.
+                _ if skip_setting(code, &mut cursor)? => {}
+                _ => break,
+            }
+        }
+        Some(settings)
+    }
+}
+
+/// Passes over a setting that has no bearing on DDL. False if its code is unknown.
+fn skip_setting(code: u8, cursor: &mut Cursor<'_>) -> Option<bool> {
+    const TOO_MANY_DATABASES: u8 = 254;
+    let length = match code {
+        19 | 20 => 1,
+        7 | 8 => 2,
+        3 | 10 => 4,
+        9 | 17 | 129 => 8,
+        // The catalog.
+        6 => cursor.u8()?.into(),
+        // The invoker's user and host.
+        11 => cursor.prefixed(1).and_then(|_| cursor.u8())?.into(),
+        // The names of the databases written to.
+        12 => match cursor.u8()? {
+            TOO_MANY_DATABASES => 0,
+            count => cursor.0.split_inclusive(|byte| *byte == 0).take(count.into()).map(<[u8]>::len).sum(),
+        },
+        // MariaDB's default collation for each character set.
+        131 => usize::from(cursor.u8()?) * 4,
+        _ => return Some(false),
+    };
+    cursor.take(length).map(|_| true)
+}

@@ -1,0 +1,61 @@
+//! MySQL's JSON documents, as the text that the server prints.
+
+mod binary;
+mod number;
+mod parse;
+#[cfg(test)]
+mod tests;
+
+pub use binary::{to_text, write_text};
+pub use parse::normalize;
+
+use crate::text::write_double;
+
+/// How deep arrays and objects may nest, as in the server.
+pub const MAX_DEPTH: usize = 100;
+
+/// Why bytes or text are no JSON document.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum JsonError {
+    #[error("the bytes are not a binary JSON document")]
+    Corrupt,
+    #[error("the text is not JSON, from byte {offset} on")]
+    Syntax { offset: usize },
+    #[error("the JSON document is nested more than {MAX_DEPTH} deep")]
+    TooDeep,
+}
+
+fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
+    out.push(b'"');
+    while let Some(at) = text.iter().position(|byte| matches!(byte, ..0x20 | b'"' | b'\\')) {
+        out.extend_from_slice(&text[..at]);
+        match text[at] {
+            0x08 => out.extend_from_slice(b"\\b"),
+            0x0c => out.extend_from_slice(b"\\f"),
+            b'\t' => out.extend_from_slice(b"\\t"),
+            b'\n' => out.extend_from_slice(b"\\n"),
+            b'\r' => out.extend_from_slice(b"\\r"),
+            byte @ (b'"' | b'\\') => out.extend_from_slice(&[b'\\', byte]),
+            byte => {
+                out.extend_from_slice(b"\\u00");
+                out.extend([byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+            }
+        }
+        text = &text[at + 1..];
+    }
+    out.extend_from_slice(text);
+    out.push(b'"');
+}
+
+fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+/// A double always shows that it is no integer.
+fn write_real(out: &mut Vec<u8>, real: f64) {
+    let start = out.len();
+    write_double(out, real);
+    if !out[start..].iter().any(|byte| matches!(byte, b'.' | b'e')) {
+        out.extend_from_slice(b".0");
+    }
+}
