@@ -49,6 +49,9 @@ pub struct TableDef {
     pub collation: Collation,
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks: Vec<Check>,
+    /// Set by `CREATE TABLE … LIKE`, where MySQL names the checks after the new table.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) checks_are_copies: bool,
     pub engine: String,
     /// The other table options, such as `ROW_FORMAT` and `COMMENT`: upper-case names, and values as SQL.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -118,6 +121,7 @@ pub struct ForeignKey {
     pub name: String,
     pub columns: Vec<ColumnId>,
     pub parent: TableName,
+    /// Empty where MySQL 9 was left to take the parent's primary key.
     pub parent_columns: Vec<String>,
     pub on_delete: ReferenceAction,
     pub on_update: ReferenceAction,
@@ -200,6 +204,7 @@ impl TableDef {
             triggers: Vec::new(),
             collation,
             checks: Vec::new(),
+            checks_are_copies: false,
             engine: "InnoDB".into(),
             options: BTreeMap::new(),
             partitioning: None,

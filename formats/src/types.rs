@@ -68,7 +68,62 @@ pub enum Sizing {
     Large(u8),
 }
 
+impl Sizing {
+    /// The smallest TEXT or BLOB that holds so many bytes.
+    pub(crate) fn large_for(bytes: u64) -> Self {
+        Self::Large((1..4).find(|size| bytes <= Self::Large(*size).max_length()).unwrap_or(4))
+    }
+
+    /// In characters for CHAR and VARCHAR, else in bytes.
+    pub(crate) fn max_length(self) -> u64 {
+        match self {
+            Self::Fixed(length) | Self::Varying(length) => length.into(),
+            Self::Large(size) => (1 << (8 * size.min(4))) - 1,
+        }
+    }
+
+    pub(crate) fn max_bytes(self, bytes_per_character: u32) -> u64 {
+        self.max_length() * if matches!(self, Self::Large(_)) { 1 } else { bytes_per_character.into() }
+    }
+
+    /// A VARCHAR too long for any row becomes a TEXT.
+    pub(crate) fn within_row_limit(self, bytes_per_character: u32) -> Self {
+        let bytes = self.max_bytes(bytes_per_character);
+        if bytes > u16::MAX.into() { Self::large_for(bytes) } else { self }
+    }
+}
+
 impl ColumnType {
+    /// The collation of text, or of an ENUM's or a SET's labels.
+    pub fn collation(&self) -> Option<&Collation> {
+        match self {
+            Self::Text { collation, .. } | Self::Enum { collation, .. } | Self::Set { collation, .. } => {
+                Some(collation)
+            }
+            _ => None,
+        }
+    }
+
+    /// The digits after the seconds' point, for the types that have them.
+    pub(crate) fn precision(&self) -> u8 {
+        match self {
+            Self::Time { precision } | Self::DateTime { precision } | Self::Timestamp { precision } => *precision,
+            _ => 0,
+        }
+    }
+
+    /// Drops the digits of `micros` that this type's precision has no room for.
+    pub(crate) fn truncate_micros(&self, micros: i64) -> i64 {
+        micros - micros % 10_i64.pow(6_u32.saturating_sub(self.precision().into()))
+    }
+
+    pub(crate) fn sizing(&self) -> Option<Sizing> {
+        match self {
+            Self::Text { sizing, .. } | Self::Binary { sizing } => Some(*sizing),
+            _ => None,
+        }
+    }
+
     /// The Arrow type that stores this type. It depends on nothing but the declaration.
     pub fn arrow_type(&self) -> DataType {
         match self {
@@ -96,7 +151,9 @@ impl ColumnType {
             Self::Timestamp { .. } => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
             Self::Text { collation, .. } if collation.charset().is_stored_as_utf8() => DataType::Utf8View,
             Self::Json => DataType::Utf8View,
-            Self::Text { .. } | Self::Binary { .. } | Self::Geometry { .. } | Self::Vector { .. } => DataType::BinaryView,
+            Self::Text { .. } | Self::Binary { .. } | Self::Geometry { .. } | Self::Vector { .. } => {
+                DataType::BinaryView
+            }
         }
     }
 }

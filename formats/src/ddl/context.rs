@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Collation, Flavor};
+use crate::{Charset, Collation, Flavor, TimeZone};
 
 /// The session in which a statement ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,34 +35,68 @@ pub mod sql_mode {
     pub const PAD_CHAR_TO_FULL_LENGTH: u64 = 1 << 31;
     /// MariaDB only.
     pub const EMPTY_STRING_IS_NULL: u64 = 1 << 32;
-    /// MariaDB only.
-    pub const TIME_ROUND_FRACTIONAL: u64 = 1 << 34;
 }
 
 impl Context {
     /// A new session on a server with its built-in settings, from a client that speaks utf8mb4.
     pub fn new(flavor: Flavor, server_version: u32) -> Self {
-        let (server_collation, explicit_defaults_for_timestamp) = match flavor {
-            Flavor::MySql if server_version >= 80000 => ("utf8mb4_0900_ai_ci", true),
-            Flavor::MySql => ("latin1_swedish_ci", false),
-            Flavor::MariaDb if server_version >= 110600 => ("utf8mb4_uca1400_ai_ci", true),
-            Flavor::MariaDb => ("latin1_swedish_ci", server_version >= 101000),
+        let (server_charset, explicit_defaults_for_timestamp) = match (flavor, server_version) {
+            (Flavor::MySql, 80000..) | (Flavor::MariaDb, 110600..) => (Charset::Utf8mb4, true),
+            (Flavor::MariaDb, 101000..) => (Charset::Latin1, true),
+            _ => (Charset::Latin1, false),
         };
         Self {
             database: None,
             flavor,
             server_version,
             sql_mode: sql_mode::STRICT_TRANS_TABLES,
-            client_collation: known("utf8mb4_general_ci"),
-            server_collation: known(server_collation),
+            client_collation: Charset::Utf8mb4.default_collation(flavor, server_version),
+            server_collation: server_charset.default_collation(flavor, server_version),
             time_zone: None,
             time_micros: 0,
             explicit_defaults_for_timestamp,
             default_utf8mb4_collation: None,
         }
     }
-}
 
-fn known(name: &str) -> Collation {
-    serde_json::from_value(name.into()).unwrap()
+    pub(super) fn is_mariadb(&self) -> bool {
+        self.flavor == Flavor::MariaDb
+    }
+
+    pub(super) fn is_mysql_8(&self) -> bool {
+        !self.is_mariadb() && self.server_version >= 80000
+    }
+
+    /// Whether the server is as new as the version given for its flavour.
+    pub(super) fn is_at_least(&self, mysql: u32, mariadb: u32) -> bool {
+        self.server_version >= if self.is_mariadb() { mariadb } else { mysql }
+    }
+
+    pub(super) fn shows_display_widths(&self) -> bool {
+        self.is_mariadb() || self.server_version < 80019
+    }
+
+    pub(super) fn has_mode(&self, mode: u64) -> bool {
+        self.sql_mode & mode != 0
+    }
+
+    /// For the bits that mean something else, or nothing, to MySQL.
+    pub(super) fn has_mariadb_mode(&self, mode: u64) -> bool {
+        self.is_mariadb() && self.has_mode(mode)
+    }
+
+    /// `None` for `SYSTEM`, which only the server's machine can tell.
+    pub(super) fn zone(&self) -> Option<TimeZone> {
+        TimeZone::parse(self.time_zone.as_deref()?).ok()
+    }
+
+    /// The collation that `CHARACTER SET` alone implies.
+    pub(super) fn default_collation(&self, charset: Charset) -> Collation {
+        let configured = self.default_utf8mb4_collation.clone().filter(|collation| collation.charset() == charset);
+        configured.unwrap_or_else(|| charset.default_collation(self.flavor, self.server_version))
+    }
+
+    pub(super) fn decode(&self, bytes: &[u8]) -> Option<String> {
+        self.client_collation.charset().decode(bytes).ok().map(String::from)
+    }
 }

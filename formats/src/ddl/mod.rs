@@ -1,48 +1,30 @@
 //! Reading logged and dumped statements, applying them to table definitions, and writing those back as SQL.
-#![allow(unused, clippy::unwrap_used)]
+//!
+//! [`parse()`] says what a statement is. A [`Definition`] then builds a [`TableDef`](crate::TableDef), and an [`Alter`]
+//! changes one and says what became of its rows. What shapes rows is interpreted; expressions and partition bounds are
+//! kept as text.
 
+mod collation;
 mod context;
+mod convert;
+mod describe;
+mod edit;
+mod effect;
 mod error;
+mod expression;
+mod lexer;
+mod parse;
+mod quote;
+mod rename;
+mod show;
 mod statement;
+mod syntax;
 
 pub use context::{Context, sql_mode};
+pub use convert::convert;
+pub use edit::{Alter, Altered, Definition};
+pub use effect::RowEffect;
 pub use error::DdlError;
+pub use parse::parse;
+pub use quote::quote_identifier;
 pub use statement::{CreateBody, ObjectKind, Statement};
-
-use crate::{Collation, Column, Flavor, TableDef, TableName};
-use arrow::array::ArrayRef;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Definition(());
-#[derive(Clone, Debug, PartialEq)]
-pub struct Alter(());
-#[derive(Clone, Debug, PartialEq)]
-pub struct Altered { pub def: TableDef, pub rows: RowEffect }
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum RowEffect { Kept, Converted, Unknown(String) }
-
-pub fn parse(sql: &[u8], context: &Context) -> Statement { Statement::Unrecognized }
-impl Definition {
-    pub fn build(&self, name: &TableName, database_collation: &Collation, context: &Context) -> Result<TableDef, DdlError> { Err(DdlError::Unsupported("DDL".into())) }
-}
-impl Alter {
-    /// Leaves `RENAME TO` to [`TableDef::renamed`].
-    pub fn apply(&self, name: &TableName, def: &TableDef, database_collation: &Collation, context: &Context) -> Result<Altered, DdlError> { Err(DdlError::Unsupported("DDL".into())) }
-}
-pub fn convert(values: &ArrayRef, from: &Column, to: &Column) -> Result<ArrayRef, DdlError> { Err(DdlError::Unsupported("DDL".into())) }
-pub fn quote_identifier(name: &str) -> String { format!("`{}`", name.replace('`', "``")) }
-impl TableDef {
-    pub fn create_statement(&self, table: &TableName, flavor: Flavor) -> String { String::new() }
-    pub fn like(&self) -> TableDef { self.clone() }
-    pub fn renamed(&self, from: &TableName, to: &TableName) -> TableDef { self.clone() }
-    /// DESCRIBE's `Key`: `PRI`, `UNI`, `MUL` or nothing.
-    pub fn key_text(&self, column: &Column) -> &'static str { "" }
-}
-impl Column {
-    /// DESCRIBE's `Type`.
-    pub fn type_text(&self) -> String { String::new() }
-    /// DESCRIBE's `Default`.
-    pub fn default_text(&self, flavor: Flavor) -> Option<String> { None }
-    /// DESCRIBE's `Extra`.
-    pub fn extra_text(&self, flavor: Flavor) -> String { String::new() }
-}

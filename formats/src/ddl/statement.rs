@@ -8,25 +8,57 @@ use crate::{Collation, TableName, Trigger};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
     /// With no `collation`, the database takes the server's.
-    CreateDatabase { name: String, if_not_exists: bool, collation: Option<Collation> },
-    AlterDatabase { name: String, collation: Option<Collation> },
-    DropDatabase { name: String },
-    CreateTable { name: TableName, if_not_exists: bool, or_replace: bool, body: CreateBody },
+    CreateDatabase {
+        name: String,
+        if_not_exists: bool,
+        collation: Option<Collation>,
+    },
+    AlterDatabase {
+        name: String,
+        collation: Option<Collation>,
+    },
+    DropDatabase {
+        name: String,
+    },
+    CreateTable {
+        name: TableName,
+        if_not_exists: bool,
+        or_replace: bool,
+        body: CreateBody,
+    },
     /// Also `CREATE INDEX` and `DROP INDEX`. `other_tables` are those whose rows it moves too, as
     /// `EXCHANGE PARTITION` does.
-    AlterTable { name: TableName, rename_to: Option<TableName>, other_tables: Vec<TableName>, alter: Alter },
+    AlterTable {
+        name: TableName,
+        rename_to: Option<TableName>,
+        other_tables: Vec<TableName>,
+        alter: Alter,
+    },
     DropTables(Vec<TableName>),
     /// Applied from left to right.
     RenameTables(Vec<(TableName, TableName)>),
     Truncate(TableName),
     CreateTemporaryTable(TableName),
-    CreateTrigger { table: TableName, trigger: Trigger },
-    DropTrigger { database: String, name: String },
+    CreateTrigger {
+        table: TableName,
+        trigger: Trigger,
+    },
+    DropTrigger {
+        database: String,
+        name: String,
+    },
     /// A view, routine or event is created, altered or dropped.
-    StoredObject { kind: ObjectKind, name: TableName, dropped: bool },
+    StoredObject {
+        kind: ObjectKind,
+        name: TableName,
+        dropped: bool,
+    },
     /// Row changes logged as text: every table that it may write directly, and whether it may call a stored
     /// routine, which can write any other.
-    Write { tables: Vec<TableName>, may_call_routine: bool },
+    Write {
+        tables: Vec<TableName>,
+        may_call_routine: bool,
+    },
     /// Accounts, grants and remote servers. The text may hold secrets.
     Account,
     /// Known to change no row and no definition.

@@ -94,3 +94,9 @@ impl Column {
         self.generated.is_some()
     }
 }
+
+impl Generated {
+    pub(crate) fn storage(&self) -> &'static str {
+        if self.stored { "STORED" } else { "VIRTUAL" }
+    }
+}

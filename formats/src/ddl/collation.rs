@@ -1,0 +1,93 @@
+//! Working out collations, and the types that depend on them.
+
+use super::error::Result;
+use super::syntax::{CollationSpec, TypeSpec};
+use super::{Context, DdlError};
+use crate::{Charset, Collation, ColumnType, Literal, Sizing};
+
+impl CollationSpec {
+    pub(super) fn is_given(&self) -> bool {
+        *self != Self::default()
+    }
+
+    /// Takes in what another option of the same statement says.
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.charset = other.charset.or(self.charset);
+        self.collation = other.collation.clone().or(self.collation.take());
+        self.database_charset |= other.database_charset;
+    }
+
+    /// `inherited` applies where nothing was said.
+    pub(super) fn resolve(&self, inherited: &Collation, database: &Collation, context: &Context) -> Result<Collation> {
+        let inherited = if self.database_charset { database } else { inherited };
+        let charset = self.charset.unwrap_or(inherited.charset());
+        match &self.collation {
+            // MariaDB's newer collations can be named without their character set.
+            Some(name) => Collation::named(name)
+                .or_else(|| Collation::named(&format!("{charset}_{name}")).filter(|_| name.starts_with("uca")))
+                .ok_or_else(|| DdlError::Unsupported(format!("the collation {name}"))),
+            None if self.binary => Ok(charset.binary_collation()),
+            None if self.charset.is_some() => Ok(context.default_collation(charset)),
+            None => Ok(inherited.clone()),
+        }
+    }
+}
+
+impl TypeSpec {
+    pub(super) fn resolve(&self, collation: Collation) -> Result<ColumnType> {
+        let charset = collation.charset();
+        let decode = |labels: &[Literal<'_>]| labels.iter().map(|one| label(one, charset)).collect::<Result<_>>();
+        Ok(match self {
+            Self::Complete(data_type) => data_type.clone(),
+            Self::Text(sizing) => text_type(*sizing, collation),
+            Self::TextHolding(characters) => text_holding((*characters).into(), collation),
+            Self::Enum(labels) => ColumnType::Enum { labels: decode(labels)?, collation },
+            Self::Set(labels) => ColumnType::Set { labels: decode(labels)?, collation },
+        })
+    }
+}
+
+/// A type after `CONVERT TO CHARACTER SET`, which makes TEXT as large as its characters now need.
+pub(super) fn converted_type(data_type: &ColumnType, to: &Collation) -> ColumnType {
+    let collation = to.clone();
+    let recode = |labels: &[String]| labels.iter().map(|label| representable(label, to.charset())).collect();
+    match data_type {
+        _ if data_type.collation().is_some_and(|from| from.charset() == Charset::Binary) => data_type.clone(),
+        ColumnType::Text { sizing: sizing @ Sizing::Large(_), collation: from } => {
+            text_holding(sizing.max_length() / u64::from(from.charset().max_bytes_per_char()), collation)
+        }
+        ColumnType::Text { sizing, .. } => text_type(*sizing, collation),
+        ColumnType::Enum { labels, .. } => ColumnType::Enum { labels: recode(labels), collation },
+        ColumnType::Set { labels, .. } => ColumnType::Set { labels: recode(labels), collation },
+        _ => data_type.clone(),
+    }
+}
+
+fn text_holding(characters: u64, collation: Collation) -> ColumnType {
+    text_type(Sizing::large_for(characters * u64::from(collation.charset().max_bytes_per_char())), collation)
+}
+
+fn text_type(sizing: Sizing, collation: Collation) -> ColumnType {
+    let sizing = sizing.within_row_limit(collation.charset().max_bytes_per_char());
+    match collation.charset() {
+        Charset::Binary => ColumnType::Binary { sizing },
+        _ => ColumnType::Text { sizing, collation },
+    }
+}
+
+fn label(literal: &Literal<'_>, column_charset: Charset) -> Result<String> {
+    let text = match literal {
+        Literal::String { bytes, charset } if *charset != Charset::Binary => charset.decode(bytes).ok(),
+        Literal::String { bytes, .. } | Literal::Hex(bytes) | Literal::Bit(bytes) => column_charset.decode(bytes).ok(),
+        _ => None,
+    };
+    let text = text.ok_or_else(|| DdlError::Unsupported(format!("the label {literal} in {column_charset}")))?;
+    let text = if column_charset == Charset::Binary { &text } else { text.trim_end_matches(' ') };
+    Ok(representable(text, column_charset))
+}
+
+/// The server puts a question mark for a character that the column's set lacks.
+fn representable(label: &str, charset: Charset) -> String {
+    let is_lacking = |character: char| charset.encode(character.encode_utf8(&mut [0; 4])).is_err();
+    if charset.is_stored_as_utf8() { label.replace(is_lacking, "?") } else { label.into() }
+}

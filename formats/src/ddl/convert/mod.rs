@@ -1,0 +1,183 @@
+//! The values that a column holds after its definition changes.
+
+mod number;
+mod widening;
+
+use arrow::array::ArrayRef;
+
+pub(super) use self::widening::{keeps_values, widens};
+use super::DdlError;
+use super::describe::type_text;
+use crate::literal::coerce;
+use crate::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, ZERO_DATE};
+use crate::text::write_text;
+use crate::{Cells, Charset, Column, ColumnBuilder, ColumnType, Literal, TimeZone, Value};
+
+/// What the server makes of `values` when their column changes from one definition to the other.
+///
+/// Fails if any value would be rounded, clipped or replaced, or if the result depends on the server or the session.
+/// Where the stored form stays the same, the array is only shared.
+pub fn convert(values: &ArrayRef, from: &Column, to: &Column) -> Result<ArrayRef, DdlError> {
+    let refuse = |cause: String| DdlError::Conversion { column: to.name.clone(), cause };
+    let cells = Cells::new(values).filter(|_| *values.data_type() == from.data_type.arrow_type());
+    let cells = cells.ok_or_else(|| refuse(format!("its values are not stored as {}", from.type_text())))?;
+    let is_numbered = to.auto_increment && !from.auto_increment;
+    if values.null_count() > 0 && (!to.nullable || is_numbered) {
+        return Err(refuse("it held NULL, which the server replaced".into()));
+    }
+    if widens(&from.data_type, &to.data_type) && !is_numbered {
+        return Ok(values.clone());
+    }
+    let mut converter = Converter::new(&from.data_type, &to.data_type);
+    let mut builder = ColumnBuilder::new(&to.data_type);
+    for row in 0..values.len() {
+        let value = cells.get(row);
+        let converted = converter.convert(&value, |converted| {
+            builder.push(converted);
+            is_numbered && number::is_zero(converted)
+        });
+        match converted {
+            Some(false) => {}
+            Some(true) => return Err(refuse("it held 0, which AUTO_INCREMENT may have replaced".into())),
+            None => {
+                let (from, to) = (type_text(&from.data_type, None), type_text(&to.data_type, None));
+                return Err(refuse(format!("one of its {from} values has no certain equal as {to}")));
+            }
+        }
+    }
+    builder.finish().map_err(|error| refuse(error.to_string()))
+}
+
+/// `None` where the server's result is uncertain.
+pub(super) fn convert_value(value: &Value<'_>, from: &ColumnType, to: &ColumnType) -> Option<Value<'static>> {
+    Converter::new(from, to).convert(value, |converted| converted.clone().into_owned())
+}
+
+struct Converter<'a> {
+    from: &'a ColumnType,
+    to: &'a ColumnType,
+    is_identity: bool,
+    /// For each of an ENUM's or a SET's labels, its place among the new ones.
+    new_places: Vec<Option<usize>>,
+    printed: Vec<u8>,
+}
+
+impl<'a> Converter<'a> {
+    fn new(from: &'a ColumnType, to: &'a ColumnType) -> Self {
+        let new_places = match (from, to) {
+            (ColumnType::Enum { labels, .. }, ColumnType::Enum { labels: new, .. })
+            | (ColumnType::Set { labels, .. }, ColumnType::Set { labels: new, .. }) => label_places(labels, new),
+            _ => Vec::new(),
+        };
+        Self { from, to, is_identity: widens(from, to), new_places, printed: Vec::new() }
+    }
+
+    /// Lends the converted value to `take`, so that text need not be copied.
+    fn convert<T>(&mut self, value: &Value<'_>, take: impl FnOnce(&Value<'_>) -> T) -> Option<T> {
+        use ColumnType::{Binary, Date, DateTime, Decimal, Enum, Integer, Json, Set, Text, Time, Timestamp};
+        let converted = match (self.from, self.to, value) {
+            _ if self.is_identity || matches!(value, Value::Null) => return Some(take(value)),
+            (Text { .. } | Binary { .. } | Json, Text { .. } | Binary { .. }, Value::Bytes(bytes))
+            | (Text { .. }, Json, Value::Bytes(bytes)) => return self.recode(bytes, take),
+            (
+                Integer { .. } | Decimal { .. } | Date | Time { .. } | DateTime { .. } | Enum { .. } | Set { .. },
+                Text { .. },
+                _,
+            ) => {
+                self.printed.clear();
+                write_text(&mut self.printed, value, self.from, &TimeZone::UTC).ok()?;
+                return assign(&self.printed, Charset::Utf8mb4, self.to, take);
+            }
+            (
+                Text { collation, .. },
+                Integer { .. } | Decimal { .. } | Date | Time { .. } | DateTime { .. } | Enum { .. } | Set { .. },
+                Value::Bytes(bytes),
+            ) => self.read_text(collation.charset().decode_stored(bytes).ok()?.as_bytes())?,
+            (Enum { .. }, Enum { .. }, Value::UInt(0)) => Value::UInt(0),
+            (Enum { .. }, Enum { .. }, Value::UInt(number)) => Value::UInt(self.new_place(*number as usize - 1)? + 1),
+            (Set { .. }, Set { .. }, Value::UInt(bits)) => {
+                let members = (0..64).filter(|place| bits >> place & 1 == 1);
+                Value::UInt(
+                    members
+                        .map(|place| Some(1 << self.new_place(place)?))
+                        .try_fold(0, |set, bit: Option<u64>| Some(set | bit?))?,
+                )
+            }
+            (Time { .. }, Time { .. }, Value::Int(micros))
+            | (Timestamp { .. }, Timestamp { .. }, Value::Int(micros)) => {
+                Some(Value::Int(*micros)).filter(|_| self.to.truncate_micros(*micros) == *micros)?
+            }
+            (Date | DateTime { .. }, Date | DateTime { .. }, Value::Int(stored)) => Value::Int(self.calendar(*stored)?),
+            _ => number::convert(value, self.from, self.to)?,
+        };
+        Some(take(&converted))
+    }
+
+    fn new_place(&self, old_place: usize) -> Option<u64> {
+        Some((*self.new_places.get(old_place)?)? as u64)
+    }
+
+    fn recode<T>(&self, stored: &[u8], take: impl FnOnce(&Value<'_>) -> T) -> Option<T> {
+        match (self.from, self.to) {
+            (ColumnType::Binary { .. }, _) => assign(stored, Charset::Binary, self.to, take),
+            (ColumnType::Text { collation, .. }, _) if !collation.charset().is_stored_as_utf8() => {
+                assign(stored, collation.charset(), self.to, take)
+            }
+            (ColumnType::Text { collation, .. }, ColumnType::Binary { .. }) => {
+                assign(&collation.charset().encode(str::from_utf8(stored).ok()?).ok()?, Charset::Binary, self.to, take)
+            }
+            _ => assign(stored, Charset::Utf8mb4, self.to, take),
+        }
+    }
+
+    /// Only text that is spelled just as its value prints is beyond doubt.
+    fn read_text(&mut self, text: &[u8]) -> Option<Value<'static>> {
+        let value = assign(text, Charset::Utf8mb4, self.to, |value| value.clone().into_owned())?;
+        self.printed.clear();
+        write_text(&mut self.printed, &value, self.to, &TimeZone::UTC).ok()?;
+        let is_certain = match (self.to, &value) {
+            (ColumnType::Date | ColumnType::DateTime { .. }, Value::Int(stored)) => {
+                is_certain(date_time(*stored, self.to))
+            }
+            _ => true,
+        };
+        (self.printed == text && is_certain).then_some(value)
+    }
+
+    fn calendar(&self, stored: i64) -> Option<i64> {
+        let time = Some(date_time(stored, self.from)).filter(|time| is_certain(*time))?;
+        match self.to {
+            ColumnType::Date => (time.micros_of_day == 0).then(|| time.date.encode().into()),
+            _ => (self.to.truncate_micros(time.micros_of_day) == time.micros_of_day).then(|| time.encode()),
+        }
+    }
+}
+
+fn assign<T>(bytes: &[u8], charset: Charset, to: &ColumnType, take: impl FnOnce(&Value<'_>) -> T) -> Option<T> {
+    coerce(&Literal::String { bytes: bytes.into(), charset }, to, &TimeZone::UTC).ok().as_ref().map(take)
+}
+
+fn date_time(stored: i64, data_type: &ColumnType) -> DateTime {
+    match data_type {
+        ColumnType::Date => DateTime { date: Date::decode(stored as i32), micros_of_day: 0 },
+        _ => DateTime::decode(stored),
+    }
+}
+
+/// Whether a partial or impossible date survives depends on `sql_mode`.
+fn is_certain(time: DateTime) -> bool {
+    let day = time.date.encode();
+    (day >= FIRST_CALENDAR_DAY && time.date.year > 0) || (day == ZERO_DATE && time.micros_of_day == 0)
+}
+
+/// The server takes the first label that is equal under the collation, so one with a near twin has no certain place.
+/// Nor has the empty label, which a SET's text cannot show.
+fn label_places(old: &[String], new: &[String]) -> Vec<Option<usize>> {
+    let mut places = std::collections::HashMap::new();
+    for (place, label) in new.iter().enumerate().filter(|(_, label)| !label.is_empty()) {
+        places.entry(label.to_lowercase()).and_modify(|twin| *twin = None).or_insert(Some(place));
+    }
+    old.iter()
+        .map(|label| (*places.get(&label.to_lowercase())?).filter(|place| new.get(*place) == Some(label)))
+        .collect()
+}

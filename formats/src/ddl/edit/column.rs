@@ -1,0 +1,178 @@
+//! One column: its type, its default, and what it gives the rows that are older than it.
+
+use arrow::datatypes::i256;
+
+use super::Editor;
+use crate::ddl::collation::converted_type;
+use crate::ddl::convert::convert_value;
+use crate::ddl::error::Result;
+use crate::ddl::quote::quote_text;
+use crate::ddl::syntax::{Adjustment, ColumnSpec, DefaultSpec};
+use crate::literal::coerce;
+use crate::temporal::{DateTime, ZERO_DATE};
+use crate::{Collation, Column, ColumnDefault, ColumnId, ColumnType, Literal, Sizing, TableDef, TimeZone, Value};
+
+impl Editor<'_> {
+    /// `convert_to` overrides the column's own character set.
+    pub(super) fn build_column(
+        &self,
+        id: ColumnId,
+        spec: &ColumnSpec,
+        table_collation: &Collation,
+        convert_to: Option<&Collation>,
+    ) -> Result<Column> {
+        let said = &spec.attributes;
+        let collation = said.collation.resolve(table_collation, self.database_collation, self.context)?;
+        // SHOW CREATE TABLE repeats the table's collation on columns that never named it.
+        let repeats_table = said.collation.charset.is_none() && !said.collation.binary && collation == *table_collation;
+        let data_type = spec.data_type.resolve(collation)?;
+        let data_type = convert_to.map(|to| converted_type(&data_type, to)).unwrap_or(data_type);
+        let is_required = self.has_implicit_defaults(&data_type) && said.generated.is_none();
+        let mut column = Column {
+            nullable: said.nullable.unwrap_or(!is_required) && !(said.auto_increment && self.context.is_mariadb()),
+            invisible: said.invisible,
+            on_update_now: said.on_update_now,
+            auto_increment: said.auto_increment,
+            generated: said.generated.clone(),
+            comment: said.comment.clone(),
+            display_width: said.display_width,
+            explicit_collation: self.context.is_mysql_8() && data_type.collation().is_some() && !repeats_table,
+            srid: said.srid,
+            compressed: said.compressed,
+            check: said.check.clone(),
+            ..Column::new(id, &spec.name, data_type)
+        };
+        column.default = said.default.as_ref().and_then(|default| self.default(default, &column.data_type));
+        if let Some(DefaultSpec::Expression { constant: Some(literal), .. }) = &said.default {
+            column.fill = self.stored_form(literal, &column.data_type);
+        }
+        Ok(column)
+    }
+
+    pub(super) fn adjust_column(&self, column: &mut Column, adjustment: &Adjustment) {
+        match adjustment {
+            Adjustment::Rename(name) => column.name.clone_from(name),
+            Adjustment::SetDefault(default) => column.default = self.default(default, &column.data_type),
+            Adjustment::DropDefault => {
+                column.default = (column.nullable && !self.context.is_mariadb()).then_some(ColumnDefault::Dropped);
+            }
+            Adjustment::SetInvisible(invisible) => column.invisible = *invisible,
+        }
+    }
+
+    fn default(&self, spec: &DefaultSpec, data_type: &ColumnType) -> Option<ColumnDefault> {
+        let is_temporal = matches!(data_type, ColumnType::DateTime { .. } | ColumnType::Timestamp { .. });
+        match spec {
+            DefaultSpec::Constant(Literal::Null) => None,
+            // Outside strict mode MySQL takes an empty default on these types, and forgets it.
+            DefaultSpec::Constant(_) if !self.context.is_mariadb() && !takes_literal_default(data_type) => None,
+            DefaultSpec::Constant(literal) => Some(match self.stored_form(literal, data_type) {
+                Some(value) => ColumnDefault::Value(value),
+                None => ColumnDefault::Literal(literal_sql(literal)),
+            }),
+            DefaultSpec::Now(precision) if is_temporal && precision.is_none_or(|it| it >= data_type.precision()) => {
+                Some(ColumnDefault::Now)
+            }
+            DefaultSpec::Now(precision) => {
+                Some(ColumnDefault::Expression(format!("current_timestamp({})", precision.unwrap_or(0))))
+            }
+            DefaultSpec::Expression { sql, .. } => Some(ColumnDefault::Expression(sql.clone())),
+        }
+    }
+
+    fn stored_form(&self, literal: &Literal<'_>, data_type: &ColumnType) -> Option<Value<'static>> {
+        let in_zone = |zone| coerce(literal, data_type, &zone).ok().map(Value::into_owned);
+        match self.context.zone() {
+            Some(zone) => in_zone(zone),
+            None => in_zone(TimeZone::UTC).filter(|value| in_zone(TimeZone::fixed(-3600)).as_ref() == Some(value)),
+        }
+    }
+
+    fn has_implicit_defaults(&self, data_type: &ColumnType) -> bool {
+        !self.context.explicit_defaults_for_timestamp && matches!(data_type, ColumnType::Timestamp { .. })
+    }
+
+    /// Without `explicit_defaults_for_timestamp`, a table's first TIMESTAMP follows the clock and others start at zero.
+    pub(super) fn give_timestamps_defaults(&self, columns: &mut [Column]) {
+        let timestamps = columns.iter_mut().filter(|column| self.has_implicit_defaults(&column.data_type));
+        for (index, column) in timestamps.enumerate() {
+            if !column.nullable && column.default.is_none() && !column.is_generated() {
+                let follows_clock = index == 0 && !column.on_update_now;
+                column.on_update_now |= follows_clock;
+                column.default =
+                    Some(if follows_clock { ColumnDefault::Now } else { ColumnDefault::Value(Value::Int(0)) });
+            }
+        }
+    }
+
+    pub(super) fn fill_added_columns(&self, def: &mut TableDef) {
+        for column in def.columns.iter_mut().filter(|column| column.id >= self.old.next_column_id) {
+            column.fill = match &column.default {
+                _ if column.is_generated() || column.auto_increment => None,
+                Some(ColumnDefault::Value(value)) => Some(value.clone()),
+                Some(ColumnDefault::Now) => self.now(&column.data_type),
+                Some(ColumnDefault::Expression(_)) => column.fill.take(),
+                Some(ColumnDefault::Literal(_)) => None,
+                None | Some(ColumnDefault::Dropped) if column.nullable => Some(Value::Null),
+                None | Some(ColumnDefault::Dropped) => implicit_default(&column.data_type),
+            };
+        }
+    }
+
+    fn now(&self, data_type: &ColumnType) -> Option<Value<'static>> {
+        let instant = data_type.truncate_micros(self.context.time_micros);
+        match data_type {
+            ColumnType::Timestamp { .. } => Some(Value::Int(instant)),
+            _ => Some(Value::Int(self.context.zone()?.to_local(instant).encode())),
+        }
+    }
+}
+
+/// The column after `CONVERT TO CHARACTER SET`.
+pub(super) fn convert_text(column: &mut Column, to: &Collation) {
+    let data_type = converted_type(&column.data_type, to);
+    let from = std::mem::replace(&mut column.data_type, data_type);
+    if let Some(ColumnDefault::Value(value)) = &column.default {
+        column.default = convert_value(value, &from, &column.data_type).map(ColumnDefault::Value);
+    }
+    column.fill = column.fill.take().and_then(|fill| convert_value(&fill, &from, &column.data_type));
+}
+
+fn takes_literal_default(data_type: &ColumnType) -> bool {
+    !matches!(data_type.sizing(), Some(Sizing::Large(_)))
+        && !matches!(data_type, ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. })
+}
+
+/// What a NOT NULL column holds when nothing was given for it.
+fn implicit_default(data_type: &ColumnType) -> Option<Value<'static>> {
+    Some(match data_type {
+        ColumnType::Integer { unsigned: false, .. } | ColumnType::Time { .. } | ColumnType::Timestamp { .. } => {
+            Value::Int(0)
+        }
+        ColumnType::Integer { .. } | ColumnType::Bit { .. } | ColumnType::Year | ColumnType::Set { .. } => {
+            Value::UInt(0)
+        }
+        ColumnType::Float { .. } => Value::Float(0.0),
+        ColumnType::Double { .. } => Value::Double(0.0),
+        ColumnType::Decimal { .. } => Value::Decimal(i256::ZERO),
+        ColumnType::Date => Value::Int(ZERO_DATE.into()),
+        ColumnType::DateTime { .. } => Value::Int(DateTime::default().encode()),
+        ColumnType::Binary { sizing: Sizing::Fixed(length) } => Value::Bytes(vec![0; *length as usize].into()),
+        ColumnType::Text { .. } | ColumnType::Binary { .. } => Value::Bytes(Vec::new().into()),
+        ColumnType::Enum { .. } => Value::UInt(1),
+        ColumnType::Json => Value::Bytes(b"null".into()),
+        ColumnType::Geometry { .. } | ColumnType::Vector { .. } => return None,
+    })
+}
+
+fn literal_sql(literal: &Literal<'_>) -> String {
+    match literal {
+        Literal::Number(digits) => digits.to_string(),
+        Literal::String { bytes, charset } => match charset.decode(bytes) {
+            Ok(text) => quote_text(&text),
+            Err(_) => format!("_{charset} x'{}'", hex::encode(bytes)),
+        },
+        Literal::Hex(bytes) | Literal::Bit(bytes) => format!("x'{}'", hex::encode(bytes)),
+        Literal::Null | Literal::Boolean(_) => literal.to_string(),
+    }
+}

@@ -1,0 +1,136 @@
+//! Which columns a table has after a statement, and in what order.
+
+use std::collections::HashSet;
+
+use super::column::convert_text;
+use super::{Editor, missing};
+use crate::ddl::DdlError;
+use crate::ddl::convert::convert_value;
+use crate::ddl::error::Result;
+use crate::ddl::expression::rename_columns;
+use crate::ddl::syntax::{Change, ItemKind, Position};
+use crate::schema::same_name;
+use crate::{Collation, Column, ColumnDefault, ColumnId, IndexPart, TableDef};
+
+impl Editor<'_> {
+    pub(super) fn edit_columns(
+        &self,
+        def: &mut TableDef,
+        changes: &[&Change],
+        convert_to: Option<&Collation>,
+    ) -> Result<()> {
+        if let Some(to) = convert_to {
+            def.columns.iter_mut().for_each(|column| convert_text(column, to));
+        }
+        for change in changes {
+            self.edit_in_place(def, change, convert_to)?;
+        }
+        // Only now have the columns the names that `AFTER` means.
+        for change in changes {
+            match change {
+                Change::AddColumn { column, position, .. } => {
+                    let column = self.build_column(def.next_column_id, column, &def.collation, convert_to)?;
+                    def.next_column_id.0 += 1;
+                    place(&mut def.columns, column, position.as_ref())?;
+                }
+                Change::ReplaceColumn { name, position: Some(position), .. } => {
+                    let (_, index) = self.locate(def, name)?;
+                    let column = def.columns.remove(index);
+                    place(&mut def.columns, column, Some(position))?;
+                }
+                _ => {}
+            }
+        }
+        self.give_timestamps_defaults(&mut def.columns);
+        check_names(&def.columns)
+    }
+
+    fn edit_in_place(&self, def: &mut TableDef, change: &Change, convert_to: Option<&Collation>) -> Result<()> {
+        match change {
+            Change::Drop { kind: ItemKind::Column, name, if_exists } => match self.locate(def, name) {
+                Ok((_, index)) => drop(def.columns.remove(index)),
+                Err(_) if *if_exists => {}
+                Err(error) => return Err(error),
+            },
+            Change::ReplaceColumn { name, column, .. } => {
+                let (old, index) = self.locate(def, name)?;
+                let column = self.build_column(old.id, column, &def.collation, convert_to)?;
+                let fill = old.fill.as_ref().and_then(|fill| convert_value(fill, &old.data_type, &column.data_type));
+                def.columns[index] = Column { fill, ..column };
+            }
+            Change::AdjustColumn { name, adjustment, .. } => {
+                let (_, index) = self.locate(def, name)?;
+                self.adjust_column(&mut def.columns[index], adjustment);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The column that had this name before the statement, and where it is now.
+    fn locate(&self, def: &TableDef, name: &str) -> Result<(&Column, usize)> {
+        let old = self.old.column_named(name);
+        let found = old.and_then(|old| Some((old, def.columns.iter().position(|column| column.id == old.id)?)));
+        found.ok_or_else(|| missing("column", name))
+    }
+
+    /// Brings up to date what refers to columns by name.
+    pub(super) fn follow_renamed_columns(&self, def: &mut TableDef) {
+        let rename = |old: &Column| Some((old.name.clone(), def.column(old.id)?.name.clone()));
+        let renames: Vec<_> = self.old.columns.iter().filter_map(rename).filter(|(old, new)| old != new).collect();
+        let renames: Vec<_> = renames.iter().map(|(old, new)| (old.as_str(), new.as_str())).collect();
+        if renames.is_empty() {
+            return;
+        }
+        let own_keys = def.foreign_keys.iter_mut().filter(|foreign_key| foreign_key.parent == *self.name);
+        for name in own_keys.flat_map(|foreign_key| &mut foreign_key.parent_columns) {
+            if let Some((_, new_name)) = renames.iter().find(|(old_name, _)| same_name(old_name, name)) {
+                *name = (*new_name).into();
+            }
+        }
+        let follow = |sql: &mut String| *sql = rename_columns(sql, &renames);
+        def.checks.iter_mut().for_each(|check| follow(&mut check.expression));
+        for part in def.indexes.iter_mut().flat_map(|index| &mut index.parts) {
+            if let IndexPart::Expression { sql, .. } = part {
+                follow(sql);
+            }
+        }
+        for column in def.columns.iter_mut().filter(|column| column.id < self.old.next_column_id) {
+            expressions(column).for_each(follow);
+        }
+    }
+}
+
+fn expressions(column: &mut Column) -> impl Iterator<Item = &mut String> {
+    let default = match &mut column.default {
+        Some(ColumnDefault::Expression(sql)) => Some(sql),
+        _ => None,
+    };
+    let generated = column.generated.as_mut().map(|generated| &mut generated.expression);
+    [default, generated, column.check.as_mut()].into_iter().flatten()
+}
+
+fn place(columns: &mut Vec<Column>, column: Column, position: Option<&Position>) -> Result<()> {
+    let index = match position {
+        None => columns.len(),
+        Some(Position::First) => 0,
+        Some(Position::After(name)) => {
+            1 + columns.iter().position(|other| same_name(&other.name, name)).ok_or_else(|| missing("column", name))?
+        }
+    };
+    columns.insert(index, column);
+    Ok(())
+}
+
+fn check_names(columns: &[Column]) -> Result<()> {
+    let mut names = HashSet::new();
+    match columns.iter().find(|column| !names.insert(column.name.to_lowercase())) {
+        Some(repeated) => Err(DdlError::Mismatch(format!("it would have two columns named {}", repeated.name))),
+        None if columns.is_empty() => Err(DdlError::Mismatch("it would have no columns".into())),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn column_id(def: &TableDef, name: &str) -> Result<ColumnId> {
+    def.column_named(name).map(|column| column.id).ok_or_else(|| missing("column", name))
+}

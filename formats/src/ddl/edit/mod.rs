@@ -1,0 +1,154 @@
+//! Applying the clauses of `CREATE TABLE` and `ALTER TABLE` to a definition, in the server's order.
+
+mod column;
+mod columns;
+mod constraints;
+mod indexes;
+mod partitions;
+
+use super::effect::{RowEffect, row_effect};
+use super::error::Result;
+use super::syntax::{Change, CollationSpec, Constraint, ItemKind};
+use super::{Context, DdlError};
+use crate::schema::same_name;
+use crate::{Collation, TableDef, TableName};
+
+/// Twice the most columns that a table can have: enough to drop them all and add as many.
+const MAX_CLAUSES: usize = 8192;
+
+/// The body of a `CREATE TABLE`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    pub(super) changes: Vec<Change>,
+}
+
+/// The clauses of an `ALTER TABLE`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alter {
+    pub(super) changes: Result<Vec<Change>>,
+    pub(super) rename_to: Option<TableName>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Altered {
+    pub def: TableDef,
+    pub rows: RowEffect,
+}
+
+impl Definition {
+    pub fn build(&self, name: &TableName, database_collation: &Collation, context: &Context) -> Result<TableDef> {
+        let empty = TableDef::new(Vec::new(), database_collation.clone());
+        let editor = Editor { name, database: &name.database, old: &empty, database_collation, context };
+        let mut def = editor.edit(&self.changes)?;
+        def.columns.iter_mut().for_each(|column| column.fill = None);
+        Ok(def)
+    }
+}
+
+impl Alter {
+    /// Fails also if the clauses were not understood. `name` is the table's name before the statement: `RENAME TO` is
+    /// left to [`TableDef::renamed`].
+    pub fn apply(
+        &self,
+        name: &TableName,
+        def: &TableDef,
+        database_collation: &Collation,
+        context: &Context,
+    ) -> Result<Altered> {
+        let changes = self.changes.as_ref().map_err(Clone::clone)?;
+        let database = &self.rename_to.as_ref().unwrap_or(name).database;
+        let new = Editor { name, database, old: def, database_collation, context }.edit(changes)?;
+        Ok(Altered { rows: row_effect(def, &new, changes, context), def: new })
+    }
+}
+
+/// One statement at work on one table. Its clauses name things as they are in `old`, whatever their order.
+struct Editor<'a> {
+    name: &'a TableName,
+    /// Where the table is after the statement.
+    database: &'a str,
+    old: &'a TableDef,
+    database_collation: &'a Collation,
+    context: &'a Context,
+}
+
+impl Editor<'_> {
+    fn edit(&self, changes: &[Change]) -> Result<TableDef> {
+        if changes.len() > MAX_CLAUSES {
+            return Err(DdlError::Unsupported(format!("a statement with over {MAX_CLAUSES} clauses")));
+        }
+        let mut def = self.old.clone();
+        def.checks = self.old.named_checks(self.name, self.context.flavor);
+        def.checks_are_copies = false;
+        let convert_to = self.edit_options(&mut def, changes)?;
+        let changes = self.effective(changes);
+        self.edit_columns(&mut def, &changes, convert_to.as_ref())?;
+        self.drop_constraints(&mut def, &changes)?;
+        self.follow_renamed_columns(&mut def);
+        let constraints = self.added_constraints(&def, &changes);
+        self.edit_indexes(&mut def, &changes, &constraints)?;
+        self.add_constraints(&mut def, &constraints)?;
+        self.fill_added_columns(&mut def);
+        partitions::edit(&mut def.partitioning, &changes)?;
+        Ok(def)
+    }
+
+    /// Gives the collation that `CONVERT TO` names, if there is one.
+    fn edit_options(&self, def: &mut TableDef, changes: &[Change]) -> Result<Option<Collation>> {
+        let (mut default, mut converted) = (CollationSpec::default(), CollationSpec::default());
+        for change in changes {
+            match change {
+                Change::Engine(engine) => def.engine.clone_from(engine),
+                Change::Option { name, value: Some(value) } => drop(def.options.insert(name.clone(), value.clone())),
+                Change::Option { name, value: None } => drop(def.options.remove(name)),
+                Change::DefaultCollation(spec) => default.merge(spec),
+                Change::ConvertText(spec) => converted.merge(spec),
+                _ => {}
+            }
+        }
+        let resolve = |spec: &CollationSpec, inherited| spec.resolve(inherited, self.database_collation, self.context);
+        let convert_to = converted.is_given().then(|| resolve(&converted, &self.old.collation)).transpose()?;
+        def.collation = resolve(&default, convert_to.as_ref().unwrap_or(&self.old.collation))?;
+        Ok(convert_to)
+    }
+
+    /// The clauses less those on columns that `IF EXISTS` or `IF NOT EXISTS` turns off.
+    fn effective<'c>(&self, changes: &'c [Change]) -> Vec<&'c Change> {
+        let mut effective: Vec<&Change> = Vec::new();
+        for change in changes {
+            let applies = match change {
+                Change::AddColumn { column, if_not_exists: true, .. } => {
+                    let is_same = |earlier: &&Change| {
+                        earlier.column().is_some_and(|earlier| same_name(&earlier.name, &column.name))
+                    };
+                    self.old.column_named(&column.name).is_none() && !effective.iter().any(is_same)
+                }
+                Change::ReplaceColumn { name, if_exists: true, .. }
+                | Change::AdjustColumn { name, if_exists: true, .. }
+                | Change::Drop { kind: ItemKind::Column, name, if_exists: true } => {
+                    self.old.column_named(name).is_some()
+                }
+                _ => true,
+            };
+            effective.extend(applies.then_some(change));
+        }
+        effective
+    }
+
+    /// The new constraints in the order written, those on columns included.
+    fn added_constraints<'c>(&self, def: &TableDef, changes: &[&'c Change]) -> Vec<&'c Constraint> {
+        let mut constraints = Vec::new();
+        for change in changes {
+            match change {
+                Change::AddConstraint { constraint, if_not_exists: true } if constraints::exists(def, constraint) => {}
+                Change::AddConstraint { constraint, .. } => constraints.push(constraint),
+                _ => constraints.extend(change.column().iter().flat_map(|column| &column.attributes.constraints)),
+            }
+        }
+        constraints
+    }
+}
+
+fn missing(kind: &str, name: &str) -> DdlError {
+    DdlError::Mismatch(format!("it has no {kind} named {name}"))
+}
