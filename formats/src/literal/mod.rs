@@ -8,6 +8,8 @@ use std::borrow::Cow;
 use std::fmt;
 
 pub use clock::parse_date_time;
+pub(crate) use number::integer_range;
+pub(crate) use string::capacity;
 
 use crate::{Charset, ColumnType, TimeZone, Value, ValueError};
 

@@ -15,7 +15,7 @@ pub(super) fn integer(literal: &Literal<'_>, width: IntWidth, unsigned: bool) ->
     Ok(if unsigned { Value::UInt(number as u64) } else { Value::Int(number as i64) })
 }
 
-fn integer_range(width: IntWidth, unsigned: bool) -> std::ops::Range<i128> {
+pub(crate) fn integer_range(width: IntWidth, unsigned: bool) -> std::ops::Range<i128> {
     let bits = match width {
         IntWidth::Tiny => 8,
         IntWidth::Small => 16,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::number::{plain_unsigned, printed};
 use super::{Literal, OUT_OF_RANGE, Refusal, UNCERTAIN};
-use crate::{Charset, Collation, Sizing, ValueError};
+use crate::{Charset, Collation, Sizing, ValueError, json};
 
 const TOO_LONG: Refusal = Refusal::Problem("is too long for the column");
 const NO_SUCH_LABEL: Refusal = Refusal::Problem("is not among the column's labels");
@@ -38,7 +38,7 @@ pub(super) fn binary<'a>(literal: &'a Literal<'_>, sizing: Sizing) -> Result<Cow
 }
 
 /// The most bytes, or for CHAR and VARCHAR the most characters, that a column holds.
-fn capacity(sizing: Sizing) -> usize {
+pub(crate) fn capacity(sizing: Sizing) -> usize {
     match sizing {
         Sizing::Fixed(length) | Sizing::Varying(length) => length as usize,
         Sizing::Large(prefix_bytes) => large_capacity(prefix_bytes),
@@ -126,8 +126,13 @@ fn find_label(text: &str, labels: &[String], collation: &Collation) -> Option<us
 }
 
 pub(super) fn json<'a>(literal: &'a Literal<'_>) -> Result<Cow<'a, [u8]>, Refusal> {
-    let _ = literal;
-    Err(UNCERTAIN)
+    let text = match literal {
+        Literal::String { bytes, charset } => charset.decode(bytes)?,
+        _ => return Err(UNCERTAIN),
+    };
+    let normalized =
+        json::normalize(&text).map_err(|_| Refusal::Problem("is not a JSON document that the server takes"))?;
+    Ok(normalized.into_bytes().into())
 }
 
 pub(super) fn geometry<'a>(literal: &'a Literal<'_>) -> Result<Cow<'a, [u8]>, Refusal> {

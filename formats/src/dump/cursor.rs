@@ -1,0 +1,311 @@
+//! Reading keywords, names and literals from a statement, with no allocation for a literal.
+
+use memchr::{memchr, memchr3, memmem};
+
+use super::DumpProblem;
+use super::error::excerpt;
+use crate::{Charset, Flavor, Literal};
+
+/// The settings that decide how a statement's bytes are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Dialect {
+    pub(super) flavor: Flavor,
+    pub(super) server_version: u32,
+    pub(super) charset: Charset,
+    pub(super) backslash_escapes: bool,
+    pub(super) ansi_quotes: bool,
+}
+
+impl Default for Dialect {
+    fn default() -> Self {
+        Self {
+            flavor: Flavor::MySql,
+            server_version: 80400,
+            charset: Charset::Utf8mb4,
+            backslash_escapes: true,
+            ansi_quotes: false,
+        }
+    }
+}
+
+impl Dialect {
+    #[inline]
+    pub(super) fn has_escapes(self, quote: u8) -> bool {
+        self.backslash_escapes && (quote == b'\'' || quote == b'"' && !self.ansi_quotes)
+    }
+
+    /// Whether `byte` starts a character whose second byte can look like a backslash or a backtick.
+    #[inline]
+    pub(super) fn hides_next_byte(self, byte: u8) -> bool {
+        self.charset.char_len(&[byte, b'\\']) == 2 && self.has_hidden_bytes()
+    }
+
+    #[inline]
+    fn has_hidden_bytes(self) -> bool {
+        matches!(self.charset, Charset::Big5 | Charset::Gbk | Charset::Gb18030 | Charset::Sjis | Charset::Cp932)
+    }
+}
+
+/// The unread part of a statement. A method that does not find what it looks for reads only blanks, or where it
+/// returns `None` leaves the place undefined: copy the cursor to look ahead.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub(super) rest: &'a [u8],
+    dialect: Dialect,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(sql: &'a [u8], dialect: Dialect) -> Self {
+        Self { rest: sql, dialect }
+    }
+
+    /// The next byte that is neither blank nor in a comment.
+    #[inline]
+    pub(super) fn peek(&mut self) -> Option<u8> {
+        if let [..=b' ' | b'#' | b'*' | b'/', ..] | [b'-', b'-', ..] = self.rest {
+            self.skip_blanks();
+        }
+        self.rest.first().copied()
+    }
+
+    #[inline]
+    pub(super) fn symbol(&mut self, symbol: u8) -> bool {
+        let found = self.peek() == Some(symbol);
+        self.take(found.into());
+        found
+    }
+
+    #[inline]
+    pub(super) fn keyword(&mut self, keyword: &str) -> bool {
+        self.peek();
+        let found = match self.rest.split_at_checked(keyword.len()) {
+            Some((word, rest)) => {
+                word.eq_ignore_ascii_case(keyword.as_bytes()) && !rest.first().is_some_and(is_word_byte)
+            }
+            None => false,
+        };
+        self.take(if found { keyword.len() } else { 0 });
+        found
+    }
+
+    pub(super) fn any_keyword(&mut self, keywords: &[&str]) -> bool {
+        keywords.iter().any(|keyword| self.keyword(keyword))
+    }
+
+    /// A bare or quoted name.
+    pub(super) fn name(&mut self) -> Option<String> {
+        let mut scratch = Vec::new();
+        let name = match self.peek()? {
+            b'`' => self.quoted(&mut scratch)?,
+            b'"' if self.dialect.ansi_quotes => self.quoted(&mut scratch)?,
+            _ => Some(self.take_while(is_word_byte)).filter(|word| !word.is_empty())?,
+        };
+        Some(self.dialect.charset.decode(name).ok()?.into_owned())
+    }
+
+    /// Passes over one word, quoted text or symbol. False at the end.
+    pub(super) fn skip_token(&mut self) -> bool {
+        let Some(first) = self.peek() else { return false };
+        let is_read = match first {
+            b'\'' | b'"' | b'`' => self.quoted(&mut Vec::new()).is_some(),
+            _ => !self.take_while(is_word_byte).is_empty(),
+        };
+        self.take((!is_read).into());
+        true
+    }
+
+    /// A literal, which borrows from the statement, or from `scratch` if it has to be unescaped.
+    #[inline]
+    pub(super) fn literal<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Option<Literal<'s>>
+    where
+        'a: 's,
+    {
+        self.peek();
+        match self.rest {
+            [b'\'' | b'"', ..] => {
+                Some(Literal::String { bytes: self.string(scratch)?.into(), charset: self.dialect.charset })
+            }
+            [b'0', b'x' | b'b', ..] | [b'x' | b'X' | b'b' | b'B', b'\'', ..] => self.binary_digits(scratch),
+            [b'0'..=b'9' | b'-' | b'+' | b'.', ..] => self.number(),
+            _ => self.keyword("NULL").then_some(Literal::Null).or_else(|| self.worded_literal(scratch)),
+        }
+    }
+
+    pub(super) fn expected(&mut self, expected: &'static str) -> DumpProblem {
+        self.peek();
+        DumpProblem::Syntax { expected, found: excerpt(self.rest) }
+    }
+
+    fn worded_literal<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Option<Literal<'s>>
+    where
+        'a: 's,
+    {
+        let charset = match self.take_while(is_word_byte) {
+            word if word.eq_ignore_ascii_case(b"TRUE") => return Some(Literal::Boolean(true)),
+            word if word.eq_ignore_ascii_case(b"FALSE") => return Some(Literal::Boolean(false)),
+            b"N" | b"n" => Charset::Utf8mb3,
+            b"_binary" => Charset::Binary,
+            [b'_', name @ ..] => Charset::named(std::str::from_utf8(name).ok()?)?,
+            _ => return None,
+        };
+        let bytes = match self.peek()? {
+            b'\'' | b'"' => self.string(scratch)?.into(),
+            _ => match self.binary_digits(scratch)? {
+                Literal::Hex(bytes) | Literal::Bit(bytes) => bytes,
+                _ => return None,
+            },
+        };
+        Some(Literal::String { bytes, charset })
+    }
+
+    #[inline]
+    fn number(&mut self) -> Option<Literal<'a>> {
+        let mut previous = b'e';
+        let text = self.take_while(|byte| {
+            let follows_exponent = std::mem::replace(&mut previous, *byte) | 0x20 == b'e';
+            matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'E') || follows_exponent && matches!(byte, b'-' | b'+')
+        });
+        Some(Literal::Number(std::str::from_utf8(text).ok()?.into()))
+    }
+
+    /// `0x1f`, `x'1f'`, `0b10` or `b'10'`.
+    fn binary_digits<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Option<Literal<'s>> {
+        let (letter, is_quoted) = match self.take(2) {
+            [b'0', letter] => (*letter, false),
+            [letter, b'\''] => (letter.to_ascii_lowercase(), true),
+            _ => return None,
+        };
+        let digits = self.take_while(u8::is_ascii_hexdigit);
+        let is_whole = if is_quoted { self.take(1) == b"'" } else { !digits.is_empty() };
+        // Digits that do not fill a byte are the leading ones.
+        let value = |digit: &u8| (digit & 15) + 9 * (digit >> 6);
+        scratch.clear();
+        match letter {
+            b'x' if is_whole => {
+                let (odd, pairs) = digits.as_rchunks();
+                scratch.extend(odd.iter().map(value));
+                scratch.extend(pairs.iter().map(|[high, low]| value(high) << 4 | value(low)));
+                Some(Literal::Hex(scratch.as_slice().into()))
+            }
+            b'b' if is_whole && digits.iter().all(|digit| b"01".contains(digit)) => {
+                scratch.extend(
+                    digits.rchunks(8).rev().map(|bits| bits.iter().fold(0, |byte, bit| byte << 1 | value(bit))),
+                );
+                Some(Literal::Bit(scratch.as_slice().into()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Quoted text, joined with any that follows it.
+    #[inline]
+    fn string<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Option<&'s [u8]>
+    where
+        'a: 's,
+    {
+        if let Some(plain) = self.plain_string() {
+            return Some(plain);
+        }
+        scratch.clear();
+        while self.peek() == Some(b'\'') || self.peek() == Some(b'"') && !self.dialect.ansi_quotes {
+            self.append_quoted(scratch)?;
+        }
+        Some(scratch)
+    }
+
+    /// A row's value in single quotes that is its own content, as most are.
+    #[inline]
+    fn plain_string(&mut self) -> Option<&'a [u8]> {
+        let body = self.rest.strip_prefix(b"'")?;
+        let (content, [b'\'', rest @ ..]) = body.split_at(memchr3(b'\'', b'\\', b'\r', body)?) else { return None };
+        matches!(rest, [b',' | b')', ..]).then(|| {
+            self.rest = rest;
+            content
+        })
+    }
+
+    fn quoted<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Option<&'s [u8]> {
+        self.append_quoted(scratch).map(|()| scratch.as_slice())
+    }
+
+    fn append_quoted(&mut self, out: &mut Vec<u8>) -> Option<()> {
+        let (&quote, mut rest) = self.rest.split_first()?;
+        let dialect = self.dialect;
+        loop {
+            let plain_length = if dialect.has_hidden_bytes() { 0 } else { memchr3(quote, b'\\', b'\r', rest)? };
+            out.extend_from_slice(&rest[..plain_length]);
+            rest = &rest[plain_length..];
+            let (content, length) = match *rest {
+                [first, second, ..] if first == quote && second == quote => (&rest[..1], 2),
+                [first, ..] if first == quote => break,
+                [b'\\', b'%' | b'_', ..] => (&rest[..2], 2),
+                [b'\\', escaped, ..] if dialect.has_escapes(quote) => (&[unescape(escaped)][..], 2),
+                // The client takes this for a line's end, even in a string.
+                [b'\r', b'\n', ..] => (&rest[1..2], 2),
+                [first, 0x40..=0xfe, ..] if dialect.hides_next_byte(first) => (&rest[..2], 2),
+                _ => (rest.get(..1)?, 1),
+            };
+            out.extend_from_slice(content);
+            rest = &rest[length..];
+        }
+        self.rest = &rest[1..];
+        Some(())
+    }
+
+    fn skip_blanks(&mut self) {
+        loop {
+            let comment_length = |body: &[u8]| memmem::find(body, b"*/").map_or(body.len(), |end| end + 2);
+            let length = match self.rest {
+                [b' ' | b'\t'..=b'\r', ..] => 1,
+                [b'#', ..] | [b'-', b'-', ..=b' ', ..] => memchr(b'\n', self.rest).unwrap_or(self.rest.len()),
+                [b'*', b'/', ..] => 2,
+                [b'/', b'*', body @ ..] => 2 + self.version_length(body).unwrap_or_else(|| comment_length(body)),
+                _ => return,
+            };
+            self.take(length);
+        }
+    }
+
+    /// The length of a comment's `!50705`, if the server runs what follows it.
+    fn version_length(&self, comment: &[u8]) -> Option<usize> {
+        let is_mariadb = self.dialect.flavor == Flavor::MariaDb;
+        let (marker, rest) = match comment {
+            [b'!', rest @ ..] => (1, rest),
+            [b'M', b'!', rest @ ..] if is_mariadb => (2, rest),
+            _ => return None,
+        };
+        let digits = &rest[..rest.iter().take(6).take_while(|byte| byte.is_ascii_digit()).count()];
+        let digits = if digits.len() < 5 { &[] } else { digits };
+        let version = digits.iter().fold(0, |version, digit| version * 10 + u32::from(digit - b'0'));
+        let is_for_mysql_alone = marker == 1 && (50700..100_000).contains(&version);
+        (version <= self.dialect.server_version && !(is_mariadb && is_for_mysql_alone)).then_some(marker + digits.len())
+    }
+
+    #[inline]
+    fn take(&mut self, length: usize) -> &'a [u8] {
+        let taken;
+        (taken, self.rest) = self.rest.split_at(length.min(self.rest.len()));
+        taken
+    }
+
+    #[inline]
+    fn take_while(&mut self, mut belongs: impl FnMut(&u8) -> bool) -> &'a [u8] {
+        self.take(self.rest.iter().position(|byte| !belongs(byte)).unwrap_or(self.rest.len()))
+    }
+}
+
+fn is_word_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+}
+
+fn unescape(letter: u8) -> u8 {
+    match letter {
+        b'0' => 0,
+        b'b' => 8,
+        b'n' => b'\n',
+        b'r' => b'\r',
+        b't' => b'\t',
+        b'Z' => 26,
+        other => other,
+    }
+}

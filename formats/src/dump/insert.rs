@@ -1,0 +1,186 @@
+//! The start of an INSERT statement, and the plan for decoding the rows that follow it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::cursor::{Cursor, Dialect};
+use super::{DumpProblem, DumpedTable};
+use crate::literal::{capacity, integer_range};
+use crate::schema::same_name;
+use crate::{Charset, Column, ColumnDefault, ColumnType, Sizing, TableDef, TableName, TimeZone, Value};
+
+/// `INSERT INTO table (columns) VALUES`, or the same with REPLACE.
+pub(super) struct Header {
+    pub(super) name: TableName,
+    columns: Option<Vec<String>>,
+    /// REPLACE and INSERT IGNORE.
+    pub(super) tolerates_duplicates: bool,
+    /// mysqldump quotes every name, as people seldom do.
+    pub(super) is_quoted: bool,
+}
+
+impl Header {
+    /// Leaves the cursor at the first row. `None` for any other statement, INSERT … SELECT included.
+    pub(super) fn parse(cursor: &mut Cursor<'_>, database: &str) -> Option<Self> {
+        let replaces = cursor.keyword("REPLACE");
+        (replaces || cursor.keyword("INSERT")).then_some(())?;
+        cursor.any_keyword(&["LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY"]);
+        let tolerates_duplicates = cursor.keyword("IGNORE") || replaces;
+        cursor.keyword("INTO");
+        let is_quoted = matches!(cursor.peek()?, b'`' | b'"');
+        let name = table_name(cursor, database)?;
+        let mut columns = None;
+        if cursor.symbol(b'(') {
+            let names = columns.insert(Vec::new());
+            while !cursor.symbol(b')') {
+                (names.is_empty() || cursor.symbol(b',')).then_some(())?;
+                names.push(cursor.name()?);
+            }
+        }
+        cursor.any_keyword(&["VALUES", "VALUE"]).then_some(Self { name, columns, tolerates_duplicates, is_quoted })
+    }
+
+    /// The index of the column that each of a row's values goes to.
+    pub(super) fn targets(&self, def: &TableDef) -> Result<Vec<usize>, DumpProblem> {
+        let Some(names) = &self.columns else {
+            return Ok((0..def.columns.len()).filter(|index| !def.columns[*index].invisible).collect());
+        };
+        let mut unnamed: Vec<usize> = (0..def.columns.len()).rev().collect();
+        let mut claim = |name: &String| {
+            let found = unnamed.iter().rposition(|index| same_name(&def.columns[*index].name, name));
+            let unknown = || DumpProblem::UnknownColumn { table: self.name.clone().into(), column: name.clone() };
+            found.map(|at| unnamed.remove(at)).ok_or_else(unknown)
+        };
+        names.iter().map(&mut claim).collect()
+    }
+}
+
+pub(super) fn table_name(cursor: &mut Cursor<'_>, database: &str) -> Option<TableName> {
+    let first = cursor.name()?;
+    Some(if cursor.symbol(b'.') { TableName::new(first, cursor.name()?) } else { TableName::new(database, first) })
+}
+
+/// How a session reads values.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    pub(super) dialect: Dialect,
+    pub(super) zone: TimeZone,
+    /// Whether a server printed the values. Those are taken for what it held, not for what loading them would make.
+    pub(super) is_dumped: bool,
+    /// Whether 0, like NULL, asks for the next AUTO_INCREMENT value.
+    pub(super) zero_is_next_id: bool,
+}
+
+/// All that is needed to decode the rows after one [`Header`].
+pub(super) struct Plan {
+    pub(super) table: usize,
+    pub(super) name: Arc<TableName>,
+    pub(super) def: Arc<TableDef>,
+    pub(super) reading: Reading,
+    /// One for each of a row's values.
+    pub(super) slots: Vec<Slot>,
+    /// The columns that the statement gives no value.
+    pub(super) unlisted: Vec<usize>,
+}
+
+pub(super) struct Slot {
+    pub(super) column: usize,
+    pub(super) shortcut: Shortcut,
+}
+
+/// A column's usual literals, which are stored as they are.
+pub(super) enum Shortcut {
+    Integer(Range<i128>),
+    /// ASCII strings, without trailing spaces if the column `is_padded`.
+    Text {
+        max_bytes: usize,
+        is_padded: bool,
+    },
+    /// JSON as the server printed it. Parsing it again could change its numbers.
+    PrintedJson,
+    /// A FLOAT or DOUBLE as the server printed it, which may be `-0`, or past the range of its `(M, D)` by rounding.
+    PrintedReal(ColumnType),
+    None,
+}
+
+impl Plan {
+    pub(super) fn new(index: usize, table: &DumpedTable, targets: &[usize], reading: Reading) -> Self {
+        let columns = &table.def.columns;
+        let mut is_listed = vec![false; columns.len()];
+        targets.iter().for_each(|target| is_listed[*target] = true);
+        Self {
+            table: index,
+            name: Arc::new(table.name.clone()),
+            def: table.def.clone(),
+            reading,
+            slots: targets
+                .iter()
+                .map(|&column| Slot { column, shortcut: shortcut(&columns[column], reading) })
+                .collect(),
+            unlisted: (0..columns.len()).filter(|column| !is_listed[*column]).collect(),
+        }
+    }
+
+    /// Records which of the table's columns these rows lack, or may hold inexactly.
+    pub(super) fn note_losses(&self, table: &mut DumpedTable) {
+        for (index, column) in self.def.columns.iter().enumerate() {
+            let is_unlisted = self.unlisted.binary_search(&index).is_ok();
+            let losses = if column.is_generated() && (is_unlisted || !self.reading.is_dumped) {
+                &mut table.omitted_columns
+            } else if self.reading.is_dumped
+                && (is_unlisted || is_printed_inexactly(column, self.reading.dialect.charset))
+            {
+                &mut table.inexact_columns
+            } else {
+                continue;
+            };
+            if let Err(at) = losses.binary_search(&column.id) {
+                losses.insert(at, column.id);
+            }
+        }
+    }
+}
+
+fn shortcut(column: &Column, reading: Reading) -> Shortcut {
+    match column.data_type {
+        _ if !reading.is_dumped && (column.auto_increment || column.is_generated()) => Shortcut::None,
+        ColumnType::Integer { width, unsigned, .. } => Shortcut::Integer(integer_range(width, unsigned)),
+        ColumnType::Text { sizing, ref collation } if collation.charset().is_stored_as_utf8() => {
+            Shortcut::Text { max_bytes: capacity(sizing), is_padded: matches!(sizing, Sizing::Fixed(_)) }
+        }
+        ColumnType::Json if reading.is_dumped => Shortcut::PrintedJson,
+        ColumnType::Float { unsigned, zerofill, .. } if reading.is_dumped => {
+            Shortcut::PrintedReal(ColumnType::Float { digits: None, unsigned, zerofill })
+        }
+        ColumnType::Double { .. } if reading.is_dumped => Shortcut::PrintedReal(column.data_type.clone()),
+        _ => Shortcut::None,
+    }
+}
+
+fn is_printed_inexactly(column: &Column, dump: Charset) -> bool {
+    let survives = |own: Charset| match (own, dump) {
+        _ if own == dump || dump == Charset::Binary => true,
+        (Charset::Utf8mb4 | Charset::Utf16 | Charset::Utf16le | Charset::Utf32, _) => dump == Charset::Utf8mb4,
+        // The other sets have bytes that Unicode lacks, or two codes for one character.
+        _ => own.is_stored_as_utf8() && matches!(dump, Charset::Utf8mb4 | Charset::Utf8mb3),
+    };
+    match &column.data_type {
+        ColumnType::Float { digits, .. } => digits.is_none(),
+        ColumnType::Text { collation, .. } => !survives(collation.charset()),
+        ColumnType::Json => !survives(Charset::Utf8mb4),
+        ColumnType::Enum { labels, .. } | ColumnType::Set { labels, .. } => labels.iter().any(String::is_empty),
+        _ => false,
+    }
+}
+
+/// What a column gets when a row gives it no value, or why that is not certain.
+pub(super) fn default_value(column: &Column) -> Result<&Value<'static>, &'static str> {
+    match &column.default {
+        _ if column.is_generated() => Ok(&Value::Null),
+        Some(ColumnDefault::Value(value)) => Ok(value),
+        None if column.nullable => Ok(&Value::Null),
+        None if matches!(column.data_type, ColumnType::Enum { .. }) => Ok(&Value::UInt(1)),
+        None | Some(ColumnDefault::Dropped) => Err("is given no value and has no default"),
+        Some(_) => Err("takes a default that is not a constant"),
+    }
+}

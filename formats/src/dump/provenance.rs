@@ -1,0 +1,162 @@
+//! What a file says of where it came from: the program that wrote it, the server, and the moment.
+
+use super::DumpProblem;
+use super::cursor::{Cursor, Dialect};
+use super::session::{Session, Setting};
+use crate::literal::parse_date_time;
+use crate::temporal::MICROS_PER_SECOND;
+use crate::{Flavor, GtidSet, Literal, Position};
+
+#[derive(Default)]
+pub(super) struct Provenance {
+    is_mariadb: bool,
+    pub(super) server_version: Option<u32>,
+    /// From the header's "Database:".
+    pub(super) database: Option<String>,
+    pub(super) completed_on: Option<i64>,
+    /// A file may be several dumps and scripts, joined.
+    earlier_parts: Vec<Part>,
+    part: Part,
+}
+
+#[derive(Default)]
+struct Part {
+    author: Author,
+    moment: Moment,
+    /// Whether its positions are a replica's in its source's log.
+    is_of_replica: bool,
+    changes_rows: bool,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Moment {
+    pub(super) position: Option<Position>,
+    pub(super) gtids: Option<GtidSet>,
+}
+
+/// Who wrote a part, by how it began. That tells how it must end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Author {
+    /// A person or another program.
+    #[default]
+    Unknown,
+    /// `mysqldump --compact`: no header and no trailer.
+    CompactDump,
+    /// `mysqldump --skip-comments`, which ends by restoring `sql_notes`.
+    UncommentedDump,
+    /// It ends with "Dump completed".
+    Dump,
+}
+
+impl Provenance {
+    pub(super) fn flavor(&self) -> Flavor {
+        if self.is_mariadb { Flavor::MariaDb } else { Flavor::MySql }
+    }
+
+    /// The version that reads the file: the one that wrote it, else a recent one.
+    pub(super) fn effective_version(&self) -> u32 {
+        self.server_version.unwrap_or(if self.is_mariadb { 101_100 } else { Dialect::default().server_version })
+    }
+
+    pub(super) fn author(&self) -> Author {
+        self.part.author
+    }
+
+    pub(super) fn note_row_change(&mut self) {
+        self.part.changes_rows = true;
+    }
+
+    /// Takes a comment line without its dashes.
+    pub(super) fn note_comment(&mut self, comment: &str) -> Result<(), DumpProblem> {
+        const REPLICA_SIGNS: [&str; 4] =
+            ["(the source for this replica)", "(the master of this slave)", "from SHOW SLAVE STATUS", "dump-slave"];
+        if comment.starts_with("MySQL dump ") || comment.starts_with("MariaDB dump ") {
+            self.check_part_is_whole()?;
+            self.begin_part(Author::Dump);
+        } else if let Some(rest) = comment.strip_prefix("Dump completed") {
+            let time = rest.strip_prefix(" on ").and_then(|time| parse_date_time(time.replace("  ", " ").as_bytes()));
+            self.completed_on = time.map(|(time, _)| time.encode() / MICROS_PER_SECOND);
+            self.begin_part(Author::Unknown);
+        } else if let Some(version) = comment.strip_prefix("Server version") {
+            self.is_mariadb = version.contains("MariaDB");
+            self.server_version = parse_version(version.trim_start_matches([':', ' ', '\t']));
+        } else if let Some((_, name)) = comment.strip_prefix("Host: ").and_then(|rest| rest.split_once("Database: ")) {
+            self.database = Some(name.to_owned());
+        } else if comment.starts_with("/*M!") && self.server_version.is_none() {
+            self.is_mariadb = true;
+        } else if REPLICA_SIGNS.iter().any(|sign| comment.contains(sign)) {
+            self.part.is_of_replica = true;
+        }
+        Ok(())
+    }
+
+    /// Takes the name of a variable that was just set.
+    pub(super) fn note_variable(&mut self, name: &str, session: &Session) -> Result<(), DumpProblem> {
+        match (name, session.get(name)) {
+            ("@saved_cs_client", _) => self.part.author = self.part.author.max(Author::CompactDump),
+            ("@old_sql_notes", _) => self.part.author = self.part.author.max(Author::UncommentedDump),
+            ("sql_notes", setting)
+                if *setting != Setting::Text("0".into()) && self.author() == Author::UncommentedDump =>
+            {
+                self.begin_part(Author::Unknown);
+            }
+            ("global.gtid_purged" | "global.gtid_slave_pos", Setting::Text(gtids)) => {
+                let gtids = gtids.trim_start_matches('+').parse();
+                self.part.moment.gtids = Some(gtids.map_err(|_| DumpProblem::UnknownSetting("the GTID position"))?);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes what follows CHANGE in `CHANGE MASTER TO` or `CHANGE REPLICATION SOURCE TO`.
+    pub(super) fn note_change_source(&mut self, mut cursor: Cursor<'_>) {
+        let (mut file, mut offset) = (None, None);
+        loop {
+            if cursor.any_keyword(&["MASTER_LOG_FILE", "SOURCE_LOG_FILE"]) && cursor.symbol(b'=') {
+                if let Some(Literal::String { bytes, .. }) = cursor.literal(&mut Vec::new()) {
+                    file = String::from_utf8(bytes.into_owned()).ok().filter(|file| !file.is_empty());
+                }
+            } else if cursor.any_keyword(&["MASTER_LOG_POS", "SOURCE_LOG_POS"]) && cursor.symbol(b'=') {
+                offset = cursor.name().and_then(|digits| digits.parse().ok());
+            } else if cursor.any_keyword(&["MASTER_HOST", "SOURCE_HOST", "CHANNEL"]) {
+                self.part.is_of_replica = true;
+            } else if !cursor.skip_token() {
+                break;
+            }
+        }
+        if let (Some(file), Some(offset)) = (file, offset) {
+            self.part.moment.position = Some(Position { file, offset });
+        }
+    }
+
+    /// The moment of all the file's rows, if they have one.
+    pub(super) fn finish(&mut self) -> Result<Moment, DumpProblem> {
+        self.check_part_is_whole()?;
+        self.begin_part(Author::Unknown);
+        let has_rows = self.earlier_parts.iter().any(|part| part.changes_rows);
+        let counts = |part: &&Part| if has_rows { part.changes_rows } else { part.author != Author::Unknown };
+        let mut moments = self.earlier_parts.iter().filter(counts).map(|part| &part.moment);
+        let first = moments.next().cloned().unwrap_or_default();
+        Ok(if moments.all(|moment| *moment == first) { first } else { Moment::default() })
+    }
+
+    fn check_part_is_whole(&self) -> Result<(), DumpProblem> {
+        if self.author() >= Author::UncommentedDump { Err(DumpProblem::CutOffBeforeTrailer) } else { Ok(()) }
+    }
+
+    fn begin_part(&mut self, author: Author) {
+        let mut ended = std::mem::replace(&mut self.part, Part { author, ..Part::default() });
+        if ended.is_of_replica {
+            ended.moment.position = None;
+        }
+        self.earlier_parts.push(ended);
+    }
+}
+
+fn parse_version(text: &str) -> Option<u32> {
+    // MariaDB puts this before its version for MySQL's clients.
+    let text = text.strip_prefix("5.5.5-1").map_or(text, |_| &text["5.5.5-".len()..]);
+    let mut numbers = text.split(|character: char| !character.is_ascii_digit()).map(|digits| digits.parse::<u8>().ok());
+    (0..3).try_fold(0, |version, _| Some(version * 100 + u32::from(numbers.next()??)))
+}

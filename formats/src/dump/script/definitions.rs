@@ -1,0 +1,103 @@
+//! Statements that define tables and programs, or change rows in ways that are not followed.
+
+use std::sync::Arc;
+
+use super::Script;
+use crate::TableName;
+use crate::ddl::{self, Context, ObjectKind, Statement};
+use crate::dump::DumpProblem;
+use crate::dump::cursor::Cursor;
+use crate::dump::error::excerpt;
+use crate::dump::side_effects::Cause;
+
+impl Script {
+    pub(super) fn other_statement(&mut self, sql: &[u8]) -> Result<(), DumpProblem> {
+        let mut cursor = Cursor::new(sql, self.dialect);
+        if sql.ends_with(b" DISABLE KEYS */") && cursor.keyword("ALTER") && cursor.keyword("TABLE") {
+            self.announce_data(&mut cursor);
+        }
+        let mut context = self.session.context(self.dialect, self.default_zone.unwrap_or_default())?;
+        context.database = Some(self.current_database().to_owned()).filter(|name| !name.is_empty());
+        match ddl::parse(sql, &context) {
+            Statement::Harmless | Statement::Account => {}
+            Statement::Unrecognized => return Err(DumpProblem::UnknownStatement(excerpt(sql))),
+            Statement::Write { tables, .. } => self.write(&tables, sql)?,
+            Statement::CreateTemporaryTable(name) => drop(self.temporary_tables.insert(name)),
+            Statement::StoredObject { kind, name, dropped } => {
+                if !dropped && kind != ObjectKind::Event {
+                    self.programs.define(&name.table, kind == ObjectKind::View, self.unicode(sql));
+                }
+                self.commit();
+            }
+            definition => {
+                self.define(definition, &context)?;
+                self.commit();
+            }
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, statement: Statement, context: &Context) -> Result<(), DumpProblem> {
+        let catalog = &mut self.catalog;
+        match statement {
+            Statement::CreateDatabase { name, collation, .. } => {
+                let database = catalog.database(&name);
+                database.collation = database.collation.take().or(collation);
+                database.whole = true;
+            }
+            Statement::AlterDatabase { name, collation: Some(collation) } => {
+                catalog.database(&name).collation = Some(collation)
+            }
+            Statement::DropDatabase { name } => catalog.drop_database(&name),
+            Statement::CreateTable { name, if_not_exists: true, .. } if catalog.find(&name).is_some() => {}
+            Statement::CreateTable { name, or_replace, body, .. } => {
+                if or_replace {
+                    catalog.drop_table(&name);
+                }
+                catalog.create(name, &body, context, self.provenance.author())?;
+            }
+            Statement::AlterTable { name, .. } | Statement::Truncate(name) if self.temporary_tables.contains(&name) => {
+            }
+            Statement::AlterTable { name, rename_to, other_tables, alter } => {
+                catalog.alter(&name, &alter, context)?;
+                for moved in other_tables.iter().flat_map(|other| [other, &name]) {
+                    let index = catalog.require(moved)?;
+                    catalog.tables[index].mark_unknown("an ALTER TABLE moves rows between tables");
+                }
+                rename_to.map_or(Ok(()), |to| catalog.rename(&name, to))?;
+            }
+            Statement::DropTables(names) => {
+                names
+                    .iter()
+                    .filter(|name| !self.temporary_tables.remove(name))
+                    .for_each(|name| catalog.drop_table(name));
+            }
+            Statement::RenameTables(pairs) => pairs.into_iter().try_for_each(|(from, to)| catalog.rename(&from, to))?,
+            Statement::Truncate(name) => catalog.truncate(name)?,
+            Statement::CreateTrigger { table, trigger } => {
+                let index = catalog.require(&table)?;
+                let triggers = &mut Arc::make_mut(&mut catalog.tables[index].dumped.def).triggers;
+                triggers.retain(|old| old.name != trigger.name);
+                triggers.push(trigger);
+            }
+            Statement::DropTrigger { database, name } => catalog.drop_trigger(&database, &name),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// UPDATE, DELETE, INSERT … SELECT, LOAD DATA or CALL.
+    fn write(&mut self, tables: &[TableName], sql: &[u8]) -> Result<(), DumpProblem> {
+        let adds_no_rows = Cursor::new(sql, self.dialect).any_keyword(&["UPDATE", "DELETE"]);
+        let mut causes = Vec::new();
+        for name in tables.iter().filter(|name| !self.temporary_tables.contains(name)) {
+            let is_view = self.programs.is_view(&name.table);
+            if is_view || !(self.catalog.tables[self.catalog.require(name)?].is_known_empty() && adds_no_rows) {
+                causes.push(Cause::Write(&name.table));
+            }
+        }
+        self.mark_changed(&causes, &format!("the script runs {}", excerpt(sql)));
+        self.note_calls(sql);
+        Ok(())
+    }
+}
