@@ -124,7 +124,7 @@ impl Session {
     fn mode_bits(&self) -> Result<u64, DumpProblem> {
         use sql_mode::*;
         const FOREIGN: u64 = ANSI_QUOTES | PIPES_AS_CONCAT;
-        const MODES: [(&str, u64); 15] = [
+        const MODES: [(&str, u64); 14] = [
             ("REAL_AS_FLOAT", REAL_AS_FLOAT),
             ("PIPES_AS_CONCAT", PIPES_AS_CONCAT),
             ("ANSI_QUOTES", ANSI_QUOTES),
@@ -133,7 +133,6 @@ impl Session {
             ("STRICT_ALL_TABLES", STRICT_TRANS_TABLES),
             ("TRADITIONAL", STRICT_TRANS_TABLES),
             ("EMPTY_STRING_IS_NULL", EMPTY_STRING_IS_NULL),
-            ("TIME_ROUND_FRACTIONAL", TIME_ROUND_FRACTIONAL),
             ("ANSI", FOREIGN | REAL_AS_FLOAT),
             ("ORACLE", FOREIGN | ORACLE),
             ("MAXDB", FOREIGN | MAXDB),
