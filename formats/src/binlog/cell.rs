@@ -28,7 +28,9 @@ pub(super) enum Decoder {
     Text(Charset),
     /// MariaDB's COMPRESSED columns.
     Compressed(Charset),
-    Json,
+    Json {
+        server_version: u32,
+    },
 }
 
 /// The formats of types with a time of day. Each goes with a precision.
@@ -66,7 +68,7 @@ impl Decoder {
                 builder.push_bytes(&charset.to_stored(bytes));
                 return Some(());
             }
-            Self::Padded(_) | Self::Compressed(_) | Self::Json => return self.rewrite(bytes, builder, scratch),
+            Self::Padded(_) | Self::Compressed(_) | Self::Json { .. } => return self.rewrite(bytes, builder, scratch),
         };
         builder.push_bits(bits);
         Some(())
@@ -84,7 +86,7 @@ impl Decoder {
             // What is short, or does not shrink, follows a zero.
             (Self::Compressed(_), [0, plain @ ..]) => scratch.extend_from_slice(plain),
             (Self::Compressed(_), _) => inflate_mariadb(bytes, scratch)?,
-            (Self::Json, _) => json::write_text(scratch, bytes).ok()?,
+            (Self::Json { server_version }, _) => json::write_text(scratch, bytes, server_version).ok()?,
             _ => return None,
         }
         // Arrow cannot hold more in one value.

@@ -17,9 +17,9 @@ const BLOCK_BYTES: usize = 1 << 20;
 
 /// The fields that every event starts with.
 #[derive(Clone, Copy)]
-pub(super) struct EventHeader(pub [u8; HEADER_BYTES]);
+pub(super) struct EventHeader<'a>(pub &'a [u8; HEADER_BYTES]);
 
-impl EventHeader {
+impl EventHeader<'_> {
     #[inline]
     fn u32_at(&self, at: usize) -> u32 {
         u32::from_le_bytes([self.0[at], self.0[at + 1], self.0[at + 2], self.0[at + 3]])
@@ -55,9 +55,10 @@ impl EventHeader {
     }
 
     /// The server clears this flag in place when it closes the file.
-    pub(super) fn without_in_use_flag(mut self) -> Self {
-        self.0[17] &= !1;
-        self
+    pub(super) fn without_in_use_flag(&self) -> [u8; HEADER_BYTES] {
+        let mut bytes = *self.0;
+        bytes[17] &= !1;
+        bytes
     }
 }
 
@@ -65,7 +66,7 @@ impl EventHeader {
 pub(super) struct Frame<'a> {
     /// In the file. The events of a compressed transaction have the offset of their wrapper.
     pub offset: u64,
-    pub header: EventHeader,
+    pub header: EventHeader<'a>,
     pub body: &'a [u8],
     block: &'a Bytes,
 }
@@ -118,17 +119,17 @@ impl<R: Read> Frames<R> {
 
     /// The next event's header, unchecked.
     #[inline]
-    pub(super) fn peek(&mut self) -> io::Result<Option<EventHeader>> {
+    pub(super) fn peek(&mut self) -> io::Result<Option<EventHeader<'_>>> {
         self.buffer(HEADER_BYTES)?;
-        Ok(self.block[self.cursor..].first_chunk().copied().map(EventHeader))
+        Ok(self.block[self.cursor..].first_chunk().map(EventHeader))
     }
 
     /// `None` where the input ends, between events or inside one. An error leaves the offset at the bad event.
     #[inline]
     pub(super) fn next(&mut self) -> Result<Option<Frame<'_>>, BinlogError> {
+        let (offset, trailer) = (self.offset, if self.has_checksums { CHECKSUM_BYTES } else { 0 });
         let Some(header) = self.peek()? else { return Ok(None) };
-        let (offset, length) = (self.offset, header.length());
-        let trailer = if self.has_checksums { CHECKSUM_BYTES } else { 0 };
+        let length = header.length();
         if !(HEADER_BYTES + trailer..=MAX_EVENT_BYTES).contains(&length) || !header.may_end_at(offset + length as u64) {
             return Err(bad_length(offset, header));
         }
@@ -140,7 +141,8 @@ impl<R: Read> Frames<R> {
         }
         self.cursor += length;
         self.offset += length as u64;
-        Ok(Some(Frame { offset, header, body: &checked[HEADER_BYTES..], block: &self.block }))
+        let frame = |(header, body)| Frame { offset, header: EventHeader(header), body, block: &self.block };
+        Ok(checked.split_first_chunk().map(frame))
     }
 
     /// Has `length` bytes ready at the cursor, unless the input ends first.
@@ -171,7 +173,7 @@ impl<R: Read + Seek> Frames<R> {
 }
 
 #[cold]
-fn bad_length(offset: u64, header: EventHeader) -> BinlogError {
+fn bad_length(offset: u64, header: EventHeader<'_>) -> BinlogError {
     let (length, end) = (header.length(), header.u32_at(13));
     if length > MAX_EVENT_BYTES {
         return BinlogError::corrupt(offset, format!("it claims {length} bytes, and the limit is {MAX_EVENT_BYTES}"));

@@ -48,10 +48,10 @@ pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R
     let mut fingerprint = Xxh3::new();
 
     let frame = frames.next()?.ok_or(BinlogError::HeaderCutOff)?;
-    let first = frame.header.without_in_use_flag();
+    let (server_id, created_seconds) = (frame.header.server_id(), frame.header.time_seconds());
     let format = Format::read(&frame)?;
     let Format { flavor, server_version, .. } = format;
-    fingerprint.update(&first.0);
+    fingerprint.update(&frame.header.without_in_use_flag());
     fingerprint.update(format.version_text);
     frames.has_checksums = format.has_checksums;
 
@@ -70,8 +70,8 @@ pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R
     let header = FileHeader {
         flavor,
         server_version,
-        server_id: first.server_id(),
-        created_seconds: first.time_seconds(),
+        server_id,
+        created_seconds,
         previous_gtids,
         end: frames.offset(),
         fingerprint: fingerprint.digest(),
@@ -127,7 +127,7 @@ fn split_format(body: &[u8]) -> Option<(&[u8], &[u8])> {
 /// Whether a format description's checksum is right if its algorithm byte says CRC32.
 fn passes_as_checksummed(frame: &Frame<'_>) -> bool {
     frame.body.split_last_chunk().is_some_and(|(fixed, [_, checksum @ ..]): (_, &[u8; 1 + CHECKSUM_BYTES])| {
-        let checked = [&frame.header.without_in_use_flag().0[..], fixed, &[1]].concat();
+        let checked = [&frame.header.without_in_use_flag()[..], fixed, &[1]].concat();
         crc32fast::hash(&checked).to_le_bytes() == *checksum
     })
 }

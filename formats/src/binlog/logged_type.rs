@@ -62,8 +62,6 @@ pub(super) enum LoggedType {
     Vector {
         prefix: u8,
     },
-    /// The hidden column behind a multi-valued index.
-    Array,
 }
 
 /// How to find the end of a value.
@@ -100,7 +98,6 @@ impl LoggedType {
             17 => Self::Timestamp { precision: precision(metadata)? },
             18 => Self::DateTime { precision: precision(metadata)? },
             19 => Self::Time { precision: precision(metadata)? },
-            20 => Self::read_array(metadata)?,
             242 => Self::Vector { prefix: prefix(metadata)? },
             245 => Self::Json { prefix: prefix(metadata)? },
             246 => {
@@ -124,17 +121,6 @@ impl LoggedType {
             (254, _) => Some(Self::Char { max_bytes: u32::from(!code & LENGTH_BITS) << 4 | u32::from(bytes) }),
             _ => None,
         }
-    }
-
-    /// The elements' type and metadata, which say nothing of the array's own size.
-    fn read_array(metadata: &mut Cursor<'_>) -> Option<Self> {
-        let length = match metadata.u8()? {
-            15 => 3,
-            246 => 2,
-            17..=19 => 1,
-            _ => 0,
-        };
-        metadata.take(length).map(|_| Self::Array)
     }
 
     pub(super) fn is_old_temporal(self) -> bool {
@@ -164,7 +150,6 @@ impl LoggedType {
             Self::Blob { prefix, .. } | Self::Json { prefix } | Self::Geometry { prefix } | Self::Vector { prefix } => {
                 return Extent::Prefixed(prefix);
             }
-            Self::Array => return Extent::Prefixed(4),
         })
     }
 }
@@ -193,7 +178,6 @@ impl fmt::Display for LoggedType {
             Self::Json { .. } => f.write_str("JSON"),
             Self::Geometry { .. } => f.write_str("a geometry"),
             Self::Vector { .. } => f.write_str("VECTOR"),
-            Self::Array => f.write_str("the array of a multi-valued index"),
         }
     }
 }

@@ -5,7 +5,7 @@ use super::logged_type::{Extent, LoggedType};
 use super::table_map::LoggedColumn;
 use super::{RowError, TableMap};
 use crate::packed::DecimalLayout;
-use crate::{Charset, Collation, Column, ColumnId, ColumnType, IntWidth, Sizing, TableDef};
+use crate::{Charset, Collation, Column, ColumnId, ColumnType, Flavor, IntWidth, Sizing, TableDef};
 
 /// How to decode the rows of one [`TableMap`].
 #[derive(Debug)]
@@ -30,11 +30,14 @@ impl RowPlan {
     /// insert.
     pub fn new(map: &TableMap, def: &TableDef, identity: &[ColumnId]) -> Result<Self, RowError> {
         let logged = map.columns.as_deref().map_err(RowError::clone)?;
-        let expected = def.columns.len() + def.hidden_column_count(map.flavor);
+        // MySQL has left the columns of index expressions out of its log since 8.0.18. Before, they lay anywhere.
+        let hidden = if map.flavor == Flavor::MariaDb { def.hidden_column_count(map.flavor) } else { 0 };
+        let expected = def.columns.len() + hidden;
         if logged.len() != expected {
             return Err(RowError::Mismatch(format!("the log has {} columns, the definition {expected}", logged.len())));
         }
-        let columns = def.columns.iter().zip(logged).map(|(column, logged)| ColumnPlan::new(column, logged));
+        let columns =
+            def.columns.iter().zip(logged).map(|(column, logged)| ColumnPlan::new(column, logged, map.server_version));
         let extents = logged.iter().enumerate().map(|(position, logged)| {
             logged.logged_type.extent(def.columns.get(position).map_or(0, |column| precision_of(&column.data_type)))
         });
@@ -51,13 +54,13 @@ impl RowPlan {
 }
 
 impl ColumnPlan {
-    fn new(column: &Column, logged: &LoggedColumn) -> Result<Self, RowError> {
+    fn new(column: &Column, logged: &LoggedColumn, server_version: u32) -> Result<Self, RowError> {
         let mismatch =
             |logged_as: String| RowError::Mismatch(format!("column `{}` is logged as {logged_as}", column.name));
         if let Some(name) = logged.name.as_ref().filter(|name| name.to_lowercase() != column.name.to_lowercase()) {
             return Err(mismatch(format!("`{name}`")));
         }
-        let decoder = choose_decoder(&column.data_type, logged.logged_type)
+        let decoder = choose_decoder(&column.data_type, logged.logged_type, server_version)
             .ok_or_else(|| mismatch(format!("{}, but declared {}", logged.logged_type, column.type_text())))?;
         if logged.nullable != column.nullable {
             return Err(mismatch(if logged.nullable { "nullable" } else { "NOT NULL" }.to_owned()));
@@ -86,7 +89,7 @@ impl ColumnPlan {
 }
 
 /// `None` if a column declared so is not logged so.
-fn choose_decoder(declared: &ColumnType, logged: LoggedType) -> Option<Decoder> {
+fn choose_decoder(declared: &ColumnType, logged: LoggedType, server_version: u32) -> Option<Decoder> {
     use {ColumnType as Declared, LoggedType as Logged};
     let clock = |format| Decoder::Clock(format, precision_of(declared));
     Some(match (declared, logged) {
@@ -121,7 +124,7 @@ fn choose_decoder(declared: &ColumnType, logged: LoggedType) -> Option<Decoder> 
         (Declared::Set { labels, .. }, Logged::Set { bytes }) if usize::from(bytes) == set_bytes(labels.len()) => {
             Decoder::AtMost(u64::MAX.unbounded_shr(64u32.checked_sub(labels.len().try_into().ok()?)?))
         }
-        (Declared::Json, Logged::Json { .. }) => Decoder::Json,
+        (Declared::Json, Logged::Json { .. }) => Decoder::Json { server_version },
         (Declared::Geometry { .. }, Logged::Geometry { .. }) | (Declared::Vector { .. }, Logged::Vector { .. }) => {
             Decoder::Bytes
         }

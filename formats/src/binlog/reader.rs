@@ -22,6 +22,8 @@ pub struct BinlogReader<R> {
     assembler: Assembler,
     /// Whether the current transaction was too large to hold, and is being read a second time.
     is_rereading: bool,
+    /// Whether the last event ends in a zero that its type does not explain, and no checksum vouches for.
+    may_be_unwritten: bool,
     /// Where the whole part of the file ends, so far.
     offset: u64,
     ending: Option<Ending>,
@@ -39,6 +41,7 @@ impl<R: Read + Seek> BinlogReader<R> {
             payload: None,
             is_in_payload: false,
             is_rereading: false,
+            may_be_unwritten: false,
             ending: None,
         })
     }
@@ -126,8 +129,12 @@ impl<R: Read + Seek> BinlogReader<R> {
                 _ => Err(BinlogError::corrupt(offset, "it wraps something other than one transaction")),
             };
         }
+        let has_checksums = self.frames.has_checksums;
         let Some(frame) = self.frames.next()? else { return Ok(None) };
-        if frame.header.kind() != kind::TRANSACTION_PAYLOAD {
+        let kind = frame.header.kind();
+        self.may_be_unwritten =
+            !has_checksums && !matches!(kind, kind::COMMIT | kind::TRANSACTION_PAYLOAD) && frame.body.ends_with(&[0]);
+        if kind != kind::TRANSACTION_PAYLOAD {
             return self.assembler.push(&frame).map(Some);
         }
         let payload = match &mut self.payload {
@@ -142,10 +149,7 @@ impl<R: Read + Seek> BinlogReader<R> {
     #[inline]
     fn hand_out(&mut self, is_held: bool) -> Result<Option<Transaction>, BinlogError> {
         let end = self.frames.offset();
-        // With no checksum, nothing else tells a statement whose end was never written.
-        if !self.frames.has_checksums
-            && matches!(self.assembler.events.back(), Some(Event::Query { sql, .. }) if sql.ends_with(&[0]))
-        {
+        if self.may_be_unwritten {
             if tail::is_unwritten_from(self.frames.input(), end)? {
                 self.assembler.events.clear();
                 return self.truncate().map(|()| None);
@@ -191,7 +195,9 @@ impl<R: Read + Seek> BinlogReader<R> {
     fn end_if_unwritten(&mut self, error: BinlogError) -> Result<(), BinlogError> {
         let end = match error {
             BinlogError::Checksum { offset } => offset + self.frames.peek()?.map_or(0, |header| header.length() as u64),
-            BinlogError::Corrupt { offset, .. } => self.frames.offset().max(offset + HEADER_BYTES as u64),
+            BinlogError::Corrupt { offset, .. } | BinlogError::Unsupported { offset, .. } => {
+                self.frames.offset().max(offset + HEADER_BYTES as u64)
+            }
             _ => return Err(error),
         };
         if tail::is_unwritten_from(self.frames.input(), end)? { self.truncate() } else { Err(error) }

@@ -21,6 +21,7 @@ pub struct TableMap {
     /// Counts the distinct maps of one reader, from 0. Maps that differ only in their table id are one.
     pub serial: usize,
     pub(super) flavor: Flavor,
+    pub(super) server_version: u32,
     pub(super) column_count: usize,
     /// An unknown type leaves the rest of the layout unknown, which concerns this table alone.
     pub(super) columns: Result<Vec<LoggedColumn>, RowError>,
@@ -110,8 +111,8 @@ impl TableMaps {
             }
         }
         let extents = columns.as_deref().map_err(RowError::clone).and_then(|columns| self.extents(columns));
-        let (flavor, column_count) = (self.flavor, codes.len());
-        Some(TableMap { name, serial, flavor, column_count, columns, extents, logged: logged.into() })
+        let (flavor, server_version, column_count) = (self.flavor, self.server_version, codes.len());
+        Some(TableMap { name, serial, flavor, server_version, column_count, columns, extents, logged: logged.into() })
     }
 
     fn extents(&self, columns: &[LoggedColumn]) -> Result<Vec<Extent>, RowError> {

@@ -32,7 +32,7 @@ pub(super) fn find_closing_event(
     input.take(file_bytes - start).read_to_end(&mut tail)?;
     Ok((HEADER_BYTES..=tail.len()).find_map(|length| {
         let event = &tail[tail.len() - length..];
-        event.first_chunk().filter(|header| EventHeader(**header).length() == length)?;
+        event.first_chunk().filter(|header| EventHeader(header).length() == length)?;
         let mut frames = Frames::new(event, file_bytes - length as u64);
         frames.has_checksums = has_checksums;
         read_closing_event(&frames.next().ok()??)

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::{JsonError, MAX_DEPTH, write_integer, write_real, write_string};
 use crate::packed::{self, DecimalLayout, POWERS_OF_TEN, little_endian, signed_little_endian};
-use crate::text::{write_date, write_date_time, write_time};
+use crate::text::{write_date, write_date_time, write_double, write_time};
 
 const SMALL_OBJECT: u8 = 0;
 const LARGE_OBJECT: u8 = 1;
@@ -21,18 +21,18 @@ const DOUBLE: u8 = 11;
 const STRING: u8 = 12;
 const OPAQUE: u8 = 15;
 
-/// The text that the server prints for a binary document.
-pub fn to_text(binary: &[u8]) -> Result<String, JsonError> {
+/// The text that a server prints for a binary document. Versions are written like 80402.
+pub fn to_text(binary: &[u8], server_version: u32) -> Result<String, JsonError> {
     let mut text = Vec::new();
-    write_text(&mut text, binary)?;
+    write_text(&mut text, binary, server_version)?;
     String::from_utf8(text).map_err(|_| JsonError::Corrupt)
 }
 
 /// Appends what [`to_text`] gives, without checking that the document's strings are UTF-8.
-pub fn write_text(out: &mut Vec<u8>, binary: &[u8]) -> Result<(), JsonError> {
+pub fn write_text(out: &mut Vec<u8>, binary: &[u8], server_version: u32) -> Result<(), JsonError> {
     // A NOT NULL column that was given no value holds no bytes.
     let (&kind, data) = binary.split_first().unwrap_or((&LITERAL, &[0]));
-    let mut printer = Printer { out, unread_bytes: data.len(), depth: 0 };
+    let mut printer = Printer { out, unread_bytes: data.len(), depth: 0, is_before_mysql_8: server_version < 80000 };
     match printer.value(kind, data) {
         Some(()) => Ok(()),
         None if printer.depth > MAX_DEPTH => Err(JsonError::TooDeep),
@@ -45,6 +45,8 @@ struct Printer<'a> {
     /// No byte belongs to two values. Offsets that share them could make the text exponentially long.
     unread_bytes: usize,
     depth: usize,
+    /// MySQL 5.7 prints a whole double as an integer, and leaves the line breaks of base64 unescaped.
+    is_before_mysql_8: bool,
 }
 
 impl Printer<'_> {
@@ -61,7 +63,15 @@ impl Printer<'_> {
             OPAQUE => {
                 let (column_type, rest) = data.split_first()?;
                 let bytes = self.counted(rest)?;
-                write_opaque(self.out, *column_type, bytes)
+                write_opaque(self.out, *column_type, bytes, if self.is_before_mysql_8 { "\n" } else { "\\n" })
+            }
+            DOUBLE => {
+                let real = Some(f64::from_le_bytes(*data.first_chunk()?)).filter(|real| real.is_finite());
+                real.map(
+                    |real| {
+                        if self.is_before_mysql_8 { write_double(self.out, real) } else { write_real(self.out, real) }
+                    },
+                )
             }
             _ => write_scalar(self.out, kind, data),
         }
@@ -116,14 +126,13 @@ fn write_scalar(out: &mut Vec<u8>, kind: u8, data: &[u8]) -> Option<()> {
         UINT16 => write_integer(out, little_endian(data.get(..2)?)),
         UINT32 => write_integer(out, little_endian(data.get(..4)?)),
         UINT64 => write_integer(out, little_endian(data.get(..8)?)),
-        DOUBLE => write_real(out, Some(f64::from_le_bytes(*data.first_chunk()?)).filter(|real| real.is_finite())?),
         _ => return None,
     }
     Some(())
 }
 
 /// A value of an SQL type that JSON lacks.
-fn write_opaque(out: &mut Vec<u8>, column_type: u8, bytes: &[u8]) -> Option<()> {
+fn write_opaque(out: &mut Vec<u8>, column_type: u8, bytes: &[u8], line_break: &str) -> Option<()> {
     const TIMESTAMP: u8 = 7;
     const DATE: u8 = 10;
     const TIME: u8 = 11;
@@ -147,7 +156,7 @@ fn write_opaque(out: &mut Vec<u8>, column_type: u8, bytes: &[u8]) -> Option<()> 
         _ => {
             // The server breaks base64 into lines of 76 characters.
             let lines: Vec<_> = bytes.chunks(57).map(|line| STANDARD.encode(line)).collect();
-            write_string(out, format!("base64:type{column_type}:{}", lines.join("\n")).as_bytes());
+            out.extend(format!("\"base64:type{column_type}:{}\"", lines.join(line_break)).bytes());
         }
     }
     Some(())

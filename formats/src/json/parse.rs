@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use super::number::Number;
 use super::{JsonError, MAX_DEPTH, write_string};
 
-/// The text that the server prints for a document that was typed as `text`.
+/// The text that MySQL 8.0 or later prints for a document that was typed as `text`.
 ///
-/// Keys are sorted, and of a repeated key the last value stays, as from MySQL 8.0 on.
+/// Keys are sorted, and of a repeated key the last value stays.
 pub fn normalize(text: &str) -> Result<String, JsonError> {
     let mut parser = Parser { text, offset: 0, depth: 0 };
     let mut out = Vec::new();
