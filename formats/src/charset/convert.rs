@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use encoding_rs::WINDOWS_1252;
 
 use super::Charset;
+use super::tables::Table;
 use crate::ValueError;
 
 impl Charset {
@@ -27,6 +28,8 @@ impl Charset {
         let is_unchanged = match self {
             Self::Utf8mb4 | Self::Binary => true,
             Self::Utf8mb3 => text.bytes().fold(0, u8::max) < 0xf0,
+            // The server writes a backslash as this set's wide one.
+            Self::Sjis => text.is_ascii() && !text.contains('\\'),
             _ => self.is_ascii_compatible() && text.is_ascii(),
         };
         if is_unchanged {
@@ -80,7 +83,8 @@ impl Charset {
             Self::Ucs2 | Self::Utf16 => from_utf16(u16::from_be_bytes),
             Self::Utf16le => from_utf16(u16::from_le_bytes),
             Self::Utf32 => char::from_u32(u32::from_be_bytes(bytes.try_into().ok()?)),
-            _ => None,
+            Self::Ascii => None,
+            _ => Table::of(self).decode(bytes),
         }
     }
 
@@ -97,7 +101,8 @@ impl Charset {
                 (bytes, _, false) => out.extend_from_slice(&bytes),
                 _ => return None,
             },
-            _ => return None,
+            Self::Ascii => out.push(u8::try_from(character).ok().filter(u8::is_ascii)?),
+            _ => Table::of(self).encode(character, out)?,
         }
         Some(())
     }

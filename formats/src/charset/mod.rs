@@ -2,6 +2,9 @@
 
 mod collation;
 mod convert;
+mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 

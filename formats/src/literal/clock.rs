@@ -69,16 +69,8 @@ fn written_date_time(literal: &Literal<'_>) -> Result<(DateTime, Option<TimeZone
 /// `20270102142526`. The month and the day may be zero, and the day past its month's end.
 pub fn parse_date_time(text: &[u8]) -> Option<(DateTime, Option<TimeZone>)> {
     let mut fields = Fields(text.trim_ascii());
-    let digits = fields.digits();
-    let (year_digits, [year, month, day, hours, minutes, seconds], has_seconds) = match digits.len() {
-        2 | 4 => {
-            let (numbers, has_seconds) = fields.delimited(digits)?;
-            (digits.len(), numbers, has_seconds)
-        }
-        6 | 12 => (2, undelimited(digits, 2), digits.len() == 12),
-        8 | 14 => (4, undelimited(digits, 4), digits.len() == 14),
-        _ => return None,
-    };
+    let Written { numbers: [year, month, day, hours, minutes, seconds], year_digits, has_seconds } =
+        fields.printed().or_else(|| fields.relaxed())?;
     let micros = if has_seconds { fields.fraction()? } else { 0 };
     let offset = match fields.0 {
         [] => None,
@@ -95,10 +87,18 @@ pub fn parse_date_time(text: &[u8]) -> Option<(DateTime, Option<TimeZone>)> {
     is_in_range.then(|| (DateTime { date, micros_of_day: clock_micros(hours, minutes, seconds, micros) }, offset))
 }
 
-fn undelimited(digits: &[u8], year_digits: usize) -> [u32; 6] {
+/// A date and a time as they are written, from the year to the seconds.
+struct Written {
+    numbers: [u32; 6],
+    year_digits: usize,
+    has_seconds: bool,
+}
+
+fn undelimited(digits: &[u8], year_digits: usize) -> Written {
     let (year, rest) = digits.split_at(year_digits);
     let mut parts = std::iter::once(year).chain(rest.chunks(2));
-    std::array::from_fn(|_| parts.next().map_or(0, value_of))
+    let numbers = std::array::from_fn(|_| parts.next().map_or(0, value_of));
+    Written { numbers, year_digits, has_seconds: rest.len() == 10 }
 }
 
 /// The value of at most nine digits.
@@ -131,15 +131,36 @@ impl<'a> Fields<'a> {
         Some(value_of(digits))
     }
 
-    /// The six fields, and whether they were all there.
+    /// The form that servers print, which is checked without a branch for each byte.
     #[inline]
-    fn delimited(&mut self, year: &[u8]) -> Option<([u32; 6], bool)> {
+    fn printed(&mut self) -> Option<Written> {
+        const LOWEST: &[u8; 19] = b"0000-00-00 00:00:00";
+        const HIGHEST: &[u8; 19] = b"9999-99-99 99:99:99";
+        let (text, rest) = self.0.split_first_chunk::<19>()?;
+        (0..19).fold(true, |fits, at| fits & (LOWEST[at] <= text[at]) & (text[at] <= HIGHEST[at])).then_some(())?;
+        self.0 = rest;
+        let pair = |at: usize| value_of(&text[at..at + 2]);
+        let numbers = [value_of(&text[..4]), pair(5), pair(8), pair(11), pair(14), pair(17)];
+        Some(Written { numbers, year_digits: 4, has_seconds: true })
+    }
+
+    fn relaxed(&mut self) -> Option<Written> {
+        let digits = self.digits();
+        match digits.len() {
+            2 | 4 => self.delimited(digits),
+            6 | 12 => Some(undelimited(digits, 2)),
+            8 | 14 => Some(undelimited(digits, 4)),
+            _ => None,
+        }
+    }
+
+    fn delimited(&mut self, year: &[u8]) -> Option<Written> {
         let (month, day) = (self.field(b"-/.")?, self.field(b"-/.")?);
         let hours = self.field(b" T");
         let minutes = hours.and_then(|_| self.field(b":"));
         let seconds = minutes.and_then(|_| self.field(b":"));
-        let fields = [value_of(year), month, day, hours.unwrap_or(0), minutes.unwrap_or(0), seconds.unwrap_or(0)];
-        Some((fields, seconds.is_some()))
+        let numbers = [value_of(year), month, day, hours.unwrap_or(0), minutes.unwrap_or(0), seconds.unwrap_or(0)];
+        Some(Written { numbers, year_digits: year.len(), has_seconds: seconds.is_some() })
     }
 
     /// Microseconds. `None` if a seventh digit could round them up.

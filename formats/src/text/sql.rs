@@ -89,7 +89,7 @@ fn write_real(out: &mut Vec<u8>, real: f64) {
 }
 
 fn write_characters(out: &mut Vec<u8>, stored: &[u8], charset: Charset) {
-    // The Shift JIS sets have two backslashes, and the server converts ours to the other one.
+    // sjis has two backslashes, and the server converts ours to the other one.
     if charset.is_stored_as_utf8() || charset.is_ascii_compatible() && stored.is_ascii() && !stored.contains(&b'\\') {
         return write_string(out, stored);
     }
