@@ -48,19 +48,30 @@ impl TypeSpec {
 }
 
 /// A type after `CONVERT TO CHARACTER SET`, which makes TEXT as large as its characters now need.
-pub(super) fn converted_type(data_type: &ColumnType, to: &Collation) -> ColumnType {
+pub(super) fn converted_type(data_type: &ColumnType, to: &Collation) -> Result<ColumnType> {
+    let Some(from) = data_type.collation().map(Collation::charset).filter(|from| *from != Charset::Binary) else {
+        return Ok(data_type.clone());
+    };
     let collation = to.clone();
-    let recode = |labels: &[String]| labels.iter().map(|label| representable(label, to.charset())).collect();
-    match data_type {
-        _ if data_type.collation().is_some_and(|from| from.charset() == Charset::Binary) => data_type.clone(),
-        ColumnType::Text { sizing: sizing @ Sizing::Large(_), collation: from } => {
-            text_holding(sizing.max_length() / u64::from(from.charset().max_bytes_per_char()), collation)
+    // The servers keep the labels' bytes, and so turn most other characters into different ones.
+    let kept = |labels: &[String]| {
+        let is_kept = |label: &String| {
+            from.encode(label).is_ok_and(|bytes| to.charset().decode(&bytes).is_ok_and(|it| it == *label))
+        };
+        match from == to.charset() || labels.iter().all(is_kept) {
+            true => Ok(labels.to_vec()),
+            false => Err(DdlError::Unsupported(format!("converting these labels from {from} to {}", to.charset()))),
+        }
+    };
+    Ok(match data_type {
+        ColumnType::Text { sizing: sizing @ Sizing::Large(_), .. } => {
+            text_holding(sizing.max_length() / u64::from(from.max_bytes_per_char()), collation)
         }
         ColumnType::Text { sizing, .. } => text_type(*sizing, collation),
-        ColumnType::Enum { labels, .. } => ColumnType::Enum { labels: recode(labels), collation },
-        ColumnType::Set { labels, .. } => ColumnType::Set { labels: recode(labels), collation },
+        ColumnType::Enum { labels, .. } => ColumnType::Enum { labels: kept(labels)?, collation },
+        ColumnType::Set { labels, .. } => ColumnType::Set { labels: kept(labels)?, collation },
         _ => data_type.clone(),
-    }
+    })
 }
 
 fn text_holding(characters: u64, collation: Collation) -> ColumnType {

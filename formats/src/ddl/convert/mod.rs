@@ -119,6 +119,12 @@ impl<'a> Converter<'a> {
 
     fn recode<T>(&self, stored: &[u8], take: impl FnOnce(&Value<'_>) -> T) -> Option<T> {
         match (self.from, self.to) {
+            // The server pads or replaces bytes that are not text in the wide and the Asian sets.
+            (ColumnType::Binary { .. }, ColumnType::Text { collation, .. })
+                if !collation.charset().is_stored_as_utf8() =>
+            {
+                None
+            }
             (ColumnType::Binary { .. }, _) => assign(stored, Charset::Binary, self.to, take),
             (ColumnType::Text { collation, .. }, _) if !collation.charset().is_stored_as_utf8() => {
                 assign(stored, collation.charset(), self.to, take)

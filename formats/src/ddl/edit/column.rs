@@ -10,7 +10,9 @@ use crate::ddl::quote::quote_text;
 use crate::ddl::syntax::{Adjustment, ColumnSpec, DefaultSpec};
 use crate::literal::coerce;
 use crate::temporal::{DateTime, ZERO_DATE};
-use crate::{Collation, Column, ColumnDefault, ColumnId, ColumnType, Literal, Sizing, TableDef, TimeZone, Value};
+use crate::{
+    Charset, Collation, Column, ColumnDefault, ColumnId, ColumnType, Literal, Sizing, TableDef, TimeZone, Value,
+};
 
 impl Editor<'_> {
     /// `convert_to` overrides the column's own character set.
@@ -25,11 +27,11 @@ impl Editor<'_> {
         let collation = said.collation.resolve(table_collation, self.database_collation, self.context)?;
         // SHOW CREATE TABLE repeats the table's collation on columns that never named it.
         let repeats_table = said.collation.charset.is_none() && !said.collation.binary && collation == *table_collation;
-        let data_type = spec.data_type.resolve(collation)?;
-        let data_type = convert_to.map(|to| converted_type(&data_type, to)).unwrap_or(data_type);
+        let converted = convert_to.filter(|_| collation.charset() != Charset::Binary);
+        let data_type = spec.data_type.resolve(converted.cloned().unwrap_or(collation))?;
         let is_required = self.has_implicit_defaults(&data_type) && said.generated.is_none();
         let mut column = Column {
-            nullable: said.nullable.unwrap_or(!is_required) && !(said.auto_increment && self.context.is_mariadb()),
+            nullable: said.nullable.unwrap_or(!is_required),
             invisible: said.invisible,
             on_update_now: said.on_update_now,
             auto_increment: said.auto_increment,
@@ -105,7 +107,10 @@ impl Editor<'_> {
         }
     }
 
-    pub(super) fn fill_added_columns(&self, def: &mut TableDef) {
+    pub(super) fn settle_fills(&self, def: &mut TableDef) {
+        for column in def.columns.iter_mut().filter(|column| !column.nullable) {
+            column.fill.take_if(|fill| *fill == Value::Null);
+        }
         for column in def.columns.iter_mut().filter(|column| column.id >= self.old.next_column_id) {
             column.fill = match &column.default {
                 _ if column.is_generated() || column.auto_increment => None,
@@ -129,13 +134,14 @@ impl Editor<'_> {
 }
 
 /// The column after `CONVERT TO CHARACTER SET`.
-pub(super) fn convert_text(column: &mut Column, to: &Collation) {
-    let data_type = converted_type(&column.data_type, to);
+pub(super) fn convert_text(column: &mut Column, to: &Collation) -> Result<()> {
+    let data_type = converted_type(&column.data_type, to)?;
     let from = std::mem::replace(&mut column.data_type, data_type);
     if let Some(ColumnDefault::Value(value)) = &column.default {
         column.default = convert_value(value, &from, &column.data_type).map(ColumnDefault::Value);
     }
     column.fill = column.fill.take().and_then(|fill| convert_value(&fill, &from, &column.data_type));
+    Ok(())
 }
 
 fn takes_literal_default(data_type: &ColumnType) -> bool {

@@ -7,10 +7,10 @@ use super::{Editor, missing};
 use crate::ddl::DdlError;
 use crate::ddl::convert::convert_value;
 use crate::ddl::error::Result;
-use crate::ddl::expression::rename_columns;
+use crate::ddl::expression::{rename_columns, respell};
 use crate::ddl::syntax::{Change, ItemKind, Position};
 use crate::schema::same_name;
-use crate::{Collation, Column, ColumnDefault, ColumnId, IndexPart, TableDef};
+use crate::{Check, Collation, Column, ColumnDefault, ColumnId, ColumnType, Index, IndexPart, Sizing, TableDef};
 
 impl Editor<'_> {
     pub(super) fn edit_columns(
@@ -20,7 +20,15 @@ impl Editor<'_> {
         convert_to: Option<&Collation>,
     ) -> Result<()> {
         if let Some(to) = convert_to {
-            def.columns.iter_mut().for_each(|column| convert_text(column, to));
+            let is_redefined = |column: &Column| {
+                changes
+                    .iter()
+                    .any(|change| matches!(change, Change::ReplaceColumn { name, .. } if same_name(name, &column.name)))
+            };
+            def.columns
+                .iter_mut()
+                .filter(|column| !is_redefined(column))
+                .try_for_each(|column| convert_text(column, to))?;
         }
         for change in changes {
             self.edit_in_place(def, change, convert_to)?;
@@ -55,6 +63,14 @@ impl Editor<'_> {
             Change::ReplaceColumn { name, column, .. } => {
                 let (old, index) = self.locate(def, name)?;
                 let column = self.build_column(old.id, column, &def.collation, convert_to)?;
+                if convert_to.is_some()
+                    && matches!(column.data_type, ColumnType::Text { sizing: Sizing::Large(..4), .. })
+                {
+                    // The server then sizes it by the old definition.
+                    return Err(DdlError::Unsupported(format!(
+                        "making {name} a TEXT in the statement that converts its table"
+                    )));
+                }
                 let fill = old.fill.as_ref().and_then(|fill| convert_value(fill, &old.data_type, &column.data_type));
                 def.columns[index] = Column { fill, ..column };
             }
@@ -75,7 +91,7 @@ impl Editor<'_> {
     }
 
     /// Brings up to date what refers to columns by name.
-    pub(super) fn follow_renamed_columns(&self, def: &mut TableDef) {
+    pub(super) fn follow_renamed_columns(&self, def: &mut TableDef, changes: &[&Change]) {
         let rename = |old: &Column| Some((old.name.clone(), def.column(old.id)?.name.clone()));
         let renames: Vec<_> = self.old.columns.iter().filter_map(rename).filter(|(old, new)| old != new).collect();
         let renames: Vec<_> = renames.iter().map(|(old, new)| (old.as_str(), new.as_str())).collect();
@@ -88,26 +104,41 @@ impl Editor<'_> {
                 *name = (*new_name).into();
             }
         }
-        let follow = |sql: &mut String| *sql = rename_columns(sql, &renames);
-        def.checks.iter_mut().for_each(|check| follow(&mut check.expression));
-        for part in def.indexes.iter_mut().flat_map(|index| &mut index.parts) {
-            if let IndexPart::Expression { sql, .. } = part {
-                follow(sql);
-            }
+        // An expression that this statement wrote already has the new names.
+        let is_redefined =
+            |column: &Column| changes.iter().any(|it| it.column().is_some_and(|it| it.name == column.name));
+        let in_columns = def.columns.iter_mut().filter(|column| !is_redefined(column)).flat_map(column_expressions);
+        for sql in in_columns.chain(table_expressions(&mut def.checks, &mut def.indexes)) {
+            *sql = rename_columns(sql, &renames);
         }
-        for column in def.columns.iter_mut().filter(|column| column.id < self.old.next_column_id) {
-            expressions(column).for_each(follow);
+    }
+
+    pub(super) fn respell_expressions(&self, def: &mut TableDef) {
+        let columns = def.columns.clone();
+        let in_columns = def.columns.iter_mut().flat_map(column_expressions);
+        for sql in in_columns.chain(table_expressions(&mut def.checks, &mut def.indexes)) {
+            if let Some(respelled) = respell(sql, &columns, self.context) {
+                *sql = respelled;
+            }
         }
     }
 }
 
-fn expressions(column: &mut Column) -> impl Iterator<Item = &mut String> {
+fn column_expressions(column: &mut Column) -> impl Iterator<Item = &mut String> {
     let default = match &mut column.default {
         Some(ColumnDefault::Expression(sql)) => Some(sql),
         _ => None,
     };
     let generated = column.generated.as_mut().map(|generated| &mut generated.expression);
     [default, generated, column.check.as_mut()].into_iter().flatten()
+}
+
+fn table_expressions<'a>(checks: &'a mut [Check], indexes: &'a mut [Index]) -> impl Iterator<Item = &'a mut String> {
+    let in_indexes = indexes.iter_mut().flat_map(|index| &mut index.parts).filter_map(|part| match part {
+        IndexPart::Expression { sql, .. } => Some(sql),
+        IndexPart::Column { .. } => None,
+    });
+    checks.iter_mut().map(|check| &mut check.expression).chain(in_indexes)
 }
 
 fn place(columns: &mut Vec<Column>, column: Column, position: Option<&Position>) -> Result<()> {

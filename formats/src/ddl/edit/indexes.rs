@@ -34,9 +34,11 @@ impl Editor<'_> {
         for index in without_needless(indexes) {
             add(def, index)?;
         }
-        let mut indexes = std::mem::take(&mut def.indexes);
-        indexes.sort_by_key(|index| self.rank(def, index));
-        def.indexes = indexes;
+        if !self.context.is_mariadb() || !added.is_empty() {
+            let mut indexes = std::mem::take(&mut def.indexes);
+            indexes.sort_by_key(|index| self.rank(def, index));
+            def.indexes = indexes;
+        }
         Ok(())
     }
 
@@ -57,6 +59,7 @@ impl Editor<'_> {
             }
         } else if self.context.is_mysql_8() && def.engine != "MEMORY" {
             index.options.algorithm.take_if(|algorithm| algorithm != "BTREE");
+            index.options.key_block_size = 0;
         }
     }
 

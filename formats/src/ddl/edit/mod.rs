@@ -84,11 +84,12 @@ impl Editor<'_> {
         let changes = self.effective(changes);
         self.edit_columns(&mut def, &changes, convert_to.as_ref())?;
         self.drop_constraints(&mut def, &changes)?;
-        self.follow_renamed_columns(&mut def);
+        self.follow_renamed_columns(&mut def, &changes);
         let constraints = self.added_constraints(&def, &changes);
         self.edit_indexes(&mut def, &changes, &constraints)?;
         self.add_constraints(&mut def, &constraints)?;
-        self.fill_added_columns(&mut def);
+        self.respell_expressions(&mut def);
+        self.settle_fills(&mut def);
         partitions::edit(&mut def.partitioning, &changes)?;
         Ok(def)
     }

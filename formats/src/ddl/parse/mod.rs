@@ -21,8 +21,9 @@ use crate::{Collation, TableName, Trigger};
 
 const ACCOUNT_STATEMENTS: [&str; 5] = ["GRANT", "REVOKE", "RENAME USER", "SET PASSWORD", "SET DEFAULT ROLE"];
 const ACCOUNT_OBJECTS: [&str; 3] = ["USER", "ROLE", "SERVER"];
-const HARMLESS_STATEMENTS: [&str; 19] = [
-    "ANALYZE",
+const HARMLESS_STATEMENTS: [&str; 20] = [
+    "ANALYZE TABLE",
+    "ANALYZE TABLES",
     "BEGIN WORK",
     "CACHE INDEX",
     "CHECK",
@@ -51,12 +52,14 @@ const HARMLESS_OBJECTS: [&str; 7] = [
     "TABLESPACE",
     "UNDO TABLESPACE",
 ];
-const STORED_OBJECTS: [(&str, ObjectKind); 6] = [
+const STORED_OBJECTS: [(&str, ObjectKind); 8] = [
     ("VIEW", ObjectKind::View),
     ("JSON RELATIONAL DUALITY VIEW", ObjectKind::View),
     ("JSON DUALITY VIEW", ObjectKind::View),
     ("PROCEDURE", ObjectKind::Procedure),
     ("FUNCTION", ObjectKind::Function),
+    ("PACKAGE BODY", ObjectKind::Function),
+    ("PACKAGE", ObjectKind::Function),
     ("EVENT", ObjectKind::Event),
 ];
 

@@ -29,7 +29,13 @@ impl Cursor<'_> {
         let count = self.eat("PARTITIONS").then(|| self.number()).transpose()?;
         let subpartition_scheme = self.eat("SUBPARTITION BY").then(|| self.partition_scheme()).transpose()?;
         let subpartition_count = self.eat("SUBPARTITIONS").then(|| self.number()).transpose()?;
-        let partitions = if self.at("( PARTITION") { self.partitions()? } else { Vec::new() };
+        let mut partitions = if self.at("( PARTITION") { self.partitions()? } else { Vec::new() };
+        if let Some(values) = partitions.last_mut().and_then(|last| last.values.as_mut())
+            && values == "VALUES LESS THAN (MAXVALUE)"
+            && !scheme.contains("  COLUMNS(")
+        {
+            *values = "VALUES LESS THAN MAXVALUE".into();
+        }
         Ok(Partitioning {
             scheme,
             count: count.filter(|_| partitions.is_empty()),
@@ -113,8 +119,22 @@ impl Cursor<'_> {
             return Ok(Some(bound.into()));
         }
         let Some(relation) = self.eat_one_of(&["VALUES LESS THAN", "VALUES IN"]) else { return Ok(None) };
-        let values = self.parenthesized_list(|cursor| cursor.expression_until(&[",", ")"]))?;
+        let values = self.parenthesized_list(|cursor| {
+            let mut ahead = *cursor;
+            match ahead.parenthesized_list(Self::partition_value) {
+                Ok(row) if row.len() > 1 => {
+                    *cursor = ahead;
+                    Ok(format!("({})", row.join(",")))
+                }
+                _ => cursor.partition_value(),
+            }
+        })?;
         Ok(Some(format!("{relation} ({})", values.join(","))))
+    }
+
+    fn partition_value(&mut self) -> Result<String> {
+        self.eat_one_of(&["MAXVALUE", "NULL"])
+            .map_or_else(|| self.expression_until(&[",", ")"]), |word| Ok(word.into()))
     }
 
     pub(super) fn partition_clause(&mut self, changes: &mut Vec<Change>) -> Result<bool> {

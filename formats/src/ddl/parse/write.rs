@@ -98,6 +98,8 @@ const BUILT_IN_FUNCTIONS: [&str; 54] = [
 
 impl Cursor<'_> {
     pub(super) fn write(&mut self) -> Result<Statement> {
+        // MariaDB's ANALYZE runs the statement that it explains.
+        self.eat_any(&["ANALYZE FORMAT = JSON", "ANALYZE"]);
         let has_common_tables = self.token.is("WITH") && self.seek(&["SELECT", "UPDATE", "DELETE"]);
         let verb = self.advance();
         while self.eat_any(&MODIFIERS) {}

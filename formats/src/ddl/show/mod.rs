@@ -75,7 +75,7 @@ impl TableDef {
             tablespace,
             autoextend_size,
             Some(format!("ENGINE={}", self.engine)),
-            auto_increment,
+            auto_increment.filter(|_| self.columns.iter().any(|column| column.auto_increment)),
             Some(format!("DEFAULT CHARSET={}", self.collation.charset())),
             (!is_implied).then(|| format!("COLLATE={}", self.collation)),
         ];

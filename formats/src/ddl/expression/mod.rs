@@ -1,8 +1,11 @@
 //! Looking into the SQL text that definitions keep.
 
+mod respell;
+
 use std::ops::Range;
 use std::sync::LazyLock;
 
+pub(super) use self::respell::respell;
 use super::lexer::{Kind, Lexer, Token};
 use super::{Context, quote_identifier};
 use crate::Flavor;
