@@ -117,6 +117,11 @@ impl ColumnType {
         micros - micros % 10_i64.pow(6_u32.saturating_sub(self.precision().into()))
     }
 
+    /// Whether this is a TEXT or a BLOB.
+    pub(crate) fn is_large(&self) -> bool {
+        matches!(self.sizing(), Some(Sizing::Large(_)))
+    }
+
     pub(crate) fn sizing(&self) -> Option<Sizing> {
         match self {
             Self::Text { sizing, .. } | Self::Binary { sizing } => Some(*sizing),

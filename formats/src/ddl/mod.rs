@@ -19,6 +19,8 @@ mod rename;
 mod show;
 mod statement;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub use context::{Context, sql_mode};
 pub use convert::convert;

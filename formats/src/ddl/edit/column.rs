@@ -83,6 +83,15 @@ impl Editor<'_> {
     }
 
     fn stored_form(&self, literal: &Literal<'_>, data_type: &ColumnType) -> Option<Value<'static>> {
+        // MariaDB keeps the default of a TEXT or a BLOB as SQL, and reads it back in another character set.
+        if let Literal::String { bytes, charset } = literal
+            && self.context.is_mariadb()
+            && data_type.is_large()
+            && !bytes.is_ascii()
+            && (data_type.collation().is_none() || *charset != self.context.client_collation.charset())
+        {
+            return None;
+        }
         let in_zone = |zone| coerce(literal, data_type, &zone).ok().map(Value::into_owned);
         match self.context.zone() {
             Some(zone) => in_zone(zone),
@@ -145,7 +154,7 @@ pub(super) fn convert_text(column: &mut Column, to: &Collation) -> Result<()> {
 }
 
 fn takes_literal_default(data_type: &ColumnType) -> bool {
-    !matches!(data_type.sizing(), Some(Sizing::Large(_)))
+    !data_type.is_large()
         && !matches!(data_type, ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. })
 }
 

@@ -43,8 +43,7 @@ impl Editor<'_> {
         for constraint in added {
             match constraint {
                 Constraint::ForeignKey(spec) if has_foreign_keys(def) => {
-                    let index_name = spec.index_name.clone().filter(|_| self.context.is_mariadb());
-                    let name = spec.name.clone().or(index_name).unwrap_or_else(|| key_names.next_name());
+                    let name = self.given_name(spec).cloned().unwrap_or_else(|| key_names.next_name());
                     def.foreign_keys.push(self.foreign_key(def, name, spec)?);
                 }
                 // Older servers read a check and forget it.
@@ -56,6 +55,12 @@ impl Editor<'_> {
             }
         }
         Ok(())
+    }
+
+    /// MariaDB also takes the index's name for the constraint, and in an ALTER prefers it.
+    fn given_name<'s>(&self, spec: &'s ForeignKeySpec) -> Option<&'s String> {
+        let (name, index_name) = (spec.name.as_ref(), spec.index_name.as_ref().filter(|_| self.context.is_mariadb()));
+        if self.old.columns.is_empty() { name.or(index_name) } else { index_name.or(name) }
     }
 
     fn foreign_key(&self, def: &TableDef, name: String, spec: &ForeignKeySpec) -> Result<ForeignKey> {

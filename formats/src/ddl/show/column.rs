@@ -5,7 +5,7 @@ use crate::ddl::describe::hexadecimal;
 use crate::ddl::expression::is_operand;
 use crate::ddl::quote::quote_text;
 use crate::ddl::quote_identifier;
-use crate::{Charset, Collation, Column, ColumnDefault, ColumnType, Flavor, Sizing, Value};
+use crate::{Charset, Collation, Column, ColumnDefault, ColumnType, Flavor, Value};
 
 pub(super) fn definition(column: &Column, table_collation: &Collation, flavor: Flavor) -> String {
     let is_mysql = flavor == Flavor::MySql;
@@ -55,10 +55,9 @@ fn collation_text(
 }
 
 fn default_sql(column: &Column, flavor: Flavor) -> Option<String> {
-    let is_large = matches!(column.data_type.sizing(), Some(Sizing::Large(_)));
     match &column.default {
         _ if column.is_generated() || column.auto_increment => None,
-        None => (column.nullable && !(is_large && flavor == Flavor::MySql)).then(|| "NULL".into()),
+        None => (column.nullable && !(column.data_type.is_large() && flavor == Flavor::MySql)).then(|| "NULL".into()),
         Some(ColumnDefault::Value(value)) => Some(value_sql(column, value, flavor)),
         Some(ColumnDefault::Now) => Some(column.now_text(flavor)),
         Some(ColumnDefault::Expression(sql)) if flavor == Flavor::MariaDb && is_operand(sql) => Some(sql.clone()),
