@@ -35,6 +35,11 @@ impl Charset {
         if is_unchanged {
             return Ok(text.as_bytes().into());
         }
+        if self == Self::Latin1
+            && let (bytes, _, false) = WINDOWS_1252.encode(text)
+        {
+            return Ok(bytes);
+        }
         let mut bytes = Vec::with_capacity(text.len());
         for character in text.chars() {
             self.encode_char(character, &mut bytes).ok_or(ValueError::Unencodable { character, charset: self })?;
@@ -65,6 +70,8 @@ impl Charset {
         match self {
             Self::Ascii => bytes.is_ascii(),
             Self::Utf8mb4 | Self::Utf8mb3 => utf8(bytes).is_some_and(|text| self.encode(text).is_ok()),
+            Self::Utf16 | Self::Utf16le | Self::Utf32 => self.decode(bytes).is_ok(),
+            Self::Ucs2 => bytes.len().is_multiple_of(2),
             _ if self.max_bytes_per_char() == 1 => true,
             _ => self.characters(bytes).all(|character| match (self, character) {
                 (Self::Sjis | Self::Cp932, [0xa1..=0xdf]) => true,

@@ -67,6 +67,8 @@ pub(super) struct Reading {
     pub(super) zone: TimeZone,
     /// Whether a server printed the values. Those are taken for what it held, not for what loading them would make.
     pub(super) is_dumped: bool,
+    /// Whether the file names its character set, which is otherwise taken for utf8mb4.
+    pub(super) names_charset: bool,
     /// Whether 0, like NULL, asks for the next AUTO_INCREMENT value.
     pub(super) zero_is_next_id: bool,
 }
@@ -96,10 +98,6 @@ pub(super) enum Shortcut {
         max_bytes: usize,
         is_padded: bool,
     },
-    /// JSON as the server printed it. Parsing it again could change its numbers.
-    PrintedJson,
-    /// A FLOAT or DOUBLE as the server printed it, which may be `-0`, or past the range of its `(M, D)` by rounding.
-    PrintedReal(ColumnType),
     None,
 }
 
@@ -127,9 +125,7 @@ impl Plan {
             let is_unlisted = self.unlisted.binary_search(&index).is_ok();
             let losses = if column.is_generated() && (is_unlisted || !self.reading.is_dumped) {
                 &mut table.omitted_columns
-            } else if self.reading.is_dumped
-                && (is_unlisted || is_printed_inexactly(column, self.reading.dialect.charset))
-            {
+            } else if self.reading.is_dumped && (is_unlisted || is_printed_inexactly(column, self.reading)) {
                 &mut table.inexact_columns
             } else {
                 continue;
@@ -148,17 +144,14 @@ fn shortcut(column: &Column, reading: Reading) -> Shortcut {
         ColumnType::Text { sizing, ref collation } if collation.charset().is_stored_as_utf8() => {
             Shortcut::Text { max_bytes: capacity(sizing), is_padded: matches!(sizing, Sizing::Fixed(_)) }
         }
-        ColumnType::Json if reading.is_dumped => Shortcut::PrintedJson,
-        ColumnType::Float { unsigned, zerofill, .. } if reading.is_dumped => {
-            Shortcut::PrintedReal(ColumnType::Float { digits: None, unsigned, zerofill })
-        }
-        ColumnType::Double { .. } if reading.is_dumped => Shortcut::PrintedReal(column.data_type.clone()),
         _ => Shortcut::None,
     }
 }
 
-fn is_printed_inexactly(column: &Column, dump: Charset) -> bool {
+fn is_printed_inexactly(column: &Column, reading: Reading) -> bool {
+    let dump = reading.dialect.charset;
     let survives = |own: Charset| match (own, dump) {
+        _ if !reading.names_charset => own == Charset::Ascii,
         _ if own == dump || dump == Charset::Binary => true,
         (Charset::Utf8mb4 | Charset::Utf16 | Charset::Utf16le | Charset::Utf32, _) => dump == Charset::Utf8mb4,
         // The other sets have bytes that Unicode lacks, or two codes for one character.

@@ -78,7 +78,8 @@ pub struct DumpedTable {
     /// Generated columns whose values the file lacks. They are decoded as NULL.
     pub omitted_columns: Vec<ColumnId>,
     /// Columns that hold what a server would load, which may not be what the dumped server held: FLOAT to six
-    /// digits, text that passed through a character set unable to keep it, an ENUM or SET with an empty label.
+    /// digits, text that passed through an unnamed character set or one unable to keep it, an ENUM or SET with an
+    /// empty label.
     pub inexact_columns: Vec<ColumnId>,
 }
 

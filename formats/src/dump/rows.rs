@@ -8,7 +8,7 @@ use super::cursor::Cursor;
 use super::error::excerpt;
 use super::insert::{Plan, Shortcut, Slot, default_value};
 use super::{DumpError, DumpProblem};
-use crate::literal::coerce;
+use crate::literal::{Origin, coerce, convert};
 use crate::{Charset, Column, ColumnBuilder, Literal, TableDef, TableName, Value, ValueError};
 
 /// One INSERT statement, or several small ones that start alike, not parsed yet.
@@ -171,19 +171,18 @@ impl<'p, Push: FnMut(usize, &Value<'_>)> Decoder<'p, Push> {
             return Ok(());
         }
         let (column, reading) = (&self.plan.def.columns[slot.column], &self.plan.reading);
-        let as_string;
-        let value = match (&slot.shortcut, literal) {
+        let value = match literal {
             _ if column.is_generated() && !reading.is_dumped => return self.default(slot.column),
-            (_, Literal::Null) if column.auto_increment => return self.default(slot.column),
-            (_, Literal::Null) if !column.nullable => {
+            Literal::Null if column.auto_increment => return self.default(slot.column),
+            Literal::Null if !column.nullable => {
                 return Err(self.uncertain(column, "is given NULL, which it cannot hold"));
             }
-            (Shortcut::PrintedJson, Literal::String { bytes, charset }) => printed_json(bytes, *charset),
-            (Shortcut::PrintedReal(column_type), Literal::Number(text)) => {
-                as_string = Literal::String { bytes: text.as_bytes().into(), charset: Charset::Ascii };
-                coerce(&as_string, column_type, &reading.zone)
-            }
-            _ => coerce(literal, &column.data_type, &reading.zone),
+            _ => convert(
+                literal,
+                &column.data_type,
+                &reading.zone,
+                if reading.is_dumped { Origin::Printed } else { Origin::Typed },
+            ),
         };
         let value = value.map_err(|error| self.unstorable(column, error))?;
         if column.auto_increment && !reading.is_dumped {
@@ -257,11 +256,4 @@ fn short_integer(text: &[u8]) -> Option<(i64, &[u8])> {
         length += 1;
     }
     (length > 0).then(|| (sign * number, &digits[length..]))
-}
-
-fn printed_json(bytes: &[u8], charset: Charset) -> Result<Value<'_>, ValueError> {
-    Ok(Value::Bytes(match charset.decode(bytes)? {
-        std::borrow::Cow::Borrowed(text) => text.as_bytes().into(),
-        std::borrow::Cow::Owned(text) => text.into_bytes().into(),
-    }))
 }

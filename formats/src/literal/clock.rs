@@ -1,42 +1,42 @@
 //! Literals assigned to date and time columns.
 
 use super::number::plain_unsigned;
-use super::{Literal, OUT_OF_RANGE, Refusal, UNCERTAIN};
+use super::{Literal, OUT_OF_RANGE, Origin, Refusal, UNCERTAIN};
 use crate::TimeZone;
-use crate::temporal::{Date, DateTime, MICROS_PER_SECOND, clock_micros};
+use crate::temporal::{Date, DateTime, MICROS_PER_DAY, MICROS_PER_SECOND, clock_micros};
 
 const NOT_A_DATE: Refusal = Refusal::Problem("is not a date in a known format");
 const NOT_A_TIME: Refusal = Refusal::Problem("is not a time in a known format");
 
 pub(super) fn date(literal: &Literal<'_>) -> Result<i64, Refusal> {
-    match written_date_time(literal)? {
-        (time, None) => Ok(time.date.encode().into()),
-        _ => Err(UNCERTAIN),
-    }
+    let time = written_date_time(literal)?;
+    let may_round_to_next_day = time.micros_of_day >= MICROS_PER_DAY - MICROS_PER_SECOND / 2;
+    if may_round_to_next_day { Err(UNCERTAIN) } else { Ok(time.date.encode().into()) }
 }
 
 pub(super) fn date_time(literal: &Literal<'_>, precision: u8) -> Result<i64, Refusal> {
-    match written_date_time(literal)? {
-        (time, None) => shorten(time.encode(), precision),
-        _ => Err(UNCERTAIN),
-    }
+    shorten(written_date_time(literal)?.encode(), precision)
 }
 
-pub(super) fn timestamp(literal: &Literal<'_>, precision: u8, zone: &TimeZone) -> Result<i64, Refusal> {
-    let (time, offset) = written_date_time(literal)?;
+pub(super) fn timestamp(literal: &Literal<'_>, precision: u8, zone: &TimeZone, origin: Origin) -> Result<i64, Refusal> {
+    let time = written_date_time(literal)?;
     if time == DateTime::default() {
         return Ok(0);
     }
-    let micros = shorten(offset.as_ref().unwrap_or(zone).to_utc(time)?, precision)?;
-    // MySQL stops in 2038; MariaDB 11.5 goes on to the end of unsigned 32-bit seconds.
-    if (1..MICROS_PER_SECOND << 32).contains(&micros) { Ok(micros) } else { Err(OUT_OF_RANGE) }
+    let micros = shorten(zone.to_utc(time)?, precision)?;
+    // MariaDB has the epoch's first second too, and from 11.5 on the years up to 2106.
+    let range =
+        if origin == Origin::Printed { 1..MICROS_PER_SECOND << 32 } else { MICROS_PER_SECOND..MICROS_PER_SECOND << 31 };
+    if range.contains(&micros) { Ok(micros) } else { Err(OUT_OF_RANGE) }
 }
 
-pub(super) fn time(literal: &Literal<'_>, precision: u8) -> Result<i64, Refusal> {
+pub(super) fn time(literal: &Literal<'_>, precision: u8, origin: Origin) -> Result<i64, Refusal> {
     let text = literal.spelling()?.trim_ascii();
     let (sign, text) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
     let micros = shorten(Fields(text).duration().ok_or(NOT_A_TIME)?, precision)?;
-    if micros < clock_micros(839, 0, 0, 0) { Ok(sign * micros) } else { Err(OUT_OF_RANGE) }
+    // Only MariaDB has fractions of the last second.
+    let max = clock_micros(838, 59, 59, if origin == Origin::Printed { 999_999 } else { 0 });
+    if micros <= max { Ok(sign * micros) } else { Err(OUT_OF_RANGE) }
 }
 
 /// Drops the digits past `precision`. MySQL rounds them, MariaDB cuts them and `sql_mode` swaps either, so only
@@ -55,13 +55,16 @@ fn shorten(micros: i64, precision: u8) -> Result<i64, Refusal> {
 }
 
 #[inline]
-fn written_date_time(literal: &Literal<'_>) -> Result<(DateTime, Option<TimeZone>), Refusal> {
-    match (literal, literal.spelling()?) {
-        (Literal::String { .. }, text) => parse_date_time(text).ok_or(NOT_A_DATE),
-        (_, b"0") => Ok((DateTime::default(), None)),
-        // A number loses its leading zeros, and with them its format.
-        (_, [b'0', ..]) => Err(UNCERTAIN),
-        (_, text) => parse_date_time(text).ok_or(NOT_A_DATE),
+fn written_date_time(literal: &Literal<'_>) -> Result<DateTime, Refusal> {
+    let text = literal.spelling()?;
+    // A number loses its leading zeros, and with them its format.
+    if text.starts_with(b"0") && !matches!(literal, Literal::String { .. }) {
+        return if text == b"0" { Ok(DateTime::default()) } else { Err(UNCERTAIN) };
+    }
+    match parse_date_time(text).ok_or(NOT_A_DATE)? {
+        (time, None) => Ok(time),
+        // MySQL 8 applies an offset, and other servers ignore it.
+        (_, Some(_)) => Err(UNCERTAIN),
     }
 }
 

@@ -3,6 +3,8 @@
 mod clock;
 mod number;
 mod string;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -40,16 +42,34 @@ pub fn coerce<'a>(
     column_type: &ColumnType,
     zone: &TimeZone,
 ) -> Result<Value<'a>, ValueError> {
+    convert(literal, column_type, zone, Origin::Typed)
+}
+
+/// Where a literal comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// It is to be assigned, by a server of either family.
+    Typed,
+    /// A server printed it from a column of the same type, so that server can hold it.
+    Printed,
+}
+
+pub(crate) fn convert<'a>(
+    literal: &'a Literal<'_>,
+    column_type: &ColumnType,
+    zone: &TimeZone,
+    origin: Origin,
+) -> Result<Value<'a>, ValueError> {
     if matches!(literal, Literal::Null) {
         return Ok(Value::Null);
     }
     let value = match column_type {
         ColumnType::Integer { width, unsigned, .. } => number::integer(literal, *width, *unsigned),
         ColumnType::Float { digits, unsigned, .. } => {
-            number::real(literal, *digits, *unsigned, f32::MAX.into()).map(|real| Value::Float(real as f32))
+            number::real(literal, *digits, *unsigned, f32::MAX.into(), origin).map(|real| Value::Float(real as f32))
         }
         ColumnType::Double { digits, unsigned, .. } => {
-            number::real(literal, *digits, *unsigned, f64::MAX).map(Value::Double)
+            number::real(literal, *digits, *unsigned, f64::MAX, origin).map(Value::Double)
         }
         ColumnType::Decimal { precision, scale, unsigned, .. } => {
             number::decimal(literal, *precision, *scale, *unsigned).map(Value::Decimal)
@@ -57,14 +77,14 @@ pub fn coerce<'a>(
         ColumnType::Bit { bits } => number::bits(literal, *bits).map(Value::UInt),
         ColumnType::Year => number::year(literal).map(Value::UInt),
         ColumnType::Date => clock::date(literal).map(Value::Int),
-        ColumnType::Time { precision } => clock::time(literal, *precision).map(Value::Int),
+        ColumnType::Time { precision } => clock::time(literal, *precision, origin).map(Value::Int),
         ColumnType::DateTime { precision } => clock::date_time(literal, *precision).map(Value::Int),
-        ColumnType::Timestamp { precision } => clock::timestamp(literal, *precision, zone).map(Value::Int),
+        ColumnType::Timestamp { precision } => clock::timestamp(literal, *precision, zone, origin).map(Value::Int),
         ColumnType::Text { sizing, collation } => string::text(literal, *sizing, collation.charset()).map(Value::Bytes),
         ColumnType::Binary { sizing } => string::binary(literal, *sizing).map(Value::Bytes),
         ColumnType::Enum { labels, collation } => string::enum_number(literal, labels, collation).map(Value::UInt),
         ColumnType::Set { labels, collation } => string::set_bits(literal, labels, collation).map(Value::UInt),
-        ColumnType::Json => string::json(literal).map(Value::Bytes),
+        ColumnType::Json => string::json(literal, origin).map(Value::Bytes),
         ColumnType::Geometry { .. } => string::geometry(literal).map(Value::Bytes),
         ColumnType::Vector { dimensions } => string::vector(literal, *dimensions).map(Value::Bytes),
     };
@@ -108,6 +128,7 @@ impl Literal<'_> {
             Self::Boolean(value) => Ok(if *value { b"1" } else { b"0" }),
             Self::Number(text) => Ok(text.as_bytes()),
             Self::String { bytes, charset } if charset.is_ascii_compatible() => Ok(bytes),
+            // To MySQL `X'31'` is the number 49, and to MariaDB the string '1'.
             _ => Err(UNCERTAIN),
         }
     }

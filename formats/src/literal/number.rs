@@ -2,7 +2,7 @@
 
 use arrow::datatypes::i256;
 
-use super::{Literal, OUT_OF_RANGE, Refusal, UNCERTAIN};
+use super::{Literal, OUT_OF_RANGE, Origin, Refusal, UNCERTAIN};
 use crate::{IntWidth, Value};
 
 const NOT_A_NUMBER: Refusal = Refusal::Problem("is not a number");
@@ -29,7 +29,7 @@ pub(crate) fn integer_range(width: IntWidth, unsigned: bool) -> std::ops::Range<
 /// Rounds as the server does: a floating-point literal's halves to even, any other's away from zero.
 fn whole_number(literal: &Literal<'_>) -> Result<i128, Refusal> {
     match literal {
-        Literal::Hex(bytes) | Literal::Bit(bytes) => Ok(big_endian(bytes)?.into()),
+        Literal::Bit(bytes) => Ok(big_endian(bytes)?.into()),
         _ if is_floating_point(literal) => Ok(double(literal)?.round_ties_even() as i128),
         _ => Digits::parse(literal.spelling()?)?.scaled(0, 20)?.to_i128().ok_or(OUT_OF_RANGE),
     }
@@ -38,10 +38,6 @@ fn whole_number(literal: &Literal<'_>) -> Result<i128, Refusal> {
 pub(super) fn decimal(literal: &Literal<'_>, precision: u8, scale: u8, unsigned: bool) -> Result<i256, Refusal> {
     let converted;
     let text = match literal {
-        Literal::Hex(bytes) | Literal::Bit(bytes) => {
-            converted = i64::try_from(big_endian(bytes)?).map_err(|_| UNCERTAIN)?.to_string();
-            converted.as_bytes()
-        }
         _ if is_floating_point(literal) => {
             converted = format!("{:e}", double(literal)?);
             converted.as_bytes()
@@ -52,13 +48,26 @@ pub(super) fn decimal(literal: &Literal<'_>, precision: u8, scale: u8, unsigned:
     if unsigned && unscaled.is_negative() { Err(OUT_OF_RANGE) } else { Ok(unscaled) }
 }
 
-pub(super) fn real(literal: &Literal<'_>, digits: Option<(u8, u8)>, unsigned: bool, max: f64) -> Result<f64, Refusal> {
-    let (mut real, mut max) = (double(literal)?, max);
+pub(super) fn real(
+    literal: &Literal<'_>,
+    digits: Option<(u8, u8)>,
+    unsigned: bool,
+    mut max: f64,
+    origin: Origin,
+) -> Result<f64, Refusal> {
+    let mut real = double(literal)?;
+    // An integer or a decimal has no negative zero.
+    if real == 0.0 && origin == Origin::Typed && matches!(literal, Literal::Number(_)) && !is_floating_point(literal) {
+        real = 0.0;
+    }
     if let Some((precision, scale)) = digits {
         // The server's own arithmetic, whose rounding errors are part of the stored value.
         let unit = power_of_ten(scale);
         real = real.floor() + ((real - real.floor()) * unit).round_ties_even() / unit;
-        max = max.min(power_of_ten(precision.saturating_sub(scale)) - 1.0 / unit);
+        // The largest value that fits may be stored, and so printed, as a larger one.
+        if origin == Origin::Typed {
+            max = max.min(power_of_ten(precision.saturating_sub(scale)) - 1.0 / unit);
+        }
     }
     if real.abs() > max || unsigned && real < 0.0 { Err(OUT_OF_RANGE) } else { Ok(real) }
 }
@@ -72,13 +81,8 @@ fn power_of_ten(exponent: u8) -> f64 {
 }
 
 fn double(literal: &Literal<'_>) -> Result<f64, Refusal> {
-    if let Literal::Hex(bytes) | Literal::Bit(bytes) = literal {
-        return Ok(i64::try_from(big_endian(bytes)?).map_err(|_| UNCERTAIN)? as f64);
-    }
     let text = std::str::from_utf8(literal.spelling()?).map_err(|_| NOT_A_NUMBER)?;
-    let real = text.trim_matches(' ').parse::<f64>().ok().filter(|real| real.is_finite()).ok_or(NOT_A_NUMBER)?;
-    let is_exact_zero = real == 0.0 && matches!(literal, Literal::Number(_)) && !is_floating_point(literal);
-    Ok(if is_exact_zero { 0.0 } else { real })
+    text.trim_matches(' ').parse::<f64>().ok().filter(|real| real.is_finite()).ok_or(NOT_A_NUMBER)
 }
 
 pub(super) fn bits(literal: &Literal<'_>, bits: u8) -> Result<u64, Refusal> {
@@ -123,8 +127,7 @@ fn is_floating_point(literal: &Literal<'_>) -> bool {
 }
 
 fn big_endian(bytes: &[u8]) -> Result<u64, Refusal> {
-    let append = |number: u64, byte: &u8| Some(number.checked_mul(256)? | u64::from(*byte));
-    bytes.iter().try_fold(0, append).ok_or(OUT_OF_RANGE)
+    (bytes.len() <= 8).then(|| bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))).ok_or(OUT_OF_RANGE)
 }
 
 /// A decimal numeral, taken apart.

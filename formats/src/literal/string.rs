@@ -3,13 +3,16 @@
 use std::borrow::Cow;
 
 use super::number::{plain_unsigned, printed};
-use super::{Literal, OUT_OF_RANGE, Refusal, UNCERTAIN};
+use super::{Literal, OUT_OF_RANGE, Origin, Refusal, UNCERTAIN};
 use crate::{Charset, Collation, Sizing, ValueError, json};
 
 const TOO_LONG: Refusal = Refusal::Problem("is too long for the column");
 const NO_SUCH_LABEL: Refusal = Refusal::Problem("is not among the column's labels");
 
 pub(super) fn text<'a>(literal: &'a Literal<'_>, sizing: Sizing, charset: Charset) -> Result<Cow<'a, [u8]>, Refusal> {
+    if let Some(stored) = already_stored(literal, sizing, charset) {
+        return Ok(stored.into());
+    }
     let bytes = in_charset(literal, charset)?;
     let unpadded = charset.trim_padding(&bytes).len();
     // Spaces past the column's length are dropped in every mode.
@@ -24,6 +27,21 @@ pub(super) fn text<'a>(literal: &'a Literal<'_>, sizing: Sizing, charset: Charse
         Cow::Borrowed(bytes) => Ok(charset.to_stored(&bytes[..kept])),
         Cow::Owned(bytes) => Ok(charset.to_stored(&bytes[..kept]).into_owned().into()),
     }
+}
+
+/// The usual literal is UTF-8 that plainly fits a column stored as UTF-8, and needs no conversion.
+fn already_stored<'a>(literal: &'a Literal<'_>, sizing: Sizing, charset: Charset) -> Option<&'a [u8]> {
+    let Literal::String { bytes, charset: Charset::Utf8mb4 | Charset::Utf8mb3 } = literal else { return None };
+    let text = simdutf8::basic::from_utf8(bytes).ok()?;
+    let is_in_repertoire = match charset {
+        Charset::Utf8mb4 | Charset::Utf8mb3 => charset.encode(text).is_ok(),
+        Charset::Latin1 => text.chars().all(|character| matches!(character, '\0'..='\x7f' | '\u{a0}'..='\u{ff}')),
+        _ => false,
+    };
+    let fits = text.len() <= capacity(sizing)
+        || !matches!(sizing, Sizing::Large(_)) && text.chars().count() <= capacity(sizing);
+    (is_in_repertoire && fits)
+        .then(|| if matches!(sizing, Sizing::Fixed(_)) { charset.trim_padding(bytes) } else { bytes })
 }
 
 pub(super) fn binary<'a>(literal: &'a Literal<'_>, sizing: Sizing) -> Result<Cow<'a, [u8]>, Refusal> {
@@ -97,7 +115,12 @@ pub(super) fn enum_number(literal: &Literal<'_>, labels: &[String], collation: &
         match find_label(text, labels, collation) {
             Some(index) => index as u64 + 1,
             None if text.is_empty() => 0,
-            None => plain_unsigned(text.as_bytes()).filter(|_| text.len() < 6).ok_or(NO_SUCH_LABEL)?,
+            None => literal
+                .spelling()
+                .ok()
+                .filter(|digits| digits.len() < 6)
+                .and_then(plain_unsigned)
+                .ok_or(NO_SUCH_LABEL)?,
         }
     };
     if number <= labels.len() as u64 { Ok(number) } else { Err(OUT_OF_RANGE) }
@@ -111,7 +134,7 @@ pub(super) fn set_bits(literal: &Literal<'_>, labels: &[String], collation: &Col
         let text = if collation.charset() == Charset::Binary { &text } else { text.trim_end_matches(' ') };
         let add = |bits, label| Some(bits | 1u64.checked_shl(find_label(label, labels, collation)? as u32)?);
         let named = if text.is_empty() { Some(0) } else { text.split(',').try_fold(0, add) };
-        named.or_else(|| plain_unsigned(text.as_bytes())).ok_or(NO_SUCH_LABEL)?
+        named.or_else(|| plain_unsigned(literal.spelling().ok()?)).ok_or(NO_SUCH_LABEL)?
     };
     if (u64::BITS - bits.leading_zeros()) as usize <= labels.len() { Ok(bits) } else { Err(OUT_OF_RANGE) }
 }
@@ -125,11 +148,18 @@ fn find_label(text: &str, labels: &[String], collation: &Collation) -> Option<us
     })
 }
 
-pub(super) fn json<'a>(literal: &'a Literal<'_>) -> Result<Cow<'a, [u8]>, Refusal> {
+pub(super) fn json<'a>(literal: &'a Literal<'_>, origin: Origin) -> Result<Cow<'a, [u8]>, Refusal> {
     let text = match literal {
         Literal::String { bytes, charset } => charset.decode(bytes)?,
         _ => return Err(UNCERTAIN),
     };
+    // Parsing what the server printed could change its numbers.
+    if origin == Origin::Printed {
+        return Ok(match text {
+            Cow::Borrowed(text) => text.as_bytes().into(),
+            Cow::Owned(text) => text.into_bytes().into(),
+        });
+    }
     let normalized =
         json::normalize(&text).map_err(|_| Refusal::Problem("is not a JSON document that the server takes"))?;
     Ok(normalized.into_bytes().into())

@@ -1,6 +1,7 @@
 //! Stored values as text: what the server prints, and SQL that loads back.
 
 mod clock;
+mod json;
 mod number;
 mod sql;
 

@@ -9,6 +9,8 @@ pub const LITERAL_SQL_MODE: &str = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
 
 /// Appends a literal that stores the identical value, under `SET NAMES utf8mb4`, [`LITERAL_SQL_MODE`] and the time
 /// zone `zone`. It is valid UTF-8 and has no line break. Only a fixed offset gives every TIMESTAMP its own text.
+///
+/// The few JSON documents that no literal gives are written as calls of `JSON_OBJECT` and `JSON_ARRAY`.
 pub fn write_literal(
     out: &mut Vec<u8>,
     value: &Value<'_>,
@@ -30,7 +32,7 @@ pub fn write_literal(
         }
         (ColumnType::Set { labels, .. }, Value::UInt(bits)) if !are_distinct(labels) => write_integer(out, *bits),
         (ColumnType::Text { collation, .. }, Value::Bytes(bytes)) => write_characters(out, bytes, collation.charset()),
-        (ColumnType::Json, Value::Bytes(bytes)) => write_string(out, bytes),
+        (ColumnType::Json, Value::Bytes(bytes)) => super::json::write_document(out, bytes),
         (ColumnType::Binary { .. } | ColumnType::Geometry { .. } | ColumnType::Vector { .. }, Value::Bytes(bytes)) => {
             write_hex(out, bytes);
         }

@@ -79,6 +79,7 @@ impl Script {
             dialect: self.dialect,
             zone: self.session.time_zone()?.or(self.default_zone).unwrap_or_default(),
             is_dumped: self.provenance.author() != Author::Unknown && header.is_quoted && is_complete,
+            names_charset: self.session.text("character_set_client")?.is_some(),
             zero_is_next_id: !self.session.has_mode("NO_AUTO_VALUE_ON_ZERO")?,
         };
         if !reading.is_dumped {
