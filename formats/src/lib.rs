@@ -20,6 +20,8 @@ mod gtid;
 mod packed;
 mod position;
 mod schema;
+#[cfg(test)]
+mod testing;
 mod time_zone;
 mod types;
 mod value;

@@ -60,3 +60,32 @@ pub fn push(builder: &mut ColumnBuilder, value: &Wire, column_type: &ColumnType)
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Cells;
+    use crate::testing::{column_type, stored};
+
+    #[test]
+    fn a_value_from_the_wire_equals_the_same_value_from_a_dump() {
+        let cases = [
+            ("mediumint", Wire::Int(-5), "-5"),
+            ("decimal(6,2) zerofill", Wire::Bytes(b"0001.50".into()), "1.5"),
+            ("bit(9)", Wire::Bytes(vec![1, 1]), "257"),
+            ("text charset latin1", Wire::Bytes(vec![0x80]), "'€'"),
+            ("enum('a','b')", Wire::Int(2), "'b'"),
+            ("date", Wire::Date(2021, 0, 9, 0, 0, 0, 0), "'2021-00-09'"),
+            ("datetime", Wire::Date(0, 0, 0, 0, 0, 0, 0), "0"),
+            ("timestamp null", Wire::Date(0, 0, 0, 0, 0, 0, 0), "0"),
+            ("time(1)", Wire::Time(true, 34, 22, 59, 58, 500_000), "'-838:59:58.5'"),
+        ];
+        for (declaration, wire, literal) in cases {
+            let column_type = column_type(declaration);
+            let mut builder = ColumnBuilder::new(&column_type);
+            push(&mut builder, &wire, &column_type).unwrap();
+            let array = builder.finish().unwrap();
+            assert_eq!(Some(Cells::new(&array).unwrap().get(0)), stored(declaration, literal), "{declaration}");
+        }
+    }
+}

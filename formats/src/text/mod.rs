@@ -4,6 +4,8 @@ mod clock;
 mod json;
 mod number;
 mod sql;
+#[cfg(test)]
+mod tests;
 
 pub use clock::{write_date, write_date_time, write_time};
 pub use number::{write_decimal, write_double, write_float};

@@ -89,7 +89,8 @@ impl Script {
     /// UPDATE, DELETE, INSERT … SELECT, LOAD DATA or CALL.
     fn write(&mut self, tables: &[TableName], sql: &[u8]) -> Result<(), DumpProblem> {
         let adds_no_rows = Cursor::new(sql, self.dialect).any_keyword(&["UPDATE", "DELETE"]);
-        let mut causes = Vec::new();
+        let text = self.unicode(sql);
+        let mut causes = if tables.is_empty() { vec![Cause::Code(&text)] } else { Vec::new() };
         for name in tables.iter().filter(|name| !self.temporary_tables.contains(name)) {
             let is_view = self.programs.is_view(&name.table);
             if is_view || !(self.catalog.tables[self.catalog.require(name)?].is_known_empty() && adds_no_rows) {

@@ -1,0 +1,94 @@
+//! Scripts kept by hand. The expected rows are those that MySQL 8.4 has after loading them.
+
+use super::*;
+
+#[test]
+fn delimiters_in_quotes_and_comments_end_nothing() {
+    let loaded = load(
+        "use d\nCREATE TABLE `a;b` (s text, /* ; ' */ n int) # ;'\n;
+         insert `a;b` value ('it''s;' \"x\", -1), -- don't;\n ( \"\\\";\" , /*!50705 2 */ /*!99999 ,3*/);;
+         DELIMITER $$\nCREATE PROCEDURE p() BEGIN DELETE FROM `a;b`; END$$\ndelimiter ;
+         SET @old = @@sql_mode, sql_mode = 'NO_BACKSLASH_ESCAPES'; INSERT INTO `a;b` VALUES ('\\', 3);
+         SET sql_mode = @old; INSERT INTO `a;b` VALUES ('\\'', 4);",
+    );
+    assert_eq!(loaded.rows("a;b"), ["it's;x|-1", "\";|2", "\\|3", "'|4"]);
+}
+
+#[test]
+fn omitted_columns_take_their_defaults_and_the_next_id() {
+    let loaded = load(
+        "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, s varchar(9) DEFAULT 'x', j json) AUTO_INCREMENT=5;
+         INSERT INTO t (j) VALUES ('{\"b\":1,\"a\":2}'), (NULL);
+         INSERT INTO t VALUES (20, DEFAULT, NULL);
+         INSERT INTO t VALUES (NULL, 'y', NULL), (0, 'z', NULL), ();",
+    );
+    assert_eq!(loaded.rows("t"), [r#"5|x|{"a": 2, "b": 1}"#, "6|x|NULL", "20|x|NULL", "21|y|NULL", "22|z|NULL", "23|x|NULL"]);
+}
+
+#[test]
+fn timestamps_follow_the_scripts_zone_or_are_said_to_be_assumed() {
+    let script = "CREATE TABLE t (at timestamp NULL); INSERT INTO t VALUES ('2027-01-02 08:00:00');";
+    let (plain, zoned) = (load(script), load(format!("SET time_zone = '+08:00'; {script}")));
+    assert_eq!((plain.rows("t"), plain.dump.assumed_utc), (vec!["2027-01-02 08:00:00"], true));
+    assert_eq!((zoned.rows("t"), zoned.dump.assumed_utc), (vec!["2027-01-02 00:00:00"], false));
+}
+
+#[test]
+fn what_cannot_be_followed_makes_only_the_tables_that_it_changes_unknown() {
+    let start = "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int NOT NULL DEFAULT 0);
+        CREATE TABLE log (id int, at datetime DEFAULT CURRENT_TIMESTAMP);
+        CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE);
+        INSERT INTO t VALUES (1, 1);";
+    let insert = "INSERT INTO t VALUES (2, 2);";
+    let cases: [(&str, &[&str]); 16] = [
+        ("INSERT INTO t VALUES (2, 1 + 1);", &["t"]),
+        ("INSERT INTO t VALUES (2, NULL);", &["t"]),
+        ("INSERT INTO t VALUES (1, 2) ON DUPLICATE KEY UPDATE n = 3;", &["t"]),
+        ("REPLACE INTO t VALUES (1, 2);", &["t"]),
+        ("INSERT INTO t VALUES (9, 1), (NULL, 1); INSERT INTO t (n) VALUES (1);", &["t"]),
+        ("INSERT INTO log (id) VALUES (1);", &["log"]),
+        ("INSERT INTO log SELECT id, NULL FROM t;", &["log"]),
+        ("DELETE FROM log;", &[]),
+        ("INSERT INTO child VALUES (1); DELETE FROM t;", &["t", "child"]),
+        ("ALTER TABLE t MODIFY n char(9);", &["t"]),
+        (&format!("BEGIN; {insert} ROLLBACK;"), &["t"]),
+        (&format!("SET autocommit = 0; {insert}"), &["t"]),
+        (&format!("CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 5; {insert}"), &["t"]),
+        (&format!("CREATE TRIGGER g AFTER DELETE ON t FOR EACH ROW DELETE FROM log; {insert}"), &[]),
+        (&format!("CREATE PROCEDURE p() INSERT INTO log (id) VALUES (1); CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW CALL p(); {insert}"), &["log"]),
+        ("CREATE FUNCTION f() RETURNS int RETURN 1; CREATE PROCEDURE p() UPDATE t SET n = f(); CALL p;", &["t"]),
+    ];
+    for (statements, expected) in cases {
+        assert_eq!(load(format!("{start}{statements}")).unknown_tables(), expected, "{statements}");
+    }
+}
+
+#[test]
+fn rows_stay_with_their_table_through_later_definitions() {
+    let loaded = load(
+        "CREATE TABLE t (id int NOT NULL); INSERT INTO t VALUES (1); DROP TABLE t;
+         CREATE TABLE t (id int NOT NULL); INSERT INTO t VALUES (2); TRUNCATE t; INSERT INTO t VALUES (3);
+         ALTER TABLE t ADD PRIMARY KEY (id); ALTER TABLE t MODIFY id int NOT NULL AUTO_INCREMENT, AUTO_INCREMENT=4;
+         RENAME TABLE t TO u;",
+    );
+    assert_eq!(loaded.rows("u"), ["3"]);
+    assert_eq!(loaded.dump.tables[2].def.key_columns(), Some(vec![ColumnId(1)]));
+}
+
+#[test]
+fn a_script_that_cannot_be_accounted_for_is_an_error() {
+    let cases = [
+        ("SOURCE rows.sql;", "at byte 24: cannot tell what this statement does: `SOURCE rows.sql`"),
+        ("INSERT INTO u VALUES (1);", "no CREATE TABLE for d.u"),
+        ("INSERT INTO t (b) VALUES (1);", "d.t has no column b"),
+        ("INSERT INTO t VALUES (1, 2);", "does not have the 1 values"),
+        ("INSERT INTO t VALUES (1) (2);", "expected a comma"),
+        ("INSERT INTO t VALUES (1)", "cut off"),
+        ("CREATE TABLE t (a int);", "created a second time"),
+        ("SET sql_mode = CONCAT(@@sql_mode, ',ANSI'); INSERT INTO t VALUES (1);", "what sql_mode is set to"),
+    ];
+    for (statement, message) in cases {
+        let error = failure(format!("CREATE TABLE t (a int); {statement}"));
+        assert!(error.contains(message), "{error}");
+    }
+}
