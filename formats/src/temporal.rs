@@ -22,9 +22,15 @@ impl Date {
     /// The zero date sorts first, as in MySQL. Other partial dates do not sort among their neighbours.
     #[inline]
     pub fn encode(self) -> i32 {
-        match chrono::NaiveDate::from_ymd_opt(self.year.into(), self.month.into(), self.day.into()) {
-            Some(date) => date.to_epoch_days(),
-            None => ZERO_DATE + (i32::from(self.year) << 9 | i32::from(self.month) << 5 | i32::from(self.day)),
+        const DAYS_BEFORE_MONTH: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+        let (year, month, day) = (u32::from(self.year), usize::from(self.month), u32::from(self.day));
+        let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+        let month_start = |month: usize| DAYS_BEFORE_MONTH[month - 1] + u32::from(is_leap && month > 2);
+        if (1..=12).contains(&month) && day > 0 && month_start(month) + day <= month_start(month + 1) {
+            let year_start = year * 365 + year.div_ceil(4) - year.div_ceil(100) + year.div_ceil(400);
+            FIRST_CALENDAR_DAY + (year_start + month_start(month) + day - 1) as i32
+        } else {
+            ZERO_DATE + (i32::from(self.year) << 9 | i32::from(self.month) << 5 | i32::from(self.day))
         }
     }
 
@@ -77,5 +83,23 @@ impl std::fmt::Display for DateTime {
         let mut text = Vec::new();
         crate::text::write_date_time(&mut text, *self, precision);
         f.write_str(&String::from_utf8_lossy(&text))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_date_decodes_to_itself_and_calendar_dates_count_from_the_epoch() {
+        for year in (0..=404).chain(1896..=2104).chain([9999]) {
+            for (month, day) in (0..=12).flat_map(|month| (0..=31).map(move |day| (month, day))) {
+                let date = Date { year, month, day };
+                let days = chrono::NaiveDate::from_ymd_opt(year.into(), month.into(), day.into())
+                    .map(|date| date.to_epoch_days());
+                assert_eq!(Some(date.encode()).filter(|days| *days >= FIRST_CALENDAR_DAY), days);
+                assert_eq!(Date::decode(date.encode()), date);
+            }
+        }
     }
 }

@@ -8,7 +8,7 @@ use chrono_tz::{TZ_VARIANTS, Tz};
 use serde::{Deserialize, Serialize};
 
 use crate::ValueError;
-use crate::temporal::{DateTime, FIRST_CALENDAR_DAY, MICROS_PER_SECOND};
+use crate::temporal::{DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
 
 /// A fixed offset such as `+08:00`, or an IANA zone such as `Europe/Paris`. The default is UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ impl TimeZone {
     pub fn to_utc(&self, local: DateTime) -> Result<i64, ValueError> {
         let refuse = |problem| ValueError::NoSingleInstant { time: local.to_string(), zone: self.to_string(), problem };
         let micros = local.encode();
-        if micros < i64::from(FIRST_CALENDAR_DAY) * crate::temporal::MICROS_PER_DAY {
+        if micros < i64::from(FIRST_CALENDAR_DAY) * MICROS_PER_DAY {
             return Err(refuse("does not occur"));
         }
         let seconds_east = match self.0 {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::provenance::Author;
 use super::{DumpProblem, DumpedDatabase, DumpedTable};
-use crate::ddl::{Alter, Context, CreateBody, RowEffect};
-use crate::{Collation, TableDef, TableName};
+use crate::ddl::{Alter, Altered, Context, CreateBody, RowEffect};
+use crate::{Collation, Column, ColumnDefault, TableDef, TableName};
 
 #[derive(Default)]
 pub(super) struct Catalog {
@@ -87,7 +87,14 @@ impl Catalog {
         Ok(())
     }
 
-    pub(super) fn alter(&mut self, name: &TableName, alter: &Alter, context: &Context) -> Result<(), DumpProblem> {
+    /// `keeps_zero_ids` is whether `sql_mode` has NO_AUTO_VALUE_ON_ZERO.
+    pub(super) fn alter(
+        &mut self,
+        name: &TableName,
+        alter: &Alter,
+        context: &Context,
+        keeps_zero_ids: bool,
+    ) -> Result<(), DumpProblem> {
         let (index, collation) = (self.require(name)?, self.collation_of(name, context));
         let table = &mut self.tables[index];
         let altered = match alter.apply(name, &table.dumped.def, &collation, context) {
@@ -98,12 +105,8 @@ impl Catalog {
                 return Ok(());
             }
         };
-        match altered.rows {
-            RowEffect::Converted if table.has_rows => table.mark_unknown("an ALTER TABLE converts them"),
-            RowEffect::Unknown(cause) if table.has_rows => {
-                table.mark_unknown(format!("an ALTER TABLE changes them: {cause}"))
-            }
-            _ => {}
+        if let Some(cause) = row_change(&table.dumped.def, &altered, keeps_zero_ids).filter(|_| table.has_rows) {
+            table.mark_unknown(format!("an ALTER TABLE changes them: {cause}"));
         }
         let counter = |def: &TableDef| {
             let column = def.columns.iter().find(|column| column.auto_increment).map(|column| column.id);
@@ -201,5 +204,23 @@ impl Catalog {
             Some(_) => Err(DumpProblem::DuplicateTable(name.clone().into())),
             None => Ok(()),
         }
+    }
+}
+
+/// How an ALTER TABLE changes the rows that a table already has.
+fn row_change<'a>(old: &TableDef, altered: &'a Altered, keeps_zero_ids: bool) -> Option<&'a str> {
+    let mut columns = altered.def.columns.iter().map(|column| (old.column(column.id), column));
+    if columns.clone().any(|(was, is)| was.is_none() && is.default == Some(ColumnDefault::Now)) {
+        return Some("it adds a column that holds the time of loading");
+    }
+    // phpMyAdmin adds AUTO_INCREMENT after the rows, in the mode in which that renumbers none.
+    let is_alike = |was: &Column, is: &Column| was.data_type == is.data_type && was.nullable == is.nullable;
+    match &altered.rows {
+        RowEffect::Kept => None,
+        RowEffect::Converted if keeps_zero_ids && columns.all(|(was, is)| was.is_none_or(|was| is_alike(was, is))) => {
+            None
+        }
+        RowEffect::Converted => Some("it converts their values"),
+        RowEffect::Unknown(cause) => Some(cause),
     }
 }

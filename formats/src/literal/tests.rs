@@ -23,7 +23,10 @@ fn assert_refuses(declaration: &str, cases: &[&str]) {
 
 #[test]
 fn integers_round_by_the_kind_of_literal() {
-    assert_stores("tinyint", &[("2.5", "3"), ("-2.5", "-3"), ("2.5e0", "2"), ("'2.5e0'", "3"), ("-128", "-128"), ("TRUE", "1")]);
+    assert_stores(
+        "tinyint",
+        &[("2.5", "3"), ("-2.5", "-3"), ("2.5e0", "2"), ("'2.5e0'", "3"), ("-128", "-128"), ("TRUE", "1")],
+    );
     assert_stores("bigint unsigned", &[("18446744073709551615", "18446744073709551615"), ("b'101'", "5")]);
     assert_refuses("tinyint", &["128", "127.5", "'1x'", "''", "x'41'"]);
     assert_refuses("bigint unsigned", &["-1", "18446744073709551616", "1e400"]);
@@ -55,21 +58,33 @@ fn year_zero_is_told_from_2000_by_its_spelling() {
 
 #[test]
 fn dates_are_read_in_each_format_and_may_be_partial() {
-    assert_stores("date", &[("'27/1/2'", "2027-01-02"), ("991231", "1999-12-31"), ("0", "0000-00-00"), ("'2027-02-30'", "2027-02-30")]);
-    assert_stores("datetime(2)", &[("'2027-00-02T3:4:5.254'", "2027-00-02 03:04:05.25"), ("20270102142526", "2027-01-02 14:25:26.00")]);
+    assert_stores(
+        "date",
+        &[("'27/1/2'", "2027-01-02"), ("991231", "1999-12-31"), ("0", "0000-00-00"), ("'2027-02-30'", "2027-02-30")],
+    );
+    assert_stores(
+        "datetime(2)",
+        &[("'2027-00-02T3:4:5.254'", "2027-00-02 03:04:05.25"), ("20270102142526", "2027-01-02 14:25:26.00")],
+    );
     assert_refuses("date", &["'2027-13-01'", "'2027-01-021'", "'2027-01-02 23:59:59.9'"]);
 }
 
 #[test]
 fn what_the_two_families_store_differently_is_refused() {
-    assert_refuses("datetime", &["'2027-01-02 03:04:05.5'", "'2027-01-02 03:04:05.4999995'", "'2027-01-02 03:04:05+08:00'"]);
+    assert_refuses(
+        "datetime",
+        &["'2027-01-02 03:04:05.5'", "'2027-01-02 03:04:05.4999995'", "'2027-01-02 03:04:05+08:00'"],
+    );
     assert_refuses("timestamp null", &["'2038-01-19 03:14:08'", "'1970-01-01 00:00:00'", "'2027-02-30'"]);
     assert_refuses("time(3)", &["'838:59:59.4'"]);
 }
 
 #[test]
 fn times_may_be_negative_and_longer_than_a_day() {
-    assert_stores("time(2)", &[("'-838:59:59'", "-838:59:59.00"), ("'1 2:3'", "26:03:00.00"), ("-1234.25", "-00:12:34.25")]);
+    assert_stores(
+        "time(2)",
+        &[("'-838:59:59'", "-838:59:59.00"), ("'1 2:3'", "26:03:00.00"), ("-1234.25", "-00:12:34.25")],
+    );
     assert_refuses("time", &["'839:00:00'", "'10:60'"]);
 }
 
@@ -78,10 +93,15 @@ fn a_timestamp_that_a_zone_skips_or_repeats_is_refused() {
     let paris = TimeZone::parse("europe/paris").unwrap();
     let instant = |text: &str| {
         let literal = Literal::String { bytes: text.as_bytes().into(), charset: Charset::Ascii };
-        coerce(&literal, &ColumnType::Timestamp { precision: 0 }, &paris).map(Value::into_owned).map_err(|error| error.to_string())
+        coerce(&literal, &ColumnType::Timestamp { precision: 0 }, &paris)
+            .map(Value::into_owned)
+            .map_err(|error| error.to_string())
     };
     assert_eq!(instant("2022-07-01 02:00:00"), Ok(Value::Int(1_656_633_600_000_000)));
-    assert_eq!(instant("2022-10-30 02:30:00"), Err("2022-10-30 02:30:00 occurs twice in the time zone Europe/Paris".into()));
+    assert_eq!(
+        instant("2022-10-30 02:30:00"),
+        Err("2022-10-30 02:30:00 occurs twice in the time zone Europe/Paris".into())
+    );
     assert!(instant("2022-03-27 02:30:00").is_err());
 }
 
@@ -109,7 +129,10 @@ fn a_string_is_a_label_before_it_is_a_number() {
 
 #[test]
 fn bits_come_from_numbers_or_bytes() {
-    assert_eq!(["257", "b'100000001'", "x'0101'"].map(|sql| stored("bit(9)", sql)), [const { Some(Value::UInt(257)) }; 3]);
+    assert_eq!(
+        ["257", "b'100000001'", "x'0101'"].map(|sql| stored("bit(9)", sql)),
+        [const { Some(Value::UInt(257)) }; 3]
+    );
     assert_eq!(stored("bit(9)", "'1'"), Some(Value::UInt(49)));
     assert_refuses("bit(9)", &["512"]);
 }

@@ -77,11 +77,13 @@ fn json_whose_numbers_the_server_would_misread_is_built_by_functions() {
 fn typed_value() -> impl Strategy<Value = (&'static str, Value<'static>)> {
     use proptest::num::{f32, f64};
     let date = (0..=9999u16, 0..=12u8, 0..=31u8).prop_map(|(year, month, day)| Date { year, month, day });
-    let time = (date, 0..crate::temporal::MICROS_PER_DAY).prop_map(|(date, micros_of_day)| DateTime { date, micros_of_day });
+    let time =
+        (date, 0..crate::temporal::MICROS_PER_DAY).prop_map(|(date, micros_of_day)| DateTime { date, micros_of_day });
     prop_oneof![
         (f32::NORMAL | f32::SUBNORMAL | f32::ZERO).prop_map(|real| ("float", Value::Float(real))),
         (f64::NORMAL | f64::SUBNORMAL | f64::ZERO).prop_map(|real| ("double", Value::Double(real))),
-        any::<i128>().prop_map(|unscaled| ("decimal(65,30)", Value::Decimal(arrow::datatypes::i256::from_i128(unscaled)))),
+        any::<i128>()
+            .prop_map(|unscaled| ("decimal(65,30)", Value::Decimal(arrow::datatypes::i256::from_i128(unscaled)))),
         any::<u64>().prop_map(|bits| ("bit(64)", Value::UInt(bits))),
         time.prop_map(|time| ("datetime(6)", Value::Int(time.encode()))),
         (-3_020_399_000_000..=3_020_399_000_000i64).prop_map(|micros| ("time(6)", Value::Int(micros))),

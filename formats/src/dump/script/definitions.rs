@@ -59,7 +59,7 @@ impl Script {
             Statement::AlterTable { name, .. } | Statement::Truncate(name) if self.temporary_tables.contains(&name) => {
             }
             Statement::AlterTable { name, rename_to, other_tables, alter } => {
-                catalog.alter(&name, &alter, context)?;
+                catalog.alter(&name, &alter, context, self.session.has_mode("NO_AUTO_VALUE_ON_ZERO")?)?;
                 for moved in other_tables.iter().flat_map(|other| [other, &name]) {
                     let index = catalog.require(moved)?;
                     catalog.tables[index].mark_unknown("an ALTER TABLE moves rows between tables");

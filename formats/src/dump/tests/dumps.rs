@@ -47,8 +47,13 @@ CREATE TABLE `{name}` ({columns}) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
 }
 
 fn orders() -> String {
-    let inserts = r"INSERT INTO `t` VALUES (0,'a\'b;\n',_binary '\0\\','2027-01-02 03:04:05'),(-2,'é -- /*',0x41,NULL);";
-    mysqldump(&table("t", "`id` int NOT NULL AUTO_INCREMENT, `s` text, `b` blob, `at` timestamp NULL, PRIMARY KEY (`id`)", inserts))
+    let inserts =
+        r"INSERT INTO `t` VALUES (0,'a\'b;\n',_binary '\0\\','2027-01-02 03:04:05'),(-2,'é -- /*',0x41,NULL);";
+    mysqldump(&table(
+        "t",
+        "`id` int NOT NULL AUTO_INCREMENT, `s` text, `b` blob, `at` timestamp NULL, PRIMARY KEY (`id`)",
+        inserts,
+    ))
 }
 
 #[test]
@@ -66,8 +71,14 @@ fn a_dump_gives_its_rows_its_server_and_its_moment() {
 
 #[test]
 fn windows_line_ends_and_a_byte_order_mark_change_nothing() {
-    let (plain, windows) = (try_load(orders(), None).unwrap(), try_load(format!("\u{feff}{}", orders().replace('\n', "\r\n")), None).unwrap());
-    assert_eq!((windows.rows, windows.dump.databases, windows.dump.position), (plain.rows, plain.dump.databases, plain.dump.position));
+    let (plain, windows) = (
+        try_load(orders(), None).unwrap(),
+        try_load(format!("\u{feff}{}", orders().replace('\n', "\r\n")), None).unwrap(),
+    );
+    assert_eq!(
+        (windows.rows, windows.dump.databases, windows.dump.position),
+        (plain.rows, plain.dump.databases, plain.dump.position)
+    );
 }
 
 #[test]
@@ -90,7 +101,11 @@ fn a_dump_without_comments_is_known_to_be_cut_off_by_its_settings() {
 
 #[test]
 fn mariadb_gives_its_gtid_at_the_end_and_its_generated_values() {
-    let body = table("t", "`a` int(11), `g` int(11) GENERATED ALWAYS AS (`a` + 1) STORED", "INSERT INTO `t` VALUES\n(1,2),\n(2,3);");
+    let body = table(
+        "t",
+        "`a` int(11), `g` int(11) GENERATED ALWAYS AS (`a` + 1) STORED",
+        "INSERT INTO `t` VALUES\n(1,2),\n(2,3);",
+    );
     let loaded = load(format!(
         "/*M!999999\\- enable the sandbox mode */ \n-- MariaDB dump 10.19\n-- Server version\t10.11.19-MariaDB-log
 CHANGE MASTER TO MASTER_LOG_FILE='binlog.000001', MASTER_LOG_POS=2331;
@@ -104,7 +119,8 @@ CHANGE MASTER TO MASTER_LOG_FILE='binlog.000001', MASTER_LOG_POS=2331;
 #[test]
 fn printed_values_are_kept_and_what_they_lack_is_reported() {
     let columns = "`f` float, `j` json, `m` float(10,2), `g` int GENERATED ALWAYS AS (1) STORED";
-    let loaded = load(mysqldump(&table("t", columns, "INSERT INTO `t` (`f`, `j`, `m`) VALUES (-0,'[2.50]',100000000.00);")));
+    let loaded =
+        load(mysqldump(&table("t", columns, "INSERT INTO `t` (`f`, `j`, `m`) VALUES (-0,'[2.50]',100000000.00);")));
     assert_eq!(loaded.rows("t"), ["-0|[2.50]|100000000.00|NULL"]);
     let table = &loaded.dump.tables[0];
     assert_eq!((&table.inexact_columns, &table.omitted_columns), (&vec![ColumnId(1)], &vec![ColumnId(4)]));
@@ -114,7 +130,10 @@ fn printed_values_are_kept_and_what_they_lack_is_reported() {
 fn options_that_leave_rows_out_or_in_doubt_make_them_unknown() {
     let empty = table("empty", "`a` int", "");
     let filtered = table("filtered", "`a` int", "-- WHERE:  a=1\nINSERT INTO `filtered` VALUES (1);");
-    assert_eq!(load(mysqldump(&format!("{empty}{filtered}CREATE TABLE `bare` (`a` int);"))).unknown_tables(), ["filtered", "bare"]);
+    assert_eq!(
+        load(mysqldump(&format!("{empty}{filtered}CREATE TABLE `bare` (`a` int);"))).unknown_tables(),
+        ["filtered", "bare"]
+    );
 
     let local = orders().replace(SET_ZONE, "");
     assert_eq!(load(&local).unknown_tables(), ["t"]);
@@ -140,7 +159,8 @@ fn small_statements_are_gathered_by_table() {
     let inserts = |name: &str| table(name, "`a` int", &format!("INSERT INTO `{name}` VALUES (1);\n").repeat(500));
     let file = mysqldump(&(inserts("t") + &inserts("u")));
     let mut reader = DumpReader::new(file.as_bytes(), None);
-    let batches = std::iter::from_fn(|| reader.next_rows().unwrap()).map(|rows| (rows.table, decode(&rows).unwrap().len()));
+    let batches =
+        std::iter::from_fn(|| reader.next_rows().unwrap()).map(|rows| (rows.table, decode(&rows).unwrap().len()));
     assert_eq!(batches.collect::<Vec<_>>(), [(0, 500), (1, 500)]);
 }
 

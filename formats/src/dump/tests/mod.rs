@@ -54,7 +54,8 @@ impl Loaded {
 
 #[test]
 fn files_of_other_kinds_do_not_look_like_sql() {
-    for sql in ["-- MySQL dump", "\u{feff}\r\n/*!40101 SET", "# note\ncreate table t", "USE d;", "/*M!999999\\- enable"] {
+    for sql in ["-- MySQL dump", "\u{feff}\r\n/*!40101 SET", "# note\ncreate table t", "USE d;", "/*M!999999\\- enable"]
+    {
         assert!(looks_like_sql(sql.as_bytes()), "{sql}");
     }
     for other in [&b"\xfebin"[..], b"", b"id,name\n1,a", b"#!/bin/sh\nls", b"PAR1", b"settings: 1"] {

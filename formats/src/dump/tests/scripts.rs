@@ -22,7 +22,10 @@ fn omitted_columns_take_their_defaults_and_the_next_id() {
          INSERT INTO t VALUES (20, DEFAULT, NULL);
          INSERT INTO t VALUES (NULL, 'y', NULL), (0, 'z', NULL), ();",
     );
-    assert_eq!(loaded.rows("t"), [r#"5|x|{"a": 2, "b": 1}"#, "6|x|NULL", "20|x|NULL", "21|y|NULL", "22|z|NULL", "23|x|NULL"]);
+    assert_eq!(
+        loaded.rows("t"),
+        [r#"5|x|{"a": 2, "b": 1}"#, "6|x|NULL", "20|x|NULL", "21|y|NULL", "22|z|NULL", "23|x|NULL"]
+    );
 }
 
 #[test]
@@ -40,7 +43,7 @@ fn what_cannot_be_followed_makes_only_the_tables_that_it_changes_unknown() {
         CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE);
         INSERT INTO t VALUES (1, 1);";
     let insert = "INSERT INTO t VALUES (2, 2);";
-    let cases: [(&str, &[&str]); 16] = [
+    let cases: [(&str, &[&str]); 17] = [
         ("INSERT INTO t VALUES (2, 1 + 1);", &["t"]),
         ("INSERT INTO t VALUES (2, NULL);", &["t"]),
         ("INSERT INTO t VALUES (1, 2) ON DUPLICATE KEY UPDATE n = 3;", &["t"]),
@@ -50,12 +53,18 @@ fn what_cannot_be_followed_makes_only_the_tables_that_it_changes_unknown() {
         ("INSERT INTO log SELECT id, NULL FROM t;", &["log"]),
         ("DELETE FROM log;", &[]),
         ("INSERT INTO child VALUES (1); DELETE FROM t;", &["t", "child"]),
+        ("ALTER TABLE t ADD at datetime DEFAULT NOW();", &["t"]),
         ("ALTER TABLE t MODIFY n char(9);", &["t"]),
         (&format!("BEGIN; {insert} ROLLBACK;"), &["t"]),
         (&format!("SET autocommit = 0; {insert}"), &["t"]),
         (&format!("CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 5; {insert}"), &["t"]),
         (&format!("CREATE TRIGGER g AFTER DELETE ON t FOR EACH ROW DELETE FROM log; {insert}"), &[]),
-        (&format!("CREATE PROCEDURE p() INSERT INTO log (id) VALUES (1); CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW CALL p(); {insert}"), &["log"]),
+        (
+            &format!(
+                "CREATE PROCEDURE p() INSERT INTO log (id) VALUES (1); CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW CALL p(); {insert}"
+            ),
+            &["log"],
+        ),
         ("CREATE FUNCTION f() RETURNS int RETURN 1; CREATE PROCEDURE p() UPDATE t SET n = f(); CALL p;", &["t"]),
     ];
     for (statements, expected) in cases {
@@ -66,7 +75,8 @@ fn what_cannot_be_followed_makes_only_the_tables_that_it_changes_unknown() {
 #[test]
 fn rows_stay_with_their_table_through_later_definitions() {
     let loaded = load(
-        "CREATE TABLE t (id int NOT NULL); INSERT INTO t VALUES (1); DROP TABLE t;
+        "SET SQL_MODE = \"NO_AUTO_VALUE_ON_ZERO\";
+         CREATE TABLE t (id int NOT NULL); INSERT INTO t VALUES (1); DROP TABLE t;
          CREATE TABLE t (id int NOT NULL); INSERT INTO t VALUES (2); TRUNCATE t; INSERT INTO t VALUES (3);
          ALTER TABLE t ADD PRIMARY KEY (id); ALTER TABLE t MODIFY id int NOT NULL AUTO_INCREMENT, AUTO_INCREMENT=4;
          RENAME TABLE t TO u;",
