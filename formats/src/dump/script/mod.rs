@@ -165,10 +165,9 @@ impl Script {
                 cursor.keyword("FROM") && cursor.peek().is_some() && cursor.rest.starts_with(b"@rocksdb_");
             self.prepared.insert(name, is_harmless);
         } else if cursor.keyword("EXECUTE") {
-            if cursor.name().and_then(|name| self.prepared.get(&name)) != Some(&true) {
-                return Err(DumpProblem::UnknownStatement(excerpt(sql)));
-            }
-        } else if cursor.any_keyword(&["SELECT", "DO", "SHOW", "DEALLOCATE", "STOP"]) {
+            return Ok(self.executes_harmlessly(cursor));
+        } else if cursor.any_keyword(&["SELECT", "DO", "SHOW", "DEALLOCATE", "STOP", "IF"]) {
+            // mariadb-dump guards its account statements with an IF block.
             self.note_calls(sql);
         } else if cursor.keyword("START")
             || cursor.keyword("BEGIN") && (cursor.keyword("WORK") || cursor.peek().is_none())
@@ -179,6 +178,12 @@ impl Script {
             return Ok(false);
         }
         Ok(true)
+    }
+
+    /// Knows only what dump programs write: Percona's prepared switch, and mariadb-dump's return to its role.
+    fn executes_harmlessly(&self, mut cursor: Cursor<'_>) -> bool {
+        cursor.rest.starts_with(b" IMMEDIATE CONCAT('SET ROLE ',")
+            || cursor.name().and_then(|name| self.prepared.get(&name)) == Some(&true)
     }
 
     /// Notes that the file has come to the data of the table named next.
@@ -193,7 +198,7 @@ impl Script {
 
     /// Accounts for the stored functions that an otherwise harmless statement may call.
     fn note_calls(&mut self, sql: &[u8]) {
-        if sql.contains(&b'(') {
+        if sql.contains(&b'(') || sql.contains(&b';') {
             self.mark_changed(&[Cause::Code(&self.unicode(sql))], &format!("the script runs {}", excerpt(sql)));
         }
     }

@@ -177,11 +177,15 @@ fn a_second_byte_that_looks_like_a_backslash_escapes_nothing() {
     assert_eq!(load(file).rows("t"), ["昞", "昞'"]);
 }
 
+fn overwritten_byte() -> impl Strategy<Value = (prop::sample::Index, u8)> {
+    (any::<prop::sample::Index>(), prop::sample::select(&b"'\"`\\(),;-/*#\n 0x\xff"[..]))
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_damaged_dump_never_panics(damage in prop::collection::vec((any::<prop::sample::Index>(), prop::sample::select(&b"'\"`\\(),;-/*#\n 0x\xff"[..])), 1..4)) {
+    fn a_damaged_dump_never_panics(damage in prop::collection::vec(overwritten_byte(), 1..4)) {
         let mut file = orders().into_bytes();
         for (place, byte) in damage {
             *place.get_mut(&mut file) = byte;

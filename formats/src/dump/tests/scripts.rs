@@ -61,7 +61,8 @@ fn what_cannot_be_followed_makes_only_the_tables_that_it_changes_unknown() {
         (&format!("CREATE TRIGGER g AFTER DELETE ON t FOR EACH ROW DELETE FROM log; {insert}"), &[]),
         (
             &format!(
-                "CREATE PROCEDURE p() INSERT INTO log (id) VALUES (1); CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW CALL p(); {insert}"
+                "CREATE PROCEDURE p() INSERT INTO log (id) VALUES (1);
+                 CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW CALL p(); {insert}"
             ),
             &["log"],
         ),
@@ -89,6 +90,7 @@ fn rows_stay_with_their_table_through_later_definitions() {
 fn a_script_that_cannot_be_accounted_for_is_an_error() {
     let cases = [
         ("SOURCE rows.sql;", "at byte 24: cannot tell what this statement does: `SOURCE rows.sql`"),
+        ("PREPARE s FROM 'DELETE FROM t'; EXECUTE s;", "cannot tell what this statement does"),
         ("INSERT INTO u VALUES (1);", "no CREATE TABLE for d.u"),
         ("INSERT INTO t (b) VALUES (1);", "d.t has no column b"),
         ("INSERT INTO t VALUES (1, 2);", "does not have the 1 values"),
