@@ -151,7 +151,7 @@ impl<'a> Cursor<'a> {
         let bytes = match self.peek()? {
             b'\'' | b'"' => self.string(scratch)?.into(),
             _ => match self.binary_digits(scratch)? {
-                Literal::Hex(bytes) | Literal::Bit(bytes) => bytes,
+                Literal::Hex(bytes) | Literal::Bit(bytes) | Literal::String { bytes, .. } => bytes,
                 _ => return None,
             },
         };
@@ -185,7 +185,13 @@ impl<'a> Cursor<'a> {
                 let (odd, pairs) = digits.as_rchunks();
                 scratch.extend(odd.iter().map(value));
                 scratch.extend(pairs.iter().map(|[high, low]| value(high) << 4 | value(low)));
-                Some(Literal::Hex(scratch.as_slice().into()))
+                let bytes = scratch.as_slice().into();
+                let is_never_a_number = is_quoted && self.dialect.flavor == Flavor::MariaDb;
+                Some(if is_never_a_number {
+                    Literal::String { bytes, charset: Charset::Binary }
+                } else {
+                    Literal::Hex(bytes)
+                })
             }
             b'b' if is_whole && digits.iter().all(|digit| b"01".contains(digit)) => {
                 scratch.extend(

@@ -128,7 +128,7 @@ impl Literal<'_> {
             Self::Boolean(value) => Ok(if *value { b"1" } else { b"0" }),
             Self::Number(text) => Ok(text.as_bytes()),
             Self::String { bytes, charset } if charset.is_ascii_compatible() => Ok(bytes),
-            // To MySQL `X'31'` is the number 49, and to MariaDB the string '1'.
+
             _ => Err(UNCERTAIN),
         }
     }

@@ -29,7 +29,9 @@ pub(crate) fn integer_range(width: IntWidth, unsigned: bool) -> std::ops::Range<
 /// Rounds as the server does: a floating-point literal's halves to even, any other's away from zero.
 fn whole_number(literal: &Literal<'_>) -> Result<i128, Refusal> {
     match literal {
-        Literal::Bit(bytes) => Ok(big_endian(bytes)?.into()),
+        // To MySQL `X'31'` is 49, and to MariaDB the string '1'.
+        Literal::Hex(bytes) if Digits::parse(bytes).is_ok() => Err(UNCERTAIN),
+        Literal::Hex(bytes) | Literal::Bit(bytes) => Ok(big_endian(bytes)?.into()),
         _ if is_floating_point(literal) => Ok(double(literal)?.round_ties_even() as i128),
         _ => Digits::parse(literal.spelling()?)?.scaled(0, 20)?.to_i128().ok_or(OUT_OF_RANGE),
     }

@@ -27,8 +27,11 @@ fn integers_round_by_the_kind_of_literal() {
         "tinyint",
         &[("2.5", "3"), ("-2.5", "-3"), ("2.5e0", "2"), ("'2.5e0'", "3"), ("-128", "-128"), ("TRUE", "1")],
     );
-    assert_stores("bigint unsigned", &[("18446744073709551615", "18446744073709551615"), ("b'101'", "5")]);
-    assert_refuses("tinyint", &["128", "127.5", "'1x'", "''", "x'41'"]);
+    assert_stores(
+        "bigint unsigned",
+        &[("18446744073709551615", "18446744073709551615"), ("b'101'", "5"), ("0xff", "255")],
+    );
+    assert_refuses("tinyint", &["128", "127.5", "'1x'", "''", "x'31'"]);
     assert_refuses("bigint unsigned", &["-1", "18446744073709551616", "1e400"]);
 }
 
