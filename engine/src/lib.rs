@@ -1,1 +1,37 @@
+//! Rowback's archive: every version of every row, on an object store.
+//!
+//! [`Archive`] takes dumps, logs and snapshots in. A [`Source`] resolves points and names, and gives a [`Table`],
+//! whose [`ScanPlan`] is read unit by unit.
+//!
+//! Every call blocks. Long ones spread over rayon's global pool, and must not be made from one of its threads.
 
+mod archive;
+mod catalog;
+mod compact;
+mod error;
+mod files;
+mod filter;
+mod ingest;
+mod key;
+mod progress;
+mod scan;
+mod snapshot;
+mod source;
+mod stamp;
+mod store;
+mod work;
+
+pub use archive::{Archive, ArchiveOptions};
+pub use compact::{CompactOptions, CompactReport};
+pub use error::{Error, Result, Unknown};
+pub use files::parquet_properties;
+pub use filter::TableFilter;
+pub use ingest::{IngestOptions, IngestReport};
+pub use progress::{Progress, Unit};
+pub use scan::{Batches, Constraint, RowFilter, ScanColumn, ScanPlan, ScanRequest, ScanUnit, Versions};
+pub use snapshot::SnapshotOptions;
+pub use source::{
+    Commits, Coverage, CoverageState, Database, FileInfo, Point, PointSpec, Source, SourceStatus, Span, Syncpoint,
+    Table, TableStatus,
+};
+pub use stamp::{Ordinal, Stamp, StatementId};

@@ -105,6 +105,7 @@ impl<'a> Query<'a> {
             explicit_defaults_for_timestamp: explicit_defaults_for_timestamp
                 .unwrap_or(defaults.explicit_defaults_for_timestamp),
             default_utf8mb4_collation: collation(settings.default_utf8mb4_collation)?,
+            took_effect: settings.has_transaction_id,
             ..defaults
         }))
     }
@@ -129,6 +130,7 @@ struct Settings<'a> {
     micros: i64,
     explicit_defaults_for_timestamp: Option<bool>,
     alter_phase: u8,
+    has_transaction_id: bool,
 }
 
 impl<'a> Settings<'a> {
@@ -145,6 +147,7 @@ impl<'a> Settings<'a> {
                 5 => settings.time_zone = Some(cursor.prefixed(1)?),
                 13 | 128 => settings.micros = cursor.uint(3)?.cast_signed(),
                 16 => settings.explicit_defaults_for_timestamp = Some(cursor.u8()? != 0),
+                17 => settings.has_transaction_id = cursor.take(8).map(|_| true)?,
                 18 => settings.default_utf8mb4_collation = Some(cursor.u16()?),
                 130 => {
                     settings.alter_phase = cursor.u8()?;
@@ -166,7 +169,7 @@ fn skip_setting(code: u8, cursor: &mut Cursor<'_>) -> Option<bool> {
         19 | 20 => 1,
         7 | 8 => 2,
         3 | 10 => 4,
-        9 | 17 | 129 => 8,
+        9 | 129 => 8,
         // The catalog.
         6 => cursor.u8()?.into(),
         // The invoker's user and host.

@@ -21,6 +21,9 @@ pub struct Context {
     pub time_micros: i64,
     pub explicit_defaults_for_timestamp: bool,
     pub default_utf8mb4_collation: Option<Collation>,
+    /// Whether the statement is known to have changed the data dictionary. MySQL logs `CREATE … IF NOT EXISTS` either
+    /// way, but since 8.0 gives it a transaction id only if it created something.
+    pub took_effect: bool,
 }
 
 /// The bits of [`Context::sql_mode`] that bear on DDL.
@@ -56,6 +59,7 @@ impl Context {
             time_micros: 0,
             explicit_defaults_for_timestamp,
             default_utf8mb4_collation: None,
+            took_effect: false,
         }
     }
 

@@ -96,6 +96,14 @@ impl GtidSet {
         self.difference(other) != *self
     }
 
+    /// Whether `other` has a member that this set passes over: one that it lacks, after its first of that origin.
+    pub fn skips_any_of(&self, other: &Self) -> bool {
+        other.difference(self).sequences.iter().any(|(key, lacking)| {
+            let first = self.sequences.get(key).and_then(|own| own.numbers.as_slice().first());
+            first.is_some_and(|interval| lacking.numbers.last() > Some(interval.first))
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.sequences.is_empty()
     }

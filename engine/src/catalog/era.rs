@@ -1,0 +1,223 @@
+//! Eras: a table's history from one base, under one definition of its key.
+
+use std::fmt;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rowback_formats::{Column, ColumnId, TableDef, TableName};
+use serde::{Deserialize, Serialize};
+
+use super::Logs;
+use crate::key::{Identity, KeyRange};
+use crate::{Ordinal, Stamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct EraId(pub u32);
+
+/// Shared by the eras of one table. It is the id of the table's earliest era.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct TableId(pub u32);
+
+/// A base and the changes since.
+///
+/// Its files hold every change from `from` to its end, its halt or the first break in the log, whichever comes first.
+/// So an ingest that leaves a table alone need not touch its era.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Era {
+    pub id: EraId,
+    pub table: TableId,
+    pub base: Base,
+    /// Changes after this stamp are applied to the base.
+    pub from: Stamp,
+    /// Later than `from` for a snapshot of a busy server: the end of its window.
+    pub exact_from: Stamp,
+    pub identity: Identity,
+    /// In stamp order, and never empty.
+    pub shapes: Vec<Shape>,
+    /// Columns whose values the base or an `ADD COLUMN` did not give.
+    pub unknown_columns: Vec<ColumnId>,
+    /// Columns whose values are as a dump gave them, which may not be all that the server held: FLOAT to six digits.
+    pub inexact_columns: Vec<ColumnId>,
+    /// Whether it may have triggers that its definition does not list.
+    pub hidden_triggers: bool,
+    pub halt: Option<Halt>,
+    pub doubts: Vec<Doubt>,
+    pub end: Option<End>,
+}
+
+/// Where an era's first rows come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Base {
+    /// CREATE or TRUNCATE.
+    Empty,
+    /// A dump or a live snapshot.
+    Snapshot,
+    /// The era before it, rewritten by an ALTER.
+    Derived,
+    /// The log shows that the table is there, and no more.
+    Missing,
+}
+
+/// A table's name and definition from a stamp on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shape {
+    pub from: Stamp,
+    pub name: TableName,
+    /// `None` after DDL that was not understood.
+    pub def: Option<Arc<TableDef>>,
+}
+
+/// The first commit whose effect on the rows is not known. Only a new base ends the unknown interval.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Halt {
+    pub stamp: Stamp,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Cause {
+    Cascade {
+        parent: TableName,
+    },
+    PartialImage,
+    StatementFormat,
+    Ddl(String),
+    /// Rows that do not fit the definition, or values that cannot be stored.
+    Undecodable(String),
+    /// XA, a rollback of logged rows, an incident or an unknown event.
+    Event(String),
+    /// The base does not give the rows.
+    Base(String),
+    /// The log was ingested before this era's base, and its rows were not kept.
+    LogNotKept,
+}
+
+/// Keys and stamps for which there is evidence of a write that bypassed the log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Doubt {
+    pub from: Stamp,
+    pub until: Stamp,
+    pub keys: KeyRange,
+    pub evidence: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct End {
+    /// The first stamp that the era no longer answers for.
+    pub stamp: Stamp,
+    /// The statement that removed the rows, or [`Ordinal::BASE`] if they live on in the next era.
+    pub ordinal: Ordinal,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    Dropped,
+    Truncated,
+    Rewritten,
+    /// A later snapshot took over.
+    Superseded,
+}
+
+impl Era {
+    /// An exact, empty table.
+    pub(crate) fn new(id: EraId, from: Stamp, name: TableName, def: Option<Arc<TableDef>>) -> Self {
+        Self {
+            id,
+            table: TableId(id.0),
+            base: Base::Empty,
+            from,
+            exact_from: from,
+            identity: def.as_ref().map_or(Identity::Key(Vec::new()), |def| Identity::of(def, &[], &[])),
+            shapes: vec![Shape { from, name, def }],
+            unknown_columns: Vec::new(),
+            inexact_columns: Vec::new(),
+            hidden_triggers: false,
+            halt: None,
+            doubts: Vec::new(),
+            end: None,
+        }
+    }
+
+    /// The first shape, for a stamp before the era.
+    pub(crate) fn shape_at(&self, stamp: Stamp) -> &Shape {
+        &self.shapes[self.shapes.partition_point(|shape| shape.from <= stamp).saturating_sub(1)]
+    }
+
+    pub(crate) fn last_shape(&self) -> &Shape {
+        self.shape_at(Stamp::OPEN)
+    }
+
+    /// Every column that its files can hold, dropped ones included.
+    pub(crate) fn all_columns(&self) -> Vec<Column> {
+        let stored = self.shapes.iter().rev().filter(|shape| shape.from == self.from || !self.is_halted_at(shape.from));
+        let defs = stored.filter_map(|shape| shape.def.as_ref());
+        defs.flat_map(|def| &def.columns).unique_by(|column| column.id).cloned().collect()
+    }
+
+    pub(crate) fn end_stamp(&self) -> Stamp {
+        self.end.map_or(Stamp::OPEN, |end| end.stamp)
+    }
+
+    /// Whether `stamp` lies in the era, as far as is known.
+    pub(crate) fn spans(&self, stamp: Stamp) -> bool {
+        (self.from..self.end_stamp()).contains(&stamp)
+    }
+
+    pub(crate) fn is_halted_at(&self, stamp: Stamp) -> bool {
+        self.halt.as_ref().is_some_and(|halt| halt.stamp <= stamp)
+    }
+
+    /// The last stamp up to which every change is known. It is below `exact_from` for an era that is never exact.
+    pub(crate) fn known_until(&self, logs: &Logs) -> Stamp {
+        let before_halt = self.halt.as_ref().map_or(Stamp::OPEN, |halt| halt.stamp.previous());
+        logs.reach(self.from).min(before_halt).min(self.end_stamp())
+    }
+
+    pub(crate) fn is_exact_at(&self, stamp: Stamp, logs: &Logs) -> bool {
+        self.spans(stamp) && (self.exact_from..=self.known_until(logs)).contains(&stamp)
+    }
+
+    /// Keeps the earlier of two halts.
+    pub(crate) fn halt_at(&mut self, stamp: Stamp, cause: Cause) {
+        if !self.is_halted_at(stamp) {
+            self.halt = Some(Halt { stamp, cause });
+        }
+    }
+
+    /// The doubts that a copy of its rows at `stamp` inherits. The copy has other keys, so they cover all of it.
+    pub(crate) fn doubts_carried_past(&self, stamp: Stamp) -> Vec<Doubt> {
+        let open = self.doubts.iter().filter(|doubt| doubt.until >= stamp);
+        open.map(|doubt| Doubt { from: stamp, keys: KeyRange::default(), ..doubt.clone() }).collect()
+    }
+
+    pub(crate) fn reshape(&mut self, shape: Shape) {
+        self.shapes.retain(|earlier| earlier.from < shape.from);
+        self.shapes.push(shape);
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cascade { parent } => {
+                write!(f, "a change to {parent} may have set off a foreign-key cascade, which the server does not log")
+            }
+            Self::PartialImage => {
+                f.write_str("a change was logged as a partial row image (MINIMAL, NOBLOB or partial JSON)")
+            }
+            Self::StatementFormat => f.write_str("DML was logged in statement format, as text and not as rows"),
+            Self::Ddl(detail) => write!(f, "DDL whose effect cannot be derived: {detail}"),
+            Self::Undecodable(detail) => write!(f, "logged rows cannot be decoded: {detail}"),
+            Self::Event(detail) | Self::Base(detail) => f.write_str(detail),
+            Self::LogNotKept => {
+                f.write_str("the log was ingested before the table's snapshot, and its rows were not kept")
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The log files that the archive has seen, and where they join up.
+
+use std::collections::BTreeMap;
+
+use rowback_formats::GtidSet;
+use serde::{Deserialize, Serialize};
+
+use crate::Stamp;
+use crate::stamp::Slot;
+
+/// One binlog file, seen from its start up to `end`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LogFile {
+    pub slot: Slot,
+    /// Where its leading events end.
+    pub head_end: u64,
+    /// Where the last whole transaction or closing event ends.
+    pub end: u64,
+    /// Whether it ends in a rotate or stop event, so that nothing can follow in this file.
+    pub closed: bool,
+    /// Hashes of its leading events and of the bytes before `end`: another file of this name differs in them.
+    pub head_fingerprint: u64,
+    pub tail_fingerprint: u64,
+    /// The times between which no other file can hold a commit.
+    pub from_micros: i64,
+    pub until_micros: i64,
+    pub previous_gtids: GtidSet,
+    pub gtids: GtidSet,
+    /// How much of it is kept as raw log, or 0.
+    pub raw_end: u64,
+    /// Whether the user asked to keep it raw, pending or not.
+    pub pinned: bool,
+}
+
+impl LogFile {
+    pub(crate) fn start_stamp(&self) -> Stamp {
+        Stamp::new(self.slot, 0)
+    }
+
+    pub(crate) fn end_stamp(&self) -> Stamp {
+        Stamp::new(self.slot, self.end)
+    }
+
+    /// The GTIDs logged up to its end.
+    pub(crate) fn executed(&self) -> GtidSet {
+        let mut executed = self.previous_gtids.clone();
+        executed.union_with(&self.gtids);
+        executed
+    }
+
+    /// Whether no commit can lie between this file and the one in `slot` that starts from `previous_gtids`.
+    pub(crate) fn leads_to(&self, slot: Slot, previous_gtids: &GtidSet) -> bool {
+        // A crash leaves no closing event. Then only GTIDs can show that this copy is whole.
+        let whole = self.closed || !self.gtids.is_empty();
+        self.slot + 1 == slot && whole && previous_gtids.is_subset(&self.executed()) && {
+            self.closed || self.gtids.is_subset(previous_gtids)
+        }
+    }
+}
+
+/// A source's log files in order.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Logs {
+    files: BTreeMap<Slot, LogFile>,
+    /// The first and last slot of each unbroken stretch.
+    stretches: Vec<(Slot, Slot)>,
+}
+
+impl Logs {
+    pub(crate) fn new(files: impl IntoIterator<Item = LogFile>) -> Self {
+        let files: BTreeMap<_, _> = files.into_iter().map(|file| (file.slot, file)).collect();
+        let mut stretches: Vec<(Slot, Slot)> = Vec::new();
+        for file in files.values() {
+            match stretches.last_mut() {
+                Some((_, last)) if files[last].leads_to(file.slot, &file.previous_gtids) => *last = file.slot,
+                _ => stretches.push((file.slot, file.slot)),
+            }
+        }
+        Self { files, stretches }
+    }
+
+    pub(crate) fn get(&self, slot: Slot) -> Option<&LogFile> {
+        self.files.get(&slot)
+    }
+
+    pub(crate) fn files(&self) -> impl DoubleEndedIterator<Item = &LogFile> + Clone {
+        self.files.values()
+    }
+
+    /// The first and last file of each unbroken stretch.
+    pub(crate) fn stretches(&self) -> impl Iterator<Item = (&LogFile, &LogFile)> {
+        self.stretches.iter().map(|(first, last)| (&self.files[first], &self.files[last]))
+    }
+
+    pub(crate) fn contains(&self, stamp: Stamp) -> bool {
+        self.get(stamp.slot()).is_some_and(|file| stamp.offset() <= file.end)
+    }
+
+    /// How far the log runs on from `stamp` without a break: `stamp` itself if it lies in no file.
+    pub(crate) fn reach(&self, stamp: Stamp) -> Stamp {
+        if stamp.is_detached() {
+            return Stamp::new(Stamp::DETACHED_SLOT, Stamp::MAX_OFFSET);
+        }
+        if !self.contains(stamp) {
+            return stamp;
+        }
+        let (_, last) = self.stretches[self.stretches.partition_point(|(_, last)| *last < stamp.slot())];
+        self.files[&last].end_stamp()
+    }
+}

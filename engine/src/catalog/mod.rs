@@ -1,0 +1,46 @@
+//! What the archive knows, as records: written to the manifest, and looked up through the index.
+
+mod era;
+mod files;
+mod index;
+mod log;
+mod manifest;
+mod source;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use era::{Base, Cause, Doubt, End, Ending, Era, EraId, Shape, TableId};
+pub(crate) use files::{CommitLogFile, EraFiles, RawLogFile, Run, Tile};
+pub(crate) use index::Index;
+pub(crate) use log::{LogFile, Logs};
+pub(crate) use manifest::{Change, Entry, Precondition};
+pub(crate) use source::{DatabaseFact, DatabaseState, Mark, SourceId, SourceRecord, SyncpointRecord, split_log_name};
+
+use crate::files::SortedFile;
+use crate::store::FileRef;
+
+/// One fact about a source. A later record with the same identity replaces it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record {
+    Source(SourceRecord),
+    Log(LogFile),
+    Era(Era),
+    Tile(EraId, Tile),
+    Run(EraId, Run),
+    CommitLog(CommitLogFile),
+    RawLog(RawLogFile),
+    Syncpoint(SyncpointRecord),
+}
+
+impl Record {
+    pub(crate) fn file(&self) -> Option<FileRef> {
+        match self {
+            Self::Tile(_, Tile { file, .. })
+            | Self::Run(_, Run { sorted: SortedFile { file, .. }, .. })
+            | Self::CommitLog(CommitLogFile { file, .. })
+            | Self::RawLog(RawLogFile { file, .. }) => Some(*file),
+            Self::Source(_) | Self::Log(_) | Self::Era(_) | Self::Syncpoint(_) => None,
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! Compacting one era: each tile takes in the runs above it, or has them merged to wait for more.
+
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::UInt64Type;
+use itertools::Itertools;
+use rowback_formats::Column;
+
+use super::split::{Limits, write_tiles};
+use super::{CompactOptions, Replacement};
+use crate::catalog::{EraFiles, EraId, Record, Run, SourceId, Tile};
+use crate::files::{KeyedRows, Spans, cut_by_size, disjoin, merge_range};
+use crate::key::KeyRange;
+use crate::scan::{EraScan, Output, Sight, segments};
+use crate::store::{FileRef, Staging};
+use crate::work::Jobs;
+use crate::{Archive, Progress, Result, ScanUnit, Stamp};
+
+/// Runs are folded into a tile once they are this small a fraction of it, which bounds write amplification.
+const FOLD_RATIO: f64 = 8.0;
+/// A tile below this share of the full size is cheap enough to rewrite for any change.
+const SMALL_TILE_RATIO: u64 = 16;
+/// More runs than this above one key are merged among themselves first.
+const MAX_RUN_DEPTH: usize = 32;
+/// Runs that hold this many files' worth of one key are folded in several rounds.
+const MAX_UNIT_FILES: u64 = 4;
+
+pub(super) struct EraCompaction {
+    files: EraFiles,
+    work: Arc<Work>,
+}
+
+/// What the jobs of one era share.
+struct Work {
+    archive: Archive,
+    staging: Staging,
+    era: EraId,
+    columns: Arc<[Column]>,
+    scan: Arc<EraScan>,
+    limits: Limits,
+}
+
+enum Task {
+    Fold {
+        unit: ScanUnit,
+        keys: KeyRange,
+        from: Option<Stamp>,
+    },
+    /// The runs above a tile are too small to be worth rewriting it, and become one.
+    Carry {
+        runs: Vec<FileRef>,
+        keys: KeyRange,
+    },
+}
+
+impl EraCompaction {
+    /// `None` if the era has no runs.
+    pub(super) fn new(
+        archive: &Archive,
+        source: SourceId,
+        era: EraId,
+        options: &CompactOptions,
+        staging: &Staging,
+    ) -> Result<Option<Self>> {
+        let files = archive.index().era_files(source, era)?;
+        // Read after the files, the era has every column that they hold.
+        let Some(record) = archive.index().era(source, era)?.filter(|_| !files.runs.is_empty()) else {
+            return Ok(None);
+        };
+        let columns: Arc<[Column]> = record.all_columns().into();
+        let bookkeeping = [Output::Key, Output::From, Output::To, Output::FromOrdinal, Output::ToOrdinal];
+        let outputs = bookkeeping.into_iter().chain(columns.iter().map(Output::stored)).collect();
+        let scan = Arc::new(EraScan::new(&record.identity, Sight::everything(), outputs, &[]).ordered(true));
+        let limits = Limits { bytes: archive.budget().file_bytes, rows: options.tile_rows };
+        Ok(Some(Self {
+            files,
+            work: Arc::new(Work { archive: archive.clone(), staging: staging.clone(), era, columns, scan, limits }),
+        }))
+    }
+
+    pub(super) fn run_rows(&self) -> u64 {
+        self.files.runs.iter().map(|run| run.sorted.rows).sum()
+    }
+
+    /// Whether all of it fits in the memory of one job.
+    pub(super) fn is_one_job(&self) -> bool {
+        let bytes: u64 = self.files.runs.iter().map(|run| run.sorted.decoded_bytes).sum();
+        self.files.tiles.len() <= 1 && bytes <= self.work.limits.bytes as u64
+    }
+
+    pub(super) fn run_as_one_job(self) -> Result<Replacement> {
+        let (tasks, removed) = self.work.plan(&self.files.tiles, &self.files.runs);
+        Ok(Replacement {
+            removed,
+            added: tasks.into_iter().map(|task| self.work.perform(task)).flatten_ok().try_collect()?,
+        })
+    }
+
+    pub(super) fn run(self, progress: &dyn Progress) -> Result<Replacement> {
+        let (work, stored) = (&self.work, self.files.clone().into_records(self.work.era).collect_vec());
+        let (archive, mut unreported) = (&work.archive, self.run_rows());
+        let EraFiles { mut tiles, mut runs } = self.files;
+        let mut carried = Vec::new();
+        while !runs.is_empty() {
+            let later = runs.split_off(work.round_length(&runs));
+            let writer = work.clone();
+            let with = (archive.files(), &work.staging, archive.budget());
+            let mut round = std::mem::take(&mut carried);
+            round.append(&mut runs);
+            let round = disjoin(round, MAX_RUN_DEPTH, &work.columns, with, move |rows| {
+                rows.write_run(&writer.columns, &writer.staging)
+            })?;
+            work.staging.flush()?;
+            let (tasks, removed) = work.plan(&tiles, &round);
+            let share = (unreported - later.iter().map(|run| run.sorted.rows).sum::<u64>()) / tasks.len().max(1) as u64;
+            let tasks = tasks.into_iter().inspect(|_| (unreported -= share, progress.advance(share)).1);
+            let worker = work.clone();
+            let added = Jobs::map(archive.budget(), tasks, move |task| worker.perform(task))?.concat();
+            let is_removed = |file| removed.iter().any(|record| record.file() == Some(file));
+            tiles.retain(|tile| !is_removed(tile.file));
+            carried.extend(round.into_iter().filter(|run| !is_removed(run.sorted.file)));
+            for record in added {
+                match record {
+                    Record::Tile(_, tile) => tiles.push(tile),
+                    Record::Run(_, run) => carried.push(run),
+                    _ => {}
+                }
+            }
+            runs = later;
+        }
+        let now = EraFiles { tiles, runs: carried }.into_records(work.era).collect_vec();
+        let only_in = |these: &[Record], others: &[Record]| {
+            let others: std::collections::HashSet<_> = others.iter().map(Record::file).collect();
+            these.iter().filter(|record| !others.contains(&record.file())).cloned().collect()
+        };
+        Ok(Replacement { removed: only_in(&stored, &now), added: only_in(&now, &stored) })
+    }
+}
+
+impl Work {
+    /// How many of the oldest runs to take at once. Cutting by key bounds a job, except where one key is hot.
+    fn round_length(&self, runs: &[Run]) -> usize {
+        let mut heat = std::collections::HashMap::<_, u64>::new();
+        let mut last = Stamp::ZERO;
+        for (index, run) in runs.iter().enumerate() {
+            let is_hot = heat.values().any(|bytes| *bytes > MAX_UNIT_FILES * self.limits.bytes as u64);
+            if is_hot && last < run.first {
+                return index;
+            }
+            last = last.max(run.last);
+            let repeated = run.sorted.samples.iter().dedup_with_count().filter(|(count, _)| *count > 1);
+            for (count, key) in repeated {
+                *heat.entry(&key.0).or_default() +=
+                    run.sorted.decoded_bytes * count as u64 / (run.sorted.samples.len() as u64 + 1);
+            }
+        }
+        runs.len()
+    }
+
+    /// The tasks, and the files that they replace.
+    fn plan(&self, tiles: &[Tile], runs: &[Run]) -> (Vec<Task>, Vec<Record>) {
+        let (mut tasks, mut removed, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+        for (keys, tile) in segments(tiles.iter().filter(|tile| tile.until == Stamp::OPEN).collect()) {
+            let above = runs.iter().filter(|run| run.sorted.keys.overlaps(&keys)).collect_vec();
+            let run_rows: f64 = above.iter().map(|run| run.sorted.rows as f64 * run.sorted.share_in(&keys)).sum();
+            let can_wait = |tile: &Tile| {
+                run_rows * FOLD_RATIO < tile.rows as f64
+                    && tile.file.length * SMALL_TILE_RATIO >= self.limits.bytes as u64
+                    && self.limits.rows.is_none_or(|rows| tile.rows <= rows as u64)
+            };
+            match (&above[..], tile.filter(|tile| can_wait(tile))) {
+                ([], _) => {}
+                ([only], Some(_)) if keys.covers(&only.sorted.keys) => kept.push(only.sorted.file),
+                (_, Some(_)) => {
+                    tasks.push(Task::Carry { runs: above.iter().map(|run| run.sorted.file).collect(), keys })
+                }
+                (_, None) => {
+                    removed.extend(tile.map(|tile| Record::Tile(self.era, tile.clone())));
+                    for keys in cut_by_size(above.iter().map(|run| &run.sorted), &keys, self.limits.bytes) {
+                        let unit = self.scan.unit(&keys, tile, &above);
+                        tasks.extend(unit.map(|unit| Task::Fold { unit, keys, from: tile.map(|tile| tile.from) }));
+                    }
+                }
+            }
+        }
+        removed.extend(
+            runs.iter().filter(|run| !kept.contains(&run.sorted.file)).map(|run| Record::Run(self.era, run.clone())),
+        );
+        (tasks, removed)
+    }
+
+    fn perform(&self, task: Task) -> Result<Vec<Record>> {
+        match task {
+            Task::Carry { runs, keys } => {
+                let rows = merge_range(self.archive.files(), &runs, &keys, &self.columns)?;
+                rows.iter()
+                    .map(|rows| Ok(Record::Run(self.era, rows.write_run(&self.columns, &self.staging)?)))
+                    .collect()
+            }
+            Task::Fold { unit, keys, from } => {
+                let (rows, spans) = self.versions(&unit.read_whole(self.archive.files())?);
+                // Where there was no tile, nothing was alive before the first change.
+                let from =
+                    from.unwrap_or_else(|| Stamp(spans.from.iter().copied().min().unwrap_or_default()).previous());
+                let tiles = write_tiles(&rows, &spans, (keys, from), &self.limits, &self.columns, &self.staging)?;
+                Ok(tiles.into_iter().map(|tile| Record::Tile(self.era, tile)).collect())
+            }
+        }
+    }
+
+    fn versions(&self, batch: &RecordBatch) -> (KeyedRows, Spans) {
+        let [from, to, from_ordinal, to_ordinal] =
+            [1, 2, 3, 4].map(|index| batch.column(index).as_primitive::<UInt64Type>().values().to_vec());
+        let rows =
+            KeyedRows::new(batch.column(0).as_binary().clone(), &self.columns, batch.columns()[5..].iter().cloned());
+        (rows, Spans { from, from_ordinal, to, to_ordinal })
+    }
+}

@@ -1,0 +1,95 @@
+//! What can go wrong, sorted by what the caller should do about it.
+
+use std::fmt;
+use std::path::Path;
+
+use rowback_formats::TableName;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The archive does not know the answer, and will not guess.
+    #[error("{0}")]
+    Unknown(Box<Unknown>),
+    /// The archive knows that there was no such table at that point.
+    #[error("there is no table {table} at {point}{}", hint.as_ref().map(|hint| format!(": {hint}")).unwrap_or_default())]
+    NoSuchTable { table: TableName, point: String, hint: Option<String> },
+    /// A dump, a log or a server gave something that cannot be taken. The archive is as it was.
+    #[error("{0}")]
+    Input(String),
+    /// The request itself is wrong.
+    #[error("{0}")]
+    Usage(String),
+    /// The archive holds something other than what was written, or a format that this version cannot read.
+    #[error("the archive cannot be read: {0}")]
+    Unreadable(String),
+    /// The object store, the local index or the source server failed.
+    #[error("{context}: {cause}")]
+    Failed { context: String, cause: Box<dyn std::error::Error + Send + Sync> },
+}
+
+/// A refusal, for someone in the middle of an outage.
+#[derive(Clone, Debug)]
+pub struct Unknown {
+    /// What is not known, and when.
+    pub subject: String,
+    pub cause: String,
+    /// The intervals that are known instead.
+    pub known: Vec<String>,
+    pub remedy: Option<String>,
+}
+
+impl fmt::Display for Unknown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  cause: {}", self.subject, self.cause)?;
+        for (index, interval) in self.known.iter().enumerate() {
+            write!(f, "\n  {} {interval}", if index == 0 { "known:" } else { "   and" })?;
+        }
+        self.remedy.iter().try_for_each(|remedy| write!(f, "\n  try:   {remedy}"))
+    }
+}
+
+impl From<Unknown> for Error {
+    fn from(unknown: Unknown) -> Self {
+        Self::Unknown(Box::new(unknown))
+    }
+}
+
+impl Error {
+    pub(crate) fn in_file(path: &Path, cause: impl fmt::Display) -> Self {
+        Self::Input(format!("{}: {cause}", path.display()))
+    }
+
+    /// Adds the name of the file to a fault of the input.
+    pub(crate) fn within_file(self, path: &Path) -> Self {
+        match self {
+            Self::Input(cause) => Self::in_file(path, cause),
+            other => other,
+        }
+    }
+}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(cause: arrow::error::ArrowError) -> Self {
+        Self::Failed { context: "working on rows".into(), cause: cause.into() }
+    }
+}
+
+impl From<rocksdb::Error> for Error {
+    fn from(cause: rocksdb::Error) -> Self {
+        Self::Failed { context: "using the local index, which is safe to delete".into(), cause: cause.into() }
+    }
+}
+
+/// Says what was being done when a library failed.
+pub(crate) trait Doing<T> {
+    fn doing<S: Into<String>>(self, context: impl FnOnce() -> S) -> Result<T>;
+}
+
+impl<T, E: std::error::Error + Send + Sync + 'static> Doing<T> for Result<T, E> {
+    fn doing<S: Into<String>>(self, context: impl FnOnce() -> S) -> Result<T> {
+        self.map_err(|cause| Error::Failed { context: context().into(), cause: cause.into() })
+    }
+}

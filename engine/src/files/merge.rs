@@ -1,0 +1,132 @@
+//! Merging files that are sorted by key, one range of keys at a time, so that memory stays bounded.
+
+use std::sync::Arc;
+
+use arrow::array::{AsArray, BooleanArray};
+use itertools::Itertools;
+use rowback_formats::Column;
+use serde::{Deserialize, Serialize};
+
+use super::{FieldId, Files, KeyedRows};
+use crate::Result;
+use crate::key::{Key, KeyRange};
+use crate::store::{FileRef, Staging};
+use crate::work::{Budget, Jobs};
+
+/// The most sequences merged at once. With more, a range's share of each would be far below a page.
+const FAN_IN: usize = 16;
+
+/// A file of rows in key order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SortedFile {
+    pub file: FileRef,
+    pub rows: u64,
+    /// The size of its rows in memory.
+    pub decoded_bytes: u64,
+    pub keys: KeyRange,
+    /// Keys that cut it into equal parts.
+    pub samples: Vec<Key>,
+}
+
+impl SortedFile {
+    /// About what share of it lies in `range`.
+    pub(crate) fn share_in(&self, range: &KeyRange) -> f64 {
+        let inside = self.samples.iter().chain([&self.keys.from]).filter(|key| range.contains(&key.0)).count();
+        inside as f64 / (self.samples.len() + 1) as f64
+    }
+}
+
+impl AsRef<Self> for SortedFile {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
+
+/// Cuts `range` into parts that each hold about `bytes` of `files`.
+pub(crate) fn cut_by_size<'a>(
+    files: impl Iterator<Item = &'a SortedFile>,
+    range: &KeyRange,
+    bytes: usize,
+) -> Vec<KeyRange> {
+    let weighed = |file: &'a SortedFile| {
+        let weight = file.decoded_bytes / (file.samples.len() as u64 + 1);
+        file.samples.iter().chain([&file.keys.from]).filter(|key| range.contains(&key.0)).map(move |key| (key, weight))
+    };
+    let mut filled = 0;
+    let bounds = files.flat_map(weighed).sorted_unstable().filter_map(|(key, weight)| {
+        let is_full = filled >= bytes as u64;
+        filled = if is_full { weight } else { filled + weight };
+        is_full.then(|| key.clone())
+    });
+    range.cut(bounds)
+}
+
+/// Every field of the rows in `range`, in key order. `None` if there are none.
+pub(crate) fn merge_range(
+    files: &Files,
+    sources: &[FileRef],
+    range: &KeyRange,
+    columns: &[Column],
+) -> Result<Option<KeyedRows>> {
+    let mut parts = Vec::new();
+    for source in sources {
+        let file = files.open(source)?;
+        let pages = file.pages_with_keys(std::slice::from_ref(range));
+        let [keys] = file.read_array([FieldId::KEY], &pages)?;
+        let keys = keys.as_binary::<i32>();
+        let inside = BooleanArray::from_unary(keys, |key| range.contains(key));
+        if inside.true_count() > 0 {
+            let fields: Vec<_> = file.fields().filter(|field| *field != FieldId::KEY).collect();
+            let arrays = file.read(&fields, &pages)?;
+            parts.push(
+                KeyedRows { keys: keys.clone(), fields: fields.into_iter().zip(arrays).collect() }.filter(&inside)?,
+            );
+        }
+    }
+    (!parts.is_empty()).then(|| KeyedRows::sorted(&parts, columns)).transpose()
+}
+
+/// Rewrites files until at most `depth` of them hold any one key. With a depth of 1, they come out in key order.
+pub(crate) fn disjoin<F: AsRef<SortedFile> + Send + 'static>(
+    sources: Vec<F>,
+    depth: usize,
+    columns: &Arc<[Column]>,
+    (files, staging, budget): (&Files, &Staging, &Budget),
+    write: impl Fn(KeyedRows) -> Result<F> + Clone + Send + 'static,
+) -> Result<Vec<F>> {
+    let mut sequences = into_sequences(sources);
+    while sequences.len() > depth {
+        staging.flush()?;
+        let mut merged = Vec::new();
+        for group in &sequences.into_iter().chunks(FAN_IN) {
+            let group: Vec<F> = group.flatten().collect();
+            let sorted = || group.iter().map(AsRef::as_ref);
+            let tasks = cut_by_size(sorted(), &KeyRange::default(), budget.file_bytes).into_iter().map(|range| {
+                (sorted().filter(|file| file.keys.overlaps(&range)).map(|file| file.file).collect::<Vec<_>>(), range)
+            });
+            let (files, columns, write) = (files.clone(), columns.clone(), write.clone());
+            let written = Jobs::map(budget, tasks, move |(sources, range)| {
+                merge_range(&files, &sources, &range, &columns)?.map(&write).transpose()
+            })?;
+            merged.push(written.into_iter().flatten().collect());
+        }
+        sequences = merged;
+    }
+    Ok(sequences.into_iter().flatten().collect())
+}
+
+/// Deals files into as few sequences as can be, each in key order with no overlap.
+fn into_sequences<F: AsRef<SortedFile>>(mut files: Vec<F>) -> Vec<Vec<F>> {
+    files.sort_by(|left, right| left.as_ref().keys.from.cmp(&right.as_ref().keys.from));
+    let mut sequences: Vec<Vec<F>> = Vec::new();
+    for file in files {
+        let fits = |sequence: &&mut Vec<F>| {
+            sequence.last().is_none_or(|last| !last.as_ref().keys.overlaps(&file.as_ref().keys))
+        };
+        match sequences.iter_mut().find(fits) {
+            Some(sequence) => sequence.push(file),
+            None => sequences.push(vec![file]),
+        }
+    }
+    sequences
+}

@@ -1,0 +1,15 @@
+//! The layouts of the archive's files, and reading and writing them.
+
+pub(crate) mod commit_log;
+mod field;
+mod merge;
+pub(crate) mod raw_log;
+mod read;
+mod rows;
+mod write;
+
+pub(crate) use field::FieldId;
+pub(crate) use merge::{SortedFile, cut_by_size, disjoin, merge_range};
+pub(crate) use read::{Files, ParquetFile};
+pub(crate) use rows::{KeyedRows, Spans, filled};
+pub use write::parquet_properties;

@@ -1,0 +1,45 @@
+//! The raw log: a binlog file's own bytes, in compressed pieces.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use crate::catalog::RawLogFile;
+use crate::error::Doing;
+use crate::stamp::Slot;
+use crate::store::{ObjectKind, Staging, Store};
+use crate::work::{Budget, Jobs};
+use crate::{Result, Stamp};
+
+/// Stores the bytes of `log` at `offsets`.
+pub(crate) fn keep(
+    log: File,
+    slot: Slot,
+    offsets: Range<u64>,
+    staging: &Staging,
+    budget: &Budget,
+) -> Result<Vec<RawLogFile>> {
+    let (log, staging, piece_bytes) = (Arc::new(log), staging.clone(), budget.file_bytes);
+    Jobs::map(budget, offsets.clone().step_by(piece_bytes), move |start| {
+        let end = offsets.end.min(start + piece_bytes as u64);
+        let mut bytes = vec![0; (end - start) as usize];
+        log.read_exact_at(&mut bytes, start).doing(|| "reading a log again to keep it")?;
+        let compressed = zstd::bulk::compress(&bytes, 1).doing(|| "compressing a log")?;
+        let file = staging.add(ObjectKind::RawLog, compressed)?;
+        Ok(RawLogFile { file, from: Stamp::new(slot, start), to: Stamp::new(slot, end) })
+    })
+}
+
+/// Puts the pieces of one log together again in a temporary file.
+pub(crate) fn restore(pieces: Vec<RawLogFile>, store: &Store, budget: &Budget) -> Result<File> {
+    let restoring = || "restoring a kept log to a temporary file";
+    let log = tempfile::tempfile().doing(restoring)?;
+    let (shared, store) = (Arc::new(log.try_clone().doing(restoring)?), store.clone());
+    Jobs::map(budget, pieces, move |piece| {
+        let length = (piece.to.offset() - piece.from.offset()) as usize;
+        let bytes = zstd::bulk::decompress(&store.get_file(&piece.file)?, length).doing(restoring)?;
+        shared.write_all_at(&bytes, piece.from.offset()).doing(restoring)
+    })?;
+    Ok(log)
+}

@@ -1,0 +1,272 @@
+//! Reading chosen columns and rows of a Parquet file, fetching only the pages that hold them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, new_empty_array};
+use arrow::datatypes::DataType;
+use bytes::Bytes;
+use lru::LruCache;
+use parking_lot::Mutex;
+use parquet::DecodeResult;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
+use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader};
+use parquet::file::page_index::column_index::ColumnIndexMetaData;
+
+use super::FieldId;
+use crate::key::KeyRange;
+use crate::store::{FileRef, Store};
+use crate::{Error, Result};
+
+/// The first read takes this much of a file's end: the footer of most files, and all of a small one.
+const TAIL_BYTES: u64 = 64 << 10;
+
+/// Opens files, and remembers their footers. Objects never change, so nothing here goes stale.
+#[derive(Clone)]
+pub(crate) struct Files {
+    store: Store,
+    cache_bytes: usize,
+    open: Arc<Mutex<OpenFiles>>,
+}
+
+struct OpenFiles {
+    files: LruCache<FileRef, Arc<ParquetFile>>,
+    bytes: usize,
+}
+
+pub(crate) struct ParquetFile {
+    store: Store,
+    file: FileRef,
+    metadata: ArrowReaderMetadata,
+    positions: HashMap<FieldId, usize>,
+    /// The whole file, if the first read took it.
+    contents: Option<Bytes>,
+}
+
+impl Files {
+    pub(crate) fn new(store: Store, cache_bytes: usize) -> Self {
+        Self { store, cache_bytes, open: Arc::new(Mutex::new(OpenFiles { files: LruCache::unbounded(), bytes: 0 })) }
+    }
+
+    pub(crate) fn open(&self, file: &FileRef) -> Result<Arc<ParquetFile>> {
+        if let Some(found) = self.open.lock().files.get(file) {
+            return Ok(found.clone());
+        }
+        let opened = Arc::new(ParquetFile::open(self.store.clone(), *file)?);
+        let mut open = self.open.lock();
+        if open.files.put(*file, opened.clone()).is_none() {
+            open.bytes += opened.memory_bytes();
+        }
+        while open.bytes > self.cache_bytes
+            && let Some((_, oldest)) = open.files.pop_lru()
+        {
+            open.bytes -= oldest.memory_bytes();
+        }
+        Ok(opened)
+    }
+}
+
+impl ParquetFile {
+    fn open(store: Store, file: FileRef) -> Result<Self> {
+        let mut reader = ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Optional);
+        let mut tail_bytes = TAIL_BYTES;
+        let tail = loop {
+            let tail = match file.length.saturating_sub(tail_bytes) {
+                0 => store.get_file(&file)?,
+                start => {
+                    store.get_ranges(&file, std::slice::from_ref(&(start..file.length)))?.pop().unwrap_or_default()
+                }
+            };
+            match reader.try_parse_sized(&tail, file.length) {
+                Err(ParquetError::NeedMoreData(needed)) if tail_bytes < needed as u64 => tail_bytes = needed as u64,
+                result => break result.map(|()| tail).map_err(|error| damaged(&file, error))?,
+            }
+        };
+        let metadata = reader
+            .finish()
+            .and_then(|metadata| ArrowReaderMetadata::try_new(Arc::new(metadata), ArrowReaderOptions::new()))
+            .map_err(|error| damaged(&file, error))?;
+        let fields = metadata.parquet_schema().root_schema().get_fields().iter().map(|field| field.get_basic_info());
+        let positions = fields.enumerate().filter(|(_, info)| info.has_id());
+        let positions = positions.map(|(position, info)| (FieldId(info.id() as u32), position)).collect();
+        let contents = (tail.len() as u64 == file.length).then_some(tail);
+        Ok(Self { store, file, metadata, positions, contents })
+    }
+
+    fn memory_bytes(&self) -> usize {
+        // The Arrow schema and its reader's plan take about as much again as the footer.
+        2 * self.metadata.metadata().memory_size() + self.contents.as_ref().map_or(0, Bytes::len)
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.metadata.metadata().file_metadata().num_rows() as usize
+    }
+
+    pub(crate) fn fields(&self) -> impl Iterator<Item = FieldId> {
+        self.positions.keys().copied()
+    }
+
+    pub(crate) fn has(&self, field: FieldId) -> bool {
+        self.positions.contains_key(&field)
+    }
+
+    pub(crate) fn select(&self, rows: impl IntoIterator<Item = Range<usize>>) -> RowSelection {
+        RowSelection::from_consecutive_ranges(rows.into_iter(), self.rows())
+    }
+
+    pub(crate) fn select_all(&self) -> RowSelection {
+        self.select(std::iter::once(0..self.rows()))
+    }
+
+    /// The rows of the pages that can hold a key in one of the sorted `ranges`.
+    pub(crate) fn pages_with_keys(&self, ranges: &[KeyRange]) -> RowSelection {
+        let Some(ColumnIndexMetaData::BYTE_ARRAY(index)) = self.column_index(FieldId::KEY) else {
+            return self.select_all();
+        };
+        let can_hold = |page| {
+            let Some((min, max)) = index.min_value(page).zip(index.max_value(page)) else { return true };
+            let first_candidate = ranges.partition_point(|range| !range.ends_after(min));
+            ranges.get(first_candidate).is_some_and(|range| &range.from.0[..] <= max)
+        };
+        self.select(self.pages(FieldId::KEY).enumerate().filter(|(page, _)| can_hold(*page)).map(|(_, rows)| rows))
+    }
+
+    /// The rows of each page of an integer column that has a value, if `can_match` its least and greatest.
+    /// For a column of another type, or one that the file lacks, that is every row.
+    pub(crate) fn pages_where(&self, field: FieldId, can_match: impl Fn(i128, i128) -> bool) -> Vec<Range<usize>> {
+        let unsigned = self.data_type(field).is_some_and(DataType::is_unsigned_integer);
+        let narrow = |value: &i32| if unsigned { i128::from(*value as u32) } else { i128::from(*value) };
+        let wide = |value: &i64| if unsigned { i128::from(*value as u64) } else { i128::from(*value) };
+        let bounds: Vec<_> = match self.column_index(field) {
+            Some(ColumnIndexMetaData::INT32(index)) => {
+                let (least, greatest) = (index.min_values_iter(), index.max_values_iter());
+                least.zip(greatest).map(|(min, max)| min.map(narrow).zip(max.map(narrow))).collect()
+            }
+            Some(ColumnIndexMetaData::INT64(index)) => {
+                let (least, greatest) = (index.min_values_iter(), index.max_values_iter());
+                least.zip(greatest).map(|(min, max)| min.map(wide).zip(max.map(wide))).collect()
+            }
+            _ => return std::iter::once(0..self.rows()).collect(),
+        };
+        let matching =
+            |(rows, bounds): (_, Option<_>)| bounds.is_some_and(|(min, max)| can_match(min, max)).then_some(rows);
+        self.pages(field).zip(bounds).filter_map(matching).collect()
+    }
+
+    fn data_type(&self, field: FieldId) -> Option<&DataType> {
+        Some(self.metadata.schema().field(*self.positions.get(&field)?).data_type())
+    }
+
+    fn column_index(&self, field: FieldId) -> Option<&ColumnIndexMetaData> {
+        let metadata = self.metadata.metadata();
+        metadata.offset_index().and(metadata.column_index())?.first()?.get(*self.positions.get(&field)?)
+    }
+
+    fn pages(&self, field: FieldId) -> impl Iterator<Item = Range<usize>> {
+        let index = self.metadata.metadata().offset_index().and_then(|groups| groups.first());
+        let index = index.zip(self.positions.get(&field)).and_then(|(columns, position)| columns.get(*position));
+        let starts =
+            index.into_iter().flat_map(|index| index.page_locations()).map(|page| page.first_row_index as usize);
+        starts.clone().zip(starts.skip(1).chain([self.rows()])).map(|(start, end)| start..end)
+    }
+
+    /// One array for each of `fields`, with all of the selected rows.
+    pub(crate) fn read(self: &Arc<Self>, fields: &[FieldId], rows: &RowSelection) -> Result<Vec<ArrayRef>> {
+        let positions = self.positions_of(fields)?;
+        let empty =
+            || positions.iter().map(|at| new_empty_array(self.metadata.schema().field(*at).data_type())).collect();
+        if fields.is_empty() || !rows.selects_any() {
+            return Ok(empty());
+        }
+        self.stream(fields, rows, rows.row_count())?.next().unwrap_or_else(|| Ok(empty()))
+    }
+
+    pub(crate) fn read_array<const N: usize>(
+        self: &Arc<Self>,
+        fields: [FieldId; N],
+        rows: &RowSelection,
+    ) -> Result<[ArrayRef; N]> {
+        let arrays = self.read(&fields, rows)?;
+        Ok(std::array::from_fn(|index| arrays[index].clone()))
+    }
+
+    /// As [`Self::read`], `batch_rows` at a time.
+    pub(crate) fn stream(
+        self: &Arc<Self>,
+        fields: &[FieldId],
+        rows: &RowSelection,
+        batch_rows: usize,
+    ) -> Result<Stream> {
+        let positions = self.positions_of(fields)?;
+        let mut projected = positions.clone();
+        projected.sort_unstable();
+        projected.dedup();
+        let mut builder = ParquetPushDecoderBuilder::new_with_metadata(self.metadata.clone())
+            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), projected.iter().copied()))
+            .with_batch_size(batch_rows);
+        if rows.row_count() < self.rows() {
+            builder = builder.with_row_selection(rows.clone());
+        }
+        Ok(Stream {
+            decoder: builder.build().map_err(|error| damaged(&self.file, error))?,
+            order: positions.iter().map(|position| projected.partition_point(|other| other < position)).collect(),
+            file: self.clone(),
+        })
+    }
+
+    fn positions_of(&self, fields: &[FieldId]) -> Result<Vec<usize>> {
+        let position =
+            |field| self.positions.get(field).copied().ok_or_else(|| damaged(&self.file, "a column is missing"));
+        fields.iter().map(position).collect()
+    }
+
+    fn fetch(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        match &self.contents {
+            Some(contents) => {
+                Ok(ranges.iter().map(|range| contents.slice(range.start as usize..range.end as usize)).collect())
+            }
+            None => self.store.get_ranges(&self.file, ranges),
+        }
+    }
+}
+
+pub(crate) struct Stream {
+    file: Arc<ParquetFile>,
+    decoder: ParquetPushDecoder,
+    /// Where each field that was asked for is in the decoder's batches.
+    order: Vec<usize>,
+}
+
+impl Stream {
+    fn next_arrays(&mut self) -> Result<Option<Vec<ArrayRef>>> {
+        let damaged = |error| damaged(&self.file.file, error);
+        loop {
+            match self.decoder.try_decode().map_err(damaged)? {
+                DecodeResult::NeedsData(ranges) => {
+                    let bytes = self.file.fetch(&ranges)?;
+                    self.decoder.push_ranges(ranges, bytes).map_err(damaged)?;
+                }
+                DecodeResult::Data(batch) => {
+                    return Ok(Some(self.order.iter().map(|at| batch.column(*at).clone()).collect()));
+                }
+                DecodeResult::Finished => return Ok(None),
+            }
+        }
+    }
+}
+
+impl Iterator for Stream {
+    type Item = Result<Vec<ArrayRef>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_arrays().transpose()
+    }
+}
+
+fn damaged(file: &FileRef, problem: impl std::fmt::Display) -> Error {
+    Error::Unreadable(format!("{}: {problem}", file.object.path()))
+}

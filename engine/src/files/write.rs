@@ -1,0 +1,82 @@
+//! Encoding columns as one Parquet file.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema};
+use parquet::arrow::ArrowWriter;
+use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use parquet::schema::types::ColumnPath;
+use rowback_formats::Cells;
+
+use super::FieldId;
+use crate::Result;
+use crate::error::Doing;
+
+/// A page is the least that a look-up decodes.
+const PAGE_ROWS: usize = 4096;
+const PAGE_BYTES: usize = 128 << 10;
+const SAMPLE_ROWS: usize = 256;
+
+/// One row group, so that a row's number is all that a reader needs to find it.
+pub(super) fn encode(fields: Vec<Field>, arrays: Vec<ArrayRef>) -> Result<Vec<u8>> {
+    let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?;
+    let key = || ColumnPath::from(FieldId::KEY.name(&[]));
+    let properties = parquet_properties(&batch)
+        .set_max_row_group_row_count(None)
+        .set_data_page_row_count_limit(PAGE_ROWS)
+        .set_data_page_size_limit(PAGE_BYTES)
+        .set_column_dictionary_enabled(key(), false)
+        .set_column_encoding(key(), Encoding::DELTA_BYTE_ARRAY)
+        .set_column_statistics_enabled(key(), EnabledStatistics::Page);
+    let write = || {
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
+        writer.write(&batch)?;
+        writer.into_inner()
+    };
+    write().doing(|| "encoding Parquet")
+}
+
+/// The Parquet settings that are fastest and smallest for data like `sample`.
+///
+/// Trying a dictionary on every column, as Parquet writers do, costs more than all the rest of the encoding.
+pub fn parquet_properties(sample: &RecordBatch) -> WriterPropertiesBuilder {
+    let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+    for (field, array) in sample.schema_ref().fields().iter().zip(sample.columns()) {
+        let path = || ColumnPath::from(field.name().as_str());
+        let is_string = field.data_type().primitive_width().is_none();
+        if is_string {
+            // Byte order says little about text under a collation.
+            properties = properties.set_column_statistics_enabled(path(), EnabledStatistics::None);
+        }
+        if !repeats_values(array) {
+            let encoding = match field.data_type() {
+                DataType::Utf8View | DataType::BinaryView | DataType::Binary => Encoding::DELTA_LENGTH_BYTE_ARRAY,
+                DataType::Decimal128(..=18, _) => Encoding::DELTA_BINARY_PACKED,
+                other if other.is_integer() || other.is_temporal() => Encoding::DELTA_BINARY_PACKED,
+                _ => Encoding::PLAIN,
+            };
+            properties = properties.set_column_dictionary_enabled(path(), false).set_column_encoding(path(), encoding);
+        }
+    }
+    properties
+}
+
+/// Whether values from across the array repeat enough for a dictionary to pay.
+fn repeats_values(array: &ArrayRef) -> bool {
+    if let DataType::Dictionary(..) = array.data_type() {
+        return true;
+    }
+    let Some(cells) = Cells::new(array).filter(|_| array.len() >= SAMPLE_ROWS) else { return false };
+    let rows = (0..SAMPLE_ROWS).map(|step| step * array.len() / SAMPLE_ROWS).filter(|row| array.is_valid(*row));
+    let (mut sampled, mut distinct, mut encoded) = (0, HashSet::new(), Vec::new());
+    for row in rows {
+        encoded.clear();
+        crate::key::encode(&cells.get(row), &mut encoded);
+        distinct.insert(xxhash_rust::xxh3::xxh3_64(&encoded));
+        sampled += 1;
+    }
+    distinct.len() * 4 < sampled * 3
+}

@@ -1,0 +1,245 @@
+//! What a walk has to do at given stamps, between commits: resume stored eras, open bases, and hand tables over.
+
+use rowback_formats::GtidSet;
+
+use super::walk::Walk;
+use super::{Capture, CapturedTable, Place};
+use crate::catalog::{
+    Base, Cause, DatabaseFact, DatabaseState, Doubt, Ending, Era, EraId, Mark, Record, SyncpointRecord,
+};
+use crate::key::KeyRange;
+use crate::{Error, Ordinal, Result, Stamp};
+
+/// In the order that they are done at one stamp.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Task {
+    /// Checks that the log's GTIDs fit those of the source's mark with this index.
+    CheckMark(usize),
+    /// An earlier ingest brought the era this far.
+    Resume(EraId),
+    /// A stored base becomes exact.
+    Meet(EraId),
+    /// The window of the delivery's capture with this index opens, and later closes at `until`.
+    Open { capture: usize, until: Stamp },
+    /// A new base becomes exact.
+    Join(EraId),
+}
+
+/// Tasks, the last of which is due first.
+#[derive(Default)]
+pub(super) struct Agenda(Vec<(Stamp, Task)>);
+
+impl Agenda {
+    /// [`Stamp::OPEN`] when none is left.
+    pub(super) fn next_stamp(&self) -> Stamp {
+        self.0.last().map_or(Stamp::OPEN, |(stamp, _)| *stamp)
+    }
+
+    /// Whether a capture's window opens below `stamp`, so that the log before it has work for it.
+    pub(super) fn opens_before(&self, stamp: Stamp) -> bool {
+        self.0.iter().rev().take_while(|(due, _)| *due < stamp).any(|(_, task)| matches!(task, Task::Open { .. }))
+    }
+
+    fn extend(&mut self, tasks: impl IntoIterator<Item = (Stamp, Task)>) {
+        self.0.extend(tasks);
+        self.0.sort_by(|left, right| right.cmp(left));
+    }
+}
+
+impl Walk<'_> {
+    pub(super) fn draw_up_agenda(&mut self) -> Result<()> {
+        let mut tasks = Vec::new();
+        for (index, capture) in self.delivery.captures.iter().enumerate() {
+            let (from, until) = self.place(capture)?;
+            tasks.push((from, Task::Open { capture: index, until }));
+        }
+        let draft = &self.pipeline.timeline.draft;
+        tasks.extend(draft.source.marks.iter().enumerate().map(|(index, mark)| (mark.stamp, Task::CheckMark(index))));
+        for era in draft.eras() {
+            tasks.extend(era.end.is_none().then(|| (draft.stored_logs.reach(era.from), Task::Resume(era.id))));
+            tasks.extend((era.base == Base::Snapshot).then_some((era.exact_from, Task::Meet(era.id))));
+        }
+        self.agenda.extend(tasks);
+        Ok(())
+    }
+
+    /// Gives a capture the stamps of its window, and notes what it says of the source as a whole.
+    fn place(&mut self, capture: &Capture) -> Result<(Stamp, Stamp)> {
+        let source = &mut self.pipeline.timeline.draft.source;
+        source
+            .admit_server(capture.flavor, capture.server_version)
+            .map_err(|why| source.foreign(&capture.label, why))?;
+        source.time_zone = capture.time_zone.clone().or(source.time_zone.take());
+        let (from, until, fingerprint) = match &capture.place {
+            Place::Window { from, to } => {
+                let mut stamp =
+                    |position: &rowback_formats::Position| match source.admit(&position.file, capture.server_id) {
+                        Ok(slot) => Ok(Stamp::new(slot, position.offset)),
+                        Err(why) => Err(source.foreign(&capture.label, why)),
+                    };
+                (stamp(from)?, stamp(to)?, None)
+            }
+            Place::Detached { fingerprint, completed_seconds } => {
+                let detached = || source.marks.iter().filter(|mark| mark.stamp.is_detached());
+                let known = detached().find(|mark| mark.fingerprint == Some(*fingerprint)).map(|mark| mark.stamp);
+                let last = detached().next_back().map_or(Stamp::ZERO, |mark| mark.stamp);
+                let mut stamp = completed_seconds
+                    .map_or(last.next(), |seconds| Stamp::new(Stamp::DETACHED_SLOT, seconds.max(1) as u64));
+                while detached().any(|mark| mark.stamp == stamp) {
+                    stamp = stamp.next();
+                }
+                self.report.notes.push(format!(
+                    "{} gives no log position, so no log can be joined to it; dump with --single-transaction --source-data",
+                    capture.label
+                ));
+                (known.unwrap_or(stamp), known.unwrap_or(stamp), Some(*fingerprint))
+            }
+        };
+        let whole = capture.databases.iter().filter(|database| database.whole).map(|database| database.name.clone());
+        let (times_micros, gtids) = (capture.times_micros, capture.gtids.clone());
+        source.note_mark(Mark { stamp: until, times_micros, gtids, fingerprint, whole_databases: whole.collect() });
+        for database in &capture.databases {
+            let state = DatabaseState::Present { collation: database.collation.clone(), complete: database.complete };
+            source.note_database(DatabaseFact { stamp: from, name: database.name.clone(), state });
+        }
+        Ok((from, until))
+    }
+
+    /// Does the tasks that are due up to `stamp`. `executed` is what the log has shown of GTIDs by then.
+    pub(super) fn do_tasks_until(&mut self, stamp: Stamp, executed: &GtidSet) -> Result<()> {
+        while let Some((due, task)) = self.agenda.0.pop_if(|(due, _)| *due <= stamp) {
+            self.pipeline.drain()?;
+            let timeline = &mut self.pipeline.timeline;
+            match task {
+                Task::CheckMark(index) => self.check_mark(index, executed)?,
+                Task::Resume(era) if timeline.draft.holds(era) && timeline.draft[era].end.is_none() => {
+                    timeline.follow(era, due)
+                }
+                Task::Meet(era) | Task::Join(era) if timeline.is_joining(era) => self.join(era, due)?,
+                Task::Meet(era) if timeline.is_settled(era, due) && !timeline.is_receiver(era) => {
+                    if let Some(earlier) = timeline.live(&timeline.draft[era].shape_at(due).name) {
+                        self.hand_over(earlier, era, due)?;
+                    }
+                }
+                Task::Open { capture, until } => self.open(&self.delivery.captures[capture], due, until),
+                Task::Resume(_) | Task::Meet(_) | Task::Join(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The refusal of a base whose position the log cannot have had.
+    pub(super) fn misplaced_base(&self, evidence: &str) -> Error {
+        let source = &self.pipeline.timeline.draft.source;
+        let stamp = self.agenda.next_stamp();
+        let (log, base) = (self.log_label(stamp.slot()), source.place(stamp));
+        source.foreign(format!("{log} or a dump or snapshot"), format!("that was taken at {base}, which is {evidence}"))
+    }
+
+    /// A server's set can hold more than its log shows, so only sets that are strangers prove anything.
+    fn check_mark(&self, index: usize, executed: &GtidSet) -> Result<()> {
+        let source = &self.pipeline.timeline.draft.source;
+        let mark = &source.marks[index];
+        match &mark.gtids {
+            Some(gtids) if !gtids.is_empty() && !executed.is_empty() && !gtids.shares_origin(executed) => Err(source
+                .foreign(
+                    format!("{} or a dump or snapshot", self.log_label(mark.stamp.slot())),
+                    format!("that had the GTIDs {gtids} at {}, and the log has {executed}", source.place(mark.stamp)),
+                )),
+            _ => Ok(()),
+        }
+    }
+
+    fn open(&mut self, capture: &Capture, from: Stamp, until: Stamp) {
+        let timeline = &mut self.pipeline.timeline;
+        let mut joins = Vec::new();
+        for table in &capture.tables {
+            let id = timeline.draft.add_era(|id| base_era(id, table, capture, from, until));
+            if let Ok(rows) = &table.rows {
+                timeline.draft.new_files(id).tiles.clone_from(&rows.tiles);
+            }
+            timeline.follow_base(id);
+            joins.push((until, Task::Join(id)));
+            self.report.tables += 1;
+            self.report.rows += table.row_count();
+        }
+        self.agenda.extend(joins);
+    }
+
+    fn join(&mut self, era: EraId, stamp: Stamp) -> Result<()> {
+        let timeline = &self.pipeline.timeline;
+        let name = &timeline.draft[era].last_shape().name;
+        let earlier = timeline.live(name).into_iter().chain(timeline.settled(name, stamp));
+        let earlier = earlier.filter(|other| *other != era && timeline.draft[*other].exact_from <= stamp);
+        let earlier = earlier.min_by_key(|other| timeline.draft[*other].is_halted_at(stamp));
+        if earlier.map_or(Ok(true), |earlier| self.hand_over(earlier, era, stamp))? {
+            self.pipeline.timeline.promote(era);
+        }
+        Ok(())
+    }
+
+    /// Lets the base of `later` take over from `earlier`, unless it adds nothing. Says whether it did.
+    fn hand_over(&mut self, earlier: EraId, later: EraId, stamp: Stamp) -> Result<bool> {
+        let draft = &self.pipeline.timeline.draft;
+        let (earlier_is_exact, later_is_exact) =
+            (!draft[earlier].is_halted_at(stamp), !draft[later].is_halted_at(stamp));
+        let is_repeat = draft[earlier].base == Base::Snapshot && draft[earlier].exact_from == stamp;
+        let mut adds_nothing = !later_is_exact && (earlier_is_exact || is_repeat);
+        if earlier_is_exact && later_is_exact && draft[later].from == stamp {
+            let knows_more = |ours: &Era, theirs: &Era| {
+                ours.unknown_columns.len() + ours.inexact_columns.len()
+                    < theirs.unknown_columns.len() + theirs.inexact_columns.len()
+            };
+            let is_spare = draft.stored(later).is_none() && !knows_more(&draft[later], &draft[earlier]);
+            adds_nothing = self.audit(earlier, later, stamp, is_repeat)? && is_spare;
+        }
+        let timeline = &mut self.pipeline.timeline;
+        if adds_nothing {
+            return timeline.discard(later).map(|()| false);
+        }
+        timeline.end(earlier, stamp, Ordinal::BASE, Ending::Superseded);
+        timeline.draft.link(earlier, later);
+        Ok(true)
+    }
+
+    /// Holds an era to a snapshot of the same stamp, records the outcome, and says whether they are equal.
+    fn audit(&mut self, era: EraId, snapshot: EraId, stamp: Stamp, is_repeat: bool) -> Result<bool> {
+        let equal_rows = self.compare([era, snapshot], stamp)?;
+        let draft = &mut self.pipeline.timeline.draft;
+        let table = draft[era].shape_at(stamp).name.clone();
+        let syncpoints = self.archive.index().syncpoints(draft.source.id)?;
+        let last_equal =
+            syncpoints.iter().rfind(|point| point.era == era && point.stamp <= stamp).map(|point| point.stamp);
+        match equal_rows {
+            // Dumps with no position are of different moments, and prove nothing about each other.
+            _ if stamp.is_detached() => {}
+            Some(_) if is_repeat || last_equal == Some(stamp) => {}
+            Some(rows) => draft.add(Record::Syncpoint(SyncpointRecord { era, table, stamp, rows })),
+            None => {
+                let evidence = format!("its snapshot at {} differs from what the log gives", draft.source.place(stamp));
+                self.report
+                    .notes
+                    .push(format!("{table} is suspect until then: {evidence}, so a write may have bypassed the log"));
+                let from = last_equal.unwrap_or(draft[era].exact_from).next();
+                draft[era].doubts.push(Doubt { from, until: stamp, keys: KeyRange::default(), evidence });
+            }
+        }
+        Ok(equal_rows.is_some())
+    }
+}
+
+fn base_era(id: EraId, table: &CapturedTable, capture: &Capture, from: Stamp, exact_from: Stamp) -> Era {
+    let mut era = Era {
+        base: Base::Snapshot,
+        exact_from,
+        unknown_columns: table.unknown_columns.clone(),
+        inexact_columns: table.inexact_columns.clone(),
+        hidden_triggers: capture.hidden_triggers,
+        ..Era::new(id, from, table.name.clone(), table.def.clone())
+    };
+    match &table.rows {
+        Ok(rows) => era.identity = rows.identity.clone(),
+        Err(why) => era.halt_at(from, Cause::Base(why.clone())),
+    }
+    era
+}

@@ -1,0 +1,132 @@
+//! Bases: whole tables from a dump or a live server, staged as tiles before anyone knows their stamps.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef};
+use itertools::Itertools;
+use rowback_formats::{Collation, Column, ColumnId, Flavor, GtidSet, Position, TableDef, TableName};
+
+use crate::catalog::Tile;
+use crate::files::{FieldId, KeyedRows, SortedFile, disjoin, filled, merge_range};
+use crate::key::{Identity, KeyRange};
+use crate::store::Staging;
+use crate::work::Jobs;
+use crate::{Archive, Error, Result};
+
+/// What one dump or live snapshot holds.
+pub(crate) struct Capture {
+    /// Names it in messages.
+    pub label: String,
+    pub flavor: Flavor,
+    pub server_version: Option<u32>,
+    pub server_id: Option<u32>,
+    pub time_zone: Option<String>,
+    pub place: Place,
+    pub gtids: Option<GtidSet>,
+    /// An interval of time during which the log stood at its place.
+    pub times_micros: Option<(i64, i64)>,
+    /// Whether its tables may have triggers that it could not see.
+    pub hidden_triggers: bool,
+    pub databases: Vec<CapturedDatabase>,
+    pub tables: Vec<CapturedTable>,
+}
+
+/// Where a capture belongs in the log.
+pub(crate) enum Place {
+    /// Its rows hold all commits up to `from`, none after `to`, and any of those between.
+    Window { from: Position, to: Position },
+    /// A dump that does not say. Such dumps are ordered by their dates, else by when they were ingested.
+    Detached { fingerprint: u64, completed_seconds: Option<i64> },
+}
+
+pub(crate) struct CapturedDatabase {
+    pub name: String,
+    pub collation: Option<Collation>,
+    /// Whether it is meant to list all of the database's tables, and whether it does for certain.
+    pub whole: bool,
+    pub complete: bool,
+}
+
+pub(crate) struct CapturedTable {
+    pub name: TableName,
+    pub def: Option<Arc<TableDef>>,
+    pub unknown_columns: Vec<ColumnId>,
+    pub inexact_columns: Vec<ColumnId>,
+    /// Or why they are not known.
+    pub rows: Result<CapturedRows, String>,
+}
+
+pub(crate) struct CapturedRows {
+    pub identity: Identity,
+    pub tiles: Vec<Tile>,
+}
+
+impl CapturedTable {
+    pub(crate) fn row_count(&self) -> u64 {
+        self.rows.iter().flat_map(|rows| &rows.tiles).map(|tile| tile.rows).sum()
+    }
+}
+
+/// Turns batches of one table's rows, in any order and from any thread, into tiles.
+#[derive(Clone)]
+pub(crate) struct TableWriter {
+    name: Arc<TableName>,
+    columns: Arc<[Column]>,
+    identity: Identity,
+    staging: Staging,
+}
+
+impl TableWriter {
+    pub(crate) fn new(name: &TableName, def: &TableDef, identity: Identity, staging: &Staging) -> Self {
+        Self { name: Arc::new(name.clone()), columns: def.columns.clone().into(), identity, staging: staging.clone() }
+    }
+
+    /// Whether its pieces are what `other` would have written.
+    pub(super) fn writes_like(&self, other: &Self) -> bool {
+        self.identity == other.identity
+    }
+
+    /// Sorts and stages one piece. `values` has an array for each column.
+    pub(crate) fn write(&self, values: Vec<ArrayRef>) -> Result<Option<SortedFile>> {
+        let keys = self.identity.keys(&self.columns, &values)?;
+        if keys.is_empty() {
+            return Ok(None);
+        }
+        self.write_sorted(KeyedRows::sorted(&[KeyedRows::new(keys, &self.columns, values)], &self.columns)?).map(Some)
+    }
+
+    fn write_sorted(&self, rows: KeyedRows) -> Result<SortedFile> {
+        if self.identity.is_unique() && rows.keys.iter().tuple_windows().any(|(left, right)| left == right) {
+            return Err(Error::Input(format!("{} has two rows with the same key", self.name)));
+        }
+        rows.write_base(&self.columns, &self.staging)
+    }
+
+    /// Writes again pieces that were keyed in another way.
+    pub(super) fn rekey(&self, archive: &Archive, pieces: Vec<SortedFile>) -> Result<Vec<SortedFile>> {
+        self.staging.flush()?;
+        let (writer, files) = (self.clone(), archive.files().clone());
+        let rewritten = Jobs::map(archive.budget(), pieces, move |piece| {
+            let Some(rows) = merge_range(&files, &[piece.file], &KeyRange::default(), &[])? else { return Ok(None) };
+            let stored = |column: &Column| rows.fields.get(&FieldId::value(column.id)).cloned();
+            writer.write(
+                writer
+                    .columns
+                    .iter()
+                    .map(|column| stored(column).map_or_else(|| filled(column, rows.len()), Ok))
+                    .try_collect()?,
+            )
+        })?;
+        Ok(rewritten.into_iter().flatten().collect())
+    }
+
+    /// Pieces that arrived in key order are tiles as they are. Others are merged first.
+    pub(crate) fn finish(&self, archive: &Archive, pieces: Vec<SortedFile>) -> Result<CapturedRows> {
+        let writer = self.clone();
+        let with = (archive.files(), &self.staging, archive.budget());
+        let pieces = disjoin(pieces, 1, &self.columns, with, move |rows| writer.write_sorted(rows))?;
+        let ranges = KeyRange::default().cut(pieces.iter().skip(1).map(|piece| piece.keys.from.clone()));
+        let tiles = pieces.into_iter().zip(ranges).map(|(piece, keys)| piece.into_base_tile(keys)).collect();
+        Ok(CapturedRows { identity: self.identity.clone(), tiles })
+    }
+}

@@ -1,0 +1,174 @@
+//! A source as an ingest is changing it, and the manifest entry that says the difference.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::{Index, IndexMut};
+
+use itertools::Itertools;
+use rowback_formats::Flavor;
+
+use super::Delivery;
+use crate::catalog::{
+    Change, Entry, Era, EraFiles, EraId, LogFile, Logs, Precondition, Record, SourceId, SourceRecord,
+};
+use crate::stamp::Slot;
+use crate::{Archive, Error, Result};
+
+const DEFAULT_SOURCE: &str = "default";
+
+pub(super) struct Draft {
+    archive: Archive,
+    pub source: SourceRecord,
+    pub logs: BTreeMap<Slot, LogFile>,
+    /// Discarded eras stay here, so that an id is always safe to look up.
+    eras: BTreeMap<EraId, Era>,
+    discarded: Vec<EraId>,
+    new_files: HashMap<EraId, EraFiles>,
+    added: Vec<Record>,
+    removed: Vec<Record>,
+    stored_source: Option<SourceRecord>,
+    pub stored_logs: Logs,
+    stored_eras: HashMap<EraId, Era>,
+}
+
+impl Draft {
+    pub(super) fn load(archive: &Archive, delivery: &Delivery<'_>) -> Result<Self> {
+        archive.catch_up()?;
+        let index = archive.index();
+        let sources = index.sources()?;
+        let name = match (delivery.source, &sources[..]) {
+            (Some(name), _) => name,
+            (None, []) => DEFAULT_SOURCE,
+            (None, [only]) => &only.name,
+            (None, several) => {
+                let names = several.iter().map(|source| &source.name).join(", ");
+                return Err(Error::Usage(format!(
+                    "the archive has several sources; pick one with --source-name: {names}"
+                )));
+            }
+        };
+        let stored_source = sources.iter().find(|source| source.name == name).cloned();
+        let source = stored_source.clone().unwrap_or_else(|| {
+            let id = SourceId(sources.last().map_or(1, |last| last.id.0 + 1));
+            SourceRecord::new(id, name.into(), Flavor::MySql, 0)
+        });
+        let (logs, eras) = (index.logs(source.id)?, index.eras(source.id)?);
+        Ok(Self {
+            archive: archive.clone(),
+            logs: logs.iter().map(|log| (log.slot, log.clone())).collect(),
+            eras: eras.iter().map(|era| (era.id, era.clone())).collect(),
+            discarded: Vec::new(),
+            new_files: HashMap::new(),
+            added: Vec::new(),
+            removed: Vec::new(),
+            stored_logs: Logs::new(logs),
+            stored_eras: eras.into_iter().map(|era| (era.id, era)).collect(),
+            stored_source,
+            source,
+        })
+    }
+
+    pub(super) fn eras(&self) -> impl Iterator<Item = &Era> {
+        self.eras.values().filter(|era| self.holds(era.id))
+    }
+
+    pub(super) fn holds(&self, era: EraId) -> bool {
+        self.discarded.binary_search(&era).is_err()
+    }
+
+    /// The era as it was before this ingest, if it was there.
+    pub(super) fn stored(&self, era: EraId) -> Option<&Era> {
+        self.stored_eras.get(&era)
+    }
+
+    pub(super) fn add_era(&mut self, make: impl FnOnce(EraId) -> Era) -> EraId {
+        let id = self.source.next_era;
+        self.source.next_era.0 += 1;
+        self.eras.insert(id, make(id));
+        id
+    }
+
+    /// Takes an era out of the archive, with its files.
+    pub(super) fn discard(&mut self, era: EraId) -> Result<()> {
+        let Err(place) = self.discarded.binary_search(&era) else { return Ok(()) };
+        self.discarded.insert(place, era);
+        self.new_files.remove(&era);
+        if let Some(stored) = self.stored_eras.get(&era) {
+            self.removed.push(Record::Era(stored.clone()));
+            self.removed.extend(self.archive.index().era_files(self.source.id, era)?.into_records(era));
+        }
+        Ok(())
+    }
+
+    /// Makes the table of `later` one with that of `earlier`.
+    pub(super) fn link(&mut self, earlier: EraId, later: EraId) {
+        let (table, merged) = (self[earlier].table, self[later].table);
+        if self.stored(later).is_none() {
+            self[later].table = table;
+            return;
+        }
+        self.eras.values_mut().filter(|era| era.table == merged).for_each(|era| era.table = table);
+    }
+
+    pub(super) fn new_files(&mut self, era: EraId) -> &mut EraFiles {
+        self.new_files.entry(era).or_default()
+    }
+
+    /// An era's stored and staged files.
+    pub(super) fn files(&self, era: EraId) -> Result<EraFiles> {
+        let mut files = self.archive.index().era_files(self.source.id, era)?;
+        if let Some(new) = self.new_files.get(&era) {
+            files.tiles.extend_from_slice(&new.tiles);
+            files.runs.extend_from_slice(&new.runs);
+        }
+        Ok(files)
+    }
+
+    pub(super) fn add(&mut self, record: Record) {
+        match record {
+            Record::Run(era, run) => self.new_files(era).runs.push(run),
+            record => self.added.push(record),
+        }
+    }
+
+    pub(super) fn remove(&mut self, record: Record) {
+        self.removed.push(record);
+    }
+
+    /// `None` if nothing changed.
+    pub(super) fn into_entry(mut self) -> Option<Entry> {
+        let mut added = std::mem::take(&mut self.added);
+        let new_logs = self.logs.values().filter(|log| self.stored_logs.get(log.slot) != Some(log));
+        added.extend(new_logs.cloned().map(Record::Log));
+        added.extend(self.eras().filter(|era| self.stored(era.id) != Some(era)).cloned().map(Record::Era));
+        for (era, files) in std::mem::take(&mut self.new_files).into_iter().filter(|(era, _)| self.holds(*era)) {
+            added.extend(files.into_records(era));
+        }
+        // An era that was opened and discarded again has used up an id, which is no reason for an entry.
+        let same_source =
+            |stored: &SourceRecord| SourceRecord { next_era: stored.next_era, ..self.source.clone() } == *stored;
+        if added.is_empty() && self.removed.is_empty() && self.stored_source.as_ref().is_some_and(same_source) {
+            return None;
+        }
+        let id = self.source.id;
+        let requires = [Precondition::Revision(id, self.source.revision)].into_iter();
+        let requires = requires.chain(self.removed.iter().filter_map(Record::file).map(Precondition::Holds)).collect();
+        self.source.revision += 1;
+        added.push(Record::Source(self.source));
+        let removals = self.removed.into_iter().map(|record| Change::Remove(id, record));
+        Some(Entry::new(requires, removals.chain(added.into_iter().map(|record| Change::Put(id, record))).collect()))
+    }
+}
+
+impl Index<EraId> for Draft {
+    type Output = Era;
+
+    fn index(&self, era: EraId) -> &Era {
+        &self.eras[&era]
+    }
+}
+
+impl IndexMut<EraId> for Draft {
+    fn index_mut(&mut self, era: EraId) -> &mut Era {
+        self.eras.get_mut(&era).unwrap_or_else(|| unreachable!("every id comes from this draft"))
+    }
+}

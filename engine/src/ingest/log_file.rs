@@ -1,0 +1,289 @@
+//! Walking one log file: from the input, from what was kept of it, or from the commit log alone.
+
+use std::fs::File;
+use std::path::Path;
+
+use rowback_formats::GtidSet;
+use rowback_formats::binlog::{BinlogError, BinlogReader, Ending, Event};
+use rowback_formats::temporal::MICROS_PER_SECOND;
+
+use super::chunk::Action;
+use super::inputs::{self, LogInput};
+use super::lineage::tail_fingerprint;
+use super::walk::Walk;
+use crate::catalog::{LogFile, Record};
+use crate::files::commit_log::{Commit, Kind, Rows};
+use crate::files::raw_log;
+use crate::stamp::Slot;
+use crate::{Error, Ordinal, Result, Stamp};
+
+/// Progress is reported in steps of this size.
+const PROGRESS_BYTES: u64 = 1 << 20;
+
+impl Walk<'_> {
+    pub(super) fn walk_file(&mut self, slot: Slot, input: Option<&LogInput>) -> Result<()> {
+        self.pipeline.last_pending = Stamp::ZERO;
+        let stored = self.pipeline.timeline.draft.logs.get(&slot).cloned();
+        let input = input.filter(|input| stored.as_ref().is_none_or(|stored| input.size_bytes >= stored.end));
+        let Some(mut log) = stored.clone().or_else(|| input.map(|input| unread(slot, input))) else { return Ok(()) };
+        let mut was_read_whole = true;
+        if let Some(stored) = &stored {
+            was_read_whole = self.walk_again(stored, input)?;
+        }
+        self.do_tasks_until(log.end_stamp(), &log.executed())?;
+        if let Some(input) = input.filter(|_| !log.closed) {
+            self.walk_new(&mut log, input)?;
+        }
+        self.keep_raw(&mut log, input, was_read_whole)?;
+        self.pipeline.timeline.draft.logs.insert(slot, log);
+        Ok(())
+    }
+
+    /// Brings the live eras through what an earlier ingest saw. Says whether it had reason to read all of that.
+    fn walk_again(&mut self, log: &LogFile, input: Option<&LogInput>) -> Result<bool> {
+        self.pipeline.is_recording = false;
+        let mut executed = log.previous_gtids.clone();
+        self.do_tasks_until(Stamp::new(log.slot, log.head_end), &executed)?;
+        if !self.has_work_before(log.end_stamp()) {
+            return Ok(false);
+        }
+        let source = self.pipeline.timeline.draft.source.id;
+        let label = self.log_label(log.slot);
+        let (file, kept_end) = match input {
+            Some(input) => (Some(inputs::open(&input.path)?), log.end),
+            None if log.raw_end == 0 => (None, 0),
+            None => {
+                let pieces =
+                    self.archive.index().raw_logs(source)?.into_iter().filter(|piece| piece.from.slot() == log.slot);
+                (Some(raw_log::restore(pieces.collect(), self.archive.store(), self.archive.budget())?), log.raw_end)
+            }
+        };
+        if let Some(file) = file {
+            let mut reader = Reader::open(file, log.slot, Path::new(&label))?;
+            while let Some(commit) = reader.next_commit()?.filter(|commit| commit.stamp.offset() <= kept_end) {
+                self.begin_commit(&commit, &mut executed)?;
+                if !self.has_work_before(log.end_stamp()) {
+                    return self.pipeline.drain().map(|()| false);
+                }
+                self.take_events(&commit, &mut reader)?;
+            }
+        }
+        self.replay_commit_log(log, Stamp::new(log.slot, kept_end), &mut executed)?;
+        self.pipeline.drain().map(|()| true)
+    }
+
+    fn has_work_before(&self, stamp: Stamp) -> bool {
+        !self.pipeline.timeline.is_idle() || self.agenda.opens_before(stamp)
+    }
+
+    /// The commit log has all of DDL, and says which tables had rows changed.
+    fn replay_commit_log(&mut self, log: &LogFile, after: Stamp, executed: &mut GtidSet) -> Result<()> {
+        let files = self.archive.index().commit_logs(self.pipeline.timeline.draft.source.id)?;
+        let mut last = (after, 0);
+        for file in files.iter().filter(|file| file.first.slot() == log.slot && file.last > after) {
+            for rows in Rows::blocks(self.archive.files().open(&file.file)?) {
+                let statements = rows.statements()?;
+                for (row, commit) in rows.commits()?.iter().enumerate().filter(|(_, commit)| commit.stamp > after) {
+                    if commit.stamp != last.0 {
+                        self.begin_commit(commit, executed)?;
+                    }
+                    if !self.has_work_before(log.end_stamp()) {
+                        return Ok(());
+                    }
+                    let statement = statements.get(row);
+                    let (ordinal, sql) = (Ordinal::new(statement.number, 0), statement.sql.unwrap_or_default());
+                    // DDL has a row for each of its tables.
+                    let is_first_row = std::mem::replace(&mut last, (commit.stamp, statement.number)) != last;
+                    match (statement.effect.kind, statement.context, statement.table) {
+                        (Kind::Lost, ..) => self.take_loss(commit, ordinal, &String::from_utf8_lossy(sql))?,
+                        (_, Some(context), _) if is_first_row => self.take_query(commit, ordinal, sql, context)?,
+                        (_, None, Some(table)) => {
+                            self.pipeline.push_effect(commit, ordinal, table, statement.effect)?
+                        }
+                        _ => {}
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads an input on from where the archive's knowledge of it ends.
+    fn walk_new(&mut self, log: &mut LogFile, input: &LogInput) -> Result<()> {
+        self.pipeline.is_recording = true;
+        let mut reader = Reader::open(inputs::open(&input.path)?, log.slot, &input.path)?;
+        reader.seek(log.end)?;
+        let (mut executed, mut reported) = (log.executed(), 0);
+        while let Some(commit) = reader.next_commit()? {
+            self.begin_commit(&commit, &mut executed)?;
+            self.take_events(&commit, &mut reader)?;
+            log.from_micros = log.from_micros.min(commit.time_micros);
+            log.until_micros = log.until_micros.max(commit.time_micros);
+            self.report.transactions += 1;
+            if commit.stamp.offset() >= reported + PROGRESS_BYTES {
+                self.progress.advance(commit.stamp.offset() - std::mem::replace(&mut reported, commit.stamp.offset()));
+            }
+        }
+        self.pipeline.drain().map_err(|error| reader.name_file(error))?;
+        self.pipeline.output.end_commit_log(&mut self.pipeline.timeline.draft)?;
+        self.progress.advance(input.size_bytes.saturating_sub(reported));
+        log.end = reader.inner.offset();
+        log.gtids = executed.difference(&log.previous_gtids);
+        log.tail_fingerprint = tail_fingerprint(input, log.end)?;
+        let unfinished = |how: String| {
+            format!(
+                "{} {how}; it was read up to its last whole transaction, at offset {}",
+                input.path.display(),
+                log.end
+            )
+        };
+        match reader.inner.ending() {
+            Ending::Rotated { time_seconds, .. } | Ending::Stopped { time_seconds } => {
+                log.closed = true;
+                log.until_micros = log.until_micros.max(time_seconds * MICROS_PER_SECOND);
+            }
+            Ending::Open => self.report.notes.push(unfinished("is still being written, or was never closed".into())),
+            Ending::Truncated { dropped_bytes } => {
+                self.report.notes.push(unfinished(format!(
+                    "is truncated or still being written, with {dropped_bytes} bytes left over"
+                )));
+            }
+        }
+        self.do_tasks_until(log.end_stamp(), &executed)
+    }
+
+    fn take_events(&mut self, commit: &Commit, reader: &mut Reader<'_>) -> Result<()> {
+        self.take_each_event(commit, reader).map_err(|error| reader.name_file(error))
+    }
+
+    fn take_each_event(&mut self, commit: &Commit, reader: &mut Reader<'_>) -> Result<()> {
+        if std::mem::take(&mut reader.is_fresh) {
+            self.pipeline.forget_table_maps();
+        }
+        // A row takes at least a byte, so the bytes before an event leave room to number all the rows before it.
+        let (mut number, mut bytes_before) = (1, 0);
+        while let Some(event) = reader.inner.next_event().map_err(|error| Error::Input(error.to_string()))? {
+            if number > Ordinal::MAX_STATEMENT {
+                let limit = Ordinal::MAX_STATEMENT;
+                return Err(Error::Input(format!(
+                    "the transaction at offset {} has over {limit} statements",
+                    commit.start().offset()
+                )));
+            }
+            let ordinal = Ordinal::new(number, bytes_before);
+            let ends_statement = match event {
+                Event::Rows(event) => {
+                    let ends_statement = event.ends_statement();
+                    bytes_before += event.size_bytes() as u64;
+                    self.pipeline.push_rows(commit, ordinal, event).map(|()| ends_statement)?
+                }
+                Event::RowsQuery(sql) => self.pipeline.push(commit, ordinal, Action::Text(sql)).map(|()| false)?,
+                Event::Query { sql, context } => self.take_query(commit, ordinal, &sql, &context).map(|()| true)?,
+                Event::Lost(why) => self.take_loss(commit, ordinal, &why).map(|()| true)?,
+            };
+            if ends_statement {
+                (number, bytes_before) = (number + 1, 0);
+            }
+        }
+        if (number, bytes_before) == (1, 0) {
+            self.pipeline.push(commit, Ordinal::new(1, 0), Action::Nothing)?;
+        }
+        Ok(())
+    }
+
+    /// Keeps the file's bytes as far as they are pending or asked for, and lets go of those that no longer are.
+    fn keep_raw(&mut self, log: &mut LogFile, input: Option<&LogInput>, was_read_whole: bool) -> Result<()> {
+        // The raw log has the rows of every table, also of those that the user wants kept out.
+        let input = input.filter(|_| !self.delivery.tables.excludes_any());
+        log.pinned |= self.delivery.keep_log && input.is_some();
+        let pending_end = self.pipeline.last_pending.offset();
+        let needed_end = if log.pinned {
+            log.end
+        } else if was_read_whole {
+            pending_end
+        } else {
+            pending_end.max(log.raw_end)
+        };
+        let draft = &mut self.pipeline.timeline.draft;
+        if needed_end < log.raw_end {
+            let pieces = self.archive.index().raw_logs(draft.source.id)?.into_iter();
+            let spare = pieces.filter(|piece| piece.from.slot() == log.slot && piece.from.offset() >= needed_end);
+            spare.for_each(|piece| draft.remove(Record::RawLog(piece)));
+            log.raw_end = needed_end;
+        } else if let Some(input) = input.filter(|_| needed_end > log.raw_end) {
+            let pieces = raw_log::keep(
+                inputs::open(&input.path)?,
+                log.slot,
+                log.raw_end..needed_end,
+                self.staging,
+                self.archive.budget(),
+            )?;
+            pieces.into_iter().for_each(|piece| draft.add(Record::RawLog(piece)));
+            log.raw_end = needed_end;
+        }
+        Ok(())
+    }
+}
+
+/// The record of a file of which only the header has been read.
+fn unread(slot: Slot, input: &LogInput) -> LogFile {
+    let header = &input.header;
+    LogFile {
+        slot,
+        head_end: header.end,
+        end: header.end,
+        closed: false,
+        head_fingerprint: header.fingerprint,
+        tail_fingerprint: 0,
+        // The file before it can hold commits from the second in which this one was begun.
+        from_micros: (header.created_seconds + 1) * MICROS_PER_SECOND,
+        until_micros: header.created_seconds * MICROS_PER_SECOND,
+        previous_gtids: header.previous_gtids.clone(),
+        gtids: GtidSet::default(),
+        raw_end: 0,
+        pinned: false,
+    }
+}
+
+/// Gives a file's transactions their stamps, and its errors its name.
+struct Reader<'a> {
+    inner: BinlogReader<File>,
+    slot: Slot,
+    path: &'a Path,
+    /// Whether no event has been taken from it yet.
+    is_fresh: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn open(file: File, slot: Slot, path: &'a Path) -> Result<Self> {
+        Ok(Self {
+            inner: BinlogReader::open(file).map_err(|error| Error::in_file(path, error))?,
+            slot,
+            path,
+            is_fresh: true,
+        })
+    }
+
+    fn seek(&mut self, offset: u64) -> Result<()> {
+        self.inner.seek(offset).map_err(|error| self.bad(error))
+    }
+
+    fn next_commit(&mut self) -> Result<Option<Commit>> {
+        Ok(self.inner.next_transaction().map_err(|error| self.bad(error))?.map(|transaction| Commit {
+            stamp: Stamp::new(self.slot, transaction.end),
+            size_bytes: transaction.end - transaction.start,
+            time_micros: transaction.time_micros,
+            gtid: transaction.gtid,
+            thread: transaction.thread,
+            outcome: transaction.outcome.into(),
+        }))
+    }
+
+    fn bad(&self, error: BinlogError) -> Error {
+        Error::in_file(self.path, error)
+    }
+
+    fn name_file(&self, error: Error) -> Error {
+        error.within_file(self.path)
+    }
+}

@@ -1,0 +1,105 @@
+//! Taking dumps, snapshots and logs into the archive, in any order.
+//!
+//! Bases are staged first. Then one walk goes through the source's log from its oldest file to its newest, new and
+//! stored alike, and brings every era forward as far as the log runs unbroken. One entry commits the result.
+
+mod agenda;
+mod base;
+mod cascade;
+mod chunk;
+mod ddl;
+mod draft;
+mod dump;
+mod inputs;
+mod lineage;
+mod log_file;
+mod output;
+mod pipeline;
+mod rewrite;
+mod timeline;
+mod walk;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter};
+
+use self::draft::Draft;
+use self::inputs::{Inputs, LogInput};
+use self::walk::Walk;
+use crate::store::Staging;
+use crate::{Archive, Error, Progress, Result, TableFilter};
+
+/// How often a job starts over because other writers changed its source first.
+const MAX_ATTEMPTS: usize = 16;
+
+#[derive(Clone, Debug, Default)]
+pub struct IngestOptions {
+    /// Dumps, binlog files, and folders of them.
+    pub paths: Vec<PathBuf>,
+    /// By default, the archive's only source.
+    pub source: Option<String>,
+    /// For a dump that names no database.
+    pub database: Option<String>,
+    /// Whether to keep all of the logs' own bytes, and not only the spans that wait for a base.
+    pub keep_log: bool,
+    /// The tables to start histories for. A history that the archive already has is always carried on.
+    pub tables: TableFilter,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct IngestReport {
+    /// The tables and rows that dumps or a snapshot gave.
+    pub tables: u64,
+    pub rows: u64,
+    /// The transactions and row changes that were new in the logs.
+    pub transactions: u64,
+    pub changes: u64,
+    /// Whether the archive knew it all already.
+    pub unchanged: bool,
+    /// What the user should know about the inputs.
+    pub notes: Vec<String>,
+}
+
+/// What one command brings to the archive.
+pub(crate) struct Delivery<'a> {
+    pub source: Option<&'a str>,
+    pub captures: Vec<Capture>,
+    pub logs: Vec<LogInput>,
+    pub tables: &'a TableFilter,
+    pub keep_log: bool,
+    pub notes: Vec<String>,
+}
+
+impl Archive {
+    /// Takes all of the files, or on an error none.
+    pub fn ingest(&self, options: &IngestOptions, progress: &dyn Progress) -> Result<IngestReport> {
+        let Inputs { dumps, logs, notes } = Inputs::find(&options.paths)?;
+        let staging = Staging::new(self.store().clone());
+        let captures =
+            dumps.iter().map(|path| dump::capture(self, path, options, &staging, progress)).collect::<Result<_>>()?;
+        let (source, tables, keep_log) = (options.source.as_deref(), &options.tables, options.keep_log);
+        self.deliver(&Delivery { source, captures, logs, tables, keep_log, notes }, &staging, progress)
+    }
+
+    pub(crate) fn deliver(
+        &self,
+        delivery: &Delivery<'_>,
+        staging: &Staging,
+        progress: &dyn Progress,
+    ) -> Result<IngestReport> {
+        for _ in 0..MAX_ATTEMPTS {
+            let draft = Draft::load(self, delivery)?;
+            let (draft, report) = Walk::new(self, delivery, draft, staging, progress).run()?;
+            match draft.into_entry() {
+                None => return Ok(IngestReport { unchanged: true, ..report }),
+                Some(entry) if self.commit(&entry, staging)? => return Ok(report),
+                Some(_) => {}
+            }
+        }
+        Err(Error::Input(
+            "other writers keep changing this source; run the command again when they have finished".into(),
+        ))
+    }
+}

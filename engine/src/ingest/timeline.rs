@@ -1,0 +1,266 @@
+//! Which era each table name stands for, at the stamp that a walk has reached.
+//!
+//! An era is *live* while this walk is bringing it forward, and *joining* while it is live but still inside its
+//! snapshot's window. It is *settled* over the stamps for which an earlier ingest has done that work.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use rowback_formats::{TableDef, TableName};
+
+use super::draft::Draft;
+use crate::catalog::{Base, Cause, DatabaseState, End, Ending, Era, EraId, Shape};
+use crate::{Ordinal, Result, Stamp, TableFilter};
+
+pub(super) struct Timeline<'a> {
+    pub draft: Draft,
+    pub wanted: &'a TableFilter,
+    live: HashMap<TableName, EraId>,
+    joining: HashMap<TableName, Vec<EraId>>,
+    /// The stored eras, by each name that they bore.
+    stored_names: HashMap<TableName, Vec<EraId>>,
+    /// The eras that have, or once had, a foreign key.
+    referrers: BTreeSet<EraId>,
+    /// Names that this stretch of the log has shown to be free.
+    absent: HashSet<TableName>,
+    /// Where the log has been unbroken since.
+    stretch_from: Stamp,
+    /// Counts the changes that could give a name another meaning.
+    pub generation: u64,
+}
+
+impl<'a> Timeline<'a> {
+    pub(super) fn new(draft: Draft, wanted: &'a TableFilter) -> Self {
+        let (mut stored_names, mut referrers) = (HashMap::<_, Vec<_>>::new(), BTreeSet::new());
+        for era in draft.eras() {
+            for shape in &era.shapes {
+                let eras = stored_names.entry(shape.name.clone()).or_default();
+                eras.extend((eras.last() != Some(&era.id)).then_some(era.id));
+                referrers.extend(has_foreign_keys(shape).then_some(era.id));
+            }
+        }
+        let (live, joining, absent) = Default::default();
+        Self { draft, wanted, live, joining, stored_names, referrers, absent, stretch_from: Stamp::ZERO, generation: 0 }
+    }
+
+    /// The log breaks off, and goes on at `stamp`. No live era can follow it there.
+    pub(super) fn break_off(&mut self, stamp: Stamp) {
+        self.live.clear();
+        self.joining.clear();
+        self.absent.clear();
+        self.stretch_from = stamp;
+        self.generation += 1;
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.live.is_empty() && self.joining.is_empty()
+    }
+
+    pub(super) fn live(&self, name: &TableName) -> Option<EraId> {
+        self.live.get(name).copied()
+    }
+
+    /// The eras that take the changes logged under `name`.
+    pub(super) fn receivers(&self, name: &TableName) -> impl Iterator<Item = EraId> {
+        self.live(name).into_iter().chain(self.joining.get(name).into_iter().flatten().copied())
+    }
+
+    pub(super) fn all_receivers(&self) -> Vec<EraId> {
+        self.live.values().chain(self.joining.values().flatten()).copied().collect()
+    }
+
+    pub(super) fn is_receiver(&self, era: EraId) -> bool {
+        self.receivers(&self.draft[era].last_shape().name).any(|receiver| receiver == era)
+    }
+
+    pub(super) fn is_joining(&self, era: EraId) -> bool {
+        self.joining.get(&self.draft[era].last_shape().name).is_some_and(|eras| eras.contains(&era))
+    }
+
+    pub(super) fn is_settled(&self, era: EraId, stamp: Stamp) -> bool {
+        let draft = &self.draft;
+        draft.stored(era).is_some()
+            && draft.holds(era)
+            && draft[era].spans(stamp)
+            && stamp <= draft.stored_logs.reach(draft[era].from)
+    }
+
+    /// The settled eras named `name` at `stamp`.
+    pub(super) fn settled(&self, name: &TableName, stamp: Stamp) -> impl Iterator<Item = EraId> {
+        let named = self.stored_names.get(name).into_iter().flatten().copied();
+        named.filter(move |era| self.is_settled(*era, stamp) && self.draft[*era].shape_at(stamp).name == *name)
+    }
+
+    /// Every era that `name` stands for at `stamp`.
+    pub(super) fn visible(&self, name: &TableName, stamp: Stamp) -> impl Iterator<Item = EraId> {
+        self.receivers(name).chain(self.settled(name, stamp))
+    }
+
+    pub(super) fn definition(&self, name: &TableName, stamp: Stamp) -> Option<&Arc<TableDef>> {
+        self.visible(name, stamp).find_map(|era| self.draft[era].shape_at(stamp).def.as_ref())
+    }
+
+    /// The eras visible at `stamp` that have foreign keys.
+    pub(super) fn referrers(&self, stamp: Stamp) -> impl Iterator<Item = (EraId, &TableName, &Arc<TableDef>)> {
+        let visible = self.referrers.iter().filter(move |era| self.is_receiver(**era) || self.is_settled(**era, stamp));
+        visible.filter_map(move |era| {
+            let shape = self.draft[*era].shape_at(stamp);
+            Some((*era, &shape.name, shape.def.as_ref()?))
+        })
+    }
+
+    pub(super) fn was_ever_known(&self, name: &TableName) -> bool {
+        self.stored_names.contains_key(name) || self.absent.contains(name)
+    }
+
+    /// Whether it is certain that no table is named `name`, given that no era is.
+    pub(super) fn is_surely_absent(&self, name: &TableName, stamp: Stamp) -> bool {
+        self.absent.contains(name) || self.knows_all_of(&name.database, stamp)
+    }
+
+    pub(super) fn knows_all_of(&self, database: &str, stamp: Stamp) -> bool {
+        let mut facts = self.draft.source.databases.iter();
+        facts.any(|fact| {
+            fact.name == database
+                && (self.stretch_from..=stamp).contains(&fact.stamp)
+                && matches!(fact.state, DatabaseState::Present { complete: true, .. } | DatabaseState::Dropped)
+        })
+    }
+
+    /// Starts bringing an era forward from `stamp`.
+    pub(super) fn follow(&mut self, era: EraId, stamp: Stamp) {
+        let shape = self.draft[era].last_shape();
+        self.referrers.extend(has_foreign_keys(shape).then_some(era));
+        self.absent.remove(&shape.name);
+        if stamp < self.draft[era].exact_from || self.live.contains_key(&shape.name) {
+            self.joining.entry(shape.name.clone()).or_default().push(era);
+        } else {
+            self.live.insert(shape.name.clone(), era);
+        }
+        self.generation += 1;
+    }
+
+    /// Starts bringing a new base forward. It takes over its name at [`Self::promote`].
+    pub(super) fn follow_base(&mut self, era: EraId) {
+        self.follow(era, Stamp::ZERO);
+    }
+
+    pub(super) fn promote(&mut self, era: EraId) {
+        self.unfollow(era);
+        self.follow(era, Stamp::OPEN);
+    }
+
+    pub(super) fn unfollow(&mut self, era: EraId) {
+        let name = &self.draft[era].last_shape().name;
+        if self.live.get(name) == Some(&era) {
+            self.live.remove(name);
+        }
+        if let Some(eras) = self.joining.get_mut(name) {
+            eras.retain(|other| *other != era);
+            if eras.is_empty() {
+                self.joining.remove(name);
+            }
+        }
+        self.generation += 1;
+    }
+
+    pub(super) fn discard(&mut self, era: EraId) -> Result<()> {
+        self.unfollow(era);
+        self.draft.discard(era)
+    }
+
+    pub(super) fn end(&mut self, era: EraId, stamp: Stamp, ordinal: Ordinal, ending: Ending) {
+        self.unfollow(era);
+        let era = &mut self.draft[era];
+        era.end = Some(End { stamp, ordinal, ending });
+        era.shapes.truncate(era.shapes.partition_point(|shape| shape.from <= stamp).max(1));
+    }
+
+    /// Notes that no table bears `name` any more.
+    pub(super) fn vacate(&mut self, name: &TableName) {
+        self.absent.insert(name.clone());
+    }
+
+    /// Opens an era that a statement begins, unless an earlier ingest made as much of that statement.
+    pub(super) fn begin(&mut self, era: Era) -> Result<Option<EraId>> {
+        let (name, stamp) = (era.last_shape().name.clone(), era.from);
+        let earlier = self
+            .settled(&name, stamp)
+            .find(|other| self.draft[*other].from == stamp && self.draft[*other].base != Base::Snapshot);
+        match earlier {
+            Some(earlier) if era.is_halted_at(stamp) || !self.draft[earlier].is_halted_at(stamp) => {
+                return Ok(Some(earlier));
+            }
+            Some(earlier) => self.draft.discard(earlier)?,
+            None if era.base == Base::Missing && self.settled(&name, stamp).next().is_some() => return Ok(None),
+            None => {}
+        }
+        let id = self.draft.add_era(|id| Era { id, table: crate::catalog::TableId(id.0), ..era });
+        self.follow(id, stamp);
+        Ok(Some(id))
+    }
+
+    /// Gives a live era another name or definition.
+    pub(super) fn reshape(&mut self, era: EraId, shape: Shape) {
+        let last = self.draft[era].last_shape();
+        if (&last.name, &last.def) != (&shape.name, &shape.def) {
+            self.unfollow(era);
+            self.draft[era].reshape(shape);
+            self.follow(era, Stamp::OPEN);
+        }
+    }
+
+    pub(super) fn halt(&mut self, era: EraId, stamp: Stamp, cause: Cause) {
+        if !self.draft[era].is_halted_at(stamp) {
+            self.draft[era].halt_at(stamp, cause);
+            self.generation += 1;
+        }
+    }
+
+    /// Halts an era whose definition is no longer known either.
+    pub(super) fn lose(&mut self, era: EraId, stamp: Stamp, cause: Cause) {
+        self.halt(era, stamp, cause);
+        let name = self.draft[era].last_shape().name.clone();
+        if self.draft[era].last_shape().def.is_some() {
+            self.draft[era].reshape(Shape { from: stamp, name, def: None });
+            self.generation += 1;
+        }
+    }
+
+    /// Prepares for DDL on `name`. A snapshot may have read the table before or after DDL in its window, so it is
+    /// of no use.
+    pub(super) fn expect_ddl(&mut self, name: &TableName, stamp: Stamp) -> Result<()> {
+        for era in self.joining.get(name).cloned().unwrap_or_default() {
+            if self.live.contains_key(name) {
+                self.discard(era)?;
+            } else {
+                self.lose(era, stamp, Cause::Base("DDL changed the table while its snapshot was being taken".into()));
+                self.promote(era);
+            }
+        }
+        Ok(())
+    }
+
+    /// On a server that folds the case of names, a name that no era bears may still mean one that differs in case.
+    pub(super) fn doubt_spellings_of(&mut self, name: &TableName, stamp: Stamp) {
+        if self.visible(name, stamp).chain(self.settled(name, stamp.previous())).next().is_some()
+            || self.absent.contains(name)
+        {
+            return;
+        }
+        let folded = |left: &str, right: &str| left.len() == right.len() && left.to_lowercase() == right.to_lowercase();
+        let alike = |other: &TableName| folded(&other.table, &name.table) && folded(&other.database, &name.database);
+        let names: Vec<_> = self.live.keys().chain(self.joining.keys()).filter(|other| alike(other)).cloned().collect();
+        for era in names.iter().flat_map(|other| self.receivers(other)).collect::<Vec<_>>() {
+            self.lose(
+                era,
+                stamp,
+                Cause::Event(format!("the log names {name}, which may be this table in another case")),
+            );
+        }
+    }
+}
+
+fn has_foreign_keys(shape: &Shape) -> bool {
+    shape.def.as_ref().is_some_and(|def| !def.foreign_keys.is_empty())
+}

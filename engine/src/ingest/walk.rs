@@ -1,0 +1,244 @@
+//! One pass through a source's log, oldest file first.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use rowback_formats::ddl::{self, Context, Statement as Parsed};
+use rowback_formats::{GtidSet, TableName};
+
+use super::agenda::Agenda;
+use super::ddl::Ddl;
+use super::draft::Draft;
+use super::inputs::LogInput;
+use super::pipeline::Pipeline;
+use super::timeline::Timeline;
+use super::{Delivery, IngestReport, lineage};
+use crate::catalog::{Cause, Logs};
+use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
+use crate::stamp::Slot;
+use crate::store::Staging;
+use crate::{Archive, Ordinal, Progress, Result, Stamp, Unit};
+
+/// How many tables a note names.
+const NAMED_TABLES: usize = 5;
+
+pub(super) struct Walk<'a> {
+    pub archive: &'a Archive,
+    pub delivery: &'a Delivery<'a>,
+    pub staging: &'a Staging,
+    pub progress: &'a dyn Progress,
+    pub pipeline: Pipeline<'a>,
+    pub agenda: Agenda,
+    pub report: IngestReport,
+    inputs: BTreeMap<Slot, &'a LogInput>,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(
+        archive: &'a Archive,
+        delivery: &'a Delivery<'a>,
+        draft: Draft,
+        staging: &'a Staging,
+        progress: &'a dyn Progress,
+    ) -> Self {
+        let pipeline = Pipeline::new(Timeline::new(draft, delivery.tables), staging, archive.budget());
+        let report = IngestReport { notes: delivery.notes.clone(), ..IngestReport::default() };
+        Self {
+            archive,
+            delivery,
+            staging,
+            progress,
+            pipeline,
+            agenda: Agenda::default(),
+            report,
+            inputs: BTreeMap::new(),
+        }
+    }
+
+    pub(super) fn run(mut self) -> Result<(Draft, IngestReport)> {
+        self.draw_up_agenda()?;
+        self.inputs = lineage::place_logs(&mut self.pipeline.timeline.draft, &self.delivery.logs)?;
+        if !self.inputs.is_empty() {
+            self.progress.begin("reading logs", self.inputs.values().map(|input| input.size_bytes).sum(), Unit::Bytes);
+        }
+        let slots: BTreeSet<Slot> =
+            self.inputs.keys().chain(self.pipeline.timeline.draft.logs.keys()).copied().collect();
+        let mut previous = None;
+        for slot in slots {
+            self.approach(previous.replace(slot), Some(slot))?;
+            self.walk_file(slot, self.inputs.get(&slot).copied())?;
+        }
+        self.approach(previous, None)?;
+        let draft = &mut self.pipeline.timeline.draft;
+        lineage::check_gtids(draft, &self.inputs)?;
+        self.pipeline.output.flush(draft)?;
+        self.report.changes = self.pipeline.changes;
+        self.note_unknowns();
+        Ok((self.pipeline.timeline.draft, self.report))
+    }
+
+    /// Goes from the end of one file to the start of the next, by way of the bases that lie in neither.
+    fn approach(&mut self, previous: Option<Slot>, next: Option<Slot>) -> Result<()> {
+        let logs = &self.pipeline.timeline.draft.logs;
+        let start = next.map_or(Stamp::OPEN, |slot| Stamp::new(slot, 0));
+        if let Some(previous) = previous.and_then(|slot| logs.get(&slot)) {
+            let previous_gtids = |slot| {
+                logs.get(&slot)
+                    .map(|log| &log.previous_gtids)
+                    .or(self.inputs.get(&slot).map(|input| &input.header.previous_gtids))
+            };
+            let is_joined =
+                next.is_some_and(|slot| previous_gtids(slot).is_some_and(|gtids| previous.leads_to(slot, gtids)));
+            if (is_joined || previous.closed) && self.agenda.next_stamp().slot() == previous.slot {
+                return Err(self.misplaced_base("past the end of that file"));
+            }
+            if is_joined {
+                return Ok(());
+            }
+        }
+        let mut was_detached = false;
+        while let stamp = self.agenda.next_stamp()
+            && stamp < start
+        {
+            if !(std::mem::replace(&mut was_detached, stamp.is_detached()) && was_detached) {
+                self.pipeline.timeline.break_off(stamp);
+            }
+            self.do_tasks_until(stamp, &GtidSet::default())?;
+        }
+        self.pipeline.timeline.break_off(start);
+        Ok(())
+    }
+
+    /// Does what is due before a commit.
+    pub(super) fn begin_commit(&mut self, commit: &Commit, executed: &mut GtidSet) -> Result<()> {
+        if self.agenda.next_stamp() < commit.stamp {
+            self.do_tasks_until(commit.start(), executed)?;
+            if self.agenda.next_stamp() < commit.stamp {
+                return Err(self.misplaced_base("in the middle of a transaction"));
+            }
+        }
+        commit.gtid.into_iter().for_each(|gtid| executed.insert(gtid));
+        if let Outcome::XaCommitted(xid) = &commit.outcome {
+            self.pipeline.drain()?;
+            let timeline = &mut self.pipeline.timeline;
+            let changed = match self.pipeline.prepared.remove(xid) {
+                Some(tables) => tables.iter().flat_map(|name| timeline.receivers(name)).collect(),
+                None => timeline.all_receivers(),
+            };
+            let cause = Cause::Event(format!("the XA transaction {xid} may have changed it"));
+            changed.into_iter().for_each(|era| timeline.halt(era, commit.stamp, cause.clone()));
+        }
+        Ok(())
+    }
+
+    /// Applies and records a statement that was logged as text.
+    pub(super) fn take_query(
+        &mut self,
+        commit: &Commit,
+        ordinal: Ordinal,
+        sql: &[u8],
+        context: &Context,
+    ) -> Result<()> {
+        self.pipeline.drain()?;
+        let parsed = ddl::parse(sql, context);
+        if let Parsed::AlterTable { name, .. } = &parsed
+            && let Some(era) = self.pipeline.timeline.live(name)
+        {
+            self.pipeline.flush_era(era)?;
+        }
+        let mut ddl = Ddl { timeline: &mut self.pipeline.timeline, sql, context, stamp: commit.stamp, ordinal };
+        ddl.apply(&parsed)?.map_or(Ok(()), |rewrite| self.rewrite(rewrite, commit.stamp))?;
+        let (kind, sql, context) = match parsed {
+            // Its text may hold a password's hash.
+            Parsed::Account => (Kind::Nothing, None, None),
+            Parsed::Write { .. } => (Kind::Statement, Some(sql), Some(context)),
+            _ => (Kind::Ddl, Some(sql), Some(context)),
+        };
+        let tables = tables_of(&parsed).into_iter().map(Some).pad_using(1, |_| None);
+        for table in tables {
+            let statement =
+                Statement { number: ordinal.statement(), table, effect: Effect::without_rows(kind), sql, context };
+            self.pipeline.record(commit, statement)?;
+        }
+        Ok(())
+    }
+
+    /// Anything may be missing from the log here, DDL included.
+    pub(super) fn take_loss(&mut self, commit: &Commit, ordinal: Ordinal, why: &str) -> Result<()> {
+        self.pipeline.drain()?;
+        let timeline = &mut self.pipeline.timeline;
+        timeline.all_receivers().into_iter().for_each(|era| timeline.lose(era, commit.stamp, Cause::Event(why.into())));
+        let effect = Effect::without_rows(Kind::Lost);
+        self.pipeline.record(
+            commit,
+            Statement { number: ordinal.statement(), table: None, effect, sql: Some(why.as_bytes()), context: None },
+        )
+    }
+
+    /// Names a log file in a message: by its path, if it is an input.
+    pub(super) fn log_label(&self, slot: Slot) -> String {
+        let name = || self.pipeline.timeline.draft.source.file_name(slot).unwrap_or_default();
+        self.inputs.get(&slot).map_or_else(name, |input| input.path.display().to_string())
+    }
+
+    /// Says what this ingest could not make exact, so that no one first learns it in an outage.
+    fn note_unknowns(&mut self) {
+        let draft = &self.pipeline.timeline.draft;
+        let (source, logs) = (&draft.source, Logs::new(draft.logs.values().cloned()));
+        let mut by_note = BTreeMap::<String, Vec<String>>::new();
+        for era in draft.eras().filter(|era| draft.stored(era.id) != Some(era)) {
+            let (stored, shape) = (draft.stored(era.id), era.last_shape());
+            let mut note = |text: String| by_note.entry(text).or_default().push(shape.name.to_string());
+            if let Some(halt) =
+                era.halt.as_ref().filter(|_| era.end.is_none() && stored.is_none_or(|stored| stored.halt != era.halt))
+            {
+                note(format!("not known from {} on: {}", source.place(halt.stamp), halt.cause));
+            } else if stored.is_none() && logs.reach(era.from) < era.exact_from {
+                note(format!(
+                    "exact once the log from {} to {} is ingested",
+                    source.place(era.from),
+                    source.place(era.exact_from)
+                ));
+            }
+            if stored.is_none() && era.base == crate::catalog::Base::Snapshot {
+                let names = |ids: &[rowback_formats::ColumnId]| {
+                    ids.iter().filter_map(|id| Some(&shape.def.as_ref()?.column(*id)?.name)).join(", ")
+                };
+                for (columns, how) in
+                    [(names(&era.unknown_columns), "leaves out"), (names(&era.inexact_columns), "may have rounded")]
+                {
+                    (!columns.is_empty()).then(|| note(format!("the dump {how} the values of {columns}")));
+                }
+            }
+        }
+        for (note, tables) in by_note {
+            let more =
+                tables.len().checked_sub(NAMED_TABLES).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+            self.report.notes.push(format!(
+                "{}{}: {note}",
+                tables.iter().take(NAMED_TABLES).join(", "),
+                more.unwrap_or_default()
+            ));
+        }
+        if !self.inputs.is_empty() {
+            self.report.notes.extend(
+                logs.stretches()
+                    .tuple_windows()
+                    .map(|((_, before), (after, _))| source.describe_gap(before, Some(after.slot))),
+            );
+        }
+    }
+}
+
+/// The tables that a statement is listed under.
+fn tables_of(statement: &Parsed) -> Vec<&TableName> {
+    match statement {
+        Parsed::CreateTable { name, .. }
+        | Parsed::AlterTable { name, .. }
+        | Parsed::Truncate(name)
+        | Parsed::CreateTrigger { table: name, .. } => vec![name],
+        Parsed::DropTables(tables) | Parsed::Write { tables, .. } => tables.iter().collect(),
+        Parsed::RenameTables(pairs) => pairs.iter().map(|(from, _)| from).collect(),
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,170 @@
+//! Row keys: byte strings that sort as their columns do, and are the same from a dump, a snapshot and the log.
+
+mod range;
+mod sort;
+
+use arrow::array::{Array, ArrayRef, BinaryArray, BinaryBuilder};
+use rowback_formats::text::write_text;
+use rowback_formats::{Cells, Column, ColumnId, ColumnType, TableDef, TimeZone, Value};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+pub(crate) use range::{Key, KeyRange};
+pub(crate) use sort::{RowAddress, sort_order};
+
+use crate::error::Doing;
+use crate::{Error, Result};
+
+/// What tells an era's rows apart.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Identity {
+    /// The key is these columns' values, and unique.
+    Key(Vec<ColumnId>),
+    /// The key is a hash of these columns, and equal rows share it. The FLOAT columns that a dump `rounded` are
+    /// hashed as printed, so that the log's exact values still find their rows.
+    Row { columns: Vec<ColumnId>, rounded: Vec<ColumnId> },
+}
+
+impl Identity {
+    /// A key counts only if its values are known exactly.
+    pub(crate) fn of(def: &TableDef, unknown_columns: &[ColumnId], inexact_columns: &[ColumnId]) -> Self {
+        let is_rounded = |id: &ColumnId| inexact_columns.contains(id) && def.column(*id).is_some_and(is_float);
+        let is_exact = |id: &ColumnId| !unknown_columns.contains(id) && !is_rounded(id);
+        if let Some(columns) = def.key_columns().filter(|columns| columns.iter().all(is_exact)) {
+            return Self::Key(columns);
+        }
+        // A generated column follows from the others, and dumps leave it out.
+        let mut columns: Vec<_> = def.columns.iter().filter(|c| !c.is_generated()).map(|c| c.id).collect();
+        columns.sort();
+        Self::Row { rounded: columns.iter().copied().filter(is_rounded).collect(), columns }
+    }
+
+    pub(crate) fn columns(&self) -> &[ColumnId] {
+        match self {
+            Self::Key(columns) | Self::Row { columns, .. } => columns,
+        }
+    }
+
+    pub(crate) fn is_unique(&self) -> bool {
+        matches!(self, Self::Key(_))
+    }
+
+    /// The key of each row. `values` holds one array for each of `columns`.
+    pub(crate) fn keys(&self, columns: &[Column], values: &[ArrayRef]) -> Result<BinaryArray> {
+        let parts = self.columns().iter().map(|id| {
+            let found = columns.iter().zip(values).find(|(column, _)| column.id == *id);
+            let (column, array) = found.ok_or_else(|| Error::Unreadable("a key column is missing".into()))?;
+            Ok((column, cells(array)?))
+        });
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let rows = values.first().map_or(0, |array| array.len());
+        let mut keys = BinaryBuilder::with_capacity(rows, rows * 8);
+        let mut key = Vec::new();
+        for row in 0..rows {
+            key.clear();
+            match self {
+                Self::Key(_) => {
+                    parts.iter().for_each(|(_, cells)| encode(&cells.get(row), &mut key));
+                    keys.append_value(&key);
+                }
+                Self::Row { rounded, .. } => {
+                    for (column, cells) in &parts {
+                        encode_for_hash(&cells.get(row), column, rounded.contains(&column.id), &mut key)?;
+                    }
+                    keys.append_value(xxh3_128(&key).to_be_bytes());
+                }
+            }
+        }
+        Ok(keys.finish())
+    }
+}
+
+pub(crate) fn is_float(column: &Column) -> bool {
+    matches!(column.data_type, ColumnType::Float { .. })
+}
+
+pub(crate) fn cells(array: &ArrayRef) -> Result<Cells<'_>> {
+    Cells::new(array).ok_or_else(|| Error::Unreadable(format!("no column is stored as {}", array.data_type())))
+}
+
+/// Appends a value so that encodings sort as values do, and none is the start of another.
+#[inline]
+pub(crate) fn encode(value: &Value<'_>, key: &mut Vec<u8>) {
+    const SIGN: u64 = 1 << 63;
+    match value {
+        Value::Null => {}
+        Value::Int(number) => key.extend_from_slice(&(*number as u64 ^ SIGN).to_be_bytes()),
+        Value::UInt(number) => key.extend_from_slice(&number.to_be_bytes()),
+        Value::Float(real) => encode(&Value::Double((*real).into()), key),
+        Value::Double(real) => {
+            // Adding zero turns -0 into 0, which the server holds equal.
+            let bits = (real + 0.0).to_bits();
+            key.extend_from_slice(&(if bits & SIGN == 0 { bits | SIGN } else { !bits }).to_be_bytes());
+        }
+        Value::Decimal(number) => {
+            let mut bytes = number.to_be_bytes();
+            bytes[0] ^= 0x80;
+            key.extend_from_slice(&bytes);
+        }
+        Value::Bytes(bytes) => {
+            for piece in bytes.split_inclusive(|byte| *byte == 0) {
+                key.extend_from_slice(piece);
+                key.extend(piece.ends_with(&[0]).then_some(0xff));
+            }
+            key.extend_from_slice(&[0, 0]);
+        }
+    }
+}
+
+#[inline]
+fn encode_for_hash(value: &Value<'_>, column: &Column, is_rounded: bool, out: &mut Vec<u8>) -> Result<()> {
+    out.push(u8::from(*value != Value::Null));
+    match value {
+        Value::Float(real) if is_rounded => {
+            let printed = write_text(out, &Value::Float(real + 0.0), &column.data_type, &TimeZone::UTC);
+            printed.doing(|| format!("printing a value of {}", column.name))?;
+            out.push(0);
+        }
+        Value::Bytes(bytes) => {
+            out.extend_from_slice(&(bytes.len() as u64).to_be_bytes());
+            out.extend_from_slice(bytes);
+        }
+        value => encode(value, out),
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::datatypes::i256;
+
+    use super::*;
+
+    fn assert_ascending(rows: &[Vec<Value<'_>>]) {
+        let encoded = |row: &Vec<Value<'_>>| {
+            let mut key = Vec::new();
+            row.iter().for_each(|value| encode(value, &mut key));
+            key
+        };
+        for pair in rows.windows(2) {
+            assert!(encoded(&pair[0]) < encoded(&pair[1]), "{pair:?}");
+        }
+    }
+
+    #[test]
+    fn numbers_sort_by_value() {
+        assert_ascending(&[i64::MIN, -1, 0, 1, i64::MAX].map(|number| vec![Value::Int(number)]));
+        assert_ascending(&[0, 1 << 63, u64::MAX].map(|number| vec![Value::UInt(number)]));
+        assert_ascending(&[f64::MIN, -1.5, -5e-324, 0.0, 5e-324, f64::MAX].map(|real| vec![Value::Double(real)]));
+        assert_ascending(
+            &[i256::MIN, i256::MINUS_ONE, i256::ZERO, i256::MAX].map(|number| vec![Value::Decimal(number)]),
+        );
+    }
+
+    #[test]
+    fn a_string_sorts_before_its_extensions_whatever_follows_it() {
+        let row = |text: &'static [u8], number| vec![Value::Bytes(text.into()), Value::UInt(number)];
+        assert_ascending(&[row(b"", u64::MAX), row(b"\0", 0), row(b"a", u64::MAX), row(b"a\0", 1), row(b"a\x01", 0)]);
+    }
+}

@@ -1,0 +1,58 @@
+//! Applying runs to a tile, on keys and stamps alone.
+
+use arrow::array::{Array, BinaryArray};
+use rowback_formats::binlog::Operation;
+
+use crate::Stamp;
+use crate::files::Spans;
+use crate::key::{RowAddress, sort_order};
+
+/// The rows that a unit takes from one file: a tile's versions, or a run's changes seen as the versions they open.
+pub(super) struct Layer {
+    pub keys: BinaryArray,
+    pub spans: Spans,
+    /// An [`Operation`] for each row of a run, and empty for a tile.
+    pub operations: Vec<u8>,
+}
+
+/// Closes each version that a change ends. A delete opens none, so it is moved past every horizon.
+///
+/// With unique keys a change closes whatever holds its key, and a missing row is no error: that is what replaying a
+/// snapshot's window needs. Equal rows of a table without a key are closed one at a time.
+pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool) {
+    let keys: Vec<_> = layers.iter().map(|layer| layer.keys.clone()).collect();
+    let mut changes = sort_order(&keys[first_run..].iter().collect::<Vec<_>>());
+    changes.iter_mut().for_each(|(layer, _)| *layer += first_run);
+    let key = |(layer, row): RowAddress| keys[layer].value(row);
+    let tile_rows = if first_run > 0 { keys[0].len() } else { 0 };
+    let (mut tile_row, mut open) = (0, Vec::new());
+    for group in changes.chunk_by_mut(|left, right| key(*left) == key(*right)) {
+        open.clear();
+        while tile_row < tile_rows {
+            match key((0, tile_row)).cmp(key(group[0])) {
+                std::cmp::Ordering::Greater => break,
+                std::cmp::Ordering::Equal if layers[0].spans.to[tile_row] == Stamp::OPEN.0 => open.push((0, tile_row)),
+                _ => {}
+            }
+            tile_row += 1;
+        }
+        let moment =
+            |layer: &Layer, row: usize| (layer.spans.from[row], layer.spans.from_ordinal[row], layer.operations[row]);
+        group.sort_by_key(|(layer, row)| moment(&layers[*layer], *row));
+        for &(layer, row) in &*group {
+            let (stamp, ordinal, operation) = moment(&layers[layer], row);
+            if (unique_keys || operation != Operation::Insert as u8)
+                && let Some((closed_layer, closed_row)) = open.pop()
+            {
+                let spans = &mut layers[closed_layer].spans;
+                spans.to[closed_row] = stamp;
+                spans.to_ordinal.get_mut(closed_row).into_iter().for_each(|to_ordinal| *to_ordinal = ordinal);
+            }
+            if operation == Operation::Delete as u8 {
+                layers[layer].spans.from[row] = Stamp::OPEN.0;
+            } else {
+                open.push((layer, row));
+            }
+        }
+    }
+}

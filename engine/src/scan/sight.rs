@@ -1,0 +1,120 @@
+//! Which versions of one era a scan sees, and with what bounds.
+
+use std::ops::RangeInclusive;
+
+use arrow::buffer::BooleanBuffer;
+
+use super::Versions;
+use crate::catalog::{Base, End, Era, Logs, Tile};
+use crate::files::Spans;
+use crate::{Ordinal, Stamp};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sight {
+    versions: Versions,
+    /// History is seen as it stood at this stamp: later changes have not happened.
+    pub(super) horizon: Stamp,
+    /// The stamp of the base. Whatever a snapshot's window changed up to it is part of the base.
+    floor: Stamp,
+    /// What closes the versions that are still open at the horizon.
+    end: Option<End>,
+    opened: RangeInclusive<Stamp>,
+    closed: RangeInclusive<Stamp>,
+}
+
+impl Sight {
+    /// The era must be exact over all of the interval that it spans.
+    pub(crate) fn new(versions: Versions, interval: RangeInclusive<Stamp>, era: &Era, logs: &Logs) -> Self {
+        let (a, b) = interval.into_inner();
+        let (ever, open) = (Stamp::ZERO..=Stamp::OPEN, Stamp::OPEN..=Stamp::OPEN);
+        let (opened, closed) = match versions {
+            Versions::Alive => (ever, open),
+            Versions::During => (Stamp::ZERO..=b, a.next()..=Stamp::OPEN),
+            Versions::Opened => (a.next()..=b, ever),
+            Versions::Closed => (ever, a.next()..=b),
+            Versions::Gone => (Stamp::ZERO..=a, a.next()..=b),
+            Versions::Arrived => (a.next()..=b, open),
+        };
+        let known_until = era.known_until(logs);
+        let horizon = if versions == Versions::During { known_until } else { known_until.min(b) };
+        let floor = if era.base == Base::Empty { Stamp::ZERO } else { era.exact_from };
+        Self { versions, horizon, floor, end: era.end.filter(|end| end.stamp <= horizon), opened, closed }
+    }
+
+    /// The rows at `stamp`, for a caller that knows the era to be complete up to it.
+    pub(crate) fn alive_at(stamp: Stamp) -> Self {
+        Self { versions: Versions::Alive, horizon: stamp, closed: Stamp::OPEN..=Stamp::OPEN, ..Self::everything() }
+    }
+
+    /// Every version, as it is stored.
+    pub(crate) fn everything() -> Self {
+        let ever = Stamp::ZERO..=Stamp::OPEN;
+        let horizon = Stamp::OPEN.previous();
+        Self { versions: Versions::Gone, horizon, floor: Stamp::ZERO, end: None, opened: ever.clone(), closed: ever }
+    }
+
+    pub(super) fn needs_ordinals(&self) -> bool {
+        matches!(self.versions, Versions::Opened | Versions::Closed)
+    }
+
+    /// Whether a tile that was sealed by the horizon closes a version that is wanted.
+    pub(super) fn reaches_back_to(&self, tile: &Tile) -> bool {
+        tile.until >= *self.opened.start().max(self.closed.start()) && tile.first_closed <= *self.closed.end()
+    }
+
+    /// Whether the tile's bounds show that none of its versions is wanted, unless a run changes it.
+    pub(super) fn passes_over(&self, tile: &Tile) -> bool {
+        let first_closed = tile.first_closed.min(self.end.map_or(Stamp::OPEN, |end| end.stamp));
+        tile.last_opened.max(self.floor) < *self.opened.start() || first_closed > *self.closed.end()
+    }
+
+    /// Whether the tile's bounds show that all of its versions are wanted, unless a run changes it.
+    pub(super) fn takes_all_of(&self, tile: &Tile) -> bool {
+        self.versions == Versions::Alive && tile.last_opened <= self.horizon && self.horizon < tile.first_closed
+    }
+
+    /// Says which versions are wanted, and gives them the bounds that the scan reports.
+    ///
+    /// In a tile that was `sealed` by the horizon, an open version is a copy of one that a later tile tells in full.
+    pub(super) fn look(&self, spans: &mut Spans, sealed: bool) -> BooleanBuffer {
+        let (horizon, floor, open) = (self.horizon.0, self.floor.0, Stamp::OPEN.0);
+        let rows = spans.from.len();
+        let (from, to) = (&spans.from[..rows], &spans.to[..rows]);
+        if self.versions == Versions::Alive {
+            let alive = BooleanBuffer::collect_bool(rows, |row| (from[row] <= horizon) & (horizon < to[row]));
+            if !spans.from_ordinal.is_empty() {
+                self.report_bounds(spans);
+            }
+            return alive;
+        }
+        let exists = BooleanBuffer::collect_bool(rows, |row| {
+            from[row] <= horizon && to[row] > floor && !(sealed && to[row] == open)
+        });
+        self.report_bounds(spans);
+        let wanted = BooleanBuffer::collect_bool(rows, |row| {
+            self.opened.contains(&Stamp(spans.from[row]))
+                && self.closed.contains(&Stamp(spans.to[row]))
+                && match self.versions {
+                    Versions::During => spans.from[row] < spans.to[row],
+                    Versions::Opened => spans.from_ordinal[row] != Ordinal::BASE.0,
+                    Versions::Closed => spans.to_ordinal[row] != Ordinal::BASE.0,
+                    Versions::Alive | Versions::Gone | Versions::Arrived => true,
+                }
+        });
+        &exists & &wanted
+    }
+
+    fn report_bounds(&self, spans: &mut Spans) {
+        let (end, end_ordinal) = self.end.map_or((Stamp::OPEN, Ordinal::BASE), |end| (end.stamp, end.ordinal));
+        for row in 0..spans.from.len() {
+            if spans.from[row] <= self.floor.0 {
+                spans.from[row] = self.floor.0;
+                spans.from_ordinal.get_mut(row).into_iter().for_each(|ordinal| *ordinal = Ordinal::BASE.0);
+            }
+            if spans.to[row] > self.horizon.0 {
+                spans.to[row] = end.0;
+                spans.to_ordinal.get_mut(row).into_iter().for_each(|ordinal| *ordinal = end_ordinal.0);
+            }
+        }
+    }
+}

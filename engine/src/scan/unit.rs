@@ -1,0 +1,180 @@
+//! Reading one unit: keys and stamps choose the rows, and only then are the other columns decoded.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BinaryArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{filter, interleave_record_batch};
+use arrow::datatypes::{UInt8Type, UInt64Type};
+use parquet::arrow::arrow_reader::RowSelection;
+
+use super::fold::{Layer, fold};
+use super::selected::Selected;
+use super::{Batches, EraScan, Output, RowFilter, lazily};
+use crate::files::{FieldId, Files, ParquetFile, Spans};
+use crate::key::{KeyRange, sort_order};
+use crate::store::FileRef;
+use crate::{Ordinal, Result, Stamp};
+
+const BATCH_ROWS: usize = 8192;
+
+/// One range of keys of one era: at most one tile, and the runs above it.
+#[derive(Clone, Debug)]
+pub struct ScanUnit {
+    pub(super) scan: Arc<EraScan>,
+    /// Sorted and disjoint.
+    pub(super) keys: Vec<KeyRange>,
+    pub(super) tile: Option<TileRead>,
+    pub(super) runs: Vec<FileRef>,
+    pub(super) estimated_rows: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct TileRead {
+    pub file: FileRef,
+    /// Whether the unit's keys take in all of the tile's.
+    pub whole: bool,
+    /// Whether it was sealed by the scan's horizon.
+    pub sealed: bool,
+    /// Whether its stamps need no look.
+    pub all_wanted: bool,
+}
+
+impl ScanUnit {
+    /// The rows that it may have to look at.
+    pub fn estimated_rows(&self) -> usize {
+        self.estimated_rows
+    }
+
+    pub(crate) fn read(&self, files: &Files, filter: Option<Arc<dyn RowFilter>>) -> Batches {
+        let (unit, files) = (self.clone(), files.clone());
+        lazily(move || {
+            let parts = unit.select(&files, filter.as_deref())?;
+            let limit = unit.scan.limit.unwrap_or(usize::MAX);
+            if unit.scan.ordered && parts.len() > 1 {
+                let merged = unit.merge(parts)?;
+                let rows = merged.num_rows().min(limit);
+                let slice = move |start: usize| Ok(merged.slice(start, BATCH_ROWS.min(rows - start)));
+                return Ok(Box::new((0..rows).step_by(BATCH_ROWS).map(slice)));
+            }
+            Ok(Box::new(parts.into_iter().flat_map(|part| lazily(move || part.stream(BATCH_ROWS)))))
+        })
+    }
+
+    /// All of its rows at once.
+    pub(crate) fn read_whole(&self, files: &Files) -> Result<RecordBatch> {
+        let mut parts = self.select(files, None)?;
+        match parts.len() {
+            0 => Ok(RecordBatch::new_empty(self.scan.schema.clone())),
+            1 => parts.remove(0).read(),
+            _ => self.merge(parts),
+        }
+    }
+
+    fn merge(&self, parts: Vec<Selected>) -> Result<RecordBatch> {
+        let order = sort_order(&parts.iter().filter_map(|part| part.keys.as_ref()).collect::<Vec<_>>());
+        if self.scan.outputs.is_empty() {
+            let options = RecordBatchOptions::new().with_row_count(Some(order.len()));
+            return Ok(RecordBatch::try_new_with_options(self.scan.schema.clone(), Vec::new(), &options)?);
+        }
+        let batches = parts.into_iter().map(Selected::read).collect::<Result<Vec<_>>>()?;
+        Ok(interleave_record_batch(&batches.iter().collect::<Vec<_>>(), &order)?)
+    }
+
+    /// The wanted rows of each file that has any.
+    fn select(&self, files: &Files, row_filter: Option<&dyn RowFilter>) -> Result<Vec<Selected>> {
+        let scan = &self.scan;
+        let gives_bounds = scan.outputs.iter().any(|output| !matches!(output, Output::Key | Output::Value { .. }));
+        let with_ordinals = gives_bounds || scan.sight.needs_ordinals();
+        let mut sources = Vec::new();
+        if let Some(tile) = &self.tile {
+            sources.push(self.open_tile(files.open(&tile.file)?, tile, with_ordinals)?);
+        }
+        for run in &self.runs {
+            sources.push(self.open_run(files.open(run)?, with_ordinals)?);
+        }
+        let (candidates, mut layers): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
+        if !self.runs.is_empty() {
+            fold(&mut layers, usize::from(self.tile.is_some()), scan.unique_keys);
+        }
+        let sealed = self.tile.as_ref().is_some_and(|tile| tile.sealed);
+        let mut parts = Vec::new();
+        for ((file, rows), mut layer) in candidates.into_iter().zip(layers) {
+            let wanted = (!layer.spans.from.is_empty()).then(|| scan.sight.look(&mut layer.spans, sealed));
+            let mut part = Selected::new(scan.clone(), file, rows, layer);
+            wanted.map_or(Ok(()), |wanted| part.retain(wanted))?;
+            row_filter.map_or(Ok(()), |row_filter| part.apply(row_filter))?;
+            if let Some(limit) = scan.limit.filter(|limit| *limit < part.len()) {
+                part.retain(BooleanBuffer::collect_bool(part.len(), |row| row < limit))?;
+            }
+            parts.extend((part.len() > 0).then_some(part));
+        }
+        Ok(parts)
+    }
+
+    fn open_tile(&self, file: Arc<ParquetFile>, tile: &TileRead, with_ordinals: bool) -> Result<Source> {
+        let mut rows = file.select_all();
+        // A version that a run closes need not be seen, unless that would close an equal one in its place.
+        if self.runs.is_empty() || self.scan.unique_keys {
+            for bounds in &self.scan.bounds {
+                let pages = file.pages_where(FieldId::value(bounds.column), |min, max| bounds.overlaps(min, max));
+                rows = rows.intersection(&file.select(pages));
+            }
+        }
+        let gives_keys = self.scan.outputs.iter().any(|output| matches!(output, Output::Key));
+        let (rows, keys) = match !tile.whole || !self.runs.is_empty() || gives_keys {
+            true => self.narrow_to_keys(&file, rows)?,
+            false => (rows, BinaryArray::new_null(0)),
+        };
+        let span_fields = Spans::FIELDS.map(|(field, _)| field);
+        let span_fields = match (with_ordinals, tile.all_wanted) {
+            (true, _) => &span_fields[..],
+            (false, false) => &span_fields[..2],
+            (false, true) => &[],
+        };
+        let spans = Spans::from_arrays(&file.read(span_fields, &rows)?);
+        Ok(((file, rows), Layer { keys, spans, operations: Vec::new() }))
+    }
+
+    fn open_run(&self, file: Arc<ParquetFile>, with_ordinals: bool) -> Result<Source> {
+        let (rows, keys) = self.narrow_to_keys(&file, file.select_all())?;
+        let [stamps, ordinals, operations] =
+            file.read_array([FieldId::STAMP, FieldId::ORDINAL, FieldId::OPERATION], &rows)?;
+        let spans = Spans {
+            from: stamps.as_primitive::<UInt64Type>().values().to_vec(),
+            from_ordinal: ordinals.as_primitive::<UInt64Type>().values().to_vec(),
+            to: vec![Stamp::OPEN.0; keys.len()],
+            to_ordinal: vec![Ordinal::BASE.0; if with_ordinals { keys.len() } else { 0 }],
+        };
+        let operations = operations.as_primitive::<UInt8Type>().values().to_vec();
+        Ok(((file, rows), Layer { keys, spans, operations }))
+    }
+
+    /// Those of `rows` whose keys are the unit's, and their keys.
+    fn narrow_to_keys(&self, file: &Arc<ParquetFile>, rows: RowSelection) -> Result<(RowSelection, BinaryArray)> {
+        let rows = rows.intersection(&file.pages_with_keys(&self.keys));
+        let [keys] = file.read_array([FieldId::KEY], &rows)?;
+        let keys = keys.as_binary::<i32>();
+        let rows_below = |bound: &[u8]| {
+            let (mut low, mut high) = (0, keys.len());
+            while low < high {
+                let middle = low.midpoint(high);
+                (low, high) = if keys.value(middle) < bound { (middle + 1, high) } else { (low, middle) };
+            }
+            low
+        };
+        let found =
+            |range: &KeyRange| rows_below(&range.from.0)..range.to.as_ref().map_or(keys.len(), |to| rows_below(&to.0));
+        let found: Vec<_> = self.keys.iter().map(found).collect();
+        let rows = rows.and_then(&RowSelection::from_consecutive_ranges(found.iter().cloned(), keys.len()));
+        if let [only] = &found[..] {
+            return Ok((rows, keys.slice(only.start, only.len())));
+        }
+        let mut inside = vec![false; keys.len()];
+        found.into_iter().for_each(|range| inside[range].fill(true));
+        Ok((rows, filter(keys, &BooleanArray::from(inside))?.as_binary().clone()))
+    }
+}
+
+/// A file, the rows of it that a unit looks at, and their keys and stamps.
+type Source = ((Arc<ParquetFile>, RowSelection), Layer);

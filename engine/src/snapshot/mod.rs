@@ -1,0 +1,120 @@
+//! Snapshots of a live server, with no lock and no long transaction.
+//!
+//! Each range of each table is read by a statement of its own, so the rows are of many moments. All of those lie in
+//! a window of the log, and replaying that window by key makes the snapshot exact at its end.
+
+mod ranges;
+mod read;
+mod session;
+mod survey;
+mod window;
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use mysql_async::Opts;
+use rowback_formats::{TableDef, TableName};
+
+use self::session::Session;
+use self::survey::{Server, SurveyedTable};
+use crate::ingest::{Capture, CapturedTable, Delivery, Place, TableWriter};
+use crate::key::Identity;
+use crate::store::Staging;
+use crate::{Archive, Error, IngestReport, Progress, Result, TableFilter, Unit};
+
+#[derive(Clone)]
+pub struct SnapshotOptions {
+    pub server: Opts,
+    /// By default, the archive's only source.
+    pub source: Option<String>,
+    pub tables: TableFilter,
+}
+
+impl Archive {
+    /// Needs only SELECT and REPLICATION CLIENT. If the server logged nothing meanwhile the snapshot is exact at once,
+    /// and otherwise when that part of its log has been ingested.
+    pub fn snapshot(&self, options: &SnapshotOptions, progress: &dyn Progress) -> Result<IngestReport> {
+        let mut session = Session::connect(&options.server)?;
+        let server = Server::survey(&mut session)?;
+        let opening = window::open(&mut session, &server)?;
+        let (databases, names) = survey::list(&mut session, &options.tables)?;
+        if names.is_empty() && databases.is_empty() {
+            return Err(Error::Input(format!(
+                "{} has no table that matches, or none that this user may read",
+                session.label()
+            )));
+        }
+        let staging = Staging::new(self.store().clone());
+        progress.begin("reading the server", names.iter().map(|table| table.estimated_rows).sum(), Unit::Rows);
+        let tables = self.capture_tables(&options.server, &server, names, &staging, progress)?;
+        let closing = window::close(&mut session, &server)?;
+        let is_empty = opening.position == closing.position;
+        let capture = Capture {
+            label: session.label(),
+            flavor: server.flavor,
+            server_version: Some(server.version),
+            server_id: Some(server.id),
+            time_zone: server.time_zone.clone(),
+            gtids: closing.gtids.filter(|_| is_empty),
+            times_micros: is_empty.then_some((opening.time_micros, closing.time_micros)),
+            place: Place::Window { from: opening.position, to: closing.position },
+            hidden_triggers: !server.shows_triggers,
+            databases,
+            tables,
+        };
+        let (source, tables) = (options.source.as_deref(), &options.tables);
+        let delivery =
+            Delivery { source, captures: vec![capture], logs: Vec::new(), tables, keep_log: false, notes: Vec::new() };
+        self.deliver(&delivery, &staging, progress)
+    }
+
+    fn capture_tables(
+        &self,
+        connection: &Opts,
+        server: &Server,
+        tables: Vec<SurveyedTable>,
+        staging: &Staging,
+        progress: &dyn Progress,
+    ) -> Result<Vec<CapturedTable>> {
+        let mut sessions = session::Pool::new(connection, self.budget());
+        let piece_bytes = self.budget().file_bytes;
+        let described = sessions.map(&tables, |session, table| {
+            Ok(match survey::define(session, server, table)? {
+                Ok(def) => Ok((ranges::conditions(session, table, &def, piece_bytes)?, def)),
+                Err(why) => Err(why),
+            })
+        })?;
+        let writer =
+            |name: &TableName, def: &TableDef| TableWriter::new(name, def, Identity::of(def, &[], &[]), staging);
+        let readable = tables
+            .iter()
+            .zip(&described)
+            .enumerate()
+            .filter_map(|(index, (table, found))| Some((index, table, found.as_ref().ok()?)));
+        let reads = readable.flat_map(|(index, table, (conditions, def))| {
+            conditions.iter().map(move |condition| (index, &table.name, def, condition))
+        });
+        let pieces = sessions.map(&reads.collect_vec(), |session, &(index, name, def, condition)| {
+            Ok((index, read::read_range(session, (name, def, condition), &writer(name, def), piece_bytes, progress)?))
+        })?;
+        let mut pieces = pieces.into_iter().into_group_map();
+        let finish =
+            |(index, (table, found)): (usize, (&SurveyedTable, &Result<(Vec<String>, Arc<TableDef>), String>))| {
+                let rows = match found {
+                    Ok((_, def)) => {
+                        Ok(writer(&table.name, def).finish(self, pieces.remove(&index).unwrap_or_default().concat())?)
+                    }
+                    Err(why) => Err(why.clone()),
+                };
+                let def = found.as_ref().ok().map(|(_, def)| def.clone());
+                Ok(CapturedTable {
+                    name: table.name.clone(),
+                    def,
+                    unknown_columns: Vec::new(),
+                    inexact_columns: Vec::new(),
+                    rows,
+                })
+            };
+        tables.iter().zip(&described).enumerate().map(finish).collect()
+    }
+}

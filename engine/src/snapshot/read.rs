@@ -1,0 +1,89 @@
+//! Reading one range of a table over the binary protocol, which gives every bit of a FLOAT.
+
+use itertools::Itertools;
+use mysql_async::prelude::Queryable;
+use mysql_async::{Row, Value};
+use rowback_formats::{ColumnBuilder, TableDef, TableName, wire};
+
+use super::session::Session;
+use super::survey::quoted;
+use crate::files::SortedFile;
+use crate::ingest::TableWriter;
+use crate::{Error, Progress, Result};
+
+/// Stages the rows that meet `condition`, in pieces of about `piece_bytes`.
+pub(super) fn read_range(
+    session: &mut Session,
+    (name, def, condition): (&TableName, &TableDef, &str),
+    writer: &TableWriter,
+    piece_bytes: usize,
+    progress: &dyn Progress,
+) -> Result<Vec<SortedFile>> {
+    let columns = def.columns.iter().map(wire::select_expression).join(", ");
+    let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quoted(name));
+    let mut stager = Stager { name, def, writer, progress, piece: Piece::new(def), files: Vec::new() };
+    session.run(&format!("reading {name}"), async |connection| {
+        let statement = connection.prep(sql).await?;
+        let mut rows = connection.exec_iter(&statement, ()).await?;
+        while let Some(row) = rows.next().await? {
+            // A range is cut to about one piece, and a little over is better than a sliver.
+            let staged = stager
+                .push(&row)
+                .and_then(|()| if stager.piece.bytes * 2 >= piece_bytes * 3 { stager.flush() } else { Ok(()) });
+            if staged.is_err() {
+                return Ok(staged);
+            }
+        }
+        connection.close(statement).await.map(Ok)
+    })??;
+    stager.flush()?;
+    Ok(stager.files)
+}
+
+struct Stager<'a> {
+    name: &'a TableName,
+    def: &'a TableDef,
+    writer: &'a TableWriter,
+    progress: &'a dyn Progress,
+    piece: Piece,
+    files: Vec<SortedFile>,
+}
+
+struct Piece {
+    builders: Vec<ColumnBuilder>,
+    rows: u64,
+    bytes: usize,
+}
+
+impl Piece {
+    fn new(def: &TableDef) -> Self {
+        Self {
+            builders: def.columns.iter().map(|column| ColumnBuilder::new(&column.data_type)).collect(),
+            rows: 0,
+            bytes: 0,
+        }
+    }
+}
+
+impl Stager<'_> {
+    fn push(&mut self, row: &Row) -> Result<()> {
+        for (index, (builder, column)) in self.piece.builders.iter_mut().zip(&self.def.columns).enumerate() {
+            let value = row.as_ref(index).unwrap_or(&Value::NULL);
+            self.piece.bytes += if let Value::Bytes(bytes) = value { 16 + bytes.len() } else { 8 };
+            wire::push(builder, value, &column.data_type)
+                .map_err(|error| Error::Input(format!("{}.{}: {error}", self.name, column.name)))?;
+        }
+        self.piece.rows += 1;
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let Piece { builders, rows, .. } = std::mem::replace(&mut self.piece, Piece::new(self.def));
+        let finish = |(builder, column): (ColumnBuilder, &rowback_formats::Column)| {
+            builder.finish().map_err(|error| Error::Input(format!("{}.{}: {error}", self.name, column.name)))
+        };
+        self.files.extend(self.writer.write(builders.into_iter().zip(&self.def.columns).map(finish).try_collect()?)?);
+        self.progress.advance(rows);
+        Ok(())
+    }
+}

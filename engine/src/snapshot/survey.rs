@@ -1,0 +1,144 @@
+//! Asking a server what it is and what it holds.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use mysql_async::Row;
+use rowback_formats::ddl::{self, Context, CreateBody, Statement, quote_identifier};
+use rowback_formats::{Collation, Flavor, TableDef, TableName, Trigger};
+
+use super::session::Session;
+use crate::ingest::CapturedDatabase;
+use crate::{Error, Result, TableFilter};
+
+pub(super) struct Server {
+    pub flavor: Flavor,
+    pub version: u32,
+    pub id: u32,
+    pub time_zone: Option<String>,
+    /// Whether this user sees every trigger.
+    pub shows_triggers: bool,
+}
+
+pub(super) struct SurveyedTable {
+    pub name: TableName,
+    pub estimated_rows: u64,
+    pub estimated_bytes: u64,
+    triggers: Vec<String>,
+}
+
+impl Server {
+    pub(super) fn survey(session: &mut Session) -> Result<Self> {
+        let (version, id, logs, zone, system_zone): (String, u32, bool, String, String) = session.query_one(
+            "SELECT VERSION(), @@global.server_id, @@global.log_bin, @@global.time_zone, @@global.system_time_zone",
+        )?;
+        if !logs {
+            return Err(Error::Input(format!(
+                "{} writes no binary log, so a snapshot has no place in one; start it with --log-bin",
+                session.label()
+            )));
+        }
+        let numbers = version.split(|character: char| !character.is_ascii_digit()).take(3);
+        let server = Self {
+            flavor: if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql },
+            version: numbers.fold(0, |version, number| version * 100 + number.parse::<u32>().unwrap_or(0) % 100),
+            id,
+            // The system's zone goes by an abbreviation, of which only this one is sure.
+            time_zone: if zone == "SYSTEM" { (system_zone == "UTC").then(|| "+00:00".into()) } else { Some(zone) },
+            shows_triggers: has_global_grant(session, "TRIGGER")?,
+        };
+        session.query::<Row>(match (server.flavor, server.version) {
+            (Flavor::MySql, 80030..) => {
+                "SET SESSION max_execution_time = 0, information_schema_stats_expiry = 0, \
+                 show_gipk_in_create_table_and_information_schema = 1"
+            }
+            (Flavor::MySql, 80000..) => "SET SESSION information_schema_stats_expiry = 0",
+            _ => "DO 0",
+        })?;
+        Ok(server)
+    }
+}
+
+fn has_global_grant(session: &mut Session, privilege: &str) -> Result<bool> {
+    let grants: Vec<String> = session.query("SHOW GRANTS")?;
+    let mut global = grants.iter().filter_map(|grant| grant.strip_prefix("GRANT ")?.split_once(" ON *.* "));
+    Ok(global
+        .any(|(privileges, _)| privileges.split(',').any(|held| [privilege, "ALL PRIVILEGES"].contains(&held.trim()))))
+}
+
+/// The databases and tables that `wanted` picks, the largest tables first.
+pub(super) fn list(session: &mut Session, wanted: &TableFilter) -> Result<(Vec<CapturedDatabase>, Vec<SurveyedTable>)> {
+    let triggers: Vec<(String, String, String)> = session.query(
+        "SELECT event_object_schema, event_object_table, trigger_name FROM information_schema.triggers ORDER BY action_order",
+    )?;
+    let mut triggers =
+        triggers.into_iter().map(|(database, table, name)| (TableName { database, table }, name)).into_group_map();
+    let tables: Vec<(String, String, Option<u64>, Option<u64>)> = session.query(
+        "SELECT table_schema, table_name, table_rows, data_length FROM information_schema.tables \
+         WHERE table_type NOT LIKE '%VIEW' AND table_schema NOT IN ('information_schema', 'performance_schema')",
+    )?;
+    let tables = tables.into_iter().map(|(database, table, rows, bytes)| {
+        let name = TableName { database, table };
+        SurveyedTable {
+            triggers: triggers.remove(&name).unwrap_or_default(),
+            name,
+            estimated_rows: rows.unwrap_or(0),
+            estimated_bytes: bytes.unwrap_or(0),
+        }
+    });
+    let tables = tables
+        .filter(|table| wanted.matches(&table.name))
+        .sorted_by_key(|table| std::cmp::Reverse(table.estimated_bytes))
+        .collect_vec();
+    let sees_all = has_global_grant(session, "SELECT")?;
+    let databases: Vec<(String, String)> =
+        session.query("SELECT schema_name, default_collation_name FROM information_schema.schemata")?;
+    let databases = databases.into_iter().filter_map(|(name, collation)| {
+        let whole = wanted.takes_all_of(&name);
+        let is_wanted = whole || tables.iter().any(|table| table.name.database == name);
+        is_wanted.then(|| CapturedDatabase {
+            name,
+            collation: Collation::named(&collation),
+            whole,
+            complete: whole && sees_all,
+        })
+    });
+    Ok((databases.collect(), tables))
+}
+
+/// A table's definition, or why its rows cannot be followed.
+pub(super) fn define(
+    session: &mut Session,
+    server: &Server,
+    table: &SurveyedTable,
+) -> Result<Result<Arc<TableDef>, String>> {
+    let name = &table.name;
+    let (_, sql): (Vec<u8>, Vec<u8>) = session.query_one(&format!("SHOW CREATE TABLE {}", quoted(name)))?;
+    let context = Context {
+        database: Some(name.database.clone()),
+        sql_mode: 0,
+        time_zone: Some("+00:00".into()),
+        ..Context::new(server.flavor, server.version)
+    };
+    let mut def = match ddl::parse(&sql, &context) {
+        Statement::CreateTable { body: CreateBody::Definition(definition), .. } => {
+            match definition.build(name, &context.server_collation, &context) {
+                Ok(def) => def,
+                Err(error) => return Ok(Err(error.to_string())),
+            }
+        }
+        Statement::CreateTable { body: CreateBody::Unsupported(error), .. } => return Ok(Err(error.to_string())),
+        _ => return Ok(Err("its SHOW CREATE TABLE is not understood".into())),
+    };
+    for trigger in &table.triggers {
+        let row: Row =
+            session.query_one(&format!("SHOW CREATE TRIGGER {}", quoted(&TableName::new(&name.database, trigger))))?;
+        let sql: Vec<u8> = row.get_opt(2).and_then(Result::ok).unwrap_or_default();
+        def.triggers.push(Trigger { name: trigger.clone(), sql: String::from_utf8_lossy(&sql).into_owned() });
+    }
+    Ok(Ok(Arc::new(def)))
+}
+
+pub(super) fn quoted(name: &TableName) -> String {
+    format!("{}.{}", quote_identifier(&name.database), quote_identifier(&name.table))
+}

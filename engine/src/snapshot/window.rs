@@ -1,0 +1,111 @@
+//! The two ends of a snapshot's window in the log.
+//!
+//! The log runs ahead of what readers see: a transaction is written there first, and committed a moment later. So the
+//! position after the last read bounds what the snapshot can hold, but the position before the first is a bound only
+//! once every transaction up to it has committed.
+
+use std::time::{Duration, Instant};
+
+use mysql_async::Row;
+use rowback_formats::{Flavor, GtidSet, Position};
+
+use super::session::Session;
+use super::survey::Server;
+use crate::{Error, Result};
+
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The log's position, and a time at which it had reached no other if the window turns out empty.
+pub(super) struct Edge {
+    pub position: Position,
+    pub gtids: Option<GtidSet>,
+    pub time_micros: i64,
+}
+
+/// A position up to which every later read sees all commits.
+pub(super) fn open(session: &mut Session, server: &Server) -> Result<Edge> {
+    let deadline = Instant::now() + SETTLE_TIMEOUT;
+    let position = match server.flavor {
+        Flavor::MySql => {
+            let (position, _) = log_status(session, server)?;
+            wait_for_commits(session, deadline)?;
+            position
+        }
+        Flavor::MariaDb => committed_position(session, deadline)?,
+    };
+    Ok(Edge { position, gtids: None, time_micros: now_micros(session)? })
+}
+
+/// A position after which no earlier read saw a commit.
+pub(super) fn close(session: &mut Session, server: &Server) -> Result<Edge> {
+    let time_micros = now_micros(session)?;
+    let (position, gtids) = log_status(session, server)?;
+    Ok(Edge { position, gtids, time_micros })
+}
+
+fn now_micros(session: &mut Session) -> Result<i64> {
+    session.query_one("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))")
+}
+
+fn log_status(session: &mut Session, server: &Server) -> Result<(Position, Option<GtidSet>)> {
+    let is_renamed = server.flavor == Flavor::MySql && server.version >= 80200;
+    let row: Row = session.query_one(if is_renamed { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" })?;
+    let text = |index: usize| row.get_opt::<String, _>(index).and_then(Result::ok).unwrap_or_default();
+    if !text(2).is_empty() || !text(3).is_empty() {
+        let problem =
+            "leaves changes out of its log by binlog-do-db or binlog-ignore-db, so no snapshot can be held to it";
+        return Err(Error::Input(format!("{} {problem}", session.label())));
+    }
+    let position = format!("{}:{}", text(0), text(1))
+        .parse()
+        .map_err(|error| Error::Input(format!("{}: {error}", session.label())))?;
+    Ok((position, text(4).parse().ok()))
+}
+
+/// Waits for the transactions that are between the log and their commit now.
+///
+/// Each of those owns its GTID meanwhile. With GTIDs off the server only counts them, so the count must be seen at 0.
+fn wait_for_commits(session: &mut Session, deadline: Instant) -> Result<()> {
+    let first = owned_gtids(session)?;
+    while owned_gtids(session)?.intersects(&first) {
+        check(deadline, session, "a transaction has been about to commit for a minute")?;
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    while session.query_one::<(String, u64)>("SHOW GLOBAL STATUS LIKE 'Ongoing_anonymous_transaction_count'")?.1 > 0 {
+        check(deadline, session, "commits have overlapped for a minute; with gtid_mode=ON they can be told apart")?;
+    }
+    Ok(())
+}
+
+/// The server lists them as `uuid:number#thread`, with further numbers after colons and further servers after commas.
+fn owned_gtids(session: &mut Session) -> Result<GtidSet> {
+    let owned: String = session.query_one("SELECT @@global.gtid_owned")?;
+    let without_threads = owned.split('#').enumerate().map(|(index, piece)| match index {
+        0 => piece,
+        _ => piece.trim_start_matches(|character: char| character.is_ascii_digit()),
+    });
+    without_threads.collect::<String>().parse().map_err(|error| Error::Input(format!("{}: {error}", session.label())))
+}
+
+/// MariaDB gives the position of a transaction's view, but another session's SHOW STATUS can overwrite the answer.
+fn committed_position(session: &mut Session, deadline: Instant) -> Result<Position> {
+    const AGREEING_READS: usize = 3;
+    session.query::<Row>("START TRANSACTION WITH CONSISTENT SNAPSHOT")?;
+    let mut reads = Vec::new();
+    while reads.len() < AGREEING_READS {
+        check(deadline, session, "its snapshot position keeps changing")?;
+        let status: Vec<(String, String)> = session.query("SHOW STATUS LIKE 'Binlog\\_snapshot\\_%'")?;
+        let position = itertools::join(status.iter().map(|(_, value)| value), ":");
+        reads.retain(|earlier| *earlier == position);
+        reads.push(position);
+    }
+    session.query::<Row>("COMMIT")?;
+    reads[0].parse().map_err(|error| Error::Input(format!("{}: {error}", session.label())))
+}
+
+fn check(deadline: Instant, session: &Session, problem: &str) -> Result<()> {
+    match Instant::now() < deadline {
+        true => Ok(()),
+        false => Err(Error::Input(format!("a snapshot of {} cannot be placed in its log: {problem}", session.label()))),
+    }
+}

@@ -1,0 +1,94 @@
+//! One source of an archive, for reading: its points, its tables and its state.
+
+mod coverage;
+mod names;
+mod points;
+mod statements;
+mod status;
+mod table;
+
+use std::fmt;
+use std::sync::Arc;
+
+use rowback_formats::{Collation, Flavor};
+
+pub use coverage::{Coverage, CoverageState};
+pub use points::{Commits, Point, PointSpec};
+pub use status::{FileInfo, SourceStatus, Span, Syncpoint, TableStatus};
+pub use table::Table;
+
+use self::points::CommitCache;
+use crate::catalog::{CommitLogFile, Index, Logs, SourceRecord};
+use crate::work::Budget;
+use crate::{Archive, Result};
+
+/// A source, with the logs that it had when it was asked for.
+#[derive(Clone)]
+pub struct Source {
+    archive: Archive,
+    state: Arc<SourceState>,
+}
+
+/// What every handle on a source shares until the next entry.
+pub(crate) struct SourceState {
+    record: SourceRecord,
+    logs: Logs,
+    /// In stamp order.
+    commit_logs: Vec<CommitLogFile>,
+    commits: CommitCache,
+}
+
+#[derive(Clone, Debug)]
+pub struct Database {
+    pub name: String,
+    pub collation: Option<Collation>,
+}
+
+impl SourceState {
+    pub(crate) fn load(index: &Index, record: SourceRecord, budget: &Budget) -> Result<Self> {
+        let (logs, commit_logs) = (Logs::new(index.logs(record.id)?), index.commit_logs(record.id)?);
+        Ok(Self { record, logs, commit_logs, commits: CommitCache::new(budget) })
+    }
+}
+
+impl Source {
+    pub(crate) fn new(archive: Archive, state: Arc<SourceState>) -> Self {
+        Self { archive, state }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.record().name
+    }
+
+    pub fn flavor(&self) -> Flavor {
+        self.record().flavor
+    }
+
+    /// 80402 for 8.4.2. For a source that only scripts have fed, that of the server they are read as.
+    pub fn server_version(&self) -> u32 {
+        Some(self.record().server_version).filter(|version| *version != 0).unwrap_or(80400)
+    }
+
+    /// An offset or an IANA name, where a live snapshot has told it.
+    pub fn time_zone(&self) -> Option<&str> {
+        self.record().time_zone.as_deref()
+    }
+
+    fn record(&self) -> &SourceRecord {
+        &self.state.record
+    }
+
+    fn logs(&self) -> &Logs {
+        &self.state.logs
+    }
+
+    fn index(&self) -> &Index {
+        self.archive.index()
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Source").field(&self.archive).field(&self.name()).finish()
+    }
+}

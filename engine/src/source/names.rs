@@ -1,0 +1,121 @@
+//! What the names of tables and databases mean at a stamp.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use rowback_formats::{TableDef, TableName};
+
+use super::{Database, Source};
+use crate::catalog::{Base, DatabaseState, Ending, Era};
+use crate::{Error, Result, Stamp, Unknown};
+
+impl Source {
+    /// In order. It includes the tables that were there, or may have been, whose rows are not known.
+    pub fn table_names(&self, at: Stamp) -> Result<Vec<TableName>> {
+        let eras = self.index().eras(self.record().id)?;
+        let present = eras.iter().filter(|era| self.may_exist(era, at));
+        Ok(present.map(|era| era.shape_at(at).name.clone()).collect::<BTreeSet<_>>().into_iter().collect())
+    }
+
+    /// In order.
+    pub fn databases(&self, at: Stamp) -> Result<Vec<Database>> {
+        let mut collations = BTreeMap::new();
+        for fact in self.record().databases.iter().take_while(|fact| fact.stamp <= at) {
+            match &fact.state {
+                DatabaseState::Present { collation, .. } => {
+                    let known: &mut Option<_> = collations.entry(fact.name.clone()).or_default();
+                    *known = collation.clone().or(known.take());
+                }
+                DatabaseState::Dropped => drop(collations.remove(&fact.name)),
+            }
+        }
+        for name in self.table_names(at)? {
+            collations.entry(name.database).or_default();
+        }
+        Ok(collations.into_iter().map(|(name, collation)| Database { name, collation }).collect())
+    }
+
+    /// A definition can be known where the rows are not.
+    pub fn definition(&self, name: &TableName, at: Stamp) -> Result<Arc<TableDef>> {
+        let (era, named) = self.era_at(name, at)?;
+        let def = era.shape_at(at).def.clone().filter(|_| (era.exact_from..=self.logs().reach(era.from)).contains(&at));
+        def.ok_or_else(|| self.refusal(name, at, &era, &named))
+    }
+
+    /// The era that best answers for `name` at a stamp, exact or not, and all eras that ever bore the name.
+    pub(super) fn era_at(&self, name: &TableName, at: Stamp) -> Result<(Era, Vec<Era>)> {
+        let named = self.index().eras_named(self.record().id, name)?;
+        let candidates =
+            named.iter().filter(|era| era.shape_at(at).name == *name && (era.spans(at) || self.may_exist(era, at)));
+        let best = candidates.max_by_key(|era| {
+            (era.is_exact_at(at, self.logs()), era.spans(at), std::cmp::Reverse(era.from.0.abs_diff(at.0)))
+        });
+        match best {
+            Some(era) => Ok((era.clone(), named)),
+            None => Err(self.absence(name, at, &named)?),
+        }
+    }
+
+    /// Past a break in the log a table is taken to be there still, and before its first snapshot to be there
+    /// already, unless a snapshot of its whole database shows otherwise.
+    fn may_exist(&self, era: &Era, at: Stamp) -> bool {
+        let database = &era.shape_at(at).name.database;
+        let is_listed_after = |stamp: Stamp| {
+            let mut marks = self.record().marks.iter();
+            marks.any(|mark| stamp < mark.stamp && mark.stamp <= at && mark.whole_databases.contains(database))
+        };
+        if era.spans(at) {
+            return !is_listed_after(self.logs().reach(era.from).max(era.exact_from));
+        }
+        let was_made_later = || self.record().databases.iter().any(|fact| fact.name == *database && fact.stamp <= at);
+        at < era.from
+            && era.base == Base::Snapshot
+            && era.table.0 == era.id.0
+            && !is_listed_after(Stamp::ZERO)
+            && !was_made_later()
+    }
+
+    /// Why no era answers for `name`: there was no such table, or the archive has never had it.
+    fn absence(&self, name: &TableName, at: Stamp, named: &[Era]) -> Result<Error> {
+        let record = self.record();
+        let joins = |from: Stamp, to: Stamp| self.logs().reach(from) >= to;
+        // The stamps at which an era took the name or gave it up, and how.
+        let mut turns = Vec::new();
+        for era in named {
+            let arrival = (era.base != Base::Snapshot && era.shapes[0].name == *name)
+                .then(|| (era.from, "it was created".to_owned()));
+            let renames = era.shapes.windows(2).filter(|pair| (pair[0].name == *name) != (pair[1].name == *name));
+            let renames =
+                renames.map(|pair| (pair[1].from, format!("{} was renamed to {}", pair[0].name, pair[1].name)));
+            let drop = era.end.filter(|end| end.ending == Ending::Dropped && era.last_shape().name == *name);
+            turns.extend(
+                arrival.into_iter().chain(renames).chain(drop.map(|end| (end.stamp, "it was dropped".to_owned()))),
+            );
+        }
+        let before = turns.iter().filter(|(stamp, _)| *stamp <= at && joins(*stamp, at)).max();
+        let turn = before.or_else(|| turns.iter().filter(|(stamp, _)| at < *stamp && joins(at, *stamp)).min());
+        let is_listed = record
+            .marks
+            .iter()
+            .any(|mark| mark.stamp <= at && joins(mark.stamp, at) && mark.whole_databases.contains(&name.database))
+            || record.databases.iter().any(|fact| {
+                let lists_all =
+                    matches!(fact.state, DatabaseState::Present { complete: true, .. } | DatabaseState::Dropped);
+                lists_all && fact.name == name.database && fact.stamp <= at && joins(fact.stamp, at)
+            });
+        let point = self.describe(at)?.to_string();
+        if turn.is_some() || is_listed {
+            let hint =
+                turn.map(|(stamp, how)| self.describe(*stamp).map(|point| format!("{how} at {point}"))).transpose()?;
+            return Ok(Error::NoSuchTable { table: name.clone(), point, hint });
+        }
+        Ok(Unknown {
+            subject: format!("{name} is not known at {point}"),
+            cause: "no dump or snapshot of such a table, and no CREATE TABLE, is joined to that point by the log"
+                .into(),
+            known: self.exact_intervals(name, named),
+            remedy: Some("rowback ingest with a dump from before that point, and the logs since".into()),
+        }
+        .into())
+    }
+}

@@ -1,0 +1,351 @@
+//! From the ways people name a moment to a stamp, and back.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use lru::LruCache;
+use parking_lot::Mutex;
+use rowback_formats::{Gtid, GtidSet, Position};
+use serde::{Serialize, Serializer};
+
+use super::Source;
+use crate::files::commit_log::{self, Commit, Rows, first_commit_where};
+use crate::store::FileRef;
+use crate::work::Budget;
+use crate::{Error, Ordinal, Result, Stamp, StatementId, Unknown};
+
+/// About what the commits of one page of the commit log take in memory.
+const PAGE_BYTES: usize = 256 << 10;
+
+/// A moment, as a user names it. Each includes the commit that it names.
+#[derive(Clone, Debug, PartialEq)]
+pub enum PointSpec {
+    Latest,
+    /// UTC, in microseconds.
+    Time(i64),
+    /// One GTID, or a set: the commit of its last member.
+    Gtids(GtidSet),
+    /// Every transaction that ends at or before it.
+    Position(Position),
+    Statement(StatementId),
+    /// Just short of that.
+    Before(Box<PointSpec>),
+}
+
+/// A stamp, with the time and GTID of the last commit at or before it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Point {
+    #[serde(skip)]
+    pub stamp: Stamp,
+    #[serde(serialize_with = "as_text")]
+    pub position: Option<Position>,
+    pub time_micros: Option<i64>,
+    #[serde(serialize_with = "as_text")]
+    pub gtid: Option<Gtid>,
+}
+
+/// Looks up many stamps.
+pub struct Commits {
+    source: Source,
+    /// The commits around the last stamp that was asked for.
+    page: Arc<[Commit]>,
+}
+
+/// Decoded pages of the commit log, by file and first row.
+pub(super) struct CommitCache(Mutex<LruCache<(FileRef, usize), Arc<[Commit]>>>);
+
+/// Stamps that the log joins up, and the times between which it is known to hold every commit.
+pub(super) struct TimeSpan {
+    first: Stamp,
+    last: Stamp,
+    from_micros: i64,
+    pub until_micros: i64,
+}
+
+impl CommitCache {
+    pub(super) fn new(budget: &Budget) -> Self {
+        Self(Mutex::new(LruCache::new(NonZeroUsize::MIN.saturating_add(budget.cache_bytes / PAGE_BYTES))))
+    }
+}
+
+impl Source {
+    /// Refuses a point that the archive has not seen. Whether a table is known there is another question.
+    pub fn resolve(&self, point: &PointSpec) -> Result<Stamp> {
+        match point {
+            PointSpec::Latest => Ok(self.latest()),
+            PointSpec::Time(micros) => self.resolve_time(*micros, *micros),
+            PointSpec::Gtids(gtids) => self.resolve_gtids(gtids),
+            PointSpec::Position(position) | PointSpec::Statement(StatementId { position, .. }) => {
+                self.resolve_position(position)
+            }
+            PointSpec::Before(point) => match **point {
+                PointSpec::Time(micros) => self.resolve_time(micros.saturating_sub(1), micros),
+                _ => self.before(self.resolve(point)?, point),
+            },
+        }
+    }
+
+    pub fn describe(&self, stamp: Stamp) -> Result<Point> {
+        self.commits().at(stamp)
+    }
+
+    pub fn commits(&self) -> Commits {
+        Commits { source: self.clone(), page: Arc::default() }
+    }
+
+    pub(super) fn latest(&self) -> Stamp {
+        let last_log = self.logs().files().next_back().map(|log| log.end_stamp());
+        last_log.max(self.record().marks.last().map(|mark| mark.stamp)).unwrap_or_default()
+    }
+
+    /// A position that ends no commit leaves none out. Any other point is a commit, or stands for the last one.
+    fn before(&self, stamp: Stamp, point: &PointSpec) -> Result<Stamp> {
+        let last = self.commits().last_at(stamp)?.filter(|commit| commit.stamp == stamp || *point == PointSpec::Latest);
+        Ok(last.map_or(stamp.previous(), |commit| commit.start()))
+    }
+
+    fn resolve_position(&self, position: &Position) -> Result<Stamp> {
+        let stamp = self.record().slot(&position.file).map(|slot| Stamp::new(slot, position.offset));
+        let is_known =
+            |stamp: &Stamp| self.logs().contains(*stamp) || self.record().marks.iter().any(|mark| mark.stamp == *stamp);
+        stamp.filter(is_known).ok_or_else(|| {
+            let cause = match stamp.and_then(|stamp| self.logs().get(stamp.slot())) {
+                Some(log) if log.closed => format!("{} ends at offset {}", position.file, log.end),
+                Some(log) => format!("{} was ingested only up to offset {}", position.file, log.end),
+                None => format!("{} has not been ingested", position.file),
+            };
+            self.unknown_point(position, cause)
+        })
+    }
+
+    /// The state after the commits up to `micros`. The user `asked` for a time that may be a microsecond later.
+    fn resolve_time(&self, micros: i64, asked: i64) -> Result<Stamp> {
+        let spans = self.time_spans();
+        let Some(span) = spans.iter().find(|span| (span.from_micros..=span.until_micros).contains(&micros)) else {
+            let earlier = spans.iter().rfind(|span| span.until_micros < micros);
+            let later = spans.iter().find(|span| span.from_micros > micros);
+            let cause = match (earlier, later) {
+                (None, None) => "a dump does not tell its time, and no log has been ingested".into(),
+                (None, Some(_)) => "that is before the first log that it has".into(),
+                (Some(_), None) => {
+                    "that is after the last commit that it has seen, and there may have been others".into()
+                }
+                (Some(earlier), Some(later)) => self.describe_break(earlier.last, later.first),
+            };
+            return Err(self.unknown_point(format_time(asked), cause));
+        };
+        let files = self.state.commit_logs.iter().filter(|file| (span.first..=span.last).contains(&file.first));
+        for file in files.filter(|file| file.max_time_micros > micros) {
+            let is_later = |commit: &Commit| commit.time_micros > micros;
+            let file = self.archive.files().open(&file.file)?;
+            if let Some(commit) = first_commit_where(&file, commit_log::TIME, |_, max| max > micros.into(), is_later)? {
+                return Ok(commit.start());
+            }
+        }
+        Ok(span.last)
+    }
+
+    /// In stamp order.
+    pub(super) fn time_spans(&self) -> Vec<TimeSpan> {
+        let mut spans = Vec::new();
+        for (first, last) in self.logs().stretches() {
+            let files = self.logs().files().filter(|log| (first.slot..=last.slot).contains(&log.slot));
+            let from_micros = files.clone().map(|log| log.from_micros).min().unwrap_or_default();
+            let until_micros = files.map(|log| log.until_micros).max().unwrap_or_default();
+            spans.push(TimeSpan { first: first.start_stamp(), last: last.end_stamp(), from_micros, until_micros });
+        }
+        for (stamp, (from_micros, until_micros)) in
+            self.record().marks.iter().filter_map(|mark| Some((mark.stamp, mark.times_micros?)))
+        {
+            match spans.iter_mut().find(|span| (span.first..=span.last).contains(&stamp)) {
+                Some(span) => {
+                    (span.from_micros, span.until_micros) =
+                        (span.from_micros.min(from_micros), span.until_micros.max(until_micros))
+                }
+                None => spans.push(TimeSpan { first: stamp, last: stamp, from_micros, until_micros }),
+            }
+        }
+        spans.retain(|span| span.from_micros <= span.until_micros);
+        spans.sort_by_key(|span| span.first);
+        spans
+    }
+
+    fn resolve_gtids(&self, gtids: &GtidSet) -> Result<Stamp> {
+        let unknown = |cause: &str| self.unknown_point(format!("GTID {gtids}"), cause.into());
+        if gtids.is_empty() || !gtids.is_subset(&self.executed()) {
+            return Err(unknown("it has seen no such transaction"));
+        }
+        // A dump, a snapshot or the start of a log also shows where a set ends.
+        let marks = self.record().marks.iter().filter(|mark| !mark.stamp.is_detached());
+        let heads = self.logs().files().map(|log| (Stamp::new(log.slot, log.head_end), &log.previous_gtids));
+        let mut known_sets = marks.filter_map(|mark| Some((mark.stamp, mark.gtids.as_ref()?))).chain(heads);
+        let ends_with = |set: &GtidSet| {
+            set == gtids || (gtids.is_subset(set) && set.last().is_some() && set.last() == gtids.last())
+        };
+        let Some(file) = self.state.commit_logs.iter().rfind(|file| file.gtids.intersects(gtids)) else {
+            return known_sets
+                .find(|(_, set)| ends_with(set))
+                .map(|(stamp, _)| stamp)
+                .ok_or_else(|| unknown("the log that holds it has not been ingested"));
+        };
+        let opened = self.archive.files().open(&file.file)?;
+        if let Some(gtid) = gtids.only() {
+            let may_hold = |min, max| (min..=max).contains(&gtid.number.into());
+            let commit =
+                first_commit_where(&opened, commit_log::GTID_NUMBER, may_hold, |commit| commit.gtid == Some(gtid))?;
+            return commit.map(|commit| commit.stamp).ok_or_else(|| unknown("the commit log does not list it"));
+        }
+        let mut executed = self.logs().get(file.first.slot()).map(|log| log.previous_gtids.clone()).unwrap_or_default();
+        self.state
+            .commit_logs
+            .iter()
+            .take_while(|other| other.file != file.file)
+            .for_each(|other| executed.union_with(&other.gtids));
+        let (mut found, mut passed) = (None, Vec::new());
+        for rows in Rows::blocks(opened) {
+            for (stamp, gtid) in rows.commits()?.into_iter().filter_map(|commit| Some((commit.stamp, commit.gtid?))) {
+                passed.push(gtid);
+                if gtids.contains(&gtid) {
+                    passed.drain(..).for_each(|gtid| executed.insert(gtid));
+                    found = Some(stamp);
+                }
+            }
+        }
+        match found {
+            Some(_) if !gtids.is_subset(&executed) => known_sets
+                .find(|(_, set)| ends_with(set))
+                .map(|(stamp, _)| stamp)
+                .ok_or_else(|| unknown("the log that holds its end has not been ingested")),
+            Some(stamp) if !gtids.skips_any_of(&executed) => Ok(stamp),
+            _ => Err(unknown("the source never held just these transactions: others lie between them")),
+        }
+    }
+
+    /// Every GTID that a log, a dump or a snapshot has shown.
+    pub(super) fn executed(&self) -> GtidSet {
+        let mut executed = GtidSet::default();
+        self.logs().stretches().for_each(|(_, last)| executed.union_with(&last.executed()));
+        self.record().marks.iter().filter_map(|mark| mark.gtids.as_ref()).for_each(|gtids| executed.union_with(gtids));
+        executed
+    }
+
+    /// Says what is missing between two stamps that the log does not join.
+    pub(super) fn describe_break(&self, after: Stamp, before: Stamp) -> String {
+        let record = self.record();
+        if after.is_detached() {
+            return "its dump gives no log position, so no log can be joined to it".into();
+        }
+        let next = self.logs().files().map(|log| log.slot).find(|slot| *slot > after.slot());
+        match self.logs().get(after.slot()).filter(|_| self.logs().contains(after)) {
+            Some(log) if next.is_some_and(|next| next <= before.slot()) => record.describe_gap(log, next),
+            Some(log) if log.closed => record.describe_gap(log, Some(before.slot() + 1)),
+            _ => format!("the log from {} to {} has not been ingested", record.place(after), record.place(before)),
+        }
+    }
+
+    fn unknown_point(&self, point: impl fmt::Display, cause: String) -> Error {
+        let record = self.record();
+        let spans = self.time_spans();
+        let timed = spans.iter().map(|span| {
+            let times = format!("{} to {}", format_time(span.from_micros), format_time(span.until_micros));
+            format!("{times} ({} to {})", record.place(span.first), record.place(span.last))
+        });
+        let is_timed = |stamp: &Stamp| spans.iter().any(|span| (span.first..=span.last).contains(stamp));
+        let untimed = record
+            .marks
+            .iter()
+            .map(|mark| mark.stamp)
+            .filter(|stamp| !is_timed(stamp))
+            .map(|stamp| record.place(stamp));
+        Unknown {
+            subject: format!("the archive does not know {point}"),
+            cause,
+            known: timed.chain(untimed.dedup()).collect(),
+            remedy: Some(
+                "a point that is known, such as `latest`, or rowback ingest with the logs of that time".into(),
+            ),
+        }
+        .into()
+    }
+}
+
+impl Commits {
+    pub fn at(&mut self, stamp: Stamp) -> Result<Point> {
+        let commit = self.last_at(stamp)?;
+        let record = self.source.record();
+        let mark = || record.marks.iter().filter(|mark| mark.stamp == stamp).find_map(|mark| mark.times_micros);
+        // With no commit before it, a point is at least no older than its file.
+        let begun = || {
+            self.source
+                .logs()
+                .get(stamp.slot())
+                .filter(|_| self.source.logs().contains(stamp))
+                .map(|log| log.from_micros)
+        };
+        let time_micros =
+            commit.as_ref().map(|commit| commit.time_micros).or_else(|| mark().map(|(from, _)| from)).or_else(begun);
+        Ok(Point { stamp, position: record.position(stamp), time_micros, gtid: commit.and_then(|commit| commit.gtid) })
+    }
+
+    /// `None` for [`Ordinal::BASE`].
+    pub fn statement_id(&self, stamp: Stamp, ordinal: Ordinal) -> Option<StatementId> {
+        let position = self.source.record().position(stamp).filter(|_| ordinal != Ordinal::BASE)?;
+        Some(StatementId { position, number: ordinal.statement() })
+    }
+
+    /// The last commit at or before `stamp`, if the log runs unbroken from it.
+    fn last_at(&mut self, stamp: Stamp) -> Result<Option<Commit>> {
+        if !self
+            .page
+            .first()
+            .zip(self.page.last())
+            .is_some_and(|(first, last)| (first.stamp..=last.stamp).contains(&stamp))
+        {
+            self.page = self.load_page(stamp)?;
+        }
+        let commit = self.page[..self.page.partition_point(|commit| commit.stamp <= stamp)].last();
+        Ok(commit.filter(|commit| commit.stamp == stamp || self.source.logs().reach(commit.stamp) >= stamp).cloned())
+    }
+
+    fn load_page(&self, stamp: Stamp) -> Result<Arc<[Commit]>> {
+        let state = &self.source.state;
+        let Some(record) = state.commit_logs[..state.commit_logs.partition_point(|file| file.first <= stamp)].last()
+        else {
+            return Ok(Arc::default());
+        };
+        let file = self.source.archive.files().open(&record.file)?;
+        let rows = file.pages_where(commit_log::STAMP, |min, _| min <= stamp.0.into()).pop().unwrap_or_default();
+        let key = (record.file, rows.start);
+        if let Some(page) = state.commits.0.lock().get(&key) {
+            return Ok(page.clone());
+        }
+        let page: Arc<[Commit]> =
+            Rows::new(&file, rows).commits()?.into_iter().dedup_by(|left, right| left.stamp == right.stamp).collect();
+        state.commits.0.lock().put(key, page.clone());
+        Ok(page)
+    }
+}
+
+impl fmt::Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(position) = &self.position else { return f.write_str("a dump with no log position") };
+        let details = self
+            .time_micros
+            .map(format_time)
+            .into_iter()
+            .chain(self.gtid.map(|gtid| format!("GTID {gtid}")))
+            .join(", ");
+        if details.is_empty() { write!(f, "{position}") } else { write!(f, "{position} ({details})") }
+    }
+}
+
+pub(super) fn format_time(micros: i64) -> String {
+    let time = chrono::DateTime::from_timestamp_micros(micros).unwrap_or_default();
+    time.format(if micros % 1_000_000 == 0 { "%F %T+00:00" } else { "%F %T%.6f+00:00" }).to_string()
+}
+
+fn as_text<T: fmt::Display, S: Serializer>(value: &Option<T>, serializer: S) -> Result<S::Ok, S::Error> {
+    value.as_ref().map(T::to_string).serialize(serializer)
+}

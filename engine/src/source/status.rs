@@ -1,0 +1,165 @@
+//! Reports on what a source holds.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use rowback_formats::{Flavor, GtidSet, Position, TableName};
+use serde::Serialize;
+
+use super::{Coverage, Point, Source};
+use crate::catalog::{Ending, Era};
+use crate::store::FileRef;
+use crate::{Result, Stamp};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct SourceStatus {
+    pub name: String,
+    pub flavor: Flavor,
+    pub server_version: u32,
+    pub latest: Point,
+    /// The time up to which every commit has been seen.
+    pub known_until_micros: Option<i64>,
+    pub gtids: GtidSet,
+    /// The unbroken stretches of the log, and what is missing between them.
+    pub logs: Vec<Span>,
+    pub gaps: Vec<String>,
+    pub tables: Vec<TableStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Span {
+    pub from: Point,
+    pub to: Point,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TableStatus {
+    /// Its last name.
+    pub name: TableName,
+    pub dropped: bool,
+    pub size_bytes: u64,
+    /// The files of changes that compaction has not folded into tiles.
+    pub runs: u64,
+    pub coverage: Vec<Coverage>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FileInfo {
+    /// `tile`, `run`, `commit_log` or `raw_log`.
+    pub kind: &'static str,
+    pub table: Option<TableName>,
+    /// The object's path in the archive, and where the file starts in it.
+    pub object: String,
+    pub offset: u64,
+    pub size_bytes: u64,
+    pub rows: u64,
+    pub from: Option<Position>,
+    /// `None` for a tile that is not sealed.
+    pub to: Option<Position>,
+}
+
+/// A point at which a snapshot was found equal to what the log gave.
+#[derive(Clone, Debug, Serialize)]
+pub struct Syncpoint {
+    pub table: TableName,
+    pub point: Point,
+    pub rows: u64,
+}
+
+impl Source {
+    pub fn status(&self) -> Result<SourceStatus> {
+        let (record, stretches) = (self.record(), self.logs().stretches().collect_vec());
+        let span = |(first, last): &(&_, &_)| self.span(first, last);
+        let eras = self.index().eras(record.id)?;
+        Ok(SourceStatus {
+            name: record.name.clone(),
+            flavor: record.flavor,
+            server_version: self.server_version(),
+            latest: self.describe(self.latest())?,
+            known_until_micros: self.time_spans().last().map(|span| span.until_micros),
+            gtids: self.executed(),
+            logs: stretches.iter().map(span).try_collect()?,
+            gaps: stretches
+                .iter()
+                .tuple_windows()
+                .map(|((_, before), (after, _))| record.describe_gap(before, Some(after.slot)))
+                .collect(),
+            tables: by_table(&eras)
+                .into_iter()
+                .map(|((name, dropped), eras)| self.table_status(name, dropped, &eras))
+                .try_collect()?,
+        })
+    }
+
+    fn span(&self, first: &crate::catalog::LogFile, last: &crate::catalog::LogFile) -> Result<Span> {
+        Ok(Span { from: self.describe(Stamp::new(first.slot, first.head_end))?, to: self.describe(last.end_stamp())? })
+    }
+
+    fn table_status(&self, name: TableName, dropped: Option<Stamp>, eras: &[&Era]) -> Result<TableStatus> {
+        let (mut size_bytes, mut runs) = (0, 0);
+        for era in eras {
+            let files = self.index().era_files(self.record().id, era.id)?;
+            runs += files.runs.len() as u64;
+            size_bytes += files.into_records(era.id).filter_map(|record| Some(record.file()?.length)).sum::<u64>();
+        }
+        Ok(TableStatus { name, dropped: dropped.is_some(), size_bytes, runs, coverage: self.coverage(eras)? })
+    }
+
+    /// Every file that the manifest names.
+    pub fn files(&self) -> Result<Vec<FileInfo>> {
+        let record = self.record();
+        let info = |kind, table: Option<&Era>, file: FileRef, rows, from, to| FileInfo {
+            kind,
+            table: table.map(|era| era.last_shape().name.clone()),
+            object: file.object.path(),
+            offset: file.offset,
+            size_bytes: file.length,
+            rows,
+            from: record.position(from),
+            to: record.position(to).filter(|_| to != Stamp::OPEN),
+        };
+        let mut infos = Vec::new();
+        for era in &self.index().eras(record.id)? {
+            let files = self.index().era_files(record.id, era.id)?;
+            infos.extend(
+                files
+                    .tiles
+                    .iter()
+                    .map(|tile| info("tile", Some(era), tile.file, tile.rows, tile.from.max(era.from), tile.until)),
+            );
+            infos.extend(
+                files
+                    .runs
+                    .iter()
+                    .map(|run| info("run", Some(era), run.sorted.file, run.sorted.rows, run.first, run.last)),
+            );
+        }
+        infos.extend(
+            self.state.commit_logs.iter().map(|log| info("commit_log", None, log.file, log.rows, log.first, log.last)),
+        );
+        infos.extend(
+            self.index().raw_logs(record.id)?.iter().map(|raw| info("raw_log", None, raw.file, 0, raw.from, raw.to)),
+        );
+        Ok(infos)
+    }
+
+    pub fn syncpoints(&self) -> Result<Vec<Syncpoint>> {
+        let records = self.index().syncpoints(self.record().id)?.into_iter();
+        records
+            .map(|record| Ok(Syncpoint { point: self.describe(record.stamp)?, table: record.table, rows: record.rows }))
+            .collect()
+    }
+}
+
+/// Groups eras by their table's last name and the stamp that dropped it. Eras of one name on either side of a gap
+/// are shown as one table.
+fn by_table(eras: &[Era]) -> BTreeMap<(TableName, Option<Stamp>), Vec<&Era>> {
+    let mut tables = BTreeMap::<_, Vec<_>>::new();
+    for chain in eras.iter().into_group_map_by(|era| era.table).into_values() {
+        if let Some(last) = chain.iter().max_by_key(|era| (era.exact_from, era.id)) {
+            let dropped = last.end.filter(|end| end.ending == Ending::Dropped).map(|end| end.stamp);
+            tables.entry((last.last_shape().name.clone(), dropped)).or_default().extend(&chain);
+        }
+    }
+    tables
+}

@@ -1,0 +1,201 @@
+//! A table at a point or over an interval, and planning its scans.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rowback_formats::{Column, ColumnId, TableDef, TableName};
+
+use super::Source;
+use crate::catalog::{Base, Ending, Era};
+use crate::scan::{EraScan, Output, Sight};
+use crate::{Constraint, Error, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
+
+/// A table over stamps throughout which it is exact.
+#[derive(Clone, Debug)]
+pub struct Table {
+    source: Source,
+    name: TableName,
+    def: Arc<TableDef>,
+    interval: RangeInclusive<Stamp>,
+    /// In stamp order.
+    eras: Arc<[TableEra]>,
+}
+
+#[derive(Debug)]
+struct TableEra {
+    era: Era,
+    /// The era's own column for each of the table's that it had.
+    columns: HashMap<ColumnId, Arc<Column>>,
+}
+
+impl Source {
+    /// The table that bore `name` at a stamp, with the definition of that time.
+    pub fn table(&self, name: &TableName, at: Stamp) -> Result<Table> {
+        let (era, named) = self.era_at(name, at)?;
+        if !era.is_exact_at(at, self.logs()) {
+            return Err(self.refusal(name, at, &era, &named));
+        }
+        self.assemble(name, at..=at, vec![era])
+    }
+
+    /// The table that last bore `name` in an interval, with its last definition there. With no `since` the interval
+    /// starts where the table is first known, and with no `until` it ends at the latest point.
+    pub fn history(&self, name: &TableName, since: Option<Stamp>, until: Option<Stamp>) -> Result<Table> {
+        let (a, b) = (since.unwrap_or(Stamp::ZERO), until.unwrap_or_else(|| self.latest()));
+        if a > b {
+            return Err(Error::Usage(format!("the interval ends at {}, before it starts", self.describe(b)?)));
+        }
+        let (last, named) = self.last_era_named(name, a..=b)?;
+        let mut eras = self.index().eras_of(self.record().id, last.table)?;
+        eras.retain(|era| {
+            era.id == last.id
+                || (era.exact_from <= last.exact_from && era.end_stamp() <= last.exact_from && era.end_stamp() > a)
+        });
+        if since.is_none() {
+            let never_exact = eras
+                .iter()
+                .take_while(|era| era.id != last.id && era.known_until(self.logs()) < era.exact_from)
+                .count();
+            eras.drain(..never_exact);
+        }
+        // An era that the log does not join to these may well be the same table's.
+        let cut_off =
+            named.iter().filter(|era| era.end.is_none() && era.last_shape().name == *name && era.base != Base::Missing);
+        let cut_off =
+            cut_off.filter(|era| !era.from.is_detached() && era.exact_from < eras[0].from && a < eras[0].from);
+        if let Some(era) = cut_off.last() {
+            return Err(self.refusal(name, eras[0].from.previous(), era, &named));
+        }
+        if since.is_some() && a < eras[0].exact_from && eras[0].base != Base::Empty {
+            return Err(self.refusal(name, a, &eras[0], &named));
+        }
+        for era in &eras {
+            let last_needed = b.min(era.end_stamp());
+            if era.known_until(self.logs()) < last_needed.max(era.exact_from) {
+                return Err(self.refusal(name, last_needed, era, &named));
+            }
+        }
+        self.assemble(name, a..=b, eras)
+    }
+
+    /// As [`Self::era_at`] at the interval's end, or else the era that gave the name up during it.
+    fn last_era_named(&self, name: &TableName, interval: RangeInclusive<Stamp>) -> Result<(Era, Vec<Era>)> {
+        let absence = match self.era_at(name, *interval.end()) {
+            Err(absence @ (Error::NoSuchTable { .. } | Error::Unknown(_))) => absence,
+            found => return found,
+        };
+        let named = self.index().eras_named(self.record().id, name)?;
+        let last_borne = |era: &Era| {
+            let ends = era.shapes.iter().skip(1).map(|shape| shape.from).chain([era.end_stamp()]);
+            era.shapes
+                .iter()
+                .zip(ends)
+                .filter(|(shape, end)| shape.name == *name && interval.contains(end))
+                .map(|(_, end)| end)
+                .max()
+        };
+        let bearer = named.iter().filter_map(|era| Some((last_borne(era)?, era.table))).max_by_key(|(stamp, _)| *stamp);
+        let Some((_, table)) = bearer else { return Err(absence) };
+        let last =
+            self.index().eras_of(self.record().id, table)?.into_iter().rfind(|era| era.exact_from <= *interval.end());
+        last.map(|era| (era, named)).ok_or(absence)
+    }
+
+    /// Traces the columns of the last era's definition back through the earlier ones.
+    fn assemble(&self, name: &TableName, interval: RangeInclusive<Stamp>, eras: Vec<Era>) -> Result<Table> {
+        let mut traced = Vec::<TableEra>::new();
+        let mut def = None;
+        for era in eras.into_iter().rev() {
+            let Some(own) = era.shape_at(*interval.end()).def.clone() else {
+                return Err(self.refusal(name, *interval.end(), &era, &[]));
+            };
+            let columns = match traced.last() {
+                None => own.columns.iter().map(|column| (column.id, Arc::new(column.clone()))).collect(),
+                // A snapshot numbers its columns afresh, and has the names that they bore at its stamp.
+                Some(later) if era.end.is_some_and(|end| end.ending == Ending::Superseded) => {
+                    let first = later.era.shapes[0].def.as_ref();
+                    let by_name = |column: &Column| own.column_named(&first?.column(column.id)?.name);
+                    later.trace(by_name)
+                }
+                Some(later) => later.trace(|column| own.column(column.id)),
+            };
+            def.get_or_insert(own);
+            traced.push(TableEra { era, columns });
+        }
+        traced.reverse();
+        let def = def.ok_or_else(|| Error::Unreadable(format!("{name} has no era")))?;
+        Ok(Table { source: self.clone(), name: name.clone(), def, interval, eras: traced.into() })
+    }
+}
+
+impl TableEra {
+    fn trace<'a>(&self, earlier: impl Fn(&Column) -> Option<&'a Column>) -> HashMap<ColumnId, Arc<Column>> {
+        self.columns.iter().filter_map(|(id, column)| Some((*id, Arc::new(earlier(column)?.clone())))).collect()
+    }
+}
+
+impl Table {
+    pub fn name(&self) -> &TableName {
+        &self.name
+    }
+
+    pub fn def(&self) -> &Arc<TableDef> {
+        &self.def
+    }
+
+    /// Reads only the index. Refuses a column whose values are not known, and rows that are suspect.
+    pub fn plan(&self, request: &ScanRequest) -> Result<ScanPlan> {
+        let archive = &self.source.archive;
+        let eras = if request.versions == Versions::Alive { &self.eras[self.eras.len() - 1..] } else { &self.eras[..] };
+        let mut plan = ScanPlan { schema: Output::schema(&[]), units: Vec::new() };
+        for TableEra { era, columns } in eras {
+            let outputs: Vec<_> =
+                request.columns.iter().map(|column| self.output(*column, era, columns)).try_collect()?;
+            plan.schema = Output::schema(&outputs);
+            let own = |constraint: &Constraint| {
+                let (stored, wanted) = columns.get(&constraint.column).zip(self.def.column(constraint.column))?;
+                (stored.data_type == wanted.data_type)
+                    .then(|| Constraint { column: stored.id, ranges: constraint.ranges.clone() })
+            };
+            let sight = Sight::new(request.versions, self.interval.clone(), era, self.source.logs());
+            let scan =
+                EraScan::new(&era.identity, sight, outputs, &request.constraints.iter().filter_map(own).collect_vec());
+            let doubts = era
+                .doubts
+                .iter()
+                .filter(|doubt| doubt.from <= *self.interval.end() && *self.interval.start() <= doubt.until);
+            if let Some(doubt) = doubts.filter(|_| !archive.allows_suspect()).find(|doubt| scan.touches(&doubt.keys)) {
+                return Err(self.source.suspicion(&self.name, doubt));
+            }
+            let files = archive.index().era_files(self.source.record().id, era.id)?;
+            plan.units
+                .extend(scan.ordered(request.ordered).limited(request.limit).plan(&files, archive.budget().file_bytes));
+        }
+        Ok(plan)
+    }
+
+    fn output(&self, column: ScanColumn, era: &Era, columns: &HashMap<ColumnId, Arc<Column>>) -> Result<Output> {
+        let id = match column {
+            ScanColumn::Value(id) => id,
+            ScanColumn::From => return Ok(Output::From),
+            ScanColumn::FromOrdinal => return Ok(Output::FromOrdinal),
+            ScanColumn::To => return Ok(Output::To),
+            ScanColumn::ToOrdinal => return Ok(Output::ToOrdinal),
+        };
+        let wanted =
+            self.def.column(id).ok_or_else(|| Error::Usage(format!("{} has no column with id {}", self.name, id.0)))?;
+        let stored = columns.get(&id).cloned();
+        if stored.as_ref().is_some_and(|stored| era.unknown_columns.contains(&stored.id)) {
+            return Err(Unknown {
+                subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
+                cause: "the server computed its values without logging them: a dump leaves them out, and so does ADD COLUMN".into(),
+                known: Vec::new(),
+                remedy: Some("the other columns, or rowback snapshot to know this one from now on".into()),
+            }
+            .into());
+        }
+        Ok(Output::Value { stored, wanted: Arc::new(wanted.clone()) })
+    }
+}

@@ -1,0 +1,89 @@
+//! Spreading work over the cores, within the memory that the user allows.
+
+use std::collections::VecDeque;
+
+use crossbeam_channel::Receiver;
+
+use crate::Result;
+use crate::error::Doing;
+
+const MEBIBYTE: usize = 1 << 20;
+
+/// Every size that bounds memory, derived from one figure.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Budget {
+    /// The decoded size of one tile or run, which is what one job holds.
+    pub file_bytes: usize,
+    /// The decoded changes that may wait to become runs.
+    pub buffer_bytes: usize,
+    /// What readers may cache.
+    pub cache_bytes: usize,
+    /// The jobs that may be under way in one queue.
+    pub jobs: usize,
+}
+
+impl Budget {
+    pub(crate) fn new(memory_bytes: usize) -> Self {
+        let file_bytes = (memory_bytes / 64).clamp(MEBIBYTE, 16 * MEBIBYTE);
+        // A job holds its input, its rows and its output at once, and two queues can be busy.
+        let affordable_jobs = memory_bytes / (16 * file_bytes);
+        Self {
+            file_bytes,
+            buffer_bytes: (memory_bytes / 8).max(file_bytes),
+            cache_bytes: memory_bytes / 8,
+            jobs: affordable_jobs.clamp(1, rayon::current_num_threads() + 1),
+        }
+    }
+}
+
+/// A bounded queue of jobs that run on all cores and give their results in the order they were queued.
+pub(crate) struct Jobs<T> {
+    limit: usize,
+    running: VecDeque<Receiver<Result<T>>>,
+}
+
+impl<T: Send + 'static> Jobs<T> {
+    pub(crate) fn new(budget: &Budget) -> Self {
+        Self { limit: budget.jobs, running: VecDeque::new() }
+    }
+
+    /// Starts `job`. If the queue was full, first waits for its oldest job and returns that result.
+    pub(crate) fn push(&mut self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<Option<T>> {
+        let oldest = if self.running.len() >= self.limit { self.pop()? } else { None };
+        let (sender, receiver) = crossbeam_channel::bounded(1);
+        // A queue that was dropped wants no result.
+        rayon::spawn_fifo(move || drop(sender.send(job())));
+        self.running.push_back(receiver);
+        Ok(oldest)
+    }
+
+    /// Waits for the oldest job.
+    pub(crate) fn pop(&mut self) -> Result<Option<T>> {
+        self.running.pop_front().map(|result| result.recv().doing(|| "waiting for a worker")?).transpose()
+    }
+
+    /// Runs `job` on every item, and gives the results in order.
+    pub(crate) fn map<I: Send + 'static>(
+        budget: &Budget,
+        items: impl IntoIterator<Item = I>,
+        job: impl Fn(I) -> Result<T> + Clone + Send + 'static,
+    ) -> Result<Vec<T>> {
+        let mut jobs = Self::new(budget);
+        let mut results = Vec::new();
+        for item in items {
+            let job = job.clone();
+            results.extend(jobs.push(move || job(item))?);
+        }
+        while let Some(result) = jobs.pop()? {
+            results.push(result);
+        }
+        Ok(results)
+    }
+}
+
+impl<T> Drop for Jobs<T> {
+    /// No job outlives its queue, so none writes an object after a failed command has cleaned up.
+    fn drop(&mut self) {
+        self.running.drain(..).for_each(|result| drop(result.recv()));
+    }
+}
