@@ -1,0 +1,117 @@
+//! What keys and equalities say of a plan's columns: which ones determine which.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::common::Column;
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::utils::split_conjunction;
+use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator};
+use rowback_engine::Versions;
+use rowback_formats::{ColumnId, TableDef};
+
+use crate::sql::scan::TableRows;
+
+/// Rows that agree in all of the first columns agree in all of the second.
+type Rule = (Vec<Column>, Vec<Column>);
+
+/// The columns that have one value wherever the given ones do.
+pub(super) fn determined<'a>(rows: &LogicalPlan, given: impl Iterator<Item = &'a Column>) -> HashSet<Column> {
+    let mut known: HashSet<_> = given.cloned().collect();
+    // Further down, an outer join could add rows in which a constant column is NULL.
+    if let LogicalPlan::Filter(filter) = rows {
+        let constant = equalities(&filter.predicate).filter(|(_, right)| right.as_literal().is_some());
+        known.extend(constant.filter_map(|(left, _)| left.try_as_col().cloned()));
+    }
+    let (mut rules, mut plans) = (Vec::new(), vec![rows]);
+    while let Some(plan) = plans.pop() {
+        rules.extend(rules_of(plan));
+        if !matches!(plan, LogicalPlan::Union(_)) {
+            plans.extend(plan.inputs());
+        }
+    }
+    while let Some(position) = rules.iter().position(|(given, _)| given.iter().all(|column| known.contains(column))) {
+        known.extend(rules.swap_remove(position).1);
+    }
+    known
+}
+
+fn rules_of(plan: &LogicalPlan) -> Vec<Rule> {
+    let columns = plan.schema().columns();
+    match plan {
+        LogicalPlan::TableScan(_) => {
+            let key = definition(plan)
+                .and_then(|def| def.key_columns()?.into_iter().map(|id| column_of(plan, &def, id)).collect());
+            Vec::from_iter(key.map(|key| (key, columns)))
+        }
+        LogicalPlan::Aggregate(groups) if !groups.group_expr.is_empty() => {
+            vec![(columns[..groups.group_expr.len()].to_vec(), columns)]
+        }
+        LogicalPlan::Projection(projection) => {
+            let sources = projection.expr.iter().map(|expr| expr.clone().unalias());
+            sources.zip(columns).flat_map(|(source, column)| both_ways(&source, &Expr::Column(column))).collect()
+        }
+        LogicalPlan::Filter(filter) => equalities(&filter.predicate).flat_map(|(a, b)| both_ways(a, b)).collect(),
+        LogicalPlan::Join(join) => {
+            let Some(condition) = &join.filter else { return Vec::new() };
+            let rules = equalities(condition).flat_map(|(left, right)| both_ways(left, right));
+            let kept = match join.join_type {
+                JoinType::Inner => return rules.collect(),
+                JoinType::Left => join.left.schema(),
+                JoinType::Right => join.right.schema(),
+                _ => return Vec::new(),
+            };
+            // Whether a kept row finds a match depends on all of its columns in the condition.
+            let deciding: Vec<_> =
+                condition.column_refs().into_iter().filter(|c| kept.has_column(c)).cloned().collect();
+            let from_kept = rules.filter(|(given, _)| given.iter().all(|column| kept.has_column(column)));
+            from_kept.map(|(_, matched)| (deciding.clone(), matched)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn equalities(condition: &Expr) -> impl Iterator<Item = (&Expr, &Expr)> {
+    split_conjunction(condition).into_iter().filter_map(|conjunct| match conjunct {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => Some((left.as_ref(), right.as_ref())),
+        _ => None,
+    })
+}
+
+fn both_ways(left: &Expr, right: &Expr) -> Vec<Rule> {
+    match (compared_column(left), compared_column(right)) {
+        (Some(left), Some(right)) => {
+            vec![(vec![left.clone()], vec![right.clone()]), (vec![right.clone()], vec![left.clone()])]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// A column, also where it is widened to meet another integer.
+fn compared_column(operand: &Expr) -> Option<&Column> {
+    match operand {
+        Expr::Cast(cast) if cast.field.data_type().is_integer() => cast.expr.try_as_col(),
+        _ => operand.try_as_col(),
+    }
+}
+
+/// Whether the plan is a lone table that has an index starting with these columns.
+pub(super) fn is_index_prefix(plan: &LogicalPlan, columns: &[&Expr]) -> bool {
+    let Some(def) = definition(plan) else { return false };
+    def.indexes.iter().any(|index| {
+        let parts = index.parts.iter().map_while(|part| column_of(plan, &def, part.column()?)).map(Expr::Column);
+        parts.zip(columns).filter(|(part, column)| part == **column).count() == columns.len()
+    })
+}
+
+/// Of a scan at one point. Over an interval a key has many rows.
+fn definition(plan: &LogicalPlan) -> Option<Arc<TableDef>> {
+    let LogicalPlan::TableScan(scan) = plan else { return None };
+    let provider = source_as_provider(&scan.source).ok()?;
+    let rows = provider.downcast_ref::<TableRows>().filter(|rows| rows.versions == Versions::Alive)?;
+    Some(Arc::clone(rows.table.def()))
+}
+
+fn column_of(scan: &LogicalPlan, def: &TableDef, id: ColumnId) -> Option<Column> {
+    Some(scan.schema().qualified_field(def.columns.iter().position(|column| column.id == id)?).into())
+}

@@ -1,0 +1,363 @@
+//! Expressions: each piece of syntax is by nature a value or a condition, and is converted where the other is wanted.
+
+use std::fmt::{self, Display};
+
+use datafusion::common::Column;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, Operator};
+use itertools::Itertools;
+use rowback_formats::ColumnType;
+
+use super::Binder;
+use super::scope::{Named, Scope, find};
+use super::select::unwrapped;
+use super::subquery::Attachment;
+use crate::Result;
+use crate::sql::expr::arithmetic::{self, Arithmetic};
+use crate::sql::expr::compare::{between, compare, in_list};
+use crate::sql::expr::kernel::fold;
+use crate::sql::expr::{Locale, Typed, cast, choice, collation, literal, logic, string, temporal};
+use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::syntax::ast::{self, BinaryOperator, UnaryOperator};
+use crate::sql::syntax::name_parts;
+
+/// COALESCE, BETWEEN and others repeat an operand, so nesting them doubles an expression at each level.
+const MAX_EXPRESSION_NODES: usize = 20_000;
+
+/// Binds the expressions of one query block.
+pub(super) struct Block<'a> {
+    pub binder: &'a Binder,
+    pub scope: &'a Scope<'a>,
+    pub clause: Clause,
+    pub has_group_by: bool,
+    pub parts: Parts,
+}
+
+/// What binding a block's expressions has gathered.
+#[derive(Default)]
+pub(super) struct Parts {
+    pub outputs: Vec<Named>,
+    pub group_keys: Vec<Typed>,
+    pub aggregates: Vec<(Column, Expr)>,
+    /// Aggregates' arguments that were rounded as in a temporary table, each with what it was before.
+    pub roundings: Vec<(Expr, Expr)>,
+    pub row_attachments: Vec<Attachment>,
+    pub attachments: Vec<Attachment>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Clause {
+    Select,
+    On,
+    Where,
+    GroupBy,
+    Having,
+    OrderBy,
+    AggregateArgument,
+    Constant,
+}
+
+impl Display for Clause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Select => "the select list",
+            Self::On => "ON",
+            Self::Where => "WHERE",
+            Self::GroupBy => "GROUP BY",
+            Self::Having => "HAVING",
+            Self::OrderBy => "ORDER BY",
+            Self::AggregateArgument => "an aggregate",
+            Self::Constant => "a constant",
+        })
+    }
+}
+
+/// The start of a piece of syntax, for a message.
+pub(super) fn excerpt(syntax: &impl Display) -> String {
+    format!("{:.80}", syntax.to_string().trim())
+}
+
+enum Term {
+    Value(Typed),
+    Condition(Expr),
+}
+
+impl<'a> Block<'a> {
+    pub(super) fn new(binder: &'a Binder, scope: &'a Scope<'a>, clause: Clause) -> Self {
+        Self { binder, scope, clause, has_group_by: false, parts: Parts::default() }
+    }
+
+    pub(super) fn into_parts(self) -> Parts {
+        self.parts
+    }
+
+    pub(super) fn locale(&self) -> &'a Locale {
+        &self.binder.settings.locale
+    }
+
+    pub(super) fn value(&mut self, expr: &ast::Expr) -> Result<Typed> {
+        Ok(match self.term(expr)? {
+            Term::Value(value) => value,
+            Term::Condition(condition) => logic::as_number(condition),
+        })
+    }
+
+    pub(super) fn condition(&mut self, expr: &ast::Expr) -> Result<Expr> {
+        match self.term(expr)? {
+            Term::Value(value) => logic::truth(value),
+            Term::Condition(condition) => Ok(condition),
+        }
+    }
+
+    /// The conditions of a filter, to which NULL and false are the same.
+    pub(super) fn conjuncts(&mut self, expr: &ast::Expr) -> Result<Vec<Expr>> {
+        let bind = |conjunct| match unwrapped(conjunct) {
+            ast::Expr::InSubquery { expr, subquery, negated: false } => {
+                let value = self.value(expr)?;
+                self.in_subquery(value, subquery, true)
+            }
+            other => self.condition(other),
+        };
+        chain(expr, &BinaryOperator::And).into_iter().map(bind).collect()
+    }
+
+    fn term(&mut self, expr: &ast::Expr) -> Result<Term> {
+        let expr = unwrapped(expr);
+        let term = self.binder.descend(|| match self.predicate(expr)? {
+            Some(condition) => Ok(Term::Condition(condition)),
+            None => self.operand(expr).map(Term::Value),
+        })?;
+        let (Term::Value(Typed { expr, .. }) | Term::Condition(expr)) = &term;
+        let mut nodes = 0;
+        expr.apply(|node| {
+            nodes += usize::from(node.as_literal().is_none());
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        if nodes > MAX_EXPRESSION_NODES { Err(unsupported("an expression so large")) } else { Ok(term) }
+    }
+
+    /// `None` if the expression is by nature a value.
+    fn predicate(&mut self, expr: &ast::Expr) -> Result<Option<Expr>> {
+        use ast::Expr as Syntax;
+        let locale = self.locale();
+        Ok(Some(match expr {
+            Syntax::BinaryOp { op: op @ BinaryOperator::And, .. } => logic::all(self.conditions(chain(expr, op))?),
+            Syntax::BinaryOp { op: op @ BinaryOperator::Or, .. } => logic::any(self.conditions(chain(expr, op))?),
+            Syntax::BinaryOp { left, op: BinaryOperator::Xor, right } => {
+                logic::binary(self.condition(left)?, Operator::NotEq, self.condition(right)?)
+            }
+            Syntax::BinaryOp { left, op, right } => match comparison(op) {
+                Some(operator) => compare(self.value(left)?, operator, self.value(right)?, locale)?,
+                None => return Ok(None),
+            },
+            Syntax::UnaryOp { op: UnaryOperator::Not, expr } => match unwrapped(expr) {
+                Syntax::IsNull(operand) => logic::not(logic::is_null(self.value(operand)?.expr)),
+                other => logic::not(self.condition(other)?),
+            },
+            Syntax::IsNull(operand) | Syntax::IsUnknown(operand) => self.is_null(operand)?,
+            Syntax::IsNotNull(operand) | Syntax::IsNotUnknown(operand) => {
+                logic::not(logic::is_null(self.value(operand)?.expr))
+            }
+            Syntax::IsTrue(operand) => fold(self.condition(operand)?.is_true()),
+            Syntax::IsFalse(operand) => fold(self.condition(operand)?.is_false()),
+            Syntax::IsNotTrue(operand) => fold(self.condition(operand)?.is_not_true()),
+            Syntax::IsNotFalse(operand) => fold(self.condition(operand)?.is_not_false()),
+            // sqlparser takes the second test for one on the first, and MySQL for one on its upper bound.
+            Syntax::Between { expr, .. }
+            | Syntax::InList { expr, .. }
+            | Syntax::InSubquery { expr, .. }
+            | Syntax::Like { expr, .. }
+                if matches!(**expr, Syntax::Between { .. }) =>
+            {
+                return Err(unsupported("a test right after BETWEEN, without parentheses,"));
+            }
+            Syntax::Between { expr, negated, low, high } => {
+                logic::negated_if(*negated, between(self.value(expr)?, self.value(low)?, self.value(high)?, locale)?)
+            }
+            Syntax::InList { expr, list, negated } => {
+                logic::negated_if(*negated, in_list(self.value(expr)?, self.values(list)?, locale)?)
+            }
+            Syntax::InSubquery { expr, subquery, negated } => {
+                let value = self.value(expr)?;
+                logic::negated_if(*negated, self.in_subquery(value, subquery, false)?)
+            }
+            Syntax::Exists { subquery, negated } => logic::negated_if(*negated, self.exists(subquery)?),
+            Syntax::Like { negated, any: false, expr, pattern, escape_char } => {
+                let escape = escape_char.as_ref().map_or(Ok(Some('\\')), |escape| escape_character(&escape.value))?;
+                logic::negated_if(*negated, string::like(self.value(expr)?, self.value(pattern)?, escape, locale)?)
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn operand(&mut self, expr: &ast::Expr) -> Result<Typed> {
+        use ast::Expr as Syntax;
+        let locale = self.locale();
+        match expr {
+            Syntax::Identifier(name) => self.name(std::slice::from_ref(name)),
+            Syntax::CompoundIdentifier(names) => self.name(names),
+            Syntax::Value(constant) => constant_value(&constant.value, locale),
+            Syntax::TypedString(ast::TypedString { data_type, value, .. }) => match (data_type, &value.value) {
+                (ast::DataType::Date, ast::Value::SingleQuotedString(text)) => {
+                    temporal::date_literal(text, false, locale)
+                }
+                (ast::DataType::Time(None, _), ast::Value::SingleQuotedString(text)) => {
+                    temporal::time_literal(text, locale)
+                }
+                (ast::DataType::Timestamp(None, _), ast::Value::SingleQuotedString(text)) => {
+                    temporal::date_literal(text, true, locale)
+                }
+                _ => Err(unsupported(excerpt(expr))),
+            },
+            Syntax::UnaryOp { op: UnaryOperator::Minus, expr } => arithmetic::negate(self.value(expr)?),
+            Syntax::BinaryOp { left, op, right } => match (arithmetic_of(op), left.as_ref(), right.as_ref()) {
+                (Some(Arithmetic::Add), date, Syntax::Interval(interval))
+                | (Some(Arithmetic::Add), Syntax::Interval(interval), date) => self.add_interval(date, interval, 1),
+                (Some(Arithmetic::Subtract), date, Syntax::Interval(interval)) => self.add_interval(date, interval, -1),
+                (Some(operation), ..) => operation.apply(self.value(left)?, self.value(right)?),
+                (None, ..) => Err(unsupported(format!("the operator {op}"))),
+            },
+            Syntax::Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())
+            }
+            Syntax::Cast { kind: ast::CastKind::Cast, expr, data_type, array: false, format: None } => {
+                cast::cast(self.value(expr)?, data_type, locale)
+            }
+            Syntax::Collate { expr, collation } => {
+                collation::collate(self.value(expr)?, &name_parts(collation).join("."), locale)
+            }
+            Syntax::Function(call) => self.call(call),
+            Syntax::Subquery(query) => self.scalar_subquery(query),
+            _ => Err(unsupported(excerpt(expr))),
+        }
+    }
+
+    pub(super) fn values<'e>(&mut self, exprs: impl IntoIterator<Item = &'e ast::Expr>) -> Result<Vec<Typed>> {
+        exprs.into_iter().map(|expr| self.value(expr)).collect()
+    }
+
+    fn conditions(&mut self, exprs: Vec<&ast::Expr>) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.condition(expr)).collect()
+    }
+
+    fn case(
+        &mut self,
+        operand: Option<&ast::Expr>,
+        branches: &[ast::CaseWhen],
+        otherwise: Option<&ast::Expr>,
+    ) -> Result<Typed> {
+        let operand = operand.map(|operand| self.value(operand)).transpose()?;
+        let conditions = branches.iter().map(|branch| match &operand {
+            Some(operand) => compare(operand.clone(), Operator::Eq, self.value(&branch.condition)?, self.locale()),
+            None => self.condition(&branch.condition),
+        });
+        let conditions = conditions.try_collect()?;
+        let mut results = self.values(branches.iter().map(|branch| &branch.result))?;
+        results.push(otherwise.map_or_else(|| Ok(literal::null()), |otherwise| self.value(otherwise))?);
+        choice::case(conditions, results, self.locale())
+    }
+
+    /// In WHERE and ON, the zero date of a NOT NULL column counts as NULL.
+    fn is_null(&mut self, operand: &ast::Expr) -> Result<Expr> {
+        let value = self.value(operand)?;
+        let is_null = logic::is_null(value.expr.clone());
+        let counts_zero = matches!(self.clause, Clause::Where | Clause::On)
+            && matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. })
+            && self.scope.columns.iter().any(|column| column.is_declared_not_null && column.value.expr == value.expr);
+        if !counts_zero {
+            return Ok(is_null);
+        }
+        Ok(logic::any([is_null, compare(value, Operator::Eq, literal::integer(0), self.locale())?]))
+    }
+
+    fn name(&self, names: &[ast::Ident]) -> Result<Typed> {
+        let parts = names.iter().map(|name| name.value.as_str()).collect_vec();
+        if names.first().is_some_and(|name| name.quote_style.is_none() && name.value.starts_with('@')) {
+            return match parts[..] {
+                [name] if name.starts_with("@@") => self.binder.variable(&name[2..]),
+                [scope, name] if scope.eq_ignore_ascii_case("@@session") => self.binder.variable(name),
+                _ => Err(unsupported(format!("the variable {}", parts.join(".")))),
+            };
+        }
+        let column = self.own_column(&parts)?.map_or_else(|| self.scope.find_outside(&parts), |own| Ok(Some(own)))?;
+        let unknown = || invalid(format!("unknown column '{}' in {}", parts.join("."), self.clause));
+        column.map(|column| column.value.clone()).ok_or_else(unknown)
+    }
+
+    /// A table's column or an output, by the rules of the clause.
+    fn own_column(&self, name: &[&str]) -> Result<Option<&Named>> {
+        let (column, output) = (find(self.scope.columns, name), find(&self.parts.outputs, name));
+        let is_grouped = |column: &&Named| self.parts.group_keys.iter().any(|key| key.expr == column.value.expr);
+        let is_selected = |column: &&Named| self.parts.outputs.iter().any(|own| own.value.expr == column.value.expr);
+        match self.clause {
+            // HAVING sees only what is grouped or selected, so a namesake in another table does not matter.
+            Clause::Having => {
+                let namesakes = || self.scope.columns.iter().filter(|column| column.is_called(name));
+                namesakes()
+                    .find(is_grouped)
+                    .map_or_else(|| Ok(output?.or_else(|| namesakes().find(is_selected))), |key| Ok(Some(key)))
+            }
+            Clause::GroupBy | Clause::OrderBy => match column {
+                Ok(None) => output,
+                // An output settles which of two tables' columns is meant.
+                Err(_) if matches!(output, Ok(Some(_))) => output,
+                _ => column,
+            },
+            _ => column,
+        }
+    }
+}
+
+/// The operands of a run of one operator, in their order.
+fn chain<'e>(expr: &'e ast::Expr, operator: &BinaryOperator) -> Vec<&'e ast::Expr> {
+    let (mut operands, mut pending) = (Vec::new(), vec![expr]);
+    while let Some(expr) = pending.pop() {
+        match unwrapped(expr) {
+            ast::Expr::BinaryOp { left, op, right } if op == operator => pending.extend([&**right, &**left]),
+            other => operands.push(other),
+        }
+    }
+    operands
+}
+
+fn comparison(operator: &BinaryOperator) -> Option<Operator> {
+    Some(match operator {
+        BinaryOperator::Eq => Operator::Eq,
+        BinaryOperator::NotEq => Operator::NotEq,
+        BinaryOperator::Lt => Operator::Lt,
+        BinaryOperator::LtEq => Operator::LtEq,
+        BinaryOperator::Gt => Operator::Gt,
+        BinaryOperator::GtEq => Operator::GtEq,
+        BinaryOperator::Spaceship => Operator::IsNotDistinctFrom,
+        _ => return None,
+    })
+}
+
+fn arithmetic_of(operator: &BinaryOperator) -> Option<Arithmetic> {
+    Some(match operator {
+        BinaryOperator::Plus => Arithmetic::Add,
+        BinaryOperator::Minus => Arithmetic::Subtract,
+        BinaryOperator::Multiply => Arithmetic::Multiply,
+        BinaryOperator::Divide => Arithmetic::Divide,
+        BinaryOperator::MyIntegerDivide => Arithmetic::IntegerDivide,
+        BinaryOperator::Modulo => Arithmetic::Remainder,
+        _ => return None,
+    })
+}
+
+fn constant_value(constant: &ast::Value, locale: &Locale) -> Result<Typed> {
+    match constant {
+        ast::Value::Null => Ok(literal::null()),
+        ast::Value::Boolean(truth) => Ok(literal::integer((*truth).into())),
+        ast::Value::Number(digits, false) => literal::number(digits),
+        ast::Value::SingleQuotedString(text) => Ok(literal::text(text, &locale.collation)),
+        ast::Value::HexStringLiteral(digits) => literal::digits(digits, 4),
+        ast::Value::SingleQuotedByteStringLiteral(digits) => literal::digits(digits, 1),
+        _ => Err(unsupported(excerpt(constant))),
+    }
+}
+
+fn escape_character(written: &ast::Value) -> Result<Option<char>> {
+    let text = written.clone().into_string();
+    text.and_then(|text| text.chars().at_most_one().ok()).ok_or_else(|| invalid("ESCAPE takes one character"))
+}

@@ -1,0 +1,199 @@
+//! FROM: tables, derived tables and joins.
+
+use datafusion::logical_expr::{Expr, JoinType, Operator};
+use itertools::Itertools;
+
+use super::expression::{Block, Clause, excerpt};
+use super::function::plain_arguments;
+use super::scope::{Named, Outside, Relation, Scope, find, same_name};
+use super::system::SYSTEM_DATABASE;
+use super::{Binder, plan};
+use crate::Result;
+use crate::sql::expr::{Form, compare, decimal};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
+use crate::sql::syntax::ast::{self, JoinConstraint, JoinOperator, TableFactor};
+use crate::sql::syntax::name_parts;
+
+/// As in MySQL.
+pub(super) const MAX_JOINED_TABLES: usize = 61;
+
+impl Binder {
+    pub(super) fn from(&self, tables: &[ast::TableWithJoins], outside: Outside) -> Result<Relation> {
+        let mut relations = tables.iter().map(|table| self.joined(table, outside));
+        let first = relations.next().unwrap_or_else(|| Ok(no_table()))?;
+        relations
+            .try_fold(first, |left, right| self.join(left, JoinType::Inner, right?, &JoinConstraint::None, outside))
+    }
+
+    fn joined(&self, table: &ast::TableWithJoins, outside: Outside) -> Result<Relation> {
+        table.joins.iter().try_fold(self.factor(&table.relation, outside)?, |left, join| {
+            use JoinOperator::{CrossJoin, Inner, Join, Left, LeftOuter, Right, RightOuter, StraightJoin};
+            let (kind, constraint) = match &join.join_operator {
+                Join(on) | Inner(on) | CrossJoin(on) | StraightJoin(on) => (JoinType::Inner, on),
+                Left(JoinConstraint::None)
+                | LeftOuter(JoinConstraint::None)
+                | Right(JoinConstraint::None)
+                | RightOuter(JoinConstraint::None) => return Err(invalid("an outer join needs ON or USING")),
+                Left(on) | LeftOuter(on) => (JoinType::Left, on),
+                Right(on) | RightOuter(on) => (JoinType::Right, on),
+                _ => return Err(unsupported(excerpt(join))),
+            };
+            self.join(left, kind, self.factor(&join.relation, outside)?, constraint, outside)
+        })
+    }
+
+    fn factor(&self, factor: &TableFactor, outside: Outside) -> Result<Relation> {
+        self.count_relation()?;
+        match factor {
+            TableFactor::Table { name, alias, args, with_hints, partitions, sample, with_ordinality, .. } => {
+                refuse_any(&[
+                    (!partitions.is_empty(), "selecting partitions"),
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (!with_hints.is_empty() || *with_ordinality, "WITH after a table"),
+                ])?;
+                let Some(arguments) = args else { return self.named_table(name, alias.as_ref(), outside) };
+                let name = name_parts(name).join(".");
+                aliased(
+                    self.table_function(&name, &plain_arguments(&arguments.args)?)?.named(None, &name),
+                    alias.as_ref(),
+                )
+            }
+            TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
+                let alias = alias.as_ref().ok_or_else(|| invalid("a derived table needs an alias"))?;
+                self.derived(subquery, alias, outside)
+            }
+            TableFactor::NestedJoin { table_with_joins, alias: None } => {
+                self.descend(|| self.joined(table_with_joins, outside))
+            }
+            _ => Err(unsupported(format!("{} in FROM", excerpt(factor)))),
+        }
+    }
+
+    fn named_table(
+        &self,
+        name: &ast::ObjectName,
+        alias: Option<&ast::TableAlias>,
+        outside: Outside,
+    ) -> Result<Relation> {
+        let travel = self.annotations.travel.of(name);
+        let refuse_travel = |what| refuse_any(&[(travel.is_some(), &format!("a time-travel clause on {what}"))]);
+        if let [word] = name_parts(name)[..] {
+            if let Some((table, earlier)) = outside.common_table(word) {
+                refuse_travel("a common table expression, rather than on its tables,")?;
+                let outside = Outside { common_tables: Some(&earlier), ..earlier.outside };
+                return aliased(self.derived(&table.query, &table.alias, outside)?, alias);
+            }
+            if name.to_string().eq_ignore_ascii_case("DUAL") {
+                return refuse_travel("DUAL").map(|()| no_table());
+            }
+        }
+        let name = self.table_name(name)?;
+        let relation = match (name.database == SYSTEM_DATABASE).then(|| self.system_table(&name.table)).flatten() {
+            Some(relation) => refuse_travel("the archive's own tables").and(relation)?,
+            None => self.table(&name, travel)?,
+        };
+        aliased(relation.named(Some(&name.database), &name.table), alias)
+    }
+
+    fn derived(&self, query: &ast::Query, alias: &ast::TableAlias, outside: Outside) -> Result<Relation> {
+        let mut relation = self.relation_of(query, outside)?;
+        for column in &mut relation.columns {
+            if relation.is_materialized {
+                column.value = decimal::shown(column.value.clone())?;
+                column.value.form = Form::Column;
+            }
+        }
+        if !alias.columns.is_empty() && alias.columns.len() != relation.columns.len() {
+            return Err(invalid(format!("{} names more or fewer columns than its query has", alias.name)));
+        }
+        relation
+            .columns
+            .iter_mut()
+            .zip(&alias.columns)
+            .for_each(|(column, new)| column.name.clone_from(&new.name.value));
+        if let Some(name) = relation.columns.iter().map(|column| column.name.to_lowercase()).duplicates().next() {
+            return Err(invalid(format!("{} has two columns named '{name}'", alias.name)));
+        }
+        Ok(Relation { is_materialized: false, ..relation.named(None, &alias.name.value) })
+    }
+
+    fn join(
+        &self,
+        left: Relation,
+        kind: JoinType,
+        right: Relation,
+        constraint: &JoinConstraint,
+        outside: Outside,
+    ) -> Result<Relation> {
+        check_table_names(&left.columns, &right.columns)?;
+        let (conditions, columns) = match constraint {
+            JoinConstraint::None => (Vec::new(), [left.columns, right.columns].concat()),
+            JoinConstraint::On(condition) => {
+                let columns = [left.columns, right.columns].concat();
+                let scope = Scope { columns: &columns, outside };
+                (vec![Block::new(self, &scope, Clause::On).condition(condition)?], columns)
+            }
+            JoinConstraint::Using(names) => {
+                let names = names.iter().map(|name| name_parts(name).join(".")).collect_vec();
+                self.merge(left.columns, kind, right.columns, &names)?
+            }
+            JoinConstraint::Natural => {
+                let visible = |columns: &[Named]| {
+                    let visible = columns.iter().filter(|column| column.is_in_star && !column.is_merged);
+                    visible.map(|column| column.name.to_lowercase()).collect_vec()
+                };
+                let (mut names, others) = (visible(&left.columns), visible(&right.columns));
+                names.retain(|name| others.contains(name));
+                self.merge(left.columns, kind, right.columns, &names)?
+            }
+        };
+        Ok(Relation::new(plan::join(left.plan, kind, right.plan, conditions)?, columns))
+    }
+
+    /// USING: the shared columns come first and once, from the side whose rows are all kept.
+    fn merge(
+        &self,
+        left: Vec<Named>,
+        kind: JoinType,
+        right: Vec<Named>,
+        names: &[String],
+    ) -> Result<(Vec<Expr>, Vec<Named>)> {
+        let (kept, other) = if kind == JoinType::Right { (right, left) } else { (left, right) };
+        let equality = |name: &String| match (find(&kept, &[name])?, find(&other, &[name])?) {
+            (Some(kept), Some(other)) => {
+                compare::compare(kept.value.clone(), Operator::Eq, other.value.clone(), &self.settings.locale)
+            }
+            _ => Err(invalid(format!("unknown column '{name}' in USING"))),
+        };
+        let conditions = names.iter().map(equality).try_collect()?;
+        let is_shared = |column: &Named| !column.is_merged && names.iter().any(|name| same_name(name, &column.name));
+        let shared =
+            kept.iter().filter(|column| is_shared(column)).map(|column| Named { table: None, ..column.clone() });
+        let mut columns = shared.collect_vec();
+        let rest = kept.into_iter().chain(other);
+        columns.extend(rest.map(|column| Named { is_merged: column.is_merged || is_shared(&column), ..column }));
+        Ok((conditions, columns))
+    }
+}
+
+fn no_table() -> Relation {
+    Relation { is_materialized: true, ..Relation::new(plan::one_row(), Vec::new()) }
+}
+
+fn aliased(relation: Relation, alias: Option<&ast::TableAlias>) -> Result<Relation> {
+    let Some(alias) = alias else { return Ok(relation) };
+    refuse_any(&[(!alias.columns.is_empty() || alias.at.is_some(), "a list of columns after a table's alias")])?;
+    Ok(relation.named(None, &alias.name.value))
+}
+
+fn check_table_names(left: &[Named], right: &[Named]) -> Result<()> {
+    let [left, right] =
+        [left, right].map(|side| side.iter().filter_map(|column| column.table.as_deref()).unique().collect_vec());
+    if left.len() + right.len() > MAX_JOINED_TABLES {
+        return Err(invalid(format!("a join can have at most {MAX_JOINED_TABLES} tables")));
+    }
+    match left.into_iter().find(|table| right.contains(table)) {
+        Some(twice) => Err(invalid(format!("the table or alias '{}' is used twice: give one an alias", twice.table))),
+        None => Ok(()),
+    }
+}

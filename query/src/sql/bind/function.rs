@@ -1,0 +1,147 @@
+//! Functions by name. One that is not listed here does not exist, whatever DataFusion has.
+
+use rowback_formats::TimeZone;
+use rowback_formats::temporal::{DateTime, MICROS_PER_DAY, MICROS_PER_SECOND};
+
+use super::expression::{Block, Clause, excerpt};
+use super::grouping::register;
+use crate::Result;
+use crate::sql::expr::aggregate::{self, Aggregate};
+use crate::sql::expr::arithmetic::{self, Arithmetic};
+use crate::sql::expr::temporal::{self, Step};
+use crate::sql::expr::{BIGINT, Typed, choice, literal, logic, string, text_type};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
+use crate::sql::syntax::ast::{self, DateTimeField, FunctionArg, FunctionArgExpr, FunctionArguments};
+
+const MICROS_PER_MINUTE: i64 = 60 * MICROS_PER_SECOND;
+const MICROS_PER_HOUR: i64 = 60 * MICROS_PER_MINUTE;
+
+impl Block<'_> {
+    pub(super) fn call(&mut self, call: &ast::Function) -> Result<Typed> {
+        let name = call.name.to_string().to_lowercase();
+        let (arguments, is_distinct) = match &call.args {
+            FunctionArguments::None => (&[][..], false),
+            FunctionArguments::List(list) if list.clauses.is_empty() => {
+                (&list.args[..], list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct))
+            }
+            _ => return Err(unsupported(excerpt(call))),
+        };
+        let is_foreign = call.filter.is_some() || call.null_treatment.is_some() || !call.within_group.is_empty();
+        refuse_any(&[
+            (call.over.is_some(), "a window function"),
+            (is_foreign || call.parameters != FunctionArguments::None, "a clause that MySQL does not have"),
+        ])?;
+        match Aggregate::named(&name) {
+            Some(function) => self.aggregate(function, arguments, is_distinct),
+            None if is_distinct => Err(unsupported(excerpt(call))),
+            None => self.scalar(&name, &plain_arguments(arguments)?),
+        }
+    }
+
+    fn scalar(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Typed> {
+        let locale = self.locale();
+        let field = |block: &mut Self, date, read| temporal::field(name, block.value(date)?, read, locale);
+        match (name, arguments) {
+            ("if", [condition, then, otherwise]) => {
+                choice::case(vec![self.condition(condition)?], self.values([*then, *otherwise])?, locale)
+            }
+            ("ifnull", [_, _]) | ("coalesce", [_, ..]) => {
+                choice::coalesce(self.values(arguments.iter().copied())?, locale)
+            }
+            ("nullif", [value, other]) => choice::null_if(self.value(value)?, self.value(other)?, locale),
+            ("isnull", [value]) => Ok(logic::as_number(logic::is_null(self.value(value)?.expr))),
+
+            ("abs", [number]) => arithmetic::absolute(self.value(number)?),
+            ("mod", [left, right]) => Arithmetic::Remainder.apply(self.value(left)?, self.value(right)?),
+            ("round", [number]) => arithmetic::round(self.value(number)?, &literal::integer(0)),
+            ("round", [number, places]) => arithmetic::round(self.value(number)?, &self.value(places)?),
+
+            ("char_length" | "character_length", [text]) => string::char_length(self.value(text)?, locale),
+            ("concat", [_, ..]) => string::concat(self.values(arguments.iter().copied())?, locale),
+            ("hex", [value]) => string::hex(self.value(value)?, locale),
+            ("length" | "octet_length", [text]) => string::length(self.value(text)?, locale),
+
+            ("now" | "current_timestamp" | "localtime" | "localtimestamp", _) => self.now(locale.zone, arguments),
+            ("utc_timestamp", _) => self.now(TimeZone::UTC, arguments),
+            ("curdate" | "current_date", []) => temporal::date(self.now(locale.zone, &[])?, locale),
+            ("date", [date]) => temporal::date(self.value(date)?, locale),
+            ("date_add" | "adddate", [date, ast::Expr::Interval(interval)]) => self.add_interval(date, interval, 1),
+            ("date_sub" | "subdate", [date, ast::Expr::Interval(interval)]) => self.add_interval(date, interval, -1),
+            ("year", [date]) => field(self, date, |time: DateTime| time.date.year.into()),
+            ("month", [date]) => field(self, date, |time| time.date.month.into()),
+            ("day" | "dayofmonth", [date]) => field(self, date, |time| time.date.day.into()),
+
+            ("database" | "schema", []) => match &self.binder.settings.database {
+                Some(database) => Ok(literal::text(database, &locale.collation)),
+                None => literal::null_of(&text_type(&locale.collation)),
+            },
+            _ => Err(unsupported(format!("the function {} with {} argument(s)", name.to_uppercase(), arguments.len()))),
+        }
+    }
+
+    fn aggregate(&mut self, function: Aggregate, arguments: &[FunctionArg], is_distinct: bool) -> Result<Typed> {
+        let is_allowed = match self.clause {
+            Clause::Select | Clause::Having => true,
+            Clause::OrderBy => self.has_group_by || !self.parts.aggregates.is_empty(),
+            _ => false,
+        };
+        if !is_allowed {
+            return Err(invalid(format!("an aggregate cannot be used in {} here", self.clause)));
+        }
+        let (binder, locale) = (self.binder, self.locale());
+        let argument = match arguments {
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))] => argument,
+            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if function == Aggregate::Count && !is_distinct => {
+                let count = register(binder, &mut self.parts.aggregates, "count", aggregate::count_rows());
+                return Ok(Typed::new(count, BIGINT));
+            }
+            _ => return Err(unsupported("an aggregate of other than one value")),
+        };
+        let clause = std::mem::replace(&mut self.clause, Clause::AggregateArgument);
+        let mut value = self.value(argument)?;
+        self.clause = clause;
+        if self.has_group_by && value.shown_scale.is_some() {
+            let exact = value.expr.clone();
+            value = aggregate::as_in_temporary_table(value)?;
+            self.parts.roundings.push((value.expr.clone(), exact));
+        }
+        let aggregates = &mut self.parts.aggregates;
+        function.apply(value, is_distinct, &mut |call| register(binder, aggregates, "aggregate", call), locale)
+    }
+
+    /// The statement's own time, whatever point its tables are read at.
+    fn now(&self, zone: TimeZone, arguments: &[&ast::Expr]) -> Result<Typed> {
+        let precision = match arguments {
+            [] => Some(0),
+            [digits] => digits.to_string().parse().ok().filter(|precision| *precision <= 6),
+            _ => None,
+        };
+        let precision = precision.ok_or_else(|| invalid("a time has from 0 to 6 digits after the point"))?;
+        temporal::reading(zone.to_local(self.binder.now_micros), precision)
+    }
+
+    pub(super) fn add_interval(&mut self, date: &ast::Expr, interval: &ast::Interval, sign: i64) -> Result<Typed> {
+        let is_plain = interval.last_field.is_none() && interval.leading_precision.is_none();
+        let step = match interval.leading_field.as_ref().filter(|_| is_plain) {
+            Some(DateTimeField::Year) => Step::Months(sign * 12),
+            Some(DateTimeField::Quarter) => Step::Months(sign * 3),
+            Some(DateTimeField::Month) => Step::Months(sign),
+            Some(DateTimeField::Week(None)) => Step::Micros(sign * 7 * MICROS_PER_DAY),
+            Some(DateTimeField::Day) => Step::Micros(sign * MICROS_PER_DAY),
+            Some(DateTimeField::Hour) => Step::Micros(sign * MICROS_PER_HOUR),
+            Some(DateTimeField::Minute) => Step::Micros(sign * MICROS_PER_MINUTE),
+            Some(DateTimeField::Second) => Step::Micros(sign * MICROS_PER_SECOND),
+            Some(DateTimeField::Microsecond) => Step::Micros(sign),
+            _ => return Err(unsupported(excerpt(interval))),
+        };
+        temporal::add_interval(self.value(date)?, self.value(&interval.value)?, step, self.locale())
+    }
+}
+
+pub(super) fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {
+    let plain = |argument| match argument {
+        &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref expr)) => Ok(expr),
+        other => Err(unsupported(format!("the argument {}", excerpt(other)))),
+    };
+    arguments.iter().map(plain).collect()
+}

@@ -1,0 +1,163 @@
+//! From a syntax tree to a logical plan: names, points, tables and the order of a query's steps.
+//!
+//! Every column of a plan has a name of its own, such as `total#7`, so no expression can be captured by the wrong
+//! table wherever it is moved.
+
+mod dependence;
+mod expression;
+mod from;
+mod function;
+mod grouping;
+mod history;
+mod plan;
+mod point;
+mod query;
+mod scope;
+mod select;
+mod settings;
+mod show;
+mod subquery;
+mod system;
+mod table;
+
+use std::cell::{Cell, OnceCell, RefCell};
+
+use datafusion::common::Column;
+use itertools::Itertools;
+use rowback_engine::{Archive, Point, Source, Stamp};
+use rowback_formats::{ColumnType, TableName};
+
+pub(super) use settings::Settings;
+
+use super::ResultColumn;
+use super::expr::{decimal, text_type};
+use super::refusal::{invalid, unsupported};
+use super::runtime::Plan;
+use super::syntax::{Annotations, Command, ast, name_parts};
+use crate::Result;
+use scope::{Outside, Relation};
+
+/// Plans and expressions are walked recursively, and common table expressions can double a plan at each level.
+const MAX_DEPTH: usize = 128;
+const MAX_RELATIONS: usize = 2_000;
+
+/// Binds one statement.
+pub(super) struct Binder {
+    archive: Archive,
+    source: Source,
+    settings: Settings,
+    annotations: Annotations,
+    now_micros: i64,
+    latest: OnceCell<Stamp>,
+    /// The points that the statement has used.
+    stamps: RefCell<Vec<Stamp>>,
+    names: Cell<usize>,
+    relations: Cell<usize>,
+    depth: Cell<usize>,
+}
+
+/// A statement that is ready to run.
+pub(super) struct Bound {
+    /// `None` if it has no result.
+    pub plan: Option<Plan>,
+    pub columns: Vec<ResultColumn>,
+    pub points: Vec<Point>,
+    /// The session's, from now on.
+    pub settings: Settings,
+}
+
+impl Binder {
+    pub(super) fn new(archive: Archive, settings: Settings, annotations: Annotations) -> Result<Self> {
+        Ok(Self {
+            source: archive.source(settings.source.as_deref())?,
+            archive,
+            settings,
+            annotations,
+            now_micros: crate::handle::now_micros(),
+            latest: OnceCell::new(),
+            stamps: RefCell::default(),
+            names: Cell::new(0),
+            relations: Cell::new(0),
+            depth: Cell::new(0),
+        })
+    }
+
+    pub(super) fn command(mut self, command: &Command) -> Result<Bound> {
+        let result = match command {
+            Command::Query(query) | Command::Explain(query) => Some(self.relation_of(query, Outside::default())?),
+            Command::Show(show, filter) => Some(self.show(show, filter.as_ref())?),
+            Command::Use(database) => self.use_database(database).map(|()| None)?,
+            Command::Set(assignments) => assignments.iter().try_for_each(|each| self.set(each)).map(|()| None)?,
+        };
+        let mut bound = self.finish(result)?;
+        if let (Command::Explain(_), Some(Plan::Run(plan))) = (command, &bound.plan) {
+            let data_type: ColumnType = text_type(&bound.settings.locale.collation);
+            bound.columns = vec![ResultColumn { name: "EXPLAIN".into(), data_type }];
+            bound.plan = Some(Plan::Explain(plan.clone()));
+        }
+        Ok(bound)
+    }
+
+    pub(super) fn whole_table(self, name: &TableName, at: Stamp, conditions: &[ast::Expr]) -> Result<Bound> {
+        let table = self.source.table(name, at)?;
+        let declared = table.def().columns.len();
+        let mut from = self.rows_at(table)?.named(Some(&name.database), &name.table);
+        from.columns.iter_mut().take(declared).for_each(|column| column.is_in_star = true);
+        let result = self.select_all(from, conditions)?.finish(&self)?;
+        self.finish(Some(result))
+    }
+
+    fn finish(self, result: Option<Relation>) -> Result<Bound> {
+        let points = self.stamps.take().into_iter().unique().map(|stamp| self.source.describe(stamp)).try_collect()?;
+        let Some(mut result) = result else {
+            return Ok(Bound { plan: None, columns: Vec::new(), points, settings: self.settings });
+        };
+        if result.columns.iter().any(|column| column.value.shown_scale.is_some()) {
+            let shown = result.columns.into_iter().map(|column| Ok((column.name, decimal::shown(column.value)?)));
+            result = self.project(result.plan, shown.collect::<Result<_>>()?)?;
+        }
+        let heading = |column: scope::Named| ResultColumn { name: column.name, data_type: column.value.data_type };
+        let columns = result.columns.into_iter().map(heading).collect();
+        Ok(Bound { plan: Some(Plan::Run(result.plan)), columns, points, settings: self.settings })
+    }
+
+    /// A name that nothing else in the plan has. The hint is for EXPLAIN.
+    fn fresh_name(&self, hint: &str) -> String {
+        format!("{hint:.32}#{}", self.names.replace(self.names.get() + 1))
+    }
+
+    fn fresh_column(&self, hint: &str) -> Column {
+        Column::new_unqualified(self.fresh_name(hint))
+    }
+
+    /// Runs one level of a recursive descent.
+    #[recursive::recursive]
+    fn descend<T>(&self, bind: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.depth.replace(self.depth.get() + 1);
+        let bound = if depth < MAX_DEPTH { bind() } else { Err(unsupported("a statement so deeply nested")) };
+        self.depth.set(depth);
+        bound
+    }
+
+    fn count_relation(&self) -> Result<()> {
+        match self.relations.replace(self.relations.get() + 1) {
+            ..MAX_RELATIONS => Ok(()),
+            _ => Err(unsupported(format!("a statement with more than {MAX_RELATIONS} tables and subqueries"))),
+        }
+    }
+
+    fn current_database(&self) -> Result<&str> {
+        let database = self.settings.database.as_deref();
+        database.ok_or_else(|| {
+            invalid("no database is selected: write database.table, or choose one with USE or --database")
+        })
+    }
+
+    fn table_name(&self, name: &ast::ObjectName) -> Result<TableName> {
+        match name_parts(name)[..] {
+            [table] => Ok(TableName::new(self.current_database()?, table)),
+            [database, table] => Ok(TableName::new(database, table)),
+            _ => Err(invalid(format!("{name} is not a table's name"))),
+        }
+    }
+}

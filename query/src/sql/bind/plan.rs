@@ -1,0 +1,139 @@
+//! The nodes of a logical plan, built as they are given: DataFusion's own builder rewrites names and adds casts.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
+use datafusion::common::{Column, DFSchema, NullEquality, TableReference};
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::{
+    Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, Limit, LogicalPlan, Projection, Sort,
+    SortExpr, TableScanBuilder, Union, lit,
+};
+
+use super::Binder;
+use super::scope::{Named, Relation};
+use crate::Result;
+use crate::sql::expr::{Typed, logic};
+use crate::sql::refusal::unsupported;
+
+/// LIMIT and OFFSET.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Window {
+    pub skip: u64,
+    pub fetch: Option<u64>,
+}
+
+impl Binder {
+    /// A schema for a scan, whose fields have names of their own.
+    pub(super) fn scan_schema<'a>(&self, fields: impl IntoIterator<Item = (&'a str, DataType)>) -> SchemaRef {
+        let fields = fields.into_iter().map(|(name, data_type)| Field::new(self.fresh_name(name), data_type, true));
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
+
+    /// Computes the values, each into a column of its own.
+    pub(super) fn project(&self, input: LogicalPlan, values: Vec<(String, Typed)>) -> Result<Relation> {
+        let (mut exprs, mut columns) = (Vec::new(), Vec::new());
+        for (name, value) in values {
+            let column = self.fresh_column(&name);
+            columns.push(Named::new(name, value.with_expr(Expr::Column(column.clone()))));
+            exprs.push(value.expr.alias(column.name));
+        }
+        Ok(Relation::new(projection(input, exprs)?, columns))
+    }
+}
+
+pub(super) fn scan(name: &str, provider: impl TableProvider) -> Result<LogicalPlan> {
+    let scan = TableScanBuilder::new(TableReference::bare(name), provider_as_source(Arc::new(provider)));
+    Ok(LogicalPlan::TableScan(scan.build()?))
+}
+
+pub(super) fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+pub(super) fn one_row() -> LogicalPlan {
+    LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: true, schema: Arc::new(DFSchema::empty()) })
+}
+
+pub(super) fn projection(input: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    require_columns(&exprs, &[&input])?;
+    Ok(LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(input))?))
+}
+
+pub(super) fn filter(input: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
+    if conditions.is_empty() {
+        return Ok(input);
+    }
+    require_columns(&conditions, &[&input])?;
+    Ok(LogicalPlan::Filter(Filter::try_new(logic::all(conditions), Arc::new(input))?))
+}
+
+/// The optimizer finds the equalities among the conditions.
+pub(super) fn join(
+    left: LogicalPlan,
+    kind: JoinType,
+    right: LogicalPlan,
+    conditions: Vec<Expr>,
+) -> Result<LogicalPlan> {
+    require_columns(&conditions, &[&left, &right])?;
+    let filter = (!conditions.is_empty() || kind != JoinType::Inner).then(|| logic::all(conditions));
+    let (left, right, nulls) = (Arc::new(left), Arc::new(right), NullEquality::NullEqualsNothing);
+    Ok(LogicalPlan::Join(Join::try_new(left, right, Vec::new(), filter, kind, JoinConstraint::On, nulls, false)?))
+}
+
+/// Pairs the rows whose keys have the same stored values, NULL included, and keeps the others unpaired.
+pub(super) fn pair_up(left: LogicalPlan, right: LogicalPlan, keys: Vec<(Expr, Expr)>) -> Result<LogicalPlan> {
+    let (left, right, nulls) = (Arc::new(left), Arc::new(right), NullEquality::NullEqualsNull);
+    Ok(LogicalPlan::Join(Join::try_new(left, right, keys, None, JoinType::Full, JoinConstraint::On, nulls, false)?))
+}
+
+/// Each key and aggregate comes with the column that is to hold it.
+pub(super) fn aggregate(
+    input: LogicalPlan,
+    keys: Vec<(Column, Expr)>,
+    aggregates: Vec<(Column, Expr)>,
+) -> Result<LogicalPlan> {
+    let [keys, aggregates] =
+        [keys, aggregates].map(|exprs| Vec::from_iter(exprs.into_iter().map(|(column, expr)| expr.alias(column.name))));
+    require_columns(keys.iter().chain(&aggregates), &[&input])?;
+    Ok(LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), keys, aggregates)?))
+}
+
+pub(super) fn sort(input: LogicalPlan, keys: Vec<SortExpr>) -> Result<LogicalPlan> {
+    if keys.is_empty() {
+        return Ok(input);
+    }
+    require_columns(keys.iter().map(|key| &key.expr), &[&input])?;
+    Ok(LogicalPlan::Sort(Sort { expr: keys, input: Arc::new(input), fetch: None }))
+}
+
+pub(super) fn limit(input: LogicalPlan, window: Window) -> LogicalPlan {
+    // `LIMIT 18446744073709551615` is how MySQL spells no limit.
+    const ENDLESS: u64 = 1 << 48;
+    let count = |count: u64| Box::new(lit(count.min(ENDLESS) as i64));
+    if window == Window::default() {
+        return input;
+    }
+    let fetch = window.fetch.filter(|fetch| *fetch < ENDLESS).map(count);
+    LogicalPlan::Limit(Limit { skip: Some(count(window.skip)), fetch, input: Arc::new(input) })
+}
+
+/// The inputs have the same names and types.
+pub(super) fn union(inputs: Vec<LogicalPlan>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Union(Union::try_new_with_loose_types(inputs.into_iter().map(Arc::new).collect())?))
+}
+
+pub(super) fn reads_only(expr: &Expr, inputs: &[&LogicalPlan]) -> bool {
+    expr.column_refs().into_iter().all(|column| inputs.iter().any(|input| input.schema().has_column(column)))
+}
+
+/// A column that no input has is an outer query's, in a place from which it cannot be moved into a join.
+fn require_columns<'a>(exprs: impl IntoIterator<Item = &'a Expr>, inputs: &[&LogicalPlan]) -> Result<()> {
+    match exprs.into_iter().all(|expr| reads_only(expr, inputs)) {
+        true => Ok(()),
+        false => {
+            Err(unsupported("using an outer query's column anywhere but in the WHERE of the subquery just inside it"))
+        }
+    }
+}

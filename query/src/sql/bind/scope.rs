@@ -1,0 +1,126 @@
+//! The columns that a name can mean.
+
+use std::rc::Rc;
+
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use itertools::Itertools;
+
+use crate::Result;
+use crate::sql::expr::Typed;
+use crate::sql::refusal::invalid;
+use crate::sql::syntax::ast;
+
+/// Rows with named columns: a table, a join or a query's result.
+pub(super) struct Relation {
+    pub plan: LogicalPlan,
+    pub columns: Vec<Named>,
+    pub natural_order: Option<NaturalOrder>,
+    /// Whether MySQL would put these rows in a temporary table, were they a derived table.
+    pub is_materialized: bool,
+}
+
+/// The order in which a table's rows come out of a query that neither sorts, groups nor joins them.
+pub(super) struct NaturalOrder {
+    /// The same rows, in that order.
+    pub plan: LogicalPlan,
+    /// An ascending ORDER BY of the first few of these has nothing left to do.
+    pub sorted_by: Vec<Expr>,
+}
+
+#[derive(Clone)]
+pub(super) struct Named {
+    pub name: String,
+    /// NULL wherever the plan's columns are, so it stays right on the far side of an outer join.
+    pub value: Typed,
+    pub table: Option<Rc<Qualifier>>,
+    pub is_in_star: bool,
+    /// USING has made one column of this and its namesake, so only a qualified name still means it.
+    pub is_merged: bool,
+    pub is_declared_not_null: bool,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Qualifier {
+    pub database: Option<String>,
+    pub table: String,
+}
+
+/// What a query block can see beyond its own tables.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Outside<'a> {
+    pub scope: Option<&'a Scope<'a>>,
+    pub common_tables: Option<&'a CommonTables<'a>>,
+}
+
+pub(super) struct Scope<'a> {
+    pub columns: &'a [Named],
+    pub outside: Outside<'a>,
+}
+
+/// A WITH clause, as far as it has been read.
+pub(super) struct CommonTables<'a> {
+    pub tables: &'a [ast::Cte],
+    pub outside: Outside<'a>,
+}
+
+impl Relation {
+    pub(super) fn new(plan: LogicalPlan, columns: Vec<Named>) -> Self {
+        Self { plan, columns, natural_order: None, is_materialized: false }
+    }
+
+    pub(super) fn named(mut self, database: Option<&str>, table: &str) -> Self {
+        let qualifier = Rc::new(Qualifier { database: database.map(str::to_owned), table: table.to_owned() });
+        self.columns.iter_mut().for_each(|column| column.table = Some(Rc::clone(&qualifier)));
+        self
+    }
+}
+
+impl Named {
+    pub(super) fn new(name: impl Into<String>, value: Typed) -> Self {
+        Self { name: name.into(), value, table: None, is_in_star: true, is_merged: false, is_declared_not_null: false }
+    }
+
+    pub(super) fn is_called(&self, name: &[&str]) -> bool {
+        name.split_last().is_some_and(|(own, qualifier)| same_name(&self.name, own) && self.is_under(qualifier))
+    }
+
+    /// `qualifier` is nothing, a table, or a database and a table.
+    pub(super) fn is_under(&self, qualifier: &[&str]) -> bool {
+        match (qualifier, self.table.as_deref()) {
+            ([], _) => !self.is_merged,
+            ([table], Some(own)) => own.table == *table,
+            ([database, table], Some(own)) => own.table == *table && own.database.as_deref() == Some(database),
+            _ => false,
+        }
+    }
+}
+
+/// Names of columns ignore case. Those of tables and databases do not.
+pub(super) fn same_name(left: &str, right: &str) -> bool {
+    left.chars().flat_map(char::to_lowercase).eq(right.chars().flat_map(char::to_lowercase))
+}
+
+/// The one column that a possibly qualified name means, if any does.
+pub(super) fn find<'a>(columns: &'a [Named], name: &[&str]) -> Result<Option<&'a Named>> {
+    let matches = columns.iter().filter(|column| column.is_called(name));
+    let matches = matches.dedup_by(|left, right| left.value.expr == right.value.expr);
+    matches.at_most_one().map_err(|_| invalid(format!("the column '{}' is ambiguous", name.join("."))))
+}
+
+impl<'a> Scope<'a> {
+    /// Looks in the enclosing queries, the nearest first.
+    pub(super) fn find_outside(&self, name: &[&str]) -> Result<Option<&'a Named>> {
+        let scopes = std::iter::successors(self.outside.scope, |scope| scope.outside.scope);
+        scopes.filter_map(|scope| find(scope.columns, name).transpose()).next().transpose()
+    }
+}
+
+impl<'a> Outside<'a> {
+    /// A common table expression, with what its own query can see.
+    pub(super) fn common_table(self, name: &str) -> Option<(&'a ast::Cte, CommonTables<'a>)> {
+        std::iter::successors(self.common_tables, |with| with.outside.common_tables).find_map(|with| {
+            let (position, table) = with.tables.iter().find_position(|table| table.alias.name.value == name)?;
+            Some((table, CommonTables { tables: &with.tables[..position], outside: with.outside }))
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! SHOW and DESCRIBE, as of the session's point.
+
+use std::sync::Arc;
+
+use rowback_engine::Stamp;
+use rowback_formats::{Charset, Column, ColumnId, ColumnType, TableDef, TableName, Value};
+
+use super::Binder;
+use super::scope::Relation;
+use super::system::{Field, SYSTEM_DATABASE, SYSTEM_TABLES, optional_text, text};
+use crate::Result;
+use crate::sql::expr::{UNSIGNED, literal, string, text_type};
+use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::syntax::{Show, ShowFilter, Travel, ast};
+
+impl Binder {
+    pub(super) fn show(&self, show: &Show, filter: Option<&ShowFilter>) -> Result<Relation> {
+        let suffix = match filter {
+            Some(ShowFilter::Like(pattern)) => format!(" ({pattern})"),
+            _ => String::new(),
+        };
+        let listing = match show {
+            Show::Databases => self.databases(&suffix)?,
+            Show::Tables { database, full } => {
+                self.tables(database.as_deref().map_or_else(|| self.current_database(), Ok)?, *full, &suffix)?
+            }
+            Show::Columns { table, full } => self.columns(table, *full)?,
+            Show::CreateTable(table) => self.create_table(table)?,
+            Show::BinaryLogStatus => self.binary_log_status()?,
+        };
+        let conditions = match filter {
+            Some(ShowFilter::Where(condition)) => std::slice::from_ref(condition.as_ref()),
+            _ => &[],
+        };
+        let mut select = self.select_all(listing, conditions)?;
+        if let (Some(ShowFilter::Like(pattern)), Some(name)) = (filter, select.outputs.first()) {
+            let locale = &self.settings.locale;
+            let pattern = literal::text(pattern, &locale.collation);
+            select.filter.push(string::like(name.value.clone(), pattern, Some('\\'), locale)?);
+        }
+        select.finish(self)
+    }
+
+    fn databases(&self, suffix: &str) -> Result<Relation> {
+        let mut databases = self.source.databases(self.session_stamp()?)?;
+        databases.sort_by(|left, right| left.name.cmp(&right.name));
+        self.listing(&databases, &[(&format!("Database{suffix}"), &name_type(), &|database| text(&database.name))])
+    }
+
+    fn tables(&self, database: &str, full: bool, suffix: &str) -> Result<Relation> {
+        let at = self.session_stamp()?;
+        let own = self.source.table_names(at)?.into_iter().filter(|name| name.database == database);
+        let mut names: Vec<_> = own.map(|name| name.table).collect();
+        if names.is_empty() && database == SYSTEM_DATABASE {
+            names.extend(SYSTEM_TABLES.map(String::from));
+        } else if !self.source.databases(at)?.iter().any(|known| known.name == database) {
+            return Err(invalid(format!("unknown database '{database}'")));
+        }
+        let (heading, name_type) = (format!("Tables_in_{database}{suffix}"), name_type());
+        let fields: [Field<String>; 2] =
+            [(&heading, &name_type, &|name| text(name)), ("Table_type", &name_type, &|_| text("BASE TABLE"))];
+        self.listing(&names, &fields[..if full { 2 } else { 1 }])
+    }
+
+    fn columns(&self, table: &ast::ObjectName, full: bool) -> Result<Relation> {
+        let (def, flavor) = (self.definition(table)?.1, self.source.flavor());
+        let string = &text_type(&self.settings.locale.collation);
+        let fields: [Field<Column>; 9] = [
+            ("Field", string, &|column| text(&column.name)),
+            ("Type", string, &|column| text(column.type_text())),
+            ("Collation", string, &|column| optional_text(collation_name(&column.data_type))),
+            ("Null", string, &|column| text(if column.nullable { "YES" } else { "NO" })),
+            ("Key", string, &|column| text(def.key_text(column))),
+            ("Default", string, &|column| optional_text(column.default_text(flavor))),
+            ("Extra", string, &|column| text(column.extra_text(flavor))),
+            ("Privileges", string, &|_| text("select")),
+            ("Comment", string, &|column| text(&column.comment)),
+        ];
+        let is_wanted = |(name, ..): &Field<Column>| full || !["Collation", "Privileges", "Comment"].contains(name);
+        self.listing(&def.columns, &Vec::from_iter(fields.into_iter().filter(is_wanted)))
+    }
+
+    fn create_table(&self, table: &ast::ObjectName) -> Result<Relation> {
+        let (name, def) = self.definition(table)?;
+        let string = &text_type(&self.settings.locale.collation);
+        let statement = def.create_statement(&name, self.source.flavor());
+        self.listing(
+            &[()],
+            &[("Table", string, &|_| text(&name.table)), ("Create Table", string, &|_| text(&statement))],
+        )
+    }
+
+    fn definition(&self, table: &ast::ObjectName) -> Result<(TableName, Arc<TableDef>)> {
+        let name = self.table_name(table)?;
+        if let Some(relation) = (name.database == SYSTEM_DATABASE).then(|| self.system_table(&name.table)).flatten() {
+            let columns = relation?.columns.into_iter().zip(1..);
+            let columns = columns.map(|(column, id)| Column::new(ColumnId(id), column.name, column.value.data_type));
+            return Ok((name, Arc::new(TableDef::new(columns.collect(), self.settings.locale.collation.clone()))));
+        }
+        let at: Stamp = match self.annotations.travel.of(table) {
+            None => self.session_stamp()?,
+            Some(Travel::AsOf(point)) => self.choose(&self.point_of(point)?)?,
+            Some(_) => return Err(unsupported("showing a definition over an interval")),
+        };
+        let def = self.source.definition(&name, at)?;
+        Ok((name, def))
+    }
+
+    /// How far the archive has the log, whatever the session's point.
+    fn binary_log_status(&self) -> Result<Relation> {
+        let (status, string) = (self.source.status()?, &text_type(&self.settings.locale.collation));
+        self.listing(
+            status.latest.position.as_slice(),
+            &[
+                ("File", string, &|position| text(&position.file)),
+                ("Position", &UNSIGNED, &|position| Value::UInt(position.offset)),
+                ("Binlog_Do_DB", string, &|_| text("")),
+                ("Binlog_Ignore_DB", string, &|_| text("")),
+                ("Executed_Gtid_Set", string, &|_| text(&status.gtids)),
+            ],
+        )
+    }
+}
+
+/// Of the names of databases and tables, in which case matters.
+fn name_type() -> ColumnType {
+    text_type(&Charset::Utf8mb4.binary_collation())
+}
+
+fn collation_name(data_type: &ColumnType) -> Option<&str> {
+    use ColumnType::{Enum, Set, Text};
+    match data_type {
+        Text { collation, .. } | Enum { collation, .. } | Set { collation, .. } => Some(collation.name()),
+        _ => None,
+    }
+}

@@ -1,0 +1,130 @@
+//! The `rowback` database, in which the archive describes itself.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::datasource::MemTable;
+use datafusion::logical_expr::LogicalPlan;
+use itertools::Itertools;
+use rowback_engine::{Point, Source};
+use rowback_formats::{ColumnBuilder, ColumnType, Value};
+
+use super::scope::{Named, Relation};
+use super::table::COMMIT_TIME;
+use super::{Binder, plan};
+use crate::Result;
+use crate::sql::expr::{BIGINT, Typed, UNSIGNED, text_type};
+use crate::sql::scan::Statements;
+
+pub(super) const SYSTEM_DATABASE: &str = "rowback";
+pub(super) const SYSTEM_TABLES: [&str; 4] = ["coverage", "files", "statements", "syncpoints"];
+
+/// A column of a listing: its name, its type and how to get it from an item.
+pub(super) type Field<'a, T> = (&'a str, &'a ColumnType, &'a dyn Fn(&T) -> Value<'static>);
+
+pub(super) fn text(value: impl Display) -> Value<'static> {
+    Value::Bytes(value.to_string().into_bytes().into())
+}
+
+pub(super) fn optional_text(value: Option<impl Display>) -> Value<'static> {
+    value.map_or(Value::Null, text)
+}
+
+fn time(point: &Point) -> Value<'static> {
+    point.time_micros.map_or(Value::Null, Value::Int)
+}
+
+impl Binder {
+    /// `None` if it has no table of this name.
+    pub(super) fn system_table(&self, name: &str) -> Option<Result<Relation>> {
+        Some(match name {
+            "coverage" => self.coverage(),
+            "files" => self.files(),
+            "statements" => self.statements(),
+            "syncpoints" => self.syncpoints(),
+            _ => return None,
+        })
+    }
+
+    fn statements(&self) -> Result<Relation> {
+        let stored = Source::statements_schema();
+        let columns = stored.fields().iter().map(|field| match field.data_type() {
+            DataType::Timestamp(..) => (field.name().as_str(), COMMIT_TIME),
+            DataType::UInt64 => (field.name().as_str(), UNSIGNED),
+            DataType::Int64 => (field.name().as_str(), BIGINT),
+            _ => (field.name().as_str(), text_type(&self.settings.locale.collation)),
+        });
+        let columns: Vec<_> = columns.collect();
+        let schema = self.scan_schema(columns.iter().map(|(name, data_type)| (*name, data_type.arrow_type())));
+        Ok(relation(plan::scan("statements", Statements { source: self.source.clone(), schema })?, columns))
+    }
+
+    fn files(&self) -> Result<Relation> {
+        let string = &text_type(&self.settings.locale.collation);
+        self.listing(
+            &self.source.files()?,
+            &[
+                ("kind", string, &|file| text(file.kind)),
+                ("table_name", string, &|file| optional_text(file.table.as_ref())),
+                ("object", string, &|file| text(&file.object)),
+                ("byte_offset", &UNSIGNED, &|file| Value::UInt(file.offset)),
+                ("size_bytes", &UNSIGNED, &|file| Value::UInt(file.size_bytes)),
+                ("row_count", &UNSIGNED, &|file| Value::UInt(file.rows)),
+                ("from_position", string, &|file| optional_text(file.from.as_ref())),
+                ("to_position", string, &|file| optional_text(file.to.as_ref())),
+            ],
+        )
+    }
+
+    fn coverage(&self) -> Result<Relation> {
+        let (string, tables) = (&text_type(&self.settings.locale.collation), self.source.status()?.tables);
+        let spans = tables.iter().flat_map(|table| table.coverage.iter().map(|span| (&table.name, span)));
+        self.listing(
+            &spans.collect_vec(),
+            &[
+                ("table_name", string, &|(table, _)| text(table)),
+                ("state", string, &|(_, span)| text(&span.state)),
+                ("from_time", &COMMIT_TIME, &|(_, span)| time(&span.from)),
+                ("to_time", &COMMIT_TIME, &|(_, span)| time(&span.to)),
+                ("from_position", string, &|(_, span)| optional_text(span.from.position.as_ref())),
+                ("to_position", string, &|(_, span)| optional_text(span.to.position.as_ref())),
+                ("cause", string, &|(_, span)| optional_text(span.cause.as_ref())),
+            ],
+        )
+    }
+
+    fn syncpoints(&self) -> Result<Relation> {
+        let string = &text_type(&self.settings.locale.collation);
+        self.listing(
+            &self.source.syncpoints()?,
+            &[
+                ("table_name", string, &|check| text(&check.table)),
+                ("time", &COMMIT_TIME, &|check| time(&check.point)),
+                ("position", string, &|check| optional_text(check.point.position.as_ref())),
+                ("gtid", string, &|check| optional_text(check.point.gtid.as_ref())),
+                ("row_count", &UNSIGNED, &|check| Value::UInt(check.rows)),
+            ],
+        )
+    }
+
+    /// A table in memory, with a row for each item.
+    pub(super) fn listing<T>(&self, items: &[T], fields: &[Field<T>]) -> Result<Relation> {
+        let arrays = fields.iter().map(|(_, data_type, read)| {
+            let mut column = ColumnBuilder::new(data_type);
+            items.iter().for_each(|item| column.push(&read(item)));
+            column.finish()
+        });
+        let schema = self.scan_schema(fields.iter().map(|(name, data_type, _)| (*name, data_type.arrow_type())));
+        let batch = RecordBatch::try_new(Arc::clone(&schema), arrays.try_collect()?)?;
+        let plan = plan::scan("listing", MemTable::try_new(schema, vec![vec![batch]])?)?;
+        Ok(relation(plan, fields.iter().map(|(name, data_type, _)| (*name, (*data_type).clone())).collect()))
+    }
+}
+
+fn relation(plan: LogicalPlan, columns: Vec<(&str, ColumnType)>) -> Relation {
+    let columns = columns.into_iter().zip(plan::columns_of(&plan));
+    let columns = columns.map(|((name, data_type), expr)| Named::new(name, Typed::column(expr, data_type)));
+    Relation::new(plan, columns.collect())
+}

@@ -1,0 +1,140 @@
+//! One of the archive's tables, at a point or over an interval.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use parking_lot::Mutex;
+use rowback_engine::{Point, PointSpec, ScanColumn, Stamp, Table, Versions};
+use rowback_formats::{ColumnType, Value};
+
+use super::scope::{Named, NaturalOrder, Relation};
+use super::{Binder, plan};
+use crate::Result;
+use crate::sql::expr::kernel::{Operand, map};
+use crate::sql::expr::{Typed, UNSIGNED, text_type};
+use crate::sql::scan::TableRows;
+use crate::sql::syntax::Travel;
+
+pub(super) const COMMIT_TIME: ColumnType = ColumnType::Timestamp { precision: 6 };
+
+/// A scan of some of a table's versions.
+pub(super) struct Scan {
+    pub plan: LogicalPlan,
+    /// The declared columns, in their order.
+    pub columns: Vec<Named>,
+    /// Positions in `columns`.
+    pub key: Option<Vec<usize>>,
+    /// The stamp and the ordinal that opened a version.
+    pub from: [Expr; 2],
+    /// Those that closed it.
+    pub to: [Expr; 2],
+    rows: TableRows,
+}
+
+impl Binder {
+    pub(super) fn table(&self, name: &rowback_formats::TableName, travel: Option<&Travel>) -> Result<Relation> {
+        let at = match travel {
+            None => self.session_stamp()?,
+            Some(Travel::AsOf(point)) => self.choose(&self.point_of(point)?)?,
+            Some(Travel::All) => return self.versions(self.source.history(name, None, None)?),
+            Some(Travel::Range { since, until, includes_end }) => {
+                let (since, until) = (self.point_of(since)?, self.point_of(until)?);
+                let until = if *includes_end { until } else { PointSpec::Before(Box::new(until)) };
+                let (since, until) = self.interval(&since, &until)?;
+                return self.versions(self.source.history(name, Some(since), Some(until))?);
+            }
+        };
+        let table = self.source.table(name, at)?;
+        if self.annotations.names_row_end && table.def().column_named("row_end").is_none() {
+            return self.versions(self.source.history(name, Some(at), Some(at))?);
+        }
+        self.rows_at(table)
+    }
+
+    /// The rows at one point, naturally in key order.
+    pub(super) fn rows_at(&self, table: Table) -> Result<Relation> {
+        let scan = self.scan(table, Versions::Alive)?;
+        let key = scan.key.iter().flatten().map(|position| &scan.columns[*position].value);
+        let integers = key.take_while(|value| matches!(value.data_type, ColumnType::Integer { .. }));
+        let order = NaturalOrder {
+            sorted_by: integers.map(|value| value.expr.clone()).collect(),
+            plan: plan::scan(&scan.rows.table.name().table, TableRows { in_key_order: true, ..scan.rows.clone() })?,
+        };
+        Ok(self.with_period(scan, order))
+    }
+
+    /// The versions in an interval, naturally by key and then by age.
+    fn versions(&self, table: Table) -> Result<Relation> {
+        let scan = self.scan(table, Versions::During)?;
+        let key = scan.key.iter().flatten().map(|position| &scan.columns[*position].value.expr);
+        let keys = key.chain(&scan.from).map(|expr| expr.clone().sort(true, true)).collect();
+        let order = NaturalOrder { plan: plan::sort(scan.plan.clone(), keys)?, sorted_by: Vec::new() };
+        Ok(self.with_period(scan, order))
+    }
+
+    /// Adds `row_start`, `row_end` and `row_gtid`, unless the table has columns of those names.
+    fn with_period(&self, scan: Scan, order: NaturalOrder) -> Relation {
+        let Scan { plan, mut columns, from: [from, _], to: [to, _], rows, .. } = scan;
+        let period = [
+            ("row_start", self.commit_time(from.clone())),
+            ("row_end", self.commit_time(to)),
+            ("row_gtid", self.commit_gtid(from)),
+        ];
+        let period = period.into_iter().filter(|(name, _)| rows.table.def().column_named(name).is_none());
+        columns.extend(period.map(|(name, value)| Named { is_in_star: false, ..Named::new(name, value) }));
+        Relation { natural_order: Some(order), ..Relation::new(plan, columns) }
+    }
+
+    pub(super) fn scan(&self, table: Table, versions: Versions) -> Result<Scan> {
+        use ScanColumn::{From, FromOrdinal, To, ToOrdinal};
+        let def = Arc::clone(table.def());
+        let declared = def.columns.iter().map(|column| (column.name.as_str(), column.data_type.arrow_type()));
+        let bounds = ["_from", "_from_ordinal", "_to", "_to_ordinal"].map(|name| (name, DataType::UInt64));
+        let values = def.columns.iter().map(|column| ScanColumn::Value(column.id));
+        let rows = TableRows {
+            archive: self.archive.clone(),
+            table,
+            versions,
+            columns: values.chain([From, FromOrdinal, To, ToOrdinal]).collect(),
+            schema: self.scan_schema(declared.chain(bounds)),
+            in_key_order: false,
+        };
+        let plan = plan::scan(&rows.table.name().table, rows.clone())?;
+        let fields = plan::columns_of(&plan);
+        let [from, to] = [0, 2].map(|offset| [0, 1].map(|part| fields[def.columns.len() + offset + part].clone()));
+        let columns = def.columns.iter().zip(fields).map(|(column, field)| Named {
+            is_in_star: !column.invisible,
+            is_declared_not_null: !column.nullable,
+            ..Named::new(&column.name, Typed::column(field, column.data_type.clone()))
+        });
+        let position = |id| def.columns.iter().position(|column| column.id == id);
+        let key = def.key_columns().and_then(|key| key.into_iter().map(position).collect());
+        Ok(Scan { plan, columns: columns.collect(), key, from, to, rows })
+    }
+
+    pub(super) fn commit_time(&self, stamp: Expr) -> Typed {
+        self.of_commit("commit_time", stamp, COMMIT_TIME, |point| point.time_micros.map(Value::Int))
+    }
+
+    pub(super) fn commit_gtid(&self, stamp: Expr) -> Typed {
+        self.of_commit("commit_gtid", stamp, text_type(&self.settings.locale.collation), |point| {
+            point.gtid.map(|gtid| Value::Bytes(gtid.to_string().into_bytes().into()))
+        })
+    }
+
+    /// Something that the commit log says of a stamp. NULL for the end of a version that has not ended.
+    fn of_commit(
+        &self,
+        name: &str,
+        stamp: Expr,
+        result: ColumnType,
+        read: fn(Point) -> Option<Value<'static>>,
+    ) -> Typed {
+        let commits = Mutex::new(self.source.commits());
+        map(name, [Typed::new(stamp, UNSIGNED)], result, move |[stamp]| match Stamp(stamp.integer() as u64) {
+            Stamp::OPEN => Ok(Value::Null),
+            stamp => Ok(read(commits.lock().at(stamp)?).unwrap_or(Value::Null)),
+        })
+    }
+}

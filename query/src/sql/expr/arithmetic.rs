@@ -1,0 +1,193 @@
+//! Operators and functions on numbers, with MySQL's result types, scales and overflow errors.
+
+use datafusion::arrow::datatypes::i256;
+use rowback_formats::{ColumnType, Value};
+
+use super::decimal::{Digits, MAX_SCALE, divide_rounding, map_to_decimal, out_of_range, power_of_ten};
+use super::kernel::{Operand, map};
+use super::number::{checked_double, checked_integer, double, double_type, fixed_decimals, is_unsigned, numeric};
+use super::{BIGINT, DOUBLE, Typed, UNSIGNED};
+use crate::Result;
+use crate::sql::refusal::unsupported;
+
+/// The server's default `div_precision_increment`.
+const DIVISION_DIGITS: u8 = 4;
+/// The server computes decimals in words of nine digits.
+const WORD_DIGITS: u8 = 9;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    IntegerDivide,
+    Remainder,
+}
+
+impl Arithmetic {
+    /// Division by zero is NULL.
+    pub(crate) fn apply(self, left: Typed, right: Typed) -> Result<Typed> {
+        let operands = [numeric(left)?, numeric(right)?];
+        let are_integers = operands.iter().all(|operand| matches!(operand.data_type, ColumnType::Integer { .. }));
+        match operands.each_ref().map(Digits::of) {
+            _ if are_integers && self != Self::Divide => Ok(self.of_integers(operands)),
+            [Some(left), Some(right)] => self.of_decimals(operands, left, right),
+            _ => self.of_doubles(operands),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Add => "add",
+            Self::Subtract => "subtract",
+            Self::Multiply => "multiply",
+            Self::Divide => "divide",
+            Self::IntegerDivide => "integer_divide",
+            Self::Remainder => "remainder",
+        }
+    }
+
+    fn of_integers(self, operands: [Typed; 2]) -> Typed {
+        let unsigned = is_unsigned(&operands[0]) || self != Self::Remainder && is_unsigned(&operands[1]);
+        map(self.name(), operands, integer_type(unsigned), move |[left, right]| {
+            let (left, right) = (left.integer(), right.integer());
+            let result = match self {
+                Self::Add => Some(left + right),
+                Self::Subtract => Some(left - right),
+                Self::Multiply => left.checked_mul(right),
+                _ if right == 0 => return Ok(Value::Null),
+                Self::Remainder => Some(left % right),
+                Self::Divide | Self::IntegerDivide => Some(left / right),
+            };
+            checked_integer(result, unsigned)
+        })
+    }
+
+    fn of_decimals(self, operands: [Typed; 2], left: Digits, right: Digits) -> Result<Typed> {
+        let widest = left.widest(right);
+        let (digits, shifts) = match self {
+            Self::Multiply => {
+                let shown_scale = (left.shown_scale + right.shown_scale).min(MAX_SCALE);
+                (Digits { whole: left.whole + right.whole, scale: left.scale + right.scale, shown_scale }, [0, 0])
+            }
+            Self::Divide => {
+                let scale = quotient_scale(left.scale, right.scale);
+                let shown_scale = (left.shown_scale + DIVISION_DIGITS).min(MAX_SCALE);
+                (Digits { whole: left.whole + right.scale, scale, shown_scale }, [scale + right.scale - left.scale, 0])
+            }
+            _ => (Digits { whole: widest.whole + 1, ..widest }, [left, right].map(|own| widest.scale - own.scale)),
+        };
+        let [left_factor, right_factor] = shifts.map(power_of_ten);
+        let compute = move |[left, right]: &[Value; 2]| {
+            let left = left.decimal().checked_mul(left_factor).ok_or_else(out_of_range)?;
+            let right = right.decimal().checked_mul(right_factor).ok_or_else(out_of_range)?;
+            let result = match self {
+                Self::Add => left.checked_add(right),
+                Self::Subtract => left.checked_sub(right),
+                Self::Multiply => left.checked_mul(right),
+                _ if right == i256::ZERO => return Ok(None),
+                Self::Remainder => left.checked_rem(right),
+                Self::Divide | Self::IntegerDivide => left.checked_div(right),
+            };
+            result.map(Some).ok_or_else(out_of_range)
+        };
+        if self != Self::IntegerDivide {
+            return map_to_decimal(self.name(), operands, digits, compute);
+        }
+        let unsigned = operands.iter().any(is_unsigned);
+        Ok(map(self.name(), operands, integer_type(unsigned), move |values| {
+            compute(values)?.map_or(Ok(Value::Null), |quotient| checked_integer(quotient.to_i128(), unsigned))
+        }))
+    }
+
+    fn of_doubles(self, [left, right]: [Typed; 2]) -> Result<Typed> {
+        if self == Self::IntegerDivide {
+            return Err(unsupported("DIV on approximate numbers or text"));
+        }
+        let added = if self == Self::Divide { DIVISION_DIGITS } else { 0 };
+        let decimals = fixed_decimals(&left).zip(fixed_decimals(&right)).map(|(left, right)| left.max(right) + added);
+        Ok(map(self.name(), [double(left)?, double(right)?], double_type(decimals), move |[left, right]| {
+            let (left, right) = (left.double(), right.double());
+            checked_double(match self {
+                Self::Add => left + right,
+                Self::Subtract => left - right,
+                Self::Multiply => left * right,
+                _ if right == 0.0 => return Ok(Value::Null),
+                Self::Remainder => left % right,
+                Self::Divide | Self::IntegerDivide => left / right,
+            })
+        }))
+    }
+}
+
+fn integer_type(unsigned: bool) -> ColumnType {
+    if unsigned { UNSIGNED } else { BIGINT }
+}
+
+/// The digits to which the server carries a quotient before it cuts it off: whole words, for each operand and in all.
+fn quotient_scale(left: u8, right: u8) -> u8 {
+    let in_words = |scale: u8| scale.next_multiple_of(WORD_DIGITS);
+    in_words((in_words(left) + in_words(right)).max(left + right + DIVISION_DIGITS))
+}
+
+pub(crate) fn negate(value: Typed) -> Result<Typed> {
+    let value = numeric(value)?;
+    // A constant whose opposite may be no BIGINT becomes a decimal.
+    let stays_integer = value.constant().is_none_or(|constant| (0..=1 << 63).contains(&constant.integer()));
+    match Digits::of(&value) {
+        Some(_) if matches!(value.data_type, ColumnType::Integer { .. }) && stays_integer => {
+            Ok(map("negate", [value], BIGINT, |[value]| checked_integer(Some(-value.integer()), false)))
+        }
+        Some(digits) => map_to_decimal("negate", [value], digits, |[value]| Ok(Some(-value.decimal()))),
+        None => {
+            let result = double_type(fixed_decimals(&value));
+            Ok(map("negate", [value], result, |[value]| Ok(Value::Double(-value.double()))))
+        }
+    }
+}
+
+pub(crate) fn absolute(value: Typed) -> Result<Typed> {
+    let value = numeric(value)?;
+    match Digits::of(&value) {
+        Some(_) if matches!(value.data_type, ColumnType::Integer { .. }) => {
+            let unsigned = is_unsigned(&value);
+            let result = integer_type(unsigned);
+            Ok(map("abs", [value], result, move |[value]| checked_integer(Some(value.integer().abs()), unsigned)))
+        }
+        Some(digits) => map_to_decimal("abs", [value], digits, |[value]| Ok(Some(value.decimal().wrapping_abs()))),
+        None => {
+            let result = double_type(fixed_decimals(&value));
+            Ok(map("abs", [value], result, |[value]| Ok(Value::Double(value.double().abs()))))
+        }
+    }
+}
+
+/// Exact numbers round halves away from zero, doubles to even.
+pub(crate) fn round(value: Typed, places: &Typed) -> Result<Typed> {
+    let places = match places.constant() {
+        Some(Value::Int(count @ -30..=30)) if !places.is_temporal() => count as i8,
+        _ => return Err(unsupported("ROUND to other than a constant number of places from -30 to 30")),
+    };
+    let (name, value) = (format!("round[{places}]"), numeric(value)?);
+    let Some(digits) = Digits::of(&value) else {
+        let factor: f64 = format!("1e{}", places.abs()).parse().unwrap_or_default();
+        return Ok(map(&name, [value], DOUBLE, move |[value]| {
+            checked_double(match value.double() {
+                value if places < 0 => (value / factor).round_ties_even() * factor,
+                value if (value * factor).is_infinite() => value,
+                value => (value * factor).round_ties_even() / factor,
+            })
+        }));
+    };
+    let scale = (places.max(0) as u8).min(digits.shown_scale);
+    let zeros = places.min(0).unsigned_abs();
+    let (divisor, factor) = (power_of_ten(digits.scale - scale + zeros), power_of_ten(zeros));
+    let rounded = move |value: &Value| divide_rounding(value.decimal(), divisor).wrapping_mul(factor);
+    if matches!(value.data_type, ColumnType::Integer { .. }) {
+        let unsigned = is_unsigned(&value);
+        let result = integer_type(unsigned);
+        return Ok(map(&name, [value], result, move |[value]| checked_integer(rounded(value).to_i128(), unsigned)));
+    }
+    map_to_decimal(&name, [value], Digits::new(digits.whole + 1, scale), move |[value]| Ok(Some(rounded(value))))
+}

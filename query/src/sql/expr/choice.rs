@@ -1,0 +1,140 @@
+//! Choosing among values, as CASE and UNION do: the one type that holds them all.
+
+use datafusion::logical_expr::{Expr, Operator};
+use itertools::Itertools;
+use rowback_formats::{ColumnType, Value};
+
+use super::compare::{common_integer, compare};
+use super::decimal::{self, Digits};
+use super::{Form, Locale, Typed, literal, logic, number, string, temporal};
+use crate::Result;
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
+
+/// The result beside the first condition that holds. The last result has none, and is the ELSE.
+pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result<Typed> {
+    let has_mixed_scales = results.iter().any(|result| result.form == Form::MixedScales)
+        || !results.iter().filter_map(number::fixed_decimals).all_equal();
+    let chosen = choose(conditions, results, locale)?;
+    let is_decimal = matches!(chosen.data_type, ColumnType::Decimal { .. });
+    Ok(if has_mixed_scales && is_decimal { Typed { form: Form::MixedScales, ..chosen } } else { chosen })
+}
+
+pub(crate) fn coalesce(values: Vec<Typed>, locale: &Locale) -> Result<Typed> {
+    let conditions = values.iter().dropping_back(1).map(|value| logic::not(logic::is_null(value.expr.clone())));
+    choose(conditions.collect(), values, locale)
+}
+
+fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result<Typed> {
+    let are_numbers = results.iter().all(|result| result.is_null() || !result.is_string() && !result.is_temporal());
+    let are_plain_strings = results.iter().all(|result| {
+        matches!(result.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. })
+            && matches!(result.form, Form::Column | Form::Computed)
+    });
+    let results = results.into_iter().map(|result| match result.data_type {
+        ColumnType::Year if are_numbers => number::numeric(result),
+        ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
+        _ => Ok(result),
+    });
+    let mut results = unify(results.try_collect()?, locale)?;
+    let otherwise = results.pop().ok_or_else(|| invalid("a choice needs a value"))?;
+    let branches = conditions.into_iter().zip(results.into_iter().map(|result| result.expr));
+    let form = if otherwise.is_string() && !are_plain_strings { Form::Stringified } else { Form::Computed };
+    Ok(Typed { form, ..otherwise.with_expr(logic::case(branches, otherwise.expr.clone())) })
+}
+
+pub(crate) fn null_if(value: Typed, other: Typed, locale: &Locale) -> Result<Typed> {
+    if value.is_string() && !value.is_null() && !other.is_string() {
+        return Err(unsupported("NULLIF of a string and another type"));
+    }
+    let condition = compare(value.clone(), Operator::Eq, other, locale)?;
+    // Unlike the other choices, NULLIF makes text of dates and times.
+    let value = if value.is_temporal() {
+        Typed { form: Form::Stringified, ..string::stringify(value, locale)? }
+    } else {
+        value
+    };
+    case(vec![condition], vec![literal::null(), value], locale)
+}
+
+/// One column of each part of a UNION, in one type.
+pub(crate) fn unify_columns(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
+    // A temporary table turns these into text in ways of its own.
+    let is_irregular = |value: &Typed| match value.data_type {
+        ColumnType::Integer { zerofill, .. } => zerofill.is_some(),
+        ColumnType::Decimal { zerofill, .. } => zerofill || value.shown_scale.is_some(),
+        _ => !value.is_string() && !value.is_temporal(),
+    };
+    let is_text = values.iter().any(|value| !value.is_null() && (value.is_string() || value.is_temporal()));
+    if let Some(number) = values.iter().find(|value| is_text && is_irregular(value)) {
+        return Err(unsupported(format!(
+            "a UNION of strings and {} of this kind, without a CAST,",
+            number.type_name()
+        )));
+    }
+    let values = unify(values.into_iter().map(decimal::shown).try_collect()?, locale)?;
+    Ok(values.into_iter().map(|value| Typed { form: Form::Column, ..value }).collect())
+}
+
+/// Converts all to one type.
+fn unify(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
+    let typed: Vec<_> = values.iter().filter(|value| !value.is_null()).cloned().collect();
+    if typed.is_empty() {
+        return Ok(values);
+    }
+    let mut converted = unify_typed(typed, locale)?.into_iter().peekable();
+    let model = converted.peek().cloned().unwrap_or_else(literal::null);
+    let null = model.with_expr(literal::null_of(&model.data_type)?.expr);
+    Ok(values.iter().map(|value| converted.next_if(|_| !value.is_null()).unwrap_or_else(|| null.clone())).collect())
+}
+
+fn unify_typed(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
+    use ColumnType::{Bit, Geometry, Json, Vector, Year};
+    let is_special = |value: &Typed| matches!(value.data_type, Bit { .. } | Json | Geometry { .. } | Vector { .. });
+    let is_uniform = values.iter().map(|value| &value.data_type).all_equal();
+    if is_uniform && values.iter().all(|value| is_special(value) || value.data_type == Year) {
+        Ok(values)
+    } else if let Some(special) = values.iter().find(|value| is_special(value)) {
+        Err(unsupported(format!("a choice between {} and another type", special.type_name())))
+    } else if values.iter().all(Typed::is_temporal) {
+        temporal::unify(values, locale)
+    } else if values.iter().any(|value| value.is_string() || value.is_temporal()) {
+        let is_padded = |value: &Typed| number::fixed_decimals(value).is_some() && Digits::of(value).is_none();
+        refuse_any(&[(values.iter().any(is_padded), "a choice between a string and a FLOAT(M,D) or DOUBLE(M,D)")])?;
+        string::unify(values, locale)
+    } else {
+        unify_numbers(values)
+    }
+}
+
+fn unify_numbers(values: Vec<Typed>) -> Result<Vec<Typed>> {
+    let decimals = values.iter().map(number::fixed_decimals).try_fold(0, |most, own| Some(own?.max(most)));
+    if stays_float(&values)? {
+        let digits = decimals.map(|decimals| (u8::MAX, decimals));
+        let float = ColumnType::Float { digits, unsigned: false, zerofill: false };
+        return Ok(values.into_iter().map(|value| number::widen(value, float.clone())).collect());
+    }
+    let values: Vec<_> = values.into_iter().map(number::numeric).try_collect()?;
+    let digits = values.iter().map(Digits::of).reduce(|left, right| Some(left?.widest(right?))).flatten();
+    let integer = common_integer(&values);
+    let convert = |value| match (&integer, digits) {
+        (Some(integer), _) => Ok(number::widen(value, integer.clone())),
+        (None, Some(digits)) => decimal::rescale(value, digits),
+        (None, None) => Ok(number::widen(number::double(value)?, number::double_type(decimals))),
+    };
+    values.into_iter().map(convert).collect()
+}
+
+/// FLOAT with a decimal or a double is a DOUBLE. With an integer it depends on the integer's width.
+fn stays_float(values: &[Typed]) -> Result<bool> {
+    let (floats, others): (Vec<_>, Vec<_>) =
+        values.iter().partition(|value| matches!(value.data_type, ColumnType::Float { .. }));
+    let is_wider = |value: &&Typed| matches!(value.data_type, ColumnType::Double { .. } | ColumnType::Decimal { .. });
+    let is_small = |value: &&Typed| matches!(value.constant(), Some(Value::Int(-100_000..=100_000)));
+    if floats.is_empty() || others.iter().any(is_wider) {
+        Ok(false)
+    } else if others.iter().all(is_small) {
+        Ok(true)
+    } else {
+        Err(unsupported("a choice between a FLOAT and an integer that is no small constant"))
+    }
+}

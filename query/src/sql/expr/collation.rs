@@ -1,0 +1,78 @@
+//! Which collation strings of different ones are compared or joined under.
+
+use std::cmp::Ordering;
+
+use rowback_formats::{Charset, Collation, Collator, ColumnType};
+
+use super::{Coercibility, Locale, Typed, string};
+use crate::Result;
+use crate::sql::refusal::{invalid, unsupported};
+
+/// A string's collation, `None` for a binary string, and how firmly it holds.
+#[derive(Clone, Debug)]
+pub(super) struct Claim {
+    pub collation: Option<Collation>,
+    pub coercibility: Coercibility,
+}
+
+impl Claim {
+    pub(super) fn of(value: &Typed, locale: &Locale) -> Self {
+        use ColumnType::{Binary, Bit, Enum, Geometry, Json, Set, Text, Vector};
+        let collation = match &value.data_type {
+            Text { collation, .. } | Enum { collation, .. } | Set { collation, .. } => Some(collation.clone()),
+            Json => Some(Charset::Utf8mb4.binary_collation()),
+            Binary { .. } | Bit { .. } | Geometry { .. } | Vector { .. } => None,
+            _ => Some(locale.collation.clone()),
+        };
+        Self { collation, coercibility: value.coercibility }
+    }
+
+    /// The claim that prevails among values that are used together as strings.
+    pub(super) fn among<'a>(values: impl IntoIterator<Item = &'a Typed>, locale: &Locale) -> Result<Self> {
+        let nothing = Self { collation: None, coercibility: Coercibility::Null };
+        values.into_iter().try_fold(nothing, |claim, value| claim.against(Self::of(value, locale)))
+    }
+
+    fn against(self, other: Self) -> Result<Self> {
+        let (left, right) = match (self.coercibility.cmp(&other.coercibility), &self.collation, &other.collation) {
+            (Ordering::Less, ..) | (Ordering::Equal, None, _) => return Ok(self),
+            (Ordering::Greater, ..) | (Ordering::Equal, _, None) => return Ok(other),
+            (Ordering::Equal, Some(left), Some(right)) => (left, right),
+        };
+        let prevails = |own: &Collation, other: &Collation| match (own.charset(), other.charset()) {
+            (charset, other) if charset == other => {
+                self.coercibility != Coercibility::Collate && *own == charset.binary_collation()
+            }
+            (Charset::Utf8mb4, other) | (Charset::Utf8mb3, other @ (Charset::Latin1 | Charset::Ascii)) => {
+                other.is_stored_as_utf8()
+            }
+            _ => false,
+        };
+        if left == right || prevails(left, right) {
+            Ok(self)
+        } else if prevails(right, left) {
+            Ok(other)
+        } else {
+            Err(unsupported(format!("mixing the collations {} and {} without COLLATE", left.name(), right.name())))
+        }
+    }
+}
+
+pub(super) fn collator(collation: &Collation) -> Result<Collator> {
+    Collator::new(collation)
+        .filter(|_| collation.charset().is_stored_as_utf8())
+        .ok_or_else(|| unsupported(format!("comparing text under the collation {}", collation.name())))
+}
+
+pub(crate) fn named(name: &str) -> Result<Collation> {
+    Collation::named(name).ok_or_else(|| invalid(format!("unknown collation '{name}'")))
+}
+
+/// `value COLLATE name`
+pub(crate) fn collate(value: Typed, name: &str, locale: &Locale) -> Result<Typed> {
+    let collation = named(name)?;
+    if Claim::of(&value, locale).collation.is_none_or(|own| own.charset() != collation.charset()) {
+        return Err(invalid(format!("the collation {name} is not of the value's character set")));
+    }
+    string::convert(value, &Claim { collation: Some(collation), coercibility: Coercibility::Collate }, locale)
+}

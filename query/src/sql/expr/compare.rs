@@ -1,0 +1,222 @@
+//! Comparisons: which type two values are compared as, and how.
+
+use std::cmp::Ordering;
+
+use datafusion::logical_expr::{Expr, Operator, lit};
+use itertools::Itertools;
+use rowback_formats::{ColumnType, Value};
+
+use super::collation::collator;
+use super::decimal::{self, Digits};
+use super::kernel::{Operand, fold, map, test_texts};
+use super::keys::{equality_key, order_key};
+use super::{BIGINT, DOUBLE, Form, Locale, Typed, literal, logic, number, string, temporal};
+use crate::Result;
+use crate::sql::refusal::unsupported;
+
+/// `operator` is one of the six comparisons, or `IsNotDistinctFrom` for `<=>`.
+pub(crate) fn compare(left: Typed, operator: Operator, right: Typed, locale: &Locale) -> Result<Expr> {
+    if left.expr.as_literal().is_some() && right.expr.as_literal().is_none() {
+        return compare(right, operator.swap().unwrap_or(operator), left, locale);
+    }
+    if left.is_null() || right.is_null() {
+        let both_null = || logic::all([left.expr, right.expr].map(logic::is_null));
+        return Ok(if operator == Operator::IsNotDistinctFrom { both_null() } else { logic::unknown() });
+    }
+    let decimals = number::fixed_decimals(&left).zip(number::fixed_decimals(&right));
+    let [aligned, right] = align(left.clone(), right, locale)?;
+    let is_equality = matches!(operator, Operator::Eq | Operator::NotEq | Operator::IsNotDistinctFrom);
+    let is_with_constant = right.expr.as_literal().is_some() && operator != Operator::IsNotDistinctFrom;
+    match (&aligned.data_type, decimals) {
+        (ColumnType::Double { .. }, Some((left, right_decimals))) => {
+            compare_to_decimals(aligned, operator, right, left.max(right_decimals))
+        }
+        // Text usually differs from a constant within a few characters, long before a whole key could be written.
+        (ColumnType::Text { collation, .. }, _) if is_with_constant => match collator(collation)? {
+            collator if collator.is_byte_order() || collator.is_binary() && is_equality => {
+                by_key(aligned, operator, right, equality_key)
+            }
+            collator => Ok(test_texts(&format!("compare[{operator}]"), [aligned, right], move |left, right| {
+                satisfies(operator, collator.compare(left, right))
+            })),
+        },
+        _ => {
+            let bounds = temporal::implied_bounds(&left, operator, &right, locale)?;
+            let exact = by_key(aligned, operator, right, if is_equality { equality_key } else { order_key })?;
+            Ok(logic::all(bounds.into_iter().chain([exact])))
+        }
+    }
+}
+
+fn by_key(left: Typed, operator: Operator, right: Typed, key: fn(Typed) -> Result<Expr>) -> Result<Expr> {
+    Ok(logic::binary(key(left)?, operator, key(right)?))
+}
+
+fn satisfies(operator: Operator, ordering: Ordering) -> bool {
+    match operator {
+        Operator::Lt => ordering.is_lt(),
+        Operator::LtEq => ordering.is_le(),
+        Operator::Gt => ordering.is_gt(),
+        Operator::GtEq => ordering.is_ge(),
+        Operator::NotEq => ordering.is_ne(),
+        _ => ordering.is_eq(),
+    }
+}
+
+/// A FLOAT(M,D) or DOUBLE(M,D) equals what lies within half of the last decimal.
+fn compare_to_decimals(left: Typed, operator: Operator, right: Typed, decimals: u8) -> Result<Expr> {
+    let tolerance = 5.0 / 10f64.powi(i32::from(decimals) + 1);
+    let both_null = logic::all([&left, &right].map(|value| logic::is_null(value.expr.clone())));
+    let sign = map(&format!("compare[{decimals}]"), [left, right], BIGINT, move |[left, right]| {
+        let difference = left.double() - right.double();
+        Ok(Value::Int(if difference.abs() < tolerance { 0 } else { difference.signum() as i64 }))
+    });
+    let holds = logic::binary(sign.expr, operator, lit(0i64));
+    Ok(if operator == Operator::IsNotDistinctFrom { logic::any([holds, both_null]) } else { holds })
+}
+
+pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) -> Result<Expr> {
+    if !value.is_temporal() && mixes_strings_with_others([&low, &high]) {
+        return Err(unsupported("BETWEEN with one bound a string and the other not"));
+    }
+    let (value, bounds) = under_one_collation(value, vec![low, high], locale)?;
+    let value = match value.data_type {
+        ColumnType::Float { .. } | ColumnType::Double { .. } => number::double(value)?,
+        _ => value,
+    };
+    let tests = [Operator::GtEq, Operator::LtEq].into_iter().zip(bounds);
+    tests
+        .map(|(operator, bound)| compare(value.clone(), operator, bound, locale))
+        .process_results(|tests| logic::all(tests))
+}
+
+pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Result<Expr> {
+    if value.is_null() || items.len() == 1 {
+        let comparisons = items.into_iter().map(|item| compare(value.clone(), Operator::Eq, item, locale));
+        return comparisons.process_results(|comparisons| logic::any(comparisons));
+    }
+    if !value.is_temporal() && mixes_strings_with_others(&items) {
+        return Err(unsupported("an IN list that mixes strings with other types"));
+    }
+    let (value, items) = under_one_collation(value, items, locale)?;
+    // Items that are compared as the same type share one look-up.
+    let mut lists: Vec<(Expr, Vec<Expr>)> = Vec::new();
+    let mut others = Vec::new();
+    for item in items {
+        if item.is_null() {
+            others.push(logic::unknown());
+            continue;
+        }
+        let [key, item] = align(value.clone(), item, locale)?.map(equality_key);
+        let (key, item) = (key?, item?);
+        match lists.iter_mut().find(|(other, _)| *other == key) {
+            _ if item.as_literal().is_none() => others.push(logic::binary(key, Operator::Eq, item)),
+            Some((_, list)) => list.push(item),
+            None => lists.push((key, vec![item])),
+        }
+    }
+    Ok(logic::any(lists.into_iter().map(|(key, list)| fold(key.in_list(list, false))).chain(others)))
+}
+
+/// Where a string is compared with several others, all of them decide the collation.
+fn under_one_collation(value: Typed, mut others: Vec<Typed>, locale: &Locale) -> Result<(Typed, Vec<Typed>)> {
+    let is_plain_string = |value: &Typed| value.is_string() && value.data_type != ColumnType::Json;
+    if !is_plain_string(&value) || !others.iter().all(is_plain_string) {
+        return Ok((value, others));
+    }
+    others.insert(0, value);
+    let mut strings = string::unify(others, locale)?;
+    Ok((strings.remove(0), strings))
+}
+
+fn mixes_strings_with_others<'a>(values: impl IntoIterator<Item = &'a Typed>) -> bool {
+    !values.into_iter().filter(|value| !value.is_null()).map(Typed::is_string).all_equal()
+}
+
+/// Converts both to the type that they are compared as.
+fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
+    let operands = [left, right];
+    for operand in &operands {
+        if let ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. } = operand.data_type {
+            return Err(unsupported(format!("comparing {}", operand.type_name())));
+        }
+    }
+    if operands.iter().any(Typed::is_temporal) {
+        temporal::align(operands, locale)
+    } else if operands.iter().all(Typed::is_string) {
+        string::align(operands, locale)
+    } else {
+        let [left, right] = operands;
+        align_numbers(left, right)
+    }
+}
+
+fn align_numbers(left: Typed, right: Typed) -> Result<[Typed; 2]> {
+    if let Some(constant) = constant_in_type_of(&left, &right)? {
+        return Ok([left, constant]);
+    }
+    let operands = [number::numeric(left)?, number::numeric(right)?];
+    let [left, right] = match (operands.each_ref().map(Digits::of), common_integer(&operands)) {
+        (_, Some(common)) => operands.map(|operand| Ok(number::widen(operand, common.clone()))),
+        ([Some(left), Some(right)], _) => operands.map(|operand| decimal::rescale(operand, left.widest(right))),
+        _ => operands.map(number::double),
+    };
+    Ok([left?, right?])
+}
+
+/// An integer type that holds all of these, if they are integers and there is one.
+pub(super) fn common_integer(values: &[Typed]) -> Option<ColumnType> {
+    use rowback_formats::IntWidth::Big;
+    let kinds = values.iter().map(|value| match value.data_type {
+        ColumnType::Integer { width, unsigned, .. } => Some((width, unsigned)),
+        _ => None,
+    });
+    let kinds: Vec<_> = kinds.collect::<Option<_>>()?;
+    match kinds.iter().map(|(_, unsigned)| *unsigned).all_equal_value() {
+        Ok(unsigned) => Some(ColumnType::Integer { width: kinds.iter().max()?.0, unsigned, zerofill: None }),
+        Err(_) => (!kinds.contains(&(Big, true))).then_some(BIGINT),
+    }
+}
+
+/// A constant in the type of the exact number that it is compared with, if it fits without loss. The other side is
+/// then left as it is stored, for a scan to look up.
+fn constant_in_type_of(value: &Typed, constant: &Typed) -> Result<Option<Typed>> {
+    if value.data_type == ColumnType::Year && constant.constant().is_some() {
+        // The server reads some small constants as years of two digits.
+        let year = number::double(constant.clone())?.constant();
+        if matches!(year, Some(Value::Double(year)) if year < 100.0 && (year != 0.0 || constant.is_string())) {
+            return Err(unsupported("comparing a YEAR with a constant below 100"));
+        }
+    }
+    let Some(digits) = Digits::of(value) else { return Ok(None) };
+    // Only for a column does the server read text or a double as an exact number.
+    let exact = match (&constant.data_type, constant.constant()) {
+        (ColumnType::Text { .. }, _) if value.form == Form::Column => {
+            string::constant_text(constant).and_then(|text| decimal::parse(&text))
+        }
+        (&DOUBLE, Some(Value::Double(double))) if value.form == Form::Column && double.fract() == 0.0 => {
+            decimal::parse(&format!("{double:.0}"))
+        }
+        _ => Some(constant.clone()),
+    };
+    let fitted = exact.and_then(|exact| {
+        let unscaled = exact.constant().filter(|constant| *constant != Value::Null)?.decimal();
+        let factor = decimal::power_of_ten(digits.scale.checked_sub(Digits::of(&exact)?.scale)?);
+        fit(unscaled.checked_mul(factor)?, &value.data_type)
+    });
+    fitted.map(|fitted| literal::stored(&fitted, value.data_type.clone())).transpose()
+}
+
+fn fit(unscaled: datafusion::arrow::datatypes::i256, data_type: &ColumnType) -> Option<Value<'static>> {
+    match *data_type {
+        ColumnType::Decimal { precision, .. } => {
+            (unscaled.wrapping_abs() < decimal::power_of_ten(precision)).then_some(Value::Decimal(unscaled))
+        }
+        ColumnType::Integer { unsigned, .. } => {
+            let count = 1i128 << (8 * data_type.arrow_type().primitive_width()?);
+            let range = if unsigned { 0..count } else { -count / 2..count / 2 };
+            number::checked_integer(unscaled.to_i128().filter(|value| range.contains(value)), unsigned).ok()
+        }
+        _ => None,
+    }
+}

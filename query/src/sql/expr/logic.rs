@@ -1,0 +1,59 @@
+//! Conditions, and the way between them and numbers.
+
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::expr::Case;
+use datafusion::logical_expr::{Cast, Expr, Operator, binary_expr, lit};
+use itertools::Itertools;
+
+use super::kernel::fold;
+use super::{BIGINT, Typed, keys, number};
+use crate::Result;
+
+pub(crate) fn unknown() -> Expr {
+    lit(ScalarValue::Boolean(None))
+}
+
+/// A value as a condition: whether it is other than zero.
+pub(crate) fn truth(value: Typed) -> Result<Expr> {
+    let number = number::numeric(value)?;
+    let zero = ScalarValue::new_zero(&number.data_type.arrow_type())?;
+    Ok(binary(keys::equality_key(number)?, Operator::NotEq, lit(zero)))
+}
+
+/// A condition as 1, 0 or NULL.
+pub(crate) fn as_number(condition: Expr) -> Typed {
+    Typed::new(fold(Expr::Cast(Cast::new(Box::new(condition), BIGINT.arrow_type()))), BIGINT)
+}
+
+/// DataFusion's own operator, for operands of one Arrow type.
+pub(crate) fn binary(left: Expr, operator: Operator, right: Expr) -> Expr {
+    fold(binary_expr(left, operator, right))
+}
+
+pub(crate) fn not(condition: Expr) -> Expr {
+    fold(!condition)
+}
+
+pub(crate) fn negated_if(is_negated: bool, condition: Expr) -> Expr {
+    if is_negated { not(condition) } else { condition }
+}
+
+pub(crate) fn is_null(value: Expr) -> Expr {
+    fold(value.is_null())
+}
+
+/// AND, as a balanced tree so that a long list does not make a deep one.
+pub(crate) fn all(conditions: impl IntoIterator<Item = Expr>) -> Expr {
+    conditions.into_iter().tree_reduce(|left, right| binary(left, Operator::And, right)).unwrap_or_else(|| lit(true))
+}
+
+/// OR, likewise.
+pub(crate) fn any(conditions: impl IntoIterator<Item = Expr>) -> Expr {
+    conditions.into_iter().tree_reduce(|left, right| binary(left, Operator::Or, right)).unwrap_or_else(|| lit(false))
+}
+
+/// CASE over results of one Arrow type. Only the chosen one is computed.
+pub(crate) fn case(branches: impl IntoIterator<Item = (Expr, Expr)>, otherwise: Expr) -> Expr {
+    let branches: Vec<_> = branches.into_iter().map(|(when, then)| (Box::new(when), Box::new(then))).collect();
+    if branches.is_empty() { otherwise } else { fold(Expr::Case(Case::new(None, branches, Some(Box::new(otherwise))))) }
+}

@@ -1,0 +1,160 @@
+//! Expressions with MySQL's meaning, built from DataFusion's.
+//!
+//! A value is a [`Typed`]; a condition is a plain boolean [`Expr`]. DataFusion's operators only ever see two operands
+//! of one Arrow type on which they agree with MySQL. Everything else is a function made in `kernel`.
+
+pub(super) mod aggregate;
+pub(super) mod arithmetic;
+pub(super) mod cast;
+pub(super) mod choice;
+pub(super) mod collation;
+pub(super) mod compare;
+pub(super) mod decimal;
+pub(super) mod kernel;
+pub(super) mod keys;
+pub(super) mod literal;
+pub(super) mod logic;
+pub(super) mod number;
+mod pick_text;
+pub(super) mod string;
+pub(super) mod temporal;
+
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Expr;
+use rowback_formats::{Cells, Collation, ColumnType, IntWidth, Sizing, TimeZone, Value};
+
+pub(super) const BIGINT: ColumnType = ColumnType::Integer { width: IntWidth::Big, unsigned: false, zerofill: None };
+pub(super) const UNSIGNED: ColumnType = ColumnType::Integer { width: IntWidth::Big, unsigned: true, zerofill: None };
+pub(super) const DOUBLE: ColumnType = ColumnType::Double { digits: None, unsigned: false, zerofill: false };
+pub(super) const BINARY: ColumnType = ColumnType::Binary { sizing: Sizing::Large(4) };
+
+pub(super) fn text_type(collation: &Collation) -> ColumnType {
+    ColumnType::Text { sizing: Sizing::Large(4), collation: collation.clone() }
+}
+
+/// The settings of a session that give values their meaning.
+#[derive(Clone, Debug)]
+pub(super) struct Locale {
+    pub zone: TimeZone,
+    /// Of string literals, and of numbers and dates that are used as text.
+    pub collation: Collation,
+}
+
+/// A value, with what MySQL knows of it before it runs.
+#[derive(Clone, Debug)]
+pub(super) struct Typed {
+    /// Yields arrays of `data_type.arrow_type()`.
+    pub expr: Expr,
+    pub data_type: ColumnType,
+    pub coercibility: Coercibility,
+    pub form: Form,
+    /// A decimal quotient carries more digits than it shows: `1/3` prints as 0.3333, and `1/3*3` as 1.0000.
+    pub shown_scale: Option<u8>,
+}
+
+/// How readily a string gives up its collation to another's. The lower one wins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Coercibility {
+    Collate,
+    Column,
+    Literal,
+    Number,
+    Null,
+}
+
+/// Where MySQL treats values of one type differently by how they came about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Computed,
+    /// A constant that is compared with a column is first converted to the column's type.
+    Column,
+    /// A string, unless a number is wanted.
+    HexLiteral,
+    /// A choice among decimals of different scales. As text it has sometimes the chosen scale, sometimes the largest.
+    MixedScales,
+    /// A string that was a number, a date or a label. Where a number is wanted, MySQL may go back to what it was.
+    Stringified,
+}
+
+impl Typed {
+    pub(super) fn new(expr: Expr, data_type: ColumnType) -> Self {
+        let is_string = is_string(&data_type);
+        let coercibility = if is_string { Coercibility::Column } else { Coercibility::Number };
+        Self { expr, data_type, coercibility, form: Form::Computed, shown_scale: None }
+    }
+
+    pub(super) fn column(expr: Expr, data_type: ColumnType) -> Self {
+        Self { form: Form::Column, ..Self::new(expr, data_type) }
+    }
+
+    /// The same value, read from elsewhere.
+    pub(super) fn with_expr(&self, expr: Expr) -> Self {
+        let Self { coercibility, form, shown_scale, .. } = *self;
+        Self { expr, data_type: self.data_type.clone(), coercibility, form, shown_scale }
+    }
+
+    /// The value as a subquery or an aggregate hands it on: no longer a column or a literal.
+    pub(super) fn passed_on(self) -> Self {
+        let form = match self.form {
+            Form::Column => Form::Computed,
+            Form::HexLiteral => Form::Stringified,
+            other => other,
+        };
+        Self { form, data_type: number::without_zerofill(self.data_type), ..self }
+    }
+
+    pub(super) fn with_coercibility(self, coercibility: Coercibility) -> Self {
+        Self { coercibility, ..self }
+    }
+
+    /// Whether this is a bare `NULL`, which has no type of its own.
+    pub(super) fn is_null(&self) -> bool {
+        self.coercibility == Coercibility::Null
+    }
+
+    pub(super) fn is_string(&self) -> bool {
+        is_string(&self.data_type)
+    }
+
+    pub(super) fn is_temporal(&self) -> bool {
+        use ColumnType::{Date, DateTime, Time, Timestamp};
+        matches!(self.data_type, Date | Time { .. } | DateTime { .. } | Timestamp { .. })
+    }
+
+    pub(super) fn constant(&self) -> Option<Value<'static>> {
+        stored_value(self.expr.as_literal()?)
+    }
+
+    /// For messages.
+    pub(super) fn type_name(&self) -> &'static str {
+        match self.data_type {
+            ColumnType::Integer { .. } => "an integer",
+            ColumnType::Float { .. } => "a FLOAT",
+            ColumnType::Double { .. } => "a DOUBLE",
+            ColumnType::Decimal { .. } => "a DECIMAL",
+            ColumnType::Bit { .. } => "a BIT value",
+            ColumnType::Year => "a YEAR",
+            ColumnType::Date => "a DATE",
+            ColumnType::Time { .. } => "a TIME",
+            ColumnType::DateTime { .. } => "a DATETIME",
+            ColumnType::Timestamp { .. } => "a TIMESTAMP",
+            ColumnType::Text { .. } => "text",
+            ColumnType::Binary { .. } => "a binary string",
+            ColumnType::Enum { .. } => "an ENUM",
+            ColumnType::Set { .. } => "a SET",
+            ColumnType::Json => "JSON",
+            ColumnType::Geometry { .. } => "a geometry",
+            ColumnType::Vector { .. } => "a VECTOR",
+        }
+    }
+}
+
+fn is_string(data_type: &ColumnType) -> bool {
+    use ColumnType::{Binary, Enum, Geometry, Json, Set, Text, Vector};
+    matches!(data_type, Text { .. } | Binary { .. } | Enum { .. } | Set { .. } | Json | Geometry { .. } | Vector { .. })
+}
+
+pub(super) fn stored_value(scalar: &ScalarValue) -> Option<Value<'static>> {
+    let array = scalar.to_array().ok()?;
+    Some(Cells::new(&array)?.get(0).into_owned())
+}

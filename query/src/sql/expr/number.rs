@@ -1,0 +1,124 @@
+//! Values where a number is wanted.
+
+use std::str;
+
+use datafusion::arrow::datatypes::i256;
+use datafusion::logical_expr::{Cast, Expr};
+use rowback_formats::{ColumnType, IntWidth, Value};
+
+use super::decimal::Digits;
+use super::kernel::{Operand, fold, map};
+use super::{DOUBLE, Form, Typed, UNSIGNED, literal, string};
+use crate::Result;
+use crate::sql::refusal::{invalid, unsupported};
+
+/// The value as an integer, a decimal or a double.
+pub(super) fn numeric(value: Typed) -> Result<Typed> {
+    match value.data_type {
+        _ if value.is_null() => literal::null_of(&DOUBLE),
+        _ if value.form == Form::Stringified => Err(unsupported("using as a number a string made from another type")),
+        ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Double { .. } => Ok(value),
+        ColumnType::Float { digits, .. } => Ok(widen(value, double_type(digits.map(|(_, decimals)| decimals)))),
+        ColumnType::Year => {
+            Ok(Typed::new(value.expr, ColumnType::Integer { width: IntWidth::Small, unsigned: true, zerofill: None }))
+        }
+        ColumnType::Bit { .. } => Ok(Typed::column(value.expr, UNSIGNED)),
+        ColumnType::Enum { .. } | ColumnType::Set { .. } => Ok(widen(value, DOUBLE)),
+        ColumnType::Binary { .. } if value.form == Form::HexLiteral => {
+            Ok(map("hex_to_number", [value], UNSIGNED, |[bytes]| match bytes.bytes() {
+                bytes if bytes.len() > 8 => Err(unsupported("a hexadecimal number of more than 64 bits")),
+                bytes => Ok(Value::UInt(bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte)))),
+            }))
+        }
+        ColumnType::Text { .. } | ColumnType::Binary { .. } => {
+            Ok(map("text_to_double", [string::decoded(value)?], DOUBLE, |[text]| {
+                Ok(Value::Double(leading_number(text.bytes())))
+            }))
+        }
+        _ => Err(unsupported(format!("using {} as a number", value.type_name()))),
+    }
+}
+
+/// The value as a double with no fixed number of decimals.
+pub(super) fn double(value: Typed) -> Result<Typed> {
+    let value = numeric(value)?;
+    Ok(match value.data_type {
+        ColumnType::Decimal { scale, .. } => {
+            map("decimal_to_double", [value], DOUBLE, move |[value]| Ok(Value::Double(nearest(value.decimal(), scale))))
+        }
+        _ => widen(value, DOUBLE),
+    })
+}
+
+/// Arrow's own cast, between number types where it is exact or rounds as MySQL does.
+pub(super) fn widen(value: Typed, to: ColumnType) -> Typed {
+    let arrow_type = to.arrow_type();
+    match value.data_type.arrow_type() == arrow_type {
+        true => Typed::new(value.expr, to),
+        false => Typed::new(fold(Expr::Cast(Cast::new(Box::new(value.expr), arrow_type))), to),
+    }
+}
+
+/// The number of decimals that a number is always printed with, if it has one.
+pub(super) fn fixed_decimals(value: &Typed) -> Option<u8> {
+    match value.data_type {
+        ColumnType::Float { digits, .. } | ColumnType::Double { digits, .. } => digits.map(|(_, decimals)| decimals),
+        _ => Digits::of(value).map(|digits| digits.shown_scale),
+    }
+}
+
+pub(super) fn double_type(decimals: Option<u8>) -> ColumnType {
+    let digits = decimals.filter(|decimals| *decimals <= super::decimal::MAX_SCALE).map(|decimals| (u8::MAX, decimals));
+    ColumnType::Double { digits, unsigned: false, zerofill: false }
+}
+
+pub(super) fn is_unsigned(value: &Typed) -> bool {
+    matches!(value.data_type, ColumnType::Integer { unsigned: true, .. })
+}
+
+/// A result as a BIGINT, or MySQL's error if it is none.
+#[inline]
+pub(super) fn checked_integer(value: Option<i128>, unsigned: bool) -> Result<Value<'static>> {
+    let value = value.and_then(|value| match unsigned {
+        true => value.try_into().ok().map(Value::UInt),
+        false => value.try_into().ok().map(Value::Int),
+    });
+    value.ok_or_else(|| invalid(format!("BIGINT{} value is out of range", if unsigned { " UNSIGNED" } else { "" })))
+}
+
+/// A result as a DOUBLE, or MySQL's error if it is none.
+#[inline]
+pub(super) fn checked_double(value: f64) -> Result<Value<'static>> {
+    if value.is_finite() { Ok(Value::Double(value)) } else { Err(invalid("DOUBLE value is out of range")) }
+}
+
+fn nearest(unscaled: i256, scale: u8) -> f64 {
+    match unscaled.to_i128() {
+        // Both operands are exact, so the one division rounds correctly.
+        Some(small) if small.unsigned_abs() < 1 << 53 && scale <= 22 => small as f64 / 10u128.pow(scale.into()) as f64,
+        _ => format!("{unscaled}e-{scale}").parse().unwrap_or_default(),
+    }
+}
+
+/// The number that a string starts with, or 0.
+fn leading_number(text: &[u8]) -> f64 {
+    let text = &text[text.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()..];
+    let after =
+        |start: usize, choices: &[u8]| start + usize::from(text.get(start).is_some_and(|b| choices.contains(b)));
+    let after_digits = |start: usize| start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let mantissa_end = after_digits(after(after_digits(after(0, b"+-")), b"."));
+    let exponent_end = after_digits(after(after(mantissa_end, b"eE"), b"+-"));
+    let parse = |end: usize| str::from_utf8(&text[..end]).ok()?.parse::<f64>().ok();
+    parse(exponent_end).or_else(|| parse(mantissa_end)).map_or(0.0, |number| number.clamp(f64::MIN, f64::MAX))
+}
+
+/// Only a column itself is padded with zeros, not what is computed from it.
+pub(super) fn without_zerofill(mut data_type: ColumnType) -> ColumnType {
+    use ColumnType::{Decimal, Double, Float, Integer};
+    match &mut data_type {
+        Integer { zerofill, .. } => *zerofill = None,
+        Float { zerofill, .. } | Double { zerofill, .. } | Decimal { zerofill, .. } => *zerofill = false,
+        _ => {}
+    }
+    data_type
+}

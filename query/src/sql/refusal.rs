@@ -1,0 +1,20 @@
+//! The two ways in which a statement is turned down.
+
+use std::fmt::Display;
+
+use crate::Error;
+
+/// MySQL would answer, but that answer cannot be given with certainty.
+pub(super) fn unsupported(what: impl Display) -> Error {
+    Error::Failed(format!("{what} is not supported"))
+}
+
+/// MySQL would fail too.
+pub(super) fn invalid(problem: impl Display) -> Error {
+    Error::Failed(problem.to_string())
+}
+
+/// Fails on the first feature that is present.
+pub(super) fn refuse_any(features: &[(bool, &str)]) -> Result<(), Error> {
+    features.iter().find(|(is_present, _)| *is_present).map_or(Ok(()), |(_, name)| Err(unsupported(name)))
+}

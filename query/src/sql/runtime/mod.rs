@@ -1,0 +1,123 @@
+//! Running a logical plan on a DataFusion that has been stripped to what our plans need.
+//!
+//! It has no analyzer, so it casts nothing implicitly; no functions, catalogs or file formats; and few optimizer rules,
+//! so that planning a look-up costs less than doing it.
+
+mod concatenate;
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, StringViewArray};
+use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::error::DataFusionError;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::{self, OptimizerRule};
+use datafusion::physical_optimizer::{self, PhysicalOptimizerRule};
+use datafusion::physical_plan::{displayable, execute_stream};
+use datafusion::prelude::SessionConfig;
+use futures::StreamExt;
+use futures::stream::{self, BoxStream};
+
+use super::ResultColumn;
+use super::refusal::invalid;
+use crate::{Error, Result};
+
+/// What to do with a plan.
+#[derive(Debug)]
+pub(super) enum Plan {
+    Run(LogicalPlan),
+    Explain(LogicalPlan),
+}
+
+#[derive(Debug)]
+pub(super) struct Runtime {
+    state: SessionState,
+    task: Arc<TaskContext>,
+}
+
+impl Runtime {
+    pub(super) fn new(memory_bytes: usize) -> Result<Self> {
+        let pool = Arc::new(FairSpillPool::new(memory_bytes));
+        let state = SessionStateBuilder::new()
+            .with_config(configuration(memory_bytes))
+            .with_runtime_env(RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?)
+            .with_analyzer_rules(Vec::new())
+            .with_optimizer_rules(logical_rules())
+            .with_physical_optimizer_rules(physical_rules())
+            .build();
+        Ok(Self { task: state.task_ctx(), state })
+    }
+
+    pub(super) async fn execute(
+        &self,
+        plan: Plan,
+        columns: &[ResultColumn],
+    ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        let fields = columns.iter().map(|column| Field::new(&column.name, column.data_type.arrow_type(), true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let (Plan::Run(logical) | Plan::Explain(logical)) = &plan;
+        let optimized = self.state.optimizer().optimize(logical.clone(), &self.state, |_, _| {})?;
+        let physical = self.state.query_planner().create_physical_plan(&optimized, &self.state).await?;
+        if let Plan::Explain(_) = plan {
+            let text = displayable(physical.as_ref()).indent(false).to_string();
+            let batch = RecordBatch::try_new(schema, vec![Arc::new(StringViewArray::from_iter_values(text.lines()))])?;
+            return Ok(stream::iter([Ok(batch)]).boxed());
+        }
+        let named = move |batch: Result<RecordBatch, DataFusionError>| {
+            Ok(RecordBatch::try_new(Arc::clone(&schema), batch.map_err(explained)?.into_parts().1)?)
+        };
+        Ok(execute_stream(physical, Arc::clone(&self.task))?.map(named).boxed())
+    }
+}
+
+fn explained(error: DataFusionError) -> Error {
+    match error.find_root() {
+        DataFusionError::ResourcesExhausted(detail) => invalid(format!(
+            "the query needs more memory than it may use\n  cause: {detail}\n  try:   a larger --memory"
+        )),
+        _ => error.into(),
+    }
+}
+
+fn configuration(memory_bytes: usize) -> SessionConfig {
+    let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+    let options = config.options_mut();
+    options.optimizer.max_passes = 1;
+    // Scans spread their own work, and one that gives a single stream does so to keep its order.
+    options.optimizer.enable_round_robin_repartition = false;
+    options.optimizer.repartition_file_scans = false;
+    options.optimizer.enable_dynamic_filter_pushdown = false;
+    // Results are all nullable, so it does not matter where the two planners disagree on that.
+    options.execution.skip_physical_aggregate_schema_check = true;
+    let merge_bytes = &mut options.execution.sort_spill_reservation_bytes;
+    *merge_bytes = (memory_bytes / 8 / options.execution.target_partitions).min(*merge_bytes);
+    config
+}
+
+fn logical_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+    vec![
+        Arc::new(optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate::new()),
+        Arc::new(optimizer::eliminate_cross_join::EliminateCrossJoin::new()),
+        Arc::new(optimizer::eliminate_outer_join::EliminateOuterJoin::new()),
+        Arc::new(optimizer::push_down_filter::PushDownFilter::new()),
+        Arc::new(optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate::new()),
+        Arc::new(optimizer::push_down_limit::PushDownLimit::new()),
+        Arc::new(optimizer::optimize_projections::OptimizeProjections::new()),
+    ]
+}
+
+fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+    use physical_optimizer::output_requirements::OutputRequirements;
+    vec![
+        Arc::new(concatenate::ConcatenateUnions),
+        Arc::new(OutputRequirements::new_add_mode()),
+        Arc::new(physical_optimizer::join_selection::JoinSelection::new()),
+        Arc::new(physical_optimizer::ensure_requirements::EnsureRequirements::new()),
+        Arc::new(physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate::new()),
+        Arc::new(OutputRequirements::new_remove_mode()),
+        Arc::new(physical_optimizer::sanity_checker::SanityCheckPlan::new()),
+    ]
+}

@@ -1,0 +1,156 @@
+//! Reading a scan's pieces on blocking threads: shared out among the cores, or in order with a bounded read-ahead.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::statistics::StatisticsArgs;
+use datafusion::physical_plan::stream::{RecordBatchReceiverStreamBuilder, RecordBatchStreamAdapter};
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use futures::{StreamExt, future, stream};
+use rowback_engine::Batches;
+
+use crate::Error;
+
+/// How many batches a reader may be ahead when its turn has not come, and when it is the only one of its stream.
+const ORDERED_READ_AHEAD: usize = 8;
+const READ_AHEAD: usize = 2;
+
+/// A part of a scan that can be read on its own. Its batches start with the scan's columns, and may have more.
+#[derive(Clone)]
+pub(super) struct Piece {
+    /// An estimate.
+    pub rows: usize,
+    pub read: Arc<dyn Fn() -> rowback_engine::Result<Batches> + Send + Sync>,
+}
+
+pub(super) struct ScanExec {
+    label: String,
+    partitions: Vec<Vec<Piece>>,
+    rows: Option<usize>,
+    properties: Arc<PlanProperties>,
+}
+
+impl ScanExec {
+    /// A single partition keeps the order of the pieces, and still reads several at a time.
+    pub(super) fn new(
+        label: String,
+        schema: SchemaRef,
+        pieces: Vec<Piece>,
+        partitions: usize,
+        rows: Option<usize>,
+    ) -> Self {
+        let partitions = share_out(pieces, partitions);
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(schema),
+            Partitioning::UnknownPartitioning(partitions.len()),
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        );
+        Self { label, partitions, rows, properties: Arc::new(properties) }
+    }
+}
+
+/// Gives each piece, the largest first, to the share that has least.
+fn share_out(mut pieces: Vec<Piece>, count: usize) -> Vec<Vec<Piece>> {
+    if count.min(pieces.len()) <= 1 {
+        return vec![pieces];
+    }
+    pieces.sort_by_key(|piece| Reverse(piece.rows));
+    let mut shares = vec![(0, Vec::new()); count.min(pieces.len())];
+    for piece in pieces {
+        if let Some((rows, share)) = shares.iter_mut().min_by_key(|(rows, _)| *rows) {
+            *rows += piece.rows;
+            share.push(piece);
+        }
+    }
+    shares.into_iter().map(|(_, share)| share).collect()
+}
+
+/// Starts a thread that reads the pieces one after another, until the stream is dropped.
+fn start_reading(pieces: Vec<Piece>, schema: SchemaRef, read_ahead: usize) -> SendableRecordBatchStream {
+    let mut builder = RecordBatchReceiverStreamBuilder::new(Arc::clone(&schema), read_ahead);
+    let sender = builder.tx();
+    builder.spawn_blocking(move || {
+        for piece in pieces.iter().take_while(|_| !sender.is_closed()) {
+            for batch in (piece.read)().map_err(Error::from)? {
+                let (_, mut columns, rows) = batch.map_err(Error::from)?.into_parts();
+                columns.truncate(schema.fields().len());
+                let options = RecordBatchOptions::new().with_row_count(Some(rows));
+                let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?;
+                if sender.blocking_send(Ok(batch)).is_err() {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    });
+    builder.build()
+}
+
+impl ExecutionPlan for ScanExec {
+    fn name(&self) -> &str {
+        "ScanExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let (schema, pieces) = (self.schema(), self.partitions[partition].clone());
+        let (turns, readers, read_ahead) = if self.partitions.len() == 1 {
+            let turns = pieces.into_iter().map(|piece| vec![piece]).collect();
+            (turns, context.session_config().target_partitions(), ORDERED_READ_AHEAD)
+        } else {
+            (vec![pieces], 1, READ_AHEAD)
+        };
+        let start = move |pieces| future::ready(start_reading(pieces, Arc::clone(&schema), read_ahead));
+        let batches = stream::iter(turns).map(start).buffered(readers).flatten();
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+
+    fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
+        let shares = if args.partition().is_some() { self.partitions.len() } else { 1 };
+        let rows = self.rows.map_or(Precision::Absent, |rows| Precision::Inexact(rows / shares));
+        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(rows)))
+    }
+}
+
+impl DisplayAs for ScanExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        let pieces = self.partitions.iter().flatten();
+        let (units, rows) = (pieces.clone().count(), pieces.map(|piece| piece.rows).sum::<usize>());
+        write!(f, "ScanExec: {}, units={units}, rows={rows}, partitions={}", self.label, self.partitions.len())
+    }
+}
+
+impl fmt::Debug for ScanExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
+    }
+}

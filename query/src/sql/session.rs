@@ -1,0 +1,86 @@
+//! A session: the settings that last from one statement to the next, and the way of a statement from text to rows.
+
+use futures::StreamExt;
+use rowback_engine::{Archive, PointSpec, Stamp};
+use rowback_formats::{TableName, TimeZone};
+
+use super::Rows;
+use super::bind::{Binder, Bound, Settings};
+use super::refusal::invalid;
+use super::runtime::Runtime;
+use super::syntax::{self, Annotations};
+use crate::Result;
+
+/// How a [`Session`] starts.
+#[derive(Clone, Debug)]
+pub struct SessionOptions {
+    /// Needed only where the archive has several sources.
+    pub source: Option<String>,
+    /// For table names that give none.
+    pub database: Option<String>,
+    /// The point of every table that has no time-travel clause. By default the latest, anew for each statement.
+    pub as_of: Option<PointSpec>,
+    /// For TIMESTAMP values, `NOW()` and points that have no offset.
+    pub time_zone: Option<TimeZone>,
+    /// What sorts, groups and joins may hold. Past it they spill to temporary files, or fail.
+    pub memory_bytes: usize,
+}
+
+impl Default for SessionOptions {
+    fn default() -> Self {
+        Self { source: None, database: None, as_of: None, time_zone: None, memory_bytes: usize::MAX }
+    }
+}
+
+/// Answers statements in MySQL's dialect, as a connection to a server would. It never writes to the archive.
+#[derive(Debug)]
+pub struct Session {
+    archive: Archive,
+    settings: Settings,
+    runtime: Runtime,
+}
+
+impl Session {
+    pub(crate) fn new(archive: Archive, options: SessionOptions) -> Result<Self> {
+        Ok(Self { archive, runtime: Runtime::new(options.memory_bytes)?, settings: Settings::new(options) })
+    }
+
+    /// Runs one statement. The result is the one that MySQL 8.4 gives, or an error that names what is not supported.
+    pub async fn query(&mut self, sql: &str) -> Result<Rows> {
+        let sql = sql.to_owned();
+        let (rows, settings) = self
+            .run(move |archive, settings| {
+                let statement = syntax::parse_statement(&sql)?;
+                Binder::new(archive, settings, statement.annotations)?.command(&statement.command)
+            })
+            .await?;
+        self.settings = settings;
+        Ok(rows)
+    }
+
+    /// The rows that meet all conditions, in key order, with invisible columns too.
+    pub(crate) async fn select_table(&self, table: &TableName, at: Stamp, conditions: &[String]) -> Result<Rows> {
+        let (table, conditions) = (table.clone(), conditions.to_vec());
+        let bind = move |archive, settings| {
+            let conditions = conditions.iter().map(|condition| syntax::parse_expression(condition));
+            let conditions = conditions.collect::<Result<Vec<_>>>()?;
+            Binder::new(archive, settings, Annotations::default())?.whole_table(&table, at, &conditions)
+        };
+        Ok(self.run(bind).await?.0)
+    }
+
+    async fn run(
+        &self,
+        bind: impl FnOnce(Archive, Settings) -> Result<Bound> + Send + 'static,
+    ) -> Result<(Rows, Settings)> {
+        let (archive, settings) = (self.archive.clone(), self.settings.clone());
+        // Binding reads the archive, which blocks.
+        let bound = tokio::task::spawn_blocking(move || bind(archive, settings)).await.map_err(invalid)??;
+        let batches = match bound.plan {
+            Some(plan) => self.runtime.execute(plan, &bound.columns).await?,
+            None => futures::stream::empty().boxed(),
+        };
+        let time_zone = bound.settings.locale.zone;
+        Ok((Rows { columns: bound.columns, time_zone, points: bound.points, batches }, bound.settings))
+    }
+}

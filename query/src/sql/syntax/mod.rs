@@ -1,0 +1,83 @@
+//! Reading a statement: sqlparser's grammar, with what it lacks of MySQL's and of time travel.
+
+mod command;
+mod dialect;
+mod headers;
+mod tokens;
+mod travel;
+
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+
+pub(super) use command::{Assignment, Command, Show, ShowFilter};
+pub(super) use datafusion::sql::sqlparser::ast;
+pub(super) use headers::ItemTexts;
+pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
+
+use super::refusal::{invalid, unsupported};
+use crate::{Error, Result};
+use dialect::QueryDialect;
+
+/// One statement.
+#[derive(Debug)]
+pub(super) struct Statement {
+    pub command: Command,
+    pub annotations: Annotations,
+}
+
+/// What a syntax tree has no room for, by the place in the text that it belongs to.
+#[derive(Debug, Default)]
+pub(super) struct Annotations {
+    pub travel: TravelClauses,
+    pub item_texts: ItemTexts,
+    /// Whether the statement may ask when a version ended, which a read at one point does not otherwise find out.
+    pub names_row_end: bool,
+}
+
+pub(super) fn parse_statement(sql: &str) -> Result<Statement> {
+    let tokens = tokens::tokenize(sql)?;
+    let item_texts = ItemTexts::new(sql, &tokens);
+    let names_row_end = tokens
+        .iter()
+        .any(|token| matches!(&token.token, Token::Word(word) if word.value.eq_ignore_ascii_case("row_end")));
+    let (tokens, mut travel) = TravelClauses::extract(tokens)?;
+    let command = parse_whole(tokens, command::parse)?;
+    travel.check_placement(&command)?;
+    Ok(Statement { command, annotations: Annotations { travel, item_texts, names_row_end } })
+}
+
+/// An expression that stands alone, such as a `--where`.
+pub(super) fn parse_expression(sql: &str) -> Result<ast::Expr> {
+    parse_whole(tokens::tokenize(sql)?, |parser| Ok(parser.parse_expr()?))
+}
+
+/// The parts of a name such as `` shop.`order lines` ``.
+pub(super) fn parse_name(text: &str) -> Result<ast::ObjectName> {
+    parse_whole(tokens::tokenize(text)?, |parser| Ok(parser.parse_object_name(false)?))
+}
+
+pub(super) fn name_parts(name: &ast::ObjectName) -> Vec<&str> {
+    name.0.iter().filter_map(|part| part.as_ident()).map(|ident| ident.value.as_str()).collect()
+}
+
+fn parse_whole<T>(tokens: Vec<TokenWithSpan>, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+    let dialect = QueryDialect::default();
+    let mut parser = Parser::new(&dialect).with_tokens_with_locations(tokens);
+    let parsed = parse(&mut parser)?;
+    while parser.consume_token(&Token::SemiColon) {}
+    match parser.peek_token_ref() {
+        end if end.token == Token::EOF => Ok(parsed),
+        other => Ok(parser.expected_ref("the end of the statement", other)?),
+    }
+}
+
+impl From<ParserError> for Error {
+    fn from(error: ParserError) -> Self {
+        match error {
+            ParserError::TokenizerError(problem) | ParserError::ParserError(problem) => {
+                invalid(format!("syntax error, or syntax that is not supported: {problem}"))
+            }
+            ParserError::RecursionLimitExceeded => unsupported("a statement so long or so deeply nested"),
+        }
+    }
+}
