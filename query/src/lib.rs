@@ -1,1 +1,38 @@
+//! Rowback keeps every version of every row of a MySQL or MariaDB server, and answers for any past moment.
+//!
+//! [`Rowback`] is the way in. It needs a Tokio runtime.
+//!
+//! ```no_run
+//! use rowback::{Format, Options, Rowback, SessionOptions};
+//!
+//! # async fn example() -> rowback::Result<()> {
+//! let rowback = Rowback::open(Options::new("rowback-archive")).await?;
+//! let mut session = rowback.session(SessionOptions::default()).await?;
+//! let rows = session.query("SELECT * FROM shop.orders AS OF TIMESTAMP '2027-01-02 14:25:26'").await?;
+//! rowback::write_rows(rows, Format::Table, true, &mut std::io::stdout()).await?;
+//! # Ok(())
+//! # }
+//! ```
 
+mod error;
+mod export;
+mod handle;
+mod output;
+mod point;
+mod server;
+mod sql;
+mod status;
+
+pub use datafusion::arrow;
+pub use error::{Error, Result};
+pub use export::{Export, ExportFormat, ExportOptions, ExportReport};
+pub use handle::{Options, Rowback};
+pub use output::{Format, write_rows};
+pub use rowback_engine::{
+    CompactOptions, CompactReport, Coverage, CoverageState, IngestOptions, IngestReport, Point, PointSpec, Progress,
+    SourceStatus, Span, TableFilter, TableStatus, Unit,
+};
+pub use rowback_formats::{self as formats, TimeZone};
+pub use server::{ServerOptions, SslMode};
+pub use sql::{ResultColumn, Rows, Session, SessionOptions, StatementSplitter};
+pub use status::Status;

@@ -1,0 +1,117 @@
+//! The library's error, in kinds that tell the caller what to do next.
+
+use std::io;
+
+use datafusion::arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use datafusion::parquet::errors::ParquetError;
+use rowback_engine as engine;
+use rowback_formats::ValueError;
+
+/// The result of this crate's calls.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. Its `Display` is a whole message for a person, and may run over several lines.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request makes no sense as it stands: change it.
+    #[error("{0}")]
+    Usage(String),
+    /// The archive cannot give an exact answer. The message names the cause and the way out.
+    #[error("{0}")]
+    Unknown(String),
+    /// The work failed: bad input, SQL that is wrong or not supported, a server or a store that cannot be reached.
+    #[error("{0}")]
+    Failed(String),
+    /// The writer that the caller gave failed.
+    #[error("cannot write the output: {0}")]
+    Output(#[source] io::Error),
+}
+
+impl Error {
+    /// The status with which the `rowback` program exits on this error.
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            Self::Failed(_) | Self::Output(_) => 1,
+            Self::Usage(_) => 2,
+            Self::Unknown(_) => 3,
+        }
+    }
+
+    /// Says what was being done. Refusals name their subject already.
+    pub(crate) fn context(self, subject: impl std::fmt::Display) -> Self {
+        match self {
+            Self::Failed(message) => Self::Failed(format!("{subject}: {message}")),
+            other => other,
+        }
+    }
+
+    fn of_engine(error: &engine::Error) -> Self {
+        match error {
+            engine::Error::Unknown(_) => Self::Unknown(error.to_string()),
+            engine::Error::Usage(_) => Self::Usage(error.to_string()),
+            _ => Self::Failed(error.to_string()),
+        }
+    }
+
+    /// Our own error, if a library's error is one that has passed through it.
+    fn inside(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        std::iter::successors(Some(error), |error| error.source()).find_map(|cause| match cause.downcast_ref() {
+            Some(Self::Usage(message)) => Some(Self::Usage(message.clone())),
+            Some(Self::Unknown(message)) => Some(Self::Unknown(message.clone())),
+            Some(other) => Some(Self::Failed(other.to_string())),
+            None => cause.downcast_ref().map(Self::of_engine),
+        })
+    }
+}
+
+impl From<engine::Error> for Error {
+    fn from(error: engine::Error) -> Self {
+        Self::of_engine(&error)
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        Self::inside(&error).unwrap_or_else(|| Self::Failed(error.find_root().message().into_owned()))
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::inside(&error).unwrap_or_else(|| Self::Failed(error.to_string()))
+    }
+}
+
+impl From<ParquetError> for Error {
+    fn from(error: ParquetError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<ValueError> for Error {
+    fn from(error: ValueError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_keeps_its_kind_through_datafusion() {
+        let refusal = DataFusionError::from(Error::Unknown("shop.orders is not known".into()));
+        let error = Error::from(DataFusionError::Shared(Arc::new(refusal.context("joining"))));
+        assert_eq!((error.exit_status(), error.to_string().as_str()), (3, "shop.orders is not known"));
+    }
+}

@@ -1,0 +1,211 @@
+//! What an export will read, settled before anything is written, and the reading itself.
+
+use std::sync::{Arc, Weak};
+
+use datafusion::arrow::array::RecordBatch;
+use futures::TryStreamExt;
+use itertools::Itertools;
+use rowback_engine::{
+    Database, Point, ScanColumn, ScanRequest, ScanUnit, Source, Stamp, Table, TableFilter, Unit, Versions,
+};
+use rowback_formats::{Column, Flavor, TableDef, TableName, TimeZone};
+use tokio::runtime::Handle;
+
+use super::selection::Selection;
+use super::{ExportFormat, ExportOptions, ExportReport};
+use crate::{Error, Result, ResultColumn, Rowback, Rows, SessionOptions};
+
+/// What one worker may hold: a unit being read, and a row group being written.
+const WORKER_BYTES: usize = 128 << 20;
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    rowback: Rowback,
+    runtime: Handle,
+    pub(super) format: ExportFormat,
+    stamp: Stamp,
+    pub(super) point: Point,
+    pub(super) flavor: Flavor,
+    pub(super) zone: TimeZone,
+    pub(super) databases: Vec<Database>,
+    /// Sorted by name.
+    pub(super) tables: Vec<TablePlan>,
+}
+
+#[derive(Debug)]
+pub(super) struct TablePlan {
+    pub(super) name: TableName,
+    pub(super) def: Arc<TableDef>,
+    pub(super) columns: Vec<ResultColumn>,
+    units: Vec<ScanUnit>,
+    /// With any, the rows come through SQL, as one part.
+    conditions: Vec<String>,
+}
+
+/// A range of one table's rows, which one worker writes. Even an empty table has one.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub(super) table: &'a TablePlan,
+    pub(super) number: usize,
+    units: &'a [ScanUnit],
+}
+
+/// A plan being carried out, for as long as its caller waits.
+pub(super) struct Job {
+    pub(super) plan: Plan,
+    pub(super) caller: Weak<()>,
+}
+
+impl Plan {
+    pub(super) fn new(rowback: Rowback, options: &ExportOptions) -> Result<Self> {
+        let selection = Selection::new(options)?;
+        let source = rowback.source()?;
+        let stamp = source.resolve(&options.as_of)?;
+        let mut names = source.table_names(stamp)?;
+        let point = source.describe(stamp)?;
+        options.tables.iter().try_for_each(|pattern| check_matches(pattern, &names, &source, stamp))?;
+        names.retain(|name| selection.tables.matches(name));
+
+        let tables: Vec<Table> = names.iter().map(|name| source.table(name, stamp)).try_collect()?;
+        let all_columns = tables
+            .iter()
+            .flat_map(|table| table.def().columns.iter().map(move |column| (table.name(), column.name.as_str())));
+        selection.check_all_used(all_columns)?;
+
+        // A database without tables is picked by a pattern that would take any table of it.
+        let mut databases = source.databases(stamp)?;
+        databases.retain(|database| {
+            names.iter().any(|name| name.database == database.name)
+                || selection.tables.matches(&TableName::new(&database.name, ""))
+        });
+        if tables.is_empty() && databases.is_empty() {
+            return Err(Error::Failed(format!("there is no table to export at {point}")));
+        }
+
+        let plan = Self {
+            tables: tables.iter().map(|table| TablePlan::new(table, &selection, options.format)).try_collect()?,
+            zone: rowback.time_zone(&source),
+            flavor: source.flavor(),
+            format: options.format,
+            runtime: Handle::current(),
+            rowback,
+            point,
+            stamp,
+            databases,
+        };
+        for table in plan.tables.iter().filter(|table| !table.conditions.is_empty()) {
+            drop(plan.select(table).map_err(|error| error.context(&table.name))?);
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn workers(&self) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        (self.rowback.options.memory_bytes / WORKER_BYTES).clamp(1, cores)
+    }
+
+    pub(super) fn estimated_rows(&self) -> u64 {
+        self.tables.iter().map(|table| estimated_rows(&table.units)).sum()
+    }
+
+    pub(super) fn report(&self, rows: u64, notes: Vec<String>) -> ExportReport {
+        ExportReport { tables: self.tables.len() as u64, rows, notes }
+    }
+
+    fn select(&self, table: &TablePlan) -> Result<Rows> {
+        let memory_bytes = self.rowback.options.memory_bytes / self.workers();
+        let session = self.rowback.start_session(SessionOptions { memory_bytes, ..SessionOptions::default() })?;
+        self.runtime.block_on(session.select_table(&table.name, self.stamp, &table.conditions))
+    }
+}
+
+fn check_matches(pattern: &String, names: &[TableName], source: &Source, at: Stamp) -> Result<()> {
+    let filter = TableFilter::new(std::slice::from_ref(pattern), &[])?;
+    if names.iter().any(|name| filter.matches(name)) {
+        return Ok(());
+    }
+    // For a plain name the engine can tell a table that did not exist from one that is not known.
+    if let Some((database, table)) = pattern.split_once('.').filter(|_| !pattern.contains('*')) {
+        source.table(&TableName::new(database, table), at)?;
+    }
+    Err(Error::Failed(format!("no table matches {pattern} at {}", source.describe(at)?)))
+}
+
+fn estimated_rows(units: &[ScanUnit]) -> u64 {
+    units.iter().map(|unit| unit.estimated_rows() as u64).sum()
+}
+
+impl TablePlan {
+    fn new(table: &Table, selection: &Selection, format: ExportFormat) -> Result<Self> {
+        let is_wanted = |column: &&Column| match format {
+            ExportFormat::Sql => !column.is_generated(),
+            ExportFormat::Parquet | ExportFormat::Csv => !selection.excludes(table.name(), &column.name),
+        };
+        let columns = table.def().columns.iter().filter(is_wanted).collect_vec();
+        if columns.is_empty() && format != ExportFormat::Sql {
+            return Err(Error::Usage(format!("--exclude-column leaves no column of {}", table.name())));
+        }
+        let scan = table.plan(&ScanRequest {
+            versions: Versions::Alive,
+            columns: columns.iter().map(|column| ScanColumn::Value(column.id)).collect(),
+            // A server loads rows fastest in key order.
+            ordered: format == ExportFormat::Sql,
+            ..ScanRequest::default()
+        })?;
+        let result = |column: &&Column| ResultColumn { name: column.name.clone(), data_type: column.data_type.clone() };
+        Ok(Self {
+            name: table.name().clone(),
+            def: table.def().clone(),
+            columns: columns.iter().map(result).collect(),
+            units: scan.units,
+            conditions: selection.conditions(table.name()),
+        })
+    }
+
+    /// In key order, each of at least `rows` rows but for the last.
+    pub(super) fn parts(&self, rows: u64) -> Vec<Part<'_>> {
+        let (mut parts, mut start, mut gathered) = (Vec::new(), 0, 0);
+        for (index, unit) in self.units.iter().enumerate() {
+            if gathered >= rows && self.conditions.is_empty() {
+                parts.push(Part { table: self, number: parts.len(), units: &self.units[start..index] });
+                (start, gathered) = (index, 0);
+            }
+            gathered += unit.estimated_rows() as u64;
+        }
+        parts.push(Part { table: self, number: parts.len(), units: &self.units[start..] });
+        parts
+    }
+}
+
+impl Job {
+    pub(super) fn begin(&self, name: &str, parts: &[Part]) {
+        self.plan.rowback.progress.begin(name, parts.iter().map(|part| estimated_rows(part.units)).sum(), Unit::Rows);
+    }
+
+    /// Hands `write` each batch of a part that has rows, with the table plan's columns, and counts the rows.
+    pub(super) fn read(&self, part: Part, mut write: impl FnMut(&RecordBatch) -> Result<()>) -> Result<u64> {
+        let Plan { rowback, runtime, .. } = &self.plan;
+        let mut count = 0;
+        let mut take = |batch: RecordBatch| {
+            if self.caller.strong_count() == 0 {
+                return Err(Error::Failed("the export was cancelled".into()));
+            }
+            count += batch.num_rows() as u64;
+            rowback.progress.advance(batch.num_rows() as u64);
+            if batch.num_rows() > 0 { write(&batch) } else { Ok(()) }
+        };
+        if part.table.conditions.is_empty() {
+            for unit in part.units {
+                rowback.archive.read(unit, None)?.try_for_each(|batch| take(batch?))?;
+            }
+        } else {
+            let mut rows = self.plan.select(part.table)?;
+            let is_wanted = |found: &ResultColumn| part.table.columns.iter().any(|column| column.name == found.name);
+            let wanted = rows.columns().iter().positions(is_wanted).collect_vec();
+            while let Some(batch) = runtime.block_on(rows.try_next())? {
+                take(batch.project(&wanted)?)?;
+            }
+        }
+        Ok(count)
+    }
+}

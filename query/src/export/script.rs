@@ -1,0 +1,121 @@
+//! An export as one SQL script.
+
+use std::io::Write;
+
+use itertools::Itertools;
+use rowback_formats::ddl::quote_identifier;
+use rowback_formats::text::LITERAL_SQL_MODE;
+use rowback_formats::{TimeZone, Trigger};
+
+use super::ExportReport;
+use super::pipeline::{self, Outlet};
+use super::plan::{Job, Part, Plan};
+use crate::output::columns_of;
+use crate::{Error, Result};
+
+/// An INSERT ends with the row that takes it past this, well within any server's `max_allowed_packet`.
+const STATEMENT_BYTES: usize = 1 << 20;
+
+/// The session's variables that the rows are loaded under. Without foreign key checks, tables can come in any order.
+const SETTINGS: [(&str, &str); 3] =
+    [("time_zone", "+00:00"), ("sql_mode", LITERAL_SQL_MODE), ("foreign_key_checks", "OFF")];
+
+struct Piece {
+    sql: Vec<u8>,
+    rows: u64,
+}
+
+pub(super) fn write(job: &Job, out: &mut impl Write) -> Result<ExportReport> {
+    let plan = &job.plan;
+    // Small parts let the workers that are ahead finish theirs without waiting for their turn.
+    let parts = plan.tables.iter().flat_map(|table| table.parts(1)).collect_vec();
+    job.begin("export", &parts);
+    out.write_all(opening(plan).as_bytes()).map_err(Error::Output)?;
+    let mut rows = 0;
+    let work = |part: &Part, outlet: &Outlet<Piece>| {
+        write_part(job, *part, outlet).map_err(|error| error.context(&part.table.name))
+    };
+    pipeline::run(&parts, plan.workers(), plan.workers(), work, |piece| {
+        rows += piece.rows;
+        out.write_all(&piece.sql).map_err(Error::Output)
+    })?;
+    out.write_all(closing(plan).as_bytes()).and_then(|()| out.flush()).map_err(Error::Output)?;
+    Ok(plan.report(rows, Vec::new()))
+}
+
+/// Drops nothing, so that loading the script where a table exists fails and loses no data.
+fn opening(plan: &Plan) -> String {
+    let point = plan.point.to_string().replace(char::is_control, " ");
+    let mut sql = format!("-- Rowback export as of {point}\n\nSET NAMES utf8mb4;\n");
+    for (name, value) in SETTINGS {
+        sql += &format!("SET @rowback_{name} = @@{name}, {name} = '{value}';\n");
+    }
+    for database in &plan.databases {
+        sql += &format!("\nCREATE DATABASE IF NOT EXISTS {}", quote_identifier(&database.name));
+        if let Some(collation) = &database.collation {
+            sql += &format!(" CHARACTER SET {} COLLATE {}", collation.charset().name(), collation.name());
+        }
+        sql += ";\n";
+    }
+    sql
+}
+
+/// Triggers come after every row, so that none fires, and under the session's own `sql_mode`, which they keep.
+fn closing(plan: &Plan) -> String {
+    let mut sql = String::from("\n");
+    for (name, _) in SETTINGS {
+        sql += &format!("SET {name} = @rowback_{name};\n");
+    }
+    for table in plan.tables.iter().filter(|table| !table.def.triggers.is_empty()) {
+        sql += &format!("\nUSE {};\n", quote_identifier(&table.name.database));
+        sql.extend(table.def.triggers.iter().map(create_trigger));
+    }
+    sql + "\n-- Export completed\n"
+}
+
+fn create_trigger(trigger: &Trigger) -> String {
+    let mut delimiter = String::from(";;");
+    while trigger.sql.contains(&delimiter) {
+        delimiter.push(';');
+    }
+    // On a line of its own, the delimiter is safe from a comment at the trigger's end.
+    format!("DELIMITER {delimiter}\n{}\n{delimiter}\nDELIMITER ;\n", trigger.sql)
+}
+
+fn write_part(job: &Job, part: Part, outlet: &Outlet<Piece>) -> Result<()> {
+    let table = part.table;
+    if part.number == 0 {
+        let create = table.def.create_statement(&table.name, job.plan.flavor);
+        let sql = format!("\nUSE {};\n{create};\n", quote_identifier(&table.name.database));
+        outlet.send(Piece { sql: sql.into_bytes(), rows: 0 })?;
+    }
+    let names = table.columns.iter().map(|column| quote_identifier(&column.name)).join(", ");
+    let insert = format!("INSERT INTO {} ({names}) VALUES\n(", quote_identifier(&table.name.table));
+    let mut piece = Piece { sql: Vec::new(), rows: 0 };
+    job.read(part, |batch| {
+        let columns = columns_of(batch, &table.columns, TimeZone::UTC)?;
+        for row in 0..batch.num_rows() {
+            piece.sql.extend_from_slice(if piece.rows == 0 { insert.as_bytes() } else { b"),\n(" });
+            for (index, column) in columns.iter().enumerate() {
+                if index > 0 {
+                    piece.sql.push(b',');
+                }
+                column.cell(row).write_literal(&mut piece.sql)?;
+            }
+            piece.rows += 1;
+            if piece.sql.len() >= STATEMENT_BYTES {
+                end_statement(&mut piece, outlet)?;
+            }
+        }
+        Ok(())
+    })?;
+    end_statement(&mut piece, outlet)
+}
+
+fn end_statement(piece: &mut Piece, outlet: &Outlet<Piece>) -> Result<()> {
+    if piece.rows == 0 {
+        return Ok(());
+    }
+    piece.sql.extend_from_slice(b");\n");
+    outlet.send(std::mem::replace(piece, Piece { sql: Vec::new(), rows: 0 }))
+}

@@ -1,0 +1,178 @@
+//! The handle on an archive, from which every job starts.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rowback_engine::{
+    Archive, ArchiveOptions, CompactOptions, CompactReport, IngestOptions, IngestReport, PointSpec, Progress,
+    SnapshotOptions, Source, TableFilter,
+};
+use rowback_formats::TimeZone;
+
+use crate::{Error, Export, ExportOptions, Result, ServerOptions, Session, SessionOptions, Status, point};
+
+/// Where an archive is, and how to work with it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The archive's folder.
+    pub archive: String,
+    /// Where the archive's index is kept. It can be deleted at any time. By default, in the user's cache folder.
+    pub cache_dir: Option<PathBuf>,
+    /// One of the archive's sources. It need not be named if it is the only one.
+    pub source_name: Option<String>,
+    /// What a job may hold in memory.
+    pub memory_bytes: usize,
+    /// The zone of times without an offset. By default the source's, or the machine's where that is not known.
+    pub time_zone: Option<TimeZone>,
+    /// Whether to read rows that are suspected to have drifted from the source's.
+    pub allow_suspect: bool,
+}
+
+impl Options {
+    /// The defaults, with 1 GiB of memory.
+    pub fn new(archive: impl Into<String>) -> Self {
+        Self {
+            archive: archive.into(),
+            cache_dir: None,
+            source_name: None,
+            memory_bytes: 1 << 30,
+            time_zone: None,
+            allow_suspect: false,
+        }
+    }
+}
+
+/// An open archive. Clones are cheap, and other processes may work on the archive at the same time.
+#[derive(Clone)]
+pub struct Rowback {
+    pub(crate) archive: Archive,
+    pub(crate) options: Arc<Options>,
+    pub(crate) progress: Arc<dyn Progress + Send>,
+}
+
+impl Rowback {
+    /// Opens an archive, or the place for one: nothing is created before something is stored.
+    pub async fn open(options: Options) -> Result<Self> {
+        let mut archive = ArchiveOptions::new(options.archive.clone());
+        archive.cache_dir.clone_from(&options.cache_dir);
+        archive.memory_bytes = options.memory_bytes;
+        archive.allow_suspect = options.allow_suspect;
+        let archive = unblock(move || Ok(Archive::open(archive)?)).await?;
+        Ok(Self { archive, options: Arc::new(options), progress: Arc::new(()) })
+    }
+
+    /// A handle whose long jobs report to `progress`.
+    #[must_use]
+    pub fn with_progress(self, progress: Arc<dyn Progress + Send>) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Stores dumps and binlog files. They may come in any order, and repeating one changes nothing.
+    pub async fn ingest(&self, mut options: IngestOptions) -> Result<IngestReport> {
+        options.source = options.source.or_else(|| self.options.source_name.clone());
+        self.run(move |this| Ok(this.archive.ingest(&options, &*this.progress)?)).await
+    }
+
+    /// Stores a consistent snapshot of a live server, which is only read.
+    pub async fn snapshot(&self, server: &ServerOptions, tables: TableFilter) -> Result<IngestReport> {
+        let server = server.negotiate().await?;
+        let options = SnapshotOptions { server, source: self.options.source_name.clone(), tables };
+        self.run(move |this| Ok(this.archive.snapshot(&options, &*this.progress)?)).await
+    }
+
+    /// Folds recent changes into the form that is fastest to read. No answer changes.
+    pub async fn compact(&self, options: CompactOptions) -> Result<CompactReport> {
+        self.run(move |this| {
+            this.sources()?;
+            Ok(this.archive.compact(&options, &*this.progress)?)
+        })
+        .await
+    }
+
+    /// What is known of each source, or of the one named in the options.
+    pub async fn status(&self) -> Result<Status> {
+        self.run(|this| {
+            let sources = if this.options.source_name.is_some() { vec![this.source()?] } else { this.sources()? };
+            let sources = sources.iter().map(Source::status).collect::<Result<_, _>>()?;
+            Ok(Status { archive: this.options.archive.clone(), sources })
+        })
+        .await
+    }
+
+    /// Reads a point: `2027-01-02 14:25:26[.ffffff][+08:00]`, `10 minutes ago`, a GTID or GTID set,
+    /// `binlog.000042:1234`, a statement's ID, or `latest`. Wrap it in [`PointSpec::Before`] to stop just short of it.
+    pub async fn point(&self, text: &str) -> Result<PointSpec> {
+        let zone = self.run(|this| Ok(this.time_zone(&this.source()?))).await?;
+        point::parse(text, &zone, now_micros())
+    }
+
+    /// Starts a SQL session. What `options` leaves open is taken from this handle's.
+    pub async fn session(&self, options: SessionOptions) -> Result<Session> {
+        self.run(move |this| this.start_session(options)).await
+    }
+
+    /// Plans an export, and refuses it unless every table is known exactly. Nothing is written yet.
+    pub async fn export(&self, options: ExportOptions) -> Result<Export> {
+        self.run(move |this| Export::plan(this, &options)).await
+    }
+
+    pub(crate) fn start_session(&self, mut options: SessionOptions) -> Result<Session> {
+        self.sources()?;
+        options.source = options.source.or_else(|| self.options.source_name.clone());
+        let source = self.archive.source(options.source.as_deref())?;
+        options.time_zone = options.time_zone.or(Some(self.time_zone(&source)));
+        options.memory_bytes = options.memory_bytes.min(self.options.memory_bytes);
+        Session::new(self.archive.clone(), options)
+    }
+
+    pub(crate) fn source(&self) -> Result<Source> {
+        self.sources()?;
+        Ok(self.archive.source(self.options.source_name.as_deref())?)
+    }
+
+    pub(crate) fn time_zone(&self, source: &Source) -> TimeZone {
+        let of_source = || TimeZone::parse(source.time_zone()?).ok();
+        self.options.time_zone.or_else(of_source).unwrap_or_else(machine_time_zone)
+    }
+
+    /// Fails where nothing is stored, since that is most often a mistyped location.
+    fn sources(&self) -> Result<Vec<Source>> {
+        let sources = self.archive.sources()?;
+        if sources.is_empty() {
+            return Err(Error::Failed(format!(
+                "there is no archive at {}\n  try:   another --archive, or start one with rowback ingest or rowback snapshot",
+                self.options.archive
+            )));
+        }
+        Ok(sources)
+    }
+
+    async fn run<T: Send + 'static>(&self, job: impl FnOnce(Self) -> Result<T> + Send + 'static) -> Result<T> {
+        let this = self.clone();
+        unblock(move || job(this)).await
+    }
+}
+
+impl fmt::Debug for Rowback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rowback").field("options", &self.options).finish_non_exhaustive()
+    }
+}
+
+/// Runs blocking work off the runtime's own threads.
+pub(crate) async fn unblock<T: Send + 'static>(job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(job).await.map_err(|error| Error::Failed(error.to_string()))?
+}
+
+pub(crate) fn now_micros() -> i64 {
+    chrono::Utc::now().timestamp_micros()
+}
+
+/// `TZ` or the system's setting; where neither is a zone's name, the offset that holds now.
+pub(crate) fn machine_time_zone() -> TimeZone {
+    let name = std::env::var("TZ").ok().or_else(|| iana_time_zone::get_timezone().ok());
+    name.and_then(|name| TimeZone::parse(name.trim_start_matches(':')).ok())
+        .unwrap_or_else(|| TimeZone::fixed(chrono::Local::now().offset().local_minus_utc()))
+}

@@ -1,0 +1,55 @@
+use std::fs;
+
+use super::*;
+
+fn resolve(options: &ServerOptions, option_file: &str) -> Result<Opts> {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("my.cnf");
+    fs::write(&file, option_file.replace("ITSELF", file.to_str().unwrap())).unwrap();
+    let environment = |name: &str| (name == "MYSQL_PWD").then(|| "from the environment".to_owned());
+    Settings::gather(options, Some(&file), environment)?.driver_options()
+}
+
+#[test]
+fn the_url_wins_over_the_option_file_and_that_over_the_environment() {
+    let password = |url, file| resolve(&ServerOptions::new(url), file).unwrap().pass().map(String::from).unwrap();
+    assert_eq!(password("mysql://me:p%40ss/#?@@db", "[client]\npassword=filed"), "p@ss/#?@");
+    assert_eq!(password("mysql://me@db", "[client]\npassword=filed"), "filed");
+    assert_eq!(password("mysql://me@db", "[mysqld]\npassword=filed"), "from the environment");
+}
+
+#[test]
+fn option_files_have_quotes_escapes_comments_and_includes() {
+    let file = "# one\n[client]\nuser = a\\sb # two\n!include ITSELF\npassword=\"x#\\\"y\"\nloose_port=3307\ncompress";
+    let options = resolve(&ServerOptions::new("mysql://[::1]"), file).unwrap();
+    assert_eq!((options.user(), options.pass()), (Some("a b"), Some("x#\"y")));
+    assert_eq!((options.ip_or_hostname(), options.tcp_port()), ("::1", 3307));
+}
+
+#[test]
+fn a_filed_socket_serves_only_localhost_without_a_port() {
+    let socket = |url| resolve(&ServerOptions::new(url), "[client]\nsocket=/s").unwrap().socket().map(String::from);
+    assert_eq!(socket("mysql://").as_deref(), Some("/s"));
+    assert_eq!(socket("mysql://me@localhost?socket=/t").as_deref(), Some("/t"));
+    assert_eq!(socket("mysql://me@localhost:3307"), None);
+    assert_eq!(socket("mysql://me@127.0.0.1"), None);
+}
+
+#[test]
+fn an_authority_turns_verification_on() {
+    let tls = |url| resolve(&ServerOptions::new(url), "").unwrap().ssl_opts().cloned();
+    assert!(tls("mysql://db").unwrap().accept_invalid_certs());
+    assert!(!tls("mysql://db?ssl-ca=Cargo.toml").unwrap().accept_invalid_certs());
+    assert!(!tls("mysql://db?ssl-ca=Cargo.toml&ssl-mode=verify_identity").unwrap().skip_domain_validation());
+    assert!(tls("mysql://db?ssl-mode=DISABLED").is_none());
+}
+
+#[test]
+fn no_password_shows_in_an_error_or_in_debug() {
+    for url in ["me:secret@db", "mysql://me:secret", "mysql://me:secret@db:x", "mysql://me:secret@db/shop"] {
+        let options = ServerOptions::new(url);
+        let shown = format!("{options:?} {:?}", resolve(&options, "").err().unwrap());
+        assert!(!shown.contains("secret"), "{shown}");
+    }
+    assert!(!format!("{:?}", ServerOptions::new("mysql://me:secret@db")).contains("secret"));
+}

@@ -1,0 +1,59 @@
+//! How far back an archive reaches, how fresh it is, and whether that is good enough.
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use rowback_engine::{CoverageState, SourceStatus, TableFilter, TableStatus};
+use serde::Serialize;
+
+use crate::handle::now_micros;
+
+/// What an archive knows.
+#[derive(Debug, Serialize)]
+pub struct Status {
+    /// The archive's location.
+    pub archive: String,
+    /// Each source's log, gaps and tables.
+    pub sources: Vec<SourceStatus>,
+}
+
+impl Status {
+    /// Forgets the tables that `filter` leaves out.
+    pub fn retain_tables(&mut self, filter: &TableFilter) {
+        for source in &mut self.sources {
+            source.tables.retain(|table| filter.matches(&table.name));
+        }
+    }
+
+    /// How long ago the archive last knew everything about a source. `None` if nothing it holds has a time.
+    pub fn lag(source: &SourceStatus) -> Option<Duration> {
+        let known_until_micros = source.known_until_micros.max(source.latest.time_micros)?;
+        Some(Duration::from_micros(now_micros().saturating_sub(known_until_micros).try_into().unwrap_or(0)))
+    }
+
+    /// What a monitor should raise: sources more than `max_lag` behind, and tables not known exactly at the latest
+    /// point. A gap that a later snapshot has ended is no problem any more.
+    pub fn problems(&self, max_lag: Option<Duration>) -> Vec<String> {
+        let of_source = |source| [max_lag.and_then(|max_lag| lag_problem(source, max_lag)), table_problem(source)];
+        self.sources.iter().flat_map(of_source).flatten().collect()
+    }
+}
+
+fn lag_problem(source: &SourceStatus, max_lag: Duration) -> Option<String> {
+    let Some(lag) = Status::lag(source) else {
+        return Some(format!("{}: the lag is not known, as nothing stored has a time", source.name));
+    };
+    let [behind, allowed] = [Duration::from_secs(lag.as_secs()), max_lag].map(humantime::format_duration);
+    (lag > max_lag).then(|| format!("{}: {behind} behind, where {allowed} is allowed", source.name))
+}
+
+fn table_problem(source: &SourceStatus) -> Option<String> {
+    const NAMED: usize = 5;
+    let is_exact = |table: &TableStatus| table.coverage.last().is_some_and(|last| last.state == CoverageState::Exact);
+    let inexact = source.tables.iter().filter(|table| !table.dropped && !is_exact(table)).collect_vec();
+    let mut names = inexact.iter().take(NAMED).map(|table| &table.name).join(", ");
+    if inexact.len() > NAMED {
+        names += &format!(" and {} more", inexact.len() - NAMED);
+    }
+    (!inexact.is_empty()).then(|| format!("{}: not known exactly at the latest point: {names}", source.name))
+}

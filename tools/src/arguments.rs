@@ -1,0 +1,166 @@
+//! The command line, and the flags that several commands share.
+
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use rowback::{Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
+
+use crate::commands::{Compact, Demo, Export, Ingest, Snapshot, Sql, Status};
+
+const EPILOGUE: &str = "\
+New here? Run `rowback demo`.
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 the archive does not know the answer.";
+
+/// A time machine for MySQL and MariaDB: query and export any past moment.
+#[derive(Parser)]
+#[command(name = "rowback", version, after_help = EPILOGUE)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Walk through an accident in a bundled archive; needs no server
+    Demo(Demo),
+    /// Store dumps and binlog files, in any order
+    Ingest(Ingest),
+    /// Store a consistent snapshot of a live server
+    Snapshot(Snapshot),
+    /// Show how far back the archive reaches, and how fresh it is
+    Status(Status),
+    /// Query any moment: one query, a script on standard input, or a shell
+    Sql(Sql),
+    /// Write one moment's tables as Parquet, CSV or SQL
+    Export(Export),
+    /// Fold recent changes into the form that is fastest to read
+    Compact(Compact),
+}
+
+impl Arguments {
+    pub(crate) async fn run(self) -> Result<()> {
+        self.command.run(&self.global).await
+    }
+}
+
+impl Command {
+    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        match self {
+            Self::Demo(command) => Box::pin(command.run(global)).await,
+            Self::Ingest(command) => command.run(global.open().await?).await,
+            Self::Snapshot(command) => command.run(global.open().await?).await,
+            Self::Status(command) => command.run(global.open().await?).await,
+            Self::Sql(command) => command.run(global.open().await?).await,
+            Self::Export(command) => command.run(global.open().await?).await,
+            Self::Compact(command) => command.run(global.open().await?).await,
+        }
+    }
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct Global {
+    /// Where the archive is [default: ./rowback-archive]
+    #[arg(long, global = true, env = "ROWBACK_ARCHIVE", value_name = "DIR")]
+    pub(crate) archive: Option<String>,
+    /// Where the archive's index is kept; it can be deleted at any time
+    #[arg(long, global = true, env = "ROWBACK_CACHE_DIR", value_name = "DIR")]
+    pub(crate) cache_dir: Option<PathBuf>,
+    /// One of the archive's sources
+    #[arg(long, global = true, value_name = "NAME")]
+    source_name: Option<String>,
+    /// What the job may hold in memory
+    #[arg(long, global = true, value_name = "SIZE", default_value = "1G", value_parser = parse_memory)]
+    memory: usize,
+    /// The zone of times without an offset, such as +08:00 or Europe/Paris [default: the source's]
+    #[arg(long, global = true, value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<TimeZone>,
+    /// Read rows even where they are suspected to have drifted from the source's
+    #[arg(long, global = true)]
+    allow_suspect: bool,
+    /// A TOML file of flags
+    #[arg(long, global = true, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl Global {
+    pub(crate) async fn open(&self) -> Result<Rowback> {
+        let mut options = Options::new(self.archive.as_deref().unwrap_or("./rowback-archive"));
+        options.cache_dir.clone_from(&self.cache_dir);
+        options.source_name.clone_from(&self.source_name);
+        options.memory_bytes = self.memory;
+        options.time_zone = self.time_zone;
+        options.allow_suspect = self.allow_suspect;
+        Rowback::open(options).await
+    }
+}
+
+/// As in MySQL, `K`, `M` and `G` are powers of 1024.
+fn parse_memory(text: &str) -> Result<usize, String> {
+    let binary_suffix = if text.to_ascii_uppercase().ends_with(['K', 'M', 'G', 'T']) { "iB" } else { "" };
+    let size = format!("{text}{binary_suffix}").parse::<ByteSize>().ok();
+    size.filter(|size| *size >= ByteSize::mib(1))
+        .and_then(|size| size.as_u64().try_into().ok())
+        .ok_or_else(|| "a size is like 512M or 4G, and at least 1M".into())
+}
+
+#[derive(Args)]
+pub(crate) struct PointFlags {
+    /// A time, '10 minutes ago', a GTID, binlog.000042:1234, a statement's ID, or latest; that commit is included
+    #[arg(long, value_name = "POINT")]
+    as_of: Option<String>,
+    /// Stop just short of this point
+    #[arg(long, value_name = "POINT", conflicts_with = "as_of")]
+    before: Option<String>,
+}
+
+impl PointFlags {
+    pub(crate) async fn read(&self, rowback: &Rowback) -> Result<Option<PointSpec>> {
+        Ok(match (&self.as_of, &self.before) {
+            (Some(text), _) => Some(rowback.point(text).await?),
+            (_, Some(text)) => Some(PointSpec::Before(Box::new(rowback.point(text).await?))),
+            (None, None) => None,
+        })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct TableFlags {
+    /// Only these tables; takes *, and repeats
+    #[arg(long, value_name = "DB.NAME")]
+    pub(crate) table: Vec<String>,
+    /// Not these tables; takes *, and repeats
+    #[arg(long, value_name = "DB.NAME")]
+    pub(crate) exclude_table: Vec<String>,
+}
+
+impl TableFlags {
+    pub(crate) fn filter(&self) -> Result<TableFilter> {
+        Ok(TableFilter::new(&self.table, &self.exclude_table)?)
+    }
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum ReportFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_powers_of_1024() {
+        assert_eq!(
+            ["512M", "1g", "1.5G", "2GiB"].map(|text| parse_memory(text).unwrap() >> 20),
+            [512, 1024, 1536, 2048]
+        );
+        assert!(["512", "lots", ""].iter().all(|text| parse_memory(text).is_err()));
+    }
+}

@@ -1,0 +1,53 @@
+//! `rowback ingest`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use rowback::{IngestOptions, IngestReport, Result, Rowback};
+
+use crate::arguments::{ReportFormat, TableFlags};
+use crate::progress::Watch;
+use crate::terminal::{self, count};
+
+#[derive(Args)]
+pub(crate) struct Ingest {
+    /// Dumps and binlog files, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The database of a dump that names none
+    #[arg(long, value_name = "DB")]
+    database: Option<String>,
+    /// Also keep the binlogs' own bytes
+    #[arg(long)]
+    keep_log: bool,
+    #[command(flatten)]
+    tables: TableFlags,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
+}
+
+impl Ingest {
+    pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
+        let Self { paths, database, keep_log, tables, format } = self;
+        let options = IngestOptions { paths, source: None, database, keep_log, tables: tables.filter()? };
+        let (rowback, watch) = Watch::new(rowback);
+        let report = rowback.ingest(options).await?;
+        drop(watch);
+        print_report(&report, format)
+    }
+}
+
+pub(super) fn print_report(report: &IngestReport, format: ReportFormat) -> Result<()> {
+    terminal::notes(&report.notes);
+    terminal::report(report, format, |report| {
+        let snapshot = format!("{} of {}", count(report.rows, "row"), count(report.tables, "table"));
+        let log = format!("{} in {}", count(report.changes, "row change"), count(report.transactions, "transaction"));
+        match (report.tables, report.transactions) {
+            _ if report.unchanged => "Nothing new to store.".into(),
+            (_, 0) => format!("Stored {snapshot}."),
+            (0, _) => format!("Stored {log}."),
+            _ => format!("Stored {snapshot}, and {log}."),
+        }
+    })
+}

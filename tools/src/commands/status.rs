@@ -1,0 +1,141 @@
+//! `rowback status`.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::Args;
+use rowback::formats::Flavor;
+use rowback::{Coverage, CoverageState, Error, Point, Result, Rowback, SourceStatus, TableStatus};
+
+use crate::arguments::{ReportFormat, TableFlags};
+use crate::terminal::{self, count};
+
+/// How many groups of tables, and how many tables of each, are shown unless `--all` is given.
+const SHOWN: usize = 10;
+
+#[derive(Args)]
+pub(crate) struct Status {
+    #[command(flatten)]
+    tables: TableFlags,
+    /// List every table, however many there are
+    #[arg(long)]
+    all: bool,
+    /// Exit with status 1 unless every table is known exactly at the latest point
+    #[arg(long)]
+    check: bool,
+    /// With --check, also fail if the archive is further behind than this, such as 90s or 2h
+    #[arg(long, value_name = "AGE", requires = "check", value_parser = humantime::parse_duration)]
+    max_lag: Option<Duration>,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
+}
+
+impl Status {
+    pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
+        let mut status = rowback.status().await?;
+        if !(self.tables.table.is_empty() && self.tables.exclude_table.is_empty()) {
+            status.retain_tables(&self.tables.filter()?);
+            if status.sources.iter().all(|source| source.tables.is_empty()) {
+                return Err(Error::Failed("no table in the archive matches".into()));
+            }
+        }
+        let shown = if self.all { usize::MAX } else { SHOWN };
+        let printed = terminal::report(&status, self.format, |status| {
+            let sources = status.sources.iter().map(|source| describe_source(source, shown).join("\n"));
+            format!("Archive {}\n\n{}", status.archive, Vec::from_iter(sources).join("\n\n"))
+        });
+        // The check's verdict stands even if nobody read the report.
+        match status.problems(self.max_lag) {
+            problems if self.check && !problems.is_empty() => Err(Error::Failed(problems.join("\n       "))),
+            _ => printed,
+        }
+    }
+}
+
+fn describe_source(source: &SourceStatus, shown: usize) -> Vec<String> {
+    let mut lines = vec![format!("Source {} ({})", source.name, server(source))];
+    let mut add = |label: &str, text: String| lines.push(format!("  {label:<8}{text}"));
+    add("latest", source.latest.to_string());
+    if let Some(lag) = rowback::Status::lag(source) {
+        add("behind", indicatif::HumanDuration(lag).to_string());
+    }
+    source.logs.iter().for_each(|log| add("log", interval(&log.from, &log.to)));
+    source.gaps.iter().for_each(|gap| add("gap", gap.clone()));
+    if !source.gtids.is_empty() {
+        add("GTIDs", source.gtids.to_string());
+    }
+    add("size", total(&Vec::from_iter(&source.tables)));
+
+    let groups = group_by_coverage(&source.tables);
+    for (coverage, tables) in groups.iter().take(shown) {
+        lines.push(format!("\n  {}", total(tables)));
+        lines.extend(coverage.iter().cloned());
+        lines.extend(list_tables(tables, shown));
+    }
+    let hidden: Vec<_> = groups.iter().skip(shown).flat_map(|(_, tables)| tables).copied().collect();
+    if !hidden.is_empty() {
+        lines.push(format!("\n  and {}, which --all or --table shows", total(&hidden)));
+    }
+    lines
+}
+
+/// Tables with the same story are told once. Those with trouble come first, then the larger groups.
+fn group_by_coverage(tables: &[TableStatus]) -> Vec<(Vec<String>, Vec<&TableStatus>)> {
+    let mut groups = BTreeMap::<Vec<String>, Vec<&TableStatus>>::new();
+    for table in tables {
+        groups.entry(table.coverage.iter().flat_map(describe_coverage).collect()).or_default().push(table);
+    }
+    let is_exact = |coverage: &Coverage| coverage.state == CoverageState::Exact;
+    let mut groups = Vec::from_iter(groups);
+    groups.sort_by_key(|(_, tables)| {
+        let coverage = &tables[0].coverage;
+        (coverage.last().is_some_and(is_exact), coverage.iter().all(is_exact), std::cmp::Reverse(tables.len()))
+    });
+    groups
+}
+
+fn describe_coverage(coverage: &Coverage) -> impl Iterator<Item = String> {
+    let line = format!("    {:<9}{}", coverage.state.to_string(), interval(&coverage.from, &coverage.to));
+    std::iter::once(line).chain(coverage.cause.iter().map(|cause| format!("{:13}{cause}", "")))
+}
+
+/// The largest, if not all are shown.
+fn list_tables(tables: &[&TableStatus], shown: usize) -> Vec<String> {
+    let mut tables = tables.to_vec();
+    tables.sort_by_key(|table| std::cmp::Reverse(table.size_bytes));
+    let hidden = tables.split_off(shown.min(tables.len()));
+    tables.sort_by_key(|table| &table.name);
+    let width = tables.iter().map(|table| table.name.to_string().chars().count()).max().unwrap_or(0);
+    let describe = |table: &&TableStatus| {
+        let (name, size) = (table.name.to_string(), ByteSize(table.size_bytes).to_string());
+        let dropped = if table.dropped { "  dropped" } else { "" };
+        let runs = if table.runs > 0 { format!("  {} to compact", count(table.runs, "run")) } else { String::new() };
+        format!("      {name:<width$}  {size:>10}{dropped}{runs}")
+    };
+    let rest = (!hidden.is_empty()).then(|| format!("      and {}, which --all or --table shows", total(&hidden)));
+    tables.iter().map(describe).chain(rest).collect()
+}
+
+fn total(tables: &[&TableStatus]) -> String {
+    let size = ByteSize(tables.iter().map(|table| table.size_bytes).sum());
+    format!("{} ({size})", count(tables.len() as u64, "table"))
+}
+
+/// Without GTIDs, which would double the length of the line.
+fn interval(from: &Point, to: &Point) -> String {
+    let [from, to] = [from, to].map(|point| Point { gtid: None, ..point.clone() });
+    format!("{from} to {to}")
+}
+
+fn server(source: &SourceStatus) -> String {
+    let flavor = match source.flavor {
+        Flavor::MySql => "MySQL",
+        Flavor::MariaDb => "MariaDB",
+    };
+    match source.server_version {
+        0 => flavor.into(),
+        version => format!("{flavor} {}.{}.{}", version / 10_000, version / 100 % 100, version % 100),
+    }
+}

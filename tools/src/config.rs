@@ -1,0 +1,108 @@
+//! `--config`: a TOML file whose keys are flags.
+//!
+//! A key at the top serves every command that has such a flag, and a key under `[export]` that command alone. The
+//! command line and the environment win over the file.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Command, CommandFactory};
+use rowback::{Error, Result};
+use toml::{Table, Value};
+
+use crate::arguments::Arguments;
+
+/// The command line, with the flags that its `--config` file adds.
+pub(crate) fn with_configured_flags(words: &[OsString]) -> Result<Vec<OsString>> {
+    let mut words = words.to_vec();
+    // Required flags may be in the file, and whatever else is wrong is reported by the real parse.
+    let mut program = Arguments::command().ignore_errors(true);
+    program.build();
+    let matches = program.try_get_matches_from_mut(&words).unwrap_or_default();
+    let Some((command, given)) = matches.subcommand() else { return Ok(words) };
+    let Ok(Some(file)) = given.try_get_one::<PathBuf>("config") else { return Ok(words) };
+
+    let text = std::fs::read_to_string(file).map_err(|error| error.to_string());
+    let flags = text.and_then(|text| flags(&text, &program, command, given));
+    let flags = flags.map_err(|problem| Error::Usage(format!("{}: {problem}", file.display())))?;
+    let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
+    words.splice(end..end, flags.into_iter().map(OsString::from));
+    Ok(words)
+}
+
+fn flags(text: &str, program: &Command, running: &str, given: &ArgMatches) -> Result<Vec<String>, String> {
+    // TOML's own message quotes the line, which may hold a password.
+    let file: Table = text.parse().map_err(|error: toml::de::Error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        format!("line {}: {}", before.filter(|&byte| byte == b'\n').count() + 1, error.message())
+    })?;
+
+    let (sections, shared): (Vec<_>, Vec<_>) = file.iter().partition(|(_, value)| value.is_table());
+    let mut chosen = std::collections::BTreeMap::new();
+    for (key, value) in shared {
+        if !program.get_subcommands().any(|command| find_flag(command, key).is_some()) {
+            return Err(format!("no command has a flag --{key}"));
+        }
+        chosen.extend(
+            program.find_subcommand(running).and_then(|command| find_flag(command, key)).map(|flag| (flag, value)),
+        );
+    }
+    for (name, section) in sections {
+        let command = program.find_subcommand(name).ok_or_else(|| format!("there is no command {name}"))?;
+        for (key, value) in section.as_table().into_iter().flatten() {
+            let flag = find_flag(command, key).ok_or_else(|| format!("{name} has no flag --{key}"))?;
+            chosen.extend((name == running).then_some((flag, value)));
+        }
+    }
+
+    let is_given =
+        |flag: &Arg| given.value_source(flag.get_id().as_str()).is_some_and(|from| from != ValueSource::DefaultValue);
+    Ok(chosen.into_iter().filter(|(flag, _)| !is_given(flag)).flat_map(|(flag, value)| spell(flag, value)).collect())
+}
+
+fn find_flag<'a>(command: &'a Command, key: &str) -> Option<&'a Arg> {
+    let name = key.replace('_', "-");
+    command.get_arguments().find(|flag| flag.get_long() == Some(&name) && !matches!(&*name, "config" | "help"))
+}
+
+fn spell(flag: &Arg, value: &Value) -> Vec<String> {
+    let name = flag.get_long().unwrap_or_default();
+    match value {
+        Value::Boolean(on) => Vec::from_iter(on.then(|| format!("--{name}"))),
+        Value::Array(values) => values.iter().flat_map(|value| spell(flag, value)).collect(),
+        Value::String(text) => vec![format!("--{name}={text}")],
+        other => vec![format!("--{name}={other}")],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn added(file: &str, line: &str) -> Result<Vec<OsString>> {
+        let config = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&config, file).unwrap();
+        let mut words: Vec<OsString> = line.split(' ').map(OsString::from).collect();
+        words.splice(1..1, ["--config".into(), config.path().into()]);
+        Ok(with_configured_flags(&words)?.split_off(words.len()))
+    }
+
+    #[test]
+    fn the_command_line_wins_over_a_section_and_that_over_the_top() {
+        let file = "memory = '2G'\ntime_zone = 'UTC'\ntable = ['a.*', 'b.*']\nformat = 'json'\nkeep-log = true\n\
+                    [export]\nformat = 'csv'\n[sql]\ndatabase = 'a'";
+        let mut flags = added(file, "rowback export --memory=1G").unwrap();
+        flags.sort();
+        assert_eq!(flags, ["--format=csv", "--table=a.*", "--table=b.*", "--time-zone=UTC"]);
+    }
+
+    #[test]
+    fn mistakes_are_named_without_quoting_the_file() {
+        let complaint = |file| added(file, "rowback status").unwrap_err().to_string();
+        assert!(complaint("memroy = '2G'").contains("--memroy"));
+        assert!(complaint("[sql]\nout = 'x'").contains("sql has no flag --out"));
+        let unquoted = complaint("\nsource = mysql://me:secret@db");
+        assert!(unquoted.contains("line 2") && !unquoted.contains("secret"), "{unquoted}");
+    }
+}

@@ -1,0 +1,45 @@
+//! Talking to the user. Unlike `println!`, nothing here panics on a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use indicatif::HumanCount;
+use rowback::{Error, Result};
+use serde::Serialize;
+
+use crate::arguments::ReportFormat;
+
+/// A line of the result, on standard output.
+pub(crate) fn say(line: impl Display) -> Result<()> {
+    writeln!(io::stdout(), "{line}").map_err(Error::Output)
+}
+
+/// A line beside the result, on standard error.
+pub(crate) fn note(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub(crate) fn notes(lines: &[String]) {
+    lines.iter().for_each(|line| note(format_args!("note: {line}")));
+}
+
+pub(crate) fn report<T: Serialize>(report: &T, format: ReportFormat, text: impl FnOnce(&T) -> String) -> Result<()> {
+    say(match format {
+        ReportFormat::Text => text(report),
+        ReportFormat::Json => serde_json::to_string_pretty(report).map_err(|error| Error::Output(error.into()))?,
+    })
+}
+
+/// `1 row`, `1,200 rows`.
+pub(crate) fn count(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
+}
+
+/// Runs `job` until it ends or Ctrl-C drops it.
+pub(crate) async fn until_interrupted<T>(job: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::select! {
+        biased;
+        Ok(()) = tokio::signal::ctrl_c() => Err(Error::Failed("interrupted".into())),
+        outcome = job => outcome,
+    }
+}
