@@ -1,5 +1,7 @@
 //! Turning one logged value into its stored form.
 
+use arrow::datatypes::i256;
+
 use super::inflate::inflate_mariadb;
 use crate::packed::{
     self, DecimalLayout, POWERS_OF_TEN, big_endian, checked_clock, checked_date, fraction_bytes, little_endian,
@@ -44,10 +46,35 @@ pub(super) enum Clock {
     OldTimestamp,
 }
 
+/// Where decoded values go.
+pub(super) trait Sink {
+    /// Any value of up to eight bytes.
+    fn push_bits(&mut self, bits: u64);
+    fn push_decimal(&mut self, number: i256);
+    fn push_bytes(&mut self, bytes: &[u8]);
+}
+
+impl Sink for ColumnBuilder {
+    #[inline(always)]
+    fn push_bits(&mut self, bits: u64) {
+        self.push_bits(bits);
+    }
+
+    #[inline(always)]
+    fn push_decimal(&mut self, number: i256) {
+        self.push(&Value::Decimal(number));
+    }
+
+    #[inline(always)]
+    fn push_bytes(&mut self, bytes: &[u8]) {
+        self.push_bytes(bytes);
+    }
+}
+
 impl Decoder {
     /// `bytes` has the length that the column's logged type gives. `None` if they are no value of that type.
     #[inline(always)]
-    pub(super) fn decode(&self, bytes: &[u8], builder: &mut ColumnBuilder, scratch: &mut Vec<u8>) -> Option<()> {
+    pub(super) fn decode(&self, bytes: &[u8], builder: &mut impl Sink, scratch: &mut Vec<u8>) -> Option<()> {
         let bits = match *self {
             Self::Signed => signed_little_endian(bytes).cast_unsigned(),
             Self::Unsigned => little_endian(bytes),
@@ -59,7 +86,7 @@ impl Decoder {
                 checked_date(fields >> 9, fields >> 5 & 15, fields & 31)?.encode() as u64
             }
             Self::Clock(format, precision) => format.decode(bytes, precision)?.cast_unsigned(),
-            Self::Decimal(layout) => return layout.decode(bytes).map(|number| builder.push(&Value::Decimal(number))),
+            Self::Decimal(layout) => return layout.decode(bytes).map(|number| builder.push_decimal(number)),
             Self::Bytes => {
                 builder.push_bytes(bytes);
                 return Some(());
@@ -75,7 +102,7 @@ impl Decoder {
     }
 
     /// The values that are put together in `scratch` first.
-    fn rewrite(&self, bytes: &[u8], builder: &mut ColumnBuilder, scratch: &mut Vec<u8>) -> Option<()> {
+    fn rewrite(&self, bytes: &[u8], builder: &mut impl Sink, scratch: &mut Vec<u8>) -> Option<()> {
         scratch.clear();
         match (*self, bytes) {
             (Self::Padded(length), _) if bytes.len() <= length => {

@@ -72,22 +72,13 @@ impl ChangeBuilder {
     ///
     /// [`RowError::PartialImage`] leaves the builder as it was. After any other error it is of no further use.
     pub fn append(&mut self, plan: &RowPlan, event: &RowsEvent) -> Result<RowsSummary, RowError> {
-        if plan.columns.len() != self.output.values.len() || plan.extents.len() != event.table.column_count {
-            return Err(RowError::Mismatch(format!("the plan is not for this version of {}", event.table.name)));
-        }
-        self.append_rows(plan, event).map_err(|error| match (error, &event.table.extents) {
-            // The layout came from the definition, which is then as likely to be wrong as the file.
-            (RowError::Corrupt { .. }, Err(_)) => {
-                RowError::Mismatch("the rows do not fit the precisions of its old-format temporal columns".to_owned())
-            }
-            (error, _) => error,
-        })
+        plan.decode_with(self.output.values.len(), event, || self.append_rows(plan, event))
     }
 
     #[inline]
     fn append_rows(&mut self, plan: &RowPlan, event: &RowsEvent) -> Result<RowsSummary, RowError> {
         let mut rows = Rows::new(event, &plan.extents);
-        if !rows.holds_columns(plan.columns.len()) || (event.may_patch_json && self.has_patch(plan, event)?) {
+        if !rows.holds_columns(plan.columns.len()) || (event.may_patch_json && event.is_partial(plan)) {
             return Err(RowError::PartialImage);
         }
         let Self { output, images, changed } = self;
@@ -107,16 +98,6 @@ impl ChangeBuilder {
             }
         }
         Ok(summary)
-    }
-
-    fn has_patch(&mut self, plan: &RowPlan, event: &RowsEvent) -> Result<bool, RowError> {
-        let mut rows = Rows::new(event, &plan.extents);
-        while rows.next(&mut self.images)? {
-            if self.images.row.iter().any(|cell| matches!(cell, Cell::Patch)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     /// The number of rows that [`finish`](Self::finish) would give.
@@ -180,7 +161,7 @@ impl Row<'_> {
                 Ok(())
             }
             Cell::Null => Err(column.refuse(None)),
-            Cell::Absent | Cell::Patch => Err(RowError::PartialImage),
+            Cell::Absent | Cell::Patch { .. } => Err(RowError::PartialImage),
         }
     }
 }

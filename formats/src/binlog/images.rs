@@ -39,7 +39,10 @@ pub(super) enum Cell {
         end: u32,
     },
     /// Edits to the old JSON document.
-    Patch,
+    Patch {
+        start: u32,
+        end: u32,
+    },
 }
 
 /// The cells of one row, by position. Kept from row to row, for the sake of its allocations.
@@ -89,6 +92,17 @@ impl<'a> Rows<'a> {
             .all(|present| present.count == self.extents.len() || present.bitmap.count(count) == count)
     }
 
+    /// Whether any row that is left holds edits to a JSON document. Damage is for decoding to report.
+    pub(super) fn has_patch(&mut self) -> bool {
+        let mut images = Images::default();
+        while self.next(&mut images) == Ok(true) {
+            if images.row.iter().any(|cell| matches!(cell, Cell::Patch { .. })) {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Puts the next row in `images`. False after the last.
     #[inline]
     pub(super) fn next(&mut self, images: &mut Images) -> Result<bool, RowError> {
@@ -116,6 +130,7 @@ impl<'a> Rows<'a> {
                 (&Cell::Value { start: old_start, end: old_end }, &Cell::Value { start, end }) => {
                     self.bytes(old_start, old_end) == self.bytes(start, end)
                 }
+                (_, Cell::Patch { start, end }) => start == end,
                 _ => false,
             };
             if !is_same {
@@ -175,8 +190,8 @@ impl<'a> Rows<'a> {
         };
         self.split_image(self.row_columns, cells)?;
         for (index, (position, _)) in documents.enumerate() {
-            if let Some(cell @ Cell::Value { .. }) = cells.get_mut(position).filter(|_| patched.get(index)) {
-                *cell = Cell::Patch;
+            if let Some(&Cell::Value { start, end }) = cells.get(position).filter(|_| patched.get(index)) {
+                cells[position] = Cell::Patch { start, end };
             }
         }
         Some(())

@@ -1,9 +1,11 @@
 //! Matching a table map with a table's definition, once, so that rows need no look at either.
 
+use arrow::datatypes::DataType;
+
 use super::cell::{Clock, Decoder};
 use super::logged_type::{Extent, LoggedType};
 use super::table_map::LoggedColumn;
-use super::{RowError, TableMap};
+use super::{RowError, RowsEvent, TableMap};
 use crate::packed::DecimalLayout;
 use crate::{Charset, Collation, Column, ColumnId, ColumnType, Flavor, IntWidth, Sizing, TableDef};
 
@@ -21,6 +23,7 @@ pub struct RowPlan {
 #[derive(Debug)]
 pub(super) struct ColumnPlan {
     pub decoder: Decoder,
+    pub stored_as: DataType,
     pub nullable: bool,
     name: String,
 }
@@ -51,6 +54,26 @@ impl RowPlan {
             identity: identity.collect::<Result<_, _>>()?,
         })
     }
+
+    /// Runs `decode` if the plan fits the event, and a definition of `column_count` columns.
+    #[inline]
+    pub(super) fn decode_with<T>(
+        &self,
+        column_count: usize,
+        event: &RowsEvent,
+        decode: impl FnOnce() -> Result<T, RowError>,
+    ) -> Result<T, RowError> {
+        if self.columns.len() != column_count || self.extents.len() != event.table.column_count {
+            return Err(RowError::Mismatch(format!("the plan is not for this version of {}", event.table.name)));
+        }
+        decode().map_err(|error| match (error, &event.table.extents) {
+            // The layout came from the definition, which is then as likely to be wrong as the file.
+            (RowError::Corrupt { .. }, Err(_)) => {
+                RowError::Mismatch("the rows do not fit the precisions of its old-format temporal columns".to_owned())
+            }
+            (error, _) => error,
+        })
+    }
 }
 
 impl ColumnPlan {
@@ -75,7 +98,7 @@ impl ColumnPlan {
         if let Some(charset) = logged_charset.filter(|charset| *charset != charset_of(&column.data_type)) {
             return Err(mismatch(format!("of character set {}", charset.name())));
         }
-        Ok(Self { decoder, nullable: column.nullable, name: column.name.clone() })
+        Ok(Self { decoder, stored_as: column.data_type.arrow_type(), nullable: column.nullable, name: column.name.clone() })
     }
 
     #[cold]

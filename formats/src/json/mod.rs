@@ -1,6 +1,7 @@
 //! MySQL's JSON documents, as the text that the server prints.
 
 mod binary;
+pub(crate) mod edits;
 mod number;
 mod parse;
 #[cfg(test)]
