@@ -1,6 +1,6 @@
 //! Builds an archive from the demo's dump and binlog, finds the accident, and reads the moment before it.
 //!
-//! Run it with `cargo run --workspace --example time_travel`.
+//! Run it with `cargo run --example time_travel`.
 
 use std::path::Path;
 

@@ -171,7 +171,7 @@ pub(crate) fn now_micros() -> i64 {
 }
 
 /// `TZ` or the system's setting; where neither is a zone's name, the offset that holds now.
-pub(crate) fn machine_time_zone() -> TimeZone {
+fn machine_time_zone() -> TimeZone {
     let name = std::env::var("TZ").ok().or_else(|| iana_time_zone::get_timezone().ok());
     name.and_then(|name| TimeZone::parse(name.trim_start_matches(':')).ok())
         .unwrap_or_else(|| TimeZone::fixed(chrono::Local::now().offset().local_minus_utc()))
