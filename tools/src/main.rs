@@ -3,12 +3,14 @@
 mod arguments;
 mod commands;
 mod config;
+mod interrupt;
 mod progress;
 mod terminal;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 use rowback::{Error, Result};
@@ -17,6 +19,9 @@ use arguments::Arguments;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// How long cancelled work gets to clean up. A cancelled join may not notice for much longer.
+const WIND_DOWN: Duration = Duration::from_secs(5);
 
 fn main() -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
@@ -39,7 +44,9 @@ fn run(words: &[OsString]) -> Result<()> {
         }
     })?;
     let runtime = tokio::runtime::Runtime::new().map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
-    runtime.block_on(arguments.run())
+    let outcome = runtime.block_on(arguments.run());
+    runtime.shutdown_timeout(WIND_DOWN);
+    outcome
 }
 
 /// A server's URL in the wrong place would be quoted back whole, as an unexpected argument or a missing file.

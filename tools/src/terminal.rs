@@ -34,12 +34,3 @@ pub(crate) fn report<T: Serialize>(report: &T, format: ReportFormat, text: impl 
 pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })
 }
-
-/// Runs `job` until it ends or Ctrl-C drops it.
-pub(crate) async fn until_interrupted<T>(job: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::select! {
-        biased;
-        Ok(()) = tokio::signal::ctrl_c() => Err(Error::Failed("interrupted".into())),
-        outcome = job => outcome,
-    }
-}

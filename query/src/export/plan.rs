@@ -75,7 +75,7 @@ impl Plan {
         // A database without tables is picked by a pattern that would take any table of it.
         let mut databases = source.databases(stamp)?;
         databases.retain(|database| {
-            names.iter().any(|name| name.database == database.name)
+            names.binary_search_by(|name| name.database.cmp(&database.name)).is_ok()
                 || selection.tables.matches(&TableName::new(&database.name, ""))
         });
         if tables.is_empty() && databases.is_empty() {

@@ -6,8 +6,9 @@ use clap::{Args, ValueEnum};
 use rowback::{ExportFormat, ExportOptions, PointSpec, Result, Rowback};
 
 use crate::arguments::{PointFlags, TableFlags};
+use crate::interrupt::until_interrupted;
 use crate::progress::Watch;
-use crate::terminal::{self, count, until_interrupted};
+use crate::terminal::{self, count};
 
 #[derive(Args)]
 pub(crate) struct Export {

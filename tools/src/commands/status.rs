@@ -126,7 +126,7 @@ fn total(tables: &[&TableStatus]) -> String {
 /// Without GTIDs, which would double the length of the line.
 fn interval(from: &Point, to: &Point) -> String {
     let [from, to] = [from, to].map(|point| Point { gtid: None, ..point.clone() });
-    format!("{from} to {to}")
+    if from == to { from.to_string() } else { format!("{from} to {to}") }
 }
 
 fn server(source: &SourceStatus) -> String {

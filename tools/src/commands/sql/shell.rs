@@ -8,7 +8,8 @@ use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 
 use super::Runner;
-use crate::terminal::{count, note, until_interrupted};
+use crate::interrupt::until_interrupted;
+use crate::terminal::{count, note};
 
 const HISTORY_ENTRIES: usize = 1000;
 const GREETING: &str = "\
