@@ -26,7 +26,7 @@ pub use compact::{CompactOptions, CompactReport};
 pub use error::{Error, Result, Unknown};
 pub use files::parquet_properties;
 pub use filter::TableFilter;
-pub use ingest::{IngestOptions, IngestReport};
+pub use ingest::{IngestOptions, IngestReport, Schema};
 pub use progress::{Progress, Unit};
 pub use scan::{Batches, Constraint, RowFilter, ScanColumn, ScanPlan, ScanRequest, ScanUnit, Versions};
 pub use snapshot::SnapshotOptions;

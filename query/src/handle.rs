@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rowback_engine::{
-    Archive, ArchiveOptions, CompactOptions, CompactReport, IngestOptions, IngestReport, PointSpec, Progress,
+    Archive, ArchiveOptions, CompactOptions, CompactReport, IngestOptions, IngestReport, PointSpec, Progress, Schema,
     SnapshotOptions, Source, TableFilter,
 };
 use rowback_formats::TimeZone;
@@ -72,7 +72,13 @@ impl Rowback {
     /// Stores dumps and binlog files. They may come in any order, and repeating one changes nothing.
     pub async fn ingest(&self, mut options: IngestOptions) -> Result<IngestReport> {
         options.source = options.source.or_else(|| self.options.source_name.clone());
+        options.time_zone = options.time_zone.or(self.options.time_zone);
         self.run(move |this| Ok(this.archive.ingest(&options, &*this.progress)?)).await
+    }
+
+    /// The same, with a live server's definitions for dumps that have only rows.
+    pub async fn ingest_with_schema(&self, options: IngestOptions, server: &ServerOptions) -> Result<IngestReport> {
+        self.ingest(IngestOptions { schema: Some(Schema::Server(server.negotiate().await?)), ..options }).await
     }
 
     /// Stores a consistent snapshot of a live server, which is only read.

@@ -30,7 +30,7 @@ pub use handle::{Options, Rowback};
 pub use output::{Format, write_rows};
 pub use rowback_engine::{
     CompactOptions, CompactReport, Coverage, CoverageState, IngestOptions, IngestReport, Point, PointSpec, Progress,
-    SourceStatus, Span, TableFilter, TableStatus, Unit,
+    Schema, SourceStatus, Span, TableFilter, TableStatus, Unit,
 };
 pub use rowback_formats::{self as formats, TimeZone};
 pub use server::{ServerOptions, SslMode};

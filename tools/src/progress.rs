@@ -26,6 +26,7 @@ struct Bar(ProgressBar);
 impl Progress for Bar {
     fn begin(&self, job: &str, total: u64, unit: Unit) {
         let template = match unit {
+            Unit::Bytes if total == 0 => "{msg} {bytes}, {bytes_per_sec}",
             Unit::Bytes => "{msg} {wide_bar} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left",
             Unit::Rows => "{msg} {wide_bar} {human_pos} of about {human_len} rows, {eta} left",
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use itertools::Itertools;
-use rowback_formats::{Collation, Column, ColumnId, Flavor, GtidSet, Position, TableDef, TableName};
+use rowback_formats::{Collation, Column, ColumnBuilder, ColumnId, Flavor, GtidSet, Position, TableDef, TableName};
 
 use crate::catalog::Tile;
 use crate::files::{FieldId, KeyedRows, SortedFile, disjoin, filled, merge_range};
@@ -65,6 +65,16 @@ impl CapturedTable {
     pub(crate) fn row_count(&self) -> u64 {
         self.rows.iter().flat_map(|rows| &rows.tiles).map(|tile| tile.rows).sum()
     }
+}
+
+/// A table's decoded columns, or why they cannot be stored.
+pub(crate) fn finish_columns(builders: Vec<ColumnBuilder>, def: &TableDef) -> Result<Vec<ArrayRef>, String> {
+    let finish = |(builder, column): (ColumnBuilder, &Column)| {
+        builder
+            .finish()
+            .map_err(|_| format!("column {} holds bytes that are not valid in its character set", column.name))
+    };
+    builders.into_iter().zip(&def.columns).map(finish).collect()
 }
 
 /// Turns batches of one table's rows, in any order and from any thread, into tiles.

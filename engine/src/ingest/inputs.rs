@@ -1,59 +1,67 @@
 //! Finding out what the paths given to `ingest` are.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use rowback_formats::binlog::{BinlogReader, FileHeader, is_binlog, next_file_name};
 use rowback_formats::dump::looks_like_sql;
+use rowback_formats::dump::mydumper::Metadata;
 
+use super::dump_files::DumpFiles;
+use super::input_file::{InputFile, Seekable, unpacked_name};
 use crate::catalog::split_log_name;
 use crate::{Error, Result};
 
-/// Enough of a file to tell its kind.
-const HEAD_BYTES: u64 = 8192;
-
 #[derive(Default)]
 pub(super) struct Inputs {
-    pub dumps: Vec<PathBuf>,
+    pub dumps: Vec<DumpFiles>,
     pub logs: Vec<LogInput>,
     pub notes: Vec<String>,
 }
 
 pub(crate) struct LogInput {
+    /// Names it in messages.
     pub path: PathBuf,
-    /// The name that its server gave it.
+    /// The name that its server gave it. Where that is not known, one that makes it the first file of a log.
     pub name: String,
+    pub is_named_by_server: bool,
     pub header: FileHeader,
     pub size_bytes: u64,
+    content: Seekable,
 }
 
 enum FileKind {
     Binlog,
     Sql,
-    Empty,
-    Other,
+    /// With what is wrong with it.
+    Other(&'static str),
 }
 
 impl Inputs {
     pub(super) fn find(paths: &[PathBuf]) -> Result<Self> {
-        let mut inputs = Self::default();
-        for path in paths.iter().unique() {
+        let (mut inputs, mut sql) = (Self::default(), Vec::new());
+        // `dump/*` stands for mydumper's folder.
+        let mydumper_folders = paths.iter().filter(|path| is_metadata(path)).filter_map(|path| path.parent());
+        let mydumper_folders = mydumper_folders.collect_vec();
+        let whole =
+            paths.iter().map(|path| path.parent().filter(|folder| mydumper_folders.contains(folder)).unwrap_or(path));
+        for path in whole.map(|path| if path.as_os_str().is_empty() { Path::new(".") } else { path }).unique() {
             if path.is_dir() {
-                inputs.add_folder(path)?;
+                inputs.add_folder(path, &mut sql)?;
                 continue;
             }
-            match kind_of(path)? {
-                FileKind::Binlog => inputs.logs.push(LogInput::open(path)?),
-                FileKind::Sql => inputs.dumps.push(path.clone()),
+            let file = InputFile::open(path)?;
+            match kind_of(&file) {
+                FileKind::Binlog => inputs.logs.push(LogInput::new(file)?),
+                FileKind::Sql => sql.push(file),
                 _ if is_log_index(path) => {
                     inputs.notes.push(format!("{} only lists logs, and is left out", path.display()))
                 }
-                FileKind::Empty => return Err(Error::in_file(path, "the file is empty")),
-                FileKind::Other => return Err(Error::in_file(path, "the file is neither a binlog nor a SQL dump")),
+                FileKind::Other(fault) => return Err(Error::in_file(&file.path, fault)),
             }
         }
+        inputs.dumps.extend(DumpFiles::group(sql)?);
         if inputs.dumps.is_empty() && inputs.logs.is_empty() {
             return Err(Error::Input(format!(
                 "no dump or binlog in {}",
@@ -65,21 +73,29 @@ impl Inputs {
 
     /// A folder may be a server's data directory, so files of other kinds are passed over, unless their names say
     /// that they should have been logs or dumps.
-    fn add_folder(&mut self, folder: &Path) -> Result<()> {
+    fn add_folder(&mut self, folder: &Path, sql: &mut Vec<InputFile>) -> Result<()> {
         let entries =
             folder.read_dir().and_then(|entries| entries.map_ok(|entry| entry.path()).try_collect::<_, Vec<_>, _>());
+        let mut paths = entries.map_err(|error| Error::in_file(folder, error))?;
+        paths.sort();
+        // A finished dump's `metadata` sorts before any `metadata.partial`.
+        if let Some(metadata) = paths.iter().find(|path| is_metadata(path)) {
+            self.dumps.push(DumpFiles::of_mydumper(folder, InputFile::open(metadata)?, &paths)?);
+            paths.retain(|path| is_numbered(path));
+        }
         let mut passed_over = Vec::new();
-        for path in entries.map_err(|error| Error::in_file(folder, error))?.into_iter().sorted() {
-            let is_numbered =
-                split_log_name(&file_name(&path)).is_some() && path.extension().is_some_and(|digits| digits.len() >= 6);
-            let is_named_sql = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"));
-            match path.is_file().then(|| kind_of(&path)).transpose()? {
-                Some(FileKind::Binlog) => self.logs.push(LogInput::open(&path)?),
-                Some(FileKind::Sql) => self.dumps.push(path),
-                Some(_) if is_numbered => return Err(Error::in_file(&path, "the file is not a binlog")),
-                Some(_) if is_named_sql => return Err(Error::in_file(&path, "the file is not a SQL dump")),
+        for path in paths {
+            let name = unpacked_name(&path);
+            let file = path.is_file().then(|| InputFile::open(&path)).transpose()?;
+            match file.map(|file| (kind_of(&file), file)) {
+                Some((FileKind::Binlog, file)) => self.logs.push(LogInput::new(file)?),
+                Some((FileKind::Sql, file)) if !name.ends_with(".md") => sql.push(file),
+                Some(_) if is_numbered(&path) => return Err(Error::in_file(&path, "the file is not a binlog")),
+                Some((FileKind::Other(fault), _)) if name.to_lowercase().split('.').skip(1).contains("sql") => {
+                    return Err(Error::in_file(&path, fault));
+                }
                 _ if is_log_index(&path) => {}
-                _ => passed_over.push(file_name(&path)),
+                _ => passed_over.push(name),
             }
         }
         if !passed_over.is_empty() {
@@ -94,42 +110,59 @@ impl Inputs {
 }
 
 impl LogInput {
-    fn open(path: &Path) -> Result<Self> {
-        let file = open(path)?;
-        let size_bytes = file.metadata().map_err(|error| Error::in_file(path, error))?.len();
-        let header = BinlogReader::open(&file).map_err(|error| Error::in_file(path, error))?.header().clone();
+    fn new(input: InputFile) -> Result<Self> {
+        let (path, own_name) = (input.path.clone(), input.name());
+        let content = input.into_seekable()?;
+        let file = content.open()?;
+        let size_bytes = file.metadata().map_err(|error| Error::in_file(&path, error))?.len();
+        let header = BinlogReader::open(&file).map_err(|error| Error::in_file(&path, error))?.header().clone();
         // The closing event outranks the file's name, which anyone can change.
-        let from_rotation = next_file_name(open(path)?).and_then(|next| {
+        let from_rotation = next_file_name(content.open()?).and_then(|next| {
             let (log_name, number) = split_log_name(&next)?;
             Some(format!("{log_name}.{:06}", number.checked_sub(1)?))
         });
-        let name = from_rotation.or_else(|| Some(file_name(path)).filter(|name| split_log_name(name).is_some()));
-        let unplaced =
-            "its place among the logs is not known; give it the name that its server did, such as binlog.000042";
-        Ok(Self { name: name.ok_or_else(|| Error::in_file(path, unplaced))?, path: path.into(), header, size_bytes })
+        let name = from_rotation.or_else(|| own_name.clone().filter(|name| split_log_name(name).is_some()));
+        let is_named_by_server = name.is_some();
+        let name = name.unwrap_or_else(|| format!("{}.000001", own_name.as_deref().unwrap_or("unnamed")));
+        Ok(Self { path, name, is_named_by_server, header, size_bytes, content })
+    }
+
+    /// Its content, unpacked.
+    pub(super) fn open(&self) -> Result<File> {
+        self.content.open()
     }
 }
 
-pub(super) fn open(path: &Path) -> Result<File> {
-    File::open(path).map_err(|error| Error::in_file(path, error))
+fn kind_of(file: &InputFile) -> FileKind {
+    FileKind::Other(match &file.head[..] {
+        head if is_binlog(head) => return FileKind::Binlog,
+        head if looks_like_sql(head) => return FileKind::Sql,
+        [] => "the file is empty",
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+            "the file is in UTF-16, which no server loads; PowerShell's > writes that and garbles values, \
+             so dump with --result-file"
+        }
+        [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', ..] | [b'P', b'K', 3, 4, ..] => {
+            "the file is packed with something other than gzip or zstd; unpack it into `rowback ingest -`"
+        }
+        _ => "the file is neither a binlog nor a SQL dump",
+    })
 }
 
-fn kind_of(path: &Path) -> Result<FileKind> {
-    let mut head = Vec::new();
-    open(path)?.take(HEAD_BYTES).read_to_end(&mut head).map_err(|error| Error::in_file(path, error))?;
-    Ok(match &head[..] {
-        [] => FileKind::Empty,
-        head if is_binlog(head) => FileKind::Binlog,
-        head if looks_like_sql(head) => FileKind::Sql,
-        _ => FileKind::Other,
-    })
+/// Whether it is the file in which mydumper describes its folder.
+fn is_metadata(path: &Path) -> bool {
+    unpacked_name(path).split('.').next() == Some("metadata")
+        && path.is_file()
+        && InputFile::open(path).is_ok_and(|file| Metadata::starts(&file.head))
+}
+
+/// Whether it is named as a server names its logs.
+fn is_numbered(path: &Path) -> bool {
+    let name = unpacked_name(path);
+    split_log_name(&name).is_some_and(|(log_name, _)| name.len() > log_name.len() + 6)
 }
 
 /// `binlog.*` takes in the server's list of its logs.
 fn is_log_index(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "index")
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    unpacked_name(path).ends_with(".index")
 }

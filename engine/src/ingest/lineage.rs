@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use itertools::Itertools;
 
 use super::draft::Draft;
-use super::inputs::{self, LogInput};
+use super::inputs::LogInput;
 use crate::catalog::LogFile;
 use crate::stamp::Slot;
 use crate::{Error, Result, Stamp};
@@ -21,6 +21,14 @@ pub(super) fn place_logs<'a>(draft: &mut Draft, logs: &'a [LogInput]) -> Result<
         let (source, header) = (&mut draft.source, &log.header);
         if log.size_bytes > Stamp::MAX_OFFSET {
             return Err(Error::in_file(&log.path, "the file is larger than the limit of 64 GiB"));
+        }
+        // Nothing shows where such a file belongs, so nothing may be joined to it.
+        let has_other_log = logs.len() > 1 || !source.epochs.is_empty() && source.slot(&log.name).is_none();
+        if !log.is_named_by_server && has_other_log {
+            return Err(Error::in_file(
+                &log.path,
+                "its place among the logs is not known; give it the name that its server did, such as binlog.000042",
+            ));
         }
         let slot = source
             .admit_server(header.flavor, Some(header.server_version))
@@ -55,7 +63,7 @@ fn continues(log: &LogInput, stored: &LogFile) -> Result<bool> {
 pub(super) fn tail_fingerprint(log: &LogInput, end: u64) -> Result<u64> {
     let start = end.saturating_sub(TAIL_BYTES).max(log.header.end).min(end);
     let mut bytes = vec![0; (end - start) as usize];
-    inputs::open(&log.path)?.read_exact_at(&mut bytes, start).map_err(|error| Error::in_file(&log.path, error))?;
+    log.open()?.read_exact_at(&mut bytes, start).map_err(|error| Error::in_file(&log.path, error))?;
     Ok(xxhash_rust::xxh3::xxh3_64(&bytes))
 }
 

@@ -8,7 +8,7 @@ use rowback_formats::binlog::{BinlogError, BinlogReader, Ending, Event};
 use rowback_formats::temporal::MICROS_PER_SECOND;
 
 use super::chunk::Action;
-use super::inputs::{self, LogInput};
+use super::inputs::LogInput;
 use super::lineage::tail_fingerprint;
 use super::walk::Walk;
 use crate::catalog::{LogFile, Record};
@@ -50,7 +50,7 @@ impl Walk<'_> {
         let source = self.pipeline.timeline.draft.source.id;
         let label = self.log_label(log.slot);
         let (file, kept_end) = match input {
-            Some(input) => (Some(inputs::open(&input.path)?), log.end),
+            Some(input) => (Some(input.open()?), log.end),
             None if log.raw_end == 0 => (None, 0),
             None => {
                 let pieces =
@@ -111,7 +111,7 @@ impl Walk<'_> {
     /// Reads an input on from where the archive's knowledge of it ends.
     fn walk_new(&mut self, log: &mut LogFile, input: &LogInput) -> Result<()> {
         self.pipeline.is_recording = true;
-        let mut reader = Reader::open(inputs::open(&input.path)?, log.slot, &input.path)?;
+        let mut reader = Reader::open(input.open()?, log.slot, &input.path)?;
         reader.seek(log.end)?;
         let (mut executed, mut reported) = (log.executed(), 0);
         while let Some(commit) = reader.next_commit()? {
@@ -211,13 +211,8 @@ impl Walk<'_> {
             spare.for_each(|piece| draft.remove(Record::RawLog(piece)));
             log.raw_end = needed_end;
         } else if let Some(input) = input.filter(|_| needed_end > log.raw_end) {
-            let pieces = raw_log::keep(
-                inputs::open(&input.path)?,
-                log.slot,
-                log.raw_end..needed_end,
-                self.staging,
-                self.archive.budget(),
-            )?;
+            let pieces =
+                raw_log::keep(input.open()?, log.slot, log.raw_end..needed_end, self.staging, self.archive.budget())?;
             pieces.into_iter().for_each(|piece| draft.add(Record::RawLog(piece)));
             log.raw_end = needed_end;
         }

@@ -10,6 +10,8 @@ mod chunk;
 mod ddl;
 mod draft;
 mod dump;
+mod dump_files;
+mod input_file;
 mod inputs;
 mod lineage;
 mod log_file;
@@ -19,11 +21,14 @@ mod rewrite;
 mod timeline;
 mod walk;
 
+use std::fmt;
 use std::path::PathBuf;
 
+use mysql_async::Opts;
+use rowback_formats::TimeZone;
 use serde::Serialize;
 
-pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter};
+pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter, finish_columns};
 
 use self::draft::Draft;
 use self::inputs::{Inputs, LogInput};
@@ -36,16 +41,38 @@ const MAX_ATTEMPTS: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct IngestOptions {
-    /// Dumps, binlog files, and folders of them.
+    /// Dumps, binlog files, and folders of them, plain or packed with gzip or zstd. `-` is standard input.
     pub paths: Vec<PathBuf>,
     /// By default, the archive's only source.
     pub source: Option<String>,
     /// For a dump that names no database.
     pub database: Option<String>,
+    /// For a dump that has rows but no definitions.
+    pub schema: Option<Schema>,
+    /// For TIMESTAMP values whose file names no zone.
+    pub time_zone: Option<TimeZone>,
     /// Whether to keep all of the logs' own bytes, and not only the spans that wait for a base.
     pub keep_log: bool,
     /// The tables to start histories for. A history that the archive already has is always carried on.
     pub tables: TableFilter,
+}
+
+/// Where tables' definitions are to be found.
+#[derive(Clone)]
+pub enum Schema {
+    /// A dump or a script, whose rows are passed over.
+    File(PathBuf),
+    Server(Opts),
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => f.debug_tuple("File").field(path).finish(),
+            // Its options hold a password.
+            Self::Server(server) => f.debug_tuple("Server").field(&server.ip_or_hostname()).finish(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -75,10 +102,14 @@ pub(crate) struct Delivery<'a> {
 impl Archive {
     /// Takes all of the files, or on an error none.
     pub fn ingest(&self, options: &IngestOptions, progress: &dyn Progress) -> Result<IngestReport> {
-        let Inputs { dumps, logs, notes } = Inputs::find(&options.paths)?;
+        let Inputs { dumps, logs, mut notes } = Inputs::find(&options.paths)?;
         let staging = Staging::new(self.store().clone());
-        let captures =
-            dumps.iter().map(|path| dump::capture(self, path, options, &staging, progress)).collect::<Result<_>>()?;
+        let stager = dump::Stager::new(self, options, &staging, progress)?;
+        if options.schema.is_some() && dumps.is_empty() {
+            notes
+                .push("--schema serves dumps that have no definitions; rows in a log need a dump or a snapshot".into());
+        }
+        let captures = dumps.into_iter().map(|files| stager.capture(files, &mut notes)).collect::<Result<_>>()?;
         let (source, tables, keep_log) = (options.source.as_deref(), &options.tables, options.keep_log);
         self.deliver(&Delivery { source, captures, logs, tables, keep_log, notes }, &staging, progress)
     }

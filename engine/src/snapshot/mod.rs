@@ -30,6 +30,15 @@ pub struct SnapshotOptions {
     pub tables: TableFilter,
 }
 
+/// The definitions of a server's tables, as far as they can be read.
+pub(crate) fn definitions(connection: &Opts) -> Result<Vec<(TableName, Arc<TableDef>)>> {
+    let mut session = Session::connect(connection)?;
+    let server = Server::survey(&mut session)?;
+    let (_, tables) = survey::list(&mut session, &TableFilter::default())?;
+    let define = |table: SurveyedTable| Ok(survey::define(&mut session, &server, &table)?.map(|def| (table.name, def)));
+    tables.into_iter().map(define).flatten_ok().collect()
+}
+
 impl Archive {
     /// Needs only SELECT and REPLICATION CLIENT. If the server logged nothing meanwhile the snapshot is exact at once,
     /// and otherwise when that part of its log has been ingested.
@@ -102,7 +111,10 @@ impl Archive {
             |(index, (table, found)): (usize, (&SurveyedTable, &Result<(Vec<String>, Arc<TableDef>), String>))| {
                 let rows = match found {
                     Ok((_, def)) => {
-                        Ok(writer(&table.name, def).finish(self, pieces.remove(&index).unwrap_or_default().concat())?)
+                        match pieces.remove(&index).unwrap_or_default().into_iter().flatten_ok().collect() {
+                            Ok(files) => Ok(writer(&table.name, def).finish(self, files)?),
+                            Err(why) => Err(why),
+                        }
                     }
                     Err(why) => Err(why.clone()),
                 };

@@ -8,28 +8,27 @@ use rowback_formats::{ColumnBuilder, TableDef, TableName, wire};
 use super::session::Session;
 use super::survey::quoted;
 use crate::files::SortedFile;
-use crate::ingest::TableWriter;
-use crate::{Error, Progress, Result};
+use crate::ingest::{TableWriter, finish_columns};
+use crate::{Progress, Result};
 
-/// Stages the rows that meet `condition`, in pieces of about `piece_bytes`.
+/// Stages the rows that meet `condition`, in pieces of about `piece_bytes`, or says why they cannot be stored.
 pub(super) fn read_range(
     session: &mut Session,
     (name, def, condition): (&TableName, &TableDef, &str),
     writer: &TableWriter,
     piece_bytes: usize,
     progress: &dyn Progress,
-) -> Result<Vec<SortedFile>> {
+) -> Result<Result<Vec<SortedFile>, String>> {
     let columns = def.columns.iter().map(wire::select_expression).join(", ");
     let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quoted(name));
-    let mut stager = Stager { name, def, writer, progress, piece: Piece::new(def), files: Vec::new() };
+    let mut stager = Stager { def, writer, progress, piece: Piece::new(def), files: Ok(Vec::new()) };
     session.run(&format!("reading {name}"), async |connection| {
         let statement = connection.prep(sql).await?;
         let mut rows = connection.exec_iter(&statement, ()).await?;
         while let Some(row) = rows.next().await? {
+            stager.push(&row);
             // A range is cut to about one piece, and a little over is better than a sliver.
-            let staged = stager
-                .push(&row)
-                .and_then(|()| if stager.piece.bytes * 2 >= piece_bytes * 3 { stager.flush() } else { Ok(()) });
+            let staged = if stager.piece.bytes * 2 >= piece_bytes * 3 { stager.flush() } else { Ok(()) };
             if staged.is_err() {
                 return Ok(staged);
             }
@@ -41,12 +40,11 @@ pub(super) fn read_range(
 }
 
 struct Stager<'a> {
-    name: &'a TableName,
     def: &'a TableDef,
     writer: &'a TableWriter,
     progress: &'a dyn Progress,
     piece: Piece,
-    files: Vec<SortedFile>,
+    files: Result<Vec<SortedFile>, String>,
 }
 
 struct Piece {
@@ -66,23 +64,25 @@ impl Piece {
 }
 
 impl Stager<'_> {
-    fn push(&mut self, row: &Row) -> Result<()> {
+    fn push(&mut self, row: &Row) {
         for (index, (builder, column)) in self.piece.builders.iter_mut().zip(&self.def.columns).enumerate() {
             let value = row.as_ref(index).unwrap_or(&Value::NULL);
             self.piece.bytes += if let Value::Bytes(bytes) = value { 16 + bytes.len() } else { 8 };
-            wire::push(builder, value, &column.data_type)
-                .map_err(|error| Error::Input(format!("{}.{}: {error}", self.name, column.name)))?;
+            if let Err(error) = wire::push(builder, value, &column.data_type) {
+                self.files = Err(format!("column {}: {error}", column.name));
+            }
         }
         self.piece.rows += 1;
-        Ok(())
     }
 
     fn flush(&mut self) -> Result<()> {
         let Piece { builders, rows, .. } = std::mem::replace(&mut self.piece, Piece::new(self.def));
-        let finish = |(builder, column): (ColumnBuilder, &rowback_formats::Column)| {
-            builder.finish().map_err(|error| Error::Input(format!("{}.{}: {error}", self.name, column.name)))
-        };
-        self.files.extend(self.writer.write(builders.into_iter().zip(&self.def.columns).map(finish).try_collect()?)?);
+        if let Ok(files) = &mut self.files {
+            match finish_columns(builders, self.def) {
+                Ok(values) => files.extend(self.writer.write(values)?),
+                Err(why) => self.files = Err(why),
+            }
+        }
         self.progress.advance(rows);
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The databases and tables that a file has defined so far.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::provenance::Author;
@@ -13,14 +13,20 @@ pub(super) struct Catalog {
     databases: BTreeMap<String, DumpedDatabase>,
     pub(super) tables: Vec<Table>,
     live: HashMap<TableName, usize>,
+    /// How many of the tables came before this file.
+    earlier_tables: usize,
 }
 
 pub(super) struct Table {
     pub(super) dumped: DumpedTable,
     author: Author,
+    /// Whether its definition came from elsewhere.
+    pub(super) is_borrowed: bool,
     /// Whether the file has come to the table's data, be that no rows.
     pub(super) has_data_section: bool,
     pub(super) has_rows: bool,
+    /// The number of the dump that gave its rows.
+    pub(super) filled_by: Option<usize>,
     /// The next AUTO_INCREMENT value, where it is certain.
     pub(super) next_id: Option<u64>,
 }
@@ -77,6 +83,9 @@ impl Catalog {
                 .filter(|def| !def.columns.is_empty())
                 .ok_or_else(|| format!("it is copied from {model}")),
         };
+        if self.find(&name).is_some_and(|index| self.tables[index].is_borrowed) {
+            self.drop_table(&name);
+        }
         let (def, failure) = match built {
             Ok(def) => (def, None),
             Err(cause) => (TableDef::new(Vec::new(), collation), Some(format!("its definition is not known: {cause}"))),
@@ -85,6 +94,13 @@ impl Catalog {
         let table = self.add(name, Arc::new(def), author)?;
         (table.dumped.rows_unknown, table.next_id) = (failure, first_id.map(|id: u64| id.max(1)));
         Ok(())
+    }
+
+    pub(super) fn borrow(&mut self, name: TableName, def: Arc<TableDef>) {
+        if let Ok(table) = self.add(name, def, Author::Dump) {
+            (table.is_borrowed, table.next_id) = (true, None);
+        }
+        self.earlier_tables = self.tables.len();
     }
 
     /// `keeps_zero_ids` is whether `sql_mode` has NO_AUTO_VALUE_ON_ZERO.
@@ -155,23 +171,36 @@ impl Catalog {
         }
     }
 
-    pub(super) fn finish(mut self) -> (Vec<DumpedDatabase>, Vec<DumpedTable>) {
+    /// A compact dump marks no data, so there an empty table shows only by the others' rows.
+    pub(super) fn end_file(&mut self) {
+        let created = &mut self.tables[self.earlier_tables..];
+        if created.iter().all(|table| !table.has_data_section) && created.iter().any(|table| table.has_rows) {
+            created.iter_mut().for_each(|table| table.has_data_section = true);
+        }
+        self.earlier_tables = self.tables.len();
+    }
+
+    /// `is_of_a_server` is whether the rows are meant to be what some server held at a place in its log.
+    pub(super) fn finish(mut self, is_of_a_server: bool) -> (Vec<DumpedDatabase>, Vec<DumpedTable>) {
         const REMOTE_ENGINES: [&str; 5] = ["MRG_MyISAM", "MERGE", "FEDERATED", "SPIDER", "CONNECT"];
-        // A compact dump marks no data, so there an empty table shows only by the others' rows.
-        let marks_nothing = !self.tables.iter().any(|table| table.has_data_section);
-        let absence_means_empty = marks_nothing && self.tables.iter().any(|table| table.has_rows);
+        let has_any_rows = self.tables.iter().any(|table| table.has_rows);
         for table in &mut self.tables {
+            // mydumper writes no file for an empty table.
+            let has_data = table.has_rows || table.has_data_section || table.author == Author::Mydumper && has_any_rows;
             let engine = table.dumped.def.engine.clone();
             if REMOTE_ENGINES.iter().any(|remote| engine.eq_ignore_ascii_case(remote))
                 || table.has_rows && engine.eq_ignore_ascii_case("BLACKHOLE")
             {
                 table.mark_unknown(format!("a {engine} table holds no rows of its own"));
-            } else if table.author != Author::Unknown
-                && !(table.has_rows || table.has_data_section || absence_means_empty)
-            {
+            } else if !has_data && (table.author != Author::Unknown || is_of_a_server) {
                 table.mark_unknown("the dump has only its definition, as with --no-data");
             }
+            let is_whole = self.databases.get(&table.dumped.name.database).is_some_and(|database| database.whole);
+            table.dumped.dropped |= table.is_borrowed && !has_data && !is_whole;
         }
+        let kept = self.tables.iter().filter(|table| !(table.is_borrowed && table.dumped.dropped));
+        let used: HashSet<_> = kept.map(|table| &table.dumped.name.database).collect();
+        self.databases.retain(|name, database| database.whole || used.contains(name));
         (self.databases.into_values().collect(), self.tables.into_iter().map(|table| table.dumped).collect())
     }
 
@@ -191,7 +220,15 @@ impl Catalog {
             omitted_columns: Vec::new(),
             inexact_columns: Vec::new(),
         };
-        self.tables.push(Table { dumped, author, has_data_section: false, has_rows: false, next_id: Some(1) });
+        self.tables.push(Table {
+            dumped,
+            author,
+            is_borrowed: false,
+            has_data_section: false,
+            has_rows: false,
+            filled_by: None,
+            next_id: Some(1),
+        });
         Ok(&mut self.tables[index])
     }
 

@@ -143,6 +143,7 @@ impl<'a> Cursor<'a> {
         let charset = match self.take_while(is_word_byte) {
             word if word.eq_ignore_ascii_case(b"TRUE") => return Some(Literal::Boolean(true)),
             word if word.eq_ignore_ascii_case(b"FALSE") => return Some(Literal::Boolean(false)),
+            word if word.eq_ignore_ascii_case(b"CONVERT") => return self.converted(scratch),
             b"N" | b"n" => Charset::Utf8mb3,
             b"_binary" => Charset::Binary,
             [b'_', name @ ..] => Charset::named(std::str::from_utf8(name).ok()?)?,
@@ -156,6 +157,23 @@ impl<'a> Cursor<'a> {
             },
         };
         Some(Literal::String { bytes, charset })
+    }
+
+    /// `("…" USING utf8mb4)`, as mydumper writes JSON, where that only names the bytes' character set.
+    fn converted<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Option<Literal<'s>>
+    where
+        'a: 's,
+    {
+        (self.symbol(b'(') && !self.keyword("CONVERT")).then_some(())?;
+        let inner = self.literal(scratch)?;
+        self.keyword("USING").then_some(())?;
+        let target = Charset::named(&self.name()?.to_lowercase()).filter(|_| self.symbol(b')'))?;
+        let bytes = match inner {
+            Literal::Hex(bytes) => bytes,
+            Literal::String { bytes, charset } if [target, Charset::Binary].contains(&charset) => bytes,
+            _ => return None,
+        };
+        Some(Literal::String { bytes, charset: target })
     }
 
     #[inline]

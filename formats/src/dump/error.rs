@@ -18,16 +18,22 @@ pub enum DumpProblem {
     CutOffInStatement,
     #[error("the dump is cut off: it lacks the lines with which mysqldump ends")]
     CutOffBeforeTrailer,
+    #[error("the dump is cut off: mydumper did not finish it")]
+    Unfinished,
     #[error("the statement that starts here is longer than {limit_bytes} bytes, which no server accepts")]
     StatementTooLong { limit_bytes: usize },
     #[error("the file defines no database and no table")]
     Empty,
     #[error("the dump does not name its database: pass --database")]
     NoDatabase,
-    #[error("the file has no CREATE TABLE for {0} before this statement")]
+    #[error(
+        "the file has no CREATE TABLE for {0} before this statement; give the file that has one too, or pass --schema"
+    )]
     UndefinedTable(Box<TableName>),
     #[error("{0} is created a second time")]
     DuplicateTable(Box<TableName>),
+    #[error("two dumps give the rows of {0}; ingest them one at a time")]
+    RepeatedRows(Box<TableName>),
     #[error("cannot tell what this statement does: {0}")]
     UnknownStatement(String),
     #[error("cannot tell what {0} is set to")]
@@ -45,6 +51,12 @@ pub enum DumpProblem {
 }
 
 impl DumpProblem {
+    /// Whether a value is text that its character set does not have. Servers can hold such text, so the file is sound.
+    pub fn is_invalid_text(&self) -> bool {
+        use ValueError::{InvalidText, Undecodable, Unencodable};
+        matches!(self, Self::Value { error, .. } if matches!(**error, InvalidText(_) | Undecodable(_) | Unencodable { .. }))
+    }
+
     pub(super) fn at(self, offset: u64) -> DumpError {
         DumpError { offset, problem: self }
     }

@@ -1,4 +1,4 @@
-//! Reading what mysqldump and mariadb-dump write, and scripts of CREATE and INSERT statements kept by hand.
+//! Reading what mysqldump, mariadb-dump and mydumper write, and scripts of CREATE and INSERT statements.
 //!
 //! [`DumpReader`] runs through the file once, follows its definitions and settings, and hands out its INSERT
 //! statements unparsed, as [`Rows`], so that other threads can decode them.
@@ -7,6 +7,8 @@ mod catalog;
 mod cursor;
 mod error;
 mod insert;
+pub mod mydumper;
+mod outline;
 mod provenance;
 mod quotes;
 mod rows;
@@ -21,6 +23,8 @@ use std::io::Read;
 use std::sync::Arc;
 
 pub use self::error::{DumpError, DumpProblem};
+use self::mydumper::{FileRole, Metadata};
+pub use self::outline::Outline;
 pub use self::rows::Rows;
 use self::script::Script;
 use self::split::Splitter;
@@ -34,6 +38,8 @@ pub struct DumpReader<R> {
     splitter: Splitter<R>,
     script: Script,
     gathered: Option<Rows>,
+    /// Of the files before this one.
+    earlier_fingerprint: u64,
 }
 
 /// What a dump says, but for its rows.
@@ -53,6 +59,8 @@ pub struct Dump {
     pub fingerprint: u64,
     /// Whether TIMESTAMP values were taken for UTC because neither the file nor the caller named a zone.
     pub assumed_utc: bool,
+    /// Whether a script's last statement has no delimiter, as people often write it, but as a cut-off file has too.
+    pub ends_without_delimiter: bool,
     pub databases: Vec<DumpedDatabase>,
     pub tables: Vec<DumpedTable>,
 }
@@ -86,13 +94,41 @@ pub struct DumpedTable {
 impl<R: Read> DumpReader<R> {
     /// `database` is for tables that come before any USE statement. It wins over the header's comment.
     pub fn new(input: R, database: Option<String>) -> Self {
-        Self { splitter: Splitter::new(input), script: Script::new(database), gathered: None }
+        Self { splitter: Splitter::new(input), script: Script::new(database), gathered: None, earlier_fingerprint: 0 }
     }
 
     /// Names the zone of TIMESTAMP values for which the file sets none.
     pub fn with_time_zone(mut self, zone: TimeZone) -> Self {
         self.script.set_default_zone(zone);
         self
+    }
+
+    /// Gives definitions for the tables that the input fills without creating them.
+    pub fn with_definitions(mut self, tables: impl IntoIterator<Item = (TableName, Arc<TableDef>)>) -> Self {
+        self.script.borrow_definitions(tables);
+        self
+    }
+
+    /// Says that the files to come are those of a folder that mydumper wrote.
+    pub fn with_mydumper(mut self, metadata: &Metadata) -> Self {
+        self.script.begin_mydumper(metadata);
+        self
+    }
+
+    /// After [`Self::end_file`], goes on with another file of the same snapshot, in a new session.
+    pub fn next_file(&mut self, input: R) {
+        self.earlier_fingerprint = self.fingerprint().rotate_left(1);
+        self.splitter = Splitter::new(input);
+    }
+
+    /// The same for one of mydumper's files, whose name gave its role and its database.
+    pub fn next_mydumper_file(&mut self, input: R, role: FileRole, database: &str) {
+        self.next_file(input);
+        self.script.use_database(database);
+        if role == FileRole::Programs {
+            // In place of DELIMITER, it puts a space after each semicolon that ends a line of a body.
+            self.splitter.set_delimiter(b";\n".to_vec());
+        }
     }
 
     /// The next rows, or `None` at the end of the input.
@@ -115,22 +151,32 @@ impl<R: Read> DumpReader<R> {
 
     /// Skips any rows that are left, and checks that the dump is whole.
     pub fn finish(mut self) -> Result<Dump, DumpError> {
+        self.end_file()?;
+        let (offset, fingerprint) = (self.offset(), self.fingerprint());
+        self.script.finish(fingerprint).map_err(|problem| problem.at(offset))
+    }
+
+    /// Skips any rows that are left in this file, and checks that it is whole.
+    pub fn end_file(&mut self) -> Result<(), DumpError> {
         while self.next_rows()?.is_some() {}
-        let offset = self.offset();
-        self.script.finish(self.splitter.fingerprint()).map_err(|problem| problem.at(offset))
+        self.script.end_file().map_err(|problem| problem.at(self.offset()))
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.earlier_fingerprint ^ self.splitter.fingerprint()
     }
 }
 
 /// Whether a file that starts with `head` could be a dump or a script.
 pub fn looks_like_sql(head: &[u8]) -> bool {
-    const FIRST_WORDS: [&str; 12] =
-        ["SET", "USE", "CREATE", "DROP", "INSERT", "REPLACE", "ALTER", "LOCK", "START", "BEGIN", "DELIMITER", "CHANGE"];
+    const FIRST_WORDS: &str =
+        "SET USE CREATE DROP INSERT REPLACE ALTER LOCK START BEGIN DELIMITER CHANGE TRUNCATE UPDATE DELETE GRANT";
     let head = head.strip_prefix(split::BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
     let mut cursor = cursor::Cursor::new(head, cursor::Dialect::default());
     match head {
         [b'-', b'-', ..=b' ' | b'-', ..] | [b'/', b'*', ..] => true,
         // Shell scripts and notes start with this too.
         [b'#', ..] if memchr::memmem::find(head, b"/*!").is_some() => true,
-        _ => cursor.any_keyword(&FIRST_WORDS),
+        _ => FIRST_WORDS.split(' ').any(|word| cursor.keyword(word)),
     }
 }

@@ -2,6 +2,7 @@
 
 use super::DumpProblem;
 use super::cursor::{Cursor, Dialect};
+use super::mydumper::Metadata;
 use super::session::{Session, Setting};
 use crate::literal::parse_date_time;
 use crate::temporal::MICROS_PER_SECOND;
@@ -14,6 +15,7 @@ pub(super) struct Provenance {
     /// From the header's "Database:".
     pub(super) database: Option<String>,
     pub(super) completed_on: Option<i64>,
+    is_phpmyadmin: bool,
     /// A file may be several dumps and scripts, joined.
     earlier_parts: Vec<Part>,
     part: Part,
@@ -40,6 +42,8 @@ pub(super) enum Author {
     /// A person or another program.
     #[default]
     Unknown,
+    /// Its folder as a whole says whether it was finished.
+    Mydumper,
     /// `mysqldump --compact`: no header and no trailer.
     CompactDump,
     /// `mysqldump --skip-comments`, which ends by restoring `sql_notes`.
@@ -62,6 +66,32 @@ impl Provenance {
         self.part.author
     }
 
+    /// Tells apart the dumps and scripts that the input is made of.
+    pub(super) fn part_number(&self) -> usize {
+        self.earlier_parts.len()
+    }
+
+    /// Whether a person may have written this part.
+    pub(super) fn is_handwritten(&self) -> bool {
+        self.author() == Author::Unknown && !self.is_phpmyadmin
+    }
+
+    /// All of a folder's files are one part.
+    pub(super) fn begin_mydumper(&mut self, metadata: &Metadata) {
+        self.begin_part(Author::Mydumper);
+        self.part.moment = Moment { position: metadata.position.clone(), gtids: metadata.gtids.clone() };
+        (self.is_mariadb, self.completed_on) = (metadata.is_mariadb, metadata.completed_on);
+    }
+
+    pub(super) fn end_file(&mut self) -> Result<(), DumpProblem> {
+        self.check_part_is_whole()?;
+        if self.author() != Author::Mydumper {
+            self.begin_part(Author::Unknown);
+        }
+        self.is_phpmyadmin = false;
+        Ok(())
+    }
+
     pub(super) fn note_row_change(&mut self) {
         self.part.changes_rows = true;
     }
@@ -74,14 +104,18 @@ impl Provenance {
             self.check_part_is_whole()?;
             self.begin_part(Author::Dump);
         } else if let Some(rest) = comment.strip_prefix("Dump completed") {
-            let time = rest.strip_prefix(" on ").and_then(|time| parse_date_time(time.replace("  ", " ").as_bytes()));
-            self.completed_on = time.map(|(time, _)| time.encode() / MICROS_PER_SECOND);
+            self.completed_on = rest.strip_prefix(" on ").and_then(parse_completion);
             self.begin_part(Author::Unknown);
         } else if let Some(version) = comment.strip_prefix("Server version") {
             self.is_mariadb = version.contains("MariaDB");
             self.server_version = parse_version(version.trim_start_matches([':', ' ', '\t']));
         } else if let Some((_, name)) = comment.strip_prefix("Host: ").and_then(|rest| rest.split_once("Database: ")) {
             self.database = Some(name.to_owned());
+        } else if comment == "phpMyAdmin SQL Dump" {
+            self.is_phpmyadmin = true;
+        } else if self.is_phpmyadmin && self.database.is_none() && comment.ends_with('`') {
+            // Its comments are in the user's language, but the first that quotes a name is about the database.
+            self.database = comment.split_once(": `").map(|(_, name)| name.trim_end_matches('`').to_owned());
         } else if comment.starts_with("/*M!") && self.server_version.is_none() {
             self.is_mariadb = true;
         } else if REPLICA_SIGNS.iter().any(|sign| comment.contains(sign)) {
@@ -131,14 +165,13 @@ impl Provenance {
     }
 
     /// The moment of all the file's rows, if they have one.
-    pub(super) fn finish(&mut self) -> Result<Moment, DumpProblem> {
-        self.check_part_is_whole()?;
+    pub(super) fn finish(&mut self) -> Moment {
         self.begin_part(Author::Unknown);
         let has_rows = self.earlier_parts.iter().any(|part| part.changes_rows);
         let counts = |part: &&Part| if has_rows { part.changes_rows } else { part.author != Author::Unknown };
         let mut moments = self.earlier_parts.iter().filter(counts).map(|part| &part.moment);
         let first = moments.next().cloned().unwrap_or_default();
-        Ok(if moments.all(|moment| *moment == first) { first } else { Moment::default() })
+        if moments.all(|moment| *moment == first) { first } else { Moment::default() }
     }
 
     fn check_part_is_whole(&self) -> Result<(), DumpProblem> {
@@ -152,6 +185,11 @@ impl Provenance {
         }
         self.earlier_parts.push(ended);
     }
+}
+
+/// Seconds since 1970, as if the time were in UTC.
+pub(super) fn parse_completion(time: &str) -> Option<i64> {
+    parse_date_time(time.replace("  ", " ").as_bytes()).map(|(time, _)| time.encode() / MICROS_PER_SECOND)
 }
 
 fn parse_version(text: &str) -> Option<u32> {

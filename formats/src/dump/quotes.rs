@@ -21,6 +21,12 @@ pub(super) struct QuoteSkipper {
 #[derive(Clone, Copy, Default)]
 pub(super) struct QuoteState(u64);
 
+impl QuoteState {
+    pub(super) fn is_quoted(self) -> bool {
+        self.0 > AFTER_DASH
+    }
+}
+
 impl QuoteSkipper {
     pub(super) fn new(dialect: Dialect, delimiter_start: u8) -> Self {
         let transitions = std::array::from_fn(|byte| {

@@ -21,6 +21,8 @@ const LOOKAHEAD_BYTES: usize = 12;
 /// A statement without its delimiter, or a comment between statements.
 pub(super) struct Piece {
     pub(super) is_comment: bool,
+    /// Whether the input ended where its delimiter should have been.
+    pub(super) lacks_delimiter: bool,
     pub(super) text: Bytes,
     pub(super) offset: u64,
 }
@@ -59,6 +61,12 @@ impl<R: Read> Splitter<R> {
         self.hasher.digest()
     }
 
+    /// It must not be empty.
+    pub(super) fn set_delimiter(&mut self, delimiter: Vec<u8>) {
+        self.skipper = QuoteSkipper::new(self.dialect, delimiter[0]);
+        self.delimiter = delimiter;
+    }
+
     pub(super) fn next_piece(&mut self, dialect: Dialect) -> Result<Option<Piece>, DumpError> {
         if dialect != self.dialect {
             (self.dialect, self.skipper) = (dialect, QuoteSkipper::new(dialect, self.delimiter[0]));
@@ -83,8 +91,9 @@ impl<R: Read> Splitter<R> {
                 _ if is_bare_use => (false, self.line_end(0)?, 0),
                 _ => (false, self.statement_end()?, self.delimiter.len()),
             };
-            let piece = Piece { is_comment, text: self.unread.slice(..length), offset: self.offset };
-            self.skip(length + ending);
+            let lacks_delimiter = length + ending > self.unread.len();
+            let piece = Piece { is_comment, lacks_delimiter, text: self.unread.slice(..length), offset: self.offset };
+            self.skip(if lacks_delimiter { length } else { length + ending });
             return Ok(Some(piece));
         }
     }
@@ -97,7 +106,11 @@ impl<R: Read> Splitter<R> {
                 if self.read_more()? {
                     continue;
                 }
-                return Err(DumpProblem::CutOffInStatement.at(self.offset));
+                return if state.is_quoted() {
+                    Err(DumpProblem::CutOffInStatement.at(self.offset))
+                } else {
+                    Ok(scanned)
+                };
             };
             let at = scanned + found;
             self.read_at_least(at + LOOKAHEAD_BYTES.max(self.delimiter.len()))?;
@@ -114,12 +127,12 @@ impl<R: Read> Splitter<R> {
     fn change_delimiter(&mut self) -> Result<(), DumpError> {
         let length = self.line_end(0)?;
         let mut words = self.unread[..length].split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        self.delimiter = match words.nth(1) {
+        let delimiter = match words.nth(1) {
             Some([b'\'', quoted @ .., b'\''] | [b'"', quoted @ .., b'"']) if !quoted.is_empty() => quoted.to_vec(),
             Some(word) if word.len() <= 16 => word.to_vec(),
             _ => return Err(DumpProblem::UnknownSetting("DELIMITER").at(self.offset)),
         };
-        self.skipper = QuoteSkipper::new(self.dialect, self.delimiter[0]);
+        self.set_delimiter(delimiter);
         self.skip(length);
         Ok(())
     }

@@ -3,20 +3,24 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use rowback::{IngestOptions, IngestReport, Result, Rowback};
+use rowback::{IngestOptions, IngestReport, Result, Rowback, Schema};
 
+use super::snapshot::ConnectionFlags;
 use crate::arguments::{ReportFormat, TableFlags};
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
 #[derive(Args)]
 pub(crate) struct Ingest {
-    /// Dumps and binlog files, or folders of them
+    /// Dumps and binlog files, or folders of them; gzip and zstd are unpacked, and - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The database of a dump that names none
     #[arg(long, value_name = "DB")]
     database: Option<String>,
+    /// The definitions for a dump that has only rows: a dump or script, or a server as mysql://user@host:port
+    #[arg(long, value_name = "FILE|URL")]
+    schema: Option<String>,
     /// Also keep the binlogs' own bytes
     #[arg(long)]
     keep_log: bool,
@@ -25,14 +29,21 @@ pub(crate) struct Ingest {
     /// How to print the report
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
+    #[command(flatten)]
+    connection: ConnectionFlags,
 }
 
 impl Ingest {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let Self { paths, database, keep_log, tables, format } = self;
-        let options = IngestOptions { paths, source: None, database, keep_log, tables: tables.filter()? };
+        let Self { paths, database, schema, keep_log, tables, format, connection } = self;
+        let options = IngestOptions { paths, database, keep_log, tables: tables.filter()?, ..IngestOptions::default() };
         let (rowback, watch) = Watch::new(rowback);
-        let report = rowback.ingest(options).await?;
+        let report = match schema {
+            Some(url) if url.contains("://") => rowback.ingest_with_schema(options, &connection.to(url)).await?,
+            file => {
+                rowback.ingest(IngestOptions { schema: file.map(|path| Schema::File(path.into())), ..options }).await?
+            }
+        };
         drop(watch);
         print_report(&report, format)
     }

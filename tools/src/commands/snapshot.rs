@@ -25,7 +25,7 @@ pub(crate) struct Snapshot {
 
 #[derive(Args)]
 #[command(next_help_heading = "Connection options")]
-struct ConnectionFlags {
+pub(super) struct ConnectionFlags {
     /// An option file to read in place of ~/.my.cnf
     #[arg(long, value_name = "FILE")]
     defaults_file: Option<PathBuf>,
@@ -59,7 +59,7 @@ impl Snapshot {
 }
 
 impl ConnectionFlags {
-    fn to(self, url: String) -> ServerOptions {
+    pub(super) fn to(self, url: String) -> ServerOptions {
         let mut server = ServerOptions::new(url);
         server.defaults_file = self.defaults_file;
         server.no_defaults = self.no_defaults;

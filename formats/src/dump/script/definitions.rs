@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::Script;
-use crate::TableName;
 use crate::ddl::{self, Context, ObjectKind, Statement};
 use crate::dump::DumpProblem;
 use crate::dump::cursor::Cursor;
 use crate::dump::error::excerpt;
+use crate::dump::provenance::Author;
 use crate::dump::side_effects::Cause;
+use crate::{Charset, Collation, TableName};
 
 impl Script {
     pub(super) fn other_statement(&mut self, sql: &[u8]) -> Result<(), DumpProblem> {
@@ -18,6 +19,13 @@ impl Script {
         }
         let mut context = self.session.context(self.dialect, self.default_zone.unwrap_or_default())?;
         context.database = Some(self.current_database().to_owned()).filter(|name| !name.is_empty());
+        if self.provenance.author() == Author::Mydumper {
+            // It names no server. Any that gives utf8mb4 another default prints the collation, and all print UTF-8.
+            context.default_utf8mb4_collation = Collation::named("utf8mb4_general_ci");
+            if self.dialect.charset == Charset::Binary {
+                context.client_collation = Charset::Utf8mb4.default_collation(context.flavor, context.server_version);
+            }
+        }
         match ddl::parse(sql, &context) {
             Statement::Harmless | Statement::Account => {}
             Statement::Unrecognized => return Err(DumpProblem::UnknownStatement(excerpt(sql))),
@@ -49,7 +57,8 @@ impl Script {
                 catalog.database(&name).collation = Some(collation)
             }
             Statement::DropDatabase { name } => catalog.drop_database(&name),
-            Statement::CreateTable { name, if_not_exists: true, .. } if catalog.find(&name).is_some() => {}
+            Statement::CreateTable { name, if_not_exists: true, .. }
+                if catalog.find(&name).is_some_and(|index| !catalog.tables[index].is_borrowed) => {}
             Statement::CreateTable { name, or_replace, body, .. } => {
                 if or_replace {
                     catalog.drop_table(&name);

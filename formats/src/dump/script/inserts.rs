@@ -66,7 +66,14 @@ impl Script {
 
     fn plan(&mut self, index: usize, header: &Header) -> Result<Option<Arc<Plan>>, DumpProblem> {
         self.provenance.note_row_change();
-        self.catalog.tables[index].has_rows = true;
+        let (table, part) = (&mut self.catalog.tables[index], self.provenance.part_number());
+        table.has_rows = true;
+        if self.provenance.author() >= Author::UncommentedDump
+            && *table.filled_by.get_or_insert(part) != part
+            && table.dumped.rows_unknown.is_none()
+        {
+            return Err(DumpProblem::RepeatedRows(header.name.clone().into()));
+        }
         let def = self.catalog.tables[index].dumped.def.clone();
         if def.columns.is_empty() {
             return Ok(None);
@@ -102,9 +109,9 @@ impl Script {
         let has_timestamp =
             targets.iter().any(|column| matches!(def.columns[*column].data_type, ColumnType::Timestamp { .. }));
         if has_timestamp && self.session.time_zone()?.or(self.default_zone).is_none() {
-            if self.provenance.author() >= Author::UncommentedDump {
+            if !matches!(self.provenance.author(), Author::Unknown | Author::CompactDump) {
                 return Ok(Some(
-                    "its TIMESTAMP values are in a zone that the dump does not name, as with --skip-tz-utc",
+                    "its TIMESTAMP values are in a zone that the dump does not name, as with --skip-tz-utc; pass --time-zone",
                 ));
             }
             self.assumed_utc = true;

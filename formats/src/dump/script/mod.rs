@@ -11,13 +11,14 @@ use super::catalog::Catalog;
 use super::cursor::{Cursor, Dialect};
 use super::error::excerpt;
 use super::insert::{Plan, table_name};
+use super::mydumper::Metadata;
 use super::provenance::{Author, Provenance};
 use super::rows::Values;
 use super::session::{Session, Setting};
 use super::side_effects::{Cause, Programs};
 use super::split::Piece;
 use super::{Dump, DumpError, DumpProblem};
-use crate::{TableName, TimeZone};
+use crate::{TableDef, TableName, TimeZone};
 
 /// Their tables have odd definitions and statements of their own, which must not fail a dump of everything.
 const SYSTEM_DATABASES: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
@@ -26,6 +27,10 @@ const SYSTEM_DATABASES: [&str; 4] = ["mysql", "sys", "information_schema", "perf
 pub(super) struct Script {
     /// From USE, or from the caller.
     database: Option<String>,
+    callers_database: Option<String>,
+    /// The one that the file before this ended in.
+    earlier_database: String,
+    ends_without_delimiter: bool,
     default_zone: Option<TimeZone>,
     assumed_utc: bool,
     session: Session,
@@ -48,7 +53,19 @@ pub(super) struct Script {
 
 impl Script {
     pub(super) fn new(database: Option<String>) -> Self {
-        Self { database, ..Self::default() }
+        Self { callers_database: database.clone(), database, ..Self::default() }
+    }
+
+    pub(super) fn use_database(&mut self, name: &str) {
+        self.database = Some(name.to_owned());
+    }
+
+    pub(super) fn borrow_definitions(&mut self, tables: impl IntoIterator<Item = (TableName, Arc<TableDef>)>) {
+        tables.into_iter().for_each(|(name, def)| self.catalog.borrow(name, def));
+    }
+
+    pub(super) fn begin_mydumper(&mut self, metadata: &Metadata) {
+        self.provenance.begin_mydumper(metadata);
     }
 
     pub(super) fn set_default_zone(&mut self, zone: TimeZone) {
@@ -61,6 +78,12 @@ impl Script {
 
     /// Returns the rows of an INSERT into a table whose rows can be known.
     pub(super) fn run(&mut self, piece: Piece) -> Result<Option<(&Arc<Plan>, Values)>, DumpError> {
+        if piece.lacks_delimiter {
+            if !self.provenance.is_handwritten() {
+                return Err(DumpProblem::CutOffInStatement.at(piece.offset));
+            }
+            self.ends_without_delimiter = true;
+        }
         if !self.insertion.as_ref().is_some_and(|insertion| insertion.is_repeated_by(&piece)) {
             self.insertion = None;
             let outcome = if piece.is_comment { self.comment(&piece.text) } else { self.statement(&piece.text) };
@@ -69,10 +92,20 @@ impl Script {
         self.take_values(piece)
     }
 
-    pub(super) fn finish(mut self, fingerprint: u64) -> Result<Dump, DumpProblem> {
-        let moment = self.provenance.finish()?;
+    /// Ends the session, as the client does at a file's end.
+    pub(super) fn end_file(&mut self) -> Result<(), DumpProblem> {
+        self.provenance.end_file()?;
         self.roll_back("the script never commits them");
-        let (databases, tables) = self.catalog.finish();
+        self.catalog.end_file();
+        self.earlier_database = self.current_database().to_owned();
+        (self.database, self.provenance.database) = (self.callers_database.clone(), None);
+        (self.session, self.temporary_tables, self.announced, self.insertion, self.in_transaction) = Default::default();
+        self.refresh_dialect()
+    }
+
+    pub(super) fn finish(mut self, fingerprint: u64) -> Result<Dump, DumpProblem> {
+        let moment = self.provenance.finish();
+        let (databases, tables) = self.catalog.finish(moment.position.is_some());
         if databases.is_empty() && tables.is_empty() {
             return Err(DumpProblem::Empty);
         }
@@ -84,6 +117,7 @@ impl Script {
             completed_on: self.provenance.completed_on,
             fingerprint,
             assumed_utc: self.assumed_utc,
+            ends_without_delimiter: self.ends_without_delimiter,
             databases,
             tables,
         })
@@ -230,7 +264,7 @@ impl Script {
 
     /// Empty if there is none.
     fn current_database(&self) -> &str {
-        self.database.as_deref().or(self.provenance.database.as_deref()).unwrap_or_default()
+        self.database.as_deref().or(self.provenance.database.as_deref()).unwrap_or(&self.earlier_database)
     }
 
     fn unicode(&self, sql: &[u8]) -> String {

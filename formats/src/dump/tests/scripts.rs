@@ -87,6 +87,23 @@ fn rows_stay_with_their_table_through_later_definitions() {
 }
 
 #[test]
+fn only_a_person_may_leave_out_the_last_semicolon() {
+    let script = "CREATE TABLE t (a int); INSERT INTO t VALUES (1), (2) -- the end";
+    let loaded = load(script);
+    assert_eq!((loaded.rows("t"), loaded.dump.ends_without_delimiter), (vec!["1", "2"], true));
+    assert!(failure(format!("-- phpMyAdmin SQL Dump\n{script}")).contains("cut off"));
+}
+
+#[test]
+fn convert_is_followed_only_where_it_changes_no_byte() {
+    let loaded = load(
+        r#"CREATE TABLE t (j json); CREATE TABLE u (s text); SET NAMES binary;
+           INSERT INTO t VALUES (CONVERT("[\"é\"]" USING UTF8MB4)); INSERT INTO u VALUES (CONVERT(_utf8mb4'é' USING ascii));"#,
+    );
+    assert_eq!((loaded.rows("t"), loaded.unknown_tables()), (vec![r#"["é"]"#], vec!["u"]));
+}
+
+#[test]
 fn a_script_that_cannot_be_accounted_for_is_an_error() {
     let cases = [
         ("SOURCE rows.sql;", "at byte 24: cannot tell what this statement does: `SOURCE rows.sql`"),
@@ -95,7 +112,8 @@ fn a_script_that_cannot_be_accounted_for_is_an_error() {
         ("INSERT INTO t (b) VALUES (1);", "d.t has no column b"),
         ("INSERT INTO t VALUES (1, 2);", "does not have the 1 values"),
         ("INSERT INTO t VALUES (1) (2);", "expected a comma"),
-        ("INSERT INTO t VALUES (1)", "cut off"),
+        ("INSERT INTO t VALUES ('1", "cut off"),
+        ("INSERT INTO t VALUES (1), (", "expected a value"),
         ("CREATE TABLE t (a int);", "created a second time"),
         ("SET sql_mode = CONCAT(@@sql_mode, ',ANSI'); INSERT INTO t VALUES (1);", "what sql_mode is set to"),
     ];
