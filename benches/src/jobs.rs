@@ -38,6 +38,10 @@ impl Job {
             Self::Dump => ingest::dump(bench),
             Self::Snapshot => ingest::snapshot(bench),
             Self::FirstAnswer => ingest::first_answer(bench),
+            Self::Scan | Self::ScanMariadb if !bench.files.workload.logs_whole_rows() => {
+                eprintln!("  left out: the peer cannot derive cascades or complete partial images");
+                return Ok(Vec::new());
+            }
             Self::Scan => return read::scan(bench),
             Self::ScanMariadb => read::scan_mariadb(bench),
             Self::Export if !bench.files.workload.peers_have_every_table() => {

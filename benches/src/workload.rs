@@ -1,5 +1,6 @@
 //! The workloads: how each fills a server, how it changes it, and what is asked of it afterwards.
 
+mod cascades;
 mod many;
 mod shop;
 mod wide;
@@ -16,6 +17,8 @@ pub(crate) enum Kind {
     S,
     /// A shop: mixed types and keys, foreign keys, skewed updates and bulk statements.
     Shop,
+    /// A shop whose foreign keys cascade, logged with MINIMAL images.
+    Cascades,
     /// One table of 200 columns.
     Wide,
     /// 5,000 tables of 100 rows.
@@ -57,10 +60,15 @@ impl Workload {
     pub(crate) fn peer_tables(&self) -> &'static [&'static str] {
         match self.kind {
             Kind::S => &["sbtest1", "sbtest2", "sbtest3", "sbtest4"],
-            Kind::Shop => &["orders"],
+            Kind::Shop | Kind::Cascades => &["orders"],
             Kind::Wide => &["wide"],
             Kind::Many => &["t1"],
         }
+    }
+
+    /// Whether the log alone tells every change in full, which the query peers need.
+    pub(crate) fn logs_whole_rows(&self) -> bool {
+        self.kind != Kind::Cascades
     }
 
     pub(crate) fn peers_have_every_table(&self) -> bool {
@@ -76,6 +84,7 @@ impl Workload {
         let (number, string, rows) = match self.kind {
             Kind::S => ("k", "c", self.scaled(500_000)),
             Kind::Shop => ("total", "reference", self.scaled(shop::ORDERS)),
+            Kind::Cascades => ("customer_id", "reference", self.scaled(cascades::ORDERS)),
             Kind::Wide => ("c1", "c2", self.scaled(wide::ROWS)),
             Kind::Many => ("k", "c", many::ROWS),
         };
@@ -91,6 +100,7 @@ impl Workload {
         let script = match self.kind {
             Kind::S => return self.sysbench(server, 1, "prepare"),
             Kind::Shop => shop::fill(self),
+            Kind::Cascades => cascades::fill(self),
             Kind::Wide => wide::fill(self),
             Kind::Many => many::fill(self),
         };
@@ -103,6 +113,7 @@ impl Workload {
         let script = match self.kind {
             Kind::S => return self.sysbench(server, half + 2, "run"),
             Kind::Shop => shop::change(self, random),
+            Kind::Cascades => cascades::change(self, random),
             Kind::Wide => wide::change(self, random),
             Kind::Many => many::change(self, random),
         };

@@ -25,7 +25,8 @@ pub(super) fn binlog(bench: &Bench) -> Result<Row> {
         let elapsed = time(|| archive.ingest(&[&files.binlog])?.success())?;
         bench.check(&archive, &files.end).map(|()| elapsed)
     })?;
-    Ok(Row::timed("Binlog ingest", "mysqlbinlog -v", theirs, ours, Target { must: 5.0, aim: 10.0 }))
+    let must = if files.workload.logs_whole_rows() { 5.0 } else { 2.0 };
+    Ok(Row::timed("Binlog ingest", "mysqlbinlog -v", theirs, ours, Target { must, aim: 2.0 * must }))
 }
 
 pub(super) fn dump(bench: &Bench) -> Result<Row> {
