@@ -104,7 +104,8 @@ impl Source {
                 lists_all && fact.name == name.database && fact.stamp <= at && joins(fact.stamp, at)
             });
         let point = self.describe(at)?.to_string();
-        if turn.is_some() || is_listed {
+        // A later turn proves nothing: until just before it, a table that the archive never had may have borne the name.
+        if before.is_some() || is_listed {
             let hint =
                 turn.map(|(stamp, how)| self.describe(*stamp).map(|point| format!("{how} at {point}"))).transpose()?;
             return Ok(Error::NoSuchTable { table: name.clone(), point, hint });

@@ -63,8 +63,8 @@ impl Source {
         // An era that the log does not join to these may well be the same table's.
         let cut_off =
             named.iter().filter(|era| era.end.is_none() && era.last_shape().name == *name && era.base != Base::Missing);
-        let cut_off =
-            cut_off.filter(|era| !era.from.is_detached() && era.exact_from < eras[0].from && a < eras[0].from);
+        let ends_short = |era: &Era| self.logs().reach(era.from).max(era.exact_from) < eras[0].from;
+        let cut_off = cut_off.filter(|era| !era.from.is_detached() && ends_short(era) && a < eras[0].from);
         if let Some(era) = cut_off.last() {
             return Err(self.refusal(name, eras[0].from.previous(), era, &named));
         }
@@ -154,6 +154,9 @@ impl Table {
             let outputs: Vec<_> =
                 request.columns.iter().map(|column| self.output(*column, era, columns)).try_collect()?;
             plan.schema = Output::schema(&outputs);
+            if request.versions == Versions::Alive && !era.spans(*self.interval.end()) {
+                continue;
+            }
             let own = |constraint: &Constraint| {
                 let (stored, wanted) = columns.get(&constraint.column).zip(self.def.column(constraint.column))?;
                 (stored.data_type == wanted.data_type)
