@@ -12,7 +12,7 @@ use crate::files::Files;
 use crate::source::{Source, SourceState};
 use crate::store::{Staging, Store, entry_path};
 use crate::work::Budget;
-use crate::{Batches, Error, Result, RowFilter, ScanUnit, Unknown};
+use crate::{Batches, Error, Result, RowFilter, ScanUnit};
 
 #[derive(Clone, Debug)]
 pub struct ArchiveOptions {
@@ -73,13 +73,7 @@ impl Archive {
     pub fn source(&self, name: Option<&str>) -> Result<Source> {
         let sources = self.sources()?;
         if sources.is_empty() {
-            return Err(Unknown {
-                subject: format!("the archive {} knows nothing", self.store().location()),
-                cause: "it is empty, or there is no archive there".into(),
-                known: Vec::new(),
-                remedy: Some("rowback ingest DUMP BINLOG…, or another --archive".into()),
-            }
-            .into());
+            return Err(self.emptiness());
         }
         let names = || sources.iter().map(Source::name).join(", ");
         let chosen = sources.iter().filter(|source| name.is_none_or(|name| name == source.name())).exactly_one();
@@ -110,6 +104,13 @@ impl Archive {
                 return self.catch_up().map(|_| true);
             }
         }
+    }
+
+    pub(crate) fn emptiness(&self) -> Error {
+        Error::Input(format!(
+            "there is no archive at {}; rowback ingest or rowback snapshot makes one",
+            self.store().location()
+        ))
     }
 
     pub(crate) fn catch_up(&self) -> Result<u64> {

@@ -16,6 +16,8 @@ pub(crate) struct Budget {
     pub file_bytes: usize,
     /// The decoded changes that may wait to become runs.
     pub buffer_bytes: usize,
+    /// The rows that the resolver may keep in memory.
+    pub mirror_bytes: usize,
     /// What readers may cache.
     pub cache_bytes: usize,
     /// The jobs that may be under way in one queue.
@@ -30,6 +32,7 @@ impl Budget {
         Self {
             file_bytes,
             buffer_bytes: (memory_bytes / 8).max(file_bytes),
+            mirror_bytes: memory_bytes / 2,
             cache_bytes: memory_bytes / 8,
             jobs: affordable_jobs.clamp(1, rayon::current_num_threads() + 1),
         }

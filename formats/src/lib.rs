@@ -29,10 +29,10 @@ mod value_error;
 
 pub use builder::ColumnBuilder;
 pub use charset::{Charset, Collation};
-pub use literal::Literal;
 pub use collator::Collator;
 pub use flavor::Flavor;
 pub use gtid::{Gtid, GtidOrigin, GtidSet, GtidTag, ParseGtidError};
+pub use literal::Literal;
 pub use position::{ParsePositionError, Position};
 pub use schema::{
     Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Index, IndexKind, IndexOptions, IndexPart,

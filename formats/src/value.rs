@@ -21,6 +21,15 @@ pub enum Value<'a> {
 }
 
 impl Value<'_> {
+    /// The same value, without a copy of its bytes.
+    #[inline]
+    pub fn borrowed(&self) -> Value<'_> {
+        match self {
+            Self::Bytes(bytes) => Value::Bytes(Cow::Borrowed(bytes)),
+            other => other.clone(),
+        }
+    }
+
     pub fn into_owned(self) -> Value<'static> {
         match self {
             Self::Null => Value::Null,

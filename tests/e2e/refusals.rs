@@ -6,13 +6,12 @@ use rowback_tests::{Archive, Base, History, Moment, Server};
 use crate::shop::Shop;
 
 #[test]
-fn an_unlogged_cascade_is_refused() -> Result<()> {
-    assert_only_child_is_refused("DELETE FROM parent WHERE id = 1", "cascade")
-}
-
-#[test]
-fn a_partial_row_image_is_refused() -> Result<()> {
-    assert_only_child_is_refused("SET binlog_row_image = MINIMAL; UPDATE child SET v = 5 WHERE id = 10", "image")
+fn a_cascade_under_a_collation_that_cannot_be_matched_is_refused() -> Result<()> {
+    let statements = "CREATE TABLE word (k VARCHAR(9) COLLATE utf8mb4_hungarian_ci PRIMARY KEY);
+        ALTER TABLE child ADD k VARCHAR(9) COLLATE utf8mb4_hungarian_ci,
+          ADD FOREIGN KEY (k) REFERENCES word (k) ON DELETE SET NULL;
+        INSERT INTO word VALUES ('a'); DELETE FROM word; ALTER TABLE child DROP FOREIGN KEY child_ibfk_2, DROP k";
+    assert_only_child_is_refused(statements, "cascade")
 }
 
 #[test]

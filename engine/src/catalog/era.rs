@@ -83,7 +83,8 @@ pub(crate) enum Cause {
     Cascade {
         parent: TableName,
     },
-    PartialImage,
+    /// A MINIMAL or NOBLOB image, or an edit of JSON, that cannot be made a whole row.
+    PartialImage(String),
     StatementFormat,
     Ddl(String),
     /// Rows that do not fit the definition, or values that cannot be stored.
@@ -206,11 +207,12 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cascade { parent } => {
-                write!(f, "a change to {parent} may have set off a foreign-key cascade, which the server does not log")
+                write!(
+                    f,
+                    "a change to {parent} may have set off a foreign-key cascade that is neither logged nor derivable"
+                )
             }
-            Self::PartialImage => {
-                f.write_str("a change was logged as a partial row image (MINIMAL, NOBLOB or partial JSON)")
-            }
+            Self::PartialImage(detail) => write!(f, "a partial row image cannot be completed: {detail}"),
             Self::StatementFormat => f.write_str("DML was logged in statement format, as text and not as rows"),
             Self::Ddl(detail) => write!(f, "DDL whose effect cannot be derived: {detail}"),
             Self::Undecodable(detail) => write!(f, "logged rows cannot be decoded: {detail}"),

@@ -30,6 +30,16 @@ pub(crate) struct LogFile {
     pub raw_end: u64,
     /// Whether the user asked to keep it raw, pending or not.
     pub pinned: bool,
+    /// The XA transactions that it prepares and does not decide. They are kept raw.
+    pub prepared: Vec<Prepared>,
+}
+
+/// An XA transaction's id, and the offsets of its rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Prepared {
+    pub xid: String,
+    pub start: u64,
+    pub end: u64,
 }
 
 impl LogFile {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use era::{Base, Cause, Doubt, End, Ending, Era, EraId, Shape, TableId};
 pub(crate) use files::{CommitLogFile, EraFiles, RawLogFile, Run, Tile};
 pub(crate) use index::Index;
-pub(crate) use log::{LogFile, Logs};
+pub(crate) use log::{LogFile, Logs, Prepared};
 pub(crate) use manifest::{Change, Entry, Precondition};
 pub(crate) use source::{DatabaseFact, DatabaseState, Mark, SourceId, SourceRecord, SyncpointRecord, split_log_name};
 

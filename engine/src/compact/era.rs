@@ -1,15 +1,18 @@
 //! Compacting one era: each tile takes in the runs above it, or has them merged to wait for more.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::UInt64Type;
 use itertools::Itertools;
+use parking_lot::Mutex;
 use rowback_formats::Column;
 
+use super::audit::{Mismatch, audit};
 use super::split::{Limits, write_tiles};
 use super::{CompactOptions, Replacement};
-use crate::catalog::{EraFiles, EraId, Record, Run, SourceId, Tile};
+use crate::catalog::{Era, EraFiles, EraId, Logs, Record, Run, SourceId, Tile};
 use crate::files::{KeyedRows, Spans, cut_by_size, disjoin, merge_range};
 use crate::key::KeyRange;
 use crate::scan::{EraScan, Output, Sight, segments};
@@ -35,7 +38,10 @@ pub(super) struct EraCompaction {
 struct Work {
     archive: Archive,
     staging: Staging,
-    era: EraId,
+    era: Era,
+    /// The stamps whose changes must fit the rows before them: those at which the era is exact, after its base.
+    audited: RangeInclusive<Stamp>,
+    mismatches: Mutex<Vec<(KeyRange, Mismatch)>>,
     columns: Arc<[Column]>,
     scan: Arc<EraScan>,
     limits: Limits,
@@ -44,6 +50,7 @@ struct Work {
 enum Task {
     Fold {
         unit: ScanUnit,
+        runs: Vec<FileRef>,
         keys: KeyRange,
         from: Option<Stamp>,
     },
@@ -58,7 +65,7 @@ impl EraCompaction {
     /// `None` if the era has no runs.
     pub(super) fn new(
         archive: &Archive,
-        source: SourceId,
+        (source, logs): (SourceId, &Logs),
         era: EraId,
         options: &CompactOptions,
         staging: &Staging,
@@ -73,10 +80,10 @@ impl EraCompaction {
         let outputs = bookkeeping.into_iter().chain(columns.iter().map(Output::stored)).collect();
         let scan = Arc::new(EraScan::new(&record.identity, Sight::everything(), outputs, &[]).ordered(true));
         let limits = Limits { bytes: archive.budget().file_bytes, rows: options.tile_rows };
-        Ok(Some(Self {
-            files,
-            work: Arc::new(Work { archive: archive.clone(), staging: staging.clone(), era, columns, scan, limits }),
-        }))
+        let (archive, staging, audited) =
+            (archive.clone(), staging.clone(), record.exact_from.next()..=record.known_until(logs));
+        let work = Work { archive, staging, era: record, audited, mismatches: Mutex::default(), columns, scan, limits };
+        Ok(Some(Self { files, work: Arc::new(work) }))
     }
 
     pub(super) fn run_rows(&self) -> u64 {
@@ -91,14 +98,12 @@ impl EraCompaction {
 
     pub(super) fn run_as_one_job(self) -> Result<Replacement> {
         let (tasks, removed) = self.work.plan(&self.files.tiles, &self.files.runs);
-        Ok(Replacement {
-            removed,
-            added: tasks.into_iter().map(|task| self.work.perform(task)).flatten_ok().try_collect()?,
-        })
+        let added = tasks.into_iter().map(|task| self.work.perform(task)).flatten_ok().try_collect()?;
+        Ok(self.work.replacement(removed, added))
     }
 
     pub(super) fn run(self, progress: &dyn Progress) -> Result<Replacement> {
-        let (work, stored) = (&self.work, self.files.clone().into_records(self.work.era).collect_vec());
+        let (work, stored) = (&self.work, self.files.clone().into_records(self.work.era.id).collect_vec());
         let (archive, mut unreported) = (&work.archive, self.run_rows());
         let EraFiles { mut tiles, mut runs } = self.files;
         let mut carried = Vec::new();
@@ -129,12 +134,12 @@ impl EraCompaction {
             }
             runs = later;
         }
-        let now = EraFiles { tiles, runs: carried }.into_records(work.era).collect_vec();
+        let now = EraFiles { tiles, runs: carried }.into_records(work.era.id).collect_vec();
         let only_in = |these: &[Record], others: &[Record]| {
             let others: std::collections::HashSet<_> = others.iter().map(Record::file).collect();
             these.iter().filter(|record| !others.contains(&record.file())).cloned().collect()
         };
-        Ok(Replacement { removed: only_in(&stored, &now), added: only_in(&now, &stored) })
+        Ok(work.replacement(only_in(&stored, &now), only_in(&now, &stored)))
     }
 }
 
@@ -176,16 +181,26 @@ impl Work {
                     tasks.push(Task::Carry { runs: above.iter().map(|run| run.sorted.file).collect(), keys })
                 }
                 (_, None) => {
-                    removed.extend(tile.map(|tile| Record::Tile(self.era, tile.clone())));
+                    removed.extend(tile.map(|tile| Record::Tile(self.era.id, tile.clone())));
                     for keys in cut_by_size(above.iter().map(|run| &run.sorted), &keys, self.limits.bytes) {
                         let unit = self.scan.unit(&keys, tile, &above);
-                        tasks.extend(unit.map(|unit| Task::Fold { unit, keys, from: tile.map(|tile| tile.from) }));
+                        let runs = above
+                            .iter()
+                            .filter(|run| run.sorted.keys.overlaps(&keys))
+                            .map(|run| run.sorted.file)
+                            .collect();
+                        tasks.extend(unit.map(|unit| Task::Fold {
+                            unit,
+                            runs,
+                            keys,
+                            from: tile.map(|tile| tile.from),
+                        }));
                     }
                 }
             }
         }
         removed.extend(
-            runs.iter().filter(|run| !kept.contains(&run.sorted.file)).map(|run| Record::Run(self.era, run.clone())),
+            runs.iter().filter(|run| !kept.contains(&run.sorted.file)).map(|run| Record::Run(self.era.id, run.clone())),
         );
         (tasks, removed)
     }
@@ -195,18 +210,28 @@ impl Work {
             Task::Carry { runs, keys } => {
                 let rows = merge_range(self.archive.files(), &runs, &keys, &self.columns)?;
                 rows.iter()
-                    .map(|rows| Ok(Record::Run(self.era, rows.write_run(&self.columns, &self.staging)?)))
+                    .map(|rows| Ok(Record::Run(self.era.id, rows.write_run(&self.columns, &self.staging)?)))
                     .collect()
             }
-            Task::Fold { unit, keys, from } => {
+            Task::Fold { unit, runs, keys, from } => {
                 let (rows, spans) = self.versions(&unit.read_whole(self.archive.files())?);
+                if let Some(changes) = merge_range(self.archive.files(), &runs, &keys, &self.columns)?
+                    && let Some(mismatch) = audit(&self.era, &self.audited, &changes, (&rows, &spans))?
+                {
+                    self.mismatches.lock().push((keys.clone(), mismatch));
+                }
                 // Where there was no tile, nothing was alive before the first change.
                 let from =
                     from.unwrap_or_else(|| Stamp(spans.from.iter().copied().min().unwrap_or_default()).previous());
                 let tiles = write_tiles(&rows, &spans, (keys, from), &self.limits, &self.columns, &self.staging)?;
-                Ok(tiles.into_iter().map(|tile| Record::Tile(self.era, tile)).collect())
+                Ok(tiles.into_iter().map(|tile| Record::Tile(self.era.id, tile)).collect())
             }
         }
+    }
+
+    fn replacement(&self, removed: Vec<Record>, added: Vec<Record>) -> Replacement {
+        let mismatches = std::mem::take(&mut *self.mismatches.lock());
+        Replacement { removed, added, era: self.era.id, mismatches }
     }
 
     fn versions(&self, batch: &RecordBatch) -> (KeyedRows, Spans) {

@@ -1,5 +1,6 @@
 //! Compaction: folding runs into tiles, so that a read costs what the table weighed at its time.
 
+mod audit;
 mod era;
 mod split;
 
@@ -7,11 +8,13 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use self::audit::Mismatch;
 use self::era::EraCompaction;
-use crate::catalog::{Change, Entry, Precondition, Record, SourceId};
+use crate::catalog::{Change, Doubt, Entry, EraId, Logs, Precondition, Record, SourceId, SourceRecord};
+use crate::key::KeyRange;
 use crate::store::Staging;
 use crate::work::Jobs;
-use crate::{Archive, Progress, Result, Unit};
+use crate::{Archive, Progress, Result, Stamp, Unit};
 
 /// An entry is committed once this many files are replaced, so that an interruption loses little.
 const FILES_PER_ENTRY: usize = 4096;
@@ -36,11 +39,14 @@ pub struct CompactReport {
     pub tiles_written: u64,
     pub bytes_written: u64,
     pub objects_deleted: u64,
+    /// Evidence of writes that bypassed the log. Those rows are suspect from now on.
+    pub findings: Vec<String>,
 }
 
 /// Files that are to take the place of others.
-#[derive(Default)]
 struct Replacement {
+    era: EraId,
+    mismatches: Vec<(KeyRange, Mismatch)>,
     removed: Vec<Record>,
     added: Vec<Record>,
 }
@@ -48,7 +54,9 @@ struct Replacement {
 impl Archive {
     /// No answer changes, and other processes can read, ingest and compact meanwhile.
     pub fn compact(&self, options: &CompactOptions, progress: &dyn Progress) -> Result<CompactReport> {
-        self.source(None).map(drop).or_else(|error| if self.sources()?.is_empty() { Err(error) } else { Ok(()) })?;
+        if self.sources()?.is_empty() {
+            return Err(self.emptiness());
+        }
         let mut report = CompactReport::default();
         for source in self.index().sources()? {
             // Another compactor got there first if an entry fails. What it left is then looked at again.
@@ -70,9 +78,9 @@ impl Archive {
         report: &mut CompactReport,
     ) -> Result<bool> {
         let staging = Staging::new(self.store().clone());
-        let mut compactions = Vec::new();
+        let (mut compactions, logs) = (Vec::new(), Logs::new(self.index().logs(source)?));
         for era in self.index().eras(source)? {
-            compactions.extend(EraCompaction::new(self, source, era.id, options, &staging)?);
+            compactions.extend(EraCompaction::new(self, (source, &logs), era.id, options, &staging)?);
         }
         progress.begin("compacting", compactions.iter().map(EraCompaction::run_rows).sum(), Unit::Rows);
         // A large era spreads over the cores by itself. Small ones go side by side.
@@ -99,21 +107,59 @@ impl Archive {
         staging: &Staging,
         report: &mut CompactReport,
     ) -> Result<bool> {
-        let (removed, added): (Vec<_>, Vec<_>) =
-            replacements.into_iter().map(|files| (files.removed, files.added)).unzip();
-        let (removed, added) = (removed.concat(), added.concat());
-        let requires = removed.iter().filter_map(Record::file).map(Precondition::Holds).collect();
+        let (mut removed, mut added, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut record = self.index().sources()?.into_iter().find(|record| record.id == source);
+        for replacement in replacements {
+            removed.extend(replacement.removed);
+            added.extend(replacement.added);
+            if let Some(record) = record.as_ref().filter(|_| !replacement.mismatches.is_empty()) {
+                added.extend(self.cast_doubt(record, replacement.era, replacement.mismatches, &mut findings)?);
+            }
+        }
+        let mut requires: Vec<_> = removed.iter().filter_map(Record::file).map(Precondition::Holds).collect();
+        // Changing an era is an ingest's business, and is done as one would do it.
+        if let Some(mut record) = record.take().filter(|_| !findings.is_empty()) {
+            requires.push(Precondition::Revision(source, record.revision));
+            record.revision += 1;
+            added.push(Record::Source(record));
+        }
         let removals = removed.iter().cloned().map(|record| Change::Remove(source, record));
-        let entry = Entry::new(
-            requires,
-            removals.chain(added.iter().cloned().map(|record| Change::Put(source, record))).collect(),
-        );
-        if !removed.is_empty() && !self.commit(&entry, staging)? {
+        let changes = removals.chain(added.iter().cloned().map(|record| Change::Put(source, record))).collect();
+        if !removed.is_empty() && !self.commit(&Entry::new(requires, changes), staging)? {
             return Ok(false);
         }
+        report.findings.append(&mut findings);
         report.runs_folded += removed.iter().filter(|record| matches!(record, Record::Run(..))).count() as u64;
         report.tiles_written += added.iter().filter(|record| matches!(record, Record::Tile(..))).count() as u64;
         report.bytes_written += added.iter().filter_map(Record::file).map(|file| file.length).sum::<u64>();
         Ok(true)
+    }
+
+    /// The era's record, with each range of keys suspect back to where it was last known to be right.
+    fn cast_doubt(
+        &self,
+        source: &SourceRecord,
+        era: EraId,
+        mismatches: Vec<(KeyRange, Mismatch)>,
+        findings: &mut Vec<String>,
+    ) -> Result<Option<Record>> {
+        let Some(mut era) = self.index().era(source.id, era)? else { return Ok(None) };
+        let syncpoints = self.index().syncpoints(source.id)?;
+        let first = mismatches.iter().map(|(_, mismatch)| mismatch).min().cloned();
+        let evidence =
+            |Mismatch { stamp, how }: &Mismatch| format!("the transaction at {} {how}", source.place(*stamp));
+        findings.extend(first.map(|first| {
+            format!(
+                "{} is suspect: {}, so a write may have bypassed the log",
+                era.shape_at(first.stamp).name,
+                evidence(&first)
+            )
+        }));
+        for (keys, mismatch) in mismatches {
+            let last_equal = syncpoints.iter().rfind(|point| point.era == era.id && point.stamp < mismatch.stamp);
+            let from = last_equal.map_or(era.exact_from, |point| point.stamp).next();
+            era.doubts.push(Doubt { from, until: Stamp::OPEN, keys, evidence: evidence(&mismatch) });
+        }
+        Ok(Some(Record::Era(era)))
     }
 }

@@ -89,8 +89,12 @@ impl Walk<'_> {
                     stamp = stamp.next();
                 }
                 self.report.notes.push(format!(
-                    "{} gives no log position, so no log can be joined to it; dump with --single-transaction --source-data",
-                    capture.label
+                    "{} {}, so no log can be joined to it; dump with --single-transaction --source-data",
+                    capture.label,
+                    match capture.gtids.as_ref().is_some_and(|gtids| !gtids.is_empty()) {
+                        true => "gives only a GTID set, which its rows may be ahead of or behind",
+                        false => "gives no log position",
+                    }
                 ));
                 (known.unwrap_or(stamp), known.unwrap_or(stamp), Some(*fingerprint))
             }
@@ -190,7 +194,8 @@ impl Walk<'_> {
                 ours.unknown_columns.len() + ours.inexact_columns.len()
                     < theirs.unknown_columns.len() + theirs.inexact_columns.len()
             };
-            let is_spare = draft.stored(later).is_none() && !knows_more(&draft[later], &draft[earlier]);
+            let is_doubted = draft[earlier].doubts.iter().any(|doubt| doubt.until >= stamp) && !is_repeat;
+            let is_spare = draft.stored(later).is_none() && !is_doubted && !knows_more(&draft[later], &draft[earlier]);
             adds_nothing = self.audit(earlier, later, stamp, is_repeat)? && is_spare;
         }
         let timeline = &mut self.pipeline.timeline;
@@ -221,7 +226,7 @@ impl Walk<'_> {
                     .notes
                     .push(format!("{table} is suspect until then: {evidence}, so a write may have bypassed the log"));
                 let from = last_equal.unwrap_or(draft[era].exact_from).next();
-                draft[era].doubts.push(Doubt { from, until: stamp, keys: KeyRange::default(), evidence });
+                draft[era].doubts.push(Doubt { from, until: stamp.previous(), keys: KeyRange::default(), evidence });
             }
         }
         Ok(equal_rows.is_some())

@@ -1,14 +1,15 @@
 //! Which tables a change can reach through foreign keys, where the server does not log that.
 
 use rowback_formats::binlog::ColumnMask;
-use rowback_formats::{ReferenceAction, TableName};
+use rowback_formats::{ForeignKey, ReferenceAction, TableDef, TableName};
 
+use super::resolve::Matcher;
 use super::timeline::Timeline;
 use crate::Stamp;
 use crate::catalog::{Cause, EraId};
 
 /// What happens to some rows of a table.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Impact {
     Delete,
     /// The columns, by position.
@@ -17,59 +18,73 @@ pub(super) enum Impact {
     Any,
 }
 
+/// A table that a cascade may come to.
+#[derive(Clone, PartialEq)]
+struct Reached {
+    name: TableName,
+    impact: Impact,
+    /// Whether it can be told just which of its rows are changed, and how.
+    is_derivable: bool,
+    is_origin: bool,
+    /// Whether the only era that has its rows is still in a snapshot's window.
+    is_blurred: bool,
+}
+
 impl Timeline<'_> {
     /// Halts every table that `impact` on `parent` could change by a cascade.
     pub(super) fn halt_cascades(&mut self, parent: &TableName, impact: Impact, stamp: Stamp) {
-        let mut reached = vec![(parent.clone(), impact)];
-        let mut children: Vec<EraId> = Vec::new();
-        let mut next = 0;
-        while let Some((table, impact)) = reached.get(next).cloned() {
+        self.plan_cascades(parent, impact, stamp, false);
+    }
+
+    /// The eras in which the cascades of `impact` on `parent` can be derived, if the parent's rows `are_known`.
+    /// The others that they could change are halted.
+    pub(super) fn plan_cascades(
+        &mut self,
+        parent: &TableName,
+        impact: Impact,
+        stamp: Stamp,
+        are_known: bool,
+    ) -> Vec<EraId> {
+        let mut reached =
+            vec![Reached { name: parent.clone(), impact, is_derivable: are_known, is_origin: true, is_blurred: false }];
+        let (mut derivable, mut lost, mut next) = (Vec::new(), Vec::new(), 0);
+        while let Some(from) = reached.get(next).cloned() {
             next += 1;
-            for (child, name, effect) in self.cascades_from(&table, &impact, stamp) {
-                children.push(child);
-                let step = (name.clone(), effect);
+            for (child, step) in self.cascades_from(&from, stamp) {
+                if step.is_derivable { &mut derivable } else { &mut lost }.push(child);
                 reached.extend((!reached.contains(&step)).then_some(step));
             }
         }
-        for child in children {
-            if self.is_receiver(child) {
-                self.halt(child, stamp, Cause::Cascade { parent: parent.clone() });
-            }
-        }
+        lost.retain(|child| self.is_receiver(*child));
+        lost.into_iter().for_each(|child| self.halt(child, stamp, Cause::Cascade { parent: parent.clone() }));
+        derivable
     }
 
-    fn cascades_from(&self, table: &TableName, impact: &Impact, stamp: Stamp) -> Vec<(EraId, &TableName, Impact)> {
+    fn cascades_from(&self, from: &Reached, stamp: Stamp) -> Vec<(EraId, Reached)> {
         let mut found = Vec::new();
         for (child, name, def) in self.referrers(stamp) {
-            for key in def.foreign_keys.iter().filter(|key| acts(key.on_delete) || acts(key.on_update)) {
+            for (index, key) in def.foreign_keys.iter().enumerate().filter(|(_, key)| is_active(key)) {
                 // A parent whose own foreign keys are not known could be reached from any other table.
-                let (impact, parent) = match self.definition(&key.parent, stamp) {
-                    parent if key.parent == *table => (impact, parent),
-                    None if name != table => (&Impact::Any, None),
+                let (impact, referenced) = match self.definition(&key.parent, stamp) {
+                    parent if key.parent == from.name => {
+                        (&from.impact, parent.and_then(|parent| parent_positions(key, parent)))
+                    }
+                    None if *name != from.name => (&Impact::Any, None),
                     _ => continue,
                 };
-                let is_referenced = |position: usize| {
-                    let column = parent.and_then(|parent| parent.columns.get(position));
-                    column.is_none_or(|column| {
-                        key.parent_columns.iter().any(|name| name.to_lowercase() == column.name.to_lowercase())
-                    })
-                };
-                let (deletes, updates) = match impact {
-                    Impact::Delete => (true, false),
-                    Impact::Update(changed) => (false, changed.iter().any(is_referenced)),
-                    Impact::Any => (true, true),
-                };
-                if deletes && key.on_delete == ReferenceAction::Cascade {
-                    found.push((child, name, Impact::Delete));
-                }
-                if (deletes && key.on_delete == ReferenceAction::SetNull) || (updates && acts(key.on_update)) {
-                    let mut changed = ColumnMask::default();
-                    let columns = def.columns.iter().enumerate();
-                    columns
-                        .filter(|(_, column)| key.columns.contains(&column.id))
-                        .for_each(|(position, _)| changed.insert(position));
-                    found.push((child, name, Impact::Update(changed)));
-                }
+                let is_joining = self.is_joining(child);
+                // Rows read during a window may show the cascade already. Only a first step that removes the
+                // reference comes to the same end if it is taken again.
+                let is_repeatable = from.is_origin && *impact == Impact::Delete;
+                let is_derivable = from.is_derivable
+                    && !from.is_blurred
+                    && (is_repeatable || !is_joining)
+                    && referenced.is_some()
+                    && Matcher::new(def, index).is_some();
+                let is_blurred = is_joining && self.live(name).is_none_or(|live| self.draft[live].is_halted_at(stamp));
+                // Where an exact era has the same name, that one passes the change on.
+                let step = |impact| Reached { name: name.clone(), impact, is_derivable, is_origin: false, is_blurred };
+                found.extend(effects(key, def, impact, referenced.as_deref()).map(|impact| (child, step(impact))));
             }
         }
         found
@@ -90,6 +105,43 @@ impl Timeline<'_> {
         written.into_iter().for_each(|era| self.halt(era, stamp, Cause::StatementFormat));
         tables.iter().for_each(|name| self.halt_cascades(name, Impact::Any, stamp));
     }
+}
+
+/// What `key` does to its own table when the parent, whose `referenced` columns may not be known, has `impact`.
+fn effects(
+    key: &ForeignKey,
+    def: &TableDef,
+    impact: &Impact,
+    referenced: Option<&[usize]>,
+) -> impl Iterator<Item = Impact> {
+    let (deletes, updates) = match impact {
+        Impact::Delete => (true, false),
+        Impact::Update(changed) => {
+            (false, referenced.is_none_or(|columns| columns.iter().any(|at| changed.contains(*at))))
+        }
+        Impact::Any => (true, true),
+    };
+    let update =
+        ((deletes && key.on_delete == ReferenceAction::SetNull) || (updates && acts(key.on_update))).then(|| {
+            let mut changed = ColumnMask::default();
+            let own = def.columns.iter().enumerate().filter(|(_, column)| key.columns.contains(&column.id));
+            own.for_each(|(position, _)| changed.insert(position));
+            Impact::Update(changed)
+        });
+    (deletes && key.on_delete == ReferenceAction::Cascade).then_some(Impact::Delete).into_iter().chain(update)
+}
+
+/// The positions of the columns that `key` refers to.
+pub(super) fn parent_positions(key: &ForeignKey, parent: &TableDef) -> Option<Vec<usize>> {
+    let position = |name: &String| {
+        let id = parent.column_named(name)?.id;
+        parent.columns.iter().position(|column| column.id == id)
+    };
+    key.parent_columns.iter().map(position).collect()
+}
+
+pub(super) fn is_active(key: &ForeignKey) -> bool {
+    acts(key.on_delete) || acts(key.on_update)
 }
 
 /// InnoDB refuses `SET DEFAULT`, or takes it for `RESTRICT`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, UInt8Array, UInt64Array};
 use bytes::Bytes;
-use rowback_formats::binlog::{ChangeBuilder, RowError, RowPlan, RowsEvent, RowsKind, RowsSummary, summarize};
+use rowback_formats::binlog::{ChangeBuilder, Changes, RowError, RowPlan, RowsEvent, RowsKind, RowsSummary, summarize};
 use rowback_formats::{TableDef, TableName};
 
 use crate::catalog::{Cause, EraId};
@@ -24,6 +24,8 @@ pub(super) struct Target {
     pub def: Arc<TableDef>,
     pub identity: Identity,
     pub plan: RowPlan,
+    /// Whether the resolver takes all of its changes, so that a worker need only count them.
+    pub is_mirrored: bool,
 }
 
 #[derive(Default)]
@@ -43,15 +45,8 @@ pub(super) struct Step {
 }
 
 pub(super) enum Action {
-    Rows {
-        route: u32,
-        event: RowsEvent,
-    },
-    /// What [`Action::Rows`] becomes once it is decoded, and all that is left of a log that was not kept.
-    Counted {
-        route: u32,
-        effect: Effect,
-    },
+    /// A worker counts the event's rows. Of a log that was not kept, only the effect is left.
+    Rows { route: u32, event: Option<RowsEvent>, effect: Effect },
     /// The SQL text of the rows that follow.
     Text(Bytes),
     /// A transaction with nothing else.
@@ -64,23 +59,39 @@ pub(super) struct Decoded {
     pub changes: Vec<(EraId, KeyedRows)>,
     /// For an era whose changes stop short, the first commit that they lack.
     pub failures: Vec<(EraId, Stamp, Cause)>,
+    /// The targets whose changes are left to the resolver.
+    pub unresolved: Vec<Unresolved>,
+}
+
+pub(super) struct Unresolved {
+    pub route: usize,
+    pub era: EraId,
+    /// Whether some of its rows can be made whole only from the table's current ones.
+    pub needs_mirror: bool,
 }
 
 impl Chunk {
     pub(super) fn decode(mut self) -> Result<Decoded> {
         let mut steps_by_route = vec![Vec::new(); self.routes.len()];
         for step in &self.steps {
-            if let Action::Rows { route, event } = &step.action {
+            if let Action::Rows { route, event: Some(event), .. } = &step.action {
                 steps_by_route[*route as usize].push((self.commits[step.commit as usize].stamp, step.ordinal, event));
             }
         }
-        let (mut changes, mut failures, mut summaries) = (Vec::new(), Vec::new(), Vec::new());
-        for (route, events) in self.routes.iter().zip(&steps_by_route) {
+        let (mut changes, mut failures, mut unresolved, mut summaries) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (index, (route, events)) in self.routes.iter().zip(&steps_by_route).enumerate() {
             let mut counted = Vec::new();
             for target in route.targets.iter().filter(|_| !events.is_empty()) {
-                let (decoded, failure) = target.decode_what_it_can(events)?;
+                let mut partial = events.iter().filter(|(.., event)| event.is_partial(&target.plan)).peekable();
+                if target.is_mirrored || partial.peek().is_some() {
+                    let needs_mirror = target.is_mirrored || partial.any(|(.., event)| event.kind != RowsKind::Insert);
+                    unresolved.push(Unresolved { route: index, era: target.era, needs_mirror });
+                    continue;
+                }
+                let Attempt { sound, failure } = target.decode_what_it_can(events)?;
                 failures.extend(failure.map(|(stamp, cause)| (target.era, stamp, cause)));
-                if let Some((rows, summaries)) = decoded {
+                if let Some((rows, summaries)) = sound {
                     changes.push((target.era, rows));
                     counted = summaries;
                 }
@@ -88,44 +99,44 @@ impl Chunk {
             summaries.push(counted.into_iter());
         }
         for step in &mut self.steps {
-            if let Action::Rows { route, event } = &step.action {
-                let summary =
-                    summaries[*route as usize].next().map_or_else(|| count(event), |summary| Ok(Some(summary)))?;
-                step.action = Action::Counted { route: *route, effect: effect(event, summary) };
+            if let Action::Rows { route, event: Some(event), effect } = &mut step.action
+                && let Some(summary) =
+                    summaries[*route as usize].next().map_or_else(|| count(event), |found| Ok(Some(found)))?
+            {
+                (effect.rows, effect.changed) = (Some(summary.rows), summary.changed);
             }
         }
-        Ok(Decoded { chunk: self, changes, failures })
+        Ok(Decoded { chunk: self, changes, failures, unresolved })
     }
 }
 
 type Events<'a> = [(Stamp, Ordinal, &'a RowsEvent)];
-type Changes = (KeyedRows, Vec<RowsSummary>);
+type Counted = (KeyedRows, Vec<RowsSummary>);
+
+/// The changes of some events up to the first that cannot be decoded, and what is wrong with that one.
+struct Attempt {
+    sound: Option<Counted>,
+    failure: Option<(Stamp, Cause)>,
+}
 
 impl Target {
-    /// The changes of the events up to the first that cannot be decoded, and what is wrong with that one.
-    fn decode_what_it_can(&self, events: &Events<'_>) -> Result<(Option<Changes>, Option<(Stamp, Cause)>)> {
-        let whole_error = match self.decode(events)? {
-            Ok(changes) => return Ok((Some(changes), None)),
-            Err(error) => error,
+    fn decode_what_it_can(&self, events: &Events<'_>) -> Result<Attempt> {
+        let mut first_fault = match self.decode(events)? {
+            Ok(changes) => return Ok(Attempt { sound: Some(changes), failure: None }),
+            Err(error) => (0, error),
         };
         // Some faults show only when a whole column is checked, so the event is looked for afresh.
-        let mut first_fault = (0, whole_error);
         for (index, event) in events.chunks(1).enumerate() {
             if let Err(error) = self.decode(event)? {
                 first_fault = (index, error);
                 break;
             }
         }
-        let cause = match first_fault.1 {
-            error @ RowError::Corrupt { .. } => return Err(Error::Input(error.to_string())),
-            RowError::PartialImage => Cause::PartialImage,
-            error => Cause::Undecodable(error.to_string()),
-        };
         let sound = self.decode(&events[..first_fault.0])?.ok().filter(|(rows, _)| rows.len() > 0);
-        Ok((sound, Some((events[first_fault.0].0, cause))))
+        Ok(Attempt { sound, failure: Some((events[first_fault.0].0, cause_of(first_fault.1)?)) })
     }
 
-    fn decode(&self, events: &Events<'_>) -> Result<Result<Changes, RowError>> {
+    fn decode(&self, events: &Events<'_>) -> Result<Result<Counted, RowError>> {
         let mut builder = ChangeBuilder::new(&self.def);
         let (mut stamps, mut ordinals, mut summaries) = (Vec::new(), Vec::new(), Vec::with_capacity(events.len()));
         for (stamp, ordinal, event) in events {
@@ -141,34 +152,41 @@ impl Target {
             Err(error) => return Ok(Err(error)),
         };
         ordinals.iter_mut().zip(&changes.row_numbers).for_each(|(ordinal, row)| *ordinal += u64::from(*row));
-        let columns = &self.def.columns;
-        let mut rows = KeyedRows::new(self.identity.keys(columns, &changes.values)?, columns, changes.values);
-        let operations = UInt8Array::from_iter_values(changes.operations.iter().map(|operation| *operation as u8));
-        rows.fields.extend([
-            (FieldId::STAMP, Arc::new(UInt64Array::from(stamps)) as ArrayRef),
-            (FieldId::ORDINAL, Arc::new(UInt64Array::from(ordinals))),
-            (FieldId::OPERATION, Arc::new(operations)),
-            (FieldId::CHANGED, Arc::new(changes.changed)),
-        ]);
-        let old_values = columns.iter().zip(changes.old_values);
-        rows.fields.extend(old_values.filter_map(|(column, old)| Some((FieldId::old_value(column.id), old?))));
-        Ok(Ok((rows, summaries)))
+        Ok(Ok((run_rows(&self.def, &self.identity, changes, stamps, ordinals)?, summaries)))
+    }
+}
+
+/// Changes, with the columns that a run has.
+pub(super) fn run_rows(
+    def: &TableDef,
+    identity: &Identity,
+    changes: Changes,
+    stamps: Vec<u64>,
+    ordinals: Vec<u64>,
+) -> Result<KeyedRows> {
+    let columns = &def.columns;
+    let mut rows = KeyedRows::new(identity.keys(columns, &changes.values)?, columns, changes.values);
+    let operations = UInt8Array::from_iter_values(changes.operations.iter().map(|operation| *operation as u8));
+    rows.fields.extend([
+        (FieldId::STAMP, Arc::new(UInt64Array::from(stamps)) as ArrayRef),
+        (FieldId::ORDINAL, Arc::new(UInt64Array::from(ordinals))),
+        (FieldId::OPERATION, Arc::new(operations)),
+        (FieldId::CHANGED, Arc::new(changes.changed)),
+    ]);
+    let old_values = columns.iter().zip(changes.old_values);
+    rows.fields.extend(old_values.filter_map(|(column, old)| Some((FieldId::old_value(column.id), old?))));
+    Ok(rows)
+}
+
+/// A corrupt event condemns its file, and any other fault only its table.
+pub(super) fn cause_of(error: RowError) -> Result<Cause> {
+    match error {
+        RowError::Corrupt { .. } => Err(Error::Input(error.to_string())),
+        error => Ok(Cause::Undecodable(error.to_string())),
     }
 }
 
 /// `None` if the table map alone does not tell where rows end.
 fn count(event: &RowsEvent) -> Result<Option<RowsSummary>> {
-    match summarize(event) {
-        Err(error @ RowError::Corrupt { .. }) => Err(Error::Input(error.to_string())),
-        summary => Ok(summary.ok()),
-    }
-}
-
-fn effect(event: &RowsEvent, summary: Option<RowsSummary>) -> Effect {
-    Effect {
-        kind: event.kind.into(),
-        rows: summary.as_ref().map(|summary| summary.rows),
-        changed: summary.map(|summary| summary.changed).unwrap_or_default(),
-        may_cascade: event.kind != RowsKind::Insert && event.may_cascade_unlogged(),
-    }
+    summarize(event).map(Some).or_else(|error| cause_of(error).map(|_| None))
 }

@@ -1,7 +1,7 @@
 //! Walking one log file: from the input, from what was kept of it, or from the commit log alone.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::PathBuf;
 
 use rowback_formats::GtidSet;
 use rowback_formats::binlog::{BinlogError, BinlogReader, Ending, Event};
@@ -12,7 +12,7 @@ use super::inputs::LogInput;
 use super::lineage::tail_fingerprint;
 use super::walk::Walk;
 use crate::catalog::{LogFile, Record};
-use crate::files::commit_log::{Commit, Kind, Rows};
+use crate::files::commit_log::{Commit, Kind, Outcome, Rows};
 use crate::files::raw_log;
 use crate::stamp::Slot;
 use crate::{Error, Ordinal, Result, Stamp};
@@ -28,7 +28,8 @@ impl Walk<'_> {
         let Some(mut log) = stored.clone().or_else(|| input.map(|input| unread(slot, input))) else { return Ok(()) };
         let mut was_read_whole = true;
         if let Some(stored) = &stored {
-            was_read_whole = self.walk_again(stored, input)?;
+            was_read_whole = self.walk_again(stored)?;
+            self.undecided.recall(stored);
         }
         self.do_tasks_until(log.end_stamp(), &log.executed())?;
         if let Some(input) = input.filter(|_| !log.closed) {
@@ -40,36 +41,47 @@ impl Walk<'_> {
     }
 
     /// Brings the live eras through what an earlier ingest saw. Says whether it had reason to read all of that.
-    fn walk_again(&mut self, log: &LogFile, input: Option<&LogInput>) -> Result<bool> {
+    fn walk_again(&mut self, log: &LogFile) -> Result<bool> {
         self.pipeline.is_recording = false;
         let mut executed = log.previous_gtids.clone();
         self.do_tasks_until(Stamp::new(log.slot, log.head_end), &executed)?;
         if !self.has_work_before(log.end_stamp()) {
             return Ok(false);
         }
-        let source = self.pipeline.timeline.draft.source.id;
-        let label = self.log_label(log.slot);
-        let (file, kept_end) = match input {
-            Some(input) => (Some(input.open()?), log.end),
-            None if log.raw_end == 0 => (None, 0),
-            None => {
-                let pieces =
-                    self.archive.index().raw_logs(source)?.into_iter().filter(|piece| piece.from.slot() == log.slot);
-                (Some(raw_log::restore(pieces.collect(), self.archive.store(), self.archive.budget())?), log.raw_end)
-            }
-        };
-        if let Some(file) = file {
-            let mut reader = Reader::open(file, log.slot, Path::new(&label))?;
+        let opened = self.open_log(log.slot)?;
+        let kept_end = opened.as_ref().map_or(0, |(_, end)| log.end.min(*end));
+        if let Some((mut reader, _)) = opened {
             while let Some(commit) = reader.next_commit()?.filter(|commit| commit.stamp.offset() <= kept_end) {
                 self.begin_commit(&commit, &mut executed)?;
                 if !self.has_work_before(log.end_stamp()) {
                     return self.pipeline.drain().map(|()| false);
                 }
-                self.take_events(&commit, &mut reader)?;
+                self.take_transaction(&commit, &mut reader).map_err(|error| error.within_file(&reader.path))?;
             }
         }
         self.replay_commit_log(log, Stamp::new(log.slot, kept_end), &mut executed)?;
         self.pipeline.drain().map(|()| true)
+    }
+
+    /// A reader of the input, or else of what was kept of the file, and the offset up to which it has the file.
+    pub(super) fn open_log(&self, slot: Slot) -> Result<Option<(Reader, u64)>> {
+        let draft = &self.pipeline.timeline.draft;
+        let (file, end) = match (self.inputs.get(&slot), draft.stored_logs.get(slot)) {
+            (Some(input), stored) if stored.is_none_or(|stored| input.size_bytes >= stored.end) => {
+                (input.open()?, input.size_bytes)
+            }
+            (_, Some(stored)) if stored.raw_end > 0 => {
+                let pieces = self
+                    .archive
+                    .index()
+                    .raw_logs(draft.source.id)?
+                    .into_iter()
+                    .filter(|piece| piece.from.slot() == slot);
+                (raw_log::restore(pieces.collect(), self.archive.store(), self.archive.budget())?, stored.raw_end)
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some((Reader::open(file, slot, self.log_label(slot).into())?, end)))
     }
 
     fn has_work_before(&self, stamp: Stamp) -> bool {
@@ -95,6 +107,9 @@ impl Walk<'_> {
                     // DDL has a row for each of its tables.
                     let is_first_row = std::mem::replace(&mut last, (commit.stamp, statement.number)) != last;
                     match (statement.effect.kind, statement.context, statement.table) {
+                        (Kind::Nothing, ..) if let Outcome::XaCommitted(xid) = &commit.outcome => {
+                            self.take_blind_commit(commit, xid)?
+                        }
                         (Kind::Lost, ..) => self.take_loss(commit, ordinal, &String::from_utf8_lossy(sql))?,
                         (_, Some(context), _) if is_first_row => self.take_query(commit, ordinal, sql, context)?,
                         (_, None, Some(table)) => {
@@ -111,12 +126,12 @@ impl Walk<'_> {
     /// Reads an input on from where the archive's knowledge of it ends.
     fn walk_new(&mut self, log: &mut LogFile, input: &LogInput) -> Result<()> {
         self.pipeline.is_recording = true;
-        let mut reader = Reader::open(input.open()?, log.slot, &input.path)?;
+        let mut reader = Reader::open(input.open()?, log.slot, input.path.clone())?;
         reader.seek(log.end)?;
         let (mut executed, mut reported) = (log.executed(), 0);
         while let Some(commit) = reader.next_commit()? {
             self.begin_commit(&commit, &mut executed)?;
-            self.take_events(&commit, &mut reader)?;
+            self.take_transaction(&commit, &mut reader).map_err(|error| error.within_file(&reader.path))?;
             log.from_micros = log.from_micros.min(commit.time_micros);
             log.until_micros = log.until_micros.max(commit.time_micros);
             self.report.transactions += 1;
@@ -124,10 +139,11 @@ impl Walk<'_> {
                 self.progress.advance(commit.stamp.offset() - std::mem::replace(&mut reported, commit.stamp.offset()));
             }
         }
-        self.pipeline.drain().map_err(|error| reader.name_file(error))?;
+        self.pipeline.drain().map_err(|error| error.within_file(&input.path))?;
         self.pipeline.output.end_commit_log(&mut self.pipeline.timeline.draft)?;
         self.progress.advance(input.size_bytes.saturating_sub(reported));
         log.end = reader.inner.offset();
+        log.prepared = self.undecided.in_file(log.slot);
         log.gtids = executed.difference(&log.previous_gtids);
         log.tail_fingerprint = tail_fingerprint(input, log.end)?;
         let unfinished = |how: String| {
@@ -152,17 +168,14 @@ impl Walk<'_> {
         self.do_tasks_until(log.end_stamp(), &executed)
     }
 
-    fn take_events(&mut self, commit: &Commit, reader: &mut Reader<'_>) -> Result<()> {
-        self.take_each_event(commit, reader).map_err(|error| reader.name_file(error))
-    }
-
-    fn take_each_event(&mut self, commit: &Commit, reader: &mut Reader<'_>) -> Result<()> {
-        if std::mem::take(&mut reader.is_fresh) {
-            self.pipeline.forget_table_maps();
-        }
+    pub(super) fn take_events(
+        &mut self,
+        commit: &Commit,
+        mut next_event: impl FnMut() -> Result<Option<Event>>,
+    ) -> Result<()> {
         // A row takes at least a byte, so the bytes before an event leave room to number all the rows before it.
         let (mut number, mut bytes_before) = (1, 0);
-        while let Some(event) = reader.inner.next_event().map_err(|error| Error::Input(error.to_string()))? {
+        while let Some(event) = next_event()? {
             if number > Ordinal::MAX_STATEMENT {
                 let limit = Ordinal::MAX_STATEMENT;
                 return Err(Error::Input(format!(
@@ -196,7 +209,7 @@ impl Walk<'_> {
         // The raw log has the rows of every table, also of those that the user wants kept out.
         let input = input.filter(|_| !self.delivery.tables.excludes_any());
         log.pinned |= self.delivery.keep_log && input.is_some();
-        let pending_end = self.pipeline.last_pending.offset();
+        let pending_end = self.pipeline.last_pending.offset().max(log.prepared.last().map_or(0, |last| last.end));
         let needed_end = if log.pinned {
             log.end
         } else if was_read_whole {
@@ -237,33 +250,33 @@ fn unread(slot: Slot, input: &LogInput) -> LogFile {
         gtids: GtidSet::default(),
         raw_end: 0,
         pinned: false,
+        prepared: Vec::new(),
     }
 }
 
 /// Gives a file's transactions their stamps, and its errors its name.
-struct Reader<'a> {
+pub(super) struct Reader {
     inner: BinlogReader<File>,
     slot: Slot,
-    path: &'a Path,
-    /// Whether no event has been taken from it yet.
-    is_fresh: bool,
+    path: PathBuf,
 }
 
-impl<'a> Reader<'a> {
-    fn open(file: File, slot: Slot, path: &'a Path) -> Result<Self> {
-        Ok(Self {
-            inner: BinlogReader::open(file).map_err(|error| Error::in_file(path, error))?,
-            slot,
-            path,
-            is_fresh: true,
-        })
+impl Reader {
+    fn open(file: File, slot: Slot, path: PathBuf) -> Result<Self> {
+        Ok(Self { inner: BinlogReader::open(file).map_err(|error| Error::in_file(&path, error))?, slot, path })
     }
 
-    fn seek(&mut self, offset: u64) -> Result<()> {
+    pub(super) fn seek(&mut self, offset: u64) -> Result<()> {
         self.inner.seek(offset).map_err(|error| self.bad(error))
     }
 
-    fn next_commit(&mut self) -> Result<Option<Commit>> {
+    /// Its caller names the file, as it does for every other fault of a transaction.
+    #[inline]
+    pub(super) fn next_event(&mut self) -> Result<Option<Event>> {
+        self.inner.next_event().map_err(|error| Error::Input(error.to_string()))
+    }
+
+    pub(super) fn next_commit(&mut self) -> Result<Option<Commit>> {
         Ok(self.inner.next_transaction().map_err(|error| self.bad(error))?.map(|transaction| Commit {
             stamp: Stamp::new(self.slot, transaction.end),
             size_bytes: transaction.end - transaction.start,
@@ -275,10 +288,6 @@ impl<'a> Reader<'a> {
     }
 
     fn bad(&self, error: BinlogError) -> Error {
-        Error::in_file(self.path, error)
-    }
-
-    fn name_file(&self, error: Error) -> Error {
-        error.within_file(self.path)
+        Error::in_file(&self.path, error)
     }
 }

@@ -17,9 +17,11 @@ mod lineage;
 mod log_file;
 mod output;
 mod pipeline;
+mod resolve;
 mod rewrite;
 mod timeline;
 mod walk;
+mod xa;
 
 use std::fmt;
 use std::path::PathBuf;

@@ -12,9 +12,10 @@ use super::draft::Draft;
 use super::inputs::LogInput;
 use super::pipeline::Pipeline;
 use super::timeline::Timeline;
+use super::xa::Undecided;
 use super::{Delivery, IngestReport, lineage};
 use crate::catalog::{Cause, Logs};
-use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
+use crate::files::commit_log::{Commit, Effect, Kind, Statement};
 use crate::stamp::Slot;
 use crate::store::Staging;
 use crate::{Archive, Ordinal, Progress, Result, Stamp, Unit};
@@ -30,7 +31,8 @@ pub(super) struct Walk<'a> {
     pub pipeline: Pipeline<'a>,
     pub agenda: Agenda,
     pub report: IngestReport,
-    inputs: BTreeMap<Slot, &'a LogInput>,
+    pub inputs: BTreeMap<Slot, &'a LogInput>,
+    pub undecided: Undecided,
 }
 
 impl<'a> Walk<'a> {
@@ -41,7 +43,7 @@ impl<'a> Walk<'a> {
         staging: &'a Staging,
         progress: &'a dyn Progress,
     ) -> Self {
-        let pipeline = Pipeline::new(Timeline::new(draft, delivery.tables), staging, archive.budget());
+        let pipeline = Pipeline::new(Timeline::new(draft, delivery.tables), archive, staging);
         let report = IngestReport { notes: delivery.notes.clone(), ..IngestReport::default() };
         Self {
             archive,
@@ -52,6 +54,7 @@ impl<'a> Walk<'a> {
             agenda: Agenda::default(),
             report,
             inputs: BTreeMap::new(),
+            undecided: Undecided::default(),
         }
     }
 
@@ -96,6 +99,7 @@ impl<'a> Walk<'a> {
                 return Ok(());
             }
         }
+        self.undecided = Undecided::default();
         let mut was_detached = false;
         while let stamp = self.agenda.next_stamp()
             && stamp < start
@@ -118,16 +122,6 @@ impl<'a> Walk<'a> {
             }
         }
         commit.gtid.into_iter().for_each(|gtid| executed.insert(gtid));
-        if let Outcome::XaCommitted(xid) = &commit.outcome {
-            self.pipeline.drain()?;
-            let timeline = &mut self.pipeline.timeline;
-            let changed = match self.pipeline.prepared.remove(xid) {
-                Some(tables) => tables.iter().flat_map(|name| timeline.receivers(name)).collect(),
-                None => timeline.all_receivers(),
-            };
-            let cause = Cause::Event(format!("the XA transaction {xid} may have changed it"));
-            changed.into_iter().for_each(|era| timeline.halt(era, commit.stamp, cause.clone()));
-        }
         Ok(())
     }
 

@@ -50,33 +50,57 @@ impl Identity {
         matches!(self, Self::Key(_))
     }
 
+    /// For rows that have `columns`.
+    pub(crate) fn encoder(&self, columns: &[Column]) -> Result<KeyEncoder> {
+        let part = |id: &ColumnId| {
+            let position = columns.iter().position(|column| column.id == *id);
+            let position = position.ok_or_else(|| Error::Unreadable("a key column is missing".into()))?;
+            let is_rounded = matches!(self, Self::Row { rounded, .. } if rounded.contains(id));
+            Ok((position, is_rounded.then(|| columns[position].data_type.clone())))
+        };
+        Ok(KeyEncoder { parts: self.columns().iter().map(part).collect::<Result<_>>()?, is_hashed: !self.is_unique() })
+    }
+
     /// The key of each row. `values` holds one array for each of `columns`.
     pub(crate) fn keys(&self, columns: &[Column], values: &[ArrayRef]) -> Result<BinaryArray> {
-        let parts = self.columns().iter().map(|id| {
-            let found = columns.iter().zip(values).find(|(column, _)| column.id == *id);
-            let (column, array) = found.ok_or_else(|| Error::Unreadable("a key column is missing".into()))?;
-            Ok((column, cells(array)?))
-        });
-        let parts = parts.collect::<Result<Vec<_>>>()?;
+        let (encoder, cells) = (self.encoder(columns)?, values.iter().map(cells).collect::<Result<Vec<_>>>()?);
         let rows = values.first().map_or(0, |array| array.len());
-        let mut keys = BinaryBuilder::with_capacity(rows, rows * 8);
-        let mut key = Vec::new();
+        let (mut keys, mut key) = (BinaryBuilder::with_capacity(rows, rows * 8), Vec::new());
         for row in 0..rows {
-            key.clear();
-            match self {
-                Self::Key(_) => {
-                    parts.iter().for_each(|(_, cells)| encode(&cells.get(row), &mut key));
-                    keys.append_value(&key);
-                }
-                Self::Row { rounded, .. } => {
-                    for (column, cells) in &parts {
-                        encode_for_hash(&cells.get(row), column, rounded.contains(&column.id), &mut key)?;
-                    }
-                    keys.append_value(xxh3_128(&key).to_be_bytes());
-                }
-            }
+            encoder.encode(|position| cells[position].get(row), &mut key)?;
+            keys.append_value(&key);
         }
         Ok(keys.finish())
+    }
+}
+
+/// Makes the keys of rows that have one list of columns.
+pub(crate) struct KeyEncoder {
+    /// A column's position, and its type if its values are taken as printed.
+    parts: Vec<(usize, Option<ColumnType>)>,
+    is_hashed: bool,
+}
+
+impl KeyEncoder {
+    pub(crate) fn positions(&self) -> impl Iterator<Item = usize> {
+        self.parts.iter().map(|(position, _)| *position)
+    }
+
+    /// Overwrites `key`.
+    #[inline]
+    pub(crate) fn encode<'v>(&self, value_at: impl Fn(usize) -> Value<'v>, key: &mut Vec<u8>) -> Result<()> {
+        key.clear();
+        if !self.is_hashed {
+            self.positions().for_each(|position| encode(&value_at(position), key));
+            return Ok(());
+        }
+        for (position, printed_as) in &self.parts {
+            encode_for_hash(&value_at(*position), printed_as.as_ref(), key)?;
+        }
+        let hash = xxh3_128(key);
+        key.clear();
+        key.extend_from_slice(&hash.to_be_bytes());
+        Ok(())
     }
 }
 
@@ -118,19 +142,18 @@ pub(crate) fn encode(value: &Value<'_>, key: &mut Vec<u8>) {
 }
 
 #[inline]
-fn encode_for_hash(value: &Value<'_>, column: &Column, is_rounded: bool, out: &mut Vec<u8>) -> Result<()> {
+fn encode_for_hash(value: &Value<'_>, printed_as: Option<&ColumnType>, out: &mut Vec<u8>) -> Result<()> {
     out.push(u8::from(*value != Value::Null));
-    match value {
-        Value::Float(real) if is_rounded => {
-            let printed = write_text(out, &Value::Float(real + 0.0), &column.data_type, &TimeZone::UTC);
-            printed.doing(|| format!("printing a value of {}", column.name))?;
+    match (value, printed_as) {
+        (Value::Float(real), Some(data_type)) => {
+            write_text(out, &Value::Float(real + 0.0), data_type, &TimeZone::UTC).doing(|| "printing a FLOAT")?;
             out.push(0);
         }
-        Value::Bytes(bytes) => {
+        (Value::Bytes(bytes), _) => {
             out.extend_from_slice(&(bytes.len() as u64).to_be_bytes());
             out.extend_from_slice(bytes);
         }
-        value => encode(value, out),
+        (value, _) => encode(value, out),
     }
     Ok(())
 }

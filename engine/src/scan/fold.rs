@@ -1,5 +1,7 @@
 //! Applying runs to a tile, on keys and stamps alone.
 
+use std::ops::RangeInclusive;
+
 use arrow::array::{Array, BinaryArray};
 use rowback_formats::binlog::Operation;
 
@@ -19,13 +21,15 @@ pub(super) struct Layer {
 ///
 /// With unique keys a change closes whatever holds its key, and a missing row is no error: that is what replaying a
 /// snapshot's window needs. Equal rows of a table without a key are closed one at a time.
-pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool) {
+///
+/// Says whether any change in `audited` found its row missing, or its key taken.
+pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool, audited: &RangeInclusive<Stamp>) -> bool {
     let keys: Vec<_> = layers.iter().map(|layer| layer.keys.clone()).collect();
     let mut changes = sort_order(&keys[first_run..].iter().collect::<Vec<_>>());
     changes.iter_mut().for_each(|(layer, _)| *layer += first_run);
     let key = |(layer, row): RowAddress| keys[layer].value(row);
     let tile_rows = if first_run > 0 { keys[0].len() } else { 0 };
-    let (mut tile_row, mut open) = (0, Vec::new());
+    let (mut tile_row, mut open, mut is_mismatched) = (0, Vec::new(), false);
     for group in changes.chunk_by_mut(|left, right| key(*left) == key(*right)) {
         open.clear();
         while tile_row < tile_rows {
@@ -41,9 +45,10 @@ pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool) {
         group.sort_by_key(|(layer, row)| moment(&layers[*layer], *row));
         for &(layer, row) in &*group {
             let (stamp, ordinal, operation) = moment(&layers[layer], row);
-            if (unique_keys || operation != Operation::Insert as u8)
-                && let Some((closed_layer, closed_row)) = open.pop()
-            {
+            let is_insert = operation == Operation::Insert as u8;
+            let closed = if unique_keys || !is_insert { open.pop() } else { None };
+            is_mismatched |= closed.is_some() == is_insert && audited.contains(&Stamp(stamp));
+            if let Some((closed_layer, closed_row)) = closed {
                 let spans = &mut layers[closed_layer].spans;
                 spans.to[closed_row] = stamp;
                 spans.to_ordinal.get_mut(closed_row).into_iter().for_each(|to_ordinal| *to_ordinal = ordinal);
@@ -55,4 +60,5 @@ pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool) {
             }
         }
     }
+    is_mismatched
 }

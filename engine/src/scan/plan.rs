@@ -8,6 +8,7 @@ use rowback_formats::Column;
 use super::constraint::{IntegerBounds, key_ranges, within};
 use super::unit::{ScanUnit, TileRead};
 use super::{Constraint, Sight};
+use crate::Unknown;
 use crate::catalog::{EraFiles, Run, Tile};
 use crate::files::cut_by_size;
 use crate::key::{Identity, KeyRange};
@@ -58,6 +59,8 @@ pub(crate) struct EraScan {
     keys: Vec<KeyRange>,
     pub(super) ordered: bool,
     pub(super) limit: Option<usize>,
+    /// The refusal if a run turns out not to fit the rows below it.
+    pub(super) on_mismatch: Option<Unknown>,
 }
 
 impl EraScan {
@@ -72,6 +75,7 @@ impl EraScan {
             keys: key_ranges(identity, constraints),
             ordered: false,
             limit: None,
+            on_mismatch: None,
         }
     }
 
@@ -81,6 +85,10 @@ impl EraScan {
 
     pub(crate) fn limited(self, limit: Option<usize>) -> Self {
         Self { limit, ..self }
+    }
+
+    pub(crate) fn refusing_mismatches(self, refusal: Option<Unknown>) -> Self {
+        Self { on_mismatch: refusal, ..self }
     }
 
     /// Whether it asks for any of `keys`.

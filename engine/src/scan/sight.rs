@@ -53,6 +53,11 @@ impl Sight {
         Self { versions: Versions::Gone, horizon, floor: Stamp::ZERO, end: None, opened: ever.clone(), closed: ever }
     }
 
+    /// The stamps whose changes it sees as changes, and not as part of the base.
+    pub(super) fn changed_stamps(&self) -> RangeInclusive<Stamp> {
+        self.floor.next()..=self.horizon
+    }
+
     pub(super) fn needs_ordinals(&self) -> bool {
         matches!(self.versions, Versions::Opened | Versions::Closed)
     }

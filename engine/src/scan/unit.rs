@@ -94,8 +94,11 @@ impl ScanUnit {
             sources.push(self.open_run(files.open(run)?, with_ordinals)?);
         }
         let (candidates, mut layers): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
-        if !self.runs.is_empty() {
-            fold(&mut layers, usize::from(self.tile.is_some()), scan.unique_keys);
+        if !self.runs.is_empty()
+            && fold(&mut layers, usize::from(self.tile.is_some()), scan.unique_keys, &scan.sight.changed_stamps())
+            && let Some(refusal) = &scan.on_mismatch
+        {
+            return Err(refusal.clone().into());
         }
         let sealed = self.tile.as_ref().is_some_and(|tile| tile.sealed);
         let mut parts = Vec::new();
@@ -114,8 +117,7 @@ impl ScanUnit {
 
     fn open_tile(&self, file: Arc<ParquetFile>, tile: &TileRead, with_ordinals: bool) -> Result<Source> {
         let mut rows = file.select_all();
-        // A version that a run closes need not be seen, unless that would close an equal one in its place.
-        if self.runs.is_empty() || self.scan.unique_keys {
+        if self.runs.is_empty() {
             for bounds in &self.scan.bounds {
                 let pages = file.pages_where(FieldId::value(bounds.column), |min, max| bounds.overlaps(min, max));
                 rows = rows.intersection(&file.select(pages));

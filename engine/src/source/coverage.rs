@@ -10,6 +10,8 @@ use super::{Point, Source};
 use crate::catalog::{Base, Doubt, Era};
 use crate::{Error, Result, Stamp, Unknown};
 
+const SUSPECT_REMEDY: &str = "--allow-suspect to read it all the same, or rowback snapshot to know it from now on";
+
 /// An interval of a table's history, both ends included.
 #[derive(Clone, Debug, Serialize)]
 pub struct Coverage {
@@ -128,7 +130,7 @@ impl Source {
             subject: format!("{name} is suspect from {} to {until}", self.label(doubt.from)),
             cause: format!("{}, so a write may have bypassed the log", doubt.evidence),
             known: Vec::new(),
-            remedy: Some("--allow-suspect to read it all the same, or rowback snapshot to know it from now on".into()),
+            remedy: Some(SUSPECT_REMEDY.into()),
         }
         .into()
     }
@@ -149,5 +151,17 @@ impl Source {
     /// A stamp in a message, which a second failure must not displace.
     fn label(&self, stamp: Stamp) -> String {
         self.describe(stamp).map_or_else(|_| self.record().place(stamp), |point| point.to_string())
+    }
+}
+
+/// The refusal of a scan that comes on a mismatch before compaction has recorded it.
+pub(super) fn mismatch(name: &TableName) -> Unknown {
+    Unknown {
+        subject: format!("{name} is suspect"),
+        cause: "the log changes a row that the archive does not have, or inserts one that it has, so a write may have \
+                bypassed the log, or the dump's position may be wrong; rowback compact records where"
+            .into(),
+        known: Vec::new(),
+        remedy: Some(SUSPECT_REMEDY.into()),
     }
 }

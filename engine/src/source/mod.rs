@@ -1,6 +1,7 @@
 //! One source of an archive, for reading: its points, its tables and its state.
 
 mod coverage;
+mod gtids;
 mod names;
 mod points;
 mod statements;

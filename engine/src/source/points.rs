@@ -102,7 +102,10 @@ impl Source {
 
     /// A position that ends no commit leaves none out. Any other point is a commit, or stands for the last one.
     fn before(&self, stamp: Stamp, point: &PointSpec) -> Result<Stamp> {
-        let last = self.commits().last_at(stamp)?.filter(|commit| commit.stamp == stamp || *point == PointSpec::Latest);
+        let last = self
+            .commits()
+            .last_at(stamp)?
+            .filter(|commit| commit.stamp == stamp || matches!(point, PointSpec::Latest | PointSpec::Gtids(_)));
         Ok(last.map_or(stamp.previous(), |commit| commit.start()))
     }
 
@@ -172,65 +175,6 @@ impl Source {
         spans
     }
 
-    fn resolve_gtids(&self, gtids: &GtidSet) -> Result<Stamp> {
-        let unknown = |cause: &str| self.unknown_point(format!("GTID {gtids}"), cause.into());
-        if gtids.is_empty() || !gtids.is_subset(&self.executed()) {
-            return Err(unknown("it has seen no such transaction"));
-        }
-        // A dump, a snapshot or the start of a log also shows where a set ends.
-        let marks = self.record().marks.iter().filter(|mark| !mark.stamp.is_detached());
-        let heads = self.logs().files().map(|log| (Stamp::new(log.slot, log.head_end), &log.previous_gtids));
-        let mut known_sets = marks.filter_map(|mark| Some((mark.stamp, mark.gtids.as_ref()?))).chain(heads);
-        let ends_with = |set: &GtidSet| {
-            set == gtids || (gtids.is_subset(set) && set.last().is_some() && set.last() == gtids.last())
-        };
-        let Some(file) = self.state.commit_logs.iter().rfind(|file| file.gtids.intersects(gtids)) else {
-            return known_sets
-                .find(|(_, set)| ends_with(set))
-                .map(|(stamp, _)| stamp)
-                .ok_or_else(|| unknown("the log that holds it has not been ingested"));
-        };
-        let opened = self.archive.files().open(&file.file)?;
-        if let Some(gtid) = gtids.only() {
-            let may_hold = |min, max| (min..=max).contains(&gtid.number.into());
-            let commit =
-                first_commit_where(&opened, commit_log::GTID_NUMBER, may_hold, |commit| commit.gtid == Some(gtid))?;
-            return commit.map(|commit| commit.stamp).ok_or_else(|| unknown("the commit log does not list it"));
-        }
-        let mut executed = self.logs().get(file.first.slot()).map(|log| log.previous_gtids.clone()).unwrap_or_default();
-        self.state
-            .commit_logs
-            .iter()
-            .take_while(|other| other.file != file.file)
-            .for_each(|other| executed.union_with(&other.gtids));
-        let (mut found, mut passed) = (None, Vec::new());
-        for rows in Rows::blocks(opened) {
-            for (stamp, gtid) in rows.commits()?.into_iter().filter_map(|commit| Some((commit.stamp, commit.gtid?))) {
-                passed.push(gtid);
-                if gtids.contains(&gtid) {
-                    passed.drain(..).for_each(|gtid| executed.insert(gtid));
-                    found = Some(stamp);
-                }
-            }
-        }
-        match found {
-            Some(_) if !gtids.is_subset(&executed) => known_sets
-                .find(|(_, set)| ends_with(set))
-                .map(|(stamp, _)| stamp)
-                .ok_or_else(|| unknown("the log that holds its end has not been ingested")),
-            Some(stamp) if !gtids.skips_any_of(&executed) => Ok(stamp),
-            _ => Err(unknown("the source never held just these transactions: others lie between them")),
-        }
-    }
-
-    /// Every GTID that a log, a dump or a snapshot has shown.
-    pub(super) fn executed(&self) -> GtidSet {
-        let mut executed = GtidSet::default();
-        self.logs().stretches().for_each(|(_, last)| executed.union_with(&last.executed()));
-        self.record().marks.iter().filter_map(|mark| mark.gtids.as_ref()).for_each(|gtids| executed.union_with(gtids));
-        executed
-    }
-
     /// Says what is missing between two stamps that the log does not join.
     pub(super) fn describe_break(&self, after: Stamp, before: Stamp) -> String {
         let record = self.record();
@@ -245,7 +189,7 @@ impl Source {
         }
     }
 
-    fn unknown_point(&self, point: impl fmt::Display, cause: String) -> Error {
+    pub(super) fn unknown_point(&self, point: impl fmt::Display, cause: String) -> Error {
         let record = self.record();
         let spans = self.time_spans();
         let timed = spans.iter().map(|span| {

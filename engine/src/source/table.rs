@@ -8,6 +8,7 @@ use itertools::Itertools;
 use rowback_formats::{Column, ColumnId, TableDef, TableName};
 
 use super::Source;
+use super::coverage::mismatch;
 use crate::catalog::{Base, Ending, Era};
 use crate::scan::{EraScan, Output, Sight};
 use crate::{Constraint, Error, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
@@ -165,13 +166,13 @@ impl Table {
             let sight = Sight::new(request.versions, self.interval.clone(), era, self.source.logs());
             let scan =
                 EraScan::new(&era.identity, sight, outputs, &request.constraints.iter().filter_map(own).collect_vec());
-            let doubts = era
-                .doubts
-                .iter()
-                .filter(|doubt| doubt.from <= *self.interval.end() && *self.interval.start() <= doubt.until);
+            let doubts = era.doubts.iter().filter(|doubt| {
+                doubt.from <= doubt.until.min(*self.interval.end()) && *self.interval.start() <= doubt.until
+            });
             if let Some(doubt) = doubts.filter(|_| !archive.allows_suspect()).find(|doubt| scan.touches(&doubt.keys)) {
                 return Err(self.source.suspicion(&self.name, doubt));
             }
+            let scan = scan.refusing_mismatches((!archive.allows_suspect()).then(|| mismatch(&self.name)));
             let files = archive.index().era_files(self.source.record().id, era.id)?;
             plan.units
                 .extend(scan.ordered(request.ordered).limited(request.limit).plan(&files, archive.budget().file_bytes));

@@ -98,7 +98,12 @@ impl ColumnPlan {
         if let Some(charset) = logged_charset.filter(|charset| *charset != charset_of(&column.data_type)) {
             return Err(mismatch(format!("of character set {}", charset.name())));
         }
-        Ok(Self { decoder, stored_as: column.data_type.arrow_type(), nullable: column.nullable, name: column.name.clone() })
+        Ok(Self {
+            decoder,
+            stored_as: column.data_type.arrow_type(),
+            nullable: column.nullable,
+            name: column.name.clone(),
+        })
     }
 
     #[cold]

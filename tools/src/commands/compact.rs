@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
-use rowback::{CompactOptions, Result, Rowback};
+use rowback::{CompactOptions, Error, Result, Rowback};
 
 use crate::arguments::ReportFormat;
 use crate::progress::Watch;
@@ -38,6 +38,7 @@ impl Compact {
                 ByteSize(report.bytes_written),
                 count(report.objects_deleted, "old object"),
             )
-        })
+        })?;
+        if report.findings.is_empty() { Ok(()) } else { Err(Error::Failed(report.findings.join("\n"))) }
     }
 }

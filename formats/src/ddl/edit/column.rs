@@ -123,12 +123,9 @@ impl Editor<'_> {
         for column in def.columns.iter_mut().filter(|column| column.id >= self.old.next_column_id) {
             column.fill = match &column.default {
                 _ if column.is_generated() || column.auto_increment => None,
-                Some(ColumnDefault::Value(value)) => Some(value.clone()),
                 Some(ColumnDefault::Now) => self.now(&column.data_type),
                 Some(ColumnDefault::Expression(_)) => column.fill.take(),
-                Some(ColumnDefault::Literal(_)) => None,
-                None | Some(ColumnDefault::Dropped) if column.nullable => Some(Value::Null),
-                None | Some(ColumnDefault::Dropped) => implicit_default(&column.data_type),
+                _ => column.constant_default().map(Value::into_owned),
             };
         }
     }
@@ -189,5 +186,18 @@ fn literal_sql(literal: &Literal<'_>) -> String {
         },
         Literal::Hex(bytes) | Literal::Bit(bytes) => format!("x'{}'", hex::encode(bytes)),
         Literal::Null | Literal::Boolean(_) => literal.to_string(),
+    }
+}
+
+impl Column {
+    /// What a new row holds if it is given no value, where that is the same for every row.
+    pub fn constant_default(&self) -> Option<Value<'_>> {
+        match &self.default {
+            _ if self.is_generated() || self.auto_increment => None,
+            Some(ColumnDefault::Value(value)) => Some(value.borrowed()),
+            Some(ColumnDefault::Now | ColumnDefault::Expression(_) | ColumnDefault::Literal(_)) => None,
+            None | Some(ColumnDefault::Dropped) if self.nullable => Some(Value::Null),
+            None | Some(ColumnDefault::Dropped) => implicit_default(&self.data_type),
+        }
     }
 }

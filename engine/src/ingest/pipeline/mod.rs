@@ -3,23 +3,23 @@
 //! Whoever changes the timeline drains the pipeline first, so every chunk is taken back under the timeline that
 //! routed it.
 
-use std::collections::HashMap;
+mod take_back;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
 use rowback_formats::TableName;
-use rowback_formats::binlog::{RowPlan, RowsEvent, TableMap};
+use rowback_formats::binlog::{RowPlan, RowsEvent, RowsKind, TableMap};
 
-use super::cascade::Impact;
 use super::chunk::{Action, Chunk, Decoded, Route, Step, Target};
 use super::output::Output;
+use super::resolve::Resolver;
 use super::timeline::Timeline;
 use crate::catalog::{Cause, EraId};
-use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
-use crate::filter::is_system_schema;
+use crate::files::commit_log::{Commit, Effect, Statement};
 use crate::store::Staging;
-use crate::work::{Budget, Jobs};
-use crate::{Ordinal, Result, Stamp};
+use crate::work::Jobs;
+use crate::{Archive, Ordinal, Result, Stamp};
 
 /// About what a step takes in memory beyond its event.
 const STEP_BYTES: usize = 128;
@@ -32,8 +32,7 @@ pub(super) struct Pipeline<'a> {
     /// The last commit with rows that no exact era took. The log up to it must be kept for a base to come.
     pub last_pending: Stamp,
     pub changes: u64,
-    /// The tables that each prepared XA transaction changed.
-    pub prepared: HashMap<String, Vec<TableName>>,
+    resolver: Resolver,
     chunk: Chunk,
     chunk_bytes: usize,
     /// Counts chunks, to tell whether a route is in the current one.
@@ -46,6 +45,8 @@ pub(super) struct Pipeline<'a> {
 }
 
 struct CachedRoute {
+    /// Serials start again with each reader.
+    map: Arc<TableMap>,
     route: Arc<Route>,
     generation: u64,
     chunk_number: u64,
@@ -53,14 +54,15 @@ struct CachedRoute {
 }
 
 impl<'a> Pipeline<'a> {
-    pub(super) fn new(timeline: Timeline<'a>, staging: &Staging, budget: &Budget) -> Self {
+    pub(super) fn new(timeline: Timeline<'a>, archive: &Archive, staging: &Staging) -> Self {
+        let budget = archive.budget();
         Self {
             timeline,
             output: Output::new(staging, budget),
             is_recording: false,
             last_pending: Stamp::ZERO,
             changes: 0,
-            prepared: HashMap::new(),
+            resolver: Resolver::new(archive, staging),
             chunk: Chunk::default(),
             chunk_bytes: budget.file_bytes / 4,
             chunk_number: 1,
@@ -70,15 +72,12 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// Serials start again with each reader.
-    pub(super) fn forget_table_maps(&mut self) {
-        self.routes.clear();
-    }
-
     pub(super) fn push_rows(&mut self, commit: &Commit, ordinal: Ordinal, event: RowsEvent) -> Result<()> {
         let route = self.route_in_chunk(&event.table, commit.stamp);
         self.chunk.size_bytes += event.size_bytes();
-        self.push(commit, ordinal, Action::Rows { route, event })
+        let may_cascade = event.kind != RowsKind::Insert && event.may_cascade_unlogged();
+        let effect = Effect { may_cascade, ..Effect::without_rows(event.kind.into()) };
+        self.push(commit, ordinal, Action::Rows { route, event: Some(event), effect })
     }
 
     /// For rows of which only the commit log is left.
@@ -94,7 +93,7 @@ impl<'a> Pipeline<'a> {
             self.timeline.halt(era, commit.stamp, Cause::LogNotKept);
         }
         self.chunk.routes.push(Arc::new(Route { name: name.clone(), targets: Vec::new() }));
-        self.push(commit, ordinal, Action::Counted { route: self.chunk.routes.len() as u32 - 1, effect })
+        self.push(commit, ordinal, Action::Rows { route: self.chunk.routes.len() as u32 - 1, event: None, effect })
     }
 
     pub(super) fn push(&mut self, commit: &Commit, ordinal: Ordinal, action: Action) -> Result<()> {
@@ -140,24 +139,30 @@ impl<'a> Pipeline<'a> {
         std::mem::replace(&mut self.chunk, Chunk { commits, steps, ..Chunk::default() })
     }
 
-    fn route_in_chunk(&mut self, map: &TableMap, stamp: Stamp) -> u32 {
+    fn route_in_chunk(&mut self, map: &Arc<TableMap>, stamp: Stamp) -> u32 {
         if self.routes.len() <= map.serial {
             self.routes.resize_with(map.serial + 1, || None);
         }
-        let mut cached = match self.routes[map.serial].take() {
-            Some(cached) if cached.generation == self.timeline.generation => cached,
-            _ => CachedRoute {
-                route: Arc::new(self.route(map, stamp)),
-                generation: self.timeline.generation,
-                chunk_number: 0,
-                index: 0,
-            },
+        let is_current =
+            |cached: &CachedRoute| cached.generation == self.timeline.generation && Arc::ptr_eq(&cached.map, map);
+        let cached = match &mut self.routes[map.serial] {
+            Some(cached) if is_current(cached) => cached,
+            _ => {
+                let (route, generation) = (Arc::new(self.route(map, stamp)), self.timeline.generation);
+                self.routes[map.serial].insert(CachedRoute {
+                    map: map.clone(),
+                    route,
+                    generation,
+                    chunk_number: 0,
+                    index: 0,
+                })
+            }
         };
         if cached.chunk_number != self.chunk_number {
             (cached.chunk_number, cached.index) = (self.chunk_number, self.chunk.routes.len() as u32);
             self.chunk.routes.push(cached.route.clone());
         }
-        self.routes[map.serial].insert(cached).index
+        cached.index
     }
 
     fn route(&mut self, map: &TableMap, stamp: Stamp) -> Route {
@@ -172,95 +177,12 @@ impl<'a> Pipeline<'a> {
                     let why = "the table has no key, and was changed while its snapshot was being taken";
                     self.timeline.halt(id, stamp, Cause::Base(why.into()));
                 }
-                Ok(plan) => targets.push(Target { era: id, def, identity, plan }),
+                Ok(plan) => {
+                    targets.push(Target { era: id, def, identity, plan, is_mirrored: self.resolver.mirrors(id) })
+                }
                 Err(error) => self.timeline.lose(id, stamp, Cause::Undecodable(error.to_string())),
             }
         }
         Route { name: map.name.clone(), targets }
-    }
-
-    fn take_back(&mut self, Decoded { chunk, changes, failures }: Decoded) -> Result<()> {
-        for (era, stamp, cause) in failures {
-            self.timeline.halt(era, stamp, cause);
-        }
-        let mut routes: Vec<_> = chunk.routes.iter().map(|route| RouteState::new(route, &self.timeline)).collect();
-        for step in chunk.steps {
-            let (commit, number) = (&chunk.commits[step.commit as usize], step.ordinal.statement());
-            match step.action {
-                Action::Counted { route, effect } => {
-                    self.take_effect(commit, number, &mut routes[route as usize], effect)?
-                }
-                Action::Text(sql) => self.text = Some((commit.stamp, number, sql)),
-                Action::Nothing | Action::Rows { .. } => {
-                    let effect = Effect::without_rows(Kind::Nothing);
-                    self.record(commit, Statement { number, table: None, effect, sql: None, context: None })?;
-                }
-            }
-        }
-        for RouteState { route, is_wanted, last_change, .. } in routes {
-            let is_taken = |era: EraId| !self.timeline.draft[era].is_halted_at(last_change);
-            if is_wanted && !self.timeline.visible(&route.name, last_change).any(is_taken) {
-                self.last_pending = self.last_pending.max(last_change);
-            }
-        }
-        changes.into_iter().try_for_each(|(era, rows)| self.output.push_changes(&mut self.timeline.draft, era, rows))
-    }
-
-    fn take_effect(&mut self, commit: &Commit, number: u32, state: &mut RouteState<'_>, effect: Effect) -> Result<()> {
-        let name = &state.route.name;
-        state.last_change = commit.stamp;
-        if effect.may_cascade && !is_system_schema(&name.database) {
-            let impact = match (effect.kind, effect.rows) {
-                (Kind::Delete, _) => Impact::Delete,
-                (_, Some(_)) => Impact::Update(effect.changed.clone()),
-                (_, None) => Impact::Any,
-            };
-            if !state.impacts.contains(&impact) {
-                self.timeline.halt_cascades(name, impact.clone(), commit.stamp);
-                state.impacts.push(impact);
-            }
-        }
-        if commit.outcome != Outcome::Committed {
-            self.halt_undecided(commit, name);
-        }
-        if !self.is_recording {
-            return Ok(());
-        }
-        self.changes += effect.rows.unwrap_or(0);
-        let text =
-            self.text.as_ref().filter(|(stamp, of, _)| state.is_wanted && (*stamp, *of) == (commit.stamp, number));
-        let statement =
-            Statement { number, table: Some(name), effect, sql: text.map(|(.., sql)| &sql[..]), context: None };
-        self.output.push_statement(&mut self.timeline.draft, commit, statement)
-    }
-
-    /// The rows of a transaction that did not simply commit may or may not have changed.
-    fn halt_undecided(&mut self, commit: &Commit, name: &TableName) {
-        let why = match &commit.outcome {
-            Outcome::XaPrepared(xid) => {
-                self.prepared.entry(xid.clone()).or_default().push(name.clone());
-                format!("the XA transaction {xid} changed it")
-            }
-            _ => "a transaction logged changes to it, and then a rollback".into(),
-        };
-        for era in self.timeline.receivers(name).collect::<Vec<_>>() {
-            self.timeline.halt(era, commit.stamp, Cause::Event(why.clone()));
-        }
-    }
-}
-
-/// What taking back one chunk has learnt of a route.
-struct RouteState<'r> {
-    route: &'r Route,
-    is_wanted: bool,
-    last_change: Stamp,
-    /// Those whose cascades have been followed.
-    impacts: Vec<Impact>,
-}
-
-impl<'r> RouteState<'r> {
-    fn new(route: &'r Route, timeline: &Timeline<'_>) -> Self {
-        let is_wanted = timeline.wanted.matches(&route.name) || timeline.receivers(&route.name).next().is_some();
-        Self { route, is_wanted, last_change: Stamp::ZERO, impacts: Vec::new() }
     }
 }

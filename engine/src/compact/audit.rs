@@ -1,0 +1,108 @@
+//! Holding each change's old values to the version that it closes. A mismatch shows a write that bypassed the log,
+//! or a dump whose position is wrong.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+
+use arrow::array::AsArray;
+use arrow::datatypes::{UInt8Type, UInt64Type};
+use foldhash::fast::RandomState;
+use rowback_formats::binlog::{ColumnMask, Operation};
+use rowback_formats::{Cells, Column};
+
+use crate::catalog::Era;
+use crate::files::{FieldId, KeyedRows, Spans};
+use crate::key::cells;
+use crate::{Result, Stamp};
+
+/// The first change that does not fit the history before it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Mismatch {
+    pub stamp: Stamp,
+    pub how: String,
+}
+
+/// One column of the versions and of the changes.
+struct Compared<'a> {
+    column: &'a Column,
+    versions: Cells<'a>,
+    values: Cells<'a>,
+    old_values: Option<Cells<'a>>,
+}
+
+/// Looks at those of `changes` whose stamps are `audited`, after they have been folded into `versions`.
+pub(super) fn audit(
+    era: &Era,
+    audited: &RangeInclusive<Stamp>,
+    changes: &KeyedRows,
+    (versions, spans): (&KeyedRows, &Spans),
+) -> Result<Option<Mismatch>> {
+    let closed = spans.to.iter().zip(&spans.to_ordinal).enumerate().filter(|(_, (to, _))| **to != Stamp::OPEN.0);
+    let closed: HashMap<_, _, RandomState> =
+        closed.map(|(row, (to, ordinal))| ((*to, *ordinal, versions.keys.value(row)), row)).collect();
+    let numbers = |field| changes.field(field).map(|array| array.as_primitive::<UInt64Type>().values());
+    let (stamps, ordinals) = (numbers(FieldId::STAMP)?, numbers(FieldId::ORDINAL)?);
+    let operations = changes.field(FieldId::OPERATION)?.as_primitive::<UInt8Type>().values();
+    let masks = changes.field(FieldId::CHANGED)?.as_binary::<i32>();
+    let columns = era.all_columns();
+    let compared = compared_columns(era, &columns, changes, versions)?;
+    // For each shape, the position of each compared column in it.
+    let positions: Vec<Vec<_>> = era
+        .shapes
+        .iter()
+        .map(|shape| {
+            let position = |compared: &Compared<'_>| {
+                shape.def.as_ref()?.columns.iter().position(|own| own.id == compared.column.id)
+            };
+            compared.iter().map(position).collect()
+        })
+        .collect();
+    let mismatch = |row: usize| {
+        let stamp = Some(Stamp(stamps[row])).filter(|stamp| audited.contains(stamp))?;
+        let is_insert = operations[row] == Operation::Insert as u8;
+        let how = match closed.get(&(stamp.0, ordinals[row], changes.keys.value(row))) {
+            None if is_insert => return None,
+            None => "changes a row that the archive does not have".into(),
+            Some(_) if is_insert => "inserts a row that the archive already has".into(),
+            Some(version) => {
+                let changed = ColumnMask::from_le_bytes(masks.value(row));
+                let shape = era.shapes.partition_point(|shape| shape.from <= stamp).saturating_sub(1);
+                let mut present = compared
+                    .iter()
+                    .zip(&positions[shape])
+                    .filter_map(|(compared, position)| Some((compared, (*position)?)));
+                let (differing, _) = present.find(|(compared, position)| {
+                    let old = compared
+                        .old_values
+                        .as_ref()
+                        .filter(|_| changed.contains(*position))
+                        .unwrap_or(&compared.values);
+                    old.get(row) != compared.versions.get(*version)
+                })?;
+                format!("has another old value of `{}` than the archive", differing.column.name)
+            }
+        };
+        Some(Mismatch { stamp, how })
+    };
+    Ok((0..changes.len()).filter_map(mismatch).min())
+}
+
+/// Servers do not always compute a virtual column for the image of an old row.
+fn compared_columns<'a>(
+    era: &Era,
+    columns: &'a [Column],
+    changes: &'a KeyedRows,
+    versions: &'a KeyedRows,
+) -> Result<Vec<Compared<'a>>> {
+    let is_exact = |column: &&Column| {
+        !column.is_generated() && !era.unknown_columns.contains(&column.id) && !era.inexact_columns.contains(&column.id)
+    };
+    let mut compared = Vec::new();
+    for column in columns.iter().filter(is_exact) {
+        let Some(values) = changes.fields.get(&FieldId::value(column.id)) else { continue };
+        let old_values = changes.fields.get(&FieldId::old_value(column.id)).map(cells).transpose()?;
+        let versions = cells(versions.field(FieldId::value(column.id))?)?;
+        compared.push(Compared { column, versions, values: cells(values)?, old_values });
+    }
+    Ok(compared)
+}

@@ -1,0 +1,195 @@
+//! Taking a decoded chunk back: its changes go to the output, by way of the resolver where they need it, and its
+//! statements to the commit log.
+
+use std::sync::Arc;
+
+use rowback_formats::TableDef;
+use rowback_formats::binlog::{RowPlan, RowsEvent};
+
+use super::Pipeline;
+use crate::catalog::{Cause, EraId};
+use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
+use crate::filter::is_system_schema;
+use crate::ingest::cascade::Impact;
+use crate::ingest::chunk::{Action, Chunk, Decoded, Route, Target, Unresolved};
+use crate::ingest::resolve::{Logging, Surroundings};
+use crate::{Ordinal, Result, Stamp};
+
+/// What taking back one chunk has learnt of a route.
+struct RouteState<'r> {
+    route: &'r Route,
+    is_wanted: bool,
+    last_change: Stamp,
+    /// The kinds of change that it has had, and whether the resolver must follow their cascades.
+    impacts: Vec<(Impact, bool)>,
+    /// How to read its rows for the sake of their cascades, whether or not any era takes them.
+    reading: Option<(Arc<TableDef>, RowPlan)>,
+    /// The targets whose changes the resolver makes. One that is not in a window comes first.
+    resolved: Vec<&'r Target>,
+}
+
+impl Pipeline<'_> {
+    pub(super) fn take_back(&mut self, Decoded { chunk, changes, failures, unresolved }: Decoded) -> Result<()> {
+        for (era, stamp, cause) in failures {
+            self.timeline.halt(era, stamp, cause);
+        }
+        let mut routes: Vec<_> = chunk.routes.iter().map(|route| self.route_state(route)).collect();
+        self.prepare_resolver(&chunk, &mut routes, &unresolved)?;
+        for step in chunk.steps {
+            let (commit, number) = (&chunk.commits[step.commit as usize], step.ordinal.statement());
+            match step.action {
+                Action::Rows { route, event, effect } => {
+                    let state = &mut routes[route as usize];
+                    event.map_or(Ok(()), |event| self.resolve(state, &event, &effect, (commit.stamp, step.ordinal)))?;
+                    self.take_effect(commit, number, state, effect)?;
+                }
+                Action::Text(sql) => self.text = Some((commit.stamp, number, sql)),
+                Action::Nothing => {
+                    let effect = Effect::without_rows(Kind::Nothing);
+                    self.record(commit, Statement { number, table: None, effect, sql: None, context: None })?;
+                }
+            }
+        }
+        for RouteState { route, is_wanted, last_change, .. } in routes {
+            let is_taken = |era: EraId| !self.timeline.draft[era].is_halted_at(last_change);
+            if is_wanted && !self.timeline.visible(&route.name, last_change.previous()).any(is_taken) {
+                self.last_pending = self.last_pending.max(last_change);
+            }
+        }
+        self.resolver.finish_chunk(&mut Surroundings { timeline: &mut self.timeline, output: &mut self.output })?;
+        // A worker may have decoded an era's changes before it had a mirror.
+        let mut changes = changes.into_iter().filter(|(era, _)| !self.resolver.mirrors(*era));
+        changes.try_for_each(|(era, rows)| self.output.push_changes(&mut self.timeline.draft, era, rows))
+    }
+
+    fn route_state<'r>(&self, route: &'r Route) -> RouteState<'r> {
+        let is_wanted =
+            self.timeline.wanted.matches(&route.name) || self.timeline.receivers(&route.name).next().is_some();
+        RouteState {
+            route,
+            is_wanted,
+            last_change: Stamp::ZERO,
+            impacts: Vec::new(),
+            reading: None,
+            resolved: Vec::new(),
+        }
+    }
+
+    /// Loads the mirrors that the chunk needs, while the output holds just the changes before it.
+    fn prepare_resolver(
+        &mut self,
+        chunk: &Chunk,
+        routes: &mut [RouteState<'_>],
+        unresolved: &[Unresolved],
+    ) -> Result<()> {
+        let first = chunk.commits.first().map_or(Stamp::ZERO, |commit| commit.stamp);
+        self.resolver.forget_stale(&self.timeline, first);
+        let mut needs: Vec<_> = unresolved.iter().map(|target| (target.era, target.needs_mirror)).collect();
+        if self.timeline.referrers(first).next().is_some() {
+            for step in &chunk.steps {
+                if let Action::Rows { route, event, effect } = &step.action {
+                    let stamp = chunk.commits[step.commit as usize].stamp;
+                    let children = self.plan_cascades(&mut routes[*route as usize], event.as_ref(), effect, stamp);
+                    needs.extend(children.into_iter().map(|child| (child, true)));
+                }
+            }
+        }
+        needs.retain(|(era, _)| self.timeline.is_receiver(*era) && !self.timeline.draft[*era].is_halted_at(first));
+        let mut surroundings = Surroundings { timeline: &mut self.timeline, output: &mut self.output };
+        needs
+            .into_iter()
+            .try_for_each(|(era, needs_mirror)| self.resolver.prepare(&mut surroundings, era, needs_mirror))?;
+        for state in routes.iter_mut() {
+            state.resolved.extend(state.route.targets.iter().filter(|target| self.resolver.mirrors(target.era)));
+        }
+        for Unresolved { route, era, .. } in unresolved.iter().filter(|target| !self.resolver.mirrors(target.era)) {
+            let state = &mut routes[*route];
+            state.resolved.extend(state.route.targets.iter().filter(|target| target.era == *era));
+            state.resolved.sort_by_key(|target| self.timeline.is_joining(target.era));
+        }
+        Ok(())
+    }
+
+    /// The eras that a kind of change which is new to the route can cascade to.
+    fn plan_cascades(
+        &mut self,
+        state: &mut RouteState<'_>,
+        event: Option<&RowsEvent>,
+        effect: &Effect,
+        stamp: Stamp,
+    ) -> Vec<EraId> {
+        let name = &state.route.name;
+        let is_new = |impact: &Impact| {
+            !is_system_schema(&name.database) && state.impacts.iter().all(|(known, _)| known != impact)
+        };
+        let Some(impact) = impact_of(effect).filter(is_new) else { return Vec::new() };
+        if state.reading.is_none() {
+            let read = |(event, def): (&RowsEvent, &Arc<TableDef>)| {
+                Some((def.clone(), RowPlan::new(&event.table, def, &[]).ok()?))
+            };
+            state.reading = event.zip(self.timeline.definition(name, stamp)).and_then(read);
+        }
+        let children = self.timeline.plan_cascades(name, impact.clone(), stamp, state.reading.is_some());
+        state.impacts.push((impact, !children.is_empty()));
+        children
+    }
+
+    fn resolve(
+        &mut self,
+        state: &RouteState<'_>,
+        event: &RowsEvent,
+        effect: &Effect,
+        moment: (Stamp, Ordinal),
+    ) -> Result<()> {
+        let mut followed = state.impacts.iter().filter(|(_, is_followed)| *is_followed).map(|(impact, _)| impact);
+        let mut impact = followed.find(|impact| impact_of(effect).as_ref() == Some(impact));
+        let (name, mut at) =
+            (&state.route.name, Surroundings { timeline: &mut self.timeline, output: &mut self.output });
+        for Target { era, def, plan, .. } in &state.resolved {
+            if !at.timeline.draft[*era].is_halted_at(moment.0) {
+                self.resolver.take(
+                    &mut at,
+                    &Logging { name, def, plan, event, era: Some(*era), impact: impact.take() },
+                    moment,
+                )?;
+            }
+        }
+        match state.reading.as_ref().filter(|_| impact.is_some()) {
+            Some((def, plan)) => {
+                self.resolver.take(&mut at, &Logging { name, def, plan, event, era: None, impact }, moment)
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn take_effect(&mut self, commit: &Commit, number: u32, state: &mut RouteState<'_>, effect: Effect) -> Result<()> {
+        let name = &state.route.name;
+        state.last_change = commit.stamp;
+        if commit.outcome == Outcome::RolledBack {
+            let cause =
+                Cause::Event("a transaction logged changes to it and then a rollback, which may have left some".into());
+            for era in self.timeline.receivers(name).collect::<Vec<_>>() {
+                self.timeline.halt(era, commit.stamp, cause.clone());
+            }
+            impact_of(&effect).into_iter().for_each(|impact| self.timeline.halt_cascades(name, impact, commit.stamp));
+        }
+        if !self.is_recording {
+            return Ok(());
+        }
+        self.changes += effect.rows.unwrap_or(0);
+        let text =
+            self.text.as_ref().filter(|(stamp, of, _)| state.is_wanted && (*stamp, *of) == (commit.stamp, number));
+        let statement =
+            Statement { number, table: Some(name), effect, sql: text.map(|(.., sql)| &sql[..]), context: None };
+        self.output.push_statement(&mut self.timeline.draft, commit, statement)
+    }
+}
+
+/// What foreign keys would act on without a word in the log.
+fn impact_of(effect: &Effect) -> Option<Impact> {
+    effect.may_cascade.then(|| match (effect.kind, effect.rows) {
+        (Kind::Delete, _) => Impact::Delete,
+        (_, Some(_)) => Impact::Update(effect.changed.clone()),
+        (_, None) => Impact::Any,
+    })
+}

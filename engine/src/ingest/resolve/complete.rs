@@ -1,0 +1,53 @@
+//! Making whole rows of partial images.
+
+use rowback_formats::binlog::Logged;
+use rowback_formats::{Column, Value};
+
+use super::mirror::Row;
+use crate::catalog::Cause;
+
+/// The logged values, with NULL for those that are not, which the caller must not rely on.
+pub(super) fn as_logged(image: &[Logged]) -> Vec<Value<'_>> {
+    image.iter().map(|logged| if let Logged::Value(value) = logged { value.borrowed() } else { Value::Null }).collect()
+}
+
+pub(super) fn is_logged(logged: &Logged) -> bool {
+    matches!(logged, Logged::Value(_))
+}
+
+/// A row before its change: what was logged of it, and for the rest what it is known to have held.
+pub(super) fn old_row<'a>(image: &'a [Logged], mut current: Vec<Value<'a>>) -> Vec<Value<'a>> {
+    for (logged, value) in image.iter().zip(&mut current) {
+        if let Logged::Value(logged) = logged {
+            *value = logged.borrowed();
+        }
+    }
+    current
+}
+
+/// A row after its change. What an update leaves out stays, and what an insert leaves out takes its default.
+pub(super) fn new_row<'a>(
+    image: &'a [Logged],
+    old: Option<&'a Row<'a>>,
+    columns: &'a [Column],
+) -> Result<Vec<Value<'a>>, Cause> {
+    let value =
+        |(position, (logged, column)): (usize, (&'a Logged, &'a Column))| match (logged, old.map(|old| &old[position]))
+        {
+            (Logged::Value(value), _) | (Logged::Absent, Some(value)) => Ok(value.borrowed()),
+            (Logged::Absent, None) => column.constant_default().ok_or_else(|| {
+                Cause::PartialImage(format!(
+                    "an insert left out `{}`, whose default is not a known constant",
+                    column.name
+                ))
+            }),
+            (Logged::Edits(edits), Some(Value::Bytes(document))) => {
+                let edited = edits.apply(document).map_err(|error| Cause::PartialImage(error.to_string()))?;
+                Ok(Value::Bytes(edited.into()))
+            }
+            (Logged::Edits(_), _) => {
+                Err(Cause::PartialImage(format!("`{}` has no JSON document to edit", column.name)))
+            }
+        };
+    image.iter().zip(columns).enumerate().map(value).collect()
+}

@@ -1,0 +1,274 @@
+//! Resolving: making changes whole where the log does not. It fills in partial images, and derives the cascades that
+//! the server does not log, as ordinary changes under their parent's statement.
+//!
+//! It works row by row, in the order of the log, from a [`Mirror`] of each table that needs one. A mirror is loaded
+//! when first needed, and other tables never come here.
+
+mod complete;
+mod derive;
+mod lookups;
+mod mirror;
+mod table;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use rowback_formats::binlog::{Logged, PartialRow, RowPlan, RowsEvent, decode_partial};
+use rowback_formats::{TableDef, TableName, Value};
+
+pub(super) use mirror::Matcher;
+
+use self::complete::{as_logged, is_logged, new_row, old_row};
+use self::derive::Link;
+use self::mirror::Mirror;
+use self::table::ResolvedTable;
+use super::cascade::Impact;
+use super::chunk::cause_of;
+use super::output::Output;
+use super::timeline::Timeline;
+use crate::catalog::{Cause, EraId};
+use crate::scan::{self, EraScan, Sight};
+use crate::store::Staging;
+use crate::{Archive, Ordinal, Result, Stamp};
+
+type Moment = (Stamp, Ordinal);
+
+pub(super) struct Resolver {
+    archive: Archive,
+    staging: Staging,
+    tables: HashMap<EraId, ResolvedTable, RandomState>,
+    /// By the parent's name, for one generation of the timeline.
+    links: HashMap<TableName, Rc<[Link]>, RandomState>,
+    links_generation: u64,
+    /// The cascades that have halted all that they could reach, in this chunk.
+    given_up: HashSet<(EraId, Impact)>,
+    /// The rows that cascades have deleted in one statement, which may log their deletion too.
+    cascaded: HashSet<(EraId, Box<[u8]>), RandomState>,
+    statement: (Stamp, u32),
+    scratch: Vec<u8>,
+}
+
+/// What the resolver reads and writes besides its own state.
+pub(super) struct Surroundings<'s, 'a> {
+    pub timeline: &'s mut Timeline<'a>,
+    pub output: &'s mut Output,
+}
+
+/// One event, for the resolver to take.
+pub(super) struct Logging<'e> {
+    pub name: &'e TableName,
+    pub def: &'e TableDef,
+    pub plan: &'e RowPlan,
+    pub event: &'e RowsEvent,
+    /// The era that takes its rows through the resolver, if any.
+    pub era: Option<EraId>,
+    /// What it does that foreign keys act on, if they do.
+    pub impact: Option<&'e Impact>,
+}
+
+impl Resolver {
+    pub(super) fn new(archive: &Archive, staging: &Staging) -> Self {
+        let (tables, links, given_up, cascaded, statement, scratch) = Default::default();
+        Self {
+            archive: archive.clone(),
+            staging: staging.clone(),
+            tables,
+            links,
+            links_generation: 0,
+            given_up,
+            cascaded,
+            statement,
+            scratch,
+        }
+    }
+
+    /// Whether every change to the era must come here.
+    pub(super) fn mirrors(&self, era: EraId) -> bool {
+        self.tables.get(&era).is_some_and(|table| table.mirror.is_some())
+    }
+
+    /// Lets go of what DDL, a halt or a break in the log has outdated. Call it between chunks.
+    pub(super) fn forget_stale(&mut self, timeline: &Timeline<'_>, stamp: Stamp) {
+        self.given_up.clear();
+        self.tables.retain(|id, table| {
+            let (era, own) = (&timeline.draft[*id], &table.def);
+            let is_alike = |def: &Arc<TableDef>| {
+                Arc::ptr_eq(def, own) || (&def.columns, &def.foreign_keys) == (&own.columns, &own.foreign_keys)
+            };
+            timeline.is_receiver(*id) && !era.is_halted_at(stamp) && era.last_shape().def.as_ref().is_some_and(is_alike)
+        });
+    }
+
+    /// Readies it for an era's changes. Call it between chunks, when the output has had all the earlier ones.
+    pub(super) fn prepare(&mut self, at: &mut Surroundings<'_, '_>, era: EraId, needs_mirror: bool) -> Result<()> {
+        let record = &at.timeline.draft[era];
+        let Some(def) = record.last_shape().def.clone() else { return Ok(()) };
+        let identity = record.identity.clone();
+        if !self.tables.contains_key(&era) {
+            self.tables.insert(era, ResolvedTable::new(def.clone(), identity.clone())?);
+        }
+        if !needs_mirror || self.mirrors(era) {
+            return Ok(());
+        }
+        at.output.flush_era(&mut at.timeline.draft, era)?;
+        self.staging.flush()?;
+        let outputs = [scan::Output::Key].into_iter().chain(def.columns.iter().map(scan::Output::stored)).collect();
+        let scan = EraScan::new(&identity, Sight::alive_at(Stamp::OPEN.previous()), outputs, &[]);
+        self.tables.entry(era).and_modify(|table| table.mirror = Some(Mirror::new(&def, identity.is_unique())));
+        for unit in scan.plan(&at.timeline.draft.files(era)?, self.archive.budget().file_bytes) {
+            for batch in unit.read(self.archive.files(), None) {
+                self.tables
+                    .get_mut(&era)
+                    .and_then(|table| table.mirror.as_mut())
+                    .map_or(Ok(()), |mirror| mirror.load(&batch?))?;
+                self.bound_memory()?;
+            }
+        }
+        // Routes made from now on leave this era's rows to the resolver.
+        at.timeline.generation += 1;
+        Ok(())
+    }
+
+    pub(super) fn take(
+        &mut self,
+        at: &mut Surroundings<'_, '_>,
+        logging: &Logging<'_>,
+        (stamp, ordinal): Moment,
+    ) -> Result<()> {
+        if std::mem::replace(&mut self.statement, (stamp, ordinal.statement())) != self.statement
+            && !self.cascaded.is_empty()
+        {
+            self.cascaded = HashSet::default();
+        }
+        let links =
+            logging.impact.map(|_| self.links(at, logging.name, logging.def, (stamp, ordinal))).unwrap_or_default();
+        let rows = match decode_partial(logging.def, logging.plan, logging.event) {
+            Ok((rows, _)) => rows,
+            Err(error) => return cause_of(error).map(|cause| give_up(at, logging, stamp, cause)),
+        };
+        for (number, row) in rows.iter().enumerate() {
+            if let Err(cause) = self.take_row(at, logging, &links, row, (stamp, Ordinal(ordinal.0 + number as u64)))? {
+                give_up(at, logging, stamp, cause);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn take_row(
+        &mut self,
+        at: &mut Surroundings<'_, '_>,
+        logging: &Logging<'_>,
+        links: &[Link],
+        row: &PartialRow,
+        moment: Moment,
+    ) -> Result<Result<(), Cause>> {
+        let partial = |why: &str| Ok(Err(Cause::PartialImage(why.into())));
+        let era = logging.era.filter(|era| !at.timeline.draft[*era].is_halted_at(moment.0));
+        let Some((era, table)) = era.and_then(|era| Some((era, self.tables.get_mut(&era)?))) else {
+            return self.cascade_as_logged(at, logging, links, row, moment);
+        };
+        let (is_insert, is_delete) = (row.before.is_empty(), row.after.is_empty());
+        let (logged, is_whole) = (as_logged(&row.before), row.before.iter().all(is_logged));
+        if !is_insert && !table.key_positions().all(|position| is_logged(&row.before[position])) {
+            return partial("it lacks the columns that tell the table's rows apart");
+        }
+        let may_be_gone = is_delete && !self.cascaded.is_empty();
+        let key = (!is_whole || may_be_gone).then(|| table.key(&logged)).transpose()?;
+        let stored =
+            key.as_ref().zip(table.mirror.as_ref()).map(|(key, mirror)| mirror.get(key)).transpose()?.flatten();
+        let in_window = moment.0 <= at.timeline.draft[era].exact_from;
+        let old = match (&stored, key) {
+            (Some(stored), _) => Some(old_row(&row.before, stored.values())),
+            (None, Some(key)) if may_be_gone && self.cascaded.contains(&(era, key.as_slice().into())) => {
+                return Ok(Ok(()));
+            }
+            _ if is_insert => None,
+            _ if is_whole || (is_delete && in_window) => Some(logged),
+            _ => return partial("it changes a row that the archive does not have"),
+        };
+        let new = match (!is_delete).then(|| new_row(&row.after, old.as_deref(), &logging.def.columns)).transpose() {
+            Ok(new) => new,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        // In a window the mirror may be ahead of the log, so only a change that can be made twice is safe.
+        if in_window && let Some((old, new)) = old.as_ref().zip(new.as_ref()) {
+            let is_edit = !is_whole && row.after.iter().any(|logged| matches!(logged, Logged::Edits(_)));
+            if is_edit || (!is_whole && table.key_positions().any(|position| old[position] != new[position])) {
+                return partial("it edits JSON or changes a key while the table's snapshot was being taken");
+            }
+        }
+        table.change(moment, old.as_deref(), new.as_deref())?;
+        match &old {
+            Some(old) if !in_window => self.cascade(at, (logging.name, links), (old, new.as_deref()), (moment, 0))?,
+            _ => return self.cascade_as_logged(at, logging, links, row, moment),
+        }
+        Ok(Ok(()))
+    }
+
+    /// Cascades from a row that is known only as far as it was logged.
+    fn cascade_as_logged(
+        &mut self,
+        at: &mut Surroundings<'_, '_>,
+        logging: &Logging<'_>,
+        links: &[Link],
+        row: &PartialRow,
+        moment: Moment,
+    ) -> Result<Result<(), Cause>> {
+        if links.is_empty() || row.before.is_empty() {
+            return Ok(Ok(()));
+        }
+        let is_touched =
+            |position: &usize| row.after.get(*position).is_none_or(|logged| !matches!(logged, Logged::Absent));
+        let is_told = |link: &Link| {
+            !link.referenced.iter().any(is_touched)
+                || link.referenced.iter().all(|position| is_logged(&row.before[*position]))
+        };
+        if !links.iter().all(is_told) {
+            logging
+                .impact
+                .into_iter()
+                .for_each(|impact| at.timeline.halt_cascades(logging.name, impact.clone(), moment.0));
+            return Ok(Ok(()));
+        }
+        let old = as_logged(&row.before);
+        let new: Option<Vec<Value<'_>>> = (!row.after.is_empty()).then(|| old_row(&row.after, old.clone()));
+        self.cascade(at, (logging.name, links), (&old, new.as_deref()), (moment, 0)).map(Ok)
+    }
+
+    /// Gives the output an era's changes, if they have grown large or it is told to.
+    fn hand_on(&mut self, at: &mut Surroundings<'_, '_>, era: EraId, even_if_few: bool) -> Result<()> {
+        let enough_bytes = if even_if_few { 0 } else { self.archive.budget().file_bytes / 4 };
+        let table = self.tables.get_mut(&era).filter(|table| table.pending_bytes() >= enough_bytes);
+        let rows = table.map(ResolvedTable::take).transpose()?.flatten();
+        rows.map_or(Ok(()), |rows| at.output.push_changes(&mut at.timeline.draft, era, rows))
+    }
+
+    /// Gives the output all changes. Call it at the end of a chunk.
+    pub(super) fn finish_chunk(&mut self, at: &mut Surroundings<'_, '_>) -> Result<()> {
+        let busy: Vec<_> =
+            self.tables.iter().filter(|(_, table)| table.pending_bytes() > 0).map(|(era, _)| *era).collect();
+        busy.into_iter().try_for_each(|era| self.hand_on(at, era, true))?;
+        self.bound_memory()
+    }
+
+    fn bound_memory(&mut self) -> Result<()> {
+        let mut lookups: Vec<_> =
+            self.tables.values_mut().filter_map(|table| Some(&mut table.mirror.as_mut()?.lookups)).collect();
+        if lookups.iter().map(|lookups| lookups.memory_bytes()).sum::<usize>() > self.archive.budget().mirror_bytes {
+            lookups
+                .iter_mut()
+                .max_by_key(|lookups| lookups.memory_bytes())
+                .map_or(Ok(()), |largest| largest.spill())?;
+        }
+        Ok(())
+    }
+}
+
+/// Halts the table of an event that cannot be taken, and all that it could have cascaded to.
+fn give_up(at: &mut Surroundings<'_, '_>, logging: &Logging<'_>, stamp: Stamp, cause: Cause) {
+    logging.era.into_iter().for_each(|era| at.timeline.halt(era, stamp, cause.clone()));
+    logging.impact.into_iter().for_each(|impact| at.timeline.halt_cascades(logging.name, impact.clone(), stamp));
+}

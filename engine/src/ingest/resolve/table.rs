@@ -1,0 +1,136 @@
+//! The whole changes that the resolver makes for one era, on their way to a run.
+
+use std::sync::Arc;
+
+use arrow::array::BinaryBuilder;
+use rowback_formats::binlog::{Changes, ColumnMask, Operation};
+use rowback_formats::{ColumnBuilder, TableDef, Value};
+
+use super::mirror::{Mirror, Row};
+use crate::files::KeyedRows;
+use crate::ingest::chunk::run_rows;
+use crate::key::{Identity, KeyEncoder};
+use crate::{Ordinal, Result, Stamp};
+
+pub(super) struct ResolvedTable {
+    pub def: Arc<TableDef>,
+    identity: Identity,
+    encoder: KeyEncoder,
+    pub mirror: Option<Mirror>,
+    /// The last change, which the next of the same commit must come after.
+    last: (Stamp, Ordinal),
+    pending: Option<Pending>,
+}
+
+struct Pending {
+    operations: Vec<Operation>,
+    stamps: Vec<u64>,
+    ordinals: Vec<u64>,
+    values: Vec<ColumnBuilder>,
+    /// Each with the number of rows that it has, and padded only when a value arrives.
+    old_values: Vec<(ColumnBuilder, usize)>,
+    changed: BinaryBuilder,
+    bytes: usize,
+}
+
+impl ResolvedTable {
+    pub(super) fn new(def: Arc<TableDef>, identity: Identity) -> Result<Self> {
+        Ok(Self {
+            encoder: identity.encoder(&def.columns)?,
+            def,
+            identity,
+            mirror: None,
+            last: Default::default(),
+            pending: None,
+        })
+    }
+
+    /// The positions of the columns that [`Self::key`] reads.
+    pub(super) fn key_positions(&self) -> impl Iterator<Item = usize> {
+        self.encoder.positions()
+    }
+
+    pub(super) fn key(&self, row: &Row<'_>) -> Result<Vec<u8>> {
+        let mut key = Vec::with_capacity(32);
+        self.encoder.encode(|position| row[position].borrowed(), &mut key)?;
+        Ok(key)
+    }
+
+    /// Records that `old` became `new`, at `ordinal` or as soon after it as is free.
+    pub(super) fn change(
+        &mut self,
+        (stamp, ordinal): (Stamp, Ordinal),
+        old: Option<&Row<'_>>,
+        new: Option<&Row<'_>>,
+    ) -> Result<()> {
+        self.last = (stamp, ordinal).max((self.last.0, Ordinal(self.last.1.0 + 1)));
+        let (old_key, new_key) = (old.map(|row| self.key(row)).transpose()?, new.map(|row| self.key(row)).transpose()?);
+        let pending = self.pending.get_or_insert_with(|| Pending::new(&self.def));
+        let kept = old.filter(|_| old_key == new_key);
+        if let Some((old, key)) = old.zip(old_key).filter(|_| kept.is_none()) {
+            pending.push(self.last, Operation::Delete, old, None);
+            self.mirror.iter_mut().try_for_each(|mirror| mirror.remove(&key))?;
+        }
+        if let Some((new, key)) = new.zip(new_key) {
+            pending.push(self.last, if kept.is_some() { Operation::Update } else { Operation::Insert }, new, kept);
+            self.mirror.iter_mut().try_for_each(|mirror| mirror.insert(&key, new, kept))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn pending_bytes(&self) -> usize {
+        self.pending.as_ref().map_or(0, |pending| pending.bytes)
+    }
+
+    /// The changes since the last call.
+    pub(super) fn take(&mut self) -> Result<Option<KeyedRows>> {
+        let Some(Pending { operations, stamps, ordinals, values, old_values, mut changed, .. }) = self.pending.take()
+        else {
+            return Ok(None);
+        };
+        let finish_old = |(mut builder, rows): (ColumnBuilder, usize)| {
+            let padded = (rows > 0).then(|| {
+                builder.push_nulls(operations.len() - rows);
+                builder.finish()
+            });
+            padded.transpose()
+        };
+        let changes = Changes {
+            values: values.into_iter().map(ColumnBuilder::finish).collect::<Result<_, _>>()?,
+            old_values: old_values.into_iter().map(finish_old).collect::<Result<_, _>>()?,
+            changed: changed.finish(),
+            row_numbers: Vec::new(),
+            operations,
+        };
+        run_rows(&self.def, &self.identity, changes, stamps, ordinals).map(Some)
+    }
+}
+
+impl Pending {
+    fn new(def: &TableDef) -> Self {
+        let builders = || def.columns.iter().map(|column| ColumnBuilder::new(&column.data_type));
+        let (operations, stamps, ordinals) = Default::default();
+        let (values, old_values) = (builders().collect(), builders().map(|builder| (builder, 0)).collect());
+        Self { operations, stamps, ordinals, values, old_values, changed: BinaryBuilder::new(), bytes: 0 }
+    }
+
+    fn push(&mut self, (stamp, ordinal): (Stamp, Ordinal), operation: Operation, row: &Row<'_>, old: Option<&Row<'_>>) {
+        let (index, mut changed) = (self.operations.len(), ColumnMask::default());
+        for (position, (old, new)) in old.into_iter().flatten().zip(row).enumerate() {
+            if old != new {
+                let (builder, rows) = &mut self.old_values[position];
+                builder.push_nulls(index - std::mem::replace(rows, index + 1));
+                builder.push(old);
+                changed.insert(position);
+            }
+        }
+        for (builder, value) in self.values.iter_mut().zip(row) {
+            self.bytes += if let Value::Bytes(bytes) = value { 16 + bytes.len() } else { 8 };
+            builder.push(value);
+        }
+        self.changed.append_value(changed.to_le_bytes());
+        self.operations.push(operation);
+        self.stamps.push(stamp.0);
+        self.ordinals.push(ordinal.0);
+    }
+}

@@ -1,0 +1,95 @@
+//! From a GTID, or a set of them, to a stamp.
+
+use rowback_formats::GtidSet;
+
+use super::Source;
+use crate::catalog::CommitLogFile;
+use crate::files::commit_log::{self, Rows, first_commit_where};
+use crate::{Error, Result, Stamp};
+
+impl Source {
+    pub(super) fn resolve_gtids(&self, gtids: &GtidSet) -> Result<Stamp> {
+        if gtids.is_empty() || !gtids.is_subset(&self.executed()) {
+            return Err(self.unknown_gtids(gtids, "it has seen no such transaction".into()));
+        }
+        let file = self.state.commit_logs.iter().rfind(|file| file.gtids.intersects(gtids));
+        let committed = file.map(|file| self.last_commit_of(gtids, file)).transpose()?.flatten();
+        // A snapshot or the start of a log can also show where a set ends. No commit lies between those places, and
+        // a snapshot knows the most, if it is joined to the commit or is of whole databases.
+        let ends_with = |set: &GtidSet| {
+            set == gtids || (gtids.is_subset(set) && set.last().is_some() && set.last() == gtids.last())
+        };
+        let marks = self
+            .record()
+            .marks
+            .iter()
+            .filter(|mark| !mark.stamp.is_detached() && mark.gtids.as_ref().is_some_and(ends_with));
+        let is_joined = |stamp: Stamp| committed.is_none_or(|commit| self.logs().reach(commit) >= stamp);
+        let mark =
+            marks.rev().find(|mark| is_joined(mark.stamp) || !mark.whole_databases.is_empty()).map(|mark| mark.stamp);
+        let head = || {
+            self.logs().files().find(|log| ends_with(&log.previous_gtids)).map(|log| Stamp::new(log.slot, log.head_end))
+        };
+        mark.or(committed).or_else(head).ok_or_else(|| self.unknown_gtids(gtids, self.describe_missing(gtids)))
+    }
+
+    /// The last member's commit, unless members that come after `file` are missing from the archive.
+    fn last_commit_of(&self, gtids: &GtidSet, file: &CommitLogFile) -> Result<Option<Stamp>> {
+        let opened = self.archive.files().open(&file.file)?;
+        if let Some(gtid) = gtids.only() {
+            let may_hold = |min, max| (min..=max).contains(&gtid.number.into());
+            let commit =
+                first_commit_where(&opened, commit_log::GTID_NUMBER, may_hold, |commit| commit.gtid == Some(gtid))?;
+            return Ok(commit.map(|commit| commit.stamp));
+        }
+        let mut executed = self.logs().get(file.first.slot()).map(|log| log.previous_gtids.clone()).unwrap_or_default();
+        let earlier_files = self.state.commit_logs.iter().take_while(|other| other.file != file.file);
+        earlier_files.for_each(|other| executed.union_with(&other.gtids));
+        let (mut found, mut passed) = (None, Vec::new());
+        for rows in Rows::blocks(opened) {
+            for (stamp, gtid) in rows.commits()?.into_iter().filter_map(|commit| Some((commit.stamp, commit.gtid?))) {
+                passed.push(gtid);
+                if gtids.contains(&gtid) {
+                    passed.drain(..).for_each(|gtid| executed.insert(gtid));
+                    found = Some(stamp);
+                }
+            }
+        }
+        if gtids.skips_any_of(&executed) {
+            return Err(self
+                .unknown_gtids(gtids, "the source never held just these: other transactions lie between them".into()));
+        }
+        // What the log began without, such as a set that was purged into the server, is no sign of a missing end.
+        let earlier_marks = self.record().marks.iter().filter(|mark| Some(mark.stamp) <= found);
+        earlier_marks.filter_map(|mark| mark.gtids.as_ref()).for_each(|set| executed.union_with(set));
+        Ok(found.filter(|_| gtids.is_subset(&executed)))
+    }
+
+    /// Says which log would hold the end of a set that only a later log or snapshot tells of.
+    fn describe_missing(&self, gtids: &GtidSet) -> String {
+        let heads = self.logs().files().map(|log| (log.start_stamp(), Some(&log.previous_gtids)));
+        let marks = self.record().marks.iter().map(|mark| (mark.stamp, mark.gtids.as_ref()));
+        let later = heads
+            .chain(marks)
+            .filter(|(_, set)| set.is_some_and(|set| gtids.is_subset(set)))
+            .map(|(stamp, _)| stamp)
+            .min();
+        let earlier = later.and_then(|later| self.logs().files().map(|log| log.end_stamp()).rfind(|end| *end < later));
+        earlier.zip(later).map_or_else(
+            || "it lies before the first log that the archive has".into(),
+            |(after, before)| self.describe_break(after, before),
+        )
+    }
+
+    /// Every GTID that a log, a dump or a snapshot has shown.
+    pub(super) fn executed(&self) -> GtidSet {
+        let mut executed = GtidSet::default();
+        self.logs().stretches().for_each(|(_, last)| executed.union_with(&last.executed()));
+        self.record().marks.iter().filter_map(|mark| mark.gtids.as_ref()).for_each(|gtids| executed.union_with(gtids));
+        executed
+    }
+
+    fn unknown_gtids(&self, gtids: &GtidSet, cause: String) -> Error {
+        self.unknown_point(format!("GTID {gtids}"), cause)
+    }
+}

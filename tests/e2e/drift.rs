@@ -1,0 +1,57 @@
+//! A write that bypassed the log is found, and what it touches is read only when asked for.
+
+use anyhow::Result;
+use rowback_tests::{Archive, Base, History, Moment, Run, Server};
+
+const SCHEMA: &str = "CREATE DATABASE d; USE d;
+    CREATE TABLE t (id INT PRIMARY KEY, v INT, w INT); CREATE TABLE other (id INT PRIMARY KEY);
+    INSERT INTO t VALUES (1, 1, 1), (2, 2, 2); FLUSH BINARY LOGS;";
+
+fn archive_after(server: &Server, unlogged: &str, logged: &str) -> Result<Archive> {
+    let mut history = History::of(server)?;
+    server.run(SCHEMA)?;
+    history.take_base()?;
+    server.run(format!("USE d; SET sql_log_bin = 0; {unlogged}"))?;
+    history.play(&format!("USE d; {logged}; INSERT INTO other VALUES (1)"))?;
+    history.finish()?.archive(Base::Dump)
+}
+
+#[test]
+fn compaction_finds_an_old_value_that_differs_and_a_snapshot_mends_it() -> Result<()> {
+    let server = Server::start()?;
+    let archive = archive_after(&server, "UPDATE t SET v = 9", "UPDATE t SET w = 5 WHERE id = 1")?;
+    archive.command("compact")?.run()?.ends(1, &["d.t is suspect", "`v`"])?;
+    archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["d.t is suspect", "--allow-suspect"])?;
+    assert_eq!(archive.text("SELECT * FROM d.other")?, "1\n");
+    let anyway = archive.sql_command()?.args(["--allow-suspect", "SELECT * FROM d.t"]).run()?.success()?;
+    assert_eq!(anyway.text(), "1\t9\t5\n2\t2\t2\n");
+
+    archive.snapshot(&server)?;
+    archive.assert_holds(&[Moment { time: None, ..Moment::note(&server)? }])
+}
+
+#[test]
+fn a_change_to_a_row_that_was_never_logged_is_refused_before_any_compaction() -> Result<()> {
+    let archive =
+        archive_after(&Server::start()?, "INSERT INTO t VALUES (3, 3, 3), (4, 4, 4)", "DELETE FROM t WHERE id = 3")?;
+    archive.sql("SELECT COUNT(*) FROM d.t")?.ends(Archive::REFUSED, &["d.t is suspect"]).map(drop)
+}
+
+#[test]
+fn a_dump_with_only_a_gtid_set_is_not_joined_to_the_log() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(SCHEMA)?;
+    history.take_base()?;
+    history.play("UPDATE d.t SET v = 7")?;
+    let recording = history.finish()?;
+    let dump = std::fs::read_to_string(&recording.dump)?;
+    let unproven = dump.lines().filter(|line| !line.contains("CHANGE ")).collect::<Vec<_>>().join("\n");
+    std::fs::write(&recording.dump, unproven + "\n")?;
+
+    let archive = Archive::new()?;
+    archive.ingest(&[&recording.dump])?.ends(0, &["only a GTID set", "--source-data"])?;
+    assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "3\n");
+    archive.ingest(recording.logs_from_base())?.success()?;
+    archive.sql("SELECT SUM(v) FROM d.t")?.ends(Archive::REFUSED, &["d.t", "no log position"]).map(drop)
+}

@@ -1,0 +1,92 @@
+//! What the log leaves out is derived: cascades, the rest of partial images, and when XA rows take effect.
+
+use anyhow::Result;
+use rowback_tests::{Archive, Base, History, Run, Server};
+
+const SCHEMA: &str = "CREATE DATABASE d; USE d;
+    CREATE TABLE team (code VARCHAR(8), year INT, name TEXT, PRIMARY KEY (code, year));
+    CREATE TABLE member (id INT PRIMARY KEY, code VARCHAR(8), year INT, mentor INT, note TEXT,
+      FOREIGN KEY (code, year) REFERENCES team (code, year) ON DELETE CASCADE ON UPDATE CASCADE,
+      FOREIGN KEY (mentor) REFERENCES member (id) ON DELETE SET NULL);
+    CREATE TABLE badge (member INT, label VARCHAR(8) DEFAULT 'plain',
+      FOREIGN KEY (member) REFERENCES member (id) ON DELETE CASCADE ON UPDATE CASCADE);
+    INSERT INTO team VALUES ('red', 1, 'a'), ('red', 2, 'b'), ('blue', 1, 'c');
+    INSERT INTO member VALUES (1, 'RED', 1, NULL, 'x'), (2, 'red', 1, 1, 'y'), (3, 'réd', 2, 1, NULL), (4, 'blue', 1, 3, 'z');
+    INSERT INTO badge VALUES (1, 'a'), (1, 'a'), (2, 'b'), (3, 'c'), (4, 'd'), (4, 'd');
+    FLUSH BINARY LOGS;";
+
+#[test]
+fn cascades_run_through_collations_self_references_and_tables_without_keys() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(SCHEMA)?;
+    history.take_base()?;
+    for image in ["FULL", "MINIMAL"] {
+        for statement in [
+            "UPDATE team SET year = year + 10 WHERE code = 'red'",
+            "UPDATE team SET code = IF(code = BINARY 'red', 'Red', 'red') WHERE code = 'red'",
+            "UPDATE member SET id = id + 100 WHERE code = 'blue'",
+            "INSERT INTO badge (member) SELECT id FROM member",
+            "DELETE FROM team WHERE code = 'red' ORDER BY year LIMIT 1",
+        ] {
+            history.play(&format!("USE d; SET binlog_row_image = {image}; {statement}"))?;
+        }
+    }
+    history.finish()?.assert_exact(2)
+}
+
+#[test]
+fn a_derived_change_is_listed_under_its_parents_statement() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(SCHEMA)?;
+    let before = history.take_base()?.position;
+    let after = history.play("DELETE FROM d.team WHERE code = 'red' AND year = 1")?.position;
+    let archive = history.finish()?.archive(Base::Dump)?;
+    let changes = format!(
+        "SELECT DISTINCT id, kind, old_id, new_mentor FROM changes('d.member', '{before}', '{after}') WHERE old_id <> 2 ORDER BY 3"
+    );
+    assert_eq!(archive.text(&changes)?, format!("{after}/1\tdelete\t1\tNULL\n{after}/1\tupdate\t3\tNULL\n"));
+    Ok(())
+}
+
+#[test]
+fn tables_too_large_for_memory_are_resolved_from_disk() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(format!(
+        "{SCHEMA} SET cte_max_recursion_depth = 100000;
+         INSERT INTO member WITH RECURSIVE n (i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
+           SELECT i, 'red', 1 + i % 2, NULL, REPEAT('n', 3000) FROM n;
+         FLUSH BINARY LOGS;"
+    ))?;
+    history.take_base()?;
+    history.play("SET binlog_row_image = MINIMAL; UPDATE d.member SET mentor = 1 WHERE id % 7 = 0")?;
+    let last = history.play("DELETE FROM d.team WHERE code = 'red' AND year = 1")?;
+    let (recording, archive) = (history.finish()?, Archive::new()?);
+    archive
+        .command("ingest")?
+        .arg("--memory=8M")
+        .arg(&recording.dump)
+        .args(recording.logs_from_base())
+        .run()?
+        .success()?;
+    archive.assert_holds(&[last])
+}
+
+#[test]
+fn xa_rows_take_effect_at_a_commit_that_a_later_ingest_brings() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(SCHEMA)?;
+    history.take_base()?;
+    history.play("XA START 'kept'; DELETE FROM d.team WHERE code = 'blue'; XA END 'kept'; XA PREPARE 'kept'")?;
+    history.play("XA START 'undone'; INSERT INTO d.team VALUES ('x', 9, ''); XA END 'undone'; XA PREPARE 'undone'")?;
+    history.play("FLUSH BINARY LOGS; XA ROLLBACK 'undone'; XA COMMIT 'kept'")?;
+    let recording = history.finish()?;
+    let archive = Archive::of(&[&recording.dump])?;
+    for log in recording.logs_from_base() {
+        archive.ingest(&[log])?.success()?;
+    }
+    archive.assert_holds(recording.moments_from(Base::Dump))
+}
