@@ -20,11 +20,11 @@ fn archive_after(server: &Server, unlogged: &str, logged: &str) -> Result<Archiv
 fn compaction_finds_an_old_value_that_differs_and_a_snapshot_mends_it() -> Result<()> {
     let server = Server::start()?;
     let archive = archive_after(&server, "UPDATE t SET v = 9", "UPDATE t SET w = 5 WHERE id = 1")?;
-    archive.command("compact")?.run()?.ends(1, &["d.t is suspect", "`v`"])?;
+    archive.command("compact")?.outcome()?.ends(1, &["d.t is suspect", "`v`"])?;
     archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["d.t is suspect", "--allow-suspect"])?;
-    assert_eq!(archive.text("SELECT * FROM d.other")?, "1\n");
-    let anyway = archive.sql_command()?.args(["--allow-suspect", "SELECT * FROM d.t"]).run()?.success()?;
-    assert_eq!(anyway.text(), "1\t9\t5\n2\t2\t2\n");
+    assert_eq!(archive.text("SELECT * FROM d.other")?, "1");
+    let anyway = archive.sql_command()?.args(["--allow-suspect", "SELECT * FROM d.t"]).outcome()?.success()?;
+    assert_eq!(anyway.text(), "1\t9\t5\n2\t2\t2");
 
     archive.snapshot(&server)?;
     archive.assert_holds(&[Moment { time: None, ..Moment::note(&server)? }])
@@ -51,7 +51,7 @@ fn a_dump_with_only_a_gtid_set_is_not_joined_to_the_log() -> Result<()> {
 
     let archive = Archive::new()?;
     archive.ingest(&[&recording.dump])?.ends(0, &["only a GTID set", "--source-data"])?;
-    assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "3\n");
+    assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "3");
     archive.ingest(recording.logs_from_base())?.success()?;
     archive.sql("SELECT SUM(v) FROM d.t")?.ends(Archive::REFUSED, &["d.t", "no log position"]).map(drop)
 }

@@ -46,7 +46,7 @@ fn a_derived_change_is_listed_under_its_parents_statement() -> Result<()> {
     let changes = format!(
         "SELECT DISTINCT id, kind, old_id, new_mentor FROM changes('d.member', '{before}', '{after}') WHERE old_id <> 2 ORDER BY 3"
     );
-    assert_eq!(archive.text(&changes)?, format!("{after}/1\tdelete\t1\tNULL\n{after}/1\tupdate\t3\tNULL\n"));
+    assert_eq!(archive.text(&changes)?, format!("{after}/1\tdelete\t1\tNULL\n{after}/1\tupdate\t3\tNULL"));
     Ok(())
 }
 
@@ -69,7 +69,7 @@ fn tables_too_large_for_memory_are_resolved_from_disk() -> Result<()> {
         .arg("--memory=8M")
         .arg(&recording.dump)
         .args(recording.logs_from_base())
-        .run()?
+        .outcome()?
         .success()?;
     archive.assert_holds(&[last])
 }
