@@ -23,7 +23,7 @@ fn compaction_finds_an_old_value_that_differs_and_a_snapshot_mends_it() -> Resul
     archive.command("compact")?.outcome()?.ends(1, &["d.t is suspect", "`v`"])?;
     archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["d.t is suspect", "--allow-suspect"])?;
     assert_eq!(archive.text("SELECT * FROM d.other")?, "1");
-    let anyway = archive.sql_command()?.args(["--allow-suspect", "SELECT * FROM d.t"]).outcome()?.success()?;
+    let anyway = archive.sql_command()?.args(["-N", "--allow-suspect", "SELECT * FROM d.t"]).outcome()?.success()?;
     assert_eq!(anyway.text(), "1\t9\t5\n2\t2\t2");
 
     archive.snapshot(&server)?;
