@@ -230,7 +230,7 @@ impl Index {
             eras.extend(self.era(source, id)?);
         }
         eras.retain(still_so);
-        eras.sort_by_key(|era| (era.exact_from, era.id));
+        eras.sort_by_key(|era| (era.exact_from, era.end_stamp(), era.id));
         Ok(eras)
     }
 

@@ -54,6 +54,8 @@ impl Source {
             era.id == last.id
                 || (era.exact_from <= last.exact_from && era.end_stamp() <= last.exact_from && era.end_stamp() > a)
         });
+        // A stand-in that a snapshot of the same stamp replaced answers for nothing.
+        eras.retain(|era| era.id == last.id || era.base != Base::Missing || era.from < era.end_stamp());
         if since.is_none() {
             let never_exact = eras
                 .iter()
