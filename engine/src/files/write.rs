@@ -17,7 +17,8 @@ use crate::error::Doing;
 
 /// A page is the least that a look-up decodes.
 const PAGE_ROWS: usize = 4096;
-const PAGE_BYTES: usize = 128 << 10;
+/// Up to 256 KiB zstd takes shorter matches, which make text no smaller and slower to unpack.
+const PAGE_BYTES: usize = 320 << 10;
 const SAMPLE_ROWS: usize = 256;
 
 /// One row group, so that a row's number is all that a reader needs to find it.

@@ -50,7 +50,8 @@ impl Output {
         buffer.memory_bytes += memory_bytes;
         buffer.parts.push(rows);
         self.buffered_bytes += memory_bytes;
-        if buffer.decoded_bytes >= self.budget.file_bytes {
+        // Tables that change at one pace fill up together, so a run is smaller than a tile.
+        if buffer.decoded_bytes >= self.budget.file_bytes / 2 {
             self.start_run(draft, era)?;
         }
         if self.buffered_bytes > self.budget.buffer_bytes {

@@ -15,10 +15,16 @@ use super::{Batches, EraScan, Output, RowFilter};
 use crate::files::{FieldId, ParquetFile, filled};
 use crate::{Result, Unknown};
 
+/// Below one row in this many, whole pages may hold none that is wanted, and skipping pays.
+const SPARSE_RATIO: usize = 8;
+
 pub(super) struct Selected {
     scan: Arc<EraScan>,
     file: Arc<ParquetFile>,
+    /// The rows to decode, and those of them to keep if not all. Skipping a few scattered rows costs Parquet more
+    /// than decoding them.
     selection: RowSelection,
+    kept: Option<BooleanBuffer>,
     rows: usize,
     /// Kept where the scan is ordered and there are other files to merge with.
     pub keys: Option<BinaryArray>,
@@ -44,7 +50,7 @@ impl Selected {
         };
         let columns = scan.outputs.iter().map(load).collect();
         let keys = (scan.ordered && !layer.keys.is_empty()).then_some(layer.keys);
-        Self { scan, file, rows: selection.row_count(), selection, keys, columns }
+        Self { scan, file, rows: selection.row_count(), selection, kept: None, keys, columns }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -56,8 +62,14 @@ impl Selected {
         if predicate.count() == self.rows {
             return Ok(());
         }
-        let kept = RowSelection::from_boolean_buffer(keep);
-        self.selection = if self.rows == self.file.rows() { kept } else { self.selection.and_then(&kept) };
+        if let Some(earlier) = self.kept.take() {
+            self.skip_all_but(earlier);
+        }
+        if predicate.count() * SPARSE_RATIO < self.rows {
+            self.skip_all_but(keep);
+        } else {
+            self.kept = Some(keep);
+        }
         self.rows = predicate.count();
         for column in &mut self.columns {
             if let Pending::Loaded(array) = column {
@@ -70,12 +82,30 @@ impl Selected {
         Ok(())
     }
 
+    fn skip_all_but(&mut self, keep: BooleanBuffer) {
+        let is_whole_file = keep.len() == self.file.rows();
+        let kept = RowSelection::from_boolean_buffer(keep);
+        self.selection = if is_whole_file { kept } else { self.selection.and_then(&kept) };
+    }
+
+    fn decode(&self, outputs: &[usize]) -> Result<Vec<ArrayRef>> {
+        self.thin(self.file.read(&self.fields_to_decode(outputs), &self.selection)?, 0)
+    }
+
+    /// Drops the unwanted rows of arrays that were decoded from `offset` in the selection.
+    fn thin(&self, decoded: Vec<ArrayRef>, offset: usize) -> Result<Vec<ArrayRef>> {
+        let Some((kept, first)) = self.kept.as_ref().zip(decoded.first()) else { return Ok(decoded) };
+        let builder = FilterBuilder::new(&BooleanArray::new(kept.slice(offset, first.len()), None));
+        let predicate = if decoded.len() > 1 { builder.optimize() } else { builder }.build();
+        decoded.iter().map(|array| Ok(predicate.filter(array)?)).collect()
+    }
+
     pub(super) fn apply(&mut self, filter: &dyn RowFilter) -> Result<()> {
         if self.rows == 0 {
             return Ok(());
         }
         let outputs = filter.columns();
-        let decoded = self.file.read(&self.fields_to_decode(outputs), &self.selection)?;
+        let decoded = self.decode(outputs)?;
         let arrays = self.assemble(outputs, decoded, 0, self.rows)?;
         for (output, array) in outputs.iter().zip(&arrays) {
             self.columns[*output] = Pending::Loaded(array.clone());
@@ -87,7 +117,7 @@ impl Selected {
 
     pub(super) fn read(self) -> Result<RecordBatch> {
         let outputs: Vec<_> = (0..self.columns.len()).collect();
-        let decoded = self.file.read(&self.fields_to_decode(&outputs), &self.selection)?;
+        let decoded = self.decode(&outputs)?;
         batch(self.scan.schema.clone(), self.assemble(&outputs, decoded, 0, self.rows)?, self.rows)
     }
 
@@ -96,13 +126,16 @@ impl Selected {
         let fields = self.fields_to_decode(&outputs);
         let mut stream =
             (!fields.is_empty()).then(|| self.file.stream(&fields, &self.selection, batch_rows)).transpose()?;
-        let mut offset = 0;
+        let (mut offset, mut decoded_rows) = (0, 0);
         Ok(Box::new(std::iter::from_fn(move || {
             let decoded = match &mut stream {
                 Some(stream) => stream.next()?,
                 None => (offset < self.rows).then(|| Ok(Vec::new()))?,
             };
             Some(decoded.and_then(|decoded: Vec<ArrayRef>| {
+                let start = decoded_rows;
+                decoded_rows += decoded.first().map_or(0, |array| array.len());
+                let decoded = self.thin(decoded, start)?;
                 let rows = decoded.first().map_or(batch_rows.min(self.rows - offset), |array| array.len());
                 offset += rows;
                 batch(self.scan.schema.clone(), self.assemble(&outputs, decoded, offset - rows, rows)?, rows)

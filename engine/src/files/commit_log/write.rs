@@ -18,8 +18,8 @@ use crate::error::Doing;
 use crate::files::write::encode;
 use crate::store::{ObjectKind, Staging};
 
-/// About what a row takes in memory, text aside.
-const ROW_BYTES: usize = 96;
+/// About what a row takes in memory until it is encoded, text aside.
+const ROW_BYTES: usize = 320;
 
 /// Collects the rows of one file of the commit log.
 #[derive(Default)]

@@ -64,7 +64,7 @@ impl<'a> Pipeline<'a> {
             changes: 0,
             resolver: Resolver::new(archive, staging),
             chunk: Chunk::default(),
-            chunk_bytes: budget.file_bytes / 4,
+            chunk_bytes: budget.file_bytes / 8,
             chunk_number: 1,
             routes: Vec::new(),
             jobs: Jobs::new(budget),
