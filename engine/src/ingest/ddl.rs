@@ -229,7 +229,7 @@ impl Ddl<'_, '_> {
                 self.timeline.reshape(era, Shape { from: self.stamp, name: to.clone(), def });
             }
             // Within one database, an unknown name may as well be a view's, and is no less unknown for being renamed.
-            None if from.database == to.database && !self.timeline.was_ever_known(to) => {}
+            None if from.database == to.database && !self.timeline.was_known_before(to, self.stamp) => {}
             None => self.begin_table(to, Err(self.cause(format!("it was {from}, whose rows are not known"))))?,
         }
         self.timeline.vacate(from);

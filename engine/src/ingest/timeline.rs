@@ -109,8 +109,9 @@ impl<'a> Timeline<'a> {
         })
     }
 
-    pub(super) fn was_ever_known(&self, name: &TableName) -> bool {
-        self.stored_names.contains_key(name) || self.absent.contains(name)
+    pub(super) fn was_known_before(&self, name: &TableName, stamp: Stamp) -> bool {
+        let mut bearers = self.stored_names.get(name).into_iter().flatten();
+        bearers.any(|era| self.draft.stored(*era).is_some_and(|era| era.from < stamp)) || self.absent.contains(name)
     }
 
     /// Whether it is certain that no table is named `name`, given that no era is.

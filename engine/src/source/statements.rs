@@ -58,10 +58,15 @@ impl Source {
         eras: &mut HashMap<TableName, Vec<Era>>,
     ) -> Result<RecordBatch> {
         let (commits, statements) = (rows.commits()?, rows.statements()?);
-        let is_shown = |(_, statement): &Row<'_>| {
-            statement.effect.kind.name().is_some()
-                && statement.table.is_none_or(|table| !is_system_schema(&table.database))
-        };
+        for table in (0..commits.len()).filter_map(|row| statements.get(row).table) {
+            if is_system_schema(&table.database) && !eras.contains_key(table) {
+                eras.insert(table.clone(), self.index().eras_named(self.record().id, table)?);
+            }
+        }
+        // One of the server's own tables has eras only if the user named it.
+        let is_wanted = |table: &TableName| !is_system_schema(&table.database) || !eras[table].is_empty();
+        let is_shown =
+            |(_, statement): &Row<'_>| statement.effect.kind.name().is_some() && statement.table.is_none_or(is_wanted);
         let rows: Vec<Row<'_>> =
             commits.iter().enumerate().map(|(row, commit)| (commit, statements.get(row))).filter(is_shown).collect();
         let columns =
