@@ -61,7 +61,8 @@ pub(super) fn audit(
         let stamp = Some(Stamp(stamps[row])).filter(|stamp| audited.contains(stamp))?;
         let is_insert = operations[row] == Operation::Insert as u8;
         let how = match closed.get(&(stamp.0, ordinals[row], changes.keys.value(row))) {
-            None if is_insert => return None,
+            // Without a key, an update that leaves a row's hash as it was closes and inserts under that one hash.
+            closed if is_insert && (closed.is_none() || !era.identity.is_unique()) => return None,
             None => "changes a row that the archive does not have".into(),
             Some(_) if is_insert => "inserts a row that the archive already has".into(),
             Some(version) => {
