@@ -56,9 +56,10 @@ impl<'a> Check<'a> {
             assert_eq!(names, moment.tables.keys().copied().map(table_name).collect_vec(), "at moment {index}");
             if moment.is_commit {
                 let by_gtids = self.source.resolve(&PointSpec::Gtids(gtid_set(moment.commits).parse().unwrap()));
-                assert_eq!(by_gtids.unwrap(), stamp, "moment {index} by its GTIDs");
-                let by_time = self.source.resolve(&PointSpec::Time(moment.time_micros)).unwrap();
-                assert_eq!(self.source.describe(by_time).unwrap().time_micros, Some(moment.time_micros));
+                let by_time = self.source.resolve(&PointSpec::Time(moment.time_micros));
+                for found in [by_gtids, by_time].map(|found| self.source.describe(found.unwrap()).unwrap()) {
+                    assert_eq!(found.gtid.map(|gtid| gtid.number), Some(moment.commits), "moment {index}");
+                }
             }
         }
         self.source.status().unwrap();
