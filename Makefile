@@ -3,7 +3,9 @@
 # --workspace everywhere keeps one feature set, so that the targets share their builds.
 CARGO = . scripts/env.sh && cargo
 
-.PHONY: demo test lint release bench
+export ROWBACK_SERVERS ?= mysql84 mysql57 mysql80 mysql96 mariadb
+
+.PHONY: demo test soak lint release bench
 
 demo:
 	@scripts/install.sh build
@@ -13,6 +15,14 @@ demo:
 test:
 	@scripts/install.sh build test
 	$(CARGO) test --workspace --no-fail-fast -- $(ONLY)
+
+# make soak STATEMENTS=20000 SEED=500
+STATEMENTS = 100000
+SEED = 0
+soak: release
+	@scripts/install.sh test
+	. scripts/env.sh && ROWBACK_PROGRAM="$$CARGO_TARGET_DIR/release/rowback" \
+		ROWBACK_STATEMENTS=$(STATEMENTS) ROWBACK_SEED=$(SEED) cargo test --workspace --test e2e soak::
 
 lint:
 	@scripts/install.sh build lint

@@ -1,80 +1,60 @@
-//! The files of tests/cases, one for each known kind of fault: exact or refused, and never wrong.
+//! The files of tests/cases, one for each known kind of fault: exact, unless the log cannot tell.
 
 use std::{env, fs};
 
-use anyhow::{Result, bail, ensure};
-use rowback_tests::{Base, Flavor, Install, Script, Server, Settings, leave_out, repository};
+use anyhow::{Result, ensure};
+use rowback_tests::{Base, Flavor, Install, Script, Server, Settings, repository};
 
-/// The halves run side by side.
 #[test]
-fn first_half_is_exact_or_refused() -> Result<()> {
-    run_half(0)
+fn cases_are_exact_on_mysql_5_7() -> Result<()> {
+    run_on(Flavor::Mysql57)
 }
 
 #[test]
-fn second_half_is_exact_or_refused() -> Result<()> {
-    run_half(1)
+fn cases_are_exact_on_mysql_8_0() -> Result<()> {
+    run_on(Flavor::Mysql80)
 }
 
-fn run_half(half: usize) -> Result<()> {
-    let cases = read_cases()?;
-    let only = env::var("ROWBACK_CASE").unwrap_or_default();
-    let chosen: Vec<&Script> = cases.iter().filter(|case| case.name.contains(&only)).collect();
-    ensure!(!chosen.is_empty(), "no case has {only:?} in its name");
+#[test]
+fn cases_are_exact_on_mysql_8_4() -> Result<()> {
+    run_on(Flavor::Mysql84)
+}
+
+#[test]
+fn cases_are_exact_on_mysql_9_6() -> Result<()> {
+    run_on(Flavor::Mysql96)
+}
+
+#[test]
+fn cases_are_exact_on_mariadb() -> Result<()> {
+    run_on(Flavor::Mariadb)
+}
+
+fn run_on(flavor: Flavor) -> Result<()> {
+    let Some(install) = Install::selected()?.iter().find(|install| install.flavor == flavor) else { return Ok(()) };
+    let server = Server::start_with(install, &Settings::default())?;
     let mut failures = Vec::new();
-    for install in Install::selected()? {
-        let listed = still_refused(install.flavor, &cases)?;
-        let shared = Server::start_with(install, &Settings::default())?;
-        for case in chosen.iter().skip(half).step_by(2).filter(|case| case.runs_on(install.flavor)) {
-            let verdict =
-                refusals(case, install, &shared).and_then(|refusals| judge(case, &refusals, listed.as_deref()));
-            failures
-                .extend(verdict.err().map(|error| format!("{} on {}: {error:#}", case.name, install.flavor.name())));
-        }
+    for case in chosen_cases()?.iter().filter(|case| case.runs_on(flavor)) {
+        failures.extend(run(case, &server).err().map(|error| format!("{} on {}: {error:#}", case.name, flavor.name())));
     }
     ensure!(failures.is_empty(), "{} cases failed:\n\n{}", failures.len(), failures.join("\n\n"));
     Ok(())
 }
 
-/// A dump is no base here: it rounds or leaves out what several cases are about.
-fn refusals(case: &Script, install: &Install, shared: &Server) -> Result<Vec<String>> {
-    let recording = if case.globals.is_empty() {
-        shared.reset()?;
-        case.record(shared)?
-    } else {
-        case.record(&Server::start_with(install, &Settings::default())?)?
-    };
-    recording.refusals(&[Base::Snapshot, Base::Log], 2)
+fn run(case: &Script, server: &Server) -> Result<()> {
+    server.reset()?;
+    let bases = [Base::Snapshot, Base::Log].into_iter().chain(case.suits_dumps.then_some(Base::Dump));
+    let refusals = case.record(server)?.refusals(&bases.collect::<Vec<_>>(), 2)?;
+    ensure!(case.refusal_allowed || refusals.is_empty(), "{} refusals, the first: {}", refusals.len(), refusals[0]);
+    Ok(())
 }
 
-fn judge(case: &Script, refusals: &[String], listed: Option<&[String]>) -> Result<()> {
-    let Some(listed) = listed.filter(|_| !case.refusal_allowed) else { return Ok(()) };
-    match (refusals.first(), listed.contains(&case.name)) {
-        (Some(refusal), false) => bail!("refused, and not listed in tests/refused: {refusal}"),
-        (None, true) => bail!("exact; take it off the list in tests/refused"),
-        _ => Ok(()),
-    }
-}
-
-fn read_cases() -> Result<Vec<Script>> {
+fn chosen_cases() -> Result<Vec<Script>> {
     let entries = fs::read_dir(repository().join("tests/cases"))?;
     let mut cases = entries.map(|entry| Script::read(&entry?.path())).collect::<Result<Vec<_>>>()?;
+    let only = env::var("ROWBACK_CASE").unwrap_or_default();
+    cases.retain(|case| case.name.contains(&only));
+    ensure!(!cases.is_empty(), "no case has {only:?} in its name");
     cases.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(cases)
-}
-
-/// The server's list in tests/refused. A server with no list is only held to giving no wrong answer.
-fn still_refused(flavor: Flavor, cases: &[Script]) -> Result<Option<Vec<String>>> {
-    let path = repository().join(format!("tests/refused/{}.txt", flavor.name()));
-    if !path.exists() {
-        leave_out(&format!("which cases {} may refuse", flavor.name()), "it has no list in tests/refused");
-        return Ok(None);
-    }
-    let text = fs::read_to_string(path)?;
-    let names: Vec<String> = text.lines().filter(|line| !line.starts_with('#')).map(String::from).collect();
-    for name in &names {
-        let applies = cases.iter().any(|case| case.name == *name && case.runs_on(flavor) && !case.refusal_allowed);
-        ensure!(applies, "{name:?} is listed, but is no case that {} must get exact", flavor.name());
-    }
-    Ok(Some(names))
 }

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod corpus;
 mod demo;
 mod differential;
 mod drift;
@@ -12,6 +13,7 @@ mod refusals;
 mod sakila;
 mod shop;
 mod snapshot;
+mod soak;
 mod status;
 mod time_travel;
 mod unlogged;

@@ -22,10 +22,10 @@ impl Moment {
     pub fn note(server: &Server) -> Result<Self> {
         let queries = revealing_queries(server)?;
         let answers = server.answers(&queries)?;
-        let now = server.run("SELECT UTC_TIMESTAMP(6)")?.text();
+        let (position, gtids, now) = server.progress()?;
         Ok(Self {
-            position: server.position()?,
-            gtids: server.gtids()?,
+            position,
+            gtids,
             time: server.flavor().is_modern_mysql().then(|| format!("{now}+00:00")),
             truth: queries.into_iter().zip(answers).collect(),
         })

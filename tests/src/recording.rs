@@ -84,7 +84,7 @@ impl Archive {
     /// Fails on a wrong answer, and returns the refusals.
     ///
     /// Queries take turns to name their moment by position, GTID and time, shifted by `round`.
-    fn compare(&self, moments: &[Moment], round: usize) -> Result<Vec<String>> {
+    pub fn compare(&self, moments: &[Moment], round: usize) -> Result<Vec<String>> {
         let (mut queries, mut truths) = (Vec::new(), Vec::new());
         for moment in moments {
             let points = moment.points();

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use tempfile::TempDir;
 
 use crate::{Background, Flavor, Install, Outcome, Rows, Run, Tool, answer};
@@ -119,17 +119,24 @@ impl Server {
 
     /// The end of the log.
     pub fn position(&self) -> Result<Position> {
-        let row = self.run(self.renamed_in_8_4("SHOW MASTER STATUS", "SHOW BINARY LOG STATUS"))?.text();
-        let mut fields = row.split('\t');
-        let (file, offset) = fields.next().zip(fields.next()).context("the server has no binary log")?;
-        Ok(Position { file: file.to_owned(), offset: offset.parse()? })
+        Ok(self.progress()?.0)
     }
 
     /// The GTIDs so far, unless there are none.
     pub fn gtids(&self) -> Result<Option<String>> {
+        Ok(self.progress()?.1)
+    }
+
+    /// The position, the GTIDs and the time in UTC.
+    pub(crate) fn progress(&self) -> Result<(Position, Option<String>, String)> {
         let variable = if self.flavor() == Flavor::Mariadb { "gtid_binlog_pos" } else { "gtid_executed" };
-        let set = self.run(format!("SELECT @@GLOBAL.{variable}"))?.text().replace("\\n", "");
-        Ok(Some(set).filter(|set| !set.is_empty()))
+        let status = self.renamed_in_8_4("SHOW MASTER STATUS", "SHOW BINARY LOG STATUS");
+        let rows = self.run(format!("SELECT @@GLOBAL.{variable}, UTC_TIMESTAMP(6); {status}"))?.text();
+        let [gtids, now, file, offset, ..] = rows.split(['\t', '\n']).collect::<Vec<_>>()[..] else {
+            bail!("the server has no binary log");
+        };
+        let gtids = Some(gtids.replace("\\n", "")).filter(|set| !set.is_empty());
+        Ok((Position { file: file.to_owned(), offset: offset.parse()? }, gtids, now.to_owned()))
     }
 
     /// Closes the current log file.
@@ -159,8 +166,7 @@ impl Server {
 
     /// Closes the current log file, and copies every closed one into `folder`, oldest first.
     pub fn copy_logs(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        self.rotate()?;
-        let listing = self.run("SHOW BINARY LOGS")?.text();
+        let listing = self.run("FLUSH BINARY LOGS; SHOW BINARY LOGS")?.text();
         let mut names: Vec<&str> = listing.lines().filter_map(|row| row.split('\t').next()).collect();
         names.pop();
         fs::create_dir_all(folder)?;
