@@ -3,6 +3,7 @@
 use rowback_formats::TableName;
 use wildmatch::WildMatch;
 
+use crate::exclusions::Exclusions;
 use crate::{Error, Result};
 
 const SYSTEM_SCHEMAS: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
@@ -11,20 +12,29 @@ const SYSTEM_SCHEMAS: [&str; 4] = ["mysql", "sys", "information_schema", "perfor
 #[derive(Clone, Debug, Default)]
 pub struct TableFilter {
     include: Vec<Pattern>,
-    exclude: Vec<Pattern>,
+    pub(crate) exclusions: Exclusions,
 }
 
-#[derive(Clone, Debug)]
-struct Pattern {
-    database: WildMatch,
-    table: WildMatch,
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Pattern {
+    pub database: WildMatch,
+    pub table: WildMatch,
 }
 
 impl TableFilter {
     /// With nothing to `include`, every table is.
     pub fn new(include: &[String], exclude: &[String]) -> Result<Self> {
-        let parse = |patterns: &[String]| patterns.iter().map(|text| Pattern::parse(text)).collect::<Result<_>>();
-        Ok(Self { include: parse(include)?, exclude: parse(exclude)? })
+        let include = include.iter().map(|text| Pattern::parse(text)).collect::<Result<_>>()?;
+        Ok(Self { include, exclusions: Exclusions::new(exclude, &[])? })
+    }
+
+    /// Also keeps the values of the `db.table.column` patterns out of what an ingest or a snapshot stores.
+    pub fn without_columns(self, columns: &[String]) -> Result<Self> {
+        self.excluding(&Exclusions::new(&[], columns)?)
+    }
+
+    pub(crate) fn excluding(self, more: &Exclusions) -> Result<Self> {
+        Ok(Self { exclusions: self.exclusions.union(more)?, ..self })
     }
 
     pub fn matches(&self, name: &TableName) -> bool {
@@ -33,7 +43,7 @@ impl TableFilter {
         } else {
             self.include.is_empty() || self.include.iter().any(|pattern| pattern.matches(name))
         };
-        included && !self.exclude.iter().any(|pattern| pattern.matches(name))
+        included && !self.exclusions.has_table(name)
     }
 
     /// Whether it picks every table that `database` could hold.
@@ -41,17 +51,12 @@ impl TableFilter {
         let takes_all = |pattern: &Pattern| pattern.database.matches(database) && pattern.table.pattern() == "*";
         !is_system_schema(database)
             && (self.include.is_empty() || self.include.iter().any(takes_all))
-            && !self.exclude.iter().any(|pattern| pattern.database.matches(database))
-    }
-
-    /// Whether the user asked to keep some tables out.
-    pub(crate) fn excludes_any(&self) -> bool {
-        !self.exclude.is_empty()
+            && !self.exclusions.may_have_table_in(database)
     }
 }
 
 impl Pattern {
-    fn parse(text: &str) -> Result<Self> {
+    pub(crate) fn parse(text: &str) -> Result<Self> {
         match text.split_once('.') {
             Some((database, table)) if !database.is_empty() && !table.is_empty() => {
                 Ok(Self { database: WildMatch::new(database), table: WildMatch::new(table) })
@@ -60,13 +65,22 @@ impl Pattern {
         }
     }
 
-    fn matches(&self, name: &TableName) -> bool {
+    pub(crate) fn matches(&self, name: &TableName) -> bool {
         self.database.matches(&name.database) && self.table.matches(&name.table)
     }
 }
 
 pub(crate) fn is_system_schema(database: &str) -> bool {
     SYSTEM_SCHEMAS.contains(&database)
+}
+
+/// Whether the server or its host made the table. People also put tables of their own in the `mysql` schema.
+pub(crate) fn is_servers_own(name: &TableName) -> bool {
+    const OWN_TABLES: &str = "component db engine_cost event func global_grants default_roles password_history plugin \
+        proc role_edges roles_mapping server_cost servers transaction_registry user *_log *_priv *_stats \
+        *_health_check gtid_* heartbeat help_* ndb_* rds_* replication_* slave_* time_zone*";
+    let is_listed = || OWN_TABLES.split(' ').any(|pattern| WildMatch::new(pattern).matches(&name.table));
+    is_system_schema(&name.database) && (name.database != "mysql" || is_listed())
 }
 
 #[cfg(test)]

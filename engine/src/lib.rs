@@ -9,6 +9,7 @@ mod archive;
 mod catalog;
 mod compact;
 mod error;
+mod exclusions;
 mod files;
 mod filter;
 mod ingest;

@@ -144,6 +144,22 @@ impl TableFlags {
     }
 }
 
+/// What a command stores.
+#[derive(Args)]
+pub(crate) struct StoreFlags {
+    #[command(flatten)]
+    tables: TableFlags,
+    /// Never store these columns' values; takes *, and repeats. The source remembers this and --exclude-table
+    #[arg(long, value_name = "DB.TABLE.COLUMN")]
+    exclude_column: Vec<String>,
+}
+
+impl StoreFlags {
+    pub(crate) fn filter(&self) -> Result<TableFilter> {
+        Ok(self.tables.filter()?.without_columns(&self.exclude_column)?)
+    }
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub(crate) enum ReportFormat {
     #[default]

@@ -95,6 +95,7 @@ pub(crate) enum Cause {
     Base(String),
     /// The log was ingested before this era's base, and its rows were not kept.
     LogNotKept,
+    Excluded,
 }
 
 /// Keys and stamps for which there is evidence of a write that bypassed the log.
@@ -217,6 +218,7 @@ impl fmt::Display for Cause {
             Self::Ddl(detail) => write!(f, "DDL whose effect cannot be derived: {detail}"),
             Self::Undecodable(detail) => write!(f, "logged rows cannot be decoded: {detail}"),
             Self::Event(detail) | Self::Base(detail) => f.write_str(detail),
+            Self::Excluded => f.write_str("the table is kept out of the archive by --exclude-table"),
             Self::LogNotKept => {
                 f.write_str("the log was ingested before the table's snapshot, and its rows were not kept")
             }

@@ -4,6 +4,7 @@ use rowback_formats::{Collation, Flavor, GtidSet, Position, TableName};
 use serde::{Deserialize, Serialize};
 
 use super::{EraId, LogFile};
+use crate::exclusions::Exclusions;
 use crate::stamp::Slot;
 use crate::{Error, Result, Stamp};
 
@@ -29,6 +30,7 @@ pub(crate) struct SourceRecord {
     pub marks: Vec<Mark>,
     /// In stamp order.
     pub databases: Vec<DatabaseFact>,
+    pub exclusions: Exclusions,
 }
 
 /// One server's unbroken numbering of log files.
@@ -94,6 +96,7 @@ impl SourceRecord {
             next_era: EraId(1),
             marks,
             databases,
+            exclusions: Exclusions::default(),
         }
     }
 

@@ -96,7 +96,10 @@ fn compared_columns<'a>(
     versions: &'a KeyedRows,
 ) -> Result<Vec<Compared<'a>>> {
     let is_exact = |column: &&Column| {
-        !column.is_generated() && !era.unknown_columns.contains(&column.id) && !era.inexact_columns.contains(&column.id)
+        !column.is_generated()
+            && !column.excluded
+            && !era.unknown_columns.contains(&column.id)
+            && !era.inexact_columns.contains(&column.id)
     };
     let mut compared = Vec::new();
     for column in columns.iter().filter(is_exact) {

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use rowback_formats::binlog::Patch;
+
 use crate::catalog::RawLogFile;
 use crate::error::Doing;
 use crate::stamp::Slot;
@@ -12,11 +14,12 @@ use crate::store::{ObjectKind, Staging, Store};
 use crate::work::{Budget, Jobs};
 use crate::{Result, Stamp};
 
-/// Stores the bytes of `log` at `offsets`.
+/// Stores the bytes of `log` at `offsets`, as `patches` leave them.
 pub(crate) fn keep(
     log: File,
     slot: Slot,
     offsets: Range<u64>,
+    patches: Vec<Patch>,
     staging: &Staging,
     budget: &Budget,
 ) -> Result<Vec<RawLogFile>> {
@@ -25,6 +28,11 @@ pub(crate) fn keep(
         let end = offsets.end.min(start + piece_bytes as u64);
         let mut bytes = vec![0; (end - start) as usize];
         log.read_exact_at(&mut bytes, start).doing(|| "reading a log again to keep it")?;
+        for patch in patches.iter().filter(|patch| patch.offset < end) {
+            let target = bytes.iter_mut().skip(patch.offset.saturating_sub(start) as usize);
+            let source = patch.bytes.iter().skip(start.saturating_sub(patch.offset) as usize);
+            target.zip(source).for_each(|(byte, patched)| *byte = *patched);
+        }
         let compressed = zstd::bulk::compress(&bytes, 1).doing(|| "compressing a log")?;
         let file = staging.add(ObjectKind::RawLog, compressed)?;
         Ok(RawLogFile { file, from: Stamp::new(slot, start), to: Stamp::new(slot, end) })

@@ -147,10 +147,16 @@ impl KeyedRows {
         Ok(Self { keys: keys.as_binary().clone(), fields })
     }
 
-    /// Writes sorted rows, of which there is at least one.
+    /// Writes sorted rows, of which there is at least one. Every tile and run is written here, so this is where the
+    /// values of excluded columns are left behind.
     pub(crate) fn write(&self, kind: ObjectKind, columns: &[Column], staging: &Staging) -> Result<SortedFile> {
         let keys: ArrayRef = Arc::new(self.keys.clone());
-        let all = self.fields.iter().chain([(&FieldId::KEY, &keys)]);
+        let mut stored = self.fields.clone();
+        let excluded = columns.iter().filter(|column| column.excluded);
+        for field in excluded.flat_map(|column| [FieldId::value(column.id), FieldId::old_value(column.id)]) {
+            stored.entry(field).and_modify(|array| *array = new_null_array(array.data_type(), array.len()));
+        }
+        let all = stored.iter().chain([(&FieldId::KEY, &keys)]);
         let (fields, arrays) = all.map(|(id, array)| (id.field(id.name(columns), array), array.clone())).unzip();
         let step = self.len().div_ceil(SAMPLED_PARTS).max(MIN_SAMPLED_ROWS);
         let sample = |row| Key(self.keys.value(row).iter().copied().take(SAMPLE_BYTES).collect());

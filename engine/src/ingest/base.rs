@@ -93,7 +93,8 @@ impl TableWriter {
 
     /// Whether its pieces are what `other` would have written.
     pub(super) fn writes_like(&self, other: &Self) -> bool {
-        self.identity == other.identity
+        let excluded = |writer: &Self| writer.columns.iter().filter(|column| column.excluded).count();
+        self.identity == other.identity && excluded(self) == excluded(other)
     }
 
     /// Sorts and stages one piece. `values` has an array for each column.

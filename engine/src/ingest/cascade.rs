@@ -72,6 +72,9 @@ impl Timeline<'_> {
                     None if *name != from.name => (&Impact::Any, None),
                     _ => continue,
                 };
+                let is_stored = |position: &usize| {
+                    self.definition(&key.parent, stamp).is_some_and(|parent| !parent.columns[*position].excluded)
+                };
                 let is_joining = self.is_joining(child);
                 // Rows read during a window may show the cascade already. Only a first step that removes the
                 // reference comes to the same end if it is taken again.
@@ -79,7 +82,7 @@ impl Timeline<'_> {
                 let is_derivable = from.is_derivable
                     && !from.is_blurred
                     && (is_repeatable || !is_joining)
-                    && referenced.is_some()
+                    && referenced.as_ref().is_some_and(|positions| positions.iter().all(is_stored))
                     && Matcher::new(def, index).is_some();
                 let is_blurred = is_joining && self.live(name).is_none_or(|live| self.draft[live].is_halted_at(stamp));
                 // Where an exact era has the same name, that one passes the change on.

@@ -85,10 +85,8 @@ impl Ddl<'_, '_> {
                     .into_iter()
                     .for_each(|era| self.timeline.lose(era, self.stamp, cause.clone()));
             }
-            Statement::AlterDatabase { .. }
-            | Statement::StoredObject { .. }
-            | Statement::Account
-            | Statement::Harmless => {}
+            Statement::Account => self.timeline.halt_account_tables(self.stamp),
+            Statement::AlterDatabase { .. } | Statement::StoredObject { .. } | Statement::Harmless => {}
         }
         Ok(None)
     }

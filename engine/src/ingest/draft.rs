@@ -32,25 +32,7 @@ pub(super) struct Draft {
 
 impl Draft {
     pub(super) fn load(archive: &Archive, delivery: &Delivery<'_>) -> Result<Self> {
-        archive.catch_up()?;
-        let index = archive.index();
-        let sources = index.sources()?;
-        let name = match (delivery.source, &sources[..]) {
-            (Some(name), _) => name,
-            (None, []) => DEFAULT_SOURCE,
-            (None, [only]) => &only.name,
-            (None, several) => {
-                let names = several.iter().map(|source| &source.name).join(", ");
-                return Err(Error::Usage(format!(
-                    "the archive has several sources; pick one with --source-name: {names}"
-                )));
-            }
-        };
-        let stored_source = sources.iter().find(|source| source.name == name).cloned();
-        let source = stored_source.clone().unwrap_or_else(|| {
-            let id = SourceId(sources.last().map_or(1, |last| last.id.0 + 1));
-            SourceRecord::new(id, name.into(), Flavor::MySql, 0)
-        });
+        let ((source, stored_source), index) = (find_source(archive, delivery.source)?, archive.index());
         let (logs, eras) = (index.logs(source.id)?, index.eras(source.id)?);
         Ok(Self {
             archive: archive.clone(),
@@ -157,6 +139,27 @@ impl Draft {
         let removals = self.removed.into_iter().map(|record| Change::Remove(id, record));
         Some(Entry::new(requires, removals.chain(added.into_iter().map(|record| Change::Put(id, record))).collect()))
     }
+}
+
+/// The source that a command means, and its stored record unless it is new.
+pub(super) fn find_source(archive: &Archive, name: Option<&str>) -> Result<(SourceRecord, Option<SourceRecord>)> {
+    archive.catch_up()?;
+    let sources = archive.index().sources()?;
+    let name = match (name, &sources[..]) {
+        (Some(name), _) => name,
+        (None, []) => DEFAULT_SOURCE,
+        (None, [only]) => &only.name,
+        (None, several) => {
+            let names = several.iter().map(|source| &source.name).join(", ");
+            return Err(Error::Usage(format!("the archive has several sources; pick one with --source-name: {names}")));
+        }
+    };
+    let stored_source = sources.iter().find(|source| source.name == name).cloned();
+    let source = stored_source.clone().unwrap_or_else(|| {
+        let id = SourceId(sources.last().map_or(1, |last| last.id.0 + 1));
+        SourceRecord::new(id, name.into(), Flavor::MySql, 0)
+    });
+    Ok((source, stored_source))
 }
 
 impl Index<EraId> for Draft {

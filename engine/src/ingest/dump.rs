@@ -71,7 +71,7 @@ impl<'a> Stager<'a> {
             DumpFiles::Mydumper { metadata, .. } => metadata.row_counts.iter().cloned().collect(),
             DumpFiles::Sql(_) => HashMap::new(),
         };
-        let (dump, pieces) = self.read(files, path)?;
+        let (mut dump, pieces) = self.read(files, path)?;
         if dump.tables.is_empty() && dump.databases.is_empty() {
             return Err(Error::in_file(path, "the file creates no table"));
         }
@@ -85,18 +85,19 @@ impl<'a> Stager<'a> {
         }
         let mut pieces = pieces.into_iter().into_group_map_by(|piece| piece.table);
         let mut tables = Vec::new();
-        for (index, table) in dump.tables.iter().enumerate() {
+        for (index, table) in dump.tables.iter_mut().enumerate() {
             if table.dropped || !self.options.tables.matches(&table.name) {
                 continue;
             }
-            let pieces = pieces.remove(&index).unwrap_or_default();
+            let (pieces, exclusions) = (pieces.remove(&index).unwrap_or_default(), &self.options.tables.exclusions);
+            exclusions.mark(&table.name, &mut table.def);
             let mut table =
                 finish_table(self.archive, table, pieces, self.staging).map_err(|error| error.within_file(path))?;
             let (found, dumped) = (table.row_count(), row_counts.get(&table.name).copied().unwrap_or(0));
             if table.rows.is_ok() && found < dumped {
                 table.rows = Err(format!("mydumper wrote {dumped} rows, and its folder has only {found} of them"));
             }
-            tables.push(table);
+            tables.push(CapturedTable { rows: table.rows.map_err(|cause| exclusions.unquote(cause)), ..table });
         }
         Ok(describe(dump, path, tables, self.options))
     }
@@ -145,7 +146,9 @@ impl<'a> Stager<'a> {
                     && group_bytes < piece_bytes(self.archive, &first.def)
             };
             if group.first().is_some_and(|first| !continues(first)) {
-                let (group, path, staging) = (std::mem::take(&mut group), path.to_owned(), self.staging.clone());
+                let (mut group, path, staging) = (std::mem::take(&mut group), path.to_owned(), self.staging.clone());
+                let Rows { name, def, .. } = &mut group[0];
+                self.options.tables.exclusions.mark(name, def);
                 pieces.finished.extend(pieces.jobs.push(move || stage(group, &path, &staging))?);
                 group_bytes = 0;
             }

@@ -11,7 +11,7 @@ use super::chunk::Action;
 use super::inputs::LogInput;
 use super::lineage::tail_fingerprint;
 use super::walk::Walk;
-use crate::catalog::{LogFile, Record};
+use crate::catalog::LogFile;
 use crate::files::commit_log::{Commit, Kind, Outcome, Rows};
 use crate::files::raw_log;
 use crate::stamp::Slot;
@@ -112,6 +112,10 @@ impl Walk<'_> {
                         }
                         (Kind::Lost, ..) => self.take_loss(commit, ordinal, &String::from_utf8_lossy(sql))?,
                         (_, Some(context), _) if is_first_row => self.take_query(commit, ordinal, sql, context)?,
+                        (Kind::Statement, None, table) => {
+                            self.pipeline.drain()?;
+                            self.pipeline.timeline.halt_writes(table.cloned().as_slice(), true, commit.stamp)
+                        }
                         (_, None, Some(table)) => {
                             self.pipeline.push_effect(commit, ordinal, table, statement.effect)?
                         }
@@ -200,34 +204,6 @@ impl Walk<'_> {
         }
         if (number, bytes_before) == (1, 0) {
             self.pipeline.push(commit, Ordinal::new(1, 0), Action::Nothing)?;
-        }
-        Ok(())
-    }
-
-    /// Keeps the file's bytes as far as they are pending or asked for, and lets go of those that no longer are.
-    fn keep_raw(&mut self, log: &mut LogFile, input: Option<&LogInput>, was_read_whole: bool) -> Result<()> {
-        // The raw log has the rows of every table, also of those that the user wants kept out.
-        let input = input.filter(|_| !self.delivery.tables.excludes_any());
-        log.pinned |= self.delivery.keep_log && input.is_some();
-        let pending_end = self.pipeline.last_pending.offset().max(log.prepared.last().map_or(0, |last| last.end));
-        let needed_end = if log.pinned {
-            log.end
-        } else if was_read_whole {
-            pending_end
-        } else {
-            pending_end.max(log.raw_end)
-        };
-        let draft = &mut self.pipeline.timeline.draft;
-        if needed_end < log.raw_end {
-            let pieces = self.archive.index().raw_logs(draft.source.id)?.into_iter();
-            let spare = pieces.filter(|piece| piece.from.slot() == log.slot && piece.from.offset() >= needed_end);
-            spare.for_each(|piece| draft.remove(Record::RawLog(piece)));
-            log.raw_end = needed_end;
-        } else if let Some(input) = input.filter(|_| needed_end > log.raw_end) {
-            let pieces =
-                raw_log::keep(input.open()?, log.slot, log.raw_end..needed_end, self.staging, self.archive.budget())?;
-            pieces.into_iter().for_each(|piece| draft.add(Record::RawLog(piece)));
-            log.raw_end = needed_end;
         }
         Ok(())
     }

@@ -13,10 +13,12 @@ mod dump;
 mod dump_files;
 mod input_file;
 mod inputs;
+mod keep_out;
 mod lineage;
 mod log_file;
 mod output;
 mod pipeline;
+mod raw;
 mod resolve;
 mod rewrite;
 mod timeline;
@@ -55,7 +57,8 @@ pub struct IngestOptions {
     pub time_zone: Option<TimeZone>,
     /// Whether to keep all of the logs' own bytes, and not only the spans that wait for a base.
     pub keep_log: bool,
-    /// The tables to start histories for. A history that the archive already has is always carried on.
+    /// The tables to start histories for. A history that the archive already has is carried on, unless it is
+    /// excluded. The source remembers exclusions, and holds every later command to them.
     pub tables: TableFilter,
 }
 
@@ -104,6 +107,8 @@ pub(crate) struct Delivery<'a> {
 impl Archive {
     /// Takes all of the files, or on an error none.
     pub fn ingest(&self, options: &IngestOptions, progress: &dyn Progress) -> Result<IngestReport> {
+        let options =
+            &IngestOptions { tables: self.filter_for(options.source.as_deref(), &options.tables)?, ..options.clone() };
         let Inputs { dumps, logs, mut notes } = Inputs::find(&options.paths)?;
         let staging = Staging::new(self.store().clone());
         let stager = dump::Stager::new(self, options, &staging, progress)?;
@@ -116,6 +121,11 @@ impl Archive {
         self.deliver(&Delivery { source, captures, logs, tables, keep_log, notes }, &staging, progress)
     }
 
+    /// A command's filter, with the exclusions that its source remembers.
+    pub(crate) fn filter_for(&self, source: Option<&str>, tables: &TableFilter) -> Result<TableFilter> {
+        tables.clone().excluding(&draft::find_source(self, source)?.0.exclusions)
+    }
+
     pub(crate) fn deliver(
         &self,
         delivery: &Delivery<'_>,
@@ -123,8 +133,11 @@ impl Archive {
         progress: &dyn Progress,
     ) -> Result<IngestReport> {
         for _ in 0..MAX_ATTEMPTS {
-            let draft = Draft::load(self, delivery)?;
-            let (draft, report) = Walk::new(self, delivery, draft, staging, progress).run()?;
+            let mut draft = Draft::load(self, delivery)?;
+            let earlier_exclusions = draft.source.exclusions.clone();
+            draft.exclude(&delivery.tables.exclusions)?;
+            let (draft, mut report) = Walk::new(self, delivery, draft, staging, progress).run()?;
+            report.notes.extend(draft.review_exclusions(&earlier_exclusions)?);
             match draft.into_entry() {
                 None => return Ok(IngestReport { unchanged: true, ..report }),
                 Some(entry) if self.commit(&entry, staging)? => return Ok(report),

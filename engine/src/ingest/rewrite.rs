@@ -29,7 +29,7 @@ impl Walk<'_> {
         let Some((old_def, new_def)) = old.def.clone().zip(new.def.clone()) else { return Ok(()) };
         let writer = TableWriter::new(&new.name, &new_def, draft[to].identity.clone(), self.staging);
         let output = |column: &Column| Output::Value {
-            stored: old_def.column(column.id).cloned().map(Arc::new),
+            stored: old_def.column(column.id).filter(|stored| !stored.excluded).cloned().map(Arc::new),
             wanted: Arc::new(column.clone()),
         };
         let units = self.units_at(from, stamp, new_def.columns.iter().map(output).collect())?;
@@ -64,7 +64,9 @@ impl Walk<'_> {
             return Ok(None);
         }
         let knows = |era: &Era, column: &Column| {
-            !era.unknown_columns.contains(&column.id) && (is_float(column) || !era.inexact_columns.contains(&column.id))
+            !column.excluded
+                && !era.unknown_columns.contains(&column.id)
+                && (is_float(column) || !era.inexact_columns.contains(&column.id))
         };
         let (ours, theirs): (Vec<_>, Vec<_>) = pairs()
             .filter(|(ours, theirs)| knows(left, ours) && knows(right, theirs))

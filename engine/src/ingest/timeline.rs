@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rowback_formats::{TableDef, TableName};
 
 use super::draft::Draft;
+use super::keep_out;
 use crate::catalog::{Base, Cause, DatabaseState, End, Ending, Era, EraId, Shape};
 use crate::{Ordinal, Result, Stamp, TableFilter};
 
@@ -183,7 +184,8 @@ impl<'a> Timeline<'a> {
     }
 
     /// Opens an era that a statement begins, unless an earlier ingest made as much of that statement.
-    pub(super) fn begin(&mut self, era: Era) -> Result<Option<EraId>> {
+    pub(super) fn begin(&mut self, mut era: Era) -> Result<Option<EraId>> {
+        self.keep_out_of_new(&mut era);
         let (name, stamp) = (era.last_shape().name.clone(), era.from);
         let earlier = self
             .settled(&name, stamp)
@@ -206,7 +208,9 @@ impl<'a> Timeline<'a> {
         let last = self.draft[era].last_shape();
         if (&last.name, &last.def) != (&shape.name, &shape.def) {
             self.unfollow(era);
+            let stamp = shape.from;
             self.draft[era].reshape(shape);
+            keep_out::hold(&mut self.draft[era], &self.wanted.exclusions, stamp);
             self.follow(era, Stamp::OPEN);
         }
     }

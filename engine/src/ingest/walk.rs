@@ -142,9 +142,19 @@ impl<'a> Walk<'a> {
         }
         let mut ddl = Ddl { timeline: &mut self.pipeline.timeline, sql, context, stamp: commit.stamp, ordinal };
         ddl.apply(&parsed)?.map_or(Ok(()), |rewrite| self.rewrite(rewrite, commit.stamp))?;
-        let (kind, sql, context) = match parsed {
-            // Its text may hold a password's hash.
-            Parsed::Account => (Kind::Nothing, None, None),
+        let (timeline, stamp) = (&self.pipeline.timeline, commit.stamp);
+        let must_hide = |table: &TableName| {
+            timeline.is_private(table, stamp) || timeline.names_what_is_kept_out(sql, &table.database, stamp)
+        };
+        let (kind, sql, context) = match &parsed {
+            // Its text may hold a password. That the server's own tables changed is all that must be known.
+            Parsed::Account => (Kind::Nothing, Some(&b"GRANT"[..]), Some(context)),
+            // A call names no table, and may be given anything.
+            Parsed::Write { tables, .. }
+                if tables.iter().any(must_hide) || tables.is_empty() && !self.delivery.tables.exclusions.is_empty() =>
+            {
+                (Kind::Statement, None, None)
+            }
             Parsed::Write { .. } => (Kind::Statement, Some(sql), Some(context)),
             _ => (Kind::Ddl, Some(sql), Some(context)),
         };

@@ -30,12 +30,15 @@ impl Identity {
     /// A key counts only if its values are known exactly.
     pub(crate) fn of(def: &TableDef, unknown_columns: &[ColumnId], inexact_columns: &[ColumnId]) -> Self {
         let is_rounded = |id: &ColumnId| inexact_columns.contains(id) && def.column(*id).is_some_and(is_float);
-        let is_exact = |id: &ColumnId| !unknown_columns.contains(id) && !is_rounded(id);
+        let is_exact = |id: &ColumnId| {
+            !unknown_columns.contains(id) && !is_rounded(id) && def.column(*id).is_none_or(|column| !column.excluded)
+        };
         if let Some(columns) = def.key_columns().filter(|columns| columns.iter().all(is_exact)) {
             return Self::Key(columns);
         }
         // A generated column follows from the others, and dumps leave it out.
-        let mut columns: Vec<_> = def.columns.iter().filter(|c| !c.is_generated()).map(|c| c.id).collect();
+        let mut columns: Vec<_> =
+            def.columns.iter().filter(|c| !c.is_generated() && !c.excluded).map(|c| c.id).collect();
         columns.sort();
         Self::Row { rounded: columns.iter().copied().filter(is_rounded).collect(), columns }
     }

@@ -43,10 +43,11 @@ impl Archive {
     /// Needs only SELECT and REPLICATION CLIENT. If the server logged nothing meanwhile the snapshot is exact at once,
     /// and otherwise when that part of its log has been ingested.
     pub fn snapshot(&self, options: &SnapshotOptions, progress: &dyn Progress) -> Result<IngestReport> {
+        let wanted = &self.filter_for(options.source.as_deref(), &options.tables)?;
         let mut session = Session::connect(&options.server)?;
         let server = Server::survey(&mut session)?;
         let opening = window::open(&mut session, &server)?;
-        let (databases, names) = survey::list(&mut session, &options.tables)?;
+        let (databases, names) = survey::list(&mut session, wanted)?;
         if names.is_empty() && databases.is_empty() {
             return Err(Error::Input(format!(
                 "{} has no table that matches, or none that this user may read",
@@ -55,7 +56,7 @@ impl Archive {
         }
         let staging = Staging::new(self.store().clone());
         progress.begin("reading the server", names.iter().map(|table| table.estimated_rows).sum(), Unit::Rows);
-        let tables = self.capture_tables(&options.server, &server, names, &staging, progress)?;
+        let tables = self.capture_tables(&options.server, &server, (names, wanted), &staging, progress)?;
         let closing = window::close(&mut session, &server)?;
         let is_empty = opening.position == closing.position;
         let capture = Capture {
@@ -71,7 +72,7 @@ impl Archive {
             databases,
             tables,
         };
-        let (source, tables) = (options.source.as_deref(), &options.tables);
+        let (source, tables) = (options.source.as_deref(), wanted);
         let delivery =
             Delivery { source, captures: vec![capture], logs: Vec::new(), tables, keep_log: false, notes: Vec::new() };
         self.deliver(&delivery, &staging, progress)
@@ -81,7 +82,7 @@ impl Archive {
         &self,
         connection: &Opts,
         server: &Server,
-        tables: Vec<SurveyedTable>,
+        (tables, wanted): (Vec<SurveyedTable>, &TableFilter),
         staging: &Staging,
         progress: &dyn Progress,
     ) -> Result<Vec<CapturedTable>> {
@@ -89,7 +90,10 @@ impl Archive {
         let piece_bytes = self.budget().file_bytes;
         let described = sessions.map(&tables, |session, table| {
             Ok(match survey::define(session, server, table)? {
-                Ok(def) => Ok((ranges::conditions(session, table, &def, piece_bytes)?, def)),
+                Ok(mut def) => {
+                    wanted.exclusions.mark(&table.name, &mut def);
+                    Ok((ranges::conditions(session, table, &def, piece_bytes)?, def))
+                }
                 Err(why) => Err(why),
             })
         })?;

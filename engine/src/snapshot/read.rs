@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
-use rowback_formats::{ColumnBuilder, TableDef, TableName, wire};
+use rowback_formats::{Column, ColumnBuilder, TableDef, TableName, wire};
 
 use super::session::Session;
 use super::survey::quoted;
@@ -19,7 +19,8 @@ pub(super) fn read_range(
     piece_bytes: usize,
     progress: &dyn Progress,
 ) -> Result<Result<Vec<SortedFile>, String>> {
-    let columns = def.columns.iter().map(wire::select_expression).join(", ");
+    let select = |column: &Column| if column.excluded { "NULL".into() } else { wire::select_expression(column) };
+    let columns = def.columns.iter().map(select).join(", ");
     let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quoted(name));
     let mut stager = Stager { def, writer, progress, piece: Piece::new(def), files: Ok(Vec::new()) };
     session.run(&format!("reading {name}"), async |connection| {

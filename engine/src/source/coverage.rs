@@ -7,7 +7,7 @@ use rowback_formats::TableName;
 use serde::Serialize;
 
 use super::{Point, Source};
-use crate::catalog::{Base, Doubt, Era};
+use crate::catalog::{Base, Cause, Doubt, Era};
 use crate::{Error, Result, Stamp, Unknown};
 
 const SUSPECT_REMEDY: &str = "--allow-suspect to read it all the same, or rowback snapshot to know it from now on";
@@ -90,6 +90,9 @@ impl Source {
             ),
             Some(halt) if halt.stamp <= era.exact_from && era.base == Base::Snapshot => {
                 (halt.cause.to_string(), "rowback snapshot, or rowback ingest with another dump".into())
+            }
+            Some(halt) if halt.stamp <= at && halt.cause == Cause::Excluded => {
+                (halt.cause.to_string(), "a point from before it was excluded".into())
             }
             Some(halt) if halt.stamp <= at => {
                 (format!("at {}, {}", record.place(halt.stamp), halt.cause), a_later_base.into())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rowback_formats::{TableDef, TableName};
 
 use super::{Database, Source};
-use crate::catalog::{Base, DatabaseState, Ending, Era};
+use crate::catalog::{Base, Cause, DatabaseState, Ending, Era};
 use crate::{Error, Result, Stamp, Unknown};
 
 impl Source {
@@ -78,6 +78,10 @@ impl Source {
     /// Why no era answers for `name`: there was no such table, or the archive has never had it.
     fn absence(&self, name: &TableName, at: Stamp, named: &[Era]) -> Result<Error> {
         let record = self.record();
+        if record.exclusions.has_table(name) {
+            let (subject, known) = (format!("{name} is not known"), self.exact_intervals(name, named));
+            return Ok(Unknown { subject, cause: Cause::Excluded.to_string(), known, remedy: None }.into());
+        }
         let joins = |from: Stamp, to: Stamp| self.logs().reach(from) >= to;
         // The stamps at which an era took the name or gave it up, and how.
         let mut turns = Vec::new();

@@ -13,7 +13,7 @@ use rowback_formats::TableName;
 use super::Source;
 use crate::catalog::Era;
 use crate::files::commit_log::{Commit, Rows, Statement};
-use crate::filter::is_system_schema;
+use crate::filter::is_servers_own;
 use crate::scan::lazily;
 use crate::{Batches, Result, StatementId};
 
@@ -59,12 +59,12 @@ impl Source {
     ) -> Result<RecordBatch> {
         let (commits, statements) = (rows.commits()?, rows.statements()?);
         for table in (0..commits.len()).filter_map(|row| statements.get(row).table) {
-            if is_system_schema(&table.database) && !eras.contains_key(table) {
+            if is_servers_own(table) && !eras.contains_key(table) {
                 eras.insert(table.clone(), self.index().eras_named(self.record().id, table)?);
             }
         }
         // One of the server's own tables has eras only if the user named it.
-        let is_wanted = |table: &TableName| !is_system_schema(&table.database) || !eras[table].is_empty();
+        let is_wanted = |table: &TableName| !is_servers_own(table) || !eras[table].is_empty();
         let is_shown =
             |(_, statement): &Row<'_>| statement.effect.kind.name().is_some() && statement.table.is_none_or(is_wanted);
         let rows: Vec<Row<'_>> =

@@ -193,6 +193,15 @@ impl Table {
         let wanted =
             self.def.column(id).ok_or_else(|| Error::Usage(format!("{} has no column with id {}", self.name, id.0)))?;
         let stored = columns.get(&id).cloned();
+        if wanted.excluded || stored.as_ref().is_some_and(|stored| stored.excluded) {
+            return Err(Unknown {
+                subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
+                cause: "its values are kept out of the archive by --exclude-column".into(),
+                known: Vec::new(),
+                remedy: Some("the other columns".into()),
+            }
+            .into());
+        }
         if stored.as_ref().is_some_and(|stored| era.unknown_columns.contains(&stored.id)) {
             return Err(Unknown {
                 subject: format!("the column `{}` of {} is not known", wanted.name, self.name),

@@ -26,6 +26,8 @@ pub(super) struct ColumnPlan {
     pub stored_as: DataType,
     pub nullable: bool,
     name: String,
+    /// Whether messages, which are stored, must not quote its values.
+    is_excluded: bool,
 }
 
 impl RowPlan {
@@ -103,12 +105,14 @@ impl ColumnPlan {
             stored_as: column.data_type.arrow_type(),
             nullable: column.nullable,
             name: column.name.clone(),
+            is_excluded: column.excluded,
         })
     }
 
     #[cold]
     pub(super) fn refuse(&self, value: Option<&[u8]>) -> RowError {
         let value = value.map_or("NULL".to_owned(), |bytes| match bytes.get(..32) {
+            _ if self.is_excluded => "a value".to_owned(),
             Some(start) => format!("0x{}…", hex::encode(start)),
             None => format!("0x{}", hex::encode(bytes)),
         });

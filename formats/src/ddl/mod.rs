@@ -27,6 +27,7 @@ pub use convert::convert;
 pub use edit::{Alter, Altered, Definition};
 pub use effect::RowEffect;
 pub use error::DdlError;
+pub(crate) use expression::mentions;
 pub use parse::parse;
 pub use quote::quote_identifier;
 pub use statement::{CreateBody, ObjectKind, Statement};

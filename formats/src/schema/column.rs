@@ -43,6 +43,9 @@ pub struct Column {
     /// The expression of MariaDB's column-level `CHECK`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub check: Option<String>,
+    /// Whether the archive keeps its values out. No statement says so, and none undoes it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub excluded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,12 +89,17 @@ impl Column {
             srid: None,
             compressed: false,
             check: None,
+            excluded: false,
         }
     }
 
     /// Whether the server computes the values, so that dumps leave them out and INSERT refuses them.
     pub fn is_generated(&self) -> bool {
         self.generated.is_some()
+    }
+
+    pub fn is_computed_from(&self, other: &Self) -> bool {
+        self.generated.as_ref().is_some_and(|generated| crate::ddl::mentions(&generated.expression, &other.name))
     }
 }
 

@@ -108,7 +108,14 @@ impl Plan {
         self.tables.iter().map(|table| estimated_rows(&table.units)).sum()
     }
 
-    pub(super) fn report(&self, rows: u64, notes: Vec<String>) -> ExportReport {
+    pub(super) fn report(&self, rows: u64, mut notes: Vec<String>) -> ExportReport {
+        for table in &self.tables {
+            let excluded =
+                table.def.columns.iter().filter(|column| column.excluded).map(|column| &column.name).join(", ");
+            notes.extend(
+                (!excluded.is_empty()).then(|| format!("{} lacks {excluded}, which the archive keeps out", table.name)),
+            );
+        }
         ExportReport { tables: self.tables.len() as u64, rows, notes }
     }
 
@@ -138,6 +145,7 @@ fn estimated_rows(units: &[ScanUnit]) -> u64 {
 impl TablePlan {
     fn new(table: &Table, selection: &Selection, format: ExportFormat) -> Result<Self> {
         let is_wanted = |column: &&Column| match format {
+            _ if column.excluded => false,
             ExportFormat::Sql => !column.is_generated(),
             ExportFormat::Parquet | ExportFormat::Csv => !selection.excludes(table.name(), &column.name),
         };

@@ -6,7 +6,7 @@ use clap::Args;
 use rowback::{IngestOptions, IngestReport, Result, Rowback, Schema};
 
 use super::snapshot::ConnectionFlags;
-use crate::arguments::{ReportFormat, TableFlags};
+use crate::arguments::{ReportFormat, StoreFlags};
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
@@ -25,7 +25,7 @@ pub(crate) struct Ingest {
     #[arg(long)]
     keep_log: bool,
     #[command(flatten)]
-    tables: TableFlags,
+    tables: StoreFlags,
     /// How to print the report
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,

@@ -6,7 +6,7 @@ use clap::Args;
 use rowback::{Result, Rowback, ServerOptions, SslMode};
 
 use super::ingest::print_report;
-use crate::arguments::{ReportFormat, TableFlags};
+use crate::arguments::{ReportFormat, StoreFlags};
 use crate::progress::Watch;
 
 #[derive(Args)]
@@ -15,7 +15,7 @@ pub(crate) struct Snapshot {
     #[arg(long, value_name = "URL")]
     source: String,
     #[command(flatten)]
-    tables: TableFlags,
+    tables: StoreFlags,
     /// How to print the report
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,

@@ -41,7 +41,14 @@ pub(super) struct Pipeline<'a> {
     routes: Vec<Option<CachedRoute>>,
     jobs: Jobs<Decoded>,
     /// The SQL text of the statement that is being taken back.
-    text: Option<(Stamp, u32, Bytes)>,
+    text: Option<Text>,
+}
+
+struct Text {
+    statement: (Stamp, u32),
+    sql: Bytes,
+    /// Whether it has been searched for the names of what is kept out.
+    is_screened: bool,
 }
 
 struct CachedRoute {

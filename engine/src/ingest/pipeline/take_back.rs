@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rowback_formats::TableDef;
 use rowback_formats::binlog::{RowPlan, RowsEvent};
 
-use super::Pipeline;
+use super::{Pipeline, Text};
 use crate::catalog::{Cause, EraId};
 use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
 use crate::filter::is_system_schema;
@@ -43,7 +43,9 @@ impl Pipeline<'_> {
                     event.map_or(Ok(()), |event| self.resolve(state, &event, &effect, (commit.stamp, step.ordinal)))?;
                     self.take_effect(commit, number, state, effect)?;
                 }
-                Action::Text(sql) => self.text = Some((commit.stamp, number, sql)),
+                Action::Text(sql) => {
+                    self.text = Some(Text { statement: (commit.stamp, number), sql, is_screened: false })
+                }
                 Action::Nothing => {
                     let effect = Effect::without_rows(Kind::Nothing);
                     self.record(commit, Statement { number, table: None, effect, sql: None, context: None })?;
@@ -177,10 +179,15 @@ impl Pipeline<'_> {
             return Ok(());
         }
         self.changes += effect.rows.unwrap_or(0);
-        let text =
-            self.text.as_ref().filter(|(stamp, of, _)| state.is_wanted && (*stamp, *of) == (commit.stamp, number));
+        self.text.take_if(|text| {
+            let is_unread = !std::mem::replace(&mut text.is_screened, true);
+            text.statement != (commit.stamp, number)
+                || self.timeline.is_private(name, commit.stamp)
+                || is_unread && self.timeline.names_what_is_kept_out(&text.sql, &name.database, commit.stamp)
+        });
+        let text = self.text.as_ref().filter(|_| state.is_wanted);
         let statement =
-            Statement { number, table: Some(name), effect, sql: text.map(|(.., sql)| &sql[..]), context: None };
+            Statement { number, table: Some(name), effect, sql: text.map(|text| &text.sql[..]), context: None };
         self.output.push_statement(&mut self.timeline.draft, commit, statement)
     }
 }

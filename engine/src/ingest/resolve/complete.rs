@@ -35,6 +35,7 @@ pub(super) fn new_row<'a>(
         |(position, (logged, column)): (usize, (&'a Logged, &'a Column))| match (logged, old.map(|old| &old[position]))
         {
             (Logged::Value(value), _) | (Logged::Absent, Some(value)) => Ok(value.borrowed()),
+            _ if column.excluded => Ok(Value::Null),
             (Logged::Absent, None) => column.constant_default().ok_or_else(|| {
                 Cause::PartialImage(format!(
                     "an insert left out `{}`, whose default is not a known constant",

@@ -61,6 +61,9 @@ impl Resolver {
                 let mut pairs = referenced.iter().zip(&matcher.columns);
                 let copies_as_is = pairs
                     .all(|(from, to)| copies_as_is(&def.columns[*from].data_type, &child_def.columns[*to].data_type));
+                if referenced.iter().any(|position| def.columns[*position].excluded) {
+                    continue;
+                }
                 links.push(Link {
                     child,
                     name: name.clone(),

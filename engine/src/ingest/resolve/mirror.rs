@@ -37,11 +37,13 @@ pub(in crate::ingest) struct Matcher {
 }
 
 impl Matcher {
-    /// `None` for text under a collation that cannot be matched exactly.
+    /// `None` for text under a collation that cannot be matched exactly, and for a column that is excluded.
     pub(in crate::ingest) fn new(def: &TableDef, foreign_key: usize) -> Option<Self> {
         let ForeignKey { columns, .. } = &def.foreign_keys[foreign_key];
-        let columns: Vec<_> =
-            columns.iter().map(|id| def.columns.iter().position(|column| column.id == *id)).collect::<Option<_>>()?;
+        let columns: Vec<_> = columns
+            .iter()
+            .map(|id| def.columns.iter().position(|column| column.id == *id && !column.excluded))
+            .collect::<Option<_>>()?;
         let collator = |position: &usize| match &def.columns[*position].data_type {
             ColumnType::Text { collation, .. } => Collator::new(collation).map(Some),
             _ => Some(None),

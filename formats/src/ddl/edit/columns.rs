@@ -72,7 +72,7 @@ impl Editor<'_> {
                     )));
                 }
                 let fill = old.fill.as_ref().and_then(|fill| convert_value(fill, &old.data_type, &column.data_type));
-                def.columns[index] = Column { fill, ..column };
+                def.columns[index] = Column { fill, excluded: old.excluded, ..column };
             }
             Change::AdjustColumn { name, adjustment, .. } => {
                 let (_, index) = self.locate(def, name)?;

@@ -48,7 +48,7 @@ pub(super) fn column_names(sql: &str) -> Vec<(String, Range<usize>)> {
     uncalled.filter_map(|(_, piece)| Some((piece.name()?, piece.span.clone()))).collect()
 }
 
-pub(super) fn mentions(sql: &str, column: &str) -> bool {
+pub(crate) fn mentions(sql: &str, column: &str) -> bool {
     column_names(sql).iter().any(|(name, _)| same_name(name, column))
 }
 

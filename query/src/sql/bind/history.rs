@@ -38,10 +38,10 @@ impl Binder {
         let ((old_plan, old_key), (new_plan, new_key)) = (self.identified(&old)?, self.identified(&new)?);
         let keys: Vec<_> = old_key.into_iter().zip(new_key).collect();
         let [was_absent, is_absent] = [&old, &new].map(|scan| scan.from[0].clone().is_null());
-        let differences =
-            old.columns.iter().zip(&new.columns).map(|(old, new)| {
-                logic::binary(old.value.expr.clone(), Operator::IsDistinctFrom, new.value.expr.clone())
-            });
+        let differences = old
+            .stored_values()
+            .zip(new.stored_values())
+            .map(|(old, new)| logic::binary(old, Operator::IsDistinctFrom, new));
         let differs = logic::any([was_absent.clone(), is_absent.clone()].into_iter().chain(differences));
         let plan = plan::filter(plan::pair_up(old_plan, new_plan, keys.clone())?, vec![differs])?;
         let order = keys.into_iter().map(|(old, new)| logic::case([(was_absent.clone(), new)], old));
@@ -51,10 +51,13 @@ impl Binder {
 
     /// What tells a scan's rows apart: the key, or else all columns and a number among the rows that are alike.
     fn identified(&self, scan: &Scan) -> Result<(LogicalPlan, Vec<Expr>)> {
-        let mut values: Vec<_> = scan.columns.iter().map(|column| column.value.expr.clone()).collect();
         if let Some(key) = &scan.key {
-            return Ok((scan.plan.clone(), key.iter().map(|position| values[*position].clone()).collect()));
+            return Ok((
+                scan.plan.clone(),
+                key.iter().map(|position| scan.columns[*position].value.expr.clone()).collect(),
+            ));
         }
+        let mut values: Vec<_> = scan.stored_values().collect();
         let occurrence = self.fresh_column("occurrence");
         let number = row_number().partition_by(values.clone()).build()?.alias(&occurrence.name);
         values.push(Expr::Column(occurrence));

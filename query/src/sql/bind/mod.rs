@@ -100,9 +100,9 @@ impl Binder {
 
     pub(super) fn whole_table(self, name: &TableName, at: Stamp, conditions: &[ast::Expr]) -> Result<Bound> {
         let table = self.source.table(name, at)?;
-        let declared = table.def().columns.len();
+        let def = table.def().clone();
         let mut from = self.rows_at(table)?.named(Some(&name.database), &name.table);
-        from.columns.iter_mut().take(declared).for_each(|column| column.is_in_star = true);
+        from.columns.iter_mut().zip(&def.columns).for_each(|(column, declared)| column.is_in_star = !declared.excluded);
         let result = self.select_all(from, conditions)?.finish(&self)?;
         self.finish(Some(result))
     }

@@ -32,6 +32,14 @@ pub(super) struct Scan {
     rows: TableRows,
 }
 
+impl Scan {
+    /// The values of the columns that are not excluded.
+    pub(super) fn stored_values(&self) -> impl Iterator<Item = Expr> {
+        let columns = self.columns.iter().zip(&self.rows.table.def().columns);
+        columns.filter(|(_, declared)| !declared.excluded).map(|(column, _)| column.value.expr.clone())
+    }
+}
+
 impl Binder {
     pub(super) fn table(&self, name: &rowback_formats::TableName, travel: Option<&Travel>) -> Result<Relation> {
         let at = match travel {
@@ -104,11 +112,11 @@ impl Binder {
         let fields = plan::columns_of(&plan);
         let [from, to] = [0, 2].map(|offset| [0, 1].map(|part| fields[def.columns.len() + offset + part].clone()));
         let columns = def.columns.iter().zip(fields).map(|(column, field)| Named {
-            is_in_star: !column.invisible,
+            is_in_star: !column.invisible && !column.excluded,
             is_declared_not_null: !column.nullable,
             ..Named::new(&column.name, Typed::column(field, column.data_type.clone()))
         });
-        let position = |id| def.columns.iter().position(|column| column.id == id);
+        let position = |id| def.columns.iter().position(|column| column.id == id && !column.excluded);
         let key = def.key_columns().and_then(|key| key.into_iter().map(position).collect());
         Ok(Scan { plan, columns: columns.collect(), key, from, to, rows })
     }

@@ -1,0 +1,143 @@
+//! What a source keeps out of the archive. It is part of the source's record, so no later command can forget it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rowback_formats::{Column, TableDef, TableName};
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use crate::filter::Pattern;
+use crate::{Error, Result};
+
+/// The endings that pt-online-schema-change and gh-ost give to their copies of `name`, which they call `_name…`.
+const SHADOW_ENDINGS: [&str; 4] = ["_new", "_old", "_gho", "_del"];
+
+/// Patterns of tables, `db.name`, and of columns, `db.table.column`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Written", try_from = "Written")]
+pub(crate) struct Exclusions {
+    written: Written,
+    rules: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Written {
+    tables: BTreeSet<String>,
+    columns: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Rule {
+    pub text: String,
+    tables: Pattern,
+    /// In lower case. `None` for all of the table.
+    column: Option<WildMatch>,
+}
+
+impl Exclusions {
+    pub(crate) fn new(tables: &[String], columns: &[String]) -> Result<Self> {
+        Written { tables: tables.iter().cloned().collect(), columns: columns.iter().cloned().collect() }.try_into()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
+    pub(crate) fn union(&self, other: &Self) -> Result<Self> {
+        let (ours, theirs) = (&self.written, &other.written);
+        Written { tables: &ours.tables | &theirs.tables, columns: &ours.columns | &theirs.columns }.try_into()
+    }
+
+    /// The rules that `other` lacks.
+    pub(crate) fn beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Rule> {
+        self.rules.iter().filter(|rule| !other.rules.contains(rule))
+    }
+
+    pub(crate) fn has_table(&self, name: &TableName) -> bool {
+        self.rules.iter().any(|rule| rule.is_of_tables() && rule.covers(name))
+    }
+
+    pub(crate) fn may_have_table_in(&self, database: &str) -> bool {
+        self.rules.iter().any(|rule| rule.is_of_tables() && rule.tables.database.matches(database))
+    }
+
+    /// Whether a table of this name is kept out, or may have a column that is.
+    pub(crate) fn may_concern(&self, name: &TableName) -> bool {
+        self.rules.iter().any(|rule| rule.covers(name))
+    }
+
+    /// Whether a word of a statement is the most telling part of some rule's name.
+    pub(crate) fn are_hinted_at_by(&self, word: &str) -> bool {
+        self.rules.iter().any(|rule| {
+            let parts = [Some(&rule.tables.table), rule.column.as_ref(), Some(&rule.tables.database)];
+            parts.into_iter().flatten().find(|part| part.pattern() != "*").is_none_or(|part| part.matches(word))
+        })
+    }
+
+    /// Marks the columns that are kept out, and those that the server computes from them.
+    pub(crate) fn mark(&self, name: &TableName, def: &mut Arc<TableDef>) {
+        for position in 0..def.columns.len() {
+            let column = &def.columns[position];
+            let is_named = self.rules.iter().any(|rule| rule.names(name, column));
+            let is_derived = || def.columns.iter().any(|other| other.excluded && column.is_computed_from(other));
+            if !column.excluded && (is_named || column.is_generated() && is_derived()) {
+                Arc::make_mut(def).columns[position].excluded = true;
+            }
+        }
+    }
+
+    /// A cause that may quote a dump, without the quotation if that could show what is kept out.
+    pub(crate) fn unquote(&self, cause: String) -> String {
+        let quotation = [" `", ": the value "].iter().filter_map(|opening| cause.find(opening)).min();
+        quotation.filter(|_| !self.is_empty()).map(|start| format!("{} …", &cause[..start])).unwrap_or(cause)
+    }
+}
+
+impl Rule {
+    pub(crate) fn is_of_tables(&self) -> bool {
+        self.column.is_none()
+    }
+
+    /// Whether it is about one table, named in full.
+    pub(crate) fn is_specific(&self) -> bool {
+        !self.tables.database.pattern().contains('*') && !self.tables.table.pattern().contains('*')
+    }
+
+    pub(crate) fn covers(&self, name: &TableName) -> bool {
+        let original = || {
+            let stem = SHADOW_ENDINGS.iter().find_map(|ending| name.table.strip_suffix(ending))?;
+            Some(TableName::new(&name.database, stem.strip_prefix('_')?))
+        };
+        self.tables.matches(name) || original().is_some_and(|original| self.tables.matches(&original))
+    }
+
+    pub(crate) fn names(&self, table: &TableName, column: &Column) -> bool {
+        self.column.as_ref().is_some_and(|pattern| self.covers(table) && pattern.matches(&column.name.to_lowercase()))
+    }
+}
+
+impl From<Exclusions> for Written {
+    fn from(exclusions: Exclusions) -> Self {
+        exclusions.written
+    }
+}
+
+impl TryFrom<Written> for Exclusions {
+    type Error = Error;
+
+    fn try_from(written: Written) -> Result<Self> {
+        let table = |text: &String| Ok(Rule { text: text.clone(), tables: Pattern::parse(text)?, column: None });
+        let column = |text: &String| {
+            let parts = text.rsplit_once('.').filter(|(_, column)| !column.is_empty());
+            let parts = parts.and_then(|(tables, column)| Some((Pattern::parse(tables).ok()?, column)));
+            let (tables, column) = parts.ok_or_else(|| {
+                Error::Usage(format!("`{text}` is not of the form db.table.column; `*` stands for any part of a name"))
+            })?;
+            Ok(Rule { text: text.clone(), tables, column: Some(WildMatch::new(&column.to_lowercase())) })
+        };
+        let rules =
+            written.tables.iter().map(table).chain(written.columns.iter().map(column)).collect::<Result<_>>()?;
+        Ok(Self { written, rules })
+    }
+}

@@ -1,0 +1,144 @@
+//! Holding eras and SQL text to a source's exclusions.
+//!
+//! An excluded column is marked in its table's definition, and the mark follows it through renames. No key takes a
+//! marked column in, and no file is written with its values. An excluded table has no era, or a halted one.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rowback_formats::{ColumnId, TableName};
+
+use super::draft::Draft;
+use super::timeline::Timeline;
+use crate::catalog::{Cause, Era};
+use crate::exclusions::{Exclusions, Rule};
+use crate::filter::is_system_schema;
+use crate::key::Identity;
+use crate::{Error, Result, Stamp};
+
+impl Draft {
+    /// Records exclusions, and holds the stored eras to those that are new.
+    pub(super) fn exclude(&mut self, exclusions: &Exclusions) -> Result<()> {
+        if self.source.exclusions.beyond(exclusions).next().is_some() {
+            return Err(Error::Input(
+                "another command has just excluded more from this source; run this one again".into(),
+            ));
+        } else if self.source.exclusions == *exclusions {
+            return Ok(());
+        }
+        self.source.exclusions = exclusions.clone();
+        // A dump with no position is good until the next one.
+        let last_detached = self.source.marks.iter().map(|mark| mark.stamp).rfind(|stamp| stamp.is_detached());
+        for (id, from) in self.eras().map(|era| (era.id, era.from)).collect_vec() {
+            let known = last_detached.filter(|_| from.is_detached()).unwrap_or(self.stored_logs.reach(from));
+            hold(&mut self[id], exclusions, known.next());
+        }
+        Ok(())
+    }
+
+    /// Says what the exclusions that are new since `earlier` do not do. A mistyped column is an error, as what it was
+    /// meant to keep out would be stored for good.
+    pub(super) fn review_exclusions(&self, earlier: &Exclusions) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        for rule in self.source.exclusions.beyond(earlier) {
+            let text = &rule.text;
+            let has_table = |era: &Era| era.shapes.iter().any(|shape| shape.def.is_some() && rule.covers(&shape.name));
+            if self.eras().any(|era| self.stored(era.id).is_some_and(|stored| is_named(stored, rule))) {
+                notes.push(format!("{text} is kept out from now on; what was stored of it before is not erased"));
+            } else if rule.is_of_tables() || self.eras().any(|era| is_named(era, rule)) {
+                continue;
+            } else if rule.is_specific() && self.eras().any(has_table) {
+                return Err(Error::Usage(format!("--exclude-column {text} names none of that table's columns")));
+            } else {
+                notes.push(format!("--exclude-column {text} names no column so far"));
+            }
+        }
+        Ok(notes)
+    }
+}
+
+impl Timeline<'_> {
+    /// Readies an era that has no rows yet, so that it can still choose what tells them apart.
+    pub(super) fn keep_out_of_new(&self, era: &mut Era) {
+        let exclusions = &self.draft.source.exclusions;
+        mark(era, exclusions);
+        if let Some(def) = era.last_shape().def.as_ref().filter(|_| has_excluded_identity(era)) {
+            era.identity = Identity::of(def, &era.unknown_columns, &era.inexact_columns);
+        }
+        hold(era, exclusions, era.from);
+    }
+
+    /// Account statements change the server's own tables with no rows in the log, and their text is not kept.
+    pub(super) fn halt_account_tables(&mut self, stamp: Stamp) {
+        for era in self.all_receivers() {
+            if is_system_schema(&self.draft[era].last_shape().name.database) {
+                self.halt(era, stamp, Cause::Event("a statement about accounts may have changed it".into()));
+            }
+        }
+    }
+
+    /// Whether the text of any statement that changes `table` could show something that is kept out, or a password.
+    pub(super) fn is_private(&self, table: &TableName, stamp: Stamp) -> bool {
+        let exclusions = &self.draft.source.exclusions;
+        let has_excluded_column = || self.has_excluded_column(table, stamp).unwrap_or(exclusions.may_concern(table));
+        is_system_schema(&table.database)
+            || !exclusions.is_empty() && (exclusions.has_table(table) || has_excluded_column())
+    }
+
+    /// Through a trigger or a subquery, a statement that changes another table can quote such values too.
+    pub(super) fn names_what_is_kept_out(&self, sql: &[u8], database: &str, stamp: Stamp) -> bool {
+        let exclusions = &self.draft.source.exclusions;
+        let is_telling = |word: &str| {
+            exclusions.are_hinted_at_by(word)
+                || self.has_excluded_column(&TableName::new(database, word), stamp) == Some(true)
+        };
+        let is_separator = |character: char| !character.is_alphanumeric() && !"_$".contains(character);
+        !exclusions.is_empty() && String::from_utf8_lossy(sql).split(is_separator).any(is_telling)
+    }
+
+    /// `None` where the table's definition is not known.
+    fn has_excluded_column(&self, table: &TableName, stamp: Stamp) -> Option<bool> {
+        self.definition(table, stamp).map(|def| def.columns.iter().any(|column| column.excluded))
+    }
+}
+
+/// Marks an era's excluded columns, and halts it at `stamp` if going on would store what is kept out.
+pub(super) fn hold(era: &mut Era, exclusions: &Exclusions, stamp: Stamp) {
+    if exclusions.is_empty() {
+        return;
+    }
+    mark(era, exclusions);
+    if era.end.is_none() && exclusions.has_table(&era.last_shape().name) {
+        era.halt_at(stamp, Cause::Excluded);
+    } else if era.end.is_none() && has_excluded_identity(era) {
+        era.halt_at(stamp, Cause::Event("a column that told its rows apart was excluded".into()));
+    }
+}
+
+/// An era's files serve all of its shapes, so a column that is excluded in one is in all.
+fn mark(era: &mut Era, exclusions: &Exclusions) {
+    let mut excluded = HashSet::<ColumnId>::new();
+    for shape in &mut era.shapes {
+        let Some(def) = &mut shape.def else { continue };
+        exclusions.mark(&shape.name, def);
+        excluded.extend(def.columns.iter().filter(|column| column.excluded).map(|column| column.id));
+    }
+    for def in era.shapes.iter_mut().filter_map(|shape| shape.def.as_mut()) {
+        if def.columns.iter().any(|column| !column.excluded && excluded.contains(&column.id)) {
+            Arc::make_mut(def).columns.iter_mut().for_each(|column| column.excluded = excluded.contains(&column.id));
+        }
+    }
+}
+
+fn has_excluded_identity(era: &Era) -> bool {
+    let mut columns = era.last_shape().def.iter().flat_map(|def| &def.columns);
+    columns.any(|column| column.excluded && era.identity.columns().contains(&column.id))
+}
+
+fn is_named(era: &Era, rule: &Rule) -> bool {
+    era.shapes.iter().any(|shape| {
+        let mut columns = shape.def.iter().flat_map(|def| &def.columns);
+        rule.is_of_tables() && rule.covers(&shape.name) || columns.any(|column| rule.names(&shape.name, column))
+    })
+}

@@ -1,0 +1,72 @@
+//! Which of a log file's own bytes the archive keeps.
+
+use rowback_formats::binlog::redactions;
+
+use super::inputs::LogInput;
+use super::walk::Walk;
+use crate::catalog::{LogFile, Record};
+use crate::files::raw_log;
+use crate::{Error, Result};
+
+impl Walk<'_> {
+    /// Keeps the file's bytes as far as they are pending or asked for, and lets go of those that no longer are.
+    pub(super) fn keep_raw(&mut self, log: &mut LogFile, input: Option<&LogInput>, was_read_whole: bool) -> Result<()> {
+        let pending_end = self.pipeline.last_pending.offset().max(log.prepared.last().map_or(0, |last| last.end));
+        // The raw log has the rows of every table, also of those that the user wants kept out.
+        let may_keep = self.delivery.tables.exclusions.is_empty();
+        if input.is_some() && !may_keep {
+            self.note_not_kept(log, pending_end);
+        }
+        let input = input.filter(|_| may_keep);
+        if self.delivery.keep_log && input.is_some() && !log.pinned {
+            // What was kept so far has its passwords blanked.
+            self.cut_raw(log, 0)?;
+            log.pinned = true;
+        }
+        let needed_end = match (log.pinned, was_read_whole) {
+            (true, _) => log.end,
+            (false, true) => pending_end,
+            (false, false) => pending_end.max(log.raw_end),
+        };
+        match input {
+            Some(input) if needed_end > log.raw_end => self.extend_raw(log, input, needed_end),
+            _ => self.cut_raw(log, needed_end),
+        }
+    }
+
+    fn extend_raw(&mut self, log: &mut LogFile, input: &LogInput, end: u64) -> Result<()> {
+        let patches = match log.pinned {
+            true => Vec::new(),
+            false => redactions(input.open()?, end).map_err(|error| Error::in_file(&input.path, error))?,
+        };
+        let offsets = std::mem::replace(&mut log.raw_end, end)..end;
+        let pieces = raw_log::keep(input.open()?, log.slot, offsets, patches, self.staging, self.archive.budget())?;
+        pieces.into_iter().for_each(|piece| self.pipeline.timeline.draft.add(Record::RawLog(piece)));
+        Ok(())
+    }
+
+    fn cut_raw(&mut self, log: &mut LogFile, end: u64) -> Result<()> {
+        if end < log.raw_end {
+            let draft = &mut self.pipeline.timeline.draft;
+            let pieces = self.archive.index().raw_logs(draft.source.id)?.into_iter();
+            let spare = pieces.filter(|piece| piece.from.slot() == log.slot && piece.from.offset() >= end);
+            spare.for_each(|piece| draft.remove(Record::RawLog(piece)));
+            log.raw_end = end;
+        }
+        Ok(())
+    }
+
+    fn note_not_kept(&mut self, log: &LogFile, pending_end: u64) {
+        let consequence = match (self.delivery.keep_log, pending_end > log.raw_end) {
+            (true, _) => "--keep-log keeps nothing",
+            (false, true) => {
+                "rows that wait for a dump or a snapshot are not kept; ingest these logs again along with it"
+            }
+            (false, false) => return,
+        };
+        let note = format!("a log's own bytes would show what this source excludes, so {consequence}");
+        if !self.report.notes.contains(&note) {
+            self.report.notes.push(note);
+        }
+    }
+}

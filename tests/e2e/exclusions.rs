@@ -1,0 +1,183 @@
+//! What is kept out is in no stored object, and everything else stays exact.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use arrow::array::ArrayData;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use rowback_tests::{Archive, Flavor, Outcome, Run, Server, Settings};
+use tempfile::TempDir;
+
+use crate::differential::on_each_server;
+
+/// Every value that must stay out has this in it.
+const SECRET: &str = "SECRET";
+const FLAGS: [&str; 4] =
+    ["--exclude-table=d.vault*", "--exclude-column=d.users.pass*", "--exclude-column=*.*.token", "--keep-log"];
+
+const BEFORE_DUMP: &str = "
+    CREATE DATABASE d; USE d;
+    CREATE TABLE users (id INT PRIMARY KEY, name TEXT, password VARCHAR(40) NOT NULL, loud VARCHAR(40) AS (UPPER(password)) STORED);
+    CREATE TABLE sessions (token VARCHAR(20) PRIMARY KEY, user INT, FOREIGN KEY (user) REFERENCES users (id) ON DELETE CASCADE);
+    CREATE TABLE visits (page INT, token TEXT);
+    CREATE TABLE vault (id INT PRIMARY KEY, v TEXT);
+    CREATE TABLE audit (id INT);
+    CREATE TRIGGER audited BEFORE UPDATE ON users FOR EACH ROW INSERT INTO audit VALUES (NEW.id);
+    INSERT INTO users (id, name, password) VALUES (1, 'ann', 'SECRET1'), (2, 'bob', 'SECRET2'), (3, 'cy', 'SECRET3');
+    INSERT INTO sessions VALUES ('SECRET4', 1), ('SECRET5', 1), ('SECRET6', 2);
+    INSERT INTO visits VALUES (1, 'SECRET7'), (1, 'SECRET8'); INSERT INTO vault VALUES (1, 'SECRET9');";
+
+const AFTER_DUMP: &str = "
+    UPDATE users SET password = 'SECRETa' WHERE id = 1;
+    UPDATE sessions SET token = 'SECRETb' WHERE token = 'SECRET4';
+    UPDATE visits SET token = 'SECRETc' LIMIT 1; DELETE FROM visits WHERE token = 'SECRET8';
+    DELETE FROM users WHERE password = 'SECRET2';
+    UPDATE sessions SET token = 'SECRETd' WHERE token = 'SECRET5'; UPDATE sessions SET user = 3 WHERE token = 'SECRETd';
+    INSERT INTO vault VALUES (2, 'SECRETe'); TRUNCATE vault; INSERT INTO vault VALUES (3, 'SECRETf');
+    INSERT INTO audit SELECT id FROM vault WHERE v = 'SECRETf';
+    INSERT INTO audit VALUES (/* harmless */ 7);
+    ALTER TABLE users DROP loud; ALTER TABLE users CHANGE password hash VARCHAR(50) NOT NULL, MODIFY name CHAR(9);
+    UPDATE users SET hash = 'SECRETg', name = 'Cy' WHERE id = 3;
+    CREATE TABLE _vault_new LIKE vault; INSERT INTO _vault_new VALUES (4, 'SECRETh');
+    CREATE TABLE later (id INT PRIMARY KEY); ALTER TABLE later ADD token TEXT; INSERT INTO later VALUES (1, 'SECRETi');
+    SET binlog_row_image = MINIMAL; UPDATE users SET hash = 'SECRETj' WHERE id = 1; DELETE FROM later;";
+
+#[test]
+fn excluded_values_reach_no_object_and_the_rest_stays_exact() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let (folder, from_snapshot, from_dump) = (TempDir::new()?, Archive::new()?, Archive::new()?);
+        let dump = folder.path().join("dump.sql");
+        server.run(format!("{} {BEFORE_DUMP}", logging_text(server)))?;
+        server.rotate()?;
+        server.dump(&dump)?;
+        from_snapshot.command("snapshot")?.args(["--source", &server.url()]).args(&FLAGS[..3]).succeed()?;
+        ingest(&from_dump, &[&dump], &FLAGS)?.success()?;
+        server.run(format!("{} USE d; {AFTER_DUMP}", logging_text(server)))?;
+        let logs = server.copy_logs(folder.path())?;
+        ensure!(!holding(&Archive::of(&logs)?, SECRET)?.is_empty(), "the search finds nothing");
+
+        let from_log = Archive::new()?;
+        ingest(&from_log, &logs, &FLAGS)?.ends(0, &["--keep-log keeps nothing"])?;
+        for archive in [from_snapshot, from_dump, from_log] {
+            // With no flag: the source remembers.
+            archive.ingest(&logs[1..])?.success()?;
+            archive.snapshot(server)?;
+            archive.compact(2)?;
+            assert_eq!(holding(&archive, SECRET)?, Vec::<PathBuf>::new());
+            assert_rest_is_exact(&archive, server)?;
+        }
+        Ok(())
+    })
+}
+
+fn assert_rest_is_exact(archive: &Archive, server: &Server) -> Result<()> {
+    for (table, columns) in [("users", "id, name"), ("sessions", "user"), ("visits", "page"), ("audit", "id")] {
+        let truth = server.run(format!("SELECT {columns} FROM d.{table} ORDER BY 1"))?.text();
+        assert_eq!(archive.text(&format!("SELECT * FROM d.{table} ORDER BY 1"))?, truth, "{table}");
+    }
+    archive.sql("SELECT hash FROM d.users")?.ends(Archive::REFUSED, &["hash", "--exclude-column"])?;
+    archive.sql("SELECT id FROM d.users WHERE hash = ''")?.ends(Archive::REFUSED, &["hash"])?;
+    archive.sql("SELECT * FROM d.vault")?.ends(Archive::REFUSED, &["d.vault", "--exclude-table"])?;
+    assert_eq!(archive.text("SELECT COUNT(*) FROM rowback.statements WHERE sql_text LIKE '%harmless%'")?, "1");
+    let diff = "SELECT * FROM diff('d.visits', 'binlog.000002:500', 'latest')";
+    assert_eq!(archive.text(diff)?, "delete\t1\tNULL");
+    let export = ["--format=sql", "--out=-", "--table=d.users", "--where=id > 0"];
+    let script = archive.command("export")?.args(export).outcome()?.ends(0, &["d.users lacks hash"])?.text();
+    ensure!(script.contains("INSERT INTO `users` (`id`, `name`) VALUES"), "{script}");
+    Ok(())
+}
+
+#[test]
+fn what_is_excluded_later_stops_being_stored_and_is_never_served_stale() -> Result<()> {
+    let (server, folder) = (Server::start()?, TempDir::new()?);
+    server.run(BEFORE_DUMP.replace(SECRET, "early"))?;
+    let (before, archive) = (server.position()?, Archive::of(&server.copy_logs(folder.path())?)?);
+    server.run(format!("{} USE d; {AFTER_DUMP}", logging_text(&server)))?;
+    let logs = server.copy_logs(folder.path())?;
+
+    ingest(&archive, &logs, &["--exclude-column=d.users.pasword"])?.ends(2, &["pasword"])?;
+    ingest(&archive, &logs, &FLAGS)?.ends(0, &["d.vault*", "not erased"])?;
+    archive.compact(2)?;
+    assert_eq!(holding(&archive, SECRET)?, Vec::<PathBuf>::new());
+    assert_eq!(archive.text(&format!("SELECT v FROM d.vault AS OF POSITION '{before}'"))?, "early9");
+    archive.sql("SELECT * FROM d.vault")?.ends(Archive::REFUSED, &["--exclude-table"])?;
+    archive.sql("SELECT * FROM d.sessions")?.ends(Archive::REFUSED, &["excluded"])?;
+    assert_eq!(archive.text("SELECT * FROM d.users ORDER BY id")?, "1\tann\n3\tCy");
+    Ok(())
+}
+
+#[test]
+fn passwords_reach_neither_the_commit_log_nor_a_log_that_waits_for_its_dump() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let folder = TempDir::new()?;
+        let dump = folder.path().join("dump.sql");
+        server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY)")?;
+        server.rotate()?;
+        server.dump(&dump)?;
+        let compressing = match server.flavor() {
+            Flavor::Mariadb => "SET GLOBAL log_bin_compress = ON, GLOBAL log_bin_compress_min_len = 10",
+            Flavor::Mysql57 => "DO 0",
+            _ => "SET binlog_transaction_compression = ON",
+        };
+        let accounts = |number: u8| {
+            format!(
+                "CREATE USER 'SECRET{number}' IDENTIFIED BY 'SECRET';
+                 INSERT INTO mysql.servers (server_name, host, password) VALUES ('s{number}', '', 'SECRET');
+                 INSERT INTO d.t VALUES ({number});"
+            )
+        };
+        server.run(format!("{} {} {compressing}; {}", logging_text(server), accounts(1), accounts(2)))?;
+        let log = server.copy_logs(folder.path())?.remove(1);
+
+        let archive = Archive::of(&[&log])?;
+        assert_eq!(holding(&archive, SECRET)?, Vec::<PathBuf>::new());
+        let kept = archive.copy()?;
+        archive.ingest(&[dump])?.success()?;
+        assert_eq!(archive.text("SELECT id FROM d.t ORDER BY id")?, "1\n2");
+
+        ingest(&kept, &[log], &["--keep-log"])?.success()?;
+        assert_eq!(holding(&kept, "SECRET1")?.len(), 1);
+        Ok(())
+    })
+}
+
+fn ingest(archive: &Archive, inputs: &[impl AsRef<Path>], flags: &[&str]) -> Result<Outcome> {
+    archive.command("ingest")?.args(inputs.iter().map(AsRef::as_ref)).args(flags).outcome()
+}
+
+fn logging_text(server: &Server) -> &'static str {
+    if server.flavor() == Flavor::Mariadb { "" } else { "SET binlog_rows_query_log_events = ON;" }
+}
+
+/// The objects that have `marker` in them: as they are, unpacked, or decoded.
+fn holding(archive: &Archive, marker: &str) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for name in archive.objects()?.into_keys() {
+        let object = fs::read(archive.path().join(&name))?;
+        let mut content = object.clone();
+        // An object may be several files, one after another.
+        for start in places(&object, b"\x28\xb5\x2f\xfd") {
+            zstd::Decoder::new(&object[start..])?.single_frame().read_to_end(&mut content).ok();
+        }
+        let marks: Vec<_> = places(&object, b"PAR1").collect();
+        for [start, end] in marks.as_chunks().0 {
+            let file = bytes::Bytes::copy_from_slice(&object[*start..end + 4]);
+            for batch in ParquetRecordBatchReaderBuilder::try_new(file)?.build()? {
+                batch?.columns().iter().for_each(|column| append_buffers(&column.to_data(), &mut content));
+            }
+        }
+        found.extend(places(&content, marker.as_bytes()).next().map(|_| name));
+    }
+    Ok(found)
+}
+
+fn append_buffers(data: &ArrayData, content: &mut Vec<u8>) {
+    data.buffers().iter().for_each(|buffer| content.extend_from_slice(buffer));
+    data.child_data().iter().for_each(|child| append_buffers(child, content));
+}
+
+fn places<'a>(bytes: &'a [u8], wanted: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+    bytes.windows(wanted.len()).enumerate().filter(move |(_, window)| *window == wanted).map(|(at, _)| at)
+}
