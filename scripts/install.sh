@@ -78,6 +78,7 @@ install() {
         ;;
     test)
         program sysbench sysbench
+        program mydumper mydumper
         for server in ${ROWBACK_SERVERS:-mysql84}; do install "$server"; done
         ;;
     bench)

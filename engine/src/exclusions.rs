@@ -49,6 +49,18 @@ impl Exclusions {
         Written { tables: &ours.tables | &theirs.tables, columns: &ours.columns | &theirs.columns }.try_into()
     }
 
+    /// Also keeps out one table, or one column of it.
+    pub(crate) fn extend(&mut self, table: &TableName, column: Option<&str>) -> Result<()> {
+        // In a pattern, only the table's part can have a dot of its own.
+        let name = format!("{}.{}", table.database.replace('.', "?"), table.table);
+        let more = match column {
+            Some(column) => Self::new(&[], &[format!("{name}.{}", column.replace('.', "?"))])?,
+            None => Self::new(&[name], &[])?,
+        };
+        *self = self.union(&more)?;
+        Ok(())
+    }
+
     /// The rules that `other` lacks.
     pub(crate) fn beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Rule> {
         self.rules.iter().filter(|rule| !other.rules.contains(rule))
@@ -56,6 +68,10 @@ impl Exclusions {
 
     pub(crate) fn has_table(&self, name: &TableName) -> bool {
         self.rules.iter().any(|rule| rule.is_of_tables() && rule.covers(name))
+    }
+
+    pub(crate) fn has_column(&self, table: &TableName, column: &Column) -> bool {
+        self.rules.iter().any(|rule| rule.names(table, column))
     }
 
     pub(crate) fn may_have_table_in(&self, database: &str) -> bool {
@@ -79,9 +95,8 @@ impl Exclusions {
     pub(crate) fn mark(&self, name: &TableName, def: &mut Arc<TableDef>) {
         for position in 0..def.columns.len() {
             let column = &def.columns[position];
-            let is_named = self.rules.iter().any(|rule| rule.names(name, column));
             let is_derived = || def.columns.iter().any(|other| other.excluded && column.is_computed_from(other));
-            if !column.excluded && (is_named || column.is_generated() && is_derived()) {
+            if !column.excluded && (self.has_column(name, column) || column.is_generated() && is_derived()) {
                 Arc::make_mut(def).columns[position].excluded = true;
             }
         }
@@ -112,7 +127,13 @@ impl Rule {
         self.tables.matches(name) || original().is_some_and(|original| self.tables.matches(&original))
     }
 
-    pub(crate) fn names(&self, table: &TableName, column: &Column) -> bool {
+    /// Whether it keeps out the table, or any of its columns.
+    pub(crate) fn applies_to(&self, table: &TableName, def: Option<&TableDef>) -> bool {
+        let mut columns = def.iter().flat_map(|def| &def.columns);
+        self.is_of_tables() && self.covers(table) || columns.any(|column| self.names(table, column))
+    }
+
+    fn names(&self, table: &TableName, column: &Column) -> bool {
         self.column.as_ref().is_some_and(|pattern| self.covers(table) && pattern.matches(&column.name.to_lowercase()))
     }
 }

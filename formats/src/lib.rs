@@ -5,6 +5,7 @@
 
 pub mod binlog;
 pub mod ddl;
+mod dialect;
 pub mod dump;
 pub mod json;
 pub mod literal;

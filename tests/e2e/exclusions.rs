@@ -41,6 +41,7 @@ const AFTER_DUMP: &str = "
     ALTER TABLE users DROP loud; ALTER TABLE users CHANGE password hash VARCHAR(50) NOT NULL, MODIFY name CHAR(9);
     UPDATE users SET hash = 'SECRETg', name = 'Cy' WHERE id = 3;
     CREATE TABLE _vault_new LIKE vault; INSERT INTO _vault_new VALUES (4, 'SECRETh');
+    RENAME TABLE _vault_new TO moved; INSERT INTO moved VALUES (5, 'SECRETk');
     CREATE TABLE later (id INT PRIMARY KEY); ALTER TABLE later ADD token TEXT; INSERT INTO later VALUES (1, 'SECRETi');
     SET binlog_row_image = MINIMAL; UPDATE users SET hash = 'SECRETj' WHERE id = 1; DELETE FROM later;";
 
@@ -57,6 +58,10 @@ fn excluded_values_reach_no_object_and_the_rest_stays_exact() -> Result<()> {
         server.run(format!("{} USE d; {AFTER_DUMP}", logging_text(server)))?;
         let logs = server.copy_logs(folder.path())?;
         ensure!(!holding(&Archive::of(&logs)?, SECRET)?.is_empty(), "the search finds nothing");
+
+        let late_dump = folder.path().join("late.sql");
+        server.dump(&late_dump)?;
+        ingest(&from_dump.copy()?, &[&logs[1], &late_dump], &[])?.ends(2, &["--exclude-table d.moved"])?;
 
         let from_log = Archive::new()?;
         ingest(&from_log, &logs, &FLAGS)?.ends(0, &["--keep-log keeps nothing"])?;
@@ -104,7 +109,7 @@ fn what_is_excluded_later_stops_being_stored_and_is_never_served_stale() -> Resu
     assert_eq!(archive.text(&format!("SELECT v FROM d.vault AS OF POSITION '{before}'"))?, "early9");
     archive.sql("SELECT * FROM d.vault")?.ends(Archive::REFUSED, &["--exclude-table"])?;
     archive.sql("SELECT * FROM d.sessions")?.ends(Archive::REFUSED, &["excluded"])?;
-    assert_eq!(archive.text("SELECT * FROM d.users ORDER BY id")?, "1\tann\n3\tCy");
+    assert_eq!(archive.text("SELECT * FROM d.users ORDER BY id")?, "1\tann\n2\tbob\n3\tCy");
     Ok(())
 }
 

@@ -170,19 +170,22 @@ fn text_that_its_character_set_lacks_costs_only_its_table() -> Result<()> {
         INSERT INTO `good` VALUES ('a'); INSERT INTO `bad` VALUES ('\xe9');";
     let dumped = Archive::new()?;
     dumped.command("ingest")?.arg("-").feed(script)?.success()?;
-
-    let (server, live) = (Server::start()?, Archive::new()?);
-    server.run(
-        "CREATE DATABASE d; USE d; CREATE TABLE good (s TEXT); CREATE TABLE bad (s TEXT CHARSET ascii);
-         SET sql_mode = ''; INSERT INTO good VALUES ('a'); INSERT INTO bad VALUES (_ascii x'e9')",
-    )?;
-    assert_eq!(server.run("SELECT HEX(s) FROM d.bad")?.text(), "E9");
-    live.snapshot(&server)?;
-    for archive in [dumped, live] {
+    let assert_only_bad_is_refused = |archive: &Archive| {
         assert_eq!(archive.text("SELECT s FROM d.good")?, "a");
-        archive.sql("SELECT s FROM d.bad")?.ends(Archive::REFUSED, &["d.bad", "column"])?;
-    }
-    Ok(())
+        archive.sql("SELECT s FROM d.bad")?.ends(Archive::REFUSED, &["d.bad", "column"]).map(drop)
+    };
+    assert_only_bad_is_refused(&dumped)?;
+
+    on_each_server(&Settings::default(), |server| {
+        let stored = server.run(
+            "CREATE DATABASE d; USE d; CREATE TABLE good (s TEXT); CREATE TABLE bad (s TEXT CHARSET ascii);
+             SET sql_mode = ''; INSERT INTO good VALUES ('a'); INSERT INTO bad VALUES (x'e9'); SELECT HEX(s) FROM bad",
+        )?;
+        let live = Archive::new()?;
+        live.snapshot(server)?;
+        // Recent versions of MySQL drop the byte.
+        if stored.text() == "E9" { assert_only_bad_is_refused(&live) } else { Ok(()) }
+    })
 }
 
 #[test]

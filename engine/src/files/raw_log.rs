@@ -19,7 +19,7 @@ pub(crate) fn keep(
     log: File,
     slot: Slot,
     offsets: Range<u64>,
-    patches: Vec<Patch>,
+    patches: Arc<[Patch]>,
     staging: &Staging,
     budget: &Budget,
 ) -> Result<Vec<RawLogFile>> {

@@ -211,6 +211,7 @@ impl Ddl<'_, '_> {
     }
 
     fn rename(&mut self, from: &TableName, to: &TableName) -> Result<()> {
+        self.timeline.keep_out_after_rename(from, to)?;
         let moved = self.target(from)?;
         self.timeline.expect_ddl(to, self.stamp)?;
         if let Some(displaced) = self.timeline.live(to) {

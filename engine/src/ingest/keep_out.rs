@@ -11,7 +11,8 @@ use rowback_formats::{ColumnId, TableName};
 
 use super::draft::Draft;
 use super::timeline::Timeline;
-use crate::catalog::{Cause, Era};
+use super::{CapturedTable, Delivery};
+use crate::catalog::{Cause, Era, EraId};
 use crate::exclusions::{Exclusions, Rule};
 use crate::filter::is_system_schema;
 use crate::key::Identity;
@@ -32,16 +33,43 @@ impl Draft {
         let last_detached = self.source.marks.iter().map(|mark| mark.stamp).rfind(|stamp| stamp.is_detached());
         for (id, from) in self.eras().map(|era| (era.id, era.from)).collect_vec() {
             let known = last_detached.filter(|_| from.is_detached()).unwrap_or(self.stored_logs.reach(from));
-            hold(&mut self[id], exclusions, known.next());
+            self.hold_to_exclusions(id, known.next());
         }
         Ok(())
     }
 
-    /// Says what the exclusions that are new since `earlier` do not do. A mistyped column is an error, as what it was
-    /// meant to keep out would be stored for good.
-    pub(super) fn review_exclusions(&self, earlier: &Exclusions) -> Result<Vec<String>> {
+    pub(super) fn hold_to_exclusions(&mut self, era: EraId, stamp: Stamp) {
+        let exclusions = self.source.exclusions.clone();
+        hold(&mut self[era], &exclusions, stamp);
+    }
+
+    /// Adds the names that the log has given to what is kept out, since a dump or a snapshot goes by names alone.
+    pub(super) fn exclude_new_names(&mut self, delivery: &Delivery<'_>) -> Result<Vec<String>> {
+        let mut exclusions = self.source.exclusions.clone();
+        for shape in self.eras().flat_map(|era| &era.shapes) {
+            for column in shape.def.iter().flat_map(|def| &def.columns) {
+                if column.excluded && !column.is_generated() && !exclusions.has_column(&shape.name, column) {
+                    exclusions.extend(&shape.name, Some(&column.name))?;
+                }
+            }
+        }
+        self.source.exclusions = exclusions;
+        let note = |rule: &Rule| {
+            let is_staged = |table: &CapturedTable| rule.applies_to(&table.name, table.def.as_deref());
+            let (text, flag) = (&rule.text, if rule.is_of_tables() { "--exclude-table" } else { "--exclude-column" });
+            match delivery.captures.iter().flat_map(|capture| &capture.tables).any(is_staged) {
+                true => Err(Error::Usage(format!("the log renames what is excluded to {text}; add {flag} {text}"))),
+                false => Ok(format!("{text} is kept out too: the log gives that name to what is excluded")),
+            }
+        };
+        self.source.exclusions.beyond(&delivery.tables.exclusions).map(note).collect()
+    }
+
+    /// Says what those of the `given` exclusions that are new since `earlier` do not do. A mistyped column is an
+    /// error, as what it was meant to keep out would be stored for good.
+    pub(super) fn review_exclusions(&self, given: &Exclusions, earlier: &Exclusions) -> Result<Vec<String>> {
         let mut notes = Vec::new();
-        for rule in self.source.exclusions.beyond(earlier) {
+        for rule in given.beyond(earlier) {
             let text = &rule.text;
             let has_table = |era: &Era| era.shapes.iter().any(|shape| shape.def.is_some() && rule.covers(&shape.name));
             if self.eras().any(|era| self.stored(era.id).is_some_and(|stored| is_named(stored, rule))) {
@@ -67,6 +95,12 @@ impl Timeline<'_> {
             era.identity = Identity::of(def, &era.unknown_columns, &era.inexact_columns);
         }
         hold(era, exclusions, era.from);
+    }
+
+    /// An excluded table has no era to carry a mark, so its new name is excluded at once.
+    pub(super) fn keep_out_after_rename(&mut self, from: &TableName, to: &TableName) -> Result<()> {
+        let exclusions = &mut self.draft.source.exclusions;
+        if exclusions.has_table(from) && !exclusions.has_table(to) { exclusions.extend(to, None) } else { Ok(()) }
     }
 
     /// Account statements change the server's own tables with no rows in the log, and their text is not kept.
@@ -104,7 +138,7 @@ impl Timeline<'_> {
 }
 
 /// Marks an era's excluded columns, and halts it at `stamp` if going on would store what is kept out.
-pub(super) fn hold(era: &mut Era, exclusions: &Exclusions, stamp: Stamp) {
+fn hold(era: &mut Era, exclusions: &Exclusions, stamp: Stamp) {
     if exclusions.is_empty() {
         return;
     }
@@ -137,8 +171,5 @@ fn has_excluded_identity(era: &Era) -> bool {
 }
 
 fn is_named(era: &Era, rule: &Rule) -> bool {
-    era.shapes.iter().any(|shape| {
-        let mut columns = shape.def.iter().flat_map(|def| &def.columns);
-        rule.is_of_tables() && rule.covers(&shape.name) || columns.any(|column| rule.names(&shape.name, column))
-    })
+    era.shapes.iter().any(|shape| rule.applies_to(&shape.name, shape.def.as_deref()))
 }

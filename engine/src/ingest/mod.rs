@@ -136,8 +136,9 @@ impl Archive {
             let mut draft = Draft::load(self, delivery)?;
             let earlier_exclusions = draft.source.exclusions.clone();
             draft.exclude(&delivery.tables.exclusions)?;
-            let (draft, mut report) = Walk::new(self, delivery, draft, staging, progress).run()?;
-            report.notes.extend(draft.review_exclusions(&earlier_exclusions)?);
+            let (mut draft, mut report) = Walk::new(self, delivery, draft, staging, progress).run()?;
+            report.notes.extend(draft.review_exclusions(&delivery.tables.exclusions, &earlier_exclusions)?);
+            report.notes.extend(draft.exclude_new_names(delivery)?);
             match draft.into_entry() {
                 None => return Ok(IngestReport { unchanged: true, ..report }),
                 Some(entry) if self.commit(&entry, staging)? => return Ok(report),

@@ -40,7 +40,8 @@ impl Walk<'_> {
             false => redactions(input.open()?, end).map_err(|error| Error::in_file(&input.path, error))?,
         };
         let offsets = std::mem::replace(&mut log.raw_end, end)..end;
-        let pieces = raw_log::keep(input.open()?, log.slot, offsets, patches, self.staging, self.archive.budget())?;
+        let pieces =
+            raw_log::keep(input.open()?, log.slot, offsets, patches.into(), self.staging, self.archive.budget())?;
         pieces.into_iter().for_each(|piece| self.pipeline.timeline.draft.add(Record::RawLog(piece)));
         Ok(())
     }

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use rowback_formats::{TableDef, TableName};
 
 use super::draft::Draft;
-use super::keep_out;
 use crate::catalog::{Base, Cause, DatabaseState, End, Ending, Era, EraId, Shape};
 use crate::{Ordinal, Result, Stamp, TableFilter};
 
@@ -210,7 +209,7 @@ impl<'a> Timeline<'a> {
             self.unfollow(era);
             let stamp = shape.from;
             self.draft[era].reshape(shape);
-            keep_out::hold(&mut self.draft[era], &self.wanted.exclusions, stamp);
+            self.draft.hold_to_exclusions(era, stamp);
             self.follow(era, Stamp::OPEN);
         }
     }

@@ -1,50 +1,11 @@
 //! Reading keywords, names and literals from a statement, with no allocation for a literal.
 
-use memchr::{memchr, memchr3, memmem};
+use memchr::memchr3;
 
 use super::DumpProblem;
 use super::error::excerpt;
+use crate::dialect::{Blank, Dialect, is_word_byte};
 use crate::{Charset, Flavor, Literal};
-
-/// The settings that decide how a statement's bytes are read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Dialect {
-    pub(super) flavor: Flavor,
-    pub(super) server_version: u32,
-    pub(super) charset: Charset,
-    pub(super) backslash_escapes: bool,
-    pub(super) ansi_quotes: bool,
-}
-
-impl Default for Dialect {
-    fn default() -> Self {
-        Self {
-            flavor: Flavor::MySql,
-            server_version: 80400,
-            charset: Charset::Utf8mb4,
-            backslash_escapes: true,
-            ansi_quotes: false,
-        }
-    }
-}
-
-impl Dialect {
-    #[inline]
-    pub(super) fn has_escapes(self, quote: u8) -> bool {
-        self.backslash_escapes && (quote == b'\'' || quote == b'"' && !self.ansi_quotes)
-    }
-
-    /// Whether `byte` starts a character whose second byte can look like a backslash or a backtick.
-    #[inline]
-    pub(super) fn hides_next_byte(self, byte: u8) -> bool {
-        self.charset.char_len(&[byte, b'\\']) == 2 && self.has_hidden_bytes()
-    }
-
-    #[inline]
-    fn has_hidden_bytes(self) -> bool {
-        matches!(self.charset, Charset::Big5 | Charset::Gbk | Charset::Gb18030 | Charset::Sjis | Charset::Cp932)
-    }
-}
 
 /// The unread part of a statement. A method that does not find what it looks for reads only blanks, or where it
 /// returns `None` leaves the place undefined: copy the cursor to look ahead.
@@ -260,49 +221,30 @@ impl<'a> Cursor<'a> {
             out.extend_from_slice(&rest[..plain_length]);
             rest = &rest[plain_length..];
             let (content, length) = match *rest {
-                [first, second, ..] if first == quote && second == quote => (&rest[..1], 2),
-                [first, ..] if first == quote => break,
-                [b'\\', b'%' | b'_', ..] => (&rest[..2], 2),
-                [b'\\', escaped, ..] if dialect.has_escapes(quote) => (&[unescape(escaped)][..], 2),
                 // The client takes this for a line's end, even in a string.
                 [b'\r', b'\n', ..] => (&rest[1..2], 2),
-                [first, 0x40..=0xfe, ..] if dialect.hides_next_byte(first) => (&rest[..2], 2),
-                _ => (rest.get(..1)?, 1),
+                _ => match dialect.quoted_piece(rest, quote) {
+                    Some(piece) => piece,
+                    None => break,
+                },
             };
             out.extend_from_slice(content);
             rest = &rest[length..];
         }
-        self.rest = &rest[1..];
+        self.rest = rest.get(1..)?;
         Some(())
     }
 
     fn skip_blanks(&mut self) {
         loop {
-            let comment_length = |body: &[u8]| memmem::find(body, b"*/").map_or(body.len(), |end| end + 2);
-            let length = match self.rest {
-                [b' ' | b'\t'..=b'\r', ..] => 1,
-                [b'#', ..] | [b'-', b'-', ..=b' ', ..] => memchr(b'\n', self.rest).unwrap_or(self.rest.len()),
-                [b'*', b'/', ..] => 2,
-                [b'/', b'*', body @ ..] => 2 + self.version_length(body).unwrap_or_else(|| comment_length(body)),
-                _ => return,
+            let length = match self.dialect.blank(self.rest) {
+                Some(Blank::Idle(length) | Blank::VersionMark(length)) => length,
+                Some(Blank::Unclosed) => self.rest.len(),
+                None if self.rest.starts_with(b"*/") => 2,
+                None => return,
             };
             self.take(length);
         }
-    }
-
-    /// The length of a comment's `!50705`, if the server runs what follows it.
-    fn version_length(&self, comment: &[u8]) -> Option<usize> {
-        let is_mariadb = self.dialect.flavor == Flavor::MariaDb;
-        let (marker, rest) = match comment {
-            [b'!', rest @ ..] => (1, rest),
-            [b'M', b'!', rest @ ..] if is_mariadb => (2, rest),
-            _ => return None,
-        };
-        let digits = &rest[..rest.iter().take(6).take_while(|byte| byte.is_ascii_digit()).count()];
-        let digits = if digits.len() < 5 { &[] } else { digits };
-        let version = digits.iter().fold(0, |version, digit| version * 10 + u32::from(digit - b'0'));
-        let is_for_mysql_alone = marker == 1 && (50700..100_000).contains(&version);
-        (version <= self.dialect.server_version && !(is_mariadb && is_for_mysql_alone)).then_some(marker + digits.len())
     }
 
     #[inline]
@@ -315,21 +257,5 @@ impl<'a> Cursor<'a> {
     #[inline]
     fn take_while(&mut self, mut belongs: impl FnMut(&u8) -> bool) -> &'a [u8] {
         self.take(self.rest.iter().position(|byte| !belongs(byte)).unwrap_or(self.rest.len()))
-    }
-}
-
-fn is_word_byte(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
-}
-
-fn unescape(letter: u8) -> u8 {
-    match letter {
-        b'0' => 0,
-        b'b' => 8,
-        b'n' => b'\n',
-        b'r' => b'\r',
-        b't' => b'\t',
-        b'Z' => 26,
-        other => other,
     }
 }

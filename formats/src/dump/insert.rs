@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cursor::{Cursor, Dialect};
+use super::cursor::Cursor;
 use super::{DumpProblem, DumpedTable};
+use crate::dialect::Dialect;
 use crate::literal::{capacity, integer_range};
 use crate::schema::same_name;
 use crate::{Charset, Column, ColumnDefault, ColumnType, Sizing, TableDef, TableName, TimeZone, Value};

@@ -28,6 +28,7 @@ pub use self::outline::Outline;
 pub use self::rows::Rows;
 use self::script::Script;
 use self::split::Splitter;
+use crate::dialect::Dialect;
 use crate::{Collation, ColumnId, Flavor, GtidSet, Position, TableDef, TableName, TimeZone};
 
 /// Neighbouring INSERT statements are gathered until they weigh this much.
@@ -172,7 +173,7 @@ pub fn looks_like_sql(head: &[u8]) -> bool {
     const FIRST_WORDS: &str =
         "SET USE CREATE DROP INSERT REPLACE ALTER LOCK START BEGIN DELIMITER CHANGE TRUNCATE UPDATE DELETE GRANT";
     let head = head.strip_prefix(split::BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
-    let mut cursor = cursor::Cursor::new(head, cursor::Dialect::default());
+    let mut cursor = cursor::Cursor::new(head, Dialect::default());
     match head {
         [b'-', b'-', ..=b' ' | b'-', ..] | [b'/', b'*', ..] => true,
         // Shell scripts and notes start with this too.

@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::io::Read;
 
-use super::cursor::{Cursor, Dialect};
+use super::cursor::Cursor;
 use super::insert::{Header, table_name};
 use super::split::{Piece, Splitter};
 use crate::TableName;
 use crate::ddl::{self, Context, CreateBody, Statement};
+use crate::dialect::Dialect;
 
 /// Tables go by their bare names, since a file's database may depend on the file before it.
 #[derive(Debug, Default)]

@@ -1,9 +1,10 @@
 //! What a file says of where it came from: the program that wrote it, the server, and the moment.
 
 use super::DumpProblem;
-use super::cursor::{Cursor, Dialect};
+use super::cursor::Cursor;
 use super::mydumper::Metadata;
 use super::session::{Session, Setting};
+use crate::dialect::Dialect;
 use crate::literal::parse_date_time;
 use crate::temporal::MICROS_PER_SECOND;
 use crate::{Flavor, GtidSet, Literal, Position};

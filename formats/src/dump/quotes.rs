@@ -3,7 +3,7 @@
 //! This is a state machine with all of one byte's transitions packed in a word, six bits each. A state is its own
 //! shift count, so a step is one load that does not depend on the state and one shift that does, with no branch.
 
-use super::cursor::Dialect;
+use crate::dialect::Dialect;
 
 const CODE: u64 = 0;
 const AFTER_DASH: u64 = 6;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::DumpProblem;
-use super::cursor::{Cursor, Dialect};
+use super::cursor::Cursor;
 use crate::ddl::{Context, sql_mode};
+use crate::dialect::Dialect;
 use crate::{Charset, Collation, Flavor, Literal, TimeZone};
 
 /// Variables by lower-case name: `@name` for the user's, `global.name` for the server's, else the session's.
@@ -145,6 +146,10 @@ impl Session {
 
     /// Reads up to the comma that ends an assignment.
     fn expression(&self, cursor: &mut Cursor<'_>) -> Setting {
+        // mydumper 0.10 leaves out the character sets of MySQL 8's routines.
+        if cursor.peek().is_none() {
+            return Setting::Initial;
+        }
         let mut ahead = *cursor;
         if let Some(setting) = self.operand(&mut ahead).filter(|_| matches!(ahead.peek(), None | Some(b','))) {
             *cursor = ahead;

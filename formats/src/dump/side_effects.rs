@@ -6,7 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::catalog::Catalog;
-use super::cursor::{Cursor, Dialect};
+use super::cursor::Cursor;
+use crate::dialect::Dialect;
 use crate::{ReferenceAction, TableDef, Trigger};
 
 /// The text of the views and routines defined so far, by lower-case name.

@@ -6,9 +6,9 @@ use bytes::{Buf, Bytes};
 use memchr::{memchr, memmem};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::cursor::Dialect;
 use super::quotes::{QuoteSkipper, QuoteState};
 use super::{DumpError, DumpProblem};
+use crate::dialect::Dialect;
 
 pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// Tests read in tiny blocks, so that every kind of token meets a block's end.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use self::inserts::Insertion;
 use super::catalog::Catalog;
-use super::cursor::{Cursor, Dialect};
+use super::cursor::Cursor;
 use super::error::excerpt;
 use super::insert::{Plan, table_name};
 use super::mydumper::Metadata;
@@ -18,6 +18,7 @@ use super::session::{Session, Setting};
 use super::side_effects::{Cause, Programs};
 use super::split::Piece;
 use super::{Dump, DumpError, DumpProblem};
+use crate::dialect::Dialect;
 use crate::{TableDef, TableName, TimeZone};
 
 /// Their tables have odd definitions and statements of their own, which must not fail a dump of everything.
