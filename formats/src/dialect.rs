@@ -84,7 +84,7 @@ impl Dialect {
         let (opening, body) = sql.split_at(3 + usize::from(for_mariadb));
         let is_mariadb = self.flavor == Flavor::MariaDb;
         let digits = match body.iter().take(6).take_while(|byte| byte.is_ascii_digit()).count() {
-            0..5 => 0,
+            0..=4 => 0,
             6 if is_mariadb || body.get(6).is_some_and(u8::is_ascii_whitespace) => 6,
             _ => 5,
         };

@@ -55,7 +55,9 @@ fn excluded_values_reach_no_object_and_the_rest_stays_exact() -> Result<()> {
         server.dump(&dump)?;
         from_snapshot.command("snapshot")?.args(["--source", &server.url()]).args(&FLAGS[..3]).succeed()?;
         ingest(&from_dump, &[&dump], &FLAGS)?.success()?;
+        let dumped = server.position()?;
         server.run(format!("{} USE d; {AFTER_DUMP}", logging_text(server)))?;
+        let diff = format!("SELECT * FROM diff('d.visits', '{dumped}', '{}')", server.position()?);
         let logs = server.copy_logs(folder.path())?;
         ensure!(!holding(&Archive::of(&logs)?, SECRET)?.is_empty(), "the search finds nothing");
 
@@ -72,6 +74,7 @@ fn excluded_values_reach_no_object_and_the_rest_stays_exact() -> Result<()> {
             archive.compact(2)?;
             assert_eq!(holding(&archive, SECRET)?, Vec::<PathBuf>::new());
             assert_rest_is_exact(&archive, server)?;
+            assert_eq!(archive.text(&diff)?, "delete\t1\tNULL");
         }
         Ok(())
     })
@@ -86,8 +89,6 @@ fn assert_rest_is_exact(archive: &Archive, server: &Server) -> Result<()> {
     archive.sql("SELECT id FROM d.users WHERE hash = ''")?.ends(Archive::REFUSED, &["hash"])?;
     archive.sql("SELECT * FROM d.vault")?.ends(Archive::REFUSED, &["d.vault", "--exclude-table"])?;
     assert_eq!(archive.text("SELECT COUNT(*) FROM rowback.statements WHERE sql_text LIKE '%harmless%'")?, "1");
-    let diff = "SELECT * FROM diff('d.visits', 'binlog.000002:500', 'latest')";
-    assert_eq!(archive.text(diff)?, "delete\t1\tNULL");
     let export = ["--format=sql", "--out=-", "--table=d.users", "--where=id > 0"];
     let script = archive.command("export")?.args(export).outcome()?.ends(0, &["d.users lacks hash"])?.text();
     ensure!(script.contains("INSERT INTO `users` (`id`, `name`) VALUES"), "{script}");
