@@ -68,7 +68,10 @@ fn compare_with_replay(log: &Path, archive: &Archive, tables: &str, install: &In
     }
     // It goes on past the statements that need what came before the log.
     server.connect(Tool::Client).args(["--force", "--binary-mode"]).feed(&replay)?;
-    let queries: Vec<_> = tables.lines().map(|table| format!("SELECT * FROM {table}")).collect();
+    let present = server.run("SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables")?.text();
+    let not_dropped = tables.lines().filter(|table| present.lines().any(|other| other == *table));
+    let queries: Vec<_> = not_dropped.map(|table| format!("SELECT * FROM {table}")).collect();
+    ensure!(!queries.is_empty(), "the replay left no table");
     for ((query, truth), answer) in queries.iter().zip(server.answers(&queries)?).zip(archive.answers(&queries)?) {
         match answer {
             Answer::Rows(rows) => ensure!(rows == truth, "WRONG ANSWER to {query}\n{}", rows.difference(&truth)),

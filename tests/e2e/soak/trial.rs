@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rowback_tests::{Archive, Base, Moment, Outcome, Run, Server, Tool, dev_dir};
@@ -58,7 +59,7 @@ impl<'a> Trial<'a> {
         fs::remove_dir_all(&kept).ok();
         self.server.copy_logs(&kept)?;
         fs::write(kept.join("script.sql"), &self.script)?;
-        fs::rename(self.archive.path(), kept.join("archive")).ok();
+        Command::new("cp").arg("-R").arg(self.archive.path()).arg(&kept).outcome()?;
         Err(error.context(format!("see {}", kept.display())))
     }
 

@@ -15,7 +15,7 @@ use super::chunk::{Action, Chunk, Decoded, Route, Step, Target};
 use super::output::Output;
 use super::resolve::Resolver;
 use super::timeline::Timeline;
-use crate::catalog::{Cause, EraId};
+use crate::catalog::{Base, Cause, EraId};
 use crate::files::commit_log::{Commit, Effect, Statement};
 use crate::store::Staging;
 use crate::work::Jobs;
@@ -180,7 +180,7 @@ impl<'a> Pipeline<'a> {
             let Some(def) = era.last_shape().def.clone().filter(|_| !era.is_halted_at(stamp)) else { continue };
             let identity = era.identity.clone();
             match RowPlan::new(map, &def, identity.columns()) {
-                _ if !identity.is_unique() && stamp <= era.exact_from => {
+                _ if !identity.is_unique() && era.base == Base::Snapshot && stamp <= era.exact_from => {
                     let why = "the table has no key, and was changed while its snapshot was being taken";
                     self.timeline.halt(id, stamp, Cause::Base(why.into()));
                 }
