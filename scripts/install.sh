@@ -79,6 +79,7 @@ install() {
     test)
         program sysbench sysbench
         program mydumper mydumper
+        program pt-online-schema-change percona-toolkit
         for server in ${ROWBACK_SERVERS:-mysql84}; do install "$server"; done
         ;;
     bench)

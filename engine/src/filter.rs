@@ -1,6 +1,6 @@
 //! Choosing tables by name.
 
-use rowback_formats::TableName;
+use rowback_formats::{ObjectKind, TableName};
 use wildmatch::WildMatch;
 
 use crate::exclusions::Exclusions;
@@ -52,6 +52,11 @@ impl TableFilter {
         !is_system_schema(database)
             && (self.include.is_empty() || self.include.iter().any(takes_all))
             && !self.exclusions.may_have_table_in(database)
+    }
+
+    /// A view is picked like a table, and a routine or an event with its database.
+    pub fn takes_object(&self, kind: ObjectKind, name: &TableName) -> bool {
+        self.matches(&TableName::new(&name.database, if kind == ObjectKind::View { &name.table } else { "" }))
     }
 }
 

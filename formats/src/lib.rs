@@ -37,9 +37,9 @@ pub use literal::Literal;
 pub use position::{ParsePositionError, Position};
 pub use schema::{
     Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Index, IndexKind, IndexOptions, IndexPart,
-    Partition, Partitioning, ReferenceAction, TableDef, TableName, Trigger,
+    ObjectChange, ObjectKind, Partition, Partitioning, ReferenceAction, StoredObject, TableDef, TableName, Trigger,
 };
 pub use time_zone::TimeZone;
-pub use types::{ColumnType, IntWidth, Sizing};
+pub use types::{ColumnType, IdentifierKind, IntWidth, Sizing};
 pub use value::{Cells, Value};
 pub use value_error::ValueError;

@@ -1,6 +1,7 @@
 //! Table definitions.
 
 mod column;
+mod object;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,6 +9,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use self::column::{Column, ColumnDefault, Generated};
+pub(crate) use self::object::EventClauses;
+pub use self::object::{ObjectChange, ObjectKind, StoredObject};
 use crate::{Collation, Flavor};
 
 /// A table's name, with its database.
@@ -20,6 +23,11 @@ pub struct TableName {
 impl TableName {
     pub fn new(database: impl Into<String>, table: impl Into<String>) -> Self {
         Self { database: database.into(), table: table.into() }
+    }
+
+    /// As a server with `lower_case_table_names` compares it.
+    pub fn to_lowercase(&self) -> Self {
+        Self::new(self.database.to_lowercase(), self.table.to_lowercase())
     }
 }
 
@@ -58,6 +66,9 @@ pub struct TableDef {
     pub options: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub partitioning: Option<Partitioning>,
+    /// MariaDB's `WITH SYSTEM VERSIONING`. The table is taken to be its current rows.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub versioned: bool,
     pub(crate) next_column_id: ColumnId,
 }
 
@@ -180,6 +191,24 @@ pub struct Partition {
     pub subpartitions: Vec<Partition>,
 }
 
+impl Partitioning {
+    /// For messages.
+    pub(crate) fn schemes(&self) -> String {
+        self.subpartition_scheme.iter().fold(self.scheme.clone(), |scheme, within| format!("{scheme} and {within}"))
+    }
+
+    pub(crate) fn partition(&self, name: &str) -> Option<&Partition> {
+        self.partitions.iter().find(|partition| same_name(&partition.name, name))
+    }
+}
+
+impl Partition {
+    /// Whether it takes the values that no other list has.
+    pub(crate) fn is_default(&self) -> bool {
+        self.values.as_deref() == Some("DEFAULT")
+    }
+}
+
 /// Keeps what is usual out of stored definitions.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -208,6 +237,7 @@ impl TableDef {
             engine: "InnoDB".into(),
             options: BTreeMap::new(),
             partitioning: None,
+            versioned: false,
             next_column_id: ColumnId(last_id + 1),
         }
     }
@@ -234,14 +264,27 @@ impl TableDef {
     }
 
     /// How many columns follow the declared ones in a row image: one for each expression in a MySQL index, or for
-    /// each of MariaDB's unique keys over long values.
+    /// each of MariaDB's unique keys over long values, which come after a system-versioned table's own two.
     pub fn hidden_column_count(&self, flavor: Flavor) -> usize {
         match flavor {
             Flavor::MySql => {
                 self.indexes.iter().flat_map(|index| &index.parts).filter(|part| part.column().is_none()).count()
             }
-            Flavor::MariaDb => self.indexes.iter().filter(|index| self.is_long_unique(index)).count(),
+            Flavor::MariaDb => {
+                let period = if self.versioned && self.period_column(Generated::ROW_END).is_none() { 2 } else { 0 };
+                period + self.indexes.iter().filter(|index| self.is_long_unique(index)).count()
+            }
         }
+    }
+
+    /// The position of the column that is declared as this bound of a system-versioned table's period.
+    pub(crate) fn period_column(&self, bound: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column.generated.as_ref().is_some_and(|it| it.expression == bound))
+    }
+
+    /// Where a system-versioned table's row images have the end of the period.
+    pub(crate) fn row_end_position(&self) -> Option<usize> {
+        self.versioned.then(|| self.period_column(Generated::ROW_END).unwrap_or(self.columns.len() + 1))
     }
 
     /// MEMORY tables have hash indexes of their own, and need no column for them.

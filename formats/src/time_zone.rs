@@ -37,6 +37,13 @@ impl TimeZone {
             .ok_or_else(|| ValueError::UnknownTimeZone(text.to_owned()))
     }
 
+    /// The zone that has all of these offsets: each an instant in microseconds, and the seconds east of UTC then.
+    pub fn with_offsets(offsets: &[(i64, i32)]) -> Option<Self> {
+        let named = TZ_VARIANTS.iter().map(|zone| Self(Rules::Named(*zone)));
+        let mut zones = std::iter::once(Self::fixed(offsets.first()?.1)).chain(named);
+        zones.find(|zone| offsets.iter().all(|(instant, seconds_east)| zone.offset_seconds(*instant) == *seconds_east))
+    }
+
     /// Seconds east of UTC at an instant.
     #[inline]
     pub fn offset_seconds(&self, utc_micros: i64) -> i32 {

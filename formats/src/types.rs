@@ -1,8 +1,11 @@
 //! Declared column types, and the Arrow type that stores each without loss.
 
+mod identifier;
+
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
 use serde::{Deserialize, Serialize};
 
+pub use self::identifier::IdentifierKind;
 use crate::Collation;
 
 /// A column's declared type. Each variant names the [`Value`](crate::Value) that holds it.
@@ -43,6 +46,8 @@ pub enum ColumnType {
     Geometry { shape: String },
     /// `Bytes`: little-endian 32-bit floats.
     Vector { dimensions: u32 },
+    /// `Bytes`: the text that MariaDB prints for a UUID, an INET4 or an INET6.
+    Identifier(IdentifierKind),
 }
 
 /// The size of an integer type.
@@ -155,7 +160,7 @@ impl ColumnType {
             Self::DateTime { .. } => DataType::Timestamp(TimeUnit::Microsecond, None),
             Self::Timestamp { .. } => DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())),
             Self::Text { collation, .. } if collation.charset().is_stored_as_utf8() => DataType::Utf8View,
-            Self::Json => DataType::Utf8View,
+            Self::Json | Self::Identifier(_) => DataType::Utf8View,
             Self::Text { .. } | Self::Binary { .. } | Self::Geometry { .. } | Self::Vector { .. } => {
                 DataType::BinaryView
             }

@@ -16,6 +16,8 @@ pub fn select_expression(column: &Column) -> String {
     match column.data_type {
         // Labels hide the error value, and `name + 0` is a double, too short for a SET's 64 bits.
         ColumnType::Enum { .. } | ColumnType::Set { .. } => format!("CAST({name} AS UNSIGNED)"),
+        // It would come in the connection's character set.
+        ColumnType::Identifier(_) => format!("CAST({name} AS CHAR CHARACTER SET ascii)"),
         _ => name,
     }
 }
@@ -38,6 +40,7 @@ pub fn push(builder: &mut ColumnBuilder, value: &Wire, column_type: &ColumnType)
         (Type::Binary { .. } | Type::Json | Type::Geometry { .. } | Type::Vector { .. }, Wire::Bytes(bytes)) => {
             builder.push_bytes(bytes);
         }
+        (Type::Identifier(_), Wire::Bytes(bytes)) => builder.push_bytes(bytes),
         (Type::Decimal { .. } | Type::Bit { .. }, Wire::Bytes(bytes)) => {
             let literal = Literal::String { bytes: bytes.into(), charset: Charset::Binary };
             builder.push(&coerce(&literal, column_type, &TimeZone::UTC)?);

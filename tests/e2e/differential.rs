@@ -88,7 +88,7 @@ fn ingesting_again_changes_nothing() -> Result<()> {
     archive.assert_holds(&recording.moments)
 }
 
-fn assert_script_is_exact(name: &str) -> Result<()> {
+pub(crate) fn assert_script_is_exact(name: &str) -> Result<()> {
     let script = workloads::script(name)?;
     on_each_server(&Settings::default(), |server| {
         if !script.runs_on(server.flavor()) {

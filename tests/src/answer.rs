@@ -28,6 +28,12 @@ impl Rows {
         Self::from_lines(&lines(output))
     }
 
+    /// The same rows, cut short.
+    pub fn first_fields(&self, count: usize) -> Self {
+        let cut = |line: &Vec<u8>| line.split(|byte| *byte == b'\t').take(count).collect::<Vec<_>>().join(&b'\t');
+        Self { header: cut(&self.header), sorted: self.sorted.iter().map(cut).collect() }
+    }
+
     /// How `self` departs from `truth`, in a few lines.
     pub fn difference(&self, truth: &Self) -> String {
         let mut report = format!("{} rows for the server's {}", self.sorted.len(), truth.sorted.len());

@@ -105,24 +105,20 @@ fn revealing_queries(server: &Server) -> Result<Vec<String>> {
              WHERE table_schema = '{database}' ORDER BY ordinal_position"
         ))?;
         let listing = listing.text();
-        let mut has_views = false;
+
         let mut tables = BTreeMap::<&str, (Vec<String>, bool)>::new();
         for row in listing.lines() {
             let [table, kind, column, extra] = row.split('\t').collect::<Vec<_>>()[..] else {
                 bail!("unexpected row in information_schema: {row}");
             };
             if kind == "VIEW" {
-                has_views = true;
                 continue;
             }
             let (columns, has_invisible) = tables.entry(table).or_default();
             columns.push(format!("`{column}`"));
             *has_invisible |= extra.contains("INVISIBLE");
         }
-        // The archive does not list views.
-        if !has_views {
-            queries.push(format!("SHOW TABLES FROM `{database}`"));
-        }
+        queries.push(format!("SHOW TABLES FROM `{database}`"));
         for (table, (columns, has_invisible)) in tables {
             queries.push(format!("SELECT * FROM `{database}`.`{table}`"));
             if has_invisible {

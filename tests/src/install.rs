@@ -70,6 +70,9 @@ impl FromStr for Flavor {
     }
 }
 
+/// MySQL takes this only from the start of a data directory's life.
+pub(crate) const FOLDING: &str = "--lower-case-table-names=1";
+
 /// A program that comes with a server.
 #[derive(Clone, Copy, Debug)]
 pub enum Tool {
@@ -125,29 +128,33 @@ impl Install {
     }
 
     /// An initialised data directory with no log and no server UUID, made once and kept.
-    pub(crate) fn template(&self) -> Result<PathBuf> {
+    pub(crate) fn template(&self, folds_names: bool) -> Result<PathBuf> {
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let _guard = ONE_AT_A_TIME.lock();
         let templates = dev_dir().join("templates");
-        let template = templates.join(&self.version);
+        let template = templates.join(format!("{}{}", self.version, if folds_names { "-folded" } else { "" }));
         if !template.exists() {
             fs::create_dir_all(&templates)?;
             let scratch = tempfile::tempdir_in(&templates)?;
             let data = scratch.path().join("data");
-            self.initialize(&data)?;
+            self.initialize(&data, folds_names.then_some(FOLDING))?;
             // Another process may have won the race, with an equal result.
             fs::rename(&data, &template).or_else(|error| if template.exists() { Ok(()) } else { Err(error) })?;
         }
         Ok(template)
     }
 
-    fn initialize(&self, data: &Path) -> Result<()> {
+    fn initialize(&self, data: &Path, option: Option<&str>) -> Result<()> {
         let datadir = format!("--datadir={}", data.display());
         if self.flavor == Flavor::Mariadb {
             let options = ["--auth-root-authentication-method=normal", "--skip-test-db", "--innodb-log-file-size=32M"];
-            plain(&self.beside_server("mariadb-install-db")).arg(datadir).args(options).succeed()?;
+            plain(&self.beside_server("mariadb-install-db")).arg(datadir).args(options).args(option).succeed()?;
         } else {
-            self.server_command().arg(datadir).args(["--initialize-insecure", "--skip-log-bin"]).succeed()?;
+            self.server_command()
+                .arg(datadir)
+                .args(["--initialize-insecure", "--skip-log-bin"])
+                .args(option)
+                .succeed()?;
             fs::remove_file(data.join("auto.cnf"))?;
         }
         Ok(())

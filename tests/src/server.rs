@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use tempfile::TempDir;
 
+use crate::install::FOLDING;
 use crate::{Background, Flavor, Install, Outcome, Rows, Run, Tool, answer};
 
 const START_ATTEMPTS: usize = 3;
@@ -22,6 +23,10 @@ const START_TIMEOUT: Duration = Duration::from_secs(180);
 pub struct Settings {
     /// MariaDB has GTIDs regardless.
     pub without_gtids: bool,
+    /// `lower_case_table_names=1`.
+    pub folds_names: bool,
+    /// The zone of the server's machine, in place of UTC.
+    pub system_zone: Option<&'static str>,
     /// A data directory to copy, in place of an empty one.
     pub data: Option<PathBuf>,
     /// Server options, which override the harness's.
@@ -56,7 +61,7 @@ impl Server {
     }
 
     pub fn start_with(install: &Install, settings: &Settings) -> Result<Self> {
-        let data = settings.data.clone().map_or_else(|| install.template(), Ok)?;
+        let data = settings.data.clone().map_or_else(|| install.template(settings.folds_names), Ok)?;
         // An empty data directory is mostly zeros.
         let sparse = if settings.data.is_none() { "--sparse=always" } else { "--sparse=auto" };
         let mut log = String::new();
@@ -81,6 +86,10 @@ impl Server {
 
     pub fn url(&self) -> String {
         format!("mysql://root@127.0.0.1:{}", self.port)
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.folder.path().join("socket")
     }
 
     pub fn data_dir(&self) -> PathBuf {
@@ -113,7 +122,7 @@ impl Server {
     pub fn sysbench(&self) -> Command {
         let mut command = Command::new("sysbench");
         command.args(["oltp_write_only", "--mysql-user=root", "--mysql-db=sbtest", "--rand-type=uniform", "--time=0"]);
-        command.arg(format!("--mysql-socket={}", self.folder.path().join("socket").display()));
+        command.arg(format!("--mysql-socket={}", self.socket().display()));
         command
     }
 
@@ -160,7 +169,7 @@ impl Server {
     pub fn dump(&self, path: &Path) -> Result<()> {
         let mut dump = self.connect(Tool::Dump);
         dump.arg(if self.flavor().is_modern_mysql() { "--source-data=2" } else { "--master-data=2" });
-        dump.arg("--single-transaction").arg(format!("--result-file={}", path.display()));
+        dump.args(["--single-transaction", "--routines", "--events"]).arg(format!("--result-file={}", path.display()));
         dump.arg("--databases").args(self.databases()?).succeed().map(drop)
     }
 
@@ -189,7 +198,7 @@ impl Server {
         let started = Instant::now();
         while self.process.0.try_wait()?.is_none() {
             // The socket is this server's alone, and it is made only once the port is bound.
-            if UnixStream::connect(self.folder.path().join("socket")).is_ok() && self.run("DO 0").is_ok() {
+            if UnixStream::connect(self.socket()).is_ok() && self.run("DO 0").is_ok() {
                 return Ok(true);
             }
             ensure!(started.elapsed() < START_TIMEOUT, "{} is not up after {START_TIMEOUT:?}", self.install.version);
@@ -216,6 +225,7 @@ fn server_command(install: &Install, settings: &Settings, folder: &Path, port: u
         let gtids = if settings.without_gtids { "OFF" } else { "ON" };
         command.arg(format!("--gtid-mode={gtids}")).arg(format!("--enforce-gtid-consistency={gtids}"));
     }
+    command.args(settings.folds_names.then_some(FOLDING)).envs(settings.system_zone.map(|zone| ("TZ", zone)));
     command.args(&settings.options);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(folder.join("log"))?);
     Ok(command)

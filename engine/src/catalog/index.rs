@@ -12,8 +12,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::manifest::StoredEntry;
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::{Change, CommitLogFile, Entry, Era, EraFiles, EraId, LogFile, Precondition, RawLogFile, Record};
-use super::{SourceId, SourceRecord, SyncpointRecord, TableId};
+use super::{ObjectRecord, SourceId, SourceRecord, SyncpointRecord, TableId};
 use crate::error::Doing;
 use crate::store::{FileRef, ObjectId, Store};
 use crate::{Error, Result};
@@ -47,6 +49,7 @@ enum Space {
     Reference,
     /// When an entry last removed a file of an object.
     Retired,
+    Objects,
 }
 
 /// A key, built so that related records share a prefix and sort by stamp.
@@ -97,6 +100,11 @@ impl IndexKey {
             }
             Record::RawLog(raw) => Self::of(Space::RawLog, source).number(raw.from.0).file(&raw.file),
             Record::Syncpoint(point) => Self::of(Space::Syncpoint, source).number(point.stamp.0).number(point.era.0),
+            Record::Objects(record) => {
+                // Dumps of different databases can share a stamp.
+                let content = xxh3_64(&serde_json::to_vec(&record.changes).unwrap_or_default());
+                Self::of(Space::Objects, source).number(record.stamp.0).number(record.is_base).number(content)
+            }
         }
     }
 }
@@ -253,6 +261,10 @@ impl Index {
 
     pub(crate) fn raw_logs(&self, source: SourceId) -> Result<Vec<RawLogFile>> {
         records!(self, IndexKey::of(Space::RawLog, source), Record::RawLog)
+    }
+
+    pub(crate) fn objects(&self, source: SourceId) -> Result<Vec<ObjectRecord>> {
+        records!(self, IndexKey::of(Space::Objects, source), Record::Objects)
     }
 
     pub(crate) fn syncpoints(&self, source: SourceId) -> Result<Vec<SyncpointRecord>> {

@@ -5,6 +5,8 @@ mod files;
 mod index;
 mod log;
 mod manifest;
+mod objects;
+mod shadow;
 mod source;
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +16,11 @@ pub(crate) use files::{CommitLogFile, EraFiles, RawLogFile, Run, Tile};
 pub(crate) use index::Index;
 pub(crate) use log::{LogFile, Logs, Prepared};
 pub(crate) use manifest::{Change, Entry, Precondition};
-pub(crate) use source::{DatabaseFact, DatabaseState, Mark, SourceId, SourceRecord, SyncpointRecord, split_log_name};
+pub(crate) use objects::{ObjectRecord, Objects};
+pub(crate) use shadow::{is_retired_name_of, is_shadow_of, shadowed_table};
+pub(crate) use source::{
+    DatabaseFact, DatabaseState, Mark, NameCase, SourceId, SourceRecord, SyncpointRecord, split_log_name,
+};
 
 use crate::files::SortedFile;
 use crate::store::FileRef;
@@ -31,6 +37,7 @@ pub(crate) enum Record {
     CommitLog(CommitLogFile),
     RawLog(RawLogFile),
     Syncpoint(SyncpointRecord),
+    Objects(ObjectRecord),
 }
 
 impl Record {
@@ -40,7 +47,7 @@ impl Record {
             | Self::Run(_, Run { sorted: SortedFile { file, .. }, .. })
             | Self::CommitLog(CommitLogFile { file, .. })
             | Self::RawLog(RawLogFile { file, .. }) => Some(*file),
-            Self::Source(_) | Self::Log(_) | Self::Era(_) | Self::Syncpoint(_) => None,
+            Self::Source(_) | Self::Log(_) | Self::Era(_) | Self::Syncpoint(_) | Self::Objects(_) => None,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A source: one server's line of logs and snapshots.
 
+use rowback_formats::ddl::Context;
 use rowback_formats::{Collation, Flavor, GtidSet, Position, TableName};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,9 @@ pub(crate) struct SourceRecord {
     pub flavor: Flavor,
     pub server_version: u32,
     pub time_zone: Option<String>,
+    /// What a session's zone `SYSTEM` stands for.
+    pub system_zone: Option<String>,
+    pub name_case: NameCase,
     pub epochs: Vec<Epoch>,
     pub next_era: EraId,
     /// In stamp order.
@@ -31,6 +35,16 @@ pub(crate) struct SourceRecord {
     /// In stamp order.
     pub databases: Vec<DatabaseFact>,
     pub exclusions: Exclusions,
+}
+
+/// What the server makes of the case of tables' and databases' names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum NameCase {
+    Unknown,
+    Kept,
+    /// `lower_case_table_names` is 1 or 2, and the archive has every name in lower case.
+    Folded,
 }
 
 /// One server's unbroken numbering of log files.
@@ -92,11 +106,32 @@ impl SourceRecord {
             flavor,
             server_version,
             time_zone: None,
+            system_zone: None,
+            name_case: NameCase::Unknown,
             epochs,
             next_era: EraId(1),
             marks,
             databases,
             exclusions: Exclusions::default(),
+        }
+    }
+
+    pub(crate) fn folds_names(&self) -> bool {
+        self.name_case == NameCase::Folded
+    }
+
+    /// A table's or a database's name as the archive has it.
+    pub(crate) fn stored_name(&self, name: &str) -> String {
+        if self.folds_names() { name.to_lowercase() } else { name.into() }
+    }
+
+    /// A logged statement's context, with the server's settings that the log leaves out.
+    pub(crate) fn complete(&self, logged: &Context) -> Context {
+        let system_zone = self.system_zone.clone().filter(|_| logged.time_zone.as_deref() == Some("SYSTEM"));
+        Context {
+            folds_names: self.folds_names(),
+            time_zone: system_zone.or_else(|| logged.time_zone.clone()),
+            ..logged.clone()
         }
     }
 
@@ -170,6 +205,7 @@ impl SourceRecord {
     }
 
     pub(crate) fn note_database(&mut self, fact: DatabaseFact) {
+        let fact = DatabaseFact { name: self.stored_name(&fact.name), ..fact };
         let start = self.databases.partition_point(|other| other.stamp < fact.stamp);
         let end = self.databases.partition_point(|other| other.stamp <= fact.stamp);
         if !self.databases[start..end].contains(&fact) {
@@ -177,7 +213,8 @@ impl SourceRecord {
         }
     }
 
-    pub(crate) fn note_mark(&mut self, mark: Mark) {
+    pub(crate) fn note_mark(&mut self, mut mark: Mark) {
+        mark.whole_databases.iter_mut().for_each(|name| *name = self.stored_name(name));
         if !self.marks.contains(&mark) {
             self.marks.insert(self.marks.partition_point(|other| other.stamp <= mark.stamp), mark);
         }

@@ -5,7 +5,7 @@ use rowback_formats::GtidSet;
 use super::walk::Walk;
 use super::{Capture, CapturedTable, Place};
 use crate::catalog::{
-    Base, Cause, DatabaseFact, DatabaseState, Doubt, Ending, Era, EraId, Mark, Record, SyncpointRecord,
+    Base, Cause, DatabaseFact, DatabaseState, Doubt, Ending, Era, EraId, Mark, ObjectRecord, Record, SyncpointRecord,
 };
 use crate::key::KeyRange;
 use crate::{Error, Ordinal, Result, Stamp};
@@ -65,11 +65,13 @@ impl Walk<'_> {
 
     /// Gives a capture the stamps of its window, and notes what it says of the source as a whole.
     fn place(&mut self, capture: &Capture) -> Result<(Stamp, Stamp)> {
+        self.pipeline.timeline.learn_case(capture.name_case, Stamp::ZERO);
         let source = &mut self.pipeline.timeline.draft.source;
         source
             .admit_server(capture.flavor, capture.server_version)
             .map_err(|why| source.foreign(&capture.label, why))?;
         source.time_zone = capture.time_zone.clone().or(source.time_zone.take());
+        source.system_zone = capture.system_zone.clone().or(source.system_zone.take());
         let (from, until, fingerprint) = match &capture.place {
             Place::Window { from, to } => {
                 let mut stamp =
@@ -156,6 +158,7 @@ impl Walk<'_> {
 
     fn open(&mut self, capture: &Capture, from: Stamp, until: Stamp) {
         let timeline = &mut self.pipeline.timeline;
+        timeline.note_objects(ObjectRecord { stamp: from, is_base: true, changes: capture.objects.clone() });
         let mut joins = Vec::new();
         for table in &capture.tables {
             let id = timeline.draft.add_era(|id| base_era(id, table, capture, from, until));

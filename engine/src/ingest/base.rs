@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
 use itertools::Itertools;
-use rowback_formats::{Collation, Column, ColumnBuilder, ColumnId, Flavor, GtidSet, Position, TableDef, TableName};
+use rowback_formats::{
+    Collation, Column, ColumnBuilder, ColumnId, Flavor, GtidSet, ObjectChange, Position, TableDef, TableName,
+};
 
-use crate::catalog::Tile;
+use crate::catalog::{NameCase, Tile};
 use crate::files::{FieldId, KeyedRows, SortedFile, disjoin, filled, merge_range};
 use crate::key::{Identity, KeyRange};
 use crate::store::Staging;
@@ -21,6 +23,8 @@ pub(crate) struct Capture {
     pub server_version: Option<u32>,
     pub server_id: Option<u32>,
     pub time_zone: Option<String>,
+    pub system_zone: Option<String>,
+    pub name_case: NameCase,
     pub place: Place,
     pub gtids: Option<GtidSet>,
     /// An interval of time during which the log stood at its place.
@@ -29,6 +33,7 @@ pub(crate) struct Capture {
     pub hidden_triggers: bool,
     pub databases: Vec<CapturedDatabase>,
     pub tables: Vec<CapturedTable>,
+    pub objects: Vec<ObjectChange>,
 }
 
 /// Where a capture belongs in the log.

@@ -66,6 +66,10 @@ impl Timeline<'_> {
             for (index, key) in def.foreign_keys.iter().enumerate().filter(|(_, key)| is_active(key)) {
                 // A parent whose own foreign keys are not known could be reached from any other table.
                 let (impact, referenced) = match self.definition(&key.parent, stamp) {
+                    // Such a table logs a delete as an update.
+                    Some(parent) if key.parent == from.name && parent.versioned => {
+                        (&Impact::Any, parent_positions(key, parent))
+                    }
                     parent if key.parent == from.name => {
                         (&from.impact, parent.and_then(|parent| parent_positions(key, parent)))
                     }

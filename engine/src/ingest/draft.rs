@@ -8,7 +8,7 @@ use rowback_formats::Flavor;
 
 use super::Delivery;
 use crate::catalog::{
-    Change, Entry, Era, EraFiles, EraId, LogFile, Logs, Precondition, Record, SourceId, SourceRecord,
+    Change, Entry, Era, EraFiles, EraId, LogFile, Logs, ObjectRecord, Precondition, Record, SourceId, SourceRecord,
 };
 use crate::stamp::Slot;
 use crate::{Archive, Error, Result};
@@ -19,6 +19,8 @@ pub(super) struct Draft {
     archive: Archive,
     pub source: SourceRecord,
     pub logs: BTreeMap<Slot, LogFile>,
+    /// In order, stored and new alike.
+    pub objects: Vec<ObjectRecord>,
     /// Discarded eras stay here, so that an id is always safe to look up.
     eras: BTreeMap<EraId, Era>,
     discarded: Vec<EraId>,
@@ -38,6 +40,7 @@ impl Draft {
             archive: archive.clone(),
             logs: logs.iter().map(|log| (log.slot, log.clone())).collect(),
             eras: eras.iter().map(|era| (era.id, era.clone())).collect(),
+            objects: index.objects(source.id)?,
             discarded: Vec::new(),
             new_files: HashMap::new(),
             added: Vec::new(),

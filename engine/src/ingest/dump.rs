@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::dump::{Dump, DumpReader, DumpedTable, Rows};
-use rowback_formats::{ColumnBuilder, ColumnId, TableDef, TableName};
+use rowback_formats::{ColumnBuilder, ColumnId, ObjectChange, ObjectKind, TableDef, TableName};
 
 use super::dump_files::DumpFiles;
 use super::input_file::{InputFile, Stream};
 use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema, TableWriter, finish_columns};
+use crate::catalog::NameCase;
 use crate::files::SortedFile;
 use crate::key::{Identity, is_float};
 use crate::store::Staging;
@@ -225,18 +226,26 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
         .databases
         .into_iter()
         .filter(|database| options.tables.takes_all_of(&database.name) || has_tables(&database.name));
-    let databases = databases.map(|database| CapturedDatabase {
-        whole: database.whole && options.tables.takes_all_of(&database.name),
-        complete: false,
-        name: database.name,
-        collation: database.collation,
-    });
+    let databases = databases
+        .map(|database| CapturedDatabase {
+            whole: database.whole && options.tables.takes_all_of(&database.name),
+            complete: false,
+            name: database.name,
+            collation: database.collation,
+        })
+        .collect_vec();
+    // A dump of a database has all of its views, but its routines and events only if it was asked to.
+    let whole = databases.iter().filter(|database| database.whole);
+    let stale_views =
+        whole.map(|database| ObjectChange::Clear { kind: ObjectKind::View, database: database.name.clone() });
     Capture {
         label: path.display().to_string(),
         flavor: dump.flavor,
         server_version: dump.server_version,
         server_id: None,
         time_zone: None,
+        system_zone: None,
+        name_case: NameCase::Unknown,
         place: match dump.position {
             Some(position) => Place::Window { from: position.clone(), to: position },
             None => Place::Detached { fingerprint: dump.fingerprint, completed_seconds: dump.completed_on },
@@ -244,7 +253,8 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
         gtids: dump.gtids,
         times_micros: None,
         hidden_triggers: false,
-        databases: databases.collect(),
+        objects: stale_views.chain(dump.objects).collect(),
+        databases,
         tables,
     }
 }

@@ -43,6 +43,10 @@ impl Output {
     }
 
     pub(super) fn push_changes(&mut self, draft: &mut Draft, era: EraId, rows: KeyedRows) -> Result<()> {
+        // The history of a system-versioned table is logged, and is no change.
+        if rows.len() == 0 {
+            return Ok(());
+        }
         let memory_bytes = rows.keys.get_array_memory_size()
             + rows.fields.values().map(|array| array.get_array_memory_size()).sum::<usize>();
         let buffer = self.buffers.entry(era).or_default();

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rowback_formats::Column;
 
 use super::TableWriter;
-use super::ddl::Rewrite;
+
 use super::walk::Walk;
 use crate::catalog::{Cause, Era, EraId};
 use crate::key::{Identity, is_float};
@@ -23,16 +23,18 @@ struct Digest {
 
 impl Walk<'_> {
     /// Writes the base of a derived era.
-    pub(super) fn rewrite(&mut self, Rewrite { from, to }: Rewrite, stamp: Stamp) -> Result<()> {
+    pub(super) fn rewrite(&mut self, from: EraId, to: EraId, stamp: Stamp) -> Result<()> {
         let draft = &self.pipeline.timeline.draft;
         let (old, new) = (draft[from].shape_at(stamp), draft[to].last_shape());
         let Some((old_def, new_def)) = old.def.clone().zip(new.def.clone()) else { return Ok(()) };
         let writer = TableWriter::new(&new.name, &new_def, draft[to].identity.clone(), self.staging);
+        let is_known = |stored: &&Column| !stored.excluded && !draft[to].unknown_columns.contains(&stored.id);
         let output = |column: &Column| Output::Value {
-            stored: old_def.column(column.id).filter(|stored| !stored.excluded).cloned().map(Arc::new),
+            stored: old_def.column(column.id).filter(is_known).cloned().map(Arc::new),
             wanted: Arc::new(column.clone()),
         };
-        let units = self.units_at(from, stamp, new_def.columns.iter().map(output).collect())?;
+        let outputs = new_def.columns.iter().map(output).collect();
+        let units = self.units_at(from, stamp, outputs)?;
         let (files, piece_writer) = (self.archive.files().clone(), writer.clone());
         let pieces = Jobs::map(self.archive.budget(), units, move |unit| {
             piece_writer.write(unit.read_whole(&files)?.columns().to_vec())
@@ -94,7 +96,7 @@ impl Walk<'_> {
         Ok(digests.into_iter().fold(Digest::default(), Digest::plus))
     }
 
-    fn units_at(&mut self, era: EraId, stamp: Stamp, outputs: Vec<Output>) -> Result<Vec<ScanUnit>> {
+    pub(super) fn units_at(&mut self, era: EraId, stamp: Stamp, outputs: Vec<Output>) -> Result<Vec<ScanUnit>> {
         self.pipeline.flush_era(era)?;
         self.staging.flush()?;
         let draft = &self.pipeline.timeline.draft;

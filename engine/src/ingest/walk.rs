@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use rowback_formats::ddl::{self, Context, Statement as Parsed};
+use rowback_formats::ddl::{Context, Statement as Parsed};
 use rowback_formats::{GtidSet, TableName};
 
 use super::agenda::Agenda;
-use super::ddl::Ddl;
+
 use super::draft::Draft;
 use super::inputs::LogInput;
 use super::pipeline::Pipeline;
@@ -134,14 +134,7 @@ impl<'a> Walk<'a> {
         context: &Context,
     ) -> Result<()> {
         self.pipeline.drain()?;
-        let parsed = ddl::parse(sql, context);
-        if let Parsed::AlterTable { name, .. } = &parsed
-            && let Some(era) = self.pipeline.timeline.live(name)
-        {
-            self.pipeline.flush_era(era)?;
-        }
-        let mut ddl = Ddl { timeline: &mut self.pipeline.timeline, sql, context, stamp: commit.stamp, ordinal };
-        ddl.apply(&parsed)?.map_or(Ok(()), |rewrite| self.rewrite(rewrite, commit.stamp))?;
+        let parsed = self.apply_query((commit.stamp, ordinal), sql, context)?;
         let (timeline, stamp) = (&self.pipeline.timeline, commit.stamp);
         let must_hide = |table: &TableName| {
             timeline.is_private(table, stamp) || timeline.names_what_is_kept_out(sql, &table.database, stamp)

@@ -3,6 +3,7 @@
 //! Each range of each table is read by a statement of its own, so the rows are of many moments. All of those lie in
 //! a window of the log, and replaying that window by key makes the snapshot exact at its end.
 
+mod objects;
 mod ranges;
 mod read;
 mod session;
@@ -54,6 +55,7 @@ impl Archive {
                 session.label()
             )));
         }
+        let (objects, notes) = objects::capture(&mut session, &server, &databases)?;
         let staging = Staging::new(self.store().clone());
         progress.begin("reading the server", names.iter().map(|table| table.estimated_rows).sum(), Unit::Rows);
         let tables = self.capture_tables(&options.server, &server, (names, wanted), &staging, progress)?;
@@ -65,6 +67,9 @@ impl Archive {
             server_version: Some(server.version),
             server_id: Some(server.id),
             time_zone: server.time_zone.clone(),
+            system_zone: server.system_zone.clone(),
+            name_case: server.name_case,
+            objects,
             gtids: closing.gtids.filter(|_| is_empty),
             times_micros: is_empty.then_some((opening.time_micros, closing.time_micros)),
             place: Place::Window { from: opening.position, to: closing.position },
@@ -73,8 +78,7 @@ impl Archive {
             tables,
         };
         let (source, tables) = (options.source.as_deref(), wanted);
-        let delivery =
-            Delivery { source, captures: vec![capture], logs: Vec::new(), tables, keep_log: false, notes: Vec::new() };
+        let delivery = Delivery { source, captures: vec![capture], logs: Vec::new(), tables, keep_log: false, notes };
         self.deliver(&delivery, &staging, progress)
     }
 

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 use mysql_async::Row;
 use rowback_formats::ddl::{self, Context, CreateBody, Statement, quote_identifier};
-use rowback_formats::{Collation, Flavor, TableDef, TableName, Trigger};
+use rowback_formats::temporal::{DateTime, MICROS_PER_DAY};
+use rowback_formats::{Collation, Flavor, TableDef, TableName, TimeZone, Trigger};
 
 use super::session::Session;
+use crate::catalog::NameCase;
 use crate::ingest::CapturedDatabase;
 use crate::{Error, Result, TableFilter};
 
@@ -16,6 +18,8 @@ pub(super) struct Server {
     pub version: u32,
     pub id: u32,
     pub time_zone: Option<String>,
+    pub system_zone: Option<String>,
+    pub name_case: NameCase,
     /// Whether this user sees every trigger.
     pub shows_triggers: bool,
 }
@@ -29,8 +33,8 @@ pub(super) struct SurveyedTable {
 
 impl Server {
     pub(super) fn survey(session: &mut Session) -> Result<Self> {
-        let (version, id, logs, zone, system_zone): (String, u32, bool, String, String) = session.query_one(
-            "SELECT VERSION(), @@global.server_id, @@global.log_bin, @@global.time_zone, @@global.system_time_zone",
+        let (version, id, logs, zone, folding): (String, u32, bool, String, u8) = session.query_one(
+            "SELECT VERSION(), @@global.server_id, @@global.log_bin, @@global.time_zone, @@lower_case_table_names",
         )?;
         if !logs {
             return Err(Error::Input(format!(
@@ -39,12 +43,14 @@ impl Server {
             )));
         }
         let numbers = version.split(|character: char| !character.is_ascii_digit()).take(3);
+        let system_zone = system_zone(session)?.map(|zone| zone.to_string());
         let server = Self {
             flavor: if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql },
             version: numbers.fold(0, |version, number| version * 100 + number.parse::<u32>().unwrap_or(0) % 100),
             id,
-            // The system's zone goes by an abbreviation, of which only this one is sure.
-            time_zone: if zone == "SYSTEM" { (system_zone == "UTC").then(|| "+00:00".into()) } else { Some(zone) },
+            time_zone: if zone == "SYSTEM" { system_zone.clone() } else { Some(zone) },
+            system_zone,
+            name_case: if folding == 0 { NameCase::Kept } else { NameCase::Folded },
             shows_triggers: has_global_grant(session, "TRIGGER")?,
         };
         session.query::<Row>(match (server.flavor, server.version) {
@@ -59,7 +65,21 @@ impl Server {
     }
 }
 
-fn has_global_grant(session: &mut Session, privilege: &str) -> Result<bool> {
+/// The server has only an ambiguous abbreviation for its system's zone, so the zone is recognised by its offsets.
+fn system_zone(session: &mut Session) -> Result<Option<TimeZone>> {
+    const STEP_DAYS: usize = 10;
+    let days = 2..chrono::Utc::now().timestamp_micros() / MICROS_PER_DAY;
+    let instants = days.step_by(STEP_DAYS).map(|day| day * MICROS_PER_DAY).collect_vec();
+    let mut offsets = instants
+        .iter()
+        .map(|instant| DateTime::decode(*instant))
+        .map(|time| format!("TIMESTAMPDIFF(SECOND, '{time}', CONVERT_TZ('{time}', '+00:00', 'SYSTEM'))"));
+    let offsets: String = session.query_one(&format!("SELECT CONCAT_WS(',', {})", offsets.join(", ")))?;
+    let offsets = offsets.split(',').filter_map(|seconds| seconds.parse().ok());
+    Ok(TimeZone::with_offsets(&instants.into_iter().zip(offsets).collect_vec()))
+}
+
+pub(super) fn has_global_grant(session: &mut Session, privilege: &str) -> Result<bool> {
     let grants: Vec<String> = session.query("SHOW GRANTS")?;
     let mut global = grants.iter().filter_map(|grant| grant.strip_prefix("GRANT ")?.split_once(" ON *.* "));
     Ok(global

@@ -30,7 +30,23 @@ impl Source {
         let head = || {
             self.logs().files().find(|log| ends_with(&log.previous_gtids)).map(|log| Stamp::new(log.slot, log.head_end))
         };
-        mark.or(committed).or_else(head).ok_or_else(|| self.unknown_gtids(gtids, self.describe_missing(gtids)))
+        let found = mark.or(committed).or_else(head);
+        self.base_alongside(found.ok_or_else(|| self.unknown_gtids(gtids, self.describe_missing(gtids)))?)
+    }
+
+    /// The last base that no commit parts from `stamp`, or else `stamp`. MariaDB logs events between its commits, and
+    /// its bases need not tell their GTIDs.
+    fn base_alongside(&self, stamp: Stamp) -> Result<Stamp> {
+        let (mut commits, mut found) = (self.commits(), stamp);
+        for mark in
+            self.record().marks.iter().filter(|mark| stamp < mark.stamp && mark.stamp <= self.logs().reach(stamp))
+        {
+            if commits.last_at(mark.stamp)?.is_some_and(|commit| commit.stamp > stamp) {
+                break;
+            }
+            found = mark.stamp;
+        }
+        Ok(found)
     }
 
     /// The last member's commit, unless members that come after `file` are missing from the archive.

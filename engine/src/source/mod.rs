@@ -3,9 +3,11 @@
 mod coverage;
 mod gtids;
 mod names;
+mod objects;
 mod points;
 mod statements;
 mod status;
+mod succession;
 mod table;
 
 use std::fmt;

@@ -37,9 +37,24 @@ impl Source {
 
     /// A definition can be known where the rows are not.
     pub fn definition(&self, name: &TableName, at: Stamp) -> Result<Arc<TableDef>> {
+        let name = &self.stored_table_name(name);
         let (era, named) = self.era_at(name, at)?;
         let def = era.shape_at(at).def.clone().filter(|_| (era.exact_from..=self.logs().reach(era.from)).contains(&at));
         def.ok_or_else(|| self.refusal(name, at, &era, &named))
+    }
+
+    /// Whether the server is known to have `lower_case_table_names`. Tables are found in any case then.
+    pub fn folds_names(&self) -> bool {
+        self.record().folds_names()
+    }
+
+    /// A table's or a database's name as the archive has it: in lower case, if the server folds names.
+    pub fn stored_name(&self, name: &str) -> String {
+        self.record().stored_name(name)
+    }
+
+    pub(super) fn stored_table_name(&self, name: &TableName) -> TableName {
+        TableName::new(self.stored_name(&name.database), self.stored_name(&name.table))
     }
 
     /// The era that best answers for `name` at a stamp, exact or not, and all eras that ever bore the name.
@@ -77,6 +92,11 @@ impl Source {
 
     /// Why no era answers for `name`: there was no such table, or the archive has never had it.
     fn absence(&self, name: &TableName, at: Stamp, named: &[Era]) -> Result<Error> {
+        if self.is_view(name, at)? {
+            return Ok(Error::Input(format!(
+                "{name} is a view, and views cannot be queried: SHOW CREATE VIEW gives the query that it stands for"
+            )));
+        }
         let record = self.record();
         if record.exclusions.has_table(name) {
             let (subject, known) = (format!("{name} is not known"), self.exact_intervals(name, named));

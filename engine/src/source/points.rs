@@ -240,7 +240,7 @@ impl Commits {
     }
 
     /// The last commit at or before `stamp`, if the log runs unbroken from it.
-    fn last_at(&mut self, stamp: Stamp) -> Result<Option<Commit>> {
+    pub(super) fn last_at(&mut self, stamp: Stamp) -> Result<Option<Commit>> {
         if !self
             .page
             .first()

@@ -9,7 +9,8 @@ use rowback_formats::{Column, ColumnId, TableDef, TableName};
 
 use super::Source;
 use super::coverage::mismatch;
-use crate::catalog::{Base, Ending, Era};
+use super::succession::Stretch;
+use crate::catalog::{Base, Era};
 use crate::scan::{EraScan, Output, Sight};
 use crate::{Constraint, Error, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
 
@@ -34,53 +35,47 @@ struct TableEra {
 impl Source {
     /// The table that bore `name` at a stamp, with the definition of that time.
     pub fn table(&self, name: &TableName, at: Stamp) -> Result<Table> {
+        let name = &self.stored_table_name(name);
         let (era, named) = self.era_at(name, at)?;
         if !era.is_exact_at(at, self.logs()) {
             return Err(self.refusal(name, at, &era, &named));
         }
-        self.assemble(name, at..=at, vec![era])
+        self.assemble(name, at..=at, vec![Stretch { era, earlier_names: Vec::new() }])
     }
 
     /// The table that last bore `name` in an interval, with its last definition there. With no `since` the interval
     /// starts where the table is first known, and with no `until` it ends at the latest point.
     pub fn history(&self, name: &TableName, since: Option<Stamp>, until: Option<Stamp>) -> Result<Table> {
+        let name = &self.stored_table_name(name);
         let (a, b) = (since.unwrap_or(Stamp::ZERO), until.unwrap_or_else(|| self.latest()));
         if a > b {
             return Err(Error::Usage(format!("the interval ends at {}, before it starts", self.describe(b)?)));
         }
         let (last, named) = self.last_era_named(name, a..=b)?;
-        let mut eras = self.index().eras_of(self.record().id, last.table)?;
-        eras.retain(|era| {
-            era.id == last.id
-                || (era.exact_from <= last.exact_from && era.end_stamp() <= last.exact_from && era.end_stamp() > a)
-        });
-        // A stand-in that a snapshot of the same stamp replaced answers for nothing.
-        eras.retain(|era| era.id == last.id || era.base != Base::Missing || era.from < era.end_stamp());
-        if since.is_none() {
-            let never_exact = eras
-                .iter()
-                .take_while(|era| era.id != last.id && era.known_until(self.logs()) < era.exact_from)
-                .count();
-            eras.drain(..never_exact);
-        }
+        let mut stretches = self.succession(last, b)?;
+        let earlier = &stretches[..stretches.len() - 1];
+        let is_never_exact = |era: &Era| since.is_none() && era.known_until(self.logs()) < era.exact_from;
+        let needless = earlier.iter().take_while(|it| it.era.end_stamp() <= a || is_never_exact(&it.era)).count();
+        stretches.drain(..needless);
+        let eras = stretches.iter().map(|stretch| &stretch.era).collect_vec();
         // An era that the log does not join to these may well be the same table's.
         let cut_off =
             named.iter().filter(|era| era.end.is_none() && era.last_shape().name == *name && era.base != Base::Missing);
         let ends_short = |era: &Era| self.logs().reach(era.from).max(era.exact_from) < eras[0].from;
-        let cut_off = cut_off.filter(|era| !era.from.is_detached() && ends_short(era) && a < eras[0].from);
-        if let Some(era) = cut_off.last() {
+        let mut cut_off = cut_off.filter(|era| !era.from.is_detached() && ends_short(era) && a < eras[0].from);
+        if let Some(era) = cut_off.next_back() {
             return Err(self.refusal(name, eras[0].from.previous(), era, &named));
         }
         if since.is_some() && a < eras[0].exact_from && eras[0].base != Base::Empty {
-            return Err(self.refusal(name, a, &eras[0], &named));
+            return Err(self.refusal(name, a, eras[0], &named));
         }
-        for era in &eras {
+        for era in eras {
             let last_needed = b.min(era.end_stamp());
             if era.known_until(self.logs()) < last_needed.max(era.exact_from) {
                 return Err(self.refusal(name, last_needed, era, &named));
             }
         }
-        self.assemble(name, a..=b, eras)
+        self.assemble(name, a..=b, stretches)
     }
 
     /// As [`Self::era_at`] at the interval's end, or else the era that gave the name up during it.
@@ -107,24 +102,22 @@ impl Source {
     }
 
     /// Traces the columns of the last era's definition back through the earlier ones.
-    fn assemble(&self, name: &TableName, interval: RangeInclusive<Stamp>, eras: Vec<Era>) -> Result<Table> {
+    fn assemble(&self, name: &TableName, interval: RangeInclusive<Stamp>, stretches: Vec<Stretch>) -> Result<Table> {
         let mut traced = Vec::<TableEra>::new();
-        let mut def = None;
-        for era in eras.into_iter().rev() {
+        let (mut def, mut namers) = (None, Vec::<Arc<TableDef>>::new());
+        for Stretch { era, earlier_names } in stretches.into_iter().rev() {
             let Some(own) = era.shape_at(*interval.end()).def.clone() else {
                 return Err(self.refusal(name, *interval.end(), &era, &[]));
             };
             let columns = match traced.last() {
                 None => own.columns.iter().map(|column| (column.id, Arc::new(column.clone()))).collect(),
-                // A snapshot numbers its columns afresh, and has the names that they bore at its stamp.
-                Some(later) if era.end.is_some_and(|end| end.ending == Ending::Superseded) => {
-                    let first = later.era.shapes[0].def.as_ref();
-                    let by_name = |column: &Column| own.column_named(&first?.column(column.id)?.name);
-                    later.trace(by_name)
+                Some(later) if namers.is_empty() => later.trace(|column| own.column(column.id)),
+                Some(later) => {
+                    later.trace(|column| namers.iter().find_map(|def| own.column_named(&def.column(column.id)?.name)))
                 }
-                Some(later) => later.trace(|column| own.column(column.id)),
             };
             def.get_or_insert(own);
+            namers = earlier_names;
             traced.push(TableEra { era, columns });
         }
         traced.reverse();
@@ -134,6 +127,10 @@ impl Source {
 }
 
 impl TableEra {
+    fn knows_column(&self, id: ColumnId) -> bool {
+        self.columns.get(&id).is_none_or(|stored| !self.era.unknown_columns.contains(&stored.id))
+    }
+
     fn trace<'a>(&self, earlier: impl Fn(&Column) -> Option<&'a Column>) -> HashMap<ColumnId, Arc<Column>> {
         self.columns.iter().filter_map(|(id, column)| Some((*id, Arc::new(earlier(column)?.clone())))).collect()
     }
@@ -148,14 +145,18 @@ impl Table {
         &self.def
     }
 
+    /// False where [`Self::plan`] would refuse the column.
+    pub fn knows_column(&self, id: ColumnId) -> bool {
+        self.eras.iter().all(|era| era.knows_column(id))
+    }
+
     /// Reads only the index. Refuses a column whose values are not known, and rows that are suspect.
     pub fn plan(&self, request: &ScanRequest) -> Result<ScanPlan> {
         let archive = &self.source.archive;
         let eras = if request.versions == Versions::Alive { &self.eras[self.eras.len() - 1..] } else { &self.eras[..] };
         let mut plan = ScanPlan { schema: Output::schema(&[]), units: Vec::new() };
-        for TableEra { era, columns } in eras {
-            let outputs: Vec<_> =
-                request.columns.iter().map(|column| self.output(*column, era, columns)).try_collect()?;
+        for table_era @ TableEra { era, columns } in eras {
+            let outputs: Vec<_> = request.columns.iter().map(|column| self.output(*column, table_era)).try_collect()?;
             plan.schema = Output::schema(&outputs);
             if request.versions == Versions::Alive && !era.spans(*self.interval.end()) {
                 continue;
@@ -182,7 +183,7 @@ impl Table {
         Ok(plan)
     }
 
-    fn output(&self, column: ScanColumn, era: &Era, columns: &HashMap<ColumnId, Arc<Column>>) -> Result<Output> {
+    fn output(&self, column: ScanColumn, era: &TableEra) -> Result<Output> {
         let id = match column {
             ScanColumn::Value(id) => id,
             ScanColumn::From => return Ok(Output::From),
@@ -192,7 +193,7 @@ impl Table {
         };
         let wanted =
             self.def.column(id).ok_or_else(|| Error::Usage(format!("{} has no column with id {}", self.name, id.0)))?;
-        let stored = columns.get(&id).cloned();
+        let stored = era.columns.get(&id).cloned();
         if wanted.excluded || stored.as_ref().is_some_and(|stored| stored.excluded) {
             return Err(Unknown {
                 subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
@@ -202,10 +203,10 @@ impl Table {
             }
             .into());
         }
-        if stored.as_ref().is_some_and(|stored| era.unknown_columns.contains(&stored.id)) {
+        if !era.knows_column(id) {
             return Err(Unknown {
                 subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
-                cause: "the server computed its values without logging them: a dump leaves them out, and so does ADD COLUMN".into(),
+                cause: "the server computed its values without logging them: a dump left them out, or an ALTER TABLE made them".into(),
                 known: Vec::new(),
                 remedy: Some("the other columns, or rowback snapshot to know this one from now on".into()),
             }

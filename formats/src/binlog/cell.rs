@@ -8,7 +8,7 @@ use crate::packed::{
     signed_little_endian,
 };
 use crate::temporal::{DateTime, MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::{Charset, ColumnBuilder, Value, json};
+use crate::{Charset, ColumnBuilder, IdentifierKind, Value, json};
 
 /// How to read one column's values.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +28,7 @@ pub(super) enum Decoder {
     /// The log leaves out a BINARY's trailing zeros.
     Padded(usize),
     Text(Charset),
+    Identifier(IdentifierKind),
     /// MariaDB's COMPRESSED columns.
     Compressed(Charset),
     Json {
@@ -95,7 +96,9 @@ impl Decoder {
                 builder.push_bytes(&charset.to_stored(bytes));
                 return Some(());
             }
-            Self::Padded(_) | Self::Compressed(_) | Self::Json { .. } => return self.rewrite(bytes, builder, scratch),
+            Self::Padded(_) | Self::Compressed(_) | Self::Identifier(_) | Self::Json { .. } => {
+                return self.rewrite(bytes, builder, scratch);
+            }
         };
         builder.push_bits(bits);
         Some(())
@@ -109,6 +112,7 @@ impl Decoder {
                 scratch.extend_from_slice(bytes);
                 scratch.resize(length, 0);
             }
+            (Self::Identifier(kind), _) => kind.write(scratch, bytes)?,
             (Self::Compressed(_), []) => {}
             // What is short, or does not shrink, follows a zero.
             (Self::Compressed(_), [0, plain @ ..]) => scratch.extend_from_slice(plain),

@@ -86,10 +86,15 @@ impl ChangeBuilder {
         while rows.next(images)? {
             let row = Row { plan, rows: &rows, number: summary.rows as u32 };
             summary.rows += 1;
-            match event.kind {
-                RowsKind::Insert => output.push(Operation::Insert, &row, &images.row)?,
-                RowsKind::Delete => output.push(Operation::Delete, &row, &images.row)?,
-                RowsKind::Update => {
+            match (event.kind, plan.is_current(&rows, &images.row)?) {
+                (RowsKind::Insert, true) => output.push(Operation::Insert, &row, &images.row)?,
+                (RowsKind::Delete, true) => output.push(Operation::Delete, &row, &images.row)?,
+                // A system-versioned table deletes a row by ending its period.
+                (RowsKind::Update, false) if plan.is_current(&rows, &images.old)? => {
+                    output.push(Operation::Delete, &row, &images.old)?
+                }
+                (_, false) => {}
+                (RowsKind::Update, true) => {
                     changed.clear();
                     rows.mark_changed(images, plan.columns.len(), changed);
                     summary.changed.union_with(changed);

@@ -47,15 +47,19 @@ pub fn decode_partial(
                 }
                 Ok::<_, RowError>(image)
             };
-            decoded.push(match event.kind {
-                RowsKind::Insert => PartialRow { before: Vec::new(), after: decode(&images.row)? },
-                RowsKind::Delete => PartialRow { before: decode(&images.row)?, after: Vec::new() },
-                RowsKind::Update => {
+            summary.rows += 1;
+            decoded.push(match (event.kind, plan.is_current(&rows, &images.row)?) {
+                (RowsKind::Insert, true) => PartialRow { before: Vec::new(), after: decode(&images.row)? },
+                (RowsKind::Delete, true) => PartialRow { before: decode(&images.row)?, after: Vec::new() },
+                (RowsKind::Update, false) if plan.is_current(&rows, &images.old)? => {
+                    PartialRow { before: decode(&images.old)?, after: Vec::new() }
+                }
+                (_, false) => continue,
+                (RowsKind::Update, true) => {
                     rows.mark_changed(&images, plan.columns.len(), &mut summary.changed);
                     PartialRow { before: decode(&images.old)?, after: decode(&images.row)? }
                 }
             });
-            summary.rows += 1;
         }
         Ok((decoded, summary))
     })

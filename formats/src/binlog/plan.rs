@@ -3,6 +3,7 @@
 use arrow::datatypes::DataType;
 
 use super::cell::{Clock, Decoder};
+use super::images::{Cell, Rows};
 use super::logged_type::{Extent, LoggedType};
 use super::table_map::LoggedColumn;
 use super::{RowError, RowsEvent, TableMap};
@@ -18,6 +19,8 @@ pub struct RowPlan {
     pub(super) columns: Vec<ColumnPlan>,
     /// The positions of the columns that tell rows apart.
     pub(super) identity: Vec<usize>,
+    /// In a system-versioned table, the position of the column that tells current rows from their history.
+    pub(super) row_end: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -54,7 +57,22 @@ impl RowPlan {
             extents: extents.collect(),
             columns: columns.collect::<Result<_, _>>()?,
             identity: identity.collect::<Result<_, _>>()?,
+            row_end: def.row_end_position(),
         })
+    }
+
+    /// False for the history of a system-versioned table, whose period ends before the last moment that it can.
+    #[inline]
+    pub(super) fn is_current(&self, rows: &Rows<'_>, cells: &[Cell]) -> Result<bool, RowError> {
+        match self.row_end.map(|position| cells.get(position)) {
+            None => Ok(true),
+            Some(Some(&Cell::Value { start, end })) => {
+                Ok(matches!(rows.bytes(start, end), [0x7f | 0xff, 0xff, 0xff, 0xff, 0x0f, 0x42, 0x3f]))
+            }
+            Some(_) => {
+                Err(RowError::Unsupported("a row of a system-versioned table is logged without its period".into()))
+            }
+        }
     }
 
     /// Runs `decode` if the plan fits the event, and a definition of `column_count` columns.
@@ -159,6 +177,9 @@ fn choose_decoder(declared: &ColumnType, logged: LoggedType, server_version: u32
         (Declared::Json, Logged::Json { .. }) => Decoder::Json { server_version },
         (Declared::Geometry { .. }, Logged::Geometry { .. }) | (Declared::Vector { .. }, Logged::Vector { .. }) => {
             Decoder::Bytes
+        }
+        (Declared::Identifier(kind), Logged::Char { max_bytes }) if max_bytes as usize == kind.byte_length() => {
+            Decoder::Identifier(*kind)
         }
         // MariaDB's is a VARBINARY underneath.
         (Declared::Vector { dimensions }, _) => {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::sql_mode;
 use crate::{Charset, Collation, Flavor, TimeZone};
 
 /// The session in which a statement ran.
@@ -24,20 +25,9 @@ pub struct Context {
     /// Whether the statement is known to have changed the data dictionary. MySQL logs `CREATE … IF NOT EXISTS` either
     /// way, but since 8.0 gives it a transaction id only if it created something.
     pub took_effect: bool,
-}
-
-/// The bits of [`Context::sql_mode`] that bear on DDL.
-pub mod sql_mode {
-    pub const REAL_AS_FLOAT: u64 = 1;
-    pub const PIPES_AS_CONCAT: u64 = 1 << 1;
-    pub const ANSI_QUOTES: u64 = 1 << 2;
-    pub const ORACLE: u64 = 1 << 9;
-    pub const MAXDB: u64 = 1 << 12;
-    pub const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
-    pub const STRICT_TRANS_TABLES: u64 = 1 << 21;
-    pub const PAD_CHAR_TO_FULL_LENGTH: u64 = 1 << 31;
-    /// MariaDB only.
-    pub const EMPTY_STRING_IS_NULL: u64 = 1 << 32;
+    /// Whether the server has `lower_case_table_names`, which its log does not say.
+    #[serde(skip)]
+    pub folds_names: bool,
 }
 
 impl Context {
@@ -60,6 +50,7 @@ impl Context {
             explicit_defaults_for_timestamp,
             default_utf8mb4_collation: None,
             took_effect: false,
+            folds_names: false,
         }
     }
 

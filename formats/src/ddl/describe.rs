@@ -35,6 +35,7 @@ impl Column {
             self.on_update_now.then(|| format!("on update {}", self.now_text(flavor))),
             self.generated.as_ref().map(|generated| format!("{} GENERATED", generated.storage())),
             self.invisible.then(|| "INVISIBLE".into()),
+            self.unversioned.then(|| "WITHOUT SYSTEM VERSIONING".into()),
         ];
         words.into_iter().flatten().collect::<Vec<String>>().join(if flavor == Flavor::MySql { " " } else { ", " })
     }
@@ -109,6 +110,7 @@ pub(super) fn type_text(data_type: &ColumnType, display_width: Option<u8>) -> St
         ColumnType::Enum { labels, .. } => labelled("enum", labels),
         ColumnType::Set { labels, .. } => labelled("set", labels),
         ColumnType::Json => "json".into(),
+        ColumnType::Identifier(kind) => kind.name().into(),
         ColumnType::Geometry { shape } => shape.clone(),
         ColumnType::Vector { dimensions } => format!("vector({dimensions})"),
     }

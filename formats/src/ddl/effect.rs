@@ -1,77 +1,111 @@
 //! What an `ALTER TABLE` does to the rows, none of which it logs.
 
-use super::convert::{keeps_values, widens};
+use super::convert::{keeps_values, needs_zone, widens};
 use super::expression::{column_names, rename_columns, same_expression};
+use super::parse::read_bounds;
 use super::syntax::{Change, PartitionChange};
-use super::{Context, sql_mode};
-use crate::{Column, ColumnType, Sizing, TableDef, TimeZone};
+use super::{Context, PartitionRows, sql_mode};
+use crate::{Column, ColumnId, ColumnType, Partition, Partitioning, Sizing, TableDef, TimeZone};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum RowEffect {
     /// Every surviving column keeps its id and its stored values. Added ones have their `fill`.
     Kept,
     /// As `Kept`, but some columns' values must go through [`convert`](super::convert()).
     Converted,
+    /// These rows go, and the others are kept.
+    Removed(PartitionRows),
+    /// These rows change places with all of the other table's.
+    Exchanged(PartitionRows),
+    /// As `Unknown`, but only because the values that tell the rows apart are not known. No rows, no harm.
+    Unidentified(String),
     /// The definition is right, but the log does not tell the rows, for this reason.
     Unknown(String),
 }
 
-pub(super) fn row_effect(old: &TableDef, new: &TableDef, changes: &[Change], context: &Context) -> RowEffect {
-    let survivors = || new.columns.iter().filter_map(|to| Some((old.column(to.id)?, to)));
-    let unknown = (changes.iter().find_map(|change| unlogged_clause(change, old)))
-        .or_else(|| unknown_added_column(old, new))
-        .or_else(|| survivors().find_map(|(from, to)| depends_on_session(from, to, context)))
-        .or_else(|| survivors().find_map(|(from, to)| recomputed(from, to, old, new)));
-    match unknown {
-        Some(cause) => RowEffect::Unknown(cause),
-        None if survivors().all(|(from, to)| keeps_values(from, to)) => RowEffect::Kept,
-        None => RowEffect::Converted,
+pub(super) fn row_effect(old: &TableDef, new: &TableDef, unknown: &[ColumnId], changes: &[Change]) -> RowEffect {
+    if let Some(effect) = changes.iter().find_map(|change| clause_effect(change, old, new)) {
+        return effect;
     }
+    // One column that is not known leaves the others readable, unless it is what tells the rows apart.
+    let key = new.key_columns().unwrap_or_default();
+    for column in new.columns.iter().filter(|column| unknown.contains(&column.id)) {
+        let name = &column.name;
+        if column.auto_increment {
+            return RowEffect::Unidentified(format!(
+                "the log does not tell how the AUTO_INCREMENT column {name} numbered the rows"
+            ));
+        } else if key.contains(&column.id) {
+            return RowEffect::Unidentified(format!("the log does not tell the values of the key column {name}"));
+        }
+    }
+    let is_kept =
+        |to: &Column| old.column(to.id).is_none_or(|from| keeps_values(from, to) && !unknown.contains(&to.id));
+    if new.columns.iter().all(is_kept) { RowEffect::Kept } else { RowEffect::Converted }
 }
 
-fn unlogged_clause(change: &Change, old: &TableDef) -> Option<String> {
-    let is_by_list = old.partitioning.as_ref().is_some_and(|partitioning| partitioning.scheme.starts_with("LIST"));
-    let clause = match change {
-        Change::UnloggedRows(clause) => clause,
-        Change::Partitions(PartitionChange::Drop(_)) => "DROP PARTITION",
-        // It deletes the rows whose values the new lists leave out.
-        Change::Partitions(PartitionChange::Reorganize { .. }) if is_by_list => "REORGANIZE PARTITION",
+pub(super) fn unknown_columns(old: &TableDef, new: &TableDef, context: &Context) -> Vec<ColumnId> {
+    let is_unknown = |to: &&Column| match old.column(to.id) {
+        Some(from) => depends_on_session(from, to, context) || is_recomputed(from, to, old, new),
+        None => to.fill.is_none(),
+    };
+    new.columns.iter().filter(is_unknown).map(|column| column.id).collect()
+}
+
+/// The effect of a clause that adds or removes rows. The servers take no other clause beside one on partitions.
+fn clause_effect(change: &Change, old: &TableDef, new: &TableDef) -> Option<RowEffect> {
+    let unknown = |clause: &str| RowEffect::Unknown(format!("{clause} can add or remove rows without logging them"));
+    let (change, before, after) = match change {
+        Change::UnloggedRows(clause) => return Some(unknown(clause)),
+        Change::Partitions(change) => (change, old.partitioning.as_ref()?, new.partitioning.as_ref()?),
         _ => return None,
     };
-    Some(format!("{clause} can add or remove rows without logging them"))
-}
-
-/// One column that is not known leaves the others readable, unless it is what tells the rows apart.
-fn unknown_added_column(old: &TableDef, new: &TableDef) -> Option<String> {
-    let key = new.key_columns().unwrap_or_default();
-    let mut unknown = new.columns.iter().filter(|column| column.id >= old.next_column_id && column.fill.is_none());
-    unknown.find_map(|column| {
-        if column.auto_increment {
-            return Some(format!(
-                "the log does not tell how the new AUTO_INCREMENT column {} numbered the rows",
-                column.name
-            ));
+    let effect = match change {
+        PartitionChange::Drop(_) if before.scheme.starts_with("SYSTEM_TIME") => return None,
+        PartitionChange::Drop(names) => {
+            let present: Vec<_> = names.iter().filter(|name| before.partition(name).is_some()).cloned().collect();
+            PartitionRows::of(old, &present).map(RowEffect::Removed)
         }
-        key.contains(&column.id)
-            .then(|| format!("the log does not tell the values of the new key column {}", column.name))
-    })
+        PartitionChange::Truncate(None) => Some(RowEffect::Removed(PartitionRows::all())),
+        PartitionChange::Truncate(Some(names)) => PartitionRows::of(old, names).map(RowEffect::Removed),
+        PartitionChange::Exchange(name) => PartitionRows::of(old, std::slice::from_ref(name)).map(RowEffect::Exchanged),
+        PartitionChange::Reorganize { .. } if before.scheme.starts_with("LIST") && may_lose_values(before, after) => {
+            PartitionRows::unlisted(new).map(RowEffect::Removed)
+        }
+        // MariaDB leaves the new list's rows in the DEFAULT partition, where only some queries find them.
+        PartitionChange::Add(_) if before.partitions.iter().any(Partition::is_default) => {
+            return Some(unknown("ADD PARTITION beside a DEFAULT one"));
+        }
+        _ => return None,
+    };
+    let cause = || format!("the log does not tell which rows lie in a partition by {}", before.schemes());
+    Some(effect.unwrap_or_else(|| RowEffect::Unknown(cause())))
 }
 
-fn depends_on_session(from: &Column, to: &Column, context: &Context) -> Option<String> {
-    let setting = match (&from.data_type, &to.data_type) {
-        (from, to) if from == to => return None,
+/// Whether some value that the old lists had room for may be in none of the new ones.
+fn may_lose_values(before: &Partitioning, after: &Partitioning) -> bool {
+    let values = |partitioning: &Partitioning| {
+        let lists = partitioning.partitions.iter().map(|partition| read_bounds(partition.values.as_deref()?, 1));
+        Some(lists.collect::<Option<Vec<_>>>()?.concat())
+    };
+    let has_default = |partitioning: &Partitioning| partitioning.partitions.iter().any(Partition::is_default);
+    let keeps_all = values(before).zip(values(after)).is_some_and(|(old, new)| old.iter().all(|it| new.contains(it)));
+    !has_default(after) && (has_default(before) || !keeps_all)
+}
+
+fn depends_on_session(from: &Column, to: &Column, context: &Context) -> bool {
+    match (&from.data_type, &to.data_type) {
+        (from, to) if from == to => false,
         (ColumnType::Text { sizing: Sizing::Fixed(_), .. }, _)
             if context.has_mode(sql_mode::PAD_CHAR_TO_FULL_LENGTH) =>
         {
-            "sql_mode PAD_CHAR_TO_FULL_LENGTH"
+            true
         }
         // MySQL converts by way of local time, which moves the instants of a repeated hour.
-        (ColumnType::Timestamp { .. }, ColumnType::Timestamp { .. }) if may_repeat_an_hour(context) => {
-            "a time zone that may have daylight saving"
-        }
-        _ => return None,
-    };
-    Some(format!("column {} was converted under {setting}", to.name))
+        (ColumnType::Timestamp { .. }, ColumnType::Timestamp { .. }) => may_repeat_an_hour(context),
+        // With no zone in the log, the column held only values that need none.
+        (from, to) => needs_zone(from, to) && context.time_zone.is_some() && context.zone().is_none(),
+    }
 }
 
 /// The log names the zone only if the statement used it.
@@ -81,7 +115,7 @@ fn may_repeat_an_hour(context: &Context) -> bool {
 }
 
 /// A generated column keeps its values only if its expression, its type and its inputs stay as they were.
-fn recomputed(from: &Column, to: &Column, old: &TableDef, new: &TableDef) -> Option<String> {
+fn is_recomputed(from: &Column, to: &Column, old: &TableDef, new: &TableDef) -> bool {
     let is_same = match (&from.generated, &to.generated) {
         (None, None) => true,
         (Some(was), None) => was.stored,
@@ -97,7 +131,7 @@ fn recomputed(from: &Column, to: &Column, old: &TableDef, new: &TableDef) -> Opt
             })
         }
     };
-    (!is_same).then(|| format!("the generated column {} was computed anew", to.name))
+    !is_same
 }
 
 /// Whether every expression gives the same for a value of either type.

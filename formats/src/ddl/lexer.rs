@@ -92,6 +92,11 @@ impl<'a> Lexer<'a> {
         content
     }
 
+    /// Whether the last token read lies in a comment that this server runs.
+    pub(super) fn is_in_versioned_comment(&self) -> bool {
+        self.in_versioned_comment
+    }
+
     /// How many bytes come after the last token read.
     pub(super) fn remaining(&self) -> usize {
         self.rest.len()

@@ -14,20 +14,23 @@ mod error;
 mod expression;
 mod lexer;
 mod parse;
+mod partition_rows;
 mod quote;
 mod rename;
 mod show;
+pub mod sql_mode;
 mod statement;
 mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use context::{Context, sql_mode};
+pub use context::Context;
 pub use convert::convert;
 pub use edit::{Alter, Altered, Definition};
 pub use effect::RowEffect;
 pub use error::DdlError;
-pub(crate) use expression::mentions;
+pub(crate) use expression::{mentions, names_in};
 pub use parse::parse;
+pub use partition_rows::PartitionRows;
 pub use quote::quote_identifier;
-pub use statement::{CreateBody, ObjectKind, Statement};
+pub use statement::{CreateBody, Statement};

@@ -1,9 +1,7 @@
 //! What a statement does, as far as an archive cares.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Alter, DdlError, Definition};
-use crate::{Collation, TableName, Trigger};
+use crate::{Collation, ObjectChange, TableName, Trigger};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
@@ -11,6 +9,7 @@ pub enum Statement {
     CreateDatabase {
         name: String,
         if_not_exists: bool,
+        or_replace: bool,
         collation: Option<Collation>,
     },
     AlterDatabase {
@@ -47,12 +46,8 @@ pub enum Statement {
         database: String,
         name: String,
     },
-    /// A view, routine or event is created, altered or dropped.
-    StoredObject {
-        kind: ObjectKind,
-        name: TableName,
-        dropped: bool,
-    },
+    /// Views, routines or events are created, altered or dropped.
+    Objects(Vec<ObjectChange>),
     /// Row changes logged as text: every table that it may write directly, and whether it may call a stored
     /// routine, which can write any other.
     Write {
@@ -73,13 +68,4 @@ pub enum CreateBody {
     Definition(Definition),
     /// The table exists, but the statement or the log does not tell its definition or its rows.
     Unsupported(DdlError),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ObjectKind {
-    View,
-    Procedure,
-    Function,
-    Event,
 }

@@ -47,6 +47,10 @@ pub(super) enum Change {
         enforced: bool,
     },
     Engine(String),
+    /// Whether the table is system-versioned from now on.
+    Versioning(bool),
+    /// `PERIOD FOR SYSTEM_TIME`, added or dropped, which says no more than its columns do.
+    SystemPeriod,
     DefaultCollation(CollationSpec),
     /// `CONVERT TO CHARACTER SET`.
     ConvertText(CollationSpec),
@@ -92,6 +96,9 @@ pub(super) enum PartitionChange {
     /// More or fewer HASH or KEY partitions.
     Resize(i64),
     Drop(Vec<String>),
+    /// `None` for all.
+    Truncate(Option<Vec<String>>),
+    Exchange(String),
     Reorganize {
         names: Vec<String>,
         into: Vec<Partition>,
@@ -118,6 +125,8 @@ pub(super) struct Attributes {
     pub(super) invisible: bool,
     pub(super) srid: Option<u32>,
     pub(super) compressed: bool,
+    /// `WITH` or `WITHOUT SYSTEM VERSIONING`.
+    pub(super) versioned: Option<bool>,
     pub(super) check: Option<String>,
     /// Keys, checks and references that were written on the column and belong to the table.
     pub(super) constraints: Vec<Constraint>,

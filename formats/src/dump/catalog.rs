@@ -250,14 +250,20 @@ fn row_change<'a>(old: &TableDef, altered: &'a Altered, keeps_zero_ids: bool) ->
     if columns.clone().any(|(was, is)| was.is_none() && is.default == Some(ColumnDefault::Now)) {
         return Some("it adds a column that holds the time of loading");
     }
+    let forgets_values = altered.unknown_columns.iter().any(|id| old.column(*id).is_some());
     // phpMyAdmin adds AUTO_INCREMENT after the rows, in the mode in which that renumbers none.
     let is_alike = |was: &Column, is: &Column| was.data_type == is.data_type && was.nullable == is.nullable;
     match &altered.rows {
         RowEffect::Kept => None,
-        RowEffect::Converted if keeps_zero_ids && columns.all(|(was, is)| was.is_none_or(|was| is_alike(was, is))) => {
+        RowEffect::Removed(_) | RowEffect::Exchanged(_) => Some("it empties or exchanges a partition"),
+        RowEffect::Converted
+            if keeps_zero_ids
+                && !forgets_values
+                && columns.all(|(was, is)| was.is_none_or(|was| is_alike(was, is))) =>
+        {
             None
         }
         RowEffect::Converted => Some("it converts their values"),
-        RowEffect::Unknown(cause) => Some(cause),
+        RowEffect::Unknown(cause) | RowEffect::Unidentified(cause) => Some(cause),
     }
 }

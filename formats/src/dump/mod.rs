@@ -29,7 +29,7 @@ pub use self::rows::Rows;
 use self::script::Script;
 use self::split::Splitter;
 use crate::dialect::Dialect;
-use crate::{Collation, ColumnId, Flavor, GtidSet, Position, TableDef, TableName, TimeZone};
+use crate::{Collation, ColumnId, Flavor, GtidSet, ObjectChange, Position, TableDef, TableName, TimeZone};
 
 /// Neighbouring INSERT statements are gathered until they weigh this much.
 const ROWS_TARGET_BYTES: usize = 512 << 10;
@@ -64,6 +64,8 @@ pub struct Dump {
     pub ends_without_delimiter: bool,
     pub databases: Vec<DumpedDatabase>,
     pub tables: Vec<DumpedTable>,
+    /// What it does to views, routines and events, in order.
+    pub objects: Vec<ObjectChange>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

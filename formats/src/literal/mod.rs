@@ -13,7 +13,7 @@ pub use clock::parse_date_time;
 pub(crate) use number::integer_range;
 pub(crate) use string::capacity;
 
-use crate::{Charset, ColumnType, TimeZone, Value, ValueError};
+use crate::{Charset, ColumnType, IdentifierKind, TimeZone, Value, ValueError};
 
 /// A constant in a statement.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,6 +85,7 @@ pub(crate) fn convert<'a>(
         ColumnType::Enum { labels, collation } => string::enum_number(literal, labels, collation).map(Value::UInt),
         ColumnType::Set { labels, collation } => string::set_bits(literal, labels, collation).map(Value::UInt),
         ColumnType::Json => string::json(literal, origin).map(Value::Bytes),
+        ColumnType::Identifier(kind) => identifier(literal, *kind).map(|text| Value::Bytes(text.into())),
         ColumnType::Geometry { .. } => string::geometry(literal).map(Value::Bytes),
         ColumnType::Vector { dimensions } => string::vector(literal, *dimensions).map(Value::Bytes),
     };
@@ -92,6 +93,21 @@ pub(crate) fn convert<'a>(
         Refusal::Problem(problem) => ValueError::Unstorable { literal: literal.to_string(), problem },
         Refusal::Error(error) => *error,
     })
+}
+
+/// A binary string is the value's bytes, and any other its text.
+fn identifier(literal: &Literal<'_>, kind: IdentifierKind) -> Result<Vec<u8>, Refusal> {
+    let mut text = Vec::new();
+    let written = match literal {
+        Literal::Hex(bytes) | Literal::String { bytes, charset: Charset::Binary }
+            if bytes.len() == kind.byte_length() =>
+        {
+            kind.write(&mut text, bytes)
+        }
+        Literal::String { .. } => kind.read(literal.spelling()?).and_then(|bytes| kind.write(&mut text, &bytes)),
+        _ => None,
+    };
+    written.map(|()| text).ok_or(UNCERTAIN)
 }
 
 /// A failure that costs nothing to make until the literal is quoted in it.

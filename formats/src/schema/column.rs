@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::{ColumnId, ColumnType, Value};
+use crate::{ColumnId, ColumnType, TimeZone, Value};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
@@ -46,6 +46,12 @@ pub struct Column {
     /// Whether the archive keeps its values out. No statement says so, and none undoes it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub excluded: bool,
+    /// MariaDB's `WITHOUT SYSTEM VERSIONING`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unversioned: bool,
+    /// The session's zone when an `ALTER` last made it a TIMESTAMP, or something else of one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conversion_zone: Option<TimeZone>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +96,8 @@ impl Column {
             compressed: false,
             check: None,
             excluded: false,
+            unversioned: false,
+            conversion_zone: None,
         }
     }
 
@@ -101,9 +109,22 @@ impl Column {
     pub fn is_computed_from(&self, other: &Self) -> bool {
         self.generated.as_ref().is_some_and(|generated| crate::ddl::mentions(&generated.expression, &other.name))
     }
+
+    /// Whether it is the start or the end of a system-versioned table's period.
+    pub fn is_period_bound(&self) -> bool {
+        self.generated.as_ref().is_some_and(Generated::is_period_bound)
+    }
 }
 
 impl Generated {
+    /// What stands for the expression in the two columns of a system-versioned table's period.
+    pub(crate) const ROW_START: &str = "ROW START";
+    pub(crate) const ROW_END: &str = "ROW END";
+
+    pub(crate) fn is_period_bound(&self) -> bool {
+        [Self::ROW_START, Self::ROW_END].contains(&self.expression.as_str())
+    }
+
     pub(crate) fn storage(&self) -> &'static str {
         if self.stored { "STORED" } else { "VIRTUAL" }
     }

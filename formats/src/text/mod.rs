@@ -60,6 +60,7 @@ pub fn write_text(
             ColumnType::Text { .. }
             | ColumnType::Binary { .. }
             | ColumnType::Json
+            | ColumnType::Identifier(_)
             | ColumnType::Geometry { .. }
             | ColumnType::Vector { .. },
             Value::Bytes(bytes),

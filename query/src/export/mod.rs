@@ -2,6 +2,7 @@
 
 mod files;
 mod natural;
+mod objects;
 mod pipeline;
 mod plan;
 mod script;

@@ -11,6 +11,7 @@ use rowback_engine::{
 use rowback_formats::{Column, Flavor, TableDef, TableName, TimeZone};
 use tokio::runtime::Handle;
 
+use super::objects::Objects;
 use super::selection::Selection;
 use super::{ExportFormat, ExportOptions, ExportReport};
 use crate::{Error, Result, ResultColumn, Rowback, Rows, SessionOptions};
@@ -30,6 +31,8 @@ pub(super) struct Plan {
     pub(super) databases: Vec<Database>,
     /// Sorted by name.
     pub(super) tables: Vec<TablePlan>,
+    /// Only a script has any.
+    pub(super) objects: Objects,
 }
 
 #[derive(Debug)]
@@ -38,8 +41,9 @@ pub(super) struct TablePlan {
     pub(super) def: Arc<TableDef>,
     pub(super) columns: Vec<ResultColumn>,
     units: Vec<ScanUnit>,
-    /// With any, the rows come through SQL, as one part.
     conditions: Vec<String>,
+    /// With conditions, or columns that must be computed, the rows come through SQL, as one part.
+    is_selected: bool,
 }
 
 /// A range of one table's rows, which one worker writes. Even an empty table has one.
@@ -72,10 +76,14 @@ impl Plan {
             .flat_map(|table| table.def().columns.iter().map(move |column| (table.name(), column.name.as_str())));
         selection.check_all_used(all_columns)?;
 
+        let is_script = options.format == ExportFormat::Sql;
+        let objects = if is_script { Objects::at(stamp, &source, &selection.tables)? } else { Objects::default() };
+
         // A database without tables is picked by a pattern that would take any table of it.
         let mut databases = source.databases(stamp)?;
         databases.retain(|database| {
             names.binary_search_by(|name| name.database.cmp(&database.name)).is_ok()
+                || objects.known.iter().any(|object| object.name.database == database.name)
                 || selection.tables.matches(&TableName::new(&database.name, ""))
         });
         if tables.is_empty() && databases.is_empty() {
@@ -92,8 +100,9 @@ impl Plan {
             point,
             stamp,
             databases,
+            objects,
         };
-        for table in plan.tables.iter().filter(|table| !table.conditions.is_empty()) {
+        for table in plan.tables.iter().filter(|table| table.is_selected) {
             drop(plan.select(table).map_err(|error| error.context(&table.name))?);
         }
         Ok(plan)
@@ -122,7 +131,12 @@ impl Plan {
     fn select(&self, table: &TablePlan) -> Result<Rows> {
         let memory_bytes = self.rowback.options.memory_bytes / self.workers();
         let session = self.rowback.start_session(SessionOptions { memory_bytes, ..SessionOptions::default() })?;
-        self.runtime.block_on(session.select_table(&table.name, self.stamp, &table.conditions))
+        self.runtime.block_on(session.select_table(
+            &table.name,
+            self.stamp,
+            table.columns.iter().map(|column| column.name.clone()).collect(),
+            &table.conditions,
+        ))
     }
 }
 
@@ -153,9 +167,11 @@ impl TablePlan {
         if columns.is_empty() && format != ExportFormat::Sql {
             return Err(Error::Usage(format!("--exclude-column leaves no column of {}", table.name())));
         }
+        let known = columns.iter().map(|column| column.id).filter(|id| table.knows_column(*id)).collect_vec();
+        let conditions = selection.conditions(table.name());
         let scan = table.plan(&ScanRequest {
             versions: Versions::Alive,
-            columns: columns.iter().map(|column| ScanColumn::Value(column.id)).collect(),
+            columns: known.iter().copied().map(ScanColumn::Value).collect(),
             // A server loads rows fastest in key order.
             ordered: format == ExportFormat::Sql,
             ..ScanRequest::default()
@@ -166,7 +182,8 @@ impl TablePlan {
             def: table.def().clone(),
             columns: columns.iter().map(result).collect(),
             units: scan.units,
-            conditions: selection.conditions(table.name()),
+            is_selected: !conditions.is_empty() || known.len() < columns.len(),
+            conditions,
         })
     }
 
@@ -174,7 +191,7 @@ impl TablePlan {
     pub(super) fn parts(&self, rows: u64) -> Vec<Part<'_>> {
         let (mut parts, mut start, mut gathered) = (Vec::new(), 0, 0);
         for (index, unit) in self.units.iter().enumerate() {
-            if gathered >= rows && self.conditions.is_empty() {
+            if gathered >= rows && !self.is_selected {
                 parts.push(Part { table: self, number: parts.len(), units: &self.units[start..index] });
                 (start, gathered) = (index, 0);
             }
@@ -202,16 +219,15 @@ impl Job {
             rowback.progress.advance(batch.num_rows() as u64);
             if batch.num_rows() > 0 { write(&batch) } else { Ok(()) }
         };
-        if part.table.conditions.is_empty() {
+        if !part.table.is_selected {
             for unit in part.units {
                 rowback.archive.read(unit, None)?.try_for_each(|batch| take(batch?))?;
             }
         } else {
             let mut rows = self.plan.select(part.table)?;
-            let is_wanted = |found: &ResultColumn| part.table.columns.iter().any(|column| column.name == found.name);
-            let wanted = rows.columns().iter().positions(is_wanted).collect_vec();
+
             while let Some(batch) = runtime.block_on(rows.try_next())? {
-                take(batch.project(&wanted)?)?;
+                take(batch)?;
             }
         }
         Ok(count)

@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use itertools::Itertools;
+use rowback_formats::TimeZone;
 use rowback_formats::ddl::quote_identifier;
 use rowback_formats::text::LITERAL_SQL_MODE;
-use rowback_formats::{TimeZone, Trigger};
 
 use super::ExportReport;
 use super::pipeline::{self, Outlet};
@@ -40,7 +40,7 @@ pub(super) fn write(job: &Job, out: &mut impl Write) -> Result<ExportReport> {
         out.write_all(&piece.sql).map_err(Error::Output)
     })?;
     out.write_all(closing(plan).as_bytes()).and_then(|()| out.flush()).map_err(Error::Output)?;
-    Ok(plan.report(rows, Vec::new()))
+    Ok(plan.report(rows, plan.objects.notes.clone()))
 }
 
 /// Drops nothing, so that loading the script where a table exists fails and loses no data.
@@ -68,18 +68,23 @@ fn closing(plan: &Plan) -> String {
     }
     for table in plan.tables.iter().filter(|table| !table.def.triggers.is_empty()) {
         sql += &format!("\nUSE {};\n", quote_identifier(&table.name.database));
-        sql.extend(table.def.triggers.iter().map(create_trigger));
+        sql.extend(table.def.triggers.iter().map(|trigger| delimited(&trigger.sql)));
+    }
+    if !plan.objects.known.is_empty() {
+        sql += &plan.objects.sql();
+        sql += "SET sql_mode = @rowback_sql_mode, time_zone = @rowback_time_zone;\n";
     }
     sql + "\n-- Export completed\n"
 }
 
-fn create_trigger(trigger: &Trigger) -> String {
+/// A statement that may hold others.
+pub(super) fn delimited(statement: &str) -> String {
     let mut delimiter = String::from(";;");
-    while trigger.sql.contains(&delimiter) {
+    while statement.contains(&delimiter) {
         delimiter.push(';');
     }
-    // On a line of its own, the delimiter is safe from a comment at the trigger's end.
-    format!("DELIMITER {delimiter}\n{}\n{delimiter}\nDELIMITER ;\n", trigger.sql)
+    // On a line of its own, the delimiter is safe from a comment at the statement's end.
+    format!("DELIMITER {delimiter}\n{statement}\n{delimiter}\nDELIMITER ;\n")
 }
 
 fn write_part(job: &Job, part: Part, outlet: &Outlet<Piece>) -> Result<()> {

@@ -58,7 +58,7 @@ impl Kind {
         match data_type {
             T::Integer { .. } | T::Float { .. } | T::Double { .. } | T::Decimal { .. } | T::Year => Self::Number,
             T::Date | T::Time { .. } | T::DateTime { .. } | T::Timestamp { .. } => Self::Temporal,
-            T::Text { .. } | T::Enum { .. } | T::Set { .. } | T::Json => Self::Text,
+            T::Text { .. } | T::Enum { .. } | T::Set { .. } | T::Json | T::Identifier(_) => Self::Text,
             T::Bit { .. } | T::Binary { .. } | T::Geometry { .. } | T::Vector { .. } => Self::Bytes,
         }
     }

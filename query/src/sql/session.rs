@@ -58,13 +58,19 @@ impl Session {
         Ok(rows)
     }
 
-    /// The rows that meet all conditions, in key order, with invisible columns too.
-    pub(crate) async fn select_table(&self, table: &TableName, at: Stamp, conditions: &[String]) -> Result<Rows> {
+    /// The rows that meet all conditions, in key order, with these columns in the table's order.
+    pub(crate) async fn select_table(
+        &self,
+        table: &TableName,
+        at: Stamp,
+        columns: Vec<String>,
+        conditions: &[String],
+    ) -> Result<Rows> {
         let (table, conditions) = (table.clone(), conditions.to_vec());
         let bind = move |archive, settings| {
             let conditions = conditions.iter().map(|condition| syntax::parse_expression(condition));
             let conditions = conditions.collect::<Result<Vec<_>>>()?;
-            Binder::new(archive, settings, Annotations::default())?.whole_table(&table, at, &conditions)
+            Binder::new(archive, settings, Annotations::default())?.whole_table(&table, at, &columns, &conditions)
         };
         Ok(self.run(bind).await?.0)
     }

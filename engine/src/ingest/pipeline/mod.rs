@@ -16,6 +16,7 @@ use super::output::Output;
 use super::resolve::Resolver;
 use super::timeline::Timeline;
 use crate::catalog::{Base, Cause, EraId};
+use crate::files::KeyedRows;
 use crate::files::commit_log::{Commit, Effect, Statement};
 use crate::store::Staging;
 use crate::work::Jobs;
@@ -130,6 +131,14 @@ impl<'a> Pipeline<'a> {
     pub(super) fn flush_era(&mut self, era: EraId) -> Result<()> {
         self.drain()?;
         self.output.flush_era(&mut self.timeline.draft, era)
+    }
+
+    /// For changes that DDL made without logging them. The pipeline must be drained.
+    pub(super) fn push_unlogged(&mut self, era: EraId, changes: KeyedRows) -> Result<()> {
+        self.resolver.forget(era);
+        // Routes made from now on no longer leave its rows to the resolver.
+        self.timeline.generation += 1;
+        self.output.push_changes(&mut self.timeline.draft, era, changes)
     }
 
     pub(super) fn record(&mut self, commit: &Commit, statement: Statement<'_>) -> Result<()> {

@@ -89,6 +89,11 @@ impl Resolver {
         self.tables.get(&era).is_some_and(|table| table.mirror.is_some())
     }
 
+    /// Lets go of an era whose rows have changed behind its back.
+    pub(super) fn forget(&mut self, era: EraId) {
+        self.tables.remove(&era);
+    }
+
     /// Lets go of what DDL, a halt or a break in the log has outdated. Call it between chunks.
     pub(super) fn forget_stale(&mut self, timeline: &Timeline<'_>, stamp: Stamp) {
         self.given_up.clear();

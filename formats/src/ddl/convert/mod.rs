@@ -9,9 +9,12 @@ pub(super) use self::widening::{keeps_values, widens};
 use super::DdlError;
 use super::describe::type_text;
 use crate::literal::coerce;
-use crate::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, ZERO_DATE};
+use crate::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_SECOND, ZERO_DATE};
 use crate::text::write_text;
 use crate::{Cells, Charset, Column, ColumnBuilder, ColumnType, Literal, TimeZone, Value};
+
+/// The instants that every server can hold.
+const TIMESTAMPS: std::ops::Range<i64> = MICROS_PER_SECOND..MICROS_PER_SECOND << 31;
 
 /// What the server makes of `values` when their column changes from one definition to the other.
 ///
@@ -28,7 +31,7 @@ pub fn convert(values: &ArrayRef, from: &Column, to: &Column) -> Result<ArrayRef
     if widens(&from.data_type, &to.data_type) && !is_numbered {
         return Ok(values.clone());
     }
-    let mut converter = Converter::new(&from.data_type, &to.data_type);
+    let mut converter = Converter::new(&from.data_type, &to.data_type, to.conversion_zone);
     let mut builder = ColumnBuilder::new(&to.data_type);
     for row in 0..values.len() {
         let value = cells.get(row);
@@ -49,13 +52,24 @@ pub fn convert(values: &ArrayRef, from: &Column, to: &Column) -> Result<ArrayRef
 }
 
 /// `None` where the server's result is uncertain.
-pub(super) fn convert_value(value: &Value<'_>, from: &ColumnType, to: &ColumnType) -> Option<Value<'static>> {
-    Converter::new(from, to).convert(value, |converted| converted.clone().into_owned())
+pub(super) fn convert_value(
+    value: &Value<'_>,
+    from: &ColumnType,
+    to: &ColumnType,
+    zone: Option<TimeZone>,
+) -> Option<Value<'static>> {
+    Converter::new(from, to, zone).convert(value, |converted| converted.clone().into_owned())
+}
+
+/// Whether the conversion goes between instants and what clocks show.
+pub(super) fn needs_zone(from: &ColumnType, to: &ColumnType) -> bool {
+    matches!(from, ColumnType::Timestamp { .. }) != matches!(to, ColumnType::Timestamp { .. })
 }
 
 struct Converter<'a> {
     from: &'a ColumnType,
     to: &'a ColumnType,
+    zone: Option<TimeZone>,
     is_identity: bool,
     /// For each of an ENUM's or a SET's labels, its place among the new ones.
     new_places: Vec<Option<usize>>,
@@ -63,24 +77,33 @@ struct Converter<'a> {
 }
 
 impl<'a> Converter<'a> {
-    fn new(from: &'a ColumnType, to: &'a ColumnType) -> Self {
+    fn new(from: &'a ColumnType, to: &'a ColumnType, zone: Option<TimeZone>) -> Self {
         let new_places = match (from, to) {
             (ColumnType::Enum { labels, .. }, ColumnType::Enum { labels: new, .. })
             | (ColumnType::Set { labels, .. }, ColumnType::Set { labels: new, .. }) => label_places(labels, new),
             _ => Vec::new(),
         };
-        Self { from, to, is_identity: widens(from, to), new_places, printed: Vec::new() }
+        Self { from, to, zone, is_identity: widens(from, to), new_places, printed: Vec::new() }
     }
 
     /// Lends the converted value to `take`, so that text need not be copied.
     fn convert<T>(&mut self, value: &Value<'_>, take: impl FnOnce(&Value<'_>) -> T) -> Option<T> {
-        use ColumnType::{Binary, Date, DateTime, Decimal, Enum, Integer, Json, Set, Text, Time, Timestamp};
+        use ColumnType::{
+            Binary, Date, DateTime, Decimal, Enum, Identifier, Integer, Json, Set, Text, Time, Timestamp,
+        };
         let converted = match (self.from, self.to, value) {
             _ if self.is_identity || matches!(value, Value::Null) => return Some(take(value)),
             (Text { .. } | Binary { .. } | Json, Text { .. } | Binary { .. }, Value::Bytes(bytes))
-            | (Text { .. }, Json, Value::Bytes(bytes)) => return self.recode(bytes, take),
+            | (Text { .. }, Json | Identifier(_), Value::Bytes(bytes)) => return self.recode(bytes, take),
             (
-                Integer { .. } | Decimal { .. } | Date | Time { .. } | DateTime { .. } | Enum { .. } | Set { .. },
+                Integer { .. }
+                | Decimal { .. }
+                | Date
+                | Time { .. }
+                | DateTime { .. }
+                | Enum { .. }
+                | Set { .. }
+                | Identifier(_),
                 Text { .. },
                 _,
             ) => {
@@ -107,7 +130,11 @@ impl<'a> Converter<'a> {
             | (Timestamp { .. }, Timestamp { .. }, Value::Int(micros)) => {
                 Some(Value::Int(*micros)).filter(|_| self.to.truncate_micros(*micros) == *micros)?
             }
-            (Date | DateTime { .. }, Date | DateTime { .. }, Value::Int(stored)) => Value::Int(self.calendar(*stored)?),
+            (
+                Date | DateTime { .. } | Timestamp { .. },
+                Date | DateTime { .. } | Timestamp { .. },
+                Value::Int(stored),
+            ) => Value::Int(self.calendar(*stored)?),
             _ => number::convert(value, self.from, self.to)?,
         };
         Some(take(&converted))
@@ -151,8 +178,17 @@ impl<'a> Converter<'a> {
     }
 
     fn calendar(&self, stored: i64) -> Option<i64> {
-        let time = Some(date_time(stored, self.from)).filter(|time| is_certain(*time))?;
+        let time = match self.from {
+            ColumnType::Timestamp { .. } if stored == 0 => DateTime::default(),
+            ColumnType::Timestamp { .. } => self.zone?.to_local(stored),
+            _ => Some(date_time(stored, self.from)).filter(|time| is_certain(*time))?,
+        };
         match self.to {
+            ColumnType::Timestamp { .. } if time == DateTime::default() => Some(0),
+            ColumnType::Timestamp { .. } => {
+                let instant = self.zone?.to_utc(time).ok()?;
+                (TIMESTAMPS.contains(&instant) && self.to.truncate_micros(instant) == instant).then_some(instant)
+            }
             ColumnType::Date => (time.micros_of_day == 0).then(|| time.date.encode().into()),
             _ => (self.to.truncate_micros(time.micros_of_day) == time.micros_of_day).then(|| time.encode()),
         }

@@ -3,6 +3,7 @@
 use arrow::datatypes::i256;
 
 use super::Editor;
+use crate::ddl::DdlError;
 use crate::ddl::collation::converted_type;
 use crate::ddl::convert::convert_value;
 use crate::ddl::error::Result;
@@ -11,7 +12,8 @@ use crate::ddl::syntax::{Adjustment, ColumnSpec, DefaultSpec};
 use crate::literal::coerce;
 use crate::temporal::{DateTime, ZERO_DATE};
 use crate::{
-    Charset, Collation, Column, ColumnDefault, ColumnId, ColumnType, Literal, Sizing, TableDef, TimeZone, Value,
+    Charset, Collation, Column, ColumnDefault, ColumnId, ColumnType, Generated, Literal, Sizing, TableDef, TimeZone,
+    Value,
 };
 
 impl Editor<'_> {
@@ -30,6 +32,9 @@ impl Editor<'_> {
         let converted = convert_to.filter(|_| collation.charset() != Charset::Binary);
         let data_type = spec.data_type.resolve(converted.cloned().unwrap_or(collation))?;
         let is_required = self.has_implicit_defaults(&data_type) && said.generated.is_none();
+        if said.generated.as_ref().is_some_and(Generated::is_period_bound) && data_type.precision() != 6 {
+            return Err(DdlError::Unsupported("system versioning by transaction id, which logs no rows,".into()));
+        }
         let mut column = Column {
             nullable: said.nullable.unwrap_or(!is_required),
             invisible: said.invisible,
@@ -41,6 +46,7 @@ impl Editor<'_> {
             explicit_collation: self.context.is_mysql_8() && data_type.collation().is_some() && !repeats_table,
             srid: said.srid,
             compressed: said.compressed,
+            unversioned: said.versioned == Some(false),
             check: said.check.clone(),
             ..Column::new(id, &spec.name, data_type)
         };
@@ -144,9 +150,9 @@ pub(super) fn convert_text(column: &mut Column, to: &Collation) -> Result<()> {
     let data_type = converted_type(&column.data_type, to)?;
     let from = std::mem::replace(&mut column.data_type, data_type);
     if let Some(ColumnDefault::Value(value)) = &column.default {
-        column.default = convert_value(value, &from, &column.data_type).map(ColumnDefault::Value);
+        column.default = convert_value(value, &from, &column.data_type, None).map(ColumnDefault::Value);
     }
-    column.fill = column.fill.take().and_then(|fill| convert_value(&fill, &from, &column.data_type));
+    column.fill = column.fill.take().and_then(|fill| convert_value(&fill, &from, &column.data_type, None));
     Ok(())
 }
 
@@ -173,6 +179,11 @@ fn implicit_default(data_type: &ColumnType) -> Option<Value<'static>> {
         ColumnType::Text { .. } | ColumnType::Binary { .. } => Value::Bytes(Vec::new().into()),
         ColumnType::Enum { .. } => Value::UInt(1),
         ColumnType::Json => Value::Bytes(b"null".into()),
+        ColumnType::Identifier(kind) => {
+            let mut text = Vec::new();
+            kind.write(&mut text, &[])?;
+            Value::Bytes(text.into())
+        }
         ColumnType::Geometry { .. } | ColumnType::Vector { .. } => return None,
     })
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::column::convert_text;
 use super::{Editor, missing};
 use crate::ddl::DdlError;
-use crate::ddl::convert::convert_value;
+use crate::ddl::convert::{convert_value, needs_zone};
 use crate::ddl::error::Result;
 use crate::ddl::expression::{rename_columns, respell};
 use crate::ddl::syntax::{Change, ItemKind, Position};
@@ -71,8 +71,13 @@ impl Editor<'_> {
                         "making {name} a TEXT in the statement that converts its table"
                     )));
                 }
-                let fill = old.fill.as_ref().and_then(|fill| convert_value(fill, &old.data_type, &column.data_type));
-                def.columns[index] = Column { fill, excluded: old.excluded, ..column };
+                let is_zoned = needs_zone(&old.data_type, &column.data_type);
+                let conversion_zone = if is_zoned { self.context.zone() } else { old.conversion_zone };
+                let fill = old
+                    .fill
+                    .as_ref()
+                    .and_then(|fill| convert_value(fill, &old.data_type, &column.data_type, conversion_zone));
+                def.columns[index] = Column { fill, conversion_zone, excluded: old.excluded, ..column };
             }
             Change::AdjustColumn { name, adjustment, .. } => {
                 let (_, index) = self.locate(def, name)?;
@@ -129,7 +134,11 @@ fn column_expressions(column: &mut Column) -> impl Iterator<Item = &mut String> 
         Some(ColumnDefault::Expression(sql)) => Some(sql),
         _ => None,
     };
-    let generated = column.generated.as_mut().map(|generated| &mut generated.expression);
+    let generated = column
+        .generated
+        .as_mut()
+        .filter(|generated| !generated.is_period_bound())
+        .map(|generated| &mut generated.expression);
     [default, generated, column.check.as_mut()].into_iter().flatten()
 }
 

@@ -30,6 +30,7 @@ impl Editor<'_> {
             return Err(DdlError::Unsupported(format!("a table with over {MAX_INDEXES} indexes")));
         }
         indexes.iter_mut().for_each(|index| self.fit_to_columns(def, index));
+        indexes.iter_mut().for_each(|index| super::versioning::end_with_period(def, index));
         indexes.retain(|index| !index.parts.is_empty());
         for index in without_needless(indexes) {
             add(def, index)?;

@@ -5,13 +5,14 @@ mod columns;
 mod constraints;
 mod indexes;
 mod partitions;
+mod versioning;
 
-use super::effect::{RowEffect, row_effect};
+use super::effect::{RowEffect, row_effect, unknown_columns};
 use super::error::Result;
 use super::syntax::{Change, CollationSpec, Constraint, ItemKind};
 use super::{Context, DdlError};
 use crate::schema::same_name;
-use crate::{Collation, TableDef, TableName};
+use crate::{Collation, ColumnId, TableDef, TableName};
 
 /// Twice the most columns that a table can have: enough to drop them all and add as many.
 const MAX_CLAUSES: usize = 8192;
@@ -33,6 +34,8 @@ pub struct Alter {
 pub struct Altered {
     pub def: TableDef,
     pub rows: RowEffect,
+    /// The columns in which the rows now hold what the log does not tell, whatever `rows` says.
+    pub unknown_columns: Vec<ColumnId>,
 }
 
 impl Definition {
@@ -58,7 +61,8 @@ impl Alter {
         let changes = self.changes.as_ref().map_err(Clone::clone)?;
         let database = &self.rename_to.as_ref().unwrap_or(name).database;
         let new = Editor { name, database, old: def, database_collation, context }.edit(changes)?;
-        Ok(Altered { rows: row_effect(def, &new, changes, context), def: new })
+        let unknown_columns = unknown_columns(def, &new, context);
+        Ok(Altered { rows: row_effect(def, &new, &unknown_columns, changes), unknown_columns, def: new })
     }
 }
 
@@ -83,6 +87,7 @@ impl Editor<'_> {
         let convert_to = self.edit_options(&mut def, changes)?;
         let changes = self.effective(changes);
         self.edit_columns(&mut def, &changes, convert_to.as_ref())?;
+        versioning::edit(&mut def, &changes);
         self.drop_constraints(&mut def, &changes)?;
         self.follow_renamed_columns(&mut def, &changes);
         let constraints = self.added_constraints(&def, &changes);
@@ -99,6 +104,7 @@ impl Editor<'_> {
         let (mut default, mut converted) = (CollationSpec::default(), CollationSpec::default());
         for change in changes {
             match change {
+                Change::Versioning(versioned) => def.versioned = *versioned,
                 Change::Engine(engine) => def.engine.clone_from(engine),
                 Change::Option { name, value: Some(value) } => drop(def.options.insert(name.clone(), value.clone())),
                 Change::Option { name, value: None } => drop(def.options.remove(name)),

@@ -12,6 +12,7 @@ pub(super) fn edit(partitioning: &mut Option<Partitioning>, changes: &[&Change])
     for change in changes {
         match (change, partitioning.as_mut()) {
             (Change::Partitions(PartitionChange::Replace(new)), _) => partitioning.clone_from(new),
+            (Change::Partitions(PartitionChange::Truncate(_) | PartitionChange::Exchange(_)), Some(_)) => {}
             (Change::Partitions(change), Some(partitioning)) => edit_list(partitioning, change)?,
             (Change::Partitions(_), None) => return Err(DdlError::Mismatch("it is not partitioned".into())),
             _ => {}
@@ -44,7 +45,7 @@ fn edit_list(partitioning: &mut Partitioning, change: &PartitionChange) -> Resul
             partitions.retain(|partition| !is_among(partition, names));
             partitions.splice(first..first, into.iter().cloned());
         }
-        PartitionChange::Replace(_) => {}
+        PartitionChange::Replace(_) | PartitionChange::Truncate(_) | PartitionChange::Exchange(_) => {}
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use crate::Flavor;
 use crate::schema::same_name;
 
 /// Kept text is in UTF-8 and the default `sql_mode`, and all its versioned comments count.
-static KEPT_TEXT: LazyLock<Context> = LazyLock::new(|| Context::new(Flavor::MySql, 99999));
+pub(super) static KEPT_TEXT: LazyLock<Context> = LazyLock::new(|| Context::new(Flavor::MySql, 99999));
 
 /// A token of kept text.
 pub(super) struct Piece<'a> {
@@ -46,6 +46,15 @@ pub(super) fn column_names(sql: &str) -> Vec<(String, Range<usize>)> {
     let is_called = |index: usize| pieces.get(index + 1).is_some_and(|next| next.token.is("("));
     let uncalled = pieces.iter().enumerate().filter(|(index, _)| !is_called(*index));
     uncalled.filter_map(|(_, piece)| Some((piece.name()?, piece.span.clone()))).collect()
+}
+
+/// The names that may be tables': not those after `AS`, nor a column's after its table's.
+pub(crate) fn names_in(sql: &str) -> Vec<String> {
+    let pieces = pieces(sql);
+    let is_before =
+        |index: usize, distance, word| index.checked_sub(distance).is_some_and(|at| pieces[at].token.is(word));
+    let is_column = |index| is_before(index, 1, "AS") || (is_before(index, 1, ".") && is_before(index, 3, "."));
+    (0..pieces.len()).filter(|index| !is_column(*index)).filter_map(|index| pieces[index].name()).collect()
 }
 
 pub(crate) fn mentions(sql: &str, column: &str) -> bool {

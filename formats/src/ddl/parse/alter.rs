@@ -77,8 +77,9 @@ impl Cursor<'_> {
     }
 
     fn alter_clause(&mut self, changes: &mut Vec<Change>) -> Result<bool> {
-        if self.at("ADD SYSTEM VERSIONING") || self.at("DROP SYSTEM VERSIONING") {
-            return Err(DdlError::Unsupported("system versioning".into()));
+        if let Some(versioned) = self.choose(&[("ADD SYSTEM VERSIONING", true), ("DROP SYSTEM VERSIONING", false)]) {
+            changes.push(Change::Versioning(versioned));
+            return Ok(true);
         }
         let verbs = ["ADD", "CHANGE", "MODIFY", "DROP", "ALTER", "RENAME", "CONVERT TO", "ORDER BY"];
         let Some(verb) = self.eat_one_of(&verbs) else { return Ok(false) };
@@ -129,6 +130,9 @@ impl Cursor<'_> {
     }
 
     fn drop_item(&mut self) -> Result<Change> {
+        if self.eat("PERIOD FOR SYSTEM_TIME") {
+            return Ok(Change::SystemPeriod);
+        }
         if self.eat("PRIMARY KEY") {
             return Ok(Change::Drop { kind: ItemKind::Index, name: "PRIMARY".into(), if_exists: false });
         }
@@ -203,7 +207,7 @@ impl Cursor<'_> {
             let constraint = Constraint::Index(IndexSpec { name: Some(name), kind, parts, options });
             Ok(replaced.into_iter().chain([Change::AddConstraint { constraint, if_not_exists }]).collect())
         });
-        Ok(index_statement(table, changes))
+        Ok(alter_statement(table, changes))
     }
 
     pub(super) fn drop_index(&mut self) -> Result<Statement> {
@@ -213,10 +217,15 @@ impl Cursor<'_> {
         }
         let change = self.drop_item()?;
         self.expect("ON")?;
-        Ok(index_statement(self.table_name()?, Ok(vec![change])))
+        Ok(alter_statement(self.table_name()?, Ok(vec![change])))
+    }
+
+    pub(super) fn alter_sequence(&mut self) -> Result<Statement> {
+        self.eat("IF EXISTS");
+        Ok(alter_statement(self.table_name()?, Err(DdlError::Unsupported("a sequence".into()))))
     }
 }
 
-fn index_statement(name: TableName, changes: Result<Vec<Change>>) -> Statement {
+fn alter_statement(name: TableName, changes: Result<Vec<Change>>) -> Statement {
     Statement::AlterTable { name, rename_to: None, other_tables: Vec::new(), alter: Alter { changes, rename_to: None } }
 }

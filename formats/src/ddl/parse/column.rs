@@ -1,7 +1,7 @@
 //! A column's definition.
 
 use super::cursor::Cursor;
-use crate::ddl::DdlError;
+
 use crate::ddl::error::Result;
 use crate::ddl::syntax::{Attributes, ColumnSpec, Constraint, DefaultSpec, IndexSpec};
 use crate::{Generated, IndexKind};
@@ -37,14 +37,18 @@ impl Cursor<'_> {
             attributes.auto_increment = true;
             attributes.nullable = Some(false);
         } else if self.eat_any(&["GENERATED ALWAYS AS", "AS"]) {
-            if self.token.is("ROW") {
-                return Err(DdlError::Unsupported("system versioning".into()));
+            if let Some(bound) = self.eat_one_of(&[Generated::ROW_START, Generated::ROW_END]) {
+                attributes.generated = Some(Generated { expression: bound.into(), stored: true });
+                attributes.nullable = Some(false);
+                return Ok(true);
             }
             let expression = self.parenthesized_expression()?;
             let stored = self.choose(&[("STORED", true), ("PERSISTENT", true), ("VIRTUAL", false)]);
             attributes.generated = Some(Generated { expression, stored: stored.unwrap_or(false) });
-        } else if self.at("WITH SYSTEM VERSIONING") {
-            return Err(DdlError::Unsupported("system versioning".into()));
+        } else if let Some(versioned) =
+            self.choose(&[("WITH SYSTEM VERSIONING", true), ("WITHOUT SYSTEM VERSIONING", false)])
+        {
+            attributes.versioned = Some(versioned);
         } else {
             return Ok(false);
         }
@@ -65,7 +69,7 @@ impl Cursor<'_> {
             self.eat("=");
             self.advance();
         } else {
-            return Ok(self.eat_any(&["NOT SECONDARY", "WITHOUT SYSTEM VERSIONING"]));
+            return Ok(self.eat("NOT SECONDARY"));
         }
         Ok(true)
     }

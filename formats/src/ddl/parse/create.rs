@@ -43,8 +43,11 @@ impl Cursor<'_> {
 
     /// A column or a constraint.
     pub(super) fn table_element(&mut self, if_not_exists: bool) -> Result<Change> {
+        if self.eat("PERIOD FOR SYSTEM_TIME") {
+            return self.parenthesized_list(Self::name).map(|_| Change::SystemPeriod);
+        }
         if self.at("PERIOD FOR") {
-            return Err(DdlError::Unsupported("a table with a PERIOD".into()));
+            return Err(DdlError::Unsupported("a table with an application-time PERIOD".into()));
         }
         if self.at_constraint() {
             return self.constraint();

@@ -13,12 +13,13 @@ pub(super) struct Cursor<'a> {
     pub(super) context: &'a Context,
     pub(super) token: Token<'a>,
     lexer: Lexer<'a>,
+    sql: &'a [u8],
 }
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(sql: &'a [u8], context: &'a Context) -> Self {
         let mut lexer = Lexer::new(sql, context);
-        Self { context, token: lexer.next_token(), lexer }
+        Self { context, token: lexer.next_token(), lexer, sql }
     }
 
     pub(super) fn advance(&mut self) -> Token<'a> {
@@ -104,8 +105,26 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn table_name(&mut self) -> Result<TableName> {
-        let (database, table) = self.qualified_name()?;
-        Ok(TableName::new(database.or_else(|| self.context.database.clone()).unwrap_or_default(), table))
+        let name = self.name_in_database()?;
+        Ok(TableName { table: self.stored_name(&name.table), ..name })
+    }
+
+    /// The name of something that keeps its case on every server, such as a trigger.
+    pub(super) fn name_in_database(&mut self) -> Result<TableName> {
+        let (database, name) = self.qualified_name()?;
+        Ok(TableName::new(
+            self.stored_name(database.as_ref().or(self.context.database.as_ref()).map_or("", String::as_str)),
+            name,
+        ))
+    }
+
+    pub(super) fn database_name(&mut self) -> Result<String> {
+        self.name().map(|name| self.stored_name(&name))
+    }
+
+    /// A table's or a database's name as the server keeps it.
+    pub(super) fn stored_name(&self, name: &str) -> String {
+        if self.context.folds_names { name.to_lowercase() } else { name.into() }
     }
 
     /// A column's name, which older servers let be qualified.
@@ -185,6 +204,29 @@ impl<'a> Cursor<'a> {
             self.skip();
         }
         !self.at_end()
+    }
+
+    /// The tokens from here to a later place, without comments.
+    pub(super) fn text_before(mut self, end: &Self) -> String {
+        let mut text = Vec::new();
+        while self.lexer.remaining() > end.lexer.remaining() || (end.token.kind == Kind::End && !self.at_end()) {
+            text.extend((self.token.spaced && !text.is_empty()).then_some(b' '));
+            text.extend(self.advance().bytes);
+        }
+        self.decode_lossily(&text)
+    }
+
+    /// The rest of the statement with its layout and comments, less the end of a dump's comment around it.
+    pub(super) fn rest_as_written(mut self) -> String {
+        let start = self.sql.len() - self.lexer.remaining() - self.token.bytes.len();
+        let is_wrapped = self.lexer.is_in_versioned_comment();
+        let (mut end, mut closing) = (start, "");
+        while !self.at_end() {
+            end = self.sql.len() - self.lexer.remaining();
+            closing = if self.lexer.is_in_versioned_comment() && !is_wrapped { " */" } else { "" };
+            self.advance();
+        }
+        self.decode_lossily(&self.sql[start..end]) + closing
     }
 
     pub(super) fn decode(&self, bytes: &[u8]) -> Result<String> {

@@ -4,7 +4,7 @@ use super::cursor::Cursor;
 use crate::ddl::error::Result;
 use crate::ddl::syntax::{Attributes, CollationSpec, TypeSpec};
 use crate::ddl::{DdlError, quote_identifier, sql_mode};
-use crate::{Charset, ColumnType, IntWidth, Sizing};
+use crate::{Charset, ColumnType, IdentifierKind, IntWidth, Sizing};
 
 const INTEGERS: [(&str, IntWidth); 12] = [
     ("TINYINT", IntWidth::Tiny),
@@ -30,6 +30,8 @@ const LARGE_TEXTS: [(&str, u8); 7] = [
     ("LONG", 3),
     ("LONGTEXT", 4),
 ];
+const IDENTIFIERS: [(&str, IdentifierKind); 3] =
+    [("UUID", IdentifierKind::Uuid), ("INET4", IdentifierKind::Inet4), ("INET6", IdentifierKind::Inet6)];
 const SHAPES: [&str; 9] = [
     "geometry",
     "point",
@@ -172,6 +174,8 @@ impl Cursor<'_> {
             ColumnType::Binary { sizing: Sizing::Large(size) }
         } else if self.eat("JSON") {
             ColumnType::Json
+        } else if let Some(kind) = self.choose(&IDENTIFIERS) {
+            ColumnType::Identifier(kind)
         } else if self.eat("VECTOR") {
             ColumnType::Vector { dimensions: self.length()?.unwrap_or(2048) }
         } else if let Some(shape) = self.eat_one_of(&SHAPES) {

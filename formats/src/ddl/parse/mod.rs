@@ -9,14 +9,17 @@ mod create;
 mod cursor;
 mod data_type;
 mod expression;
+mod object;
 mod option;
 mod partition;
+mod partition_bounds;
 mod write;
 
 use self::cursor::Cursor;
+pub(super) use self::partition_bounds::{Bound, read_bounds, read_scheme};
 use super::error::Result;
 use super::syntax::CollationSpec;
-use super::{Context, ObjectKind, Statement};
+use super::{Context, Statement};
 use crate::{Collation, TableName, Trigger};
 
 const ACCOUNT_STATEMENTS: [&str; 5] = ["GRANT", "REVOKE", "RENAME USER", "SET PASSWORD", "SET DEFAULT ROLE"];
@@ -51,16 +54,6 @@ const HARMLESS_OBJECTS: [&str; 7] = [
     "SPATIAL REFERENCE SYSTEM",
     "TABLESPACE",
     "UNDO TABLESPACE",
-];
-const STORED_OBJECTS: [(&str, ObjectKind); 8] = [
-    ("VIEW", ObjectKind::View),
-    ("JSON RELATIONAL DUALITY VIEW", ObjectKind::View),
-    ("JSON DUALITY VIEW", ObjectKind::View),
-    ("PROCEDURE", ObjectKind::Procedure),
-    ("FUNCTION", ObjectKind::Function),
-    ("PACKAGE BODY", ObjectKind::Function),
-    ("PACKAGE", ObjectKind::Function),
-    ("EVENT", ObjectKind::Event),
 ];
 
 /// Reads one statement, in the client's character set, and tells as much of it as it can.
@@ -102,7 +95,10 @@ impl Cursor<'_> {
 
     fn create(&mut self, sql: &[u8]) -> Result<Statement> {
         let or_replace = self.eat("OR REPLACE");
-        self.stored_object_preamble()?;
+        if let Some(statement) = self.object_definition(false)? {
+            return Ok(statement);
+        }
+        self.object_preamble()?;
         if self.eat_any(&["DATABASE", "SCHEMA"]) {
             self.create_database(or_replace)
         } else if self.eat_any(&["TEMPORARY TABLE", "TEMPORARY SEQUENCE"]) {
@@ -112,7 +108,7 @@ impl Cursor<'_> {
             self.create_table(or_replace)
         } else if self.eat("TRIGGER") {
             self.create_trigger(sql)
-        } else if let Some(statement) = self.other_object(false)? {
+        } else if let Some(statement) = self.other_object() {
             Ok(statement)
         } else {
             self.create_index(or_replace)
@@ -120,16 +116,16 @@ impl Cursor<'_> {
     }
 
     fn alter(&mut self) -> Result<Statement> {
-        self.stored_object_preamble()?;
-        if self.eat_any(&["DATABASE", "SCHEMA"]) {
+        if let Some(statement) = self.object_definition(true)? {
+            Ok(statement)
+        } else if self.eat_any(&["DATABASE", "SCHEMA"]) {
             let unnamed = self.token.is_any(&["DEFAULT", "CHARACTER", "CHAR", "CHARSET", "COLLATE", "READ"])
                 || (self.token.is_any(&["ENCRYPTION", "COMMENT"]) && !self.peek().is_name());
             let name = if unnamed { self.context.database.clone().unwrap_or_default() } else { self.name()? };
-            Ok(Statement::AlterDatabase { name, collation: self.database_collation()? })
+            Ok(Statement::AlterDatabase { name: self.stored_name(&name), collation: self.database_collation()? })
         } else if self.eat("SEQUENCE") {
-            self.eat("IF EXISTS");
-            Ok(Statement::Write { tables: vec![self.table_name()?], may_call_routine: false })
-        } else if let Some(statement) = self.other_object(false)? {
+            self.alter_sequence()
+        } else if let Some(statement) = self.other_object() {
             Ok(statement)
         } else {
             self.alter_table()
@@ -139,7 +135,7 @@ impl Cursor<'_> {
     fn drop(&mut self) -> Result<Statement> {
         if self.eat_any(&["DATABASE", "SCHEMA"]) {
             self.eat("IF EXISTS");
-            Ok(Statement::DropDatabase { name: self.name()? })
+            Ok(Statement::DropDatabase { name: self.database_name()? })
         } else if self.eat_any(&["TEMPORARY", "PREPARE"]) {
             Ok(Statement::Harmless)
         } else if self.eat_any(&["TABLE", "TABLES", "SEQUENCE"]) {
@@ -150,60 +146,28 @@ impl Cursor<'_> {
             self.expect_end().map(|()| Statement::DropTables(tables))
         } else if self.eat("TRIGGER") {
             self.eat("IF EXISTS");
-            let TableName { database, table: name } = self.table_name()?;
+            let TableName { database, table: name } = self.name_in_database()?;
             Ok(Statement::DropTrigger { database, name })
-        } else if let Some(statement) = self.other_object(true)? {
+        } else if let Some(statement) = self.other_object() {
+            Ok(statement)
+        } else if let Some(statement) = self.dropped_objects()? {
             Ok(statement)
         } else {
             self.drop_index()
         }
     }
 
-    /// What follows CREATE, ALTER or DROP, if it is no kind of table.
-    fn other_object(&mut self, dropped: bool) -> Result<Option<Statement>> {
+    /// What follows CREATE, ALTER or DROP, if it is something that an archive does not keep.
+    fn other_object(&mut self) -> Option<Statement> {
         if self.eat_any(&ACCOUNT_OBJECTS) {
-            return Ok(Some(Statement::Account));
+            return Some(Statement::Account);
         }
-        if self.eat_any(&HARMLESS_OBJECTS) {
-            return Ok(Some(Statement::Harmless));
-        }
-        let Some(kind) = self.choose(&STORED_OBJECTS) else { return Ok(None) };
-        self.eat_any(&["IF EXISTS", "IF NOT EXISTS"]);
-        Ok(Some(Statement::StoredObject { kind, name: self.table_name()?, dropped }))
-    }
-
-    fn stored_object_preamble(&mut self) -> Result<()> {
-        loop {
-            if self.eat_any(&["ALGORITHM =", "SQL SECURITY"]) {
-                self.advance();
-            } else if self.eat("DEFINER =") {
-                self.account()?;
-            } else if !self.eat("AGGREGATE") {
-                return Ok(());
-            }
-        }
-    }
-
-    fn account(&mut self) -> Result<()> {
-        self.name_or_text()?;
-        self.eat("( )");
-        if self.eat("@") {
-            // A bare host, such as 10.0.0.1, is several tokens with no space between them.
-            let quoted = matches!(self.advance().bytes, [b'`' | b'\'' | b'"', ..]);
-            while !quoted && !self.token.spaced && !self.at_end() {
-                self.advance();
-            }
-        }
-        Ok(())
+        self.eat_any(&HARMLESS_OBJECTS).then_some(Statement::Harmless)
     }
 
     fn create_database(&mut self, or_replace: bool) -> Result<Statement> {
-        if or_replace {
-            // It also drops every table of a database that exists.
-            return Ok(Statement::Unrecognized);
-        }
-        let if_not_exists = self.eat("IF NOT EXISTS");
-        Ok(Statement::CreateDatabase { name: self.name()?, if_not_exists, collation: self.database_collation()? })
+        let (if_not_exists, name) = (self.eat("IF NOT EXISTS"), self.database_name()?);
+        Ok(Statement::CreateDatabase { name, if_not_exists, or_replace, collation: self.database_collation()? })
     }
 
     fn database_collation(&mut self) -> Result<Option<Collation>> {
@@ -219,11 +183,11 @@ impl Cursor<'_> {
 
     fn create_trigger(&mut self, sql: &[u8]) -> Result<Statement> {
         self.eat("IF NOT EXISTS");
-        let trigger = self.table_name()?;
+        let trigger = self.name_in_database()?;
         self.seek(&["ON"]);
         self.expect("ON")?;
         let (database, table) = self.qualified_name()?;
-        let table = TableName::new(database.unwrap_or(trigger.database), table);
+        let table = TableName::new(self.stored_name(&database.unwrap_or(trigger.database)), self.stored_name(&table));
         Ok(Statement::CreateTrigger { table, trigger: Trigger { name: trigger.table, sql: self.decode_lossily(sql) } })
     }
 

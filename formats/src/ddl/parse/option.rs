@@ -36,8 +36,8 @@ impl Cursor<'_> {
             changes.push(Change::DefaultCollation(spec));
         } else if self.eat_any(&["ENGINE", "STORAGE ENGINE"]) {
             changes.push(Change::Engine(self.engine()?));
-        } else if self.at("WITH SYSTEM VERSIONING") {
-            return Err(DdlError::Unsupported("system versioning".into()));
+        } else if self.eat("WITH SYSTEM VERSIONING") {
+            changes.push(Change::Versioning(true));
         } else if self.at("SEQUENCE = 1") {
             return Err(DdlError::Unsupported("a sequence".into()));
         } else if self.eat_any(&DISCARDED) {

@@ -9,15 +9,8 @@ use crate::ddl::{DdlError, quote_identifier};
 use crate::{Partition, Partitioning};
 
 const UPKEEP: [&str; 4] = ["ANALYZE PARTITION", "CHECK PARTITION", "OPTIMIZE PARTITION", "REBUILD PARTITION"];
-const UNLOGGED: [&str; 7] = [
-    "TRUNCATE PARTITION",
-    "EXCHANGE PARTITION",
-    "REPAIR PARTITION",
-    "DISCARD PARTITION",
-    "IMPORT PARTITION",
-    "DISCARD TABLESPACE",
-    "IMPORT TABLESPACE",
-];
+const UNLOGGED: [&str; 5] =
+    ["REPAIR PARTITION", "DISCARD PARTITION", "IMPORT PARTITION", "DISCARD TABLESPACE", "IMPORT TABLESPACE"];
 const OPTIONS: [&str; 7] =
     ["TABLESPACE", "NODEGROUP", "MAX_ROWS", "MIN_ROWS", "DATA DIRECTORY", "INDEX DIRECTORY", "COMMENT"];
 const LOGGING_HINTS: [&str; 2] = ["NO_WRITE_TO_BINLOG", "LOCAL"];
@@ -47,6 +40,13 @@ impl Cursor<'_> {
     }
 
     fn partition_scheme(&mut self) -> Result<String> {
+        if self.token.is("SYSTEM_TIME") {
+            let start = *self;
+            while !self.at_end() && !self.at("( PARTITION") && !self.token.is_any(&["PARTITIONS", "SUBPARTITION"]) {
+                self.skip();
+            }
+            return Ok(start.text_before(self).to_uppercase());
+        }
         let methods = ["RANGE", "LIST", "HASH", "LINEAR HASH", "KEY", "LINEAR KEY"];
         let method = self.eat_one_of(&methods).ok_or_else(|| self.expected("RANGE, LIST, HASH or KEY"))?;
         if method.ends_with("KEY") {
@@ -115,8 +115,11 @@ impl Cursor<'_> {
     }
 
     fn partition_values(&mut self) -> Result<Option<String>> {
-        if let Some(bound) = self.eat_one_of(&["VALUES LESS THAN MAXVALUE", "DEFAULT"]) {
+        if let Some(bound) = self.eat_one_of(&["VALUES LESS THAN MAXVALUE", "DEFAULT", "HISTORY", "CURRENT"]) {
             return Ok(Some(bound.into()));
+        }
+        if self.eat("VALUES IN ( DEFAULT )") {
+            return Ok(Some("DEFAULT".into()));
         }
         let Some(relation) = self.eat_one_of(&["VALUES LESS THAN", "VALUES IN"]) else { return Ok(None) };
         let values = self.parenthesized_list(|cursor| {
@@ -133,6 +136,9 @@ impl Cursor<'_> {
     }
 
     fn partition_value(&mut self) -> Result<String> {
+        if let Some(number) = self.computed_bound() {
+            return Ok(number.to_string());
+        }
         self.eat_one_of(&["MAXVALUE", "NULL"])
             .map_or_else(|| self.expression_until(&[",", ")"]), |word| Ok(word.into()))
     }
@@ -172,6 +178,13 @@ impl Cursor<'_> {
         } else if self.eat("DROP PARTITION") {
             self.eat("IF EXISTS");
             PartitionChange::Drop(self.list(Self::name)?)
+        } else if self.eat("TRUNCATE PARTITION") {
+            PartitionChange::Truncate((!self.eat("ALL")).then(|| self.list(Self::name)).transpose()?)
+        } else if self.eat("EXCHANGE PARTITION") {
+            let name = self.name()?;
+            self.expect("WITH TABLE")?;
+            self.table_name()?;
+            PartitionChange::Exchange(name)
         } else if self.eat("REORGANIZE PARTITION") {
             self.eat_any(&LOGGING_HINTS);
             let names = self.list(Self::name)?;

@@ -5,7 +5,7 @@ mod constraint;
 mod partition;
 
 use super::quote_identifier;
-use crate::{Charset, Collation, Flavor, TableDef, TableName};
+use crate::{Charset, Collation, Flavor, Generated, TableDef, TableName};
 
 /// In the order in which the servers print them.
 pub(super) const TABLE_OPTIONS: [&str; 25] = [
@@ -46,6 +46,7 @@ impl TableDef {
         foreign_keys.sort_by_key(|foreign_key| &foreign_key.name);
         let elements: Vec<String> = (self.columns.iter().map(|it| column::definition(it, &self.collation, flavor)))
             .chain(self.indexes.iter().map(|index| constraint::index(self, index, flavor)))
+            .chain(self.system_period())
             .chain(foreign_keys.iter().map(|key| constraint::foreign_key(self, key, &table.database, flavor)))
             .chain(self.named_checks(table, flavor).iter().map(constraint::check))
             .collect();
@@ -57,6 +58,11 @@ impl TableDef {
             self.options_text(flavor),
             partitioning.unwrap_or_default()
         )
+    }
+
+    fn system_period(&self) -> Option<String> {
+        let name = |bound| Some(quote_identifier(&self.columns[self.period_column(bound)?].name));
+        Some(format!("PERIOD FOR SYSTEM_TIME ({}, {})", name(Generated::ROW_START)?, name(Generated::ROW_END)?))
     }
 
     fn options_text(&self, flavor: Flavor) -> String {
@@ -81,7 +87,8 @@ impl TableDef {
         ];
         let engines_own = self.options.iter().filter(|(name, _)| !TABLE_OPTIONS.contains(&name.as_str()));
         let engines_own = engines_own.map(|(name, value)| Some(format!("{}={value}", quote_identifier(name))));
-        join_words(first.into_iter().chain(others).chain(engines_own))
+        let versioning = self.versioned.then(|| "WITH SYSTEM VERSIONING".into());
+        join_words(first.into_iter().chain(others).chain(engines_own).chain([versioning]))
     }
 }
 

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::Collation;
-use crate::ddl::ObjectKind;
 
 fn read(sql: &str) -> Statement {
     parse(sql.as_bytes(), &mariadb())
@@ -91,11 +90,7 @@ fn an_alter_that_is_not_understood_still_names_its_tables() {
 }
 
 #[test]
-fn stored_objects_are_named_after_any_definer() {
-    let view = Statement::StoredObject { kind: ObjectKind::View, name: name("v"), dropped: false };
-    assert_eq!(read("CREATE ALGORITHM=MERGE DEFINER=me@10.0.0.1 SQL SECURITY DEFINER VIEW v AS SELECT 1"), view);
-    assert_eq!(read("ALTER DEFINER=CURRENT_USER() VIEW v AS SELECT 1"), view);
-
+fn a_trigger_is_named_after_any_definer() {
     let sql =
         "/*!50003 CREATE*/ /*!50017 DEFINER=`me`@`%`*/ /*!50003 TRIGGER o.g BEFORE UPDATE ON t FOR EACH ROW DO 1 */";
     let Statement::CreateTrigger { table, trigger } = read(sql) else { panic!() };
@@ -104,7 +99,8 @@ fn stored_objects_are_named_after_any_definer() {
 
 #[test]
 fn a_database_has_a_collation_only_if_the_statement_gives_one() {
-    let created = |collation| Statement::CreateDatabase { name: "o".into(), if_not_exists: true, collation };
+    let created =
+        |collation| Statement::CreateDatabase { name: "o".into(), if_not_exists: true, or_replace: false, collation };
     assert_eq!(read("CREATE DATABASE /*!32312 IF NOT EXISTS*/ o COMMENT 'charset x'"), created(None));
     assert_eq!(
         read("CREATE SCHEMA IF NOT EXISTS o DEFAULT CHARSET utf8"),

@@ -157,10 +157,10 @@ fn describe_shows_keys_defaults_and_extras_as_mysql_does() {
 fn tables_whose_rows_the_log_does_not_tell_are_refused_by_name() {
     for (body, cause) in [
         ("(a INT) ENGINE = blackhole", "BLACKHOLE"),
-        ("(a INT) WITH SYSTEM VERSIONING", "system versioning"),
+        ("(s BIGINT UNSIGNED AS ROW START) WITH SYSTEM VERSIONING", "by transaction id"),
         ("(a INT) AS SELECT 1", "SELECT"),
         ("(SELECT 1)", "SELECT"),
-        ("(u UUID)", "UUID"),
+        ("(x XMLTYPE)", "XMLTYPE"),
         ("(a INT NONSENSE)", "at `NONSENSE`"),
         ("(a INT COMMENT 'open)", "never closed"),
     ] {

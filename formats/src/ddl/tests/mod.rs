@@ -4,6 +4,8 @@ mod classify;
 mod convert;
 mod definitions;
 mod hostile;
+mod objects;
+mod partitions;
 mod rows;
 
 use super::{Altered, Context, CreateBody, DdlError, Statement, parse};

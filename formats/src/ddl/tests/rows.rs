@@ -95,34 +95,36 @@ fn changes_that_may_touch_a_value_need_a_conversion() {
 
 #[test]
 fn changes_that_the_log_does_not_tell_say_why() {
-    let context = Context { sql_mode: sql_mode::PAD_CHAR_TO_FULL_LENGTH, time_zone: Some("SYSTEM".into()), ..mysql() };
     for (clauses, cause) in [
         ("ADD seq SERIAL", "AUTO_INCREMENT"),
         ("DROP PRIMARY KEY, ADD k BINARY(16) DEFAULT (UUID_TO_BIN(UUID())) PRIMARY KEY", "key column k"),
-        ("MODIFY label TEXT AS (CONCAT('$', price)) STORED", "label"),
-        ("MODIFY price DECIMAL(6,3)", "label"),
-        ("MODIFY n MEDIUMINT AS (id) STORED", "column n"),
-        ("MODIFY c VARCHAR(3)", "PAD_CHAR"),
-        ("MODIFY at TIMESTAMP(6) NULL", "time zone"),
-        ("TRUNCATE PARTITION p0, p1", "TRUNCATE PARTITION"),
-        ("EXCHANGE PARTITION p0 WITH TABLE u", "EXCHANGE PARTITION"),
         ("DISCARD TABLESPACE", "DISCARD TABLESPACE"),
     ] {
-        let rows = effect(clauses, &context);
-        assert!(matches!(&rows, RowEffect::Unknown(why) if why.contains(cause)), "{clauses}: {rows:?}");
+        let rows = effect(clauses, &mysql());
+        assert!(
+            matches!(&rows, RowEffect::Unknown(why) | RowEffect::Unidentified(why) if why.contains(cause)),
+            "{clauses}: {rows:?}"
+        );
     }
     let ignoring = try_alter(&table(TABLE, &mariadb()), "ALTER IGNORE TABLE t ADD UNIQUE (n)", &mariadb());
     assert!(matches!(ignoring.unwrap().rows, RowEffect::Unknown(_)));
 }
 
 #[test]
-fn dropping_a_partition_or_reorganizing_a_list_may_delete_rows() {
-    let def =
-        table("(n INT) PARTITION BY LIST (n) (PARTITION a VALUES IN (1, 2), PARTITION b VALUES IN (3))", &mysql());
-    for clauses in ["DROP PARTITION a", "REORGANIZE PARTITION a INTO (PARTITION c VALUES IN (1))"] {
-        assert!(matches!(alter(&def, clauses, &mysql()).rows, RowEffect::Unknown(_)), "{clauses}");
+fn a_column_that_the_log_does_not_tell_leaves_the_others_known() {
+    let context = Context { sql_mode: sql_mode::PAD_CHAR_TO_FULL_LENGTH, time_zone: Some("SYSTEM".into()), ..mysql() };
+    for (clauses, name) in [
+        ("MODIFY label TEXT AS (CONCAT('$', price)) STORED", "label"),
+        ("MODIFY price DECIMAL(6,3)", "label"),
+        ("MODIFY n MEDIUMINT AS (id) STORED", "n"),
+        ("MODIFY c VARCHAR(3)", "c"),
+        ("MODIFY at TIMESTAMP(6) NULL", "at"),
+        ("MODIFY at DATETIME(6)", "at"),
+    ] {
+        let altered = alter(&table(TABLE, &context), clauses, &context);
+        assert_eq!(altered.rows, RowEffect::Converted, "{clauses}");
+        assert_eq!(altered.unknown_columns, [altered.def.column_named(name).unwrap().id], "{clauses}");
     }
-    assert_eq!(alter(&def, "ADD PARTITION (PARTITION c VALUES IN (4))", &mysql()).rows, RowEffect::Kept);
 }
 
 #[test]

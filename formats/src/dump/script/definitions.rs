@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::Script;
-use crate::ddl::{self, Context, ObjectKind, Statement};
+use crate::ddl::{self, Context, Statement};
 use crate::dump::DumpProblem;
 use crate::dump::cursor::Cursor;
 use crate::dump::error::excerpt;
 use crate::dump::provenance::Author;
 use crate::dump::side_effects::Cause;
-use crate::{Charset, Collation, TableName};
+use crate::{Charset, Collation, ObjectChange, ObjectKind, TableName};
 
 impl Script {
     pub(super) fn other_statement(&mut self, sql: &[u8]) -> Result<(), DumpProblem> {
@@ -31,10 +31,8 @@ impl Script {
             Statement::Unrecognized => return Err(DumpProblem::UnknownStatement(excerpt(sql))),
             Statement::Write { tables, .. } => self.write(&tables, sql)?,
             Statement::CreateTemporaryTable(name) => drop(self.temporary_tables.insert(name)),
-            Statement::StoredObject { kind, name, dropped } => {
-                if !dropped && kind != ObjectKind::Event {
-                    self.programs.define(&name.table, kind == ObjectKind::View, self.unicode(sql));
-                }
+            Statement::Objects(changes) => {
+                changes.into_iter().try_for_each(|change| self.change_object(change, sql))?;
                 self.commit();
             }
             definition => {
@@ -45,10 +43,28 @@ impl Script {
         Ok(())
     }
 
+    fn change_object(&mut self, mut change: ObjectChange, sql: &[u8]) -> Result<(), DumpProblem> {
+        if let ObjectChange::Create { object, .. } = &mut change {
+            if object.kind != ObjectKind::Event {
+                self.programs.define(&object.name.table, object.kind == ObjectKind::View, self.unicode(sql));
+            }
+            // The context has only the modes that bear on tables, and never the loading server's zone.
+            if let Some(modes) = self.session.text("sql_mode")? {
+                object.sql_mode = modes.into();
+            }
+            object.time_zone = object.time_zone.take().and(self.session.text("time_zone")?.map(String::from));
+        }
+        self.objects.push(change);
+        Ok(())
+    }
+
     fn define(&mut self, statement: Statement, context: &Context) -> Result<(), DumpProblem> {
         let catalog = &mut self.catalog;
         match statement {
-            Statement::CreateDatabase { name, collation, .. } => {
+            Statement::CreateDatabase { name, or_replace, collation, .. } => {
+                if or_replace {
+                    catalog.drop_database(&name);
+                }
                 let database = catalog.database(&name);
                 database.collation = database.collation.take().or(collation);
                 database.whole = true;
@@ -56,7 +72,10 @@ impl Script {
             Statement::AlterDatabase { name, collation: Some(collation) } => {
                 catalog.database(&name).collation = Some(collation)
             }
-            Statement::DropDatabase { name } => catalog.drop_database(&name),
+            Statement::DropDatabase { name } => {
+                catalog.drop_database(&name);
+                self.objects.extend(ObjectKind::ALL.map(|kind| ObjectChange::Clear { kind, database: name.clone() }));
+            }
             Statement::CreateTable { name, if_not_exists: true, .. }
                 if catalog.find(&name).is_some_and(|index| !catalog.tables[index].is_borrowed) => {}
             Statement::CreateTable { name, or_replace, body, .. } => {

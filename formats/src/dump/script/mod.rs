@@ -19,7 +19,7 @@ use super::side_effects::{Cause, Programs};
 use super::split::Piece;
 use super::{Dump, DumpError, DumpProblem};
 use crate::dialect::Dialect;
-use crate::{TableDef, TableName, TimeZone};
+use crate::{ObjectChange, TableDef, TableName, TimeZone};
 
 /// Their tables have odd definitions and statements of their own, which must not fail a dump of everything.
 const SYSTEM_DATABASES: [&str; 4] = ["mysql", "sys", "information_schema", "performance_schema"];
@@ -40,6 +40,7 @@ pub(super) struct Script {
     provenance: Provenance,
     catalog: Catalog,
     programs: Programs,
+    objects: Vec<ObjectChange>,
     temporary_tables: HashSet<TableName>,
     /// The table whose data the last comment announced.
     announced: Option<usize>,
@@ -118,6 +119,7 @@ impl Script {
             completed_on: self.provenance.completed_on,
             fingerprint,
             assumed_utc: self.assumed_utc,
+            objects: self.objects,
             ends_without_delimiter: self.ends_without_delimiter,
             databases,
             tables,
@@ -166,6 +168,12 @@ impl Script {
         let Some(names) = self.session.set(cursor) else { return Ok(false) };
         for name in names {
             self.provenance.note_variable(&name, &self.session)?;
+            if name == "system_versioning_insert_history" {
+                let versioned = self.catalog.tables.iter_mut().filter(|table| table.dumped.def.versioned);
+                versioned.for_each(|table| {
+                    table.mark_unknown("the dump mixes them with their history, as with --dump-history")
+                });
+            }
             if name == "autocommit" && !self.in_transaction && self.autocommits() {
                 self.commit();
             }

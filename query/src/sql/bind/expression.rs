@@ -6,7 +6,7 @@ use datafusion::common::Column;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
-use rowback_formats::ColumnType;
+use rowback_formats::{Charset, ColumnType};
 
 use super::Binder;
 use super::scope::{Named, Scope, find};
@@ -197,6 +197,9 @@ impl<'a> Block<'a> {
             Syntax::Identifier(name) => self.name(std::slice::from_ref(name)),
             Syntax::CompoundIdentifier(names) => self.name(names),
             Syntax::Value(constant) => constant_value(&constant.value, locale),
+            Syntax::Prefixed { prefix, value } => {
+                self.introduced(&prefix.value, value).ok_or_else(|| unsupported(excerpt(expr)))
+            }
             Syntax::TypedString(ast::TypedString { data_type, value, .. }) => match (data_type, &value.value) {
                 (ast::DataType::Date, ast::Value::SingleQuotedString(text)) => {
                     temporal::date_literal(text, false, locale)
@@ -282,6 +285,18 @@ impl<'a> Block<'a> {
         let column = self.own_column(&parts)?.map_or_else(|| self.scope.find_outside(&parts), |own| Ok(Some(own)))?;
         let unknown = || invalid(format!("unknown column '{}' in {}", parts.join("."), self.clause));
         column.map(|column| column.value.clone()).ok_or_else(unknown)
+    }
+
+    /// `_utf8mb4'text'`, as the server spells the strings in a definition.
+    fn introduced(&self, introducer: &str, value: &ast::Expr) -> Option<Typed> {
+        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) = value else {
+            return None;
+        };
+        let charset = Charset::named(&introducer.strip_prefix('_')?.to_lowercase())
+            .filter(|charset| charset.is_stored_as_utf8())?;
+        let source = &self.binder.source;
+        let collation = charset.default_collation(source.flavor(), source.server_version());
+        (*charset.encode(text).ok()? == *text.as_bytes()).then(|| literal::text(text, &collation))
     }
 
     /// A table's column or an output, by the rules of the clause.

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::expression::{Block, Clause, excerpt};
 use super::function::plain_arguments;
-use super::scope::{Named, Outside, Relation, Scope, find, same_name};
+use super::scope::{Named, Outside, Qualifier, Relation, Scope, find, same_name};
 use super::system::SYSTEM_DATABASE;
 use super::{Binder, plan};
 use crate::Result;
@@ -92,7 +92,8 @@ impl Binder {
             Some(relation) => refuse_travel("the archive's own tables").and(relation)?,
             None => self.table(&name, travel)?,
         };
-        aliased(relation.named(Some(&name.database), &name.table), alias)
+        let ignores_case = self.source.folds_names();
+        aliased(relation.qualified(Qualifier { database: Some(name.database), table: name.table, ignores_case }), alias)
     }
 
     fn derived(&self, query: &ast::Query, alias: &ast::TableAlias, outside: Outside) -> Result<Relation> {

@@ -7,8 +7,10 @@ mod dependence;
 mod expression;
 mod from;
 mod function;
+mod generated;
 mod grouping;
 mod history;
+mod objects;
 mod plan;
 mod point;
 mod query;
@@ -98,11 +100,16 @@ impl Binder {
         Ok(bound)
     }
 
-    pub(super) fn whole_table(self, name: &TableName, at: Stamp, conditions: &[ast::Expr]) -> Result<Bound> {
+    pub(super) fn whole_table(
+        self,
+        name: &TableName,
+        at: Stamp,
+        columns: &[String],
+        conditions: &[ast::Expr],
+    ) -> Result<Bound> {
         let table = self.source.table(name, at)?;
-        let def = table.def().clone();
         let mut from = self.rows_at(table)?.named(Some(&name.database), &name.table);
-        from.columns.iter_mut().zip(&def.columns).for_each(|(column, declared)| column.is_in_star = !declared.excluded);
+        from.columns.iter_mut().for_each(|column| column.is_in_star = columns.contains(&column.name));
         let result = self.select_all(from, conditions)?.finish(&self)?;
         self.finish(Some(result))
     }
@@ -154,9 +161,11 @@ impl Binder {
     }
 
     fn table_name(&self, name: &ast::ObjectName) -> Result<TableName> {
+        let stored =
+            |database, table| TableName::new(self.source.stored_name(database), self.source.stored_name(table));
         match name_parts(name)[..] {
-            [table] => Ok(TableName::new(self.current_database()?, table)),
-            [database, table] => Ok(TableName::new(database, table)),
+            [table] => Ok(stored(self.current_database()?, table)),
+            [database, table] => Ok(stored(database, table)),
             _ => Err(invalid(format!("{name} is not a table's name"))),
         }
     }

@@ -61,6 +61,12 @@ pub(super) fn projection(input: LogicalPlan, exprs: Vec<Expr>) -> Result<Logical
     Ok(LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(input))?))
 }
 
+/// The input's columns, and these after them.
+pub(super) fn extended(input: LogicalPlan, more: &[Expr]) -> Result<LogicalPlan> {
+    let exprs = [&columns_of(&input), more].concat();
+    if more.is_empty() { Ok(input) } else { projection(input, exprs) }
+}
+
 pub(super) fn filter(input: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
     if conditions.is_empty() {
         return Ok(input);

@@ -43,6 +43,8 @@ pub(super) struct Named {
 pub(super) struct Qualifier {
     pub database: Option<String>,
     pub table: String,
+    /// Whether the names are in lower case, and mean the same in any other.
+    pub ignores_case: bool,
 }
 
 /// What a query block can see beyond its own tables.
@@ -68,10 +70,24 @@ impl Relation {
         Self { plan, columns, natural_order: None, is_materialized: false }
     }
 
-    pub(super) fn named(mut self, database: Option<&str>, table: &str) -> Self {
-        let qualifier = Rc::new(Qualifier { database: database.map(str::to_owned), table: table.to_owned() });
+    pub(super) fn named(self, database: Option<&str>, table: &str) -> Self {
+        self.qualified(Qualifier {
+            database: database.map(str::to_owned),
+            table: table.to_owned(),
+            ignores_case: false,
+        })
+    }
+
+    pub(super) fn qualified(mut self, qualifier: Qualifier) -> Self {
+        let qualifier = Rc::new(qualifier);
         self.columns.iter_mut().for_each(|column| column.table = Some(Rc::clone(&qualifier)));
         self
+    }
+}
+
+impl Qualifier {
+    fn means(&self, own: &str, written: &str) -> bool {
+        own == written || (self.ignores_case && same_name(own, written))
     }
 }
 
@@ -88,14 +104,16 @@ impl Named {
     pub(super) fn is_under(&self, qualifier: &[&str]) -> bool {
         match (qualifier, self.table.as_deref()) {
             ([], _) => !self.is_merged,
-            ([table], Some(own)) => own.table == *table,
-            ([database, table], Some(own)) => own.table == *table && own.database.as_deref() == Some(database),
+            ([table], Some(own)) => own.means(&own.table, table),
+            ([database, table], Some(own)) => {
+                own.means(&own.table, table) && own.database.as_ref().is_some_and(|name| own.means(name, database))
+            }
             _ => false,
         }
     }
 }
 
-/// Names of columns ignore case. Those of tables and databases do not.
+/// Names of columns ignore case. Those of tables and databases do only on some servers.
 pub(super) fn same_name(left: &str, right: &str) -> bool {
     left.chars().flat_map(char::to_lowercase).eq(right.chars().flat_map(char::to_lowercase))
 }

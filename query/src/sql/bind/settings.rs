@@ -37,9 +37,14 @@ impl Settings {
 impl Binder {
     /// A database may be used if it exists at the session's point or had a table at any.
     pub(super) fn use_database(&mut self, name: &str) -> Result<()> {
+        let name = &self.source.stored_name(name);
         let exists = name == SYSTEM_DATABASE
-            || self.source.databases(self.resolve(&self.settings.as_of)?)?.iter().any(|database| database.name == name)
-            || self.source.status()?.tables.iter().any(|table| table.name.database == name);
+            || self
+                .source
+                .databases(self.resolve(&self.settings.as_of)?)?
+                .iter()
+                .any(|database| database.name == *name)
+            || self.source.status()?.tables.iter().any(|table| table.name.database == *name);
         self.settings.database = Some(name.to_owned());
         if exists { Ok(()) } else { Err(invalid(format!("unknown database '{name}'"))) }
     }

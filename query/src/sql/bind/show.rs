@@ -1,9 +1,10 @@
 //! SHOW and DESCRIBE, as of the session's point.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rowback_engine::Stamp;
-use rowback_formats::{Charset, Column, ColumnId, ColumnType, TableDef, TableName, Value};
+use rowback_formats::{Charset, Column, ColumnId, ColumnType, ObjectKind, TableDef, TableName, Value};
 
 use super::Binder;
 use super::scope::Relation;
@@ -26,6 +27,8 @@ impl Binder {
             }
             Show::Columns { table, full } => self.columns(table, *full)?,
             Show::CreateTable(table) => self.create_table(table)?,
+            Show::CreateObject(kind, name) => self.create_object(*kind, name)?,
+            Show::CreateTrigger(name) => self.create_trigger(name)?,
             Show::BinaryLogStatus => self.binary_log_status()?,
         };
         let conditions = match filter {
@@ -48,17 +51,19 @@ impl Binder {
     }
 
     fn tables(&self, database: &str, full: bool, suffix: &str) -> Result<Relation> {
-        let at = self.session_stamp()?;
-        let own = self.source.table_names(at)?.into_iter().filter(|name| name.database == database);
-        let mut names: Vec<_> = own.map(|name| name.table).collect();
+        let (at, database) = (self.session_stamp()?, &*self.source.stored_name(database));
+        let views = self.source.objects(at)?.into_iter().filter(|(kind, ..)| *kind == ObjectKind::View);
+        let tables = self.source.table_names(at)?.into_iter().map(|name| (name, "BASE TABLE"));
+        let own = views.map(|(_, name, _)| (name, "VIEW")).chain(tables).filter(|(name, _)| name.database == database);
+        let mut names = Vec::from_iter(own.map(|(name, kind)| (name.table, kind)).collect::<BTreeMap<_, _>>());
         if names.is_empty() && database == SYSTEM_DATABASE {
-            names.extend(SYSTEM_TABLES.map(String::from));
+            names.extend(SYSTEM_TABLES.map(|name| (name.to_owned(), "BASE TABLE")));
         } else if !self.source.databases(at)?.iter().any(|known| known.name == database) {
             return Err(invalid(format!("unknown database '{database}'")));
         }
         let (heading, name_type) = (format!("Tables_in_{database}{suffix}"), name_type());
-        let fields: [Field<String>; 2] =
-            [(&heading, &name_type, &|name| text(name)), ("Table_type", &name_type, &|_| text("BASE TABLE"))];
+        let fields: [Field<(String, &str)>; 2] =
+            [(&heading, &name_type, &|(name, _)| text(name)), ("Table_type", &name_type, &|(_, kind)| text(kind))];
         self.listing(&names, &fields[..if full { 2 } else { 1 }])
     }
 
@@ -81,13 +86,13 @@ impl Binder {
     }
 
     fn create_table(&self, table: &ast::ObjectName) -> Result<Relation> {
+        if self.annotations.travel.of(table).is_none()
+            && self.source.is_view(&self.table_name(table)?, self.session_stamp()?)?
+        {
+            return self.create_object(ObjectKind::View, table);
+        }
         let (name, def) = self.definition(table)?;
-        let string = &text_type(&self.settings.locale.collation);
-        let statement = def.create_statement(&name, self.source.flavor());
-        self.listing(
-            &[()],
-            &[("Table", string, &|_| text(&name.table)), ("Create Table", string, &|_| text(&statement))],
-        )
+        self.one_row(&[("Table", &name.table), ("Create Table", &def.create_statement(&name, self.source.flavor()))])
     }
 
     fn definition(&self, table: &ast::ObjectName) -> Result<(TableName, Arc<TableDef>)> {

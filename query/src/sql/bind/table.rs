@@ -30,6 +30,8 @@ pub(super) struct Scan {
     /// Those that closed it.
     pub to: [Expr; 2],
     rows: TableRows,
+    /// What is projected beside the fields of `rows`.
+    computed: Vec<Expr>,
 }
 
 impl Scan {
@@ -67,7 +69,10 @@ impl Binder {
         let integers = key.take_while(|value| matches!(value.data_type, ColumnType::Integer { .. }));
         let order = NaturalOrder {
             sorted_by: integers.map(|value| value.expr.clone()).collect(),
-            plan: plan::scan(&scan.rows.table.name().table, TableRows { in_key_order: true, ..scan.rows.clone() })?,
+            plan: plan::extended(
+                plan::scan(&scan.rows.table.name().table, TableRows { in_key_order: true, ..scan.rows.clone() })?,
+                &scan.computed,
+            )?,
         };
         Ok(self.with_period(scan, order))
     }
@@ -116,9 +121,11 @@ impl Binder {
             is_declared_not_null: !column.nullable,
             ..Named::new(&column.name, Typed::column(field, column.data_type.clone()))
         });
+        let mut columns: Vec<_> = columns.collect();
+        let computed = self.compute_generated(&rows.table, &mut columns);
         let position = |id| def.columns.iter().position(|column| column.id == id && !column.excluded);
         let key = def.key_columns().and_then(|key| key.into_iter().map(position).collect());
-        Ok(Scan { plan, columns: columns.collect(), key, from, to, rows })
+        Ok(Scan { plan: plan::extended(plan, &computed)?, columns, key, from, to, rows, computed })
     }
 
     pub(super) fn commit_time(&self, stamp: Expr) -> Typed {

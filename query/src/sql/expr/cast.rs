@@ -82,3 +82,19 @@ fn to_decimal(value: Typed, precision: u64, scale: u64) -> Result<Typed> {
     let largest = power_of_ten(digits.precision()) - power_of_ten(0);
     map_to_decimal("clamp", [rounded], digits, move |[value]| Ok(Some(value.decimal().clamp(-largest, largest))))
 }
+
+/// Every server rounds a decimal alike when it stores it as an exact number. `None` where the result is uncertain.
+pub(crate) fn rounded_for(value: Typed, target: &ColumnType) -> Option<Typed> {
+    let scale = match target {
+        ColumnType::Integer { .. } => 0,
+        ColumnType::Decimal { scale, .. } => *scale,
+        _ => {
+            let is_certain = value.shown_scale.is_none() && !matches!(value.form, Form::MixedScales | Form::HexLiteral);
+            return is_certain.then_some(value);
+        }
+    };
+    match Digits::of(&value).filter(|digits| digits.scale > scale) {
+        Some(digits) => decimal::rescale(value, Digits::new(digits.whole + 1, scale)).ok(),
+        None => (value.form != Form::HexLiteral).then_some(value),
+    }
+}

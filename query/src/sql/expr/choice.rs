@@ -88,8 +88,9 @@ fn unify(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
 }
 
 fn unify_typed(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
-    use ColumnType::{Bit, Geometry, Json, Vector, Year};
-    let is_special = |value: &Typed| matches!(value.data_type, Bit { .. } | Json | Geometry { .. } | Vector { .. });
+    use ColumnType::{Bit, Geometry, Identifier, Json, Vector, Year};
+    let is_special =
+        |value: &Typed| matches!(value.data_type, Bit { .. } | Identifier(_) | Json | Geometry { .. } | Vector { .. });
     let is_uniform = values.iter().map(|value| &value.data_type).all_equal();
     if is_uniform && values.iter().all(|value| is_special(value) || value.data_type == Year) {
         Ok(values)

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use datafusion::logical_expr::{Expr, Operator, lit};
 use itertools::Itertools;
-use rowback_formats::{ColumnType, Value};
+use rowback_formats::literal::coerce;
+use rowback_formats::{Charset, ColumnType, Literal, TimeZone, Value};
 
 use super::collation::collator;
 use super::decimal::{self, Digits};
@@ -141,7 +142,10 @@ fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
             return Err(unsupported(format!("comparing {}", operand.type_name())));
         }
     }
-    if operands.iter().any(Typed::is_temporal) {
+    if let Some(own) = operands.iter().find(|operand| matches!(operand.data_type, ColumnType::Identifier(_))) {
+        let [left, right] = operands.each_ref().map(|operand| as_identifier(operand, &own.data_type));
+        Ok([left?, right?])
+    } else if operands.iter().any(Typed::is_temporal) {
         temporal::align(operands, locale)
     } else if operands.iter().all(Typed::is_string) {
         string::align(operands, locale)
@@ -149,6 +153,21 @@ fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
         let [left, right] = operands;
         align_numbers(left, right)
     }
+}
+
+/// MariaDB reads a string that is compared with a UUID or an address as one.
+fn as_identifier(value: &Typed, data_type: &ColumnType) -> Result<Typed> {
+    if value.data_type == *data_type {
+        return Ok(value.clone());
+    }
+    let refusal = format!("comparing a UUID or an address with {} that does not spell one", value.type_name());
+    let (ColumnType::Text { .. }, result) = (&value.data_type, data_type.clone()) else {
+        return Err(unsupported(refusal));
+    };
+    Ok(map("to_identifier", [value.clone()], data_type.clone(), move |[text]| {
+        let literal = Literal::String { bytes: text.bytes().into(), charset: Charset::Utf8mb4 };
+        coerce(&literal, &result, &TimeZone::UTC).map(Value::into_owned).map_err(|_| unsupported(&refusal))
+    }))
 }
 
 fn align_numbers(left: Typed, right: Typed) -> Result<[Typed; 2]> {

@@ -41,6 +41,13 @@ pub(super) fn order_key(value: Typed) -> Result<Expr> {
             sort_key(value.clone(), collation)
         }
         ColumnType::Date | ColumnType::DateTime { .. } => Ok(temporal::pack(value).expr),
+        &ColumnType::Identifier(kind) => {
+            let write_key = move |[text]: &[Value; 1], out: &mut Vec<u8>| {
+                out.extend(kind.sort_key(text.bytes()).ok_or_else(|| unsupported("sorting by a UUID"))?);
+                Ok(())
+            };
+            Ok(map_to_string("address_key", [value], BINARY, write_key).expr)
+        }
         _ => equality_key(value),
     }
 }

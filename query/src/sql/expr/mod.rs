@@ -145,6 +145,7 @@ impl Typed {
             ColumnType::Json => "JSON",
             ColumnType::Geometry { .. } => "a geometry",
             ColumnType::Vector { .. } => "a VECTOR",
+            ColumnType::Identifier(_) => "a UUID or an address",
         }
     }
 }

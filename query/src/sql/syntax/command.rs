@@ -3,6 +3,7 @@
 use datafusion::sql::sqlparser::ast::{Expr, Ident, ObjectName, ObjectNamePart, Query};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
+use rowback_formats::ObjectKind;
 
 use super::tokens::{is_word, take_words};
 use crate::Result;
@@ -23,6 +24,8 @@ pub(crate) enum Show {
     Tables { database: Option<String>, full: bool },
     Columns { table: ObjectName, full: bool },
     CreateTable(ObjectName),
+    CreateObject(ObjectKind, ObjectName),
+    CreateTrigger(ObjectName),
     BinaryLogStatus,
 }
 
@@ -106,6 +109,12 @@ fn parse_show(parser: &mut Parser) -> Result<Show> {
         Ok(Show::Columns { table, full })
     } else if take_words(parser, "CREATE TABLE") {
         Ok(Show::CreateTable(parser.parse_object_name(false)?))
+    } else if take_words(parser, "CREATE TRIGGER") {
+        Ok(Show::CreateTrigger(parser.parse_object_name(false)?))
+    } else if let Some(kind) =
+        ObjectKind::ALL.into_iter().rfind(|kind| take_words(parser, &format!("CREATE {}", kind.keyword())))
+    {
+        Ok(Show::CreateObject(kind, parser.parse_object_name(false)?))
     } else if take_any(parser, &["BINARY LOG STATUS", "BINLOG STATUS", "MASTER STATUS"]) {
         Ok(Show::BinaryLogStatus)
     } else {

@@ -3,13 +3,15 @@
 //! An era is *live* while this walk is bringing it forward, and *joining* while it is live but still inside its
 //! snapshot's window. It is *settled* over the stamps for which an earlier ingest has done that work.
 
+mod spelling;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use rowback_formats::{TableDef, TableName};
+use rowback_formats::{ObjectChange, ObjectKind, TableDef, TableName};
 
 use super::draft::Draft;
-use crate::catalog::{Base, Cause, DatabaseState, End, Ending, Era, EraId, Shape};
+use crate::catalog::{Base, Cause, DatabaseState, End, Ending, Era, EraId, ObjectRecord, Objects, Record, Shape};
 use crate::{Ordinal, Result, Stamp, TableFilter};
 
 pub(super) struct Timeline<'a> {
@@ -143,6 +145,7 @@ impl<'a> Timeline<'a> {
 
     /// Starts bringing a new base forward. It takes over its name at [`Self::promote`].
     pub(super) fn follow_base(&mut self, era: EraId) {
+        self.fold_names_of(era);
         self.follow(era, Stamp::ZERO);
     }
 
@@ -245,22 +248,27 @@ impl<'a> Timeline<'a> {
         Ok(())
     }
 
-    /// On a server that folds the case of names, a name that no era bears may still mean one that differs in case.
-    pub(super) fn doubt_spellings_of(&mut self, name: &TableName, stamp: Stamp) {
-        if self.visible(name, stamp).chain(self.settled(name, stamp.previous())).next().is_some()
-            || self.absent.contains(name)
-        {
-            return;
+    pub(super) fn is_view(&self, name: &TableName, stamp: Stamp) -> bool {
+        Objects::at(stamp.previous(), &self.draft.objects, &self.draft.source).get(ObjectKind::View, name).is_some()
+    }
+
+    /// Keeps no text of an object that is not wanted, but lets go of any earlier one.
+    pub(super) fn note_objects(&mut self, mut record: ObjectRecord) {
+        for change in &mut record.changes {
+            if let ObjectChange::Create { object, .. } | ObjectChange::Amend { clauses: object } = change
+                && !self.wanted.takes_object(object.kind, &object.name)
+            {
+                *change = ObjectChange::Drop { kind: object.kind, name: object.name.clone() };
+            }
         }
-        let folded = |left: &str, right: &str| left.len() == right.len() && left.to_lowercase() == right.to_lowercase();
-        let alike = |other: &TableName| folded(&other.table, &name.table) && folded(&other.database, &name.database);
-        let names: Vec<_> = self.live.keys().chain(self.joining.keys()).filter(|other| alike(other)).cloned().collect();
-        for era in names.iter().flat_map(|other| self.receivers(other)).collect::<Vec<_>>() {
-            self.lose(
-                era,
-                stamp,
-                Cause::Event(format!("the log names {name}, which may be this table in another case")),
-            );
+        let place = |record: &ObjectRecord| (record.stamp, record.is_base);
+        let records = &mut self.draft.objects;
+        let end = records.partition_point(|other| place(other) <= place(&record));
+        let mut alongside = records[..end].iter().rev().take_while(|other| place(other) == place(&record));
+        // A statement that is read again may be read with other settings, and must still count once.
+        if !record.changes.is_empty() && !alongside.any(|other| !record.is_base || *other == record) {
+            records.insert(end, record.clone());
+            self.draft.add(Record::Objects(record));
         }
     }
 }

@@ -1,0 +1,49 @@
+//! The names that online schema changes give their tables: gh-ost's `_t_gho`, and pt-online-schema-change's `_t_new`.
+
+use rowback_formats::TableName;
+
+/// The tools cut a table's name short so that theirs stay within this.
+const MAX_NAME_CHARS: usize = 64;
+
+/// The table that `name` would be the new copy of.
+pub(crate) fn shadowed_table(name: &TableName) -> Option<TableName> {
+    let stem = name.table.strip_suffix("_gho").or_else(|| name.table.strip_suffix("_new"))?;
+    Some(TableName::new(&name.database, stem.strip_prefix('_')?))
+}
+
+/// Whether `name` is that of a copy that is to take the place of `table`.
+pub(crate) fn is_shadow_of(name: &TableName, table: &TableName) -> bool {
+    shadowed_table(name).is_some_and(|stem| stands_for(&stem.table, name, table))
+}
+
+/// Whether `name` is one under which `table` is put aside when its copy takes over.
+pub(crate) fn is_retired_name_of(name: &TableName, table: &TableName) -> bool {
+    let stem = name.table.strip_suffix("_del").or_else(|| name.table.strip_suffix("_old"));
+    stem.and_then(|stem| stem.strip_prefix('_')).is_some_and(|stem| {
+        let dated =
+            stem.rsplit_once('_').filter(|(_, time)| time.len() == 14 && time.bytes().all(|it| it.is_ascii_digit()));
+        stands_for(stem, name, table) || dated.is_some_and(|(stem, _)| stands_for(stem, name, table))
+    })
+}
+
+/// pt-online-schema-change puts more underscores in front while a name is taken.
+fn stands_for(stem: &str, name: &TableName, table: &TableName) -> bool {
+    let is_cut = name.table.chars().count() == MAX_NAME_CHARS && table.table.starts_with(stem);
+    let is_whole = stem.strip_suffix(&table.table).is_some_and(|padding| padding.bytes().all(|byte| byte == b'_'));
+    name.database == table.database && (is_whole || is_cut)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_tools_names_are_recognised() {
+        let name = |table: &str| TableName::new("d", table);
+        let shadows = ["_t_gho", "_t_new", "___t_new", "t_new", "_at_new", "_t_next"];
+        assert_eq!(shadows.map(|it| is_shadow_of(&name(it), &name("t"))), [true, true, true, false, false, false]);
+        let retired = ["_t_del", "_t_20270102142526_del", "__t_old", "t_old", "_t_2027_del"];
+        assert_eq!(retired.map(|it| is_retired_name_of(&name(it), &name("t"))), [true, true, true, false, false]);
+        assert!(is_shadow_of(&name(&format!("_{}_gho", "x".repeat(59))), &name(&"x".repeat(64))));
+    }
+}

@@ -1,0 +1,111 @@
+//! `ALTER TABLE`: a new shape for an era, or a new era.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rowback_formats::ddl::{Alter, Altered, RowEffect};
+use rowback_formats::{ColumnId, TableDef, TableName};
+
+use super::{Ddl, RowWork};
+use crate::catalog::{Base, Ending, Era, EraId, Shape};
+use crate::key::Identity;
+use crate::{Ordinal, Result};
+
+impl Ddl<'_, '_> {
+    /// An `ALTER TABLE` that names a second table. The rows of either may be wanted where the other's history is
+    /// settled already.
+    pub(super) fn alter_with(&mut self, name: &TableName, other: &TableName, alter: &Alter) -> Result<Option<RowWork>> {
+        self.target(name)?;
+        let partner = self.target(other)?;
+        let def = self.timeline.definition(name, self.stamp.previous());
+        let collation = self.database_collation(&name.database);
+        if let Some(Ok(Altered { rows: RowEffect::Exchanged(rows), .. })) =
+            def.map(|def| alter.apply(name, def, &collation, self.context))
+        {
+            return Ok(Some(RowWork::Exchange { partitioned: name.clone(), other: other.clone(), rows }));
+        }
+        let cause = self.cause(format!("it moves rows that are not known between {name} and {other}"));
+        partner.into_iter().for_each(|era| self.timeline.halt(era, self.stamp, cause.clone()));
+        self.alter_table(name, alter)
+    }
+
+    pub(super) fn alter_table(&mut self, name: &TableName, alter: &Alter) -> Result<Option<RowWork>> {
+        let Some((era, old)) = self.target(name)?.and_then(|era| Some((era, self.definition(era)?))) else {
+            return Ok(None);
+        };
+        match alter.apply(name, &old, &self.database_collation(&name.database), self.context) {
+            Ok(Altered { def, rows, unknown_columns }) => {
+                let def = Arc::new(def);
+                let work = self.change_definition(era, &def, rows, unknown_columns)?;
+                self.follow_renamed_columns(name, &old, &def).map(|()| work)
+            }
+            Err(error) => {
+                self.timeline.lose(era, self.stamp, self.cause(error));
+                Ok(None)
+            }
+        }
+    }
+
+    fn follow_renamed_columns(&mut self, name: &TableName, old: &TableDef, new: &TableDef) -> Result<()> {
+        let renamed = |old_name: &str| {
+            new.column(old.column_named(old_name)?.id).map(|column| &column.name).filter(|name| *name != old_name)
+        };
+        if old.columns.iter().all(|column| renamed(&column.name).is_none()) {
+            return Ok(());
+        }
+        self.edit_references_to(name, |foreign_key| {
+            for column in &mut foreign_key.parent_columns {
+                *column = renamed(column).unwrap_or(column).clone();
+            }
+        })
+    }
+
+    fn change_definition(
+        &mut self,
+        id: EraId,
+        def: &Arc<TableDef>,
+        rows: RowEffect,
+        untold: Vec<ColumnId>,
+    ) -> Result<Option<RowWork>> {
+        let era = &self.timeline.draft[id];
+        let shape = Shape { from: self.stamp, name: era.last_shape().name.clone(), def: Some(def.clone()) };
+        let files = self.timeline.draft.files(id)?;
+        let never_had_rows = files.tiles.is_empty() && files.runs.is_empty() && !era.is_halted_at(self.stamp);
+        // A table that is still empty, such as a shadow table, may be given any key.
+        let rows =
+            if never_had_rows && matches!(rows, RowEffect::Unidentified(_)) { RowEffect::Converted } else { rows };
+        let untold = untold.into_iter().filter(|_| !never_had_rows);
+        let unknown_columns = era.unknown_columns.iter().copied().chain(untold).unique().collect_vec();
+        let identity = Identity::of(def, &unknown_columns, &era.inexact_columns);
+        let obstacle = match &rows {
+            RowEffect::Unknown(cause) | RowEffect::Unidentified(cause) => Some(self.cause(cause)),
+            _ if identity.columns().iter().any(|column| unknown_columns.contains(column)) => {
+                Some(self.cause("rows without a key get values that the log does not tell"))
+            }
+            _ => None,
+        };
+        let is_halted = obstacle.is_some() || era.is_halted_at(self.stamp);
+        if is_halted || (rows != RowEffect::Converted && identity == era.identity) {
+            obstacle.into_iter().for_each(|cause| self.timeline.halt(id, self.stamp, cause));
+            if !is_halted {
+                self.timeline.draft[id].unknown_columns = unknown_columns;
+            }
+            self.timeline.reshape(id, shape);
+            return Ok(if let RowEffect::Removed(rows) = rows {
+                Some(RowWork::Remove { era: id, rows })
+            } else {
+                None
+            });
+        }
+        let (inexact_columns, doubts) = (era.inexact_columns.clone(), era.doubts_carried_past(self.stamp));
+        let next = Era {
+            base: Base::Derived,
+            identity,
+            unknown_columns,
+            inexact_columns,
+            doubts,
+            ..Era::new(id, self.stamp, shape.name, shape.def)
+        };
+        Ok(self.succeed(id, next, Ordinal::BASE, Ending::Rewritten)?.map(|to| RowWork::Rewrite { from: id, to }))
+    }
+}

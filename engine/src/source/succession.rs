@@ -1,0 +1,109 @@
+//! The eras that make up a table's history. It follows the table through renames, but follows the name across the
+//! swap of an online schema change, where it is cut over from the old table to its copy.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rowback_formats::{TableDef, TableName};
+
+use super::Source;
+use crate::catalog::{Base, End, Ending, Era, is_retired_name_of, is_shadow_of};
+use crate::{Ordinal, Result, Stamp};
+
+/// An era, as far as it is part of one history.
+pub(super) struct Stretch {
+    pub era: Era,
+    /// Where the era before it numbers its columns otherwise: definitions that give ours the names they had there,
+    /// the surest first.
+    pub earlier_names: Vec<Arc<TableDef>>,
+}
+
+impl Source {
+    /// The history that leads to `last` as it is at `until`, oldest first.
+    pub(super) fn succession(&self, mut last: Era, mut until: Stamp) -> Result<Vec<Stretch>> {
+        let name = &last.shape_at(until).name;
+        let retired =
+            renames(&last).find(|(stamp, from, to)| *stamp > until && *from == name && is_retired_name_of(to, from));
+        if let Some((stamp, ..)) = retired {
+            end_at(&mut last, stamp);
+        }
+        let mut later = Vec::new();
+        loop {
+            let mut eras = self.index().eras_of(self.record().id, last.table)?;
+            eras.retain(|era| {
+                era.id != last.id && era.exact_from <= last.exact_from && era.end_stamp() <= last.exact_from
+            });
+            eras.push(last);
+            let swap = self.last_swap(&eras, until)?;
+            let mut stretches = as_stretches(eras);
+            let Some((index, stamp, predecessor)) = swap else {
+                stretches.append(&mut later);
+                return Ok(stretches);
+            };
+            begin_at(&mut stretches, index, stamp);
+            later.splice(..0, stretches);
+            until = predecessor.end_stamp().previous();
+            last = predecessor;
+        }
+    }
+
+    /// Which of a table's `eras` last took another table's place, when, and that table's era, ended there.
+    fn last_swap(&self, eras: &[Era], until: Stamp) -> Result<Option<(usize, Stamp, Era)>> {
+        for (index, era) in eras.iter().enumerate().rev() {
+            let swaps = renames(era).filter(|(stamp, from, to)| *stamp <= until && is_shadow_of(from, to));
+            for (stamp, _, name) in swaps.collect_vec().into_iter().rev() {
+                let named = self.index().eras_named(self.record().id, name)?;
+                let made_way = named.into_iter().filter_map(|other| Some((made_way_at(&other, name, stamp)?, other)));
+                // The copy is made while the table is still there.
+                let since = if eras[0].base == Base::Empty { eras[0].from } else { Stamp::ZERO };
+                let made_way = made_way.filter(|(end, other)| *end > since && other.table != era.table);
+                if let Some((end, mut predecessor)) = made_way.max_by_key(|(end, _)| *end) {
+                    end_at(&mut predecessor, end);
+                    return Ok(Some((index, stamp, predecessor)));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Each stamp at which the era's name changes, with the old name and the new.
+fn renames(era: &Era) -> impl DoubleEndedIterator<Item = (Stamp, &TableName, &TableName)> {
+    let changes = era.shapes.windows(2).filter(|pair| pair[0].name != pair[1].name);
+    changes.map(|pair| (pair[1].from, &pair[0].name, &pair[1].name))
+}
+
+/// When, up to `until`, the era gave up `name` as an online schema change has it do: put aside, or dropped.
+fn made_way_at(era: &Era, name: &TableName, until: Stamp) -> Option<Stamp> {
+    let put_aside = renames(era).filter(|(_, from, to)| *from == name && is_retired_name_of(to, name));
+    let dropped = era.end.filter(|end| end.ending == Ending::Dropped && era.last_shape().name == *name);
+    put_aside.map(|(stamp, ..)| stamp).chain(dropped.map(|end| end.stamp)).filter(|stamp| *stamp <= until).max()
+}
+
+fn as_stretches(eras: Vec<Era>) -> Vec<Stretch> {
+    let mut follows_superseded = false;
+    let stretch = |era: Era| {
+        let is_superseded = era.end.is_some_and(|end| end.ending == Ending::Superseded);
+        // A snapshot numbers its columns afresh, and has the names that they bore at its stamp.
+        let is_renumbered = std::mem::replace(&mut follows_superseded, is_superseded);
+        Stretch { earlier_names: era.shapes[0].def.iter().filter(|_| is_renumbered).cloned().collect(), era }
+    };
+    eras.into_iter().map(stretch).collect()
+}
+
+/// Its rows live on in another era, so no statement closes them.
+fn end_at(era: &mut Era, stamp: Stamp) {
+    era.shapes.truncate(era.shapes.partition_point(|shape| shape.from < stamp).max(1));
+    era.end = Some(End { stamp, ordinal: Ordinal::BASE, ending: Ending::Superseded });
+}
+
+/// Makes the copy's rows at the swap a base, and leaves out how they got there.
+fn begin_at(stretches: &mut Vec<Stretch>, index: usize, stamp: Stamp) {
+    // The copy starts out with the table's own definition, so that tells which columns the change renamed.
+    let numbered_by = stretches[..=index].iter().rposition(|stretch| !stretch.earlier_names.is_empty()).unwrap_or(0);
+    let first = stretches[numbered_by].era.shapes[0].def.clone();
+    stretches.drain(..index);
+    let Stretch { era, earlier_names } = &mut stretches[0];
+    *earlier_names = first.into_iter().chain(era.shape_at(stamp).def.clone()).collect();
+    (era.base, era.exact_from) = (Base::Derived, era.exact_from.max(stamp));
+}

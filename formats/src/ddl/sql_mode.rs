@@ -1,0 +1,32 @@
+//! The bits of [`Context::sql_mode`](super::Context::sql_mode) that bear on DDL, and the names of all.
+
+use crate::Flavor;
+
+pub const REAL_AS_FLOAT: u64 = 1;
+pub const PIPES_AS_CONCAT: u64 = 1 << 1;
+pub const ANSI_QUOTES: u64 = 1 << 2;
+pub const ORACLE: u64 = 1 << 9;
+pub const MAXDB: u64 = 1 << 12;
+pub const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
+pub const STRICT_TRANS_TABLES: u64 = 1 << 21;
+pub const PAD_CHAR_TO_FULL_LENGTH: u64 = 1 << 31;
+/// MariaDB only.
+pub const EMPTY_STRING_IS_NULL: u64 = 1 << 32;
+
+/// From the lowest bit up.
+const SHARED_NAMES: &str = "REAL_AS_FLOAT PIPES_AS_CONCAT ANSI_QUOTES IGNORE_SPACE IGNORE_BAD_TABLE_OPTIONS \
+    ONLY_FULL_GROUP_BY NO_UNSIGNED_SUBTRACTION NO_DIR_IN_CREATE POSTGRESQL ORACLE MSSQL DB2 MAXDB NO_KEY_OPTIONS \
+    NO_TABLE_OPTIONS NO_FIELD_OPTIONS MYSQL323 MYSQL40 ANSI NO_AUTO_VALUE_ON_ZERO NO_BACKSLASH_ESCAPES \
+    STRICT_TRANS_TABLES STRICT_ALL_TABLES NO_ZERO_IN_DATE NO_ZERO_DATE ALLOW_INVALID_DATES \
+    ERROR_FOR_DIVISION_BY_ZERO TRADITIONAL NO_AUTO_CREATE_USER HIGH_NOT_PRECEDENCE NO_ENGINE_SUBSTITUTION \
+    PAD_CHAR_TO_FULL_LENGTH";
+
+/// What `@@sql_mode` shows for these bits.
+pub(super) fn names(bits: u64, flavor: Flavor) -> String {
+    let higher: &[&str] = match flavor {
+        Flavor::MySql => &["TIME_TRUNCATE_FRACTIONAL"],
+        Flavor::MariaDb => &["EMPTY_STRING_IS_NULL", "SIMULTANEOUS_ASSIGNMENT", "TIME_ROUND_FRACTIONAL"],
+    };
+    let all = SHARED_NAMES.split(' ').chain(higher.iter().copied()).enumerate();
+    all.filter(|(bit, _)| bits >> bit & 1 == 1).map(|(_, name)| name).collect::<Vec<_>>().join(",")
+}

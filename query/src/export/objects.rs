@@ -1,0 +1,76 @@
+//! The views, routines and events of a SQL export.
+
+use rowback_engine::{Source, Stamp, TableFilter};
+use rowback_formats::ddl::quote_identifier;
+use rowback_formats::text::write_string;
+use rowback_formats::{ObjectKind, StoredObject};
+
+use super::script::delimited;
+use crate::Result;
+
+/// In an order in which they load, and a note on each that is left out.
+#[derive(Debug, Default)]
+pub(super) struct Objects {
+    pub(super) known: Vec<StoredObject>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Objects {
+    pub(super) fn at(stamp: Stamp, source: &Source, wanted: &TableFilter) -> Result<Self> {
+        let mut objects = Self::default();
+        for (kind, name, found) in source.objects(stamp)? {
+            match found {
+                _ if !wanted.takes_object(kind, &name) => {}
+                Ok(object) => objects.known.push(object.disabled()),
+                Err(_) => {
+                    objects.notes.push(format!("the {kind} {name} is left out: the log does not reach its definition"))
+                }
+            }
+        }
+        if objects.known.iter().any(|object| object.kind == ObjectKind::Event) {
+            objects.notes.push("events are created disabled; ALTER EVENT … ENABLE starts one".into());
+        }
+        let (views, others) = objects.known.into_iter().partition(|object| object.kind == ObjectKind::View);
+        objects.known = [others, in_order_of_use(views)].concat();
+        Ok(objects)
+    }
+
+    /// It leaves the session's `sql_mode` and zone changed.
+    pub(super) fn sql(&self) -> String {
+        let quoted = |text: &str| {
+            let mut literal = Vec::new();
+            write_string(&mut literal, text.as_bytes());
+            String::from_utf8_lossy(&literal).into_owned()
+        };
+        let mut sql = String::new();
+        for object in &self.known {
+            sql += &format!(
+                "\nUSE {};\nSET sql_mode = {}",
+                quote_identifier(&object.default_database),
+                quoted(&object.sql_mode)
+            );
+            sql += &format!(
+                ", time_zone = {};\n",
+                object.time_zone.as_deref().map_or("@rowback_time_zone".into(), quoted)
+            );
+            sql.extend(object.statements().iter().map(|statement| delimited(statement)));
+        }
+        sql
+    }
+}
+
+/// Each view after those that it names. A name may be only a column's, so where that makes a circle, any goes first.
+fn in_order_of_use(mut views: Vec<StoredObject>) -> Vec<StoredObject> {
+    let mut ordered = Vec::new();
+    while !views.is_empty() {
+        let waits = |view: &StoredObject| {
+            let names = view.names_used();
+            views.iter().any(|other| other.name != view.name && names.contains(&other.name.table.to_lowercase()))
+        };
+        let mut is_ready: Vec<_> = views.iter().map(|view| !waits(view)).collect();
+        is_ready[0] |= !is_ready.contains(&true);
+        let mut is_ready = is_ready.into_iter();
+        ordered.extend(views.extract_if(.., |_| is_ready.next().unwrap_or(true)));
+    }
+    ordered
+}

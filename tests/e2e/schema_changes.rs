@@ -1,0 +1,124 @@
+//! DDL that changes rows without logging them, or that means more than it says.
+
+use anyhow::Result;
+use rowback_tests::{Archive, Base, History, Run, Server, Settings};
+
+use crate::differential::{assert_script_is_exact, on_each_server};
+use crate::workloads;
+
+#[test]
+fn range_and_list_partitions_lose_and_swap_the_rows_that_their_bounds_say() -> Result<()> {
+    assert_script_is_exact("partitions")
+}
+
+#[test]
+fn timestamps_are_converted_in_the_zone_of_the_alter() -> Result<()> {
+    assert_script_is_exact("conversions")
+}
+
+#[test]
+fn versioned_tables_and_address_types_are_exact() -> Result<()> {
+    assert_script_is_exact("mariadb")
+}
+
+#[test]
+fn migrations_as_frameworks_write_them_are_exact() -> Result<()> {
+    assert_script_is_exact("frameworks")
+}
+
+#[test]
+fn the_rows_of_a_partition_show_as_changes() -> Result<()> {
+    let server = Server::start()?;
+    server.run(
+        "CREATE DATABASE d; USE d;
+         CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY RANGE (id)
+           (PARTITION a VALUES LESS THAN (10), PARTITION b VALUES LESS THAN (20), PARTITION c VALUES LESS THAN (30));
+         CREATE TABLE spare (id INT PRIMARY KEY);
+         INSERT INTO t VALUES (1), (11), (21); INSERT INTO spare VALUES (12)",
+    )?;
+    let before = server.position()?;
+    server.run("USE d; ALTER TABLE t DROP PARTITION a; ALTER TABLE t EXCHANGE PARTITION b WITH TABLE spare")?;
+    let archive = archive_of_log(&server)?;
+    let changes = archive.text(&format!("SELECT kind, old_id, new_id FROM changes('d.t', '{before}', 'latest')"))?;
+    assert_eq!(changes, "delete\t1\tNULL\ndelete\t11\tNULL\ninsert\tNULL\t12");
+    assert_eq!(archive.text("SELECT id FROM d.t FOR SYSTEM_TIME ALL WHERE row_end IS NOT NULL")?, "1\n11");
+    Ok(())
+}
+
+#[test]
+fn a_fill_in_the_systems_zone_needs_a_snapshot_and_otherwise_only_its_column_is_refused() -> Result<()> {
+    let settings = Settings { system_zone: Some("Australia/Adelaide"), ..Settings::default() };
+    on_each_server(&settings, |server| {
+        let mut history = History::of(server)?;
+        server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, at DATETIME); FLUSH BINARY LOGS")?;
+        server.run("INSERT INTO d.t VALUES (1, '2024-01-15 12:00'), (2, '2024-07-15 12:00')")?;
+        history.take_base()?;
+        history.play(
+            "SET time_zone = SYSTEM; ALTER TABLE d.t MODIFY at TIMESTAMP NULL, ADD made DATETIME DEFAULT NOW()",
+        )?;
+        let recording = history.finish()?;
+        recording.archive(Base::Snapshot)?.assert_holds(&recording.moments)?;
+        let archive = recording.archive(Base::Dump)?;
+        assert_eq!(archive.text("SELECT id FROM d.t")?, "1\n2");
+        archive.sql("SELECT made FROM d.t")?.ends(Archive::REFUSED, &["`made`"])?;
+        archive.sql("SELECT at FROM d.t")?.ends(Archive::REFUSED, &["`at`"]).map(drop)
+    })
+}
+
+#[test]
+fn names_mean_one_table_in_any_case_where_the_server_folds_them() -> Result<()> {
+    on_each_server(&Settings { folds_names: true, ..Settings::default() }, |server| {
+        let recording = workloads::script("folded-names")?.record(server)?;
+        recording.assert_exact(2)?;
+        assert_eq!(recording.archive(Base::Log)?.text("USE D; SELECT PARENT.id FROM Parent")?, "2");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_sequence_is_refused_alone() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        if server.flavor() != rowback_tests::Flavor::Mariadb {
+            return Ok(());
+        }
+        let mut history = History::of(server)?;
+        server.run("CREATE DATABASE d; USE d; CREATE SEQUENCE s; CREATE TABLE t (id INT DEFAULT NEXT VALUE FOR s)")?;
+        server.run("INSERT INTO d.t VALUES (); FLUSH BINARY LOGS")?;
+        history.take_base()?;
+        server.run("ALTER SEQUENCE d.s RESTART 7; INSERT INTO d.t VALUES ()")?;
+        let recording = history.finish()?;
+        for base in [Base::Dump, Base::Snapshot, Base::Log] {
+            let archive = recording.archive(base)?;
+            assert_eq!(archive.text("SELECT id FROM d.t ORDER BY id")?, "1\n7");
+            archive.sql("SELECT * FROM d.s")?.ends(Archive::REFUSED, &["sequence"])?;
+        }
+        Ok(())
+    })
+}
+
+/// An archive of all that the server has logged.
+pub(crate) fn archive_of_log(server: &Server) -> Result<Archive> {
+    Archive::of(&server.copy_logs(tempfile::tempdir()?.path())?)
+}
+
+#[test]
+fn generated_columns_that_the_archive_lacks_are_computed() -> Result<()> {
+    assert_script_is_exact("generated")
+}
+
+#[test]
+fn a_generated_column_that_cannot_be_computed_is_refused_alone() -> Result<()> {
+    let server = Server::start()?;
+    server.run(
+        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2);
+         ALTER TABLE t ADD hashed CHAR(64) AS (SHA2(id, 256)), ADD next INT AS (id + 1)",
+    )?;
+    let (archive, folder) = (archive_of_log(&server)?, tempfile::tempdir()?);
+    assert_eq!(archive.text("SELECT id FROM d.t WHERE next = 3")?, "2");
+    archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["`hashed`"])?;
+    archive.command("export")?.args(["--format=sql", "--out=-", "--where=id > 1"]).succeed()?;
+    let mut export = archive.command("export")?;
+    export.args(["--format=csv", "--out"]).arg(folder.path().join("out"));
+    export.outcome()?.ends(Archive::REFUSED, &["`hashed`"])?;
+    export.arg("--exclude-column=d.t.hashed").succeed().map(drop)
+}
