@@ -87,10 +87,6 @@ impl<'a> Block<'a> {
         Self { binder, scope, clause, has_group_by: false, parts: Parts::default() }
     }
 
-    pub(super) fn into_parts(self) -> Parts {
-        self.parts
-    }
-
     pub(super) fn locale(&self) -> &'a Locale {
         &self.binder.settings.locale
     }

@@ -127,7 +127,7 @@ impl Binder {
             }
         }
         let plan = plan::projection(pairs, exprs)?;
-        let order = NaturalOrder { plan: plan::sort(plan.clone(), sort_keys)?, sorted_by: Vec::new() };
+        let order = NaturalOrder { plan: self.sort(plan.clone(), sort_keys)?, sorted_by: Vec::new() };
         Ok(Relation { natural_order: Some(order), ..Relation::new(plan, columns) })
     }
 }

@@ -27,7 +27,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use datafusion::common::Column;
 use itertools::Itertools;
 use rowback_engine::{Archive, Point, Source, Stamp};
-use rowback_formats::{ColumnType, TableName};
+use rowback_formats::TableName;
 
 pub(super) use settings::Settings;
 
@@ -93,7 +93,7 @@ impl Binder {
         };
         let mut bound = self.finish(result)?;
         if let (Command::Explain(_), Some(Plan::Run(plan))) = (command, &bound.plan) {
-            let data_type: ColumnType = text_type(&bound.settings.locale.collation);
+            let data_type = text_type(&bound.settings.locale.collation);
             bound.columns = vec![ResultColumn { name: "EXPLAIN".into(), data_type }];
             bound.plan = Some(Plan::Explain(plan.clone()));
         }

@@ -8,7 +8,7 @@ use datafusion::common::{Column, DFSchema, NullEquality, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{
     Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, Limit, LogicalPlan, Projection, Sort,
-    SortExpr, TableScanBuilder, Union, lit,
+    SortExpr, TableScanBuilder, Union, cast, lit,
 };
 
 use super::Binder;
@@ -29,6 +29,35 @@ impl Binder {
     pub(super) fn scan_schema<'a>(&self, fields: impl IntoIterator<Item = (&'a str, DataType)>) -> SchemaRef {
         let fields = fields.into_iter().map(|(name, data_type)| Field::new(self.fresh_name(name), data_type, true));
         Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
+
+    /// The keys become columns first: a sort would compute them again in each pass, and not count their memory.
+    pub(super) fn sort(&self, input: LogicalPlan, mut keys: Vec<SortExpr>) -> Result<LogicalPlan> {
+        if keys.is_empty() {
+            return Ok(input);
+        }
+        let mut exprs = columns_of(&input);
+        for key in keys.iter_mut().filter(|key| key.expr.try_as_col().is_none_or(|own| !input.schema().has_column(own)))
+        {
+            let column = self.fresh_column("order");
+            exprs.push(std::mem::replace(&mut key.expr, Expr::Column(column.clone())).alias(column.name));
+        }
+        Ok(LogicalPlan::Sort(Sort { expr: keys, input: Arc::new(projection(input, exprs)?), fetch: None }))
+    }
+
+    /// For all rows of a large input. Strings go through it packed: as views, each sorted batch would keep alive, and
+    /// be charged for, all the buffers that its rows came from.
+    pub(super) fn sort_packed(&self, input: LogicalPlan, keys: Vec<SortExpr>) -> Result<LogicalPlan> {
+        use DataType::{BinaryView, LargeBinary, LargeUtf8, Utf8View};
+        match self.sort(input, keys.clone())? {
+            LogicalPlan::Sort(sort) if !keys.is_empty() => {
+                let packed =
+                    recast(Arc::unwrap_or_clone(sort.input), [(Utf8View, LargeUtf8), (BinaryView, LargeBinary)])?;
+                let sorted = LogicalPlan::Sort(Sort { input: Arc::new(packed), ..sort });
+                recast(sorted, [(LargeUtf8, Utf8View), (LargeBinary, BinaryView)])
+            }
+            unsorted => Ok(unsorted),
+        }
     }
 
     /// Computes the values, each into a column of its own.
@@ -65,6 +94,19 @@ pub(super) fn projection(input: LogicalPlan, exprs: Vec<Expr>) -> Result<Logical
 pub(super) fn extended(input: LogicalPlan, more: &[Expr]) -> Result<LogicalPlan> {
     let exprs = [&columns_of(&input), more].concat();
     if more.is_empty() { Ok(input) } else { projection(input, exprs) }
+}
+
+/// The same columns, with those of the first type of a pair cast to the second.
+fn recast(input: LogicalPlan, changes: [(DataType, DataType); 2]) -> Result<LogicalPlan> {
+    let exprs = input.schema().iter().map(|(table, field)| {
+        let column = Expr::Column((table, field).into());
+        match changes.iter().find(|(from, _)| from == field.data_type()) {
+            Some((_, to)) => cast(column, to.clone()).alias_qualified(table.cloned(), field.name()),
+            None => column,
+        }
+    });
+    let exprs = exprs.collect();
+    projection(input, exprs)
 }
 
 pub(super) fn filter(input: LogicalPlan, conditions: Vec<Expr>) -> Result<LogicalPlan> {
@@ -104,14 +146,6 @@ pub(super) fn aggregate(
         [keys, aggregates].map(|exprs| Vec::from_iter(exprs.into_iter().map(|(column, expr)| expr.alias(column.name))));
     require_columns(keys.iter().chain(&aggregates), &[&input])?;
     Ok(LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), keys, aggregates)?))
-}
-
-pub(super) fn sort(input: LogicalPlan, keys: Vec<SortExpr>) -> Result<LogicalPlan> {
-    if keys.is_empty() {
-        return Ok(input);
-    }
-    require_columns(keys.iter().map(|key| &key.expr), &[&input])?;
-    Ok(LogicalPlan::Sort(Sort { expr: keys, input: Arc::new(input), fetch: None }))
 }
 
 pub(super) fn limit(input: LogicalPlan, window: Window) -> LogicalPlan {

@@ -1,5 +1,6 @@
 //! Queries: WITH, UNION, ORDER BY and LIMIT around their blocks.
 
+use datafusion::common::Column;
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
@@ -116,8 +117,7 @@ impl Binder {
         let mut whole = self.project(first.plan, first.columns.into_iter().map(|c| (c.name, c.value)).collect())?;
         if !parts.is_empty() {
             let names = whole.plan.schema().columns();
-            let renamed =
-                |(column, name): (Named, &datafusion::common::Column)| -> Expr { column.value.expr.alias(&name.name) };
+            let renamed = |(column, name): (Named, &Column)| -> Expr { column.value.expr.alias(&name.name) };
             let others = parts
                 .into_iter()
                 .map(|part| plan::projection(part.plan, part.columns.into_iter().zip(&names).map(renamed).collect()));

@@ -49,7 +49,7 @@ impl Binder {
         block.clause = Clause::Having;
         let having = select.having.as_ref().map_or(Ok(Vec::new()), |condition| block.conjuncts(condition))?;
         let order = block.bind_order(order)?;
-        let parts = block.into_parts();
+        let parts = block.parts;
         let is_distinct = matches!(select.distinct, Some(ast::Distinct::Distinct));
         Ok(Select { having, is_distinct, order, ..Select::new(from, parts, filter)? })
     }
@@ -60,7 +60,7 @@ impl Binder {
         let mut block = Block::new(self, &scope, Clause::Where);
         let filter = conditions.iter().map(|condition| block.conjuncts(condition)).flatten_ok().try_collect()?;
         block.expand_star(&[])?;
-        let parts = block.into_parts();
+        let parts = block.parts;
         Select::new(from, parts, filter)
     }
 
@@ -70,7 +70,7 @@ impl Binder {
         let mut block = Block::new(self, &scope, Clause::Select);
         block.expand_star(&[])?;
         let order = block.bind_order(order)?;
-        let parts = block.into_parts();
+        let parts = block.parts;
         Ok(Select { order, ..Select::new(from, parts, Vec::new())? })
     }
 }
@@ -250,7 +250,8 @@ impl Select {
         if self.is_distinct {
             plan = grouping::distinct(binder, plan, &mut self)?;
         }
-        plan = plan::limit(plan::sort(plan, self.sort_keys()?)?, self.window);
+        let sort = if self.window.fetch.is_some() { Binder::sort } else { Binder::sort_packed };
+        plan = plan::limit(sort(binder, plan, self.sort_keys()?)?, self.window);
         let outputs = self.outputs.into_iter().map(|output| (output.name, output.value));
         Ok(Relation { is_materialized, ..binder.project(plan, outputs.collect())? })
     }

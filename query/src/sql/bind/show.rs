@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rowback_engine::Stamp;
 use rowback_formats::{Charset, Column, ColumnId, ColumnType, ObjectKind, TableDef, TableName, Value};
 
 use super::Binder;
@@ -102,7 +101,7 @@ impl Binder {
             let columns = columns.map(|(column, id)| Column::new(ColumnId(id), column.name, column.value.data_type));
             return Ok((name, Arc::new(TableDef::new(columns.collect(), self.settings.locale.collation.clone()))));
         }
-        let at: Stamp = match self.annotations.travel.of(table) {
+        let at = match self.annotations.travel.of(table) {
             None => self.session_stamp()?,
             Some(Travel::AsOf(point)) => self.choose(&self.point_of(point)?)?,
             Some(_) => return Err(unsupported("showing a definition over an interval")),

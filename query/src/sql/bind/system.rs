@@ -85,7 +85,7 @@ impl Binder {
             &spans.collect_vec(),
             &[
                 ("table_name", string, &|(table, _)| text(table)),
-                ("state", string, &|(_, span)| text(&span.state)),
+                ("state", string, &|(_, span)| text(span.state)),
                 ("from_time", &COMMIT_TIME, &|(_, span)| time(&span.from)),
                 ("to_time", &COMMIT_TIME, &|(_, span)| time(&span.to)),
                 ("from_position", string, &|(_, span)| optional_text(span.from.position.as_ref())),

@@ -6,7 +6,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use parking_lot::Mutex;
 use rowback_engine::{Point, PointSpec, ScanColumn, Stamp, Table, Versions};
-use rowback_formats::{ColumnType, Value};
+use rowback_formats::{ColumnType, TableName, Value};
 
 use super::scope::{Named, NaturalOrder, Relation};
 use super::{Binder, plan};
@@ -43,7 +43,7 @@ impl Scan {
 }
 
 impl Binder {
-    pub(super) fn table(&self, name: &rowback_formats::TableName, travel: Option<&Travel>) -> Result<Relation> {
+    pub(super) fn table(&self, name: &TableName, travel: Option<&Travel>) -> Result<Relation> {
         let at = match travel {
             None => self.session_stamp()?,
             Some(Travel::AsOf(point)) => self.choose(&self.point_of(point)?)?,
@@ -82,7 +82,7 @@ impl Binder {
         let scan = self.scan(table, Versions::During)?;
         let key = scan.key.iter().flatten().map(|position| &scan.columns[*position].value.expr);
         let keys = key.chain(&scan.from).map(|expr| expr.clone().sort(true, true)).collect();
-        let order = NaturalOrder { plan: plan::sort(scan.plan.clone(), keys)?, sorted_by: Vec::new() };
+        let order = NaturalOrder { plan: self.sort(scan.plan.clone(), keys)?, sorted_by: Vec::new() };
         Ok(self.with_period(scan, order))
     }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use datafusion::arrow::datatypes::i256;
 use datafusion::logical_expr::{Expr, Operator, lit};
 use itertools::Itertools;
 use rowback_formats::literal::coerce;
@@ -77,8 +78,8 @@ fn compare_to_decimals(left: Typed, operator: Operator, right: Typed, decimals: 
 }
 
 pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) -> Result<Expr> {
-    if !value.is_temporal() && mixes_strings_with_others([&low, &high]) {
-        return Err(unsupported("BETWEEN with one bound a string and the other not"));
+    if !value.is_temporal() && mixes_kinds([&low, &high]) {
+        return Err(unsupported("BETWEEN with bounds that mix strings, numbers and dates"));
     }
     let (value, bounds) = under_one_collation(value, vec![low, high], locale)?;
     let value = match value.data_type {
@@ -96,8 +97,8 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
         let comparisons = items.into_iter().map(|item| compare(value.clone(), Operator::Eq, item, locale));
         return comparisons.process_results(|comparisons| logic::any(comparisons));
     }
-    if !value.is_temporal() && mixes_strings_with_others(&items) {
-        return Err(unsupported("an IN list that mixes strings with other types"));
+    if !value.is_temporal() && mixes_kinds(&items) {
+        return Err(unsupported("an IN list that mixes strings, numbers and dates"));
     }
     let (value, items) = under_one_collation(value, items, locale)?;
     // Items that are compared as the same type share one look-up.
@@ -130,8 +131,12 @@ fn under_one_collation(value: Typed, mut others: Vec<Typed>, locale: &Locale) ->
     Ok((strings.remove(0), strings))
 }
 
-fn mixes_strings_with_others<'a>(values: impl IntoIterator<Item = &'a Typed>) -> bool {
-    !values.into_iter().filter(|value| !value.is_null()).map(Typed::is_string).all_equal()
+fn mixes_kinds<'a>(values: impl IntoIterator<Item = &'a Typed>) -> bool {
+    !values
+        .into_iter()
+        .filter(|value| !value.is_null())
+        .map(|value| (value.is_string(), value.is_temporal()))
+        .all_equal()
 }
 
 /// Converts both to the type that they are compared as.
@@ -226,7 +231,7 @@ fn constant_in_type_of(value: &Typed, constant: &Typed) -> Result<Option<Typed>>
     fitted.map(|fitted| literal::stored(&fitted, value.data_type.clone())).transpose()
 }
 
-fn fit(unscaled: datafusion::arrow::datatypes::i256, data_type: &ColumnType) -> Option<Value<'static>> {
+fn fit(unscaled: i256, data_type: &ColumnType) -> Option<Value<'static>> {
     match *data_type {
         ColumnType::Decimal { precision, .. } => {
             (unscaled.wrapping_abs() < decimal::power_of_ten(precision)).then_some(Value::Decimal(unscaled))

@@ -4,13 +4,13 @@
 //! so that planning a look-up costs less than doing it.
 
 mod concatenate;
+mod memory;
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, StringViewArray};
 use datafusion::arrow::datatypes::{Field, Schema};
 use datafusion::error::DataFusionError;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
@@ -24,6 +24,9 @@ use futures::stream::{self, BoxStream};
 use super::ResultColumn;
 use super::refusal::invalid;
 use crate::{Error, Result};
+
+/// A merge holds a few batches of each spill file that it reads, and would otherwise take all memory for them.
+const SPILLS_PER_MERGE: usize = 4;
 
 /// What to do with a plan.
 #[derive(Debug)]
@@ -40,10 +43,12 @@ pub(super) struct Runtime {
 
 impl Runtime {
     pub(super) fn new(memory_bytes: usize) -> Result<Self> {
-        let pool = Arc::new(FairSpillPool::new(memory_bytes));
+        let environment = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(memory::Memory::new(memory_bytes)))
+            .with_max_spill_merge_fan_in(SPILLS_PER_MERGE);
         let state = SessionStateBuilder::new()
             .with_config(configuration(memory_bytes))
-            .with_runtime_env(RuntimeEnvBuilder::new().with_memory_pool(pool).build_arc()?)
+            .with_runtime_env(environment.build_arc()?)
             .with_analyzer_rules(Vec::new())
             .with_optimizer_rules(logical_rules())
             .with_physical_optimizer_rules(physical_rules())
@@ -89,6 +94,11 @@ fn configuration(memory_bytes: usize) -> SessionConfig {
     // Scans spread their own work, and one that gives a single stream does so to keep its order.
     options.optimizer.enable_round_robin_repartition = false;
     options.optimizer.repartition_file_scans = false;
+    // A plan that exchanges rows by hash can stall for good once memory runs short. Without the exchange, the streams
+    // of a scan still aggregate, sort and probe in parallel, and a small query's groups keep the order of their rows.
+    options.optimizer.repartition_aggregations = false;
+    options.optimizer.repartition_joins = false;
+    options.optimizer.repartition_windows = false;
     options.optimizer.enable_dynamic_filter_pushdown = false;
     // Results are all nullable, so it does not matter where the two planners disagree on that.
     options.execution.skip_physical_aggregate_schema_check = true;
