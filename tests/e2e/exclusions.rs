@@ -10,6 +10,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use rowback_tests::{Archive, Flavor, Outcome, Run, Server, Settings};
 use tempfile::TempDir;
 
+use crate::demo;
 use crate::differential::on_each_server;
 
 /// Every value that must stay out has this in it.
@@ -111,6 +112,25 @@ fn what_is_excluded_later_stops_being_stored_and_is_never_served_stale() -> Resu
     archive.sql("SELECT * FROM d.vault")?.ends(Archive::REFUSED, &["--exclude-table"])?;
     archive.sql("SELECT * FROM d.sessions")?.ends(Archive::REFUSED, &["excluded"])?;
     assert_eq!(archive.text("SELECT * FROM d.users ORDER BY id")?, "1\tann\n2\tbob\n3\tCy");
+    Ok(())
+}
+
+#[test]
+fn a_log_that_came_before_its_dump_counts_once_both_are_given_again() -> Result<()> {
+    let (archive, whole) = (Archive::new()?, demo::archive()?);
+    ingest(&archive, &[demo::binlog()], &["--exclude-table=shop.customers"])?.ends(0, &["again along with it"])?;
+    archive.ingest(&[demo::dump()])?.success()?;
+    let orders = "SELECT * FROM shop.orders ORDER BY id";
+    archive.sql(orders)?.ends(Archive::REFUSED, &["not kept"])?;
+
+    archive.ingest(&[demo::dump(), demo::binlog()])?.success()?;
+    let objects = archive.objects()?;
+    archive.ingest(&[demo::dump(), demo::binlog()])?.success()?;
+    assert_eq!(archive.objects()?, objects);
+    archive.compact(2)?;
+    assert_eq!(archive.text(orders)?, whole.text(orders)?);
+    let history = "SELECT COUNT(*) FROM shop.orders FOR SYSTEM_TIME ALL";
+    assert_eq!(archive.text(history)?, whole.text(history)?);
     Ok(())
 }
 

@@ -198,7 +198,13 @@ impl Walk<'_> {
                     < theirs.unknown_columns.len() + theirs.inexact_columns.len()
             };
             let is_doubted = draft[earlier].doubts.iter().any(|doubt| doubt.until >= stamp) && !is_repeat;
-            let is_spare = draft.stored(later).is_none() && !is_doubted && !knows_more(&draft[later], &draft[earlier]);
+            // A base that is given again, with the log whose rows were not kept, gets further this time.
+            let unkept = draft[earlier].halt.as_ref().filter(|halt| halt.cause == Cause::LogNotKept);
+            let gets_further = unkept.is_some_and(|halt| self.inputs.contains_key(&halt.stamp.slot()));
+            let is_spare = draft.stored(later).is_none()
+                && !gets_further
+                && !is_doubted
+                && !knows_more(&draft[later], &draft[earlier]);
             adds_nothing = self.audit(earlier, later, stamp, is_repeat)? && is_spare;
         }
         let timeline = &mut self.pipeline.timeline;
