@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cases;
+mod clocks;
 mod corpus;
 mod ddl_corpus;
 mod demo;
@@ -14,6 +15,7 @@ mod history_queries;
 mod online_changes;
 mod output;
 mod refusals;
+mod relay_logs;
 mod sakila;
 mod schema_changes;
 mod shop;

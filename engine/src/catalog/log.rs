@@ -8,11 +8,15 @@ use serde::{Deserialize, Serialize};
 use crate::Stamp;
 use crate::stamp::Slot;
 
-/// One binlog file, seen from its start up to `end`.
+/// One binlog file, seen from `start` up to `end`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LogFile {
     pub slot: Slot,
-    /// Where its leading events end.
+    /// 0, unless it came from relay logs that begin in its middle.
+    pub start: u64,
+    /// Whether any of it came from relay logs. They lack some of its bytes, and may lack `previous_gtids`.
+    pub is_relayed: bool,
+    /// Where its leading events end, or else where the first event that was seen begins.
     pub head_end: u64,
     /// Where the last whole transaction or closing event ends.
     pub end: u64,
@@ -44,7 +48,7 @@ pub(crate) struct Prepared {
 
 impl LogFile {
     pub(crate) fn start_stamp(&self) -> Stamp {
-        Stamp::new(self.slot, 0)
+        Stamp::new(self.slot, self.start)
     }
 
     pub(crate) fn end_stamp(&self) -> Stamp {
@@ -58,8 +62,12 @@ impl LogFile {
         executed
     }
 
-    /// Whether no commit can lie between this file and the one in `slot` that starts from `previous_gtids`.
-    pub(crate) fn leads_to(&self, slot: Slot, previous_gtids: &GtidSet) -> bool {
+    /// Whether no commit can lie between this file and `next`.
+    pub(crate) fn leads_to(&self, next: &Self) -> bool {
+        let Self { slot, ref previous_gtids, .. } = *next;
+        if self.is_relayed || next.is_relayed {
+            return self.slot + 1 == slot && self.closed && next.start == 0;
+        }
         // A crash leaves no closing event. Then only GTIDs can show that this copy is whole.
         let whole = self.closed || !self.gtids.is_empty();
         self.slot + 1 == slot && whole && previous_gtids.is_subset(&self.executed()) && {
@@ -82,7 +90,7 @@ impl Logs {
         let mut stretches: Vec<(Slot, Slot)> = Vec::new();
         for file in files.values() {
             match stretches.last_mut() {
-                Some((_, last)) if files[last].leads_to(file.slot, &file.previous_gtids) => *last = file.slot,
+                Some((_, last)) if files[last].leads_to(file) => *last = file.slot,
                 _ => stretches.push((file.slot, file.slot)),
             }
         }
@@ -103,7 +111,7 @@ impl Logs {
     }
 
     pub(crate) fn contains(&self, stamp: Stamp) -> bool {
-        self.get(stamp.slot()).is_some_and(|file| stamp.offset() <= file.end)
+        self.get(stamp.slot()).is_some_and(|file| (file.start..=file.end).contains(&stamp.offset()))
     }
 
     /// How far the log runs on from `stamp` without a break: `stamp` itself if it lies in no file.

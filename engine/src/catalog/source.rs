@@ -191,7 +191,9 @@ impl SourceRecord {
         let missing = before.slot + 1..next.unwrap_or(before.slot + 2);
         let rest = format!("the rest of {}, after offset {},", name(before.slot), before.end);
         match (missing.len(), before.closed) {
-            (0, true) => format!("{} starts from GTIDs that the log before it does not hold", name(missing.end)),
+            (0, true) => {
+                format!("the start of {} is missing, or follows GTIDs that the log before it lacks", name(missing.end))
+            }
             (0, false) => format!("{rest} is missing"),
             (1, true) => format!("{} is missing", name(missing.start)),
             (_, true) => format!("{} to {} are missing", name(missing.start), name(missing.end - 1)),

@@ -4,12 +4,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use rowback_formats::binlog::{BinlogReader, FileHeader, is_binlog, next_file_name};
+use rowback_formats::binlog::{BinlogError, BinlogReader, FileHeader, is_binlog, next_file_name};
 use rowback_formats::dump::looks_like_sql;
 use rowback_formats::dump::mydumper::Metadata;
 
 use super::dump_files::DumpFiles;
 use super::input_file::{InputFile, Seekable, unpacked_name};
+use super::relay::{self, RelayFile};
 use crate::catalog::split_log_name;
 use crate::{Error, Result};
 
@@ -18,6 +19,7 @@ pub(super) struct Inputs {
     pub dumps: Vec<DumpFiles>,
     pub logs: Vec<LogInput>,
     pub notes: Vec<String>,
+    relay_files: Vec<RelayFile>,
 }
 
 pub(crate) struct LogInput {
@@ -28,6 +30,8 @@ pub(crate) struct LogInput {
     pub is_named_by_server: bool,
     pub header: FileHeader,
     pub size_bytes: u64,
+    /// If it was rebuilt from relay logs, the offset from which they hold it: 0 for its start.
+    pub relayed_from: Option<u64>,
     content: Seekable,
 }
 
@@ -53,7 +57,7 @@ impl Inputs {
             }
             let file = InputFile::open(path)?;
             match kind_of(&file) {
-                FileKind::Binlog => inputs.logs.push(LogInput::new(file)?),
+                FileKind::Binlog => inputs.add_log(file)?,
                 FileKind::Sql => sql.push(file),
                 _ if is_log_index(path) => {
                     inputs.notes.push(format!("{} only lists logs, and is left out", path.display()))
@@ -62,13 +66,24 @@ impl Inputs {
             }
         }
         inputs.dumps.extend(DumpFiles::group(sql)?);
-        if inputs.dumps.is_empty() && inputs.logs.is_empty() {
+        if inputs.dumps.is_empty() && inputs.logs.is_empty() && inputs.relay_files.is_empty() {
             return Err(Error::Input(format!(
                 "no dump or binlog in {}",
                 paths.iter().map(|path| path.display()).join(", ")
             )));
         }
+        relay::add_relayed(std::mem::take(&mut inputs.relay_files), &mut inputs.logs, &mut inputs.notes)?;
         Ok(inputs)
+    }
+
+    fn add_log(&mut self, input: InputFile) -> Result<()> {
+        let (path, name) = (input.path.clone(), input.name());
+        let content = input.into_seekable()?;
+        match BinlogReader::open(content.open()?) {
+            Err(BinlogError::RelayLog) => self.relay_files.push(RelayFile { path, name, content }),
+            _ => self.logs.push(LogInput::of(path, name, content)?),
+        }
+        Ok(())
     }
 
     /// A folder may be a server's data directory, so files of other kinds are passed over, unless their names say
@@ -88,7 +103,7 @@ impl Inputs {
             let name = unpacked_name(&path);
             let file = path.is_file().then(|| InputFile::open(&path)).transpose()?;
             match file.map(|file| (kind_of(&file), file)) {
-                Some((FileKind::Binlog, file)) => self.logs.push(LogInput::new(file)?),
+                Some((FileKind::Binlog, file)) => self.add_log(file)?,
                 Some((FileKind::Sql, file)) if !name.ends_with(".md") => sql.push(file),
                 Some(_) if is_numbered(&path) => return Err(Error::in_file(&path, "the file is not a binlog")),
                 Some((FileKind::Other(fault), _)) if name.to_lowercase().split('.').skip(1).contains("sql") => {
@@ -110,9 +125,7 @@ impl Inputs {
 }
 
 impl LogInput {
-    fn new(input: InputFile) -> Result<Self> {
-        let (path, own_name) = (input.path.clone(), input.name());
-        let content = input.into_seekable()?;
+    pub(super) fn of(path: PathBuf, own_name: Option<String>, content: Seekable) -> Result<Self> {
         let file = content.open()?;
         let size_bytes = file.metadata().map_err(|error| Error::in_file(&path, error))?.len();
         let header = BinlogReader::open(&file).map_err(|error| Error::in_file(&path, error))?.header().clone();
@@ -124,7 +137,19 @@ impl LogInput {
         let name = from_rotation.or_else(|| own_name.clone().filter(|name| split_log_name(name).is_some()));
         let is_named_by_server = name.is_some();
         let name = name.unwrap_or_else(|| format!("{}.000001", own_name.as_deref().unwrap_or("unnamed")));
-        Ok(Self { path, name, is_named_by_server, header, size_bytes, content })
+        Ok(Self { path, name, is_named_by_server, header, size_bytes, relayed_from: None, content })
+    }
+
+    /// The offset from which it lacks nothing.
+    pub(super) fn start(&self) -> u64 {
+        self.relayed_from.unwrap_or(0)
+    }
+
+    /// A reader that stands at `offset`, or at the first event after it that the input has.
+    pub(super) fn reader_from(&self, offset: u64) -> Result<BinlogReader<File>> {
+        let mut reader = BinlogReader::open(self.open()?).map_err(|error| Error::in_file(&self.path, error))?;
+        reader.seek(offset.max(self.header.end)).map_err(|error| Error::in_file(&self.path, error))?;
+        Ok(reader)
     }
 
     /// Its content, unpacked.

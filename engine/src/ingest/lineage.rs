@@ -1,7 +1,6 @@
 //! Placing log files among those that a source has, and refusing another server's.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::os::unix::fs::FileExt;
 
 use itertools::Itertools;
@@ -14,9 +13,13 @@ use crate::{Error, Result, Stamp};
 
 const TAIL_BYTES: u64 = 4096;
 
-/// The longest copy of each file, by its slot.
-pub(super) fn place_logs<'a>(draft: &mut Draft, logs: &'a [LogInput]) -> Result<BTreeMap<Slot, &'a LogInput>> {
-    let mut placed = BTreeMap::<Slot, &LogInput>::new();
+/// The best copy of each file, by its slot.
+pub(super) fn place_logs<'a>(
+    draft: &mut Draft,
+    logs: &'a [LogInput],
+    notes: &mut Vec<String>,
+) -> Result<BTreeMap<Slot, &'a LogInput>> {
+    let mut copies = BTreeMap::<Slot, Vec<&LogInput>>::new();
     for log in logs {
         let (source, header) = (&mut draft.source, &log.header);
         if log.size_bytes > Stamp::MAX_OFFSET {
@@ -39,23 +42,53 @@ pub(super) fn place_logs<'a>(draft: &mut Draft, logs: &'a [LogInput]) -> Result<
         {
             return Err(source.foreign(log.path.display(), format!("the archive has a different {}", log.name)));
         }
-        match placed.entry(slot) {
-            Entry::Vacant(vacant) => drop(vacant.insert(log)),
-            Entry::Occupied(other) if other.get().header.fingerprint != header.fingerprint => {
-                return Err(source.foreign(
-                    log.path.display(),
-                    format!("{} is a different {}", other.get().path.display(), log.name),
-                ));
-            }
-            Entry::Occupied(mut other) if other.get().size_bytes < log.size_bytes => drop(other.insert(log)),
-            Entry::Occupied(_) => {}
+        let others = copies.entry(slot).or_default();
+        if let Some(other) = others.iter().find(|other| !start_alike(other, log)) {
+            let evidence = format!("{} is a different {}", other.path.display(), log.name);
+            return Err(source.foreign(log.path.display(), evidence));
+        }
+        others.push(log);
+    }
+    let chosen = copies.iter().filter_map(|(slot, copies)| Some((*slot, choose(copies, draft.logs.get(slot), notes)?)));
+    Ok(chosen.collect())
+}
+
+/// The archive keeps one unbroken part of each file, and relay logs can hold others. Those are left out, and noted.
+fn choose<'a>(copies: &[&'a LogInput], stored: Option<&LogFile>, notes: &mut Vec<String>) -> Option<&'a LogInput> {
+    let start = stored.map(|stored| stored.start).or_else(|| copies.iter().map(|copy| copy.start()).min())?;
+    let end = stored.map_or(start, |stored| stored.end);
+    let chosen = copies.iter().copied().filter(|copy| copy.start() <= end).max_by_key(|copy| copy.size_bytes);
+    let end = chosen.map_or(end, |chosen| end.max(chosen.size_bytes));
+    for copy in copies {
+        let (path, name) = (copy.path.display(), &copy.name);
+        if copy.start() < start {
+            notes.push(format!("left out {path} before offset {start}, where the archive's {name} already begins"));
+        } else if copy.start() > end {
+            notes.push(format!(
+                "left out {path} from offset {} on: the replica skipped what follows offset {end}, or a relay log is \
+                 missing; ingest the source's own {name}",
+                copy.start()
+            ));
+        } else if copy.size_bytes > end {
+            notes.push(format!("left out {path} after offset {end}; ingest it again to add that"));
         }
     }
-    Ok(placed)
+    chosen
+}
+
+fn start_alike(one: &LogInput, other: &LogInput) -> bool {
+    let is_relayed = one.relayed_from.or(other.relayed_from).is_some();
+    one.header.fingerprint == other.header.fingerprint
+        && (is_relayed || one.header.previous_gtids == other.header.previous_gtids)
 }
 
 fn continues(log: &LogInput, stored: &LogFile) -> Result<bool> {
-    Ok(log.header.fingerprint == stored.head_fingerprint
+    let has_same_head = log.header.fingerprint == stored.head_fingerprint;
+    if stored.is_relayed || log.relayed_from.is_some() {
+        return Ok(has_same_head);
+    }
+    Ok(has_same_head
+        && log.header.previous_gtids == stored.previous_gtids
         && (log.size_bytes < stored.end || tail_fingerprint(log, stored.end)? == stored.tail_fingerprint))
 }
 
@@ -72,7 +105,7 @@ pub(super) fn check_gtids(draft: &Draft, inputs: &BTreeMap<Slot, &LogInput>) -> 
     for (earlier, later) in draft.logs.values().tuple_windows() {
         let Some(input) = [later, earlier].into_iter().find_map(|log| inputs.get(&log.slot)) else { continue };
         let missing = earlier.executed().difference(&later.previous_gtids);
-        if !missing.is_empty() {
+        if !missing.is_empty() && !later.is_relayed {
             let [earlier, later] = [earlier, later].map(|log| draft.source.file_name(log.slot).unwrap_or_default());
             return Err(draft
                 .source

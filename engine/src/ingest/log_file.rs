@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use rowback_formats::GtidSet;
 use rowback_formats::binlog::{BinlogError, BinlogReader, Ending, Event};
-use rowback_formats::temporal::MICROS_PER_SECOND;
 
 use super::chunk::Action;
+use super::clock::Clock;
 use super::inputs::LogInput;
 use super::lineage::tail_fingerprint;
 use super::walk::Walk;
@@ -26,6 +26,11 @@ impl Walk<'_> {
         let stored = self.pipeline.timeline.draft.logs.get(&slot).cloned();
         let input = input.filter(|input| stored.as_ref().is_none_or(|stored| input.size_bytes >= stored.end));
         let Some(mut log) = stored.clone().or_else(|| input.map(|input| unread(slot, input))) else { return Ok(()) };
+        // Relay logs do not list the GTIDs that came before a file.
+        let earlier = self.pipeline.timeline.draft.logs.get(&(slot - 1));
+        if let Some(earlier) = earlier.filter(|earlier| log.is_relayed && earlier.leads_to(&log)) {
+            log.previous_gtids.union_with(&earlier.executed());
+        }
         let mut was_read_whole = true;
         if let Some(stored) = &stored {
             was_read_whole = self.walk_again(stored)?;
@@ -35,6 +40,7 @@ impl Walk<'_> {
         if let Some(input) = input.filter(|_| !log.closed) {
             self.walk_new(&mut log, input)?;
         }
+        let input = input.filter(|input| input.header.end <= log.raw_end.max(log.head_end));
         self.keep_raw(&mut log, input, was_read_whole)?;
         self.pipeline.timeline.draft.logs.insert(slot, log);
         Ok(())
@@ -66,9 +72,10 @@ impl Walk<'_> {
     /// A reader of the input, or else of what was kept of the file, and the offset up to which it has the file.
     pub(super) fn open_log(&self, slot: Slot) -> Result<Option<(Reader, u64)>> {
         let draft = &self.pipeline.timeline.draft;
-        let (file, end) = match (self.inputs.get(&slot), draft.stored_logs.get(slot)) {
-            (Some(input), stored) if stored.is_none_or(|stored| input.size_bytes >= stored.end) => {
-                (input.open()?, input.size_bytes)
+        let (file, offsets) = match (self.inputs.get(&slot), draft.stored_logs.get(slot)) {
+            (Some(input), None) => (input.open()?, input.header.end..input.size_bytes),
+            (Some(input), Some(stored)) if input.header.end <= stored.head_end && input.size_bytes >= stored.end => {
+                (input.open()?, stored.head_end..input.size_bytes)
             }
             (_, Some(stored)) if stored.raw_end > 0 => {
                 let pieces = self
@@ -77,11 +84,15 @@ impl Walk<'_> {
                     .raw_logs(draft.source.id)?
                     .into_iter()
                     .filter(|piece| piece.from.slot() == slot);
-                (raw_log::restore(pieces.collect(), self.archive.store(), self.archive.budget())?, stored.raw_end)
+                (
+                    raw_log::restore(pieces.collect(), self.archive.store(), self.archive.budget())?,
+                    stored.head_end..stored.raw_end,
+                )
             }
             _ => return Ok(None),
         };
-        Ok(Some((Reader::open(file, slot, self.log_label(slot).into())?, end)))
+        let mut reader = Reader::open(file, slot, self.log_label(slot).into())?;
+        reader.seek(offsets.start).map(|()| Some((reader, offsets.end)))
     }
 
     fn has_work_before(&self, stamp: Stamp) -> bool {
@@ -130,14 +141,14 @@ impl Walk<'_> {
     /// Reads an input on from where the archive's knowledge of it ends.
     fn walk_new(&mut self, log: &mut LogFile, input: &LogInput) -> Result<()> {
         self.pipeline.is_recording = true;
-        let mut reader = Reader::open(input.open()?, log.slot, input.path.clone())?;
-        reader.seek(log.end)?;
+        let mut reader = Reader { inner: input.reader_from(log.end)?, slot: log.slot, path: input.path.clone() };
+        let earlier = self.pipeline.timeline.draft.logs.get(&(log.slot - 1));
+        let mut clock = Clock::survey(log, input, earlier, self.inputs.get(&(log.slot + 1)).copied())?;
         let (mut executed, mut reported) = (log.executed(), 0);
-        while let Some(commit) = reader.next_commit()? {
+        while let Some(mut commit) = reader.next_commit()? {
+            commit.time_micros = clock.correct(commit.stamp.offset(), commit.time_micros);
             self.begin_commit(&commit, &mut executed)?;
             self.take_transaction(&commit, &mut reader).map_err(|error| error.within_file(&reader.path))?;
-            log.from_micros = log.from_micros.min(commit.time_micros);
-            log.until_micros = log.until_micros.max(commit.time_micros);
             self.report.transactions += 1;
             if commit.stamp.offset() >= reported + PROGRESS_BYTES {
                 self.progress.advance(commit.stamp.offset() - std::mem::replace(&mut reported, commit.stamp.offset()));
@@ -150,6 +161,8 @@ impl Walk<'_> {
         log.prepared = self.undecided.in_file(log.slot);
         log.gtids = executed.difference(&log.previous_gtids);
         log.tail_fingerprint = tail_fingerprint(input, log.end)?;
+        log.is_relayed |= input.relayed_from.is_some();
+        self.report.notes.extend(clock.settle(log, &reader.inner.ending(), &input.path));
         let unfinished = |how: String| {
             format!(
                 "{} {how}; it was read up to its last whole transaction, at offset {}",
@@ -158,10 +171,7 @@ impl Walk<'_> {
             )
         };
         match reader.inner.ending() {
-            Ending::Rotated { time_seconds, .. } | Ending::Stopped { time_seconds } => {
-                log.closed = true;
-                log.until_micros = log.until_micros.max(time_seconds * MICROS_PER_SECOND);
-            }
+            Ending::Rotated { .. } | Ending::Stopped { .. } => log.closed = true,
             Ending::Open => self.report.notes.push(unfinished("is still being written, or was never closed".into())),
             Ending::Truncated { dropped_bytes } => {
                 self.report.notes.push(unfinished(format!(
@@ -210,18 +220,19 @@ impl Walk<'_> {
 }
 
 /// The record of a file of which only the header has been read.
-fn unread(slot: Slot, input: &LogInput) -> LogFile {
+pub(super) fn unread(slot: Slot, input: &LogInput) -> LogFile {
     let header = &input.header;
     LogFile {
         slot,
+        start: input.start(),
+        is_relayed: input.relayed_from.is_some(),
         head_end: header.end,
         end: header.end,
         closed: false,
         head_fingerprint: header.fingerprint,
         tail_fingerprint: 0,
-        // The file before it can hold commits from the second in which this one was begun.
-        from_micros: (header.created_seconds + 1) * MICROS_PER_SECOND,
-        until_micros: header.created_seconds * MICROS_PER_SECOND,
+        from_micros: i64::MAX,
+        until_micros: 0,
         previous_gtids: header.previous_gtids.clone(),
         gtids: GtidSet::default(),
         raw_end: 0,

@@ -7,6 +7,7 @@ mod agenda;
 mod base;
 mod cascade;
 mod chunk;
+mod clock;
 mod ddl;
 mod draft;
 mod dump;
@@ -19,6 +20,7 @@ mod log_file;
 mod output;
 mod pipeline;
 mod raw;
+mod relay;
 mod resolve;
 mod rewrite;
 mod timeline;
@@ -109,7 +111,7 @@ impl Archive {
     pub fn ingest(&self, options: &IngestOptions, progress: &dyn Progress) -> Result<IngestReport> {
         let options =
             &IngestOptions { tables: self.filter_for(options.source.as_deref(), &options.tables)?, ..options.clone() };
-        let Inputs { dumps, logs, mut notes } = Inputs::find(&options.paths)?;
+        let Inputs { dumps, logs, mut notes, .. } = Inputs::find(&options.paths)?;
         let staging = Staging::new(self.store().clone());
         let stager = dump::Stager::new(self, options, &staging, progress)?;
         if options.schema.is_some() && dumps.is_empty() {

@@ -10,11 +10,12 @@ use super::agenda::Agenda;
 
 use super::draft::Draft;
 use super::inputs::LogInput;
+use super::log_file::unread;
 use super::pipeline::Pipeline;
 use super::timeline::Timeline;
 use super::xa::Undecided;
 use super::{Delivery, IngestReport, lineage};
-use crate::catalog::{Cause, Logs};
+use crate::catalog::{Cause, LogFile, Logs};
 use crate::files::commit_log::{Commit, Effect, Kind, Statement};
 use crate::stamp::Slot;
 use crate::store::Staging;
@@ -60,7 +61,8 @@ impl<'a> Walk<'a> {
 
     pub(super) fn run(mut self) -> Result<(Draft, IngestReport)> {
         self.draw_up_agenda()?;
-        self.inputs = lineage::place_logs(&mut self.pipeline.timeline.draft, &self.delivery.logs)?;
+        self.inputs =
+            lineage::place_logs(&mut self.pipeline.timeline.draft, &self.delivery.logs, &mut self.report.notes)?;
         if !self.inputs.is_empty() {
             self.progress.begin("reading logs", self.inputs.values().map(|input| input.size_bytes).sum(), Unit::Bytes);
         }
@@ -83,15 +85,11 @@ impl<'a> Walk<'a> {
     /// Goes from the end of one file to the start of the next, by way of the bases that lie in neither.
     fn approach(&mut self, previous: Option<Slot>, next: Option<Slot>) -> Result<()> {
         let logs = &self.pipeline.timeline.draft.logs;
-        let start = next.map_or(Stamp::OPEN, |slot| Stamp::new(slot, 0));
+        let next =
+            next.and_then(|slot| logs.get(&slot).cloned().or_else(|| Some(unread(slot, self.inputs.get(&slot)?))));
+        let start = next.as_ref().map_or(Stamp::OPEN, LogFile::start_stamp);
         if let Some(previous) = previous.and_then(|slot| logs.get(&slot)) {
-            let previous_gtids = |slot| {
-                logs.get(&slot)
-                    .map(|log| &log.previous_gtids)
-                    .or(self.inputs.get(&slot).map(|input| &input.header.previous_gtids))
-            };
-            let is_joined =
-                next.is_some_and(|slot| previous_gtids(slot).is_some_and(|gtids| previous.leads_to(slot, gtids)));
+            let is_joined = next.is_some_and(|next| previous.leads_to(&next));
             if (is_joined || previous.closed) && self.agenda.next_stamp().slot() == previous.slot {
                 return Err(self.misplaced_base("past the end of that file"));
             }

@@ -115,6 +115,9 @@ impl Source {
             |stamp: &Stamp| self.logs().contains(*stamp) || self.record().marks.iter().any(|mark| mark.stamp == *stamp);
         stamp.filter(is_known).ok_or_else(|| {
             let cause = match stamp.and_then(|stamp| self.logs().get(stamp.slot())) {
+                Some(log) if position.offset < log.start => {
+                    format!("{} was ingested only from offset {}", position.file, log.start)
+                }
                 Some(log) if log.closed => format!("{} ends at offset {}", position.file, log.end),
                 Some(log) => format!("{} was ingested only up to offset {}", position.file, log.end),
                 None => format!("{} has not been ingested", position.file),
@@ -227,6 +230,7 @@ impl Commits {
                 .get(stamp.slot())
                 .filter(|_| self.source.logs().contains(stamp))
                 .map(|log| log.from_micros)
+                .filter(|micros| *micros < i64::MAX)
         };
         let time_micros =
             commit.as_ref().map(|commit| commit.time_micros).or_else(|| mark().map(|(from, _)| from)).or_else(begun);

@@ -6,6 +6,7 @@ use super::cursor::Cursor;
 use super::frames::Frame;
 use super::gtids::Announcement;
 use super::query::{Control, Query};
+use super::rollbacks::{Rollbacks, Sieve};
 use super::rows::RowsFormat;
 use super::table_map::TableMaps;
 use super::tail::read_closing_event;
@@ -41,8 +42,28 @@ struct Draft {
     has_begun: bool,
     thread: u32,
     last_seconds: i64,
+    last_query: Option<QueryTimes>,
+    rollbacks: Rollbacks,
     /// `None` for a plain commit.
     outcome: Option<Outcome>,
+}
+
+/// The time of one statement, by two clocks.
+#[derive(Clone, Copy)]
+struct QueryTimes {
+    session_seconds: i64,
+    server_seconds: i64,
+}
+
+impl Draft {
+    #[inline]
+    fn commit_seconds(&self) -> i64 {
+        match self.last_query {
+            Some(query) if query.session_seconds > query.server_seconds => query.server_seconds,
+            Some(query) => query.server_seconds.max(self.last_seconds),
+            None => self.last_seconds,
+        }
+    }
 }
 
 impl Assembler {
@@ -62,19 +83,26 @@ impl Assembler {
         self.tables.end_statement();
     }
 
+    /// The transaction, and what tells which of its events to hand out.
     #[inline]
-    pub(super) fn finish(&mut self, start: u64, end: u64) -> Transaction {
-        let Draft { announcement, thread, last_seconds, outcome, .. } = &mut self.current;
+    pub(super) fn finish(&mut self, start: u64, end: u64) -> (Transaction, Sieve) {
+        let draft = &mut self.current;
+        let exact_micros = draft.announcement.commit_micros;
         let transaction = Transaction {
             start,
             end,
-            time_micros: announcement.commit_micros.unwrap_or(*last_seconds * MICROS_PER_SECOND),
-            gtid: announcement.gtid,
-            thread: *thread,
-            outcome: outcome.take().unwrap_or(Outcome::Committed),
+            time_micros: exact_micros.unwrap_or_else(|| draft.commit_seconds() * MICROS_PER_SECOND),
+            earliest_micros: exact_micros.or(draft.last_query.map(|query| query.server_seconds * MICROS_PER_SECOND)),
+            gtid: draft.announcement.gtid,
+            thread: draft.thread,
+            outcome: match draft.outcome.take() {
+                _ if draft.rollbacks.is_uncertain() => Outcome::RolledBack,
+                outcome => outcome.unwrap_or(Outcome::Committed),
+            },
         };
+        let sieve = draft.rollbacks.sieve();
         self.reset();
-        transaction
+        (transaction, sieve)
     }
 
     #[inline]
@@ -91,7 +119,7 @@ impl Assembler {
     fn interpret(&mut self, frame: &Frame<'_>) -> Result<Progress, BinlogError> {
         let malformed = |what| BinlogError::malformed(frame.offset, what);
         Ok(match frame.header.kind() {
-            kind::GTID | kind::ANONYMOUS_GTID | kind::TAGGED_GTID | kind::MARIADB_GTID => {
+            first if kind::starts_group(first) => {
                 self.expect_between(frame)?;
                 self.current.announcement = Announcement::read(frame).ok_or_else(|| malformed("GTID event"))?;
                 self.current.has_begun = self.current.announcement.is_begin;
@@ -139,6 +167,12 @@ impl Assembler {
         }
     }
 
+    #[inline]
+    fn queue(&mut self, event: Event) {
+        self.current.rollbacks.count_event(self.tables.count_in_statement() > 1);
+        self.events.push_back(event);
+    }
+
     fn after_statement(&self) -> Progress {
         if self.current.has_begun { Progress::Inside } else { Progress::Complete }
     }
@@ -148,7 +182,7 @@ impl Assembler {
         let (rows, ends_statement) = RowsEvent::read(frame, format, &self.tables)?;
         if let Some(rows) = rows {
             self.current.bytes += rows.size_bytes().saturating_sub(frame.body.len());
-            self.events.push_back(Event::Rows(rows));
+            self.queue(Event::Rows(rows));
         }
         if !ends_statement {
             return Ok(Progress::Inside);
@@ -158,12 +192,12 @@ impl Assembler {
     }
 
     fn rows_query(&mut self, frame: &Frame<'_>, sql: &[u8]) -> Progress {
-        self.events.push_back(Event::RowsQuery(frame.share(sql)));
+        self.queue(Event::RowsQuery(frame.share(sql)));
         Progress::Inside
     }
 
     fn lost(&mut self, reason: String) -> Progress {
-        self.events.push_back(Event::Lost(reason));
+        self.queue(Event::Lost(reason));
         self.after_statement()
     }
 
@@ -172,6 +206,8 @@ impl Assembler {
         let malformed = || BinlogError::malformed(frame.offset, "query event");
         let query = Query::read(frame).ok_or_else(malformed)?;
         self.current.thread = query.thread;
+        self.current.last_query =
+            Some(QueryTimes { session_seconds: frame.header.time_seconds(), server_seconds: query.server_seconds() });
         let xid = |text| Xid::parse(text).ok_or_else(malformed);
         let outcome = match query.control() {
             Some(Control::Begin) => {
@@ -179,18 +215,27 @@ impl Assembler {
                 return Ok(Progress::Inside);
             }
             Some(Control::Marker) => return Ok(self.after_statement()),
-            Some(Control::RollbackToSavepoint) => {
-                self.current.outcome = Some(Outcome::RolledBack);
+            Some(Control::Savepoint(name)) => {
+                self.current.rollbacks.set_savepoint(name);
                 return Ok(self.after_statement());
             }
-            Some(Control::Commit) => return Ok(Progress::Complete),
-            Some(Control::Rollback) => Outcome::RolledBack,
+            Some(Control::RollbackToSavepoint(name)) => {
+                self.current.rollbacks.roll_back_to(name);
+                return Ok(self.after_statement());
+            }
+            Some(Control::Commit) => Outcome::Committed,
+            // An XA transaction that is rolled back in the same group was never prepared.
+            Some(Control::Rollback | Control::XaRollback(_)) if self.current.has_begun => {
+                self.current.rollbacks.roll_back();
+                Outcome::Committed
+            }
+            Some(Control::Rollback) => Outcome::Committed,
             Some(Control::XaCommit(text)) => Outcome::XaCommitted(xid(text)?),
             Some(Control::XaRollback(text)) => Outcome::XaRolledBack(xid(text)?),
             None => {
                 if let Some(context) = query.context(self.flavor, self.server_version)? {
                     self.current.bytes += query.sql.len().saturating_sub(frame.body.len());
-                    self.events.push_back(Event::Query { sql: query.into_sql(), context });
+                    self.queue(Event::Query { sql: query.into_sql(), context });
                 }
                 return Ok(self.after_statement());
             }
@@ -202,7 +247,7 @@ impl Assembler {
     fn xa_prepare(&mut self, mut cursor: Cursor<'_>) -> Option<Progress> {
         let (is_one_phase, xid) = (cursor.u8()? != 0, Xid::read(&mut cursor)?);
         if !is_one_phase {
-            self.current.outcome.get_or_insert(Outcome::XaPrepared(xid));
+            self.current.outcome = Some(Outcome::XaPrepared(xid));
         }
         Some(Progress::Complete)
     }

@@ -10,10 +10,12 @@ pub enum BinlogError {
     #[error("the file is not a binlog")]
     NotBinlog,
     #[error(
-        "the binlog is encrypted; its server decrypts it for a replica, or for `mysqlbinlog --raw --read-from-remote-server`"
+        "the binlog is encrypted, and only its server can decrypt it\n  \
+         try:   rowback follow, or the copies that `mysqlbinlog --raw --read-from-remote-server` makes"
     )]
     Encrypted,
-    #[error("the file is a relay log, which is not supported; use the binlogs of the source or of the replica")]
+    /// [`Relay`](super::Relay) reads those that say so in their first event.
+    #[error("the file holds the events of several logs, as a relay log does")]
     RelayLog,
     #[error("the binlog is cut off inside its header")]
     HeaderCutOff,

@@ -11,8 +11,11 @@ pub struct Transaction {
     /// The offset of its first event. Housekeeping events may lie between one transaction and the next.
     pub start: u64,
     pub end: u64,
-    /// When this server committed it. Before MySQL 8.0 and on MariaDB, the second in its last event's header.
+    /// When this server committed it. Before MySQL 8.0 and on MariaDB it is a whole second, and unless the log shows
+    /// better, it is by the session's clock, which any client can set.
     pub time_micros: i64,
+    /// A time by the server's own clock that the commit cannot have come before.
+    pub earliest_micros: Option<i64>,
     pub gtid: Option<Gtid>,
     /// The session's connection id, or 0 where the log does not tell.
     pub thread: u32,
@@ -22,8 +25,9 @@ pub struct Transaction {
 /// What became of a transaction's changes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
+    /// Also what is left after a logged `ROLLBACK` or `ROLLBACK TO`: the rows that it undid are not handed out.
     Committed,
-    /// It ends in `ROLLBACK` or holds a `ROLLBACK TO`: some of its changes never happened.
+    /// It holds a `ROLLBACK TO` whose savepoint the log does not identify: some of its rows never happened.
     RolledBack,
     /// Its changes wait for a later transaction with the same id.
     XaPrepared(Xid),
@@ -38,6 +42,7 @@ pub enum Event {
     /// The text of the statement whose rows follow.
     RowsQuery(Bytes),
     /// A statement logged as text, in the client's character set. Never one that only controls a transaction.
+    /// A rollback does not remove it, since what it did to non-transactional tables stays.
     Query {
         sql: Bytes,
         context: ddl::Context,

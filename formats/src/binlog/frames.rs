@@ -41,9 +41,18 @@ impl EventHeader<'_> {
         self.u32_at(9) as usize
     }
 
+    pub(super) fn logged_end(&self) -> u32 {
+        self.u32_at(13)
+    }
+
     /// Whether the event agrees that it ends at `end`. It keeps 32 bits of that, or 0 where the server did not know.
     pub(super) fn may_end_at(&self, end: u64) -> bool {
-        [end as u32, 0].contains(&self.u32_at(13))
+        [end as u32, 0].contains(&self.logged_end())
+    }
+
+    /// Whether it was made up for a replica, and is in no binlog.
+    pub(super) fn is_artificial(&self) -> bool {
+        self.0[17] & 0x20 != 0
     }
 
     pub(super) fn is_of_relay_log(&self) -> bool {
@@ -89,12 +98,22 @@ pub(super) struct Frames<R> {
     offset: u64,
     read_bytes: usize,
     pub has_checksums: bool,
+    /// False in a relay log, whose events keep their offsets in the source's file.
+    pub has_own_offsets: bool,
 }
 
 impl<R: Read> Frames<R> {
     /// `input` stands at `offset`.
     pub(super) fn new(input: R, offset: u64) -> Self {
-        Self { input, block: Bytes::new(), cursor: 0, offset, read_bytes: FIRST_READ_BYTES, has_checksums: false }
+        Self {
+            input,
+            block: Bytes::new(),
+            cursor: 0,
+            offset,
+            read_bytes: FIRST_READ_BYTES,
+            has_checksums: false,
+            has_own_offsets: true,
+        }
     }
 
     pub(super) fn offset(&self) -> u64 {
@@ -128,9 +147,11 @@ impl<R: Read> Frames<R> {
     #[inline]
     pub(super) fn next(&mut self) -> Result<Option<Frame<'_>>, BinlogError> {
         let (offset, trailer) = (self.offset, if self.has_checksums { CHECKSUM_BYTES } else { 0 });
+        let has_own_offsets = self.has_own_offsets;
         let Some(header) = self.peek()? else { return Ok(None) };
         let length = header.length();
-        if !(HEADER_BYTES + trailer..=MAX_EVENT_BYTES).contains(&length) || !header.may_end_at(offset + length as u64) {
+        let is_misplaced = !header.may_end_at(offset + length as u64) && has_own_offsets;
+        if !(HEADER_BYTES + trailer..=MAX_EVENT_BYTES).contains(&length) || is_misplaced {
             return Err(bad_length(offset, header));
         }
         self.buffer(length)?;
@@ -174,7 +195,7 @@ impl<R: Read + Seek> Frames<R> {
 
 #[cold]
 fn bad_length(offset: u64, header: EventHeader<'_>) -> BinlogError {
-    let (length, end) = (header.length(), header.u32_at(13));
+    let (length, end) = (header.length(), header.logged_end());
     if length > MAX_EVENT_BYTES {
         return BinlogError::corrupt(offset, format!("it claims {length} bytes, and the limit is {MAX_EVENT_BYTES}"));
     }

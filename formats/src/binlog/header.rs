@@ -10,7 +10,7 @@ use super::gtids::{read_gtid_list, read_previous_gtids};
 use super::{BinlogError, kind};
 use crate::{Flavor, GtidSet};
 
-const MAGIC: &[u8] = b"\xfebin";
+pub(super) const MAGIC: &[u8] = b"\xfebin";
 const ENCRYPTED_MAGIC: &[u8] = b"\xfdbin";
 
 /// What a file's leading events say.
@@ -24,9 +24,16 @@ pub struct FileHeader {
     pub previous_gtids: GtidSet,
     /// The offset at which the leading events end.
     pub end: u64,
-    /// A hash of the leading events. It is the same while the file grows, once it is closed, and in a copy that a
-    /// client fetched from the server.
+    /// A hash of the first event. It is the same while the file grows, once it is closed, and in a copy that a client
+    /// or a replica fetched from the server.
     pub fingerprint: u64,
+}
+
+impl FileHeader {
+    /// Whether commits carry the microsecond of the server's own clock.
+    pub fn has_exact_times(&self) -> bool {
+        self.flavor == Flavor::MySql && self.server_version >= 80001
+    }
 }
 
 /// Whether a file that starts with these bytes is a binlog, encrypted or not.
@@ -36,14 +43,8 @@ pub fn is_binlog(head: &[u8]) -> bool {
 
 /// Reads the header, and leaves the frames after it.
 pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R>), BinlogError> {
-    let mut magic = Vec::new();
     input.rewind()?;
-    (&mut input).take(MAGIC.len() as u64).read_to_end(&mut magic)?;
-    match magic.as_slice() {
-        MAGIC => {}
-        ENCRYPTED_MAGIC => return Err(BinlogError::Encrypted),
-        _ => return Err(BinlogError::NotBinlog),
-    }
+    expect_magic(&mut input)?;
     let mut frames = Frames::new(input, MAGIC.len() as u64);
     let mut fingerprint = Xxh3::new();
 
@@ -55,12 +56,15 @@ pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R
     fingerprint.update(format.version_text);
     frames.has_checksums = format.has_checksums;
 
+    // A server that decrypts its file for a client leaves this event in, marked as ignorable.
+    if frames.peek()?.is_some_and(|header| header.kind() == kind::START_ENCRYPTION && header.is_ignorable()) {
+        frames.next()?;
+    }
     let is_always_followed = server_version >= if flavor == Flavor::MySql { 50706 } else { 100000 };
     let previous_gtids = match frames.peek()?.map(|header| header.kind()) {
         Some(kind::START_ENCRYPTION) => return Err(BinlogError::Encrypted),
         Some(kind @ (kind::PREVIOUS_GTIDS | kind::GTID_LIST)) => {
             let frame = frames.next()?.ok_or(BinlogError::HeaderCutOff)?;
-            fingerprint.update(frame.body);
             let read = if kind == kind::GTID_LIST { read_gtid_list } else { read_previous_gtids };
             read(Cursor(frame.body)).ok_or_else(|| BinlogError::malformed(frame.offset, "list of GTIDs"))?
         }
@@ -79,16 +83,26 @@ pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R
     Ok((header, frames))
 }
 
+pub(super) fn expect_magic(input: &mut impl Read) -> Result<(), BinlogError> {
+    let mut magic = Vec::new();
+    input.take(MAGIC.len() as u64).read_to_end(&mut magic)?;
+    match magic.as_slice() {
+        MAGIC => Ok(()),
+        ENCRYPTED_MAGIC => Err(BinlogError::Encrypted),
+        _ => Err(BinlogError::NotBinlog),
+    }
+}
+
 /// A format description event.
-struct Format<'a> {
+pub(super) struct Format<'a> {
     version_text: &'a [u8],
-    flavor: Flavor,
-    server_version: u32,
-    has_checksums: bool,
+    pub flavor: Flavor,
+    pub server_version: u32,
+    pub has_checksums: bool,
 }
 
 impl<'a> Format<'a> {
-    fn read(frame: &Frame<'a>) -> Result<Self, BinlogError> {
+    pub(super) fn read(frame: &Frame<'a>) -> Result<Self, BinlogError> {
         let offset = frame.offset;
         if frame.header.kind() != kind::FORMAT_DESCRIPTION {
             return Err(BinlogError::corrupt(offset, "it is not the format description that starts a binlog"));

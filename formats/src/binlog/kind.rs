@@ -47,3 +47,8 @@ pub(super) const COMPRESSED_DELETE_V1: u8 = 168;
 pub(super) const COMPRESSED_INSERT: u8 = 169;
 pub(super) const COMPRESSED_UPDATE: u8 = 170;
 pub(super) const COMPRESSED_DELETE: u8 = 171;
+
+/// Whether an event of this type is the first of a transaction.
+pub(super) fn starts_group(kind: u8) -> bool {
+    matches!(kind, GTID | ANONYMOUS_GTID | TAGGED_GTID | MARIADB_GTID)
+}

@@ -15,6 +15,7 @@ use crate::{Collation, Flavor, ddl};
 pub(super) struct Query<'a> {
     frame: &'a Frame<'a>,
     pub thread: u32,
+    duration_seconds: u32,
     settings: &'a [u8],
     database: &'a [u8],
     pub sql: Cow<'a, [u8]>,
@@ -25,7 +26,8 @@ pub(super) enum Control<'a> {
     Begin,
     Commit,
     Rollback,
-    RollbackToSavepoint,
+    Savepoint(&'a [u8]),
+    RollbackToSavepoint(&'a [u8]),
     XaCommit(&'a [u8]),
     XaRollback(&'a [u8]),
     /// One that changes nothing by itself.
@@ -37,7 +39,7 @@ impl<'a> Query<'a> {
     pub(super) fn read(frame: &'a Frame<'a>) -> Option<Self> {
         const LOAD_DATA_BYTES: usize = 13;
         let mut cursor = Cursor(frame.body);
-        let (thread, _duration_seconds, database_length) = (cursor.u32()?, cursor.u32()?, cursor.u8()?);
+        let (thread, duration_seconds, database_length) = (cursor.u32()?, cursor.u32()?, cursor.u8()?);
         let (_error_code, settings_length) = (cursor.u16()?, cursor.u16()?);
         if frame.header.kind() == kind::EXECUTE_LOAD_QUERY {
             cursor.take(LOAD_DATA_BYTES)?;
@@ -49,7 +51,7 @@ impl<'a> Query<'a> {
             sql = Cow::Owned(Vec::new());
             inflate_mariadb(cursor.0, sql.to_mut())?;
         }
-        Some(Self { frame, thread, settings, database, sql })
+        Some(Self { frame, thread, duration_seconds, settings, database, sql })
     }
 
     #[inline]
@@ -59,13 +61,19 @@ impl<'a> Query<'a> {
             b"COMMIT" => Control::Commit,
             b"ROLLBACK" => Control::Rollback,
             sql if sql.starts_with(b"XA START ") => Control::Begin,
-            sql if sql.starts_with(b"XA END ") || sql.starts_with(b"SAVEPOINT ") => Control::Marker,
-            sql if sql.starts_with(b"ROLLBACK TO ") => Control::RollbackToSavepoint,
-            sql => {
-                let commit = sql.strip_prefix(b"XA COMMIT ").map(Control::XaCommit);
-                commit.or_else(|| sql.strip_prefix(b"XA ROLLBACK ").map(Control::XaRollback))?
-            }
+            sql if sql.starts_with(b"XA END ") => Control::Marker,
+            sql => (sql.strip_prefix(b"SAVEPOINT ").map(Control::Savepoint))
+                .or_else(|| sql.strip_prefix(b"ROLLBACK TO ").map(Control::RollbackToSavepoint))
+                .or_else(|| sql.strip_prefix(b"XA COMMIT ").map(Control::XaCommit))
+                .or_else(|| sql.strip_prefix(b"XA ROLLBACK ").map(Control::XaRollback))?,
         })
+    }
+
+    /// What the server's own clock showed when it logged the statement. The header has the time at which the
+    /// statement began by the session's clock, which a client can set; the duration then makes up the difference.
+    #[inline]
+    pub(super) fn server_seconds(&self) -> i64 {
+        (self.frame.header.time_seconds() as u32).wrapping_add(self.duration_seconds).into()
     }
 
     pub(super) fn into_sql(self) -> Bytes {
@@ -77,16 +85,12 @@ impl<'a> Query<'a> {
 
     /// The session that the statement ran in, or `None` if it took no effect here.
     pub(super) fn context(&self, flavor: Flavor, server_version: u32) -> Result<Option<ddl::Context>, BinlogError> {
-        let offset = self.frame.offset;
-        let settings =
-            Settings::read(Cursor(self.settings)).ok_or_else(|| BinlogError::malformed(offset, "query event"))?;
+        let settings = Settings::read(Cursor(self.settings))
+            .ok_or_else(|| BinlogError::malformed(self.frame.offset, "query event"))?;
         if settings.alter_phase & (START_ALTER | ROLLBACK_ALTER) != 0 {
             return Ok(None);
         }
-        let collation = |id: Option<u16>| {
-            let unknown = |id| BinlogError::unsupported(offset, format!("its session has unknown collation {id}"));
-            id.map(|id| Collation::from_id(id).ok_or_else(|| unknown(id))).transpose()
-        };
+        let collation = |id: Option<u16>| id.map(|id| Collation::from_id(id).unwrap_or_else(|| Collation::unknown(id)));
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let defaults = ddl::Context::new(flavor, server_version);
         let explicit_defaults_for_timestamp = match flavor {
@@ -98,13 +102,13 @@ impl<'a> Query<'a> {
         Ok(Some(ddl::Context {
             database: Some(self.database).filter(|name| !name.is_empty()).map(text),
             sql_mode: settings.sql_mode.unwrap_or(defaults.sql_mode),
-            client_collation: collation(settings.client_collation)?.unwrap_or(defaults.client_collation),
-            server_collation: collation(settings.server_collation)?.unwrap_or(defaults.server_collation),
+            client_collation: collation(settings.client_collation).unwrap_or(defaults.client_collation),
+            server_collation: collation(settings.server_collation).unwrap_or(defaults.server_collation),
             time_zone: settings.time_zone.map(text),
             time_micros: self.frame.header.time_seconds() * MICROS_PER_SECOND + settings.micros,
             explicit_defaults_for_timestamp: explicit_defaults_for_timestamp
                 .unwrap_or(defaults.explicit_defaults_for_timestamp),
-            default_utf8mb4_collation: collation(settings.default_utf8mb4_collation)?,
+            default_utf8mb4_collation: collation(settings.default_utf8mb4_collation),
             took_effect: settings.has_transaction_id,
             ..defaults
         }))

@@ -5,6 +5,7 @@ use std::io::{Read, Seek, SeekFrom};
 use super::assembler::{Assembler, Progress};
 use super::frames::{Frames, HEADER_BYTES};
 use super::inflate::Payload;
+use super::rollbacks::Sieve;
 use super::{BinlogError, Ending, Event, FileHeader, Transaction, header, kind, tail};
 
 /// A transaction's events are held until its end is found. Past this size they are dropped, and read again.
@@ -20,6 +21,7 @@ pub struct BinlogReader<R> {
     payload: Option<Payload>,
     is_in_payload: bool,
     assembler: Assembler,
+    sieve: Sieve,
     /// Whether the current transaction was too large to hold, and is being read a second time.
     is_rereading: bool,
     /// Whether the last event ends in a zero that its type does not explain, and no checksum vouches for.
@@ -40,6 +42,7 @@ impl<R: Read + Seek> BinlogReader<R> {
             frames,
             payload: None,
             is_in_payload: false,
+            sieve: Sieve::default(),
             is_rereading: false,
             may_be_unwritten: false,
             ending: None,
@@ -85,6 +88,16 @@ impl<R: Read + Seek> BinlogReader<R> {
     /// The next event of the current transaction.
     #[inline]
     pub fn next_event(&mut self) -> Result<Option<Event>, BinlogError> {
+        loop {
+            match self.next_logged_event()? {
+                Some(event) if !self.sieve.keeps(&event) => {}
+                event => return Ok(event),
+            }
+        }
+    }
+
+    #[inline]
+    fn next_logged_event(&mut self) -> Result<Option<Event>, BinlogError> {
         while self.is_rereading && self.assembler.events.is_empty() {
             match self.step()? {
                 Some(Progress::Inside) if self.frames.offset() <= self.offset => {}
@@ -156,8 +169,8 @@ impl<R: Read + Seek> BinlogReader<R> {
             }
             self.frames.seek(end)?;
         }
-        let transaction = self.assembler.finish(self.offset, end);
-        self.offset = end;
+        let (transaction, sieve) = self.assembler.finish(self.offset, end);
+        (self.offset, self.sieve) = (end, sieve);
         if !is_held {
             self.restart_at(transaction.start)?;
             self.is_rereading = true;

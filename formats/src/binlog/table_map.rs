@@ -81,6 +81,11 @@ impl TableMaps {
         self.by_serial.get(self.declared.iter().rfind(|(id, _)| *id == table_id)?.1)
     }
 
+    #[inline]
+    pub(super) fn count_in_statement(&self) -> usize {
+        self.declared.len()
+    }
+
     pub(super) fn end_statement(&mut self) {
         self.declared.clear();
     }

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Charset;
 
+const UNKNOWN_PREFIX: &str = "ascii_unknown_";
+
 /// A collation, by the name that the server gives it. It implies a character set.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -45,6 +47,17 @@ impl Collation {
                 id => Self::named(mysql_common::collations::Collation::from(id).collation()),
             },
         }
+    }
+
+    /// Stands in for an id that [`from_id`](Self::from_id) does not know. Only ASCII can be read in it, and no table
+    /// can be defined with it.
+    pub(crate) fn unknown(id: u16) -> Self {
+        Self::new(Charset::Ascii, &format!("{UNKNOWN_PREFIX}{id}"))
+    }
+
+    /// The id that it stands in for.
+    pub(crate) fn unknown_id(&self) -> Option<&str> {
+        self.name.strip_prefix(UNKNOWN_PREFIX)
     }
 
     pub fn name(&self) -> &str {

@@ -1,6 +1,8 @@
 //! Tests on binlogs that real servers wrote, and what they share.
 
 mod damage;
+mod partial;
+mod rollbacks;
 mod rows;
 mod transactions;
 

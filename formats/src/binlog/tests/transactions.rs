@@ -37,8 +37,8 @@ fn every_way_to_end_a_transaction_is_told_apart_without_gtids_or_checksums() {
         "Committed; Insert d.t",
         "Committed; Update d.t",
         "Committed; INSERT INTO plain",
-        "RolledBack; DELETE FROM copy; INSERT INTO plain",
-        "RolledBack; DELETE FROM t; INSERT INTO plain",
+        "Committed; DELETE FROM copy; INSERT INTO plain",
+        "Committed; DELETE FROM t; INSERT INTO plain",
     ];
     assert_eq!(log.transactions.iter().map(describe).collect::<Vec<_>>(), expected);
     let mut end = log.header.end;
@@ -98,6 +98,35 @@ fn query_comes_with_its_session() {
     assert_eq!(context.client_collation.name(), "utf8mb4_0900_ai_ci");
     assert_eq!(context.server_collation.name(), "utf8mb3_general_ci");
     assert_eq!(context.default_utf8mb4_collation.as_ref(), Some(&context.client_collation));
+}
+
+#[test]
+fn unknown_collation_of_a_session_refuses_only_a_table_that_inherits_it() {
+    let mut file = binlog("partial");
+    let place = find(&file, kind::QUERY);
+    let at = place.start + memchr::memmem::find(&file[place.clone()], b"std\x04").unwrap() + 4;
+    file[at..at + 6].copy_from_slice(&[0xf4, 1].repeat(3));
+    seal(&mut file[place.clone()], place.end as u64, true);
+    let log = Log::read(&file).unwrap();
+    let (sql, context) = log.creations().next().unwrap();
+    assert_eq!(define(sql, context).1, Log::of("partial").def("t"));
+    let Statement::CreateTable { name, body: CreateBody::Definition(definition), .. } =
+        ddl::parse(sql.as_bytes(), context)
+    else {
+        panic!("{sql}");
+    };
+    let refusal = definition.build(&name, &context.server_collation, context).unwrap_err();
+    assert_eq!(refusal.to_string(), "the server's collation, of id 500, is not supported");
+    assert_eq!(ddl::parse(b"TRUNCATE \xe9", context), Statement::Unrecognized);
+}
+
+#[test]
+fn logged_duration_exposes_a_time_that_the_client_set() {
+    let log = Log::of("rollbacks");
+    let [.., (with_query, _), (without, _)] = &log.transactions[..] else { panic!() };
+    assert!((with_query.time_micros / 1_000_000 - log.header.created_seconds).abs() < 5);
+    assert_eq!(with_query.earliest_micros, Some(with_query.time_micros));
+    assert_eq!((without.time_micros, without.earliest_micros), (2_100_000_000_000_000, None));
 }
 
 #[test]

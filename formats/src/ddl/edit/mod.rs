@@ -85,6 +85,9 @@ impl Editor<'_> {
         def.checks = self.old.named_checks(self.name, self.context.flavor);
         def.checks_are_copies = false;
         let convert_to = self.edit_options(&mut def, changes)?;
+        if let Some(id) = def.collation.unknown_id() {
+            return Err(DdlError::Unsupported(format!("the server's collation, of id {id},")));
+        }
         let changes = self.effective(changes);
         self.edit_columns(&mut def, &changes, convert_to.as_ref())?;
         versioning::edit(&mut def, &changes);
