@@ -5,7 +5,7 @@ CARGO = . scripts/env.sh && cargo
 
 export ROWBACK_SERVERS ?= mysql84 mysql57 mysql80 mysql96 mariadb
 
-.PHONY: demo test soak lint release bench
+.PHONY: demo test soak lint fuzz release bench
 
 demo:
 	@scripts/install.sh build
@@ -28,7 +28,12 @@ lint:
 	@scripts/install.sh build lint
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
-	shellcheck --external-sources scripts/*.sh .ci/run
+	shellcheck --external-sources scripts/*.sh fuzz/run.sh .ci/run
+
+# make fuzz TARGETS=binlog SECONDS_EACH=60
+fuzz:
+	@scripts/install.sh fuzz
+	fuzz/run.sh $(or $(SECONDS_EACH),600) $(or $(TARGETS),binlog ddl dump)
 
 release:
 	@scripts/install.sh build

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what is missing for each named need, and does nothing where all is there.
-# Usage: scripts/install.sh build|lint|test|bench|mysql57|mysql80|mysql84|mysql96|mariadb...
+# Usage: scripts/install.sh build|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb...
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/env.sh
@@ -81,6 +81,10 @@ install() {
         program mydumper mydumper
         program pt-online-schema-change percona-toolkit
         for server in ${ROWBACK_SERVERS:-mysql84}; do install "$server"; done
+        ;;
+    fuzz)
+        program c++ g++
+        [ -x "$ROWBACK_DEV/cargo-fuzz/bin/cargo-fuzz" ] || cargo install --locked --root "$ROWBACK_DEV/cargo-fuzz" cargo-fuzz
         ;;
     bench)
         have micromamba || fail "the benchmarks need micromamba, for MySQL 8.4 and DuckDB"
