@@ -2,11 +2,11 @@
 #![no_main]
 
 use std::collections::HashMap;
-use std::io::Cursor;
+use std::io::{self, Cursor};
 
 use libfuzzer_sys::fuzz_target;
 use rowback_formats::binlog::{
-    BinlogError, BinlogReader, ChangeBuilder, Event, Logged, RowError, RowPlan, RowsEvent, decode_partial,
+    BinlogError, BinlogReader, ChangeBuilder, Event, Logged, Relay, RowError, RowPlan, RowsEvent, decode_partial,
     next_file_name, summarize,
 };
 use rowback_formats::ddl::{self, CreateBody, Statement};
@@ -18,6 +18,8 @@ fuzz_target!(|input: &[u8]| {
     let _ = read(input);
     let _ = read(&without_checks(input));
     next_file_name(Cursor::new(input));
+    let mut relay = Relay::new(|| Ok(io::empty()));
+    let _ = relay.read(input, true).and_then(|()| relay.read(input, true));
 });
 
 /// The same file with no checksums and no end offsets, which would stop nearly every mutation at the door.

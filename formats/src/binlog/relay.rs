@@ -12,6 +12,11 @@ use super::header::{Format, MAGIC, expect_magic};
 use super::{BinlogError, kind};
 use crate::Flavor;
 
+/// Statement texts that were not relayed may weigh this much at first, and then so many times the events that were.
+/// It keeps a small file from filling the disk.
+const FIRST_PADDING_BYTES: u64 = 64 << 20;
+const PADDING_PER_BYTE: u64 = 1024;
+
 /// An unbroken part of one of the source's files. Its header lists no earlier GTIDs, as a relay log does not have them.
 #[derive(Debug)]
 pub struct RelayedLog<W> {
@@ -38,6 +43,7 @@ pub struct Relay<W: Write, F> {
     is_after_format: bool,
     /// Whether the last relay log ended as it should.
     was_closed: bool,
+    spare_padding_bytes: u64,
 }
 
 struct SourceFormat {
@@ -60,7 +66,17 @@ struct Part<W: Write> {
 impl<W: Write + Seek, F: FnMut() -> io::Result<W>> Relay<W, F> {
     pub fn new(create_file: F) -> Self {
         let (finished, part, name, format, idle) = Default::default();
-        Self { create_file, finished, part, name, format, idle, is_after_format: false, was_closed: false }
+        Self {
+            create_file,
+            finished,
+            part,
+            name,
+            format,
+            idle,
+            is_after_format: false,
+            was_closed: false,
+            spare_padding_bytes: FIRST_PADDING_BYTES,
+        }
     }
 
     /// `is_next` says that no relay log is missing between the last one and this.
@@ -160,10 +176,13 @@ impl<W: Write + Seek, F: FnMut() -> io::Result<W>> Relay<W, F> {
         let is_idle = matches!(kind, kind::GTID_LIST | kind::CHECKPOINT | kind::START_ENCRYPTION);
         self.idle = Some(if is_idle { idle_from } else { end }..end);
 
+        self.spare_padding_bytes += length * PADDING_PER_BYTE;
         // MariaDB sends a statement's text, which precedes its table maps, only to replicas that log it.
         if let Some(part) = self.part.as_mut().filter(|part| expected == Some(part.end) && part.end < start)
             && (format.flavor, kind) == (Flavor::MariaDb, kind::TABLE_MAP)
+            && let Some(spare) = self.spare_padding_bytes.checked_sub(start - part.end)
         {
+            self.spare_padding_bytes = spare;
             part.pad_to(start, format.has_checksums)?;
         }
         if !self.part.as_ref().is_some_and(|part| (part.log.first_offset..=part.end).contains(&start)) {

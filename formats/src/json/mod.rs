@@ -12,8 +12,8 @@ pub use parse::normalize;
 
 use crate::text::write_double;
 
-/// How deep arrays and objects may nest, as in the server.
-pub const MAX_DEPTH: usize = 100;
+/// How deep arrays and objects may nest. The server allows 100.
+pub const MAX_DEPTH: usize = 128;
 
 /// Why bytes or text are no JSON document.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
