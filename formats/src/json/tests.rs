@@ -22,10 +22,10 @@ fn nested_arrays(depth: usize, count: u16) -> Vec<u8> {
 #[test]
 fn nesting_is_limited_as_in_the_server() {
     let text = |depth| "[".repeat(depth) + &"]".repeat(depth);
-    assert_eq!(to_text(&nested_arrays(100, 1)), Ok(text(100)));
-    assert_eq!(normalize(&text(100)), Ok(text(100)));
-    assert_eq!(to_text(&nested_arrays(101, 1)), Err(JsonError::TooDeep));
-    assert_eq!(normalize(&text(101)), Err(JsonError::TooDeep));
+    assert_eq!(to_text(&nested_arrays(MAX_DEPTH, 1)), Ok(text(MAX_DEPTH)));
+    assert_eq!(normalize(&text(MAX_DEPTH)), Ok(text(MAX_DEPTH)));
+    assert_eq!(to_text(&nested_arrays(MAX_DEPTH + 1, 1)), Err(JsonError::TooDeep));
+    assert_eq!(normalize(&text(MAX_DEPTH + 1)), Err(JsonError::TooDeep));
 }
 
 #[test]
