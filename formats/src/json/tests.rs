@@ -20,7 +20,7 @@ fn nested_arrays(depth: usize, count: u16) -> Vec<u8> {
 }
 
 #[test]
-fn nesting_is_limited_as_in_the_server() {
+fn nesting_is_limited() {
     let text = |depth| "[".repeat(depth) + &"]".repeat(depth);
     assert_eq!(to_text(&nested_arrays(MAX_DEPTH, 1)), Ok(text(MAX_DEPTH)));
     assert_eq!(normalize(&text(MAX_DEPTH)), Ok(text(MAX_DEPTH)));
