@@ -2,6 +2,7 @@
 
 mod damage;
 mod partial;
+mod relay;
 mod rollbacks;
 mod rows;
 mod transactions;
