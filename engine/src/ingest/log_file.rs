@@ -40,7 +40,6 @@ impl Walk<'_> {
         if let Some(input) = input.filter(|_| !log.closed) {
             self.walk_new(&mut log, input)?;
         }
-        let input = input.filter(|input| input.header.end <= log.raw_end.max(log.head_end));
         self.keep_raw(&mut log, input, was_read_whole)?;
         self.pipeline.timeline.draft.logs.insert(slot, log);
         Ok(())

@@ -17,7 +17,14 @@ impl Walk<'_> {
         if input.is_some() && !may_keep {
             self.note_not_kept(log, pending_end);
         }
-        let input = input.filter(|_| may_keep);
+        // What is kept has no holes, and an input made of relay logs can begin after it ends.
+        let kept_end = if self.delivery.keep_log && !log.pinned { log.head_end } else { log.raw_end.max(log.head_end) };
+        let is_too_late = |input: &&LogInput| input.header.end > kept_end;
+        if let Some(input) = input.filter(is_too_late).filter(|_| self.delivery.keep_log || pending_end > kept_end) {
+            let path = input.path.display();
+            self.report.notes.push(format!("the bytes of {path} are not kept, as those before them were not"));
+        }
+        let input = input.filter(|input| may_keep && !is_too_late(input));
         if self.delivery.keep_log && input.is_some() && !log.pinned {
             // What was kept so far has its passwords blanked.
             self.cut_raw(log, 0)?;
@@ -37,7 +44,9 @@ impl Walk<'_> {
     fn extend_raw(&mut self, log: &mut LogFile, input: &LogInput, end: u64) -> Result<()> {
         let patches = match log.pinned {
             true => Vec::new(),
-            false => redactions(input.open()?, end).map_err(|error| Error::in_file(&input.path, error))?,
+            false => {
+                redactions(input.open()?, input.header.end..end).map_err(|error| Error::in_file(&input.path, error))?
+            }
         };
         let offsets = std::mem::replace(&mut log.raw_end, end)..end;
         let pieces =

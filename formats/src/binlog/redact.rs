@@ -4,6 +4,7 @@
 //! reader that the server's own tables changed.
 
 use std::io::{Read, Seek};
+use std::ops::Range;
 
 use super::cursor::Cursor;
 use super::frames::{Frame, HEADER_BYTES};
@@ -34,14 +35,15 @@ enum Blank {
     Incident,
 }
 
-/// The patches for the events that start before `end`, in the order of the file.
-pub fn redactions(input: impl Read + Seek, end: u64) -> Result<Vec<Patch>, BinlogError> {
+/// The patches for the events that start within `offsets`, in the order of the file.
+pub fn redactions(input: impl Read + Seek, offsets: Range<u64>) -> Result<Vec<Patch>, BinlogError> {
     let (header, mut frames) = header::open(input)?;
+    frames.seek(offsets.start.max(header.end))?;
     let has_checksums = frames.has_checksums;
     let (mut patches, mut payload) = (Vec::new(), Payload::new()?);
     // The text and the variables of a statement come before it shows what it changes.
     let (mut preludes, mut own_table_ids) = (Vec::new(), Vec::new());
-    while frames.offset() < end {
+    while frames.offset() < offsets.end {
         let Some(frame) = frames.next()? else { break };
         let place = Place { offset: frame.offset, header: *frame.header.0, body_bytes: frame.body.len() };
         let blank = match frame.header.kind() {
