@@ -73,7 +73,7 @@ impl Timeline<'_> {
                     parent if key.parent == from.name => {
                         (&from.impact, parent.and_then(|parent| parent_positions(key, parent)))
                     }
-                    None if *name != from.name => (&Impact::Any, None),
+                    None if *name != from.name && !self.is_gone(&key.parent, stamp) => (&Impact::Any, None),
                     _ => continue,
                 };
                 let is_stored = |position: &usize| {
@@ -95,6 +95,10 @@ impl Timeline<'_> {
             }
         }
         found
+    }
+
+    fn is_gone(&self, name: &TableName, stamp: Stamp) -> bool {
+        self.visible(name, stamp).next().is_none() && self.is_surely_absent(name, stamp)
     }
 
     /// Halts every table that DML logged as text may have changed.

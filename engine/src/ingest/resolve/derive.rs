@@ -5,6 +5,7 @@ use std::rc::Rc;
 use rowback_formats::binlog::ColumnMask;
 use rowback_formats::{ColumnType, ReferenceAction, Sizing, TableDef, TableName, Value};
 
+use super::lookups::{Reference, RowId};
 use super::mirror::{Matcher, Row};
 use super::{Moment, Resolver, Surroundings};
 use crate::Result;
@@ -102,24 +103,24 @@ impl Resolver {
                 self.give_up_on(at, parent, link, &effect, moment);
                 continue;
             };
-            for key in mirror.lookups.take_references(reference)? {
-                self.change_children(at, link, (&key, reference), &effect, (moment, depth))?;
+            for id in mirror.lookups.take_references(reference)? {
+                self.change_children(at, link, (id, reference), &effect, (moment, depth))?;
             }
         }
         Ok(())
     }
 
-    /// Changes each row under `key` that still holds `reference`.
+    /// Changes each row under `id` that still holds `reference`.
     fn change_children(
         &mut self,
         at: &mut Surroundings<'_, '_>,
         link: &Link,
-        (key, reference): (&[u8], u128),
+        (id, reference): (RowId, Reference),
         effect: &Effect<'_>,
         (moment, depth): (Moment, usize),
     ) -> Result<()> {
         let Some(table) = self.tables.get_mut(&link.child) else { return Ok(()) };
-        let Some(stored) = table.mirror.as_ref().map(|mirror| mirror.get(key)).transpose()?.flatten() else {
+        let Some(stored) = table.mirror.as_ref().map(|mirror| mirror.get(id)).transpose()?.flatten() else {
             return Ok(());
         };
         let (old, def) = (stored.values(), table.def.clone());
@@ -139,14 +140,14 @@ impl Resolver {
         if let Some((new, mirror)) = new.as_ref().zip(table.mirror.as_mut())
             && link.matcher.reference_in(new, &mut self.scratch) == Some(reference)
         {
-            mirror.lookups.add_reference(reference, key)?;
+            mirror.lookups.add_reference(reference, id)?;
         }
         if new.as_ref() == Some(&old) {
             return Ok(());
         }
         (0..stored.copies).try_for_each(|_| table.change(moment, Some(&old), new.as_deref()))?;
         if new.is_none() {
-            self.cascaded.insert((link.child, key.into()));
+            self.cascaded.insert((link.child, id));
         }
         self.hand_on(at, link.child, false)?;
         // Below a snapshot that is still in its window, nothing is followed: those tables are halted.

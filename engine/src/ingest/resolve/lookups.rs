@@ -1,34 +1,58 @@
 //! The resolver's look-ups for one table: in memory while they fit, and in a temporary RocksDB beyond that.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
 use foldhash::fast::RandomState;
+use itertools::Itertools;
 use rocksdb::{BlockBasedOptions, DB, IteratorMode, LogLevel, Options, PrefixRange, ReadOptions, WriteOptions};
 use tempfile::TempDir;
 
 use crate::Result;
 use crate::error::Doing;
 
-/// About what a map and the allocator add to each entry.
-const ENTRY_BYTES: usize = 64;
+/// Rows that are written one at a time share blocks of this size.
+const BLOCK_BYTES: usize = 1 << 20;
 const ROW: u8 = 0;
 const REFERENCE: u8 = 1;
+const END_OF_LIST: usize = usize::MAX;
 
+/// Stands for a row's key.
+pub(super) type RowId = u128;
 /// A hash of one foreign key's values in one row.
 pub(super) type Reference = u128;
 
-/// Rows by key, and the keys of the rows that have held each reference. Those may have gone or changed since.
+/// Rows by key, and the rows that have held each reference. Those may have gone or changed since.
 pub(super) enum Lookups {
     Memory(InMemory),
     Disk(OnDisk),
 }
 
+/// Many rows, made ready on a worker.
+#[derive(Default)]
+pub(super) struct Load {
+    pub bytes: Vec<u8>,
+    /// Each with where it ends in `bytes`.
+    pub rows: Vec<(RowId, usize)>,
+    pub references: Vec<(Reference, RowId)>,
+}
+
+/// Nothing is allocated for a single row, and so nothing is freed before the whole is.
 #[derive(Default)]
 pub(super) struct InMemory {
-    rows: HashMap<Box<[u8]>, Box<[u8]>, RandomState>,
-    references: HashMap<Reference, Vec<Box<[u8]>>, RandomState>,
-    bytes: usize,
+    blocks: Vec<Vec<u8>>,
+    block_bytes: usize,
+    rows: HashMap<RowId, Place, RandomState>,
+    /// Where each reference's list starts in `lists`.
+    references: HashMap<Reference, usize, RandomState>,
+    /// A row, and where its list goes on.
+    lists: Vec<(RowId, usize)>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    block: u32,
+    length: u32,
+    offset: usize,
 }
 
 pub(super) struct OnDisk {
@@ -39,75 +63,88 @@ pub(super) struct OnDisk {
 }
 
 impl Lookups {
-    pub(super) fn new() -> Self {
-        Self::Memory(InMemory::default())
+    /// With room for about `rows`, as far as `bytes` allows.
+    pub(super) fn new(rows: usize, bytes: usize) -> Self {
+        let rows = HashMap::with_capacity_and_hasher(rows.min(bytes / 256), RandomState::default());
+        Self::Memory(InMemory { rows, ..InMemory::default() })
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
-        if let Self::Memory(memory) = self { memory.bytes } else { 0 }
+        let Self::Memory(memory) = self else { return 0 };
+        let entries = memory.rows.capacity() + memory.references.capacity() + memory.lists.capacity();
+        memory.block_bytes + entries * size_of::<(RowId, Place)>()
     }
 
-    pub(super) fn row(&self, key: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
+    pub(super) fn load(&mut self, load: Load) -> Result<()> {
+        let starts = [0].into_iter().chain(load.rows.iter().map(|(_, end)| *end));
+        let mut rows = load.rows.iter().zip(starts).map(|((id, end), start)| (*id, start..*end));
+        match self {
+            Self::Memory(memory) => {
+                let block = memory.blocks.len() as u32;
+                memory.rows.extend(
+                    rows.map(|(id, bytes)| (id, Place { block, length: bytes.len() as u32, offset: bytes.start })),
+                );
+                memory.add_block(load.bytes);
+            }
+            Self::Disk(_) => rows.try_for_each(|(id, bytes)| self.put_row(id, &load.bytes[bytes]))?,
+        }
+        load.references.into_iter().try_for_each(|(reference, id)| self.add_reference(reference, id))
+    }
+
+    pub(super) fn row(&self, id: RowId) -> Result<Option<Vec<u8>>> {
         Ok(match self {
-            Self::Memory(memory) => memory.rows.get(key).map(|row| Cow::Borrowed(&row[..])),
-            Self::Disk(disk) => disk.db.get([&[ROW], key].concat())?.map(Cow::Owned),
+            Self::Memory(memory) => memory.rows.get(&id).map(|place| memory.bytes_at(*place).to_vec()),
+            Self::Disk(disk) => disk.db.get(disk_key(ROW, id))?,
         })
     }
 
-    pub(super) fn put_row(&mut self, key: &[u8], row: &[u8]) -> Result<()> {
+    pub(super) fn put_row(&mut self, id: RowId, row: &[u8]) -> Result<()> {
         match self {
-            Self::Memory(memory) => {
-                memory.bytes += row.len();
-                if let Some(earlier) = memory.rows.get_mut(key) {
-                    memory.bytes -= std::mem::replace(earlier, row.into()).len();
-                } else {
-                    memory.bytes += key.len() + ENTRY_BYTES;
-                    memory.rows.insert(key.into(), row.into());
-                }
-            }
-            Self::Disk(disk) => disk.db.put_opt([&[ROW], key].concat(), row, &disk.unlogged)?,
+            Self::Memory(memory) => memory.put_row(id, row),
+            Self::Disk(disk) => disk.db.put_opt(disk_key(ROW, id), row, &disk.unlogged)?,
         }
         Ok(())
     }
 
-    pub(super) fn remove_row(&mut self, key: &[u8]) -> Result<()> {
+    pub(super) fn remove_row(&mut self, id: RowId) -> Result<()> {
         match self {
-            Self::Memory(memory) => {
-                memory.bytes -= memory.rows.remove(key).map_or(0, |row| key.len() + row.len() + ENTRY_BYTES);
-            }
-            Self::Disk(disk) => disk.db.delete_opt([&[ROW], key].concat(), &disk.unlogged)?,
+            Self::Memory(memory) => drop(memory.rows.remove(&id)),
+            Self::Disk(disk) => disk.db.delete_opt(disk_key(ROW, id), &disk.unlogged)?,
         }
         Ok(())
     }
 
-    pub(super) fn add_reference(&mut self, reference: Reference, key: &[u8]) -> Result<()> {
+    pub(super) fn add_reference(&mut self, reference: Reference, id: RowId) -> Result<()> {
         match self {
             Self::Memory(memory) => {
-                memory.bytes += key.len() + ENTRY_BYTES;
-                memory.references.entry(reference).or_default().push(key.into());
-            }
-            Self::Disk(disk) => disk.db.put_opt([&prefix(reference), key].concat(), [], &disk.unlogged)?,
-        }
-        Ok(())
-    }
-
-    /// The keys noted under `reference`, in order, which are then forgotten.
-    pub(super) fn take_references(&mut self, reference: Reference) -> Result<Vec<Box<[u8]>>> {
-        match self {
-            Self::Memory(memory) => {
-                let mut keys = memory.references.remove(&reference).unwrap_or_default();
-                memory.bytes -= keys.iter().map(|key| key.len() + ENTRY_BYTES).sum::<usize>();
-                keys.sort_unstable();
-                keys.dedup();
-                Ok(keys)
+                let rest = memory.references.insert(reference, memory.lists.len());
+                memory.lists.push((id, rest.unwrap_or(END_OF_LIST)));
             }
             Self::Disk(disk) => {
-                let (prefix, mut options) = (prefix(reference), ReadOptions::default());
+                disk.db.put_opt(
+                    [&disk_key(REFERENCE, reference)[..], &id.to_be_bytes()].concat(),
+                    [],
+                    &disk.unlogged,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The rows noted under `reference`, in order, which are then forgotten.
+    pub(super) fn take_references(&mut self, reference: Reference) -> Result<Vec<RowId>> {
+        match self {
+            Self::Memory(memory) => {
+                let first = memory.references.remove(&reference).unwrap_or(END_OF_LIST);
+                Ok(memory.list(first).sorted_unstable().dedup().collect())
+            }
+            Self::Disk(disk) => {
+                let (prefix, mut options) = (disk_key(REFERENCE, reference), ReadOptions::default());
                 options.set_iterate_range(PrefixRange(&prefix[..]));
                 let take = |item: Result<(Box<[u8]>, _), rocksdb::Error>| {
                     let (entry, _) = item?;
                     disk.db.delete_opt(&entry, &disk.unlogged)?;
-                    Ok(entry[prefix.len()..].into())
+                    Ok(entry.last_chunk().copied().map_or(0, RowId::from_be_bytes))
                 };
                 disk.db.iterator_opt(IteratorMode::Start, options).map(take).collect()
             }
@@ -117,9 +154,42 @@ impl Lookups {
     /// Moves everything to disk.
     pub(super) fn spill(&mut self) -> Result<()> {
         let Self::Memory(memory) = std::mem::replace(self, Self::Disk(OnDisk::open()?)) else { return Ok(()) };
-        memory.rows.into_iter().try_for_each(|(key, row)| self.put_row(&key, &row))?;
-        let mut references = memory.references.into_iter();
-        references.try_for_each(|(reference, keys)| keys.iter().try_for_each(|key| self.add_reference(reference, key)))
+        let mut rows = memory.rows.iter().sorted_unstable_by_key(|(id, _)| *id);
+        rows.try_for_each(|(id, place)| self.put_row(*id, memory.bytes_at(*place)))?;
+        let mut references = memory.references.iter().sorted_unstable();
+        references.try_for_each(|(reference, first)| {
+            memory.list(*first).try_for_each(|id| self.add_reference(*reference, id))
+        })
+    }
+}
+
+impl InMemory {
+    fn bytes_at(&self, place: Place) -> &[u8] {
+        &self.blocks[place.block as usize][place.offset..][..place.length as usize]
+    }
+
+    fn list(&self, first: usize) -> impl Iterator<Item = RowId> {
+        std::iter::successors(self.lists.get(first), |(_, next)| self.lists.get(*next)).map(|(id, _)| *id)
+    }
+
+    fn add_block(&mut self, block: Vec<u8>) {
+        self.block_bytes += block.capacity();
+        self.blocks.push(block);
+    }
+
+    fn put_row(&mut self, id: RowId, row: &[u8]) {
+        let length = row.len() as u32;
+        if let Some(place) = self.rows.get_mut(&id).filter(|place| place.length >= length) {
+            place.length = length;
+            return self.blocks[place.block as usize][place.offset..][..row.len()].copy_from_slice(row);
+        }
+        if self.blocks.last().is_none_or(|block| block.capacity() - block.len() < row.len()) {
+            // Small tables stay small.
+            self.add_block(Vec::with_capacity(self.block_bytes.min(BLOCK_BYTES).max(row.len())));
+        }
+        let block = self.blocks.len() - 1;
+        self.rows.insert(id, Place { block: block as u32, length, offset: self.blocks[block].len() });
+        self.blocks[block].extend_from_slice(row);
     }
 }
 
@@ -141,10 +211,10 @@ impl OnDisk {
     }
 }
 
-fn prefix(reference: Reference) -> [u8; 17] {
-    let mut prefix = [REFERENCE; 17];
-    prefix[1..].copy_from_slice(&reference.to_be_bytes());
-    prefix
+fn disk_key(kind: u8, number: u128) -> [u8; 17] {
+    let mut key = [kind; 17];
+    key[1..].copy_from_slice(&number.to_be_bytes());
+    key
 }
 
 #[cfg(test)]
@@ -154,21 +224,15 @@ mod tests {
     #[test]
     fn answers_are_the_same_in_memory_and_after_a_spill_at_any_moment() {
         for spill_before in 0..4 {
-            let mut lookups = Lookups::new();
+            let mut lookups = Lookups::new(0, 0);
+            let load =
+                || Load { bytes: b"oldgonesame".into(), rows: vec![(2, 3), (3, 7), (4, 11)], references: vec![(7, 2)] };
             let steps: [&dyn Fn(&mut Lookups) -> Result<()>; 3] = [
+                &|lookups| lookups.load(load()),
                 &|lookups| {
-                    lookups
-                        .put_row(b"b", b"old")
-                        .and(lookups.add_reference(7, b"b"))
-                        .and(lookups.put_row(b"c", b"gone"))
+                    lookups.put_row(2, b"longer").and(lookups.add_reference(7, 2)).and(lookups.add_reference(7, 1))
                 },
-                &|lookups| {
-                    lookups
-                        .put_row(b"b", b"new")
-                        .and(lookups.add_reference(7, b"b"))
-                        .and(lookups.add_reference(7, b"a"))
-                },
-                &|lookups| lookups.remove_row(b"c").and(lookups.add_reference(8, b"c")),
+                &|lookups| lookups.remove_row(3).and(lookups.put_row(2, b"new")).and(lookups.add_reference(8, 3)),
             ];
             for (index, step) in steps.iter().enumerate() {
                 if index == spill_before {
@@ -176,9 +240,8 @@ mod tests {
                 }
                 step(&mut lookups).unwrap();
             }
-            assert_eq!(lookups.row(b"b").unwrap().as_deref(), Some(&b"new"[..]));
-            assert_eq!(lookups.row(b"c").unwrap(), None);
-            assert_eq!(lookups.take_references(7).unwrap(), [Box::from(*b"a") as Box<[u8]>, Box::from(*b"b")]);
+            assert_eq!([2, 3, 4].map(|id| lookups.row(id).unwrap()), [Some(b"new".into()), None, Some(b"same".into())]);
+            assert_eq!(lookups.take_references(7).unwrap(), [1, 2]);
             assert!(lookups.take_references(7).unwrap().is_empty());
         }
     }

@@ -1,11 +1,14 @@
 //! A table's current rows, kept for the few tables whose changes the log does not tell in full.
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::i256;
-use rowback_formats::{Collator, ColumnType, ForeignKey, TableDef, Value};
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use std::sync::Arc;
 
-use super::lookups::{Lookups, Reference};
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::datatypes::i256;
+use itertools::Itertools;
+use rowback_formats::{Collator, ColumnType, ForeignKey, TableDef, Value};
+use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
+
+use super::lookups::{Load, Lookups, Reference, RowId};
 use crate::Result;
 use crate::ingest::cascade::is_active;
 use crate::key::{cells, encode};
@@ -14,18 +17,39 @@ use crate::key::{cells, encode};
 pub(super) type Row<'a> = [Value<'a>];
 
 pub(super) struct Mirror {
+    pub layout: Arc<Layout>,
+    pub lookups: Lookups,
+    scratch: Vec<u8>,
+}
+
+/// How one table's rows go into its look-ups.
+pub(super) struct Layout {
+    columns: usize,
+    /// Without them, a row ends with the number of its copies.
     unique_keys: bool,
     /// One for each foreign key that cascades and whose values can be matched.
     matchers: Vec<Matcher>,
-    pub lookups: Lookups,
-    scratch: Vec<u8>,
 }
 
 /// A row as the look-ups hold it.
 pub(super) struct StoredRow {
     /// More than one only for equal rows of a table without a key.
     pub copies: u64,
+    columns: usize,
     bytes: Vec<u8>,
+}
+
+/// A short key stands for itself, which keeps its order on disk, and a long one is hashed.
+pub(super) fn row_id(key: &[u8]) -> RowId {
+    let mut id = [0; size_of::<RowId>()];
+    match id.split_last_mut().filter(|(_, room)| key.len() <= room.len()) {
+        Some((length, room)) => {
+            room[..key.len()].copy_from_slice(key);
+            *length = key.len() as u8;
+            RowId::from_be_bytes(id)
+        }
+        None => xxh3_128(key) | RowId::from(u8::MAX),
+    }
 }
 
 /// Hashes a foreign key's values so that those which its collations hold equal are.
@@ -76,68 +100,91 @@ impl Matcher {
     }
 }
 
-impl Mirror {
+impl Layout {
     pub(super) fn new(def: &TableDef, unique_keys: bool) -> Self {
         let active = def.foreign_keys.iter().enumerate().filter(|(_, foreign_key)| is_active(foreign_key));
-        let matchers = active.filter_map(|(index, _)| Matcher::new(def, index)).collect();
-        Self { unique_keys, matchers, lookups: Lookups::new(), scratch: Vec::new() }
+        Self {
+            columns: def.columns.len(),
+            unique_keys,
+            matchers: active.filter_map(|(index, _)| Matcher::new(def, index)).collect(),
+        }
     }
 
-    /// Takes in rows whose first column is their key.
-    pub(super) fn load(&mut self, batch: &RecordBatch) -> Result<()> {
+    /// `batch` has the key and then the columns. Without unique keys it is in key order.
+    pub(super) fn prepare(&self, batch: &RecordBatch) -> Result<Load> {
         let keys = batch.column(0).as_binary::<i32>();
         let columns = batch.columns()[1..].iter().map(cells).collect::<Result<Vec<_>>>()?;
-        let mut row = Vec::new();
-        for index in 0..batch.num_rows() {
+        let (mut load, mut row, mut scratch) = (Load::default(), Vec::new(), Vec::new());
+        let ids = (0..keys.len()).map(|index| (index, row_id(keys.value(index))));
+        for (copies, (index, id)) in ids.dedup_by_with_count(|left, right| left.1 == right.1) {
             row.clear();
             row.extend(columns.iter().map(|cells| cells.get(index)));
-            self.insert(keys.value(index), &row, None)?;
+            self.pack(&row, copies as u64, &mut load.bytes);
+            load.rows.push((id, load.bytes.len()));
+            load.references.extend(
+                self.matchers.iter().filter_map(|matcher| Some((matcher.reference_in(&row, &mut scratch)?, id))),
+            );
         }
-        Ok(())
+        load.bytes.shrink_to_fit();
+        Ok(load)
     }
 
-    pub(super) fn get(&self, key: &[u8]) -> Result<Option<StoredRow>> {
-        Ok(self.lookups.row(key)?.and_then(|stored| {
-            let (bytes, copies) = if self.unique_keys { (&stored[..], 1) } else { split_copies(&stored)? };
-            Some(StoredRow { copies, bytes: bytes.to_vec() })
-        }))
-    }
-
-    /// `earlier` is the row that it replaces under the same key, whose references are noted already.
-    pub(super) fn insert(&mut self, key: &[u8], row: &Row<'_>, earlier: Option<&Row<'_>>) -> Result<()> {
-        for matcher in &self.matchers {
-            let is_noted = earlier.is_some_and(|earlier| matcher.columns.iter().all(|at| earlier[*at] == row[*at]));
-            if let Some(reference) = (!is_noted).then(|| matcher.reference_in(row, &mut self.scratch)).flatten() {
-                self.lookups.add_reference(reference, key)?;
-            }
-        }
-        let others = if self.unique_keys { None } else { Some(self.get(key)?.map_or(0, |stored| stored.copies)) };
-        self.scratch.clear();
-        row.iter().for_each(|value| pack(value, &mut self.scratch));
-        if let Some(others) = others {
-            self.scratch.extend_from_slice(&(others + u64::from(earlier.is_none())).max(1).to_le_bytes());
-        }
-        self.lookups.put_row(key, &self.scratch)
-    }
-
-    pub(super) fn remove(&mut self, key: &[u8]) -> Result<()> {
-        match (!self.unique_keys).then(|| self.get(key)).transpose()?.flatten() {
-            Some(StoredRow { copies: copies @ 2.., bytes }) => {
-                self.lookups.put_row(key, &[&bytes[..], &(copies - 1).to_le_bytes()].concat())
-            }
-            _ => self.lookups.remove_row(key),
+    fn pack(&self, row: &Row<'_>, copies: u64, out: &mut Vec<u8>) {
+        row.iter().for_each(|value| pack(value, out));
+        if !self.unique_keys {
+            out.extend_from_slice(&copies.to_le_bytes());
         }
     }
 }
 
-fn split_copies(stored: &[u8]) -> Option<(&[u8], u64)> {
-    stored.split_last_chunk().map(|(bytes, copies)| (bytes, u64::from_le_bytes(*copies)))
+impl Mirror {
+    pub(super) fn new(layout: Arc<Layout>, lookups: Lookups) -> Self {
+        Self { layout, lookups, scratch: Vec::new() }
+    }
+
+    pub(super) fn get(&self, id: RowId) -> Result<Option<StoredRow>> {
+        Ok(self.lookups.row(id)?.map(|bytes| {
+            let copies =
+                bytes.last_chunk().filter(|_| !self.layout.unique_keys).map_or(1, |copies| u64::from_le_bytes(*copies));
+            StoredRow { copies, columns: self.layout.columns, bytes }
+        }))
+    }
+
+    /// `earlier` is the row that it replaces under the same key, whose references are noted already.
+    pub(super) fn insert(&mut self, id: RowId, row: &Row<'_>, earlier: Option<&Row<'_>>) -> Result<()> {
+        for matcher in &self.layout.matchers {
+            let is_noted = earlier.is_some_and(|earlier| matcher.columns.iter().all(|at| earlier[*at] == row[*at]));
+            if let Some(reference) = (!is_noted).then(|| matcher.reference_in(row, &mut self.scratch)).flatten() {
+                self.lookups.add_reference(reference, id)?;
+            }
+        }
+        let others = self.copies_of(id)?.map_or(0, |stored| stored.copies - u64::from(earlier.is_some()));
+        self.put(id, row, others + 1)
+    }
+
+    pub(super) fn remove(&mut self, id: RowId) -> Result<()> {
+        match self.copies_of(id)?.filter(|stored| stored.copies > 1) {
+            Some(stored) => self.put(id, &stored.values(), stored.copies - 1),
+            None => self.lookups.remove_row(id),
+        }
+    }
+
+    /// `None` with unique keys, where there is no need to look.
+    fn copies_of(&self, id: RowId) -> Result<Option<StoredRow>> {
+        if self.layout.unique_keys { Ok(None) } else { self.get(id) }
+    }
+
+    fn put(&mut self, id: RowId, row: &Row<'_>, copies: u64) -> Result<()> {
+        self.scratch.clear();
+        self.layout.pack(row, copies, &mut self.scratch);
+        self.lookups.put_row(id, &self.scratch)
+    }
 }
 
 impl StoredRow {
     pub(super) fn values(&self) -> Vec<Value<'_>> {
         let mut rest = &self.bytes[..];
-        std::iter::from_fn(|| unpack(&mut rest)).collect()
+        (0..self.columns).map(|_| unpack(&mut rest).unwrap_or(Value::Null)).collect()
     }
 }
 
@@ -152,7 +199,10 @@ fn pack(value: &Value<'_>, out: &mut Vec<u8>) {
         Value::UInt(number) => tagged(2, &number.to_le_bytes()),
         Value::Float(real) => tagged(3, &real.to_le_bytes()),
         Value::Double(real) => tagged(4, &real.to_le_bytes()),
-        Value::Decimal(number) => tagged(5, &number.to_le_bytes()),
+        Value::Decimal(number) => match number.to_i128().and_then(|number| i64::try_from(number).ok()) {
+            Some(small) => tagged(7, &small.to_le_bytes()),
+            None => tagged(5, &number.to_le_bytes()),
+        },
         Value::Bytes(bytes) => {
             tagged(6, &(bytes.len() as u32).to_le_bytes());
             out.extend_from_slice(bytes);
@@ -171,6 +221,7 @@ fn unpack<'a>(rest: &mut &'a [u8]) -> Option<Value<'a>> {
         3 => Value::Float(f32::from_le_bytes(take(rest)?)),
         4 => Value::Double(f64::from_le_bytes(take(rest)?)),
         5 => Value::Decimal(i256::from_le_bytes(take(rest)?)),
+        7 => Value::Decimal(i64::from_le_bytes(take(rest)?).into()),
         _ => {
             let length = u32::from_le_bytes(take(rest)?) as usize;
             Value::Bytes(rest.split_off(..length)?.into())

@@ -22,7 +22,8 @@ pub(super) use mirror::Matcher;
 
 use self::complete::{as_logged, is_logged, new_row, old_row};
 use self::derive::Link;
-use self::mirror::Mirror;
+use self::lookups::{Load, Lookups, RowId};
+use self::mirror::{Layout, Mirror};
 use self::table::ResolvedTable;
 use super::cascade::Impact;
 use super::chunk::cause_of;
@@ -31,7 +32,8 @@ use super::timeline::Timeline;
 use crate::catalog::{Cause, EraId};
 use crate::scan::{self, EraScan, Sight};
 use crate::store::Staging;
-use crate::{Archive, Ordinal, Result, Stamp};
+use crate::work::Jobs;
+use crate::{Archive, Ordinal, Result, ScanUnit, Stamp};
 
 type Moment = (Stamp, Ordinal);
 
@@ -45,7 +47,7 @@ pub(super) struct Resolver {
     /// The cascades that have halted all that they could reach, in this chunk.
     given_up: HashSet<(EraId, Impact)>,
     /// The rows that cascades have deleted in one statement, which may log their deletion too.
-    cascaded: HashSet<(EraId, Box<[u8]>), RandomState>,
+    cascaded: HashSet<(EraId, RowId), RandomState>,
     statement: (Stamp, u32),
     scratch: Vec<u8>,
 }
@@ -121,19 +123,28 @@ impl Resolver {
         self.staging.flush()?;
         let outputs = [scan::Output::Key].into_iter().chain(def.columns.iter().map(scan::Output::stored)).collect();
         let scan = EraScan::new(&identity, Sight::alive_at(Stamp::OPEN.previous()), outputs, &[]);
-        self.tables.entry(era).and_modify(|table| table.mirror = Some(Mirror::new(&def, identity.is_unique())));
-        for unit in scan.plan(&at.timeline.draft.files(era)?, self.archive.budget().file_bytes) {
-            for batch in unit.read(self.archive.files(), None) {
-                self.tables
-                    .get_mut(&era)
-                    .and_then(|table| table.mirror.as_mut())
-                    .map_or(Ok(()), |mirror| mirror.load(&batch?))?;
-                self.bound_memory()?;
-            }
+        let (budget, layout) = (*self.archive.budget(), Arc::new(Layout::new(&def, identity.is_unique())));
+        let units = scan.ordered(true).plan(&at.timeline.draft.files(era)?, budget.file_bytes);
+        let lookups = Lookups::new(units.iter().map(ScanUnit::estimated_rows).sum(), budget.mirror_bytes);
+        self.tables.entry(era).and_modify(|table| table.mirror = Some(Mirror::new(layout.clone(), lookups)));
+        let mut jobs = Jobs::new(&budget);
+        for unit in units {
+            let (layout, files) = (layout.clone(), self.archive.files().clone());
+            jobs.push(move || layout.prepare(&unit.read_whole(&files)?))?
+                .map_or(Ok(()), |load| self.load(era, load))?;
+        }
+        while let Some(load) = jobs.pop()? {
+            self.load(era, load)?;
         }
         // Routes made from now on leave this era's rows to the resolver.
         at.timeline.generation += 1;
         Ok(())
+    }
+
+    fn load(&mut self, era: EraId, load: Load) -> Result<()> {
+        let mirror = self.tables.get_mut(&era).and_then(|table| table.mirror.as_mut());
+        mirror.map_or(Ok(()), |mirror| mirror.lookups.load(load))?;
+        self.bound_memory()
     }
 
     pub(super) fn take(
@@ -181,13 +192,12 @@ impl Resolver {
             return partial("it lacks the columns that tell the table's rows apart");
         }
         let may_be_gone = is_delete && !self.cascaded.is_empty();
-        let key = (!is_whole || may_be_gone).then(|| table.key(&logged)).transpose()?;
-        let stored =
-            key.as_ref().zip(table.mirror.as_ref()).map(|(key, mirror)| mirror.get(key)).transpose()?.flatten();
+        let id = (!is_whole || may_be_gone).then(|| table.id(&logged)).transpose()?;
+        let stored = id.zip(table.mirror.as_ref()).map(|(id, mirror)| mirror.get(id)).transpose()?.flatten();
         let in_window = moment.0 <= at.timeline.draft[era].exact_from;
-        let old = match (&stored, key) {
+        let old = match (&stored, id) {
             (Some(stored), _) => Some(old_row(&row.before, stored.values())),
-            (None, Some(key)) if may_be_gone && self.cascaded.contains(&(era, key.as_slice().into())) => {
+            (None, Some(id)) if may_be_gone && self.cascaded.contains(&(era, id)) => {
                 return Ok(Ok(()));
             }
             _ if is_insert => None,

@@ -6,7 +6,8 @@ use arrow::array::BinaryBuilder;
 use rowback_formats::binlog::{Changes, ColumnMask, Operation};
 use rowback_formats::{ColumnBuilder, TableDef, Value};
 
-use super::mirror::{Mirror, Row};
+use super::lookups::RowId;
+use super::mirror::{Mirror, Row, row_id};
 use crate::files::KeyedRows;
 use crate::ingest::chunk::run_rows;
 use crate::key::{Identity, KeyEncoder};
@@ -16,6 +17,7 @@ pub(super) struct ResolvedTable {
     pub def: Arc<TableDef>,
     identity: Identity,
     encoder: KeyEncoder,
+    key: Vec<u8>,
     pub mirror: Option<Mirror>,
     /// The last change, which the next of the same commit must come after.
     last: (Stamp, Ordinal),
@@ -30,6 +32,7 @@ struct Pending {
     /// Each with the number of rows that it has, and padded only when a value arrives.
     old_values: Vec<(ColumnBuilder, usize)>,
     changed: BinaryBuilder,
+    mask: Vec<u8>,
     bytes: usize,
 }
 
@@ -39,21 +42,21 @@ impl ResolvedTable {
             encoder: identity.encoder(&def.columns)?,
             def,
             identity,
+            key: Vec::new(),
             mirror: None,
             last: Default::default(),
             pending: None,
         })
     }
 
-    /// The positions of the columns that [`Self::key`] reads.
+    /// The positions of the columns that [`Self::id`] reads.
     pub(super) fn key_positions(&self) -> impl Iterator<Item = usize> {
         self.encoder.positions()
     }
 
-    pub(super) fn key(&self, row: &Row<'_>) -> Result<Vec<u8>> {
-        let mut key = Vec::with_capacity(32);
-        self.encoder.encode(|position| row[position].borrowed(), &mut key)?;
-        Ok(key)
+    pub(super) fn id(&mut self, row: &Row<'_>) -> Result<RowId> {
+        self.encoder.encode(|position| row[position].borrowed(), &mut self.key)?;
+        Ok(row_id(&self.key))
     }
 
     /// Records that `old` became `new`, at `ordinal` or as soon after it as is free.
@@ -64,16 +67,16 @@ impl ResolvedTable {
         new: Option<&Row<'_>>,
     ) -> Result<()> {
         self.last = (stamp, ordinal).max((self.last.0, Ordinal(self.last.1.0 + 1)));
-        let (old_key, new_key) = (old.map(|row| self.key(row)).transpose()?, new.map(|row| self.key(row)).transpose()?);
+        let (old_id, new_id) = (old.map(|row| self.id(row)).transpose()?, new.map(|row| self.id(row)).transpose()?);
         let pending = self.pending.get_or_insert_with(|| Pending::new(&self.def));
-        let kept = old.filter(|_| old_key == new_key);
-        if let Some((old, key)) = old.zip(old_key).filter(|_| kept.is_none()) {
+        let kept = old.filter(|_| old_id == new_id);
+        if let Some((old, id)) = old.zip(old_id).filter(|_| kept.is_none()) {
             pending.push(self.last, Operation::Delete, old, None);
-            self.mirror.iter_mut().try_for_each(|mirror| mirror.remove(&key))?;
+            self.mirror.iter_mut().try_for_each(|mirror| mirror.remove(id))?;
         }
-        if let Some((new, key)) = new.zip(new_key) {
+        if let Some((new, id)) = new.zip(new_id) {
             pending.push(self.last, if kept.is_some() { Operation::Update } else { Operation::Insert }, new, kept);
-            self.mirror.iter_mut().try_for_each(|mirror| mirror.insert(&key, new, kept))?;
+            self.mirror.iter_mut().try_for_each(|mirror| mirror.insert(id, new, kept))?;
         }
         Ok(())
     }
@@ -111,7 +114,16 @@ impl Pending {
         let builders = || def.columns.iter().map(|column| ColumnBuilder::new(&column.data_type));
         let (operations, stamps, ordinals) = Default::default();
         let (values, old_values) = (builders().collect(), builders().map(|builder| (builder, 0)).collect());
-        Self { operations, stamps, ordinals, values, old_values, changed: BinaryBuilder::new(), bytes: 0 }
+        Self {
+            operations,
+            stamps,
+            ordinals,
+            values,
+            old_values,
+            changed: BinaryBuilder::new(),
+            mask: Vec::new(),
+            bytes: 0,
+        }
     }
 
     fn push(&mut self, (stamp, ordinal): (Stamp, Ordinal), operation: Operation, row: &Row<'_>, old: Option<&Row<'_>>) {
@@ -128,7 +140,9 @@ impl Pending {
             self.bytes += if let Value::Bytes(bytes) = value { 16 + bytes.len() } else { 8 };
             builder.push(value);
         }
-        self.changed.append_value(changed.to_le_bytes());
+        self.mask.clear();
+        changed.write_le_bytes(&mut self.mask);
+        self.changed.append_value(&self.mask);
         self.operations.push(operation);
         self.stamps.push(stamp.0);
         self.ordinals.push(ordinal.0);
