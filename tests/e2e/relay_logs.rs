@@ -107,6 +107,10 @@ fn assert_relayed(source: &Server, by_gtids: bool) -> Result<()> {
     let too_early = format!("SELECT * FROM d.t AS OF POSITION '{}'", early.position);
     logs_first.sql(&too_early)?.ends(Archive::REFUSED, &["only from offset"])?;
 
+    // After a purge, only the source's closing event names its file.
+    let purged = Archive::of(&relay_logs[2..])?.text("SELECT id FROM rowback.statements WHERE kind = 'update'")?;
+    assert!(purged.starts_with(&early.position.file), "{purged}");
+
     // The third holds part of the first large rows, or all of the next.
     let holed = Archive::of(&[&dump, &relay_logs[..2], &relay_logs[3..]].concat())?;
     holed.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &[&early.position.file])?;

@@ -184,7 +184,8 @@ fn is_metadata(path: &Path) -> bool {
 /// Whether it is named as a server names its logs.
 fn is_numbered(path: &Path) -> bool {
     let name = unpacked_name(path);
-    split_log_name(&name).is_some_and(|(log_name, _)| name.len() > log_name.len() + 6)
+    // A MariaDB data directory also holds the redo log of its Aria engine.
+    split_log_name(&name).is_some_and(|(log_name, _)| name.len() > log_name.len() + 6 && log_name != "aria_log")
 }
 
 /// `binlog.*` takes in the server's list of its logs.

@@ -55,16 +55,18 @@ pub(super) fn add_relayed(mut files: Vec<RelayFile>, logs: &mut Vec<LogInput>, n
     }
     let is_alone = parts.len() == 1 && logs.is_empty();
     for RelayedLog { name, start, first_offset, file } in parts {
+        // A closing event names the file too.
+        let mut log = LogInput::of(label.clone().into(), name, Seekable::Copied(file))?;
+        (log.relayed_from, log.header.end) = (Some(start), first_offset);
         let unnamed = "the relay log that names the source's file was not given";
-        if name.is_none() && !is_alone {
+        if log.is_named_by_server {
+            log.path = format!("{} (from {label})", log.name).into();
+        } else if is_alone {
+            notes.push(format!("no dump can be joined to {label}: {unnamed}"));
+        } else {
             notes.push(format!("left out the part of {label} that follows the source's offset {start}: {unnamed}"));
             continue;
-        } else if name.is_none() {
-            notes.push(format!("no dump can be joined to {label}: {unnamed}"));
         }
-        let path = format!("{} (from {label})", name.as_deref().unwrap_or("the source's log"));
-        let mut log = LogInput::of(path.into(), name, Seekable::Copied(file))?;
-        (log.relayed_from, log.header.end) = (Some(start), first_offset);
         logs.push(log);
     }
     Ok(())
