@@ -11,12 +11,14 @@ shift
 # libFuzzer's instrumentation is an unstable option of rustc.
 export PATH="$ROWBACK_DEV/cargo-fuzz/bin:$PATH" CARGO_TARGET_DIR="$work/target" RUSTC_BOOTSTRAP=1
 
+# libFuzzer reads its inputs from a folder and those below it.
 seed() {
     mkdir -p "$work/$1"
     case $1 in
-    binlog) cp formats/src/binlog/fixtures/*.binlog "$work/$1" ;;
-    *) cp formats/src/binlog/fixtures/*.sql tests/cases/*.sql tests/workloads/*.sql tools/demo/*.sql "$work/$1" ;;
+    binlog) pattern='*.binlog' ;;
+    *) pattern='*.sql' ;;
     esac
+    find formats tests tools -name "$pattern" -exec cp --parents -t "$work/$1" {} +
 }
 
 for target in "$@"; do
