@@ -13,7 +13,7 @@ use rowback_formats::{Cells, Column};
 use crate::catalog::Era;
 use crate::files::{FieldId, KeyedRows, Spans};
 use crate::key::cells;
-use crate::{Result, Stamp};
+use crate::{Ordinal, Result, Stamp};
 
 /// The first change that does not fit the history before it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,6 +65,13 @@ pub(super) fn audit(
             closed if is_insert && (closed.is_none() || !era.identity.is_unique()) => return None,
             None => "changes a row that the archive does not have".into(),
             Some(_) if is_insert => "inserts a row that the archive already has".into(),
+            // Where a server logs the cascade of a row onto itself, the delete that follows has the image from before it.
+            Some(version)
+                if spans.from[*version] == stamp.0
+                    && Ordinal(spans.from_ordinal[*version]).statement() == Ordinal(ordinals[row]).statement() =>
+            {
+                return None;
+            }
             Some(version) => {
                 let changed = ColumnMask::from_le_bytes(masks.value(row));
                 let shape = era.shapes.partition_point(|shape| shape.from <= stamp).saturating_sub(1);

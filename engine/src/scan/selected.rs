@@ -172,7 +172,9 @@ impl Selected {
 }
 
 fn converted(values: ArrayRef, stored: &Column, wanted: &Column) -> Result<ArrayRef> {
-    if stored.data_type == wanted.data_type {
+    // The server replaces NULL in a column that becomes NOT NULL, and 0 in one that becomes AUTO_INCREMENT.
+    let is_stricter = (stored.nullable && !wanted.nullable) || (wanted.auto_increment && !stored.auto_increment);
+    if stored.data_type == wanted.data_type && !is_stricter {
         return Ok(values);
     }
     convert(&values, stored, wanted).map_err(|cause| {

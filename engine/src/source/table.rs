@@ -212,6 +212,8 @@ impl Table {
             }
             .into());
         }
-        Ok(Output::Value { stored, wanted: Arc::new(wanted.clone()) })
+        // Earlier versions keep the NULLs and zeros that the column no longer takes.
+        let wanted = Column { nullable: true, auto_increment: false, ..wanted.clone() };
+        Ok(Output::Value { stored, wanted: Arc::new(wanted) })
     }
 }

@@ -68,7 +68,11 @@ impl Dice {
             10..=20 if !table.partitions.is_empty() => format!("ALTER TABLE {name} {}", self.partition_clause(table)?),
             _ => {
                 let clauses = (0..self.one_of([1, 1, 1, 2])).map(|_| self.alter_clause(table, tables));
-                format!("ALTER TABLE {name} {}", clauses.collect::<Option<Vec<_>>>()?.join(", "))
+                let clauses = clauses.collect::<Option<Vec<_>>>()?;
+                // MySQL 8.0.33 stops cascading from a column that is renamed beside another change, and logs no sign.
+                let alone =
+                    clauses.iter().find(|clause| clause.starts_with("CHANGE k") && self.flavor == Flavor::Mysql80);
+                format!("ALTER TABLE {name} {}", alone.cloned().unwrap_or_else(|| clauses.join(", ")))
             }
         })
     }

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use rowback_formats::TableDef;
 use rowback_formats::binlog::{RowPlan, RowsEvent};
+use rowback_formats::{Flavor, TableDef};
 
 use super::{Pipeline, Text};
 use crate::catalog::{Cause, EraId};
@@ -136,6 +136,14 @@ impl Pipeline<'_> {
         children
     }
 
+    /// MariaDB logs a REPLACE as an update of the columns that it names. Only the statement's text tells the two apart.
+    fn is_replace_on_mariadb(&self, (stamp, ordinal): (Stamp, Ordinal)) -> bool {
+        let is_mariadb = self.timeline.draft.source.flavor == Flavor::MariaDb;
+        let text = self.text.as_ref().filter(|text| is_mariadb && text.statement == (stamp, ordinal.statement()));
+        let mut words = text.into_iter().flat_map(|text| text.sql.split(u8::is_ascii_whitespace));
+        words.any(|word| word.rsplit(|byte| *byte == b'/').take(1).any(|end| end.eq_ignore_ascii_case(b"REPLACE")))
+    }
+
     fn resolve(
         &mut self,
         state: &RouteState<'_>,
@@ -143,6 +151,7 @@ impl Pipeline<'_> {
         effect: &Effect,
         moment: (Stamp, Ordinal),
     ) -> Result<()> {
+        let may_replace = effect.kind == Kind::Update && self.is_replace_on_mariadb(moment);
         let mut followed = state.impacts.iter().filter(|(_, is_followed)| *is_followed).map(|(impact, _)| impact);
         let mut impact = followed.find(|impact| impact_of(effect).as_ref() == Some(impact));
         let (name, mut at) =
@@ -151,14 +160,14 @@ impl Pipeline<'_> {
             if !at.timeline.draft[*era].is_halted_at(moment.0) {
                 self.resolver.take(
                     &mut at,
-                    &Logging { name, def, plan, event, era: Some(*era), impact: impact.take() },
+                    &Logging { name, def, plan, event, era: Some(*era), impact: impact.take(), may_replace },
                     moment,
                 )?;
             }
         }
         match state.reading.as_ref().filter(|_| impact.is_some()) {
             Some((def, plan)) => {
-                self.resolver.take(&mut at, &Logging { name, def, plan, event, era: None, impact }, moment)
+                self.resolver.take(&mut at, &Logging { name, def, plan, event, era: None, impact, may_replace }, moment)
             }
             None => Ok(()),
         }

@@ -52,3 +52,10 @@ pub(super) fn new_row<'a>(
         };
     image.iter().zip(columns).enumerate().map(value).collect()
 }
+
+/// Whether it matters if the columns that an update leaves out stay, or take their defaults.
+pub(super) fn hides_reset(image: &[Logged], old: &Row<'_>, columns: &[Column]) -> bool {
+    image.iter().zip(old.iter()).zip(columns).any(|((logged, old), column)| {
+        matches!(logged, Logged::Absent) && !column.excluded && column.constant_default().as_ref() != Some(old)
+    })
+}

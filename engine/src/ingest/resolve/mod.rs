@@ -20,7 +20,7 @@ use rowback_formats::{TableDef, TableName, Value};
 
 pub(super) use mirror::Matcher;
 
-use self::complete::{as_logged, is_logged, new_row, old_row};
+use self::complete::{as_logged, hides_reset, is_logged, new_row, old_row};
 use self::derive::Link;
 use self::lookups::{Load, Lookups, RowId};
 use self::mirror::{Layout, Mirror};
@@ -68,6 +68,8 @@ pub(super) struct Logging<'e> {
     pub era: Option<EraId>,
     /// What it does that foreign keys act on, if they do.
     pub impact: Option<&'e Impact>,
+    /// Whether its updates may be those of MariaDB's REPLACE.
+    pub may_replace: bool,
 }
 
 impl Resolver {
@@ -204,6 +206,9 @@ impl Resolver {
             _ if is_whole || (is_delete && in_window) => Some(logged),
             _ => return partial("it changes a row that the archive does not have"),
         };
+        if logging.may_replace && old.as_ref().is_some_and(|old| hides_reset(&row.after, old, &logging.def.columns)) {
+            return partial("MariaDB's REPLACE may have put the columns that it leaves out back to their defaults");
+        }
         let new = match (!is_delete).then(|| new_row(&row.after, old.as_deref(), &logging.def.columns)).transpose() {
             Ok(new) => new,
             Err(cause) => return Ok(Err(cause)),
