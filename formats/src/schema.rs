@@ -153,6 +153,8 @@ pub struct Trigger {
     pub name: String,
     /// The whole `CREATE TRIGGER` statement.
     pub sql: String,
+    /// The names of the modes under which it is read and run.
+    pub sql_mode: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

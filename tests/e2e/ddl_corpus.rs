@@ -9,8 +9,8 @@ use rowback_tests::{Answer, Run, Settings, Tool, corpus};
 use crate::differential::on_each_server;
 use crate::schema_changes::archive_of_log;
 
-/// Defaults are left out, as each server spells their expressions in its own way.
-const SHOWN_FIELDS: usize = 5;
+/// Up to `Extra`: the archive has no privileges to show.
+const SHOWN_FIELDS: usize = 7;
 
 #[test]
 fn every_accepted_text_gives_the_servers_columns() -> Result<()> {

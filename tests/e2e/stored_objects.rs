@@ -12,9 +12,9 @@ const BEFORE: &str = "CREATE DATABASE d; USE d; SET GLOBAL event_scheduler = OFF
     CREATE VIEW a AS SELECT v FROM z;
     CREATE VIEW gone AS SELECT 1; CREATE VIEW gone_too AS SELECT 2; CREATE VIEW moved AS SELECT 'old' AS age;
     CREATE EVENT tick ON SCHEDULE EVERY 1 DAY DO DELETE FROM t;
-    CREATE TRIGGER bump BEFORE INSERT ON t FOR EACH ROW SET NEW.v = NEW.v + 1;
     CREATE DATABASE e; CREATE PROCEDURE e.p() DO 1;
     SET sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT';
+    CREATE TRIGGER bump BEFORE INSERT ON t FOR EACH ROW SET NEW.v = NEW.v || 1;
     DELIMITER //
     CREATE PROCEDURE report() BEGIN SELECT 'n;' || \"v\" FROM a; END//
     FLUSH BINARY LOGS//";
@@ -24,7 +24,7 @@ const AFTER: &str = "USE d; DROP VIEW gone, gone_too; DROP DATABASE e;
     ALTER EVENT tick ON SCHEDULE EVERY 2 HOUR RENAME TO tock ENABLE;
     ALTER PROCEDURE report COMMENT 'amended'";
 
-const LOADED: &str = "USE d; CALL report(); SELECT * FROM arrived;
+const LOADED: &str = "USE d; CALL report(); SELECT * FROM arrived; INSERT INTO t VALUES (2, 3); SELECT MAX(v) FROM t;
     SELECT routine_name, routine_comment FROM information_schema.routines WHERE routine_schema IN ('d', 'e') ORDER BY 1;
     SELECT event_name, interval_value, interval_field, status FROM information_schema.events";
 
@@ -45,7 +45,7 @@ fn objects_are_known_by_stamp_from_every_base_and_load_from_an_export() -> Resul
             ))?;
             assert_eq!(shown.lines().count(), 6, "{shown}");
             for (line, words) in
-                shown.lines().zip(["'new'", "RETURN n * 2", "NEW.v + 1", "'old'", "EVERY 1 DAY", "DO 1"])
+                shown.lines().zip(["'new'", "RETURN n * 2", "NEW.v || 1", "'old'", "EVERY 1 DAY", "DO 1"])
             {
                 assert!(line.contains(words), "{base:?}: {line}");
             }
@@ -61,6 +61,6 @@ fn assert_export_loads(archive: &Archive, server: &Server) -> Result<()> {
     let script = archive.command("export")?.args(["--format=sql", "--out=-"]).succeed()?.stdout;
     server.reset()?;
     server.run(script)?;
-    assert_eq!(server.run(LOADED)?.text(), "n;4\nnew\nreport\tamended\ntwice\t\ntock\t2\tHOUR\tDISABLED");
+    assert_eq!(server.run(LOADED)?.text(), "n;4\nnew\n31\nreport\tamended\ntwice\t\ntock\t2\tHOUR\tDISABLED");
     Ok(())
 }

@@ -5,7 +5,7 @@ use rowback_formats::ddl::{self, Context, Statement, sql_mode};
 use rowback_formats::{ObjectChange, ObjectKind, TableName};
 
 use super::session::Session;
-use super::survey::{Server, has_global_grant, quoted};
+use super::survey::{Server, has_global_grant, quoted, text_at};
 use crate::Result;
 use crate::ingest::CapturedDatabase;
 
@@ -46,7 +46,7 @@ pub(super) fn capture(
 /// Without the grant, the server fails for a view and answers NULL for a routine.
 fn define(session: &mut Session, server: &Server, kind: ObjectKind, name: &TableName) -> Option<ObjectChange> {
     let row: Row = session.query_one(&format!("SHOW CREATE {} {}", kind.keyword(), quoted(name))).ok()?;
-    let text = |index: usize| Some(String::from_utf8_lossy(&row.get_opt::<Vec<u8>, _>(index)?.ok()?).into_owned());
+    let text = |index: usize| text_at(&row, index);
     let (modes, time_zone, sql) = match kind {
         ObjectKind::View => (String::new(), None, text(1)?),
         ObjectKind::Event => (text(1)?, text(2), text(3)?),

@@ -153,10 +153,15 @@ pub(super) fn define(
     for trigger in &table.triggers {
         let row: Row =
             session.query_one(&format!("SHOW CREATE TRIGGER {}", quoted(&TableName::new(&name.database, trigger))))?;
-        let sql: Vec<u8> = row.get_opt(2).and_then(Result::ok).unwrap_or_default();
-        def.triggers.push(Trigger { name: trigger.clone(), sql: String::from_utf8_lossy(&sql).into_owned() });
+        let [sql_mode, sql] = [1, 2].map(|index| text_at(&row, index).unwrap_or_default());
+        def.triggers.push(Trigger { name: trigger.clone(), sql, sql_mode });
     }
     Ok(Ok(Arc::new(def)))
+}
+
+/// `None` for NULL.
+pub(super) fn text_at(row: &Row, index: usize) -> Option<String> {
+    Some(String::from_utf8_lossy(&row.get_opt::<Vec<u8>, _>(index)?.ok()?).into_owned())
 }
 
 pub(super) fn quoted(name: &TableName) -> String {

@@ -2,7 +2,9 @@
 
 use super::quote::quote_text;
 use crate::text::write_text;
-use crate::{Column, ColumnDefault, ColumnType, Flavor, IndexKind, IntWidth, Sizing, TableDef, TimeZone, Value};
+use crate::{
+    Column, ColumnDefault, ColumnType, Flavor, IndexKind, IndexPart, IntWidth, Sizing, TableDef, TimeZone, Value,
+};
 
 impl Column {
     /// DESCRIBE's `Type`.
@@ -10,11 +12,18 @@ impl Column {
         type_text(&self.data_type, self.display_width)
     }
 
+    /// The `Collation` of `SHOW FULL COLUMNS`. Older servers call utf8mb3 utf8.
+    pub fn collation_text(&self, flavor: Flavor, server_version: u32) -> Option<String> {
+        let name = self.data_type.collation()?.name();
+        let is_renamed = server_version >= if flavor == Flavor::MySql { 80030 } else { 100600 };
+        Some(if is_renamed { name.into() } else { name.replacen("utf8mb3", "utf8", 1) })
+    }
+
     /// DESCRIBE's `Default`, with a TIMESTAMP in UTC.
-    pub fn default_text(&self, flavor: Flavor) -> Option<String> {
+    pub fn default_text(&self, flavor: Flavor, server_version: u32) -> Option<String> {
         Some(match self.default.as_ref()? {
             ColumnDefault::Value(value) => match (self.printed(value), &self.data_type) {
-                (Some(text), ColumnType::Binary { .. }) if flavor == Flavor::MySql && !text.is_empty() => {
+                (Some(text), ColumnType::Binary { .. }) if is_mysql_8(flavor, server_version) && !text.is_empty() => {
                     format!("0x{}", hex::encode_upper(text.trim_end_matches('\0')))
                 }
                 (Some(text), _) => text,
@@ -27,11 +36,11 @@ impl Column {
     }
 
     /// DESCRIBE's `Extra`.
-    pub fn extra_text(&self, flavor: Flavor) -> String {
+    pub fn extra_text(&self, flavor: Flavor, server_version: u32) -> String {
         let is_computed = matches!(self.default, Some(ColumnDefault::Now | ColumnDefault::Expression(_)));
         let words = [
             self.auto_increment.then(|| "auto_increment".into()),
-            (is_computed && flavor == Flavor::MySql).then(|| "DEFAULT_GENERATED".into()),
+            (is_computed && is_mysql_8(flavor, server_version)).then(|| "DEFAULT_GENERATED".into()),
             self.on_update_now.then(|| format!("on update {}", self.now_text(flavor))),
             self.generated.as_ref().map(|generated| format!("{} GENERATED", generated.storage())),
             self.invisible.then(|| "INVISIBLE".into()),
@@ -62,10 +71,19 @@ impl Column {
 
 impl TableDef {
     /// DESCRIBE's `Key`: `PRI`, `UNI`, `MUL` or nothing.
-    pub fn key_text(&self, column: &Column) -> &'static str {
-        let mut leads =
-            self.indexes.iter().filter(|index| index.parts.first().and_then(|part| part.column()) == Some(column.id));
-        if self.key_columns().is_some_and(|key| key.contains(&column.id)) {
+    pub fn key_text(&self, column: &Column, flavor: Flavor, server_version: u32) -> &'static str {
+        let is_required_and_whole = |part: &IndexPart| matches!(part, IndexPart::Column { column, prefix: None, .. } if self.column(*column).is_some_and(|it| !it.nullable));
+        let primary = self.indexes.iter().find(|index| {
+            index.kind == IndexKind::Primary
+                || (index.kind == IndexKind::Unique
+                    && !self.is_long_unique(index)
+                    && index.parts.iter().all(is_required_and_whole))
+        });
+        let is_this = |part: &IndexPart| part.column() == Some(column.id);
+        // MySQL 8 goes by the first index that the column leads.
+        let counted = if is_mysql_8(flavor, server_version) { 1 } else { usize::MAX };
+        let mut leads = self.indexes.iter().filter(|index| index.parts.first().is_some_and(is_this)).take(counted);
+        if primary.is_some_and(|index| index.parts.iter().any(is_this)) {
             "PRI"
         } else if leads.clone().any(|index| index.kind == IndexKind::Unique && index.parts.len() == 1) {
             "UNI"
@@ -73,6 +91,10 @@ impl TableDef {
             leads.next().map_or("", |_| "MUL")
         }
     }
+}
+
+fn is_mysql_8(flavor: Flavor, server_version: u32) -> bool {
+    flavor == Flavor::MySql && server_version >= 80000
 }
 
 pub(super) fn hexadecimal(value: &Value<'_>) -> String {

@@ -41,6 +41,7 @@ pub enum Statement {
     CreateTrigger {
         table: TableName,
         trigger: Trigger,
+        if_not_exists: bool,
     },
     DropTrigger {
         database: String,

@@ -2,10 +2,10 @@
 
 use rowback_engine::{Source, Stamp, TableFilter};
 use rowback_formats::ddl::quote_identifier;
-use rowback_formats::text::write_string;
+
 use rowback_formats::{ObjectKind, StoredObject};
 
-use super::script::delimited;
+use super::script::{delimited, portable_mode, quoted};
 use crate::Result;
 
 /// In an order in which they load, and a note on each that is left out.
@@ -37,17 +37,12 @@ impl Objects {
 
     /// It leaves the session's `sql_mode` and zone changed.
     pub(super) fn sql(&self) -> String {
-        let quoted = |text: &str| {
-            let mut literal = Vec::new();
-            write_string(&mut literal, text.as_bytes());
-            String::from_utf8_lossy(&literal).into_owned()
-        };
         let mut sql = String::new();
         for object in &self.known {
             sql += &format!(
                 "\nUSE {};\nSET sql_mode = {}",
                 quote_identifier(&object.default_database),
-                quoted(&object.sql_mode)
+                portable_mode(&object.sql_mode)
             );
             sql += &format!(
                 ", time_zone = {};\n",

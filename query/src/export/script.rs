@@ -5,7 +5,7 @@ use std::io::Write;
 use itertools::Itertools;
 use rowback_formats::TimeZone;
 use rowback_formats::ddl::quote_identifier;
-use rowback_formats::text::LITERAL_SQL_MODE;
+use rowback_formats::text::{LITERAL_SQL_MODE, write_string};
 
 use super::ExportReport;
 use super::pipeline::{self, Outlet};
@@ -60,21 +60,36 @@ fn opening(plan: &Plan) -> String {
     sql
 }
 
-/// Triggers come after every row, so that none fires, and under the session's own `sql_mode`, which they keep.
+/// Triggers come after every row, so that none fires.
 fn closing(plan: &Plan) -> String {
-    let mut sql = String::from("\n");
+    let mut sql = String::new();
+    for table in &plan.tables {
+        for trigger in &table.def.triggers {
+            sql += &format!(
+                "\nUSE {};\nSET sql_mode = {};\n",
+                quote_identifier(&table.name.database),
+                portable_mode(&trigger.sql_mode)
+            );
+            sql += &delimited(&trigger.sql);
+        }
+    }
+    sql += &plan.objects.sql();
+    sql += "\n";
     for (name, _) in SETTINGS {
         sql += &format!("SET {name} = @rowback_{name};\n");
     }
-    for table in plan.tables.iter().filter(|table| !table.def.triggers.is_empty()) {
-        sql += &format!("\nUSE {};\n", quote_identifier(&table.name.database));
-        sql.extend(table.def.triggers.iter().map(|trigger| delimited(&trigger.sql)));
-    }
-    if !plan.objects.known.is_empty() {
-        sql += &plan.objects.sql();
-        sql += "SET sql_mode = @rowback_sql_mode, time_zone = @rowback_time_zone;\n";
-    }
     sql + "\n-- Export completed\n"
+}
+
+/// As a literal, without the default of older servers that MySQL 8 refuses. It bears only on GRANT.
+pub(super) fn portable_mode(sql_mode: &str) -> String {
+    quoted(&sql_mode.split(',').filter(|mode| *mode != "NO_AUTO_CREATE_USER").join(","))
+}
+
+pub(super) fn quoted(text: &str) -> String {
+    let mut literal = Vec::new();
+    write_string(&mut literal, text.as_bytes());
+    String::from_utf8_lossy(&literal).into_owned()
 }
 
 /// A statement that may hold others.

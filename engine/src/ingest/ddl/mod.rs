@@ -116,14 +116,8 @@ impl Ddl<'_, '_> {
                 let cause = self.cause("a temporary table takes its name, so later statements may mean either");
                 self.target(name)?.into_iter().for_each(|era| self.timeline.lose(era, self.stamp, cause.clone()));
             }
-            Statement::CreateTrigger { table, trigger } => {
-                if let Some(era) = self.target(table)? {
-                    self.edit(era, |def| {
-                        if def.triggers.iter().all(|other| other.name != trigger.name) {
-                            def.triggers.push(trigger.clone());
-                        }
-                    });
-                }
+            Statement::CreateTrigger { table, trigger, if_not_exists } => {
+                self.create_trigger(table, trigger, *if_not_exists)?
             }
             Statement::DropTrigger { database, name } => self.drop_trigger(database, name),
             Statement::Write { tables, may_call_routine } => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowback_formats::ddl::CreateBody;
-use rowback_formats::{ForeignKey, ObjectChange, ObjectKind, TableDef, TableName};
+use rowback_formats::{ForeignKey, ObjectChange, ObjectKind, TableDef, TableName, Trigger};
 
 use super::Ddl;
 use crate::catalog::{Base, Cause, Ending, Era, EraId, Shape, shadowed_table};
@@ -127,6 +127,17 @@ impl Ddl<'_, '_> {
                 self.edit(era, |def| def.foreign_keys.iter_mut().filter(|key| key.parent == *parent).for_each(&change));
             }
         }
+        Ok(())
+    }
+
+    pub(super) fn create_trigger(&mut self, table: &TableName, trigger: &Trigger, if_not_exists: bool) -> Result<()> {
+        let Some(era) = self.target(table)? else { return Ok(()) };
+        self.edit(era, |def| {
+            def.triggers.retain(|other| if_not_exists || other.name != trigger.name);
+            if def.triggers.iter().all(|other| other.name != trigger.name) {
+                def.triggers.push(trigger.clone());
+            }
+        });
         Ok(())
     }
 

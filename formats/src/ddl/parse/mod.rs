@@ -19,7 +19,7 @@ use self::cursor::Cursor;
 pub(super) use self::partition_bounds::{Bound, read_bounds, read_scheme};
 use super::error::Result;
 use super::syntax::CollationSpec;
-use super::{Context, Statement};
+use super::{Context, Statement, sql_mode};
 use crate::{Collation, TableName, Trigger};
 
 const ACCOUNT_STATEMENTS: [&str; 5] = ["GRANT", "REVOKE", "RENAME USER", "SET PASSWORD", "SET DEFAULT ROLE"];
@@ -182,13 +182,15 @@ impl Cursor<'_> {
     }
 
     fn create_trigger(&mut self, sql: &[u8]) -> Result<Statement> {
-        self.eat("IF NOT EXISTS");
+        let if_not_exists = self.eat("IF NOT EXISTS");
         let trigger = self.name_in_database()?;
         self.seek(&["ON"]);
         self.expect("ON")?;
         let (database, table) = self.qualified_name()?;
         let table = TableName::new(self.stored_name(&database.unwrap_or(trigger.database)), self.stored_name(&table));
-        Ok(Statement::CreateTrigger { table, trigger: Trigger { name: trigger.table, sql: self.decode_lossily(sql) } })
+        let sql_mode = sql_mode::names(self.context.sql_mode, self.context.flavor);
+        let trigger = Trigger { name: trigger.table, sql: self.decode_lossily(sql), sql_mode };
+        Ok(Statement::CreateTrigger { table, trigger, if_not_exists })
     }
 
     fn rename_tables(&mut self) -> Result<Statement> {

@@ -93,7 +93,7 @@ fn an_alter_that_is_not_understood_still_names_its_tables() {
 fn a_trigger_is_named_after_any_definer() {
     let sql =
         "/*!50003 CREATE*/ /*!50017 DEFINER=`me`@`%`*/ /*!50003 TRIGGER o.g BEFORE UPDATE ON t FOR EACH ROW DO 1 */";
-    let Statement::CreateTrigger { table, trigger } = read(sql) else { panic!() };
+    let Statement::CreateTrigger { table, trigger, .. } = read(sql) else { panic!() };
     assert_eq!((table, trigger.name.as_str(), trigger.sql.as_str()), (TableName::new("o", "t"), "g", sql));
 }
 

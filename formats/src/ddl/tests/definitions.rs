@@ -128,7 +128,7 @@ fn mysql_5_7_keeps_display_widths_and_forgets_checks_and_descending_keys() {
 fn a_renamed_tables_triggers_name_it() {
     let mut def = table("(a INT)", &mysql());
     let trigger = |table| format!("CREATE TRIGGER g AFTER INSERT ON {table} FOR EACH ROW SET @t = 'ON t'");
-    def.triggers.push(Trigger { name: "g".into(), sql: trigger("d . t") });
+    def.triggers.push(Trigger { sql_mode: String::new(), name: "g".into(), sql: trigger("d . t") });
     assert_eq!(def.renamed(&name("t"), &name("u")).triggers[0].sql, trigger("`u`"));
 }
 
@@ -139,8 +139,14 @@ fn describe_shows_keys_defaults_and_extras_as_mysql_does() {
         &mysql(),
     );
     let lines = def.columns.iter().map(|column| {
-        let default = column.default_text(Flavor::MySql).unwrap_or_default();
-        [column.type_text(), def.key_text(column).into(), default, column.extra_text(Flavor::MySql)].join("|")
+        let default = column.default_text(Flavor::MySql, 80402).unwrap_or_default();
+        [
+            column.type_text(),
+            def.key_text(column, Flavor::MySql, 80402).into(),
+            default,
+            column.extra_text(Flavor::MySql, 80402),
+        ]
+        .join("|")
     });
     assert_eq!(
         lines.collect::<Vec<_>>(),

@@ -102,7 +102,8 @@ impl Script {
             }
             Statement::RenameTables(pairs) => pairs.into_iter().try_for_each(|(from, to)| catalog.rename(&from, to))?,
             Statement::Truncate(name) => catalog.truncate(name)?,
-            Statement::CreateTrigger { table, trigger } => {
+            Statement::CreateTrigger { table, mut trigger, .. } => {
+                trigger.sql_mode = self.session.text("sql_mode")?.map_or(trigger.sql_mode, String::from);
                 let index = catalog.require(&table)?;
                 let triggers = &mut Arc::make_mut(&mut catalog.tables[index].dumped.def).triggers;
                 triggers.retain(|old| old.name != trigger.name);

@@ -33,7 +33,7 @@ impl Binder {
             if let Some(trigger) = triggers.find(|trigger| self.source.stored_name(&trigger.name) == name) {
                 return self.one_row(&[
                     ("Trigger", &trigger.name),
-                    ("sql_mode", ""),
+                    ("sql_mode", &trigger.sql_mode),
                     ("SQL Original Statement", &trigger.sql),
                 ]);
             }

@@ -67,16 +67,16 @@ impl Binder {
     }
 
     fn columns(&self, table: &ast::ObjectName, full: bool) -> Result<Relation> {
-        let (def, flavor) = (self.definition(table)?.1, self.source.flavor());
+        let (def, flavor, version) = (self.definition(table)?.1, self.source.flavor(), self.source.server_version());
         let string = &text_type(&self.settings.locale.collation);
         let fields: [Field<Column>; 9] = [
             ("Field", string, &|column| text(&column.name)),
             ("Type", string, &|column| text(column.type_text())),
-            ("Collation", string, &|column| optional_text(collation_name(&column.data_type))),
+            ("Collation", string, &|column| optional_text(column.collation_text(flavor, version))),
             ("Null", string, &|column| text(if column.nullable { "YES" } else { "NO" })),
-            ("Key", string, &|column| text(def.key_text(column))),
-            ("Default", string, &|column| optional_text(column.default_text(flavor))),
-            ("Extra", string, &|column| text(column.extra_text(flavor))),
+            ("Key", string, &|column| text(def.key_text(column, flavor, version))),
+            ("Default", string, &|column| optional_text(column.default_text(flavor, version))),
+            ("Extra", string, &|column| text(column.extra_text(flavor, version))),
             ("Privileges", string, &|_| text("select")),
             ("Comment", string, &|column| text(&column.comment)),
         ];
@@ -129,12 +129,4 @@ impl Binder {
 /// Of the names of databases and tables, in which case matters.
 fn name_type() -> ColumnType {
     text_type(&Charset::Utf8mb4.binary_collation())
-}
-
-fn collation_name(data_type: &ColumnType) -> Option<&str> {
-    use ColumnType::{Enum, Set, Text};
-    match data_type {
-        Text { collation, .. } | Enum { collation, .. } | Set { collation, .. } => Some(collation.name()),
-        _ => None,
-    }
 }
