@@ -96,6 +96,20 @@ fn a_sequence_is_refused_alone() -> Result<()> {
     })
 }
 
+#[test]
+fn addresses_compare_by_value_and_what_would_go_by_their_text_is_an_error() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let script = folder.path().join("hosts.sql");
+    std::fs::write(
+        &script,
+        "CREATE DATABASE d; USE d; CREATE TABLE t (a INET6); INSERT INTO t VALUES ('1::'), ('::2');",
+    )?;
+    let archive = Archive::of(&[script])?;
+    assert_eq!(archive.text("SELECT a FROM d.t WHERE a >= '0:0::02' ORDER BY a")?, "::2\n1::");
+    archive.sql("SELECT MIN(a) FROM d.t")?.ends(1, &["not supported"])?;
+    archive.sql("SELECT CAST(a AS BINARY) FROM d.t")?.ends(1, &["not supported"]).map(drop)
+}
+
 /// An archive of all that the server has logged.
 pub(crate) fn archive_of_log(server: &Server) -> Result<Archive> {
     Archive::of(&server.copy_logs(tempfile::tempdir()?.path())?)

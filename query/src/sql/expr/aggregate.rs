@@ -143,7 +143,11 @@ fn extreme(value: Typed, pick: Pick, register: Register, locale: &Locale) -> Res
             let packed = extreme(temporal::pack(value.clone()), pick, register, locale)?;
             return Ok(temporal::unpack(packed, value.data_type));
         }
-        ColumnType::Bit { .. } | ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. } => {
+        ColumnType::Bit { .. }
+        | ColumnType::Json
+        | ColumnType::Identifier(_)
+        | ColumnType::Geometry { .. }
+        | ColumnType::Vector { .. } => {
             return Err(unsupported(format!("MIN or MAX of {}", value.type_name())));
         }
         ColumnType::Year => (natural, number::numeric(value)?),

@@ -42,6 +42,10 @@ pub(super) fn convert(value: Typed, claim: &Claim, locale: &Locale) -> Result<Ty
     if value.is_null() {
         return Ok(literal::null_of(&result)?.with_coercibility(claim.coercibility));
     }
+    // MariaDB would give the value's own bytes, and not those of its text.
+    if claim.collation.is_none() && matches!(value.data_type, ColumnType::Identifier(_)) {
+        return Err(unsupported(format!("using {} as a binary string", value.type_name())));
+    }
     let value = stringify(value, locale)?;
     let converted = match (charset(&value), claim.collation.as_ref().map(Collation::charset)) {
         (from, to) if from == to => Typed::new(value.expr, result),
