@@ -66,6 +66,10 @@ fn compare_with_replay(log: &Path, archive: &Archive, tables: &str, install: &In
             server.run(format!("CREATE DATABASE IF NOT EXISTS {database}; DROP TABLE IF EXISTS {database}.{table}"))?;
         }
     }
+    // Some logs give root a password.
+    let lines = replay.split_inclusive(|byte| *byte == b'\n');
+    let replay =
+        lines.map(|line| if line.starts_with(b"ALTER USER ") { b"DO 0\n" } else { line }).collect::<Vec<_>>().concat();
     // It goes on past the statements that need what came before the log.
     server.connect(Tool::Client).args(["--force", "--binary-mode"]).feed(&replay)?;
     let present = server.run("SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables")?.text();
