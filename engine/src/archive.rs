@@ -69,12 +69,19 @@ impl Archive {
         Ok(cached.1.iter().map(|state| Source::new(self.clone(), state.clone())).collect())
     }
 
+    /// The same, but fails where nothing is stored, since that is most often a mistyped location.
+    pub fn existing_sources(&self) -> Result<Vec<Source>> {
+        Some(self.sources()?).filter(|sources| !sources.is_empty()).ok_or_else(|| {
+            Error::Input(format!(
+                "there is no archive at {}\n  try:   another --archive, or start one with rowback ingest or rowback snapshot",
+                self.store().location()
+            ))
+        })
+    }
+
     /// The source of that name, or else the only one.
     pub fn source(&self, name: Option<&str>) -> Result<Source> {
-        let sources = self.sources()?;
-        if sources.is_empty() {
-            return Err(self.emptiness());
-        }
+        let sources = self.existing_sources()?;
         let names = || sources.iter().map(Source::name).join(", ");
         let chosen = sources.iter().filter(|source| name.is_none_or(|name| name == source.name())).exactly_one();
         chosen.cloned().map_err(|_| match name {
@@ -104,13 +111,6 @@ impl Archive {
                 return self.catch_up().map(|_| true);
             }
         }
-    }
-
-    pub(crate) fn emptiness(&self) -> Error {
-        Error::Input(format!(
-            "there is no archive at {}; rowback ingest or rowback snapshot makes one",
-            self.store().location()
-        ))
     }
 
     pub(crate) fn catch_up(&self) -> Result<u64> {

@@ -13,8 +13,8 @@ pub enum Error {
     /// The archive does not know the answer, and will not guess.
     #[error("{0}")]
     Unknown(Box<Unknown>),
-    /// The archive knows that there was no such table at that point.
-    #[error("there is no table {table} at {point}{}", hint.as_ref().map(|hint| format!(": {hint}")).unwrap_or_default())]
+    /// There was no such table at that point, unless a dump of its database left it out without a trace.
+    #[error("the archive has no table {table} at {point}{}", hint.as_ref().map(|hint| format!(": {hint}")).unwrap_or_default())]
     NoSuchTable { table: TableName, point: String, hint: Option<String> },
     /// A dump, a log or a server gave something that cannot be taken. The archive is as it was.
     #[error("{0}")]

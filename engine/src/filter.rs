@@ -46,6 +46,12 @@ impl TableFilter {
         included && !self.exclusions.has_table(name)
     }
 
+    /// A pattern to include that picks none of `names`. An empty table's name stands for a database as a whole.
+    pub(crate) fn idle_pattern(&self, names: &[TableName]) -> Option<String> {
+        let idle = self.include.iter().find(|pattern| !names.iter().any(|name| pattern.matches(name)))?;
+        Some(format!("{}.{}", idle.database.pattern(), idle.table.pattern()))
+    }
+
     /// Whether it picks every table that `database` could hold.
     pub(crate) fn takes_all_of(&self, database: &str) -> bool {
         let takes_all = |pattern: &Pattern| pattern.database.matches(database) && pattern.table.pattern() == "*";

@@ -51,6 +51,10 @@ impl Error {
         match error {
             engine::Error::Unknown(_) => Self::Unknown(error.to_string()),
             engine::Error::Usage(_) => Self::Usage(error.to_string()),
+            // An error of our own filter comes back wrapped in the engine's.
+            engine::Error::Failed { cause, .. } => {
+                Self::inside(cause.as_ref()).unwrap_or_else(|| Self::Failed(error.to_string()))
+            }
             _ => Self::Failed(error.to_string()),
         }
     }

@@ -90,18 +90,16 @@ impl Rowback {
 
     /// Folds recent changes into the form that is fastest to read. No answer changes.
     pub async fn compact(&self, options: CompactOptions) -> Result<CompactReport> {
-        self.run(move |this| {
-            this.sources()?;
-            Ok(this.archive.compact(&options, &*this.progress)?)
-        })
-        .await
+        self.run(move |this| Ok(this.archive.compact(&options, &*this.progress)?)).await
     }
 
     /// What is known of each source, or of the one named in the options.
     pub async fn status(&self) -> Result<Status> {
         self.run(|this| {
-            let sources = if this.options.source_name.is_some() { vec![this.source()?] } else { this.sources()? };
-            let sources = sources.iter().map(Source::status).collect::<Result<_, _>>()?;
+            let is_named = this.options.source_name.is_some();
+            let sources = if is_named { vec![this.source()?] } else { this.archive.existing_sources()? };
+            let sources =
+                sources.into_iter().map(|source| this.in_its_zone(source).status()).collect::<Result<_, _>>()?;
             Ok(Status { archive: this.options.archive.clone(), sources })
         })
         .await
@@ -125,7 +123,6 @@ impl Rowback {
     }
 
     pub(crate) fn start_session(&self, mut options: SessionOptions) -> Result<Session> {
-        self.sources()?;
         options.source = options.source.or_else(|| self.options.source_name.clone());
         let source = self.archive.source(options.source.as_deref())?;
         options.time_zone = options.time_zone.or(Some(self.time_zone(&source)));
@@ -134,25 +131,17 @@ impl Rowback {
     }
 
     pub(crate) fn source(&self) -> Result<Source> {
-        self.sources()?;
-        Ok(self.archive.source(self.options.source_name.as_deref())?)
+        Ok(self.in_its_zone(self.archive.source(self.options.source_name.as_deref())?))
+    }
+
+    fn in_its_zone(&self, source: Source) -> Source {
+        let zone = self.time_zone(&source);
+        source.displayed_in(zone)
     }
 
     pub(crate) fn time_zone(&self, source: &Source) -> TimeZone {
         let of_source = || TimeZone::parse(source.time_zone()?).ok();
         self.options.time_zone.or_else(of_source).unwrap_or_else(machine_time_zone)
-    }
-
-    /// Fails where nothing is stored, since that is most often a mistyped location.
-    fn sources(&self) -> Result<Vec<Source>> {
-        let sources = self.archive.sources()?;
-        if sources.is_empty() {
-            return Err(Error::Failed(format!(
-                "there is no archive at {}\n  try:   another --archive, or start one with rowback ingest or rowback snapshot",
-                self.options.archive
-            )));
-        }
-        Ok(sources)
     }
 
     async fn run<T: Send + 'static>(&self, job: impl FnOnce(Self) -> Result<T> + Send + 'static) -> Result<T> {

@@ -34,5 +34,5 @@ pub use rowback_engine::{
 };
 pub use rowback_formats::{self as formats, TimeZone};
 pub use server::{ServerOptions, SslMode};
-pub use sql::{ResultColumn, Rows, Session, SessionOptions, StatementSplitter};
+pub use sql::{ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};
 pub use status::Status;

@@ -53,6 +53,8 @@ fn time(text: &str) -> Option<(NaiveDateTime, Option<TimeZone>)> {
 }
 
 fn in_log(text: &str) -> Option<PointSpec> {
+    // A log's folder is no part of its name.
+    let text = text.rsplit_once(':').and_then(|(path, _)| path.rfind(['/', '\\'])).map_or(text, |end| &text[end + 1..]);
     let gtids = || text.parse::<GtidSet>().ok().filter(|gtids| !gtids.is_empty());
     let position = || text.parse::<Position>().ok().filter(|position| position.file_number().is_some());
     (gtids().map(PointSpec::Gtids))
@@ -92,6 +94,9 @@ mod tests {
         assert!(matches!(read("0-1-5"), Ok(PointSpec::Gtids(_))));
         assert!(matches!(read("binlog.000042:1234"), Ok(PointSpec::Position(_))));
         assert!(matches!(read("binlog.000042:1234/3"), Ok(PointSpec::Statement(_))));
+        for place in ["binlog.000042:1234", "binlog.000042:1234/3"] {
+            assert_eq!(read(&format!("/var/lib/mysql/{place}")).unwrap(), read(place).unwrap());
+        }
         assert!(matches!(read("LATEST"), Ok(PointSpec::Latest)));
     }
 

@@ -31,11 +31,13 @@ impl Status {
         Some(Duration::from_micros(now_micros().saturating_sub(known_until_micros).try_into().unwrap_or(0)))
     }
 
-    /// What a monitor should raise: sources more than `max_lag` behind, and tables not known exactly at the latest
-    /// point. A gap that a later snapshot has ended is no problem any more.
+    /// What a monitor should raise: sources more than `max_lag` behind, tables not known exactly at the latest
+    /// point, and having no table at all. A gap that a later snapshot has ended is no problem any more.
     pub fn problems(&self, max_lag: Option<Duration>) -> Vec<String> {
         let of_source = |source| [max_lag.and_then(|max_lag| lag_problem(source, max_lag)), table_problem(source)];
-        self.sources.iter().flat_map(of_source).flatten().collect()
+        let is_empty = self.sources.iter().all(|source| source.tables.is_empty());
+        let emptiness = is_empty.then(|| "the archive has no table".to_owned());
+        self.sources.iter().flat_map(of_source).flatten().chain(emptiness).collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Queries across time: `FOR SYSTEM_TIME` ranges, `diff()`, `changes()` and the `rowback` schema.
 
-use anyhow::{Result, bail};
-use rowback_tests::Moment;
+use anyhow::{Context, Result, bail};
+use rowback_tests::{Base, History, Moment, Server};
 
 use crate::shop::{Shop, assert_rows, gtid, time};
 
@@ -78,6 +78,30 @@ fn diff_gives_the_net_change_and_changes_gives_every_one() -> Result<()> {
         (format!("SELECT COUNT(*) FROM changes('shop.orders', '{}', 'latest')", gtid(&shop.accident)?), "1"),
     ];
     shop.fresh_and_compacted(|archive| assert_rows(archive, &expectations))
+}
+
+#[test]
+fn diff_and_changes_count_the_duplicates_of_a_table_without_a_key() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run("CREATE DATABASE shop; CREATE TABLE shop.t (v INT, w CHAR(1));
+                INSERT INTO shop.t VALUES (1, 'a'), (1, 'a'), (1, 'a'), (2, NULL), (3, 'c'), (4, 'd'); FLUSH BINARY LOGS")?;
+    let base = history.take_base()?;
+    history.play(
+        "USE shop; DELETE FROM t WHERE v = 1 LIMIT 2; INSERT INTO t VALUES (2, NULL), (2, NULL);
+                  UPDATE t SET w = 'C' WHERE v = 3; DELETE FROM t WHERE v = 4; INSERT INTO t VALUES (4, 'd')",
+    )?;
+    let archive = history.finish()?.archive(Base::Dump)?;
+    let call = |function: &str, kind: &str| {
+        format!("SELECT {kind}, old_v, old_w, new_v, new_w FROM {function}('t', '{}', 'latest')", base.position)
+    };
+    let duplicates = "delete 1 a NULL NULL, delete 1 a NULL NULL, insert NULL NULL 2 NULL, insert NULL NULL 2 NULL";
+    let diff = format!("{duplicates}, insert NULL NULL 3 C, delete 3 c NULL NULL");
+    let changes = format!("{duplicates}, update 3 c 3 C, delete 4 d NULL NULL, insert NULL NULL 4 d");
+    let expectations = [(call("diff", "diff_type"), diff.as_str()), (call("changes", "kind"), &changes)];
+    assert_rows(&archive, &expectations).context("fresh")?;
+    archive.compact(2)?;
+    assert_rows(&archive, &expectations).context("compacted")
 }
 
 #[test]

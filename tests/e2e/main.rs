@@ -11,6 +11,7 @@ mod drift;
 mod exclusions;
 mod export;
 mod files;
+mod guidance;
 mod history_queries;
 mod online_changes;
 mod output;

@@ -54,9 +54,7 @@ struct Replacement {
 impl Archive {
     /// No answer changes, and other processes can read, ingest and compact meanwhile.
     pub fn compact(&self, options: &CompactOptions, progress: &dyn Progress) -> Result<CompactReport> {
-        if self.sources()?.is_empty() {
-            return Err(self.emptiness());
-        }
+        self.existing_sources()?;
         let mut report = CompactReport::default();
         for source in self.index().sources()? {
             // Another compactor got there first if an entry fails. What it left is then looked at again.

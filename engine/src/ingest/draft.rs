@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::{Index, IndexMut};
 
 use itertools::Itertools;
-use rowback_formats::Flavor;
+use rowback_formats::{Flavor, TableName};
 
 use super::Delivery;
 use crate::catalog::{
     Change, Entry, Era, EraFiles, EraId, LogFile, Logs, ObjectRecord, Precondition, Record, SourceId, SourceRecord,
 };
 use crate::stamp::Slot;
-use crate::{Archive, Error, Result};
+use crate::{Archive, Error, Result, Stamp};
 
 const DEFAULT_SOURCE: &str = "default";
 
@@ -54,6 +54,13 @@ impl Draft {
 
     pub(super) fn eras(&self) -> impl Iterator<Item = &Era> {
         self.eras.values().filter(|era| self.holds(era.id))
+    }
+
+    /// The tables that went with a database; if none is known, one with an empty name.
+    pub(super) fn dropped_with(&self, database: &str, stamp: Stamp) -> Vec<TableName> {
+        let ended = self.eras().filter(|era| era.end_stamp() == stamp).map(|era| era.last_shape().name.clone());
+        let names = ended.filter(|name| name.database == database).sorted().dedup();
+        names.pad_using(1, |_| TableName::new(database, "")).collect()
     }
 
     pub(super) fn holds(&self, era: EraId) -> bool {

@@ -101,12 +101,15 @@ impl Inputs {
         let mut passed_over = Vec::new();
         for path in paths {
             let name = unpacked_name(&path);
-            let file = path.is_file().then(|| InputFile::open(&path)).transpose()?;
+            let is_named_as_dump = name.to_lowercase().split('.').skip(1).contains("sql");
+            // The server's keys can be read by no one else.
+            let opened = path.is_file().then(|| InputFile::open(&path));
+            let file = opened.filter(|file| file.is_ok() || is_named_as_dump || is_numbered(&path)).transpose()?;
             match file.map(|file| (kind_of(&file), file)) {
                 Some((FileKind::Binlog, file)) => self.add_log(file)?,
-                Some((FileKind::Sql, file)) if !name.ends_with(".md") => sql.push(file),
+                Some((FileKind::Sql, file)) if is_named_as_dump && !name.ends_with(".md") => sql.push(file),
                 Some(_) if is_numbered(&path) => return Err(Error::in_file(&path, "the file is not a binlog")),
-                Some((FileKind::Other(fault), _)) if name.to_lowercase().split('.').skip(1).contains("sql") => {
+                Some((FileKind::Other(fault), _)) if is_named_as_dump => {
                     return Err(Error::in_file(&path, fault));
                 }
                 _ if is_log_index(&path) => {}
@@ -116,7 +119,7 @@ impl Inputs {
         if !passed_over.is_empty() {
             let (count, examples) = (passed_over.len(), passed_over.iter().take(3).join(", "));
             self.notes.push(format!(
-                "left out of {}, as neither dumps nor binlogs: {count}, such as {examples}",
+                "left out of {}, as neither .sql files nor binlogs: {count}, such as {examples}",
                 folder.display()
             ));
         }
@@ -161,6 +164,7 @@ impl LogInput {
 fn kind_of(file: &InputFile) -> FileKind {
     FileKind::Other(match &file.head[..] {
         head if is_binlog(head) => return FileKind::Binlog,
+        head if is_decoded_log(head) => "the file is what mysqlbinlog prints; give the binlog file itself",
         head if looks_like_sql(head) => return FileKind::Sql,
         [] => "the file is empty",
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
@@ -172,6 +176,11 @@ fn kind_of(file: &InputFile) -> FileKind {
         }
         _ => "the file is neither a binlog nor a SQL dump",
     })
+}
+
+/// `mysqlbinlog` opens its output by setting `pseudo_slave_mode`.
+fn is_decoded_log(head: &[u8]) -> bool {
+    head.split(|byte| *byte == b'\n').take(5).any(|line| line.starts_with(b"/*!50530 SET @@SESSION.PSEUDO_"))
 }
 
 /// Whether it is the file in which mydumper describes its folder.

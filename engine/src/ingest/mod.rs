@@ -30,8 +30,9 @@ mod xa;
 use std::fmt;
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use mysql_async::Opts;
-use rowback_formats::TimeZone;
+use rowback_formats::{ObjectChange, TableName, TimeZone};
 use serde::Serialize;
 
 pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter, finish_columns};
@@ -106,6 +107,28 @@ pub(crate) struct Delivery<'a> {
     pub notes: Vec<String>,
 }
 
+impl Delivery<'_> {
+    /// A mistyped `--table` must not leave the user to believe that the table is safe. Logs alone need not name it.
+    fn check_patterns(&self, draft: &Draft) -> Result<()> {
+        let mut names = draft.eras().flat_map(|era| &era.shapes).map(|shape| shape.name.clone()).collect_vec();
+        for capture in &self.captures {
+            names.extend(capture.tables.iter().map(|table| table.name.clone()));
+            names.extend(capture.databases.iter().map(|database| TableName::new(&database.name, "")));
+            names.extend(capture.objects.iter().filter_map(|change| match change {
+                ObjectChange::Create { object, .. } => Some(object.name.clone()),
+                _ => None,
+            }));
+        }
+        match self.tables.idle_pattern(&names).filter(|_| !self.captures.is_empty()) {
+            Some(pattern) => {
+                let labels = self.captures.iter().map(|capture| &capture.label).join(", ");
+                Err(Error::Input(format!("no table in {labels} matches {pattern}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
 impl Archive {
     /// Takes all of the files, or on an error none.
     pub fn ingest(&self, options: &IngestOptions, progress: &dyn Progress) -> Result<IngestReport> {
@@ -139,6 +162,7 @@ impl Archive {
             let earlier_exclusions = draft.source.exclusions.clone();
             draft.exclude(&delivery.tables.exclusions)?;
             let (mut draft, mut report) = Walk::new(self, delivery, draft, staging, progress).run()?;
+            delivery.check_patterns(&draft)?;
             report.notes.extend(draft.review_exclusions(&delivery.tables.exclusions, &earlier_exclusions)?);
             report.notes.extend(draft.exclude_new_names(delivery)?);
             match draft.into_entry() {

@@ -149,7 +149,11 @@ impl<'a> Walk<'a> {
             Parsed::Write { .. } => (Kind::Statement, Some(sql), Some(context)),
             _ => (Kind::Ddl, Some(sql), Some(context)),
         };
-        let tables = tables_of(&parsed).into_iter().map(Some).pad_using(1, |_| None);
+        let dropped = match &parsed {
+            Parsed::DropDatabase { name } => timeline.draft.dropped_with(name, stamp),
+            _ => Vec::new(),
+        };
+        let tables = tables_of(&parsed).into_iter().chain(&dropped).map(Some).pad_using(1, |_| None);
         for table in tables {
             let statement =
                 Statement { number: ordinal.statement(), table, effect: Effect::without_rows(kind), sql, context };

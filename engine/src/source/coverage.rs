@@ -74,7 +74,8 @@ impl Source {
         let mut commits = self.commits();
         joined
             .map(|(from, until, state, cause)| {
-                Ok(Coverage { from: commits.at(from)?, to: commits.at(until.previous())?, state, cause })
+                let (from, to) = commits.ends(from, until.previous())?;
+                Ok(Coverage { from, to, state, cause })
             })
             .collect()
     }

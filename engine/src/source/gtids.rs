@@ -106,6 +106,6 @@ impl Source {
     }
 
     fn unknown_gtids(&self, gtids: &GtidSet, cause: String) -> Error {
-        self.unknown_point(format!("GTID {gtids}"), cause)
+        self.unknown_point(format!("GTID {gtids}"), cause).into()
     }
 }

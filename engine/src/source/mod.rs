@@ -13,7 +13,7 @@ mod table;
 use std::fmt;
 use std::sync::Arc;
 
-use rowback_formats::{Collation, Flavor};
+use rowback_formats::{Collation, Flavor, TimeZone};
 
 pub use coverage::{Coverage, CoverageState};
 pub use points::{Commits, Point, PointSpec};
@@ -30,6 +30,8 @@ use crate::{Archive, Result};
 pub struct Source {
     archive: Archive,
     state: Arc<SourceState>,
+    /// In which points and refusals tell times.
+    display_zone: TimeZone,
 }
 
 /// What every handle on a source shares until the next entry.
@@ -56,7 +58,13 @@ impl SourceState {
 
 impl Source {
     pub(crate) fn new(archive: Archive, state: Arc<SourceState>) -> Self {
-        Self { archive, state }
+        Self { archive, state, display_zone: TimeZone::UTC }
+    }
+
+    /// A handle whose points and refusals tell times in this zone, and not in UTC.
+    #[must_use]
+    pub fn displayed_in(self, display_zone: TimeZone) -> Self {
+        Self { display_zone, ..self }
     }
 
     pub fn name(&self) -> &str {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use rowback_formats::{TableDef, TableName};
 
-use super::{Database, Source};
+use super::{Database, Point, Source};
 use crate::catalog::{Base, Cause, DatabaseState, Ending, Era};
-use crate::{Error, Result, Stamp, Unknown};
+use crate::{Error, Result, Stamp, TableFilter, Unknown};
 
 impl Source {
     /// In order. It includes the tables that were there, or may have been, whose rows are not known.
@@ -33,6 +33,15 @@ impl Source {
             collations.entry(name.database).or_default();
         }
         Ok(collations.into_iter().map(|(name, collation)| Database { name, collation }).collect())
+    }
+
+    /// Of the tables that `filter` picks, the last to be dropped at or before a stamp, and when.
+    pub fn last_dropped(&self, filter: &TableFilter, at: Stamp) -> Result<Option<(TableName, Point)>> {
+        let eras = self.index().eras(self.record().id)?;
+        let is_dropped = |era: &&Era| era.end.is_some_and(|end| end.ending == Ending::Dropped && end.stamp <= at);
+        let dropped = eras.iter().filter(is_dropped).filter(|era| filter.matches(&era.last_shape().name));
+        let last = dropped.max_by_key(|era| era.end_stamp());
+        last.map(|era| Ok((era.last_shape().name.clone(), self.describe(era.end_stamp())?))).transpose()
     }
 
     /// A definition can be known where the rows are not.
@@ -95,6 +104,12 @@ impl Source {
         if self.is_view(name, at)? {
             return Ok(Error::Input(format!(
                 "{name} is a view, and views cannot be queried: SHOW CREATE VIEW gives the query that it stands for"
+            )));
+        }
+        if ["information_schema", "performance_schema"].contains(&name.database.to_lowercase().as_str()) {
+            return Ok(Error::Input(format!(
+                "{name} is not supported, as the server computes it and logs none of it: \
+                 SHOW TABLES, SHOW COLUMNS and SHOW CREATE TABLE describe the archive's tables"
             )));
         }
         let record = self.record();

@@ -4,17 +4,18 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use chrono::{DateTime, FixedOffset, Offset, Utc};
 use itertools::Itertools;
 use lru::LruCache;
 use parking_lot::Mutex;
-use rowback_formats::{Gtid, GtidSet, Position};
+use rowback_formats::{Gtid, GtidSet, Position, TimeZone};
 use serde::{Serialize, Serializer};
 
 use super::Source;
 use crate::files::commit_log::{self, Commit, Rows, first_commit_where};
 use crate::store::FileRef;
 use crate::work::Budget;
-use crate::{Error, Ordinal, Result, Stamp, StatementId, Unknown};
+use crate::{Ordinal, Result, Stamp, StatementId, Unknown};
 
 /// About what the commits of one page of the commit log take in memory.
 const PAGE_BYTES: usize = 256 << 10;
@@ -44,6 +45,9 @@ pub struct Point {
     pub time_micros: Option<i64>,
     #[serde(serialize_with = "as_text")]
     pub gtid: Option<Gtid>,
+    /// In which `Display` tells the time.
+    #[serde(skip)]
+    pub zone: TimeZone,
 }
 
 /// Looks up many stamps.
@@ -53,8 +57,11 @@ pub struct Commits {
     page: Arc<[Commit]>,
 }
 
-/// Decoded pages of the commit log, by file and first row.
-pub(super) struct CommitCache(Mutex<LruCache<(FileRef, usize), Arc<[Commit]>>>);
+/// Decoded pages of the commit log.
+pub(super) struct CommitCache(Mutex<LruCache<PageKey, Arc<[Commit]>>>);
+
+/// A file, and the first row of a page in it.
+type PageKey = (FileRef, usize);
 
 /// Stamps that the log joins up, and the times between which it is known to hold every commit.
 pub(super) struct TimeSpan {
@@ -77,9 +84,8 @@ impl Source {
             PointSpec::Latest => Ok(self.latest()),
             PointSpec::Time(micros) => self.resolve_time(*micros, *micros),
             PointSpec::Gtids(gtids) => self.resolve_gtids(gtids),
-            PointSpec::Position(position) | PointSpec::Statement(StatementId { position, .. }) => {
-                self.resolve_position(position)
-            }
+            PointSpec::Position(position) => self.resolve_position(position),
+            PointSpec::Statement(id) => self.resolve_statement(id),
             PointSpec::Before(point) => match **point {
                 PointSpec::Time(micros) => self.resolve_time(micros.saturating_sub(1), micros),
                 _ => self.before(self.resolve(point)?, point),
@@ -109,7 +115,7 @@ impl Source {
         Ok(last.map_or(stamp.previous(), |commit| commit.start()))
     }
 
-    fn resolve_position(&self, position: &Position) -> Result<Stamp> {
+    pub(super) fn resolve_position(&self, position: &Position) -> Result<Stamp> {
         let stamp = self.record().slot(&position.file).map(|slot| Stamp::new(slot, position.offset));
         let is_known =
             |stamp: &Stamp| self.logs().contains(*stamp) || self.record().marks.iter().any(|mark| mark.stamp == *stamp);
@@ -122,7 +128,7 @@ impl Source {
                 Some(log) => format!("{} was ingested only up to offset {}", position.file, log.end),
                 None => format!("{} has not been ingested", position.file),
             };
-            self.unknown_point(position, cause)
+            self.unknown_point(position, cause).into()
         })
     }
 
@@ -140,7 +146,12 @@ impl Source {
                 }
                 (Some(earlier), Some(later)) => self.describe_break(earlier.last, later.first),
             };
-            return Err(self.unknown_point(format_time(asked), cause));
+            let mut unknown = self.unknown_point(format_time(asked, self.display_zone), cause);
+            if earlier.is_some() && later.is_none() {
+                unknown.remedy =
+                    Some("`latest`, or FLUSH BINARY LOGS and rowback ingest the file that it closes".into());
+            }
+            return Err(unknown.into());
         };
         let files = self.state.commit_logs.iter().filter(|file| (span.first..=span.last).contains(&file.first));
         for file in files.filter(|file| file.max_time_micros > micros) {
@@ -192,12 +203,12 @@ impl Source {
         }
     }
 
-    pub(super) fn unknown_point(&self, point: impl fmt::Display, cause: String) -> Error {
+    pub(super) fn unknown_point(&self, point: impl fmt::Display, cause: String) -> Unknown {
         let record = self.record();
         let spans = self.time_spans();
         let timed = spans.iter().map(|span| {
-            let times = format!("{} to {}", format_time(span.from_micros), format_time(span.until_micros));
-            format!("{times} ({} to {})", record.place(span.first), record.place(span.last))
+            let [from, until] = [span.from_micros, span.until_micros].map(|time| format_time(time, self.display_zone));
+            format!("{from} to {until} ({} to {})", record.place(span.first), record.place(span.last))
         });
         let is_timed = |stamp: &Stamp| spans.iter().any(|span| (span.first..=span.last).contains(stamp));
         let untimed = record
@@ -214,7 +225,6 @@ impl Source {
                 "a point that is known, such as `latest`, or rowback ingest with the logs of that time".into(),
             ),
         }
-        .into()
     }
 }
 
@@ -222,7 +232,9 @@ impl Commits {
     pub fn at(&mut self, stamp: Stamp) -> Result<Point> {
         let commit = self.last_at(stamp)?;
         let record = self.source.record();
-        let mark = || record.marks.iter().filter(|mark| mark.stamp == stamp).find_map(|mark| mark.times_micros);
+        let leads_here = |from: Stamp| from == stamp || (from < stamp && self.source.logs().reach(from) >= stamp);
+        let mark =
+            || record.marks.iter().rev().filter(|mark| leads_here(mark.stamp)).find_map(|mark| mark.times_micros);
         // With no commit before it, a point is at least no older than its file.
         let begun = || {
             self.source
@@ -234,7 +246,15 @@ impl Commits {
         };
         let time_micros =
             commit.as_ref().map(|commit| commit.time_micros).or_else(|| mark().map(|(from, _)| from)).or_else(begun);
-        Ok(Point { stamp, position: record.position(stamp), time_micros, gtid: commit.and_then(|commit| commit.gtid) })
+        let (gtid, zone) = (commit.and_then(|commit| commit.gtid), self.source.display_zone);
+        Ok(Point { stamp, position: record.position(stamp), time_micros, gtid, zone })
+    }
+
+    /// Both ends of an interval. A point with no commit has only a rough time, which must not lie past the end.
+    pub(super) fn ends(&mut self, from: Stamp, to: Stamp) -> Result<(Point, Point)> {
+        let (mut from, to) = (self.at(from)?, self.at(to)?);
+        from.time_micros = from.time_micros.map(|micros| micros.min(to.time_micros.unwrap_or(micros)));
+        Ok((from, to))
     }
 
     /// `None` for [`Ordinal::BASE`].
@@ -281,7 +301,7 @@ impl fmt::Display for Point {
         let Some(position) = &self.position else { return f.write_str("a dump with no log position") };
         let details = self
             .time_micros
-            .map(format_time)
+            .map(|micros| format_time(micros, self.zone))
             .into_iter()
             .chain(self.gtid.map(|gtid| format!("GTID {gtid}")))
             .join(", ");
@@ -289,9 +309,10 @@ impl fmt::Display for Point {
     }
 }
 
-pub(super) fn format_time(micros: i64) -> String {
-    let time = chrono::DateTime::from_timestamp_micros(micros).unwrap_or_default();
-    time.format(if micros % 1_000_000 == 0 { "%F %T+00:00" } else { "%F %T%.6f+00:00" }).to_string()
+fn format_time(micros: i64, zone: TimeZone) -> String {
+    let offset = FixedOffset::east_opt(zone.offset_seconds(micros)).unwrap_or(Utc.fix());
+    let time = DateTime::from_timestamp_micros(micros).unwrap_or_default().with_timezone(&offset);
+    time.format(if micros % 1_000_000 == 0 { "%F %T%:z" } else { "%F %T%.6f%:z" }).to_string()
 }
 
 fn as_text<T: fmt::Display, S: Serializer>(value: &Option<T>, serializer: S) -> Result<S::Ok, S::Error> {

@@ -12,10 +12,10 @@ use rowback_formats::TableName;
 
 use super::Source;
 use crate::catalog::Era;
-use crate::files::commit_log::{Commit, Rows, Statement};
+use crate::files::commit_log::{self, Commit, Rows, Statement};
 use crate::filter::is_servers_own;
 use crate::scan::lazily;
-use crate::{Batches, Result, StatementId};
+use crate::{Batches, Error, Result, Stamp, StatementId};
 
 type Row<'a> = (&'a Commit, Statement<'a>);
 
@@ -49,6 +49,23 @@ impl Source {
                 Ok(Box::new(blocks.map(move |rows| source.statement_batch(&rows, &schema, &mut eras))))
             })
         })))
+    }
+
+    /// The commit of a statement. An ID that names none is a slip, and would pass for some other point.
+    pub(super) fn resolve_statement(&self, id: &StatementId) -> Result<Stamp> {
+        let stamp = self.resolve_position(&id.position)?;
+        for file in self.state.commit_logs.iter().filter(|file| (file.first..=file.last).contains(&stamp)) {
+            let file = self.archive.files().open(&file.file)?;
+            for page in file.pages_where(commit_log::STAMP, |min, max| (min..=max).contains(&stamp.0.into())) {
+                let rows = Rows::new(&file, page);
+                let (commits, statements) = (rows.commits()?, rows.statements()?);
+                let mut own = commits.iter().positions(|commit| commit.stamp == stamp);
+                if own.any(|row| statements.get(row).number == id.number) {
+                    return Ok(stamp);
+                }
+            }
+        }
+        Err(Error::Usage(format!("there is no statement {id}; the table rowback.statements has the ID of each")))
     }
 
     fn statement_batch(
@@ -100,7 +117,9 @@ impl Source {
             ),
             "gtid" => texts(&|(commit, _)| Some(commit.gtid?.to_string())),
             "database_name" => texts(&|(_, statement)| Some(statement.table?.database.clone())),
-            "table_name" => texts(&|(_, statement)| Some(statement.table?.to_string())),
+            "table_name" => {
+                texts(&|(_, statement)| Some(statement.table.filter(|name| !name.table.is_empty())?.to_string()))
+            }
             "kind" => texts(&|(_, statement)| statement.effect.kind.name().map(String::from)),
             "row_count" => numbers(|(_, statement)| statement.effect.rows),
             "thread" => numbers(|(commit, _)| Some(commit.thread.into()).filter(|thread| *thread != 0)),

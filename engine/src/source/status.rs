@@ -92,7 +92,8 @@ impl Source {
     }
 
     fn span(&self, first: &crate::catalog::LogFile, last: &crate::catalog::LogFile) -> Result<Span> {
-        Ok(Span { from: self.describe(Stamp::new(first.slot, first.head_end))?, to: self.describe(last.end_stamp())? })
+        let (from, to) = self.commits().ends(Stamp::new(first.slot, first.head_end), last.end_stamp())?;
+        Ok(Span { from, to })
     }
 
     fn table_status(&self, name: TableName, dropped: Option<Stamp>, eras: &[&Era]) -> Result<TableStatus> {

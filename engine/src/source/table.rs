@@ -150,6 +150,22 @@ impl Table {
         self.eras.iter().all(|era| era.knows_column(id))
     }
 
+    /// Whether it may have triggers that its definition does not list.
+    pub fn may_hide_triggers(&self) -> bool {
+        self.eras.last().is_some_and(|last| last.era.hidden_triggers)
+    }
+
+    /// What to tell a reader of these columns, if a dump may not have given all that the server held in some of them.
+    pub fn caveat(&self, columns: &[ScanColumn]) -> Option<String> {
+        let is_inexact = |id: &ColumnId| {
+            self.eras.iter().any(|it| it.columns.get(id).is_some_and(|own| it.era.inexact_columns.contains(&own.id)))
+        };
+        let read = self.def.columns.iter().filter(|column| columns.contains(&ScanColumn::Value(column.id)));
+        let names = read.filter(|column| is_inexact(&column.id)).map(|column| &column.name).join(", ");
+        (!names.is_empty())
+            .then(|| format!("{}: its dump may have rounded or altered the values of {names}", self.name))
+    }
+
     /// Reads only the index. Refuses a column whose values are not known, and rows that are suspect.
     pub fn plan(&self, request: &ScanRequest) -> Result<ScanPlan> {
         let archive = &self.source.archive;

@@ -177,7 +177,9 @@ pub fn looks_like_sql(head: &[u8]) -> bool {
     let head = head.strip_prefix(split::BYTE_ORDER_MARK).unwrap_or(head).trim_ascii_start();
     let mut cursor = cursor::Cursor::new(head, Dialect::default());
     match head {
-        [b'-', b'-', ..=b' ' | b'-', ..] | [b'/', b'*', ..] => true,
+        [b'/', b'*', ..] => true,
+        // Dashes that run into a word open a key or a certificate, which an error must not quote.
+        [b'-', b'-', ..] => head.iter().find(|byte| **byte != b'-').is_none_or(|byte| *byte <= b' '),
         // Shell scripts and notes start with this too.
         [b'#', ..] if memchr::memmem::find(head, b"/*!").is_some() => true,
         _ => FIRST_WORDS.split(' ').any(|word| cursor.keyword(word)),

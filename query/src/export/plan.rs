@@ -6,7 +6,8 @@ use datafusion::arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use itertools::Itertools;
 use rowback_engine::{
-    Database, Point, ScanColumn, ScanRequest, ScanUnit, Source, Stamp, Table, TableFilter, Unit, Versions,
+    Database, Error as EngineError, Point, ScanColumn, ScanRequest, ScanUnit, Source, Stamp, Table, TableFilter, Unit,
+    Versions,
 };
 use rowback_formats::{Column, Flavor, TableDef, TableName, TimeZone};
 use tokio::runtime::Handle;
@@ -44,6 +45,7 @@ pub(super) struct TablePlan {
     conditions: Vec<String>,
     /// With conditions, or columns that must be computed, the rows come through SQL, as one part.
     is_selected: bool,
+    notes: Vec<String>,
 }
 
 /// A range of one table's rows, which one worker writes. Even an empty table has one.
@@ -118,13 +120,7 @@ impl Plan {
     }
 
     pub(super) fn report(&self, rows: u64, mut notes: Vec<String>) -> ExportReport {
-        for table in &self.tables {
-            let excluded =
-                table.def.columns.iter().filter(|column| column.excluded).map(|column| &column.name).join(", ");
-            notes.extend(
-                (!excluded.is_empty()).then(|| format!("{} lacks {excluded}, which the archive keeps out", table.name)),
-            );
-        }
+        notes.extend(self.tables.iter().flat_map(|table| table.notes.clone()));
         ExportReport { tables: self.tables.len() as u64, rows, notes }
     }
 
@@ -146,10 +142,26 @@ fn check_matches(pattern: &String, names: &[TableName], source: &Source, at: Sta
         return Ok(());
     }
     // For a plain name the engine can tell a table that did not exist from one that is not known.
-    if let Some((database, table)) = pattern.split_once('.').filter(|_| !pattern.contains('*')) {
-        source.table(&TableName::new(database, table), at)?;
-    }
-    Err(Error::Failed(format!("no table matches {pattern} at {}", source.describe(at)?)))
+    let plain = pattern.split_once('.').filter(|_| !pattern.contains('*'));
+    let absence = plain.and_then(|(database, table)| source.table(&TableName::new(database, table), at).err());
+    let unmatched = format!("no table matches {pattern} at {}", source.describe(at)?);
+    Err(match (absence, source.last_dropped(&filter, at)?) {
+        (None | Some(EngineError::NoSuchTable { .. }), Some((name, point))) => {
+            let position = point.position.iter().join("");
+            Error::Failed(format!("{unmatched}\n  cause: {name} was dropped at {point}\n  try:   --before {position}"))
+        }
+        (absence, _) => absence.map_or(Error::Failed(unmatched), Error::from),
+    })
+}
+
+/// Where the export of a table may fall short of what the server had.
+fn notes_on(table: &Table, read: &[ScanColumn], format: ExportFormat) -> Vec<String> {
+    let name = table.name();
+    let excluded = table.def().columns.iter().filter(|column| column.excluded).map(|column| &column.name).join(", ");
+    let columns = (!excluded.is_empty()).then(|| format!("{name} lacks {excluded}, which the archive keeps out"));
+    let triggers = (format == ExportFormat::Sql && table.may_hide_triggers())
+        .then(|| format!("{name} may lack triggers: its snapshot was taken without the TRIGGER privilege"));
+    [columns, triggers, table.caveat(read)].into_iter().flatten().collect()
 }
 
 fn estimated_rows(units: &[ScanUnit]) -> u64 {
@@ -169,9 +181,11 @@ impl TablePlan {
         }
         let known = columns.iter().map(|column| column.id).filter(|id| table.knows_column(*id)).collect_vec();
         let conditions = selection.conditions(table.name());
+        let read = known.iter().copied().map(ScanColumn::Value).collect_vec();
+        let notes = notes_on(table, &read, format);
         let scan = table.plan(&ScanRequest {
             versions: Versions::Alive,
-            columns: known.iter().copied().map(ScanColumn::Value).collect(),
+            columns: read,
             // A server loads rows fastest in key order.
             ordered: format == ExportFormat::Sql,
             ..ScanRequest::default()
@@ -184,6 +198,7 @@ impl TablePlan {
             units: scan.units,
             is_selected: !conditions.is_empty() || known.len() < columns.len(),
             conditions,
+            notes,
         })
     }
 

@@ -6,6 +6,7 @@ mod json;
 mod table;
 #[cfg(test)]
 mod tests;
+mod vertical;
 
 use std::io::Write;
 
@@ -22,6 +23,8 @@ pub(crate) use cell::columns_of;
 pub enum Format {
     /// The box that the `mysql` client draws, with binary values in hexadecimal.
     Table,
+    /// A line for each column, as the `mysql` client prints after `\G`.
+    Vertical,
     /// What `mysql --batch` prints, byte for byte.
     Tsv,
     /// RFC 4180, with lines that end in LF. NULL is an empty field, and the empty string is `""`.
@@ -59,6 +62,7 @@ impl Format {
         let columns = columns.to_vec();
         match self {
             Self::Table => Box::new(table::Table::new(columns, zone, header)),
+            Self::Vertical => Box::new(vertical::Vertical { columns, zone, header, rows: 0 }),
             Self::Tsv => Box::new(delimited::Tsv { columns, zone, header_is_due: header }),
             Self::Csv => Box::new(delimited::Csv { columns, zone, header_is_due: header }),
             Self::Json => Box::new(json::Json::new(columns, zone)),

@@ -95,10 +95,14 @@ impl Printer for Table {
     }
 }
 
-/// Control characters become spaces, so that a stored value cannot drive the terminal.
 fn draw_cell(text: &[u8], spaces_before: usize, spaces_after: usize, out: &mut Vec<u8>) {
     out.push(b'|');
     out.extend(repeat_n(b' ', 1 + spaces_before));
-    out.extend(text.iter().map(|&byte| if byte.is_ascii_control() && !b"\t\n".contains(&byte) { b' ' } else { byte }));
+    out.extend(harmless(text));
     out.extend(repeat_n(b' ', 1 + spaces_after));
+}
+
+/// Control characters become spaces, so that a stored value cannot drive the terminal.
+pub(super) fn harmless(text: &[u8]) -> impl Iterator<Item = u8> {
+    text.iter().map(|&byte| if byte.is_ascii_control() && !b"\t\n".contains(&byte) { b' ' } else { byte })
 }

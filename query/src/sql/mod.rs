@@ -18,4 +18,4 @@ mod tests;
 
 pub use rows::{ResultColumn, Rows};
 pub use session::{Session, SessionOptions};
-pub use splitter::StatementSplitter;
+pub use splitter::{ScriptStatement, StatementSplitter};

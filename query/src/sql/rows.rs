@@ -17,6 +17,7 @@ pub struct Rows {
     pub(super) columns: Vec<ResultColumn>,
     pub(super) time_zone: TimeZone,
     pub(super) points: Vec<Point>,
+    pub(super) notes: Vec<String>,
     pub(super) batches: BoxStream<'static, Result<RecordBatch>>,
 }
 
@@ -43,6 +44,11 @@ impl Rows {
     /// The commits that the statement's points came to, each once.
     pub fn points(&self) -> &[Point] {
         &self.points
+    }
+
+    /// What a reader should know, such as that a dump may have rounded a column that the statement reads.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
     }
 }
 

@@ -87,6 +87,7 @@ impl Session {
             None => futures::stream::empty().boxed(),
         };
         let time_zone = bound.settings.locale.zone;
-        Ok((Rows { columns: bound.columns, time_zone, points: bound.points, batches }, bound.settings))
+        let notes = bound.caveats.lock().iter().cloned().collect();
+        Ok((Rows { columns: bound.columns, time_zone, points: bound.points, notes, batches }, bound.settings))
     }
 }

@@ -2,10 +2,11 @@
 
 mod shell;
 
-use std::io::{self, BufRead, IsTerminal};
+use std::collections::HashSet;
+use std::io::{self, BufRead, IsTerminal, Read};
 
 use clap::{Args, ValueEnum};
-use rowback::{Error, Format, Result, Rowback, Session, SessionOptions, StatementSplitter};
+use rowback::{Error, Format, Result, Rowback, ScriptStatement, Session, SessionOptions, StatementSplitter};
 
 use crate::arguments::PointFlags;
 use crate::terminal;
@@ -46,6 +47,8 @@ struct Runner {
     header: bool,
     /// The points that were echoed last, which a script need not hear again.
     echoed: Vec<rowback::Point>,
+    /// Each note is given once.
+    noted: HashSet<String>,
 }
 
 impl Sql {
@@ -59,7 +62,8 @@ impl Sql {
             Some(FormatFlag::Csv) => Format::Csv,
             Some(FormatFlag::Json) => Format::Json,
         };
-        let mut runner = Runner { session, format, header: !self.skip_column_names, echoed: Vec::new() };
+        let mut runner =
+            Runner { session, format, header: !self.skip_column_names, echoed: Vec::new(), noted: HashSet::new() };
         match self.query {
             Some(query) => runner.run_script(query.as_bytes()).await,
             None if io::stdin().is_terminal() => shell::run(runner).await,
@@ -69,12 +73,11 @@ impl Sql {
 }
 
 impl Runner {
-    /// Answers each statement as soon as its `;` arrives, and stops at the first error.
+    /// Answers each statement as soon as its end arrives, and stops at the first error.
     async fn run_script(&mut self, mut input: impl BufRead) -> Result<()> {
         let unreadable = |error| Error::Failed(format!("cannot read the script: {error}"));
         let (mut splitter, mut bytes) = (StatementSplitter::default(), Vec::new());
-        // A `;` is never part of a longer UTF-8 character, so each piece is whole text.
-        while input.read_until(b';', &mut bytes).map_err(unreadable)? > 0 {
+        while read_piece(&mut input, &mut bytes).map_err(unreadable)? {
             let text = str::from_utf8(&bytes).map_err(|_| Error::Failed("the script is not UTF-8".into()))?;
             for statement in splitter.push(text) {
                 self.run_statement(&statement).await?;
@@ -88,14 +91,28 @@ impl Runner {
     }
 
     /// Returns the number of rows, for a statement that has a result.
-    async fn run_statement(&mut self, statement: &str) -> Result<Option<u64>> {
-        let rows = self.session.query(statement).await?;
+    async fn run_statement(&mut self, statement: &ScriptStatement) -> Result<Option<u64>> {
+        let rows = self.session.query(&statement.sql).await?;
         if !rows.points().is_empty() && rows.points() != self.echoed {
             self.echoed = rows.points().to_vec();
             self.echoed.iter().for_each(|point| terminal::note(format_args!("as of {point}")));
         }
+        let new_notes = rows.notes().iter().filter(|note| self.noted.insert(note.to_string()));
+        terminal::notes(&Vec::from_iter(new_notes.cloned()));
+        let format = if statement.is_vertical { Format::Vertical } else { self.format };
         let has_result = !rows.columns().is_empty();
-        let count = rowback::write_rows(rows, self.format, self.header, &mut io::stdout()).await?;
+        let count = rowback::write_rows(rows, format, self.header, &mut io::stdout()).await?;
         Ok(has_result.then_some(count))
     }
+}
+
+/// Reads to the next `;` or line end, neither of which is part of a longer UTF-8 character. False if nothing is left.
+fn read_piece(input: &mut impl BufRead, piece: &mut Vec<u8>) -> io::Result<bool> {
+    for byte in input.bytes() {
+        piece.push(byte?);
+        if matches!(piece.last(), Some(b';' | b'\n')) {
+            break;
+        }
+    }
+    Ok(!piece.is_empty())
 }

@@ -121,6 +121,7 @@ impl Effect {
 #[derive(Clone, Debug)]
 pub(crate) struct Statement<'a> {
     pub number: u32,
+    /// For a statement on a database that touched no table, the table's name is empty.
     pub table: Option<&'a TableName>,
     pub effect: Effect,
     pub sql: Option<&'a [u8]>,

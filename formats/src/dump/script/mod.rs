@@ -135,7 +135,7 @@ impl Script {
         if let Some(name) = line.strip_prefix(b"Dumping data for table ") {
             self.announced = self.announce_data(&mut Cursor::new(name, self.dialect));
         } else if let (true, Some(table)) = (line.starts_with(b"WHERE: "), self.announced) {
-            self.catalog.tables[table].mark_unknown("the dump was made with --where, and has only some of them");
+            self.catalog.tables[table].mark_unknown("the dump was made with --where, and has only some of the rows");
         } else if cursor.keyword("CHANGE") {
             self.provenance.note_change_source(cursor);
         } else if line.starts_with(b"SET GLOBAL gtid_slave_pos=") || line.starts_with(b"/* SET @@GLOBAL.GTID_PURGED=") {

@@ -58,7 +58,7 @@ fn files_of_other_kinds_do_not_look_like_sql() {
     {
         assert!(looks_like_sql(sql.as_bytes()), "{sql}");
     }
-    for other in [&b"\xfebin"[..], b"", b"id,name\n1,a", b"#!/bin/sh\nls", b"PAR1", b"settings: 1"] {
+    for other in [&b"\xfebin"[..], b"", b"id,name\n1,a", b"#!/bin/sh\nls", b"PAR1", b"settings: 1", b"-----BEGIN KEY"] {
         assert!(!looks_like_sql(other), "{other:?}");
     }
 }

@@ -35,6 +35,7 @@ use super::ResultColumn;
 use super::expr::{decimal, text_type};
 use super::refusal::{invalid, unsupported};
 use super::runtime::Plan;
+use super::scan::Caveats;
 use super::syntax::{Annotations, Command, ast, name_parts};
 use crate::Result;
 use scope::{Outside, Relation};
@@ -53,6 +54,7 @@ pub(super) struct Binder {
     latest: OnceCell<Stamp>,
     /// The points that the statement has used.
     stamps: RefCell<Vec<Stamp>>,
+    caveats: Caveats,
     names: Cell<usize>,
     relations: Cell<usize>,
     depth: Cell<usize>,
@@ -64,6 +66,7 @@ pub(super) struct Bound {
     pub plan: Option<Plan>,
     pub columns: Vec<ResultColumn>,
     pub points: Vec<Point>,
+    pub caveats: Caveats,
     /// The session's, from now on.
     pub settings: Settings,
 }
@@ -71,13 +74,14 @@ pub(super) struct Bound {
 impl Binder {
     pub(super) fn new(archive: Archive, settings: Settings, annotations: Annotations) -> Result<Self> {
         Ok(Self {
-            source: archive.source(settings.source.as_deref())?,
+            source: archive.source(settings.source.as_deref())?.displayed_in(settings.locale.zone),
             archive,
             settings,
             annotations,
             now_micros: crate::handle::now_micros(),
             latest: OnceCell::new(),
             stamps: RefCell::default(),
+            caveats: Caveats::default(),
             names: Cell::new(0),
             relations: Cell::new(0),
             depth: Cell::new(0),
@@ -117,7 +121,13 @@ impl Binder {
     fn finish(self, result: Option<Relation>) -> Result<Bound> {
         let points = self.stamps.take().into_iter().unique().map(|stamp| self.source.describe(stamp)).try_collect()?;
         let Some(mut result) = result else {
-            return Ok(Bound { plan: None, columns: Vec::new(), points, settings: self.settings });
+            return Ok(Bound {
+                plan: None,
+                columns: Vec::new(),
+                points,
+                caveats: self.caveats,
+                settings: self.settings,
+            });
         };
         if result.columns.iter().any(|column| column.value.shown_scale.is_some()) {
             let shown = result.columns.into_iter().map(|column| Ok((column.name, decimal::shown(column.value)?)));
@@ -125,7 +135,13 @@ impl Binder {
         }
         let heading = |column: scope::Named| ResultColumn { name: column.name, data_type: column.value.data_type };
         let columns = result.columns.into_iter().map(heading).collect();
-        Ok(Bound { plan: Some(Plan::Run(result.plan)), columns, points, settings: self.settings })
+        Ok(Bound {
+            plan: Some(Plan::Run(result.plan)),
+            columns,
+            points,
+            caveats: self.caveats,
+            settings: self.settings,
+        })
     }
 
     /// A name that nothing else in the plan has. The hint is for EXPLAIN.

@@ -112,6 +112,7 @@ impl Binder {
             columns: values.chain([From, FromOrdinal, To, ToOrdinal]).collect(),
             schema: self.scan_schema(declared.chain(bounds)),
             in_key_order: false,
+            caveats: Arc::clone(&self.caveats),
         };
         let plan = plan::scan(&rows.table.name().table, rows.clone())?;
         let fields = plan::columns_of(&plan);

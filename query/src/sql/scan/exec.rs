@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::arrow::error::ArrowError;
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -84,7 +83,7 @@ fn start_reading(pieces: Vec<Piece>, schema: SchemaRef, read_ahead: usize) -> Se
     builder.spawn_blocking(move || {
         for piece in pieces.iter().take_while(|_| !sender.is_closed()) {
             for batch in (piece.read)().map_err(Error::from)? {
-                let (_, mut columns, rows) = batch.map_err(reading_error)?.into_parts();
+                let (_, mut columns, rows) = batch.map_err(Error::from)?.into_parts();
                 columns.truncate(schema.fields().len());
                 let options = RecordBatchOptions::new().with_row_count(Some(rows));
                 let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?;
@@ -96,17 +95,6 @@ fn start_reading(pieces: Vec<Piece>, schema: SchemaRef, read_ahead: usize) -> Se
         Ok(())
     });
     builder.build()
-}
-
-/// An error of our own filter comes back wrapped in the engine's.
-fn reading_error(error: rowback_engine::Error) -> Error {
-    match error {
-        rowback_engine::Error::Failed { context, cause } => match cause.downcast::<ArrowError>() {
-            Ok(cause) => Error::from(*cause),
-            Err(cause) => rowback_engine::Error::Failed { context, cause }.into(),
-        },
-        other => other.into(),
-    }
 }
 
 impl ExecutionPlan for ScanExec {

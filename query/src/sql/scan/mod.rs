@@ -4,6 +4,7 @@ mod constraints;
 mod exec;
 mod filter;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,6 +13,7 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use parking_lot::Mutex;
 use rowback_engine::{Archive, RowFilter, ScanColumn, ScanRequest, Source, Table, Versions};
 
 use crate::Error;
@@ -24,6 +26,9 @@ const SMALL_SCAN_ROWS: usize = 32_768;
 /// The guess for a join's sake: a filter keeps one row in this many.
 const FILTER_REDUCTION: usize = 5;
 
+/// What a statement's scans have to say of the columns that they read, which are settled only as they are planned.
+pub(super) type Caveats = Arc<Mutex<BTreeSet<String>>>;
+
 /// Some versions of one table's rows.
 #[derive(Clone, Debug)]
 pub(super) struct TableRows {
@@ -34,6 +39,7 @@ pub(super) struct TableRows {
     pub columns: Vec<ScanColumn>,
     pub schema: SchemaRef,
     pub in_key_order: bool,
+    pub caveats: Caveats,
 }
 
 #[async_trait]
@@ -68,6 +74,7 @@ impl TableProvider for TableRows {
             ordered: self.in_key_order,
             limit,
         };
+        self.caveats.lock().extend(self.table.caveat(&request.columns));
         let label = format!(
             "{} {:?}, columns={}, filters={}, constraints={}",
             self.table.name(),

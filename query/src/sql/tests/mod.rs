@@ -166,3 +166,33 @@ async fn diff_gives_the_net_change_and_changes_every_step() {
         "binlog.000002:609/1\tupdate\tpaid\nbinlog.000002:1028/1\tinsert\tnew\nbinlog.000002:2609/1\tupdate\tshipped";
     client.expect(sql, rows).await;
 }
+
+#[tokio::test]
+async fn times_are_told_in_the_sessions_zone() {
+    let mut client = Client::of_shop().await;
+    client.run("SET time_zone = '+08:00'").await.unwrap();
+    let late = "SELECT * FROM orders AS OF TIMESTAMP '2037-01-01 08:00:00'";
+    client.expect_error(late, "does not know 2037-01-01 08:00:00+08:00").await;
+    client.expect_error(late, "+08:00 to ").await;
+    client.expect_error(late, "FLUSH BINARY LOGS").await;
+    let point = client.session.query("SELECT * FROM orders").await.unwrap().points()[0].to_string();
+    assert!(point.contains("+08:00"), "{point}");
+}
+
+#[tokio::test]
+async fn an_id_that_names_no_statement_is_no_point() {
+    let mut client = Client::of_shop().await;
+    let ids = client.run("SELECT id FROM rowback.statements").await.unwrap();
+    for id in ids.lines() {
+        client.run(&format!("SET rowback_as_of = '{id}'")).await.unwrap();
+    }
+    let (file, offset) = ids.split_once('/').unwrap().0.split_once(':').unwrap();
+    for id in [format!("{file}:{offset}/9"), format!("{file}:{}/1", offset.parse::<u64>().unwrap() + 1)] {
+        client.expect_error(&format!("SET rowback_as_of = '{id}'"), "there is no statement").await;
+    }
+}
+
+#[tokio::test]
+async fn the_servers_computed_schemas_are_not_supported() {
+    Client::of_shop().await.expect_error("SELECT * FROM INFORMATION_SCHEMA.TABLES", "is not supported").await;
+}

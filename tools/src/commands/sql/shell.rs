@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use rowback::{Error, Result, StatementSplitter};
+use rowback::{Error, Result, ScriptStatement, StatementSplitter};
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 
@@ -13,7 +13,7 @@ use crate::terminal::{count, note};
 
 const HISTORY_ENTRIES: usize = 1000;
 const GREETING: &str = "\
-End statements with ;   Ctrl-C cancels one, and Ctrl-D leaves.
+End statements with ; or \\G   Ctrl-C cancels one, and Ctrl-D leaves.
 Try: SHOW DATABASES;   SELECT * FROM db.t AS OF TIMESTAMP NOW() - INTERVAL 10 MINUTE;";
 
 pub(super) async fn run(mut runner: Runner) -> Result<()> {
@@ -51,7 +51,7 @@ pub(super) async fn run(mut runner: Runner) -> Result<()> {
     }
 }
 
-async fn answer(runner: &mut Runner, statements: &[String]) -> Result<()> {
+async fn answer(runner: &mut Runner, statements: &[ScriptStatement]) -> Result<()> {
     for statement in statements {
         runner.echoed.clear();
         let start = Instant::now();
