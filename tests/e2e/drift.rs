@@ -55,3 +55,30 @@ fn a_dump_with_only_a_gtid_set_is_not_joined_to_the_log() -> Result<()> {
     archive.ingest(recording.logs_from_base())?.success()?;
     archive.sql("SELECT SUM(v) FROM d.t")?.ends(Archive::REFUSED, &["d.t", "no log position"]).map(drop)
 }
+
+#[test]
+fn suspicion_follows_the_rows_through_an_alter_that_rewrites_them() -> Result<()> {
+    let logged = "UPDATE t SET w = 5 WHERE id = 1; ALTER TABLE t MODIFY v BIGINT";
+    let archive = archive_after(&Server::start()?, "UPDATE t SET v = 9", logged)?;
+    archive.command("compact")?.outcome()?.ends(1, &["d.t is suspect"])?;
+    archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["d.t is suspect"]).map(drop)
+}
+
+#[test]
+fn a_few_changes_to_a_large_table_are_audited_although_they_are_not_folded() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(
+        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v INT, w TEXT); SET cte_max_recursion_depth = 9000;
+         INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+           SELECT i, 0, SHA2(i, 256) FROM n;
+         FLUSH BINARY LOGS",
+    )?;
+    history.take_base()?;
+    server.run("SET sql_log_bin = 0; UPDATE d.t SET v = 1 WHERE id = 7")?;
+    history.play("UPDATE d.t SET w = '' WHERE id = 7")?;
+    let archive = history.finish()?.archive(Base::Dump)?;
+    archive.command("compact")?.arg("--memory=64M").outcome()?.ends(1, &["d.t is suspect"])?;
+    assert_eq!(archive.text("SELECT COUNT(*) FROM rowback.files WHERE kind = 'run'")?, "1");
+    Ok(())
+}

@@ -13,6 +13,7 @@ mod export;
 mod files;
 mod guidance;
 mod history_queries;
+mod lineage;
 mod online_changes;
 mod output;
 mod refusals;

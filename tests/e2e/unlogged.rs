@@ -90,3 +90,30 @@ fn xa_rows_take_effect_at_a_commit_that_a_later_ingest_brings() -> Result<()> {
     }
     archive.assert_holds(recording.moments_from(Base::Dump))
 }
+
+#[test]
+fn a_cascade_through_a_column_that_the_dump_left_out_is_refused() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(
+        "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1);
+         CREATE TABLE c (id INT PRIMARY KEY, n INT, p INT AS (n + 1) STORED, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+         INSERT INTO c (id, n) VALUES (1, 0); FLUSH BINARY LOGS",
+    )?;
+    history.take_base()?;
+    history.play("DELETE FROM d.p")?;
+    history.finish()?.archive(Base::Dump)?.sql("SELECT id FROM d.c")?.ends(Archive::REFUSED, &["cascade"]).map(drop)
+}
+
+#[test]
+fn partial_images_are_kept_up_to_a_change_that_loses_the_table() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(SCHEMA)?;
+    history.take_base()?;
+    let before = history.play("SET binlog_row_image = MINIMAL; UPDATE d.member SET note = 'new'")?;
+    server.run("SET sql_log_bin = 0; ALTER TABLE d.member ADD unlogged INT; SET sql_log_bin = 1; UPDATE d.member SET note = ''")?;
+    let archive = history.finish()?.archive(Base::Dump)?;
+    archive.assert_holds(&[before])?;
+    archive.sql("SELECT id FROM d.member")?.ends(Archive::REFUSED, &["d.member"]).map(drop)
+}

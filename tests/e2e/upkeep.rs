@@ -85,3 +85,27 @@ fn writers_that_race_all_succeed() -> Result<()> {
     })?;
     archive.assert_holds(&recording.moments)
 }
+
+#[test]
+fn a_damaged_object_or_a_missing_entry_is_an_error_and_never_an_answer() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(
+        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v DOUBLE); SET cte_max_recursion_depth = 20000;
+         INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
+           SELECT i, RAND(i) FROM n",
+    )?;
+    for _ in 0..3 {
+        archive.snapshot(&server)?;
+    }
+    let (tile, size) = archive.objects()?.into_iter().max_by_key(|(_, size)| *size).ok_or(anyhow!("no object"))?;
+    for offset in [size / 2, size - 100] {
+        let copy = archive.copy()?;
+        let mut bytes = fs::read(copy.path().join(&tile))?;
+        bytes[offset as usize] ^= 1;
+        fs::write(copy.path().join(&tile), bytes)?;
+        copy.sql("SELECT SUM(v) FROM d.t")?.ends(1, &[&tile.to_string_lossy(), "checksum"])?;
+    }
+    let copy = archive.copy()?;
+    fs::remove_file(copy.path().join("manifest/00000000000000000002.entry"))?;
+    copy.sql("SELECT COUNT(*) FROM d.t")?.ends(1, &["00002.entry is missing"]).map(drop)
+}

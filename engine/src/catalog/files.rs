@@ -34,6 +34,8 @@ pub(crate) struct Run {
     pub sorted: SortedFile,
     pub first: Stamp,
     pub last: Stamp,
+    /// Whether compaction has held its old values to the tile below it.
+    pub is_audited: bool,
 }
 
 impl AsRef<SortedFile> for Run {

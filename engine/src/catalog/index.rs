@@ -17,8 +17,9 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{Change, CommitLogFile, Entry, Era, EraFiles, EraId, LogFile, Precondition, RawLogFile, Record};
 use super::{ObjectRecord, SourceId, SourceRecord, SyncpointRecord, TableId};
 use crate::error::Doing;
-use crate::store::{FileRef, ObjectId, Store};
-use crate::{Error, Result};
+use crate::stamp::Slot;
+use crate::store::{FileRef, ObjectId, Store, entry_path};
+use crate::{Error, Result, Stamp};
 
 /// RocksDB serves one process, so each process takes the first copy that is free.
 const MAX_COPIES: usize = 16;
@@ -27,6 +28,8 @@ pub(crate) struct Index {
     db: DB,
     /// The number of the last entry applied. Holding it serialises catching up.
     applied: Mutex<u64>,
+    /// The highest number that an entry had when the index was opened. Catching up must get that far.
+    listed: u64,
     /// Holds this copy for as long as the database is open.
     _lock: Option<File>,
 }
@@ -69,6 +72,11 @@ impl IndexKey {
         self
     }
 
+    /// In two parts, so that the records of one log file share a prefix.
+    fn stamp(self, stamp: Stamp) -> Self {
+        self.number(stamp.slot()).number(stamp.offset())
+    }
+
     fn name(mut self, name: &TableName) -> Self {
         // Identifiers cannot hold a zero byte.
         self.0.extend([name.database.as_bytes(), b"\0", name.table.as_bytes(), b"\0"].concat());
@@ -96,9 +104,9 @@ impl IndexKey {
                 Self::of(Space::EraFile, source).number(era.0).number(run.first.0).file(&run.sorted.file)
             }
             Record::CommitLog(log) => {
-                Self::of(Space::CommitLog, source).number(log.first.0).number(log.first_statement).file(&log.file)
+                Self::of(Space::CommitLog, source).stamp(log.first).number(log.first_statement).file(&log.file)
             }
-            Record::RawLog(raw) => Self::of(Space::RawLog, source).number(raw.from.0).file(&raw.file),
+            Record::RawLog(raw) => Self::of(Space::RawLog, source).stamp(raw.from).file(&raw.file),
             Record::Syncpoint(point) => Self::of(Space::Syncpoint, source).number(point.stamp.0).number(point.era.0),
             Record::Objects(record) => {
                 // Dumps of different databases can share a stamp.
@@ -134,7 +142,7 @@ impl Index {
                 (DB::open(&options, "/index")?, None)
             }
         };
-        let index = Self { db, applied: Mutex::new(0), _lock: lock };
+        let index = Self { db, applied: Mutex::new(0), listed: store.last_entry()?, _lock: lock };
         index.resume_or_clear(store)?;
         Ok(index)
     }
@@ -159,6 +167,12 @@ impl Index {
             batch.put(IndexKey::new(Space::Applied).0, encode(&(*applied + 1, stored.checksum))?);
             self.db.write(batch)?;
             *applied += 1;
+        }
+        if *applied < self.listed {
+            return Err(Error::Unreadable(format!(
+                "{} is missing, and later entries are there",
+                entry_path(*applied + 1)
+            )));
         }
         Ok(*applied)
     }
@@ -265,6 +279,14 @@ impl Index {
 
     pub(crate) fn objects(&self, source: SourceId) -> Result<Vec<ObjectRecord>> {
         records!(self, IndexKey::of(Space::Objects, source), Record::Objects)
+    }
+
+    pub(crate) fn commit_logs_of(&self, source: SourceId, slot: Slot) -> Result<Vec<CommitLogFile>> {
+        records!(self, IndexKey::of(Space::CommitLog, source).number(slot), Record::CommitLog)
+    }
+
+    pub(crate) fn raw_logs_of(&self, source: SourceId, slot: Slot) -> Result<Vec<RawLogFile>> {
+        records!(self, IndexKey::of(Space::RawLog, source).number(slot), Record::RawLog)
     }
 
     pub(crate) fn syncpoints(&self, source: SourceId) -> Result<Vec<SyncpointRecord>> {

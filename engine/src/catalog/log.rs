@@ -22,6 +22,10 @@ pub(crate) struct LogFile {
     pub end: u64,
     /// Whether it ends in a rotate or stop event, so that nothing can follow in this file.
     pub closed: bool,
+    /// Whether it has no closing event although its server has let go of it, as recovery from a crash leaves it.
+    pub is_recovered: bool,
+    /// Whether its server began it on starting up.
+    pub follows_restart: bool,
     /// Hashes of its leading events and of the bytes before `end`: another file of this name differs in them.
     pub head_fingerprint: u64,
     pub tail_fingerprint: u64,
@@ -68,11 +72,12 @@ impl LogFile {
         if self.is_relayed || next.is_relayed {
             return self.slot + 1 == slot && self.closed && next.start == 0;
         }
-        // A crash leaves no closing event. Then only GTIDs can show that this copy is whole.
-        let whole = self.closed || !self.gtids.is_empty();
-        self.slot + 1 == slot && whole && previous_gtids.is_subset(&self.executed()) && {
-            self.closed || self.gtids.is_subset(previous_gtids)
-        }
+        // A crash leaves no closing event. Then GTIDs, or the traces of recovery, must show that this copy is whole.
+        let (executed, has_gtids) = (self.executed(), !previous_gtids.is_empty());
+        let is_whole = self.closed
+            || (has_gtids && executed.is_subset(previous_gtids) && (next.follows_restart || !self.gtids.is_empty()))
+            || (!has_gtids && self.is_recovered && next.follows_restart);
+        self.slot + 1 == slot && is_whole && previous_gtids.is_subset(&executed)
     }
 }
 

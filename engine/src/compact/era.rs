@@ -47,18 +47,15 @@ struct Work {
     limits: Limits,
 }
 
-enum Task {
-    Fold {
-        unit: ScanUnit,
-        runs: Vec<FileRef>,
-        keys: KeyRange,
-        from: Option<Stamp>,
-    },
-    /// The runs above a tile are too small to be worth rewriting it, and become one.
-    Carry {
-        runs: Vec<FileRef>,
-        keys: KeyRange,
-    },
+/// One range of keys: its runs are folded and audited, and then written as tiles or as one run.
+struct Task {
+    unit: ScanUnit,
+    runs: Vec<FileRef>,
+    keys: KeyRange,
+    /// Where the tile that is there starts.
+    from: Option<Stamp>,
+    /// Whether the runs are too small to be worth rewriting the tile for.
+    waits: bool,
 }
 
 impl EraCompaction {
@@ -174,28 +171,20 @@ impl Work {
                     && tile.file.length * SMALL_TILE_RATIO >= self.limits.bytes as u64
                     && self.limits.rows.is_none_or(|rows| tile.rows <= rows as u64)
             };
-            match (&above[..], tile.filter(|tile| can_wait(tile))) {
-                ([], _) => {}
-                ([only], Some(_)) if keys.covers(&only.sorted.keys) => kept.push(only.sorted.file),
-                (_, Some(_)) => {
-                    tasks.push(Task::Carry { runs: above.iter().map(|run| run.sorted.file).collect(), keys })
-                }
-                (_, None) => {
-                    removed.extend(tile.map(|tile| Record::Tile(self.era.id, tile.clone())));
-                    for keys in cut_by_size(above.iter().map(|run| &run.sorted), &keys, self.limits.bytes) {
-                        let unit = self.scan.unit(&keys, tile, &above);
-                        let runs = above
-                            .iter()
-                            .filter(|run| run.sorted.keys.overlaps(&keys))
-                            .map(|run| run.sorted.file)
-                            .collect();
-                        tasks.extend(unit.map(|unit| Task::Fold {
-                            unit,
-                            runs,
-                            keys,
-                            from: tile.map(|tile| tile.from),
-                        }));
-                    }
+            let waits = tile.is_some_and(can_wait);
+            if let [only] = above[..]
+                && waits
+                && only.is_audited
+                && keys.covers(&only.sorted.keys)
+            {
+                kept.push(only.sorted.file);
+            } else if !above.is_empty() {
+                removed.extend(tile.filter(|_| !waits).map(|tile| Record::Tile(self.era.id, tile.clone())));
+                for keys in cut_by_size(above.iter().map(|run| &run.sorted), &keys, self.limits.bytes) {
+                    let runs =
+                        above.iter().filter(|run| run.sorted.keys.overlaps(&keys)).map(|run| run.sorted.file).collect();
+                    let (unit, from) = (self.scan.unit(&keys, tile, &above), tile.map(|tile| tile.from));
+                    tasks.extend(unit.map(|unit| Task { unit, runs, keys, from, waits }));
                 }
             }
         }
@@ -205,28 +194,26 @@ impl Work {
         (tasks, removed)
     }
 
-    fn perform(&self, task: Task) -> Result<Vec<Record>> {
-        match task {
-            Task::Carry { runs, keys } => {
-                let rows = merge_range(self.archive.files(), &runs, &keys, &self.columns)?;
-                rows.iter()
-                    .map(|rows| Ok(Record::Run(self.era.id, rows.write_run(&self.columns, &self.staging)?)))
-                    .collect()
-            }
-            Task::Fold { unit, runs, keys, from } => {
-                let (rows, spans) = self.versions(&unit.read_whole(self.archive.files())?);
-                if let Some(changes) = merge_range(self.archive.files(), &runs, &keys, &self.columns)?
-                    && let Some(mismatch) = audit(&self.era, &self.audited, &changes, (&rows, &spans))?
-                {
-                    self.mismatches.lock().push((keys.clone(), mismatch));
-                }
-                // Where there was no tile, nothing was alive before the first change.
-                let from =
-                    from.unwrap_or_else(|| Stamp(spans.from.iter().copied().min().unwrap_or_default()).previous());
-                let tiles = write_tiles(&rows, &spans, (keys, from), &self.limits, &self.columns, &self.staging)?;
-                Ok(tiles.into_iter().map(|tile| Record::Tile(self.era.id, tile)).collect())
+    fn perform(&self, Task { unit, runs, keys, from, waits }: Task) -> Result<Vec<Record>> {
+        let changes = merge_range(self.archive.files(), &runs, &keys, &self.columns)?;
+        if waits && changes.is_none() {
+            return Ok(Vec::new());
+        }
+        let (rows, spans) = self.versions(&unit.read_whole(self.archive.files())?);
+        if let Some(changes) = changes {
+            let mismatch = audit(&self.era, &self.audited, &changes, (&rows, &spans))?;
+            self.mismatches.lock().extend(mismatch.map(|mismatch| (keys.clone(), mismatch)));
+            if waits {
+                return Ok(vec![Record::Run(
+                    self.era.id,
+                    Run { is_audited: true, ..changes.write_run(&self.columns, &self.staging)? },
+                )]);
             }
         }
+        // Where there was no tile, nothing was alive before the first change.
+        let from = from.unwrap_or_else(|| Stamp(spans.from.iter().copied().min().unwrap_or_default()).previous());
+        let tiles = write_tiles(&rows, &spans, (keys, from), &self.limits, &self.columns, &self.staging)?;
+        Ok(tiles.into_iter().map(|tile| Record::Tile(self.era.id, tile)).collect())
     }
 
     fn replacement(&self, removed: Vec<Record>, added: Vec<Record>) -> Replacement {

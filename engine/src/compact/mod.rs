@@ -4,13 +4,14 @@ mod audit;
 mod era;
 mod split;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
 use self::audit::Mismatch;
 use self::era::EraCompaction;
-use crate::catalog::{Change, Doubt, Entry, EraId, Logs, Precondition, Record, SourceId, SourceRecord};
+use crate::catalog::{Base, Change, Doubt, Entry, Era, EraId, Logs, Precondition, Record, SourceId, SourceRecord};
 use crate::key::KeyRange;
 use crate::store::Staging;
 use crate::work::Jobs;
@@ -106,12 +107,16 @@ impl Archive {
         report: &mut CompactReport,
     ) -> Result<bool> {
         let (mut removed, mut added, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut doubted = BTreeMap::new();
         let mut record = self.index().sources()?.into_iter().find(|record| record.id == source);
         for replacement in replacements {
             removed.extend(replacement.removed);
             added.extend(replacement.added);
             if let Some(record) = record.as_ref().filter(|_| !replacement.mismatches.is_empty()) {
-                added.extend(self.cast_doubt(record, replacement.era, replacement.mismatches, &mut findings)?);
+                for era in self.cast_doubt(record, replacement.era, replacement.mismatches, &mut findings)? {
+                    let doubts = &mut doubted.entry(era.id).or_insert_with(|| era.clone()).doubts;
+                    doubts.extend(era.doubts.into_iter().filter(|doubt| !doubts.contains(doubt)).collect::<Vec<_>>());
+                }
             }
         }
         let mut requires: Vec<_> = removed.iter().filter_map(Record::file).map(Precondition::Holds).collect();
@@ -119,7 +124,7 @@ impl Archive {
         if let Some(mut record) = record.take().filter(|_| !findings.is_empty()) {
             requires.push(Precondition::Revision(source, record.revision));
             record.revision += 1;
-            added.push(Record::Source(record));
+            added.extend(doubted.into_values().map(Record::Era).chain([Record::Source(record)]));
         }
         let removals = removed.iter().cloned().map(|record| Change::Remove(source, record));
         let changes = removals.chain(added.iter().cloned().map(|record| Change::Put(source, record))).collect();
@@ -133,15 +138,15 @@ impl Archive {
         Ok(true)
     }
 
-    /// The era's record, with each range of keys suspect back to where it was last known to be right.
+    /// The era and those derived from it, with each range of keys suspect back to where it was last known to be right.
     fn cast_doubt(
         &self,
         source: &SourceRecord,
         era: EraId,
         mismatches: Vec<(KeyRange, Mismatch)>,
         findings: &mut Vec<String>,
-    ) -> Result<Option<Record>> {
-        let Some(mut era) = self.index().era(source.id, era)? else { return Ok(None) };
+    ) -> Result<Vec<Era>> {
+        let Some(mut era) = self.index().era(source.id, era)? else { return Ok(Vec::new()) };
         let syncpoints = self.index().syncpoints(source.id)?;
         let first = mismatches.iter().map(|(_, mismatch)| mismatch).min().cloned();
         let evidence =
@@ -158,6 +163,15 @@ impl Archive {
             let from = last_equal.map_or(era.exact_from, |point| point.stamp).next();
             era.doubts.push(Doubt { from, until: Stamp::OPEN, keys, evidence: evidence(&mismatch) });
         }
-        Ok(Some(Record::Era(era)))
+        // An ALTER that rewrote the table has copied the suspect rows.
+        let mut doubted = vec![era];
+        for mut later in self.index().eras_of(source.id, doubted[0].table)? {
+            let earlier = &doubted[doubted.len() - 1];
+            if later.base == Base::Derived && later.id != earlier.id && later.from == earlier.end_stamp() {
+                later.doubts.extend(earlier.doubts_carried_past(later.from).pop());
+                doubted.push(later);
+            }
+        }
+        Ok(doubted)
     }
 }

@@ -1,5 +1,6 @@
 //! The layouts of the archive's files, and reading and writing them.
 
+mod checksums;
 pub(crate) mod commit_log;
 mod field;
 mod merge;

@@ -34,7 +34,7 @@ pub(crate) fn keep(
             target.zip(source).for_each(|(byte, patched)| *byte = *patched);
         }
         let compressed = zstd::bulk::compress(&bytes, 1).doing(|| "compressing a log")?;
-        let file = staging.add(ObjectKind::RawLog, compressed)?;
+        let file = staging.add(ObjectKind::RawLog, compressed, 0)?;
         Ok(RawLogFile { file, from: Stamp::new(slot, start), to: Stamp::new(slot, end) })
     })
 }
@@ -46,7 +46,7 @@ pub(crate) fn restore(pieces: Vec<RawLogFile>, store: &Store, budget: &Budget) -
     let (shared, store) = (Arc::new(log.try_clone().doing(restoring)?), store.clone());
     Jobs::map(budget, pieces, move |piece| {
         let length = (piece.to.offset() - piece.from.offset()) as usize;
-        let bytes = zstd::bulk::decompress(&store.get_file(&piece.file)?, length).doing(restoring)?;
+        let bytes = zstd::bulk::decompress(&store.get_footer(&piece.file)?, length).doing(restoring)?;
         shared.write_all_at(&bytes, piece.from.offset()).doing(restoring)
     })?;
     Ok(log)

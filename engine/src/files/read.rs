@@ -7,23 +7,24 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, new_empty_array};
 use arrow::datatypes::DataType;
 use bytes::Bytes;
+use itertools::Itertools;
 use lru::LruCache;
 use parking_lot::Mutex;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
 use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder};
-use parquet::errors::ParquetError;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 
 use super::FieldId;
+use super::checksums::BlockChecksums;
 use crate::key::KeyRange;
 use crate::store::{FileRef, Store};
 use crate::{Error, Result};
 
-/// The first read takes this much of a file's end: the footer of most files, and all of a small one.
-const TAIL_BYTES: u64 = 64 << 10;
+/// The pages of a file up to this size are read once, and kept with its footer.
+const SMALL_FILE_BYTES: u64 = 64 << 10;
 
 /// Opens files, and remembers their footers. Objects never change, so nothing here goes stale.
 #[derive(Clone)]
@@ -43,7 +44,8 @@ pub(crate) struct ParquetFile {
     file: FileRef,
     metadata: ArrowReaderMetadata,
     positions: HashMap<FieldId, usize>,
-    /// The whole file, if the first read took it.
+    checksums: BlockChecksums,
+    /// All the pages of a small file.
     contents: Option<Bytes>,
 }
 
@@ -73,28 +75,20 @@ impl Files {
 impl ParquetFile {
     fn open(store: Store, file: FileRef) -> Result<Self> {
         let mut reader = ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Optional);
-        let mut tail_bytes = TAIL_BYTES;
-        let tail = loop {
-            let tail = match file.length.saturating_sub(tail_bytes) {
-                0 => store.get_file(&file)?,
-                start => {
-                    store.get_ranges(&file, std::slice::from_ref(&(start..file.length)))?.pop().unwrap_or_default()
-                }
-            };
-            match reader.try_parse_sized(&tail, file.length) {
-                Err(ParquetError::NeedMoreData(needed)) if tail_bytes < needed as u64 => tail_bytes = needed as u64,
-                result => break result.map(|()| tail).map_err(|error| damaged(&file, error))?,
-            }
-        };
         let metadata = reader
-            .finish()
-            .and_then(|metadata| ArrowReaderMetadata::try_new(Arc::new(metadata), ArrowReaderOptions::new()))
+            .try_parse_sized(&store.get_footer(&file)?, file.length)
+            .and_then(|()| ArrowReaderMetadata::try_new(Arc::new(reader.finish()?), ArrowReaderOptions::new()))
             .map_err(|error| damaged(&file, error))?;
+        let checksums = BlockChecksums::of(metadata.metadata(), file.footer)
+            .ok_or_else(|| damaged(&file, "it lists no checksums"))?;
         let fields = metadata.parquet_schema().root_schema().get_fields().iter().map(|field| field.get_basic_info());
         let positions = fields.enumerate().filter(|(_, info)| info.has_id());
         let positions = positions.map(|(position, info)| (FieldId(info.id() as u32), position)).collect();
-        let contents = (tail.len() as u64 == file.length).then_some(tail);
-        Ok(Self { store, file, metadata, positions, contents })
+        let mut opened = Self { store, file, metadata, positions, checksums, contents: None };
+        if file.footer <= SMALL_FILE_BYTES {
+            opened.contents = opened.fetch(std::slice::from_ref(&(0..file.footer)))?.pop();
+        }
+        Ok(opened)
     }
 
     fn memory_bytes(&self) -> usize {
@@ -225,12 +219,31 @@ impl ParquetFile {
     }
 
     fn fetch(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        match &self.contents {
-            Some(contents) => {
-                Ok(ranges.iter().map(|range| contents.slice(range.start as usize..range.end as usize)).collect())
-            }
-            None => self.store.get_ranges(&self.file, ranges),
+        let within = |bytes: &Bytes, start: u64, range: &Range<u64>| {
+            bytes.slice((range.start - start) as usize..(range.end - start) as usize)
+        };
+        if let Some(contents) = &self.contents {
+            return Ok(ranges.iter().map(|range| within(contents, 0, range)).collect());
         }
+        let join = |left: Range<u64>, right: Range<u64>| match (left.start..=left.end).contains(&right.start) {
+            true => Ok(left.start..left.end.max(right.end)),
+            false => Err((left, right)),
+        };
+        let spans: Vec<_> = ranges
+            .iter()
+            .map(|range| self.checksums.widen(range))
+            .sorted_by_key(|span| span.start)
+            .coalesce(join)
+            .collect();
+        let blocks = self.store.get_ranges(&self.file, &spans)?;
+        if !spans.iter().zip(&blocks).all(|(span, blocks)| self.checksums.verify(span.start, blocks)) {
+            return Err(damaged(&self.file, "it fails its checksum"));
+        }
+        let cut = |range: &Range<u64>| {
+            let span = spans.partition_point(|span| span.end < range.end);
+            within(&blocks[span], spans[span].start, range)
+        };
+        Ok(ranges.iter().map(cut).collect())
     }
 }
 

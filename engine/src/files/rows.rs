@@ -161,7 +161,7 @@ impl KeyedRows {
         let step = self.len().div_ceil(SAMPLED_PARTS).max(MIN_SAMPLED_ROWS);
         let sample = |row| Key(self.keys.value(row).iter().copied().take(SAMPLE_BYTES).collect());
         Ok(SortedFile {
-            file: staging.add(kind, write::encode(fields, arrays)?)?,
+            file: write::write(kind, fields, arrays, staging)?,
             rows: self.len() as u64,
             decoded_bytes: self.decoded_bytes() as u64,
             keys: KeyRange::spanning(self.keys.value(0), self.keys.value(self.len() - 1)),
@@ -179,7 +179,12 @@ impl KeyedRows {
     pub(crate) fn write_run(&self, columns: &[Column], staging: &Staging) -> Result<Run> {
         let stamps = self.field(FieldId::STAMP)?.as_primitive::<UInt64Type>().values();
         let (first, last) = stamps.iter().fold((u64::MAX, 0), |(min, max), stamp| (min.min(*stamp), max.max(*stamp)));
-        Ok(Run { sorted: self.write(ObjectKind::Run, columns, staging)?, first: Stamp(first), last: Stamp(last) })
+        Ok(Run {
+            sorted: self.write(ObjectKind::Run, columns, staging)?,
+            first: Stamp(first),
+            last: Stamp(last),
+            is_audited: false,
+        })
     }
 }
 

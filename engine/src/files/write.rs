@@ -7,13 +7,16 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
+use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnPath;
 use rowback_formats::Cells;
 
 use super::FieldId;
+use super::checksums::BlockChecksums;
 use crate::Result;
 use crate::error::Doing;
+use crate::store::{FileRef, ObjectKind, Staging};
 
 /// A page is the least that a look-up decodes.
 const PAGE_ROWS: usize = 4096;
@@ -22,7 +25,7 @@ const PAGE_BYTES: usize = 320 << 10;
 const SAMPLE_ROWS: usize = 256;
 
 /// One row group, so that a row's number is all that a reader needs to find it.
-pub(super) fn encode(fields: Vec<Field>, arrays: Vec<ArrayRef>) -> Result<Vec<u8>> {
+pub(super) fn write(kind: ObjectKind, fields: Vec<Field>, arrays: Vec<ArrayRef>, staging: &Staging) -> Result<FileRef> {
     let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?;
     let key = || ColumnPath::from(FieldId::KEY.name(&[]));
     let properties = parquet_properties(&batch)
@@ -32,12 +35,17 @@ pub(super) fn encode(fields: Vec<Field>, arrays: Vec<ArrayRef>) -> Result<Vec<u8
         .set_column_dictionary_enabled(key(), false)
         .set_column_encoding(key(), Encoding::DELTA_BYTE_ARRAY)
         .set_column_statistics_enabled(key(), EnabledStatistics::Page);
-    let write = || {
+    let encode = || {
         let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
         writer.write(&batch)?;
-        writer.into_inner()
+        writer.flush()?;
+        writer.sync()?;
+        let (pages_end, checksums) = (writer.inner().len(), BlockChecksums::entry(writer.inner()));
+        writer.append_key_value_metadata(checksums);
+        Ok::<_, ParquetError>((writer.into_inner()?, pages_end))
     };
-    write().doing(|| "encoding Parquet")
+    let (bytes, pages_end) = encode().doing(|| "encoding Parquet")?;
+    staging.add(kind, bytes, pages_end)
 }
 
 /// The Parquet settings that are fastest and smallest for data like `sample`.

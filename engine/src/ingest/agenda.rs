@@ -4,11 +4,8 @@ use rowback_formats::GtidSet;
 
 use super::walk::Walk;
 use super::{Capture, CapturedTable, Place};
-use crate::catalog::{
-    Base, Cause, DatabaseFact, DatabaseState, Doubt, Ending, Era, EraId, Mark, ObjectRecord, Record, SyncpointRecord,
-};
-use crate::key::KeyRange;
-use crate::{Error, Ordinal, Result, Stamp};
+use crate::catalog::{Base, Cause, DatabaseFact, DatabaseState, Era, EraId, Mark, ObjectRecord};
+use crate::{Error, Result, Stamp};
 
 /// In the order that they are done at one stamp.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,6 +62,7 @@ impl Walk<'_> {
 
     /// Gives a capture the stamps of its window, and notes what it says of the source as a whole.
     fn place(&mut self, capture: &Capture) -> Result<(Stamp, Stamp)> {
+        let reached = self.pipeline.timeline.draft.times_reached();
         self.pipeline.timeline.learn_case(capture.name_case, Stamp::ZERO);
         let source = &mut self.pipeline.timeline.draft.source;
         source
@@ -101,6 +99,17 @@ impl Walk<'_> {
                 (known.unwrap_or(stamp), known.unwrap_or(stamp), Some(*fingerprint))
             }
         };
+        if let Some(later) = capture
+            .begun_micros
+            .and_then(|micros| reached.iter().find(|(stamp, time)| *stamp > until && *time < micros))
+        {
+            let evidence = format!(
+                "its log stands at {}, and the archive's stood at {} earlier",
+                source.place(until),
+                source.place(later.0)
+            );
+            return Err(source.foreign(&capture.label, evidence));
+        }
         let whole = capture.databases.iter().filter(|database| database.whole).map(|database| database.name.clone());
         let (times_micros, gtids) = (capture.times_micros, capture.gtids.clone());
         source.note_mark(Mark { stamp: until, times_micros, gtids, fingerprint, whole_databases: whole.collect() });
@@ -116,6 +125,7 @@ impl Walk<'_> {
         while let Some((due, task)) = self.agenda.0.pop_if(|(due, _)| *due <= stamp) {
             self.pipeline.drain()?;
             let timeline = &mut self.pipeline.timeline;
+            timeline.generation += 1;
             match task {
                 Task::CheckMark(index) => self.check_mark(index, executed)?,
                 Task::Resume(era) if timeline.draft.holds(era) && timeline.draft[era].end.is_none() => {
@@ -171,74 +181,6 @@ impl Walk<'_> {
             self.report.rows += table.row_count();
         }
         self.agenda.extend(joins);
-    }
-
-    fn join(&mut self, era: EraId, stamp: Stamp) -> Result<()> {
-        let timeline = &self.pipeline.timeline;
-        let name = &timeline.draft[era].last_shape().name;
-        let earlier = timeline.live(name).into_iter().chain(timeline.settled(name, stamp));
-        let earlier = earlier.filter(|other| *other != era && timeline.draft[*other].exact_from <= stamp);
-        let earlier = earlier.min_by_key(|other| timeline.draft[*other].is_halted_at(stamp));
-        if earlier.map_or(Ok(true), |earlier| self.hand_over(earlier, era, stamp))? {
-            self.pipeline.timeline.promote(era);
-        }
-        Ok(())
-    }
-
-    /// Lets the base of `later` take over from `earlier`, unless it adds nothing. Says whether it did.
-    fn hand_over(&mut self, earlier: EraId, later: EraId, stamp: Stamp) -> Result<bool> {
-        let draft = &self.pipeline.timeline.draft;
-        let (earlier_is_exact, later_is_exact) =
-            (!draft[earlier].is_halted_at(stamp), !draft[later].is_halted_at(stamp));
-        let is_repeat = draft[earlier].base == Base::Snapshot && draft[earlier].exact_from == stamp;
-        let mut adds_nothing = !later_is_exact && (earlier_is_exact || is_repeat);
-        if earlier_is_exact && later_is_exact && draft[later].from == stamp {
-            let knows_more = |ours: &Era, theirs: &Era| {
-                ours.unknown_columns.len() + ours.inexact_columns.len()
-                    < theirs.unknown_columns.len() + theirs.inexact_columns.len()
-            };
-            let is_doubted = draft[earlier].doubts.iter().any(|doubt| doubt.until >= stamp) && !is_repeat;
-            // A base that is given again, with the log whose rows were not kept, gets further this time.
-            let unkept = draft[earlier].halt.as_ref().filter(|halt| halt.cause == Cause::LogNotKept);
-            let gets_further = unkept.is_some_and(|halt| self.inputs.contains_key(&halt.stamp.slot()));
-            let is_spare = draft.stored(later).is_none()
-                && !gets_further
-                && !is_doubted
-                && !knows_more(&draft[later], &draft[earlier]);
-            adds_nothing = self.audit(earlier, later, stamp, is_repeat)? && is_spare;
-        }
-        let timeline = &mut self.pipeline.timeline;
-        if adds_nothing {
-            return timeline.discard(later).map(|()| false);
-        }
-        timeline.end(earlier, stamp, Ordinal::BASE, Ending::Superseded);
-        timeline.draft.link(earlier, later);
-        Ok(true)
-    }
-
-    /// Holds an era to a snapshot of the same stamp, records the outcome, and says whether they are equal.
-    fn audit(&mut self, era: EraId, snapshot: EraId, stamp: Stamp, is_repeat: bool) -> Result<bool> {
-        let equal_rows = self.compare([era, snapshot], stamp)?;
-        let draft = &mut self.pipeline.timeline.draft;
-        let table = draft[era].shape_at(stamp).name.clone();
-        let syncpoints = self.archive.index().syncpoints(draft.source.id)?;
-        let last_equal =
-            syncpoints.iter().rfind(|point| point.era == era && point.stamp <= stamp).map(|point| point.stamp);
-        match equal_rows {
-            // Dumps with no position are of different moments, and prove nothing about each other.
-            _ if stamp.is_detached() => {}
-            Some(_) if is_repeat || last_equal == Some(stamp) => {}
-            Some(rows) => draft.add(Record::Syncpoint(SyncpointRecord { era, table, stamp, rows })),
-            None => {
-                let evidence = format!("its snapshot at {} differs from what the log gives", draft.source.place(stamp));
-                self.report
-                    .notes
-                    .push(format!("{table} is suspect until then: {evidence}, so a write may have bypassed the log"));
-                let from = last_equal.unwrap_or(draft[era].exact_from).next();
-                draft[era].doubts.push(Doubt { from, until: stamp.previous(), keys: KeyRange::default(), evidence });
-            }
-        }
-        Ok(equal_rows.is_some())
     }
 }
 

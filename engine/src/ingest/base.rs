@@ -27,6 +27,8 @@ pub(crate) struct Capture {
     pub name_case: NameCase,
     pub place: Place,
     pub gtids: Option<GtidSet>,
+    /// When a live snapshot began, by its server's clock.
+    pub begun_micros: Option<i64>,
     /// An interval of time during which the log stood at its place.
     pub times_micros: Option<(i64, i64)>,
     /// Whether its tables may have triggers that it could not see.

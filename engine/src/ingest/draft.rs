@@ -5,10 +5,12 @@ use std::ops::{Index, IndexMut};
 
 use itertools::Itertools;
 use rowback_formats::{Flavor, TableName};
+use rowback_formats::temporal::MICROS_PER_SECOND;
 
 use super::Delivery;
 use crate::catalog::{
     Change, Entry, Era, EraFiles, EraId, LogFile, Logs, ObjectRecord, Precondition, Record, SourceId, SourceRecord,
+    SyncpointRecord,
 };
 use crate::stamp::Slot;
 use crate::{Archive, Error, Result, Stamp};
@@ -25,6 +27,8 @@ pub(super) struct Draft {
     eras: BTreeMap<EraId, Era>,
     discarded: Vec<EraId>,
     new_files: HashMap<EraId, EraFiles>,
+    /// The stamps at which each era was found equal to a snapshot.
+    syncpoints: HashMap<EraId, Vec<Stamp>>,
     added: Vec<Record>,
     removed: Vec<Record>,
     stored_source: Option<SourceRecord>,
@@ -43,6 +47,7 @@ impl Draft {
             objects: index.objects(source.id)?,
             discarded: Vec::new(),
             new_files: HashMap::new(),
+            syncpoints: index.syncpoints(source.id)?.into_iter().map(|point| (point.era, point.stamp)).into_group_map(),
             added: Vec::new(),
             removed: Vec::new(),
             stored_logs: Logs::new(logs),
@@ -120,6 +125,27 @@ impl Draft {
             Record::Run(era, run) => self.new_files(era).runs.push(run),
             record => self.added.push(record),
         }
+    }
+
+    pub(super) fn add_syncpoint(&mut self, point: SyncpointRecord) {
+        self.syncpoints.entry(point.era).or_default().push(point.stamp);
+        self.added.push(Record::Syncpoint(point));
+    }
+
+    pub(super) fn last_syncpoint(&self, era: EraId, until: Stamp) -> Option<Stamp> {
+        self.syncpoints.get(&era)?.iter().copied().filter(|stamp| *stamp <= until).max()
+    }
+
+    /// Stamps, each with a time by which the log had reached it.
+    pub(super) fn times_reached(&self) -> Vec<(Stamp, i64)> {
+        let marks = self.source.marks.iter().filter_map(|mark| Some((mark.stamp, mark.times_micros?.1)));
+        // Some servers log only the second.
+        let logs = self
+            .logs
+            .values()
+            .filter(|log| log.until_micros > 0)
+            .map(|log| (log.end_stamp(), log.until_micros + MICROS_PER_SECOND));
+        marks.chain(logs).collect()
     }
 
     pub(super) fn remove(&mut self, record: Record) {

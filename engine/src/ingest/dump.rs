@@ -251,6 +251,7 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
             None => Place::Detached { fingerprint: dump.fingerprint, completed_seconds: dump.completed_on },
         },
         gtids: dump.gtids,
+        begun_micros: None,
         times_micros: None,
         hidden_triggers: false,
         objects: stale_views.chain(dump.objects).collect(),

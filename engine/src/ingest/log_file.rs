@@ -77,14 +77,9 @@ impl Walk<'_> {
                 (input.open()?, stored.head_end..input.size_bytes)
             }
             (_, Some(stored)) if stored.raw_end > 0 => {
-                let pieces = self
-                    .archive
-                    .index()
-                    .raw_logs(draft.source.id)?
-                    .into_iter()
-                    .filter(|piece| piece.from.slot() == slot);
+                let pieces = self.archive.index().raw_logs_of(draft.source.id, slot)?;
                 (
-                    raw_log::restore(pieces.collect(), self.archive.store(), self.archive.budget())?,
+                    raw_log::restore(pieces, self.archive.store(), self.archive.budget())?,
                     stored.head_end..stored.raw_end,
                 )
             }
@@ -100,9 +95,9 @@ impl Walk<'_> {
 
     /// The commit log has all of DDL, and says which tables had rows changed.
     fn replay_commit_log(&mut self, log: &LogFile, after: Stamp, executed: &mut GtidSet) -> Result<()> {
-        let files = self.archive.index().commit_logs(self.pipeline.timeline.draft.source.id)?;
+        let files = self.archive.index().commit_logs_of(self.pipeline.timeline.draft.source.id, log.slot)?;
         let mut last = (after, 0);
-        for file in files.iter().filter(|file| file.first.slot() == log.slot && file.last > after) {
+        for file in files.iter().filter(|file| file.last > after) {
             for rows in Rows::blocks(self.archive.files().open(&file.file)?) {
                 let statements = rows.statements()?;
                 for (row, commit) in rows.commits()?.iter().enumerate().filter(|(_, commit)| commit.stamp > after) {
@@ -157,6 +152,7 @@ impl Walk<'_> {
         self.pipeline.output.end_commit_log(&mut self.pipeline.timeline.draft)?;
         self.progress.advance(input.size_bytes.saturating_sub(reported));
         log.end = reader.inner.offset();
+        log.is_recovered = !input.header.is_in_use && reader.inner.ending() == Ending::Open;
         log.prepared = self.undecided.in_file(log.slot);
         log.gtids = executed.difference(&log.previous_gtids);
         log.tail_fingerprint = tail_fingerprint(input, log.end)?;
@@ -228,6 +224,8 @@ pub(super) fn unread(slot: Slot, input: &LogInput) -> LogFile {
         head_end: header.end,
         end: header.end,
         closed: false,
+        is_recovered: false,
+        follows_restart: header.follows_restart,
         head_fingerprint: header.fingerprint,
         tail_fingerprint: 0,
         from_micros: i64::MAX,

@@ -58,8 +58,8 @@ impl Walk<'_> {
     fn cut_raw(&mut self, log: &mut LogFile, end: u64) -> Result<()> {
         if end < log.raw_end {
             let draft = &mut self.pipeline.timeline.draft;
-            let pieces = self.archive.index().raw_logs(draft.source.id)?.into_iter();
-            let spare = pieces.filter(|piece| piece.from.slot() == log.slot && piece.from.offset() >= end);
+            let pieces = self.archive.index().raw_logs_of(draft.source.id, log.slot)?.into_iter();
+            let spare = pieces.filter(|piece| piece.from.offset() >= end);
             spare.for_each(|piece| draft.remove(Record::RawLog(piece)));
             log.raw_end = end;
         }

@@ -132,6 +132,8 @@ impl<'a> Walk<'a> {
         context: &Context,
     ) -> Result<()> {
         self.pipeline.drain()?;
+        // The eras that earlier ingests settled may change here too.
+        self.pipeline.timeline.generation += 1;
         let parsed = self.apply_query((commit.stamp, ordinal), sql, context)?;
         let (timeline, stamp) = (&self.pipeline.timeline, commit.stamp);
         let must_hide = |table: &TableName| {

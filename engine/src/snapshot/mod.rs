@@ -71,6 +71,7 @@ impl Archive {
             name_case: server.name_case,
             objects,
             gtids: closing.gtids.filter(|_| is_empty),
+            begun_micros: Some(opening.time_micros),
             times_micros: is_empty.then_some((opening.time_micros, closing.time_micros)),
             place: Place::Window { from: opening.position, to: closing.position },
             hidden_triggers: !server.shows_triggers,

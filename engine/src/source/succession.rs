@@ -8,7 +8,7 @@ use rowback_formats::{TableDef, TableName};
 
 use super::Source;
 use crate::catalog::{Base, End, Ending, Era, is_retired_name_of, is_shadow_of};
-use crate::{Ordinal, Result, Stamp};
+use crate::{Ordinal, Result, Stamp, Unknown};
 
 /// An era, as far as it is part of one history.
 pub(super) struct Stretch {
@@ -45,6 +45,54 @@ impl Source {
             until = predecessor.end_stamp().previous();
             last = predecessor;
         }
+    }
+
+    /// Puts before a table's history those of the tables that were dropped under its name after `since`, as loading
+    /// a dump does. Without them, what they held at `since` would seem never to have been there.
+    pub(super) fn reach_namesakes(
+        &self,
+        stretches: &mut Vec<Stretch>,
+        name: &TableName,
+        named: &[Era],
+        since: Stamp,
+    ) -> Result<()> {
+        while let Some(Stretch { era: first, .. }) =
+            stretches.first().filter(|first| first.era.base == Base::Empty && first.era.from > since)
+        {
+            let given_up = |era: &Era| {
+                let dropped = era.end.filter(|end| end.ending == Ending::Dropped && era.last_shape().name == *name);
+                let renamed = renames(era).filter(|(_, from, _)| *from == name).map(|(stamp, ..)| stamp);
+                renamed
+                    .chain(dropped.map(|end| end.stamp))
+                    .filter(|stamp| (since.next()..=first.from).contains(stamp))
+                    .max()
+            };
+            let namesakes = named.iter().filter(|era| era.table != first.table && era.from < first.from);
+            let Some((stamp, namesake)) =
+                namesakes.filter_map(|era| Some((given_up(era)?, era))).max_by_key(|(stamp, _)| *stamp)
+            else {
+                break;
+            };
+            let (old, new) = (namesake.last_shape().def.as_ref(), first.shapes[0].def.clone());
+            let fits = old
+                .zip(new.as_ref())
+                .is_some_and(|(old, new)| old.columns.iter().all(|column| new.column_named(&column.name).is_some()));
+            if stamp != namesake.end_stamp() || !fits {
+                return Err(Unknown {
+                    subject: format!("{name} has no single history over that interval"),
+                    cause: format!(
+                        "until {} the name was another table's, which was renamed or had other columns",
+                        self.describe(stamp)?
+                    ),
+                    known: Vec::new(),
+                    remedy: Some("an interval on either side of that point, or AS OF at both ends".into()),
+                }
+                .into());
+            }
+            stretches[0].earlier_names = new.into_iter().collect();
+            stretches.splice(..0, self.succession(namesake.clone(), stamp.previous())?);
+        }
+        Ok(())
     }
 
     /// Which of a table's `eras` last took another table's place, when, and that table's era, ended there.

@@ -53,6 +53,9 @@ impl Source {
         }
         let (last, named) = self.last_era_named(name, a..=b)?;
         let mut stretches = self.succession(last, b)?;
+        if since.is_some() {
+            self.reach_namesakes(&mut stretches, name, &named, a)?;
+        }
         let earlier = &stretches[..stretches.len() - 1];
         let is_never_exact = |era: &Era| since.is_none() && era.known_until(self.logs()) < era.exact_from;
         let needless = earlier.iter().take_while(|it| it.era.end_stamp() <= a || is_never_exact(&it.era)).count();

@@ -18,6 +18,7 @@ use object_store::{ObjectStore, ObjectStoreExt};
 pub(crate) use paths::{ObjectId, ObjectKind, entry_path};
 pub(crate) use staging::{FileRef, Staging};
 
+use self::paths::{MANIFEST, entry_number};
 use crate::error::Doing;
 use crate::{Error, Result};
 
@@ -53,6 +54,13 @@ impl Store {
         }
     }
 
+    /// The highest number that a manifest entry has, or 0.
+    pub(crate) fn last_entry(&self) -> Result<u64> {
+        let listing =
+            block_on(self.objects.list_with_delimiter(Some(&self.path(MANIFEST)))).doing(|| "listing the manifest")?;
+        Ok(listing.objects.iter().filter_map(|object| entry_number(object.location.filename()?)).max().unwrap_or(0))
+    }
+
     /// Reads parts of a file. The ranges count from the file's start, wherever that is in its object.
     pub(crate) fn get_ranges(&self, file: &FileRef, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let path = file.object.path();
@@ -65,9 +73,9 @@ impl Store {
         Ok(parts)
     }
 
-    /// Reads a whole file, and checks it against its checksum.
-    pub(crate) fn get_file(&self, file: &FileRef) -> Result<Bytes> {
-        let bytes = self.get_ranges(file, std::slice::from_ref(&(0..file.length)))?.pop().unwrap_or_default();
+    /// Reads a file from its footer on, and checks that against its checksum.
+    pub(crate) fn get_footer(&self, file: &FileRef) -> Result<Bytes> {
+        let bytes = self.get_ranges(file, std::slice::from_ref(&(file.footer..file.length)))?.pop().unwrap_or_default();
         if xxhash_rust::xxh3::xxh3_64(&bytes) != file.checksum {
             return Err(Error::Unreadable(format!("{} fails its checksum", file.object.path())));
         }

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+pub(super) const MANIFEST: &str = "manifest";
+
 /// A data object. Its random part means that no two writers ever choose one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct ObjectId {
@@ -39,5 +41,9 @@ impl ObjectId {
 }
 
 pub(crate) fn entry_path(number: u64) -> String {
-    format!("manifest/{number:020}.entry")
+    format!("{MANIFEST}/{number:020}.entry")
+}
+
+pub(super) fn entry_number(file_name: &str) -> Option<u64> {
+    file_name.strip_suffix(".entry")?.parse().ok()
 }

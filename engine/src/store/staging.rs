@@ -26,7 +26,9 @@ pub(crate) struct FileRef {
     pub object: ObjectId,
     pub offset: u64,
     pub length: u64,
-    /// XXH3 of the file's bytes.
+    /// Where its footer starts, which has the checksums of the bytes before it. 0 for a file that is only read whole.
+    pub footer: u64,
+    /// XXH3 of the bytes from there on.
     pub checksum: u64,
 }
 
@@ -53,18 +55,19 @@ impl Staging {
     }
 
     /// The file can be read after [`Self::flush`].
-    pub(crate) fn add(&self, kind: ObjectKind, bytes: Vec<u8>) -> Result<FileRef> {
-        let (length, checksum) = (bytes.len() as u64, xxhash_rust::xxh3::xxh3_64(&bytes));
+    pub(crate) fn add(&self, kind: ObjectKind, bytes: Vec<u8>, footer: usize) -> Result<FileRef> {
+        let (length, checksum, footer) =
+            (bytes.len() as u64, xxhash_rust::xxh3::xxh3_64(&bytes[footer..]), footer as u64);
         let mut state = self.0.state.lock();
         let small = bytes.len() < SMALL_FILE_BYTES;
         state.small_files += usize::from(small);
         if !small || state.small_files <= LONE_SMALL_FILES {
             let object = ObjectId::new(kind);
             state.put(&self.0.store, object, bytes)?;
-            return Ok(FileRef { object, offset: 0, length, checksum });
+            return Ok(FileRef { object, offset: 0, length, footer, checksum });
         }
         let (object, pack) = state.pack.get_or_insert_with(|| (ObjectId::new(ObjectKind::Pack), Vec::new()));
-        let file = FileRef { object: *object, offset: pack.len() as u64, length, checksum };
+        let file = FileRef { object: *object, offset: pack.len() as u64, length, footer, checksum };
         pack.extend_from_slice(&bytes);
         if pack.len() >= PACK_BYTES {
             state.put_pack(&self.0.store)?;

@@ -63,6 +63,10 @@ impl EventHeader<'_> {
         self.0[17] & 0x80 != 0
     }
 
+    pub(super) fn is_in_use(&self) -> bool {
+        self.without_in_use_flag() != *self.0
+    }
+
     /// The server clears this flag in place when it closes the file.
     pub(super) fn without_in_use_flag(&self) -> [u8; HEADER_BYTES] {
         let mut bytes = *self.0;

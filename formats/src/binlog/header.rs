@@ -13,6 +13,9 @@ use crate::{Flavor, GtidSet};
 pub(super) const MAGIC: &[u8] = b"\xfebin";
 const ENCRYPTED_MAGIC: &[u8] = b"\xfdbin";
 
+/// Where the format description has the time at which the server started, or 0 after a rotation.
+const STARTUP_TIME: std::ops::Range<usize> = 52..56;
+
 /// What a file's leading events say.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FileHeader {
@@ -21,6 +24,10 @@ pub struct FileHeader {
     pub server_version: u32,
     pub server_id: u32,
     pub created_seconds: i64,
+    /// Whether the server began the file on starting up.
+    pub follows_restart: bool,
+    /// Whether the server was still writing the file, and has not recovered it after a crash.
+    pub is_in_use: bool,
     pub previous_gtids: GtidSet,
     /// The offset at which the leading events end.
     pub end: u64,
@@ -52,6 +59,8 @@ pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R
     let (server_id, created_seconds) = (frame.header.server_id(), frame.header.time_seconds());
     let format = Format::read(&frame)?;
     let Format { flavor, server_version, .. } = format;
+    let is_in_use = frame.header.is_in_use();
+    let follows_restart = frame.body.get(STARTUP_TIME).is_some_and(|time| time != [0; 4]);
     fingerprint.update(&frame.header.without_in_use_flag());
     fingerprint.update(format.version_text);
     frames.has_checksums = format.has_checksums;
@@ -76,6 +85,8 @@ pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R
         server_version,
         server_id,
         created_seconds,
+        follows_restart,
+        is_in_use,
         previous_gtids,
         end: frames.offset(),
         fingerprint: fingerprint.digest(),

@@ -15,7 +15,7 @@ use super::*;
 use crate::Result;
 use crate::catalog::CommitLogFile;
 use crate::error::Doing;
-use crate::files::write::encode;
+use crate::files::write::write;
 use crate::store::{ObjectKind, Staging};
 
 /// About what a row takes in memory until it is encoded, text aside.
@@ -119,7 +119,7 @@ impl CommitLogWriter {
         let mut gtids = GtidSet::default();
         self.commits.iter().filter_map(|commit| commit.gtid).for_each(|gtid| gtids.insert(gtid));
         Ok(CommitLogFile {
-            file: staging.add(ObjectKind::CommitLog, encode(fields, arrays)?)?,
+            file: write(ObjectKind::CommitLog, fields, arrays, staging)?,
             rows: self.rows.len() as u64,
             first: self.commits[0].stamp,
             first_statement: self.rows[0].number,

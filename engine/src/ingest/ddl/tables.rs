@@ -38,6 +38,7 @@ impl Ddl<'_, '_> {
     }
 
     fn begin_table(&mut self, name: &TableName, def: Result<TableDef, Cause>) -> Result<()> {
+        self.timeline.occupy(name);
         // The copy that an online schema change makes is the future of its table.
         let wanted = self.timeline.wanted;
         if !wanted.matches(name) && !shadowed_table(name).is_some_and(|table| wanted.matches(&table)) {

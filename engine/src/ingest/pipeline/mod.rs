@@ -1,7 +1,7 @@
 //! The way of row events: routed to eras here, decoded on the workers, and taken back in the order of the log.
 //!
-//! Whoever changes the timeline drains the pipeline first, so every chunk is taken back under the timeline that
-//! routed it.
+//! Whoever renames, redefines or ends an era drains the pipeline first, so every chunk is taken back under the names
+//! and definitions that routed it. A halt needs no drain, as it says from which stamp it holds.
 
 mod take_back;
 
@@ -81,7 +81,7 @@ impl<'a> Pipeline<'a> {
     }
 
     pub(super) fn push_rows(&mut self, commit: &Commit, ordinal: Ordinal, event: RowsEvent) -> Result<()> {
-        let route = self.route_in_chunk(&event.table, commit.stamp);
+        let route = self.route_in_chunk(&event.table, commit.stamp)?;
         self.chunk.size_bytes += event.size_bytes();
         let may_cascade = event.kind != RowsKind::Insert && event.may_cascade_unlogged();
         let effect = Effect { may_cascade, ..Effect::without_rows(event.kind.into()) };
@@ -137,7 +137,7 @@ impl<'a> Pipeline<'a> {
     pub(super) fn push_unlogged(&mut self, era: EraId, changes: KeyedRows) -> Result<()> {
         self.resolver.forget(era);
         // Routes made from now on no longer leave its rows to the resolver.
-        self.timeline.generation += 1;
+        self.timeline.reroutes += 1;
         self.output.push_changes(&mut self.timeline.draft, era, changes)
     }
 
@@ -155,16 +155,18 @@ impl<'a> Pipeline<'a> {
         std::mem::replace(&mut self.chunk, Chunk { commits, steps, ..Chunk::default() })
     }
 
-    fn route_in_chunk(&mut self, map: &Arc<TableMap>, stamp: Stamp) -> u32 {
+    fn route_in_chunk(&mut self, map: &Arc<TableMap>, stamp: Stamp) -> Result<u32> {
         if self.routes.len() <= map.serial {
             self.routes.resize_with(map.serial + 1, || None);
         }
-        let is_current =
-            |cached: &CachedRoute| cached.generation == self.timeline.generation && Arc::ptr_eq(&cached.map, map);
+        let is_current = |cached: &CachedRoute| {
+            cached.generation == self.timeline.generation + self.timeline.reroutes && Arc::ptr_eq(&cached.map, map)
+        };
         let cached = match &mut self.routes[map.serial] {
             Some(cached) if is_current(cached) => cached,
             _ => {
-                let (route, generation) = (Arc::new(self.route(map, stamp)), self.timeline.generation);
+                let route = Arc::new(self.route(map, stamp)?);
+                let generation = self.timeline.generation + self.timeline.reroutes;
                 self.routes[map.serial].insert(CachedRoute {
                     map: map.clone(),
                     route,
@@ -178,10 +180,10 @@ impl<'a> Pipeline<'a> {
             (cached.chunk_number, cached.index) = (self.chunk_number, self.chunk.routes.len() as u32);
             self.chunk.routes.push(cached.route.clone());
         }
-        cached.index
+        Ok(cached.index)
     }
 
-    fn route(&mut self, map: &TableMap, stamp: Stamp) -> Route {
+    fn route(&mut self, map: &TableMap, stamp: Stamp) -> Result<Route> {
         self.timeline.doubt_spellings_of(&map.name, stamp);
         let mut targets = Vec::new();
         for id in self.timeline.receivers(&map.name).collect::<Vec<_>>() {
@@ -196,9 +198,12 @@ impl<'a> Pipeline<'a> {
                 Ok(plan) => {
                     targets.push(Target { era: id, def, identity, plan, is_mirrored: self.resolver.mirrors(id) })
                 }
-                Err(error) => self.timeline.lose(id, stamp, Cause::Undecodable(error.to_string())),
+                Err(error) => {
+                    self.drain()?;
+                    self.timeline.lose(id, stamp, Cause::Undecodable(error.to_string()));
+                }
             }
         }
-        Route { name: map.name.clone(), targets }
+        Ok(Route { name: map.name.clone(), targets })
     }
 }

@@ -87,7 +87,7 @@ impl Pipeline<'_> {
         let first = chunk.commits.first().map_or(Stamp::ZERO, |commit| commit.stamp);
         self.resolver.forget_stale(&self.timeline, first);
         let mut needs: Vec<_> = unresolved.iter().map(|target| (target.era, target.needs_mirror)).collect();
-        if self.timeline.referrers(first).next().is_some() {
+        if !self.timeline.links(first).is_empty() {
             for step in &chunk.steps {
                 if let Action::Rows { route, event, effect } = &step.action {
                     let stamp = chunk.commits[step.commit as usize].stamp;
@@ -100,7 +100,7 @@ impl Pipeline<'_> {
         let mut surroundings = Surroundings { timeline: &mut self.timeline, output: &mut self.output };
         needs
             .into_iter()
-            .try_for_each(|(era, needs_mirror)| self.resolver.prepare(&mut surroundings, era, needs_mirror))?;
+            .try_for_each(|(era, needs_mirror)| self.resolver.prepare(&mut surroundings, (era, first), needs_mirror))?;
         for state in routes.iter_mut() {
             state.resolved.extend(state.route.targets.iter().filter(|target| self.resolver.mirrors(target.era)));
         }

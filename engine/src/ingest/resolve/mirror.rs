@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use super::lookups::{Load, Lookups, Reference, RowId};
 use crate::Result;
-use crate::ingest::cascade::is_active;
+use crate::ingest::links::is_active;
 use crate::key::{cells, encode};
 
 /// A whole row, by position.

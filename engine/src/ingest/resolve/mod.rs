@@ -11,7 +11,6 @@ mod mirror;
 mod table;
 
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
@@ -21,12 +20,12 @@ use rowback_formats::{TableDef, TableName, Value};
 pub(super) use mirror::Matcher;
 
 use self::complete::{as_logged, hides_reset, is_logged, new_row, old_row};
-use self::derive::Link;
 use self::lookups::{Load, Lookups, RowId};
 use self::mirror::{Layout, Mirror};
 use self::table::ResolvedTable;
 use super::cascade::Impact;
 use super::chunk::cause_of;
+use super::links::{Link, Trail};
 use super::output::Output;
 use super::timeline::Timeline;
 use crate::catalog::{Cause, EraId};
@@ -41,9 +40,6 @@ pub(super) struct Resolver {
     archive: Archive,
     staging: Staging,
     tables: HashMap<EraId, ResolvedTable, RandomState>,
-    /// By the parent's name, for one generation of the timeline.
-    links: HashMap<TableName, Rc<[Link]>, RandomState>,
-    links_generation: u64,
     /// The cascades that have halted all that they could reach, in this chunk.
     given_up: HashSet<(EraId, Impact)>,
     /// The rows that cascades have deleted in one statement, which may log their deletion too.
@@ -74,18 +70,8 @@ pub(super) struct Logging<'e> {
 
 impl Resolver {
     pub(super) fn new(archive: &Archive, staging: &Staging) -> Self {
-        let (tables, links, given_up, cascaded, statement, scratch) = Default::default();
-        Self {
-            archive: archive.clone(),
-            staging: staging.clone(),
-            tables,
-            links,
-            links_generation: 0,
-            given_up,
-            cascaded,
-            statement,
-            scratch,
-        }
+        let (tables, given_up, cascaded, statement, scratch) = Default::default();
+        Self { archive: archive.clone(), staging: staging.clone(), tables, given_up, cascaded, statement, scratch }
     }
 
     /// Whether every change to the era must come here.
@@ -106,14 +92,21 @@ impl Resolver {
             let is_alike = |def: &Arc<TableDef>| {
                 Arc::ptr_eq(def, own) || (&def.columns, &def.foreign_keys) == (&own.columns, &own.foreign_keys)
             };
-            timeline.is_receiver(*id) && !era.is_halted_at(stamp) && era.last_shape().def.as_ref().is_some_and(is_alike)
+            timeline.is_receiver(*id)
+                && !era.is_halted_at(stamp)
+                && era.shape_at(stamp).def.as_ref().is_some_and(is_alike)
         });
     }
 
     /// Readies it for an era's changes. Call it between chunks, when the output has had all the earlier ones.
-    pub(super) fn prepare(&mut self, at: &mut Surroundings<'_, '_>, era: EraId, needs_mirror: bool) -> Result<()> {
+    pub(super) fn prepare(
+        &mut self,
+        at: &mut Surroundings<'_, '_>,
+        (era, stamp): (EraId, Stamp),
+        needs_mirror: bool,
+    ) -> Result<()> {
         let record = &at.timeline.draft[era];
-        let Some(def) = record.last_shape().def.clone() else { return Ok(()) };
+        let Some(def) = record.shape_at(stamp).def.clone() else { return Ok(()) };
         let identity = record.identity.clone();
         if !self.tables.contains_key(&era) {
             self.tables.insert(era, ResolvedTable::new(def.clone(), identity.clone())?);
@@ -139,7 +132,7 @@ impl Resolver {
             self.load(era, load)?;
         }
         // Routes made from now on leave this era's rows to the resolver.
-        at.timeline.generation += 1;
+        at.timeline.reroutes += 1;
         Ok(())
     }
 
@@ -160,14 +153,14 @@ impl Resolver {
         {
             self.cascaded = HashSet::default();
         }
-        let links =
-            logging.impact.map(|_| self.links(at, logging.name, logging.def, (stamp, ordinal))).unwrap_or_default();
+        let links = at.timeline.links(stamp);
+        let links = logging.impact.map_or(&[][..], |_| links.from(logging.name));
         let rows = match decode_partial(logging.def, logging.plan, logging.event) {
             Ok((rows, _)) => rows,
             Err(error) => return cause_of(error).map(|cause| give_up(at, logging, stamp, cause)),
         };
         for (number, row) in rows.iter().enumerate() {
-            if let Err(cause) = self.take_row(at, logging, &links, row, (stamp, Ordinal(ordinal.0 + number as u64)))? {
+            if let Err(cause) = self.take_row(at, logging, links, row, (stamp, Ordinal(ordinal.0 + number as u64)))? {
                 give_up(at, logging, stamp, cause);
                 break;
             }
@@ -242,11 +235,10 @@ impl Resolver {
         }
         let is_touched =
             |position: &usize| row.after.get(*position).is_none_or(|logged| !matches!(logged, Logged::Absent));
-        let is_told = |link: &Link| {
-            !link.referenced.iter().any(is_touched)
-                || link.referenced.iter().all(|position| is_logged(&row.before[*position]))
+        let is_told = |Trail { referenced, .. }: &Trail| {
+            !referenced.iter().any(is_touched) || referenced.iter().all(|position| is_logged(&row.before[*position]))
         };
-        if !links.iter().all(is_told) {
+        if !links.iter().filter_map(|link| link.trail.as_ref()).all(is_told) {
             logging
                 .impact
                 .into_iter()

@@ -6,11 +6,13 @@
 mod spelling;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rowback_formats::{ObjectChange, ObjectKind, TableDef, TableName};
 
 use super::draft::Draft;
+use super::links::Links;
 use crate::catalog::{Base, Cause, DatabaseState, End, Ending, Era, EraId, ObjectRecord, Objects, Record, Shape};
 use crate::{Ordinal, Result, Stamp, TableFilter};
 
@@ -29,6 +31,10 @@ pub(super) struct Timeline<'a> {
     stretch_from: Stamp,
     /// Counts the changes that could give a name another meaning.
     pub generation: u64,
+    /// Counts the other changes to where rows go, such as halts.
+    pub reroutes: u64,
+    /// With the generation that they were found in.
+    pub links: (u64, Rc<Links>),
 }
 
 impl<'a> Timeline<'a> {
@@ -42,7 +48,19 @@ impl<'a> Timeline<'a> {
             }
         }
         let (live, joining, absent) = Default::default();
-        Self { draft, wanted, live, joining, stored_names, referrers, absent, stretch_from: Stamp::ZERO, generation: 0 }
+        Self {
+            draft,
+            wanted,
+            live,
+            joining,
+            stored_names,
+            referrers,
+            absent,
+            stretch_from: Stamp::ZERO,
+            generation: 1,
+            reroutes: 0,
+            links: Default::default(),
+        }
     }
 
     /// The log breaks off, and goes on at `stamp`. No live era can follow it there.
@@ -180,6 +198,11 @@ impl<'a> Timeline<'a> {
         era.shapes.truncate(era.shapes.partition_point(|shape| shape.from <= stamp).max(1));
     }
 
+    /// Notes that a table bears `name`, whether or not an era does.
+    pub(super) fn occupy(&mut self, name: &TableName) {
+        self.absent.remove(name);
+    }
+
     /// Notes that no table bears `name` any more.
     pub(super) fn vacate(&mut self, name: &TableName) {
         self.absent.insert(name.clone());
@@ -220,7 +243,7 @@ impl<'a> Timeline<'a> {
     pub(super) fn halt(&mut self, era: EraId, stamp: Stamp, cause: Cause) {
         if !self.draft[era].is_halted_at(stamp) {
             self.draft[era].halt_at(stamp, cause);
-            self.generation += 1;
+            self.reroutes += 1;
         }
     }
 

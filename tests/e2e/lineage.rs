@@ -1,0 +1,51 @@
+//! What joins up into one history, and what does not: crashes, resets, and tables that share a name.
+
+use anyhow::Result;
+use rowback_tests::{Archive, Base, History, Install, Moment, Run, Server, Settings};
+use tempfile::TempDir;
+
+const SCHEMA: &str =
+    "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1, 1), (2, 2);";
+
+#[test]
+fn the_log_runs_on_across_a_crash() -> Result<()> {
+    for (without_gtids, last_words) in [(true, "UPDATE t SET v = 3"), (false, "FLUSH BINARY LOGS")] {
+        let install = Install::selected()?[0].clone();
+        let crashed = Server::start_with(&install, &Settings { without_gtids, ..Settings::default() })?;
+        crashed.run(format!("{SCHEMA} {last_words}; FLUSH ENGINE LOGS"))?;
+        // A copy of a running server's files is what a crash leaves.
+        let data = Some(crashed.data_dir());
+        let recovered = Server::start_with(&install, &Settings { without_gtids, data, ..Settings::default() })?;
+        recovered.run("DELETE FROM d.t WHERE id = 1")?;
+        let (moment, folder) = (Moment::note(&recovered)?, TempDir::new()?);
+        Archive::of(&recovered.copy_logs(folder.path())?)?.assert_holds(&[Moment { time: None, ..moment }])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_snapshot_after_a_reset_is_not_filed_in_the_past() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(format!("{SCHEMA} FLUSH BINARY LOGS"))?;
+    archive.snapshot(&server)?;
+    server.reset()?;
+    server.run("UPDATE d.t SET v = 9")?;
+    let outcome = archive.command("snapshot")?.args(["--source", &server.url()]).outcome()?;
+    outcome.ends(1, &["reset", "--source-name"]).map(drop)
+}
+
+#[test]
+fn a_table_that_was_loaded_again_is_compared_with_its_namesake() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run(format!("{SCHEMA} FLUSH BINARY LOGS"))?;
+    let start = history.take_base()?.position;
+    let reload = "USE d; DROP TABLE t; CREATE TABLE t (v INT, id INT PRIMARY KEY); INSERT INTO t VALUES (2, 2), (5, 5)";
+    let reloaded = history.play(reload)?.position;
+    history.play("USE d; RENAME TABLE t TO old; CREATE TABLE t LIKE old")?;
+    let archive = history.finish()?.archive(Base::Dump)?;
+    let diff =
+        |until: &str| format!("SELECT diff_type, old_id, new_id FROM diff('d.t', '{start}', '{until}') ORDER BY 1");
+    assert_eq!(archive.text(&diff(&reloaded.to_string()))?, "delete\t1\tNULL\ninsert\tNULL\t5");
+    archive.sql(&diff("latest"))?.ends(Archive::REFUSED, &["d.t", "another table's"]).map(drop)
+}
