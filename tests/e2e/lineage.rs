@@ -29,7 +29,7 @@ fn a_snapshot_after_a_reset_is_not_filed_in_the_past() -> Result<()> {
     server.run(format!("{SCHEMA} FLUSH BINARY LOGS"))?;
     archive.snapshot(&server)?;
     server.reset()?;
-    server.run("UPDATE d.t SET v = 9")?;
+    server.run(SCHEMA)?;
     let outcome = archive.command("snapshot")?.args(["--source", &server.url()]).outcome()?;
     outcome.ends(1, &["reset", "--source-name"]).map(drop)
 }

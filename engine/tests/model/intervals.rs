@@ -44,6 +44,11 @@ impl Check<'_> {
         let lives = || moments[a..=b].iter().filter_map(|moment| moment.table(id));
         let (first, last) = (lives().next().unwrap(), lives().next_back().unwrap());
         let Some((since, until)) = self.stamp(a).zip(self.stamp(b)) else { return };
+        // A table made under a name that another gave up is joined to that one by its columns' names, not their ids.
+        let mut before_it = moments[a..=b].iter().take_while(|moment| moment.table(id).is_none());
+        if before_it.any(|moment| moment.tables.contains_key(name)) {
+            return;
+        }
         let place = format!("{name} from moment {a} to {b}");
         let is_known = |index: usize| {
             let mut concerned = moments[index].table(id).into_iter().chain(moments[index].tables.get(name));
