@@ -55,9 +55,8 @@ impl Walk<'_> {
                 // With the log at hand, a halt for want of rows that were not kept does not come again.
                 let unkept = old.halt.as_ref().filter(|halt| halt.cause == Cause::LogNotKept);
                 let gets_further = unkept.is_some_and(|halt| self.inputs.contains_key(&halt.stamp.slot()));
-                let has_history =
-                    draft.stored(later).is_some_and(|stored| draft.stored_logs.reach(stored.from) > stamp);
-                has_history || gaps(new) < gaps(old) || ends_a_doubt || gets_further
+
+                draft.stored(later).is_some() || gaps(new) < gaps(old) || ends_a_doubt || gets_further
             }
         }
     }

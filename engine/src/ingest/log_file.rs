@@ -151,8 +151,10 @@ impl Walk<'_> {
         self.pipeline.drain().map_err(|error| error.within_file(&input.path))?;
         self.pipeline.output.end_commit_log(&mut self.pipeline.timeline.draft)?;
         self.progress.advance(input.size_bytes.saturating_sub(reported));
+        let is_recovered = !input.header.is_in_use && reader.inner.ending() == Ending::Open;
+        log.is_recovered = is_recovered || (log.is_recovered && log.end == reader.inner.offset());
         log.end = reader.inner.offset();
-        log.is_recovered = !input.header.is_in_use && reader.inner.ending() == Ending::Open;
+
         log.prepared = self.undecided.in_file(log.slot);
         log.gtids = executed.difference(&log.previous_gtids);
         log.tail_fingerprint = tail_fingerprint(input, log.end)?;

@@ -23,6 +23,9 @@ use crate::key::Identity;
 use crate::store::Staging;
 use crate::{Archive, Error, IngestReport, Progress, Result, TableFilter, Unit};
 
+/// The conditions that cut a table into ranges, and its definition; or why it cannot be read.
+type Described = Result<(Vec<String>, Arc<TableDef>), String>;
+
 #[derive(Clone)]
 pub struct SnapshotOptions {
     pub server: Opts,
@@ -116,26 +119,23 @@ impl Archive {
             Ok((index, read::read_range(session, (name, def, condition), &writer(name, def), piece_bytes, progress)?))
         })?;
         let mut pieces = pieces.into_iter().into_group_map();
-        let finish =
-            |(index, (table, found)): (usize, (&SurveyedTable, &Result<(Vec<String>, Arc<TableDef>), String>))| {
-                let rows = match found {
-                    Ok((_, def)) => {
-                        match pieces.remove(&index).unwrap_or_default().into_iter().flatten_ok().collect() {
-                            Ok(files) => Ok(writer(&table.name, def).finish(self, files)?),
-                            Err(why) => Err(why),
-                        }
-                    }
-                    Err(why) => Err(why.clone()),
-                };
-                let def = found.as_ref().ok().map(|(_, def)| def.clone());
-                Ok(CapturedTable {
-                    name: table.name.clone(),
-                    def,
-                    unknown_columns: Vec::new(),
-                    inexact_columns: Vec::new(),
-                    rows,
-                })
+        let finish = |(index, (table, found)): (usize, (&SurveyedTable, &Described))| {
+            let rows = match found {
+                Ok((_, def)) => match pieces.remove(&index).unwrap_or_default().into_iter().flatten_ok().collect() {
+                    Ok(files) => Ok(writer(&table.name, def).finish(self, files)?),
+                    Err(why) => Err(why),
+                },
+                Err(why) => Err(why.clone()),
             };
+            let def = found.as_ref().ok().map(|(_, def)| def.clone());
+            Ok(CapturedTable {
+                name: table.name.clone(),
+                def,
+                unknown_columns: Vec::new(),
+                inexact_columns: Vec::new(),
+                rows,
+            })
+        };
         tables.iter().zip(&described).enumerate().map(finish).collect()
     }
 }

@@ -221,13 +221,15 @@ fn disk_key(kind: u8, number: u128) -> [u8; 17] {
 mod tests {
     use super::*;
 
+    type Step<'a> = dyn Fn(&mut Lookups) -> Result<()> + 'a;
+
     #[test]
     fn answers_are_the_same_in_memory_and_after_a_spill_at_any_moment() {
         for spill_before in 0..4 {
             let mut lookups = Lookups::new(0, 0);
             let load =
                 || Load { bytes: b"oldgonesame".into(), rows: vec![(2, 3), (3, 7), (4, 11)], references: vec![(7, 2)] };
-            let steps: [&dyn Fn(&mut Lookups) -> Result<()>; 3] = [
+            let steps: [&Step<'_>; 3] = [
                 &|lookups| lookups.load(load()),
                 &|lookups| {
                     lookups.put_row(2, b"longer").and(lookups.add_reference(7, 2)).and(lookups.add_reference(7, 1))

@@ -10,6 +10,7 @@ mod lookups;
 mod mirror;
 mod table;
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -108,8 +109,8 @@ impl Resolver {
         let record = &at.timeline.draft[era];
         let Some(def) = record.shape_at(stamp).def.clone() else { return Ok(()) };
         let identity = record.identity.clone();
-        if !self.tables.contains_key(&era) {
-            self.tables.insert(era, ResolvedTable::new(def.clone(), identity.clone())?);
+        if let Entry::Vacant(vacant) = self.tables.entry(era) {
+            vacant.insert(ResolvedTable::new(def.clone(), identity.clone())?);
         }
         if !needs_mirror || self.mirrors(era) {
             return Ok(());
