@@ -31,6 +31,8 @@ struct Written {
 pub(crate) struct Rule {
     pub text: String,
     tables: Pattern,
+    /// The same in lower case, which is how a server that folds names has what the user typed.
+    folded: Pattern,
     /// In lower case. `None` for all of the table.
     column: Option<WildMatch>,
 }
@@ -75,7 +77,9 @@ impl Exclusions {
     }
 
     pub(crate) fn may_have_table_in(&self, database: &str) -> bool {
-        self.rules.iter().any(|rule| rule.is_of_tables() && rule.tables.database.matches(database))
+        self.rules.iter().any(|rule| {
+            rule.is_of_tables() && [&rule.tables, &rule.folded].iter().any(|tables| tables.database.matches(database))
+        })
     }
 
     /// Whether a table of this name is kept out, or may have a column that is.
@@ -124,7 +128,10 @@ impl Rule {
             let stem = SHADOW_ENDINGS.iter().find_map(|ending| name.table.strip_suffix(ending))?;
             Some(TableName::new(&name.database, stem.strip_prefix('_')?))
         };
-        self.tables.matches(name) || original().is_some_and(|original| self.tables.matches(&original))
+        [Some(name.clone()), original()]
+            .iter()
+            .flatten()
+            .any(|name| self.tables.matches(name) || self.folded.matches(name))
     }
 
     /// Whether it keeps out the table, or any of its columns.
@@ -148,17 +155,41 @@ impl TryFrom<Written> for Exclusions {
     type Error = Error;
 
     fn try_from(written: Written) -> Result<Self> {
-        let table = |text: &String| Ok(Rule { text: text.clone(), tables: Pattern::parse(text)?, column: None });
+        let table = |text: &String| {
+            Ok(Rule {
+                text: text.clone(),
+                tables: Pattern::parse(text)?,
+                folded: Pattern::parse(&text.to_lowercase())?,
+                column: None,
+            })
+        };
         let column = |text: &String| {
             let parts = text.rsplit_once('.').filter(|(_, column)| !column.is_empty());
-            let parts = parts.and_then(|(tables, column)| Some((Pattern::parse(tables).ok()?, column)));
-            let (tables, column) = parts.ok_or_else(|| {
+            let parts = parts.and_then(|(tables, column)| {
+                Some((Pattern::parse(tables).ok()?, Pattern::parse(&tables.to_lowercase()).ok()?, column))
+            });
+            let (tables, folded, column) = parts.ok_or_else(|| {
                 Error::Usage(format!("`{text}` is not of the form db.table.column; `*` stands for any part of a name"))
             })?;
-            Ok(Rule { text: text.clone(), tables, column: Some(WildMatch::new(&column.to_lowercase())) })
+            Ok(Rule { text: text.clone(), tables, folded, column: Some(WildMatch::new(&column.to_lowercase())) })
         };
         let rules =
             written.tables.iter().map(table).chain(written.columns.iter().map(column)).collect::<Result<_>>()?;
         Ok(Self { written, rules })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_also_keeps_out_the_name_that_a_folding_server_gives_its_table() {
+        let exclusions = Exclusions::new(&["Shop.Users".into()], &[]).unwrap();
+        let covered = [("Shop", "Users"), ("shop", "users"), ("shop", "USERS")];
+        assert_eq!(
+            covered.map(|(database, table)| exclusions.has_table(&TableName::new(database, table))),
+            [true, true, false]
+        );
     }
 }

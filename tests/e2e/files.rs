@@ -78,6 +78,9 @@ fn each_usual_set_of_dump_options_gives_what_the_server_holds() -> Result<()> {
         piped.command("ingest")?.arg("-").feed(&gzip(&dump)?)?.success()?;
         assert_answers(&piped, &fixture.truth).context("standard input")?;
 
+        // `--schema` gives tables alone.
+        server.run("DROP VIEW d.seen")?;
+        let fixture = Fixture { truth: Moment::note(server)?.truth, ..fixture };
         let schema = fixture.write("tables.sql", fixture.dump("--no-data d")?)?;
         let rows = fixture.write("rows.sql", fixture.dump("--no-create-info d")?)?;
         fixture.assert_exact(&[&rows, &schema], &[]).context("two files")?;

@@ -57,12 +57,17 @@ pub(super) fn audit(
             compared.iter().map(position).collect()
         })
         .collect();
+    let statement_of =
+        |row: usize| (changes.keys.value(row), stamps[row], Ordinal(ordinals[row]).statement(), operations[row]);
+    let is_repeat = |row: usize| row > 0 && statement_of(row - 1) == statement_of(row);
     let mismatch = |row: usize| {
         let stamp = Some(Stamp(stamps[row])).filter(|stamp| audited.contains(stamp))?;
         let is_insert = operations[row] == Operation::Insert as u8;
         let how = match closed.get(&(stamp.0, ordinals[row], changes.keys.value(row))) {
             // Without a key, an update that leaves a row's hash as it was closes and inserts under that one hash.
             closed if is_insert && (closed.is_none() || !era.identity.is_unique()) => return None,
+            // Where a server logs cascades, a multi-table DELETE can log one row twice.
+            None if operations[row] == Operation::Delete as u8 && is_repeat(row) => return None,
             None => "changes a row that the archive does not have".into(),
             Some(_) if is_insert => "inserts a row that the archive already has".into(),
             // Where a server logs the cascade of a row onto itself, the delete that follows has the image from before it.

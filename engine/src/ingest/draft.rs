@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::{Index, IndexMut};
 
 use itertools::Itertools;
-use rowback_formats::{Flavor, TableName};
 use rowback_formats::temporal::MICROS_PER_SECOND;
+use rowback_formats::{Flavor, TableName};
 
 use super::Delivery;
 use crate::catalog::{

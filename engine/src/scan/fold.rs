@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use arrow::array::{Array, BinaryArray};
 use rowback_formats::binlog::Operation;
 
-use crate::Stamp;
 use crate::files::Spans;
 use crate::key::{RowAddress, sort_order};
+use crate::{Ordinal, Stamp};
 
 /// The rows that a unit takes from one file: a tile's versions, or a run's changes seen as the versions they open.
 pub(super) struct Layer {
@@ -22,7 +22,8 @@ pub(super) struct Layer {
 /// With unique keys a change closes whatever holds its key, and a missing row is no error: that is what replaying a
 /// snapshot's window needs. Equal rows of a table without a key are closed one at a time.
 ///
-/// Says whether any change in `audited` found its row missing, or its key taken.
+/// Says whether any change in `audited` found its row missing, or its key taken. A statement may delete a row twice: where a server logs cascades, it
+/// logs a multi-table DELETE's own attempt as well.
 pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool, audited: &RangeInclusive<Stamp>) -> bool {
     let keys: Vec<_> = layers.iter().map(|layer| layer.keys.clone()).collect();
     let mut changes = sort_order(&keys[first_run..].iter().collect::<Vec<_>>());
@@ -43,11 +44,14 @@ pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool, au
         let moment =
             |layer: &Layer, row: usize| (layer.spans.from[row], layer.spans.from_ordinal[row], layer.operations[row]);
         group.sort_by_key(|(layer, row)| moment(&layers[*layer], *row));
+        let mut last_delete = None;
         for &(layer, row) in &*group {
             let (stamp, ordinal, operation) = moment(&layers[layer], row);
             let is_insert = operation == Operation::Insert as u8;
             let closed = if unique_keys || !is_insert { open.pop() } else { None };
-            is_mismatched |= closed.is_some() == is_insert && audited.contains(&Stamp(stamp));
+            let delete = (operation == Operation::Delete as u8).then_some((stamp, Ordinal(ordinal).statement()));
+            let is_repeat = std::mem::replace(&mut last_delete, delete) == delete && delete.is_some();
+            is_mismatched |= closed.is_some() == is_insert && !is_repeat && audited.contains(&Stamp(stamp));
             if let Some((closed_layer, closed_row)) = closed {
                 let spans = &mut layers[closed_layer].spans;
                 spans.to[closed_row] = stamp;

@@ -84,7 +84,8 @@ impl Ddl<'_, '_> {
         self.timeline.keep_out_after_rename(from, to)?;
         let moved = self.target(from)?;
         let is_view = moved.is_none() && self.timeline.is_view(self.name_before_statement(from), self.stamp);
-        if moved.is_none() {
+        let was_table = self.timeline.settled(self.name_before_statement(from), self.stamp.previous()).next().is_some();
+        if moved.is_none() && !was_table {
             // The view's definition may yet arrive.
             self.objects.push(ObjectChange::Rename { kind: ObjectKind::View, from: from.clone(), to: to.clone() });
         }
