@@ -1,7 +1,7 @@
 //! What the log leaves out is derived: cascades, the rest of partial images, and when XA rows take effect.
 
 use anyhow::Result;
-use rowback_tests::{Archive, Base, History, Run, Server};
+use rowback_tests::{Archive, Base, Flavor, History, Install, Run, Server, Settings};
 
 const SCHEMA: &str = "CREATE DATABASE d; USE d;
     CREATE TABLE team (code VARCHAR(8), year INT, name TEXT, PRIMARY KEY (code, year));
@@ -116,4 +116,21 @@ fn partial_images_are_kept_up_to_a_change_that_loses_the_table() -> Result<()> {
     let archive = history.finish()?.archive(Base::Dump)?;
     archive.assert_holds(&[before])?;
     archive.sql("SELECT id FROM d.member")?.ends(Archive::REFUSED, &["d.member"]).map(drop)
+}
+
+#[test]
+fn a_partial_replace_on_mariadb_is_refused_also_where_no_text_shows_it() -> Result<()> {
+    for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::MariaDb) {
+        let server = Server::start_with(install, &Settings::default())?;
+        let mut history = History::of(&server)?;
+        server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v INT, w INT); INSERT INTO d.t VALUES (1, 1, 1); FLUSH BINARY LOGS")?;
+        history.take_base()?;
+        let quiet = "SET binlog_row_image = MINIMAL, binlog_annotate_row_events = OFF";
+        let updated = history.play(&format!("{quiet}; UPDATE d.t SET v = 2"))?;
+        history.play(&format!("{quiet}; REPLACE INTO d.t (id, v) VALUES (1, 3)"))?;
+        let archive = history.finish()?.archive(Base::Dump)?;
+        archive.assert_holds(&[updated])?;
+        archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["REPLACE"])?;
+    }
+    Ok(())
 }

@@ -39,8 +39,11 @@ pub(super) fn open(session: &mut Session, server: &Server) -> Result<Edge> {
 /// A position after which no earlier read saw a commit.
 pub(super) fn close(session: &mut Session, server: &Server) -> Result<Edge> {
     let time_micros = now_micros(session)?;
+    // MariaDB's status has no GTIDs. These count only if the position turns out not to have moved.
+    let apart = (server.flavor == Flavor::MariaDb).then(|| session.query_one::<String>("SELECT @@gtid_binlog_pos"));
+    let apart = apart.transpose()?.and_then(|gtids| gtids.parse().ok());
     let (position, gtids) = log_status(session, server)?;
-    Ok(Edge { position, gtids, time_micros })
+    Ok(Edge { position, gtids: apart.or(gtids), time_micros })
 }
 
 fn now_micros(session: &mut Session) -> Result<i64> {

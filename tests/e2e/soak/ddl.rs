@@ -27,7 +27,8 @@ impl Dice {
                 parts.push(format!("PRIMARY KEY ({both})"));
                 own_key = Some(&keys[..]);
             }
-            8 if Family::of(&keys[0].data_type) == Family::Text => parts.push(format!("PRIMARY KEY ({first}(2))")),
+            // Under a primary key of a prefix, MySQL 8.4 can cut a value to that prefix without logging it.
+            8 if Family::of(&keys[0].data_type) == Family::Text => parts.push(format!("UNIQUE ({first}(2))")),
             8 | 9 => parts.push(format!("UNIQUE ({first})")),
             10 => parts.push(format!("KEY ({both})")),
             _ => {}

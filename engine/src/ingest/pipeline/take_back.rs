@@ -136,12 +136,18 @@ impl Pipeline<'_> {
         children
     }
 
-    /// MariaDB logs a REPLACE as an update of the columns that it names. Only the statement's text tells the two apart.
-    fn is_replace_on_mariadb(&self, (stamp, ordinal): (Stamp, Ordinal)) -> bool {
-        let is_mariadb = self.timeline.draft.source.flavor == Flavor::MariaDb;
-        let text = self.text.as_ref().filter(|text| is_mariadb && text.statement == (stamp, ordinal.statement()));
-        let mut words = text.into_iter().flat_map(|text| text.sql.split(u8::is_ascii_whitespace));
+    /// MariaDB logs a REPLACE as an update of the columns that it names. Only the statement's text can rule that out,
+    /// and it does not if the table was written by a trigger, a routine or through a view.
+    fn may_be_replace_on_mariadb(&self, table: &str, (stamp, ordinal): (Stamp, Ordinal)) -> bool {
+        if self.timeline.draft.source.flavor != Flavor::MariaDb {
+            return false;
+        }
+        let Some(text) = self.text.as_ref().filter(|text| text.statement == (stamp, ordinal.statement())) else {
+            return true;
+        };
+        let mut words = text.sql.split(u8::is_ascii_whitespace);
         words.any(|word| word.rsplit(|byte| *byte == b'/').take(1).any(|end| end.eq_ignore_ascii_case(b"REPLACE")))
+            || !text.sql.windows(table.len().max(1)).any(|word| word.eq_ignore_ascii_case(table.as_bytes()))
     }
 
     fn resolve(
@@ -151,7 +157,9 @@ impl Pipeline<'_> {
         effect: &Effect,
         moment: (Stamp, Ordinal),
     ) -> Result<()> {
-        let may_replace = effect.kind == Kind::Update && self.is_replace_on_mariadb(moment);
+        let may_replace = effect.kind == Kind::Update
+            && !state.resolved.is_empty()
+            && self.may_be_replace_on_mariadb(&state.route.name.table, moment);
         let mut followed = state.impacts.iter().filter(|(_, is_followed)| *is_followed).map(|(impact, _)| impact);
         let mut impact = followed.find(|impact| impact_of(effect).as_ref() == Some(impact));
         let (name, mut at) =

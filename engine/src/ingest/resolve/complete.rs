@@ -1,7 +1,7 @@
 //! Making whole rows of partial images.
 
 use rowback_formats::binlog::Logged;
-use rowback_formats::{Column, Value};
+use rowback_formats::{Column, IndexKind, TableDef, Value};
 
 use super::mirror::Row;
 use crate::catalog::Cause;
@@ -53,9 +53,15 @@ pub(super) fn new_row<'a>(
     image.iter().zip(columns).enumerate().map(value).collect()
 }
 
-/// Whether it matters if the columns that an update leaves out stay, or take their defaults.
-pub(super) fn hides_reset(image: &[Logged], old: &Row<'_>, columns: &[Column]) -> bool {
-    image.iter().zip(old.iter()).zip(columns).any(|((logged, old), column)| {
-        matches!(logged, Logged::Absent) && !column.excluded && column.constant_default().as_ref() != Some(old)
-    })
+/// Whether an update could be a REPLACE, which names a unique key, and it would matter: the columns that it leaves
+/// out would then take their defaults.
+pub(super) fn hides_reset(image: &[Logged], old: &Row<'_>, def: &TableDef) -> bool {
+    let unique = def.indexes.iter().filter(|index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique));
+    let is_unique =
+        |column: &Column| unique.clone().flat_map(|index| &index.parts).any(|part| part.column() == Some(column.id));
+    let columns = || image.iter().zip(old.iter()).zip(&def.columns);
+    columns().any(|((logged, _), column)| is_logged(logged) && is_unique(column))
+        && columns().any(|((logged, old), column)| {
+            matches!(logged, Logged::Absent) && !column.excluded && column.constant_default().as_ref() != Some(old)
+        })
 }

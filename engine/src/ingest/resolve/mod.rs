@@ -43,7 +43,7 @@ pub(super) struct Resolver {
     tables: HashMap<EraId, ResolvedTable, RandomState>,
     /// The cascades that have halted all that they could reach, in this chunk.
     given_up: HashSet<(EraId, Impact)>,
-    /// The rows that cascades have deleted in one statement, which may log their deletion too.
+    /// The rows that one statement has deleted, and whose deletion it may log again because of a cascade.
     cascaded: HashSet<(EraId, RowId), RandomState>,
     statement: (Stamp, u32),
     scratch: Vec<u8>,
@@ -200,7 +200,7 @@ impl Resolver {
             _ if is_whole || (is_delete && in_window) => Some(logged),
             _ => return partial("it changes a row that the archive does not have"),
         };
-        if logging.may_replace && old.as_ref().is_some_and(|old| hides_reset(&row.after, old, &logging.def.columns)) {
+        if logging.may_replace && old.as_ref().is_some_and(|old| hides_reset(&row.after, old, logging.def)) {
             return partial("MariaDB's REPLACE may have put the columns that it leaves out back to their defaults");
         }
         let new = match (!is_delete).then(|| new_row(&row.after, old.as_deref(), &logging.def.columns)).transpose() {
@@ -215,6 +215,10 @@ impl Resolver {
             }
         }
         table.change(moment, old.as_deref(), new.as_deref())?;
+        // Where a server logs cascades, it can log one row's deletion twice.
+        if let Some(id) = id.filter(|_| is_delete && !logging.def.foreign_keys.is_empty()) {
+            self.cascaded.insert((era, id));
+        }
         match &old {
             Some(old) if !in_window => self.cascade(at, (logging.name, links), (old, new.as_deref()), (moment, 0))?,
             _ => return self.cascade_as_logged(at, logging, links, row, moment),

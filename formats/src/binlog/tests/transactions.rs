@@ -143,7 +143,10 @@ fn fingerprint_ignores_growth_and_the_in_use_flag_but_not_the_file() {
     let mut file = binlog("mysql");
     let closed = Log::of("mysql").header;
     file[4 + 17] |= 1;
-    assert_eq!(Log::read(&file[..1000]).unwrap().header, closed);
+    assert_eq!(
+        Log::read(&file[..1000]).unwrap().header,
+        crate::binlog::FileHeader { is_in_use: true, ..closed.clone() }
+    );
     assert_ne!(Log::of("values.mysql84").header.fingerprint, closed.fingerprint);
 }
 
