@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::compute_leaves;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
@@ -23,23 +24,35 @@ const PAGE_ROWS: usize = 4096;
 /// Up to 256 KiB zstd takes shorter matches, which make text no smaller and slower to unpack.
 const PAGE_BYTES: usize = 320 << 10;
 const SAMPLE_ROWS: usize = 256;
+/// Each column with a delta encoding takes a buffer of 1 MiB, which is too much for a small file or a wide one.
+const MAX_DELTA_COLUMNS: usize = 40;
 
 /// One row group, so that a row's number is all that a reader needs to find it.
 pub(super) fn write(kind: ObjectKind, fields: Vec<Field>, arrays: Vec<ArrayRef>, staging: &Staging) -> Result<FileRef> {
     let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?;
     let key = || ColumnPath::from(FieldId::KEY.name(&[]));
     let properties = parquet_properties(&batch)
-        .set_max_row_group_row_count(None)
         .set_data_page_row_count_limit(PAGE_ROWS)
         .set_data_page_size_limit(PAGE_BYTES)
         .set_column_dictionary_enabled(key(), false)
-        .set_column_encoding(key(), Encoding::DELTA_BYTE_ARRAY)
+        .set_column_encoding(
+            key(),
+            if batch.num_rows() < SAMPLE_ROWS { Encoding::PLAIN } else { Encoding::DELTA_BYTE_ARRAY },
+        )
         .set_column_statistics_enabled(key(), EnabledStatistics::Page);
     let encode = || {
-        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
-        writer.write(&batch)?;
+        let writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
+        let (mut writer, factory) = writer.into_serialized_writer()?;
+        let mut group = writer.next_row_group()?;
+        // One column at a time, as each holds a compressor until it is closed.
+        for ((mut column, field), array) in
+            factory.create_column_writers(0)?.into_iter().zip(batch.schema_ref().fields()).zip(batch.columns())
+        {
+            compute_leaves(field, array)?.iter().try_for_each(|leaf| column.write(leaf))?;
+            column.close()?.append_to_row_group(&mut group)?;
+        }
+        group.close()?;
         writer.flush()?;
-        writer.sync()?;
         let (pages_end, checksums) = (writer.inner().len(), BlockChecksums::entry(writer.inner()));
         writer.append_key_value_metadata(checksums);
         Ok::<_, ParquetError>((writer.into_inner()?, pages_end))
@@ -53,6 +66,7 @@ pub(super) fn write(kind: ObjectKind, fields: Vec<Field>, arrays: Vec<ArrayRef>,
 /// Trying a dictionary on every column, as Parquet writers do, costs more than all the rest of the encoding.
 pub fn parquet_properties(sample: &RecordBatch) -> WriterPropertiesBuilder {
     let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::default()));
+    let can_afford_deltas = sample.num_columns() <= MAX_DELTA_COLUMNS && sample.num_rows() >= SAMPLE_ROWS;
     for (field, array) in sample.schema_ref().fields().iter().zip(sample.columns()) {
         let path = || ColumnPath::from(field.name().as_str());
         let is_string = field.data_type().primitive_width().is_none();
@@ -62,6 +76,7 @@ pub fn parquet_properties(sample: &RecordBatch) -> WriterPropertiesBuilder {
         }
         if !repeats_values(array) {
             let encoding = match field.data_type() {
+                _ if !can_afford_deltas => Encoding::PLAIN,
                 DataType::Utf8View | DataType::BinaryView | DataType::Binary => Encoding::DELTA_LENGTH_BYTE_ARRAY,
                 DataType::Decimal128(..=18, _) => Encoding::DELTA_BINARY_PACKED,
                 other if other.is_integer() || other.is_temporal() => Encoding::DELTA_BINARY_PACKED,

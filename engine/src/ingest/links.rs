@@ -15,7 +15,7 @@ use crate::key::is_float;
 /// Every link at one stamp. It holds until the next DDL or base.
 #[derive(Default)]
 pub(super) struct Links {
-    by_parent: HashMap<TableName, Vec<Link>>,
+    by_parent: HashMap<TableName, Vec<Link>, foldhash::fast::RandomState>,
     /// The parents whose own foreign keys are not known, and which any other table could therefore reach.
     pub unknown_parents: Vec<TableName>,
 }

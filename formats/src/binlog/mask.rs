@@ -4,8 +4,8 @@
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ColumnMask {
     low: u128,
-    /// The positions from 128 on. The last byte is never 0.
-    high: Vec<u8>,
+    /// The positions from 128 on. The last byte is never 0. An empty `Vec` would cost a library call to copy or compare.
+    high: Option<Vec<u8>>,
 }
 
 const LOW_BITS: usize = u128::BITS as usize;
@@ -16,8 +16,7 @@ impl ColumnMask {
         match position.checked_sub(LOW_BITS) {
             None => self.low |= 1 << position,
             Some(bit) => {
-                self.high.resize(self.high.len().max(bit / 8 + 1), 0);
-                self.high[bit / 8] |= 1 << (bit % 8);
+                self.high_of_at_least(bit / 8 + 1)[bit / 8] |= 1 << (bit % 8);
             }
         }
     }
@@ -26,22 +25,32 @@ impl ColumnMask {
     pub fn contains(&self, position: usize) -> bool {
         match position.checked_sub(LOW_BITS) {
             None => self.low >> position & 1 == 1,
-            Some(bit) => super::cursor::Bitmap(&self.high).get(bit),
+            Some(bit) => super::cursor::Bitmap(self.high()).get(bit),
         }
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.low == 0 && self.high.is_empty()
+        self.low == 0 && self.high.is_none()
     }
 
     #[inline]
     pub fn union_with(&mut self, other: &Self) {
         self.low |= other.low;
-        if self.high.len() < other.high.len() {
-            self.high.resize(other.high.len(), 0);
+        if let Some(other) = &other.high {
+            self.high_of_at_least(other.len()).iter_mut().zip(other).for_each(|(byte, other)| *byte |= other);
         }
-        self.high.iter_mut().zip(&other.high).for_each(|(byte, other)| *byte |= other);
+    }
+
+    #[inline]
+    fn high(&self) -> &[u8] {
+        self.high.as_deref().unwrap_or_default()
+    }
+
+    fn high_of_at_least(&mut self, bytes: usize) -> &mut [u8] {
+        let high = self.high.get_or_insert_default();
+        high.resize(high.len().max(bytes), 0);
+        high
     }
 
     /// The positions, in order.
@@ -61,25 +70,27 @@ impl ColumnMask {
     pub fn write_le_bytes(&self, output: &mut Vec<u8>) {
         let end = output.len() + self.length_bytes();
         output.extend_from_slice(&self.low.to_le_bytes());
-        output.extend(&self.high);
+        self.high.iter().for_each(|high| output.extend(high));
         output.truncate(end);
     }
 
     pub fn from_le_bytes(bytes: &[u8]) -> Self {
         let used = &bytes[..bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1)];
         let (low, high) = used.split_at(used.len().min(LOW_BITS / 8));
-        Self { low: low.iter().rfold(0, |bits, byte| bits << 8 | u128::from(*byte)), high: high.to_vec() }
+        Self {
+            low: low.iter().rfold(0, |bits, byte| bits << 8 | u128::from(*byte)),
+            high: (!high.is_empty()).then(|| high.to_vec()),
+        }
     }
 
-    /// Keeps the allocation.
     #[inline]
     pub fn clear(&mut self) {
         self.low = 0;
-        self.high.clear();
+        self.high = None;
     }
 
     fn length_bytes(&self) -> usize {
-        match self.high.len() {
+        match self.high().len() {
             0 => (LOW_BITS - self.low.leading_zeros() as usize).div_ceil(8),
             high => LOW_BITS / 8 + high,
         }

@@ -98,9 +98,7 @@ impl Pipeline<'_> {
         }
         needs.retain(|(era, _)| self.timeline.is_receiver(*era) && !self.timeline.draft[*era].is_halted_at(first));
         let mut surroundings = Surroundings { timeline: &mut self.timeline, output: &mut self.output };
-        needs
-            .into_iter()
-            .try_for_each(|(era, needs_mirror)| self.resolver.prepare(&mut surroundings, (era, first), needs_mirror))?;
+        self.resolver.prepare(&mut surroundings, needs, first)?;
         for state in routes.iter_mut() {
             state.resolved.extend(state.route.targets.iter().filter(|target| self.resolver.mirrors(target.era)));
         }

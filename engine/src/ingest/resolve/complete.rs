@@ -50,7 +50,11 @@ pub(super) fn new_row<'a>(
                 Err(Cause::PartialImage(format!("`{}` has no JSON document to edit", column.name)))
             }
         };
-    image.iter().zip(columns).enumerate().map(value).collect()
+    let mut row = Vec::with_capacity(columns.len());
+    for column in image.iter().zip(columns).enumerate() {
+        row.push(value(column)?);
+    }
+    Ok(row)
 }
 
 /// Whether an update could be a REPLACE, which names a unique key, and it would matter: the columns that it leaves

@@ -99,21 +99,44 @@ impl Resolver {
         });
     }
 
-    /// Readies it for an era's changes. Call it between chunks, when the output has had all the earlier ones.
+    /// Readies it for the changes of eras from `stamp` on, each with whether it needs a mirror. Call it between
+    /// chunks, when the output has had all the earlier ones.
     pub(super) fn prepare(
+        &mut self,
+        at: &mut Surroundings<'_, '_>,
+        needs: Vec<(EraId, bool)>,
+        stamp: Stamp,
+    ) -> Result<()> {
+        let mut jobs = Jobs::new(self.archive.budget());
+        for (era, needs_mirror) in needs {
+            let Some((layout, units)) = self.add_table(at, (era, stamp), needs_mirror)? else { continue };
+            for unit in units {
+                let (layout, files) = (layout.clone(), self.archive.files().clone());
+                let loaded = jobs.push(move || Ok((era, layout.prepare(&unit.read_whole(&files)?)?)))?;
+                loaded.map_or(Ok(()), |(era, load)| self.load(era, load))?;
+            }
+        }
+        while let Some((era, load)) = jobs.pop()? {
+            self.load(era, load)?;
+        }
+        Ok(())
+    }
+
+    /// Gives what to fill the table's mirror from, if it has got a new one.
+    fn add_table(
         &mut self,
         at: &mut Surroundings<'_, '_>,
         (era, stamp): (EraId, Stamp),
         needs_mirror: bool,
-    ) -> Result<()> {
+    ) -> Result<Option<(Arc<Layout>, Vec<ScanUnit>)>> {
         let record = &at.timeline.draft[era];
-        let Some(def) = record.shape_at(stamp).def.clone() else { return Ok(()) };
+        let Some(def) = record.shape_at(stamp).def.clone() else { return Ok(None) };
         let identity = record.identity.clone();
         if let Entry::Vacant(vacant) = self.tables.entry(era) {
             vacant.insert(ResolvedTable::new(def.clone(), identity.clone())?);
         }
         if !needs_mirror || self.mirrors(era) {
-            return Ok(());
+            return Ok(None);
         }
         at.output.flush_era(&mut at.timeline.draft, era)?;
         self.staging.flush()?;
@@ -123,18 +146,9 @@ impl Resolver {
         let units = scan.ordered(true).plan(&at.timeline.draft.files(era)?, budget.file_bytes);
         let lookups = Lookups::new(units.iter().map(ScanUnit::estimated_rows).sum(), budget.mirror_bytes);
         self.tables.entry(era).and_modify(|table| table.mirror = Some(Mirror::new(layout.clone(), lookups)));
-        let mut jobs = Jobs::new(&budget);
-        for unit in units {
-            let (layout, files) = (layout.clone(), self.archive.files().clone());
-            jobs.push(move || layout.prepare(&unit.read_whole(&files)?))?
-                .map_or(Ok(()), |load| self.load(era, load))?;
-        }
-        while let Some(load) = jobs.pop()? {
-            self.load(era, load)?;
-        }
         // Routes made from now on leave this era's rows to the resolver.
         at.timeline.reroutes += 1;
-        Ok(())
+        Ok(Some((layout, units)))
     }
 
     fn load(&mut self, era: EraId, load: Load) -> Result<()> {
