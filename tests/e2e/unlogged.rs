@@ -120,7 +120,7 @@ fn partial_images_are_kept_up_to_a_change_that_loses_the_table() -> Result<()> {
 
 #[test]
 fn a_partial_replace_on_mariadb_is_refused_also_where_no_text_shows_it() -> Result<()> {
-    for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::MariaDb) {
+    for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mariadb) {
         let server = Server::start_with(install, &Settings::default())?;
         let mut history = History::of(&server)?;
         server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v INT, w INT); INSERT INTO d.t VALUES (1, 1, 1); FLUSH BINARY LOGS")?;
@@ -131,6 +131,23 @@ fn a_partial_replace_on_mariadb_is_refused_also_where_no_text_shows_it() -> Resu
         let archive = history.finish()?.archive(Base::Dump)?;
         archive.assert_holds(&[updated])?;
         archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["REPLACE"])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cascade_whose_index_was_dropped_is_refused() -> Result<()> {
+    for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mysql57) {
+        let server = Server::start_with(install, &Settings::default())?;
+        let mut history = History::of(&server)?;
+        server.run(
+            "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1);
+             CREATE TABLE c (id INT PRIMARY KEY, p INT, KEY needed (p), FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+             INSERT INTO c VALUES (1, 1); FLUSH BINARY LOGS",
+        )?;
+        history.take_base()?;
+        history.play("USE d; SET foreign_key_checks = 0; ALTER TABLE c DROP KEY needed; SET foreign_key_checks = 1; DELETE FROM p")?;
+        history.finish()?.archive(Base::Dump)?.sql("SELECT id FROM d.c")?.ends(Archive::REFUSED, &["cascade"])?;
     }
     Ok(())
 }

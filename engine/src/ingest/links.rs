@@ -107,11 +107,20 @@ fn trail((child, def, index): (&Era, &TableDef, usize), parent: &TableDef, refer
     let matcher = Matcher::new(def, index)?;
     let pairs =
         || referenced.iter().zip(&matcher.columns).map(|(from, to)| (&parent.columns[*from], &def.columns[*to]));
-    if pairs().any(|(from, to)| from.excluded || lacks(child, to)) {
+    // With its checks off, MySQL 5.7 lets a key's index be dropped, and then stops acting on the key.
+    let is_indexed = is_indexed(parent, &referenced) && is_indexed(def, &matcher.columns);
+    if !is_indexed || pairs().any(|(from, to)| from.excluded || lacks(child, to)) {
         return None;
     }
     let copies_as_is = pairs().all(|(from, to)| copies_as_is(&from.data_type, &to.data_type));
     Some(Trail { referenced, matcher, copies_as_is })
+}
+
+/// An index may be shorter than the columns, as InnoDB extends it with the primary key.
+fn is_indexed(def: &TableDef, positions: &[usize]) -> bool {
+    def.indexes
+        .iter()
+        .any(|index| index.parts.iter().zip(positions).all(|(part, at)| part.column() == Some(def.columns[*at].id)))
 }
 
 /// Whether the era does not have the very values that the server matches.

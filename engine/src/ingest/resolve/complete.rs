@@ -1,7 +1,7 @@
 //! Making whole rows of partial images.
 
 use rowback_formats::binlog::Logged;
-use rowback_formats::{Column, IndexKind, TableDef, Value};
+use rowback_formats::{Column, IndexKind, IndexPart, TableDef, Value};
 
 use super::mirror::Row;
 use crate::catalog::Cause;
@@ -57,15 +57,19 @@ pub(super) fn new_row<'a>(
     Ok(row)
 }
 
-/// Whether an update could be a REPLACE, which names a unique key, and it would matter: the columns that it leaves
-/// out would then take their defaults.
+/// Whether an update could be a REPLACE, and it would matter: the columns that it leaves out would then take their
+/// defaults. A REPLACE meets its row in a unique key, each column of which it either names or finds at its default.
 pub(super) fn hides_reset(image: &[Logged], old: &Row<'_>, def: &TableDef) -> bool {
-    let unique = def.indexes.iter().filter(|index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique));
-    let is_unique =
-        |column: &Column| unique.clone().flat_map(|index| &index.parts).any(|part| part.column() == Some(column.id));
-    let columns = || image.iter().zip(old.iter()).zip(&def.columns);
-    columns().any(|((logged, _), column)| is_logged(logged) && is_unique(column))
-        && columns().any(|((logged, old), column)| {
-            matches!(logged, Logged::Absent) && !column.excluded && column.constant_default().as_ref() != Some(old)
+    let absent = || image.iter().zip(old).zip(&def.columns).filter(|((logged, _), _)| matches!(logged, Logged::Absent));
+    let rules_out = |part: &IndexPart| {
+        absent().any(|((_, old), column)| {
+            part.column() == Some(column.id)
+                && matches!(part, IndexPart::Column { prefix: None, .. })
+                && column.data_type.collation().is_none()
+                && (column.auto_increment || column.constant_default().is_some_and(|default| default != *old))
         })
+    };
+    let mut unique = def.indexes.iter().filter(|index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique));
+    unique.any(|index| !index.parts.iter().any(rules_out))
+        && absent().any(|((_, old), column)| !column.excluded && column.constant_default().as_ref() != Some(old))
 }
