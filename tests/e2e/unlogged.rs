@@ -136,18 +136,14 @@ fn a_partial_replace_on_mariadb_is_refused_also_where_no_text_shows_it() -> Resu
 }
 
 #[test]
-fn a_cascade_whose_index_was_dropped_is_refused() -> Result<()> {
+fn a_row_that_mysql_57_both_deletes_and_sets_to_null_is_refused() -> Result<()> {
     for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mysql57) {
         let server = Server::start_with(install, &Settings::default())?;
         let mut history = History::of(&server)?;
-        server.run(
-            "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1);
-             CREATE TABLE c (id INT PRIMARY KEY, p INT, KEY needed (p), FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
-             INSERT INTO c VALUES (1, 1); FLUSH BINARY LOGS",
-        )?;
+        server.run(SCHEMA)?;
         history.take_base()?;
-        history.play("USE d; SET foreign_key_checks = 0; ALTER TABLE c DROP KEY needed; SET foreign_key_checks = 1; DELETE FROM p")?;
-        history.finish()?.archive(Base::Dump)?.sql("SELECT id FROM d.c")?.ends(Archive::REFUSED, &["cascade"])?;
+        history.play("DELETE FROM d.team WHERE code = 'red' AND year = 1")?;
+        history.finish()?.archive(Base::Dump)?.sql("SELECT id FROM d.member")?.ends(Archive::REFUSED, &["cascade"])?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use rowback_formats::binlog::ColumnMask;
-use rowback_formats::{Column, ColumnType, ForeignKey, ReferenceAction, Sizing, TableDef, TableName};
+use rowback_formats::{Column, ColumnType, Flavor, ForeignKey, ReferenceAction, Sizing, TableDef, TableName};
 
 use super::resolve::Matcher;
 use super::timeline::Timeline;
@@ -83,6 +83,7 @@ impl Timeline<'_> {
                 let is_blind =
                     |era: EraId| key.parent_columns.iter().any(|name| lacks_named(&self.draft[era], name, stamp));
                 let trail = trail.filter(|_| !self.receivers(&key.parent).any(is_blind));
+                let trail = trail.filter(|_| !self.may_lose_delete(def, key));
                 siblings.push(Link {
                     child,
                     name: name.clone(),
@@ -98,6 +99,16 @@ impl Timeline<'_> {
         links
     }
 
+    /// MySQL 5.7.20 can keep a row that one key deletes while another sets it to NULL. Later 5.7 releases are not
+    /// known to be free of that.
+    fn may_lose_delete(&self, def: &TableDef, key: &ForeignKey) -> bool {
+        let source = &self.draft.source;
+        source.flavor == Flavor::MySql
+            && (1..80000).contains(&source.server_version)
+            && key.on_delete == ReferenceAction::SetNull
+            && def.foreign_keys.iter().any(|other| other.on_delete == ReferenceAction::Cascade)
+    }
+
     fn is_gone(&self, name: &TableName, stamp: Stamp) -> bool {
         self.visible(name, stamp).next().is_none() && self.is_surely_absent(name, stamp)
     }
@@ -107,20 +118,11 @@ fn trail((child, def, index): (&Era, &TableDef, usize), parent: &TableDef, refer
     let matcher = Matcher::new(def, index)?;
     let pairs =
         || referenced.iter().zip(&matcher.columns).map(|(from, to)| (&parent.columns[*from], &def.columns[*to]));
-    // With its checks off, MySQL 5.7 lets a key's index be dropped, and then stops acting on the key.
-    let is_indexed = is_indexed(parent, &referenced) && is_indexed(def, &matcher.columns);
-    if !is_indexed || pairs().any(|(from, to)| from.excluded || lacks(child, to)) {
+    if pairs().any(|(from, to)| from.excluded || lacks(child, to)) {
         return None;
     }
     let copies_as_is = pairs().all(|(from, to)| copies_as_is(&from.data_type, &to.data_type));
     Some(Trail { referenced, matcher, copies_as_is })
-}
-
-/// An index may be shorter than the columns, as InnoDB extends it with the primary key.
-fn is_indexed(def: &TableDef, positions: &[usize]) -> bool {
-    def.indexes
-        .iter()
-        .any(|index| index.parts.iter().zip(positions).all(|(part, at)| part.column() == Some(def.columns[*at].id)))
 }
 
 /// Whether the era does not have the very values that the server matches.
