@@ -38,6 +38,7 @@ pub use position::{ParsePositionError, Position};
 pub use schema::{
     Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Index, IndexKind, IndexOptions, IndexPart,
     ObjectChange, ObjectKind, Partition, Partitioning, ReferenceAction, StoredObject, TableDef, TableName, Trigger,
+    same_name,
 };
 pub use time_zone::TimeZone;
 pub use types::{ColumnType, IdentifierKind, IntWidth, Sizing};

@@ -51,9 +51,7 @@ pub(super) fn audit(
         .shapes
         .iter()
         .map(|shape| {
-            let position = |compared: &Compared<'_>| {
-                shape.def.as_ref()?.columns.iter().position(|own| own.id == compared.column.id)
-            };
+            let position = |compared: &Compared<'_>| shape.def.as_ref()?.position(compared.column.id);
             compared.iter().map(position).collect()
         })
         .collect();

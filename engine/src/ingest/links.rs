@@ -146,11 +146,7 @@ fn copies_as_is(parent: &ColumnType, child: &ColumnType) -> bool {
 }
 
 fn parent_positions(key: &ForeignKey, parent: &TableDef) -> Option<Vec<usize>> {
-    let position = |name: &String| {
-        let id = parent.column_named(name)?.id;
-        parent.columns.iter().position(|column| column.id == id)
-    };
-    key.parent_columns.iter().map(position).collect()
+    key.parent_columns.iter().map(|name| parent.position(parent.column_named(name)?.id)).collect()
 }
 
 pub(super) fn is_active(key: &ForeignKey) -> bool {

@@ -45,6 +45,9 @@ use self::walk::Walk;
 use crate::store::Staging;
 use crate::{Archive, Error, Progress, Result, TableFilter};
 
+/// Where a change stands in the log.
+type Moment = (crate::Stamp, crate::Ordinal);
+
 /// How often a job starts over because other writers changed its source first.
 const MAX_ATTEMPTS: usize = 16;
 

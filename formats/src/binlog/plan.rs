@@ -50,7 +50,7 @@ impl RowPlan {
             logged.logged_type.extent(def.columns.get(position).map_or(0, |column| precision_of(&column.data_type)))
         });
         let identity = identity.iter().map(|id| {
-            let position = def.columns.iter().position(|column| column.id == *id);
+            let position = def.position(*id);
             position.ok_or_else(|| RowError::Mismatch(format!("no column has the key's id {}", id.0)))
         });
         Ok(Self {

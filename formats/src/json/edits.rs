@@ -155,7 +155,7 @@ fn split_list<'a, T>(list: &'a [u8], read_item: impl Fn(&'a [u8]) -> Option<T>) 
 }
 
 /// Of the string that `text` starts with, its quotes included.
-fn string_length(text: &[u8]) -> Option<usize> {
+pub(crate) fn string_length(text: &[u8]) -> Option<usize> {
     let mut offset = 1;
     loop {
         offset += memchr::memchr2(b'"', b'\\', text.get(offset..)?)?;

@@ -129,7 +129,7 @@ fn is_floating_point(literal: &Literal<'_>) -> bool {
 }
 
 fn big_endian(bytes: &[u8]) -> Result<u64, Refusal> {
-    (bytes.len() <= 8).then(|| bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))).ok_or(OUT_OF_RANGE)
+    (bytes.len() <= 8).then(|| crate::packed::big_endian(bytes)).ok_or(OUT_OF_RANGE)
 }
 
 /// A decimal numeral, taken apart.

@@ -67,20 +67,9 @@ fn tokens(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         rest = rest.trim_ascii_start();
         let length = match rest.first()? {
-            b'"' => string_length(rest),
+            b'"' => json::edits::string_length(rest).unwrap_or(rest.len()),
             _ => rest.iter().position(|byte| b"{}[]:,".contains(byte)).unwrap_or(rest.len()).max(1),
         };
         rest.split_off(..length)
     })
-}
-
-fn string_length(text: &[u8]) -> usize {
-    let mut length = 1;
-    while let Some(found) = text.get(length..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-        if text[length + found] == b'"' {
-            return length + found + 1;
-        }
-        length += found + 2;
-    }
-    text.len()
 }

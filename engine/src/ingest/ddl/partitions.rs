@@ -2,21 +2,21 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{ArrayRef, BinaryArray, BooleanArray, RecordBatch, UInt8Array, UInt64Array};
+use arrow::array::{BinaryArray, BooleanArray, RecordBatch};
 use arrow::error::ArrowError;
 use itertools::Itertools;
-use rowback_formats::binlog::Operation;
+use rowback_formats::binlog::{Changes, Operation};
 use rowback_formats::ddl::{DdlError, PartitionRows};
 use rowback_formats::{ColumnId, TableDef, TableName};
 
 use crate::catalog::{Cause, Era, EraId};
-use crate::files::{FieldId, KeyedRows};
+use crate::files::KeyedRows;
+use crate::ingest::Moment;
+use crate::ingest::chunk::run_rows;
 use crate::ingest::walk::Walk;
 use crate::key::Identity;
 use crate::scan::Output;
 use crate::{Ordinal, Result, RowFilter, Stamp};
-
-type Moment = (Stamp, Ordinal);
 
 /// Picks rows for a scan, and keeps the first failure for when the scan is over.
 struct Picker {
@@ -132,15 +132,14 @@ fn as_changes(
     (stamp, ordinal): Moment,
 ) -> Result<KeyedRows> {
     let count = batch.num_rows();
-    let mut rows =
-        KeyedRows::new(identity.keys(&def.columns, batch.columns())?, &def.columns, batch.columns().to_vec());
-    rows.fields.extend([
-        (FieldId::STAMP, Arc::new(UInt64Array::from_value(stamp.0, count)) as ArrayRef),
-        (FieldId::ORDINAL, Arc::new(UInt64Array::from_value(ordinal.0, count))),
-        (FieldId::OPERATION, Arc::new(UInt8Array::from_value(operation as u8, count))),
-        (FieldId::CHANGED, Arc::new(BinaryArray::from_iter_values(std::iter::repeat_n([], count)))),
-    ]);
-    Ok(rows)
+    let changes = Changes {
+        values: batch.columns().to_vec(),
+        old_values: Vec::new(),
+        changed: BinaryArray::from_iter_values(std::iter::repeat_n([], count)),
+        row_numbers: Vec::new(),
+        operations: vec![operation; count],
+    };
+    run_rows(def, identity, changes, vec![stamp.0; count], vec![ordinal.0; count])
 }
 
 impl Picker {

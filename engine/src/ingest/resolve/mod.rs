@@ -24,6 +24,7 @@ use self::complete::{as_logged, hides_reset, is_logged, new_row, old_row};
 use self::lookups::{Load, Lookups, RowId};
 use self::mirror::{Layout, Mirror};
 use self::table::ResolvedTable;
+use super::Moment;
 use super::cascade::Impact;
 use super::chunk::cause_of;
 use super::links::{Link, Trail};
@@ -34,8 +35,6 @@ use crate::scan::{self, EraScan, Sight};
 use crate::store::Staging;
 use crate::work::Jobs;
 use crate::{Archive, Ordinal, Result, ScanUnit, Stamp};
-
-type Moment = (Stamp, Ordinal);
 
 pub(super) struct Resolver {
     archive: Archive,

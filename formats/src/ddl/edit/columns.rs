@@ -91,7 +91,7 @@ impl Editor<'_> {
     /// The column that had this name before the statement, and where it is now.
     fn locate(&self, def: &TableDef, name: &str) -> Result<(&Column, usize)> {
         let old = self.old.column_named(name);
-        let found = old.and_then(|old| Some((old, def.columns.iter().position(|column| column.id == old.id)?)));
+        let found = old.and_then(|old| Some((old, def.position(old.id)?)));
         found.ok_or_else(|| missing("column", name))
     }
 

@@ -113,5 +113,5 @@ fn definition(plan: &LogicalPlan) -> Option<Arc<TableDef>> {
 }
 
 fn column_of(scan: &LogicalPlan, def: &TableDef, id: ColumnId) -> Option<Column> {
-    Some(scan.schema().qualified_field(def.columns.iter().position(|column| column.id == id)?).into())
+    Some(scan.schema().qualified_field(def.position(id)?).into())
 }

@@ -2,10 +2,11 @@
 
 use datafusion::logical_expr::{Expr, JoinType, Operator};
 use itertools::Itertools;
+use rowback_formats::same_name;
 
 use super::expression::{Block, Clause, excerpt};
 use super::function::plain_arguments;
-use super::scope::{Named, Outside, Qualifier, Relation, Scope, find, same_name};
+use super::scope::{Named, Outside, Qualifier, Relation, Scope, find};
 use super::system::SYSTEM_DATABASE;
 use super::{Binder, plan};
 use crate::Result;

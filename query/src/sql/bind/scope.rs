@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
+use rowback_formats::same_name;
 
 use crate::Result;
 use crate::sql::expr::Typed;
@@ -111,11 +112,6 @@ impl Named {
             _ => false,
         }
     }
-}
-
-/// Names of columns ignore case. Those of tables and databases do only on some servers.
-pub(super) fn same_name(left: &str, right: &str) -> bool {
-    left.chars().flat_map(char::to_lowercase).eq(right.chars().flat_map(char::to_lowercase))
 }
 
 /// The one column that a possibly qualified name means, if any does.
