@@ -44,7 +44,7 @@ impl Archive {
     pub fn command(&self, subcommand: &str) -> Result<Command> {
         let mut command = Command::new(program()?);
         command.arg(subcommand).env("ROWBACK_ARCHIVE", self.path()).env("ROWBACK_CACHE_DIR", self.cache_dir());
-        command.env("HOME", self.folder.path()).env("TZ", "UTC").env_remove("MYSQL_PWD");
+        command.env("HOME", self.folder.path()).env("TZ", "UTC").env_remove("MYSQL_PWD").env_remove("XDG_STATE_HOME");
         Ok(command)
     }
 

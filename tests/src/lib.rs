@@ -10,6 +10,7 @@ mod recording;
 mod script;
 mod server;
 mod session;
+mod terminal;
 
 pub use answer::{Answer, Rows};
 pub use archive::Archive;
@@ -21,3 +22,4 @@ pub use recording::{Base, Recording};
 pub use script::Script;
 pub use server::{Position, Server, Settings};
 pub use session::Session;
+pub use terminal::Terminal;
