@@ -2,6 +2,8 @@
 //!
 //! Run it with `cargo run --example time_travel`.
 
+use std::error::Error;
+use std::io::Write;
 use std::path::Path;
 
 use futures::TryStreamExt;
@@ -9,7 +11,11 @@ use rowback::arrow::array::AsArray;
 use rowback::{ExportFormat, ExportOptions, Format, IngestOptions, Options, PointSpec, Rowback, SessionOptions};
 
 #[tokio::main]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn main() -> Result<(), Box<dyn Error>> {
+    tell(&mut std::io::stdout()).await
+}
+
+async fn tell(out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     let scratch = tempfile::tempdir()?;
     let mut options = Options::new(scratch.path().join("archive").to_string_lossy());
     options.cache_dir = Some(scratch.path().join("cache"));
@@ -18,7 +24,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let demo = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tools/demo");
     let paths = vec![demo.join("shop.sql"), demo.join("binlog.000002")];
     let stored = rowback.ingest(IngestOptions { paths, ..IngestOptions::default() }).await?;
-    println!("stored {} rows and {} changes", stored.rows, stored.changes);
+    writeln!(out, "stored {} rows and {} changes", stored.rows, stored.changes)?;
 
     // A result is a stream of Arrow batches.
     let mut session = rowback.session(SessionOptions::default()).await?;
@@ -30,12 +36,20 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     // A session can be pinned to a point, and a result can be printed.
     let mut past = rowback.session(SessionOptions { as_of: Some(before.clone()), ..SessionOptions::default() }).await?;
     let rows = past.query("SELECT status, COUNT(*) FROM shop.orders GROUP BY status ORDER BY 2 DESC").await?;
-    println!("the orders before {accident}:");
-    rowback::write_rows(rows, Format::Table, true, &mut std::io::stdout()).await?;
+    writeln!(out, "the orders before {accident}:")?;
+    rowback::write_rows(rows, Format::Table, true, out).await?;
 
     let mut options = ExportOptions::new(ExportFormat::Parquet);
     options.as_of = before;
     let exported = rowback.export(options).await?.write_to_path(scratch.path().join("parquet")).await?;
-    println!("exported {} rows of {} tables", exported.rows, exported.tables);
+    writeln!(out, "exported {} rows of {} tables", exported.rows, exported.tables)?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_example_finds_the_accident_and_shows_the_orders_before_it() -> Result<(), Box<dyn Error>> {
+    let mut out = Vec::new();
+    tell(&mut out).await?;
+    assert_eq!(String::from_utf8(out)?, include_str!("time_travel.txt"));
     Ok(())
 }
