@@ -63,7 +63,7 @@ impl Script {
         for (name, value) in &self.globals {
             let old = server.run(format!("SELECT @@GLOBAL.{name}; SET GLOBAL {name} = {value}"))?.text();
             let quote = if old.parse::<u64>().is_ok() { "" } else { "'" };
-            restore += &format!("SET GLOBAL {name} = {quote}{old}{quote};");
+            restore.insert_str(0, &format!("SET GLOBAL {name} = {quote}{old}{quote};"));
         }
         let recording = self.play(server);
         server.run(restore).and(recording)

@@ -1,4 +1,8 @@
-//! Other people's binlogs, each with no dump: the statements that `mysqlbinlog -v` prints, and the rows that they leave.
+//! Other people's binlogs, each with no dump: the statements and values that `mysqlbinlog -v` prints, and the rows that
+//! they leave.
+
+mod printed;
+mod values;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,15 +17,36 @@ const MAGIC: &[u8] = b"\xfebin";
 type Statement = (String, &'static str, u64);
 
 #[test]
+fn every_row_is_decoded_to_the_values_that_mysqlbinlog_prints() -> Result<()> {
+    let Some(corpus) = corpus("the values in the corpus of binlogs") else { return Ok(()) };
+    let logs = binlogs_under(&corpus)?;
+    // The tool of MySQL 5.7 does not print a table's columns.
+    for (flavor, is_for_mariadb) in [(Flavor::Mysql96, false), (Flavor::Mariadb, true)] {
+        let Some(install) = reader_of(flavor)? else { continue };
+        let (server, mut rows) = (Server::start_with(install, &Settings::default())?, 0);
+        for (log, _) in logs.iter().filter(|(_, reader)| (*reader == Flavor::Mariadb) == is_for_mariadb) {
+            rows += values::compare(log, install, &server).with_context(|| log.display().to_string())?;
+        }
+        ensure!(rows > 0, "no row was compared on {}", flavor.name());
+    }
+    Ok(())
+}
+
+fn reader_of(flavor: Flavor) -> Result<Option<&'static Install>> {
+    let install = Install::selected()?.iter().find(|install| install.flavor == flavor);
+    if install.is_none() {
+        leave_out("some binlogs of the corpus", &format!("they need {}", flavor.name()));
+    }
+    Ok(install)
+}
+
+#[test]
 fn every_binlog_gives_what_the_stock_tools_do() -> Result<()> {
     let Some(corpus) = corpus("the corpus of binlogs") else { return Ok(()) };
     let logs = binlogs_under(&corpus)?;
     ensure!(!logs.is_empty(), "{} holds no binlog", corpus.display());
     for flavor in [Flavor::Mysql57, Flavor::Mysql96, Flavor::Mariadb] {
-        let Some(install) = Install::selected()?.iter().find(|install| install.flavor == flavor) else {
-            leave_out("some binlogs of the corpus", &format!("they need {}", flavor.name()));
-            continue;
-        };
+        let Some(install) = reader_of(flavor)? else { continue };
         // Only a log that creates a table needs a server.
         let mut server = None;
         for (log, _) in logs.iter().filter(|(_, reader)| *reader == flavor) {
