@@ -1,7 +1,7 @@
 //! A write that bypassed the log is found, and what it touches is read only when asked for.
 
 use anyhow::Result;
-use rowback_tests::{Archive, Base, History, Moment, Run, Server};
+use rowback_tests::{Archive, Base, Flavor, History, Install, Moment, Run, Server, Settings};
 
 const SCHEMA: &str = "CREATE DATABASE d; USE d;
     CREATE TABLE t (id INT PRIMARY KEY, v INT, w INT); CREATE TABLE other (id INT PRIMARY KEY);
@@ -80,5 +80,20 @@ fn a_few_changes_to_a_large_table_are_audited_although_they_are_not_folded() -> 
     let archive = history.finish()?.archive(Base::Dump)?;
     archive.command("compact")?.arg("--memory=64M").outcome()?.ends(1, &["d.t is suspect"])?;
     assert_eq!(archive.text("SELECT COUNT(*) FROM rowback.files WHERE kind = 'run'")?, "1");
+    Ok(())
+}
+
+#[test]
+fn a_key_that_mysql_8_cuts_to_its_prefix_in_a_rollback_is_found_at_its_next_change() -> Result<()> {
+    for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mysql84) {
+        let server = Server::start_with(install, &Settings::default())?;
+        let mut history = History::of(&server)?;
+        server.run("CREATE DATABASE d; CREATE TABLE d.t (k VARCHAR(9), PRIMARY KEY (k(2))); INSERT INTO d.t VALUES ('tea'); FLUSH BINARY LOGS")?;
+        history.take_base()?;
+        server.run("ALTER TABLE d.t ADD v INT; BEGIN; UPDATE d.t SET k = 'téa'; ROLLBACK")?;
+        assert_eq!(server.run("SELECT k FROM d.t")?.text(), "te");
+        history.play("UPDATE d.t SET v = 1")?;
+        history.finish()?.archive(Base::Dump)?.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["d.t is suspect"])?;
+    }
     Ok(())
 }

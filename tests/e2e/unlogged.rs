@@ -136,14 +136,55 @@ fn a_partial_replace_on_mariadb_is_refused_also_where_no_text_shows_it() -> Resu
 }
 
 #[test]
-fn a_row_that_mysql_57_both_deletes_and_sets_to_null_is_refused() -> Result<()> {
+fn only_a_row_that_mysql_57_both_deletes_and_sets_to_null_is_refused() -> Result<()> {
     for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mysql57) {
         let server = Server::start_with(install, &Settings::default())?;
         let mut history = History::of(&server)?;
         server.run(SCHEMA)?;
         history.take_base()?;
-        history.play("DELETE FROM d.team WHERE code = 'red' AND year = 1")?;
-        history.finish()?.archive(Base::Dump)?.sql("SELECT id FROM d.member")?.ends(Archive::REFUSED, &["cascade"])?;
+        let apart = history.play("DELETE FROM d.team WHERE year = 2")?;
+        history.play("DELETE FROM d.team WHERE code = 'red'")?;
+        let archive = history.finish()?.archive(Base::Dump)?;
+        archive.assert_holds(&[apart])?;
+        archive.sql("SELECT id FROM d.member")?.ends(Archive::REFUSED, &["cascade"])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cascade_is_refused_after_an_alter_that_can_make_the_server_overlook_its_key() -> Result<()> {
+    // Each with whether MySQL 8, and whether the older servers, may overlook the key afterwards.
+    let migrations = [
+        ("ALTER TABLE p CHANGE id code INT, ADD INDEX (v); ALTER TABLE p RENAME TO q", false, false),
+        ("ALTER TABLE p CHANGE id code INT, FORCE; RENAME TABLE p TO q", true, false),
+        ("ALTER TABLE p CHANGE id code INT AFTER v; ALTER TABLE c FORCE; RENAME TABLE p TO q", false, false),
+        ("ALTER TABLE p MODIFY v BIGINT, RENAME TO q", true, true),
+        ("ALTER TABLE c ALGORITHM = COPY, RENAME TO e; RENAME TABLE p TO q, e TO c", false, true),
+    ];
+    for install in Install::selected()? {
+        let server = Server::start_with(install, &Settings::default())?;
+        for (migration, on_mysql_8, on_older) in migrations {
+            server.reset()?;
+            let mut history = History::of(&server)?;
+            server.run(
+                "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY, v INT); INSERT INTO p VALUES (1, 1), (2, 2);
+                 CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+                 INSERT INTO c VALUES (1, 1); FLUSH BINARY LOGS",
+            )?;
+            history.take_base()?;
+            let childless = history.play(&format!("USE d; {migration}; DELETE FROM q WHERE v = 2"))?;
+            let last = history.play("DELETE FROM d.q")?;
+            let archive = history.finish()?.archive(Base::Dump)?;
+            archive.assert_holds(&[childless])?;
+            let is_refused = match install.flavor {
+                Flavor::Mysql80 | Flavor::Mysql84 => on_mysql_8,
+                Flavor::Mysql57 | Flavor::Mariadb => on_older,
+                Flavor::Mysql96 => false,
+            };
+            let refusals = archive.compare(&[last], 0)?;
+            assert_eq!(refusals.len(), usize::from(is_refused), "{migration} on {}", install.version);
+            assert!(refusals.iter().all(|refusal| refusal.contains("both renames and rebuilds")));
+        }
     }
     Ok(())
 }

@@ -42,6 +42,8 @@ pub(crate) struct Era {
     pub inexact_columns: Vec<ColumnId>,
     /// Whether it may have triggers that its definition does not list.
     pub hidden_triggers: bool,
+    /// Whether, by now, the server may have stopped acting on its foreign keys.
+    pub loose_keys: Option<LooseKeys>,
     pub halt: Option<Halt>,
     pub doubts: Vec<Doubt>,
     pub end: Option<End>,
@@ -59,6 +61,16 @@ pub(crate) enum Base {
     Derived,
     /// The log shows that the table is there, and no more.
     Missing,
+}
+
+/// What an `ALTER TABLE` that both renames and rebuilds can do to foreign keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LooseKeys {
+    /// MySQL 8 still shows them, and InnoDB overlooks them until it restarts or rebuilds their table.
+    UntilReloaded,
+    /// MySQL 5.7 and MariaDB drop them, or leave them on the parent's old name. A later snapshot shows which.
+    ForGood,
 }
 
 /// A table's name and definition from a stamp on.
@@ -81,6 +93,10 @@ pub(crate) struct Halt {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
     Cascade {
+        parent: TableName,
+    },
+    /// A cascade is due by a key that the server may no longer act on.
+    LooseKey {
         parent: TableName,
     },
     /// A MINIMAL or NOBLOB image, or an edit of JSON, that cannot be made a whole row.
@@ -140,6 +156,7 @@ impl Era {
             unknown_columns: Vec::new(),
             inexact_columns: Vec::new(),
             hidden_triggers: false,
+            loose_keys: None,
             halt: None,
             doubts: Vec::new(),
             end: None,
@@ -198,6 +215,15 @@ impl Era {
         open.map(|doubt| Doubt { from: stamp, keys: KeyRange::default(), ..doubt.clone() }).collect()
     }
 
+    pub(crate) fn loosen_keys(&mut self, how: LooseKeys) {
+        self.loose_keys = self.loose_keys.max(Some(how));
+    }
+
+    /// Notes that InnoDB has read the table's foreign keys afresh.
+    pub(crate) fn reload_keys(&mut self) {
+        self.loose_keys.take_if(|how| *how == LooseKeys::UntilReloaded);
+    }
+
     pub(crate) fn reshape(&mut self, shape: Shape) {
         self.shapes.retain(|earlier| earlier.from < shape.from);
         self.shapes.push(shape);
@@ -213,6 +239,11 @@ impl fmt::Display for Cause {
                     "a change to {parent} may have set off a foreign-key cascade that is neither logged nor derivable"
                 )
             }
+            Self::LooseKey { parent } => write!(
+                f,
+                "a change to {parent} should have cascaded, but a server can stop acting on a foreign key after an \
+                 ALTER TABLE that both renames and rebuilds; look for orphaned rows"
+            ),
             Self::PartialImage(detail) => write!(f, "a partial row image cannot be completed: {detail}"),
             Self::StatementFormat => f.write_str("DML was logged in statement format, as text and not as rows"),
             Self::Ddl(detail) => write!(f, "DDL whose effect cannot be derived: {detail}"),

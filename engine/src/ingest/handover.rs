@@ -1,7 +1,7 @@
 //! What happens when a base becomes exact while an earlier era bears its name.
 
 use super::walk::Walk;
-use crate::catalog::{Base, Cause, Doubt, Ending, Era, EraId, SyncpointRecord};
+use crate::catalog::{Base, Cause, Doubt, Ending, Era, EraId, LooseKeys, SyncpointRecord};
 use crate::key::KeyRange;
 use crate::{Ordinal, Result, Stamp};
 
@@ -38,6 +38,9 @@ impl Walk<'_> {
         if !takes_over {
             return timeline.discard(later);
         }
+        if timeline.draft[earlier].loose_keys == Some(LooseKeys::UntilReloaded) {
+            timeline.draft[later].loosen_keys(LooseKeys::UntilReloaded);
+        }
         timeline.end(earlier, stamp, Ordinal::BASE, Ending::Superseded);
         timeline.draft.link(earlier, later);
         Ok(())
@@ -56,7 +59,9 @@ impl Walk<'_> {
                 let unkept = old.halt.as_ref().filter(|halt| halt.cause == Cause::LogNotKept);
                 let gets_further = unkept.is_some_and(|halt| self.inputs.contains_key(&halt.stamp.slot()));
 
-                draft.stored(later).is_some() || gaps(new) < gaps(old) || ends_a_doubt || gets_further
+                let shows_keys = old.loose_keys == Some(LooseKeys::ForGood);
+
+                draft.stored(later).is_some() || shows_keys || gaps(new) < gaps(old) || ends_a_doubt || gets_further
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use rowback_formats::binlog::ColumnMask;
-use rowback_formats::{Column, ColumnType, Flavor, ForeignKey, ReferenceAction, Sizing, TableDef, TableName};
+use rowback_formats::{Column, ColumnType, ForeignKey, ReferenceAction, Sizing, TableDef, TableName};
 
 use super::resolve::Matcher;
 use super::timeline::Timeline;
@@ -83,7 +83,7 @@ impl Timeline<'_> {
                 let is_blind =
                     |era: EraId| key.parent_columns.iter().any(|name| lacks_named(&self.draft[era], name, stamp));
                 let trail = trail.filter(|_| !self.receivers(&key.parent).any(is_blind));
-                let trail = trail.filter(|_| !self.may_lose_delete(def, key));
+
                 siblings.push(Link {
                     child,
                     name: name.clone(),
@@ -97,16 +97,6 @@ impl Timeline<'_> {
             }
         }
         links
-    }
-
-    /// MySQL 5.7.20 can keep a row that one key deletes while another sets it to NULL. Later 5.7 releases are not
-    /// known to be free of that.
-    fn may_lose_delete(&self, def: &TableDef, key: &ForeignKey) -> bool {
-        let source = &self.draft.source;
-        source.flavor == Flavor::MySql
-            && (1..80000).contains(&source.server_version)
-            && key.on_delete == ReferenceAction::SetNull
-            && def.foreign_keys.iter().any(|other| other.on_delete == ReferenceAction::Cascade)
     }
 
     fn is_gone(&self, name: &TableName, stamp: Stamp) -> bool {

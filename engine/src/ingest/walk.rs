@@ -89,11 +89,14 @@ impl<'a> Walk<'a> {
             next.and_then(|slot| logs.get(&slot).cloned().or_else(|| Some(unread(slot, self.inputs.get(&slot)?))));
         let start = next.as_ref().map_or(Stamp::OPEN, LogFile::start_stamp);
         if let Some(previous) = previous.and_then(|slot| logs.get(&slot)) {
-            let is_joined = next.is_some_and(|next| previous.leads_to(&next));
+            let is_joined = next.as_ref().is_some_and(|next| previous.leads_to(next));
             if (is_joined || previous.closed) && self.agenda.next_stamp().slot() == previous.slot {
                 return Err(self.misplaced_base("past the end of that file"));
             }
             if is_joined {
+                if next.is_some_and(|next| next.follows_restart) {
+                    self.pipeline.timeline.note_restart();
+                }
                 return Ok(());
             }
         }

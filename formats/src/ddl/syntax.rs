@@ -60,6 +60,8 @@ pub(super) enum Change {
         value: Option<String>,
     },
     Partitions(PartitionChange),
+    /// `FORCE`, `ORDER BY` or `ALGORITHM = COPY`, which change no definition.
+    Rebuild,
     /// The named clause changes rows in a way that the log does not tell.
     UnloggedRows(&'static str),
 }

@@ -16,8 +16,8 @@ impl Dice {
         let mut parts: Vec<String> = keys.iter().map(definition).collect();
         let (first, both) = (&keys[0].name, format!("{}, {}", keys[0].name, keys[1].name));
         let is_integer = Family::of(&keys[0].data_type) == Family::Integer;
-        let mut own_key = None;
-        match self.between(0..=11) {
+        let (mut own_key, mut row_format) = (None, "");
+        match self.between(0..=if self.weaves_keys { 5 } else { 11 }) {
             0..=4 => {
                 parts[0] += self.maybe(if is_integer { 20 } else { 0 }, " AUTO_INCREMENT");
                 parts.push(format!("PRIMARY KEY ({first}{})", self.maybe(10, " DESC")));
@@ -27,22 +27,30 @@ impl Dice {
                 parts.push(format!("PRIMARY KEY ({both})"));
                 own_key = Some(&keys[..]);
             }
-            // Under a primary key of a prefix, MySQL 8.4 can cut a value to that prefix without logging it.
-            8 if Family::of(&keys[0].data_type) == Family::Text => parts.push(format!("UNIQUE ({first}(2))")),
+            8 if Family::of(&keys[0].data_type) == Family::Text => {
+                parts.push(format!("{} ({first}(2))", self.one_of(["PRIMARY KEY", "UNIQUE"])));
+                // This rules out instant DDL, after which a rollback cuts such a key: see the `drift` tests.
+                row_format =
+                    self.maybe(if self.flavor.is_modern_mysql() { 100 } else { 0 }, " ROW_FORMAT = COMPRESSED");
+            }
             8 | 9 => parts.push(format!("UNIQUE ({first})")),
             10 => parts.push(format!("KEY ({both})")),
             _ => {}
         }
-        parts.extend((0..self.between(1..=5)).map(|_| self.value_column(first)));
+        parts.extend((0..self.between(1..=if self.weaves_keys { 1 } else { 5 })).map(|_| self.value_column(first)));
         let unrelated = parts.len();
         if let Some(key) = own_key.filter(|_| self.chance(25)) {
             parts.extend(self.foreign_key(&name, &key.iter().collect::<Vec<_>>()));
         }
-        for _ in 0..self.one_of([0, 1, 1, 1, 2]) {
+        for _ in 0..self.one_of(if self.weaves_keys { [1, 2, 2, 3, 3] } else { [0, 1, 1, 1, 2] }) {
             parts.extend(self.reference(tables).unwrap_or_default());
         }
         let storage = if parts.len() == unrelated { self.storage(first, is_integer) } else { String::new() };
-        format!("CREATE TABLE {name} ({}){}{storage}", parts.join(", "), self.maybe(15, " DEFAULT CHARSET latin1"))
+        format!(
+            "CREATE TABLE {name} ({}){}{row_format}{storage}",
+            parts.join(", "),
+            self.maybe(15, " DEFAULT CHARSET latin1")
+        )
     }
 
     /// `None` if the choice does not suit these tables.
@@ -69,11 +77,9 @@ impl Dice {
             10..=20 if !table.partitions.is_empty() => format!("ALTER TABLE {name} {}", self.partition_clause(table)?),
             _ => {
                 let clauses = (0..self.one_of([1, 1, 1, 2])).map(|_| self.alter_clause(table, tables));
-                let clauses = clauses.collect::<Option<Vec<_>>>()?;
-                // MySQL 8.0.33 stops cascading from a column that is renamed beside another change, and logs no sign.
-                let alone =
-                    clauses.iter().find(|clause| clause.starts_with("CHANGE k") && self.flavor == Flavor::Mysql80);
-                format!("ALTER TABLE {name} {}", alone.cloned().unwrap_or_else(|| clauses.join(", ")))
+                let mut clauses = clauses.collect::<Option<Vec<_>>>()?;
+                clauses.extend(self.chance(4).then(|| format!("RENAME TO {}", self.new_name("t"))));
+                format!("ALTER TABLE {name} {}", clauses.join(", "))
             }
         })
     }
@@ -181,7 +187,8 @@ impl Dice {
         let columns: Vec<Column> = targets.iter().map(|target| self.key_column(Some(target))).collect();
         let own = columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
         let theirs = targets.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
-        let (on_delete, on_update) = (self.one_of(ACTIONS), self.one_of(ACTIONS));
+        let actions = &ACTIONS[..if self.weaves_keys { 5 } else { ACTIONS.len() }];
+        let [on_delete, on_update] = [(); 2].map(|()| actions[self.between(0..=actions.len() - 1)]);
         // A unique one can have children of its own, which an update then reaches at second hand.
         let index = self.chance(25).then(|| format!("UNIQUE ({own})"));
         let key =

@@ -9,13 +9,21 @@ pub(super) struct Dice {
     pub flavor: Flavor,
     /// Whether to keep to values that a dump gives back as they were.
     pub suits_dumps: bool,
+    /// Whether tables have several foreign keys and few key values, so that cascades often meet in one row.
+    pub weaves_keys: bool,
     random: StdRng,
     names: u32,
 }
 
 impl Dice {
     pub(super) fn new(seed: u64, flavor: Flavor) -> Self {
-        Self { flavor, suits_dumps: false, random: StdRng::seed_from_u64(seed << 8 | flavor as u64), names: 0 }
+        Self {
+            flavor,
+            suits_dumps: false,
+            weaves_keys: seed % 4 == 3,
+            random: StdRng::seed_from_u64(seed << 8 | flavor as u64),
+            names: 0,
+        }
     }
 
     pub(super) fn chance(&mut self, percent: u32) -> bool {

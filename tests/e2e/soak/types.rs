@@ -67,7 +67,7 @@ pub(super) fn takes_default(data_type: &str) -> bool {
 
 impl Dice {
     pub(super) fn key_type(&mut self) -> String {
-        match self.between(0..=19) {
+        match self.between(0..=if self.weaves_keys { 9 } else { 19 }) {
             0..=7 => self.integer_type(),
             8..=13 => {
                 format!("{}({}){}", self.one_of(["varchar", "varchar", "char"]), self.between(6..=70), self.collation())

@@ -6,6 +6,7 @@ use super::types::{Family, LABELS};
 
 /// How many different keys there are, not counting spellings.
 const KEYS: usize = 16;
+const WOVEN_KEYS: usize = 4;
 const WORDS: [&str; KEYS] =
     ["cafe", "zoo", "tea", "a", "b", "ab", "", "strasse", "uber", "e", "0", "x y", "nino", "o", "ae", "it"];
 const FRAGMENTS: [&str; 18] = [
@@ -39,7 +40,7 @@ impl Dice {
     }
 
     pub(super) fn key(&mut self, family: Family) -> String {
-        let number = self.between(0..=KEYS - 1);
+        let number = self.between(0..=if self.weaves_keys { WOVEN_KEYS } else { KEYS } - 1);
         match family {
             Family::Text | Family::Binary => format!("'{}'", self.respelled(WORDS[number])),
             Family::Date => format!("'2024-02-{:02}'", number + 1),

@@ -35,6 +35,7 @@ impl Ddl<'_, '_> {
         };
         match alter.apply(name, &old, &self.database_collation(&name.database), self.context) {
             Ok(Altered { def, rows, unknown_columns }) => {
+                self.note_loose_keys(name, alter, [&old, &def]);
                 let def = Arc::new(def);
                 let work = self.change_definition(era, &def, rows, unknown_columns)?;
                 self.follow_renamed_columns(name, &old, &def).map(|()| work)

@@ -1,6 +1,7 @@
 //! What a statement that was logged as text does to the eras.
 
 mod alter;
+mod loose_keys;
 mod partitions;
 mod tables;
 

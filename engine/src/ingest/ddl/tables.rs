@@ -75,7 +75,8 @@ impl Ddl<'_, '_> {
     /// Ends `era`, and carries its table on in `next`.
     pub(super) fn succeed(&mut self, era: EraId, next: Era, ordinal: Ordinal, ending: Ending) -> Result<Option<EraId>> {
         self.timeline.end(era, self.stamp, ordinal, ending);
-        let next = self.timeline.begin(Era { hidden_triggers: self.timeline.draft[era].hidden_triggers, ..next })?;
+        let Era { hidden_triggers, loose_keys, .. } = self.timeline.draft[era];
+        let next = self.timeline.begin(Era { hidden_triggers, loose_keys, ..next })?;
         next.into_iter().for_each(|next| self.timeline.draft.link(era, next));
         Ok(next.filter(|next| self.timeline.is_receiver(*next)))
     }

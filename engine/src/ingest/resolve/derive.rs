@@ -1,7 +1,9 @@
 //! Doing to child rows what InnoDB did without logging it.
 
+use std::collections::HashMap;
+
 use rowback_formats::binlog::ColumnMask;
-use rowback_formats::{ReferenceAction, TableDef, TableName, Value};
+use rowback_formats::{Flavor, ReferenceAction, TableDef, TableName, Value};
 
 use super::lookups::{Reference, RowId};
 use super::mirror::Row;
@@ -21,6 +23,15 @@ enum Effect<'a> {
     Set(Vec<(usize, Value<'a>)>),
 }
 
+impl Effect<'_> {
+    fn impact(&self) -> Impact {
+        let Self::Set(values) = self else { return Impact::Delete };
+        let mut changed = ColumnMask::default();
+        values.iter().for_each(|(position, _)| changed.insert(*position));
+        Impact::Update(changed)
+    }
+}
+
 impl Resolver {
     /// Follows the change of one row of `parent` down its `links`.
     pub(super) fn cascade(
@@ -30,6 +41,11 @@ impl Resolver {
         (old, new): (&Row<'_>, Option<&Row<'_>>),
         (moment, depth): (Moment, usize),
     ) -> Result<()> {
+        if depth == 0 {
+            let source = &at.timeline.draft.source;
+            let is_mysql_57 = source.flavor == Flavor::MySql && source.server_version < 80000;
+            self.reached = is_mysql_57.then(HashMap::default);
+        }
         // The tables of a link with no trail were halted when the cascade was planned.
         for (link, trail) in links.iter().filter_map(|link| Some((link, link.trail.as_ref()?))) {
             let Some(effect) = effect_of((link, trail), old, new) else { continue };
@@ -44,11 +60,11 @@ impl Resolver {
             let Some(mirror) =
                 self.tables.get_mut(&link.child).and_then(|table| table.mirror.as_mut()).filter(|_| is_followed)
             else {
-                self.give_up_on(at, parent, link, &effect, moment);
+                self.give_up_on(at, link, effect.impact(), Cause::Cascade { parent: parent.clone() }, moment);
                 continue;
             };
             for id in mirror.lookups.take_references(reference)? {
-                self.change_children(at, (link, trail), (id, reference), &effect, (moment, depth))?;
+                self.change_children(at, (parent, link, trail), (id, reference), &effect, (moment, depth))?;
             }
         }
         Ok(())
@@ -58,17 +74,30 @@ impl Resolver {
     fn change_children(
         &mut self,
         at: &mut Surroundings<'_, '_>,
-        (link, trail): (&Link, &Trail),
+        (parent, link, trail): (&TableName, &Link, &Trail),
         (id, reference): (RowId, Reference),
         effect: &Effect<'_>,
         (moment, depth): (Moment, usize),
     ) -> Result<()> {
         let Some(table) = self.tables.get_mut(&link.child) else { return Ok(()) };
+        let is_delete = matches!(effect, Effect::Delete);
+        // MySQL 5.7.20 finds all of a cascade's rows before it changes any, and can lose one of two changes to a row.
+        let is_contested = self.reached.as_mut().is_some_and(|reached| {
+            reached.insert((link.child, id), is_delete).is_some_and(|was_delete| was_delete != is_delete)
+        });
+        if is_contested {
+            self.give_up_on(at, link, Impact::Any, Cause::Cascade { parent: parent.clone() }, moment);
+            return Ok(());
+        }
         let Some(stored) = table.mirror.as_ref().map(|mirror| mirror.get(id)).transpose()?.flatten() else {
             return Ok(());
         };
         let (old, def) = (stored.values(), table.def.clone());
         if trail.matcher.reference_in(&old, &mut self.scratch) != Some(reference) {
+            return Ok(());
+        }
+        if at.timeline.draft[link.child].loose_keys.is_some() {
+            self.give_up_on(at, link, effect.impact(), Cause::LooseKey { parent: parent.clone() }, moment);
             return Ok(());
         }
         let new = match effect {
@@ -103,31 +132,16 @@ impl Resolver {
     }
 
     /// Halts a child whose rows cannot be followed, and all that a change to them could reach.
-    fn give_up_on(
-        &mut self,
-        at: &mut Surroundings<'_, '_>,
-        parent: &TableName,
-        link: &Link,
-        effect: &Effect<'_>,
-        moment: Moment,
-    ) {
+    fn give_up_on(&mut self, at: &mut Surroundings<'_, '_>, link: &Link, impact: Impact, cause: Cause, moment: Moment) {
         let timeline = &mut *at.timeline;
         if timeline.is_receiver(link.child) {
-            timeline.halt(link.child, moment.0, Cause::Cascade { parent: parent.clone() });
+            timeline.halt(link.child, moment.0, cause);
         }
         // Another era of that name, which is followed, passes the change on.
         let is_followed = |era: EraId| era != link.child && !timeline.draft[era].is_halted_at(moment.0);
         if timeline.live(&link.name).is_some_and(is_followed) {
             return;
         }
-        let impact = match effect {
-            Effect::Delete => Impact::Delete,
-            Effect::Set(values) => {
-                let mut changed = ColumnMask::default();
-                values.iter().for_each(|(position, _)| changed.insert(*position));
-                Impact::Update(changed)
-            }
-        };
         if self.given_up.insert((link.child, impact.clone())) {
             timeline.halt_cascades(&link.name, impact, moment.0);
         }

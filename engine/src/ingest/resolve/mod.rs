@@ -44,6 +44,8 @@ pub(super) struct Resolver {
     given_up: HashSet<(EraId, Impact)>,
     /// The rows that one statement has deleted, and whose deletion it may log again because of a cascade.
     cascaded: HashSet<(EraId, RowId), RandomState>,
+    /// Where it matters, the rows that the current cascade has come to, each with whether it was to delete it.
+    reached: Option<HashMap<(EraId, RowId), bool, RandomState>>,
     statement: (Stamp, u32),
     scratch: Vec<u8>,
 }
@@ -70,8 +72,17 @@ pub(super) struct Logging<'e> {
 
 impl Resolver {
     pub(super) fn new(archive: &Archive, staging: &Staging) -> Self {
-        let (tables, given_up, cascaded, statement, scratch) = Default::default();
-        Self { archive: archive.clone(), staging: staging.clone(), tables, given_up, cascaded, statement, scratch }
+        let (tables, given_up, cascaded, reached, statement, scratch) = Default::default();
+        Self {
+            archive: archive.clone(),
+            staging: staging.clone(),
+            tables,
+            given_up,
+            cascaded,
+            reached,
+            statement,
+            scratch,
+        }
     }
 
     /// Whether every change to the era must come here.

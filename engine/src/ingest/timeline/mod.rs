@@ -72,6 +72,10 @@ impl<'a> Timeline<'a> {
         self.generation += 1;
     }
 
+    pub(super) fn note_restart(&mut self) {
+        self.all_receivers().into_iter().for_each(|era| self.draft[era].reload_keys());
+    }
+
     pub(super) fn is_idle(&self) -> bool {
         self.live.is_empty() && self.joining.is_empty()
     }

@@ -6,6 +6,7 @@ mod constraints;
 mod indexes;
 mod partitions;
 mod versioning;
+mod work;
 
 use super::effect::{RowEffect, row_effect, unknown_columns};
 use super::error::Result;
@@ -49,6 +50,10 @@ impl Definition {
 }
 
 impl Alter {
+    pub fn rename_to(&self) -> Option<&TableName> {
+        self.rename_to.as_ref()
+    }
+
     /// Fails also if the clauses were not understood. `name` is the table's name before the statement: `RENAME TO` is
     /// left to [`TableDef::renamed`].
     pub fn apply(

@@ -6,8 +6,7 @@ use crate::ddl::syntax::{Adjustment, Change, CollationSpec, Constraint, IndexSpe
 use crate::ddl::{Alter, DdlError, Statement};
 use crate::{IndexKind, IndexOptions, TableName};
 
-const WITHOUT_EFFECT: [&str; 8] = [
-    "FORCE",
+const WITHOUT_EFFECT: [&str; 7] = [
     "DISABLE KEYS",
     "ENABLE KEYS",
     "WITH VALIDATION",
@@ -55,7 +54,7 @@ impl Cursor<'_> {
     fn alter_clauses(&mut self, changes: &mut Vec<Change>) -> Result<()> {
         while !self.at_end() {
             let understood = self.eat(",")
-                || self.execution_hint()
+                || self.execution_hint(changes)
                 || self.partition_clause(changes)?
                 || self.alter_clause(changes)?
                 || self.table_option(changes)?;
@@ -67,13 +66,16 @@ impl Cursor<'_> {
     }
 
     /// Passes a clause that says only how the server is to do the work.
-    fn execution_hint(&mut self) -> bool {
+    fn execution_hint(&mut self, changes: &mut Vec<Change>) -> bool {
         let has_value = self.eat_any(&["ALGORITHM", "LOCK"]);
-        if has_value {
+        let rebuilds = if has_value {
             self.eat("=");
-            self.advance();
-        }
-        has_value || self.eat_any(&WITHOUT_EFFECT)
+            self.advance().is("COPY")
+        } else {
+            self.eat("FORCE")
+        };
+        changes.extend(rebuilds.then_some(Change::Rebuild));
+        has_value || rebuilds || self.eat_any(&WITHOUT_EFFECT)
     }
 
     fn alter_clause(&mut self, changes: &mut Vec<Change>) -> Result<bool> {
@@ -96,6 +98,7 @@ impl Cursor<'_> {
             }
             _ => {
                 self.list(|cursor| cursor.column_name().map(|_| cursor.eat_any(&["ASC", "DESC"])))?;
+                changes.push(Change::Rebuild);
             }
         }
         Ok(true)
@@ -202,7 +205,7 @@ impl Cursor<'_> {
         let changes = self.index_parts().and_then(|parts| {
             self.lock_wait();
             self.index_options(&mut options)?;
-            while self.execution_hint() {}
+            while self.execution_hint(&mut Vec::new()) {}
             self.expect_end()?;
             let constraint = Constraint::Index(IndexSpec { name: Some(name), kind, parts, options });
             Ok(replaced.into_iter().chain([Change::AddConstraint { constraint, if_not_exists }]).collect())

@@ -1,0 +1,41 @@
+//! Foreign keys that a server stops acting on, with no sign in the log, after an `ALTER TABLE` that both renames and
+//! rebuilds.
+
+use rowback_formats::ddl::Alter;
+use rowback_formats::{Flavor, ForeignKey, TableDef, TableName};
+
+use super::Ddl;
+use crate::catalog::{EraId, LooseKeys};
+
+impl Ddl<'_, '_> {
+    /// Call it while other tables' foreign keys still have the names from before the statement.
+    pub(super) fn note_loose_keys(&mut self, name: &TableName, alter: &Alter, [old, new]: [&TableDef; 2]) {
+        let own = self.timeline.live(name);
+        if alter.forces_rebuild() {
+            own.into_iter().for_each(|era| self.timeline.draft[era].reload_keys());
+        }
+        if alter.is_light(old, new) {
+            return;
+        }
+        let renames_table = alter.rename_to().is_some_and(|to| to != name);
+        let is_renamed = |name: &String| {
+            old.column_named(name).is_some_and(|old| new.column(old.id).is_some_and(|new| new.name != old.name))
+        };
+        let (how, loose) = if self.context.flavor == Flavor::MySql && self.context.server_version >= 80000 {
+            let children = self.children_of(name, |key| renames_table || key.parent_columns.iter().any(is_renamed));
+            (LooseKeys::UntilReloaded, children.into_iter().filter(|child| Some(*child) != own).collect())
+        } else if renames_table {
+            let own = own.filter(|_| !new.foreign_keys.is_empty());
+            (LooseKeys::ForGood, [self.children_of(name, |_| true), own.into_iter().collect()].concat())
+        } else {
+            return;
+        };
+        loose.into_iter().for_each(|era: EraId| self.timeline.draft[era].loosen_keys(how));
+    }
+
+    fn children_of(&self, parent: &TableName, is_meant: impl Fn(&ForeignKey) -> bool) -> Vec<EraId> {
+        let refers = |def: &TableDef| def.foreign_keys.iter().any(|key| key.parent == *parent && is_meant(key));
+        let children = self.timeline.referrers(self.stamp).filter(|(_, _, def)| refers(def));
+        children.map(|(era, ..)| era).filter(|era| self.timeline.is_receiver(*era)).collect()
+    }
+}
