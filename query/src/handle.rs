@@ -73,6 +73,7 @@ impl Rowback {
     pub async fn ingest(&self, mut options: IngestOptions) -> Result<IngestReport> {
         options.source = options.source.or_else(|| self.options.source_name.clone());
         options.time_zone = options.time_zone.or(self.options.time_zone);
+        options.dump_clock = options.dump_clock.or(options.time_zone).or_else(|| Some(machine_time_zone()));
         self.run(move |this| Ok(this.archive.ingest(&options, &*this.progress)?)).await
     }
 

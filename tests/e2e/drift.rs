@@ -38,25 +38,6 @@ fn a_change_to_a_row_that_was_never_logged_is_refused_before_any_compaction() ->
 }
 
 #[test]
-fn a_dump_with_only_a_gtid_set_is_not_joined_to_the_log() -> Result<()> {
-    let server = Server::start()?;
-    let mut history = History::of(&server)?;
-    server.run(SCHEMA)?;
-    history.take_base()?;
-    history.play("UPDATE d.t SET v = 7")?;
-    let recording = history.finish()?;
-    let dump = std::fs::read_to_string(&recording.dump)?;
-    let unproven = dump.lines().filter(|line| !line.contains("CHANGE ")).collect::<Vec<_>>().join("\n");
-    std::fs::write(&recording.dump, unproven + "\n")?;
-
-    let archive = Archive::new()?;
-    archive.ingest(&[&recording.dump])?.ends(0, &["only a GTID set", "--source-data"])?;
-    assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "3");
-    archive.ingest(recording.logs_from_base())?.success()?;
-    archive.sql("SELECT SUM(v) FROM d.t")?.ends(Archive::REFUSED, &["d.t", "no log position"]).map(drop)
-}
-
-#[test]
 fn suspicion_follows_the_rows_through_an_alter_that_rewrites_them() -> Result<()> {
     let logged = "UPDATE t SET w = 5 WHERE id = 1; ALTER TABLE t MODIFY v BIGINT";
     let archive = archive_after(&Server::start()?, "UPDATE t SET v = 9", logged)?;

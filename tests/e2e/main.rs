@@ -29,5 +29,6 @@ mod stored_objects;
 mod terminal;
 mod time_travel;
 mod unlogged;
+mod unproven;
 mod upkeep;
 mod workloads;

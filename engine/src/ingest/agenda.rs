@@ -79,7 +79,7 @@ impl Walk<'_> {
                     };
                 (stamp(from)?, stamp(to)?, None)
             }
-            Place::Detached { fingerprint, completed_seconds } => {
+            Place::Detached { fingerprint, completed_seconds, .. } => {
                 let detached = || source.marks.iter().filter(|mark| mark.stamp.is_detached());
                 let known = detached().find(|mark| mark.fingerprint == Some(*fingerprint)).map(|mark| mark.stamp);
                 let last = detached().next_back().map_or(Stamp::ZERO, |mark| mark.stamp);
@@ -88,14 +88,6 @@ impl Walk<'_> {
                 while detached().any(|mark| mark.stamp == stamp) {
                     stamp = stamp.next();
                 }
-                self.report.notes.push(format!(
-                    "{} {}, so no log can be joined to it; dump with --single-transaction --source-data",
-                    capture.label,
-                    match capture.gtids.as_ref().is_some_and(|gtids| !gtids.is_empty()) {
-                        true => "gives only a GTID set, which its rows may be ahead of or behind",
-                        false => "gives no log position",
-                    }
-                ));
                 (known.unwrap_or(stamp), known.unwrap_or(stamp), Some(*fingerprint))
             }
         };

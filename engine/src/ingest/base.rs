@@ -43,7 +43,12 @@ pub(crate) enum Place {
     /// Its rows hold all commits up to `from`, none after `to`, and any of those between.
     Window { from: Position, to: Position },
     /// A dump that does not say. Such dumps are ordered by their dates, else by when they were ingested.
-    Detached { fingerprint: u64, completed_seconds: Option<i64> },
+    Detached {
+        fingerprint: u64,
+        completed_seconds: Option<i64>,
+        /// Whether its rows cannot be behind its GTID set.
+        follows_gtids: bool,
+    },
 }
 
 pub(crate) struct CapturedDatabase {
@@ -66,6 +71,12 @@ pub(crate) struct CapturedTable {
 pub(crate) struct CapturedRows {
     pub identity: Identity,
     pub tiles: Vec<Tile>,
+}
+
+impl Capture {
+    pub(super) fn is_detached(&self) -> bool {
+        matches!(self.place, Place::Detached { .. })
+    }
 }
 
 impl CapturedTable {

@@ -248,7 +248,11 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
         name_case: NameCase::Unknown,
         place: match dump.position {
             Some(position) => Place::Window { from: position.clone(), to: position },
-            None => Place::Detached { fingerprint: dump.fingerprint, completed_seconds: dump.completed_on },
+            None => Place::Detached {
+                fingerprint: dump.fingerprint,
+                completed_seconds: dump.completed_on,
+                follows_gtids: dump.follows_gtids,
+            },
         },
         gtids: dump.gtids,
         begun_micros: None,

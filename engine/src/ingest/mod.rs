@@ -26,6 +26,7 @@ mod relay;
 mod resolve;
 mod rewrite;
 mod timeline;
+mod unproven;
 mod walk;
 mod xa;
 
@@ -41,9 +42,10 @@ pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWrit
 
 use self::draft::Draft;
 use self::inputs::{Inputs, LogInput};
+use self::unproven::KnownLog;
 use self::walk::Walk;
 use crate::store::Staging;
-use crate::{Archive, Error, Progress, Result, TableFilter};
+use crate::{Archive, CompactOptions, Error, Progress, Result, TableFilter};
 
 /// Where a change stands in the log.
 type Moment = (crate::Stamp, crate::Ordinal);
@@ -63,6 +65,8 @@ pub struct IngestOptions {
     pub schema: Option<Schema>,
     /// For TIMESTAMP values whose file names no zone.
     pub time_zone: Option<TimeZone>,
+    /// The zone of the time at which a dump says it was completed.
+    pub dump_clock: Option<TimeZone>,
     /// Whether to keep all of the logs' own bytes, and not only the spans that wait for a base.
     pub keep_log: bool,
     /// The tables to start histories for. A history that the archive already has is carried on, unless it is
@@ -146,9 +150,22 @@ impl Archive {
             notes
                 .push("--schema serves dumps that have no definitions; rows in a log need a dump or a snapshot".into());
         }
-        let captures = dumps.into_iter().map(|files| stager.capture(files, &mut notes)).collect::<Result<_>>()?;
+        let mut captures: Vec<_> = dumps.into_iter().map(|files| stager.capture(files, &mut notes)).try_collect()?;
         let (source, tables, keep_log) = (options.source.as_deref(), &options.tables, options.keep_log);
-        self.deliver(&Delivery { source, captures, logs, tables, keep_log, notes }, &staging, progress)
+        let stored = self.source(source).ok();
+        let log = KnownLog { stored: stored.as_ref(), inputs: &logs };
+        let mut rests_on_a_clock = false;
+        for capture in captures.iter_mut().filter(|capture| capture.is_detached()) {
+            notes.extend(log.place(capture, options.dump_clock.unwrap_or_default())?);
+            rests_on_a_clock |= !capture.is_detached();
+        }
+        let mut report =
+            self.deliver(&Delivery { source, captures, logs, tables, keep_log, notes }, &staging, progress)?;
+        // The audit of old values shows a window that a wrong clock has cut short.
+        if rests_on_a_clock && !report.unchanged {
+            report.notes.extend(self.compact(&CompactOptions::default(), progress)?.findings);
+        }
+        Ok(report)
     }
 
     /// A command's filter, with the exclusions that its source remembers.

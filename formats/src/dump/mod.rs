@@ -54,6 +54,8 @@ pub struct Dump {
     /// of different moments that were joined into one file have none.
     pub position: Option<Position>,
     pub gtids: Option<GtidSet>,
+    /// Whether the rows were read after `gtids` was, so that they cannot be behind it.
+    pub follows_gtids: bool,
     /// The time after "Dump completed on", as if in UTC: the file does not name its zone.
     pub completed_on: Option<i64>,
     /// The xxh3 hash of the whole input.

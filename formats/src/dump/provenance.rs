@@ -16,6 +16,7 @@ pub(super) struct Provenance {
     /// From the header's "Database:".
     pub(super) database: Option<String>,
     pub(super) completed_on: Option<i64>,
+    pub(super) follows_gtids: bool,
     is_phpmyadmin: bool,
     /// A file may be several dumps and scripts, joined.
     earlier_parts: Vec<Part>,
@@ -104,6 +105,9 @@ impl Provenance {
         if comment.starts_with("MySQL dump ") || comment.starts_with("MariaDB dump ") {
             self.check_part_is_whole()?;
             self.begin_part(Author::Dump);
+            // Older ones read the set after their snapshot has begun.
+            let version = comment.split_once("Distrib ").and_then(|(_, version)| parse_version(version));
+            self.follows_gtids = version.is_some_and(|version| version >= 80032) && !comment.contains("MariaDB");
         } else if let Some(rest) = comment.strip_prefix("Dump completed") {
             self.completed_on = rest.strip_prefix(" on ").and_then(parse_completion);
             self.begin_part(Author::Unknown);
