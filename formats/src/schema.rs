@@ -248,6 +248,11 @@ impl TableDef {
         self.columns.iter().find(|column| column.id == id)
     }
 
+    /// Other engines accept a foreign key, make its index and forget the rest.
+    pub fn takes_foreign_keys(&self) -> bool {
+        ["InnoDB", "ndbcluster"].contains(&self.engine.as_str())
+    }
+
     pub fn position(&self, id: ColumnId) -> Option<usize> {
         self.columns.iter().position(|column| column.id == id)
     }

@@ -146,7 +146,7 @@ fn only_a_row_that_mysql_57_both_deletes_and_sets_to_null_is_refused() -> Result
         history.play("DELETE FROM d.team WHERE code = 'red'")?;
         let archive = history.finish()?.archive(Base::Dump)?;
         archive.assert_holds(&[apart])?;
-        archive.sql("SELECT id FROM d.member")?.ends(Archive::REFUSED, &["cascade"])?;
+        archive.sql("SELECT id FROM d.member")?.ends(Archive::REFUSED, &["cascade", "CHECK TABLE"])?;
     }
     Ok(())
 }
@@ -185,6 +185,35 @@ fn a_cascade_is_refused_after_an_alter_that_can_make_the_server_overlook_its_key
             assert_eq!(refusals.len(), usize::from(is_refused), "{migration} on {}", install.version);
             assert!(refusals.iter().all(|refusal| refusal.contains("both renames and rebuilds")));
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn no_cascade_is_derived_from_a_parent_that_the_server_cannot_act_for() -> Result<()> {
+    for install in Install::selected()? {
+        let server = Server::start_with(install, &Settings::default())?;
+        let mut history = History::of(&server)?;
+        server.run(
+            "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE q LIKE p;
+             CREATE TABLE c (p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+             CREATE TABLE e (q INT, FOREIGN KEY (q) REFERENCES q (id) ON DELETE CASCADE);
+             INSERT INTO p VALUES (1); INSERT INTO q VALUES (1); INSERT INTO c VALUES (1); INSERT INTO e VALUES (1);
+             FLUSH BINARY LOGS",
+        )?;
+        history.take_base()?;
+        server.run(
+            "USE d; SET foreign_key_checks = 0; DROP TABLE p; CREATE TABLE p (id INT PRIMARY KEY) ENGINE = MyISAM",
+        )?;
+        let on_myisam = history.play("INSERT INTO d.p VALUES (1); DELETE FROM d.p")?;
+        let drops_index = install.flavor == Flavor::Mariadb;
+        if drops_index {
+            server.run("SET foreign_key_checks = 0; ALTER TABLE d.q DROP PRIMARY KEY")?;
+        }
+        let last = history.play("DELETE FROM d.q")?;
+        let archive = history.finish()?.archive(Base::Dump)?;
+        archive.assert_holds(&[on_myisam])?;
+        assert_eq!(archive.compare(&[last], 0)?.len(), usize::from(drops_index));
     }
     Ok(())
 }

@@ -63,14 +63,16 @@ pub(crate) enum Base {
     Missing,
 }
 
-/// What an `ALTER TABLE` that both renames and rebuilds can do to foreign keys.
+/// Why, and for how long, a server may fail to act on a table's foreign keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum LooseKeys {
-    /// MySQL 8 still shows them, and InnoDB overlooks them until it restarts or rebuilds their table.
-    UntilReloaded,
-    /// MySQL 5.7 and MariaDB drop them, or leave them on the parent's old name. A later snapshot shows which.
-    ForGood,
+    /// After an ALTER that both renames and rebuilds, MySQL 8 overlooks them until it restarts or rebuilds the table.
+    Overlooked,
+    /// After such an ALTER, MySQL 5.7 and MariaDB drop them or leave them on an old name. A snapshot shows which.
+    Lost,
+    /// A row that one cascade both deletes and changes is left out of MySQL 5.7's indexes until the table is rebuilt.
+    Damaged,
 }
 
 /// A table's name and definition from a stamp on.
@@ -95,9 +97,10 @@ pub(crate) enum Cause {
     Cascade {
         parent: TableName,
     },
-    /// A cascade is due by a key that the server may no longer act on.
+    /// A cascade is due by a key that the server may not act on.
     LooseKey {
         parent: TableName,
+        how: LooseKeys,
     },
     /// A MINIMAL or NOBLOB image, or an edit of JSON, that cannot be made a whole row.
     PartialImage(String),
@@ -219,9 +222,8 @@ impl Era {
         self.loose_keys = self.loose_keys.max(Some(how));
     }
 
-    /// Notes that InnoDB has read the table's foreign keys afresh.
-    pub(crate) fn reload_keys(&mut self) {
-        self.loose_keys.take_if(|how| *how == LooseKeys::UntilReloaded);
+    pub(crate) fn mend_keys(&mut self, mended: &[LooseKeys]) {
+        self.loose_keys.take_if(|how| mended.contains(how));
     }
 
     pub(crate) fn reshape(&mut self, shape: Shape) {
@@ -239,10 +241,16 @@ impl fmt::Display for Cause {
                     "a change to {parent} may have set off a foreign-key cascade that is neither logged nor derivable"
                 )
             }
-            Self::LooseKey { parent } => write!(
+            Self::LooseKey { parent, how: LooseKeys::Damaged } => write!(
+                f,
+                "a change to {parent} should have cascaded, but MySQL 5.7 can corrupt a table in which one cascade both \
+                 deletes and changes a row; run CHECK TABLE, and rebuild it with ALTER TABLE … FORCE"
+            ),
+            Self::LooseKey { parent, .. } => write!(
                 f,
                 "a change to {parent} should have cascaded, but a server can stop acting on a foreign key after an \
-                 ALTER TABLE that both renames and rebuilds; look for orphaned rows"
+                 ALTER TABLE that both renames and rebuilds; look for orphaned rows, and rebuild the table with \
+                 ALTER TABLE … FORCE"
             ),
             Self::PartialImage(detail) => write!(f, "a partial row image cannot be completed: {detail}"),
             Self::StatementFormat => f.write_str("DML was logged in statement format, as text and not as rows"),

@@ -38,8 +38,8 @@ impl Walk<'_> {
         if !takes_over {
             return timeline.discard(later);
         }
-        if timeline.draft[earlier].loose_keys == Some(LooseKeys::UntilReloaded) {
-            timeline.draft[later].loosen_keys(LooseKeys::UntilReloaded);
+        if let Some(how) = timeline.draft[earlier].loose_keys.filter(|how| *how != LooseKeys::Lost) {
+            timeline.draft[later].loosen_keys(how);
         }
         timeline.end(earlier, stamp, Ordinal::BASE, Ending::Superseded);
         timeline.draft.link(earlier, later);
@@ -59,7 +59,7 @@ impl Walk<'_> {
                 let unkept = old.halt.as_ref().filter(|halt| halt.cause == Cause::LogNotKept);
                 let gets_further = unkept.is_some_and(|halt| self.inputs.contains_key(&halt.stamp.slot()));
 
-                let shows_keys = old.loose_keys == Some(LooseKeys::ForGood);
+                let shows_keys = old.loose_keys == Some(LooseKeys::Lost);
 
                 draft.stored(later).is_some() || shows_keys || gaps(new) < gaps(old) || ends_a_doubt || gets_further
             }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use rowback_formats::binlog::ColumnMask;
-use rowback_formats::{Column, ColumnType, ForeignKey, ReferenceAction, Sizing, TableDef, TableName};
+use rowback_formats::{Column, ColumnType, ForeignKey, IndexPart, ReferenceAction, Sizing, TableDef, TableName};
 
 use super::resolve::Matcher;
 use super::timeline::Timeline;
@@ -66,6 +66,10 @@ impl Timeline<'_> {
         for (child, name, def) in self.referrers(stamp) {
             for (index, key) in def.foreign_keys.iter().enumerate().filter(|(_, key)| is_active(key)) {
                 let parent = self.definition(&key.parent, stamp);
+                // Under `foreign_key_checks = 0`, a table that cannot be a parent can take a parent's name.
+                if parent.is_some_and(|parent| !parent.takes_foreign_keys() || parent.partitioning.is_some()) {
+                    continue;
+                }
                 let referenced = parent.and_then(|parent| parent_positions(key, parent));
                 let trail = parent
                     .zip(referenced.clone())
@@ -111,6 +115,11 @@ fn trail((child, def, index): (&Era, &TableDef, usize), parent: &TableDef, refer
     if pairs().any(|(from, to)| from.excluded || lacks(child, to)) {
         return None;
     }
+    // Under `foreign_key_checks = 0`, MariaDB lets go of a key's index, and then does not act on the key.
+    let leads_an_index = |def: &TableDef, column: &Column| {
+        def.indexes.iter().any(|index| index.parts.first().and_then(IndexPart::column) == Some(column.id))
+    };
+    pairs().next().filter(|(from, to)| leads_an_index(parent, from) && leads_an_index(def, to))?;
     let copies_as_is = pairs().all(|(from, to)| copies_as_is(&from.data_type, &to.data_type));
     Some(Trail { referenced, matcher, copies_as_is })
 }

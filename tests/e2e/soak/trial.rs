@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use rowback_tests::{Archive, Base, Moment, Outcome, Run, Server, Tool, dev_dir};
+use rowback_tests::{Archive, Base, Flavor, Moment, Outcome, Run, Server, Tool, dev_dir};
 use tempfile::TempDir;
 
 use super::dice::Dice;
@@ -87,6 +87,7 @@ impl<'a> Trial<'a> {
             if refusals.is_empty() {
                 exact_moments.extend(moments.into_iter().step_by(2));
             } else {
+                self.rebuild_on_mysql_57()?;
                 self.snapshot()?;
             }
             if self.dice.chance(30) {
@@ -109,6 +110,13 @@ impl<'a> Trial<'a> {
         self.script += "-- dump\n";
         self.server.dump(&dump)?;
         self.archive.ingest(&[dump])?.success().map(drop)
+    }
+
+    /// Some of the cascades that are refused leave that server's indexes corrupt, and it is no oracle until then.
+    fn rebuild_on_mysql_57(&mut self) -> Result<()> {
+        let children = self.tables.iter().filter(|table| !table.foreign_keys.is_empty());
+        let rebuilds = children.map(|table| vec![format!("ALTER TABLE {} FORCE", table.name)]).collect();
+        if self.server.flavor() == Flavor::Mysql57 { self.send(rebuilds) } else { Ok(()) }
     }
 
     fn snapshot(&mut self) -> Result<()> {

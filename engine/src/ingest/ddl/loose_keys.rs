@@ -12,7 +12,8 @@ impl Ddl<'_, '_> {
     pub(super) fn note_loose_keys(&mut self, name: &TableName, alter: &Alter, [old, new]: [&TableDef; 2]) {
         let own = self.timeline.live(name);
         if alter.forces_rebuild() {
-            own.into_iter().for_each(|era| self.timeline.draft[era].reload_keys());
+            own.into_iter()
+                .for_each(|era| self.timeline.draft[era].mend_keys(&[LooseKeys::Overlooked, LooseKeys::Damaged]));
         }
         if alter.is_light(old, new) {
             return;
@@ -23,10 +24,10 @@ impl Ddl<'_, '_> {
         };
         let (how, loose) = if self.context.flavor == Flavor::MySql && self.context.server_version >= 80000 {
             let children = self.children_of(name, |key| renames_table || key.parent_columns.iter().any(is_renamed));
-            (LooseKeys::UntilReloaded, children.into_iter().filter(|child| Some(*child) != own).collect())
+            (LooseKeys::Overlooked, children.into_iter().filter(|child| Some(*child) != own).collect())
         } else if renames_table {
             let own = own.filter(|_| !new.foreign_keys.is_empty());
-            (LooseKeys::ForGood, [self.children_of(name, |_| true), own.into_iter().collect()].concat())
+            (LooseKeys::Lost, [self.children_of(name, |_| true), own.into_iter().collect()].concat())
         } else {
             return;
         };

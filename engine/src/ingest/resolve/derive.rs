@@ -9,7 +9,7 @@ use super::lookups::{Reference, RowId};
 use super::mirror::Row;
 use super::{Moment, Resolver, Surroundings};
 use crate::Result;
-use crate::catalog::{Cause, EraId};
+use crate::catalog::{Cause, EraId, LooseKeys};
 use crate::ingest::cascade::Impact;
 use crate::ingest::links::{Link, Trail, acts};
 
@@ -81,12 +81,14 @@ impl Resolver {
     ) -> Result<()> {
         let Some(table) = self.tables.get_mut(&link.child) else { return Ok(()) };
         let is_delete = matches!(effect, Effect::Delete);
-        // MySQL 5.7.20 finds all of a cascade's rows before it changes any, and can lose one of two changes to a row.
+        // MySQL 5.7.20 finds all of a cascade's rows before it changes any, and can leave such a row half deleted.
         let is_contested = self.reached.as_mut().is_some_and(|reached| {
             reached.insert((link.child, id), is_delete).is_some_and(|was_delete| was_delete != is_delete)
         });
         if is_contested {
-            self.give_up_on(at, link, Impact::Any, Cause::Cascade { parent: parent.clone() }, moment);
+            let how = LooseKeys::Damaged;
+            at.timeline.draft[link.child].loosen_keys(how);
+            self.give_up_on(at, link, Impact::Any, Cause::LooseKey { parent: parent.clone(), how }, moment);
             return Ok(());
         }
         let Some(stored) = table.mirror.as_ref().map(|mirror| mirror.get(id)).transpose()?.flatten() else {
@@ -96,8 +98,8 @@ impl Resolver {
         if trail.matcher.reference_in(&old, &mut self.scratch) != Some(reference) {
             return Ok(());
         }
-        if at.timeline.draft[link.child].loose_keys.is_some() {
-            self.give_up_on(at, link, effect.impact(), Cause::LooseKey { parent: parent.clone() }, moment);
+        if let Some(how) = at.timeline.draft[link.child].loose_keys {
+            self.give_up_on(at, link, effect.impact(), Cause::LooseKey { parent: parent.clone(), how }, moment);
             return Ok(());
         }
         let new = match effect {

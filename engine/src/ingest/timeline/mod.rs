@@ -13,7 +13,9 @@ use rowback_formats::{ObjectChange, ObjectKind, TableDef, TableName};
 
 use super::draft::Draft;
 use super::links::Links;
-use crate::catalog::{Base, Cause, DatabaseState, End, Ending, Era, EraId, ObjectRecord, Objects, Record, Shape};
+use crate::catalog::{
+    Base, Cause, DatabaseState, End, Ending, Era, EraId, LooseKeys, ObjectRecord, Objects, Record, Shape,
+};
 use crate::{Ordinal, Result, Stamp, TableFilter};
 
 pub(super) struct Timeline<'a> {
@@ -73,7 +75,7 @@ impl<'a> Timeline<'a> {
     }
 
     pub(super) fn note_restart(&mut self) {
-        self.all_receivers().into_iter().for_each(|era| self.draft[era].reload_keys());
+        self.all_receivers().into_iter().for_each(|era| self.draft[era].mend_keys(&[LooseKeys::Overlooked]));
     }
 
     pub(super) fn is_idle(&self) -> bool {

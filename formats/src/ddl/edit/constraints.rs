@@ -17,7 +17,7 @@ impl Editor<'_> {
                     def.checks.retain(|check| !mentions(&check.expression, name));
                 }
                 Change::Drop { kind, name, if_exists } => {
-                    let is_ignored = *kind == ItemKind::ForeignKey && !has_foreign_keys(def);
+                    let is_ignored = *kind == ItemKind::ForeignKey && !def.takes_foreign_keys();
                     if !drop_constraint(def, *kind, name) && !if_exists && !is_ignored {
                         return Err(missing("index or constraint", name));
                     }
@@ -42,7 +42,7 @@ impl Editor<'_> {
         let mut check_names = Numbering::after(check_stem, def.checks.iter().map(|check| &check.name));
         for constraint in added {
             match constraint {
-                Constraint::ForeignKey(spec) if has_foreign_keys(def) => {
+                Constraint::ForeignKey(spec) if def.takes_foreign_keys() => {
                     let name = self.given_name(spec).cloned().unwrap_or_else(|| key_names.next_name());
                     def.foreign_keys.push(self.foreign_key(def, name, spec)?);
                 }
@@ -74,11 +74,6 @@ impl Editor<'_> {
             on_update: spec.on_update,
         })
     }
-}
-
-/// Other engines take a foreign key, make its index and forget the rest.
-fn has_foreign_keys(def: &TableDef) -> bool {
-    ["InnoDB", "ndbcluster"].contains(&def.engine.as_str())
 }
 
 /// Whether `IF NOT EXISTS` finds the constraint.
