@@ -233,7 +233,7 @@ impl Assembler {
             Some(Control::XaCommit(text)) => Outcome::XaCommitted(xid(text)?),
             Some(Control::XaRollback(text)) => Outcome::XaRolledBack(xid(text)?),
             None => {
-                if let Some(context) = query.context(self.flavor, self.server_version)? {
+                if let Some(context) = query.context(self.flavor, self.server_version, self.current.has_begun)? {
                     self.current.bytes += query.sql.len().saturating_sub(frame.body.len());
                     self.queue(Event::Query { sql: query.into_sql(), context });
                 }

@@ -8,6 +8,7 @@ use super::cursor::Cursor;
 use super::frames::Frame;
 use super::inflate::inflate_mariadb;
 use super::{BinlogError, kind};
+use crate::ddl::sql_mode;
 use crate::temporal::MICROS_PER_SECOND;
 use crate::{Collation, Flavor, ddl};
 
@@ -69,6 +70,12 @@ impl<'a> Query<'a> {
         })
     }
 
+    /// Whether it begins as `SHOW CREATE TABLE` does.
+    fn is_shown_definition(&self) -> bool {
+        let first_line = self.sql.split(|byte| *byte == b'\n').next().unwrap_or_default();
+        first_line.starts_with(b"CREATE ") && first_line.ends_with(b" (")
+    }
+
     /// What the server's own clock showed when it logged the statement. The header has the time at which the
     /// statement began by the session's clock, which a client can set; the duration then makes up the difference.
     #[inline]
@@ -84,9 +91,19 @@ impl<'a> Query<'a> {
     }
 
     /// The session that the statement ran in, or `None` if it took no effect here.
-    pub(super) fn context(&self, flavor: Flavor, server_version: u32) -> Result<Option<ddl::Context>, BinlogError> {
-        let settings = Settings::read(Cursor(self.settings))
+    pub(super) fn context(
+        &self,
+        flavor: Flavor,
+        server_version: u32,
+        is_in_transaction: bool,
+    ) -> Result<Option<ddl::Context>, BinlogError> {
+        let mut settings = Settings::read(Cursor(self.settings))
             .ok_or_else(|| BinlogError::malformed(self.frame.offset, "query event"))?;
+        // For CREATE TABLE … SELECT the server writes the text itself: in UTF-8 and with escapes, whatever the session.
+        if is_in_transaction && self.is_shown_definition() {
+            settings.client_collation = None;
+            settings.sql_mode = settings.sql_mode.map(|mode| mode & !sql_mode::NO_BACKSLASH_ESCAPES);
+        }
         if settings.alter_phase & (START_ALTER | ROLLBACK_ALTER) != 0 {
             return Ok(None);
         }

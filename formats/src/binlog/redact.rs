@@ -109,7 +109,7 @@ fn maps_own_table(frame: &Frame<'_>) -> bool {
 
 fn blank_for_query(frame: &Frame<'_>, header: &FileHeader) -> Result<Option<Blank>, BinlogError> {
     let Some(query) = Query::read(frame).filter(|query| query.control().is_none()) else { return Ok(None) };
-    let Some(context) = query.context(header.flavor, header.server_version)? else { return Ok(None) };
+    let Some(context) = query.context(header.flavor, header.server_version, false)? else { return Ok(None) };
     let is_own = |table: &TableName| table.database == OWN_SCHEMA;
     Ok(match ddl::parse(&query.sql, &context) {
         Statement::Account => Some(Blank::Grant),
