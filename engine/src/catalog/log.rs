@@ -63,6 +63,7 @@ impl LogFile {
     pub(crate) fn executed(&self) -> GtidSet {
         let mut executed = self.previous_gtids.clone();
         executed.union_with(&self.gtids);
+        executed.fill_domains();
         executed
     }
 

@@ -78,6 +78,7 @@ impl Source {
         // What the log began without, such as a set that was purged into the server, is no sign of a missing end.
         let earlier_marks = self.record().marks.iter().filter(|mark| Some(mark.stamp) <= found);
         earlier_marks.filter_map(|mark| mark.gtids.as_ref()).for_each(|set| executed.union_with(set));
+        executed.fill_domains();
         Ok(found.filter(|_| gtids.is_subset(&executed)))
     }
 

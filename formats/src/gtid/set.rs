@@ -66,6 +66,15 @@ impl GtidSet {
         self.numbers_for(origin, Some(number)).insert(Interval { first: number, last: number });
     }
 
+    /// Fills the holes in MariaDB's domains. Its numbers can jump, and its positions stand for all that is below them.
+    pub fn fill_domains(&mut self) {
+        for Sequence { origin, numbers } in self.sequences.values_mut() {
+            if let (GtidOrigin::MariaDb { .. }, Some(last @ 1..)) = (origin, numbers.last()) {
+                numbers.insert(Interval { first: 1, last });
+            }
+        }
+    }
+
     pub fn contains(&self, gtid: &Gtid) -> bool {
         self.sequences.get(&sequence_of(gtid.origin)).is_some_and(|sequence| sequence.numbers.contains(gtid.number))
     }
