@@ -48,3 +48,23 @@ fn timestamps_a_year_off_move_neither_other_commits_nor_the_known_times() -> Res
         Ok(())
     })
 }
+
+#[test]
+fn the_first_second_of_a_log_is_known_unless_an_earlier_file_could_split_it() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let folder = TempDir::new()?;
+        let dump = folder.path().join("dump.sql");
+        server.run("CREATE DATABASE d; CREATE TABLE d.t (n INT); INSERT INTO d.t VALUES (1)")?;
+        let begun = server.run("SET TIMESTAMP = UNIX_TIMESTAMP(); FLUSH BINARY LOGS; SELECT UTC_TIMESTAMP()")?.text();
+        server.dump(&dump)?;
+        server.run("DO SLEEP(1); INSERT INTO d.t VALUES (2)")?;
+        let logs = server.copy_logs(folder.path())?;
+        let archive = Archive::of(&[&dump, &logs[logs.len() - 1]])?;
+        let answer = archive.sql(&format!("SELECT n FROM d.t AS OF TIMESTAMP '{begun}.5'"))?;
+        if server.flavor().is_modern_mysql() {
+            return answer.ends(Archive::REFUSED, &["the file before"]).map(drop);
+        }
+        assert_eq!(answer.success()?.text(), "1");
+        Ok(())
+    })
+}

@@ -147,9 +147,11 @@ impl Clock {
         let first = spells.clone().find(is_sure).unwrap_or(last);
         let (from_micros, until_micros) =
             (first.first()?.seconds * MICROS_PER_SECOND, last.last()?.seconds * MICROS_PER_SECOND);
-        let exact_micros = self.commit_micros.filter(|_| self.has_exact_times);
-        let until_micros = exact_micros.map_or(until_micros, |(_, latest)| until_micros.max(latest));
-        // The file before can hold commits from the second in which this one was begun.
+        if !self.has_exact_times {
+            return Some((from_micros, until_micros));
+        }
+        let until_micros = self.commit_micros.map_or(until_micros, |(_, latest)| until_micros.max(latest));
+        // The file before can hold commits from late in the second in which this one was begun.
         let first_commit_micros = self.commit_micros.map(|(first, _)| first).filter(|micros| *micros >= from_micros);
         Some((first_commit_micros.unwrap_or(i64::MAX).min(from_micros + MICROS_PER_SECOND), until_micros))
     }
@@ -222,7 +224,11 @@ impl Clock {
 
     fn weigh(&mut self, tick: Tick) {
         self.forget_above(tick.seconds + FAR_SECONDS);
-        let limit = tick.seconds + ORDINARY_STEP_SECONDS;
+        let mut limit = tick.seconds + ORDINARY_STEP_SECONDS;
+        // However small the step, a time that is yet to come here is in doubt beside one that has passed.
+        if tick.seconds <= self.now_seconds {
+            limit = limit.min(self.now_seconds);
+        }
         let contested = self.believed.len() - self.believed.partition_point(|other| other.seconds <= limit);
         if contested == 0 {
             return self.believe(tick);

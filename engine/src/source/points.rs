@@ -8,6 +8,7 @@ use chrono::{DateTime, FixedOffset, Offset, Utc};
 use itertools::Itertools;
 use lru::LruCache;
 use parking_lot::Mutex;
+use rowback_formats::temporal::MICROS_PER_SECOND;
 use rowback_formats::{Gtid, GtidSet, Position, TimeZone};
 use serde::{Serialize, Serializer};
 
@@ -140,6 +141,10 @@ impl Source {
             let later = spans.iter().find(|span| span.from_micros > micros);
             let cause = match (earlier, later) {
                 (None, None) => "a dump does not tell its time, and no log has been ingested".into(),
+                (None, Some(later)) if later.from_micros - micros < MICROS_PER_SECOND => format!(
+                    "the file before its first log may hold commits that late; that log begins at {}",
+                    self.record().place(later.first)
+                ),
                 (None, Some(_)) => "that is before the first log that it has".into(),
                 (Some(_), None) => {
                     "that is after the last commit that it has seen, and there may have been others".into()

@@ -47,15 +47,15 @@ fn commits_a_year_off_move_no_other_however_many_and_however_old_the_log() {
     for (age, shift) in [(HOUR, YEAR), (HOUR, -YEAR), (3 * YEAR, YEAR), (3 * YEAR, -YEAR)] {
         let commits = [5, shift, shift + 1, shift + 2, shift + 3, 9, shift + 4];
         let file = File { age, commits: &commits, after: &[12], ..File::default() };
-        assert_eq!(file.read(), (vec![5, 5, 5, 5, 5, 9, 9], Some((1, 12))), "{age} {shift}");
+        assert_eq!(file.read(), (vec![5, 5, 5, 5, 5, 9, 9], Some((0, 12))), "{age} {shift}");
     }
 }
 
 #[test]
 fn false_end_of_a_file_is_not_vouched_for() {
     let file = File { age: HOUR, commits: &[5, 9, YEAR], after: &[YEAR], ..File::default() };
-    assert_eq!(file.read(), (vec![5, 9, 9], Some((1, 9))));
-    assert_eq!(File { age: 3 * YEAR, ..file }.read().1, Some((1, 9)));
+    assert_eq!(file.read(), (vec![5, 9, 9], Some((0, 9))));
+    assert_eq!(File { age: 3 * YEAR, ..file }.read().1, Some((0, 9)));
     assert_eq!(File { age: 3 * YEAR, after: &[YEAR, YEAR, 14], ..file }.read(), file.read());
 }
 
@@ -76,6 +76,13 @@ fn statements_that_waited_take_nothing_from_the_commit_that_they_waited_for() {
 }
 
 #[test]
+fn commit_a_minute_into_our_future_yields_to_those_after_it_unless_they_are_there_too() {
+    let file = File { age: 20, commits: &[5, 66, 7, 9], after: &[12], ..File::default() };
+    assert_eq!(file.read(), (vec![5, 5, 7, 9], Some((0, 12))));
+    assert_eq!(File { commits: &[5, 66, 60, 61, 67], ..file }.read().0, [5, 66, 66, 66, 67]);
+}
+
+#[test]
 fn clock_that_shows_more_seconds_wins_where_two_are_days_apart() {
     let file = File { age: YEAR, commits: &[5, DAY, DAY, 7, DAY, 9], ..File::default() };
     assert_eq!(file.read().0, [5, 5, 5, 7, 7, 9]);
@@ -86,7 +93,7 @@ fn clock_that_shows_more_seconds_wins_where_two_are_days_apart() {
 #[test]
 fn server_that_was_idle_for_a_year_keeps_its_times() {
     let file = File { age: YEAR + HOUR, known: Some(0), commits: &[5, YEAR], after: &[YEAR + 3], header: 0 };
-    assert_eq!(file.read(), (vec![5, YEAR], Some((YEAR + 1, YEAR + 3))));
+    assert_eq!(file.read(), (vec![5, YEAR], Some((YEAR, YEAR + 3))));
 }
 
 #[test]
