@@ -44,7 +44,7 @@ fn each_format_quotes_awkward_values() -> Result<()> {
 
 #[test]
 fn a_script_is_split_at_real_semicolons_and_stops_at_an_error() -> Result<()> {
-    let script = "SELECT 'a;b'; -- not; this\nSELECT /* nor; this */\n2;\nSELECT * FROM shop.absent; SELECT 3";
+    let script = "\u{feff}SELECT 'a;b'; -- not; this\nSELECT /* nor; this */\n2;\nSELECT * FROM shop.absent; SELECT 3";
     assert_eq!(demo::archive()?.sql(script)?.ends(1, &["absent"])?.text(), "a;b\n2");
     Ok(())
 }

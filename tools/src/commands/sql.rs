@@ -11,6 +11,8 @@ use rowback::{Error, Format, Result, Rowback, ScriptStatement, Session, SessionO
 use crate::arguments::PointFlags;
 use crate::terminal;
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 #[derive(Args)]
 pub(crate) struct Sql {
     /// One statement, or several. Without it: a script on standard input, or a shell on a terminal
@@ -77,6 +79,9 @@ impl Runner {
     async fn run_script(&mut self, mut input: impl BufRead) -> Result<()> {
         let unreadable = |error| Error::Failed(format!("cannot read the script: {error}"));
         let (mut splitter, mut bytes) = (StatementSplitter::default(), Vec::new());
+        if input.fill_buf().map_err(unreadable)?.starts_with(BYTE_ORDER_MARK) {
+            input.consume(BYTE_ORDER_MARK.len());
+        }
         while read_piece(&mut input, &mut bytes).map_err(unreadable)? {
             let text = str::from_utf8(&bytes).map_err(|_| Error::Failed("the script is not UTF-8".into()))?;
             for statement in splitter.push(text) {
