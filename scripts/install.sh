@@ -67,6 +67,8 @@ install() {
     build)
         have cargo || fail "cargo is not installed. Get Rust 1.95 or later from https://rustup.rs and run this again."
         program c++ g++
+        # cargo fetches crates over TLS.
+        [ -e /etc/ssl/certs ] || apt_install ca-certificates
         have_libclang || apt_install libclang-dev
         # Only a short cut: without it, cargo compiles RocksDB.
         if have micromamba; then conda rocksdb lib/librocksdb.so rocksdb=11.8.1; fi

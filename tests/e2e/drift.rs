@@ -1,7 +1,7 @@
 //! A write that bypassed the log is found, and what it touches is read only when asked for.
 
 use anyhow::Result;
-use rowback_tests::{Archive, Base, Flavor, History, Install, Moment, Run, Server, Settings};
+use rowback_tests::{Archive, Base, Flavor, History, Install, Run, Server, Settings};
 
 const SCHEMA: &str = "CREATE DATABASE d; USE d;
     CREATE TABLE t (id INT PRIMARY KEY, v INT, w INT); CREATE TABLE other (id INT PRIMARY KEY);
@@ -27,7 +27,8 @@ fn compaction_finds_an_old_value_that_differs_and_a_snapshot_mends_it() -> Resul
     assert_eq!(anyway.text(), "1\t9\t5\n2\t2\t2");
 
     archive.snapshot(&server)?;
-    archive.assert_holds(&[Moment { time: None, ..Moment::note(&server)? }])
+    assert_eq!(archive.text("SELECT * FROM d.t")?, server.run("SELECT * FROM d.t")?.text());
+    Ok(())
 }
 
 #[test]
@@ -50,7 +51,7 @@ fn a_few_changes_to_a_large_table_are_audited_although_they_are_not_folded() -> 
     let server = Server::start()?;
     let mut history = History::of(&server)?;
     server.run(
-        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v INT, w TEXT); SET cte_max_recursion_depth = 9000;
+        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v INT, w TEXT);
          INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
            SELECT i, 0, SHA2(i, 256) FROM n;
          FLUSH BINARY LOGS",

@@ -11,8 +11,9 @@ const SCHEMA: &str =
 fn the_log_runs_on_across_a_crash() -> Result<()> {
     for (without_gtids, last_words) in [(true, "UPDATE t SET v = 3"), (false, "FLUSH BINARY LOGS")] {
         let install = Install::selected()?[0].clone();
-        let crashed = Server::start_with(&install, &Settings { without_gtids, ..Settings::default() })?;
-        crashed.run(format!("{SCHEMA} {last_words}; FLUSH ENGINE LOGS"))?;
+        let options = vec!["--innodb-flush-log-at-trx-commit=1".into()];
+        let crashed = Server::start_with(&install, &Settings { without_gtids, options, ..Settings::default() })?;
+        crashed.run(format!("{SCHEMA} {last_words}"))?;
         // A copy of a running server's files is what a crash leaves.
         let data = Some(crashed.data_dir());
         let recovered = Server::start_with(&install, &Settings { without_gtids, data, ..Settings::default() })?;

@@ -55,7 +55,7 @@ fn tables_too_large_for_memory_are_resolved_from_disk() -> Result<()> {
     let server = Server::start()?;
     let mut history = History::of(&server)?;
     server.run(format!(
-        "{SCHEMA} SET cte_max_recursion_depth = 100000;
+        "{SCHEMA}
          INSERT INTO member WITH RECURSIVE n (i) AS (SELECT 10 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
            SELECT i, 'red', 1 + i % 2, NULL, REPEAT('n', 3000) FROM n;
          FLUSH BINARY LOGS;"
@@ -94,6 +94,10 @@ fn xa_rows_take_effect_at_a_commit_that_a_later_ingest_brings() -> Result<()> {
 #[test]
 fn a_cascade_through_a_column_that_the_dump_left_out_is_refused() -> Result<()> {
     let server = Server::start()?;
+    if server.flavor() == Flavor::Mariadb {
+        rowback_tests::leave_out("a cascade through a column that a dump lacks", "mariadb-dump has generated columns");
+        return Ok(());
+    }
     let mut history = History::of(&server)?;
     server.run(
         "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1);

@@ -90,7 +90,7 @@ fn writers_that_race_all_succeed() -> Result<()> {
 fn a_damaged_object_or_a_missing_entry_is_an_error_and_never_an_answer() -> Result<()> {
     let (server, archive) = (Server::start()?, Archive::new()?);
     server.run(
-        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v DOUBLE); SET cte_max_recursion_depth = 20000;
+        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v DOUBLE);
          INSERT INTO t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
            SELECT i, RAND(i) FROM n",
     )?;

@@ -101,8 +101,9 @@ impl Install {
 
     /// Exactly this kind of server.
     pub fn of(flavor: Flavor) -> Result<Self> {
-        let name = flavor.name();
-        Self::at(flavor.server_path()).with_context(|| format!("{name} is missing; try scripts/install.sh {name}"))
+        let (name, needs) = (flavor.name(), if flavor == Flavor::Mariadb { "" } else { ", with micromamba on PATH" });
+        Self::at(flavor.server_path())
+            .with_context(|| format!("{name} is missing; try scripts/install.sh {name}{needs}"))
     }
 
     /// The tool, blind to the machine's option files.

@@ -220,8 +220,11 @@ fn server_command(install: &Install, settings: &Settings, folder: &Path, port: u
     if install.flavor.is_modern_mysql() {
         // conda-forge's builds default to utf8mb3; this is the default of Oracle's.
         command.args(["--collation-server=utf8mb4_0900_ai_ci", "--mysqlx=OFF"]);
+        command.arg("--cte-max-recursion-depth=1000000");
     }
-    if install.flavor != Flavor::Mariadb {
+    if install.flavor == Flavor::Mariadb {
+        command.arg("--max-recursive-iterations=1000000");
+    } else {
         let gtids = if settings.without_gtids { "OFF" } else { "ON" };
         command.arg(format!("--gtid-mode={gtids}")).arg(format!("--enforce-gtid-consistency={gtids}"));
     }
