@@ -17,6 +17,8 @@ pub enum ValueError {
     NoSingleInstant { time: String, zone: String, problem: &'static str },
     #[error("the value {literal} {problem}")]
     Unstorable { literal: String, problem: &'static str },
+    #[error("a label has a character that the server shows as ? in the table's definition")]
+    HiddenLabel,
     #[error("the value is not of its column's type")]
     WrongKind,
 }

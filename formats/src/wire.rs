@@ -14,6 +14,13 @@ use crate::{Charset, Column, ColumnBuilder, ColumnType, Literal, TimeZone, Value
 pub fn select_expression(column: &Column) -> String {
     let name = quote_identifier(&column.name);
     match column.data_type {
+        // A definition shows `?` for a character that utf8mb3 lacks. A row that has such a label gives no number.
+        ColumnType::Enum { ref labels, .. } | ColumnType::Set { ref labels, .. }
+            if labels.iter().any(|label| label.contains('?')) =>
+        {
+            let in_set = |charset| format!("HEX(CONVERT({name} USING {charset}))");
+            format!("IF({} <=> {}, CAST({name} AS UNSIGNED), '')", in_set("utf8mb4"), in_set("utf8"))
+        }
         // Labels hide the error value, and `name + 0` is a double, too short for a SET's 64 bits.
         ColumnType::Enum { .. } | ColumnType::Set { .. } => format!("CAST({name} AS UNSIGNED)"),
         // It would come in the connection's character set.
@@ -33,6 +40,10 @@ pub fn push(builder: &mut ColumnBuilder, value: &Wire, column_type: &ColumnType)
         }
         (Type::Integer { .. } | Type::Year | Type::Enum { .. } | Type::Set { .. }, Wire::UInt(number)) => {
             builder.push_bits(*number);
+        }
+        (Type::Enum { .. } | Type::Set { .. }, Wire::Bytes(digits)) => {
+            let number = str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok());
+            builder.push_bits(number.ok_or(ValueError::HiddenLabel)?);
         }
         (Type::Float { .. }, Wire::Float(real)) => builder.push_bits(real.to_bits().into()),
         (Type::Double { .. }, Wire::Double(real)) => builder.push_bits(real.to_bits()),

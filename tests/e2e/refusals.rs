@@ -20,8 +20,8 @@ fn statement_format_dml_is_refused() -> Result<()> {
 }
 
 #[test]
-fn ddl_that_rewrites_values_is_refused() -> Result<()> {
-    assert_only_child_is_refused("SET sql_mode = ''; ALTER TABLE child MODIFY v TINYINT", "ALTER")
+fn ddl_that_rewrites_values_by_rare_rules_is_refused() -> Result<()> {
+    assert_only_child_is_refused("SET sql_mode = ''; ALTER TABLE child MODIFY v TIME", "ALTER")
 }
 
 #[test]

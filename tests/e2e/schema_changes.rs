@@ -136,3 +136,28 @@ fn a_generated_column_that_cannot_be_computed_is_refused_alone() -> Result<()> {
     export.outcome()?.ends(Archive::REFUSED, &["`hashed`"])?;
     export.arg("--exclude-column=d.t.hashed").succeed().map(drop)
 }
+
+#[test]
+fn history_does_not_round_the_values_that_an_alter_later_rounded() -> Result<()> {
+    let server = Server::start()?;
+    server.run("CREATE DATABASE d; CREATE TABLE d.t (price DECIMAL(4,2)); INSERT INTO d.t VALUES (1.25)")?;
+    let before = server.position()?;
+    server.run("ALTER TABLE d.t MODIFY price DECIMAL(4,1)")?;
+    let archive = archive_of_log(&server)?;
+    assert_eq!(archive.text("SELECT price FROM d.t")?, "1.3");
+    assert_eq!(archive.text(&format!("SET rowback_as_of = '{before}'; SELECT price FROM d.t"))?, "1.25");
+    archive.sql("SELECT price FROM d.t FOR SYSTEM_TIME ALL")?.ends(Archive::REFUSED, &["`price`"]).map(drop)
+}
+
+#[test]
+fn a_snapshot_tells_a_question_mark_in_a_label_from_an_emoji_shown_as_one() -> Result<()> {
+    let server = Server::start()?;
+    server.run(
+        "CREATE DATABASE d; USE d; CREATE TABLE t (e ENUM('why?', '🙂')); CREATE TABLE hidden LIKE t;
+         INSERT INTO t VALUES ('why?'); INSERT INTO hidden VALUES ('🙂')",
+    )?;
+    let archive = Archive::new()?;
+    archive.snapshot(&server)?;
+    assert_eq!(archive.text("SELECT e FROM d.t")?, "why?");
+    archive.sql("SELECT e FROM d.hidden")?.ends(Archive::REFUSED, &["label"]).map(drop)
+}

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rowback_formats::Column;
+use rowback_formats::ddl::{Context, convert_as_altered};
 
 use super::TableWriter;
 
@@ -23,21 +24,27 @@ struct Digest {
 
 impl Walk<'_> {
     /// Writes the base of a derived era.
-    pub(super) fn rewrite(&mut self, from: EraId, to: EraId, stamp: Stamp) -> Result<()> {
+    pub(super) fn rewrite(&mut self, [from, to]: [EraId; 2], stamp: Stamp, context: Context) -> Result<()> {
         let draft = &self.pipeline.timeline.draft;
         let (old, new) = (draft[from].shape_at(stamp), draft[to].last_shape());
         let Some((old_def, new_def)) = old.def.clone().zip(new.def.clone()) else { return Ok(()) };
         let writer = TableWriter::new(&new.name, &new_def, draft[to].identity.clone(), self.staging);
         let is_known = |stored: &&Column| !stored.excluded && !draft[to].unknown_columns.contains(&stored.id);
-        let output = |column: &Column| Output::Value {
-            stored: old_def.column(column.id).filter(is_known).cloned().map(Arc::new),
-            wanted: Arc::new(column.clone()),
+        let sources =
+            new_def.columns.iter().map(|column| old_def.column(column.id).filter(is_known).cloned()).collect_vec();
+        let output = |(source, column): (&Option<Column>, &Column)| match source {
+            Some(source) => Output::stored(source),
+            None => Output::Value { stored: None, wanted: Arc::new(column.clone()) },
         };
-        let outputs = new_def.columns.iter().map(output).collect();
-        let units = self.units_at(from, stamp, outputs)?;
+        let units = self.units_at(from, stamp, sources.iter().zip(&new_def.columns).map(output).collect())?;
         let (files, piece_writer) = (self.archive.files().clone(), writer.clone());
         let pieces = Jobs::map(self.archive.budget(), units, move |unit| {
-            piece_writer.write(unit.read_whole(&files)?.columns().to_vec())
+            let batch = unit.read_whole(&files)?;
+            let converted = izip!(batch.columns(), &sources, &new_def.columns).map(|(values, source, column)| {
+                let Some(source) = source else { return Ok(values.clone()) };
+                convert_as_altered(values, source, column, &context).map_err(|error| Error::Input(error.to_string()))
+            });
+            piece_writer.write(converted.try_collect()?)
         });
         let timeline = &mut self.pipeline.timeline;
         match pieces.and_then(|pieces| writer.finish(self.archive, pieces.into_iter().flatten().collect())) {

@@ -88,7 +88,9 @@ fn text_type(sizing: Sizing, collation: Collation) -> ColumnType {
 
 fn label(literal: &Literal<'_>, column_charset: Charset) -> Result<String> {
     let text = match literal {
-        Literal::String { bytes, charset } if *charset != Charset::Binary => charset.decode(bytes).ok(),
+        Literal::String { bytes, charset } if *charset != Charset::Binary => {
+            charset.decode(bytes).ok().filter(|_| charset.is_well_formed(bytes))
+        }
         Literal::String { bytes, .. } | Literal::Hex(bytes) | Literal::Bit(bytes) => column_charset.decode(bytes).ok(),
         _ => None,
     };

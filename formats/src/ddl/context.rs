@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::sql_mode;
-use crate::{Charset, Collation, Flavor, TimeZone};
+use crate::{Charset, Collation, ColumnType, Flavor, TimeZone, Value};
 
 /// The session in which a statement ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,6 +75,10 @@ impl Context {
         self.sql_mode & mode != 0
     }
 
+    pub(super) fn is_strict(&self) -> bool {
+        self.has_mode(sql_mode::STRICT_TRANS_TABLES | sql_mode::STRICT_ALL_TABLES)
+    }
+
     /// For the bits that mean something else, or nothing, to MySQL.
     pub(super) fn has_mariadb_mode(&self, mode: u64) -> bool {
         self.is_mariadb() && self.has_mode(mode)
@@ -83,6 +87,15 @@ impl Context {
     /// `None` for `SYSTEM`, which only the server's machine can tell.
     pub(super) fn zone(&self) -> Option<TimeZone> {
         TimeZone::parse(self.time_zone.as_deref()?).ok()
+    }
+
+    /// `CURRENT_TIMESTAMP`, as a TIMESTAMP or a DATETIME of that precision.
+    pub(super) fn now(&self, data_type: &ColumnType) -> Option<Value<'static>> {
+        let instant = data_type.truncate_micros(self.time_micros);
+        match data_type {
+            ColumnType::Timestamp { .. } => Some(Value::Int(instant)),
+            _ => Some(Value::Int(self.zone()?.to_local(instant).encode())),
+        }
     }
 
     /// The collation that `CHARACTER SET` alone implies.

@@ -5,7 +5,7 @@ use super::expression::{column_names, rename_columns, same_expression};
 use super::parse::read_bounds;
 use super::syntax::{Change, PartitionChange};
 use super::{Context, PartitionRows, sql_mode};
-use crate::{Column, ColumnId, ColumnType, Partition, Partitioning, Sizing, TableDef, TimeZone};
+use crate::{Column, ColumnId, ColumnType, Index, IndexKind, Partition, Partitioning, Sizing, TableDef, TimeZone};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RowEffect {
@@ -57,11 +57,21 @@ fn clause_effect(change: &Change, old: &TableDef, new: &TableDef) -> Option<RowE
     let unknown = |clause: &str| RowEffect::Unknown(format!("{clause} can add or remove rows without logging them"));
     let (change, before, after) = match change {
         Change::UnloggedRows(clause) => return Some(unknown(clause)),
+        Change::Ignore if !has_place_for_all(old, new) => return Some(unknown("ALTER IGNORE")),
+        // InnoDB has no repair that gives up rows.
+        Change::Repair if old.engine != "InnoDB" => return Some(unknown("REPAIR")),
         Change::Partitions(change) => (change, old.partitioning.as_ref()?, new.partitioning.as_ref()?),
         _ => return None,
     };
     let effect = match change {
         PartitionChange::Drop(_) if before.scheme.starts_with("SYSTEM_TIME") => return None,
+        PartitionChange::Truncate(Some(names))
+            if names
+                .iter()
+                .all(|name| before.partition(name).is_some_and(|it| it.values.as_deref() == Some("HISTORY"))) =>
+        {
+            return None;
+        }
         PartitionChange::Drop(names) => {
             let present: Vec<_> = names.iter().filter(|name| before.partition(name).is_some()).cloned().collect();
             PartitionRows::of(old, &present).map(RowEffect::Removed)
@@ -82,6 +92,20 @@ fn clause_effect(change: &Change, old: &TableDef, new: &TableDef) -> Option<RowE
     Some(effect.unwrap_or_else(|| RowEffect::Unknown(cause())))
 }
 
+/// Whether every row that the old definition allows is allowed by the new one, as it is.
+fn has_place_for_all(old: &TableDef, new: &TableDef) -> bool {
+    let is_unique = |index: &&Index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique);
+    let is_unchanged = |to: &Column| match old.column(to.id) {
+        Some(from) => from == to,
+        None => to.check.is_none(),
+    };
+    new.indexes.iter().filter(is_unique).all(|index| old.indexes.contains(index))
+        && new.columns.iter().all(is_unchanged)
+        && new.checks.is_empty()
+        && new.foreign_keys.is_empty()
+        && new.partitioning == old.partitioning
+}
+
 /// Whether some value that the old lists had room for may be in none of the new ones.
 fn may_lose_values(before: &Partitioning, after: &Partitioning) -> bool {
     let values = |partitioning: &Partitioning| {
@@ -96,6 +120,7 @@ fn may_lose_values(before: &Partitioning, after: &Partitioning) -> bool {
 fn depends_on_session(from: &Column, to: &Column, context: &Context) -> bool {
     match (&from.data_type, &to.data_type) {
         (from, to) if from == to => false,
+        (ColumnType::Text { sizing: Sizing::Fixed(_), .. }, ColumnType::Text { sizing: Sizing::Fixed(_), .. }) => false,
         (ColumnType::Text { sizing: Sizing::Fixed(_), .. }, _)
             if context.has_mode(sql_mode::PAD_CHAR_TO_FULL_LENGTH) =>
         {

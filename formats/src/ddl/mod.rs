@@ -25,8 +25,8 @@ mod syntax;
 mod tests;
 
 pub use context::Context;
-pub use convert::convert;
-pub use edit::{Alter, Altered, Definition};
+pub use convert::{convert, convert_as_altered};
+pub use edit::{Alter, Altered, Conversion, Definition};
 pub use effect::RowEffect;
 pub use error::DdlError;
 pub(crate) use expression::{mentions, names_in};

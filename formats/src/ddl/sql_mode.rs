@@ -9,9 +9,14 @@ pub const ORACLE: u64 = 1 << 9;
 pub const MAXDB: u64 = 1 << 12;
 pub const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
 pub const STRICT_TRANS_TABLES: u64 = 1 << 21;
+pub const STRICT_ALL_TABLES: u64 = 1 << 22;
 pub const PAD_CHAR_TO_FULL_LENGTH: u64 = 1 << 31;
 /// MariaDB only.
 pub const EMPTY_STRING_IS_NULL: u64 = 1 << 32;
+/// MariaDB only.
+pub const TIME_ROUND_FRACTIONAL: u64 = 1 << 34;
+/// MySQL only.
+pub const TIME_TRUNCATE_FRACTIONAL: u64 = 1 << 32;
 
 /// From the lowest bit up.
 const SHARED_NAMES: &str = "REAL_AS_FLOAT PIPES_AS_CONCAT ANSI_QUOTES IGNORE_SPACE IGNORE_BAD_TABLE_OPTIONS \

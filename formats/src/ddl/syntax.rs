@@ -62,6 +62,10 @@ pub(super) enum Change {
     Partitions(PartitionChange),
     /// `FORCE`, `ORDER BY` or `ALGORITHM = COPY`, which change no definition.
     Rebuild,
+    /// `ALTER IGNORE`, which drops the rows that the new definition has no place for.
+    Ignore,
+    /// `REPAIR TABLE` or `REPAIR PARTITION`.
+    Repair,
     /// The named clause changes rows in a way that the log does not tell.
     UnloggedRows(&'static str),
 }
@@ -160,7 +164,7 @@ pub(super) enum DefaultSpec {
     Constant(Literal<'static>),
     /// `CURRENT_TIMESTAMP`, with its precision if one was written.
     Now(Option<u8>),
-    /// `constant` is its value, if it is nothing but a literal.
+    /// `constant` is its value, if that is plainly the same for every row that the statement fills.
     Expression {
         sql: String,
         constant: Option<Literal<'static>>,

@@ -11,7 +11,7 @@ use std::fmt;
 
 pub use clock::parse_date_time;
 pub(crate) use number::integer_range;
-pub(crate) use string::capacity;
+pub(crate) use string::{capacity, find_label};
 
 use crate::{Charset, ColumnType, IdentifierKind, TimeZone, Value, ValueError};
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::number::{plain_unsigned, printed};
 use super::{Literal, OUT_OF_RANGE, Origin, Refusal, UNCERTAIN};
-use crate::{Charset, Collation, Sizing, ValueError, json};
+use crate::{Charset, Collation, Collator, Sizing, ValueError, json};
 
 const TOO_LONG: Refusal = Refusal::Problem("is too long for the column");
 const NO_SUCH_LABEL: Refusal = Refusal::Problem("is not among the column's labels");
@@ -112,7 +112,7 @@ pub(super) fn enum_number(literal: &Literal<'_>, labels: &[String], collation: &
     } else {
         let text = unicode(literal, collation.charset())?;
         let text = if collation.charset() == Charset::Binary { &text } else { text.trim_end_matches(' ') };
-        match find_label(text, labels, collation) {
+        match find_label(text, labels, collation).flatten() {
             Some(index) => index as u64 + 1,
             None if text.is_empty() => 0,
             None => literal
@@ -132,20 +132,24 @@ pub(super) fn set_bits(literal: &Literal<'_>, labels: &[String], collation: &Col
     } else {
         let text = unicode(literal, collation.charset())?;
         let text = if collation.charset() == Charset::Binary { &text } else { text.trim_end_matches(' ') };
-        let add = |bits, label| Some(bits | 1u64.checked_shl(find_label(label, labels, collation)? as u32)?);
+        let add = |bits, label| Some(bits | 1u64.checked_shl(find_label(label, labels, collation)?? as u32)?);
         let named = if text.is_empty() { Some(0) } else { text.split(',').try_fold(0, add) };
         named.or_else(|| plain_unsigned(literal.spelling().ok()?)).ok_or(NO_SUCH_LABEL)?
     };
     if (u64::BITS - bits.leading_zeros()) as usize <= labels.len() { Ok(bits) } else { Err(OUT_OF_RANGE) }
 }
 
-/// Matches exactly, or in another ASCII case where the collation surely ignores that.
-fn find_label(text: &str, labels: &[String], collation: &Collation) -> Option<usize> {
-    labels.iter().position(|label| label == text).or_else(|| {
-        let plain_rules = ["_general_ci", "_unicode_ci", "_520_ci", "_swedish_ci", "mb4_0900_ai_ci", "_uca1400_ai_ci"];
-        let ignores_case = plain_rules.iter().any(|rules| collation.name().ends_with(rules));
-        labels.iter().position(|label| ignores_case && label.eq_ignore_ascii_case(text))
-    })
+/// The place of the label that the server takes `text` for, if any. `None` if that cannot be told.
+pub(crate) fn find_label(text: &str, labels: &[String], collation: &Collation) -> Option<Option<usize>> {
+    if let Some(place) = labels.iter().position(|label| label == text) {
+        return Some(Some(place));
+    }
+    if let Some(collator) = Collator::new(collation) {
+        return Some(labels.iter().position(|label| collator.compare(label, text).is_eq()));
+    }
+    let plain_rules = ["_general_ci", "_unicode_ci", "_520_ci", "_swedish_ci", "_uca1400_ai_ci"];
+    let ignores_case = plain_rules.iter().any(|rules| collation.name().ends_with(rules));
+    labels.iter().position(|label| ignores_case && label.eq_ignore_ascii_case(text)).map(Some)
 }
 
 pub(super) fn json<'a>(literal: &'a Literal<'_>, origin: Origin) -> Result<Cow<'a, [u8]>, Refusal> {

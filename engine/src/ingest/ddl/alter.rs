@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowback_formats::ddl::{Alter, Altered, RowEffect};
+use rowback_formats::ddl::{Alter, Altered, Conversion, PartitionRows, RowEffect};
 use rowback_formats::{ColumnId, TableDef, TableName};
 
 use super::{Ddl, RowWork};
@@ -17,6 +17,21 @@ impl Ddl<'_, '_> {
     pub(super) fn alter_with(&mut self, name: &TableName, other: &TableName, alter: &Alter) -> Result<Option<RowWork>> {
         self.target(name)?;
         let partner = self.target(other)?;
+        match alter.conversion {
+            Some(Conversion::ToTable) => return self.make_table_of_partition(name, other, alter),
+            Some(Conversion::ToPartition) => {
+                let giver = self.timeline.exact_before(other, self.stamp);
+                self.alter_table(name, alter)?;
+                self.drop_table(other)?;
+                return Ok(Some(RowWork::Move {
+                    giver,
+                    from: other.clone(),
+                    to: name.clone(),
+                    rows: PartitionRows::all(),
+                }));
+            }
+            None => {}
+        }
         let def = self.timeline.definition(name, self.stamp.previous());
         let collation = self.database_collation(&name.database);
         if let Some(Ok(Altered { rows: RowEffect::Exchanged(rows), .. })) =
@@ -27,6 +42,23 @@ impl Ddl<'_, '_> {
         let cause = self.cause(format!("it moves rows that are not known between {name} and {other}"));
         partner.into_iter().for_each(|era| self.timeline.halt(era, self.stamp, cause.clone()));
         self.alter_table(name, alter)
+    }
+
+    fn make_table_of_partition(
+        &mut self,
+        name: &TableName,
+        other: &TableName,
+        alter: &Alter,
+    ) -> Result<Option<RowWork>> {
+        let def = self.timeline.definition(name, self.stamp.previous()).map(|def| def.like());
+        let (Some(RowWork::Remove { rows, .. }), Some(mut def)) = (self.alter_table(name, alter)?, def) else {
+            let cause = self.cause(format!("it was a partition of {name}, whose rows are not known"));
+            return self.begin_table(other, Err(cause)).map(|()| None);
+        };
+        def.partitioning = None;
+        self.begin_table(other, Ok(def))?;
+        let giver = self.timeline.exact_before(name, self.stamp);
+        Ok(Some(RowWork::Move { giver, from: name.clone(), to: other.clone(), rows }))
     }
 
     pub(super) fn alter_table(&mut self, name: &TableName, alter: &Alter) -> Result<Option<RowWork>> {

@@ -39,6 +39,13 @@ enum RowWork {
         era: EraId,
         rows: PartitionRows,
     },
+    /// `giver` is the era of `from`, if its rows are known.
+    Move {
+        giver: Option<EraId>,
+        from: TableName,
+        to: TableName,
+        rows: PartitionRows,
+    },
     Exchange {
         partitioned: TableName,
         other: TableName,
@@ -72,8 +79,11 @@ impl Walk<'_> {
         let work = ddl.apply(&statement)?;
         ddl.timeline.note_objects(ObjectRecord { stamp, is_base: false, changes: ddl.objects });
         match work {
-            Some(RowWork::Rewrite { from, to }) => self.rewrite(from, to, stamp)?,
+            Some(RowWork::Rewrite { from, to }) => self.rewrite([from, to], stamp, context)?,
             Some(RowWork::Remove { era, rows }) => self.remove_rows(era, &rows, (stamp, ordinal))?,
+            Some(RowWork::Move { giver, from, to, rows }) => {
+                self.move_rows(giver, [&from, &to], &rows, (stamp, ordinal))?
+            }
             Some(RowWork::Exchange { partitioned, other, rows }) => {
                 self.exchange_rows([&partitioned, &other], &rows, (stamp, ordinal))?
             }

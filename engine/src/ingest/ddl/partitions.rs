@@ -13,6 +13,7 @@ use crate::catalog::{Cause, Era, EraId};
 use crate::files::KeyedRows;
 use crate::ingest::Moment;
 use crate::ingest::chunk::run_rows;
+use crate::ingest::timeline::Timeline;
 use crate::ingest::walk::Walk;
 use crate::key::Identity;
 use crate::scan::Output;
@@ -37,27 +38,50 @@ impl Walk<'_> {
         rows: &PartitionRows,
         (stamp, ordinal): Moment,
     ) -> Result<()> {
-        let (all, before) = (PartitionRows::all(), stamp.previous());
+        let all = PartitionRows::all();
         let sides = [(names[0], rows), (names[1], &all)];
         for [(name, own_rows), (giver_name, given_rows)] in [sides, [sides[1], sides[0]]] {
-            let timeline = &mut self.pipeline.timeline;
-            let Some(era) = timeline.live(name) else { continue };
-            let is_exact = |era: &Era| era.exact_from <= before && !era.is_halted_at(before);
-            let giver = timeline.visible(giver_name, before).find(|giver| is_exact(&timeline.draft[*giver]));
-            let taken = giver
-                .and_then(|giver| Some((giver, taking_from(&timeline.draft[era], &timeline.draft[giver], stamp)?)));
-            let Some((giver, taker)) = taken else {
-                let why = format!("a partition was exchanged with {giver_name}, whose rows are not known");
-                timeline.halt(era, stamp, Cause::Ddl(why));
-                continue;
-            };
-            timeline.draft[era] = taker;
+            let giver = self.pipeline.timeline.exact_before(giver_name, stamp);
+            let Some([giver, era]) = self.prepare_to_take(giver, [giver_name, name], stamp) else { continue };
             self.remove_rows(era, own_rows, (stamp, ordinal))?;
             // At one ordinal, a row that goes and a row that comes would be an update.
             let arrival = (stamp, Ordinal(ordinal.0 + 1));
             self.copy_as_changes([giver, era], given_rows, Some(own_rows), Operation::Insert, arrival)?;
         }
         Ok(())
+    }
+
+    /// Moves `rows` from the first of `names`, which may have ended, to the second.
+    pub(super) fn move_rows(
+        &mut self,
+        giver: Option<EraId>,
+        names: [&TableName; 2],
+        rows: &PartitionRows,
+        moment: Moment,
+    ) -> Result<()> {
+        if let Some(eras) = self.prepare_to_take(giver, names, moment.0) {
+            self.copy_as_changes(eras, rows, None, Operation::Insert, moment)?;
+        }
+        self.pipeline.timeline.live(names[0]).map_or(Ok(()), |era| self.remove_rows(era, rows, moment))
+    }
+
+    /// The eras of a table that gives rows and of one that takes them. That one is halted if they are not known.
+    fn prepare_to_take(
+        &mut self,
+        giver: Option<EraId>,
+        [giver_name, name]: [&TableName; 2],
+        stamp: Stamp,
+    ) -> Option<[EraId; 2]> {
+        let timeline = &mut self.pipeline.timeline;
+        let era = timeline.live(name)?;
+        let taken =
+            giver.and_then(|giver| Some((giver, taking_from(&timeline.draft[era], &timeline.draft[giver], stamp)?)));
+        let Some((giver, taker)) = taken else {
+            timeline.halt(era, stamp, Cause::Ddl(format!("it was given rows of {giver_name}, which are not known")));
+            return None;
+        };
+        timeline.draft[era] = taker;
+        Some([giver, era])
     }
 
     /// Makes a change to `to` of each of the `rows` that `from` had just before. They must all lie in `destination`,
@@ -101,6 +125,15 @@ impl Walk<'_> {
             );
         }
         Ok(())
+    }
+}
+
+impl Timeline<'_> {
+    /// The era that has the rows of `name` just before `stamp`.
+    pub(super) fn exact_before(&self, name: &TableName, stamp: Stamp) -> Option<EraId> {
+        let before = stamp.previous();
+        let is_exact = |era: &Era| era.exact_from <= before && !era.is_halted_at(before);
+        self.visible(name, before).find(|era| is_exact(&self.draft[*era]))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowback_formats::ddl::CreateBody;
-use rowback_formats::{ForeignKey, ObjectChange, ObjectKind, TableDef, TableName, Trigger};
+use rowback_formats::{Flavor, ForeignKey, ObjectChange, ObjectKind, TableDef, TableName, Trigger};
 
 use super::Ddl;
 use crate::catalog::{Base, Cause, Ending, Era, EraId, Shape, shadowed_table};
@@ -17,7 +17,9 @@ impl Ddl<'_, '_> {
             return Ok(());
         }
         let def = match body {
+            // MariaDB logs one that finds the table there only if the session has locked that table.
             _ if may_be_idle
+                && self.context.flavor != Flavor::MariaDb
                 && (!self.timeline.is_surely_absent(name, self.stamp) || self.timeline.has_lookalike(name)) =>
             {
                 Err(self.cause("the log does not say whether the table was there already"))
@@ -37,7 +39,7 @@ impl Ddl<'_, '_> {
         self.begin_table(name, def)
     }
 
-    fn begin_table(&mut self, name: &TableName, def: Result<TableDef, Cause>) -> Result<()> {
+    pub(super) fn begin_table(&mut self, name: &TableName, def: Result<TableDef, Cause>) -> Result<()> {
         self.timeline.occupy(name);
         // The copy that an online schema change makes is the future of its table.
         let wanted = self.timeline.wanted;

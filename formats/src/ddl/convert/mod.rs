@@ -1,13 +1,16 @@
 //! The values that a column holds after its definition changes.
 
+mod fitting;
 mod number;
 mod widening;
 
 use arrow::array::ArrayRef;
 
+pub(super) use self::fitting::Fitting;
+use self::fitting::null_replacement;
 pub(super) use self::widening::{keeps_values, widens};
-use super::DdlError;
 use super::describe::type_text;
+use super::{Context, DdlError};
 use crate::literal::coerce;
 use crate::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_SECOND, ZERO_DATE};
 use crate::text::write_text;
@@ -16,29 +19,50 @@ use crate::{Cells, Charset, Column, ColumnBuilder, ColumnType, Literal, TimeZone
 /// The instants that every server can hold.
 const TIMESTAMPS: std::ops::Range<i64> = MICROS_PER_SECOND..MICROS_PER_SECOND << 31;
 
-/// What the server makes of `values` when their column changes from one definition to the other.
+/// The same `values` under another definition of their column.
 ///
 /// Fails if any value would be rounded, clipped or replaced, or if the result depends on the server or the session.
 /// Where the stored form stays the same, the array is only shared.
 pub fn convert(values: &ArrayRef, from: &Column, to: &Column) -> Result<ArrayRef, DdlError> {
+    convert_all(values, from, to, None)
+}
+
+/// As [`convert`], but values are rounded, clipped and replaced as by an `ALTER TABLE` that ran in `context`.
+pub fn convert_as_altered(
+    values: &ArrayRef,
+    from: &Column,
+    to: &Column,
+    context: &Context,
+) -> Result<ArrayRef, DdlError> {
+    convert_all(values, from, to, Some(context))
+}
+
+fn convert_all(values: &ArrayRef, from: &Column, to: &Column, context: Option<&Context>) -> Result<ArrayRef, DdlError> {
     let refuse = |cause: String| DdlError::Conversion { column: to.name.clone(), cause };
     let cells = Cells::new(values).filter(|_| *values.data_type() == from.data_type.arrow_type());
     let cells = cells.ok_or_else(|| refuse(format!("its values are not stored as {}", from.type_text())))?;
     let is_numbered = to.auto_increment && !from.auto_increment;
-    if values.null_count() > 0 && (!to.nullable || is_numbered) {
-        return Err(refuse("it held NULL, which the server replaced".into()));
-    }
-    if widens(&from.data_type, &to.data_type) && !is_numbered {
+    let null = match values.null_count() > 0 && (!to.nullable || is_numbered) {
+        true => context.and_then(|context| null_replacement(from, to, context)),
+        false => Some(Value::Null),
+    };
+    let null = null.ok_or_else(|| refuse("it held NULL, which the server replaced".into()))?;
+    if widens(&from.data_type, &to.data_type) && !is_numbered && null == Value::Null {
         return Ok(values.clone());
     }
     let mut converter = Converter::new(&from.data_type, &to.data_type, to.conversion_zone);
+    let fitting = context.map(|context| Fitting { from: &from.data_type, to: &to.data_type, context });
     let mut builder = ColumnBuilder::new(&to.data_type);
     for row in 0..values.len() {
         let value = cells.get(row);
-        let converted = converter.convert(&value, |converted| {
+        let mut push = |converted: &Value<'_>| {
             builder.push(converted);
             is_numbered && number::is_zero(converted)
-        });
+        };
+        let converted = match value {
+            Value::Null => Some(push(&null)),
+            _ => converter.convert(&value, &mut push).or_else(|| Some(push(&fitting?.fit(&value)?))),
+        };
         match converted {
             Some(false) => {}
             Some(true) => return Err(refuse("it held 0, which AUTO_INCREMENT may have replaced".into())),

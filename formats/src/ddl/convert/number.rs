@@ -46,6 +46,7 @@ fn from_exact(unscaled: i256, scale: u8, to: &ColumnType) -> Option<Value<'stati
             let fits = unscaled.wrapping_abs() < power_of_ten(precision)? && !(unsigned && unscaled.is_negative());
             fits.then_some(Value::Decimal(unscaled))
         }
+        ColumnType::Double { .. } if scale > 0 => from_real(format!("{unscaled}e-{scale}").parse().ok()?, to),
         ColumnType::Float { .. } | ColumnType::Double { .. } => {
             let whole = whole().filter(|number| number.abs() <= EXACT_IN_DOUBLE.into())?;
             from_real(whole as f64, to)

@@ -5,7 +5,7 @@ use arrow::datatypes::i256;
 use super::Editor;
 use crate::ddl::DdlError;
 use crate::ddl::collation::converted_type;
-use crate::ddl::convert::convert_value;
+use crate::ddl::convert::{Fitting, convert_value};
 use crate::ddl::error::Result;
 use crate::ddl::quote::quote_text;
 use crate::ddl::syntax::{Adjustment, ColumnSpec, DefaultSpec};
@@ -99,10 +99,20 @@ impl Editor<'_> {
             return None;
         }
         let in_zone = |zone| coerce(literal, data_type, &zone).ok().map(Value::into_owned);
-        match self.context.zone() {
+        let stored = match self.context.zone() {
             Some(zone) => in_zone(zone),
             None => in_zone(TimeZone::UTC).filter(|value| in_zone(TimeZone::fixed(-3600)).as_ref() == Some(value)),
-        }
+        };
+        stored.or_else(|| self.with_shorter_fraction(literal, data_type))
+    }
+
+    fn with_shorter_fraction(&self, literal: &Literal<'_>, to: &ColumnType) -> Option<Value<'static>> {
+        let from = match to {
+            ColumnType::Time { .. } => &ColumnType::Time { precision: 6 },
+            ColumnType::DateTime { .. } | ColumnType::Timestamp { .. } => &ColumnType::DateTime { precision: 6 },
+            _ => return None,
+        };
+        Fitting { from, to, context: self.context }.fit(&coerce(literal, from, &TimeZone::UTC).ok()?)
     }
 
     fn has_implicit_defaults(&self, data_type: &ColumnType) -> bool {
@@ -129,18 +139,10 @@ impl Editor<'_> {
         for column in def.columns.iter_mut().filter(|column| column.id >= self.old.next_column_id) {
             column.fill = match &column.default {
                 _ if column.is_generated() || column.auto_increment => None,
-                Some(ColumnDefault::Now) => self.now(&column.data_type),
+                Some(ColumnDefault::Now) => self.context.now(&column.data_type),
                 Some(ColumnDefault::Expression(_)) => column.fill.take(),
                 _ => column.constant_default().map(Value::into_owned),
             };
-        }
-    }
-
-    fn now(&self, data_type: &ColumnType) -> Option<Value<'static>> {
-        let instant = data_type.truncate_micros(self.context.time_micros);
-        match data_type {
-            ColumnType::Timestamp { .. } => Some(Value::Int(instant)),
-            _ => Some(Value::Int(self.context.zone()?.to_local(instant).encode())),
         }
     }
 }
@@ -161,31 +163,33 @@ fn takes_literal_default(data_type: &ColumnType) -> bool {
         && !matches!(data_type, ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. })
 }
 
-/// What a NOT NULL column holds when nothing was given for it.
-fn implicit_default(data_type: &ColumnType) -> Option<Value<'static>> {
-    Some(match data_type {
-        ColumnType::Integer { unsigned: false, .. } | ColumnType::Time { .. } | ColumnType::Timestamp { .. } => {
-            Value::Int(0)
-        }
-        ColumnType::Integer { .. } | ColumnType::Bit { .. } | ColumnType::Year | ColumnType::Set { .. } => {
-            Value::UInt(0)
-        }
-        ColumnType::Float { .. } => Value::Float(0.0),
-        ColumnType::Double { .. } => Value::Double(0.0),
-        ColumnType::Decimal { .. } => Value::Decimal(i256::ZERO),
-        ColumnType::Date => Value::Int(ZERO_DATE.into()),
-        ColumnType::DateTime { .. } => Value::Int(DateTime::default().encode()),
-        ColumnType::Binary { sizing: Sizing::Fixed(length) } => Value::Bytes(vec![0; *length as usize].into()),
-        ColumnType::Text { .. } | ColumnType::Binary { .. } => Value::Bytes(Vec::new().into()),
-        ColumnType::Enum { .. } => Value::UInt(1),
-        ColumnType::Json => Value::Bytes(b"null".into()),
-        ColumnType::Identifier(kind) => {
-            let mut text = Vec::new();
-            kind.write(&mut text, &[])?;
-            Value::Bytes(text.into())
-        }
-        ColumnType::Geometry { .. } | ColumnType::Vector { .. } => return None,
-    })
+impl ColumnType {
+    /// What a NOT NULL column holds when nothing was given for it.
+    pub(in crate::ddl) fn implicit_default(&self) -> Option<Value<'static>> {
+        Some(match self {
+            ColumnType::Integer { unsigned: false, .. } | ColumnType::Time { .. } | ColumnType::Timestamp { .. } => {
+                Value::Int(0)
+            }
+            ColumnType::Integer { .. } | ColumnType::Bit { .. } | ColumnType::Year | ColumnType::Set { .. } => {
+                Value::UInt(0)
+            }
+            ColumnType::Float { .. } => Value::Float(0.0),
+            ColumnType::Double { .. } => Value::Double(0.0),
+            ColumnType::Decimal { .. } => Value::Decimal(i256::ZERO),
+            ColumnType::Date => Value::Int(ZERO_DATE.into()),
+            ColumnType::DateTime { .. } => Value::Int(DateTime::default().encode()),
+            ColumnType::Binary { sizing: Sizing::Fixed(length) } => Value::Bytes(vec![0; *length as usize].into()),
+            ColumnType::Text { .. } | ColumnType::Binary { .. } => Value::Bytes(Vec::new().into()),
+            ColumnType::Enum { .. } => Value::UInt(1),
+            ColumnType::Json => Value::Bytes(b"null".into()),
+            ColumnType::Identifier(kind) => {
+                let mut text = Vec::new();
+                kind.write(&mut text, &[])?;
+                Value::Bytes(text.into())
+            }
+            ColumnType::Geometry { .. } | ColumnType::Vector { .. } => return None,
+        })
+    }
 }
 
 fn literal_sql(literal: &Literal<'_>) -> String {
@@ -208,7 +212,7 @@ impl Column {
             Some(ColumnDefault::Value(value)) => Some(value.borrowed()),
             Some(ColumnDefault::Now | ColumnDefault::Expression(_) | ColumnDefault::Literal(_)) => None,
             None | Some(ColumnDefault::Dropped) if self.nullable => Some(Value::Null),
-            None | Some(ColumnDefault::Dropped) => implicit_default(&self.data_type),
+            None | Some(ColumnDefault::Dropped) => self.data_type.implicit_default(),
         }
     }
 }

@@ -29,7 +29,10 @@ impl Editor<'_> {
         if indexes.len() > MAX_INDEXES {
             return Err(DdlError::Unsupported(format!("a table with over {MAX_INDEXES} indexes")));
         }
-        indexes.iter_mut().for_each(|index| self.fit_to_columns(def, index));
+        // The server leaves the definition alone for a mere `RENAME TO`, or a dump's `DISABLE KEYS`.
+        if !changes.is_empty() {
+            indexes.iter_mut().for_each(|index| self.fit_to_columns(def, index));
+        }
         indexes.iter_mut().for_each(|index| super::versioning::end_with_period(def, index));
         indexes.retain(|index| !index.parts.is_empty());
         for index in without_needless(indexes) {

@@ -29,6 +29,17 @@ pub struct Definition {
 pub struct Alter {
     pub(super) changes: Result<Vec<Change>>,
     pub(super) rename_to: Option<TableName>,
+    /// Its clauses then say only which partition goes or comes.
+    pub conversion: Option<Conversion>,
+}
+
+/// MariaDB's `CONVERT PARTITION` and `CONVERT TABLE`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conversion {
+    /// A partition becomes the other table.
+    ToTable,
+    /// The other table becomes a partition.
+    ToPartition,
 }
 
 #[derive(Clone, Debug, PartialEq)]

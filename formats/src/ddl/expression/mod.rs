@@ -1,10 +1,12 @@
 //! Looking into the SQL text that definitions keep.
 
+mod pipes;
 mod respell;
 
 use std::ops::Range;
 use std::sync::LazyLock;
 
+pub(super) use self::pipes::pipes_as_concat;
 pub(super) use self::respell::respell;
 use super::lexer::{Kind, Lexer, Token};
 use super::{Context, quote_identifier};

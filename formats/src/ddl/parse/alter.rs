@@ -3,7 +3,7 @@
 use super::cursor::Cursor;
 use crate::ddl::error::Result;
 use crate::ddl::syntax::{Adjustment, Change, CollationSpec, Constraint, IndexSpec, ItemKind, Position};
-use crate::ddl::{Alter, DdlError, Statement};
+use crate::ddl::{Alter, Conversion, DdlError, Statement};
 use crate::{IndexKind, IndexOptions, TableName};
 
 const WITHOUT_EFFECT: [&str; 7] = [
@@ -20,15 +20,17 @@ impl Cursor<'_> {
     pub(super) fn alter_table(&mut self) -> Result<Statement> {
         let mut changes = Vec::new();
         while let Some(modifier) = self.eat_one_of(&["ONLINE", "OFFLINE", "IGNORE"]) {
-            changes.extend((modifier == "IGNORE").then_some(Change::UnloggedRows("ALTER IGNORE")));
+            changes.extend((modifier == "IGNORE").then_some(Change::Ignore));
         }
         self.expect("TABLE")?;
         self.eat("IF EXISTS");
         let name = self.table_name()?;
         self.lock_wait();
         let (rename_to, other_tables) = self.tables_named()?;
+        let conversion =
+            { *self }.choose(&[("CONVERT PARTITION", Conversion::ToTable), ("CONVERT TABLE", Conversion::ToPartition)]);
         let changes = self.alter_clauses(&mut changes).map(|()| changes);
-        let alter = Alter { changes, rename_to: rename_to.clone() };
+        let alter = Alter { changes, rename_to: rename_to.clone(), conversion };
         Ok(Statement::AlterTable { name, rename_to, other_tables, alter })
     }
 
@@ -229,6 +231,11 @@ impl Cursor<'_> {
     }
 }
 
-fn alter_statement(name: TableName, changes: Result<Vec<Change>>) -> Statement {
-    Statement::AlterTable { name, rename_to: None, other_tables: Vec::new(), alter: Alter { changes, rename_to: None } }
+pub(super) fn alter_statement(name: TableName, changes: Result<Vec<Change>>) -> Statement {
+    Statement::AlterTable {
+        name,
+        rename_to: None,
+        other_tables: Vec::new(),
+        alter: Alter { changes, rename_to: None, conversion: None },
+    }
 }

@@ -4,7 +4,9 @@ use super::cursor::Cursor;
 
 use crate::ddl::error::Result;
 use crate::ddl::syntax::{Attributes, ColumnSpec, Constraint, DefaultSpec, IndexSpec};
-use crate::{Generated, IndexKind};
+use crate::temporal::DateTime;
+use crate::text::{write_date, write_date_time};
+use crate::{ColumnType, Generated, IndexKind, Literal, Value};
 
 const NOW_SPELLINGS: [&str; 4] = ["CURRENT_TIMESTAMP", "NOW", "LOCALTIME", "LOCALTIMESTAMP"];
 
@@ -109,17 +111,40 @@ impl Cursor<'_> {
         if let Some(constant) = self.constant()? {
             return Ok(DefaultSpec::Constant(constant));
         }
-        if !self.token.is("(") {
-            return Ok(DefaultSpec::Expression { sql: self.bare_expression()?, constant: None });
-        }
-        let mut inside = *self;
-        inside.advance();
-        let constant = inside.constant()?.filter(|_| inside.token.is(")"));
-        let sql = self.parenthesized_expression()?;
-        Ok(match constant {
-            Some(constant) if self.context.is_mariadb() => DefaultSpec::Constant(constant),
-            constant => DefaultSpec::Expression { sql, constant },
+        let (literal, computed) = (self.alone(Self::constant), self.alone(Self::computed_constant));
+        let sql = if self.token.is("(") { self.parenthesized_expression()? } else { self.bare_expression()? };
+        Ok(match literal {
+            Some(literal) if self.context.is_mariadb() => DefaultSpec::Constant(literal),
+            _ => DefaultSpec::Expression { sql, constant: literal.or(computed) },
         })
+    }
+
+    /// Looks ahead for what `read` finds, with nothing else in the parentheses around it.
+    fn alone<T>(mut self, read: impl FnOnce(&mut Self) -> Result<Option<T>>) -> Option<T> {
+        let depth = std::iter::from_fn(|| self.eat("(").then_some(())).count();
+        read(&mut self).ok()?.filter(|_| (0..depth).all(|_| self.eat(")")))
+    }
+
+    /// The value of the expressions that migrations give as defaults.
+    fn computed_constant(&mut self) -> Result<Option<Literal<'static>>> {
+        let context = self.context;
+        let local = |precision| match context.now(&ColumnType::DateTime { precision }) {
+            Some(Value::Int(stored)) => Some(DateTime::decode(stored)),
+            _ => None,
+        };
+        let mut text = Vec::new();
+        if let Some(empty) = self.choose(&[("JSON_ARRAY ( )", b"[]"), ("JSON_OBJECT ( )", b"{}")]) {
+            text.extend(empty);
+        } else if let Some(DefaultSpec::Now(precision)) = self.now()? {
+            let precision = precision.unwrap_or(0).min(6);
+            local(precision).into_iter().for_each(|now| write_date_time(&mut text, now, precision));
+        } else if self.eat_any(&["CURRENT_DATE ( )", "CURRENT_DATE", "CURDATE ( )"]) {
+            local(0).into_iter().for_each(|now| write_date(&mut text, now.date));
+        } else {
+            return Ok(self.integer_expression().map(|number| Literal::Number(number.to_string().into())));
+        }
+        let charset = self.context.client_collation.charset();
+        Ok((!text.is_empty()).then(|| Literal::String { bytes: text.into(), charset }))
     }
 
     fn now(&mut self) -> Result<Option<DefaultSpec>> {

@@ -47,8 +47,10 @@ const SHAPES: [&str; 9] = [
 impl Cursor<'_> {
     /// Reads a type, and sets the attributes that it implies.
     pub(super) fn data_type(&mut self, column: &str, attributes: &mut Attributes) -> Result<TypeSpec> {
-        if self.context.has_mariadb_mode(sql_mode::ORACLE) || self.context.has_mode(sql_mode::MAXDB) {
-            return Err(DdlError::Unsupported("a column defined under sql_mode ORACLE or MAXDB".into()));
+        if self.context.has_mariadb_mode(sql_mode::ORACLE)
+            && let Some(spec) = self.oracle_type()?
+        {
+            return Ok(spec);
         }
         if self.context.is_mariadb() && self.eat("JSON") {
             attributes.collation.collation = Some("utf8mb4_bin".into());
@@ -68,6 +70,26 @@ impl Cursor<'_> {
         } else {
             Err(DdlError::Unsupported(format!("the type {} of column {column}", self.name()?.to_uppercase())))
         }
+    }
+
+    /// The types that MariaDB's `sql_mode` `ORACLE` adds or changes.
+    fn oracle_type(&mut self) -> Result<Option<TypeSpec>> {
+        if self.eat("CLOB") {
+            return Ok(Some(TypeSpec::Text(Sizing::Large(4))));
+        } else if self.eat("VARCHAR2") {
+            return Ok(Some(TypeSpec::Text(Sizing::Varying(self.parenthesized(Self::number)?))));
+        }
+        Ok(Some(TypeSpec::Complete(if self.eat("DATE") {
+            ColumnType::DateTime { precision: 0 }
+        } else if self.eat("RAW") {
+            ColumnType::Binary { sizing: Sizing::Varying(self.parenthesized(Self::number)?).within_row_limit(1) }
+        } else if !self.at("BLOB (") && self.eat("BLOB") {
+            ColumnType::Binary { sizing: Sizing::Large(4) }
+        } else if !self.at("NUMBER (") && self.eat("NUMBER") {
+            ColumnType::Double { digits: None, unsigned: false, zerofill: false }
+        } else {
+            return Ok(None);
+        })))
     }
 
     fn integer_type(&mut self, attributes: &mut Attributes) -> Result<Option<ColumnType>> {
@@ -107,7 +129,7 @@ impl Cursor<'_> {
                 false => ColumnType::Float { digits, unsigned, zerofill },
             }));
         }
-        if !self.eat_any(&["DECIMAL", "DEC", "NUMERIC", "FIXED"]) {
+        if !self.eat_any(&["DECIMAL", "DEC", "NUMERIC", "FIXED", "NUMBER"]) {
             return Ok(None);
         }
         let (precision, scale) = self.precision_and_scale()?;
@@ -144,6 +166,7 @@ impl Cursor<'_> {
         Ok(Some(match (name, precision) {
             ("DATE", _) => ColumnType::Date,
             ("TIME", ..=6) => ColumnType::Time { precision },
+            ("TIMESTAMP", ..=6) if self.context.has_mode(sql_mode::MAXDB) => ColumnType::DateTime { precision },
             ("DATETIME", ..=6) => ColumnType::DateTime { precision },
             ("TIMESTAMP", ..=6) => ColumnType::Timestamp { precision },
             ("YEAR" | "SQL_TSI_YEAR", _) if precision != 2 => {

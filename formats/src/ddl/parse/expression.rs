@@ -2,6 +2,7 @@
 
 use super::cursor::Cursor;
 use crate::ddl::error::Result;
+use crate::ddl::expression::pipes_as_concat;
 use crate::ddl::lexer::Kind;
 use crate::ddl::quote::quote_in_expression;
 use crate::ddl::{DdlError, quote_identifier, sql_mode};
@@ -20,7 +21,13 @@ impl Cursor<'_> {
             depth = (depth + usize::from(self.token.is("("))).saturating_sub(usize::from(self.token.is(")")));
             self.copy_token(&mut sql)?;
         }
-        Ok(sql)
+        if !self.context.has_mode(sql_mode::PIPES_AS_CONCAT) {
+            return Ok(sql);
+        }
+        // Oracle's `||` binds otherwise, and passes over NULL.
+        let plain =
+            pipes_as_concat(&sql).filter(|plain| *plain == sql || !self.context.has_mariadb_mode(sql_mode::ORACLE));
+        plain.ok_or_else(|| DdlError::Unsupported("this use of `||` as concatenation in a table's definition".into()))
     }
 
     /// A function call, a column or a variable: what MariaDB takes as a default without parentheses.
@@ -52,9 +59,6 @@ impl Cursor<'_> {
             Kind::Text => {
                 let bytes = self.text_bytes()?;
                 quote_in_expression(&self.decode(&bytes)?)
-            }
-            _ if self.token.is("||") && self.context.has_mode(sql_mode::PIPES_AS_CONCAT) => {
-                return Err(DdlError::Unsupported("`||` as concatenation in a table's definition".into()));
             }
             _ => {
                 let token = self.advance();

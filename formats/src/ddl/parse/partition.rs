@@ -4,13 +4,12 @@ use super::cursor::Cursor;
 use crate::ddl::error::Result;
 use crate::ddl::lexer::Kind;
 use crate::ddl::quote::quote_text;
+use crate::ddl::quote_identifier;
 use crate::ddl::syntax::{Change, PartitionChange};
-use crate::ddl::{DdlError, quote_identifier};
 use crate::{Partition, Partitioning};
 
 const UPKEEP: [&str; 4] = ["ANALYZE PARTITION", "CHECK PARTITION", "OPTIMIZE PARTITION", "REBUILD PARTITION"];
-const UNLOGGED: [&str; 5] =
-    ["REPAIR PARTITION", "DISCARD PARTITION", "IMPORT PARTITION", "DISCARD TABLESPACE", "IMPORT TABLESPACE"];
+const UNLOGGED: [&str; 4] = ["DISCARD PARTITION", "IMPORT PARTITION", "DISCARD TABLESPACE", "IMPORT TABLESPACE"];
 const OPTIONS: [&str; 7] =
     ["TABLESPACE", "NODEGROUP", "MAX_ROWS", "MIN_ROWS", "DATA DIRECTORY", "INDEX DIRECTORY", "COMMENT"];
 const LOGGING_HINTS: [&str; 2] = ["NO_WRITE_TO_BINLOG", "LOCAL"];
@@ -144,10 +143,10 @@ impl Cursor<'_> {
     }
 
     pub(super) fn partition_clause(&mut self, changes: &mut Vec<Change>) -> Result<bool> {
-        if self.at("CONVERT PARTITION") || self.at("CONVERT TABLE") {
-            return Err(DdlError::Unsupported("converting between a table and a partition".into()));
-        }
-        if let Some(clause) = self.eat_one_of(&UNLOGGED) {
+        if self.eat("REPAIR PARTITION") {
+            changes.push(Change::Repair);
+            self.seek(&[]);
+        } else if let Some(clause) = self.eat_one_of(&UNLOGGED) {
             changes.push(Change::UnloggedRows(clause));
             self.seek(&[]);
         } else if self.eat_any(&UPKEEP) {
@@ -178,6 +177,19 @@ impl Cursor<'_> {
         } else if self.eat("DROP PARTITION") {
             self.eat("IF EXISTS");
             PartitionChange::Drop(self.list(Self::name)?)
+        } else if self.eat("CONVERT PARTITION") {
+            let name = self.name()?;
+            self.expect("TO TABLE")?;
+            self.table_name()?;
+            PartitionChange::Drop(vec![name])
+        } else if self.eat("CONVERT TABLE") {
+            self.table_name()?;
+            self.expect("TO")?;
+            let partition = self.partition("PARTITION")?;
+            // `WITHOUT VALIDATION` would let in rows that belong elsewhere.
+            self.eat("WITH VALIDATION");
+            self.expect_end()?;
+            PartitionChange::Add(vec![partition])
         } else if self.eat("TRUNCATE PARTITION") {
             PartitionChange::Truncate((!self.eat("ALL")).then(|| self.list(Self::name)).transpose()?)
         } else if self.eat("EXCHANGE PARTITION") {

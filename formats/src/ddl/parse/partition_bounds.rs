@@ -54,13 +54,31 @@ impl Cursor<'_> {
         })
     }
 
-    /// A bound such as `TO_DAYS('2027-01-01')` as the number that the server keeps.
+    /// A bound such as `TO_DAYS('2027-01-01') + 1` as the number that the server keeps.
     pub(super) fn computed_bound(&mut self) -> Option<i128> {
         let mut ahead = *self;
-        let function = ahead.choose(&DATE_FUNCTIONS)?;
-        let argument = ahead.parenthesized(Self::constant).ok()??;
-        let number = function.of_literal(&argument, self.context.zone())?;
+        let number = ahead.integer_expression()?;
         ahead.token.is_any(&[",", ")"]).then(|| *self = ahead)?;
         Some(number)
+    }
+
+    /// A sum of products of whole numbers.
+    pub(super) fn integer_expression(&mut self) -> Option<i128> {
+        let (mut sum, mut product) = (0_i128, self.integer_operand()?);
+        while let Some(operator) = self.eat_one_of(&["+", "-", "*"]) {
+            let operand = self.integer_operand()?;
+            (sum, product) = match operator {
+                "*" => (sum, product.checked_mul(operand)?),
+                _ => (sum.checked_add(product)?, if operator == "+" { operand } else { -operand }),
+            };
+        }
+        sum.checked_add(product)
+    }
+
+    fn integer_operand(&mut self) -> Option<i128> {
+        match self.choose(&DATE_FUNCTIONS) {
+            Some(function) => function.of_literal(&self.parenthesized(Self::constant).ok()??, self.context.zone()),
+            None => self.number::<u64>().ok().map(i128::from),
+        }
     }
 }

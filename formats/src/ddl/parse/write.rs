@@ -1,10 +1,12 @@
 //! Which tables a statement that is logged as text may write.
 
+use super::alter::alter_statement;
 use super::cursor::Cursor;
 use crate::TableName;
 use crate::ddl::Statement;
 use crate::ddl::error::Result;
 use crate::ddl::lexer::{Kind, Token};
+use crate::ddl::syntax::Change;
 
 const MODIFIERS: [&str; 7] =
     ["LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "NO_WRITE_TO_BINLOG", "LOCAL"];
@@ -117,7 +119,10 @@ impl Cursor<'_> {
             self.delete_targets()?
         } else if verb.is("REPAIR") {
             rest.advance();
-            rest.list(Self::table_name)?
+            match &rest.list(Self::table_name)?[..] {
+                [only] => return Ok(alter_statement(only.clone(), Ok(vec![Change::Repair]))),
+                several => several.to_vec(),
+            }
         } else if verb.is_any(&["SELECT", "CALL", "DO"]) {
             return Ok(Statement::Write { tables: Vec::new(), may_call_routine: true });
         } else {
