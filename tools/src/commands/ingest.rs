@@ -56,6 +56,7 @@ pub(super) fn print_report(report: &IngestReport, format: ReportFormat) -> Resul
         let log = format!("{} in {}", count(report.changes, "row change"), count(report.transactions, "transaction"));
         match (report.tables, report.transactions) {
             _ if report.unchanged => "Nothing new to store.".into(),
+            (0, 0) => "Found no table and no transaction.".into(),
             (0, _) => format!("Stored {log}."),
             (_, 0) => format!("Stored {snapshot}."),
             _ => format!("Stored {snapshot}, and {log}."),
