@@ -13,7 +13,7 @@ pub(crate) fn column_type(declaration: &str) -> ColumnType {
 pub(crate) fn stored(declaration: &str, literal: &str) -> Option<Value<'static>> {
     let script = format!("CREATE TABLE t (c {declaration}); INSERT INTO t VALUES ({literal});");
     let rows = DumpReader::new(script.as_bytes(), Some("d".into())).next_rows().unwrap()?;
-    decode(&rows).unwrap().pop()?.pop()
+    decode(&rows).unwrap().pop()?.pop().filter(|_| rows.omitted_columns.is_empty())
 }
 
 pub(crate) fn decode(rows: &Rows) -> Result<Vec<Vec<Value<'static>>>, crate::dump::DumpError> {

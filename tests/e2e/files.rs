@@ -93,6 +93,51 @@ fn each_usual_set_of_dump_options_gives_what_the_server_holds() -> Result<()> {
 }
 
 #[test]
+fn a_folder_of_dumps_is_read_however_they_divide_the_tables() -> Result<()> {
+    let server = Server::start()?;
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.t (n INT); INSERT INTO d.t VALUES (1); CREATE TABLE d.unfilled (n INT);
+         CREATE DATABASE e; CREATE TABLE e.t (n INT, twice INT AS (n * 2) STORED PRIMARY KEY); INSERT INTO e.t (n) VALUES (2)",
+    )?;
+    let truth = Moment::note(&server)?.truth;
+    let layouts: [&[(&str, &str)]; 4] = [
+        &[("d_t.sql", "d t"), ("d_u.sql", "d unfilled"), ("e.dump", "e"), ("d_routines.sql", "-R -d -t d")],
+        &[("d-data.sql", "-t d"), ("d-schema.sql", "-d d"), ("e-data.sql", "-t e"), ("e-schema.sql", "-d e")],
+        &[("full.sql", "-B d e"), ("schema.sql", "-d -B d e")],
+        &[("rows.sql", "-t --compact -B d e"), ("schema.sql", "-d -B d e")],
+    ];
+    for layout in layouts {
+        let fixture = Fixture { server: &server, truth: truth.clone(), folder: TempDir::new()? };
+        layout.iter().try_for_each(|(name, options)| fixture.write(name, fixture.dump(options)?).map(drop))?;
+        fixture.assert_exact(&[fixture.folder.path()], &[]).context(layout[0].0)?;
+    }
+    let folder = TempDir::new()?;
+    server.dump(&folder.path().join("dump.sql"))?;
+    write(folder.path(), "additions.sql", "INSERT INTO d.t VALUES (7);")?;
+    assert_eq!(Archive::of(&[folder.path()])?.text("SELECT n FROM d.t ORDER BY n")?, "1\n7");
+    Ok(())
+}
+
+#[test]
+fn a_table_whose_key_a_dump_left_out_is_followed_through_the_log() -> Result<()> {
+    let (server, folder) = (Server::start()?, TempDir::new()?);
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.t (n INT, s TEXT, twice INT AS (n * 2) STORED PRIMARY KEY);
+         INSERT INTO d.t (n, s) VALUES (1, 'a'), (2, 'b'), (3, 'c'); FLUSH BINARY LOGS",
+    )?;
+    let dump = folder.path().join("dump.sql");
+    server.dump(&dump)?;
+    server.run("UPDATE d.t SET n = 7 WHERE n = 1; UPDATE d.t SET s = 'z' WHERE n > 2; DELETE FROM d.t WHERE n = 2")?;
+    let archive = Archive::of(&[dump, server.copy_logs(folder.path())?.remove(1)])?;
+    assert_answers(&archive, &Moment::note(&server)?.truth)?;
+
+    // Such an image has only the key.
+    server.run("SET binlog_row_image = MINIMAL; DELETE FROM d.t WHERE n = 3")?;
+    archive.ingest(&server.copy_logs(folder.path())?[1..])?.success()?;
+    archive.sql("SELECT n FROM d.t")?.ends(Archive::REFUSED, &["d.t"]).map(drop)
+}
+
+#[test]
 fn a_mydumper_folder_is_joined_to_packed_logs() -> Result<()> {
     on_each_server(&Settings::default(), |server| {
         let fixture = Fixture::new(server)?;
@@ -151,7 +196,8 @@ fn a_phpmyadmin_export_gets_its_keys_after_its_rows() -> Result<()> {
     let archive = Archive::new()?;
     archive.command("ingest")?.arg("-").feed(export.as_bytes())?.success()?;
     assert_eq!(archive.text("SELECT * FROM shop.t ORDER BY id")?, "0\thi\n4\t");
-    Ok(())
+    let (cut, _) = export.split_once("CREATE TABLE `v`").context("the export has no view")?;
+    Archive::new()?.command("ingest")?.arg("-").feed(cut.as_bytes())?.ends(1, &["cut off"]).map(drop)
 }
 
 #[test]

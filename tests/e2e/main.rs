@@ -21,6 +21,7 @@ mod refusals;
 mod relay_logs;
 mod sakila;
 mod schema_changes;
+mod scripts;
 mod shop;
 mod snapshot;
 mod soak;

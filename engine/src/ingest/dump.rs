@@ -1,16 +1,16 @@
 //! Staging a dump: one thread cuts it into statements, and the others parse those into tiles.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::dump::{Dump, DumpReader, DumpedTable, Rows};
-use rowback_formats::{ColumnBuilder, ColumnId, ObjectChange, ObjectKind, TableDef, TableName};
+use rowback_formats::{Column, ColumnBuilder, ColumnId, ObjectChange, ObjectKind, TableDef, TableName};
 
 use super::dump_files::DumpFiles;
-use super::input_file::{InputFile, Stream};
+use super::input_file::{InputFile, Stream, sourced_path};
 use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema, TableWriter, finish_columns};
 use crate::catalog::NameCase;
 use crate::files::SortedFile;
@@ -34,6 +34,9 @@ pub(super) struct Stager<'a> {
 /// Rows of one table that are staged.
 struct Piece {
     table: usize,
+    /// As they stood then, with what was excluded by those names.
+    name: Arc<TableName>,
+    def: Arc<TableDef>,
     /// With the writer that keyed them; or why they cannot be stored.
     rows: Result<(TableWriter, Option<SortedFile>), String>,
 }
@@ -42,6 +45,8 @@ struct Piece {
 struct Pieces {
     jobs: Jobs<Piece>,
     finished: Vec<Piece>,
+    /// The tables whose rows were passed over, under the names that they then had.
+    skipped: HashSet<usize>,
 }
 
 impl<'a> Stager<'a> {
@@ -56,7 +61,8 @@ impl<'a> Stager<'a> {
             None => Vec::new(),
             Some(Schema::Server(server)) => snapshot::definitions(server)?,
             Some(Schema::File(path)) => {
-                let reader = stager.reader(InputFile::open(path)?.into_stream()?);
+                let mut reader = stager.reader(InputFile::open(path)?.into_stream()?);
+                source_beside(&mut reader, path);
                 let tables = reader.finish().map_err(|error| Error::in_file(path, error))?.tables.into_iter();
                 let defined = tables.filter(|table| !table.dropped && !table.def.columns.is_empty());
                 defined.map(|table| (table.name, table.def)).collect()
@@ -65,16 +71,38 @@ impl<'a> Stager<'a> {
         Ok(stager)
     }
 
-    pub(super) fn capture(&self, files: DumpFiles, notes: &mut Vec<String>) -> Result<Capture> {
+    /// Leaves out a snapshot that has no rows and adds no table to the others, as a schema beside its dump does not.
+    pub(super) fn capture_all(&self, dumps: Vec<DumpFiles>, notes: &mut Vec<String>) -> Result<Vec<Capture>> {
+        let is_alone = dumps.len() == 1;
+        let captures: Vec<_> = dumps.into_iter().map(|files| self.capture(files, is_alone, notes)).try_collect()?;
+        let has_rows = |capture: &&Capture| capture.tables.iter().any(|table| table.row_count() > 0);
+        let filled: HashSet<_> = captures
+            .iter()
+            .filter(has_rows)
+            .flat_map(|capture| &capture.tables)
+            .map(|table| table.name.clone())
+            .collect();
+        let (idle, useful): (Vec<_>, Vec<_>) = captures.into_iter().partition(|capture| {
+            let is_repeat = |table: &CapturedTable| table.rows.is_err() && filled.contains(&table.name);
+            !is_alone
+                && capture.tables.iter().all(is_repeat)
+                && (!capture.tables.is_empty() || capture.databases.is_empty() && capture.objects.is_empty())
+        });
+        notes
+            .extend(idle.iter().map(|capture| format!("{} adds no table and no rows, and is left out", capture.label)));
+        Ok(useful)
+    }
+
+    fn capture(&self, files: DumpFiles, is_alone: bool, notes: &mut Vec<String>) -> Result<Capture> {
         let label = files.label();
         let path = Path::new(&label);
         let row_counts: HashMap<_, _> = match &files {
             DumpFiles::Mydumper { metadata, .. } => metadata.row_counts.iter().cloned().collect(),
             DumpFiles::Sql(_) => HashMap::new(),
         };
-        let (mut dump, pieces) = self.read(files, path)?;
-        if dump.tables.is_empty() && dump.databases.is_empty() {
-            return Err(Error::in_file(path, "the file creates no table"));
+        let (mut dump, Pieces { finished, skipped, .. }) = self.read(files, path)?;
+        if is_alone && dump.tables.is_empty() && dump.databases.is_empty() {
+            return Err(Error::in_file(path, "the file defines no database and no table"));
         }
         if dump.assumed_utc {
             notes.push(format!(
@@ -84,14 +112,18 @@ impl<'a> Stager<'a> {
         if dump.ends_without_delimiter {
             notes.push(format!("{label} ends in a statement with no semicolon; check that it is not cut off"));
         }
-        let mut pieces = pieces.into_iter().into_group_map_by(|piece| piece.table);
+        let mut pieces = finished.into_iter().into_group_map_by(|piece| piece.table);
         let mut tables = Vec::new();
         for (index, table) in dump.tables.iter_mut().enumerate() {
+            let (pieces, exclusions) = (pieces.remove(&index).unwrap_or_default(), &self.options.tables.exclusions);
+            if !table.dropped {
+                self.keep_out(table, &pieces)?;
+            }
             if table.dropped || !self.options.tables.matches(&table.name) {
                 continue;
+            } else if skipped.contains(&index) {
+                table.rows_unknown = Some("the file fills it under another name, which --table left out".into());
             }
-            let (pieces, exclusions) = (pieces.remove(&index).unwrap_or_default(), &self.options.tables.exclusions);
-            exclusions.mark(&table.name, &mut table.def);
             let mut table =
                 finish_table(self.archive, table, pieces, self.staging).map_err(|error| error.within_file(path))?;
             let (found, dumped) = (table.row_count(), row_counts.get(&table.name).copied().unwrap_or(0));
@@ -103,22 +135,53 @@ impl<'a> Stager<'a> {
         Ok(describe(dump, path, tables, self.options))
     }
 
+    /// Marks a table's excluded columns. A file that renames what is excluded must be told both names, or it would
+    /// be stored under one of them.
+    fn keep_out(&self, table: &mut DumpedTable, pieces: &[Piece]) -> Result<()> {
+        let exclusions = &self.options.tables.exclusions;
+        exclusions.mark(&table.name, &mut table.def);
+        let missing = |flag: &str, name: String| {
+            Err(Error::Usage(format!("the file also calls what is excluded {name}; add --exclude-{flag} {name}")))
+        };
+        if exclusions.has_table(&table.name) {
+            return pieces.first().map_or(Ok(()), |piece| missing("table", piece.name.to_string()));
+        }
+        for (name, def) in &table.former {
+            let is_excluded = |is: &&Column| def.column(is.id).is_some_and(|was| exclusions.has_column(name, was));
+            if exclusions.has_table(name) {
+                return missing("table", table.name.to_string());
+            } else if let Some(column) = table.def.columns.iter().filter(is_excluded).find(|is| !is.excluded) {
+                return missing("column", format!("{}.{}", table.name, column.name));
+            }
+        }
+        for Piece { name, def, .. } in pieces {
+            let is_stored = |was: &&Column| !was.excluded && table.def.column(was.id).is_some_and(|is| is.excluded);
+            if let Some(column) = def.columns.iter().find(is_stored) {
+                return missing("column", format!("{name}.{}", column.name));
+            }
+        }
+        Ok(())
+    }
+
     fn reader(&self, input: Stream) -> DumpReader<Stream> {
         let reader = DumpReader::new(input, self.options.database.clone()).with_definitions(self.definitions.clone());
         self.options.time_zone.into_iter().fold(reader, DumpReader::with_time_zone)
     }
 
-    fn read(&self, files: DumpFiles, label: &Path) -> Result<(Dump, Vec<Piece>)> {
+    fn read(&self, files: DumpFiles, label: &Path) -> Result<(Dump, Pieces)> {
         let mut reader = self.reader(Box::new(io::empty()));
-        let mut pieces = Pieces { jobs: Jobs::new(self.archive.budget()), finished: Vec::new() };
+        let mut pieces =
+            Pieces { jobs: Jobs::new(self.archive.budget()), finished: Vec::new(), skipped: HashSet::new() };
         let task = format!("reading {}", label.display());
         match files {
             DumpFiles::Sql(files) => {
                 let size_bytes = files.iter().map(InputFile::size_bytes).sum::<Option<u64>>();
                 self.progress.begin(&task, size_bytes.unwrap_or(0), Unit::Bytes);
-                for file in files {
+                let count = files.len();
+                for (file, number) in files.into_iter().zip(1..) {
                     let path = file.path.clone();
-                    reader.next_file(file.into_stream()?);
+                    reader.next_file(file.into_stream()?, number == count);
+                    source_beside(&mut reader, &path);
                     self.read_file(&mut reader, &path, &mut pieces)?;
                 }
             }
@@ -134,7 +197,7 @@ impl<'a> Stager<'a> {
         while let Some(piece) = pieces.jobs.pop()? {
             pieces.finished.push(piece);
         }
-        Ok((reader.finish().map_err(|error| Error::in_file(label, error))?, pieces.finished))
+        Ok((reader.finish().map_err(|error| Error::in_file(label, error))?, pieces))
     }
 
     fn read_file(&self, reader: &mut DumpReader<Stream>, path: &Path, pieces: &mut Pieces) -> Result<()> {
@@ -143,8 +206,11 @@ impl<'a> Stager<'a> {
             let next = reader.next_rows().map_err(|error| Error::in_file(path, error))?;
             self.progress.advance(reader.offset() - std::mem::replace(&mut reported, reader.offset()));
             let continues = |first: &Rows| {
-                next.as_ref().is_some_and(|next| next.table == first.table && Arc::ptr_eq(&next.def, &first.def))
-                    && group_bytes < piece_bytes(self.archive, &first.def)
+                next.as_ref().is_some_and(|next| {
+                    next.table == first.table
+                        && Arc::ptr_eq(&next.def, &first.def)
+                        && next.omitted_columns == first.omitted_columns
+                }) && group_bytes < piece_bytes(self.archive, &first.def)
             };
             if group.first().is_some_and(|first| !continues(first)) {
                 let (mut group, path, staging) = (std::mem::take(&mut group), path.to_owned(), self.staging.clone());
@@ -157,9 +223,18 @@ impl<'a> Stager<'a> {
             if self.options.tables.matches(&rows.name) {
                 group_bytes += rows.size_bytes();
                 group.push(rows);
+            } else {
+                pieces.skipped.insert(rows.table);
             }
         }
     }
+}
+
+fn source_beside(reader: &mut DumpReader<Stream>, script: &Path) {
+    let script = script.to_owned();
+    reader.set_opener(move |name| {
+        InputFile::open(&sourced_path(&script, name)?).and_then(InputFile::into_stream).map_err(io::Error::other)
+    });
 }
 
 /// Short numbers take more room decoded than as text, so a table of them gets less text for each piece.
@@ -170,27 +245,26 @@ fn piece_bytes(archive: &Archive, def: &TableDef) -> usize {
 
 fn stage(group: Vec<Rows>, path: &Path, staging: &Staging) -> Result<Piece> {
     let (table, name, def) = (group[0].table, group[0].name.clone(), group[0].def.clone());
+    let omitted_columns = group[0].omitted_columns.clone();
     let mut builders: Vec<_> = def.columns.iter().map(|column| ColumnBuilder::new(&column.data_type)).collect();
     for rows in group {
         match rows.decode(&mut builders) {
-            Err(error) if error.problem.is_invalid_text() => {
-                return Ok(Piece { table, rows: Err(error.problem.to_string()) });
+            Err(error) if error.problem.spares_other_tables() => {
+                return Ok(Piece { table, name, def, rows: Err(error.problem.to_string()) });
             }
             outcome => outcome.map_err(|error| Error::in_file(path, error))?,
         };
     }
     let values = match finish_columns(builders, &def) {
         Ok(values) => values,
-        Err(why) => return Ok(Piece { table, rows: Err(why) }),
+        Err(why) => return Ok(Piece { table, name, def, rows: Err(why) }),
     };
-    // What a dump leaves out or rounds is known only at its end. This is what it nearly always is.
-    let ids = |pick: fn(&rowback_formats::Column) -> bool| -> Vec<ColumnId> {
-        def.columns.iter().filter(|column| pick(column)).map(|column| column.id).collect()
-    };
-    let identity = Identity::of(&def, &ids(|column| column.is_generated()), &ids(is_float));
+    // What a dump rounds is known only at its end. This is what it nearly always is.
+    let rounded = def.columns.iter().filter(|column| is_float(column)).map(|column| column.id).collect_vec();
+    let identity = Identity::of(&def, &omitted_columns, &rounded);
     let writer = TableWriter::new(&name, &def, identity, staging);
     let file = writer.write(values).map_err(|error| error.within_file(path))?;
-    Ok(Piece { table, rows: Ok((writer, file)) })
+    Ok(Piece { table, name, def, rows: Ok((writer, file)) })
 }
 
 fn finish_table(

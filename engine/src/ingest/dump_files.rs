@@ -1,6 +1,6 @@
 //! Which SQL files make one snapshot, and in what order they are read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rowback_formats::dump::Outline;
 use rowback_formats::dump::mydumper::{FileRole, Metadata};
 
-use super::input_file::{InputFile, unpacked_name};
+use super::input_file::{InputFile, sourced_path, unpacked_name};
 use crate::{Error, Result};
 
 pub(super) enum DumpFiles {
@@ -28,20 +28,28 @@ pub(super) struct FolderFile {
 }
 
 impl DumpFiles {
-    /// A dump with both definitions and rows is a snapshot of its own. All other files make one together.
-    pub(super) fn group(files: Vec<InputFile>) -> Result<Vec<Self>> {
+    /// A dump with both definitions and rows is a snapshot of its own. All other files make one together, which
+    /// starts from those dumps if it needs tables that nothing else defines.
+    pub(super) fn group(files: Vec<InputFile>, has_schema: bool) -> Result<Vec<Self>> {
         if files.len() == 1 {
             return Ok(vec![Self::Sql(files)]);
         }
-        let (mut groups, mut parts) = (Vec::new(), Vec::new());
-        for mut file in files {
-            match Outline::of(file.stream()?) {
-                outline if outline.stands_alone => groups.push(Self::Sql(vec![file])),
-                outline => parts.push((file, outline)),
-            }
-        }
-        groups.extend((!parts.is_empty()).then(|| Self::Sql(in_running_order(parts))));
-        Ok(groups)
+        let outline = |mut file: InputFile| file.stream().map(|stream| (file, Outline::of(stream)));
+        let mut files: Vec<_> = files.into_iter().map(outline).try_collect()?;
+        let sourced = files.iter().flat_map(|(file, outline)| outline.sourced.iter().map(|name| (&file.path, name)));
+        let sourced: HashSet<_> = sourced.filter_map(|(script, name)| sourced_path(script, name).ok()).collect();
+        files.retain(|(file, _)| !file.path.canonicalize().is_ok_and(|path| sourced.contains(&path)));
+
+        let (whole, parts): (Vec<_>, Vec<_>) = files.into_iter().partition(|(_, outline)| outline.stands_alone);
+        let created: HashSet<_> = parts.iter().flat_map(|(_, outline)| &outline.created_tables).collect();
+        let mut needed = parts.iter().flat_map(|(_, outline)| &outline.needed_tables);
+        let lacks_tables = !has_schema && needed.any(|table| !created.contains(table));
+        let (whole, parts) = (whole.into_iter().map(|(file, _)| file), in_running_order(parts));
+        let groups = match lacks_tables {
+            true => vec![whole.chain(parts).collect()],
+            false => whole.map(|file| vec![file]).chain([parts]).collect(),
+        };
+        Ok(groups.into_iter().filter(|files| !files.is_empty()).map(Self::Sql).collect())
     }
 
     /// `paths` are the files of the folder that has `metadata`.
@@ -85,13 +93,21 @@ impl DumpFiles {
 fn in_running_order(mut waiting: Vec<(InputFile, Outline)>) -> Vec<InputFile> {
     waiting.sort_by_cached_key(|(file, outline)| (outline.created_databases.is_empty(), natural_key(&file.path)));
     let (mut ordered, mut created) = (Vec::new(), HashSet::new());
+    let mut creators: HashMap<_, _> = waiting.iter().flat_map(|(_, outline)| outline.created_tables.clone()).counts();
     while !waiting.is_empty() {
-        let is_awaited = |table: &String| {
-            !created.contains(table) && waiting.iter().any(|(_, other)| other.created_tables.contains(table))
+        let is_ready = |(_, outline): &(InputFile, Outline)| {
+            // Dumps are not migrations: a second table of the same name is another database's.
+            let is_settled = |table: &String| !outline.is_exported && created.contains(table);
+            outline
+                .needed_tables
+                .iter()
+                .all(|table| is_settled(table) || creators.get(table).is_none_or(|left| *left == 0))
         };
-        let ready = waiting.iter().position(|(_, outline)| !outline.needed_tables.iter().any(is_awaited));
-        let (file, outline) = waiting.remove(ready.unwrap_or(0));
-        created.extend(outline.created_tables);
+        let (file, outline) = waiting.remove(waiting.iter().position(is_ready).unwrap_or(0));
+        for table in outline.created_tables {
+            creators.entry(table.clone()).and_modify(|left| *left -= 1);
+            created.insert(table);
+        }
         ordered.push(file);
     }
     ordered

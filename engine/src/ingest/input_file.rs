@@ -111,6 +111,13 @@ pub(super) fn unpacked_name(path: &Path) -> String {
     if is_packed { path.file_stem() } else { path.file_name() }.unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// The file that a script runs with `source name`. A script may come from anyone, so it must be in the script's folder.
+pub(super) fn sourced_path(script: &Path, name: &str) -> io::Result<PathBuf> {
+    let folder = Path::new(".").join(script.parent().unwrap_or(script)).canonicalize()?;
+    let path = folder.join(name).canonicalize()?;
+    if path.starts_with(&folder) { Ok(path) } else { Err(io::Error::other("it is outside the script's folder")) }
+}
+
 fn open(path: &Path) -> Result<File> {
     File::open(path).map_err(|error| Error::in_file(path, error))
 }

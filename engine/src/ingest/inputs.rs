@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use rowback_formats::binlog::{BinlogError, BinlogReader, FileHeader, is_binlog, next_file_name};
-use rowback_formats::dump::looks_like_sql;
 use rowback_formats::dump::mydumper::Metadata;
+use rowback_formats::dump::{is_dump, looks_like_sql};
 
 use super::dump_files::DumpFiles;
 use super::input_file::{InputFile, Seekable, unpacked_name};
@@ -43,7 +43,8 @@ enum FileKind {
 }
 
 impl Inputs {
-    pub(super) fn find(paths: &[PathBuf]) -> Result<Self> {
+    /// `has_schema` is whether tables may be defined outside the files.
+    pub(super) fn find(paths: &[PathBuf], has_schema: bool) -> Result<Self> {
         let (mut inputs, mut sql) = (Self::default(), Vec::new());
         // `dump/*` stands for mydumper's folder.
         let mydumper_folders = paths.iter().filter(|path| is_metadata(path)).filter_map(|path| path.parent());
@@ -65,7 +66,7 @@ impl Inputs {
                 FileKind::Other(fault) => return Err(Error::in_file(&file.path, fault)),
             }
         }
-        inputs.dumps.extend(DumpFiles::group(sql)?);
+        inputs.dumps.extend(DumpFiles::group(sql, has_schema)?);
         if inputs.dumps.is_empty() && inputs.logs.is_empty() && inputs.relay_files.is_empty() {
             return Err(Error::Input(format!(
                 "no dump or binlog in {}",
@@ -107,7 +108,9 @@ impl Inputs {
             let file = opened.filter(|file| file.is_ok() || is_named_as_dump || is_numbered(&path)).transpose()?;
             match file.map(|file| (kind_of(&file), file)) {
                 Some((FileKind::Binlog, file)) => self.add_log(file)?,
-                Some((FileKind::Sql, file)) if is_named_as_dump && !name.ends_with(".md") => sql.push(file),
+                Some((FileKind::Sql, file)) if is_named_as_dump && !name.ends_with(".md") || is_dump(&file.head) => {
+                    sql.push(file)
+                }
                 Some(_) if is_numbered(&path) => return Err(Error::in_file(&path, "the file is not a binlog")),
                 Some((FileKind::Other(fault), _)) if is_named_as_dump => {
                     return Err(Error::in_file(&path, fault));
@@ -119,7 +122,7 @@ impl Inputs {
         if !passed_over.is_empty() {
             let (count, examples) = (passed_over.len(), passed_over.iter().take(3).join(", "));
             self.notes.push(format!(
-                "left out of {}, as neither .sql files nor binlogs: {count}, such as {examples}",
+                "left out of {}, as neither dumps, .sql files nor binlogs: {count}, such as {examples}",
                 folder.display()
             ));
         }

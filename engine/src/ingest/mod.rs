@@ -143,14 +143,14 @@ impl Archive {
     pub fn ingest(&self, options: &IngestOptions, progress: &dyn Progress) -> Result<IngestReport> {
         let options =
             &IngestOptions { tables: self.filter_for(options.source.as_deref(), &options.tables)?, ..options.clone() };
-        let Inputs { dumps, logs, mut notes, .. } = Inputs::find(&options.paths)?;
+        let Inputs { dumps, logs, mut notes, .. } = Inputs::find(&options.paths, options.schema.is_some())?;
         let staging = Staging::new(self.store().clone());
         let stager = dump::Stager::new(self, options, &staging, progress)?;
         if options.schema.is_some() && dumps.is_empty() {
             notes
                 .push("--schema serves dumps that have no definitions; rows in a log need a dump or a snapshot".into());
         }
-        let mut captures: Vec<_> = dumps.into_iter().map(|files| stager.capture(files, &mut notes)).try_collect()?;
+        let mut captures = stager.capture_all(dumps, &mut notes)?;
         let (source, tables, keep_log) = (options.source.as_deref(), &options.tables, options.keep_log);
         let stored = self.source(source).ok();
         let log = KnownLog { stored: stored.as_ref(), inputs: &logs };

@@ -1,51 +1,53 @@
 //! The databases and tables that a file has defined so far.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::provenance::Author;
-use super::{DumpProblem, DumpedDatabase, DumpedTable};
-use crate::ddl::{Alter, Altered, Context, CreateBody, RowEffect};
-use crate::{Collation, Column, ColumnDefault, TableDef, TableName};
+use super::held::{Held, Row, UniqueKeys, row_bytes};
+use super::provenance::{Author, Moment};
+use super::table::Table;
+use super::{DumpProblem, DumpedDatabase, DumpedTable, Rows};
+use crate::ddl::{Alter, Context, CreateBody};
+use crate::schema::same_name;
+use crate::{Collation, TableDef, TableName};
+
+/// What a script's rows may weigh in memory before the largest tables' are handed out, and can no longer be changed.
+pub(super) const MAX_HELD_BYTES: usize = 64 << 20;
+/// The steps that may go into searching and computing rows at once, and how many more each byte of the file earns.
+/// That keeps the time linear in the file's length.
+const FIRST_EFFORT: usize = 1 << 25;
+const EFFORT_PER_BYTE: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Catalog {
     databases: BTreeMap<String, DumpedDatabase>,
     pub(super) tables: Vec<Table>,
     live: HashMap<TableName, usize>,
+    /// They hide others of the same name, and end with the file.
+    pub(super) temporary: HashSet<TableName>,
     /// How many of the tables came before this file.
     earlier_tables: usize,
-}
-
-pub(super) struct Table {
-    pub(super) dumped: DumpedTable,
-    author: Author,
-    /// Whether its definition came from elsewhere.
-    pub(super) is_borrowed: bool,
-    /// Whether the file has come to the table's data, be that no rows.
-    pub(super) has_data_section: bool,
-    pub(super) has_rows: bool,
-    /// The number of the dump that gave its rows.
-    pub(super) filled_by: Option<usize>,
-    /// The next AUTO_INCREMENT value, where it is certain.
-    pub(super) next_id: Option<u64>,
-}
-
-impl Table {
-    /// The first cause is the one reported.
-    pub(super) fn mark_unknown(&mut self, cause: impl Into<String>) {
-        self.dumped.rows_unknown.get_or_insert_with(|| cause.into());
-    }
-
-    pub(super) fn is_known_empty(&self) -> bool {
-        !self.has_rows && self.dumped.rows_unknown.is_none()
-    }
+    /// No less than what the tables hold.
+    held_bytes: usize,
+    earned_effort: usize,
+    spent_effort: Cell<usize>,
 }
 
 impl Catalog {
     pub(super) fn database(&mut self, name: &str) -> &mut DumpedDatabase {
         let new = || DumpedDatabase { name: name.to_owned(), collation: None, whole: false };
         self.databases.entry(name.to_owned()).or_insert_with(new)
+    }
+
+    /// The name of the database that `name` stands for, which on some servers may be written in another case.
+    pub(super) fn spelling_of_database(&self, name: String) -> String {
+        let other = || self.databases.keys().find(|other| same_name(other, &name)).cloned();
+        (!self.databases.contains_key(&name)).then(other).flatten().unwrap_or(name)
+    }
+
+    pub(super) fn declared_collation(&self, database: &str) -> Option<&Collation> {
+        self.databases.get(database)?.collation.as_ref()
     }
 
     pub(super) fn drop_database(&mut self, name: &str) {
@@ -59,11 +61,72 @@ impl Catalog {
         self.live.get(name).copied()
     }
 
+    /// For a statement that fails without the table. If only its case is amiss, the script is for a server that
+    /// ignores case, as those on Windows and macOS do.
     pub(super) fn require(&self, name: &TableName) -> Result<usize, DumpProblem> {
-        self.find(name).ok_or_else(|| match name.database.as_str() {
+        let is_alike =
+            |other: &TableName| same_name(&other.table, &name.table) && same_name(&other.database, &name.database);
+        let alike = || self.live().find(|index| is_alike(&self.tables[*index].dumped.name));
+        self.find(name).or_else(alike).ok_or_else(|| match name.database.as_str() {
             "" => DumpProblem::NoDatabase,
             _ => DumpProblem::UndefinedTable(name.clone().into()),
         })
+    }
+
+    /// The table that a statement reads or writes by this name, unless that is a temporary one.
+    pub(super) fn find_stored(&self, name: &TableName) -> Option<usize> {
+        self.require(name).ok().filter(|_| !self.temporary.contains(name))
+    }
+
+    pub(super) fn live(&self) -> impl Iterator<Item = usize> {
+        (0..self.tables.len()).filter(|index| !self.tables[*index].dumped.dropped)
+    }
+
+    pub(super) fn earn_effort(&mut self, input_bytes: usize) {
+        self.earned_effort += input_bytes * EFFORT_PER_BYTE;
+    }
+
+    /// `None` if that is more than is left.
+    pub(super) fn spend_effort(&self, steps: usize) -> Option<()> {
+        let spent = self.spent_effort.get() + steps;
+        (spent <= FIRST_EFFORT + self.earned_effort).then(|| self.spent_effort.set(spent))
+    }
+
+    pub(super) fn hold(&mut self, index: usize, row: Row, keys: Option<&UniqueKeys>) {
+        self.held_bytes += row_bytes(&row);
+        self.tables[index].held.add(row, keys);
+    }
+
+    /// Puts back a row that was taken to be changed. `None` if the table was given up meanwhile.
+    pub(super) fn hold_again(
+        &mut self,
+        index: usize,
+        number: usize,
+        row: Row,
+        keys: Option<&UniqueKeys>,
+    ) -> Option<()> {
+        self.held_bytes += row_bytes(&row);
+        (!self.tables[index].is_unknown()).then(|| self.tables[index].held.put(number, row, keys))
+    }
+
+    /// Hands out the rows of all tables, or of the largest if there are too many.
+    pub(super) fn release(&mut self, all: bool) -> Vec<Rows> {
+        if self.held_bytes <= if all { 0 } else { MAX_HELD_BYTES } {
+            return Vec::new();
+        }
+        self.tables.iter_mut().filter(|table| table.dumped.dropped).for_each(|table| table.held = Held::default());
+        let mut holding: Vec<_> = self.tables.iter().map(|table| table.held.size_bytes()).zip(0..).collect();
+        holding.sort_unstable();
+        self.held_bytes = holding.iter().map(|(size_bytes, _)| size_bytes).sum();
+        let mut released = Vec::new();
+        while let Some((size_bytes, index)) =
+            holding.pop().filter(|_| self.held_bytes > if all { 0 } else { MAX_HELD_BYTES / 2 })
+        {
+            let table: &mut Table = &mut self.tables[index];
+            released.push(Rows::stored(index, &table.dumped, table.held.release(), size_bytes));
+            self.held_bytes -= size_bytes;
+        }
+        released
     }
 
     pub(super) fn create(
@@ -72,7 +135,7 @@ impl Catalog {
         body: &CreateBody,
         context: &Context,
         author: Author,
-    ) -> Result<(), DumpProblem> {
+    ) -> Result<&mut Table, DumpProblem> {
         let collation = self.collation_of(&name, context);
         let built = match body {
             CreateBody::Definition(definition) => {
@@ -93,7 +156,7 @@ impl Catalog {
         let first_id = def.options.get("AUTO_INCREMENT").map_or(Some(1), |number| number.parse().ok());
         let table = self.add(name, Arc::new(def), author)?;
         (table.dumped.rows_unknown, table.next_id) = (failure, first_id.map(|id: u64| id.max(1)));
-        Ok(())
+        Ok(table)
     }
 
     pub(super) fn borrow(&mut self, name: TableName, def: Arc<TableDef>) {
@@ -113,35 +176,27 @@ impl Catalog {
     ) -> Result<(), DumpProblem> {
         let (index, collation) = (self.require(name)?, self.collation_of(name, context));
         let table = &mut self.tables[index];
-        let altered = match alter.apply(name, &table.dumped.def, &collation, context) {
-            Ok(altered) => altered,
+        match alter.apply(&table.dumped.name, &table.dumped.def, &collation, context) {
+            Ok(altered) => table.alter(altered, keeps_zero_ids),
             Err(error) => {
                 table.mark_unknown(format!("its definition after an ALTER TABLE is not known: {error}"));
                 table.dumped.def = Arc::new(TableDef::new(Vec::new(), collation));
-                return Ok(());
             }
-        };
-        if let Some(cause) = row_change(&table.dumped.def, &altered, keeps_zero_ids).filter(|_| table.has_rows) {
-            table.mark_unknown(format!("an ALTER TABLE changes them: {cause}"));
         }
-        let counter = |def: &TableDef| {
-            let column = def.columns.iter().find(|column| column.auto_increment).map(|column| column.id);
-            (column.filter(|_| table.has_rows), def.options.get("AUTO_INCREMENT").cloned())
-        };
-        if counter(&altered.def) != counter(&table.dumped.def) {
-            table.next_id = None;
-        }
-        table.dumped.def = Arc::new(altered.def);
         Ok(())
     }
 
     pub(super) fn rename(&mut self, from: &TableName, to: TableName) -> Result<(), DumpProblem> {
         let index = self.require(from)?;
-        self.live.remove(from);
+        let from = self.tables[index].dumped.name.clone();
+        self.live.remove(&from);
         self.claim(&to, index)?;
-        let table = &mut self.tables[index].dumped;
-        table.def = Arc::new(table.def.renamed(from, &to));
-        table.name = to;
+        let refers = |def: &TableDef| def.foreign_keys.iter().any(|key| key.parent == from);
+        for table in self.tables.iter_mut().filter(|table| table.dumped.name != from && refers(&table.dumped.def)) {
+            let keys = Arc::make_mut(&mut table.dumped.def).foreign_keys.iter_mut();
+            keys.filter(|key| key.parent == from).for_each(|key| key.parent = to.clone());
+        }
+        self.tables[index].rename(to);
         Ok(())
     }
 
@@ -151,14 +206,28 @@ impl Catalog {
         }
     }
 
-    /// The rows already handed out stay with the old entry.
-    pub(super) fn truncate(&mut self, name: TableName) -> Result<(), DumpProblem> {
-        let old = self.tables[self.require(&name)?].dumped.def.clone();
-        if !old.columns.is_empty() {
-            self.drop_table(&name);
-            self.add(name, old, Author::Unknown)?;
+    pub(super) fn truncate(&mut self, name: &TableName) -> Result<(), DumpProblem> {
+        let index = self.require(name)?;
+        if !self.tables[index].dumped.def.columns.is_empty() {
+            let index = self.empty(index);
+            let table = &mut self.tables[index];
+            (table.next_id, table.is_edited) = (Some(1), false);
+            Arc::make_mut(&mut table.dumped.def).options.remove("AUTO_INCREMENT");
         }
         Ok(())
+    }
+
+    /// Gives a table a new entry, and returns that. The rows already handed out stay with the old one.
+    pub(super) fn empty(&mut self, index: usize) -> usize {
+        let old = &mut self.tables[index];
+        let mut new = Table::new(old.dumped.name.clone(), old.dumped.def.clone(), Author::Unknown);
+        let keeps_count = ["InnoDB", "MyISAM"].iter().any(|engine| old.dumped.def.engine.eq_ignore_ascii_case(engine));
+        (new.dumped.former, new.next_id, new.is_edited) =
+            (old.dumped.former.clone(), old.next_id.filter(|_| keeps_count), true);
+        (old.dumped.dropped, old.held) = (true, Held::default());
+        self.live.insert(new.dumped.name.clone(), self.tables.len());
+        self.tables.push(new);
+        self.tables.len() - 1
     }
 
     pub(super) fn drop_trigger(&mut self, database: &str, name: &str) {
@@ -178,21 +247,23 @@ impl Catalog {
             created.iter_mut().for_each(|table| table.has_data_section = true);
         }
         self.earlier_tables = self.tables.len();
+        self.temporary.clear();
     }
 
-    /// `is_of_a_server` is whether the rows are meant to be what some server held at a place in its log.
-    pub(super) fn finish(mut self, is_of_a_server: bool) -> (Vec<DumpedDatabase>, Vec<DumpedTable>) {
-        const REMOTE_ENGINES: [&str; 5] = ["MRG_MyISAM", "MERGE", "FEDERATED", "SPIDER", "CONNECT"];
+    /// With a `moment`, the rows are meant to be what some server held at a place in its log.
+    /// `has_own_rows` is whether a script gave any, for which a dump of definitions is only where it starts.
+    pub(super) fn finish(mut self, moment: &Moment, has_own_rows: bool) -> (Vec<DumpedDatabase>, Vec<DumpedTable>) {
         let has_any_rows = self.tables.iter().any(|table| table.has_rows);
         for table in &mut self.tables {
             // mydumper writes no file for an empty table.
             let has_data = table.has_rows || table.has_data_section || table.author == Author::Mydumper && has_any_rows;
-            let engine = table.dumped.def.engine.clone();
-            if REMOTE_ENGINES.iter().any(|remote| engine.eq_ignore_ascii_case(remote))
-                || table.has_rows && engine.eq_ignore_ascii_case("BLACKHOLE")
-            {
-                table.mark_unknown(format!("a {engine} table holds no rows of its own"));
-            } else if !has_data && (table.author != Author::Unknown || is_of_a_server) {
+            let def = table.dumped.def.clone();
+            let lacks_values = def.columns.iter().any(|column| !column.is_generated() && !table.knows(column));
+            if table.lacks_own_rows() {
+                table.mark_unknown(format!("a {} table holds no rows of its own", def.engine));
+            } else if *moment != Moment::default() && (table.is_edited || lacks_values) {
+                table.mark_unknown("the dump was edited, so they are not those of its position");
+            } else if !has_data && (table.author.prints_values() && !has_own_rows || moment.position.is_some()) {
                 table.mark_unknown("the dump has only its definition, as with --no-data");
             }
             let is_whole = self.databases.get(&table.dumped.name.database).is_some_and(|database| database.whole);
@@ -205,30 +276,13 @@ impl Catalog {
     }
 
     fn collation_of(&self, name: &TableName, context: &Context) -> Collation {
-        let declared = self.databases.get(&name.database).and_then(|database| database.collation.as_ref());
-        declared.unwrap_or(&context.server_collation).clone()
+        self.declared_collation(&name.database).unwrap_or(&context.server_collation).clone()
     }
 
     fn add(&mut self, name: TableName, def: Arc<TableDef>, author: Author) -> Result<&mut Table, DumpProblem> {
         let index = self.tables.len();
         self.claim(&name, index)?;
-        let dumped = DumpedTable {
-            name,
-            def,
-            dropped: false,
-            rows_unknown: None,
-            omitted_columns: Vec::new(),
-            inexact_columns: Vec::new(),
-        };
-        self.tables.push(Table {
-            dumped,
-            author,
-            is_borrowed: false,
-            has_data_section: false,
-            has_rows: false,
-            filled_by: None,
-            next_id: Some(1),
-        });
+        self.tables.push(Table::new(name, def, author));
         Ok(&mut self.tables[index])
     }
 
@@ -241,29 +295,5 @@ impl Catalog {
             Some(_) => Err(DumpProblem::DuplicateTable(name.clone().into())),
             None => Ok(()),
         }
-    }
-}
-
-/// How an ALTER TABLE changes the rows that a table already has.
-fn row_change<'a>(old: &TableDef, altered: &'a Altered, keeps_zero_ids: bool) -> Option<&'a str> {
-    let mut columns = altered.def.columns.iter().map(|column| (old.column(column.id), column));
-    if columns.clone().any(|(was, is)| was.is_none() && is.default == Some(ColumnDefault::Now)) {
-        return Some("it adds a column that holds the time of loading");
-    }
-    let forgets_values = altered.unknown_columns.iter().any(|id| old.column(*id).is_some());
-    // phpMyAdmin adds AUTO_INCREMENT after the rows, in the mode in which that renumbers none.
-    let is_alike = |was: &Column, is: &Column| was.data_type == is.data_type && was.nullable == is.nullable;
-    match &altered.rows {
-        RowEffect::Kept => None,
-        RowEffect::Removed(_) | RowEffect::Exchanged(_) => Some("it empties or exchanges a partition"),
-        RowEffect::Converted
-            if keeps_zero_ids
-                && !forgets_values
-                && columns.all(|(was, is)| was.is_none_or(|was| is_alike(was, is))) =>
-        {
-            None
-        }
-        RowEffect::Converted => Some("it converts their values"),
-        RowEffect::Unknown(cause) | RowEffect::Unidentified(cause) => Some(cause),
     }
 }

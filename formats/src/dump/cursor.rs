@@ -64,6 +64,15 @@ impl<'a> Cursor<'a> {
         Some(self.dialect.charset.decode(name).ok()?.into_owned())
     }
 
+    /// A name, without the table and the database that may qualify it.
+    pub(super) fn column_name(&mut self) -> Option<String> {
+        let mut name = self.name()?;
+        while self.symbol(b'.') {
+            name = self.name()?;
+        }
+        Some(name)
+    }
+
     /// Passes over one word, quoted text or symbol. False at the end.
     pub(super) fn skip_token(&mut self) -> bool {
         let Some(first) = self.peek() else { return false };
@@ -83,6 +92,7 @@ impl<'a> Cursor<'a> {
     {
         self.peek();
         match self.rest {
+            [b'"', ..] if self.dialect.ansi_quotes => None,
             [b'\'' | b'"', ..] => {
                 Some(Literal::String { bytes: self.string(scratch)?.into(), charset: self.dialect.charset })
             }

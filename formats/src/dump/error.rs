@@ -16,14 +16,12 @@ pub enum DumpProblem {
     Io(std::io::Error),
     #[error("the dump is cut off: the statement that starts here has no end")]
     CutOffInStatement,
-    #[error("the dump is cut off: it lacks the lines with which mysqldump ends")]
+    #[error("the dump is cut off: it lacks the lines with which its program ends")]
     CutOffBeforeTrailer,
     #[error("the dump is cut off: mydumper did not finish it")]
     Unfinished,
     #[error("the statement that starts here is longer than {limit_bytes} bytes, which no server accepts")]
     StatementTooLong { limit_bytes: usize },
-    #[error("the file defines no database and no table")]
-    Empty,
     #[error("the dump does not name its database: pass --database")]
     NoDatabase,
     #[error(
@@ -34,6 +32,10 @@ pub enum DumpProblem {
     DuplicateTable(Box<TableName>),
     #[error("two dumps give the rows of {0}; ingest them one at a time")]
     RepeatedRows(Box<TableName>),
+    #[error("cannot read {name}, which it sources: {cause}")]
+    Unsourced { name: String, cause: String },
+    #[error("in {name}, which it sources, {error}")]
+    InSourced { name: String, error: Box<DumpError> },
     #[error("cannot tell what this statement does: {0}")]
     UnknownStatement(String),
     #[error("cannot tell what {0} is set to")]
@@ -51,10 +53,14 @@ pub enum DumpProblem {
 }
 
 impl DumpProblem {
-    /// Whether a value is text that its character set does not have. Servers can hold such text, so the file is sound.
-    pub fn is_invalid_text(&self) -> bool {
+    /// Whether only one table's rows are in doubt, and the file is sound: a value is text that its character set does
+    /// not have, which servers can hold, or someone has added an expression to a dump.
+    pub fn spares_other_tables(&self) -> bool {
         use ValueError::{InvalidText, Undecodable, Unencodable};
-        matches!(self, Self::Value { error, .. } if matches!(**error, InvalidText(_) | Undecodable(_) | Unencodable { .. }))
+        match self {
+            Self::Value { error, .. } => matches!(**error, InvalidText(_) | Undecodable(_) | Unencodable { .. }),
+            other => matches!(other, Self::UncertainValue { .. }),
+        }
     }
 
     pub(super) fn at(self, offset: u64) -> DumpError {

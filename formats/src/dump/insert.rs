@@ -8,25 +8,45 @@ use super::{DumpProblem, DumpedTable};
 use crate::dialect::Dialect;
 use crate::literal::{capacity, integer_range};
 use crate::schema::same_name;
-use crate::{Charset, Column, ColumnDefault, ColumnType, Sizing, TableDef, TableName, TimeZone, Value};
+use crate::{Charset, Column, ColumnDefault, ColumnId, ColumnType, Sizing, TableDef, TableName, TimeZone, Value};
 
 /// `INSERT INTO table (columns) VALUES`, or the same with REPLACE.
 pub(super) struct Header {
     pub(super) name: TableName,
     columns: Option<Vec<String>>,
-    /// REPLACE and INSERT IGNORE.
-    pub(super) tolerates_duplicates: bool,
+    pub(super) duplicates: Duplicates,
+    pub(super) form: Form,
     /// mysqldump quotes every name, as people seldom do.
     pub(super) is_quoted: bool,
 }
 
+/// What becomes of a row whose key is taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Duplicates {
+    Rejected,
+    Ignored,
+    Replaced,
+}
+
+/// What follows a header.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Rows,
+    Assignments,
+    Query,
+}
+
 impl Header {
-    /// Leaves the cursor at the first row. `None` for any other statement, INSERT … SELECT included.
+    /// Leaves the cursor at the first row, the first assignment or the query. `None` for any other statement.
     pub(super) fn parse(cursor: &mut Cursor<'_>, database: &str) -> Option<Self> {
         let replaces = cursor.keyword("REPLACE");
         (replaces || cursor.keyword("INSERT")).then_some(())?;
         cursor.any_keyword(&["LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY"]);
-        let tolerates_duplicates = cursor.keyword("IGNORE") || replaces;
+        let duplicates = match cursor.keyword("IGNORE") {
+            _ if replaces => Duplicates::Replaced,
+            true => Duplicates::Ignored,
+            false => Duplicates::Rejected,
+        };
         cursor.keyword("INTO");
         let is_quoted = matches!(cursor.peek()?, b'`' | b'"');
         let name = table_name(cursor, database)?;
@@ -35,10 +55,15 @@ impl Header {
             let names = columns.insert(Vec::new());
             while !cursor.symbol(b')') {
                 (names.is_empty() || cursor.symbol(b',')).then_some(())?;
-                names.push(cursor.name()?);
+                names.push(cursor.column_name()?);
             }
         }
-        cursor.any_keyword(&["VALUES", "VALUE"]).then_some(Self { name, columns, tolerates_duplicates, is_quoted })
+        let form = match () {
+            () if cursor.any_keyword(&["VALUES", "VALUE"]) => Form::Rows,
+            () if cursor.keyword("SET") => Form::Assignments,
+            () => { *cursor }.keyword("SELECT").then_some(Form::Query)?,
+        };
+        Some(Self { name, columns, duplicates, form, is_quoted })
     }
 
     /// The index of the column that each of a row's values goes to.
@@ -61,17 +86,14 @@ pub(super) fn table_name(cursor: &mut Cursor<'_>, database: &str) -> Option<Tabl
     Some(if cursor.symbol(b'.') { TableName::new(first, cursor.name()?) } else { TableName::new(database, first) })
 }
 
-/// How a session reads values.
+/// How a session reads the values that a server printed. Those are taken for what it held, not for what loading them
+/// would make.
 #[derive(Clone, Copy)]
 pub(super) struct Reading {
     pub(super) dialect: Dialect,
     pub(super) zone: TimeZone,
-    /// Whether a server printed the values. Those are taken for what it held, not for what loading them would make.
-    pub(super) is_dumped: bool,
     /// Whether the file names its character set, which is otherwise taken for utf8mb4.
     pub(super) names_charset: bool,
-    /// Whether 0, like NULL, asks for the next AUTO_INCREMENT value.
-    pub(super) zero_is_next_id: bool,
 }
 
 /// All that is needed to decode the rows after one [`Header`].
@@ -79,6 +101,7 @@ pub(super) struct Plan {
     pub(super) table: usize,
     pub(super) name: Arc<TableName>,
     pub(super) def: Arc<TableDef>,
+    pub(super) omitted_columns: Vec<ColumnId>,
     pub(super) reading: Reading,
     /// One for each of a row's values.
     pub(super) slots: Vec<Slot>,
@@ -111,22 +134,20 @@ impl Plan {
             table: index,
             name: Arc::new(table.name.clone()),
             def: table.def.clone(),
+            omitted_columns: Vec::new(),
             reading,
-            slots: targets
-                .iter()
-                .map(|&column| Slot { column, shortcut: shortcut(&columns[column], reading) })
-                .collect(),
+            slots: targets.iter().map(|&column| Slot { column, shortcut: shortcut(&columns[column]) }).collect(),
             unlisted: (0..columns.len()).filter(|column| !is_listed[*column]).collect(),
         }
     }
 
     /// Records which of the table's columns these rows lack, or may hold inexactly.
-    pub(super) fn note_losses(&self, table: &mut DumpedTable) {
+    pub(super) fn note_losses(&mut self, table: &mut DumpedTable) {
         for (index, column) in self.def.columns.iter().enumerate() {
             let is_unlisted = self.unlisted.binary_search(&index).is_ok();
-            let losses = if column.is_generated() && (is_unlisted || !self.reading.is_dumped) {
+            let losses = if column.is_generated() && is_unlisted {
                 &mut table.omitted_columns
-            } else if self.reading.is_dumped && (is_unlisted || is_printed_inexactly(column, self.reading)) {
+            } else if is_unlisted || is_printed_inexactly(column, self.reading) {
                 &mut table.inexact_columns
             } else {
                 continue;
@@ -135,12 +156,12 @@ impl Plan {
                 losses.insert(at, column.id);
             }
         }
+        self.omitted_columns = table.omitted_columns.clone();
     }
 }
 
-fn shortcut(column: &Column, reading: Reading) -> Shortcut {
+fn shortcut(column: &Column) -> Shortcut {
     match column.data_type {
-        _ if !reading.is_dumped && (column.auto_increment || column.is_generated()) => Shortcut::None,
         ColumnType::Integer { width, unsigned, .. } => Shortcut::Integer(integer_range(width, unsigned)),
         ColumnType::Text { sizing, ref collation } if collation.charset().is_stored_as_utf8() => {
             Shortcut::Text { max_bytes: capacity(sizing), is_padded: matches!(sizing, Sizing::Fixed(_)) }
@@ -167,14 +188,14 @@ fn is_printed_inexactly(column: &Column, reading: Reading) -> bool {
     }
 }
 
-/// What a column gets when a row gives it no value, or why that is not certain.
-pub(super) fn default_value(column: &Column) -> Result<&Value<'static>, &'static str> {
+/// What a column gets when a row gives it no value, if that is a constant.
+pub(super) fn default_value(column: &Column) -> Option<&Value<'static>> {
     match &column.default {
-        _ if column.is_generated() => Ok(&Value::Null),
-        Some(ColumnDefault::Value(value)) => Ok(value),
-        None if column.nullable => Ok(&Value::Null),
-        None if matches!(column.data_type, ColumnType::Enum { .. }) => Ok(&Value::UInt(1)),
-        None | Some(ColumnDefault::Dropped) => Err("is given no value and has no default"),
-        Some(_) => Err("takes a default that is not a constant"),
+        _ if column.is_generated() => Some(&Value::Null),
+        _ if column.auto_increment => None,
+        Some(ColumnDefault::Value(value)) => Some(value),
+        None if column.nullable => Some(&Value::Null),
+        None if matches!(column.data_type, ColumnType::Enum { .. }) => Some(&Value::UInt(1)),
+        _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use super::cursor::Cursor;
 use super::insert::{Header, table_name};
-use super::split::{Piece, Splitter};
+use super::split::{ClientCommand, Piece, Splitter};
 use crate::TableName;
 use crate::ddl::{self, Context, CreateBody, Statement};
 use crate::dialect::Dialect;
@@ -19,7 +19,10 @@ pub struct Outline {
     pub created_tables: HashSet<String>,
     /// The tables that it uses without having created them.
     pub needed_tables: HashSet<String>,
-    is_exported: bool,
+    /// The files that it has the client run, as it names them.
+    pub sourced: Vec<String>,
+    /// Whether a dump program wrote it.
+    pub is_exported: bool,
 }
 
 impl Outline {
@@ -47,7 +50,9 @@ impl Outline {
             let name = piece.text.strip_prefix(b"-- Dumping data for table ")?;
             return table_name(&mut Cursor::new(name, dialect), "");
         }
-        if let Some(header) = Header::parse(&mut Cursor::new(&piece.text, dialect), "") {
+        if let Some((ClientCommand::Source, name)) = ClientCommand::of(&piece.text) {
+            self.sourced.push(String::from_utf8_lossy(name).into_owned());
+        } else if let Some(header) = Header::parse(&mut Cursor::new(&piece.text, dialect), "") {
             return Some(header.name);
         }
         let context = Context { database: Some("any".into()), ..Context::new(dialect.flavor, dialect.server_version) };

@@ -30,6 +30,20 @@ struct Part {
     /// Whether its positions are a replica's in its source's log.
     is_of_replica: bool,
     changes_rows: bool,
+    /// Whether a comment names a program that only borrows mysqldump's first lines.
+    names_exporter: bool,
+    /// The last line of a part whose first lines promise one.
+    awaited: Option<Ending>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    /// HeidiSQL, Sequel Ace and SQLyog save and restore `sql_notes` as mysqldump does.
+    RestoredNotes,
+    /// phpMyAdmin's, if it began a transaction.
+    Commit,
+    /// mysqlpump's.
+    EndTime,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -54,6 +68,13 @@ pub(super) enum Author {
     Dump,
 }
 
+impl Author {
+    /// Whether its rows are as a server printed them, and it says so where a table has none.
+    pub(super) fn prints_values(self) -> bool {
+        self != Self::Unknown
+    }
+}
+
 impl Provenance {
     pub(super) fn flavor(&self) -> Flavor {
         if self.is_mariadb { Flavor::MariaDb } else { Flavor::MySql }
@@ -75,7 +96,7 @@ impl Provenance {
 
     /// Whether a person may have written this part.
     pub(super) fn is_handwritten(&self) -> bool {
-        self.author() == Author::Unknown && !self.is_phpmyadmin
+        self.author() == Author::Unknown && !self.is_phpmyadmin && self.part.awaited.is_none()
     }
 
     /// All of a folder's files are one part.
@@ -98,10 +119,20 @@ impl Provenance {
         self.part.changes_rows = true;
     }
 
+    pub(super) fn note_transaction(&mut self, starts: bool, commits: bool) {
+        if starts && self.is_phpmyadmin {
+            self.part.awaited = Some(Ending::Commit);
+        } else if commits {
+            self.note_ending(Ending::Commit);
+        }
+    }
+
     /// Takes a comment line without its dashes.
     pub(super) fn note_comment(&mut self, comment: &str) -> Result<(), DumpProblem> {
+        const EXPORTERS: [&str; 4] = ["HeidiSQL", "Sequel Ace", "Sequel Pro", "SQLyog"];
         const REPLICA_SIGNS: [&str; 4] =
             ["(the source for this replica)", "(the master of this slave)", "from SHOW SLAVE STATUS", "dump-slave"];
+        self.part.names_exporter |= EXPORTERS.iter().any(|name| comment.contains(name));
         if comment.starts_with("MySQL dump ") || comment.starts_with("MariaDB dump ") {
             self.check_part_is_whole()?;
             self.begin_part(Author::Dump);
@@ -111,10 +142,16 @@ impl Provenance {
         } else if let Some(rest) = comment.strip_prefix("Dump completed") {
             self.completed_on = rest.strip_prefix(" on ").and_then(parse_completion);
             self.begin_part(Author::Unknown);
+        } else if comment.starts_with("Dump created by MySQL pump") {
+            self.part.awaited = Some(Ending::EndTime);
+        } else if comment.starts_with("Dump end time") {
+            self.note_ending(Ending::EndTime);
         } else if let Some(version) = comment.strip_prefix("Server version") {
             self.is_mariadb = version.contains("MariaDB");
             self.server_version = parse_version(version.trim_start_matches([':', ' ', '\t']));
         } else if let Some((_, name)) = comment.strip_prefix("Host: ").and_then(|rest| rest.split_once("Database: ")) {
+            self.database = Some(name.to_owned());
+        } else if let Some(name) = comment.lines().find_map(named_database).filter(|_| self.database.is_none()) {
             self.database = Some(name.to_owned());
         } else if comment == "phpMyAdmin SQL Dump" {
             self.is_phpmyadmin = true;
@@ -133,12 +170,16 @@ impl Provenance {
     pub(super) fn note_variable(&mut self, name: &str, session: &Session) -> Result<(), DumpProblem> {
         match (name, session.get(name)) {
             ("@saved_cs_client", _) => self.part.author = self.part.author.max(Author::CompactDump),
+            ("@old_sql_notes", _) if self.part.names_exporter && self.author() == Author::Unknown => {
+                self.part.awaited = Some(Ending::RestoredNotes)
+            }
             ("@old_sql_notes", _) => self.part.author = self.part.author.max(Author::UncommentedDump),
             ("sql_notes", setting)
                 if *setting != Setting::Text("0".into()) && self.author() == Author::UncommentedDump =>
             {
                 self.begin_part(Author::Unknown);
             }
+            ("sql_notes", setting) if *setting != Setting::Text("0".into()) => self.note_ending(Ending::RestoredNotes),
             ("global.gtid_purged" | "global.gtid_slave_pos", Setting::Text(gtids)) => {
                 let gtids = gtids.trim_start_matches('+').parse();
                 self.part.moment.gtids = Some(gtids.map_err(|_| DumpProblem::UnknownSetting("the GTID position"))?);
@@ -179,8 +220,16 @@ impl Provenance {
         if moments.all(|moment| *moment == first) { first } else { Moment::default() }
     }
 
+    fn note_ending(&mut self, ending: Ending) {
+        self.part.awaited.take_if(|awaited| *awaited == ending);
+    }
+
     fn check_part_is_whole(&self) -> Result<(), DumpProblem> {
-        if self.author() >= Author::UncommentedDump { Err(DumpProblem::CutOffBeforeTrailer) } else { Ok(()) }
+        if self.author() >= Author::UncommentedDump || self.part.awaited.is_some() {
+            Err(DumpProblem::CutOffBeforeTrailer)
+        } else {
+            Ok(())
+        }
     }
 
     fn begin_part(&mut self, author: Author) {
@@ -190,6 +239,12 @@ impl Provenance {
         }
         self.earlier_parts.push(ended);
     }
+}
+
+/// The database that a line of Sequel Ace's or Navicat's header names.
+fn named_database(line: &str) -> Option<&str> {
+    let (label, name) = line.split_once(':')?;
+    ["# Database", "Source Schema", "Source Database"].contains(&label.trim()).then_some(name.trim())
 }
 
 /// Seconds since 1970, as if the time were in UTC.

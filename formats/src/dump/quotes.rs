@@ -33,7 +33,7 @@ impl QuoteSkipper {
             let byte = byte as u8;
             let from_code = match byte {
                 _ if byte == delimiter_start => STOPPED,
-                b'#' | b'/' => STOPPED,
+                b'#' | b'/' | b'\\' | b';' => STOPPED,
                 b'-' => AFTER_DASH,
                 b'\'' => SINGLE,
                 b'"' => DOUBLE,
@@ -55,7 +55,7 @@ impl QuoteSkipper {
         Self { transitions }
     }
 
-    /// Finds the next unquoted `#`, `/`, second `-` or first byte of the delimiter.
+    /// Finds the next unquoted `#`, `/`, `\`, `;`, second `-` or first byte of the delimiter.
     pub(super) fn find(&self, bytes: &[u8], state: &mut QuoteState) -> Option<usize> {
         const STRIDE: usize = 32;
         let step = |state: u64, byte: &u8| self.transitions[usize::from(*byte)].wrapping_shr(state as u32);

@@ -6,12 +6,16 @@ use bytes::Bytes;
 
 use super::cursor::Cursor;
 use super::error::excerpt;
+use super::held::Row;
 use super::insert::{Plan, Shortcut, Slot, default_value};
-use super::{DumpError, DumpProblem};
-use crate::literal::{Origin, coerce, convert};
-use crate::{Charset, Column, ColumnBuilder, Literal, TableDef, TableName, Value, ValueError};
+use super::{DumpError, DumpProblem, DumpedTable};
+use crate::literal::{Origin, convert};
+use crate::{Charset, Column, ColumnBuilder, ColumnId, Literal, TableDef, TableName, Value, ValueError};
 
-/// One INSERT statement, or several small ones that start alike, not parsed yet.
+/// About how much more a script's rows weigh in memory than as text.
+const HELD_BYTES_PER_BYTE: usize = 4;
+
+/// Some of one table's rows.
 pub struct Rows {
     /// An index into [`Dump::tables`](super::Dump::tables). A table that is dropped and created again gets a new one.
     pub table: usize,
@@ -19,17 +23,23 @@ pub struct Rows {
     pub name: Arc<TableName>,
     /// As it stood at the statement.
     pub def: Arc<TableDef>,
-    plan: Arc<Plan>,
-    statements: Vec<Values>,
+    /// The columns whose values are not known so far.
+    pub omitted_columns: Vec<ColumnId>,
+    content: Content,
     size_bytes: usize,
+}
+
+enum Content {
+    /// One of a dump's INSERT statements, or several small ones that start alike, not parsed yet.
+    Printed(Arc<Plan>, Vec<Values>),
+    /// What a script's statements left.
+    Stored(Vec<Row>),
 }
 
 /// What follows VALUES in one statement.
 pub(super) struct Values {
     pub(super) text: Bytes,
     pub(super) offset: u64,
-    /// The next AUTO_INCREMENT value before the statement, where it is certain.
-    pub(super) next_id: Option<u64>,
 }
 
 impl Rows {
@@ -41,50 +51,67 @@ impl Rows {
     /// Appends the rows to `columns`, one for each of `def.columns`, and returns how many they were. After an
     /// error, the columns may differ in length.
     pub fn decode(&self, columns: &mut [ColumnBuilder]) -> Result<usize, DumpError> {
-        let mut decoder = Decoder::new(&self.plan, |column, value: &Value<'_>| columns[column].push(value));
-        self.statements.iter().map(|values| decoder.statement(values)).sum()
+        match &self.content {
+            Content::Printed(plan, statements) => {
+                let mut decoder =
+                    Decoder { plan, push: |column: usize, value: &Value<'_>| columns[column].push(value) };
+                statements.iter().map(|values| decoder.statement(values)).sum()
+            }
+            Content::Stored(rows) => {
+                rows.iter().for_each(|row| columns.iter_mut().zip(row).for_each(|(column, value)| column.push(value)));
+                Ok(rows.len())
+            }
+        }
     }
 
-    pub(super) fn new(plan: &Arc<Plan>) -> Self {
-        let (name, def) = (plan.name.clone(), plan.def.clone());
-        Self { table: plan.table, name, def, plan: plan.clone(), statements: Vec::new(), size_bytes: 0 }
+    pub(super) fn printed(plan: Arc<Plan>) -> Self {
+        let (name, def, omitted_columns) = (plan.name.clone(), plan.def.clone(), plan.omitted_columns.clone());
+        Self {
+            table: plan.table,
+            name,
+            def,
+            omitted_columns,
+            content: Content::Printed(plan, Vec::new()),
+            size_bytes: 0,
+        }
+    }
+
+    pub(super) fn stored(index: usize, table: &DumpedTable, rows: Vec<Row>, held_bytes: usize) -> Self {
+        Self {
+            table: index,
+            name: Arc::new(table.name.clone()),
+            def: table.def.clone(),
+            omitted_columns: table.omitted_columns.clone(),
+            content: Content::Stored(rows),
+            size_bytes: held_bytes / HELD_BYTES_PER_BYTE,
+        }
     }
 
     pub(super) fn follows(&self, plan: &Arc<Plan>) -> bool {
-        Arc::ptr_eq(&self.plan, plan)
+        matches!(&self.content, Content::Printed(own, _) if Arc::ptr_eq(own, plan))
     }
 
     pub(super) fn add(&mut self, values: Values) {
-        self.size_bytes += values.text.len() + 1;
-        self.statements.push(values);
+        if let Content::Printed(_, statements) = &mut self.content {
+            self.size_bytes += values.text.len() + 1;
+            statements.push(values);
+        }
     }
 }
 
-impl Values {
-    /// Checks that every value is certain, and returns the next AUTO_INCREMENT value after the statement.
-    pub(super) fn rehearse(&self, plan: &Plan) -> Result<Option<u64>, DumpError> {
-        let mut decoder = Decoder::new(plan, |_, _: &Value<'_>| {});
-        decoder.statement(self)?;
-        // For a statement that mixes both kinds of row, InnoDB may reserve more values than it uses.
-        Ok(decoder.next_id.filter(|_| !(decoder.has_given_id && decoder.has_drawn_id)))
-    }
+/// Whether the first row has nothing that only a person would write, such as an expression or NULL for an id.
+pub(super) fn starts_as_printed(plan: &Plan, mut values: Cursor<'_>) -> bool {
+    let mut decoder = Decoder { plan, push: |_, _: &Value<'_>| {} };
+    values.symbol(b'(') && !matches!(decoder.row(&mut values, &mut Vec::new()), Err(DumpProblem::UncertainValue { .. }))
 }
 
 struct Decoder<'p, Push> {
     plan: &'p Plan,
     push: Push,
-    next_id: Option<u64>,
-    has_given_id: bool,
-    has_drawn_id: bool,
 }
 
-impl<'p, Push: FnMut(usize, &Value<'_>)> Decoder<'p, Push> {
-    fn new(plan: &'p Plan, push: Push) -> Self {
-        Self { plan, push, next_id: None, has_given_id: false, has_drawn_id: false }
-    }
-
+impl<Push: FnMut(usize, &Value<'_>)> Decoder<'_, Push> {
     fn statement(&mut self, values: &Values) -> Result<usize, DumpError> {
-        self.next_id = values.next_id;
         let mut cursor = Cursor::new(&values.text, self.plan.reading.dialect);
         let outcome = self.rows(&mut cursor);
         outcome.map_err(|problem| problem.at(values.offset + (values.text.len() - cursor.rest.len()) as u64))
@@ -171,56 +198,20 @@ impl<'p, Push: FnMut(usize, &Value<'_>)> Decoder<'p, Push> {
             return Ok(());
         }
         let (column, reading) = (&self.plan.def.columns[slot.column], &self.plan.reading);
-        let value = match literal {
-            _ if column.is_generated() && !reading.is_dumped => return self.default(slot.column),
-            Literal::Null if column.auto_increment => return self.default(slot.column),
-            Literal::Null if !column.nullable => {
-                return Err(self.uncertain(column, "is given NULL, which it cannot hold"));
-            }
-            _ => convert(
-                literal,
-                &column.data_type,
-                &reading.zone,
-                if reading.is_dumped { Origin::Printed } else { Origin::Typed },
-            ),
-        };
-        let value = value.map_err(|error| self.unstorable(column, error))?;
-        if column.auto_increment && !reading.is_dumped {
-            return self.given_id(slot.column, &value);
+        if matches!(literal, Literal::Null) && !column.nullable {
+            return Err(self.uncertain(column, "is given NULL, which it cannot hold"));
         }
+        let value = convert(literal, &column.data_type, &reading.zone, Origin::Printed);
+        let value = value.map_err(|error| self.unstorable(column, error))?;
         (self.push)(slot.column, &value);
-        Ok(())
-    }
-
-    fn given_id(&mut self, column: usize, value: &Value<'_>) -> Result<(), DumpProblem> {
-        let id = match *value {
-            Value::Int(0) | Value::UInt(0) if self.plan.reading.zero_is_next_id => return self.default(column),
-            Value::Int(id) => id.max(0) as u64,
-            Value::UInt(id) => id,
-            _ => return Err(self.uncertain(&self.plan.def.columns[column], "counts, but is no integer")),
-        };
-        self.next_id = self.next_id.and_then(|next| Some(next.max(id.checked_add(1)?)));
-        self.has_given_id = true;
-        (self.push)(column, value);
         Ok(())
     }
 
     fn default(&mut self, index: usize) -> Result<(), DumpProblem> {
         let column = &self.plan.def.columns[index];
-        if !column.auto_increment {
-            let value = default_value(column).map_err(|cause| self.uncertain(column, cause))?;
-            (self.push)(index, value);
-            return Ok(());
-        }
-        let id = self
-            .next_id
-            .ok_or_else(|| self.uncertain(column, "takes an AUTO_INCREMENT value that the file does not settle"))?;
-        let mut digits = itoa::Buffer::new();
-        let literal = Literal::Number(digits.format(id).into());
-        let value = coerce(&literal, &column.data_type, &self.plan.reading.zone)
-            .map_err(|error| self.unstorable(column, error))?;
-        (self.push)(index, &value);
-        (self.next_id, self.has_drawn_id) = (id.checked_add(1), true);
+        let value =
+            default_value(column).ok_or_else(|| self.uncertain(column, "takes a default that is not a constant"))?;
+        (self.push)(index, value);
         Ok(())
     }
 

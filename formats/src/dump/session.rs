@@ -18,39 +18,54 @@ pub(super) struct Session {
 pub(super) enum Setting {
     /// Whatever a new session has.
     Initial,
+    /// A system variable's.
     Text(String),
+    /// A user variable's.
+    Value(Literal<'static>),
     /// The result of an expression. That is a problem only if something depends on it.
     Unknown,
 }
 
 impl Session {
-    /// Runs what follows SET, and returns the names of the variables that it assigned.
-    pub(super) fn set(&mut self, mut cursor: Cursor<'_>) -> Option<Vec<String>> {
+    /// Reads what follows SET. `database` is the current one's collation, where the file has given it.
+    pub(super) fn assignments(
+        &self,
+        mut cursor: Cursor<'_>,
+        database: Option<&Collation>,
+        evaluate: &dyn Fn(&mut Cursor<'_>) -> Option<Literal<'static>>,
+    ) -> Option<Vec<(String, Setting)>> {
         let mut assignments = Vec::new();
-        loop {
-            if cursor.keyword("NAMES")
-                || cursor.keyword("CHARSET")
-                || cursor.keyword("CHARACTER") && cursor.keyword("SET")
-            {
-                let charset = self.operand(&mut cursor)?;
+        while assignments.is_empty() || cursor.symbol(b',') {
+            let names_both = cursor.keyword("NAMES");
+            if names_both || cursor.keyword("CHARSET") || cursor.keyword("CHARACTER") && cursor.keyword("SET") {
+                assignments.push(("character_set_client".to_owned(), self.operand(&mut cursor)?.into_text()));
                 if cursor.keyword("COLLATE") {
                     self.operand(&mut cursor)?;
                 }
-                assignments.push(("character_set_client".to_owned(), charset));
-                assignments.push(("collation_connection".to_owned(), Setting::Initial));
-            } else {
-                let name = variable_name(&mut cursor)?.replace("character_set_connection", "collation_connection");
-                cursor.symbol(b':');
-                cursor.symbol(b'=').then_some(())?;
-                assignments.push((name, self.expression(&mut cursor)));
+                let connection = database.filter(|_| !names_both).map(|collation| collation.name().to_owned());
+                assignments
+                    .push(("collation_connection".to_owned(), connection.map_or(Setting::Initial, Setting::Text)));
+                continue;
             }
-            if !cursor.symbol(b',') {
-                break;
-            }
+            let name = variable_name(&mut cursor)?.replace("character_set_connection", "collation_connection");
+            cursor.symbol(b':');
+            cursor.symbol(b'=').then_some(())?;
+            let is_users = name.starts_with('@');
+            let setting = self.copied(&mut cursor, is_users).or_else(|| evaluate(&mut cursor).map(Setting::Value));
+            let setting = setting.unwrap_or(Setting::Unknown);
+            assignments.push((name, if is_users { setting } else { setting.into_text() }));
         }
-        let names = assignments.iter().map(|(name, _)| name.clone()).collect();
-        self.variables.extend(assignments);
-        Some(names)
+        Some(assignments)
+    }
+
+    pub(super) fn assign(&mut self, name: String, setting: Setting) {
+        self.variables.insert(name, setting);
+    }
+
+    pub(super) fn forget(&mut self, name: &str) {
+        if let Some(setting) = self.variables.get_mut(name) {
+            *setting = Setting::Unknown;
+        }
     }
 
     pub(super) fn get(&self, name: &str) -> &Setting {
@@ -62,7 +77,7 @@ impl Session {
         match self.get(name) {
             Setting::Initial => Ok(None),
             Setting::Text(text) => Ok(Some(text)),
-            Setting::Unknown => Err(DumpProblem::UnknownSetting(name)),
+            Setting::Value(_) | Setting::Unknown => Err(DumpProblem::UnknownSetting(name)),
         }
     }
 
@@ -86,10 +101,15 @@ impl Session {
         name.map(|name| TimeZone::parse(name).map_err(|_| DumpProblem::UnknownSetting("time_zone"))).transpose()
     }
 
-    /// Whether strings reach their columns without passing through a second character set.
-    pub(super) fn keeps_strings(&self, client: Charset) -> Result<bool, DumpProblem> {
+    /// `None` where it is the client's.
+    pub(super) fn connection_charset(&self) -> Result<Option<Charset>, DumpProblem> {
+        const NAME: &str = "collation_connection";
         let charset = |name: &str| Charset::named(name.split('_').next().unwrap_or(name));
-        Ok(self.text("collation_connection")?.is_none_or(|name| charset(name) == Some(client)))
+        self.text(NAME)?.map(|name| charset(name).ok_or(DumpProblem::UnknownSetting(NAME))).transpose()
+    }
+
+    pub(super) fn is_strict(&self) -> Result<bool, DumpProblem> {
+        Ok(self.text("sql_mode")?.is_none() || self.mode_bits()? & sql_mode::STRICT_TRANS_TABLES != 0)
     }
 
     pub(super) fn dialect(&self, flavor: Flavor, server_version: u32) -> Result<Dialect, DumpProblem> {
@@ -144,23 +164,21 @@ impl Session {
         MODES.iter().try_fold(0, |all, (name, bits)| Ok(if self.has_mode(name)? { all | bits } else { all }))
     }
 
-    /// Reads up to the comma that ends an assignment.
-    fn expression(&self, cursor: &mut Cursor<'_>) -> Setting {
+    /// Reads an assignment's value if that needs no evaluating: another variable's, or a system variable's word.
+    fn copied(&self, cursor: &mut Cursor<'_>, is_users: bool) -> Option<Setting> {
         // mydumper 0.10 leaves out the character sets of MySQL 8's routines.
-        if cursor.peek().is_none() {
-            return Setting::Initial;
-        }
+        let Some(first) = cursor.peek() else { return Some(Setting::Initial) };
         let mut ahead = *cursor;
-        if let Some(setting) = self.operand(&mut ahead).filter(|_| matches!(ahead.peek(), None | Some(b','))) {
+        // HeidiSQL restores its settings this way, in case its first lines were cut off.
+        let has_fallback = !is_users && ahead.keyword("IFNULL") && ahead.symbol(b'(');
+        let setting = self.operand(&mut ahead).filter(|_| first == b'@' || !is_users)?;
+        if has_fallback {
+            (ahead.symbol(b',') && ahead.skip_token() && ahead.symbol(b')')).then_some(())?;
+        }
+        matches!(ahead.peek(), None | Some(b',')).then(|| {
             *cursor = ahead;
-            return setting;
-        }
-        let mut depth = 0usize;
-        while let Some(next) = cursor.peek().filter(|next| depth > 0 || *next != b',') {
-            depth = (depth + usize::from(next == b'(')).saturating_sub((next == b')').into());
-            cursor.skip_token();
-        }
-        Setting::Unknown
+            setting
+        })
     }
 
     fn operand(&self, cursor: &mut Cursor<'_>) -> Option<Setting> {
@@ -176,9 +194,24 @@ impl Session {
     }
 }
 
-fn variable_name(cursor: &mut Cursor<'_>) -> Option<String> {
+impl Setting {
+    fn into_text(self) -> Self {
+        match self {
+            Self::Value(Literal::String { bytes, .. }) => Self::Text(String::from_utf8_lossy(&bytes).into_owned()),
+            Self::Value(Literal::Number(text)) => Self::Text(text.into_owned()),
+            Self::Value(_) => Self::Unknown,
+            other => other,
+        }
+    }
+}
+
+pub(super) fn variable_name(cursor: &mut Cursor<'_>) -> Option<String> {
     if cursor.symbol(b'@') && !cursor.symbol(b'@') {
-        return Some(format!("@{}", cursor.name()?.to_lowercase()));
+        let mut name = cursor.name()?;
+        while cursor.symbol(b'.') {
+            name = format!("{name}.{}", cursor.name()?);
+        }
+        return Some(format!("@{}", name.to_lowercase()));
     }
     let is_global = cursor.any_keyword(&["GLOBAL", "PERSIST", "PERSIST_ONLY"]);
     cursor.any_keyword(&["SESSION", "LOCAL"]);

@@ -1,130 +1,202 @@
-//! Which tables a script's statement can change indirectly: through triggers, routines, views and foreign keys.
+//! What a script's statement can change indirectly: through triggers, routines, views and foreign keys.
 //!
-//! Bodies are not parsed, only searched for names, whatever their database or case. That may find too many tables,
-//! never too few.
+//! Bodies are not parsed, only searched for names, whatever their case. That may find too much, never too little.
 
 use std::collections::{HashMap, HashSet};
 
 use super::catalog::Catalog;
 use super::cursor::Cursor;
 use crate::dialect::Dialect;
-use crate::{ReferenceAction, TableDef, Trigger};
+use crate::schema::same_name;
+use crate::{ForeignKey, ReferenceAction, TableName, Trigger};
 
-/// The text of the views and routines defined so far, by lower-case name.
+const MODIFIERS: [&str; 5] = ["low_priority", "high_priority", "delayed", "ignore", "into"];
+
+/// The database and the text of the views and routines defined so far, by lower-case name.
 #[derive(Default)]
 pub(super) struct Programs {
-    views: HashMap<String, Vec<String>>,
-    routines: HashMap<String, Vec<String>>,
+    views: HashMap<String, Vec<(String, String)>>,
+    routines: HashMap<String, Vec<(String, String)>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Event {
+    Insert,
+    Update,
+    Delete,
 }
 
 /// Where a search starts.
 pub(super) enum Cause<'a> {
-    /// Text that runs.
-    Code(&'a str),
+    /// A statement or an expression that is not followed, and its database.
+    Code(&'a str, &'a str),
     /// A table or view that is written in any way.
-    Write(&'a str),
-}
-
-impl Programs {
-    pub(super) fn define(&mut self, name: &str, is_view: bool, sql: String) {
-        let programs = if is_view { &mut self.views } else { &mut self.routines };
-        programs.entry(name.to_lowercase()).or_default().push(sql);
-    }
-
-    pub(super) fn is_view(&self, name: &str) -> bool {
-        self.views.contains_key(&name.to_lowercase())
-    }
-
-    /// The indexes of the tables that `causes` may change.
-    pub(super) fn tables_changed(&self, causes: &[Cause<'_>], catalog: &Catalog) -> Vec<usize> {
-        let mut search = Search::default();
-        for cause in causes {
-            match cause {
-                Cause::Code(sql) => search.read_code(sql),
-                Cause::Write(name) => search.reach(Use::Write, name),
-            }
-        }
-        let mut changed = Vec::new();
-        let live = || catalog.tables.iter().map(|table| &table.dumped).enumerate().filter(|(_, table)| !table.dropped);
-        while let Some((usage, name)) = search.pending.pop() {
-            if usage == Use::Mention {
-                self.routines.get(&name).into_iter().flatten().for_each(|sql| search.read_code(sql));
-                continue;
-            }
-            for view in self.views.get(&name).into_iter().flatten() {
-                tokens(view).for_each(|token| search.reach(Use::Write, &token));
-            }
-            for (index, table) in live() {
-                if table.name.table.to_lowercase() == name {
-                    changed.push(index);
-                    table.def.triggers.iter().for_each(|trigger| search.read_code(&trigger.sql));
-                } else if !catalog.tables[index].is_known_empty() && cascades_from(&table.def, &name) {
-                    search.reach(Use::Write, &table.name.table);
-                }
-            }
-        }
-        if search.may_write_anything { live().map(|(index, _)| index).collect() } else { changed }
-    }
-}
-
-/// When a trigger fires, and what it can do to the row.
-pub(super) struct Firing {
-    pub(super) on_insert: bool,
-    pub(super) may_change_row: bool,
-}
-
-impl Firing {
-    pub(super) fn of(trigger: &Trigger) -> Self {
-        let mut words = tokens(&trigger.sql);
-        let head: Vec<String> = words.by_ref().take_while(|word| word != "each").collect();
-        let has = |keyword: &str| head.iter().any(|word| word == keyword);
-        Self { on_insert: has("insert"), may_change_row: has("before") && words.any(|word| word == "new") }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Use {
-    Mention,
-    Write,
+    Write(&'a TableName),
+    /// A change to a table's rows that is itself accounted for, and the foreign keys that it can set off.
+    Change(usize, Event, &'a dyn Fn(&ForeignKey) -> bool),
 }
 
 #[derive(Default)]
-struct Search {
-    seen: HashSet<(Use, String)>,
-    pending: Vec<(Use, String)>,
-    may_write_anything: bool,
+pub(super) struct Effects {
+    pub(super) tables: Vec<usize>,
+    /// By the names that the session has for them.
+    pub(super) variables: Vec<String>,
 }
 
-impl Search {
-    fn reach(&mut self, usage: Use, name: &str) {
-        let found = (usage, name.to_lowercase());
-        if self.seen.insert(found.clone()) {
-            self.pending.push(found);
+impl Programs {
+    pub(super) fn define(&mut self, name: &TableName, is_view: bool, sql: String) {
+        let programs = if is_view { &mut self.views } else { &mut self.routines };
+        programs.entry(name.table.to_lowercase()).or_default().push((name.database.clone(), sql));
+    }
+
+    pub(super) fn is_view(&self, name: &TableName) -> bool {
+        self.views_named(name).next().is_some()
+    }
+
+    pub(super) fn effects(&self, cause: &Cause<'_>, catalog: &Catalog) -> Effects {
+        let mut search = Search { catalog, seen: HashSet::new(), pending: Vec::new(), effects: Effects::default() };
+        match *cause {
+            Cause::Code(sql, database) => search.read_code(sql, database, false),
+            Cause::Write(name) => search.write(name, &Event::ALL),
+            Cause::Change(index, event, cascades) => search.follow_change(index, event, cascades),
+        }
+        while let Some(step) = search.pending.pop() {
+            match step {
+                Step::Mention(name, is_called) => {
+                    let bodies = if is_called { &self.routines } else { &self.views }.get(&name).into_iter().flatten();
+                    bodies.for_each(|(database, sql)| search.read_code(sql, database, true));
+                }
+                Step::Write(name, event) => {
+                    for (database, sql) in self.views_named(&name) {
+                        let words: Vec<_> = tokens(sql).collect();
+                        (0..words.len()).for_each(|at| search.write(&name_at(&words[at..], database), &[event]));
+                    }
+                    for index in catalog.live().filter(|index| is_named(&catalog.tables[*index].dumped.name, &name)) {
+                        search.effects.tables.push(index);
+                        search.follow_change(index, event, &|_| true);
+                    }
+                }
+                Step::Anything => search.effects.tables.extend(catalog.live()),
+            }
+        }
+        search.effects
+    }
+
+    fn views_named(&self, name: &TableName) -> impl Iterator<Item = &(String, String)> {
+        let views = self.views.get(&name.table.to_lowercase()).into_iter().flatten();
+        views.filter(|(database, _)| same_name(database, &name.database))
+    }
+}
+
+impl Event {
+    const ALL: [Self; 3] = [Self::Insert, Self::Update, Self::Delete];
+
+    pub(super) fn fires(self, trigger: &Trigger) -> bool {
+        let keyword = ["insert", "update", "delete"][self as usize];
+        tokens(&trigger.sql).take_while(|word| word != "each").any(|word| word == keyword)
+    }
+}
+
+/// The columns that a trigger may assign to in the row, in lower case. A routine can, through its arguments.
+pub(super) fn assigned_columns(trigger: &Trigger) -> Vec<String> {
+    let words: Vec<_> = tokens(&trigger.sql).chain([String::new()]).collect();
+    let is_before = words.iter().take_while(|word| *word != "each").any(|word| word == "before");
+    let calls = words.iter().any(|word| word == "call");
+    let assigned = words.windows(5).filter(|window| {
+        let [before, row, dot, _, after] = [0, 1, 2, 3, 4].map(|at| window[at].as_str());
+        let is_target = after == ":" || after == "=" && ["set", ","].contains(&before) || before == "into";
+        is_before && (row, dot) == ("new", ".") && (is_target || calls)
+    });
+    assigned.map(|window| window[3].clone()).collect()
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Step {
+    /// With whether it is as a routine's name.
+    Mention(String, bool),
+    Write(TableName, Event),
+    Anything,
+}
+
+struct Search<'a> {
+    catalog: &'a Catalog,
+    seen: HashSet<Step>,
+    pending: Vec<Step>,
+    effects: Effects,
+}
+
+impl Search<'_> {
+    fn reach(&mut self, step: Step) {
+        if self.seen.insert(step.clone()) {
+            self.pending.push(step);
         }
     }
 
-    fn read_code(&mut self, sql: &str) {
-        let mut names_targets = false;
-        let mut words = tokens(sql).peekable();
-        while let Some(word) = words.next() {
-            // After these come a trigger's own table, or a function's arguments.
-            let is_statement = !words.peek().is_some_and(|next| next == "on" || next == "(" && word != "update");
-            match word.as_str() {
-                "insert" | "replace" | "update" | "delete" | "truncate" => names_targets = is_statement,
-                "set" | "values" | "where" | ";" => names_targets = false,
-                "execute" | "alter" | "drop" | "rename" => self.may_write_anything = true,
-                _ if names_targets => self.reach(Use::Write, &word),
+    fn write(&mut self, name: &TableName, events: &[Event]) {
+        events.iter().for_each(|event| self.reach(Step::Write(name.to_lowercase(), *event)));
+    }
+
+    fn follow_change(&mut self, index: usize, event: Event, cascades: &dyn Fn(&ForeignKey) -> bool) {
+        let (catalog, table) = (self.catalog, &self.catalog.tables[index].dumped);
+        for trigger in table.def.triggers.iter().filter(|trigger| event.fires(trigger)) {
+            self.read_code(&trigger.sql, &table.name.database, true);
+        }
+        let acts = |key: &ForeignKey| {
+            let action = if event == Event::Delete { key.on_delete } else { key.on_update };
+            !matches!(action, ReferenceAction::NoAction | ReferenceAction::Restrict)
+                && is_named(&key.parent, &table.name)
+                && cascades(key)
+        };
+        for child in catalog.live().take_while(|_| event != Event::Insert).map(|index| &catalog.tables[index]) {
+            if !child.is_known_empty() && child.dumped.def.foreign_keys.iter().any(acts) {
+                self.write(&child.dumped.name, &[Event::Update, Event::Delete]);
+            }
+        }
+    }
+
+    fn read_code(&mut self, sql: &str, database: &str, is_body: bool) {
+        let words: Vec<_> = tokens(sql).collect();
+        let upserts = words.iter().any(|word| word == "duplicate");
+        let (mut listed_event, mut may_assign) = (None, is_body);
+        for at in 0..words.len() {
+            let word = |offset: usize| words.get(at + offset).map_or("", String::as_str);
+            // A trigger's own table, a function's arguments, a lock and an upsert's columns are no statement.
+            let is_statement = word(1) != "on"
+                && (word(1) != "(" || word(0) == "update")
+                && !(at > 0 && ["for", "key", "or"].contains(&words[at - 1].as_str()));
+            let target = || {
+                let skipped = words[at + 1..].iter().take(4).take_while(|word| MODIFIERS.contains(&word.as_str()));
+                name_at(&words[at + 1 + skipped.count()..], database)
+            };
+            match (word(0), listed_event) {
+                ("insert", _) if is_statement && !upserts => self.write(&target(), &[Event::Insert]),
+                ("insert" | "replace", _) if is_statement => self.write(&target(), &Event::ALL),
+                ("update", _) if is_statement => listed_event = Some(Event::Update),
+                ("delete" | "truncate", _) if is_statement => listed_event = Some(Event::Delete),
+                ("set" | "where" | ";", _) => listed_event = None,
+                ("execute" | "alter" | "drop" | "rename", _) => self.reach(Step::Anything),
+                ("into" | "call", _) => may_assign = true,
+                ("@", _) if may_assign || word(2) == ":" => self.effects.variables.push(format!("@{}", word(1))),
+                ("last_insert_id", _) if word(2) != ")" => self.effects.variables.push(word(0).into()),
+                (_, Some(event)) => self.write(&name_at(&words[at..], database), &[event]),
                 _ => {}
             }
-            self.reach(Use::Mention, &word);
+            let follows_call = words[at.saturating_sub(3)..at].iter().any(|word| word == "call");
+            self.reach(Step::Mention(word(0).into(), follows_call || word(1) == "("));
         }
     }
 }
 
-fn cascades_from(def: &TableDef, parent: &str) -> bool {
-    let acts = |action| !matches!(action, ReferenceAction::NoAction | ReferenceAction::Restrict);
-    let mut keys = def.foreign_keys.iter();
-    keys.any(|key| key.parent.table.to_lowercase() == parent && (acts(key.on_delete) || acts(key.on_update)))
+/// The table that `words` would name if they started with one.
+fn name_at(words: &[String], database: &str) -> TableName {
+    match words {
+        [database, dot, table, ..] if dot == "." => TableName::new(database, table),
+        _ => TableName::new(database, words.first().map_or("", String::as_str)),
+    }
+}
+
+fn is_named(left: &TableName, right: &TableName) -> bool {
+    same_name(&left.table, &right.table) && same_name(&left.database, &right.database)
 }
 
 /// Names, keywords and symbols in lower case. A string is its opening quote.

@@ -6,6 +6,7 @@ use bytes::{Buf, Bytes};
 use memchr::{memchr, memmem};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::cursor::Cursor;
 use super::quotes::{QuoteSkipper, QuoteState};
 use super::{DumpError, DumpProblem};
 use crate::dialect::Dialect;
@@ -25,6 +26,36 @@ pub(super) struct Piece {
     pub(super) lacks_delimiter: bool,
     pub(super) text: Bytes,
     pub(super) offset: u64,
+}
+
+/// One of the client's own commands, which needs no delimiter.
+#[derive(Clone, Copy)]
+pub(super) enum ClientCommand {
+    Use,
+    Charset,
+    Source,
+    Quit,
+    /// Any that bears only on what the client prints.
+    Display,
+}
+
+impl ClientCommand {
+    /// The command that `text` starts with, and the rest.
+    pub(super) fn of(text: &[u8]) -> Option<(Self, &[u8])> {
+        let length = text.iter().take(LOOKAHEAD_BYTES).take_while(|byte| **byte > b' ').count();
+        let (word, rest) = text.split_at(length);
+        let is_any = |names: &[&str]| names.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes()));
+        let command = match word {
+            [b'I' | b'i', ..] => return None,
+            _ if word == b"\\u" || is_any(&["use"]) => Self::Use,
+            _ if word == b"\\C" || is_any(&["charset"]) => Self::Charset,
+            _ if word == b"\\." || is_any(&["source"]) => Self::Source,
+            _ if word == b"\\q" || is_any(&["quit", "exit"]) => Self::Quit,
+            _ if is_any(&["warnings", "nowarning", "\\w", "tee", "notee", "\\t", "prompt", "status"]) => Self::Display,
+            _ => return None,
+        };
+        Some((command, rest.trim_ascii()))
+    }
 }
 
 pub(super) struct Splitter<R> {
@@ -73,7 +104,8 @@ impl<R: Read> Splitter<R> {
         }
         loop {
             self.read_at_least(LOOKAHEAD_BYTES)?;
-            let is_bare_use = starts_command(&self.unread, b"use") && !self.line_has_delimiter()?;
+            let is_bare_command = ClientCommand::of(&self.unread[..self.unread.len().min(LOOKAHEAD_BYTES)]).is_some()
+                && !self.line_has_delimiter()?;
             let (is_comment, length, ending) = match &self.unread[..] {
                 [] => return Ok(None),
                 [b' ' | b'\t'..=b'\r', ..] => {
@@ -88,8 +120,8 @@ impl<R: Read> Splitter<R> {
                     self.change_delimiter()?;
                     continue;
                 }
-                _ if is_bare_use => (false, self.line_end(0)?, 0),
-                _ => (false, self.statement_end()?, self.delimiter.len()),
+                _ if is_bare_command => (false, self.line_end(0)?, 0),
+                _ => self.statement_end().map(|(length, ending)| (false, length, ending))?,
             };
             let lacks_delimiter = length + ending > self.unread.len();
             let piece = Piece { is_comment, lacks_delimiter, text: self.unread.slice(..length), offset: self.offset };
@@ -98,8 +130,9 @@ impl<R: Read> Splitter<R> {
         }
     }
 
-    fn statement_end(&mut self) -> Result<usize, DumpError> {
-        let (mut scanned, mut state) = (0, QuoteState::default());
+    /// The lengths of a statement and of its delimiter.
+    fn statement_end(&mut self) -> Result<(usize, usize), DumpError> {
+        let (mut scanned, mut state, mut is_compound) = (0, QuoteState::default(), false);
         loop {
             let Some(found) = self.skipper.find(&self.unread[scanned..], &mut state) else {
                 scanned = self.unread.len();
@@ -109,13 +142,22 @@ impl<R: Read> Splitter<R> {
                 return if state.is_quoted() {
                     Err(DumpProblem::CutOffInStatement.at(self.offset))
                 } else {
-                    Ok(scanned)
+                    Ok((scanned, self.delimiter.len()))
                 };
             };
             let at = scanned + found;
             self.read_at_least(at + LOOKAHEAD_BYTES.max(self.delimiter.len()))?;
             scanned = match &self.unread[at..] {
-                rest if rest.starts_with(&self.delimiter) => return Ok(at),
+                rest if rest.starts_with(&self.delimiter) => return Ok((at, self.delimiter.len())),
+                [b'\\', b'g' | b'G', ..] => return Ok((at, 2)),
+                // Under another delimiter the client sends several statements at once, and the server runs them all.
+                [b';', ..] if !is_compound => {
+                    is_compound = has_body(Cursor::new(&self.unread[..at], self.dialect));
+                    if !is_compound {
+                        return Ok((at, 1));
+                    }
+                    at + 1
+                }
                 [b'#', ..] | [b'-', ..=b' ', ..] => self.line_end(at)?,
                 [b'-', b'-', ..] if self.delimiter[0] != b'-' => at,
                 rest if starts_idle_comment(rest) => self.comment_end(at)?,
@@ -193,7 +235,26 @@ impl<R: Read> Splitter<R> {
     }
 }
 
-/// Whether `bytes` start with one of the client's own commands, which end with their line.
+/// Whether a statement that starts so may have others inside it.
+fn has_body(mut start: Cursor<'_>) -> bool {
+    const BLOCKS: [&str; 8] = ["BEGIN", "IF", "CASE", "LOOP", "WHILE", "REPEAT", "FOR", "DECLARE"];
+    if !start.any_keyword(&["CREATE", "ALTER"]) {
+        let is_block = { start }.any_keyword(&BLOCKS);
+        let is_transaction = { start }.keyword("BEGIN") && !has_more_than_one_word(start);
+        return is_block && !is_transaction || start.skip_token() && start.symbol(b':');
+    }
+    while !start.any_keyword(&["PROCEDURE", "FUNCTION", "TRIGGER", "EVENT", "PACKAGE"]) {
+        if start.any_keyword(&["TABLE", "VIEW", "INDEX", "DATABASE", "SCHEMA"]) || !start.skip_token() {
+            return false;
+        }
+    }
+    true
+}
+
+fn has_more_than_one_word(mut text: Cursor<'_>) -> bool {
+    text.skip_token() && text.peek().is_some()
+}
+
 fn starts_command(bytes: &[u8], name: &[u8]) -> bool {
     matches!(bytes.split_at_checked(name.len()), Some((word, [b' ' | b'\t', ..])) if word.eq_ignore_ascii_case(name))
 }

@@ -27,26 +27,38 @@ impl Script {
             }
         }
         match ddl::parse(sql, &context) {
-            Statement::Harmless | Statement::Account => {}
+            Statement::Harmless => self.drop_temporary(sql, &context),
+            Statement::Account => self.transaction.commit(),
             Statement::Unrecognized => return Err(DumpProblem::UnknownStatement(excerpt(sql))),
             Statement::Write { tables, .. } => self.write(&tables, sql)?,
-            Statement::CreateTemporaryTable(name) => drop(self.temporary_tables.insert(name)),
+            Statement::CreateTemporaryTable(name) => drop(self.catalog.temporary.insert(name)),
             Statement::Objects(changes) => {
                 changes.into_iter().try_for_each(|change| self.change_object(change, sql))?;
-                self.commit();
+                self.transaction.commit();
             }
             definition => {
                 self.define(definition, &context)?;
-                self.commit();
+                self.transaction.commit();
             }
         }
         Ok(())
     }
 
+    /// A log's reader has no need of the names in `DROP TEMPORARY TABLE`, so they are read as those of other tables.
+    fn drop_temporary(&mut self, sql: &[u8], context: &Context) {
+        let mut cursor = Cursor::new(sql, self.dialect);
+        if cursor.keyword("DROP")
+            && cursor.keyword("TEMPORARY")
+            && let Statement::DropTables(names) = ddl::parse(&[b"DROP", cursor.rest].concat(), context)
+        {
+            names.iter().for_each(|name| _ = self.catalog.temporary.remove(name));
+        }
+    }
+
     fn change_object(&mut self, mut change: ObjectChange, sql: &[u8]) -> Result<(), DumpProblem> {
         if let ObjectChange::Create { object, .. } = &mut change {
             if object.kind != ObjectKind::Event {
-                self.programs.define(&object.name.table, object.kind == ObjectKind::View, self.unicode(sql));
+                self.programs.define(&object.name, object.kind == ObjectKind::View, self.unicode(sql));
             }
             // The context has only the modes that bear on tables, and never the loading server's zone.
             if let Some(modes) = self.session.text("sql_mode")? {
@@ -82,10 +94,10 @@ impl Script {
                 if or_replace {
                     catalog.drop_table(&name);
                 }
-                catalog.create(name, &body, context, self.provenance.author())?;
+                catalog.create(name, &body, context, self.provenance.author())?.created_by =
+                    Some(self.provenance.part_number());
             }
-            Statement::AlterTable { name, .. } | Statement::Truncate(name) if self.temporary_tables.contains(&name) => {
-            }
+            Statement::AlterTable { name, .. } | Statement::Truncate(name) if catalog.temporary.contains(&name) => {}
             Statement::AlterTable { name, rename_to, other_tables, alter } => {
                 catalog.alter(&name, &alter, context, self.session.has_mode("NO_AUTO_VALUE_ON_ZERO")?)?;
                 for moved in other_tables.iter().flat_map(|other| [other, &name]) {
@@ -95,13 +107,14 @@ impl Script {
                 rename_to.map_or(Ok(()), |to| catalog.rename(&name, to))?;
             }
             Statement::DropTables(names) => {
-                names
-                    .iter()
-                    .filter(|name| !self.temporary_tables.remove(name))
-                    .for_each(|name| catalog.drop_table(name));
+                for name in names {
+                    if !catalog.temporary.remove(&name) {
+                        catalog.drop_table(&name);
+                    }
+                }
             }
-            Statement::RenameTables(pairs) => pairs.into_iter().try_for_each(|(from, to)| catalog.rename(&from, to))?,
-            Statement::Truncate(name) => catalog.truncate(name)?,
+            Statement::RenameTables(pairs) => pairs.into_iter().try_for_each(|(from, to)| self.rename(from, to))?,
+            Statement::Truncate(name) => catalog.truncate(&name)?,
             Statement::CreateTrigger { table, mut trigger, .. } => {
                 trigger.sql_mode = self.session.text("sql_mode")?.map_or(trigger.sql_mode, String::from);
                 let index = catalog.require(&table)?;
@@ -115,19 +128,32 @@ impl Script {
         Ok(())
     }
 
-    /// UPDATE, DELETE, INSERT … SELECT, LOAD DATA or CALL.
+    fn rename(&mut self, from: TableName, to: TableName) -> Result<(), DumpProblem> {
+        if self.catalog.find(&from).is_some() || !self.programs.is_view(&from) {
+            return self.catalog.rename(&from, to);
+        }
+        self.programs.define(&to, true, ddl::quote_identifier(&from.table).to_string());
+        self.objects.push(ObjectChange::Rename { kind: ObjectKind::View, from, to });
+        Ok(())
+    }
+
+    /// A statement that may change rows, and is not followed: LOAD DATA, CALL, or one that joins tables.
     fn write(&mut self, tables: &[TableName], sql: &[u8]) -> Result<(), DumpProblem> {
         let adds_no_rows = Cursor::new(sql, self.dialect).any_keyword(&["UPDATE", "DELETE"]);
-        let text = self.unicode(sql);
-        let mut causes = if tables.is_empty() { vec![Cause::Code(&text)] } else { Vec::new() };
-        for name in tables.iter().filter(|name| !self.temporary_tables.contains(name)) {
-            let is_view = self.programs.is_view(&name.table);
+        let mut written = Vec::new();
+        for name in tables.iter().filter(|name| !self.catalog.temporary.contains(name)) {
+            let is_view = self.catalog.find(name).is_none() && self.programs.is_view(name);
             if is_view || !(self.catalog.tables[self.catalog.require(name)?].is_known_empty() && adds_no_rows) {
-                causes.push(Cause::Write(&name.table));
+                written.push(name);
             }
         }
-        self.mark_changed(&causes, &format!("the script runs {}", excerpt(sql)));
-        self.note_calls(sql);
+        let reason = format!("the script runs {}", excerpt(sql));
+        written.into_iter().for_each(|name| self.note_effects(&Cause::Write(name), &reason));
+        self.session.forget("last_insert_id");
+        // Its own targets are accounted for, so the search starts past its verb.
+        let mut rest = Cursor::new(sql, self.dialect);
+        rest.any_keyword(&["INSERT", "REPLACE", "UPDATE", "DELETE"]);
+        self.note_calls(rest.rest);
         Ok(())
     }
 }

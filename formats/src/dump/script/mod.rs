@@ -1,23 +1,33 @@
 //! Following a file's statements as the server that loads it would.
 
+mod adding;
+mod commands;
 mod definitions;
+mod edits;
 mod inserts;
+mod storing;
+mod transaction;
+mod values;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+pub(super) use self::commands::Request;
 use self::inserts::Insertion;
+use self::storing::Unread;
+use self::transaction::Transaction;
 use super::catalog::Catalog;
 use super::cursor::Cursor;
 use super::error::excerpt;
 use super::insert::{Plan, table_name};
 use super::mydumper::Metadata;
-use super::provenance::{Author, Provenance};
+use super::provenance::Provenance;
 use super::rows::Values;
-use super::session::{Session, Setting};
+use super::session::Session;
 use super::side_effects::{Cause, Programs};
 use super::split::Piece;
-use super::{Dump, DumpError, DumpProblem};
+use super::typing::Typing;
+use super::{Dump, DumpError, DumpProblem, Rows};
 use crate::dialect::Dialect;
 use crate::{ObjectChange, TableDef, TableName, TimeZone};
 
@@ -41,16 +51,19 @@ pub(super) struct Script {
     catalog: Catalog,
     programs: Programs,
     objects: Vec<ObjectChange>,
-    temporary_tables: HashSet<TableName>,
     /// The table whose data the last comment announced.
     announced: Option<usize>,
     /// The last statement, if it was an INSERT.
     insertion: Option<Insertion>,
-    in_transaction: bool,
-    /// Tables with rows that a ROLLBACK, or the end of the file, would take back.
-    uncommitted: HashSet<usize>,
-    /// Whether each prepared statement is known to be harmless.
-    prepared: HashMap<String, bool>,
+    unread: Option<Unread>,
+    /// Whether any rows were not printed by a dump program.
+    has_own_rows: bool,
+    /// The tables whose triggers are accounted for, as long as only INSERT statements follow.
+    fired: HashSet<usize>,
+    transaction: Transaction,
+    /// The text of each prepared statement, where it is known.
+    prepared: HashMap<String, Option<Vec<u8>>>,
+    request: Option<Request>,
 }
 
 impl Script {
@@ -78,14 +91,15 @@ impl Script {
         self.dialect
     }
 
-    /// Returns the rows of an INSERT into a table whose rows can be known.
-    pub(super) fn run(&mut self, piece: Piece) -> Result<Option<(&Arc<Plan>, Values)>, DumpError> {
+    /// Returns the rows of an INSERT that a dump program wrote, if they can be known.
+    pub(super) fn run(&mut self, piece: Piece) -> Result<Option<(Arc<Plan>, Values)>, DumpError> {
         if piece.lacks_delimiter {
             if !self.provenance.is_handwritten() {
                 return Err(DumpProblem::CutOffInStatement.at(piece.offset));
             }
             self.ends_without_delimiter = true;
         }
+        self.catalog.earn_effort(piece.text.len());
         if !self.insertion.as_ref().is_some_and(|insertion| insertion.is_repeated_by(&piece)) {
             self.insertion = None;
             let outcome = if piece.is_comment { self.comment(&piece.text) } else { self.statement(&piece.text) };
@@ -94,24 +108,32 @@ impl Script {
         self.take_values(piece)
     }
 
+    /// What the last statement asked of the client.
+    pub(super) fn take_request(&mut self) -> Option<Request> {
+        self.request.take()
+    }
+
+    /// Some of a script's rows, if too many are held or no statement is to come.
+    pub(super) fn release_rows(&mut self, is_at_end: bool) -> Vec<Rows> {
+        self.catalog.release(is_at_end)
+    }
+
     /// Ends the session, as the client does at a file's end.
     pub(super) fn end_file(&mut self) -> Result<(), DumpProblem> {
         self.provenance.end_file()?;
-        self.roll_back("the script never commits them");
+        let lost = self.transaction.roll_back();
+        self.mark_unknown(lost, "the script never commits them");
         self.catalog.end_file();
         self.earlier_database = self.current_database().to_owned();
         (self.database, self.provenance.database) = (self.callers_database.clone(), None);
-        (self.session, self.temporary_tables, self.announced, self.insertion, self.in_transaction) = Default::default();
+        (self.session, self.announced, self.insertion, self.transaction, self.fired) = Default::default();
         self.refresh_dialect()
     }
 
-    pub(super) fn finish(mut self, fingerprint: u64) -> Result<Dump, DumpProblem> {
+    pub(super) fn finish(mut self, fingerprint: u64) -> Dump {
         let moment = self.provenance.finish();
-        let (databases, tables) = self.catalog.finish(moment.position.is_some());
-        if databases.is_empty() && tables.is_empty() {
-            return Err(DumpProblem::Empty);
-        }
-        Ok(Dump {
+        let (databases, tables) = self.catalog.finish(&moment, self.has_own_rows);
+        Dump {
             flavor: self.provenance.flavor(),
             server_version: self.provenance.server_version,
             position: moment.position,
@@ -124,7 +146,7 @@ impl Script {
             ends_without_delimiter: self.ends_without_delimiter,
             databases,
             tables,
-        })
+        }
     }
 
     fn comment(&mut self, line: &[u8]) -> Result<(), DumpProblem> {
@@ -148,14 +170,14 @@ impl Script {
 
     fn statement(&mut self, sql: &[u8]) -> Result<(), DumpProblem> {
         let mut cursor = Cursor::new(sql, self.dialect);
-        if cursor.peek().is_none() || cursor.keyword("SET") && self.set(cursor)? {
-            return Ok(());
-        }
-        if self.session_statement(Cursor::new(sql, self.dialect))? {
-            return Ok(());
+        if !{ cursor }.any_keyword(&["INSERT", "REPLACE"]) {
+            self.fired.clear();
+            if cursor.peek().is_none() || self.session_statement(cursor)? {
+                return Ok(());
+            }
         }
         self.refresh_dialect()?;
-        if self.begin_insert(sql)? {
+        if self.begin_insert(sql)? || self.edit(sql)? {
             return Ok(());
         }
         match self.other_statement(sql) {
@@ -164,107 +186,38 @@ impl Script {
         }
     }
 
-    /// False if this SET assigns no variables, as `SET PASSWORD FOR` and `SET TRANSACTION` do not.
-    fn set(&mut self, cursor: Cursor<'_>) -> Result<bool, DumpProblem> {
-        let Some(names) = self.session.set(cursor) else { return Ok(false) };
-        for name in names {
-            self.provenance.note_variable(&name, &self.session)?;
-            if name == "system_versioning_insert_history" {
-                let versioned = self.catalog.tables.iter_mut().filter(|table| table.dumped.def.versioned);
-                versioned.for_each(|table| {
-                    table.mark_unknown("the dump mixes them with their history, as with --dump-history")
-                });
-            }
-            if name == "autocommit" && !self.in_transaction && self.autocommits() {
-                self.commit();
-            }
-        }
-        self.refresh_dialect().ok();
-        self.note_calls(cursor.rest);
-        Ok(true)
-    }
-
-    /// Runs a statement about the session, not its tables. False if it is of another kind.
-    fn session_statement(&mut self, mut cursor: Cursor<'_>) -> Result<bool, DumpProblem> {
-        let sql = cursor.rest;
-        if cursor.keyword("USE") {
-            let name = cursor.name().ok_or_else(|| cursor.expected("a database"))?;
-            self.catalog.database(&name).whole = true;
-            self.database = Some(name);
-        } else if cursor.keyword("CHANGE") {
-            self.provenance.note_change_source(cursor);
-        } else if cursor.keyword("LOCK") {
-            self.commit();
-            if cursor.any_keyword(&["TABLES", "TABLE"]) {
-                self.announce_data(&mut cursor);
-            }
-        } else if cursor.any_keyword(&["COMMIT", "UNLOCK"]) {
-            self.commit();
-        } else if cursor.keyword("ROLLBACK") {
-            self.roll_back("the script rolls some of them back");
-        } else if cursor.keyword("PREPARE") {
-            // Percona Server's dumps switch bulk loading on and off this way.
-            let name = cursor.name().unwrap_or_default();
-            let is_harmless =
-                cursor.keyword("FROM") && cursor.peek().is_some() && cursor.rest.starts_with(b"@rocksdb_");
-            self.prepared.insert(name, is_harmless);
-        } else if cursor.keyword("EXECUTE") {
-            return Ok(self.executes_harmlessly(cursor));
-        } else if cursor.any_keyword(&["SELECT", "DO", "SHOW", "DEALLOCATE", "STOP", "IF"]) {
-            // mariadb-dump guards its account statements with an IF block.
-            self.note_calls(sql);
-        } else if cursor.keyword("START")
-            || cursor.keyword("BEGIN") && (cursor.keyword("WORK") || cursor.peek().is_none())
-        {
-            self.commit();
-            self.in_transaction = !cursor.any_keyword(&["SLAVE", "REPLICA", "ALL"]);
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
-    }
-
-    /// Knows only what dump programs write: Percona's prepared switch, and mariadb-dump's return to its role.
-    fn executes_harmlessly(&self, mut cursor: Cursor<'_>) -> bool {
-        cursor.rest.starts_with(b" IMMEDIATE CONCAT('SET ROLE ',")
-            || cursor.name().and_then(|name| self.prepared.get(&name)) == Some(&true)
-    }
-
     /// Notes that the file has come to the data of the table named next.
     fn announce_data(&mut self, cursor: &mut Cursor<'_>) -> Option<usize> {
         let index = self.catalog.find(&table_name(cursor, self.current_database())?)?;
         self.catalog.tables[index].has_data_section = true;
-        if self.provenance.author() != Author::Unknown {
+        if self.provenance.author().prints_values() {
             self.provenance.note_row_change();
         }
         Some(index)
     }
 
-    /// Accounts for the stored functions that an otherwise harmless statement may call.
+    /// Accounts for the stored functions that otherwise harmless text may call, and the variables that it may set.
     fn note_calls(&mut self, sql: &[u8]) {
-        if sql.contains(&b'(') || sql.contains(&b';') {
-            self.mark_changed(&[Cause::Code(&self.unicode(sql))], &format!("the script runs {}", excerpt(sql)));
-        }
+        let (text, database) = (self.unicode(sql), self.current_database().to_owned());
+        self.note_effects(&Cause::Code(&text, &database), &format!("the script runs {}", excerpt(sql)));
     }
 
-    fn mark_changed(&mut self, causes: &[Cause<'_>], reason: &str) {
-        for index in self.programs.tables_changed(causes, &self.catalog) {
-            self.catalog.tables[index].mark_unknown(reason);
-        }
+    fn note_effects(&mut self, cause: &Cause<'_>, reason: &str) {
+        let effects = self.programs.effects(cause, &self.catalog);
+        effects.variables.iter().for_each(|name| self.session.forget(name));
+        self.mark_unknown(effects.tables, reason);
     }
 
-    fn autocommits(&self) -> bool {
-        *self.session.get("autocommit") == Setting::Initial
-            || matches!(self.session.switch("autocommit"), Ok(Some(true)))
+    fn mark_unknown(&mut self, tables: Vec<usize>, reason: &str) {
+        tables.into_iter().for_each(|index| self.catalog.tables[index].mark_unknown(reason));
     }
 
-    fn commit(&mut self) {
-        self.in_transaction = false;
-        self.uncommitted.clear();
+    fn zone(&self) -> Result<TimeZone, DumpProblem> {
+        Ok(self.session.time_zone()?.or(self.default_zone).unwrap_or_default())
     }
 
-    fn roll_back(&mut self, reason: &str) {
-        self.uncommitted.drain().for_each(|index| self.catalog.tables[index].mark_unknown(reason));
+    fn typing(&self) -> Result<Typing, DumpProblem> {
+        Typing::of(&self.session, self.dialect, self.zone()?)
     }
 
     fn refresh_dialect(&mut self) -> Result<(), DumpProblem> {

@@ -46,9 +46,16 @@ impl Loaded {
         self.rows.iter().filter(|(table, _)| *table == index).map(|(_, row)| row.as_str()).collect()
     }
 
-    fn unknown_tables(&self) -> Vec<&str> {
-        let unknown = self.dump.tables.iter().filter(|table| table.rows_unknown.is_some() && !table.dropped);
-        unknown.map(|table| table.name.table.as_str()).collect()
+    /// Tables, and columns as `table.column`.
+    fn unknowns(&self) -> Vec<String> {
+        let of = |table: &DumpedTable| {
+            let column = |id: &ColumnId| format!("{}.{}", table.name.table, table.def.column(*id).unwrap().name);
+            match table.rows_unknown {
+                Some(_) => vec![table.name.table.clone()],
+                None => table.omitted_columns.iter().map(column).collect(),
+            }
+        };
+        self.dump.tables.iter().filter(|table| !table.dropped).flat_map(of).collect()
     }
 }
 

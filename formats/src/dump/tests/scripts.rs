@@ -37,27 +37,26 @@ fn timestamps_follow_the_scripts_zone_or_are_said_to_be_assumed() {
 }
 
 #[test]
-fn what_cannot_be_followed_makes_only_the_tables_that_it_changes_unknown() {
+fn what_cannot_be_followed_makes_only_what_it_changes_unknown() {
     let start = "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int NOT NULL DEFAULT 0);
         CREATE TABLE log (id int, at datetime DEFAULT CURRENT_TIMESTAMP);
         CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE);
         INSERT INTO t VALUES (1, 1);";
     let insert = "INSERT INTO t VALUES (2, 2);";
-    let cases: [(&str, &[&str]); 17] = [
-        ("INSERT INTO t VALUES (2, 1 + 1);", &["t"]),
+    let cases: [(&str, &[&str]); 16] = [
+        ("INSERT INTO t VALUES (2, RAND());", &["t.n"]),
         ("INSERT INTO t VALUES (2, NULL);", &["t"]),
-        ("INSERT INTO t VALUES (1, 2) ON DUPLICATE KEY UPDATE n = 3;", &["t"]),
-        ("REPLACE INTO t VALUES (1, 2);", &["t"]),
-        ("INSERT INTO t VALUES (9, 1), (NULL, 1); INSERT INTO t (n) VALUES (1);", &["t"]),
-        ("INSERT INTO log (id) VALUES (1);", &["log"]),
-        ("INSERT INTO log SELECT id, NULL FROM t;", &["log"]),
-        ("DELETE FROM log;", &[]),
-        ("INSERT INTO child VALUES (1); DELETE FROM t;", &["t", "child"]),
-        ("ALTER TABLE t ADD at datetime DEFAULT NOW();", &["t"]),
-        ("ALTER TABLE t MODIFY n char(9);", &["t"]),
+        ("INSERT INTO t VALUES (RAND(), 2); REPLACE INTO t VALUES (1, 2);", &["t"]),
+        ("INSERT IGNORE INTO child VALUES (9);", &["child"]),
+        ("INSERT INTO t VALUES (9, 1), (NULL, 1); INSERT INTO t (n) VALUES (1);", &["t.id"]),
+        ("INSERT INTO log (id) VALUES (1);", &["log.at"]),
+        ("INSERT INTO log SELECT id, NULL FROM t JOIN child USING (id);", &["log"]),
+        ("DELETE FROM t WHERE RAND() < 0.5;", &["t"]),
+        ("INSERT INTO child VALUES (1); DELETE FROM t;", &["child"]),
+        ("ALTER TABLE t ADD at datetime DEFAULT NOW();", &["t.at"]),
         (&format!("BEGIN; {insert} ROLLBACK;"), &["t"]),
         (&format!("SET autocommit = 0; {insert}"), &["t"]),
-        (&format!("CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 5; {insert}"), &["t"]),
+        (&format!("CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 5; {insert}"), &["t.n"]),
         (&format!("CREATE TRIGGER g AFTER DELETE ON t FOR EACH ROW DELETE FROM log; {insert}"), &[]),
         (
             &format!(
@@ -69,7 +68,7 @@ fn what_cannot_be_followed_makes_only_the_tables_that_it_changes_unknown() {
         ("CREATE FUNCTION f() RETURNS int RETURN 1; CREATE PROCEDURE p() UPDATE t SET n = f(); CALL p;", &["t"]),
     ];
     for (statements, expected) in cases {
-        assert_eq!(load(format!("{start}{statements}")).unknown_tables(), expected, "{statements}");
+        assert_eq!(load(format!("{start}{statements}")).unknowns(), expected, "{statements}");
     }
 }
 
@@ -100,14 +99,14 @@ fn convert_is_followed_only_where_it_changes_no_byte() {
         r#"CREATE TABLE t (j json); CREATE TABLE u (s text); SET NAMES binary;
            INSERT INTO t VALUES (CONVERT("[\"é\"]" USING UTF8MB4)); INSERT INTO u VALUES (CONVERT(_utf8mb4'é' USING ascii));"#,
     );
-    assert_eq!((loaded.rows("t"), loaded.unknown_tables()), (vec![r#"["é"]"#], vec!["u"]));
+    assert_eq!((loaded.rows("t"), loaded.unknowns()), (vec![r#"["é"]"#], vec!["u.s".to_owned()]));
 }
 
 #[test]
 fn a_script_that_cannot_be_accounted_for_is_an_error() {
     let cases = [
-        ("SOURCE rows.sql;", "at byte 24: cannot tell what this statement does: `SOURCE rows.sql`"),
-        ("PREPARE s FROM 'DELETE FROM t'; EXECUTE s;", "cannot tell what this statement does"),
+        ("SOURCE rows.sql;", "cannot read rows.sql"),
+        ("PREPARE s FROM @unset; EXECUTE s;", "cannot tell what this statement does"),
         ("INSERT INTO u VALUES (1);", "no CREATE TABLE for d.u"),
         ("INSERT INTO t (b) VALUES (1);", "d.t has no column b"),
         ("INSERT INTO t VALUES (1, 2);", "does not have the 1 values"),
@@ -115,10 +114,26 @@ fn a_script_that_cannot_be_accounted_for_is_an_error() {
         ("INSERT INTO t VALUES ('1", "cut off"),
         ("INSERT INTO t VALUES (1), (", "expected a value"),
         ("CREATE TABLE t (a int);", "created a second time"),
-        ("SET sql_mode = CONCAT(@@sql_mode, ',ANSI'); INSERT INTO t VALUES (1);", "what sql_mode is set to"),
+        ("SET sql_mode = sys.list_add(@@sql_mode, 'ANSI'); INSERT INTO t VALUES (1);", "what sql_mode is set to"),
     ];
     for (statement, message) in cases {
         let error = failure(format!("CREATE TABLE t (a int); {statement}"));
         assert!(error.contains(message), "{error}");
     }
+}
+
+#[test]
+fn names_in_another_case_are_those_of_a_server_that_ignores_it() {
+    let loaded = load("CREATE DATABASE Shop; USE shop; CREATE TABLE Users (n int); INSERT INTO users VALUES (1);");
+    assert_eq!((loaded.rows("Users"), loaded.dump.databases.len()), (vec!["1"], 1));
+}
+
+#[test]
+fn expressions_that_nest_or_grow_without_end_cost_only_their_column() {
+    let nested = format!("{}1{}", "(".repeat(100_000), ")".repeat(100_000));
+    let growing = format!("SET @s = 'x'; {}", "SET @s = CONCAT(@s, @s);".repeat(64));
+    let sum = format!("1{}", "+1".repeat(100_000));
+    let script =
+        format!("CREATE TABLE t (a int, b text, c int); {growing} INSERT INTO t VALUES ({nested}, @s, {sum});");
+    assert_eq!(load(script).unknowns(), ["t.a", "t.b", "t.c"]);
 }

@@ -1,0 +1,206 @@
+//! The values of expressions. Throughout, `None` stands for one that the file does not settle.
+
+use std::borrow::Cow;
+
+use super::exact::Exact;
+use super::{Expression, Select};
+use crate::dump::catalog::Catalog;
+use crate::dump::session::{Session, Setting};
+use crate::dump::table::Table;
+use crate::dump::typing::Typing;
+use crate::schema::same_name;
+use crate::text::write_text;
+use crate::{Charset, Collator, ColumnType, Literal, Value};
+
+/// What an expression can read.
+#[derive(Clone, Copy)]
+pub(in crate::dump) struct Scope<'a> {
+    pub(in crate::dump) catalog: &'a Catalog,
+    pub(in crate::dump) session: &'a Session,
+    pub(in crate::dump) typing: &'a Typing,
+    /// A bare name is a column of the first.
+    pub(in crate::dump) rows: &'a [NamedRow<'a>],
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::dump) struct NamedRow<'a> {
+    pub(in crate::dump) name: &'a str,
+    pub(in crate::dump) table: usize,
+    pub(in crate::dump) values: &'a [Value<'static>],
+}
+
+/// A value, as the literal that would give it.
+#[derive(Clone)]
+pub(in crate::dump) struct Term {
+    pub(super) literal: Literal<'static>,
+    pub(super) kind: Kind,
+}
+
+/// What the literal alone does not say of how a value is compared and assigned.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Constant,
+    /// A number, or a string whose collation is not known.
+    Derived,
+    Text(Collator),
+    /// An ENUM's, which as a number is its position.
+    Label(Collator),
+    Dated,
+    Json,
+}
+
+impl Scope<'_> {
+    pub(in crate::dump) fn evaluate(&self, expression: &Expression) -> Option<Term> {
+        self.catalog.spend_effort(1)?;
+        match expression {
+            Expression::Constant(literal) => {
+                let literal = self.typing.received(literal)?.into_owned();
+                Some(Term { literal, kind: Kind::Constant })
+            }
+            Expression::Variable(name) => self.variable(name),
+            Expression::Column { table, name } => {
+                let row = self.rows.iter().find(|row| table.as_ref().is_none_or(|table| table == row.name))?;
+                let table = &self.catalog.tables[row.table];
+                let position = table.dumped.def.columns.iter().position(|column| same_name(&column.name, name))?;
+                self.cell(table, position, row.values)
+            }
+            Expression::Call(function, arguments) => {
+                function.apply(&arguments.iter().map(|argument| self.evaluate(argument)).collect::<Option<Vec<_>>>()?)
+            }
+            Expression::Exists(select) => Some(Term::derived(Literal::Boolean(!self.select(select)?.is_empty()))),
+            Expression::Subquery(select) => match self.select(select)?.as_mut_slice() {
+                [] => Some(Term::NULL),
+                [row] => row.pop()?,
+                _ => None,
+            },
+            Expression::Default | Expression::Other(_) => None,
+        }
+    }
+
+    /// The rows, in no certain order.
+    pub(in crate::dump) fn select(&self, select: &Select) -> Option<Vec<Vec<Option<Term>>>> {
+        let outputs = |scope: &Scope<'_>| select.outputs.iter().map(|output| scope.evaluate(output)).collect();
+        let Some(source) = &select.from else {
+            let is_met = select.limit != Some(0) && self.meets(select.condition.as_ref())?;
+            return Some(is_met.then(|| outputs(self)).into_iter().collect());
+        };
+        let index = self.catalog.find_stored(&source.table)?;
+        let (table, mut found) = (&self.catalog.tables[index], Vec::new());
+        for (_, values) in table.all_rows()? {
+            let scope = Scope { rows: &[NamedRow { name: &source.alias, table: index, values }], ..*self };
+            if !scope.meets(select.condition.as_ref())? {
+                continue;
+            }
+            let visible = table.dumped.def.columns.iter().enumerate().filter(|(_, column)| !column.invisible);
+            let all = visible.map(|(position, _)| self.cell(table, position, values));
+            found.push(if select.outputs.is_empty() { all.collect() } else { outputs(&scope) });
+        }
+        select.limit.is_none_or(|limit| found.len() <= limit).then_some(found)
+    }
+
+    pub(in crate::dump) fn meets(&self, condition: Option<&Expression>) -> Option<bool> {
+        self.catalog.spend_effort(1)?;
+        condition.map_or(Some(true), |condition| self.evaluate(condition)?.is_true())
+    }
+
+    fn variable(&self, name: &str) -> Option<Term> {
+        match self.session.get(name) {
+            Setting::Value(literal) => Some(Term::derived(literal.clone())),
+            Setting::Text(modes) if name == "sql_mode" => Some(Term::of_text(modes.to_uppercase())),
+            // Of the modes that servers start with, the only one that bears on rows.
+            Setting::Initial if name == "sql_mode" => Some(Term::of_text("STRICT_TRANS_TABLES".into())),
+            _ => None,
+        }
+    }
+
+    fn cell(&self, table: &Table, position: usize, values: &[Value<'static>]) -> Option<Term> {
+        let column = Some(&table.dumped.def.columns[position]).filter(|column| table.knows(column))?;
+        let mut text = Vec::new();
+        write_text(&mut text, &values[position], &column.data_type, &self.typing.zone).ok()?;
+        self.catalog.spend_effort(1 + text.len() / 16)?;
+        let (kind, charset) = match &column.data_type {
+            _ if values[position] == Value::Null => return Some(Term::NULL),
+            ColumnType::Integer { zerofill: None, .. } | ColumnType::Decimal { zerofill: false, .. } => {
+                return Some(Term::derived(Literal::Number(String::from_utf8(text).ok()?.into())));
+            }
+            ColumnType::Text { collation, .. } => (Kind::Text(Collator::new(collation)?), Charset::Utf8mb4),
+            ColumnType::Enum { collation, .. } => (Kind::Label(Collator::new(collation)?), Charset::Utf8mb4),
+            ColumnType::Binary { .. } => (Kind::Derived, Charset::Binary),
+            ColumnType::Date | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. } => {
+                (Kind::Dated, Charset::Utf8mb4)
+            }
+            _ => return None,
+        };
+        Some(Term { literal: Literal::String { bytes: text.into(), charset }, kind })
+    }
+}
+
+impl Term {
+    pub(super) const NULL: Self = Self::derived(Literal::Null);
+
+    pub(super) const fn derived(literal: Literal<'static>) -> Self {
+        Self { literal, kind: Kind::Derived }
+    }
+
+    pub(super) fn of_text(text: String) -> Self {
+        Self::derived(Literal::String { bytes: text.into_bytes().into(), charset: Charset::Utf8mb4 })
+    }
+
+    /// The literal whose assignment to a column of this type has the same effect.
+    pub(in crate::dump) fn into_literal_for(self, data_type: &ColumnType) -> Option<Literal<'static>> {
+        let is_alike = match (self.kind, data_type) {
+            (Kind::Constant, _) => true,
+            // These take a string's bytes, which depend on the character set that it has on the server.
+            (_, ColumnType::Binary { .. } | ColumnType::Bit { .. }) => {
+                self.text().is_none_or(|text| text.is_ascii()) && self.is_plain()
+            }
+            (Kind::Derived | Kind::Text(_), _) => true,
+            (Kind::Label(_), ColumnType::Enum { .. } | ColumnType::Text { .. }) | (Kind::Json, ColumnType::Json) => {
+                true
+            }
+            (Kind::Dated, ColumnType::Date | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. }) => true,
+            _ => false,
+        };
+        is_alike.then_some(self.literal)
+    }
+
+    /// What a user variable holds once it is assigned this.
+    pub(in crate::dump) fn into_variable(self) -> Option<Literal<'static>> {
+        Some(match self.literal {
+            _ if self.kind == Kind::Json => return None,
+            Literal::Hex(bytes) | Literal::Bit(bytes) => Literal::String { bytes, charset: Charset::Binary },
+            Literal::Boolean(truth) => Literal::Number(u8::from(truth).to_string().into()),
+            literal => literal,
+        })
+    }
+
+    pub(super) fn is_null(&self) -> bool {
+        self.literal == Literal::Null
+    }
+
+    pub(super) fn is_string(&self) -> bool {
+        matches!(self.literal, Literal::String { .. })
+    }
+
+    /// Whether it is no more than its literal says.
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.kind, Kind::Constant | Kind::Derived | Kind::Text(_))
+    }
+
+    pub(super) fn is_true(&self) -> Option<bool> {
+        Some(!self.is_null() && !self.number()?.is_zero())
+    }
+
+    pub(super) fn number(&self) -> Option<Exact> {
+        Exact::of(&self.literal).filter(|_| self.is_plain())
+    }
+
+    /// `None` for a binary string.
+    pub(super) fn text(&self) -> Option<Cow<'_, str>> {
+        match &self.literal {
+            Literal::String { charset: Charset::Binary, .. } => None,
+            Literal::String { bytes, charset } => charset.decode(bytes).ok(),
+            _ => Some(self.number()?.to_string().into()),
+        }
+    }
+}

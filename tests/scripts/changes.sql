@@ -1,0 +1,108 @@
+-- Statements that change the rows before them.
+
+-- case: UPDATE and DELETE
+CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9), d DATE, p DECIMAL(6,2), e ENUM('x','y'), n INT);
+INSERT INTO t VALUES (1,'Ann','2020-01-01',1.50,'x',0),(2,'bob',NULL,2.25,'y',0),(3,NULL,'2021-5-5',NULL,NULL,0);
+UPDATE t SET n=n+1 WHERE s='ANN'; UPDATE t SET n=n+2 WHERE d>='2020-01-01 00:00:01';
+UPDATE t x SET x.p=p*1.1, n=n+p WHERE id IN (1,'2') AND NOT e='Y';
+UPDATE t SET n=n+8 WHERE s IS NULL OR p BETWEEN 2 AND 3;
+UPDATE t SET s=CONCAT(s,'-',id,p) WHERE id NOT IN (3); UPDATE t SET n=99 WHERE id NOT IN (1,NULL);
+UPDATE t SET e=DEFAULT WHERE id<>2; DELETE FROM t WHERE d IS NULL; UPDATE t SET s=IFNULL(s,'none'), n=-n;
+
+-- case: emptying and filling again
+CREATE TABLE t (id INT PRIMARY KEY, n INT); INSERT INTO t VALUES (1,1); DELETE FROM t; INSERT INTO t VALUES (1,2);
+
+-- case: duplicates
+CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(9) UNIQUE, n INT DEFAULT 0);
+INSERT INTO t VALUES (1,'a',1),(2,'b',2),(3,NULL,3);
+INSERT IGNORE INTO t VALUES (4,'A',4),(5,NULL,5),(5,'z',6); REPLACE INTO t VALUES (1,'B',7); REPLACE t SET id=9, s='é';
+INSERT IGNORE INTO t VALUES (10,'E',1);
+INSERT INTO t VALUES (3,'c',10),(6,'f',1),(6,'g',2) ON DUPLICATE KEY UPDATE n=n+VALUES(n), s=VALUES(s);
+INSERT INTO t VALUES (11,'b',3) ON DUPLICATE KEY UPDATE id=12; INSERT IGNORE t VALUES (1,'q',0),(12,'r',0);
+
+-- case: an upsert with an alias
+CREATE TABLE t (id INT PRIMARY KEY, n INT);
+INSERT INTO t VALUES (1,1),(1,5) AS new ON DUPLICATE KEY UPDATE n=t.n+new.n;
+
+-- case: duplicates that draw ids
+CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, s VARCHAR(9) UNIQUE); INSERT IGNORE INTO t (s) VALUES ('a'),('b');
+REPLACE INTO t (s) VALUES ('a'),('c'); INSERT INTO t (s) VALUES ('d'); INSERT IGNORE INTO t (s) VALUES ('a');
+
+-- case: the counter after DELETE and TRUNCATE
+CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY) AUTO_INCREMENT=7; INSERT INTO t VALUES (),();
+DELETE FROM t WHERE id=8; INSERT INTO t VALUES (); DELETE FROM t; INSERT INTO t VALUES ();
+CREATE TABLE u (id INT AUTO_INCREMENT PRIMARY KEY) AUTO_INCREMENT=7; TRUNCATE u; ALTER TABLE u AUTO_INCREMENT=7;
+INSERT INTO u VALUES ();
+
+-- case: a condition that is not followed
+-- refused: t.n
+CREATE TABLE t (id INT PRIMARY KEY, s TEXT, n INT); INSERT INTO t VALUES (1,'ab',1);
+UPDATE t SET n=2 WHERE s LIKE 'a%';
+
+-- case: ON UPDATE CURRENT_TIMESTAMP
+-- refused: t.at
+CREATE TABLE t (id INT PRIMARY KEY, n INT, at TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP);
+INSERT INTO t VALUES (1,1,NULL); UPDATE t SET n=2;
+
+-- case: a cascade from a renamed parent
+-- refused: u
+CREATE TABLE r (id INT PRIMARY KEY); CREATE TABLE u (r INT, FOREIGN KEY (r) REFERENCES r(id) ON DELETE CASCADE);
+INSERT INTO r VALUES (1),(2); INSERT INTO u VALUES (1); RENAME TABLE r TO q; DELETE FROM q WHERE id=1;
+
+-- case: keys added after the rows
+CREATE TABLE t (id INT NOT NULL, s VARCHAR(5)); INSERT INTO t VALUES (1,'a'); ALTER TABLE t ADD PRIMARY KEY (id);
+ALTER TABLE t MODIFY id INT NOT NULL AUTO_INCREMENT; ALTER TABLE t MODIFY s VARCHAR(50);
+INSERT INTO t (s) VALUES ('b');
+
+-- case: wider types
+CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(5)); INSERT INTO t VALUES (1,'a');
+ALTER TABLE t MODIFY id BIGINT, MODIFY s TEXT; INSERT INTO t VALUES (2,'b');
+
+-- case: columns moved and dropped
+CREATE TABLE t (id INT PRIMARY KEY, s VARCHAR(5), x INT); INSERT INTO t VALUES (1,'a',3);
+ALTER TABLE t DROP x, ADD y INT NOT NULL DEFAULT 4 FIRST, CHANGE s z VARCHAR(9); INSERT INTO t VALUES (7,2,'b');
+
+-- case: new labels
+CREATE TABLE t (id INT PRIMARY KEY, e ENUM('a','b')); INSERT INTO t VALUES (1,'b');
+ALTER TABLE t MODIFY e ENUM('z','a','b');
+
+-- case: a column added with an expression
+-- refused: t.y
+CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1); ALTER TABLE t ADD y INT DEFAULT (id+1);
+
+-- case: a generated column added
+CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1); ALTER TABLE t ADD y INT AS (id+1);
+
+-- case: ids added
+-- refused: t.id
+CREATE TABLE t (s TEXT); INSERT INTO t VALUES ('a'),('b'); ALTER TABLE t ADD id INT AUTO_INCREMENT PRIMARY KEY;
+
+-- case: a trigger that only checks
+CREATE TABLE t (id INT);
+DELIMITER $$
+CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW BEGIN IF NEW.id < 0 THEN SIGNAL SQLSTATE '45000'; END IF; END$$
+DELIMITER ;
+INSERT INTO t VALUES (1);
+
+-- case: a trigger that assigns
+-- refused: t.b
+CREATE TABLE t (a INT, b INT NOT NULL, c INT AS (a+1));
+CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.b=NEW.a; INSERT INTO t (a) VALUES (1);
+
+-- case: a trigger that reads a third table
+-- refused: l
+CREATE TABLE t (id INT); CREATE TABLE l (id INT); CREATE TABLE r (id INT); INSERT INTO r VALUES (4);
+CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW INSERT INTO l (id) SELECT id FROM r; INSERT INTO t VALUES (1);
+
+-- case: a trigger that does not fire
+-- refused: l
+CREATE TABLE t (id INT); CREATE TABLE l (id INT); CREATE TABLE z (id INT);
+CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW INSERT INTO l VALUES (NEW.id);
+CREATE TRIGGER h AFTER DELETE ON l FOR EACH ROW DELETE FROM t; INSERT INTO t VALUES (1);
+
+-- case: a trigger in a file that looks like a dump
+-- refused: l
+CREATE TABLE t (id INT); CREATE TABLE l (id INT);
+CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW INSERT INTO l VALUES (NEW.id);
+/*!40101 SET @saved_cs_client = @@character_set_client */;
+INSERT INTO `t` VALUES (1);
