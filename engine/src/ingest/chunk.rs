@@ -7,6 +7,7 @@ use bytes::Bytes;
 use rowback_formats::binlog::{ChangeBuilder, Changes, RowError, RowPlan, RowsEvent, RowsKind, RowsSummary, summarize};
 use rowback_formats::{TableDef, TableName};
 
+use super::resolve::{Ahead, AheadDecoder};
 use crate::catalog::{Cause, EraId};
 use crate::files::commit_log::{Commit, Effect};
 use crate::files::{FieldId, KeyedRows};
@@ -61,6 +62,8 @@ pub(super) struct Decoded {
     pub failures: Vec<(EraId, Stamp, Cause)>,
     /// The targets whose changes are left to the resolver.
     pub unresolved: Vec<Unresolved>,
+    /// By step, the events that were decoded for the resolver. Empty if it has none to take.
+    pub ahead: Vec<Option<Ahead>>,
 }
 
 pub(super) struct Unresolved {
@@ -98,15 +101,38 @@ impl Chunk {
             }
             summaries.push(counted.into_iter());
         }
-        for step in &mut self.steps {
-            if let Action::Rows { route, event: Some(event), effect } = &mut step.action
-                && let Some(summary) =
-                    summaries[*route as usize].next().map_or_else(|| count(event), |found| Ok(Some(found)))?
+        let ahead = self.count_rows(summaries, &unresolved)?;
+        Ok(Decoded { chunk: self, changes, failures, unresolved, ahead })
+    }
+
+    /// Fills in each step's effect. `summaries` has, by route, those of the events that are decoded already.
+    fn count_rows(
+        &mut self,
+        mut summaries: Vec<impl Iterator<Item = RowsSummary>>,
+        unresolved: &[Unresolved],
+    ) -> Result<Vec<Option<Ahead>>> {
+        let mut resolved: Vec<_> = self.routes.iter().map(|_| None).collect();
+        for Unresolved { route, era, .. } in unresolved.iter().rev() {
+            let target = self.routes[*route].targets.iter().find(|target| target.era == *era);
+            resolved[*route] = target
+                .map(|target| target.identity.encoder(&target.def.columns).map(|encoder| (target, encoder)))
+                .transpose()?;
+        }
+        let (mut ahead, mut decoder) = (Vec::new(), AheadDecoder::default());
+        ahead.resize_with(if unresolved.is_empty() { 0 } else { self.steps.len() }, || None);
+        for (index, step) in self.steps.iter_mut().enumerate() {
+            let Action::Rows { route, event: Some(event), effect } = &mut step.action else { continue };
+            let mut summary = summaries[*route as usize].next();
+            if let Some((target, encoder)) = &resolved[*route as usize]
+                && let Some((decoded, counted)) = decoder.decode((target, encoder), event)?
             {
+                (ahead[index], summary) = (Some(decoded), Some(counted));
+            }
+            if let Some(summary) = summary.map_or_else(|| count(event), |found| Ok(Some(found)))? {
                 (effect.rows, effect.changed) = (Some(summary.rows), summary.changed);
             }
         }
-        Ok(Decoded { chunk: self, changes, failures, unresolved })
+        Ok(ahead)
     }
 }
 

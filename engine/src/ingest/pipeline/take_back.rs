@@ -12,8 +12,11 @@ use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
 use crate::filter::is_system_schema;
 use crate::ingest::cascade::Impact;
 use crate::ingest::chunk::{Action, Chunk, Decoded, Route, Target, Unresolved};
-use crate::ingest::resolve::{Logging, Surroundings};
+use crate::ingest::resolve::{Ahead, Logging, Surroundings};
 use crate::{Ordinal, Result, Stamp};
+
+/// The rows of so many steps are fetched from memory together.
+const WARMED_STEPS: usize = 64;
 
 /// What taking back one chunk has learnt of a route.
 struct RouteState<'r> {
@@ -29,18 +32,22 @@ struct RouteState<'r> {
 }
 
 impl Pipeline<'_> {
-    pub(super) fn take_back(&mut self, Decoded { chunk, changes, failures, unresolved }: Decoded) -> Result<()> {
+    pub(super) fn take_back(&mut self, Decoded { chunk, changes, failures, unresolved, ahead }: Decoded) -> Result<()> {
         for (era, stamp, cause) in failures {
             self.timeline.halt(era, stamp, cause);
         }
         let mut routes: Vec<_> = chunk.routes.iter().map(|route| self.route_state(route)).collect();
         self.prepare_resolver(&chunk, &mut routes, &unresolved)?;
-        for step in chunk.steps {
+        for (index, step) in chunk.steps.into_iter().enumerate() {
+            if index % WARMED_STEPS == 0 && index < ahead.len() {
+                self.resolver.warm(&ahead[index..ahead.len().min(index + WARMED_STEPS)]);
+            }
             let (commit, number) = (&chunk.commits[step.commit as usize], step.ordinal.statement());
             match step.action {
                 Action::Rows { route, event, effect } => {
                     let state = &mut routes[route as usize];
-                    event.map_or(Ok(()), |event| self.resolve(state, &event, &effect, (commit.stamp, step.ordinal)))?;
+                    let (ahead, moment) = (ahead.get(index).and_then(Option::as_ref), (commit.stamp, step.ordinal));
+                    event.map_or(Ok(()), |event| self.resolve(state, (&event, ahead), &effect, moment))?;
                     self.take_effect(commit, number, state, effect)?;
                 }
                 Action::Text(sql) => {
@@ -51,6 +58,10 @@ impl Pipeline<'_> {
                     self.record(commit, Statement { number, table: None, effect, sql: None, context: None })?;
                 }
             }
+        }
+        if !ahead.is_empty() {
+            // The workers have time to spare for freeing it.
+            rayon::spawn(move || drop(ahead));
         }
         for RouteState { route, is_wanted, last_change, .. } in routes {
             let is_taken = |era: EraId| !self.timeline.draft[era].is_halted_at(last_change);
@@ -151,7 +162,7 @@ impl Pipeline<'_> {
     fn resolve(
         &mut self,
         state: &RouteState<'_>,
-        event: &RowsEvent,
+        (event, ahead): (&RowsEvent, Option<&Ahead>),
         effect: &Effect,
         moment: (Stamp, Ordinal),
     ) -> Result<()> {
@@ -164,17 +175,20 @@ impl Pipeline<'_> {
             (&state.route.name, Surroundings { timeline: &mut self.timeline, output: &mut self.output });
         for Target { era, def, plan, .. } in &state.resolved {
             if !at.timeline.draft[*era].is_halted_at(moment.0) {
+                let rows = ahead.filter(|ahead| ahead.era == *era).map(|ahead| &ahead.rows[..]);
                 self.resolver.take(
                     &mut at,
-                    &Logging { name, def, plan, event, era: Some(*era), impact: impact.take(), may_replace },
+                    &Logging { name, def, plan, event, rows, era: Some(*era), impact: impact.take(), may_replace },
                     moment,
                 )?;
             }
         }
         match state.reading.as_ref().filter(|_| impact.is_some()) {
-            Some((def, plan)) => {
-                self.resolver.take(&mut at, &Logging { name, def, plan, event, era: None, impact, may_replace }, moment)
-            }
+            Some((def, plan)) => self.resolver.take(
+                &mut at,
+                &Logging { name, def, plan, event, rows: None, era: None, impact, may_replace },
+                moment,
+            ),
             None => Ok(()),
         }
     }

@@ -14,7 +14,8 @@ use crate::error::Doing;
 const BLOCK_BYTES: usize = 1 << 20;
 const ROW: u8 = 0;
 const REFERENCE: u8 = 1;
-const END_OF_LIST: usize = usize::MAX;
+const END_OF_LIST: u32 = u32::MAX;
+const MAX_UNLISTED: usize = 256;
 
 /// Stands for a row's key.
 pub(super) type RowId = u128;
@@ -28,7 +29,6 @@ pub(super) enum Lookups {
 }
 
 /// Many rows, made ready on a worker.
-#[derive(Default)]
 pub(super) struct Load {
     pub bytes: Vec<u8>,
     /// Each with where it ends in `bytes`.
@@ -43,9 +43,15 @@ pub(super) struct InMemory {
     block_bytes: usize,
     rows: HashMap<RowId, Place, RandomState>,
     /// Where each reference's list starts in `lists`.
-    references: HashMap<Reference, usize, RandomState>,
-    /// A row, and where its list goes on.
-    lists: Vec<(RowId, usize)>,
+    references: HashMap<Reference, u32, RandomState>,
+    lists: Vec<ListEntry>,
+    /// Not yet in `references`. Adding many at once lets their cache misses overlap.
+    unlisted: Vec<(Reference, RowId)>,
+}
+
+struct ListEntry {
+    row: [u8; size_of::<RowId>()],
+    next: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -64,15 +70,22 @@ pub(super) struct OnDisk {
 
 impl Lookups {
     /// With room for about `rows`, as far as `bytes` allows.
-    pub(super) fn new(rows: usize, bytes: usize) -> Self {
-        let rows = HashMap::with_capacity_and_hasher(rows.min(bytes / 256), RandomState::default());
-        Self::Memory(InMemory { rows, ..InMemory::default() })
+    pub(super) fn new(rows: usize, references_per_row: usize, bytes: usize) -> Self {
+        let rows = rows.min(bytes / 256);
+        // Room that is never written costs nothing, and growing would write it all twice.
+        let lists = Vec::with_capacity((2 * rows * references_per_row).min(bytes / 256));
+        let rows = HashMap::with_capacity_and_hasher(rows, RandomState::default());
+        Self::Memory(InMemory { rows, lists, ..InMemory::default() })
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
         let Self::Memory(memory) = self else { return 0 };
-        let entries = memory.rows.capacity() + memory.references.capacity() + memory.lists.capacity();
-        memory.block_bytes + entries * size_of::<(RowId, Place)>()
+        // A list's place must fit its number, however much memory there is.
+        if memory.lists.len() > (END_OF_LIST / 2) as usize {
+            return usize::MAX >> 16;
+        }
+        let entries = memory.rows.capacity() + memory.references.capacity();
+        memory.block_bytes + entries * size_of::<(RowId, Place)>() + memory.lists.capacity() * size_of::<ListEntry>()
     }
 
     pub(super) fn load(&mut self, load: Load) -> Result<()> {
@@ -117,8 +130,10 @@ impl Lookups {
     pub(super) fn add_reference(&mut self, reference: Reference, id: RowId) -> Result<()> {
         match self {
             Self::Memory(memory) => {
-                let rest = memory.references.insert(reference, memory.lists.len());
-                memory.lists.push((id, rest.unwrap_or(END_OF_LIST)));
+                memory.unlisted.push((reference, id));
+                if memory.unlisted.len() >= MAX_UNLISTED {
+                    memory.list_references();
+                }
             }
             Self::Disk(disk) => {
                 disk.db.put_opt(
@@ -135,8 +150,11 @@ impl Lookups {
     pub(super) fn take_references(&mut self, reference: Reference) -> Result<Vec<RowId>> {
         match self {
             Self::Memory(memory) => {
+                memory.list_references();
                 let first = memory.references.remove(&reference).unwrap_or(END_OF_LIST);
-                Ok(memory.list(first).sorted_unstable().dedup().collect())
+                let ids = memory.list(first).sorted_unstable().dedup().collect_vec();
+                warm(&ids.iter().take(MAX_UNLISTED).map(|id| (&*self, *id)).collect_vec());
+                Ok(ids)
             }
             Self::Disk(disk) => {
                 let (prefix, mut options) = (disk_key(REFERENCE, reference), ReadOptions::default());
@@ -153,7 +171,8 @@ impl Lookups {
 
     /// Moves everything to disk.
     pub(super) fn spill(&mut self) -> Result<()> {
-        let Self::Memory(memory) = std::mem::replace(self, Self::Disk(OnDisk::open()?)) else { return Ok(()) };
+        let Self::Memory(mut memory) = std::mem::replace(self, Self::Disk(OnDisk::open()?)) else { return Ok(()) };
+        memory.list_references();
         let mut rows = memory.rows.iter().sorted_unstable_by_key(|(id, _)| *id);
         rows.try_for_each(|(id, place)| self.put_row(*id, memory.bytes_at(*place)))?;
         let mut references = memory.references.iter().sorted_unstable();
@@ -163,13 +182,37 @@ impl Lookups {
     }
 }
 
+/// Touches rows in loops whose steps do not wait for each other, so that their cache misses overlap.
+pub(super) fn warm(rows: &[(&Lookups, RowId)]) {
+    let find = |(lookups, id): &(&'_ Lookups, RowId)| match lookups {
+        Lookups::Memory(memory) => memory.rows.get(id).copied(),
+        Lookups::Disk(_) => None,
+    };
+    let places = rows.iter().map(find).collect_vec();
+    for ((lookups, _), place) in rows.iter().zip(places) {
+        if let (Lookups::Memory(memory), Some(place)) = (lookups, place) {
+            let bytes = memory.bytes_at(place);
+            std::hint::black_box((bytes.first().copied(), bytes.last().copied()));
+        }
+    }
+}
+
 impl InMemory {
     fn bytes_at(&self, place: Place) -> &[u8] {
         &self.blocks[place.block as usize][place.offset..][..place.length as usize]
     }
 
-    fn list(&self, first: usize) -> impl Iterator<Item = RowId> {
-        std::iter::successors(self.lists.get(first), |(_, next)| self.lists.get(*next)).map(|(id, _)| *id)
+    fn list(&self, first: u32) -> impl Iterator<Item = RowId> {
+        let entries =
+            std::iter::successors(self.lists.get(first as usize), |entry| self.lists.get(entry.next as usize));
+        entries.map(|entry| RowId::from_ne_bytes(entry.row))
+    }
+
+    fn list_references(&mut self) {
+        for (reference, id) in self.unlisted.drain(..) {
+            let next = self.references.insert(reference, self.lists.len() as u32).unwrap_or(END_OF_LIST);
+            self.lists.push(ListEntry { row: id.to_ne_bytes(), next });
+        }
     }
 
     fn add_block(&mut self, block: Vec<u8>) {
@@ -226,7 +269,7 @@ mod tests {
     #[test]
     fn answers_are_the_same_in_memory_and_after_a_spill_at_any_moment() {
         for spill_before in 0..4 {
-            let mut lookups = Lookups::new(0, 0);
+            let mut lookups = Lookups::new(0, 0, 0);
             let load =
                 || Load { bytes: b"oldgonesame".into(), rows: vec![(2, 3), (3, 7), (4, 11)], references: vec![(7, 2)] };
             let steps: [&Step<'_>; 3] = [

@@ -110,11 +110,20 @@ impl Layout {
         }
     }
 
+    pub(super) fn references_per_row(&self) -> usize {
+        self.matchers.len()
+    }
+
     /// `batch` has the key and then the columns. Without unique keys it is in key order.
     pub(super) fn prepare(&self, batch: &RecordBatch) -> Result<Load> {
         let keys = batch.column(0).as_binary::<i32>();
         let columns = batch.columns()[1..].iter().map(cells).collect::<Result<Vec<_>>>()?;
-        let (mut load, mut row, mut scratch) = (Load::default(), Vec::new(), Vec::new());
+        let (mut row, mut scratch) = (Vec::new(), Vec::new());
+        let mut load = Load {
+            bytes: Vec::with_capacity(batch.get_array_memory_size()),
+            rows: Vec::with_capacity(keys.len()),
+            references: Vec::with_capacity(keys.len() * self.matchers.len()),
+        };
         let ids = (0..keys.len()).map(|index| (index, row_id(keys.value(index))));
         for (copies, (index, id)) in ids.dedup_by_with_count(|left, right| left.1 == right.1) {
             row.clear();
@@ -195,7 +204,10 @@ fn pack(value: &Value<'_>, out: &mut Vec<u8>) {
     };
     match value {
         Value::Null => tagged(0, &[]),
-        Value::Int(number) => tagged(1, &number.to_le_bytes()),
+        Value::Int(number) => match i32::try_from(*number) {
+            Ok(small) => tagged(8, &small.to_le_bytes()),
+            Err(_) => tagged(1, &number.to_le_bytes()),
+        },
         Value::UInt(number) => tagged(2, &number.to_le_bytes()),
         Value::Float(real) => tagged(3, &real.to_le_bytes()),
         Value::Double(real) => tagged(4, &real.to_le_bytes()),
@@ -221,6 +233,7 @@ fn unpack<'a>(rest: &mut &'a [u8]) -> Option<Value<'a>> {
         3 => Value::Float(f32::from_le_bytes(take(rest)?)),
         4 => Value::Double(f64::from_le_bytes(take(rest)?)),
         5 => Value::Decimal(i256::from_le_bytes(take(rest)?)),
+        8 => Value::Int(i32::from_le_bytes(take(rest)?).into()),
         7 => Value::Decimal(i64::from_le_bytes(take(rest)?).into()),
         _ => {
             let length = u32::from_le_bytes(take(rest)?) as usize;

@@ -4,12 +4,14 @@
 //! It works row by row, in the order of the log, from a [`Mirror`] of each table that needs one. A mirror is loaded
 //! when first needed, and other tables never come here.
 
+mod ahead;
 mod complete;
 mod derive;
 mod lookups;
 mod mirror;
 mod table;
 
+use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use foldhash::fast::RandomState;
 use rowback_formats::binlog::{Logged, PartialRow, RowPlan, RowsEvent, decode_partial};
 use rowback_formats::{TableDef, TableName, Value};
 
+pub(super) use ahead::{Ahead, AheadDecoder};
 pub(super) use mirror::Matcher;
 
 use self::complete::{as_logged, hides_reset, is_logged, new_row, old_row};
@@ -62,6 +65,8 @@ pub(super) struct Logging<'e> {
     pub def: &'e TableDef,
     pub plan: &'e RowPlan,
     pub event: &'e RowsEvent,
+    /// Its rows, if a worker has decoded them.
+    pub rows: Option<&'e [PartialRow]>,
     /// The era that takes its rows through the resolver, if any.
     pub era: Option<EraId>,
     /// What it does that foreign keys act on, if they do.
@@ -154,7 +159,11 @@ impl Resolver {
         let scan = EraScan::new(&identity, Sight::alive_at(Stamp::OPEN.previous()), outputs, &[]);
         let (budget, layout) = (*self.archive.budget(), Arc::new(Layout::new(&def, identity.is_unique())));
         let units = scan.ordered(true).plan(&at.timeline.draft.files(era)?, budget.file_bytes);
-        let lookups = Lookups::new(units.iter().map(ScanUnit::estimated_rows).sum(), budget.mirror_bytes);
+        let lookups = Lookups::new(
+            units.iter().map(ScanUnit::estimated_rows).sum(),
+            layout.references_per_row(),
+            budget.mirror_bytes,
+        );
         self.tables.entry(era).and_modify(|table| table.mirror = Some(Mirror::new(layout.clone(), lookups)));
         // Routes made from now on leave this era's rows to the resolver.
         at.timeline.reroutes += 1;
@@ -165,6 +174,12 @@ impl Resolver {
         let mirror = self.tables.get_mut(&era).and_then(|table| table.mirror.as_mut());
         mirror.map_or(Ok(()), |mirror| mirror.lookups.load(load))?;
         self.bound_memory()
+    }
+
+    /// Brings the rows that some events are about to ask for into the processor's cache.
+    pub(super) fn warm(&self, events: &[Option<Ahead>]) {
+        let lookups = |event: &Ahead| Some((&self.tables.get(&event.era)?.mirror.as_ref()?.lookups, event.first_id?));
+        lookups::warm(&events.iter().flatten().filter_map(lookups).collect::<Vec<_>>());
     }
 
     pub(super) fn take(
@@ -180,8 +195,9 @@ impl Resolver {
         }
         let links = at.timeline.links(stamp);
         let links = logging.impact.map_or(&[][..], |_| links.from(logging.name));
-        let rows = match decode_partial(logging.def, logging.plan, logging.event) {
-            Ok((rows, _)) => rows,
+        let decode = || decode_partial(logging.def, logging.plan, logging.event).map(|(rows, _)| Cow::Owned(rows));
+        let rows = match logging.rows.map_or_else(decode, |rows| Ok(Cow::Borrowed(rows))) {
+            Ok(rows) => rows,
             Err(error) => return cause_of(error).map(|cause| give_up(at, logging, stamp, cause)),
         };
         for (number, row) in rows.iter().enumerate() {
