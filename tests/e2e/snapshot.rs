@@ -5,7 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rowback_tests::{Answer, Archive, Background, Moment, Position, Run, Server, Settings};
+use rowback_tests::{
+    Answer, Archive, Background, Flavor, Install, Moment, Position, Run, Server, Session, Settings, Tool, leave_out,
+};
 use tempfile::TempDir;
 
 use crate::differential::on_each_server;
@@ -139,5 +141,28 @@ fn wait_until(condition: impl Fn() -> Result<bool>) -> Result<()> {
         ensure!(tries < 3000, "sysbench is stuck");
         thread::sleep(Duration::from_millis(20));
     }
+    Ok(())
+}
+
+#[test]
+fn a_snapshot_of_mariadb_is_exact_at_once_if_its_log_moved_with_no_commit() -> Result<()> {
+    let Some(install) = Install::selected()?.iter().find(|install| install.flavor == Flavor::Mariadb) else {
+        leave_out("a snapshot across a rotation", "it needs mariadb");
+        return Ok(());
+    };
+    let server = Server::start_with(install, &Settings::default())?;
+    server.run("CREATE DATABASE d; CREATE TABLE d.t (v INT); INSERT INTO d.t VALUES (1)")?;
+    let mut holder = Session::open(server.connect(Tool::Client).args(["--batch", "--unbuffered", "-N"]))?;
+    holder.row("LOCK TABLES d.t WRITE; SELECT 1")?;
+    let archive = Archive::new()?;
+    let mut snapshot = Background(archive.command("snapshot")?.args(["--source", &server.url()]).spawn()?);
+    let waiting = "SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE 'Waiting for table%'";
+    while server.run(waiting)?.text() == "0" {
+        assert_eq!(snapshot.0.try_wait()?, None, "the snapshot did not wait for the lock");
+    }
+    server.rotate()?;
+    drop(holder);
+    assert!(snapshot.0.wait()?.success());
+    assert_eq!(archive.text("SELECT * FROM d.t")?, "1");
     Ok(())
 }

@@ -63,7 +63,8 @@ impl Archive {
         progress.begin("reading the server", names.iter().map(|table| table.estimated_rows).sum(), Unit::Rows);
         let tables = self.capture_tables(&options.server, &server, (names, wanted), &staging, progress)?;
         let closing = window::close(&mut session, &server)?;
-        let is_empty = opening.position == closing.position;
+        let is_empty = opening.meets(&closing);
+        let from = if is_empty { closing.position.clone() } else { opening.position };
         let capture = Capture {
             label: session.label(),
             flavor: server.flavor,
@@ -76,7 +77,7 @@ impl Archive {
             gtids: closing.gtids.filter(|_| is_empty),
             begun_micros: Some(opening.time_micros),
             times_micros: is_empty.then_some((opening.time_micros, closing.time_micros)),
-            place: Place::Window { from: opening.position, to: closing.position },
+            place: Place::Window { from, to: closing.position },
             hidden_triggers: !server.shows_triggers,
             databases,
             tables,

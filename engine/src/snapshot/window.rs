@@ -20,30 +20,41 @@ pub(super) struct Edge {
     pub position: Position,
     pub gtids: Option<GtidSet>,
     pub time_micros: i64,
+    /// MariaDB's last GTIDs, read just outside the window. At its start, only if no commit was under way.
+    last_gtids: Option<String>,
+}
+
+impl Edge {
+    /// Whether no commit lies between the two. An idle MariaDB still logs a checkpoint soon after each rotation.
+    pub(super) fn meets(&self, closing: &Self) -> bool {
+        self.position == closing.position || (self.last_gtids.is_some() && self.last_gtids == closing.last_gtids)
+    }
 }
 
 /// A position up to which every later read sees all commits.
 pub(super) fn open(session: &mut Session, server: &Server) -> Result<Edge> {
     let deadline = Instant::now() + SETTLE_TIMEOUT;
+    let last_gtids = last_gtids(session, server)?;
+    let (logged, _) = log_status(session, server)?;
     let position = match server.flavor {
-        Flavor::MySql => {
-            let (position, _) = log_status(session, server)?;
-            wait_for_commits(session, deadline)?;
-            position
-        }
+        Flavor::MySql => wait_for_commits(session, deadline).map(|()| logged.clone())?,
         Flavor::MariaDb => committed_position(session, deadline)?,
     };
-    Ok(Edge { position, gtids: None, time_micros: now_micros(session)? })
+    let last_gtids = last_gtids.filter(|_| position == logged);
+    Ok(Edge { position, gtids: None, time_micros: now_micros(session)?, last_gtids })
 }
 
 /// A position after which no earlier read saw a commit.
 pub(super) fn close(session: &mut Session, server: &Server) -> Result<Edge> {
     let time_micros = now_micros(session)?;
-    // MariaDB's status has no GTIDs. These count only if the position turns out not to have moved.
-    let apart = (server.flavor == Flavor::MariaDb).then(|| session.query_one::<String>("SELECT @@gtid_binlog_pos"));
-    let apart = apart.transpose()?.and_then(|gtids| gtids.parse().ok());
+    // MariaDB's status has no GTIDs. These count only if the window turns out empty.
+    let apart = last_gtids(session, server)?.and_then(|gtids| gtids.parse().ok());
     let (position, gtids) = log_status(session, server)?;
-    Ok(Edge { position, gtids: apart.or(gtids), time_micros })
+    Ok(Edge { position, gtids: apart.or(gtids), time_micros, last_gtids: last_gtids(session, server)? })
+}
+
+fn last_gtids(session: &mut Session, server: &Server) -> Result<Option<String>> {
+    (server.flavor == Flavor::MariaDb).then(|| session.query_one("SELECT @@gtid_binlog_pos")).transpose()
 }
 
 fn now_micros(session: &mut Session) -> Result<i64> {
