@@ -255,6 +255,8 @@ fn the_dumps_of_the_corpus_give_what_a_server_loads_from_them() -> Result<()> {
     let archive = Archive::of(&[sakila, mydumper])?;
     let mut truth = Moment::note(&server)?.truth;
     truth.retain(|(query, _)| !query.contains("film_text"));
+    // The script does not say which server it is for, and has a column in a comment that only MySQL runs.
+    truth.retain(|(query, _)| server.flavor() != Flavor::Mariadb || !query.contains("`address`"));
     archive.sql("SELECT * FROM sakila.film_text")?.ends(Archive::REFUSED, &["trigger"])?;
     assert_answers(&archive, &truth)
 }

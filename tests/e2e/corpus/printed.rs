@@ -82,6 +82,6 @@ impl PrintedRow {
         let columns: Vec<_> = columns.lines().filter(|line| !line.is_empty()).enumerate().map(declare).collect();
         let script = format!("CREATE TABLE t ({});", columns.join(", "));
         let dump = DumpReader::new(script.as_bytes(), Some("d".into())).finish().context(script.clone())?;
-        Ok(dump.tables.first().context(script)?.def.clone().into())
+        Ok(dump.tables.first().context(script)?.def.clone())
     }
 }

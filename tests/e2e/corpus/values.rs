@@ -1,6 +1,7 @@
 //! The decoder's rows against the printed ones, value by value.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::path::Path;
 
@@ -24,10 +25,10 @@ pub(super) fn compare(log: &Path, install: &Install, server: &Server) -> Result<
         while let Some(event) = reader.next_event()? {
             let Event::Rows(event) = event else { continue };
             let next = |compared: usize| printed.get(compared).context("more rows are decoded than printed");
-            if !definitions.contains_key(&event.table.serial) {
-                definitions.insert(event.table.serial, next(compared)?.definition()?);
-            }
-            let def = &definitions[&event.table.serial];
+            let def = match definitions.entry(event.table.serial) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(next(compared)?.definition()?),
+            };
             for row in decode(def, &event)? {
                 let truth = next(compared)?;
                 compared += 1;
