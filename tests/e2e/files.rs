@@ -97,7 +97,7 @@ fn a_folder_of_dumps_is_read_however_they_divide_the_tables() -> Result<()> {
     let server = Server::start()?;
     server.run(
         "CREATE DATABASE d; CREATE TABLE d.t (n INT); INSERT INTO d.t VALUES (1); CREATE TABLE d.unfilled (n INT);
-         CREATE DATABASE e; CREATE TABLE e.t (n INT, twice INT AS (n * 2) STORED PRIMARY KEY); INSERT INTO e.t (n) VALUES (2)",
+         CREATE DATABASE e; CREATE TABLE e.t (n INT, twice INT AS (n * 2) STORED /*!50700 PRIMARY KEY */); INSERT INTO e.t (n) VALUES (2)",
     )?;
     let truth = Moment::note(&server)?.truth;
     let layouts: [&[(&str, &str)]; 4] = [
@@ -121,6 +121,10 @@ fn a_folder_of_dumps_is_read_however_they_divide_the_tables() -> Result<()> {
 #[test]
 fn a_table_whose_key_a_dump_left_out_is_followed_through_the_log() -> Result<()> {
     let (server, folder) = (Server::start()?, TempDir::new()?);
+    if server.flavor() == Flavor::Mariadb {
+        rowback_tests::leave_out("a generated primary key", "MariaDB has none");
+        return Ok(());
+    }
     server.run(
         "CREATE DATABASE d; CREATE TABLE d.t (n INT, s TEXT, twice INT AS (n * 2) STORED PRIMARY KEY);
          INSERT INTO d.t (n, s) VALUES (1, 'a'), (2, 'b'), (3, 'c'); FLUSH BINARY LOGS",
