@@ -224,6 +224,20 @@ pub fn same_name(left: &str, right: &str) -> bool {
     left.chars().flat_map(char::to_lowercase).eq(right.chars().flat_map(char::to_lowercase))
 }
 
+impl ForeignKey {
+    /// Whether a change to a parent row can change its children.
+    pub fn acts(&self) -> bool {
+        self.on_delete.acts() || self.on_update.acts()
+    }
+}
+
+impl ReferenceAction {
+    /// InnoDB refuses `SET DEFAULT`, or takes it for `RESTRICT`.
+    pub fn acts(self) -> bool {
+        matches!(self, Self::Cascade | Self::SetNull)
+    }
+}
+
 impl TableDef {
     /// An InnoDB table of these columns, with no keys.
     pub fn new(columns: Vec<Column>, collation: Collation) -> Self {
@@ -251,6 +265,11 @@ impl TableDef {
     /// Other engines accept a foreign key, make its index and forget the rest.
     pub fn takes_foreign_keys(&self) -> bool {
         ["InnoDB", "ndbcluster"].contains(&self.engine.as_str())
+    }
+
+    /// The tables whose changes its foreign keys pass on to it.
+    pub fn acting_parents(&self) -> impl Iterator<Item = &TableName> {
+        self.foreign_keys.iter().filter(|key| key.acts()).map(|key| &key.parent)
     }
 
     pub fn position(&self, id: ColumnId) -> Option<usize> {

@@ -13,6 +13,7 @@ mod export;
 mod files;
 mod guidance;
 mod history_queries;
+mod late_inputs;
 mod lineage;
 mod online_changes;
 mod output;

@@ -61,6 +61,9 @@ pub(crate) enum Base {
     Derived,
     /// The log shows that the table is there, and no more.
     Missing,
+    /// The table is not wanted, and no reader sees this era. Its definition serves to read the table's logged rows,
+    /// which can cascade to tables that are wanted.
+    LeftOut,
 }
 
 /// Why, and for how long, a server may fail to act on a table's foreign keys.
@@ -108,7 +111,11 @@ pub(crate) enum Cause {
     Ddl(String),
     /// Rows that do not fit the definition, or values that cannot be stored.
     Undecodable(String),
-    /// XA, a rollback of logged rows, an incident or an unknown event.
+    /// The commit of an XA transaction whose rows are in a log that the archive lacks.
+    BlindCommit {
+        xid: String,
+    },
+    /// A rollback of logged rows, an incident or an unknown event.
     Event(String),
     /// The base does not give the rows.
     Base(String),
@@ -164,6 +171,18 @@ impl Era {
             doubts: Vec::new(),
             end: None,
         }
+    }
+
+    pub(crate) fn left_out(id: EraId, from: Stamp, name: TableName, def: &TableDef) -> Self {
+        let mut def = def.clone();
+        def.triggers.clear();
+        let halt = Some(Halt { stamp: from, cause: Cause::Excluded });
+        // Triggers are not kept, so it may have any.
+        Self { base: Base::LeftOut, halt, hidden_triggers: true, ..Self::new(id, from, name, Some(Arc::new(def))) }
+    }
+
+    pub(crate) fn is_left_out(&self) -> bool {
+        self.base == Base::LeftOut
     }
 
     /// The first shape, for a stamp before the era.
@@ -256,6 +275,9 @@ impl fmt::Display for Cause {
             Self::StatementFormat => f.write_str("DML was logged in statement format, as text and not as rows"),
             Self::Ddl(detail) => write!(f, "DDL whose effect cannot be derived: {detail}"),
             Self::Undecodable(detail) => write!(f, "logged rows cannot be decoded: {detail}"),
+            Self::BlindCommit { xid } => {
+                write!(f, "the XA transaction {xid} was committed, and the earlier log that has its rows is missing")
+            }
             Self::Event(detail) | Self::Base(detail) => f.write_str(detail),
             Self::Excluded => f.write_str("the table is kept out of the archive by --exclude-table"),
             Self::LogNotKept => {

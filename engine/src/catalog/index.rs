@@ -227,7 +227,12 @@ impl Index {
         records!(self, IndexKey::of(Space::Log, source), Record::Log)
     }
 
+    /// Those that readers see.
     pub(crate) fn eras(&self, source: SourceId) -> Result<Vec<Era>> {
+        Ok(self.all_eras(source)?.into_iter().filter(|era| !era.is_left_out()).collect())
+    }
+
+    pub(crate) fn all_eras(&self, source: SourceId) -> Result<Vec<Era>> {
         records!(self, IndexKey::of(Space::Era, source), Record::Era)
     }
 
@@ -251,7 +256,7 @@ impl Index {
         for id in self.scan::<EraId>(prefix)? {
             eras.extend(self.era(source, id)?);
         }
-        eras.retain(still_so);
+        eras.retain(|era| !era.is_left_out() && still_so(era));
         eras.sort_by_key(|era| (era.exact_from, era.end_stamp(), era.id));
         Ok(eras)
     }

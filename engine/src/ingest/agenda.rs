@@ -52,7 +52,7 @@ impl Walk<'_> {
         }
         let draft = &self.pipeline.timeline.draft;
         tasks.extend(draft.source.marks.iter().enumerate().map(|(index, mark)| (mark.stamp, Task::CheckMark(index))));
-        for era in draft.eras() {
+        for era in draft.all_eras() {
             tasks.extend(era.end.is_none().then(|| (draft.stored_logs.reach(era.from), Task::Resume(era.id))));
             tasks.extend((era.base == Base::Snapshot).then_some((era.exact_from, Task::Meet(era.id))));
         }
@@ -171,6 +171,15 @@ impl Walk<'_> {
             joins.push((until, Task::Join(id)));
             self.report.tables += 1;
             self.report.rows += table.row_count();
+        }
+        for (name, def) in &capture.left_out {
+            if timeline.visible(name, from).all(|era| timeline.draft[era].shape_at(from).def.is_none()) {
+                let id = timeline
+                    .draft
+                    .add_era(|id| Era { exact_from: until, ..Era::left_out(id, from, name.clone(), def) });
+                timeline.follow_base(id);
+                joins.push((until, Task::Join(id)));
+            }
         }
         self.agenda.extend(joins);
     }

@@ -1,5 +1,6 @@
 //! Bases: whole tables from a dump or a live server, staged as tiles before anyone knows their stamps.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef};
@@ -35,6 +36,8 @@ pub(crate) struct Capture {
     pub hidden_triggers: bool,
     pub databases: Vec<CapturedDatabase>,
     pub tables: Vec<CapturedTable>,
+    /// The other tables from which cascades can reach those.
+    pub left_out: Vec<(TableName, Arc<TableDef>)>,
     pub objects: Vec<ObjectChange>,
 }
 
@@ -83,6 +86,23 @@ impl CapturedTable {
     pub(crate) fn row_count(&self) -> u64 {
         self.rows.iter().flat_map(|rows| &rows.tiles).map(|tile| tile.rows).sum()
     }
+}
+
+/// The tables that are not among `tables`, and from which cascades can reach them, as far as `define` knows them.
+pub(crate) fn ancestors(
+    tables: &[CapturedTable],
+    mut define: impl FnMut(&TableName) -> Option<Arc<TableDef>>,
+) -> Vec<(TableName, Arc<TableDef>)> {
+    let mut seen: HashSet<_> = tables.iter().map(|table| table.name.clone()).collect();
+    let (mut children, mut found) = (tables.iter().filter_map(|table| table.def.clone()).collect_vec(), Vec::new());
+    while let Some(child) = children.pop() {
+        for parent in child.acting_parents().filter(|parent| seen.insert((*parent).clone())) {
+            let def = define(parent);
+            children.extend(def.clone());
+            found.extend(def.map(|def| (parent.clone(), def)));
+        }
+    }
+    found
 }
 
 /// A table's decoded columns, or why they cannot be stored.

@@ -3,7 +3,7 @@
 use rowback_formats::binlog::ColumnMask;
 use rowback_formats::{ReferenceAction, TableName};
 
-use super::links::{Link, Links, acts};
+use super::links::{Link, Links};
 use super::timeline::Timeline;
 use crate::Stamp;
 use crate::catalog::{Cause, EraId};
@@ -118,7 +118,7 @@ fn effects(link: &Link, impact: &Impact) -> impl Iterator<Item = Impact> {
         }
         Impact::Any => (true, true),
     };
-    let sets_columns = (deletes && link.on_delete == ReferenceAction::SetNull) || (updates && acts(link.on_update));
+    let sets_columns = (deletes && link.on_delete == ReferenceAction::SetNull) || (updates && link.on_update.acts());
     let delete = (deletes && link.on_delete == ReferenceAction::Cascade).then_some(Impact::Delete);
     delete.into_iter().chain(sets_columns.then(|| Impact::Update(link.columns.clone())))
 }

@@ -39,7 +39,7 @@ pub(super) struct Draft {
 impl Draft {
     pub(super) fn load(archive: &Archive, delivery: &Delivery<'_>) -> Result<Self> {
         let ((source, stored_source), index) = (find_source(archive, delivery.source)?, archive.index());
-        let (logs, eras) = (index.logs(source.id)?, index.eras(source.id)?);
+        let (logs, eras) = (index.logs(source.id)?, index.all_eras(source.id)?);
         Ok(Self {
             archive: archive.clone(),
             logs: logs.iter().map(|log| (log.slot, log.clone())).collect(),
@@ -57,7 +57,12 @@ impl Draft {
         })
     }
 
+    /// Those that readers will see.
     pub(super) fn eras(&self) -> impl Iterator<Item = &Era> {
+        self.all_eras().filter(|era| !era.is_left_out())
+    }
+
+    pub(super) fn all_eras(&self) -> impl Iterator<Item = &Era> {
         self.eras.values().filter(|era| self.holds(era.id))
     }
 
@@ -157,7 +162,7 @@ impl Draft {
         let mut added = std::mem::take(&mut self.added);
         let new_logs = self.logs.values().filter(|log| self.stored_logs.get(log.slot) != Some(log));
         added.extend(new_logs.cloned().map(Record::Log));
-        added.extend(self.eras().filter(|era| self.stored(era.id) != Some(era)).cloned().map(Record::Era));
+        added.extend(self.all_eras().filter(|era| self.stored(era.id) != Some(era)).cloned().map(Record::Era));
         for (era, files) in std::mem::take(&mut self.new_files).into_iter().filter(|(era, _)| self.holds(*era)) {
             added.extend(files.into_records(era));
         }

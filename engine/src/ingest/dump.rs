@@ -295,6 +295,10 @@ fn finish_table(
 }
 
 fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &IngestOptions) -> Capture {
+    let defined: HashMap<_, _> =
+        dump.tables.iter().filter(|table| !table.dropped).map(|table| (&table.name, &table.def)).collect();
+    let left_out =
+        super::ancestors(&tables, |name| defined.get(name).copied().filter(|def| !def.columns.is_empty()).cloned());
     let has_tables = |name: &str| tables.iter().any(|table| table.name.database == name);
     let databases = dump
         .databases
@@ -335,5 +339,6 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
         objects: stale_views.chain(dump.objects).collect(),
         databases,
         tables,
+        left_out,
     }
 }

@@ -32,6 +32,13 @@ impl Walk<'_> {
 
     /// The base of `later` takes over from `earlier`, or is discarded if it adds nothing.
     pub(super) fn hand_over(&mut self, earlier: EraId, later: EraId, stamp: Stamp) -> Result<()> {
+        let timeline = &mut self.pipeline.timeline;
+        if timeline.draft[earlier].is_left_out() {
+            timeline.end(earlier, stamp, Ordinal::BASE, Ending::Superseded);
+            return Ok(());
+        } else if timeline.draft[later].is_left_out() {
+            return timeline.discard(later);
+        }
         let comparison = self.audit(earlier, later, stamp)?;
         let takes_over = self.adds_anything(earlier, later, stamp, comparison);
         let timeline = &mut self.pipeline.timeline;

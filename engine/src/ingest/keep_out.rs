@@ -1,7 +1,7 @@
 //! Holding eras and SQL text to a source's exclusions.
 //!
 //! An excluded column is marked in its table's definition, and the mark follows it through renames. No key takes a
-//! marked column in, and no file is written with its values. An excluded table has no era, or a halted one.
+//! marked column in, and no file is written with its values. An excluded table has no era that takes rows.
 
 use std::collections::HashSet;
 use std::sync::Arc;

@@ -64,7 +64,7 @@ impl Timeline<'_> {
     fn find_links(&self, stamp: Stamp) -> Links {
         let mut links = Links::default();
         for (child, name, def) in self.referrers(stamp) {
-            for (index, key) in def.foreign_keys.iter().enumerate().filter(|(_, key)| is_active(key)) {
+            for (index, key) in def.foreign_keys.iter().enumerate().filter(|(_, key)| key.acts()) {
                 let parent = self.definition(&key.parent, stamp);
                 // Under `foreign_key_checks = 0`, a table that cannot be a parent can take a parent's name.
                 if parent.is_some_and(|parent| !parent.takes_foreign_keys() || parent.partitioning.is_some()) {
@@ -146,13 +146,4 @@ fn copies_as_is(parent: &ColumnType, child: &ColumnType) -> bool {
 
 fn parent_positions(key: &ForeignKey, parent: &TableDef) -> Option<Vec<usize>> {
     key.parent_columns.iter().map(|name| parent.position(parent.column_named(name)?.id)).collect()
-}
-
-pub(super) fn is_active(key: &ForeignKey) -> bool {
-    acts(key.on_delete) || acts(key.on_update)
-}
-
-/// InnoDB refuses `SET DEFAULT`, or takes it for `RESTRICT`.
-pub(super) fn acts(action: ReferenceAction) -> bool {
-    matches!(action, ReferenceAction::Cascade | ReferenceAction::SetNull)
 }

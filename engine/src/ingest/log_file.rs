@@ -58,6 +58,7 @@ impl Walk<'_> {
         if let Some((mut reader, _)) = opened {
             while let Some(commit) = reader.next_commit()?.filter(|commit| commit.stamp.offset() <= kept_end) {
                 self.begin_commit(&commit, &mut executed)?;
+                self.retry_halts_at(&commit)?;
                 if !self.has_work_before(log.end_stamp()) {
                     return self.pipeline.drain().map(|()| false);
                 }
@@ -90,7 +91,10 @@ impl Walk<'_> {
     }
 
     fn has_work_before(&self, stamp: Stamp) -> bool {
-        !self.pipeline.timeline.is_idle() || self.agenda.opens_before(stamp)
+        let timeline = &self.pipeline.timeline;
+        !timeline.is_idle()
+            || self.agenda.opens_before(stamp)
+            || self.retries.any_blind_until(stamp, &timeline.draft, |xid| self.undecided.holds(xid))
     }
 
     /// The commit log has all of DDL, and says which tables had rows changed.

@@ -24,6 +24,7 @@ mod pipeline;
 mod raw;
 mod relay;
 mod resolve;
+mod retry;
 mod rewrite;
 mod timeline;
 mod unproven;
@@ -38,7 +39,7 @@ use mysql_async::Opts;
 use rowback_formats::{ObjectChange, TableName, TimeZone};
 use serde::Serialize;
 
-pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter, finish_columns};
+pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter, ancestors, finish_columns};
 
 use self::draft::Draft;
 use self::inputs::{Inputs, LogInput};

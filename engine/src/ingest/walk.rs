@@ -12,6 +12,7 @@ use super::draft::Draft;
 use super::inputs::LogInput;
 use super::log_file::unread;
 use super::pipeline::Pipeline;
+use super::retry::Retries;
 use super::timeline::Timeline;
 use super::xa::Undecided;
 use super::{Delivery, IngestReport, lineage};
@@ -34,6 +35,7 @@ pub(super) struct Walk<'a> {
     pub report: IngestReport,
     pub inputs: BTreeMap<Slot, &'a LogInput>,
     pub undecided: Undecided,
+    pub retries: Retries,
 }
 
 impl<'a> Walk<'a> {
@@ -44,6 +46,7 @@ impl<'a> Walk<'a> {
         staging: &'a Staging,
         progress: &'a dyn Progress,
     ) -> Self {
+        let retries = Retries::of(&draft);
         let pipeline = Pipeline::new(Timeline::new(draft, delivery.tables), archive, staging);
         let report = IngestReport { notes: delivery.notes.clone(), ..IngestReport::default() };
         Self {
@@ -56,6 +59,7 @@ impl<'a> Walk<'a> {
             report,
             inputs: BTreeMap::new(),
             undecided: Undecided::default(),
+            retries,
         }
     }
 

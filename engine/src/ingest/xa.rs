@@ -34,6 +34,10 @@ impl Undecided {
         }
     }
 
+    pub(super) fn holds(&self, xid: &str) -> bool {
+        self.0.contains_key(xid)
+    }
+
     /// Those of one file, in order.
     pub(super) fn in_file(&self, slot: Slot) -> Vec<Prepared> {
         let own = self.0.iter().filter(|(_, waiting)| waiting.end.slot() == slot);
@@ -90,9 +94,7 @@ impl Walk<'_> {
         self.pipeline.drain()?;
         self.pipeline.last_pending = commit.stamp;
         let timeline = &mut self.pipeline.timeline;
-        let cause = Cause::Event(format!(
-            "the XA transaction {xid} was committed, and the earlier log that has its rows is missing"
-        ));
+        let cause = Cause::BlindCommit { xid: xid.into() };
         timeline.all_receivers().into_iter().for_each(|era| timeline.halt(era, commit.stamp, cause.clone()));
         Ok(())
     }

@@ -18,7 +18,7 @@ use rowback_formats::{TableDef, TableName};
 
 use self::session::Session;
 use self::survey::{Server, SurveyedTable};
-use crate::ingest::{Capture, CapturedTable, Delivery, Place, TableWriter};
+use crate::ingest::{Capture, CapturedTable, Delivery, Place, TableWriter, ancestors};
 use crate::key::Identity;
 use crate::store::Staging;
 use crate::{Archive, Error, IngestReport, Progress, Result, TableFilter, Unit};
@@ -62,6 +62,9 @@ impl Archive {
         let staging = Staging::new(self.store().clone());
         progress.begin("reading the server", names.iter().map(|table| table.estimated_rows).sum(), Unit::Rows);
         let tables = self.capture_tables(&options.server, &server, (names, wanted), &staging, progress)?;
+        // One that this user may not read stays unknown, and the cascades from it are refused.
+        let left_out =
+            ancestors(&tables, |name| survey::define(&mut session, &server, &SurveyedTable::named(name)).ok()?.ok());
         let closing = window::close(&mut session, &server)?;
         let is_empty = opening.meets(&closing);
         let from = if is_empty { closing.position.clone() } else { opening.position };
@@ -81,6 +84,7 @@ impl Archive {
             hidden_triggers: !server.shows_triggers,
             databases,
             tables,
+            left_out,
         };
         let (source, tables) = (options.source.as_deref(), wanted);
         let delivery = Delivery { source, captures: vec![capture], logs: Vec::new(), tables, keep_log: false, notes };

@@ -31,6 +31,13 @@ pub(super) struct SurveyedTable {
     triggers: Vec<String>,
 }
 
+impl SurveyedTable {
+    /// For its columns and keys alone.
+    pub(super) fn named(name: &TableName) -> Self {
+        Self { name: name.clone(), triggers: Vec::new(), estimated_rows: 0, estimated_bytes: 0 }
+    }
+}
+
 impl Server {
     pub(super) fn survey(session: &mut Session) -> Result<Self> {
         let (version, id, logs, zone, folding): (String, u32, bool, String, u8) = session.query_one(

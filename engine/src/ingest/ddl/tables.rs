@@ -7,6 +7,7 @@ use rowback_formats::{Flavor, ForeignKey, ObjectChange, ObjectKind, TableDef, Ta
 
 use super::Ddl;
 use crate::catalog::{Base, Cause, Ending, Era, EraId, Shape, shadowed_table};
+use crate::filter::is_system_schema;
 use crate::{Ordinal, Result};
 
 impl Ddl<'_, '_> {
@@ -44,7 +45,9 @@ impl Ddl<'_, '_> {
         // The copy that an online schema change makes is the future of its table.
         let wanted = self.timeline.wanted;
         if !wanted.matches(name) && !shadowed_table(name).is_some_and(|table| wanted.matches(&table)) {
-            return Ok(());
+            let left_out = def.ok().filter(|def| def.takes_foreign_keys() && !is_system_schema(&name.database));
+            let era = left_out.map(|def| Era::left_out(EraId(0), self.stamp, name.clone(), &def));
+            return era.map_or(Ok(()), |era| self.timeline.begin(era).map(drop));
         }
         let new = |def| Era::new(EraId(0), self.stamp, name.clone(), def);
         let era = match def {
@@ -70,6 +73,9 @@ impl Ddl<'_, '_> {
         let Some((era, def)) = self.target(name)?.and_then(|era| Some((era, self.definition(era)?))) else {
             return Ok(());
         };
+        if self.timeline.draft[era].is_left_out() {
+            return Ok(());
+        }
         let next = Era::new(era, self.stamp, name.clone(), Some(def));
         self.succeed(era, next, self.ordinal, Ending::Truncated).map(drop)
     }
@@ -85,7 +91,14 @@ impl Ddl<'_, '_> {
 
     pub(super) fn rename(&mut self, from: &TableName, to: &TableName) -> Result<()> {
         self.timeline.keep_out_after_rename(from, to)?;
-        let moved = self.target(from)?;
+        let mut moved = self.target(from)?;
+        // Readers must learn that a table whose rows are not known has come to bear a name that they know.
+        let is_noticed = from.database != to.database || self.timeline.was_known_before(to, self.stamp);
+        if let Some(era) = moved
+            .take_if(|era| self.timeline.draft[*era].is_left_out() && is_noticed && self.timeline.wanted.matches(to))
+        {
+            self.timeline.end(era, self.stamp, self.ordinal, Ending::Dropped);
+        }
         let is_view = moved.is_none() && self.timeline.is_view(self.name_before_statement(from), self.stamp);
         let was_table = self.timeline.settled(self.name_before_statement(from), self.stamp.previous()).next().is_some();
         if moved.is_none() && !was_table {
@@ -108,7 +121,7 @@ impl Ddl<'_, '_> {
             }
             None if is_view => {}
             // Within one database, an unknown name may as well be a view's, and is no less unknown for being renamed.
-            None if from.database == to.database && !self.timeline.was_known_before(to, self.stamp) => {}
+            None if !is_noticed => {}
             None => self.begin_table(to, Err(self.cause(format!("it was {from}, whose rows are not known"))))?,
         }
         self.timeline.vacate(from);
@@ -136,7 +149,9 @@ impl Ddl<'_, '_> {
     }
 
     pub(super) fn create_trigger(&mut self, table: &TableName, trigger: &Trigger, if_not_exists: bool) -> Result<()> {
-        let Some(era) = self.target(table)? else { return Ok(()) };
+        let Some(era) = self.target(table)?.filter(|era| !self.timeline.draft[*era].is_left_out()) else {
+            return Ok(());
+        };
         self.edit(era, |def| {
             def.triggers.retain(|other| if_not_exists || other.name != trigger.name);
             if def.triggers.iter().all(|other| other.name != trigger.name) {

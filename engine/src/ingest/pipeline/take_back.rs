@@ -76,8 +76,8 @@ impl Pipeline<'_> {
     }
 
     fn route_state<'r>(&self, route: &'r Route) -> RouteState<'r> {
-        let is_wanted =
-            self.timeline.wanted.matches(&route.name) || self.timeline.receivers(&route.name).next().is_some();
+        let is_wanted = self.timeline.wanted.matches(&route.name)
+            || self.timeline.receivers(&route.name).any(|era| !self.timeline.draft[era].is_left_out());
         RouteState {
             route,
             is_wanted,

@@ -11,7 +11,7 @@ use super::{Moment, Resolver, Surroundings};
 use crate::Result;
 use crate::catalog::{Cause, EraId, LooseKeys};
 use crate::ingest::cascade::Impact;
-use crate::ingest::links::{Link, Trail, acts};
+use crate::ingest::links::{Link, Trail};
 
 /// InnoDB fails a statement whose cascade goes deeper than 15 tables or rows.
 const MAX_DEPTH: usize = 32;
@@ -154,12 +154,14 @@ impl Resolver {
 fn effect_of<'a>((link, trail): (&Link, &Trail), old: &Row<'_>, new: Option<&'a Row<'_>>) -> Option<Effect<'a>> {
     let set_null = || Effect::Set(trail.matcher.columns.iter().map(|position| (*position, Value::Null)).collect());
     let Some(new) = new else {
-        return acts(link.on_delete)
+        return link
+            .on_delete
+            .acts()
             .then(|| if link.on_delete == ReferenceAction::Cascade { Effect::Delete } else { set_null() });
     };
     let changed = trail.referenced.iter().zip(&trail.matcher.columns).filter(|(from, _)| old[**from] != new[**from]);
     let values: Vec<_> = changed.map(|(from, to)| (*to, new[*from].borrowed())).collect();
-    (acts(link.on_update) && !values.is_empty())
+    (link.on_update.acts() && !values.is_empty())
         .then(|| if link.on_update == ReferenceAction::Cascade { Effect::Set(values) } else { set_null() })
 }
 

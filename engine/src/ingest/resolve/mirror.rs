@@ -10,7 +10,6 @@ use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use super::lookups::{Load, Lookups, Reference, RowId};
 use crate::Result;
-use crate::ingest::links::is_active;
 use crate::key::{cells, encode};
 
 /// A whole row, by position.
@@ -102,7 +101,7 @@ impl Matcher {
 
 impl Layout {
     pub(super) fn new(def: &TableDef, unique_keys: bool) -> Self {
-        let active = def.foreign_keys.iter().enumerate().filter(|(_, foreign_key)| is_active(foreign_key));
+        let active = def.foreign_keys.iter().enumerate().filter(|(_, foreign_key)| foreign_key.acts());
         Self {
             columns: def.columns.len(),
             unique_keys,

@@ -42,7 +42,7 @@ pub(super) struct Timeline<'a> {
 impl<'a> Timeline<'a> {
     pub(super) fn new(draft: Draft, wanted: &'a TableFilter) -> Self {
         let (mut stored_names, mut referrers) = (HashMap::<_, Vec<_>>::new(), BTreeSet::new());
-        for era in draft.eras() {
+        for era in draft.all_eras() {
             for shape in &era.shapes {
                 let eras = stored_names.entry(shape.name.clone()).or_default();
                 eras.extend((eras.last() != Some(&era.id)).then_some(era.id));
@@ -137,7 +137,8 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn was_known_before(&self, name: &TableName, stamp: Stamp) -> bool {
         let mut bearers = self.stored_names.get(name).into_iter().flatten();
-        bearers.any(|era| self.draft.stored(*era).is_some_and(|era| era.from < stamp)) || self.absent.contains(name)
+        bearers.any(|era| self.draft.stored(*era).is_some_and(|era| era.from < stamp && !era.is_left_out()))
+            || self.absent.contains(name)
     }
 
     /// Whether it is certain that no table is named `name`, given that no era is.
