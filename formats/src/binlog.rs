@@ -7,6 +7,7 @@
 mod assembler;
 mod cell;
 mod changes;
+mod collations;
 mod cursor;
 mod error;
 mod event;

@@ -55,6 +55,9 @@ pub struct TableDef {
     pub triggers: Vec<Trigger>,
     /// The default for new text columns.
     pub collation: Collation,
+    /// Whether that was taken from a database whose own is not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) collation_is_guess: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks: Vec<Check>,
     /// Set by `CREATE TABLE … LIKE`, where MySQL names the checks after the new table.
@@ -248,6 +251,7 @@ impl TableDef {
             foreign_keys: Vec::new(),
             triggers: Vec::new(),
             collation,
+            collation_is_guess: false,
             checks: Vec::new(),
             checks_are_copies: false,
             engine: "InnoDB".into(),

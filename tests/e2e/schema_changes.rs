@@ -161,3 +161,46 @@ fn a_snapshot_tells_a_question_mark_in_a_label_from_an_emoji_shown_as_one() -> R
     assert_eq!(archive.text("SELECT e FROM d.t")?, "why?");
     archive.sql("SELECT e FROM d.hidden")?.ends(Archive::REFUSED, &["label"]).map(drop)
 }
+
+#[test]
+fn a_database_collation_that_nothing_names_is_read_from_the_rows_or_refused() -> Result<()> {
+    let options = ["--character-set-server=latin1", "--collation-server=latin1_swedish_ci"].map(String::from).into();
+    on_each_server(&Settings { options, ..Settings::default() }, |server| {
+        server.run(
+            "CREATE DATABASE d COLLATE utf8mb4_unicode_ci; CREATE DATABASE old COLLATE koi8r_bin; FLUSH BINARY LOGS; USE d;
+             CREATE TABLE sized (k VARCHAR(3) PRIMARY KEY, body TEXT); INSERT INTO sized VALUES ('é', '🙂');
+             CREATE TABLE child (k VARCHAR(3), FOREIGN KEY (k) REFERENCES sized (k) ON DELETE CASCADE);
+             BEGIN; INSERT INTO sized VALUES ('x', ''); INSERT INTO child VALUES ('X'), ('é'); DELETE FROM sized WHERE k = 'x'; COMMIT;
+             ALTER TABLE sized ADD later TEXT; UPDATE sized SET later = 'ж';
+             CREATE TABLE plain (body TEXT); INSERT INTO plain VALUES ('a');
+             CREATE TABLE bare (body TEXT); INSERT INTO bare VALUES ('é');
+             CREATE TABLE old.t (v VARCHAR(3)); INSERT INTO old.t VALUES ('ж')",
+        )?;
+        let folder = tempfile::tempdir()?;
+        let archive = Archive::of(&server.copy_logs(folder.path())?[1..])?;
+        assert_eq!(archive.text("SELECT * FROM d.sized, d.child, d.plain")?, "é\t🙂\tж\té\ta");
+        archive.sql("SELECT * FROM old.t")?.ends(Archive::REFUSED, &["character set"])?;
+        if server.flavor().is_modern_mysql() {
+            assert_eq!(archive.text("SELECT * FROM d.bare")?, "é");
+            assert!(archive.text("SHOW CREATE TABLE d.bare")?.contains("utf8mb4_unicode_ci"));
+            return Ok(());
+        }
+        archive.sql("SELECT * FROM d.bare")?.ends(Archive::REFUSED, &["--databases"]).map(drop)
+    })
+}
+
+#[test]
+fn a_table_that_a_drop_failed_on_is_not_taken_for_gone() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        server.run(
+            "CREATE DATABASE d; USE d; CREATE TABLE other (id INT); CREATE TABLE parent (id INT PRIMARY KEY);
+             CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES parent (id))",
+        )?;
+        assert!(server.run("DROP TABLE d.other, d.parent").is_err());
+        let outcome = archive_of_log(server)?.sql("SELECT * FROM d.parent")?;
+        match server.flavor() {
+            rowback_tests::Flavor::Mysql57 => outcome.ends(Archive::REFUSED, &["failed"]).map(drop),
+            _ => outcome.success().map(drop),
+        }
+    })
+}

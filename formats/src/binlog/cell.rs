@@ -31,6 +31,8 @@ pub(super) enum Decoder {
     Identifier(IdentifierKind),
     /// MariaDB's COMPRESSED columns.
     Compressed(Charset),
+    /// Text in a character set that is not known, of which only ASCII can be read.
+    Ascii,
     Json {
         server_version: u32,
     },
@@ -96,6 +98,7 @@ impl Decoder {
                 builder.push_bytes(&charset.to_stored(bytes));
                 return Some(());
             }
+            Self::Ascii => return bytes.iter().all(|byte| (1..0x80).contains(byte)).then(|| builder.push_bytes(bytes)),
             Self::Padded(_) | Self::Compressed(_) | Self::Identifier(_) | Self::Json { .. } => {
                 return self.rewrite(bytes, builder, scratch);
             }

@@ -118,6 +118,12 @@ impl ColumnPlan {
         if let Some(charset) = logged_charset.filter(|charset| *charset != charset_of(&column.data_type)) {
             return Err(mismatch(format!("of character set {}", charset.name())));
         }
+        let decoder = match decoder {
+            _ if !column.collation_is_guess || logged_charset.is_some() => decoder,
+            Decoder::Text(_) => Decoder::Ascii,
+            Decoder::Compressed(_) => return Err(RowError::Unsupported(unknown_charset(&column.name))),
+            _ => decoder,
+        };
         Ok(Self {
             decoder,
             stored_as: column.data_type.arrow_type(),
@@ -129,6 +135,9 @@ impl ColumnPlan {
 
     #[cold]
     pub(super) fn refuse(&self, value: Option<&[u8]>) -> RowError {
+        if matches!(self.decoder, Decoder::Ascii) && value.is_some() {
+            return RowError::Unsupported(unknown_charset(&self.name));
+        }
         let value = value.map_or("NULL".to_owned(), |bytes| match bytes.get(..32) {
             _ if self.is_excluded => "a value".to_owned(),
             Some(start) => format!("0x{}…", hex::encode(start)),
@@ -136,6 +145,12 @@ impl ColumnPlan {
         });
         RowError::Unsupported(format!("column `{}` is logged as {value}, which its type cannot hold", self.name))
     }
+}
+
+fn unknown_charset(column: &str) -> String {
+    format!(
+        "column `{column}` has its database's character set, which only a live snapshot or a dump with --databases names"
+    )
 }
 
 /// `None` if a column declared so is not logged so.

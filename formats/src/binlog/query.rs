@@ -17,6 +17,7 @@ pub(super) struct Query<'a> {
     frame: &'a Frame<'a>,
     pub thread: u32,
     duration_seconds: u32,
+    error_code: u16,
     settings: &'a [u8],
     database: &'a [u8],
     pub sql: Cow<'a, [u8]>,
@@ -41,7 +42,7 @@ impl<'a> Query<'a> {
         const LOAD_DATA_BYTES: usize = 13;
         let mut cursor = Cursor(frame.body);
         let (thread, duration_seconds, database_length) = (cursor.u32()?, cursor.u32()?, cursor.u8()?);
-        let (_error_code, settings_length) = (cursor.u16()?, cursor.u16()?);
+        let (error_code, settings_length) = (cursor.u16()?, cursor.u16()?);
         if frame.header.kind() == kind::EXECUTE_LOAD_QUERY {
             cursor.take(LOAD_DATA_BYTES)?;
         }
@@ -52,7 +53,7 @@ impl<'a> Query<'a> {
             sql = Cow::Owned(Vec::new());
             inflate_mariadb(cursor.0, sql.to_mut())?;
         }
-        Some(Self { frame, thread, duration_seconds, settings, database, sql })
+        Some(Self { frame, thread, duration_seconds, error_code, settings, database, sql })
     }
 
     #[inline]
@@ -99,9 +100,11 @@ impl<'a> Query<'a> {
     ) -> Result<Option<ddl::Context>, BinlogError> {
         let mut settings = Settings::read(Cursor(self.settings))
             .ok_or_else(|| BinlogError::malformed(self.frame.offset, "query event"))?;
-        // For CREATE TABLE … SELECT the server writes the text itself: in UTF-8 and with escapes, whatever the session.
-        if is_in_transaction && self.is_shown_definition() {
-            settings.client_collation = None;
+        // For CREATE TABLE … SELECT, and for a table that it gives a key, the server writes the text itself: in UTF-8
+        // and with escapes, whatever the session.
+        if self.is_shown_definition() && (is_in_transaction || memchr::memmem::find(&self.sql, GENERATED_KEY).is_some())
+        {
+            (settings.client_collation, settings.connection_collation) = (None, None);
             settings.sql_mode = settings.sql_mode.map(|mode| mode & !sql_mode::NO_BACKSLASH_ESCAPES);
         }
         if settings.alter_phase & (START_ALTER | ROLLBACK_ALTER) != 0 {
@@ -116,10 +119,13 @@ impl<'a> Query<'a> {
             }
             _ => settings.explicit_defaults_for_timestamp,
         };
+        let client_collation = collation(settings.client_collation).unwrap_or(defaults.client_collation.clone());
+        let connection_charset = collation(settings.connection_collation).map(|collation| collation.charset());
         Ok(Some(ddl::Context {
             database: Some(self.database).filter(|name| !name.is_empty()).map(text),
             sql_mode: settings.sql_mode.unwrap_or(defaults.sql_mode),
-            client_collation: collation(settings.client_collation).unwrap_or(defaults.client_collation),
+            connection_charset: connection_charset.filter(|charset| *charset != client_collation.charset()),
+            client_collation,
             server_collation: collation(settings.server_collation).unwrap_or(defaults.server_collation),
             time_zone: settings.time_zone.map(text),
             time_micros: self.frame.header.time_seconds() * MICROS_PER_SECOND + settings.micros,
@@ -127,10 +133,16 @@ impl<'a> Query<'a> {
                 .unwrap_or(defaults.explicit_defaults_for_timestamp),
             default_utf8mb4_collation: collation(settings.default_utf8mb4_collation),
             took_effect: settings.has_transaction_id,
+            failed: ![0, UNKNOWN_TABLE].contains(&self.error_code),
             ..defaults
         }))
     }
 }
+
+const GENERATED_KEY: &[u8] = b"(\n  `my_row_id` bigint unsigned NOT NULL AUTO_INCREMENT /*!80023 INVISIBLE */,\n";
+
+/// A `DROP TABLE` that fails so has still dropped every table that was there.
+const UNKNOWN_TABLE: u16 = 1051;
 
 // MariaDB's two-phase ALTER is logged at its start, and again when it commits or fails.
 const START_ALTER: u8 = 2;
@@ -145,6 +157,7 @@ struct Settings<'a> {
     options: Option<u32>,
     sql_mode: Option<u64>,
     client_collation: Option<u16>,
+    connection_collation: Option<u16>,
     server_collation: Option<u16>,
     default_utf8mb4_collation: Option<u16>,
     time_zone: Option<&'a [u8]>,
@@ -162,8 +175,9 @@ impl<'a> Settings<'a> {
                 0 => settings.options = Some(cursor.u32()?),
                 1 => settings.sql_mode = Some(cursor.uint(8)?),
                 4 => {
-                    let (client, _connection, server) = (cursor.u16()?, cursor.u16()?, cursor.u16()?);
+                    let (client, connection, server) = (cursor.u16()?, cursor.u16()?, cursor.u16()?);
                     (settings.client_collation, settings.server_collation) = (Some(client), Some(server));
+                    settings.connection_collation = Some(connection);
                 }
                 5 => settings.time_zone = Some(cursor.prefixed(1)?),
                 13 | 128 => settings.micros = cursor.uint(3)?.cast_signed(),

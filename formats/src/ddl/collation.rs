@@ -10,6 +10,10 @@ impl CollationSpec {
         *self != Self::default()
     }
 
+    pub(super) fn names_charset(&self) -> bool {
+        self.charset.is_some() || self.collation.is_some()
+    }
+
     /// Takes in what another option of the same statement says.
     pub(super) fn merge(&mut self, other: &Self) {
         self.charset = other.charset.or(self.charset);

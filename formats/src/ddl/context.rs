@@ -16,6 +16,8 @@ pub struct Context {
     /// The server's bits; see [`sql_mode`].
     pub sql_mode: u64,
     pub client_collation: Collation,
+    /// What strings are converted to, if that is not the client's character set.
+    pub connection_charset: Option<Charset>,
     pub server_collation: Collation,
     pub time_zone: Option<String>,
     /// The statement's `NOW(6)`, in UTC.
@@ -25,6 +27,11 @@ pub struct Context {
     /// Whether the statement is known to have changed the data dictionary. MySQL logs `CREATE … IF NOT EXISTS` either
     /// way, but since 8.0 gives it a transaction id only if it created something.
     pub took_effect: bool,
+    /// Whether it was logged with an error, having done only a part of its work.
+    pub failed: bool,
+    /// Whether the collation that is given for the table's database is only a guess.
+    #[serde(skip)]
+    pub guesses_database_collation: bool,
     /// Whether the server has `lower_case_table_names`, which its log does not say.
     #[serde(skip)]
     pub folds_names: bool,
@@ -44,12 +51,15 @@ impl Context {
             server_version,
             sql_mode: sql_mode::STRICT_TRANS_TABLES,
             client_collation: Charset::Utf8mb4.default_collation(flavor, server_version),
+            connection_charset: None,
             server_collation: server_charset.default_collation(flavor, server_version),
             time_zone: None,
             time_micros: 0,
             explicit_defaults_for_timestamp,
             default_utf8mb4_collation: None,
             took_effect: false,
+            failed: false,
+            guesses_database_collation: false,
             folds_names: false,
         }
     }

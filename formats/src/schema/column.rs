@@ -35,6 +35,9 @@ pub struct Column {
     /// Whether the column named its character set or collation, which MySQL 8 then always shows.
     #[serde(default, skip_serializing_if = "is_default")]
     pub explicit_collation: bool,
+    /// Whether its collation comes from a database whose own is not known.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub collation_is_guess: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub srid: Option<u32>,
     /// MariaDB's `COMPRESSED`.
@@ -92,6 +95,7 @@ impl Column {
             comment: String::new(),
             display_width: None,
             explicit_collation: false,
+            collation_is_guess: false,
             srid: None,
             compressed: false,
             check: None,

@@ -33,9 +33,9 @@ impl Ddl<'_, '_> {
             None => {}
         }
         let def = self.timeline.definition(name, self.stamp.previous());
-        let collation = self.database_collation(&name.database);
+        let (collation, context) = self.defaults(&name.database);
         if let Some(Ok(Altered { rows: RowEffect::Exchanged(rows), .. })) =
-            def.map(|def| alter.apply(name, def, &collation, self.context))
+            def.map(|def| alter.apply(name, def, &collation, &context))
         {
             return Ok(Some(RowWork::Exchange { partitioned: name.clone(), other: other.clone(), rows }));
         }
@@ -65,7 +65,8 @@ impl Ddl<'_, '_> {
         let Some((era, old)) = self.target(name)?.and_then(|era| Some((era, self.definition(era)?))) else {
             return Ok(None);
         };
-        match alter.apply(name, &old, &self.database_collation(&name.database), self.context) {
+        let (collation, context) = self.defaults(&name.database);
+        match alter.apply(name, &old, &collation, &context) {
             Ok(Altered { def, rows, unknown_columns }) => {
                 self.note_loose_keys(name, alter, [&old, &def]);
                 let def = Arc::new(def);

@@ -120,6 +120,12 @@ impl Ddl<'_, '_> {
                 rename_to.iter().filter(|to| *to != name).try_for_each(|to| self.rename(name, to))?;
                 return Ok(work);
             }
+            Statement::DropTables(names) if self.context.failed => {
+                let cause = self.cause("it failed part of the way, and the log does not say which tables are gone");
+                for name in names {
+                    self.target(name)?.into_iter().for_each(|era| self.timeline.lose(era, self.stamp, cause.clone()));
+                }
+            }
             Statement::DropTables(names) => names.iter().try_for_each(|name| self.drop_table(name))?,
             Statement::RenameTables(pairs) => pairs.iter().try_for_each(|(from, to)| self.rename(from, to))?,
             Statement::Truncate(name) => self.truncate(name)?,
@@ -200,11 +206,14 @@ impl Ddl<'_, '_> {
         self.note_database(name, DatabaseState::Present { collation: Some(collation), complete });
     }
 
-    /// Where this is only a guess, the table maps of later rows show whether it was right.
-    fn database_collation(&self, database: &str) -> Collation {
-        match self.timeline.draft.source.database(database, self.stamp).map(|fact| &fact.state) {
-            Some(DatabaseState::Present { collation: Some(collation), .. }) => collation.clone(),
-            _ => self.context.server_collation.clone(),
-        }
+    /// A database's collation, and the context for DDL on its tables. One that is not known is taken for the server's,
+    /// until the table maps of later rows tell.
+    fn defaults(&self, database: &str) -> (Collation, Context) {
+        let known = match self.timeline.draft.source.database(database, self.stamp).map(|fact| &fact.state) {
+            Some(DatabaseState::Present { collation, .. }) => collation.clone(),
+            _ => None,
+        };
+        let context = Context { guesses_database_collation: known.is_none(), ..self.context.clone() };
+        (known.unwrap_or_else(|| self.context.server_collation.clone()), context)
     }
 }

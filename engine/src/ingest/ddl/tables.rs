@@ -29,9 +29,10 @@ impl Ddl<'_, '_> {
                 Some(def) => Ok(def.like()),
                 None => Err(self.cause(format!("the definition of {model} is not known"))),
             },
-            CreateBody::Definition(definition) => definition
-                .build(name, &self.database_collation(&name.database), self.context)
-                .map_err(|error| self.cause(error)),
+            CreateBody::Definition(definition) => {
+                let (collation, context) = self.defaults(&name.database);
+                definition.build(name, &collation, &context).map_err(|error| self.cause(error))
+            }
             CreateBody::Unsupported(error) => Err(self.cause(error)),
         };
         if let Some(replaced) = self.timeline.live(name) {

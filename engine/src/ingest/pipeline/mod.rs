@@ -15,7 +15,7 @@ use super::chunk::{Action, Chunk, Decoded, Route, Step, Target};
 use super::output::Output;
 use super::resolve::Resolver;
 use super::timeline::Timeline;
-use crate::catalog::{Base, Cause, EraId};
+use crate::catalog::{Base, Cause, EraId, Shape};
 use crate::files::KeyedRows;
 use crate::files::commit_log::{Commit, Effect, Statement};
 use crate::store::Staging;
@@ -187,6 +187,12 @@ impl<'a> Pipeline<'a> {
         self.timeline.doubt_spellings_of(&map.name, stamp);
         let mut targets = Vec::new();
         for id in self.timeline.receivers(&map.name).collect::<Vec<_>>() {
+            let last = self.timeline.draft[id].last_shape();
+            if let Some(def) = last.def.as_ref().and_then(|def| map.settle_collations(def)) {
+                let shape = Shape { from: stamp, name: last.name.clone(), def: Some(Arc::new(def)) };
+                self.drain()?;
+                self.timeline.reshape(id, shape);
+            }
             let era = &self.timeline.draft[id];
             let Some(def) = era.last_shape().def.clone().filter(|_| !era.is_halted_at(stamp)) else { continue };
             let identity = era.identity.clone();

@@ -22,15 +22,28 @@ impl Editor<'_> {
         &self,
         id: ColumnId,
         spec: &ColumnSpec,
-        table_collation: &Collation,
+        table: &TableDef,
         convert_to: Option<&Collation>,
     ) -> Result<Column> {
-        let said = &spec.attributes;
+        let (said, table_collation) = (&spec.attributes, &table.collation);
         let collation = said.collation.resolve(table_collation, self.database_collation, self.context)?;
         // SHOW CREATE TABLE repeats the table's collation on columns that never named it.
         let repeats_table = said.collation.charset.is_none() && !said.collation.binary && collation == *table_collation;
         let converted = convert_to.filter(|_| collation.charset() != Charset::Binary);
         let data_type = spec.data_type.resolve(converted.cloned().unwrap_or(collation))?;
+        let collation_is_guess = table.collation_is_guess
+            && data_type.collation().is_some()
+            && !said.collation.names_charset()
+            && convert_to.is_none();
+        if let ColumnType::Enum { labels, .. } | ColumnType::Set { labels, .. } = &data_type
+            && collation_is_guess
+            && labels.iter().any(|label| label.contains('?'))
+        {
+            return Err(DdlError::Unsupported(format!(
+                "a label of {} that its database's character set may lack",
+                spec.name
+            )));
+        }
         let is_required = self.has_implicit_defaults(&data_type) && said.generated.is_none();
         if said.generated.as_ref().is_some_and(Generated::is_period_bound) && data_type.precision() != 6 {
             return Err(DdlError::Unsupported("system versioning by transaction id, which logs no rows,".into()));
@@ -44,6 +57,7 @@ impl Editor<'_> {
             comment: said.comment.clone(),
             display_width: said.display_width,
             explicit_collation: self.context.is_mysql_8() && data_type.collation().is_some() && !repeats_table,
+            collation_is_guess,
             srid: said.srid,
             compressed: said.compressed,
             unversioned: said.versioned == Some(false),
@@ -151,6 +165,7 @@ impl Editor<'_> {
 pub(super) fn convert_text(column: &mut Column, to: &Collation) -> Result<()> {
     let data_type = converted_type(&column.data_type, to)?;
     let from = std::mem::replace(&mut column.data_type, data_type);
+    column.collation_is_guess = false;
     if let Some(ColumnDefault::Value(value)) = &column.default {
         column.default = convert_value(value, &from, &column.data_type, None).map(ColumnDefault::Value);
     }

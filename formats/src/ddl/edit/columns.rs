@@ -37,7 +37,7 @@ impl Editor<'_> {
         for change in changes {
             match change {
                 Change::AddColumn { column, position, .. } => {
-                    let column = self.build_column(def.next_column_id, column, &def.collation, convert_to)?;
+                    let column = self.build_column(def.next_column_id, column, def, convert_to)?;
                     def.next_column_id.0 += 1;
                     place(&mut def.columns, column, position.as_ref())?;
                 }
@@ -62,7 +62,7 @@ impl Editor<'_> {
             },
             Change::ReplaceColumn { name, column, .. } => {
                 let (old, index) = self.locate(def, name)?;
-                let column = self.build_column(old.id, column, &def.collation, convert_to)?;
+                let column = self.build_column(old.id, column, def, convert_to)?;
                 if convert_to.is_some()
                     && matches!(column.data_type, ColumnType::Text { sizing: Sizing::Large(..4), .. })
                 {

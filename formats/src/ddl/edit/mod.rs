@@ -52,7 +52,8 @@ pub struct Altered {
 
 impl Definition {
     pub fn build(&self, name: &TableName, database_collation: &Collation, context: &Context) -> Result<TableDef> {
-        let empty = TableDef::new(Vec::new(), database_collation.clone());
+        let mut empty = TableDef::new(Vec::new(), database_collation.clone());
+        empty.collation_is_guess = context.guesses_database_collation;
         let editor = Editor { name, database: &name.database, old: &empty, database_collation, context };
         let mut def = editor.edit(&self.changes)?;
         def.columns.iter_mut().for_each(|column| column.fill = None);
@@ -132,6 +133,14 @@ impl Editor<'_> {
                 _ => {}
             }
         }
+        let is_guess = |spec: &CollationSpec| {
+            spec.database_charset && !spec.names_charset() && self.context.guesses_database_collation
+        };
+        if is_guess(&converted) {
+            return Err(DdlError::Unsupported("converting to a database's character set that is not known".into()));
+        }
+        def.collation_is_guess =
+            is_guess(&default) || (def.collation_is_guess && !default.is_given() && !converted.is_given());
         let resolve = |spec: &CollationSpec, inherited| spec.resolve(inherited, self.database_collation, self.context);
         let convert_to = converted.is_given().then(|| resolve(&converted, &self.old.collation)).transpose()?;
         def.collation = resolve(&default, convert_to.as_ref().unwrap_or(&self.old.collation))?;

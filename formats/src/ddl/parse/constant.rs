@@ -3,7 +3,7 @@
 use super::cursor::Cursor;
 use crate::ddl::error::Result;
 use crate::ddl::lexer::Kind;
-use crate::ddl::sql_mode;
+use crate::ddl::{DdlError, sql_mode};
 use crate::{Charset, Literal};
 
 impl Cursor<'_> {
@@ -32,7 +32,8 @@ impl Cursor<'_> {
             (Kind::Hex | Kind::Bits, Some(charset)) => {
                 Literal::String { bytes: self.digits_as_bytes()?.into(), charset }
             }
-            (Kind::Text, charset) => self.strings(charset.unwrap_or(self.context.client_collation.charset()))?,
+            (Kind::Text, Some(charset)) => self.strings(charset)?,
+            (Kind::Text, None) => self.strings_of_connection()?,
             _ => return Ok(None),
         }))
     }
@@ -47,6 +48,21 @@ impl Cursor<'_> {
         let charset = Charset::named(name)?;
         self.advance();
         Some(charset)
+    }
+
+    fn strings_of_connection(&mut self) -> Result<Literal<'static>> {
+        let client = self.context.client_collation.charset();
+        let literal = self.strings(client)?;
+        let (Literal::String { bytes, .. }, Some(charset)) = (&literal, self.context.connection_charset) else {
+            return Ok(literal);
+        };
+        let converted = match [client, charset].contains(&Charset::Binary) {
+            true => Ok(bytes.to_vec()),
+            false => client.decode(bytes).and_then(|text| Ok(charset.encode(&text)?.into_owned())),
+        };
+        let bytes = converted
+            .map_err(|_| DdlError::Unsupported(format!("a string that the connection's {charset} cannot hold")))?;
+        Ok(Literal::String { bytes: bytes.into(), charset })
     }
 
     /// Strings side by side are one.
