@@ -16,7 +16,7 @@ use crate::Result;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
 use crate::sql::expr::compare::{between, compare, in_list};
 use crate::sql::expr::kernel::fold;
-use crate::sql::expr::{Locale, Typed, cast, choice, collation, literal, logic, string, temporal};
+use crate::sql::expr::{Locale, Typed, cast, choice, collation, literal, logic, reshape, string, temporal};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator, UnaryOperator};
 use crate::sql::syntax::name_parts;
@@ -224,6 +224,13 @@ impl<'a> Block<'a> {
             }
             Syntax::Collate { expr, collation } => {
                 collation::collate(self.value(expr)?, &name_parts(collation).join("."), locale)
+            }
+            Syntax::Substring { expr, substring_from: Some(position), substring_for: length, .. } => {
+                let length = length.as_deref().map(|length| self.value(length)).transpose()?;
+                reshape::substring(self.value(expr)?, self.value(position)?, length, locale)
+            }
+            Syntax::Trim { expr, trim_where: None, trim_what: None, trim_characters: None } => {
+                reshape::trim(self.value(expr)?, locale)
             }
             Syntax::Function(call) => self.call(call),
             Syntax::Subquery(query) => self.scalar_subquery(query),

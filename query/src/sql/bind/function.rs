@@ -8,6 +8,7 @@ use super::grouping::register;
 use crate::Result;
 use crate::sql::expr::aggregate::{self, Aggregate};
 use crate::sql::expr::arithmetic::{self, Arithmetic};
+use crate::sql::expr::reshape::{self, Case};
 use crate::sql::expr::temporal::{self, Step};
 use crate::sql::expr::{BIGINT, Typed, choice, literal, logic, string, text_type};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
@@ -58,6 +59,16 @@ impl Block<'_> {
 
             ("char_length" | "character_length", [text]) => string::char_length(self.value(text)?, locale),
             ("concat", [_, ..]) => string::concat(self.values(arguments.iter().copied())?, locale),
+            ("concat_ws", [_, _, ..]) => {
+                reshape::concat_with_separator(self.values(arguments.iter().copied())?, locale)
+            }
+            ("left", [text, length]) => {
+                reshape::substring(self.value(text)?, literal::integer(1), Some(self.value(length)?), locale)
+            }
+            ("right", [text, length]) => reshape::right(self.value(text)?, self.value(length)?, locale),
+            ("lower" | "lcase", [text]) => reshape::in_case(Case::Lower, self.value(text)?, locale),
+            ("upper" | "ucase", [text]) => reshape::in_case(Case::Upper, self.value(text)?, locale),
+            ("reverse", [text]) => reshape::reverse(self.value(text)?, locale),
             ("hex", [value]) => string::hex(self.value(value)?, locale),
             ("length" | "octet_length", [text]) => string::length(self.value(text)?, locale),
 

@@ -16,6 +16,7 @@ pub(super) mod literal;
 pub(super) mod logic;
 pub(super) mod number;
 mod pick_text;
+pub(super) mod reshape;
 pub(super) mod string;
 pub(super) mod temporal;
 
