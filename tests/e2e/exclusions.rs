@@ -25,6 +25,7 @@ const BEFORE_DUMP: &str = "
     CREATE TABLE visits (page INT, token TEXT);
     CREATE TABLE vault (id INT PRIMARY KEY, v TEXT);
     CREATE TABLE audit (id INT);
+    CREATE VIEW logins AS SELECT id, name, password AS word FROM users; CREATE VIEW gate AS SELECT * FROM logins;
     CREATE TRIGGER audited BEFORE UPDATE ON users FOR EACH ROW INSERT INTO audit VALUES (NEW.id);
     INSERT INTO users (id, name, password) VALUES (1, 'ann', 'SECRET1'), (2, 'bob', 'SECRET2'), (3, 'cy', 'SECRET3');
     INSERT INTO sessions VALUES ('SECRET4', 1), ('SECRET5', 1), ('SECRET6', 2);
@@ -38,8 +39,9 @@ const AFTER_DUMP: &str = "
     UPDATE sessions SET token = 'SECRETd' WHERE token = 'SECRET5'; UPDATE sessions SET user = 3 WHERE token = 'SECRETd';
     INSERT INTO vault VALUES (2, 'SECRETe'); TRUNCATE vault; INSERT INTO vault VALUES (3, 'SECRETf');
     INSERT INTO audit SELECT id FROM vault WHERE v = 'SECRETf';
+    INSERT INTO audit SELECT id FROM gate WHERE word = 'SECRET3';
     INSERT INTO audit VALUES (/* harmless */ 7);
-    ALTER TABLE users DROP loud; ALTER TABLE users CHANGE password hash VARCHAR(50) NOT NULL, MODIFY name CHAR(9);
+    DROP VIEW gate, logins; ALTER TABLE users DROP loud; ALTER TABLE users CHANGE password hash VARCHAR(50) NOT NULL, MODIFY name CHAR(9);
     UPDATE users SET hash = 'SECRETg', name = 'Cy' WHERE id = 3;
     CREATE TABLE _vault_new LIKE vault; INSERT INTO _vault_new VALUES (4, 'SECRETh');
     RENAME TABLE _vault_new TO moved; INSERT INTO moved VALUES (5, 'SECRETk');

@@ -89,3 +89,12 @@ INSERT INTO t VALUES (1,f());
 CREATE TABLE `t` (`id` int AUTO_INCREMENT PRIMARY KEY, `j` json, `e` int);
 CREATE TABLE `e` (`id` int);
 INSERT INTO `t` VALUES (NULL,'{"b":1,"a":2}',1),(0,NULL,2);
+
+-- case: DEFAULT for an id where 0 is kept
+SET sql_mode='NO_AUTO_VALUE_ON_ZERO'; CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT);
+INSERT INTO t VALUES (5,0); INSERT INTO t VALUES (DEFAULT,1); INSERT INTO t (n) VALUES (3);
+
+-- case: ids drawn after a 0
+-- refused: t.id
+SET sql_mode='NO_AUTO_VALUE_ON_ZERO'; CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, n INT);
+INSERT INTO t VALUES (NULL,1); INSERT INTO t VALUES (0,2),(NULL,3);

@@ -14,6 +14,8 @@ use super::relay::{self, RelayFile};
 use crate::catalog::split_log_name;
 use crate::{Error, Result};
 
+const TAR_MARK_OFFSET: usize = 257;
+
 #[derive(Default)]
 pub(super) struct Inputs {
     pub dumps: Vec<DumpFiles>,
@@ -176,6 +178,9 @@ fn kind_of(file: &InputFile) -> FileKind {
         }
         [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', ..] | [b'P', b'K', 3, 4, ..] => {
             "the file is packed with something other than gzip or zstd; unpack it into `rowback ingest -`"
+        }
+        head if head.get(TAR_MARK_OFFSET..).is_some_and(|rest| rest.starts_with(b"ustar")) => {
+            "the file is a tar archive; unpack it, and give the folder"
         }
         _ => "the file is neither a binlog nor a SQL dump",
     })

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowback_formats::{ColumnId, TableName};
+use rowback_formats::{ColumnId, ObjectChange, TableName};
 
 use super::draft::Draft;
 use super::timeline::Timeline;
@@ -120,15 +120,34 @@ impl Timeline<'_> {
             || !exclusions.is_empty() && (exclusions.has_table(table) || has_excluded_column())
     }
 
-    /// Through a trigger or a subquery, a statement that changes another table can quote such values too.
+    /// Through a trigger, a subquery, a view or a function, a statement that changes another table can quote such
+    /// values too.
     pub(super) fn names_what_is_kept_out(&self, sql: &[u8], database: &str, stamp: Stamp) -> bool {
         let exclusions = &self.draft.source.exclusions;
-        let is_telling = |word: &str| {
-            exclusions.are_hinted_at_by(word)
-                || self.has_excluded_column(&TableName::new(database, word), stamp) == Some(true)
-        };
-        let is_separator = |character: char| !character.is_alphanumeric() && !"_$".contains(character);
-        !exclusions.is_empty() && String::from_utf8_lossy(sql).split(is_separator).any(is_telling)
+        if exclusions.is_empty() {
+            return false;
+        }
+        let (mut pending, mut seen) = (vec![(String::from_utf8_lossy(sql).into_owned(), database)], HashSet::new());
+        while let Some((text, database)) = pending.pop() {
+            let is_separator = |character: char| !character.is_alphanumeric() && !"_$".contains(character);
+            let words: HashSet<_> = text.split(is_separator).collect();
+            let is_telling = |word: &&str| {
+                exclusions.are_hinted_at_by(word)
+                    || self.has_excluded_column(&TableName::new(database, *word), stamp) == Some(true)
+            };
+            if words.iter().any(is_telling) {
+                return true;
+            }
+            for (number, change) in self.draft.objects.iter().flat_map(|record| &record.changes).enumerate() {
+                if let ObjectChange::Create { object, .. } = change
+                    && words.contains(object.name.table.as_str())
+                    && seen.insert(number)
+                {
+                    pending.push((object.statements().join(" "), &object.name.database));
+                }
+            }
+        }
+        false
     }
 
     /// `None` where the table's definition is not known.

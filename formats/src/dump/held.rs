@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use crate::{Collator, Column, ColumnType, IndexKind, IndexPart, TableDef, Value};
+use crate::{Charset, Collator, Column, ColumnType, IndexKind, IndexPart, TableDef, Value};
 
 /// A value for each of the table's columns.
 pub(super) type Row = Vec<Value<'static>>;
@@ -27,7 +27,7 @@ pub(super) struct UniqueKeys(Vec<Vec<KeyPart>>);
 
 struct KeyPart {
     position: usize,
-    text: Option<(crate::Charset, Collator)>,
+    text: Option<(Charset, Collator)>,
 }
 
 impl Held {

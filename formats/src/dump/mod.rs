@@ -5,6 +5,7 @@
 //! since its later statements may read or change them.
 
 mod catalog;
+mod client;
 mod cursor;
 mod error;
 mod expression;
@@ -285,6 +286,7 @@ pub fn looks_like_sql(head: &[u8]) -> bool {
     let mut cursor = cursor::Cursor::new(head, Dialect::default());
     match head {
         [b'/', b'*', ..] => true,
+        _ if client::starts_warning(head) => memchr::memmem::find(head, b"/*!").is_some(),
         // Dashes that run into a word open a key or a certificate, which an error must not quote.
         [b'-', b'-', ..] => head.iter().find(|byte| **byte != b'-').is_none_or(|byte| *byte <= b' '),
         // Shell scripts and notes start with this too.

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::io::Read;
 
+use super::client::ClientCommand;
 use super::cursor::Cursor;
 use super::insert::{Header, table_name};
-use super::split::{ClientCommand, Piece, Splitter};
+use super::split::{Piece, Splitter};
 use crate::TableName;
 use crate::ddl::{self, Context, CreateBody, Statement};
 use crate::dialect::Dialect;

@@ -6,6 +6,7 @@ use bytes::{Buf, Bytes};
 use memchr::{memchr, memmem};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::client::{ClientCommand, LOOKAHEAD_BYTES, has_body, starts_warning};
 use super::cursor::Cursor;
 use super::quotes::{QuoteSkipper, QuoteState};
 use super::{DumpError, DumpProblem};
@@ -16,8 +17,6 @@ pub(super) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const BLOCK_BYTES: usize = if cfg!(test) { 7 } else { 4 << 20 };
 /// Twice the largest `max_allowed_packet`.
 const MAX_STATEMENT_BYTES: usize = 2 << 30;
-/// Enough of a piece's start to tell its kind.
-const LOOKAHEAD_BYTES: usize = 12;
 
 /// A statement without its delimiter, or a comment between statements.
 pub(super) struct Piece {
@@ -26,36 +25,6 @@ pub(super) struct Piece {
     pub(super) lacks_delimiter: bool,
     pub(super) text: Bytes,
     pub(super) offset: u64,
-}
-
-/// One of the client's own commands, which needs no delimiter.
-#[derive(Clone, Copy)]
-pub(super) enum ClientCommand {
-    Use,
-    Charset,
-    Source,
-    Quit,
-    /// Any that bears only on what the client prints.
-    Display,
-}
-
-impl ClientCommand {
-    /// The command that `text` starts with, and the rest.
-    pub(super) fn of(text: &[u8]) -> Option<(Self, &[u8])> {
-        let length = text.iter().take(LOOKAHEAD_BYTES).take_while(|byte| **byte > b' ').count();
-        let (word, rest) = text.split_at(length);
-        let is_any = |names: &[&str]| names.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes()));
-        let command = match word {
-            [b'I' | b'i', ..] => return None,
-            _ if word == b"\\u" || is_any(&["use"]) => Self::Use,
-            _ if word == b"\\C" || is_any(&["charset"]) => Self::Charset,
-            _ if word == b"\\." || is_any(&["source"]) => Self::Source,
-            _ if word == b"\\q" || is_any(&["quit", "exit"]) => Self::Quit,
-            _ if is_any(&["warnings", "nowarning", "\\w", "tee", "notee", "\\t", "prompt", "status"]) => Self::Display,
-            _ => return None,
-        };
-        Some((command, rest.trim_ascii()))
-    }
 }
 
 pub(super) struct Splitter<R> {
@@ -106,6 +75,7 @@ impl<R: Read> Splitter<R> {
             self.read_at_least(LOOKAHEAD_BYTES)?;
             let is_bare_command = ClientCommand::of(&self.unread[..self.unread.len().min(LOOKAHEAD_BYTES)]).is_some()
                 && !self.line_has_delimiter()?;
+            let is_warning = starts_warning(&self.unread);
             let (is_comment, length, ending) = match &self.unread[..] {
                 [] => return Ok(None),
                 [b' ' | b'\t'..=b'\r', ..] => {
@@ -115,6 +85,7 @@ impl<R: Read> Splitter<R> {
                 // Each of several joined files may have one.
                 start if start.starts_with(BYTE_ORDER_MARK) => (true, 0, BYTE_ORDER_MARK.len()),
                 [b'#', ..] | [b'-', b'-', ..] => (true, self.line_end(0)?, 0),
+                _ if is_warning => (true, self.line_end(0)?, 0),
                 start if starts_idle_comment(start) => (true, self.comment_end(0)?, 0),
                 start if starts_command(start, b"delimiter") => {
                     self.change_delimiter()?;
@@ -233,26 +204,6 @@ impl<R: Read> Splitter<R> {
         (self.unread, self.at_end) = (block.into(), count < wanted);
         Ok(count > 0)
     }
-}
-
-/// Whether a statement that starts so may have others inside it.
-fn has_body(mut start: Cursor<'_>) -> bool {
-    const BLOCKS: [&str; 8] = ["BEGIN", "IF", "CASE", "LOOP", "WHILE", "REPEAT", "FOR", "DECLARE"];
-    if !start.any_keyword(&["CREATE", "ALTER"]) {
-        let is_block = { start }.any_keyword(&BLOCKS);
-        let is_transaction = { start }.keyword("BEGIN") && !has_more_than_one_word(start);
-        return is_block && !is_transaction || start.skip_token() && start.symbol(b':');
-    }
-    while !start.any_keyword(&["PROCEDURE", "FUNCTION", "TRIGGER", "EVENT", "PACKAGE"]) {
-        if start.any_keyword(&["TABLE", "VIEW", "INDEX", "DATABASE", "SCHEMA"]) || !start.skip_token() {
-            return false;
-        }
-    }
-    true
-}
-
-fn has_more_than_one_word(mut text: Cursor<'_>) -> bool {
-    text.skip_token() && text.peek().is_some()
 }
 
 fn starts_command(bytes: &[u8], name: &[u8]) -> bool {

@@ -148,6 +148,10 @@ impl Table {
             }
             converted.push(values.map(Vec::into_iter));
         }
+        let has_same_columns = old.columns.iter().map(|was| was.id).eq(new.columns.iter().map(|is| is.id));
+        if has_same_columns && old.columns.iter().zip(&new.columns).all(|(was, is)| is_alike(was, is)) {
+            return self.held.forget_keys();
+        }
         let sources: Vec<_> = new.columns.iter().map(|is| (old.position(is.id), self.knows(is), is)).collect();
         self.held.reshape(|mut row| {
             let values = sources.iter().zip(&mut converted).map(|(source, converted)| match (source, converted) {

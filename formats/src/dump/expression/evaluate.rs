@@ -12,6 +12,9 @@ use crate::schema::same_name;
 use crate::text::write_text;
 use crate::{Charset, Collator, ColumnType, Literal, Value};
 
+/// Making so many bytes counts as a step of effort, which bounds what a short statement can make of memory.
+const BYTES_PER_STEP: usize = 8;
+
 /// What an expression can read.
 #[derive(Clone, Copy)]
 pub(in crate::dump) struct Scope<'a> {
@@ -51,7 +54,13 @@ pub(super) enum Kind {
 
 impl Scope<'_> {
     pub(in crate::dump) fn evaluate(&self, expression: &Expression) -> Option<Term> {
-        self.catalog.spend_effort(1)?;
+        let term = self.compute(expression)?;
+        let length =
+            if let Literal::String { bytes, .. } | Literal::Hex(bytes) = &term.literal { bytes.len() } else { 0 };
+        self.catalog.spend_effort(1 + length / BYTES_PER_STEP).map(|()| term)
+    }
+
+    fn compute(&self, expression: &Expression) -> Option<Term> {
         match expression {
             Expression::Constant(literal) => {
                 let literal = self.typing.received(literal)?.into_owned();
@@ -117,7 +126,7 @@ impl Scope<'_> {
         let column = Some(&table.dumped.def.columns[position]).filter(|column| table.knows(column))?;
         let mut text = Vec::new();
         write_text(&mut text, &values[position], &column.data_type, &self.typing.zone).ok()?;
-        self.catalog.spend_effort(1 + text.len() / 16)?;
+        self.catalog.spend_effort(1 + text.len() / BYTES_PER_STEP)?;
         let (kind, charset) = match &column.data_type {
             _ if values[position] == Value::Null => return Some(Term::NULL),
             ColumnType::Integer { zerofill: None, .. } | ColumnType::Decimal { zerofill: false, .. } => {

@@ -91,6 +91,8 @@ impl Script {
         let is_zero = matches!(row[position], Value::Int(0) | Value::UInt(0)) && target.typing.zero_is_next_id;
         if row[position] != Value::Null && !is_zero {
             match id_after(&row[position]) {
+                // After an id below 1, InnoDB may move its counter on to 3.
+                Some(1) => table.next_id = table.next_id.filter(|next| *next >= 3),
                 Some(after) => table.next_id = table.next_id.map(|next| next.max(after)),
                 None if matches!(row[position], Value::UInt(_)) => table.next_id = None,
                 None => table.forget(column),

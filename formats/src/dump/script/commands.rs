@@ -3,9 +3,9 @@
 use super::Script;
 use crate::Literal;
 use crate::dump::DumpProblem;
+use crate::dump::client::ClientCommand;
 use crate::dump::cursor::Cursor;
 use crate::dump::expression::Expression;
-use crate::dump::split::ClientCommand;
 
 /// mariadb-dump guards its account statements with an IF block.
 const READING_STATEMENTS: [&str; 10] =

@@ -10,7 +10,7 @@ use crate::dump::expression::{Expression, NamedRow, Scope, Term};
 use crate::dump::insert::default_value;
 use crate::dump::side_effects::{Cause, Event, assigned_columns};
 use crate::dump::typing::{Doubt, Typing};
-use crate::{Column, ColumnDefault, ColumnType, ForeignKey, Literal, TableDef, Value};
+use crate::{Charset, Column, ColumnDefault, ColumnType, ForeignKey, Literal, TableDef, Value};
 
 /// The table that a statement writes.
 pub(super) struct Target {
@@ -50,6 +50,10 @@ impl Script {
         rows: &[NamedRow<'_>],
     ) -> Value<'static> {
         match expression {
+            // The keyword stands for 0 there, which in this mode draws no value.
+            Expression::Default if column.auto_increment && !target.typing.zero_is_next_id => {
+                self.value_of_literal(target, column, Some(&Literal::Number("0".into())))
+            }
             Expression::Default => self.default_of(target, column),
             _ => self.value_of_term(target, column, self.scope(&target.typing, rows).evaluate(expression)),
         }
@@ -79,8 +83,7 @@ impl Script {
 
     /// NULL for an AUTO_INCREMENT column.
     pub(super) fn default_of(&mut self, target: &Target, column: &Column) -> Value<'static> {
-        let blank =
-            |text: &'static str| Literal::String { bytes: text.as_bytes().into(), charset: crate::Charset::Ascii };
+        let blank = |text: &'static str| Literal::String { bytes: text.as_bytes().into(), charset: Charset::Ascii };
         let literal = match (default_value(column), &column.default, &column.data_type) {
             _ if column.auto_increment || !self.catalog.tables[target.index].knows(column) => return Value::Null,
             (Some(value), ..) => return value.clone(),

@@ -82,6 +82,16 @@ fn windows_line_ends_and_a_byte_order_mark_change_nothing() {
 }
 
 #[test]
+fn the_programs_warnings_are_passed_over_and_its_errors_are_not() {
+    let warned = format!("mysqldump: [Warning] Using a password can be insecure; it's\n{}", orders());
+    assert!(looks_like_sql(warned.as_bytes()));
+    assert_eq!(load(warned).rows("t").len(), 2);
+    assert!(
+        failure(orders().replace("INSERT", "mysqldump: Error 2013: Lost connection\nINSERT")).contains("Error 2013")
+    );
+}
+
+#[test]
 fn a_dump_cut_anywhere_before_its_trailer_is_an_error() {
     let file = orders();
     for length in "-- MySQL dump 1".len()..file.find(" completed").unwrap() {
@@ -191,5 +201,19 @@ proptest! {
             *place.get_mut(&mut file) = byte;
         }
         let _ = try_load(file, None);
+    }
+
+    #[test]
+    fn a_script_whose_words_are_shuffled_never_panics(swaps in prop::collection::vec(any::<[prop::sample::Index; 2]>(), 1..4)) {
+        let script = "CREATE TABLE t ( id int AUTO_INCREMENT PRIMARY KEY , s char(9) UNIQUE , g point ) ; SET @a = 1 ;
+            INSERT IGNORE t VALUES ( NULL , 'a' , POINT( 1 , 2 ) ) , ( ) ; REPLACE t SET id = @a , s = CONCAT( 'b' , - 1 ) ;
+            INSERT t ( id ) VALUES ( 1 ) ON DUPLICATE KEY UPDATE s = VALUES( id ) ; ALTER TABLE t DROP g , ADD n int FIRST ;
+            UPDATE t SET n = id * 2 WHERE s IN ( 'a' , ( SELECT s FROM t LIMIT 1 ) ) ; DELETE FROM t WHERE NOT n IS NULL ;
+            INSERT t SELECT * FROM t ; ROLLBACK ; TRUNCATE t ;";
+        let mut words: Vec<_> = script.split_whitespace().collect();
+        for [from, to] in swaps {
+            *to.get_mut(&mut words) = *from.get(&words);
+        }
+        let _ = try_load(words.join(" "), Some("d"));
     }
 }
