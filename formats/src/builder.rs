@@ -8,6 +8,9 @@ use std::sync::Arc;
 
 use crate::{ColumnType, Value};
 
+/// What Arrow takes for the first long string.
+const FIRST_BLOCK_BYTES: usize = 16 << 10;
+
 /// Collects the values of one column.
 ///
 /// The caller pushes the kind of value that the [`ColumnType`] names, within its range.
@@ -30,6 +33,15 @@ impl ColumnBuilder {
             nulls: NullBufferBuilder::new(0),
             strings: BinaryViewBuilder::with_capacity(0),
         }
+    }
+
+    /// For values that are expected to take about `bytes`. Thousands of nearly empty builders must stay small.
+    pub fn sized_for(column_type: &ColumnType, bytes: usize) -> Self {
+        let mut builder = Self::new(column_type);
+        if (1..FIRST_BLOCK_BYTES).contains(&bytes) {
+            builder.strings = builder.strings.with_fixed_block_size(bytes as u32);
+        }
+        builder
     }
 
     #[inline]

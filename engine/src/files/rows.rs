@@ -78,6 +78,16 @@ pub(crate) fn filled(column: &Column, rows: usize) -> Result<ArrayRef> {
     Ok(take(&builder.finish()?, &UInt32Array::from_value(0, rows), None)?)
 }
 
+/// The bytes that an array's values take, whatever larger buffers they share.
+pub(super) fn value_bytes(array: &ArrayRef) -> usize {
+    match array.data_type() {
+        DataType::Utf8View => array.as_string_view().total_buffer_bytes_used() + 16 * array.len(),
+        DataType::BinaryView => array.as_binary_view().total_buffer_bytes_used() + 16 * array.len(),
+        DataType::Binary => array.as_binary::<i32>().value_data().len() + 4 * array.len(),
+        other => other.primitive_width().unwrap_or(8) * array.len(),
+    }
+}
+
 impl KeyedRows {
     /// `values` holds one array for each of `columns`.
     pub(crate) fn new(keys: BinaryArray, columns: &[Column], values: impl IntoIterator<Item = ArrayRef>) -> Self {
@@ -88,14 +98,8 @@ impl KeyedRows {
         self.keys.len()
     }
 
-    /// The bytes that its values take, whatever larger buffers they share.
     pub(crate) fn decoded_bytes(&self) -> usize {
-        let of_array = |array: &ArrayRef| match array.data_type() {
-            DataType::Utf8View => array.as_string_view().total_buffer_bytes_used() + 16 * array.len(),
-            DataType::BinaryView => array.as_binary_view().total_buffer_bytes_used() + 16 * array.len(),
-            other => other.primitive_width().unwrap_or(8) * array.len(),
-        };
-        self.fields.values().map(of_array).sum::<usize>() + 16 * self.len()
+        self.fields.values().map(value_bytes).sum::<usize>() + 16 * self.len()
     }
 
     pub(crate) fn field(&self, field: FieldId) -> Result<&ArrayRef> {

@@ -15,6 +15,7 @@ use rowback_formats::Cells;
 
 use super::FieldId;
 use super::checksums::BlockChecksums;
+use super::rows::value_bytes;
 use crate::Result;
 use crate::error::Doing;
 use crate::store::{FileRef, ObjectKind, Staging};
@@ -23,6 +24,8 @@ use crate::store::{FileRef, ObjectKind, Staging};
 const PAGE_ROWS: usize = 4096;
 /// Up to 256 KiB zstd takes shorter matches, which make text no smaller and slower to unpack.
 const PAGE_BYTES: usize = 320 << 10;
+/// Setting zstd up for a column takes longer than writing or reading one this small, and saves less than its footer.
+const TINY_COLUMN_BYTES: usize = 2 << 10;
 const SAMPLE_ROWS: usize = 256;
 /// Each column with a delta encoding takes a buffer of 1 MiB, which is too much for a small file or a wide one.
 const MAX_DELTA_COLUMNS: usize = 40;
@@ -31,7 +34,16 @@ const MAX_DELTA_COLUMNS: usize = 40;
 pub(super) fn write(kind: ObjectKind, fields: Vec<Field>, arrays: Vec<ArrayRef>, staging: &Staging) -> Result<FileRef> {
     let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?;
     let key = || ColumnPath::from(FieldId::KEY.name(&[]));
-    let properties = parquet_properties(&batch)
+    let tiny = batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .zip(batch.columns())
+        .filter(|(_, array)| value_bytes(array) < TINY_COLUMN_BYTES);
+    let properties = tiny
+        .fold(parquet_properties(&batch), |properties, (field, _)| {
+            properties.set_column_compression(field.name().as_str().into(), Compression::UNCOMPRESSED)
+        })
         .set_data_page_row_count_limit(PAGE_ROWS)
         .set_data_page_size_limit(PAGE_BYTES)
         .set_column_dictionary_enabled(key(), false)

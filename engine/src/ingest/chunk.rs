@@ -163,7 +163,8 @@ impl Target {
     }
 
     fn decode(&self, events: &Events<'_>) -> Result<Result<Counted, RowError>> {
-        let mut builder = ChangeBuilder::new(&self.def);
+        let mut builder =
+            ChangeBuilder::sized_for(&self.def, events.iter().map(|(.., event)| event.size_bytes()).sum());
         let (mut stamps, mut ordinals, mut summaries) = (Vec::new(), Vec::new(), Vec::with_capacity(events.len()));
         for (stamp, ordinal, event) in events {
             match builder.append(&self.plan, event) {

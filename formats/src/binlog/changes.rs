@@ -55,7 +55,13 @@ struct OldValues {
 
 impl ChangeBuilder {
     pub fn new(def: &TableDef) -> Self {
-        let builders = || def.columns.iter().map(|column| ColumnBuilder::new(&column.data_type));
+        Self::sized_for(def, usize::MAX)
+    }
+
+    /// For events of so many bytes in all.
+    pub fn sized_for(def: &TableDef, event_bytes: usize) -> Self {
+        let bytes = event_bytes / 2;
+        let builders = || def.columns.iter().map(|column| ColumnBuilder::sized_for(&column.data_type, bytes));
         let output = Output {
             operations: Vec::new(),
             row_numbers: Vec::new(),
