@@ -103,7 +103,7 @@ fn what_is_excluded_later_stops_being_stored_and_is_never_served_stale() -> Resu
     let (server, folder) = (Server::start()?, TempDir::new()?);
     server.run(BEFORE_DUMP.replace(SECRET, "early"))?;
     let (before, archive) = (server.position()?, Archive::of(&server.copy_logs(folder.path())?)?);
-    // Without its text, which is kept out, a partial update on MariaDB may be a REPLACE.
+    // MariaDB logs the text of the trigger in place of the update's, which may then be a partial REPLACE.
     let image = if server.flavor() == Flavor::Mariadb { "FULL" } else { "MINIMAL" };
     server.run(format!("{} USE d; {}", logging_text(&server), AFTER_DUMP.replace("MINIMAL", image)))?;
     let logs = server.copy_logs(folder.path())?;

@@ -107,6 +107,13 @@ fn assert_relayed(source: &Server, by_gtids: bool) -> Result<()> {
     let too_early = format!("SELECT * FROM d.t AS OF POSITION '{}'", early.position);
     logs_first.sql(&too_early)?.ends(Archive::REFUSED, &["only from offset"])?;
 
+    // They cannot show where a dump with only a GTID set belongs.
+    let unproven = [folder.path().join("unproven.sql")];
+    let lines =
+        fs::read_to_string(&dump[0])?.lines().filter(|line| !line.contains("CHANGE ")).collect::<Vec<_>>().join("\n");
+    fs::write(&unproven[0], lines + "\n")?;
+    Archive::of(&[&unproven, &relay_logs[..]].concat())?.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["d.t"])?;
+
     // After a purge, only the source's closing event names its file.
     let purged = Archive::of(&relay_logs[2..])?.text("SELECT id FROM rowback.statements WHERE kind = 'update'")?;
     assert!(purged.starts_with(&early.position.file), "{purged}");

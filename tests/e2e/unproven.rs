@@ -47,7 +47,11 @@ fn rows_that_are_ahead_of_their_set_are_exact_from_the_end_of_the_dump_and_unkno
         let Files { dump, logs, at_set, at_dump, last, _folder } = record(install)?;
         for stored in 0..=logs.len() {
             let archive = Archive::new()?;
-            archive.command("ingest")?.arg(&dump).outcome()?.ends(0, &["only a GTID set", "with or after the logs"])?;
+            archive
+                .command("ingest")?
+                .arg(&dump)
+                .outcome()?
+                .ends(0, &["only a GTID set", "with or after the binlogs"])?;
             assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "10");
             if stored > 0 {
                 archive.ingest(&logs[..stored])?.success()?;

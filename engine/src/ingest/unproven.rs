@@ -54,7 +54,7 @@ impl KnownLog<'_> {
                     "it has commits from after {completed} {zone}, when it was completed; name its zone with --time-zone"
                 )
             }
-            _ => format!("ingest it with or after the logs from that set until past {completed} {zone}"),
+            _ => format!("ingest it with or after the binlogs from that set until past {completed} {zone}"),
         };
         Ok(Some(format!("{label} gives only a GTID set, and no log is joined to it yet: {why_not}")))
     }
@@ -64,7 +64,9 @@ impl KnownLog<'_> {
         let stored =
             |point| self.stored.and_then(|source| source.describe(source.resolve(&point).ok()?).ok()?.position);
         let mut ends = Ends { from: stored(PointSpec::Gtids(gtids.clone())), to: stored(PointSpec::Time(micros)) };
-        let inputs = self.inputs.iter().sorted_by_key(|input| (number(&input.name), input.size_bytes)).collect_vec();
+        // Relay logs do not tell the GTIDs that came before them.
+        let whole = self.inputs.iter().filter(|input| input.relayed_from.is_none());
+        let inputs = whole.sorted_by_key(|input| (number(&input.name), input.size_bytes)).collect_vec();
         let first = inputs.iter().rposition(|input| input.header.previous_gtids.is_subset(gtids));
         // A wrong zone shows as a time that lies before the set, which may be in an earlier file.
         let by_time = inputs.iter().rposition(|input| input.header.created_seconds * MICROS_PER_SECOND <= micros);

@@ -48,8 +48,8 @@ pub(super) struct Pipeline<'a> {
 struct Text {
     statement: (Stamp, u32),
     sql: Bytes,
-    /// Whether it has been searched for the names of what is kept out.
-    is_screened: bool,
+    /// Whether it could show what is kept out, once it has been searched for that.
+    is_private: Option<bool>,
 }
 
 struct CachedRoute {

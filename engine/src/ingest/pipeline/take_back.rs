@@ -51,7 +51,7 @@ impl Pipeline<'_> {
                     self.take_effect(commit, number, state, effect)?;
                 }
                 Action::Text(sql) => {
-                    self.text = Some(Text { statement: (commit.stamp, number), sql, is_screened: false })
+                    self.text = Some(Text { statement: (commit.stamp, number), sql, is_private: None })
                 }
                 Action::Nothing => {
                     let effect = Effect::without_rows(Kind::Nothing);
@@ -208,13 +208,13 @@ impl Pipeline<'_> {
             return Ok(());
         }
         self.changes += effect.rows.unwrap_or(0);
-        self.text.take_if(|text| {
-            let is_unread = !std::mem::replace(&mut text.is_screened, true);
-            text.statement != (commit.stamp, number)
-                || self.timeline.is_private(name, commit.stamp)
-                || is_unread && self.timeline.names_what_is_kept_out(&text.sql, &name.database, commit.stamp)
-        });
-        let text = self.text.as_ref().filter(|_| state.is_wanted);
+        self.text.take_if(|text| text.statement != (commit.stamp, number));
+        if let Some(text) = &mut self.text {
+            let shows_more = || self.timeline.names_what_is_kept_out(&text.sql, &name.database, commit.stamp);
+            text.is_private =
+                Some(text.is_private.unwrap_or_else(shows_more) || self.timeline.is_private(name, commit.stamp));
+        }
+        let text = self.text.as_ref().filter(|text| state.is_wanted && text.is_private == Some(false));
         let statement =
             Statement { number, table: Some(name), effect, sql: text.map(|text| &text.sql[..]), context: None };
         self.output.push_statement(&mut self.timeline.draft, commit, statement)
