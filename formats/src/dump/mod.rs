@@ -7,6 +7,7 @@
 mod catalog;
 mod client;
 mod cursor;
+mod depth;
 mod error;
 mod expression;
 mod held;

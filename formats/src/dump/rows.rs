@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::cursor::Cursor;
+use super::depth::check_depth;
 use super::error::excerpt;
 use super::held::Row;
 use super::insert::{Plan, Shortcut, Slot, default_value};
@@ -201,6 +202,8 @@ impl<Push: FnMut(usize, &Value<'_>)> Decoder<'_, Push> {
         if matches!(literal, Literal::Null) && !column.nullable {
             return Err(self.uncertain(column, "is given NULL, which it cannot hold"));
         }
+        check_depth(literal, &column.data_type)
+            .map_err(|error| self.uncertain(column, &format!("is refused: {error}")))?;
         let value = convert(literal, &column.data_type, &reading.zone, Origin::Printed);
         let value = value.map_err(|error| self.unstorable(column, error))?;
         (self.push)(slot.column, &value);

@@ -91,8 +91,7 @@ impl Table {
     }
 
     pub(super) fn lacks_own_rows(&self) -> bool {
-        let is_engine = |name: &str| self.dumped.def.engine.eq_ignore_ascii_case(name);
-        REMOTE_ENGINES.into_iter().any(is_engine) || self.has_rows && is_engine("BLACKHOLE")
+        REMOTE_ENGINES.iter().any(|engine| self.dumped.def.engine.eq_ignore_ascii_case(engine))
     }
 
     pub(super) fn rename(&mut self, to: TableName) {

@@ -1,6 +1,7 @@
 //! What a column stores for a literal that a script gives it.
 
 use super::DumpProblem;
+use super::depth::check_depth;
 use super::session::Session;
 use crate::dialect::Dialect;
 use crate::literal::coerce;
@@ -69,6 +70,7 @@ impl Typing {
         let is_time =
             matches!(data_type, ColumnType::Time { .. } | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. });
         let doubt = |cause: String| if self.is_strict && !is_time { Doubt::Rejected(cause) } else { Doubt::Untold };
+        check_depth(literal, data_type).map_err(|error| Doubt::Rejected(error.to_string()))?;
         match coerce(literal, data_type, &self.zone) {
             Ok(Value::Null) if !column.nullable && !column.auto_increment => Err(doubt("it cannot hold NULL".into())),
             Ok(value) if !self.is_strict && !self.allows_invalid_dates && is_impossible_date(&value, data_type) => {

@@ -60,15 +60,18 @@ impl Script {
                 keys = table.unique_keys();
             }
             if table.is_unknown() {
-                return;
+                break;
             } else if matches!(on_duplicate, OnDuplicate::Fail) {
                 self.catalog.hold(target.index, row, keys.as_ref());
             } else if keys.as_ref().and_then(|keys| self.merge(target, row, keys, on_duplicate, batch)).is_none() {
-                self.fire(target, Event::Update, &|_| true);
-                self.fire(target, Event::Delete, &|_| true);
                 self.catalog.tables[target.index]
                     .mark_unknown("the script adds rows that the server may have merged, replaced or left out");
             }
+        }
+        let may_change_others = !matches!(on_duplicate, OnDuplicate::Fail | OnDuplicate::Ignore);
+        if may_change_others && self.catalog.tables[target.index].is_unknown() {
+            self.fire(target, Event::Update, &|_| true);
+            self.fire(target, Event::Delete, &|_| true);
         }
     }
 

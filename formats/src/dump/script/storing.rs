@@ -46,7 +46,10 @@ impl Script {
         let table = &mut self.catalog.tables[index];
         target.def.columns.iter().filter(|column| column.is_generated()).for_each(|column| table.forget(column));
         table.next_id = table.next_id.filter(|_| counts_plainly);
-        table.has_rows = true;
+        // A cascade from a trigger's table may reach this one now.
+        if !std::mem::replace(&mut table.has_rows, true) {
+            self.fired.clear();
+        }
         self.has_own_rows = true;
         if !target.def.triggers.is_empty() && self.fired.insert(index) {
             self.fire(&target, Event::Insert, &|_| false);

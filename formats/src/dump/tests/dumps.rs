@@ -182,6 +182,15 @@ fn a_bad_value_is_reported_with_its_column_and_offset() {
 }
 
 #[test]
+fn a_document_is_refused_for_its_depth_and_not_for_its_breadth() {
+    let file =
+        |document: String| mysqldump(&table("t", "`j` json", &format!("INSERT INTO `t` VALUES ('1'),('{document}');")));
+    let broad = format!(r#"["\\"{}"{}]"#, "[".repeat(200), ", []".repeat(200));
+    assert_eq!(load(file(broad)).rows("t").len(), 2);
+    assert!(failure(file("[".repeat(129) + &"]".repeat(129))).contains("128"));
+}
+
+#[test]
 fn a_second_byte_that_looks_like_a_backslash_escapes_nothing() {
     let file = b"SET NAMES gbk; CREATE TABLE t (s text); INSERT INTO t VALUES ('\x95\x5c'),('\x95\x5c\\'');";
     assert_eq!(load(file).rows("t"), ["昞", "昞'"]);

@@ -43,7 +43,7 @@ fn what_cannot_be_followed_makes_only_what_it_changes_unknown() {
         CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE);
         INSERT INTO t VALUES (1, 1);";
     let insert = "INSERT INTO t VALUES (2, 2);";
-    let cases: [(&str, &[&str]); 16] = [
+    let cases: [(&str, &[&str]); 17] = [
         ("INSERT INTO t VALUES (2, RAND());", &["t.n"]),
         ("INSERT INTO t VALUES (2, NULL);", &["t"]),
         ("INSERT INTO t VALUES (RAND(), 2); REPLACE INTO t VALUES (1, 2);", &["t"]),
@@ -52,6 +52,7 @@ fn what_cannot_be_followed_makes_only_what_it_changes_unknown() {
         ("INSERT INTO log (id) VALUES (1);", &["log.at"]),
         ("INSERT INTO log SELECT id, NULL FROM t JOIN child USING (id);", &["log"]),
         ("DELETE FROM t WHERE RAND() < 0.5;", &["t"]),
+        ("LOAD DATA INFILE 'f' INTO TABLE t; INSERT child VALUES (1); REPLACE t VALUES (1, 3);", &["t", "child"]),
         ("INSERT INTO child VALUES (1); DELETE FROM t;", &["child"]),
         ("ALTER TABLE t ADD at datetime DEFAULT NOW();", &["t.at"]),
         (&format!("BEGIN; {insert} ROLLBACK;"), &["t"]),
