@@ -9,3 +9,11 @@ pub enum Flavor {
     MySql,
     MariaDb,
 }
+
+/// 80402 for `8.4.2-log`.
+pub fn parse_version(text: &str) -> Option<u32> {
+    // MariaDB puts this before its version for MySQL's clients.
+    let text = text.strip_prefix("5.5.5-1").map_or(text, |_| &text["5.5.5-".len()..]);
+    let mut numbers = text.split(|character: char| !character.is_ascii_digit());
+    (0..3).try_fold(0, |version, _| Some(version * 100 + u32::from(numbers.next()?.parse::<u8>().ok()?.min(99))))
+}

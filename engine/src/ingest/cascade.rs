@@ -3,7 +3,7 @@
 use rowback_formats::binlog::ColumnMask;
 use rowback_formats::{ReferenceAction, TableName};
 
-use super::links::{Link, Links};
+use super::links::Link;
 use super::timeline::Timeline;
 use crate::Stamp;
 use crate::catalog::{Cause, EraId};
@@ -49,10 +49,9 @@ impl Timeline<'_> {
         let mut reached =
             vec![Reached { name: parent.clone(), impact, is_derivable: are_known, is_origin: true, is_blurred: false }];
         let (mut derivable, mut lost, mut next) = (Vec::new(), Vec::new(), 0);
-        let links = self.links(stamp);
         while let Some(from) = reached.get(next).cloned() {
             next += 1;
-            for (child, step) in self.cascades_from(&links, &from, stamp) {
+            for (child, step) in self.cascades_from(&from, stamp) {
                 if step.is_derivable { &mut derivable } else { &mut lost }.push(child);
                 reached.extend((!reached.contains(&step)).then_some(step));
             }
@@ -62,13 +61,12 @@ impl Timeline<'_> {
         derivable
     }
 
-    fn cascades_from(&self, links: &Links, from: &Reached, stamp: Stamp) -> Vec<(EraId, Reached)> {
-        let direct = links
-            .from(&from.name)
-            .iter()
-            .map(|link| (link, if link.hides_deletes { &Impact::Any } else { &from.impact }));
-        let unknown =
-            links.unknown_parents.iter().filter(|parent| **parent != from.name).flat_map(|parent| links.from(parent));
+    fn cascades_from(&mut self, from: &Reached, stamp: Stamp) -> Vec<(EraId, Reached)> {
+        let (direct, unknown) = (self.links_from(&from.name, stamp), self.unknown_parents(stamp));
+        let direct = direct.iter().map(|link| (link, if link.hides_deletes { &Impact::Any } else { &from.impact }));
+        let unknown = unknown.iter().filter(|parent| **parent != from.name);
+        let unknown: Vec<_> = unknown.map(|parent| self.links_from(parent, stamp)).collect();
+        let unknown = unknown.iter().flat_map(|links| links.iter());
         let mut found = Vec::new();
         for (link, impact) in
             direct.chain(unknown.filter(|link| link.name != from.name).map(|link| (link, &Impact::Any)))

@@ -12,12 +12,12 @@ use crate::Stamp;
 use crate::catalog::{Era, EraId};
 use crate::key::is_float;
 
-/// Every link at one stamp. It holds until the next DDL or base.
+/// What has been asked for in one generation of the timeline.
 #[derive(Default)]
 pub(super) struct Links {
-    by_parent: HashMap<TableName, Vec<Link>, foldhash::fast::RandomState>,
-    /// The parents whose own foreign keys are not known, and which any other table could therefore reach.
-    pub unknown_parents: Vec<TableName>,
+    generation: u64,
+    by_parent: HashMap<TableName, Rc<[Link]>, foldhash::fast::RandomState>,
+    unknown_parents: Option<Rc<[TableName]>>,
 }
 
 pub(super) struct Link {
@@ -43,68 +43,54 @@ pub(super) struct Trail {
     pub copies_as_is: bool,
 }
 
-impl Links {
-    pub(super) fn is_empty(&self) -> bool {
-        self.by_parent.is_empty()
-    }
-
-    pub(super) fn from(&self, parent: &TableName) -> &[Link] {
-        self.by_parent.get(parent).map_or(&[], Vec::as_slice)
-    }
-}
-
 impl Timeline<'_> {
-    pub(super) fn links(&mut self, stamp: Stamp) -> Rc<Links> {
-        if self.links.0 != self.generation {
-            self.links = (self.generation, Rc::new(self.find_links(stamp)));
+    pub(super) fn links_from(&mut self, parent: &TableName, stamp: Stamp) -> Rc<[Link]> {
+        if let Some(links) = self.current_links().by_parent.get(parent) {
+            return links.clone();
         }
-        self.links.1.clone()
-    }
-
-    fn find_links(&self, stamp: Stamp) -> Links {
-        let mut links = Links::default();
-        for (child, name, def) in self.referrers(stamp) {
-            for (index, key) in def.foreign_keys.iter().enumerate().filter(|(_, key)| key.acts()) {
-                let parent = self.definition(&key.parent, stamp);
-                // Under `foreign_key_checks = 0`, a table that cannot be a parent can take a parent's name.
-                if parent.is_some_and(|parent| !parent.takes_foreign_keys() || parent.partitioning.is_some()) {
-                    continue;
-                }
-                let referenced = parent.and_then(|parent| parent_positions(key, parent));
-                let trail = parent
-                    .zip(referenced.clone())
-                    .and_then(|(parent, referenced)| trail((&self.draft[child], def, index), parent, referenced));
-                let mut columns = ColumnMask::default();
-                let own = def.columns.iter().enumerate().filter(|(_, column)| key.columns.contains(&column.id));
-                own.for_each(|(position, _)| columns.insert(position));
-                let (on_delete, on_update, hides_deletes) =
-                    (key.on_delete, key.on_update, parent.is_some_and(|parent| parent.versioned));
-                let siblings = links.by_parent.entry(key.parent.clone()).or_default();
-                if siblings.is_empty() && parent.is_none() && !self.is_gone(&key.parent, stamp) {
-                    links.unknown_parents.push(key.parent.clone());
-                }
-                // A parent's row that the resolver completes has only what the archive knows of it.
-                let is_blind =
-                    |era: EraId| key.parent_columns.iter().any(|name| lacks_named(&self.draft[era], name, stamp));
-                let trail = trail.filter(|_| !self.receivers(&key.parent).any(is_blind));
-
-                siblings.push(Link {
-                    child,
-                    name: name.clone(),
-                    on_delete,
-                    on_update,
-                    columns,
-                    referenced,
-                    hides_deletes,
-                    trail,
-                });
-            }
-        }
+        let links: Rc<[Link]> = self.find_links(parent, stamp).into();
+        self.links.by_parent.insert(parent.clone(), links.clone());
         links
     }
 
-    fn is_gone(&self, name: &TableName, stamp: Stamp) -> bool {
-        self.visible(name, stamp).next().is_none() && self.is_surely_absent(name, stamp)
+    pub(super) fn unknown_parents(&mut self, stamp: Stamp) -> Rc<[TableName]> {
+        let found = self.current_links().unknown_parents.take();
+        let found = found.unwrap_or_else(|| self.find_unknown_parents(stamp).into());
+        self.links.unknown_parents.insert(found).clone()
+    }
+
+    fn current_links(&mut self) -> &mut Links {
+        if self.links.generation != self.generation {
+            self.links = Links { generation: self.generation, ..Links::default() };
+        }
+        &mut self.links
+    }
+
+    fn find_links(&self, parent_name: &TableName, stamp: Stamp) -> Vec<Link> {
+        let (parent, mut links) = (self.definition(parent_name, stamp), Vec::new());
+        // Under `foreign_key_checks = 0`, a table that cannot be a parent can take a parent's name.
+        if parent.is_some_and(|parent| !parent.takes_foreign_keys() || parent.partitioning.is_some()) {
+            return links;
+        }
+        for (child, name, def) in self.referrers(parent_name, stamp) {
+            let keys = def.foreign_keys.iter().enumerate();
+            for (index, key) in keys.filter(|(_, key)| key.parent == *parent_name && key.acts()) {
+                let referenced = parent.and_then(|parent| parent_positions(key, parent));
+                // A parent's row that the resolver completes has only what the archive knows of it.
+                let is_blind =
+                    |era: EraId| key.parent_columns.iter().any(|name| lacks_named(&self.draft[era], name, stamp));
+                let trail = parent
+                    .zip(referenced.clone())
+                    .filter(|_| !self.receivers(parent_name).any(is_blind))
+                    .and_then(|(parent, referenced)| trail((&self.draft[child], def, index), parent, referenced));
+                let mut columns = ColumnMask::default();
+                key.columns.iter().filter_map(|id| def.position(*id)).for_each(|position| columns.insert(position));
+                let (name, on_delete, on_update) = (name.clone(), key.on_delete, key.on_update);
+                let hides_deletes = parent.is_some_and(|parent| parent.versioned);
+                links.push(Link { child, name, on_delete, on_update, columns, referenced, hides_deletes, trail });
+            }
+        }
+        links
     }
 }
 

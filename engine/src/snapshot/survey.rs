@@ -6,7 +6,7 @@ use itertools::Itertools;
 use mysql_async::Row;
 use rowback_formats::ddl::{self, Context, CreateBody, Statement, quote_identifier};
 use rowback_formats::temporal::{DateTime, MICROS_PER_DAY};
-use rowback_formats::{Collation, Flavor, TableDef, TableName, TimeZone, Trigger};
+use rowback_formats::{Collation, Flavor, TableDef, TableName, TimeZone, Trigger, parse_version};
 
 use super::session::Session;
 use crate::catalog::NameCase;
@@ -49,11 +49,10 @@ impl Server {
                 session.label()
             )));
         }
-        let numbers = version.split(|character: char| !character.is_ascii_digit()).take(3);
         let system_zone = system_zone(session)?.map(|zone| zone.to_string());
         let server = Self {
             flavor: if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql },
-            version: numbers.fold(0, |version, number| version * 100 + number.parse::<u32>().unwrap_or(0) % 100),
+            version: parse_version(&version).unwrap_or_default(),
             id,
             time_zone: if zone == "SYSTEM" { system_zone.clone() } else { Some(zone) },
             system_zone,

@@ -8,7 +8,7 @@ use super::cursor::Cursor;
 use super::frames::{CHECKSUM_BYTES, Frame, Frames, HEADER_BYTES};
 use super::gtids::{read_gtid_list, read_previous_gtids};
 use super::{BinlogError, kind};
-use crate::{Flavor, GtidSet};
+use crate::{Flavor, GtidSet, parse_version};
 
 pub(super) const MAGIC: &[u8] = b"\xfebin";
 const ENCRYPTED_MAGIC: &[u8] = b"\xfdbin";
@@ -155,9 +155,4 @@ fn passes_as_checksummed(frame: &Frame<'_>) -> bool {
         let checked = [&frame.header.without_in_use_flag()[..], fixed, &[1]].concat();
         crc32fast::hash(&checked).to_le_bytes() == *checksum
     })
-}
-
-fn parse_version(text: &str) -> Option<u32> {
-    let mut numbers = text.split(|character: char| !character.is_ascii_digit());
-    (0..3).try_fold(0, |version, _| Some(version * 100 + u32::from(numbers.next()?.parse::<u8>().ok()?.min(99))))
 }

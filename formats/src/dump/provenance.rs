@@ -7,7 +7,7 @@ use super::session::{Session, Setting};
 use crate::dialect::Dialect;
 use crate::literal::parse_date_time;
 use crate::temporal::MICROS_PER_SECOND;
-use crate::{Flavor, GtidSet, Literal, Position};
+use crate::{Flavor, GtidSet, Literal, Position, parse_version};
 
 #[derive(Default)]
 pub(super) struct Provenance {
@@ -250,11 +250,4 @@ fn named_database(line: &str) -> Option<&str> {
 /// Seconds since 1970, as if the time were in UTC.
 pub(super) fn parse_completion(time: &str) -> Option<i64> {
     parse_date_time(time.replace("  ", " ").as_bytes()).map(|(time, _)| time.encode() / MICROS_PER_SECOND)
-}
-
-fn parse_version(text: &str) -> Option<u32> {
-    // MariaDB puts this before its version for MySQL's clients.
-    let text = text.strip_prefix("5.5.5-1").map_or(text, |_| &text["5.5.5-".len()..]);
-    let mut numbers = text.split(|character: char| !character.is_ascii_digit()).map(|digits| digits.parse::<u8>().ok());
-    (0..3).try_fold(0, |version, _| Some(version * 100 + u32::from(numbers.next()??)))
 }

@@ -36,7 +36,7 @@ impl Ddl<'_, '_> {
 
     fn children_of(&self, parent: &TableName, is_meant: impl Fn(&ForeignKey) -> bool) -> Vec<EraId> {
         let refers = |def: &TableDef| def.foreign_keys.iter().any(|key| key.parent == *parent && is_meant(key));
-        let children = self.timeline.referrers(self.stamp).filter(|(_, _, def)| refers(def));
+        let children = self.timeline.referrers(parent, self.stamp).filter(|(_, _, def)| refers(def));
         children.map(|(era, ..)| era).filter(|era| self.timeline.is_receiver(*era)).collect()
     }
 }

@@ -139,8 +139,7 @@ impl Ddl<'_, '_> {
 
     /// The server keeps other tables' foreign keys pointing at a parent that is renamed, or whose columns are.
     pub(super) fn edit_references_to(&mut self, parent: &TableName, change: impl Fn(&mut ForeignKey)) -> Result<()> {
-        let refers = |def: &TableDef| def.foreign_keys.iter().any(|foreign_key| foreign_key.parent == *parent);
-        let children = self.timeline.referrers(self.stamp).filter(|(_, _, def)| refers(def));
+        let children = self.timeline.referrers(parent, self.stamp);
         for child in children.map(|(_, name, _)| name.clone()).collect::<Vec<_>>() {
             if let Some(era) = self.target(&child)? {
                 self.edit(era, |def| def.foreign_keys.iter_mut().filter(|key| key.parent == *parent).for_each(&change));

@@ -96,9 +96,9 @@ impl Pipeline<'_> {
         unresolved: &[Unresolved],
     ) -> Result<()> {
         let first = chunk.commits.first().map_or(Stamp::ZERO, |commit| commit.stamp);
-        self.resolver.forget_stale(&self.timeline, first);
+        self.resolver.forget_stale(&mut self.timeline, first);
         let mut needs: Vec<_> = unresolved.iter().map(|target| (target.era, target.needs_mirror)).collect();
-        if !self.timeline.links(first).is_empty() {
+        if self.timeline.has_foreign_keys() {
             for step in &chunk.steps {
                 if let Action::Rows { route, event, effect } = &step.action {
                     let stamp = chunk.commits[step.commit as usize].stamp;

@@ -129,8 +129,8 @@ impl Resolver {
         if at.timeline.is_joining(link.child) {
             return Ok(());
         }
-        let links = at.timeline.links(moment.0);
-        self.cascade(at, (&link.name, links.from(&link.name)), (&old, new.as_deref()), (moment, depth + 1))
+        let links = at.timeline.links_from(&link.name, moment.0);
+        self.cascade(at, (&link.name, &links), (&old, new.as_deref()), (moment, depth + 1))
     }
 
     /// Halts a child whose rows cannot be followed, and all that a change to them could reach.

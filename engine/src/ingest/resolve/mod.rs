@@ -101,17 +101,23 @@ impl Resolver {
     }
 
     /// Lets go of what DDL, a halt or a break in the log has outdated. Call it between chunks.
-    pub(super) fn forget_stale(&mut self, timeline: &Timeline<'_>, stamp: Stamp) {
+    pub(super) fn forget_stale(&mut self, timeline: &mut Timeline<'_>, stamp: Stamp) {
         self.given_up.clear();
-        self.tables.retain(|id, table| {
-            let (era, own) = (&timeline.draft[*id], &table.def);
-            let is_alike = |def: &Arc<TableDef>| {
-                Arc::ptr_eq(def, own) || (&def.columns, &def.foreign_keys) == (&own.columns, &own.foreign_keys)
+        for id in std::mem::take(&mut timeline.touched) {
+            let (era, Some(ResolvedTable { def: own, .. })) = (&timeline.draft[id], self.tables.get(&id)) else {
+                continue;
             };
-            timeline.is_receiver(*id)
-                && !era.is_halted_at(stamp)
-                && era.shape_at(stamp).def.as_ref().is_some_and(is_alike)
-        });
+            let is_alike = |def: &Arc<TableDef>| (&def.columns, &def.foreign_keys) == (&own.columns, &own.foreign_keys);
+            if !timeline.is_receiver(id)
+                || era.is_halted_at(stamp)
+                || !era.shape_at(stamp).def.as_ref().is_some_and(is_alike)
+            {
+                self.tables.remove(&id);
+            } else if era.halt.is_some() || era.last_shape().from > stamp {
+                // What touched it is still to come.
+                timeline.touched.push(id);
+            }
+        }
     }
 
     /// Readies it for the changes of eras from `stamp` on, each with whether it needs a mirror. Call it between
@@ -193,8 +199,8 @@ impl Resolver {
         {
             self.cascaded = HashSet::default();
         }
-        let links = at.timeline.links(stamp);
-        let links = logging.impact.map_or(&[][..], |_| links.from(logging.name));
+        let links = logging.impact.map(|_| at.timeline.links_from(logging.name, stamp));
+        let links = links.as_deref().unwrap_or_default();
         let decode = || decode_partial(logging.def, logging.plan, logging.event).map(|(rows, _)| Cow::Owned(rows));
         let rows = match logging.rows.map_or_else(decode, |rows| Ok(Cow::Borrowed(rows))) {
             Ok(rows) => rows,

@@ -3,14 +3,15 @@
 //! An era is *live* while this walk is bringing it forward, and *joining* while it is live but still inside its
 //! snapshot's window. It is *settled* over the stamps for which an earlier ingest has done that work.
 
+mod referrers;
 mod spelling;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::rc::Rc;
 use std::sync::Arc;
 
 use rowback_formats::{ObjectChange, ObjectKind, TableDef, TableName};
 
+use self::referrers::Referrers;
 use super::draft::Draft;
 use super::links::Links;
 use crate::catalog::{
@@ -25,8 +26,11 @@ pub(super) struct Timeline<'a> {
     joining: HashMap<TableName, Vec<EraId>>,
     /// The stored eras, by each name that they bore.
     stored_names: HashMap<TableName, Vec<EraId>>,
-    /// The eras that have, or once had, a foreign key.
-    referrers: BTreeSet<EraId>,
+    referrers: Referrers,
+    /// The names with capitals that eras have been followed under, by their lower-case forms.
+    spellings: HashMap<TableName, BTreeSet<TableName>>,
+    /// The eras that were let go, redefined or halted since the resolver last looked.
+    pub touched: Vec<EraId>,
     /// Names that this stretch of the log has shown to be free.
     absent: HashSet<TableName>,
     /// Where the log has been unbroken since.
@@ -35,21 +39,20 @@ pub(super) struct Timeline<'a> {
     pub generation: u64,
     /// Counts the other changes to where rows go, such as halts.
     pub reroutes: u64,
-    /// With the generation that they were found in.
-    pub links: (u64, Rc<Links>),
+    pub links: Links,
 }
 
 impl<'a> Timeline<'a> {
     pub(super) fn new(draft: Draft, wanted: &'a TableFilter) -> Self {
-        let (mut stored_names, mut referrers) = (HashMap::<_, Vec<_>>::new(), BTreeSet::new());
+        let (mut stored_names, mut referrers) = (HashMap::<_, Vec<_>>::new(), Referrers::default());
         for era in draft.all_eras() {
             for shape in &era.shapes {
                 let eras = stored_names.entry(shape.name.clone()).or_default();
                 eras.extend((eras.last() != Some(&era.id)).then_some(era.id));
-                referrers.extend(has_foreign_keys(shape).then_some(era.id));
+                referrers.note(era.id, shape);
             }
         }
-        let (live, joining, absent) = Default::default();
+        let (live, joining, absent, spellings, touched) = Default::default();
         Self {
             draft,
             wanted,
@@ -57,6 +60,8 @@ impl<'a> Timeline<'a> {
             joining,
             stored_names,
             referrers,
+            spellings,
+            touched,
             absent,
             stretch_from: Stamp::ZERO,
             generation: 1,
@@ -67,6 +72,8 @@ impl<'a> Timeline<'a> {
 
     /// The log breaks off, and goes on at `stamp`. No live era can follow it there.
     pub(super) fn break_off(&mut self, stamp: Stamp) {
+        self.touched.extend(self.all_receivers());
+        self.referrers.doubt_all();
         self.live.clear();
         self.joining.clear();
         self.absent.clear();
@@ -126,15 +133,6 @@ impl<'a> Timeline<'a> {
         self.visible(name, stamp).find_map(|era| self.draft[era].shape_at(stamp).def.as_ref())
     }
 
-    /// The eras visible at `stamp` that have foreign keys.
-    pub(super) fn referrers(&self, stamp: Stamp) -> impl Iterator<Item = (EraId, &TableName, &Arc<TableDef>)> {
-        let visible = self.referrers.iter().filter(move |era| self.is_receiver(**era) || self.is_settled(**era, stamp));
-        visible.filter_map(move |era| {
-            let shape = self.draft[*era].shape_at(stamp);
-            Some((*era, &shape.name, shape.def.as_ref()?))
-        })
-    }
-
     pub(super) fn was_known_before(&self, name: &TableName, stamp: Stamp) -> bool {
         let mut bearers = self.stored_names.get(name).into_iter().flatten();
         bearers.any(|era| self.draft.stored(*era).is_some_and(|era| era.from < stamp && !era.is_left_out()))
@@ -158,7 +156,11 @@ impl<'a> Timeline<'a> {
     /// Starts bringing an era forward from `stamp`.
     pub(super) fn follow(&mut self, era: EraId, stamp: Stamp) {
         let shape = self.draft[era].last_shape();
-        self.referrers.extend(has_foreign_keys(shape).then_some(era));
+        self.referrers.note(era, shape);
+        self.referrers.doubt(&shape.name);
+        if let Some(folded) = Some(shape.name.to_lowercase()).filter(|folded| *folded != shape.name) {
+            self.spellings.entry(folded).or_default().insert(shape.name.clone());
+        }
         self.absent.remove(&shape.name);
         if stamp < self.draft[era].exact_from || self.live.contains_key(&shape.name) {
             self.joining.entry(shape.name.clone()).or_default().push(era);
@@ -181,6 +183,8 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn unfollow(&mut self, era: EraId) {
         let name = &self.draft[era].last_shape().name;
+        self.referrers.doubt(name);
+        self.touched.push(era);
         if self.live.get(name) == Some(&era) {
             self.live.remove(name);
         }
@@ -207,6 +211,7 @@ impl<'a> Timeline<'a> {
 
     /// Notes that a table bears `name`, whether or not an era does.
     pub(super) fn occupy(&mut self, name: &TableName) {
+        self.referrers.doubt(name);
         self.absent.remove(name);
     }
 
@@ -250,6 +255,7 @@ impl<'a> Timeline<'a> {
     pub(super) fn halt(&mut self, era: EraId, stamp: Stamp, cause: Cause) {
         if !self.draft[era].is_halted_at(stamp) {
             self.draft[era].halt_at(stamp, cause);
+            self.touched.push(era);
             self.reroutes += 1;
         }
     }
@@ -259,6 +265,8 @@ impl<'a> Timeline<'a> {
         self.halt(era, stamp, cause);
         let name = self.draft[era].last_shape().name.clone();
         if self.draft[era].last_shape().def.is_some() {
+            self.referrers.doubt(&name);
+            self.touched.push(era);
             self.draft[era].reshape(Shape { from: stamp, name, def: None });
             self.generation += 1;
         }
@@ -267,6 +275,7 @@ impl<'a> Timeline<'a> {
     /// Prepares for DDL on `name`. A snapshot may have read the table before or after DDL in its window, so it is
     /// of no use.
     pub(super) fn expect_ddl(&mut self, name: &TableName, stamp: Stamp) -> Result<()> {
+        self.referrers.doubt(name);
         for era in self.joining.get(name).cloned().unwrap_or_default() {
             if self.live.contains_key(name) {
                 self.discard(era)?;
@@ -301,8 +310,4 @@ impl<'a> Timeline<'a> {
             self.draft.add(Record::Objects(record));
         }
     }
-}
-
-fn has_foreign_keys(shape: &Shape) -> bool {
-    shape.def.as_ref().is_some_and(|def| !def.foreign_keys.is_empty())
 }

@@ -57,7 +57,8 @@ impl Timeline<'_> {
             }
             Statement::RenameTables(pairs) => {
                 for (index, (from, _)) in pairs.iter().enumerate() {
-                    if pairs[..index].iter().all(|(_, earlier)| earlier != from) && !self.is_view(from, stamp) {
+                    let is_made_here = || pairs[..index].iter().any(|(_, earlier)| earlier == from);
+                    if self.has_lookalike(from) && !is_made_here() && !self.is_view(from, stamp) {
                         self.see(from, true, stamp);
                     }
                 }
@@ -115,10 +116,8 @@ impl Timeline<'_> {
     /// The eras being brought forward whose names differ from `name` in case alone.
     fn lookalikes(&self, name: &TableName) -> Vec<EraId> {
         let folded = name.to_lowercase();
-        let is_alike = |other: &&TableName| {
-            other.table.len() == name.table.len() && *other != name && other.to_lowercase() == folded
-        };
-        self.live.keys().chain(self.joining.keys()).filter(is_alike).flat_map(|other| self.receivers(other)).collect()
+        let others = self.spellings.get(&folded).into_iter().flatten().chain([&folded]).filter(|other| *other != name);
+        others.flat_map(|other| self.receivers(other)).collect()
     }
 
     fn has_certain_lookalike(&self, name: &TableName, stamp: Stamp) -> bool {
@@ -145,7 +144,7 @@ impl Timeline<'_> {
     }
 
     fn fold_all_names(&mut self, stamp: Stamp) {
-        self.draft.eras().map(|era| era.id).collect_vec().into_iter().for_each(|era| self.fold_names_of(era));
+        self.draft.all_eras().map(|era| era.id).collect_vec().into_iter().for_each(|era| self.fold_names_of(era));
         let source = &mut self.draft.source;
         let databases = source.databases.iter_mut().map(|fact| &mut fact.name);
         databases
@@ -157,6 +156,7 @@ impl Timeline<'_> {
             }
         }
         self.absent.clear();
+        self.referrers.fold_names();
         // Where two names become one, the later was a `CREATE TABLE IF NOT EXISTS` that did nothing.
         for (name, era) in std::mem::take(&mut self.live).into_iter().sorted_by_key(|(_, era)| self.draft[*era].from) {
             if *self.live.entry(name.to_lowercase()).or_insert(era) != era {
