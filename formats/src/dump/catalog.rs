@@ -109,6 +109,16 @@ impl Catalog {
         (!self.tables[index].is_unknown()).then(|| self.tables[index].held.put(number, row, keys))
     }
 
+    /// The numbers of the rows that have one of `row`'s keys. `None` if that cannot be told.
+    pub(super) fn duplicates(&mut self, index: usize, row: &Row, keys: &UniqueKeys) -> Option<Vec<usize>> {
+        if keys.is_empty() {
+            return Some(Vec::new());
+        }
+        let held = &self.tables[index].held;
+        self.spend_effort(if held.has_keys() { 0 } else { held.len() })?;
+        self.tables[index].held.duplicates(row, keys)
+    }
+
     /// Hands out the rows of all tables, or of the largest if there are too many.
     pub(super) fn release(&mut self, all: bool) -> Vec<Rows> {
         if self.held_bytes <= if all { 0 } else { MAX_HELD_BYTES } {

@@ -43,6 +43,11 @@ impl Held {
         self.rows.iter().zip(self.first_number..).filter_map(|(row, number)| Some((number, row.as_ref()?)))
     }
 
+    /// `None` if it was handed out.
+    pub(super) fn row(&self, number: usize) -> Option<&Row> {
+        self.rows.get(number.checked_sub(self.first_number)?)?.as_ref()
+    }
+
     pub(super) fn len(&self) -> usize {
         self.rows.len()
     }
@@ -138,6 +143,10 @@ impl UniqueKeys {
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(super) fn has_key_of_only(&self, position: usize) -> bool {
+        self.0.iter().any(|parts| matches!(parts.as_slice(), [only] if only.position == position))
     }
 
     /// A key with NULL in it equals no other, and has none.

@@ -6,6 +6,8 @@ mod functions;
 mod geometry;
 mod parse;
 
+use std::cmp::Ordering;
+
 pub(super) use self::evaluate::{NamedRow, Scope, Term};
 use self::functions::Function;
 use crate::{Literal, TableName};
@@ -25,6 +27,15 @@ pub(super) enum Expression {
     Default,
     /// The text of any other expression.
     Other(Vec<u8>),
+}
+
+impl Expression {
+    /// The two sides of `column = 7`.
+    pub(super) fn as_equality(&self) -> Option<(&str, &Literal<'static>)> {
+        let Self::Call(Function::Compare([Ordering::Equal]), operands) = self else { return None };
+        let [Self::Column { name, .. }, Self::Constant(literal)] = operands.as_slice() else { return None };
+        Some((name, literal))
+    }
 }
 
 /// A query of one table or none, with no grouping and no order.

@@ -127,15 +127,13 @@ impl Script {
             || def.partitioning.is_some();
         (!matches!(on_duplicate, OnDuplicate::Ignore) || !has_other_hurdles).then_some(())?;
         (!matches!(on_duplicate, OnDuplicate::Untold)).then_some(())?;
-        let held = &self.catalog.tables[target.index].held;
-        self.catalog.spend_effort(if held.has_keys() || keys.is_empty() { 0 } else { held.len() })?;
-        let table = &mut self.catalog.tables[target.index];
-        let duplicates = if keys.is_empty() { Vec::new() } else { table.held.duplicates(&row, keys)? };
+        let duplicates = self.catalog.duplicates(target.index, &row, keys)?;
         if duplicates.is_empty() {
             self.catalog.hold(target.index, row, Some(keys));
             return Some(());
         }
         batch.has_met_duplicate = true;
+        let table = &mut self.catalog.tables[target.index];
         // Servers differ in whether a value that was drawn in vain is used again.
         let keeps_count =
             matches!(on_duplicate, OnDuplicate::Replace) || !def.columns.iter().any(|it| it.auto_increment);

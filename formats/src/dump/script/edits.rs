@@ -7,8 +7,9 @@ use crate::dump::cursor::Cursor;
 use crate::dump::error::excerpt;
 use crate::dump::expression::{Expression, NamedRow, Source};
 use crate::dump::side_effects::Event;
+use crate::literal::coerce;
 use crate::schema::same_name;
-use crate::{TableDef, Value};
+use crate::{Column, ColumnType, TableDef, Value};
 
 /// Columns by position, each with what it is given.
 pub(super) type Assignments = Vec<(usize, Expression)>;
@@ -45,8 +46,11 @@ impl Script {
             (None, numbers) => {
                 let table = &mut self.catalog.tables[index];
                 table.is_edited = true;
+                let keys = table.unique_keys();
                 match numbers {
-                    Some(numbers) => numbers.into_iter().for_each(|number| drop(table.held.take(number, None))),
+                    Some(numbers) => {
+                        numbers.into_iter().for_each(|number| drop(table.held.take(number, keys.as_ref())))
+                    }
                     None => table.mark_unknown(format!("the script runs {}", excerpt(sql))),
                 }
                 self.fire(&target, Event::Delete, &|_| true);
@@ -133,14 +137,31 @@ impl Script {
         Ok(())
     }
 
-    fn rows_that_meet(&self, target: &Target, name: &str, condition: Option<&Expression>) -> Option<Vec<usize>> {
+    fn rows_that_meet(&mut self, target: &Target, name: &str, condition: Option<&Expression>) -> Option<Vec<usize>> {
+        let by_key = condition.and_then(|condition| self.rows_with_key(target, condition));
         let (table, mut numbers) = (&self.catalog.tables[target.index], Vec::new());
-        self.catalog.spend_effort(table.held.len() / 16)?;
-        for (number, values) in table.all_rows()? {
+        let all = table.all_rows()?;
+        let candidates: Box<dyn Iterator<Item = _>> = match by_key {
+            Some(found) => Box::new(found.into_iter().filter_map(|number| Some((number, table.held.row(number)?)))),
+            None => self.catalog.spend_effort(table.held.len() / 16).map(|()| Box::new(all))?,
+        };
+        for (number, values) in candidates {
             if self.scope(&target.typing, &[NamedRow { name, table: target.index, values }]).meets(condition)? {
                 numbers.push(number);
             }
         }
         Some(numbers)
+    }
+
+    /// The only rows that can meet a condition that gives an integer key, as most do.
+    fn rows_with_key(&mut self, target: &Target, condition: &Expression) -> Option<Vec<usize>> {
+        let ((name, literal), columns) = (condition.as_equality()?, &target.def.columns);
+        let is_it =
+            |column: &Column| same_name(&column.name, name) && matches!(column.data_type, ColumnType::Integer { .. });
+        let position = columns.iter().position(is_it)?;
+        let keys = self.catalog.tables[target.index].unique_keys().filter(|keys| keys.has_key_of_only(position))?;
+        let mut sought = vec![Value::Null; columns.len()];
+        sought[position] = coerce(literal, &columns[position].data_type, &target.typing.zone).ok()?.into_owned();
+        self.catalog.duplicates(target.index, &sought, &keys)
     }
 }

@@ -138,3 +138,11 @@ fn expressions_that_nest_or_grow_without_end_cost_only_their_column() {
         format!("CREATE TABLE t (a int, b text, c int); {growing} INSERT INTO t VALUES ({nested}, @s, {sum});");
     assert_eq!(load(script).unknowns(), ["t.a", "t.b", "t.c"]);
 }
+
+#[test]
+fn changes_by_key_are_followed_however_many_they_are() {
+    let change = |id| format!("INSERT INTO t VALUES ({id}, 0); UPDATE t SET n = 1 WHERE id = {id};");
+    let changes: String = (0..8000).map(change).collect();
+    let loaded = load(format!("CREATE TABLE t (id int PRIMARY KEY, n int); {changes} DELETE FROM t WHERE id = '1';"));
+    assert_eq!((&loaded.rows("t")[..2], loaded.unknowns().len()), (&["0|1", "2|1"][..], 0));
+}
