@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use arrow::array::ArrayData;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use rowback_tests::{Archive, Flavor, Outcome, Run, Server, Settings};
+use rowback_tests::{Archive, Flavor, Install, Outcome, Run, Server, Settings};
 use tempfile::TempDir;
 
 use crate::demo;
@@ -117,6 +117,21 @@ fn what_is_excluded_later_stops_being_stored_and_is_never_served_stale() -> Resu
     archive.sql("SELECT * FROM d.sessions")?.ends(Archive::REFUSED, &["excluded"])?;
     assert_eq!(archive.text("SELECT * FROM d.users ORDER BY id")?, "1\tann\n2\tbob\n3\tCy");
     Ok(())
+}
+
+#[test]
+fn a_query_that_creates_a_table_loses_its_text() -> Result<()> {
+    let server =
+        Server::start_with(&Install::selected()?[0], &Settings { without_gtids: true, ..Settings::default() })?;
+    let (folder, archive) = (TempDir::new()?, Archive::new()?);
+    server.run(format!(
+        "{BEFORE_DUMP} SET binlog_format = STATEMENT; CREATE TABLE vault2 AS SELECT 'SECRETa' AS v;
+         CREATE TABLE found AS SELECT id FROM users WHERE password = 'SECRET1';
+         CREATE TEMPORARY TABLE held AS SELECT id FROM vault WHERE v = 'SECRET9'"
+    ))?;
+    ingest(&archive, &server.copy_logs(folder.path())?, &FLAGS)?.success()?;
+    assert_eq!(holding(&archive, SECRET)?, Vec::<PathBuf>::new());
+    archive.sql("SELECT * FROM d.found")?.ends(Archive::REFUSED, &["SELECT"]).map(drop)
 }
 
 #[test]

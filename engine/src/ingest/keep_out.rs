@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rowback_formats::ddl::{self, Context, CreateBody, Statement, quote_identifier};
 use rowback_formats::{ColumnId, ObjectChange, TableName};
 
 use super::draft::Draft;
@@ -148,6 +149,24 @@ impl Timeline<'_> {
             }
         }
         false
+    }
+
+    /// Text with the same effect, for a statement that is kept like DDL but may quote excluded values: one that fills
+    /// a new table from a query, or one that is not understood.
+    pub(super) fn stand_in_for(&self, sql: &[u8], context: &Context, stamp: Stamp) -> Option<Vec<u8>> {
+        let source = Some(&self.draft.source).filter(|source| !source.exclusions.is_empty())?;
+        let (heading, name) = match ddl::parse(sql, &source.complete(context)) {
+            Statement::CreateTable { name, if_not_exists, body: CreateBody::Unsupported(_), .. } => {
+                (if if_not_exists { "TABLE IF NOT EXISTS" } else { "TABLE" }, name)
+            }
+            Statement::CreateTemporaryTable(name) => ("TEMPORARY TABLE", name),
+            Statement::Unrecognized => return Some(b"?".into()),
+            _ => return None,
+        };
+        let (database, table) = (quote_identifier(&name.database), quote_identifier(&name.table));
+        let text = format!("CREATE {heading} {database}.{table} SELECT ?");
+        let text = context.client_collation.charset().encode(&text).map_or(b"?".into(), Vec::from);
+        self.names_what_is_kept_out(sql, &name.database, stamp).then_some(text)
     }
 
     /// `None` where the table's definition is not known.

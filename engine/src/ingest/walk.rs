@@ -141,6 +141,8 @@ impl<'a> Walk<'a> {
         self.pipeline.drain()?;
         // The eras that earlier ingests settled may change here too.
         self.pipeline.timeline.generation += 1;
+        let stand_in = self.pipeline.timeline.stand_in_for(sql, context, commit.stamp);
+        let sql = stand_in.as_deref().unwrap_or(sql);
         let parsed = self.apply_query((commit.stamp, ordinal), sql, context)?;
         let (timeline, stamp) = (&self.pipeline.timeline, commit.stamp);
         let must_hide = |table: &TableName| {
