@@ -30,7 +30,7 @@ mod value_error;
 
 pub use builder::ColumnBuilder;
 pub use charset::{Charset, Collation};
-pub use collator::Collator;
+pub use collator::{Collator, Equality};
 pub use flavor::{Flavor, parse_version};
 pub use gtid::{Gtid, GtidOrigin, GtidSet, GtidTag, ParseGtidError};
 pub use literal::Literal;

@@ -7,8 +7,8 @@ use crate::shop::Shop;
 
 #[test]
 fn a_cascade_under_a_collation_that_cannot_be_matched_is_refused() -> Result<()> {
-    let statements = "CREATE TABLE word (k VARCHAR(9) COLLATE utf8mb4_hungarian_ci PRIMARY KEY);
-        ALTER TABLE child ADD k VARCHAR(9) COLLATE utf8mb4_hungarian_ci,
+    let statements = "CREATE TABLE word (k VARCHAR(9) COLLATE tis620_thai_ci PRIMARY KEY);
+        ALTER TABLE child ADD k VARCHAR(9) COLLATE tis620_thai_ci,
           ADD FOREIGN KEY (k) REFERENCES word (k) ON DELETE SET NULL;
         INSERT INTO word VALUES ('a'); DELETE FROM word; ALTER TABLE child DROP FOREIGN KEY child_ibfk_2, DROP k";
     assert_only_child_is_refused(statements, "cascade")

@@ -4,9 +4,11 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use rowback_formats::binlog::ColumnMask;
-use rowback_formats::{Column, ColumnType, ForeignKey, IndexPart, ReferenceAction, Sizing, TableDef, TableName};
+use rowback_formats::{
+    Column, ColumnType, Flavor, ForeignKey, IndexPart, ReferenceAction, Sizing, TableDef, TableName,
+};
 
-use super::resolve::Matcher;
+use super::resolve::{Matcher, Spacing};
 use super::timeline::Timeline;
 use crate::Stamp;
 use crate::catalog::{Era, EraId};
@@ -39,6 +41,7 @@ pub(super) struct Link {
 pub(super) struct Trail {
     pub referenced: Vec<usize>,
     pub matcher: Matcher,
+    pub spacing: Spacing,
     /// Whether a parent's value can be put in the child as it is.
     pub copies_as_is: bool,
 }
@@ -82,7 +85,9 @@ impl Timeline<'_> {
                 let trail = parent
                     .zip(referenced.clone())
                     .filter(|_| !self.receivers(parent_name).any(is_blind))
-                    .and_then(|(parent, referenced)| trail((&self.draft[child], def, index), parent, referenced));
+                    .and_then(|(parent, referenced)| {
+                        trail((&self.draft[child], def, index), (parent, referenced), self.draft.source.flavor)
+                    });
                 let mut columns = ColumnMask::default();
                 key.columns.iter().filter_map(|id| def.position(*id)).for_each(|position| columns.insert(position));
                 let (name, on_delete, on_update) = (name.clone(), key.on_delete, key.on_update);
@@ -94,8 +99,12 @@ impl Timeline<'_> {
     }
 }
 
-fn trail((child, def, index): (&Era, &TableDef, usize), parent: &TableDef, referenced: Vec<usize>) -> Option<Trail> {
-    let matcher = Matcher::new(def, index)?;
+fn trail(
+    (child, def, index): (&Era, &TableDef, usize),
+    (parent, referenced): (&TableDef, Vec<usize>),
+    flavor: Flavor,
+) -> Option<Trail> {
+    let matcher = Matcher::new(def, index, flavor)?;
     let pairs =
         || referenced.iter().zip(&matcher.columns).map(|(from, to)| (&parent.columns[*from], &def.columns[*to]));
     if pairs().any(|(from, to)| from.excluded || lacks(child, to)) {
@@ -107,7 +116,8 @@ fn trail((child, def, index): (&Era, &TableDef, usize), parent: &TableDef, refer
     };
     pairs().next().filter(|(from, to)| leads_an_index(parent, from) && leads_an_index(def, to))?;
     let copies_as_is = pairs().all(|(from, to)| copies_as_is(&from.data_type, &to.data_type));
-    Some(Trail { referenced, matcher, copies_as_is })
+    let spacing = Spacing::new((parent, &referenced), (def, &matcher.columns), flavor);
+    Some(Trail { referenced, matcher, spacing, copies_as_is })
 }
 
 /// Whether the era does not have the very values that the server matches.

@@ -142,8 +142,9 @@ impl Charset {
         bytes
     }
 
+    /// The bytes of a space.
     #[inline]
-    fn space(self) -> &'static [u8] {
+    pub fn space(self) -> &'static [u8] {
         match self {
             Self::Ucs2 | Self::Utf16 => b"\0 ",
             Self::Utf16le => b" \0",
@@ -172,7 +173,7 @@ impl Charset {
     }
 
     /// The bytes of each character of text in this set.
-    pub(crate) fn characters(self, mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    pub(crate) fn characters(self, mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
         std::iter::from_fn(move || {
             let length = self.char_len(bytes).min(bytes.len());
             bytes.split_off(..length).filter(|character| !character.is_empty())

@@ -1,5 +1,7 @@
 //! Comparing text as the server does under a collation.
 
+mod differences;
+mod equality;
 mod like;
 #[cfg(test)]
 mod tests;
@@ -8,6 +10,7 @@ mod weights;
 use std::cmp::Ordering;
 
 use crate::Collation;
+pub use equality::Equality;
 use weights::Table;
 
 /// Orders and matches text exactly as the server does under one collation.

@@ -29,6 +29,11 @@ tables! {
     UNICODE_400 = "utf8mb4_unicode_ci";
     UNICODE_520 = "utf8mb4_unicode_520_ci";
     UNICODE_900 = "utf8mb4_0900_ai_ci";
+    UNICODE_900_ACCENTS = "900_accents";
+    UNICODE_900_CASE = "900_case";
+    UNICODE_1400 = "1400_letters";
+    UNICODE_1400_ACCENTS = "1400_accents";
+    UNICODE_1400_CASE = "1400_case";
 }
 
 /// One collation's weights. Only text beyond ASCII makes it unpack them.

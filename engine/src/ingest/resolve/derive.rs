@@ -64,7 +64,7 @@ impl Resolver {
                 continue;
             };
             for id in mirror.lookups.take_references(reference)? {
-                self.change_children(at, (parent, link, trail), (id, reference), &effect, (moment, depth))?;
+                self.change_children(at, (parent, link, trail), (id, reference, old), &effect, (moment, depth))?;
             }
         }
         Ok(())
@@ -75,7 +75,7 @@ impl Resolver {
         &mut self,
         at: &mut Surroundings<'_, '_>,
         (parent, link, trail): (&TableName, &Link, &Trail),
-        (id, reference): (RowId, Reference),
+        (id, reference, parent_row): (RowId, Reference, &Row<'_>),
         effect: &Effect<'_>,
         (moment, depth): (Moment, usize),
     ) -> Result<()> {
@@ -97,6 +97,16 @@ impl Resolver {
         let (old, def) = (stored.values(), table.def.clone());
         if trail.matcher.reference_in(&old, &mut self.scratch) != Some(reference) {
             return Ok(());
+        }
+        match trail.spacing.reaches(parent_row, &old, &mut self.scratch) {
+            Some(true) => {}
+            Some(false) => {
+                return table.mirror.as_mut().map_or(Ok(()), |mirror| mirror.lookups.add_reference(reference, id));
+            }
+            None => {
+                self.give_up_on(at, link, effect.impact(), Cause::Cascade { parent: parent.clone() }, moment);
+                return Ok(());
+            }
         }
         if let Some(how) = at.timeline.draft[link.child].loose_keys {
             self.give_up_on(at, link, effect.impact(), Cause::LooseKey { parent: parent.clone(), how }, moment);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::i256;
 use itertools::Itertools;
-use rowback_formats::{Collator, ColumnType, ForeignKey, TableDef, Value};
+use rowback_formats::{ColumnType, Equality, Flavor, ForeignKey, TableDef, Value};
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use super::lookups::{Load, Lookups, Reference, RowId};
@@ -51,27 +51,28 @@ pub(super) fn row_id(key: &[u8]) -> RowId {
     }
 }
 
-/// Hashes a foreign key's values so that those which its collations hold equal are.
+/// Hashes a foreign key's values so that those which its collations hold equal are. Trailing spaces never count here:
+/// that is left to [`Spacing`](super::Spacing), since it depends on the parent.
 pub(in crate::ingest) struct Matcher {
     foreign_key: usize,
     /// The child's columns, by position.
     pub columns: Vec<usize>,
-    collators: Vec<Option<Collator>>,
+    equalities: Vec<Option<Equality>>,
 }
 
 impl Matcher {
     /// `None` for text under a collation that cannot be matched exactly, and for a column that is excluded.
-    pub(in crate::ingest) fn new(def: &TableDef, foreign_key: usize) -> Option<Self> {
+    pub(in crate::ingest) fn new(def: &TableDef, foreign_key: usize, flavor: Flavor) -> Option<Self> {
         let ForeignKey { columns, .. } = &def.foreign_keys[foreign_key];
         let columns: Vec<_> = columns
             .iter()
             .map(|id| def.columns.iter().position(|column| column.id == *id && !column.excluded))
             .collect::<Option<_>>()?;
-        let collator = |position: &usize| match &def.columns[*position].data_type {
-            ColumnType::Text { collation, .. } => Collator::new(collation).map(Some),
+        let equality = |position: &usize| match &def.columns[*position].data_type {
+            ColumnType::Text { collation, .. } => Equality::new(collation, flavor).map(Equality::padded).map(Some),
             _ => Some(None),
         };
-        Some(Self { foreign_key, collators: columns.iter().map(collator).collect::<Option<_>>()?, columns })
+        Some(Self { foreign_key, equalities: columns.iter().map(equality).collect::<Option<_>>()?, columns })
     }
 
     /// `None` if a value is NULL, which refers to nothing.
@@ -81,12 +82,10 @@ impl Matcher {
         scratch: &mut Vec<u8>,
     ) -> Option<Reference> {
         scratch.clear();
-        for (value, collator) in values.zip(&self.collators) {
-            match (value, collator) {
+        for (value, equality) in values.zip(&self.equalities) {
+            match (value, equality) {
                 (Value::Null, _) => return None,
-                (Value::Bytes(text), Some(collator)) => {
-                    collator.write_sort_key(&String::from_utf8_lossy(text), scratch)
-                }
+                (Value::Bytes(text), Some(equality)) => equality.write_key(text, scratch),
                 (value, _) => encode(value, scratch),
             }
             scratch.extend_from_slice(&(scratch.len() as u32).to_le_bytes());
@@ -100,12 +99,12 @@ impl Matcher {
 }
 
 impl Layout {
-    pub(super) fn new(def: &TableDef, unique_keys: bool) -> Self {
+    pub(super) fn new(def: &TableDef, unique_keys: bool, flavor: Flavor) -> Self {
         let active = def.foreign_keys.iter().enumerate().filter(|(_, foreign_key)| foreign_key.acts());
         Self {
             columns: def.columns.len(),
             unique_keys,
-            matchers: active.filter_map(|(index, _)| Matcher::new(def, index)).collect(),
+            matchers: active.filter_map(|(index, _)| Matcher::new(def, index, flavor)).collect(),
         }
     }
 

@@ -9,6 +9,7 @@ mod complete;
 mod derive;
 mod lookups;
 mod mirror;
+mod spacing;
 mod table;
 
 use std::borrow::Cow;
@@ -22,6 +23,7 @@ use rowback_formats::{TableDef, TableName, Value};
 
 pub(super) use ahead::{Ahead, AheadDecoder};
 pub(super) use mirror::Matcher;
+pub(super) use spacing::Spacing;
 
 use self::complete::{as_logged, hides_reset, is_logged, new_row, old_row};
 use self::lookups::{Load, Lookups, RowId};
@@ -163,7 +165,8 @@ impl Resolver {
         self.staging.flush()?;
         let outputs = [scan::Output::Key].into_iter().chain(def.columns.iter().map(scan::Output::stored)).collect();
         let scan = EraScan::new(&identity, Sight::alive_at(Stamp::OPEN.previous()), outputs, &[]);
-        let (budget, layout) = (*self.archive.budget(), Arc::new(Layout::new(&def, identity.is_unique())));
+        let layout = Arc::new(Layout::new(&def, identity.is_unique(), at.timeline.draft.source.flavor));
+        let budget = *self.archive.budget();
         let units = scan.ordered(true).plan(&at.timeline.draft.files(era)?, budget.file_bytes);
         let lookups = Lookups::new(
             units.iter().map(ScanUnit::estimated_rows).sum(),

@@ -1,18 +1,24 @@
-#!/usr/bin/env python3
-"""Asks a MySQL 8 server for every character's collation weights, and writes the tables beside this script.
+#!/usr/bin/env -S python3 -B
+"""Asks MySQL 8.4 and MariaDB 10.11 about their collations, and writes the tables beside this script.
 
-Usage: generate.py mysql --user=root --socket=...    (the command that reaches the server; needs zstd too)
+Usage: generate.py 'mysql --user=root --socket=...' 'mariadb --user=root --socket=...'
 
-weights.rs describes the layout. None of these collations has contractions, so characters can be weighed one by one.
+The arguments are the commands that reach the two servers, on which it makes and drops a database. It needs zstd, and a
+max_allowed_packet of 64M. weights.rs and differences.rs describe the layouts.
 """
 
-import collections
+import functools
 import pathlib
-import struct
-import subprocess
 import sys
+from collections.abc import Iterator
 
-COLLATIONS = [
+import classes
+import tailorings
+import weights
+from server import DATABASE, Collation, Levels, Server, Weights, compress
+
+# Those that SQL can sort by. None has contractions, so characters can be weighed one by one.
+ORDERED = [
     "latin1_bin",
     "latin1_general_ci",
     "latin1_swedish_ci",
@@ -21,81 +27,91 @@ COLLATIONS = [
     "utf8mb4_unicode_520_ci",
     "utf8mb4_unicode_ci",
 ]
-CODE_POINTS = 0x110000
-# For what the character set cannot hold: equal to nothing that it can.
-FOREIGN = (0xFFFF,)
-ASCENDING, LIKE_ITSELF_ONLY = 0x100, 0x200
+UNICODE = ("ucs2", "utf16", "utf16le", "utf32", "utf8mb3", "utf8mb4")
+LEFT_OUT = (
+    # These are not weighed piece by piece.
+    *("czech_cs", "tis620_thai", "_ja_", "_lt_0900_as_cs"),
+    # These would need tables of their own, or have contractions that the search does not reach.
+    *("_zh_", "_da_0900_as_cs", "gb18030_unicode", "myanmar_", "thai_520"),
+)
 
 
-def ask(sql):
-    command = sys.argv[1:] + ["--batch", "--skip-column-names"]
-    answer = subprocess.run(command, input=sql, stdout=subprocess.PIPE, text=True, check=True).stdout
-    return [line.split("\t") for line in answer.splitlines()]
+def write(name: str, data: bytes) -> None:
+    pathlib.Path(__file__).with_name(f"{name}.bin").write_bytes(data)
 
 
-def character(code, collation):
-    return f"CONVERT(CHAR({code} USING utf32) USING {collation.split('_')[0]}) COLLATE {collation}"
+def write_ordered(collation: Collation) -> None:
+    [table] = weights.weigh_all(collation)
+    write(collation.name, weights.pack(table, weights.like_itself_only(collation, table)))
 
 
-def weigh(collation):
-    """Each code point's weights."""
-    text = character("code", collation)
-    digits = 2 if collation.startswith("latin1") else 4
-    # WEIGHT_STRING sizes its result by its argument, so the suffix makes room for long expansions.
-    rows = ask(f"""
-        SET cte_max_recursion_depth = {CODE_POINTS};
-        WITH RECURSIVE codes (code) AS (SELECT 0 UNION ALL SELECT code + 1 FROM codes WHERE code + 1 < {CODE_POINTS})
-        SELECT code, HEX(WEIGHT_STRING(CONCAT({text}, 'aaa'))) FROM codes
-        WHERE code NOT BETWEEN 0xD800 AND 0xDFFF AND ORD(CONVERT({text} USING utf32)) = code""")
-    weights = [FOREIGN] * CODE_POINTS
-    for code, hexadecimal in rows:
-        starts = range(0, len(hexadecimal) - 3 * digits, digits)
-        weights[int(code)] = tuple(int(hexadecimal[start : start + digits], 16) for start in starts)
-    return weights
+def write_levels(collation: Collation, names: list[str | None]) -> None:
+    for name, table in zip(names, weights.weigh_all(collation)):
+        if name:
+            write(name, weights.pack(table, set()))
 
 
-def like_itself_only(collation, weights):
-    """The code points that LIKE tells from all others, although `=` does not."""
-    equals = collections.defaultdict(list)
-    for code, weight in enumerate(weights):
-        equals[weight].append(code)
-    equals.pop(FOREIGN, None)
-    apart, questions = set(), []
-    for codes in equals.values():
-        # A whole range beyond the collation's repertoire shares one weight, and a sample speaks for it.
-        if len(codes) > 0xFFFF:
-            [[matched]] = ask(f"SELECT {character(codes[-1], collation)} LIKE {character(codes[-2], collation)}")
-            apart.update(codes if matched == "0" else [])
-        elif len(codes) > 1:
-            for code in codes:
-                others = [other for other in codes[:5] if other != code and chr(other) not in "%_\\"]
-                tests = [f"{character(code, collation)} LIKE {character(other, collation)}" for other in others]
-                questions.append(f"SELECT {code}, {' OR '.join(tests) or 1};")
-    return apart | {int(code) for code, matched in ask("\n".join(questions)) if matched == "0"}
+def line(collation: Collation, name: str, table: str, entries: dict[Weights, Weights]) -> str:
+    def numbers(values: Weights) -> str:
+        return ".".join(f"{value:x}" for value in values)
+
+    words = [f"{numbers(text)}:{numbers(values)}" for text, values in sorted(entries.items())]
+    return " ".join([collation.server.flavor, name, table, *words]) + "\n"
 
 
-def pack(weights, apart):
-    words, first = [], 0
-    while first < CODE_POINTS:
-        base, flags = weights[first], LIKE_ITSELF_ONLY * (first in apart)
-
-        def run_length(step):
-            length = 1
-            while first + length < CODE_POINTS and length < 0xFFFF and (first + length in apart) == (first in apart):
-                if weights[first + length] != base[:-1] + tuple(last + step * length for last in base[-1:]):
-                    break
-                length += 1
-            return length
-
-        length, step = max((run_length(step), step) for step in (0, 1))
-        words += [length, len(base) | flags | ASCENDING * step, *base]
-        first += length
-    runs = struct.pack(f">{len(words)}H", *words)
-    assert all(len(weight) <= 1 for weight in weights[:128])
-    ascii_weights = struct.pack(">128H", *(weight[0] + 1 if weight else 0 for weight in weights[:128]))
-    return ascii_weights + subprocess.run(["zstd", "-19"], input=runs, stdout=subprocess.PIPE, check=True).stdout
+def base_of(collation: Collation, mysql: Server) -> tuple[Collation, list[str]]:
+    """The collation that a Unicode one is told from, and the tables of its levels."""
+    if "uca1400" in collation.name:
+        return Collation(collation.server, "utf8mb4_uca1400_as_cs"), ["1400_letters", "1400_accents", "1400_case"]
+    if "0900" in collation.name:
+        name = "utf8mb4_0900_as_cs" if collation.levels == 3 else "utf8mb4_0900_ai_ci"
+        return Collation(mysql, name), ["900_letters", "900_accents", "900_case"][: collation.levels]
+    if collation.rules.startswith(("general", "tolower")):
+        return Collation(mysql, "utf8mb4_general_ci"), ["general"]
+    if "520" in collation.name:
+        return Collation(mysql, "utf8mb4_unicode_520_ci"), ["520"]
+    return Collation(mysql, "utf8mb4_unicode_ci"), ["400"]
 
 
-for name in COLLATIONS:
-    table = weigh(name)
-    pathlib.Path(__file__).with_name(f"{name}.bin").write_bytes(pack(table, like_itself_only(name, table)))
+@functools.cache
+def own_contractions(base: Collation) -> dict[str, Levels]:
+    """Only MariaDB has taken over those of Unicode's table."""
+    return tailorings.contractions(base, tailorings.scripts(), [], []) if "uca1400" in base.name else {}
+
+
+def unicode_lines(collation: Collation, mysql: Server) -> Iterator[str]:
+    base, tables = base_of(collation, mysql)
+    changed = tailorings.differences(collation, base)
+    entries = changed | tailorings.contractions(collation, [tailorings.ALPHABET], changed, own_contractions(base))
+    for level, table in enumerate(tables):
+        codes = {tuple(map(ord, text)): levels[level] for text, levels in entries.items()}
+        yield line(collation, collation.rules, table, codes)
+
+
+def lines(collation: Collation, mysql: Server) -> Iterator[str]:
+    """Nothing for a collation that is left out, or that equality.rs derives from another."""
+    name = collation.name
+    if name == "binary" or name.endswith("_bin") or any(part in name for part in ("nopad", *LEFT_OUT)):
+        return
+    if collation.charset not in UNICODE:
+        yield line(collation, name, "codes", classes.representatives(collation))
+    elif name.endswith("_as_ci") or ("uca1400" in name and not name.endswith("_as_cs")):
+        return
+    elif collation.charset == "utf8mb4" or name in ("utf8mb3_general_mysql500_ci", "utf8mb3_tolower_ci"):
+        yield from unicode_lines(collation, mysql)
+
+
+def main() -> None:
+    mysql, mariadb = Server("mysql", sys.argv[1]), Server("mariadb", sys.argv[2])
+    for name in ORDERED:
+        write_ordered(Collation(mysql, name))
+    write_levels(Collation(mysql, "utf8mb4_0900_as_cs"), [None, "900_accents", "900_case"])
+    write_levels(Collation(mariadb, "utf8mb4_uca1400_as_cs"), ["1400_letters", "1400_accents", "1400_case"])
+    collations = mysql.collations() + mariadb.collations()
+    write("differences", compress("".join(text for each in collations for text in lines(each, mysql)).encode()))
+    for server in (mysql, mariadb):
+        server.ask(f"DROP DATABASE {DATABASE}")
+
+
+if __name__ == "__main__":
+    main()
