@@ -29,6 +29,8 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	shellcheck --external-sources scripts/*.sh fuzz/run.sh .ci/run
+	flake8 --max-line-length=120 formats/src/collator/tables
+	mypy --strict --cache-dir=/dev/null formats/src/collator/tables
 
 # make fuzz TARGETS=binlog SECONDS_EACH=60
 fuzz:

@@ -75,6 +75,8 @@ install() {
         ;;
     lint)
         program shellcheck shellcheck
+        program flake8 flake8
+        program mypy mypy
         cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
         cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
         ;;
