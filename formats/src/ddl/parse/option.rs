@@ -38,8 +38,11 @@ impl Cursor<'_> {
             changes.push(Change::Engine(self.engine()?));
         } else if self.eat("WITH SYSTEM VERSIONING") {
             changes.push(Change::Versioning(true));
-        } else if self.at("SEQUENCE = 1") {
-            return Err(DdlError::Unsupported("a sequence".into()));
+        } else if self.eat("SEQUENCE") {
+            self.eat("=");
+            if !self.eat("DEFAULT") && self.number::<u64>()? != 0 {
+                return Err(DdlError::Unsupported("a sequence".into()));
+            }
         } else if self.eat_any(&DISCARDED) {
             self.eat("=");
             self.skip();
