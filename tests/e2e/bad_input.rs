@@ -38,6 +38,23 @@ fn a_truncated_binlog_is_read_to_its_last_whole_transaction() -> Result<()> {
 }
 
 #[test]
+fn a_binlog_that_is_cut_off_inside_its_header_is_left_out_with_a_note() -> Result<()> {
+    let (log, scratch) = (fs::read(demo::binlog())?, TempDir::new()?);
+    let count = "SELECT COUNT(*) FROM shop.orders";
+    let expected = demo::archive()?.text(count)?;
+    for length in [0, 2, 4, 50, 130] {
+        let cut = write(&scratch, "binlog.000003", &log[..length])?;
+        for given in [cut.clone(), scratch.path().to_owned()] {
+            let archive = Archive::new()?;
+            archive.ingest(&[demo::dump(), demo::binlog(), given])?.ends(0, &["binlog.000003", "inside its header"])?;
+            assert_eq!(archive.text(count)?, expected);
+            assert_rejected(&archive, &cut, &["inside its header"])?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_growing_binlog_is_taken_up_where_it_was_left() -> Result<()> {
     let server = Server::start()?;
     let archive = Archive::new()?;

@@ -22,6 +22,8 @@ pub(super) struct Inputs {
     pub logs: Vec<LogInput>,
     pub notes: Vec<String>,
     relay_files: Vec<RelayFile>,
+    /// Binlogs that end before their first transaction could begin.
+    cut_off: Vec<PathBuf>,
 }
 
 pub(crate) struct LogInput {
@@ -70,20 +72,31 @@ impl Inputs {
         }
         inputs.dumps.extend(DumpFiles::group(sql, has_schema)?);
         if inputs.dumps.is_empty() && inputs.logs.is_empty() && inputs.relay_files.is_empty() {
+            if let Some(path) = inputs.cut_off.first() {
+                return Err(Error::in_file(path, BinlogError::HeaderCutOff));
+            }
             return Err(Error::Input(format!(
                 "no dump or binlog in {}",
                 paths.iter().map(|path| path.display()).join(", ")
             )));
         }
+        inputs.notes.extend(inputs.cut_off.iter().map(|path| {
+            format!("{} is truncated inside its header, or was only just begun, and is left out", path.display())
+        }));
         relay::add_relayed(std::mem::take(&mut inputs.relay_files), &mut inputs.logs, &mut inputs.notes)?;
         Ok(inputs)
     }
 
     fn add_log(&mut self, input: InputFile) -> Result<()> {
         let (path, name) = (input.path.clone(), input.name());
+        if !is_binlog(&input.head) {
+            self.cut_off.push(path);
+            return Ok(());
+        }
         let content = input.into_seekable()?;
         match BinlogReader::open(content.open()?) {
             Err(BinlogError::RelayLog) => self.relay_files.push(RelayFile { path, name, content }),
+            Err(BinlogError::HeaderCutOff) => self.cut_off.push(path),
             _ => self.logs.push(LogInput::of(path, name, content)?),
         }
         Ok(())
@@ -169,6 +182,7 @@ impl LogInput {
 fn kind_of(file: &InputFile) -> FileKind {
     FileKind::Other(match &file.head[..] {
         head if is_binlog(head) => return FileKind::Binlog,
+        [] | [0xfe] | [0xfe, b'b'] | [0xfe, b'b', b'i'] if is_numbered(&file.path) => return FileKind::Binlog,
         head if is_decoded_log(head) => "the file is what mysqlbinlog prints; give the binlog file itself",
         head if looks_like_sql(head) => return FileKind::Sql,
         [] => "the file is empty",
