@@ -1,7 +1,9 @@
 //! What joins up into one history, and what does not: crashes, resets, and tables that share a name.
 
+use std::fs::File;
+
 use anyhow::Result;
-use rowback_tests::{Archive, Base, History, Install, Moment, Run, Server, Settings};
+use rowback_tests::{Archive, Base, Flavor, History, Install, Moment, Run, Server, Settings};
 use tempfile::TempDir;
 
 const SCHEMA: &str =
@@ -20,6 +22,45 @@ fn the_log_runs_on_across_a_crash() -> Result<()> {
         recovered.run("DELETE FROM d.t WHERE id = 1")?;
         let (moment, folder) = (Moment::note(&recovered)?, TempDir::new()?);
         Archive::of(&recovered.copy_logs(folder.path())?)?.assert_holds(&[Moment { time: None, ..moment }])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cut_copy_that_passed_for_a_crash_is_disowned_when_the_whole_file_arrives() -> Result<()> {
+    for install in Install::selected()?.iter().filter(|install| install.flavor != Flavor::Mariadb).take(1) {
+        let settings = Settings { without_gtids: true, ..Settings::default() };
+        let mut stopped = Server::start_with(install, &settings)?;
+        stopped.run(SCHEMA)?;
+        let before = Moment { time: None, ..Moment::note(&stopped)? };
+        stopped.run("DELETE FROM d.t WHERE id = 1")?;
+        stopped.shut_down()?;
+        let server = Server::start_with(install, &Settings { data: Some(stopped.data_dir()), ..settings })?;
+        server.run("INSERT INTO d.t VALUES (3, 3); ALTER TABLE d.t MODIFY v CHAR(3)")?;
+        let folder = TempDir::new()?;
+        let logs = server.copy_logs(folder.path())?;
+        File::options().write(true).open(&logs[0])?.set_len(before.position.offset)?;
+        let archive = Archive::of(&logs)?;
+        archive.ingest(&server.copy_logs(folder.path())?)?.ends(0, &["taken for whole"])?;
+        archive.assert_holds(&[before])?;
+        archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["taken for whole"])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_set_with_purged_gtids_is_a_point_once_a_snapshot_shows_that_they_were_never_logged() -> Result<()> {
+    const PURGED: &str = "aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa:1-5";
+    for install in Install::selected()?.iter().filter(|install| install.flavor.is_modern_mysql()).take(1) {
+        let (server, folder) = (Server::start_with(install, &Settings::default())?, TempDir::new()?);
+        server.run(format!("{SCHEMA} SET GLOBAL gtid_purged = '+{PURGED}'; DELETE FROM t WHERE id = 1"))?;
+        let query = format!("SET rowback_as_of = '{}'; SELECT id FROM d.t", server.gtids()?.unwrap_or_default());
+        server.run("DELETE FROM d.t")?;
+        let archive = Archive::of(&server.copy_logs(folder.path())?)?;
+        archive.sql(&query)?.ends(Archive::REFUSED, &[&format!("as {PURGED}"), "gtid_purged"])?;
+        archive.snapshot(&server)?;
+        archive.ingest(&server.copy_logs(folder.path())?)?.success()?;
+        assert_eq!(archive.text(&query)?, "2");
     }
     Ok(())
 }

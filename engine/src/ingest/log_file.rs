@@ -11,7 +11,7 @@ use super::clock::Clock;
 use super::inputs::LogInput;
 use super::lineage::tail_fingerprint;
 use super::walk::Walk;
-use crate::catalog::LogFile;
+use crate::catalog::{Base, Cause, Era, LogFile};
 use crate::files::commit_log::{Commit, Kind, Outcome, Rows};
 use crate::files::raw_log;
 use crate::stamp::Slot;
@@ -38,10 +38,38 @@ impl Walk<'_> {
         }
         self.do_tasks_until(log.end_stamp(), &log.executed())?;
         if let Some(input) = input.filter(|_| !log.closed) {
+            self.disown_false_join(&log, input)?;
             self.walk_new(&mut log, input)?;
         }
         self.keep_raw(&mut log, input, was_read_whole)?;
         self.pipeline.timeline.draft.logs.insert(slot, log);
+        Ok(())
+    }
+
+    /// With no GTIDs, a cut copy of the last file before a restart passes for what a crash left. If `input` shows that
+    /// the archive made that mistake, the tables that it carried over the cut lack changes.
+    fn disown_false_join(&mut self, log: &LogFile, input: &LogInput) -> Result<()> {
+        let timeline = &mut self.pipeline.timeline;
+        let (end, reach) = (log.end_stamp(), timeline.draft.stored_logs.reach(log.end_stamp()));
+        if reach == end {
+            return Ok(());
+        }
+        let missed = input.reader_from(log.end)?.next_transaction();
+        if missed.map_err(|error| Error::in_file(&input.path, error))?.is_none() {
+            return Ok(());
+        }
+        let why = format!(
+            "a copy of {} that ended at offset {} was taken for whole, so changes are missing; ingest the whole files \
+             into a new archive",
+            input.name, log.end
+        );
+        let is_carried = |era: &&Era| match era.base {
+            Base::Derived if (end..=reach).contains(&era.from) => true,
+            _ => era.spans(end) && timeline.draft.stored_logs.reach(era.from) == reach,
+        };
+        for era in timeline.draft.eras().filter(is_carried).map(|era| era.id).collect::<Vec<_>>() {
+            timeline.halt(era, timeline.draft[era].from.max(end.next()), Cause::Event(why.clone()));
+        }
         Ok(())
     }
 

@@ -9,8 +9,16 @@ use crate::{Error, Result, Stamp};
 
 impl Source {
     pub(super) fn resolve_gtids(&self, gtids: &GtidSet) -> Result<Stamp> {
-        if gtids.is_empty() || !gtids.is_subset(&self.executed()) {
+        let unseen = gtids.difference(&self.executed());
+        if unseen == *gtids {
             return Err(self.unknown_gtids(gtids, "it has seen no such transaction".into()));
+        }
+        if !unseen.is_empty() {
+            let cause = format!(
+                "it has seen no such transaction as {unseen}; if gtid_purged added those, which no log shows, leave \
+                 them out"
+            );
+            return Err(self.unknown_gtids(gtids, cause));
         }
         let file = self.state.commit_logs.iter().rfind(|file| file.gtids.intersects(gtids));
         let committed = file.map(|file| self.last_commit_of(gtids, file)).transpose()?.flatten();
@@ -78,8 +86,20 @@ impl Source {
         // What the log began without, such as a set that was purged into the server, is no sign of a missing end.
         let earlier_marks = self.record().marks.iter().filter(|mark| Some(mark.stamp) <= found);
         earlier_marks.filter_map(|mark| mark.gtids.as_ref()).for_each(|set| executed.union_with(set));
+        found.into_iter().for_each(|found| executed.union_with(&self.never_logged_after(found)));
         executed.fill_domains();
         Ok(found.filter(|_| gtids.is_subset(&executed)))
+    }
+
+    /// What later bases show as executed although the unbroken log up to them lacks it, as after `SET gtid_purged`.
+    fn never_logged_after(&self, stamp: Stamp) -> GtidSet {
+        let (mut unlogged, joined) = (GtidSet::default(), stamp..=self.logs().reach(stamp));
+        for mark in self.record().marks.iter().filter(|mark| joined.contains(&mark.stamp)) {
+            if let Some((gtids, log)) = mark.gtids.as_ref().zip(self.logs().get(mark.stamp.slot())) {
+                unlogged.union_with(&gtids.difference(&log.executed()));
+            }
+        }
+        unlogged
     }
 
     /// Says which log would hold the end of a set that only a later log or snapshot tells of.
