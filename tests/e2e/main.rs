@@ -9,6 +9,7 @@ mod ddl_corpus;
 mod demo;
 mod differential;
 mod drift;
+mod engines;
 mod exclusions;
 mod export;
 mod files;

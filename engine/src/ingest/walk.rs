@@ -99,7 +99,7 @@ impl<'a> Walk<'a> {
             }
             if is_joined {
                 if next.is_some_and(|next| next.follows_restart) {
-                    self.pipeline.timeline.note_restart();
+                    self.pipeline.timeline.note_restart(start)?;
                 }
                 return Ok(());
             }

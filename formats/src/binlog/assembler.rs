@@ -181,7 +181,7 @@ impl Assembler {
     fn rows(&mut self, frame: &Frame<'_>, format: RowsFormat) -> Result<Progress, BinlogError> {
         let (rows, ends_statement) = RowsEvent::read(frame, format, &self.tables)?;
         if let Some(rows) = rows {
-            self.current.bytes += rows.size_bytes().saturating_sub(frame.body.len());
+            self.current.bytes += rows.size_bytes().saturating_sub(frame.body.len()) + size_of_val(&rows.twins[..]);
             self.queue(Event::Rows(rows));
         }
         if !ends_statement {

@@ -113,7 +113,7 @@ fn blank_for_query(frame: &Frame<'_>, header: &FileHeader) -> Result<Option<Blan
     let is_own = |table: &TableName| table.database == OWN_SCHEMA;
     Ok(match ddl::parse(&query.sql, &context) {
         Statement::Account => Some(Blank::Grant),
-        Statement::Write { tables, may_call_routine } if tables.iter().any(is_own) => {
+        Statement::Write { tables, may_call_routine, .. } if tables.iter().any(is_own) => {
             Some(if may_call_routine || !tables.iter().all(is_own) { Blank::Incident } else { Blank::Grant })
         }
         _ => None,

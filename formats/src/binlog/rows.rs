@@ -26,6 +26,8 @@ pub enum RowsKind {
 #[derive(Clone, Debug)]
 pub struct RowsEvent {
     pub table: Arc<TableMap>,
+    /// The statement's other tables with the same column types. A MERGE table's members are among them.
+    pub twins: Vec<Arc<TableMap>>,
     pub kind: RowsKind,
     pub(super) offset: u64,
     /// Whether new rows may hold edits in place of JSON documents.
@@ -90,7 +92,8 @@ impl RowsEvent {
             frame.share(cursor.0)
         };
         let may_patch_json = frame.header.kind() == kind::PARTIAL_JSON_UPDATE;
-        Ok((Some(Self { table, kind: format.kind, offset, may_patch_json, flags, data }), ends_statement))
+        let twins = tables.twins_of(&table);
+        Ok((Some(Self { table, twins, kind: format.kind, offset, may_patch_json, flags, data }), ends_statement))
     }
 
     pub fn ends_statement(&self) -> bool {

@@ -53,6 +53,12 @@ pub(super) struct TableMaps {
     declared: Vec<(u64, usize)>,
 }
 
+impl TableMap {
+    fn logged_types(&self) -> impl Iterator<Item = &LoggedType> {
+        self.columns.iter().flatten().map(|column| &column.logged_type)
+    }
+}
+
 impl TableMaps {
     pub(super) fn new(flavor: Flavor, server_version: u32) -> Self {
         let recent = vec![0; RECENT_SLOTS];
@@ -84,6 +90,13 @@ impl TableMaps {
     #[inline]
     pub(super) fn count_in_statement(&self) -> usize {
         self.declared.len()
+    }
+
+    /// The other tables of the current statement whose columns have the types of `table`'s.
+    #[inline]
+    pub(super) fn twins_of(&self, table: &TableMap) -> Vec<Arc<TableMap>> {
+        let maps = self.declared.iter().map(|(_, serial)| &self.by_serial[*serial]);
+        maps.filter(|map| map.serial != table.serial && map.logged_types().eq(table.logged_types())).cloned().collect()
     }
 
     pub(super) fn end_statement(&mut self) {

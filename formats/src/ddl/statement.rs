@@ -54,6 +54,8 @@ pub enum Statement {
     Write {
         tables: Vec<TableName>,
         may_call_routine: bool,
+        /// Whether it is `DELETE FROM` one table, and no more.
+        deletes_all: bool,
     },
     /// Accounts, grants and remote servers. The text may hold secrets.
     Account,

@@ -140,6 +140,9 @@ impl Ddl<'_, '_> {
             doubts,
             ..Era::new(id, self.stamp, shape.name, shape.def)
         };
-        Ok(self.succeed(id, next, Ordinal::BASE, Ending::Rewritten)?.map(|to| RowWork::Rewrite { from: id, to }))
+        Ok(self
+            .timeline
+            .succeed(id, next, Ordinal::BASE, Ending::Rewritten)?
+            .map(|to| RowWork::Rewrite { from: id, to }))
     }
 }

@@ -74,6 +74,14 @@ impl Walk<'_> {
         {
             self.pipeline.flush_era(era)?;
         }
+        if let Statement::Write { tables, deletes_all: true, .. } = &statement
+            && let [table] = &tables[..]
+        {
+            self.pipeline.timeline.live(table).map_or(Ok(()), |era| self.pipeline.flush_era(era))?;
+            if self.pipeline.timeline.is_empty_memory_table(table, stamp)? {
+                return Ok(statement);
+            }
+        }
         let mut ddl =
             Ddl { timeline: &mut self.pipeline.timeline, sql, context: &context, stamp, ordinal, objects: Vec::new() };
         let work = ddl.apply(&statement)?;
@@ -137,7 +145,7 @@ impl Ddl<'_, '_> {
                 self.create_trigger(table, trigger, *if_not_exists)?
             }
             Statement::DropTrigger { database, name } => self.drop_trigger(database, name),
-            Statement::Write { tables, may_call_routine } => {
+            Statement::Write { tables, may_call_routine, .. } => {
                 self.timeline.halt_writes(tables, *may_call_routine, self.stamp)
             }
             Statement::Unrecognized => {

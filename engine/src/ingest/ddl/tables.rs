@@ -6,9 +6,9 @@ use rowback_formats::ddl::CreateBody;
 use rowback_formats::{Flavor, ForeignKey, ObjectChange, ObjectKind, TableDef, TableName, Trigger};
 
 use super::Ddl;
+use crate::Result;
 use crate::catalog::{Base, Cause, Ending, Era, EraId, Shape, shadowed_table};
 use crate::filter::is_system_schema;
-use crate::{Ordinal, Result};
 
 impl Ddl<'_, '_> {
     pub(super) fn create_table(&mut self, name: &TableName, if_not_exists: bool, body: &CreateBody) -> Result<()> {
@@ -71,6 +71,7 @@ impl Ddl<'_, '_> {
     }
 
     pub(super) fn truncate(&mut self, name: &TableName) -> Result<()> {
+        self.timeline.halt_truncated_members(name, self.stamp);
         let Some((era, def)) = self.target(name)?.and_then(|era| Some((era, self.definition(era)?))) else {
             return Ok(());
         };
@@ -78,16 +79,7 @@ impl Ddl<'_, '_> {
             return Ok(());
         }
         let next = Era::new(era, self.stamp, name.clone(), Some(def));
-        self.succeed(era, next, self.ordinal, Ending::Truncated).map(drop)
-    }
-
-    /// Ends `era`, and carries its table on in `next`.
-    pub(super) fn succeed(&mut self, era: EraId, next: Era, ordinal: Ordinal, ending: Ending) -> Result<Option<EraId>> {
-        self.timeline.end(era, self.stamp, ordinal, ending);
-        let Era { hidden_triggers, loose_keys, .. } = self.timeline.draft[era];
-        let next = self.timeline.begin(Era { hidden_triggers, loose_keys, ..next })?;
-        next.into_iter().for_each(|next| self.timeline.draft.link(era, next));
-        Ok(next.filter(|next| self.timeline.is_receiver(*next)))
+        self.timeline.succeed(era, next, self.ordinal, Ending::Truncated).map(drop)
     }
 
     pub(super) fn rename(&mut self, from: &TableName, to: &TableName) -> Result<()> {

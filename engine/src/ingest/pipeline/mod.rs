@@ -80,12 +80,24 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    pub(super) fn push_rows(&mut self, commit: &Commit, ordinal: Ordinal, event: RowsEvent) -> Result<()> {
+    pub(super) fn push_rows(&mut self, commit: &Commit, ordinal: Ordinal, mut event: RowsEvent) -> Result<()> {
         let route = self.route_in_chunk(&event.table, commit.stamp)?;
+        if !event.twins.is_empty() {
+            self.doubt_twins(&event.table.name, &std::mem::take(&mut event.twins), commit.stamp);
+        }
         self.chunk.size_bytes += event.size_bytes();
         let may_cascade = event.kind != RowsKind::Insert && event.may_cascade_unlogged();
         let effect = Effect { may_cascade, ..Effect::without_rows(event.kind.into()) };
         self.push(commit, ordinal, Action::Rows { route, event: Some(event), effect })
+    }
+
+    /// The commit log does not list the tables that may be members of `written`, so a base to come needs the log itself.
+    fn doubt_twins(&mut self, written: &TableName, twins: &[Arc<TableMap>], stamp: Stamp) {
+        let (timeline, mut names) = (&mut self.timeline, twins.iter().map(|twin| &twin.name));
+        timeline.halt_members(written, names.clone(), stamp);
+        if names.any(|name| timeline.wanted.matches(name) && timeline.visible(name, stamp).next().is_none()) {
+            self.last_pending = self.last_pending.max(stamp);
+        }
     }
 
     /// For rows of which only the commit log is left.

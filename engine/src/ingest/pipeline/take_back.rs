@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use rowback_formats::binlog::{RowPlan, RowsEvent};
-use rowback_formats::{Flavor, TableDef};
+use rowback_formats::{Flavor, IndexKind, TableDef};
 
 use super::{Pipeline, Text};
 use crate::catalog::{Cause, EraId};
@@ -159,6 +159,25 @@ impl Pipeline<'_> {
             || !text.sql.windows(table.len().max(1)).any(|word| word.eq_ignore_ascii_case(table.as_bytes()))
     }
 
+    /// When `CREATE TABLE … IGNORE SELECT` skips a duplicate, MariaDB's InnoDB can drop rows that it has logged. The
+    /// log shows no trace of a duplicate, and only the statement's text shows the `IGNORE`.
+    fn doubt_ignoring_copy(&mut self, route: &Route, statement: (Stamp, u32)) {
+        let has_ignore = |text: &Text| {
+            let mut words = text.sql.split(|byte| !byte.is_ascii_alphabetic() && *byte != b'_');
+            words.any(|word| word.eq_ignore_ascii_case(b"IGNORE"))
+        };
+        for Target { era, def, .. } in &route.targets {
+            if self.timeline.draft[*era].from == statement.0
+                && def.engine == "InnoDB"
+                && def.indexes.iter().any(|index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique))
+                && self.text.as_ref().filter(|text| text.statement == statement).is_none_or(has_ignore)
+            {
+                let why = "MariaDB can lose rows that it logs for CREATE TABLE … IGNORE SELECT, which may have made it";
+                self.timeline.halt(*era, statement.0, Cause::Event(why.into()));
+            }
+        }
+    }
+
     fn resolve(
         &mut self,
         state: &RouteState<'_>,
@@ -195,7 +214,10 @@ impl Pipeline<'_> {
 
     fn take_effect(&mut self, commit: &Commit, number: u32, state: &mut RouteState<'_>, effect: Effect) -> Result<()> {
         let name = &state.route.name;
-        state.last_change = commit.stamp;
+        let is_first_in_commit = std::mem::replace(&mut state.last_change, commit.stamp) != commit.stamp;
+        if is_first_in_commit && number > 1 && self.timeline.draft.source.flavor == Flavor::MariaDb {
+            self.doubt_ignoring_copy(state.route, (commit.stamp, number));
+        }
         if commit.outcome == Outcome::RolledBack {
             let cause =
                 Cause::Event("a transaction logged changes to it and then a rollback, which may have left some".into());

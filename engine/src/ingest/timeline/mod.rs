@@ -3,6 +3,7 @@
 //! An era is *live* while this walk is bringing it forward, and *joining* while it is live but still inside its
 //! snapshot's window. It is *settled* over the stamps for which an earlier ingest has done that work.
 
+mod engines;
 mod referrers;
 mod spelling;
 
@@ -81,8 +82,9 @@ impl<'a> Timeline<'a> {
         self.generation += 1;
     }
 
-    pub(super) fn note_restart(&mut self) {
+    pub(super) fn note_restart(&mut self, stamp: Stamp) -> Result<()> {
         self.all_receivers().into_iter().for_each(|era| self.draft[era].mend_keys(&[LooseKeys::Overlooked]));
+        self.empty_memory_tables(stamp)
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -238,6 +240,15 @@ impl<'a> Timeline<'a> {
         let id = self.draft.add_era(|id| Era { id, table: crate::catalog::TableId(id.0), ..era });
         self.follow(id, stamp);
         Ok(Some(id))
+    }
+
+    /// Ends `era`, and carries its table on in `next`.
+    pub(super) fn succeed(&mut self, era: EraId, next: Era, ordinal: Ordinal, ending: Ending) -> Result<Option<EraId>> {
+        self.end(era, next.from, ordinal, ending);
+        let Era { hidden_triggers, loose_keys, .. } = self.draft[era];
+        let next = self.begin(Era { hidden_triggers, loose_keys, ..next })?;
+        next.into_iter().for_each(|next| self.draft.link(era, next));
+        Ok(next.filter(|next| self.is_receiver(*next)))
     }
 
     /// Gives a live era another name or definition.

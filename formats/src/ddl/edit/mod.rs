@@ -13,7 +13,7 @@ use super::error::Result;
 use super::syntax::{Change, CollationSpec, Constraint, ItemKind};
 use super::{Context, DdlError};
 use crate::schema::same_name;
-use crate::{Collation, ColumnId, TableDef, TableName};
+use crate::{Collation, Column, ColumnId, ColumnType, TableDef, TableName};
 
 /// Twice the most columns that a table can have: enough to drop them all and add as many.
 const MAX_CLAUSES: usize = 8192;
@@ -116,6 +116,12 @@ impl Editor<'_> {
         self.respell_expressions(&mut def);
         self.settle_fills(&mut def);
         partitions::edit(&mut def.partitioning, &changes)?;
+        // It stores text: six digits of the one, and the other in the zone of whoever wrote it.
+        let is_altered =
+            |column: &Column| matches!(column.data_type, ColumnType::Float { .. } | ColumnType::Timestamp { .. });
+        if def.engine == "CSV" && def.columns.iter().any(is_altered) {
+            return Err(DdlError::Unsupported("a FLOAT or TIMESTAMP in the CSV engine, which alters them,".into()));
+        }
         Ok(def)
     }
 

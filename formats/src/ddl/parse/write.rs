@@ -102,6 +102,7 @@ impl Cursor<'_> {
     pub(super) fn write(&mut self) -> Result<Statement> {
         // MariaDB's ANALYZE runs the statement that it explains.
         self.eat_any(&["ANALYZE FORMAT = JSON", "ANALYZE"]);
+        let deletes_all = { *self }.is_bare_delete();
         let has_common_tables = self.token.is("WITH") && self.seek(&["SELECT", "UPDATE", "DELETE"]);
         let verb = self.advance();
         while self.eat_any(&MODIFIERS) {}
@@ -124,11 +125,15 @@ impl Cursor<'_> {
                 several => several.to_vec(),
             }
         } else if verb.is_any(&["SELECT", "CALL", "DO"]) {
-            return Ok(Statement::Write { tables: Vec::new(), may_call_routine: true });
+            return Ok(Statement::Write { tables: Vec::new(), may_call_routine: true, deletes_all });
         } else {
             return Ok(Statement::Unrecognized);
         };
-        Ok(Statement::Write { tables, may_call_routine: has_common_tables || rest.may_call_routine() })
+        Ok(Statement::Write { tables, may_call_routine: has_common_tables || rest.may_call_routine(), deletes_all })
+    }
+
+    fn is_bare_delete(&mut self) -> bool {
+        self.eat("DELETE FROM") && self.table_name().is_ok() && self.at_end()
     }
 
     /// Where a statement names its targets first and joins them later, those names may be aliases.

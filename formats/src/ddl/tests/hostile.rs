@@ -54,7 +54,7 @@ fn deep_nesting_needs_no_deep_stack() {
     let def = table(&format!("(a INT, b INT AS ({nested}))"), &mysql());
     assert_eq!(def.columns[1].generated.as_ref().unwrap().expression, nested);
     let update = parse(format!("UPDATE {nested} SET b = 1").as_bytes(), &mysql());
-    assert_eq!(update, Statement::Write { tables: vec![name("a")], may_call_routine: false });
+    assert_eq!(update, Statement::Write { tables: vec![name("a")], may_call_routine: false, deletes_all: false });
 }
 
 #[test]
