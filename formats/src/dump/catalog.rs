@@ -216,7 +216,17 @@ impl Catalog {
         }
     }
 
+    /// Takes in a write to a table. With no definition it may be a MERGE table, whose rows are any MyISAM table's.
+    pub(super) fn doubt_members_of(&mut self, name: &TableName) {
+        if self.find(name).is_some_and(|index| self.tables[index].dumped.def.columns.is_empty()) {
+            for table in self.tables.iter_mut().filter(|table| table.dumped.def.engine == "MyISAM") {
+                table.mark_unknown(format!("the script writes to {name}, which may be a MERGE table over it"));
+            }
+        }
+    }
+
     pub(super) fn truncate(&mut self, name: &TableName) -> Result<(), DumpProblem> {
+        self.doubt_members_of(name);
         let index = self.require(name)?;
         if !self.tables[index].dumped.def.columns.is_empty() {
             let index = self.empty(index);

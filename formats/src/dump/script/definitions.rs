@@ -140,6 +140,7 @@ impl Script {
     /// A statement that may change rows, and is not followed: LOAD DATA, CALL, or one that joins tables.
     fn write(&mut self, tables: &[TableName], sql: &[u8]) -> Result<(), DumpProblem> {
         let adds_no_rows = Cursor::new(sql, self.dialect).any_keyword(&["UPDATE", "DELETE"]);
+        tables.iter().for_each(|name| self.catalog.doubt_members_of(name));
         let mut written = Vec::new();
         for name in tables.iter().filter(|name| !self.catalog.temporary.contains(name)) {
             let is_view = self.catalog.find(name).is_none() && self.programs.is_view(name);

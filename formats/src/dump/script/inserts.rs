@@ -39,6 +39,10 @@ impl Script {
     pub(super) fn begin_insert(&mut self, sql: &[u8]) -> Result<bool, DumpProblem> {
         let mut cursor = Cursor::new(sql, self.dialect);
         let Some(header) = Header::parse(&mut cursor, self.current_database()) else { return Ok(false) };
+        // A dump has no rows under a MERGE table's name.
+        if !self.provenance.author().prints_values() {
+            self.catalog.doubt_members_of(&header.name);
+        }
         let route = match self.catalog.require(&header.name) {
             _ if self.catalog.temporary.contains(&header.name) => return Ok(false),
             Ok(index) if header.form != Form::Rows => return self.insert_computed(index, &header, cursor),

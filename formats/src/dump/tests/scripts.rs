@@ -37,6 +37,16 @@ fn timestamps_follow_the_scripts_zone_or_are_said_to_be_assumed() {
 }
 
 #[test]
+fn a_write_through_a_merge_table_makes_myisam_tables_unknown() {
+    let start = "CREATE TABLE plain (a int); CREATE TABLE member (a int) ENGINE=MyISAM; INSERT INTO member VALUES (1);
+        CREATE TABLE merged (a int) ENGINE=MERGE UNION=(member) INSERT_METHOD=LAST;";
+    assert_eq!(load(start).unknowns(), ["merged"]);
+    for write in ["INSERT merged VALUES (2)", "UPDATE merged SET a = 2", "DELETE FROM merged", "TRUNCATE merged"] {
+        assert_eq!(load(format!("{start} {write};")).unknowns(), ["member", "merged"], "{write}");
+    }
+}
+
+#[test]
 fn what_cannot_be_followed_makes_only_what_it_changes_unknown() {
     let start = "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int NOT NULL DEFAULT 0);
         CREATE TABLE log (id int, at datetime DEFAULT CURRENT_TIMESTAMP);
