@@ -39,7 +39,8 @@ enum Node<'a> {
     Object(Vec<(Cow<'a, str>, Self)>),
 }
 
-enum Step<'a> {
+#[derive(Debug)]
+pub(super) enum Step<'a> {
     Member(Cow<'a, str>),
     FromFirst(usize),
     FromLast(usize),
@@ -133,7 +134,7 @@ impl<'a> Node<'a> {
 }
 
 /// Cuts at the commas that no bracket or string encloses.
-fn split_list<'a, T>(list: &'a [u8], read_item: impl Fn(&'a [u8]) -> Option<T>) -> Option<Vec<T>> {
+pub(super) fn split_list<'a, T>(list: &'a [u8], read_item: impl Fn(&'a [u8]) -> Option<T>) -> Option<Vec<T>> {
     let (mut items, mut start, mut offset, mut depth) = (Vec::new(), 0, 0, 0usize);
     while let Some(byte) = list.get(offset) {
         match byte {
@@ -167,14 +168,14 @@ pub(crate) fn string_length(text: &[u8]) -> Option<usize> {
 }
 
 /// What the string at the start of `text` stands for, and what follows it.
-fn split_string(text: &[u8]) -> Option<(Cow<'_, str>, &[u8])> {
+pub(super) fn split_string(text: &[u8]) -> Option<(Cow<'_, str>, &[u8])> {
     let (quoted, rest) = text.split_at(string_length(text)?);
     let inner = str::from_utf8(quoted.strip_prefix(b"\"")?.strip_suffix(b"\"")?).ok()?;
     Some((if inner.contains('\\') { Cow::Owned(serde_json::from_slice(quoted).ok()?) } else { inner.into() }, rest))
 }
 
 /// A path as the server prints it, such as `$.a."b c"[2][last-1]`.
-fn parse_path(path: &str) -> Option<Vec<Step<'_>>> {
+pub(super) fn parse_path(path: &str) -> Option<Vec<Step<'_>>> {
     let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
     while !rest.is_empty() && steps.len() < MAX_DEPTH {
         let (step, after) = match rest.split_at_checked(1)? {

@@ -4,11 +4,13 @@ mod binary;
 pub(crate) mod edits;
 mod number;
 mod parse;
+mod path;
 #[cfg(test)]
 mod tests;
 
 pub use binary::{to_text, write_text};
 pub use parse::normalize;
+pub use path::{Found, Path, unquote};
 
 use crate::text::write_double;
 

@@ -187,7 +187,7 @@ impl<'a> Block<'a> {
     }
 
     fn operand(&mut self, expr: &ast::Expr) -> Result<Typed> {
-        use ast::Expr as Syntax;
+        use ast::{CeilFloorKind::DateTimeField, DateTimeField::NoDateTime, Expr as Syntax};
         let locale = self.locale();
         match expr {
             Syntax::Identifier(name) => self.name(std::slice::from_ref(name)),
@@ -209,6 +209,10 @@ impl<'a> Block<'a> {
                 _ => Err(unsupported(excerpt(expr))),
             },
             Syntax::UnaryOp { op: UnaryOperator::Minus, expr } => arithmetic::negate(self.value(expr)?),
+            Syntax::BinaryOp { left, op: op @ (BinaryOperator::Arrow | BinaryOperator::LongArrow), right } => {
+                let value = self.json()?.extract(self.value(left)?, &self.value(right)?)?;
+                if *op == BinaryOperator::Arrow { Ok(value) } else { self.json()?.unquote(value) }
+            }
             Syntax::BinaryOp { left, op, right } => match (arithmetic_of(op), left.as_ref(), right.as_ref()) {
                 (Some(Arithmetic::Add), date, Syntax::Interval(interval))
                 | (Some(Arithmetic::Add), Syntax::Interval(interval), date) => self.add_interval(date, interval, 1),
@@ -232,6 +236,9 @@ impl<'a> Block<'a> {
             Syntax::Trim { expr, trim_where: None, trim_what: None, trim_characters: None } => {
                 reshape::trim(self.value(expr)?, locale)
             }
+            Syntax::Floor { expr, field: DateTimeField(NoDateTime) } => arithmetic::to_whole(self.value(expr)?, false),
+            Syntax::Ceil { expr, field: DateTimeField(NoDateTime) } => arithmetic::to_whole(self.value(expr)?, true),
+            Syntax::Extract { field, expr, .. } => self.extract(field, expr),
             Syntax::Function(call) => self.call(call),
             Syntax::Subquery(query) => self.scalar_subquery(query),
             _ => Err(unsupported(excerpt(expr))),

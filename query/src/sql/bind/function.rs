@@ -1,5 +1,6 @@
 //! Functions by name. One that is not listed here does not exist, whatever DataFusion has.
 
+use chrono::Datelike;
 use rowback_formats::TimeZone;
 use rowback_formats::temporal::{DateTime, MICROS_PER_DAY, MICROS_PER_SECOND};
 
@@ -8,9 +9,11 @@ use super::grouping::register;
 use crate::Result;
 use crate::sql::expr::aggregate::{self, Aggregate};
 use crate::sql::expr::arithmetic::{self, Arithmetic};
+use crate::sql::expr::calendar::{self, seconds_of_day};
+use crate::sql::expr::json::Json;
 use crate::sql::expr::reshape::{self, Case};
 use crate::sql::expr::temporal::{self, Step};
-use crate::sql::expr::{BIGINT, Typed, choice, literal, logic, string, text_type};
+use crate::sql::expr::{BIGINT, Typed, choice, literal, logic, number, string, text_type};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, DateTimeField, FunctionArg, FunctionArgExpr, FunctionArguments};
 
@@ -20,6 +23,12 @@ const MICROS_PER_HOUR: i64 = 60 * MICROS_PER_MINUTE;
 impl Block<'_> {
     pub(super) fn call(&mut self, call: &ast::Function) -> Result<Typed> {
         let name = call.name.to_string().to_lowercase();
+        if let ("json_value", FunctionArguments::List(list)) = (name.as_str(), &call.args)
+            && let [ast::FunctionArgumentClause::JsonReturningClause(returning)] = &list.clauses[..]
+            && let [document, path] = plain_arguments(&list.args)?[..]
+        {
+            return self.json()?.value(self.value(document)?, &self.value(path)?, Some(&returning.data_type));
+        }
         let (arguments, is_distinct) = match &call.args {
             FunctionArguments::None => (&[][..], false),
             FunctionArguments::List(list) if list.clauses.is_empty() => {
@@ -41,7 +50,6 @@ impl Block<'_> {
 
     fn scalar(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Typed> {
         let locale = self.locale();
-        let field = |block: &mut Self, date, read| temporal::field(name, block.value(date)?, read, locale);
         match (name, arguments) {
             ("if", [condition, then, otherwise]) => {
                 choice::case(vec![self.condition(condition)?], self.values([*then, *otherwise])?, locale)
@@ -53,6 +61,7 @@ impl Block<'_> {
             ("isnull", [value]) => Ok(logic::as_number(logic::is_null(self.value(value)?.expr))),
 
             ("abs", [number]) => arithmetic::absolute(self.value(number)?),
+            ("ceiling", [number]) => arithmetic::to_whole(self.value(number)?, true),
             ("mod", [left, right]) => Arithmetic::Remainder.apply(self.value(left)?, self.value(right)?),
             ("round", [number]) => arithmetic::round(self.value(number)?, &literal::integer(0)),
             ("round", [number, places]) => arithmetic::round(self.value(number)?, &self.value(places)?),
@@ -72,6 +81,44 @@ impl Block<'_> {
             ("hex", [value]) => string::hex(self.value(value)?, locale),
             ("length" | "octet_length", [text]) => string::length(self.value(text)?, locale),
 
+            ("json_extract", [document, path]) => self.json()?.extract(self.value(document)?, &self.value(path)?),
+            ("json_unquote", [value]) => self.json()?.unquote(self.value(value)?),
+            ("json_value", [document, path]) => self.json()?.value(self.value(document)?, &self.value(path)?, None),
+
+            ("database" | "schema", []) => match &self.binder.settings.database {
+                Some(database) => Ok(literal::text(database, &locale.collation)),
+                None => literal::null_of(&text_type(&locale.collation)),
+            },
+            _ => self.of_time(name, arguments),
+        }
+    }
+
+    pub(super) fn json(&self) -> Result<Json> {
+        Json::of(self.binder.source.flavor(), self.binder.source.server_version())
+    }
+
+    pub(super) fn extract(&mut self, field: &DateTimeField, date: &ast::Expr) -> Result<Typed> {
+        use DateTimeField::{Day, Hour, Minute, Month, Quarter, Second, Year};
+        let is_plain = matches!(field, Year | Quarter | Month | Hour | Minute | Second)
+            // Of text, DAY may mean the days of a time.
+            || (*field == Day && matches!(date, ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_)));
+        if !is_plain {
+            return Err(unsupported(format!("this EXTRACT of {field}")));
+        }
+        // Unlike YEAR, it is signed.
+        Ok(number::widen(self.of_time(&field.to_string().to_lowercase(), &[date])?, BIGINT))
+    }
+
+    fn of_time(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Typed> {
+        let locale = self.locale();
+        let field = |block: &mut Self, date, read| temporal::field(name, block.value(date)?, read, locale);
+        let of_day = |block: &mut Self, date, read| calendar::of_day(name, block.value(date)?, read, locale);
+        // Text would be read as a time, and not as a date.
+        let of_clock = |block: &mut Self, time, read| match block.value(time)? {
+            time if time.is_temporal() => temporal::field(name, time, read, locale),
+            other => Err(unsupported(format!("{} of {}", name.to_uppercase(), other.type_name()))),
+        };
+        match (name, arguments) {
             ("now" | "current_timestamp" | "localtime" | "localtimestamp", _) => self.now(locale.zone, arguments),
             ("utc_timestamp", _) => self.now(TimeZone::UTC, arguments),
             ("curdate" | "current_date", []) => temporal::date(self.now(locale.zone, &[])?, locale),
@@ -81,11 +128,19 @@ impl Block<'_> {
             ("year", [date]) => field(self, date, |time: DateTime| time.date.year.into()),
             ("month", [date]) => field(self, date, |time| time.date.month.into()),
             ("day" | "dayofmonth", [date]) => field(self, date, |time| time.date.day.into()),
-
-            ("database" | "schema", []) => match &self.binder.settings.database {
-                Some(database) => Ok(literal::text(database, &locale.collation)),
-                None => literal::null_of(&text_type(&locale.collation)),
-            },
+            ("quarter", [date]) => field(self, date, |time| time.date.month.div_ceil(3).into()),
+            ("hour", [time]) => of_clock(self, time, |time: DateTime| seconds_of_day(time) / 3600),
+            ("minute", [time]) => of_clock(self, time, |time| seconds_of_day(time) / 60 % 60),
+            ("second", [time]) => of_clock(self, time, |time| seconds_of_day(time) % 60),
+            ("dayofyear", [date]) => of_day(self, date, |day: chrono::NaiveDate| day.ordinal().into()),
+            ("dayofweek", [date]) => of_day(self, date, |day| day.weekday().number_from_sunday().into()),
+            ("weekday", [date]) => of_day(self, date, |day| day.weekday().num_days_from_monday().into()),
+            ("to_days", [date]) => calendar::to_days(self.value(date)?, locale),
+            ("datediff", [later, earlier]) => Arithmetic::Subtract.apply(
+                calendar::to_days(self.value(later)?, locale)?,
+                calendar::to_days(self.value(earlier)?, locale)?,
+            ),
+            ("date_format", [date, format]) => calendar::format(self.value(date)?, &self.value(format)?, locale),
             _ => Err(unsupported(format!("the function {} with {} argument(s)", name.to_uppercase(), arguments.len()))),
         }
     }

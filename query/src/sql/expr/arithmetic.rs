@@ -191,3 +191,20 @@ pub(crate) fn round(value: Typed, places: &Typed) -> Result<Typed> {
     }
     map_to_decimal(&name, [value], Digits::new(digits.whole + 1, scale), move |[value]| Ok(Some(rounded(value))))
 }
+
+/// `CEILING`, or else `FLOOR`.
+pub(crate) fn to_whole(value: Typed, is_upward: bool) -> Result<Typed> {
+    let (name, value) = (if is_upward { "ceiling" } else { "floor" }, numeric(value)?);
+    let Some(digits) = Digits::of(&value) else {
+        let round = if is_upward { f64::ceil } else { f64::floor };
+        return Ok(map(name, [value], DOUBLE, move |[value]| Ok(Value::Double(round(value.double())))));
+    };
+    if matches!(value.data_type, ColumnType::Integer { .. }) {
+        return Ok(value.passed_on());
+    }
+    let (divisor, step) = (power_of_ten(digits.scale), if is_upward { i256::ONE } else { i256::MINUS_ONE });
+    map_to_decimal(name, [value], Digits::new(digits.whole + 1, 0), move |[value]| {
+        let (whole, fraction) = (value.decimal() / divisor, value.decimal() % divisor);
+        Ok(Some(if fraction.signum() == step { whole + step } else { whole }))
+    })
+}

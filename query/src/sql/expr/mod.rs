@@ -5,11 +5,13 @@
 
 pub(super) mod aggregate;
 pub(super) mod arithmetic;
+pub(super) mod calendar;
 pub(super) mod cast;
 pub(super) mod choice;
 pub(super) mod collation;
 pub(super) mod compare;
 pub(super) mod decimal;
+pub(super) mod json;
 pub(super) mod kernel;
 pub(super) mod keys;
 pub(super) mod literal;

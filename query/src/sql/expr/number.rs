@@ -51,7 +51,7 @@ pub(super) fn double(value: Typed) -> Result<Typed> {
 }
 
 /// Arrow's own cast, between number types where it is exact or rounds as MySQL does.
-pub(super) fn widen(value: Typed, to: ColumnType) -> Typed {
+pub(crate) fn widen(value: Typed, to: ColumnType) -> Typed {
     let arrow_type = to.arrow_type();
     match value.data_type.arrow_type() == arrow_type {
         true => Typed::new(value.expr, to),

@@ -68,7 +68,7 @@ fn parse(text: &str, locale: &Locale) -> Result<Typed> {
 }
 
 /// Like [`local`], for a function's argument. What text that names no real day becomes depends on `sql_mode`.
-fn argument(value: Typed, locale: &Locale) -> Result<Typed> {
+pub(super) fn argument(value: Typed, locale: &Locale) -> Result<Typed> {
     let is_converted = !value.is_temporal() && !value.is_null();
     let value = local(value, locale)?;
     if is_converted && constant_micros(&value).is_none_or(|micros| micros < FIRST_CALENDAR_MICROS) {
@@ -78,7 +78,7 @@ fn argument(value: Typed, locale: &Locale) -> Result<Typed> {
 }
 
 /// Reads a DATE or a DATETIME as the latter's stored form.
-fn micros_reader(value: &Typed) -> impl Fn(&Value) -> i64 + use<> {
+pub(super) fn micros_reader(value: &Typed) -> impl Fn(&Value) -> i64 + use<> {
     let factor = if value.data_type == ColumnType::Date { MICROS_PER_DAY } else { 1 };
     move |stored| stored.integer() as i64 * factor
 }

@@ -109,6 +109,8 @@ impl Dialect for QueryDialect {
 fn own_operator(token: &Token) -> Option<(BinaryOperator, Precedence)> {
     match token {
         Token::StringConcat => Some((BinaryOperator::Or, Precedence::Or)),
+        Token::Arrow => Some((BinaryOperator::Arrow, Precedence::DoubleColon)),
+        Token::LongArrow => Some((BinaryOperator::LongArrow, Precedence::DoubleColon)),
         Token::Overlap => Some((BinaryOperator::And, Precedence::And)),
         _ if is_word(token, "DIV") => Some((BinaryOperator::MyIntegerDivide, Precedence::MulDivModOp)),
         _ if is_word(token, "MOD") => Some((BinaryOperator::Modulo, Precedence::MulDivModOp)),
