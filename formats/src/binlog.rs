@@ -7,7 +7,6 @@
 mod assembler;
 mod cell;
 mod changes;
-mod collations;
 mod cursor;
 mod error;
 mod event;
@@ -27,6 +26,7 @@ mod redact;
 mod relay;
 mod rollbacks;
 mod rows;
+mod settle;
 mod table_map;
 mod tail;
 #[cfg(test)]

@@ -36,7 +36,7 @@ pub use gtid::{Gtid, GtidOrigin, GtidSet, GtidTag, ParseGtidError};
 pub use literal::Literal;
 pub use position::{ParsePositionError, Position};
 pub use schema::{
-    Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Index, IndexKind, IndexOptions, IndexPart,
+    Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Guess, Index, IndexKind, IndexOptions, IndexPart,
     ObjectChange, ObjectKind, Partition, Partitioning, ReferenceAction, StoredObject, TableDef, TableName, Trigger,
     same_name,
 };

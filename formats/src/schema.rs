@@ -1,6 +1,7 @@
 //! Table definitions.
 
 mod column;
+mod labels;
 mod object;
 
 use std::collections::BTreeMap;
@@ -8,7 +9,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::column::{Column, ColumnDefault, Generated};
+pub use self::column::{Column, ColumnDefault, Generated, Guess};
 pub(crate) use self::object::EventClauses;
 pub use self::object::{ObjectChange, ObjectKind, StoredObject};
 use crate::{Collation, Flavor};
@@ -55,9 +56,9 @@ pub struct TableDef {
     pub triggers: Vec<Trigger>,
     /// The default for new text columns.
     pub collation: Collation,
-    /// Whether that was taken from a database whose own is not known.
+    /// How much of that is not known.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) collation_is_guess: bool,
+    pub guess: Guess,
     #[serde(default, skip_serializing_if = "is_default")]
     pub checks: Vec<Check>,
     /// Set by `CREATE TABLE … LIKE`, where MySQL names the checks after the new table.
@@ -251,7 +252,7 @@ impl TableDef {
             foreign_keys: Vec::new(),
             triggers: Vec::new(),
             collation,
-            collation_is_guess: false,
+            guess: Guess::Nothing,
             checks: Vec::new(),
             checks_are_copies: false,
             engine: "InnoDB".into(),

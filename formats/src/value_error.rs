@@ -17,7 +17,7 @@ pub enum ValueError {
     NoSingleInstant { time: String, zone: String, problem: &'static str },
     #[error("the value {literal} {problem}")]
     Unstorable { literal: String, problem: &'static str },
-    #[error("a label has a character that the server shows as ? in the table's definition")]
+    #[error("a row has a label in which the server's ? may stand for an emoji or another character that utf8mb3 lacks")]
     HiddenLabel,
     #[error("the value is not of its column's type")]
     WrongKind,

@@ -14,12 +14,13 @@ use crate::{Charset, Column, ColumnBuilder, ColumnType, Literal, TimeZone, Value
 pub fn select_expression(column: &Column) -> String {
     let name = quote_identifier(&column.name);
     match column.data_type {
-        // A definition shows `?` for a character that utf8mb3 lacks. A row that has such a label gives no number.
-        ColumnType::Enum { ref labels, .. } | ColumnType::Set { ref labels, .. }
-            if labels.iter().any(|label| label.contains('?')) =>
-        {
-            let in_set = |charset| format!("HEX(CONVERT({name} USING {charset}))");
-            format!("IF({} <=> {}, CAST({name} AS UNSIGNED), '')", in_set("utf8mb4"), in_set("utf8"))
+        // A row that has taken an unsure label, since the server was asked for those, gives no number.
+        _ if !column.unsure_labels.is_empty() => {
+            let test = if matches!(column.data_type, ColumnType::Set { .. }) { "&" } else { "=" };
+            let has_label =
+                |place: &usize| format!("CAST({name} AS UNSIGNED) {test} {}", column.value_of_label(*place));
+            let unsure: Vec<_> = column.unsure_labels.iter().map(has_label).collect();
+            format!("IF({}, '', CAST({name} AS UNSIGNED))", unsure.join(" OR "))
         }
         // Labels hide the error value, and `name + 0` is a double, too short for a SET's 64 bits.
         ColumnType::Enum { .. } | ColumnType::Set { .. } => format!("CAST({name} AS UNSIGNED)"),

@@ -1,7 +1,7 @@
 //! DDL that changes rows without logging them, or that means more than it says.
 
 use anyhow::Result;
-use rowback_tests::{Archive, Base, History, Run, Server, Settings};
+use rowback_tests::{Archive, Base, Flavor, History, Run, Server, Settings};
 
 use crate::differential::{assert_script_is_exact, on_each_server};
 use crate::workloads;
@@ -78,7 +78,7 @@ fn names_mean_one_table_in_any_case_where_the_server_folds_them() -> Result<()> 
 #[test]
 fn a_sequence_is_refused_alone() -> Result<()> {
     on_each_server(&Settings::default(), |server| {
-        if server.flavor() != rowback_tests::Flavor::Mariadb {
+        if server.flavor() != Flavor::Mariadb {
             return Ok(());
         }
         let mut history = History::of(server)?;
@@ -150,16 +150,85 @@ fn history_does_not_round_the_values_that_an_alter_later_rounded() -> Result<()>
 }
 
 #[test]
-fn a_snapshot_tells_a_question_mark_in_a_label_from_an_emoji_shown_as_one() -> Result<()> {
-    let server = Server::start()?;
-    server.run(
-        "CREATE DATABASE d; USE d; CREATE TABLE t (e ENUM('why?', '🙂')); CREATE TABLE hidden LIKE t;
-         INSERT INTO t VALUES ('why?'); INSERT INTO hidden VALUES ('🙂')",
-    )?;
-    let archive = Archive::new()?;
-    archive.snapshot(&server)?;
-    assert_eq!(archive.text("SELECT e FROM d.t")?, "why?");
-    archive.sql("SELECT e FROM d.hidden")?.ends(Archive::REFUSED, &["label"]).map(drop)
+fn a_question_mark_in_a_label_is_told_from_an_emoji_shown_as_one_or_refused() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let mut history = History::of(server)?;
+        server.run(
+            "CREATE DATABASE d; USE d; CREATE TABLE plain (e ENUM('y', '?'), s SET('y', 'why?'));
+             CREATE TABLE narrow LIKE plain; ALTER TABLE narrow CONVERT TO CHARSET latin1;
+             CREATE TABLE held (e ENUM('y', '?', '🙂'), s SET('y', 'a🙂'));
+             CREATE TABLE later LIKE held; CREATE TABLE unused LIKE held; CREATE TABLE told LIKE held;
+             INSERT INTO plain VALUES ('?', 'y,why?'); INSERT INTO held VALUES (3, 3), (2, 0); FLUSH BINARY LOGS",
+        )?;
+        history.take_base()?;
+        server.run(
+            "USE d; INSERT INTO plain VALUES (2, 2); INSERT INTO narrow VALUES (2, 2); INSERT INTO unused VALUES (1, 1);
+             INSERT INTO later VALUES (3, 2); INSERT INTO held VALUES (3, 2);
+             CREATE TEMPORARY TABLE model LIKE held; CREATE TABLE copy LIKE model; INSERT INTO copy VALUES (3, 1)",
+        )?;
+        let logs_labels = server.flavor() != Flavor::Mysql57;
+        if logs_labels {
+            server.run("SET GLOBAL binlog_row_metadata = FULL; INSERT INTO d.told VALUES (3, 2), (2, 1)")?;
+        }
+        let recording = history.finish()?;
+        for base in [Base::Dump, Base::Snapshot] {
+            let (archive, is_live) = (recording.archive(base)?, base == Base::Snapshot);
+            let exact = [("plain", true), ("narrow", true), ("unused", true), ("told", true), ("copy", false)];
+            let asked = [("held", is_live), ("later", is_live && server.flavor() == Flavor::Mariadb)];
+            for (table, is_exact) in exact.into_iter().chain(asked) {
+                let query = format!("SELECT * FROM d.{table} ORDER BY e, s");
+                match is_exact {
+                    true => assert_eq!(archive.text(&query)?, server.run(&query)?.text(), "{base:?}"),
+                    false => drop(archive.sql(&query)?.ends(Archive::REFUSED, &["label"])?),
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_table_is_refused_if_an_alter_may_have_made_zero_dates_in_it() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        server.run(
+            "CREATE DATABASE d; USE d; SET sql_mode = ALLOW_INVALID_DATES; CREATE TABLE partial (n INT, at DATETIME);
+             CREATE TABLE impossible (n INT, at DATE); CREATE TABLE whole LIKE partial;
+             CREATE TABLE in_place LIKE partial; CREATE TABLE allowed LIKE partial;
+             INSERT INTO partial VALUES (1, '2020-00-01'); INSERT INTO impossible VALUES (1, '2020-02-31');
+             INSERT INTO whole VALUES (1, '2020-01-01'), (2, 0), (3, NULL);
+             INSERT INTO in_place SELECT * FROM partial; INSERT INTO allowed SELECT * FROM partial;
+             SET sql_mode = ''; ALTER TABLE impossible MODIFY n BIGINT; ALTER TABLE allowed MODIFY n BIGINT;
+             SET sql_mode = NO_ZERO_IN_DATE; ALTER TABLE partial ADD x INT, ALGORITHM = COPY;
+             ALTER TABLE whole MODIFY n BIGINT; ALTER TABLE in_place ADD x INT, ADD INDEX (n)",
+        )?;
+        let archive = archive_of_log(server)?;
+        let query = "SELECT * FROM d.whole ORDER BY n; SELECT * FROM d.in_place; SELECT * FROM d.allowed";
+        assert_eq!(archive.text(query)?, server.run(query)?.text());
+        archive.sql("SELECT * FROM d.partial")?.ends(Archive::REFUSED, &["`at`", "sql_mode"])?;
+        archive.sql("SELECT * FROM d.impossible")?.ends(Archive::REFUSED, &["`at`", "sql_mode"]).map(drop)
+    })
+}
+
+#[test]
+fn a_database_that_may_have_been_there_keeps_a_collation_that_is_not_known() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        server.run(
+            "CREATE DATABASE d COLLATE utf8mb4_bin; FLUSH BINARY LOGS; CREATE DATABASE IF NOT EXISTS d CHARSET latin1;
+             CREATE TABLE d.t (k VARCHAR(3) PRIMARY KEY, body TEXT); INSERT INTO d.t VALUES ('a', 'é'), ('A', '');
+             UPDATE d.t SET body = 'ж' WHERE k = 'A'",
+        )?;
+        let folder = tempfile::tempdir()?;
+        let archive = Archive::of(&server.copy_logs(folder.path())?[1..])?;
+        assert_eq!(archive.text("SELECT body FROM d.t WHERE k COLLATE utf8mb4_bin = 'a'")?, "é");
+        assert_eq!(archive.text("SELECT COUNT(*) FROM d.t FOR SYSTEM_TIME ALL")?, "3");
+        archive.command("export")?.args(["--format=sql", "--out=-"]).succeed()?;
+        let compared = "SELECT body FROM d.t WHERE k = 'A'";
+        if server.flavor().is_modern_mysql() {
+            assert_eq!(archive.text(compared)?, "ж");
+            return Ok(());
+        }
+        archive.sql(compared)?.ends(Archive::REFUSED, &["COLLATE"]).map(drop)
+    })
 }
 
 #[test]
@@ -170,6 +239,7 @@ fn a_database_collation_that_nothing_names_is_read_from_the_rows_or_refused() ->
             "CREATE DATABASE d COLLATE utf8mb4_unicode_ci; CREATE DATABASE old COLLATE koi8r_bin; FLUSH BINARY LOGS; USE d;
              CREATE TABLE sized (k VARCHAR(3) PRIMARY KEY, body TEXT); INSERT INTO sized VALUES ('é', '🙂');
              CREATE TABLE child (k VARCHAR(3), FOREIGN KEY (k) REFERENCES sized (k) ON DELETE CASCADE);
+             INSERT INTO sized VALUES ('y', ''); DELETE FROM sized WHERE k = 'y';
              BEGIN; INSERT INTO sized VALUES ('x', ''); INSERT INTO child VALUES ('X'), ('é'); DELETE FROM sized WHERE k = 'x'; COMMIT;
              ALTER TABLE sized ADD later TEXT; UPDATE sized SET later = 'ж';
              CREATE TABLE plain (body TEXT); INSERT INTO plain VALUES ('a');
@@ -178,13 +248,14 @@ fn a_database_collation_that_nothing_names_is_read_from_the_rows_or_refused() ->
         )?;
         let folder = tempfile::tempdir()?;
         let archive = Archive::of(&server.copy_logs(folder.path())?[1..])?;
-        assert_eq!(archive.text("SELECT * FROM d.sized, d.child, d.plain")?, "é\t🙂\tж\té\ta");
+        assert_eq!(archive.text("SELECT * FROM d.sized, d.plain")?, "é\t🙂\tж\ta");
         archive.sql("SELECT * FROM old.t")?.ends(Archive::REFUSED, &["character set"])?;
         if server.flavor().is_modern_mysql() {
-            assert_eq!(archive.text("SELECT * FROM d.bare")?, "é");
+            assert_eq!(archive.text("SELECT * FROM d.bare, d.child")?, "é\té");
             assert!(archive.text("SHOW CREATE TABLE d.bare")?.contains("utf8mb4_unicode_ci"));
             return Ok(());
         }
+        archive.sql("SELECT * FROM d.child")?.ends(Archive::REFUSED, &["cascade"])?;
         archive.sql("SELECT * FROM d.bare")?.ends(Archive::REFUSED, &["--databases"]).map(drop)
     })
 }
@@ -199,7 +270,7 @@ fn a_table_that_a_drop_failed_on_is_not_taken_for_gone() -> Result<()> {
         assert!(server.run("DROP TABLE d.other, d.parent").is_err());
         let outcome = archive_of_log(server)?.sql("SELECT * FROM d.parent")?;
         match server.flavor() {
-            rowback_tests::Flavor::Mysql57 => outcome.ends(Archive::REFUSED, &["failed"]).map(drop),
+            Flavor::Mysql57 => outcome.ends(Archive::REFUSED, &["failed"]).map(drop),
             _ => outcome.success().map(drop),
         }
     })

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::dump::{Dump, DumpReader, DumpedTable, Rows};
-use rowback_formats::{Column, ColumnBuilder, ColumnId, ObjectChange, ObjectKind, TableDef, TableName};
+use rowback_formats::{Column, ColumnBuilder, ColumnId, ObjectChange, ObjectKind, TableDef, TableName, ValueError};
 
 use super::dump_files::DumpFiles;
 use super::input_file::{InputFile, Stream, sourced_path};
@@ -39,6 +39,8 @@ struct Piece {
     def: Arc<TableDef>,
     /// With the writer that keyed them; or why they cannot be stored.
     rows: Result<(TableWriter, Option<SortedFile>), String>,
+    /// The unsure labels that the rows have, each with its column.
+    labels: Vec<(ColumnId, usize)>,
 }
 
 /// The pieces of one snapshot, finished or not.
@@ -113,7 +115,7 @@ impl<'a> Stager<'a> {
             notes.push(format!("{label} ends in a statement with no semicolon; check that it is not cut off"));
         }
         let mut pieces = finished.into_iter().into_group_map_by(|piece| piece.table);
-        let mut tables = Vec::new();
+        let (mut tables, is_placed) = (Vec::new(), dump.position.is_some() || dump.gtids.is_some());
         for (index, table) in dump.tables.iter_mut().enumerate() {
             let (pieces, exclusions) = (pieces.remove(&index).unwrap_or_default(), &self.options.tables.exclusions);
             if !table.dropped {
@@ -123,6 +125,9 @@ impl<'a> Stager<'a> {
                 continue;
             } else if skipped.contains(&index) {
                 table.rows_unknown = Some("the file fills it under another name, which --table left out".into());
+            }
+            if is_placed {
+                confirm_labels(table, &pieces);
             }
             let mut table =
                 finish_table(self.archive, table, pieces, self.staging).map_err(|error| error.within_file(path))?;
@@ -250,21 +255,39 @@ fn stage(group: Vec<Rows>, path: &Path, staging: &Staging) -> Result<Piece> {
     for rows in group {
         match rows.decode(&mut builders) {
             Err(error) if error.problem.spares_other_tables() => {
-                return Ok(Piece { table, name, def, rows: Err(error.problem.to_string()) });
+                return Ok(Piece { table, name, def, rows: Err(error.problem.to_string()), labels: Vec::new() });
             }
             outcome => outcome.map_err(|error| Error::in_file(path, error))?,
         };
     }
     let values = match finish_columns(builders, &def) {
         Ok(values) => values,
-        Err(why) => return Ok(Piece { table, name, def, rows: Err(why) }),
+        Err(why) => return Ok(Piece { table, name, def, rows: Err(why), labels: Vec::new() }),
     };
+    let labels = def
+        .columns
+        .iter()
+        .zip(&values)
+        .flat_map(|(column, values)| column.unsure_labels_in(values).into_iter().map(|place| (column.id, place)));
+    let labels = labels.collect();
     // What a dump rounds is known only at its end. This is what it nearly always is.
     let rounded = def.columns.iter().filter(|column| is_float(column)).map(|column| column.id).collect_vec();
     let identity = Identity::of(&def, &omitted_columns, &rounded);
     let writer = TableWriter::new(&name, &def, identity, staging);
     let file = writer.write(values).map_err(|error| error.within_file(path))?;
-    Ok(Piece { table, name, def, rows: Ok((writer, file)) })
+    Ok(Piece { table, name, def, rows: Ok((writer, file)), labels })
+}
+
+/// A row that is printed with a `?` shows that its label really has one, unless the dump would print an emoji so too.
+fn confirm_labels(table: &mut DumpedTable, pieces: &[Piece]) {
+    for (id, place) in pieces.iter().flat_map(|piece| &piece.labels).unique() {
+        let Some(column) = Arc::make_mut(&mut table.def).columns.iter_mut().find(|it| it.id == *id) else { continue };
+        let is_lossy = table.inexact_columns.contains(id);
+        if is_lossy || !column.confirm_label(*place) {
+            let remedy = if is_lossy { "dump with --default-character-set=utf8mb4" } else { "take a live snapshot" };
+            table.rows_unknown = Some(format!("column {}: {}; {remedy}", column.name, ValueError::HiddenLabel));
+        }
+    }
 }
 
 fn finish_table(

@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use rowback_formats::binlog::ColumnMask;
 use rowback_formats::{
-    Column, ColumnType, Flavor, ForeignKey, IndexPart, ReferenceAction, Sizing, TableDef, TableName,
+    Column, ColumnType, Flavor, ForeignKey, Guess, IndexPart, ReferenceAction, Sizing, TableDef, TableName,
 };
 
 use super::resolve::{Matcher, Spacing};
 use super::timeline::Timeline;
 use crate::Stamp;
-use crate::catalog::{Era, EraId};
+use crate::catalog::{Base, Era, EraId, SourceRecord};
 use crate::key::is_float;
 
 /// What has been asked for in one generation of the timeline.
@@ -86,7 +86,7 @@ impl Timeline<'_> {
                     .zip(referenced.clone())
                     .filter(|_| !self.receivers(parent_name).any(is_blind))
                     .and_then(|(parent, referenced)| {
-                        trail((&self.draft[child], def, index), (parent, referenced), self.draft.source.flavor)
+                        trail((&self.draft[child], def, index), (parent, referenced), &self.draft.source)
                     });
                 let mut columns = ColumnMask::default();
                 key.columns.iter().filter_map(|id| def.position(*id)).for_each(|position| columns.insert(position));
@@ -102,12 +102,13 @@ impl Timeline<'_> {
 fn trail(
     (child, def, index): (&Era, &TableDef, usize),
     (parent, referenced): (&TableDef, Vec<usize>),
-    flavor: Flavor,
+    source: &SourceRecord,
 ) -> Option<Trail> {
+    let flavor = source.flavor;
     let matcher = Matcher::new(def, index, flavor)?;
     let pairs =
         || referenced.iter().zip(&matcher.columns).map(|(from, to)| (&parent.columns[*from], &def.columns[*to]));
-    if pairs().any(|(from, to)| from.excluded || lacks(child, to)) {
+    if pairs().any(|(from, to)| from.excluded || lacks(child, to) || is_guessed((child, to), from, source)) {
         return None;
     }
     // Under `foreign_key_checks = 0`, MariaDB lets go of a key's index, and then does not act on the key.
@@ -118,6 +119,18 @@ fn trail(
     let copies_as_is = pairs().all(|(from, to)| copies_as_is(&from.data_type, &to.data_type));
     let spacing = Spacing::new((parent, &referenced), (def, &matcher.columns), flavor);
     Some(Trail { referenced, matcher, spacing, copies_as_is })
+}
+
+/// Whether it is not known which of a child's values the server holds equal to a parent's.
+fn is_guessed((child, column): (&Era, &Column), parent: &Column, source: &SourceRecord) -> bool {
+    // The two have one collation.
+    let is_parents = parent.guess == Guess::Nothing && parent.data_type.collation() == column.data_type.collation();
+    // MySQL 8 would have shown the collation with the first row.
+    let has_no_rows = source.flavor == Flavor::MySql
+        && source.server_version >= 80001
+        && child.base == Base::Empty
+        && column.fill.is_none();
+    column.guess != Guess::Nothing && matches!(column.data_type, ColumnType::Text { .. }) && !is_parents && !has_no_rows
 }
 
 /// Whether the era does not have the very values that the server matches.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::{Itertools, izip};
 use rowback_formats::Column;
-use rowback_formats::ddl::{Context, convert_as_altered};
+use rowback_formats::ddl::{Context, convert_as_altered, survive_copy};
 
 use super::TableWriter;
 
@@ -54,6 +54,35 @@ impl Walk<'_> {
             }
             Err(Error::Input(problem)) => timeline.halt(to, stamp, Cause::Ddl(format!("after an ALTER, {problem}"))),
             Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Halts an era if an `ALTER` may have made zero dates of some in these columns.
+    pub(super) fn check_dates(
+        &mut self,
+        id: EraId,
+        mut columns: Vec<Column>,
+        stamp: Stamp,
+        context: Context,
+    ) -> Result<()> {
+        let era = &self.pipeline.timeline.draft[id];
+        columns.retain(|column| !column.excluded && !era.unknown_columns.contains(&column.id));
+        if columns.is_empty() || era.is_halted_at(stamp) {
+            return Ok(());
+        }
+        let units = self.units_at(id, stamp, columns.iter().map(Output::stored).collect())?;
+        let (files, columns) = (self.archive.files().clone(), Arc::<[Column]>::from(columns));
+        let harmed = Jobs::map(self.archive.budget(), units, move |unit| {
+            let batch = unit.read_whole(&files)?;
+            let harmed = batch.columns().iter().zip(&*columns).find(|(dates, it)| !survive_copy(dates, it, &context));
+            Ok(harmed.map(|(_, column)| column.name.clone()))
+        })?;
+        if let Some(name) = harmed.into_iter().flatten().next() {
+            let why = format!(
+                "column `{name}` held a date that the sql_mode of an ALTER forbids, which becomes zero if the table is copied"
+            );
+            self.pipeline.timeline.halt(id, stamp, Cause::Ddl(why));
         }
         Ok(())
     }

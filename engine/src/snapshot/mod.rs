@@ -3,6 +3,7 @@
 //! Each range of each table is read by a statement of its own, so the rows are of many moments. All of those lie in
 //! a window of the log, and replaying that window by key makes the snapshot exact at its end.
 
+mod labels;
 mod objects;
 mod ranges;
 mod read;

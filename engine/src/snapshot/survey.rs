@@ -156,6 +156,7 @@ pub(super) fn define(
         Statement::CreateTable { body: CreateBody::Unsupported(error), .. } => return Ok(Err(error.to_string())),
         _ => return Ok(Err("its SHOW CREATE TABLE is not understood".into())),
     };
+    super::labels::learn(session, server, name, &mut def)?;
     for trigger in &table.triggers {
         let row: Row =
             session.query_one(&format!("SHOW CREATE TRIGGER {}", quoted(&TableName::new(&name.database, trigger))))?;

@@ -8,16 +8,18 @@ use crate::packed::{
     signed_little_endian,
 };
 use crate::temporal::{DateTime, MICROS_PER_DAY, MICROS_PER_SECOND};
-use crate::{Charset, ColumnBuilder, IdentifierKind, Value, json};
+use crate::{Charset, Column, ColumnBuilder, IdentifierKind, Value, json};
 
 /// How to read one column's values.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Decoder {
     Signed,
     /// Floats too, as their bits.
     Unsigned,
     /// An ENUM's number or a SET's bits. One past the labels shows a definition that is out of date.
     AtMost(u64),
+    /// Likewise, for a column with labels that it is not sure of.
+    Sure(u64, Box<Column>),
     Bit,
     Decimal(DecimalLayout),
     Year,
@@ -33,6 +35,8 @@ pub(super) enum Decoder {
     Compressed(Charset),
     /// Text in a character set that is not known, of which only ASCII can be read.
     Ascii,
+    /// Text that is taken for UTF-8 by its width alone. In UTF-16 and UTF-32 it would have zero bytes.
+    LikelyUtf8,
     Json {
         server_version: u32,
     },
@@ -82,6 +86,9 @@ impl Decoder {
             Self::Signed => signed_little_endian(bytes).cast_unsigned(),
             Self::Unsigned => little_endian(bytes),
             Self::AtMost(limit) => Some(little_endian(bytes)).filter(|number| *number <= limit)?,
+            Self::Sure(limit, ref column) => {
+                Some(little_endian(bytes)).filter(|number| *number <= limit && !column.is_unsure_of(*number))?
+            }
             Self::Bit => big_endian(bytes),
             Self::Year => Some(little_endian(bytes)).filter(|year| *year > 0).map_or(0, |year| year + 1900),
             Self::Date => {
@@ -99,6 +106,7 @@ impl Decoder {
                 return Some(());
             }
             Self::Ascii => return bytes.iter().all(|byte| (1..0x80).contains(byte)).then(|| builder.push_bytes(bytes)),
+            Self::LikelyUtf8 => return (!bytes.contains(&0)).then(|| builder.push_bytes(bytes)),
             Self::Padded(_) | Self::Compressed(_) | Self::Identifier(_) | Self::Json { .. } => {
                 return self.rewrite(bytes, builder, scratch);
             }
@@ -110,8 +118,8 @@ impl Decoder {
     /// The values that are put together in `scratch` first.
     fn rewrite(&self, bytes: &[u8], builder: &mut impl Sink, scratch: &mut Vec<u8>) -> Option<()> {
         scratch.clear();
-        match (*self, bytes) {
-            (Self::Padded(length), _) if bytes.len() <= length => {
+        match (self, bytes) {
+            (&Self::Padded(length), _) if bytes.len() <= length => {
                 scratch.extend_from_slice(bytes);
                 scratch.resize(length, 0);
             }
@@ -120,7 +128,7 @@ impl Decoder {
             // What is short, or does not shrink, follows a zero.
             (Self::Compressed(_), [0, plain @ ..]) => scratch.extend_from_slice(plain),
             (Self::Compressed(_), _) => inflate_mariadb(bytes, scratch)?,
-            (Self::Json { server_version }, _) => json::write_text(scratch, bytes, server_version).ok()?,
+            (&Self::Json { server_version }, _) => json::write_text(scratch, bytes, server_version).ok()?,
             _ => return None,
         }
         // Arrow cannot hold more in one value.

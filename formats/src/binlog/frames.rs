@@ -55,6 +55,10 @@ impl EventHeader<'_> {
         self.0[17] & 0x20 != 0
     }
 
+    pub(super) fn uses_temporary_table(&self) -> bool {
+        self.0[17] & 0x04 != 0
+    }
+
     pub(super) fn is_of_relay_log(&self) -> bool {
         self.0[17] & 0x40 != 0
     }

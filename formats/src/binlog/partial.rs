@@ -87,7 +87,7 @@ fn decode_cell(column: &ColumnPlan, cell: Cell, rows: &Rows<'_>, scratch: &mut V
         }
         Cell::Patch { start, end } => {
             let bytes = rows.bytes(start, end);
-            JsonEdits::read(bytes, column.decoder).map(Logged::Edits).ok_or_else(|| column.refuse(Some(bytes)))
+            JsonEdits::read(bytes, &column.decoder).map(Logged::Edits).ok_or_else(|| column.refuse(Some(bytes)))
         }
     }
 }
@@ -134,8 +134,8 @@ impl JsonEdits {
         })
     }
 
-    fn read(bytes: &[u8], decoder: Decoder) -> Option<Self> {
-        let Decoder::Json { server_version } = decoder else { return None };
+    fn read(bytes: &[u8], decoder: &Decoder) -> Option<Self> {
+        let Decoder::Json { server_version } = *decoder else { return None };
         let (mut cursor, mut edits) = (Cursor(bytes), Vec::new());
         while let Some(code) = cursor.u8() {
             let path = str::from_utf8(cursor.packed_bytes()?).ok()?.to_owned();

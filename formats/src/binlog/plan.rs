@@ -7,8 +7,8 @@ use super::images::{Cell, Rows};
 use super::logged_type::{Extent, LoggedType};
 use super::table_map::LoggedColumn;
 use super::{RowError, RowsEvent, TableMap};
-use crate::packed::DecimalLayout;
-use crate::{Charset, Collation, Column, ColumnId, ColumnType, Flavor, IntWidth, Sizing, TableDef};
+use crate::packed::{DecimalLayout, little_endian};
+use crate::{Charset, Collation, Column, ColumnId, ColumnType, Flavor, Guess, IntWidth, Sizing, TableDef, ValueError};
 
 /// How to decode the rows of one [`TableMap`].
 #[derive(Debug)]
@@ -119,9 +119,13 @@ impl ColumnPlan {
             return Err(mismatch(format!("of character set {}", charset.name())));
         }
         let decoder = match decoder {
-            _ if !column.collation_is_guess || logged_charset.is_some() => decoder,
+            Decoder::AtMost(limit) if !column.unsure_labels.is_empty() => Decoder::Sure(limit, column.clone().into()),
+            _ if column.guess == Guess::Nothing || logged_charset.is_some() => decoder,
+            Decoder::Text(_) if column.guess == Guess::Rules => Decoder::LikelyUtf8,
             Decoder::Text(_) => Decoder::Ascii,
-            Decoder::Compressed(_) => return Err(RowError::Unsupported(unknown_charset(&column.name))),
+            Decoder::Compressed(_) if column.guess == Guess::Charset => {
+                return Err(RowError::Unsupported(unknown_charset(&column.name)));
+            }
             _ => decoder,
         };
         Ok(Self {
@@ -135,8 +139,18 @@ impl ColumnPlan {
 
     #[cold]
     pub(super) fn refuse(&self, value: Option<&[u8]>) -> RowError {
-        if matches!(self.decoder, Decoder::Ascii) && value.is_some() {
-            return RowError::Unsupported(unknown_charset(&self.name));
+        match (&self.decoder, value) {
+            (Decoder::Ascii | Decoder::LikelyUtf8, Some(_)) => {
+                return RowError::Unsupported(unknown_charset(&self.name));
+            }
+            (Decoder::Sure(_, column), Some(bytes)) if column.is_unsure_of(little_endian(bytes)) => {
+                let cause = ValueError::HiddenLabel;
+                return RowError::Unsupported(format!(
+                    "column `{}`: {cause}; binlog_row_metadata=FULL tells",
+                    self.name
+                ));
+            }
+            _ => {}
         }
         let value = value.map_or("NULL".to_owned(), |bytes| match bytes.get(..32) {
             _ if self.is_excluded => "a value".to_owned(),

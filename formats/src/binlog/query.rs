@@ -71,10 +71,21 @@ impl<'a> Query<'a> {
         })
     }
 
-    /// Whether it begins as `SHOW CREATE TABLE` does.
-    fn is_shown_definition(&self) -> bool {
+    /// For `CREATE TABLE … SELECT`, for `LIKE` a temporary table and for a table that it gives a key, the server writes
+    /// the text itself, as for `SHOW CREATE TABLE`.
+    fn is_servers_text(&self, settings: &Settings<'_>, server: (Flavor, u32), is_in_transaction: bool) -> bool {
         let first_line = self.sql.split(|byte| *byte == b'\n').next().unwrap_or_default();
-        first_line.starts_with(b"CREATE ") && first_line.ends_with(b" (")
+        let creates_table =
+            first_line.starts_with(b"CREATE TABLE ") || first_line.starts_with(b"CREATE OR REPLACE TABLE ");
+        // A client's definition is logged with one more setting than the server's.
+        let is_clients = match server {
+            (Flavor::MySql, 50603..) => settings.names_databases,
+            (Flavor::MariaDb, 100601..) => settings.has_recovery_id,
+            _ => !self.frame.header.uses_temporary_table(),
+        };
+        creates_table
+            && first_line.ends_with(b" (")
+            && (!is_clients || is_in_transaction || memchr::memmem::find(&self.sql, GENERATED_KEY).is_some())
     }
 
     /// What the server's own clock showed when it logged the statement. The header has the time at which the
@@ -100,10 +111,9 @@ impl<'a> Query<'a> {
     ) -> Result<Option<ddl::Context>, BinlogError> {
         let mut settings = Settings::read(Cursor(self.settings))
             .ok_or_else(|| BinlogError::malformed(self.frame.offset, "query event"))?;
-        // For CREATE TABLE … SELECT, and for a table that it gives a key, the server writes the text itself: in UTF-8
-        // and with escapes, whatever the session.
-        if self.is_shown_definition() && (is_in_transaction || memchr::memmem::find(&self.sql, GENERATED_KEY).is_some())
-        {
+        let is_servers_text = self.is_servers_text(&settings, (flavor, server_version), is_in_transaction);
+        // That is in UTF-8 and has escapes, whatever the session.
+        if is_servers_text {
             (settings.client_collation, settings.connection_collation) = (None, None);
             settings.sql_mode = settings.sql_mode.map(|mode| mode & !sql_mode::NO_BACKSLASH_ESCAPES);
         }
@@ -132,6 +142,7 @@ impl<'a> Query<'a> {
             explicit_defaults_for_timestamp: explicit_defaults_for_timestamp
                 .unwrap_or(defaults.explicit_defaults_for_timestamp),
             default_utf8mb4_collation: collation(settings.default_utf8mb4_collation),
+            is_servers_text,
             took_effect: settings.has_transaction_id,
             failed: ![0, UNKNOWN_TABLE].contains(&self.error_code),
             ..defaults
@@ -165,12 +176,17 @@ struct Settings<'a> {
     explicit_defaults_for_timestamp: Option<bool>,
     alter_phase: u8,
     has_transaction_id: bool,
+    /// MariaDB's id for recovering DDL after a crash.
+    has_recovery_id: bool,
+    names_databases: bool,
 }
 
 impl<'a> Settings<'a> {
     fn read(mut cursor: Cursor<'a>) -> Option<Self> {
         let mut settings = Self::default();
         while let Some(code) = cursor.u8() {
+            settings.names_databases |= code == 12;
+            settings.has_recovery_id |= code == 129;
             match code {
                 0 => settings.options = Some(cursor.u32()?),
                 1 => settings.sql_mode = Some(cursor.uint(8)?),

@@ -39,6 +39,8 @@ pub(super) struct LoggedColumn {
     pub unsigned: Option<bool>,
     pub collation_id: Option<u64>,
     pub name: Option<String>,
+    /// In the column's character set.
+    pub labels: Vec<Vec<u8>>,
 }
 
 /// The maps that a reader has met. The same few recur before every statement, so each is parsed once.
@@ -146,6 +148,8 @@ impl TableMaps {
         const DEFAULT_COLLATION: u8 = 2;
         const COLLATIONS: u8 = 3;
         const NAMES: u8 = 4;
+        const SET_LABELS: u8 = 5;
+        const ENUM_LABELS: u8 = 6;
         match field {
             SIGNEDNESS => self.read_signedness(value.0, columns),
             DEFAULT_COLLATION => {
@@ -163,6 +167,17 @@ impl TableMaps {
             NAMES => columns.iter_mut().for_each(|column| {
                 column.name = value.packed_bytes().map(|name| String::from_utf8_lossy(name).into_owned());
             }),
+            SET_LABELS | ENUM_LABELS => {
+                let is_listed = |column: &&mut LoggedColumn| match column.logged_type {
+                    LoggedType::Set { .. } => field == SET_LABELS,
+                    LoggedType::Enum { .. } => field == ENUM_LABELS,
+                    _ => false,
+                };
+                for column in columns.iter_mut().filter(is_listed) {
+                    let count = value.packed().unwrap_or(0).min(u16::MAX.into());
+                    column.labels = (0..count).map_while(|_| value.packed_bytes().map(Vec::from)).collect();
+                }
+            }
             _ => {}
         }
         Some(())
@@ -204,6 +219,7 @@ fn read_columns(codes: &[u8], mut metadata: Cursor<'_>, nullable: Bitmap<'_>) ->
             unsigned: None,
             collation_id: None,
             name: None,
+            labels: Vec::new(),
         })
     });
     columns.collect()

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Charset;
 
 const UNKNOWN_PREFIX: &str = "ascii_unknown_";
+const UNNAMED_SUFFIX: &str = "_unknown";
 
 /// A collation, by the name that the server gives it. It implies a character set.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,6 +59,19 @@ impl Collation {
     /// The id that it stands in for.
     pub(crate) fn unknown_id(&self) -> Option<&str> {
         self.name.strip_prefix(UNKNOWN_PREFIX)
+    }
+
+    /// Stands in for some collation of this character set. Nothing can be compared under it.
+    pub(crate) fn unnamed(charset: Charset) -> Self {
+        Self::new(charset, &format!("{charset}{UNNAMED_SUFFIX}"))
+    }
+
+    pub fn is_unnamed(&self) -> bool {
+        self.name.ends_with(UNNAMED_SUFFIX)
+    }
+
+    pub(crate) fn is_binary(&self) -> bool {
+        *self == self.charset.binary_collation()
     }
 
     pub fn name(&self) -> &str {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sql_mode;
+use super::{Algorithm, sql_mode};
 use crate::{Charset, Collation, ColumnType, Flavor, TimeZone, Value};
 
 /// The session in which a statement ran.
@@ -29,6 +29,12 @@ pub struct Context {
     pub took_effect: bool,
     /// Whether it was logged with an error, having done only a part of its work.
     pub failed: bool,
+    /// Whether the server wrote the text, as it does for `SHOW CREATE TABLE`.
+    #[serde(skip)]
+    pub is_servers_text: bool,
+    /// How an `ALTER TABLE` did its work, if that is known.
+    #[serde(skip)]
+    pub algorithm: Option<Algorithm>,
     /// Whether the collation that is given for the table's database is only a guess.
     #[serde(skip)]
     pub guesses_database_collation: bool,
@@ -59,6 +65,8 @@ impl Context {
             default_utf8mb4_collation: None,
             took_effect: false,
             failed: false,
+            is_servers_text: false,
+            algorithm: None,
             guesses_database_collation: false,
             folds_names: false,
         }

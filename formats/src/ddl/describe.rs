@@ -14,9 +14,9 @@ impl Column {
 
     /// The `Collation` of `SHOW FULL COLUMNS`. Older servers call utf8mb3 utf8.
     pub fn collation_text(&self, flavor: Flavor, server_version: u32) -> Option<String> {
-        let name = self.data_type.collation()?.name();
+        let name = self.known_type().collation()?.name().to_owned();
         let is_renamed = server_version >= if flavor == Flavor::MySql { 80030 } else { 100600 };
-        Some(if is_renamed { name.into() } else { name.replacen("utf8mb3", "utf8", 1) })
+        Some(if is_renamed { name } else { name.replacen("utf8mb3", "utf8", 1) })
     }
 
     /// DESCRIBE's `Default`, with a TIMESTAMP in UTC.

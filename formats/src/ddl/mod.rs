@@ -26,7 +26,7 @@ mod tests;
 
 pub use context::Context;
 pub use convert::{convert, convert_as_altered};
-pub use edit::{Alter, Altered, Conversion, Definition};
+pub use edit::{Algorithm, Alter, Altered, Conversion, Definition, survive_copy};
 pub use effect::RowEffect;
 pub use error::DdlError;
 pub(crate) use expression::{mentions, names_in};

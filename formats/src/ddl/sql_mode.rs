@@ -10,6 +10,9 @@ pub const MAXDB: u64 = 1 << 12;
 pub const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
 pub const STRICT_TRANS_TABLES: u64 = 1 << 21;
 pub const STRICT_ALL_TABLES: u64 = 1 << 22;
+pub const NO_ZERO_IN_DATE: u64 = 1 << 23;
+pub const NO_ZERO_DATE: u64 = 1 << 24;
+pub const ALLOW_INVALID_DATES: u64 = 1 << 25;
 pub const PAD_CHAR_TO_FULL_LENGTH: u64 = 1 << 31;
 /// MariaDB only.
 pub const EMPTY_STRING_IS_NULL: u64 = 1 << 32;

@@ -60,8 +60,10 @@ pub(super) enum Change {
         value: Option<String>,
     },
     Partitions(PartitionChange),
-    /// `FORCE`, `ORDER BY` or `ALGORITHM = COPY`, which change no definition.
+    /// `FORCE`, which changes no definition.
     Rebuild,
+    /// `ORDER BY` or `ALGORITHM = COPY`, likewise.
+    Copy,
     /// `ALTER IGNORE`, which drops the rows that the new definition has no place for.
     Ignore,
     /// `REPAIR TABLE` or `REPAIR PARTITION`.

@@ -10,7 +10,7 @@ use super::table::Table;
 use super::{DumpProblem, DumpedDatabase, DumpedTable, Rows};
 use crate::ddl::{Alter, Context, CreateBody};
 use crate::schema::same_name;
-use crate::{Collation, TableDef, TableName};
+use crate::{Collation, TableDef, TableName, ValueError};
 
 /// What a script's rows may weigh in memory before the largest tables' are handed out, and can no longer be changed.
 pub(super) const MAX_HELD_BYTES: usize = 64 << 20;
@@ -149,7 +149,8 @@ impl Catalog {
         let collation = self.collation_of(&name, context);
         let built = match body {
             CreateBody::Definition(definition) => {
-                definition.build(&name, &collation, context).map_err(|error| error.to_string())
+                let context = Context { is_servers_text: author.prints_values(), ..context.clone() };
+                definition.build(&name, &collation, &context).map_err(|error| error.to_string())
             }
             CreateBody::Unsupported(error) => Err(error.to_string()),
             CreateBody::Like(model) => Some(self.tables[self.require(model)?].dumped.def.like())
@@ -279,8 +280,12 @@ impl Catalog {
             let has_data = table.has_rows || table.has_data_section || table.author == Author::Mydumper && has_any_rows;
             let def = table.dumped.def.clone();
             let lacks_values = def.columns.iter().any(|column| !column.is_generated() && !table.knows(column));
+            let mislabelled =
+                def.columns.iter().find(|it| !it.is_generated() && !it.unsure_labels.is_empty() && !table.knows(it));
             if table.lacks_own_rows() {
                 table.mark_unknown(format!("a {} table holds no rows of its own", def.engine));
+            } else if let Some(column) = mislabelled {
+                table.mark_unknown(format!("column {}: {}", column.name, ValueError::HiddenLabel));
             } else if *moment != Moment::default() && (table.is_edited || lacks_values) {
                 table.mark_unknown("the dump was edited, so they are not those of its position");
             } else if !has_data && (table.author.prints_values() && !has_own_rows || moment.position.is_some()) {

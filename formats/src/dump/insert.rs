@@ -183,7 +183,9 @@ fn is_printed_inexactly(column: &Column, reading: Reading) -> bool {
         ColumnType::Float { digits, .. } => digits.is_none(),
         ColumnType::Text { collation, .. } => !survives(collation.charset()),
         ColumnType::Json => !survives(Charset::Utf8mb4),
-        ColumnType::Enum { labels, .. } | ColumnType::Set { labels, .. } => labels.iter().any(String::is_empty),
+        ColumnType::Enum { labels, collation } | ColumnType::Set { labels, collation } => {
+            labels.iter().any(String::is_empty) || (!column.unsure_labels.is_empty() && !survives(collation.charset()))
+        }
         _ => false,
     }
 }

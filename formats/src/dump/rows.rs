@@ -236,6 +236,9 @@ impl<Push: FnMut(usize, &Value<'_>)> Decoder<'_, Push> {
 
     #[cold]
     fn unstorable(&self, column: &Column, error: ValueError) -> DumpProblem {
+        if !column.unsure_labels.is_empty() {
+            return self.uncertain(column, "has a label with a character that its definition shows as ?");
+        }
         DumpProblem::Value { column: format!("{}.{}", self.plan.name, column.name), error: error.into() }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::is_default;
-use crate::{ColumnId, ColumnType, TimeZone, Value};
+use crate::{Collation, ColumnId, ColumnType, TimeZone, Value};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
@@ -35,9 +35,12 @@ pub struct Column {
     /// Whether the column named its character set or collation, which MySQL 8 then always shows.
     #[serde(default, skip_serializing_if = "is_default")]
     pub explicit_collation: bool,
-    /// Whether its collation comes from a database whose own is not known.
+    /// How much of its collation is not known.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub collation_is_guess: bool,
+    pub guess: Guess,
+    /// The places, in order, of the labels in which a `?` may stand for another character.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unsure_labels: Vec<usize>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub srid: Option<u32>,
     /// MariaDB's `COMPRESSED`.
@@ -55,6 +58,25 @@ pub struct Column {
     /// The session's zone when an `ALTER` last made it a TIMESTAMP, or something else of one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conversion_zone: Option<TimeZone>,
+}
+
+/// What is only guessed of a collation that comes from a database whose own is not known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Guess {
+    #[default]
+    Nothing,
+    /// How text compares.
+    Rules,
+    /// That, and the character set.
+    Charset,
+}
+
+impl Guess {
+    /// For a column with the `BINARY` attribute, whose rules follow from its character set.
+    pub(crate) fn once_binary(self) -> Self {
+        if self == Self::Rules { Self::Nothing } else { self }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,7 +117,8 @@ impl Column {
             comment: String::new(),
             display_width: None,
             explicit_collation: false,
-            collation_is_guess: false,
+            guess: Guess::Nothing,
+            unsure_labels: Vec::new(),
             srid: None,
             compressed: false,
             check: None,
@@ -103,6 +126,19 @@ impl Column {
             unversioned: false,
             conversion_zone: None,
         }
+    }
+
+    /// Its type, with no collation that is only a guess.
+    pub fn known_type(&self) -> ColumnType {
+        let mut data_type = self.data_type.clone();
+        if let ColumnType::Text { collation, .. }
+        | ColumnType::Enum { collation, .. }
+        | ColumnType::Set { collation, .. } = &mut data_type
+            && self.guess != Guess::Nothing
+        {
+            *collation = Collation::unnamed(collation.charset());
+        }
+        data_type
     }
 
     /// Whether the server computes the values, so that dumps leave them out and INSERT refuses them.

@@ -69,9 +69,15 @@ impl Walk<'_> {
             context = timeline.draft.source.complete(logged);
             statement = ddl::parse(sql, &context);
         }
-        if let Statement::AlterTable { name, .. } = &statement
+        let mut altered = None;
+        if let Statement::AlterTable { name, rename_to, alter, .. } = &statement
             && let Some(era) = timeline.live(name)
         {
+            altered = timeline.draft[era]
+                .last_shape()
+                .def
+                .clone()
+                .map(|old| (alter, old, rename_to.as_ref().unwrap_or(name)));
             self.pipeline.flush_era(era)?;
         }
         if let Statement::Write { tables, deletes_all: true, .. } = &statement
@@ -86,8 +92,14 @@ impl Walk<'_> {
             Ddl { timeline: &mut self.pipeline.timeline, sql, context: &context, stamp, ordinal, objects: Vec::new() };
         let work = ddl.apply(&statement)?;
         ddl.timeline.note_objects(ObjectRecord { stamp, is_base: false, changes: ddl.objects });
+        let altered = altered.and_then(|(alter, old, name)| {
+            let era = self.pipeline.timeline.live(name)?;
+            let new = self.pipeline.timeline.draft[era].last_shape().def.as_ref()?;
+            context.algorithm = alter.algorithm(&old, new, &context);
+            Some((era, alter.fragile_dates(&old, new, &context)))
+        });
         match work {
-            Some(RowWork::Rewrite { from, to }) => self.rewrite([from, to], stamp, context)?,
+            Some(RowWork::Rewrite { from, to }) => self.rewrite([from, to], stamp, context.clone())?,
             Some(RowWork::Remove { era, rows }) => self.remove_rows(era, &rows, (stamp, ordinal))?,
             Some(RowWork::Move { giver, from, to, rows }) => {
                 self.move_rows(giver, [&from, &to], &rows, (stamp, ordinal))?
@@ -96,6 +108,9 @@ impl Walk<'_> {
                 self.exchange_rows([&partitioned, &other], &rows, (stamp, ordinal))?
             }
             None => {}
+        }
+        if let Some((era, columns)) = altered {
+            self.check_dates(era, columns, stamp, context)?;
         }
         Ok(statement)
     }
@@ -208,10 +223,11 @@ impl Ddl<'_, '_> {
         if if_not_exists && matches!(before, Some(DatabaseState::Present { .. })) {
             return;
         }
-        let is_new = !if_not_exists || self.context.took_effect;
-        let collation = collation.clone().unwrap_or_else(|| self.context.server_collation.clone());
+        let is_new = !if_not_exists || self.context.took_effect || before == Some(&DatabaseState::Dropped);
+        // One that may have been there already has a collation of its own.
+        let collation = is_new.then(|| collation.clone().unwrap_or_else(|| self.context.server_collation.clone()));
         let complete = is_new && self.timeline.wanted.takes_all_of(name);
-        self.note_database(name, DatabaseState::Present { collation: Some(collation), complete });
+        self.note_database(name, DatabaseState::Present { collation, complete });
     }
 
     /// A database's collation, and the context for DDL on its tables. One that is not known is taken for the server's,

@@ -200,7 +200,7 @@ impl<'a> Pipeline<'a> {
         let mut targets = Vec::new();
         for id in self.timeline.receivers(&map.name).collect::<Vec<_>>() {
             let last = self.timeline.draft[id].last_shape();
-            if let Some(def) = last.def.as_ref().and_then(|def| map.settle_collations(def)) {
+            if let Some(def) = last.def.as_ref().and_then(|def| map.settle(def)) {
                 let shape = Shape { from: stamp, name: last.name.clone(), def: Some(Arc::new(def)) };
                 self.drain()?;
                 self.timeline.reshape(id, shape);

@@ -12,8 +12,8 @@ use crate::ddl::syntax::{Adjustment, ColumnSpec, DefaultSpec};
 use crate::literal::coerce;
 use crate::temporal::{DateTime, ZERO_DATE};
 use crate::{
-    Charset, Collation, Column, ColumnDefault, ColumnId, ColumnType, Generated, Literal, Sizing, TableDef, TimeZone,
-    Value,
+    Charset, Collation, Column, ColumnDefault, ColumnId, ColumnType, Generated, Guess, Literal, Sizing, TableDef,
+    TimeZone, Value,
 };
 
 impl Editor<'_> {
@@ -31,12 +31,13 @@ impl Editor<'_> {
         let repeats_table = said.collation.charset.is_none() && !said.collation.binary && collation == *table_collation;
         let converted = convert_to.filter(|_| collation.charset() != Charset::Binary);
         let data_type = spec.data_type.resolve(converted.cloned().unwrap_or(collation))?;
-        let collation_is_guess = table.collation_is_guess
-            && data_type.collation().is_some()
-            && !said.collation.names_charset()
-            && convert_to.is_none();
+        let guess = match data_type.collation().is_some() && !said.collation.names_charset() && convert_to.is_none() {
+            true if said.collation.binary => table.guess.once_binary(),
+            true => table.guess,
+            false => Guess::Nothing,
+        };
         if let ColumnType::Enum { labels, .. } | ColumnType::Set { labels, .. } = &data_type
-            && collation_is_guess
+            && guess == Guess::Charset
             && labels.iter().any(|label| label.contains('?'))
         {
             return Err(DdlError::Unsupported(format!(
@@ -57,7 +58,7 @@ impl Editor<'_> {
             comment: said.comment.clone(),
             display_width: said.display_width,
             explicit_collation: self.context.is_mysql_8() && data_type.collation().is_some() && !repeats_table,
-            collation_is_guess,
+            guess,
             srid: said.srid,
             compressed: said.compressed,
             unversioned: said.versioned == Some(false),
@@ -165,7 +166,7 @@ impl Editor<'_> {
 pub(super) fn convert_text(column: &mut Column, to: &Collation) -> Result<()> {
     let data_type = converted_type(&column.data_type, to)?;
     let from = std::mem::replace(&mut column.data_type, data_type);
-    column.collation_is_guess = false;
+    column.guess = Guess::Nothing;
     if let Some(ColumnDefault::Value(value)) = &column.default {
         column.default = convert_value(value, &from, &column.data_type, None).map(ColumnDefault::Value);
     }
@@ -224,10 +225,14 @@ impl Column {
     pub fn constant_default(&self) -> Option<Value<'_>> {
         match &self.default {
             _ if self.is_generated() || self.auto_increment => None,
+            Some(ColumnDefault::Value(Value::UInt(stored))) if self.is_unsure_of(*stored) => None,
             Some(ColumnDefault::Value(value)) => Some(value.borrowed()),
             Some(ColumnDefault::Now | ColumnDefault::Expression(_) | ColumnDefault::Literal(_)) => None,
             None | Some(ColumnDefault::Dropped) if self.nullable => Some(Value::Null),
-            None | Some(ColumnDefault::Dropped) => self.data_type.implicit_default(),
+            None | Some(ColumnDefault::Dropped) => self
+                .data_type
+                .implicit_default()
+                .filter(|it| !matches!(it, Value::UInt(stored) if self.is_unsure_of(*stored))),
         }
     }
 }

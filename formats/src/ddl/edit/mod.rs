@@ -1,5 +1,6 @@
 //! Applying the clauses of `CREATE TABLE` and `ALTER TABLE` to a definition, in the server's order.
 
+mod algorithm;
 mod column;
 mod columns;
 mod constraints;
@@ -8,12 +9,13 @@ mod partitions;
 mod versioning;
 mod work;
 
+pub use self::algorithm::{Algorithm, survive_copy};
 use super::effect::{RowEffect, row_effect, unknown_columns};
 use super::error::Result;
 use super::syntax::{Change, CollationSpec, Constraint, ItemKind};
 use super::{Context, DdlError};
 use crate::schema::same_name;
-use crate::{Collation, Column, ColumnId, ColumnType, TableDef, TableName};
+use crate::{Collation, Column, ColumnId, ColumnType, Guess, TableDef, TableName};
 
 /// Twice the most columns that a table can have: enough to drop them all and add as many.
 const MAX_CLAUSES: usize = 8192;
@@ -53,10 +55,13 @@ pub struct Altered {
 impl Definition {
     pub fn build(&self, name: &TableName, database_collation: &Collation, context: &Context) -> Result<TableDef> {
         let mut empty = TableDef::new(Vec::new(), database_collation.clone());
-        empty.collation_is_guess = context.guesses_database_collation;
+        empty.guess = if context.guesses_database_collation { Guess::Charset } else { Guess::Nothing };
         let editor = Editor { name, database: &name.database, old: &empty, database_collation, context };
         let mut def = editor.edit(&self.changes)?;
         def.columns.iter_mut().for_each(|column| column.fill = None);
+        if context.is_servers_text {
+            def.doubt_labels();
+        }
         Ok(def)
     }
 }
@@ -145,8 +150,11 @@ impl Editor<'_> {
         if is_guess(&converted) {
             return Err(DdlError::Unsupported("converting to a database's character set that is not known".into()));
         }
-        def.collation_is_guess =
-            is_guess(&default) || (def.collation_is_guess && !default.is_given() && !converted.is_given());
+        if is_guess(&default) {
+            def.guess = Guess::Charset;
+        } else if default.is_given() || converted.is_given() {
+            def.guess = Guess::Nothing;
+        }
         let resolve = |spec: &CollationSpec, inherited| spec.resolve(inherited, self.database_collation, self.context);
         let convert_to = converted.is_given().then(|| resolve(&converted, &self.old.collation)).transpose()?;
         def.collation = resolve(&default, convert_to.as_ref().unwrap_or(&self.old.collation))?;

@@ -31,6 +31,6 @@ impl Alter {
 
     /// Whether it asks in so many words for the table to be built again.
     pub fn forces_rebuild(&self) -> bool {
-        self.changes.iter().flatten().any(|change| matches!(change, Change::Rebuild | Change::Engine(_)))
+        self.changes.iter().flatten().any(|change| matches!(change, Change::Rebuild | Change::Copy | Change::Engine(_)))
     }
 }

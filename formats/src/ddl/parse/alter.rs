@@ -76,7 +76,7 @@ impl Cursor<'_> {
         } else {
             self.eat("FORCE")
         };
-        changes.extend(rebuilds.then_some(Change::Rebuild));
+        changes.extend(rebuilds.then_some(if has_value { Change::Copy } else { Change::Rebuild }));
         has_value || rebuilds || self.eat_any(&WITHOUT_EFFECT)
     }
 
@@ -100,7 +100,7 @@ impl Cursor<'_> {
             }
             _ => {
                 self.list(|cursor| cursor.column_name().map(|_| cursor.eat_any(&["ASC", "DESC"])))?;
-                changes.push(Change::Rebuild);
+                changes.push(Change::Copy);
             }
         }
         Ok(true)

@@ -5,7 +5,7 @@ mod constraint;
 mod partition;
 
 use super::quote_identifier;
-use crate::{Charset, Collation, Flavor, Generated, TableDef, TableName};
+use crate::{Charset, Collation, Flavor, Generated, Guess, TableDef, TableName};
 
 /// In the order in which the servers print them.
 pub(super) const TABLE_OPTIONS: [&str; 25] = [
@@ -88,7 +88,9 @@ impl TableDef {
         let engines_own = self.options.iter().filter(|(name, _)| !TABLE_OPTIONS.contains(&name.as_str()));
         let engines_own = engines_own.map(|(name, value)| Some(format!("{}={value}", quote_identifier(name))));
         let versioning = self.versioned.then(|| "WITH SYSTEM VERSIONING".into());
-        join_words(first.into_iter().chain(others).chain(engines_own).chain([versioning]))
+        let is_guess = self.guess != Guess::Nothing || self.columns.iter().any(|it| it.guess != Guess::Nothing);
+        let caveat = is_guess.then(|| "/* the collation that it took from its database is a guess */".into());
+        join_words(first.into_iter().chain(others).chain(engines_own).chain([versioning, caveat]))
     }
 }
 

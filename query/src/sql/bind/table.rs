@@ -120,7 +120,7 @@ impl Binder {
         let columns = def.columns.iter().zip(fields).map(|(column, field)| Named {
             is_in_star: !column.invisible && !column.excluded,
             is_declared_not_null: !column.nullable,
-            ..Named::new(&column.name, Typed::column(field, column.data_type.clone()))
+            ..Named::new(&column.name, Typed::column(field, column.known_type()))
         });
         let mut columns: Vec<_> = columns.collect();
         let computed = self.compute_generated(&rows.table, &mut columns);

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use rowback_formats::{Charset, Collation, Collator, ColumnType};
 
 use super::{Coercibility, Locale, Typed, string};
-use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
+use crate::{Error, Result};
 
 /// A string's collation, `None` for a binary string, and how firmly it holds.
 #[derive(Clone, Debug)]
@@ -59,6 +59,14 @@ impl Claim {
 }
 
 pub(super) fn collator(collation: &Collation) -> Result<Collator> {
+    if collation.is_unnamed() {
+        return Err(Error::Unknown(
+            "the collation under which this text compares is not known\n  \
+             cause: its table took it from a database whose own no dump, snapshot or log had named\n  \
+             try:   COLLATE after the column, or rowback snapshot to know it from now on"
+                .into(),
+        ));
+    }
     Collator::new(collation)
         .filter(|_| collation.charset().is_stored_as_utf8())
         .ok_or_else(|| unsupported(format!("comparing text under the collation {}", collation.name())))

@@ -17,7 +17,7 @@ pub(crate) enum Case {
 /// Collations differ on the letters beyond those of Western Europe and Russia, and on the Turkish `i`.
 pub(crate) fn in_case(case: Case, value: Typed, locale: &Locale) -> Result<Typed> {
     let text = stringify(value, locale)?;
-    let names = ["turkish", "_tr_", "lithuanian"];
+    let names = ["turkish", "_tr_", "lithuanian", "_unknown"];
     if text.data_type.collation().is_some_and(|collation| names.iter().any(|name| collation.name().contains(name))) {
         return Err(unsupported("changing the case of text under this collation"));
     }

@@ -4,7 +4,7 @@ mod clock;
 mod number;
 mod string;
 
-use crate::ddl::Context;
+use crate::ddl::{Algorithm, Context};
 use crate::text::write_text;
 use crate::{Column, ColumnDefault, ColumnType, TimeZone, Value};
 
@@ -55,8 +55,12 @@ pub(super) fn null_replacement(from: &Column, to: &Column, context: &Context) ->
         ColumnType::Enum { .. } => Value::UInt(0),
         _ => to.data_type.implicit_default()?,
     };
-    // Where MariaDB chooses to alter in place, it takes the old default instead.
-    let is_certain =
-        !context.is_mariadb() || from.default.as_ref().is_none_or(|it| *it == ColumnDefault::Value(zero.clone()));
-    (is_certain && !context.is_strict()).then_some(zero)
+    // Where MariaDB alters in place, it takes the old default instead.
+    let replacement = match (from.default.as_ref().filter(|_| context.is_mariadb()), context.algorithm) {
+        (None, _) | (_, Some(Algorithm::Copy)) => zero,
+        (Some(ColumnDefault::Value(default)), _) if *default == zero => zero,
+        (Some(ColumnDefault::Value(_)), Some(Algorithm::InPlace)) => from.constant_default()?.into_owned(),
+        _ => return None,
+    };
+    (!context.is_strict()).then_some(replacement)
 }
