@@ -38,7 +38,7 @@ pub use position::{ParsePositionError, Position};
 pub use schema::{
     Check, Column, ColumnDefault, ColumnId, ForeignKey, Generated, Guess, Index, IndexKind, IndexOptions, IndexPart,
     ObjectChange, ObjectKind, Partition, Partitioning, ReferenceAction, StoredObject, TableDef, TableName, Trigger,
-    same_name,
+    TriggerOrder, same_name,
 };
 pub use time_zone::TimeZone;
 pub use types::{ColumnType, IdentifierKind, IntWidth, Sizing};

@@ -155,10 +155,17 @@ pub enum ReferenceAction {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trigger {
     pub name: String,
-    /// The whole `CREATE TRIGGER` statement.
+    /// The `CREATE TRIGGER` statement, less any `PRECEDES` or `FOLLOWS`.
     pub sql: String,
     /// The names of the modes under which it is read and run.
     pub sql_mode: String,
+}
+
+/// `PRECEDES` or `FOLLOWS`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TriggerOrder {
+    pub(crate) precedes: bool,
+    pub(crate) other: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -265,6 +272,18 @@ impl TableDef {
 
     pub fn column(&self, id: ColumnId) -> Option<&Column> {
         self.columns.iter().find(|column| column.id == id)
+    }
+
+    /// In place of any of its name. Triggers are listed in the order in which they fire.
+    pub fn add_trigger(&mut self, trigger: Trigger, order: Option<&TriggerOrder>) {
+        self.triggers.retain(|old| old.name != trigger.name);
+        let place = order.and_then(|order| {
+            let exact = self.triggers.iter().position(|other| other.name == order.other);
+            let other =
+                exact.or_else(|| self.triggers.iter().position(|other| same_name(&other.name, &order.other)))?;
+            Some(other + usize::from(!order.precedes))
+        });
+        self.triggers.insert(place.unwrap_or(self.triggers.len()), trigger);
     }
 
     /// Other engines accept a foreign key, make its index and forget the rest.

@@ -214,20 +214,25 @@ fn a_database_that_may_have_been_there_keeps_a_collation_that_is_not_known() -> 
     on_each_server(&Settings::default(), |server| {
         server.run(
             "CREATE DATABASE d COLLATE utf8mb4_bin; FLUSH BINARY LOGS; CREATE DATABASE IF NOT EXISTS d CHARSET latin1;
-             CREATE TABLE d.t (k VARCHAR(3) PRIMARY KEY, body TEXT); INSERT INTO d.t VALUES ('a', 'é'), ('A', '');
-             UPDATE d.t SET body = 'ж' WHERE k = 'A'",
+             CREATE TABLE d.t (k VARCHAR(3) PRIMARY KEY, body TEXT); INSERT INTO d.t VALUES ('a', 'é'), ('A', '')",
         )?;
+        let before = server.position()?;
+        server.run("UPDATE d.t SET body = 'ж' WHERE k = 'A'")?;
         let folder = tempfile::tempdir()?;
         let archive = Archive::of(&server.copy_logs(folder.path())?[1..])?;
         assert_eq!(archive.text("SELECT body FROM d.t WHERE k COLLATE utf8mb4_bin = 'a'")?, "é");
         assert_eq!(archive.text("SELECT COUNT(*) FROM d.t FOR SYSTEM_TIME ALL")?, "3");
+        assert_eq!(archive.text(&format!("SELECT new_k FROM changes('d.t', '{before}', 'latest')"))?, "A");
         archive.command("export")?.args(["--format=sql", "--out=-"]).succeed()?;
         let compared = "SELECT body FROM d.t WHERE k = 'A'";
         if server.flavor().is_modern_mysql() {
             assert_eq!(archive.text(compared)?, "ж");
             return Ok(());
         }
-        archive.sql(compared)?.ends(Archive::REFUSED, &["COLLATE"]).map(drop)
+        archive.sql(compared)?.ends(Archive::REFUSED, &["COLLATE"])?;
+        archive.snapshot(server)?;
+        assert_eq!(archive.text(compared)?, "ж");
+        Ok(())
     })
 }
 

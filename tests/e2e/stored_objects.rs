@@ -64,3 +64,52 @@ fn assert_export_loads(archive: &Archive, server: &Server) -> Result<()> {
     assert_eq!(server.run(LOADED)?.text(), "n;4\nnew\n31\nreport\tamended\ntwice\t\ntock\t2\tHOUR\tDISABLED");
     Ok(())
 }
+
+const DETAILS: &[u8] = b"CREATE DATABASE d; USE d; SET GLOBAL event_scheduler = OFF;
+    CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE u (k INT);
+    CREATE VIEW checked AS SELECT id FROM t WHERE v > 0 WITH CHECK OPTION;
+    CREATE TRIGGER second BEFORE INSERT ON t FOR EACH ROW SET NEW.v = NEW.v * 2;
+    CREATE TRIGGER gone BEFORE INSERT ON t FOR EACH ROW PRECEDES second SET NEW.v = 0;
+    CREATE TRIGGER first BEFORE INSERT ON t FOR EACH ROW FOLLOWS gone SET NEW.v = NEW.v + 1;
+    SET NAMES latin1;
+    CREATE FUNCTION `f\xe9`() RETURNS INT DETERMINISTIC COMMENT '\xe9' RETURN CHAR_LENGTH('\xe9\xe8');
+    CREATE VIEW accent AS SELECT '\xe9' AS `c\xe9`;
+    CREATE TRIGGER mark BEFORE UPDATE ON t FOR EACH ROW SET @mark = '\xe9';
+    FLUSH BINARY LOGS";
+
+const LATER_DETAILS: &str = "USE d; DROP TRIGGER gone;
+    CREATE VIEW joined AS SELECT b.*, COUNT(*) AS n, 2 * 3 AS six FROM u JOIN d.t b ON k = id GROUP BY id, v;
+    CREATE VIEW whole (a, b, c) AS SELECT * FROM t, u; ALTER TABLE t ADD later INT;
+    SET timestamp = UNIX_TIMESTAMP() - 2; CREATE EVENT soon ON SCHEDULE AT NOW() + INTERVAL 1 DAY DO DO 1";
+
+const SHOWN_DETAILS: &str = "SELECT table_name, view_definition, check_option FROM information_schema.views
+      WHERE table_schema = 'd' ORDER BY 1;
+    SELECT trigger_name, action_order, action_statement FROM information_schema.triggers
+      WHERE trigger_schema = 'd' ORDER BY 1;
+    SELECT routine_definition FROM information_schema.routines WHERE routine_schema = 'd';
+    SELECT execute_at FROM information_schema.events";
+
+#[test]
+fn an_export_keeps_trigger_order_view_columns_schedules_and_accents() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let mut history = History::of(server)?;
+        server.run(DETAILS)?;
+        history.take_base()?;
+        server.run(LATER_DETAILS)?;
+        let (recording, truth) = (history.finish()?, server.run(SHOWN_DETAILS)?.text());
+        for base in [Base::Dump, Base::Snapshot, Base::Log] {
+            let script =
+                recording.archive(base)?.command("export")?.args(["--format=sql", "--out=-"]).succeed()?.stdout;
+            server.reset()?;
+            server.run(script)?;
+            assert_eq!(server.run(SHOWN_DETAILS)?.text(), truth, "{base:?}");
+            // A dump or a log has these in UTF-8 and yet declares latin1.
+            if base == Base::Snapshot {
+                let named =
+                    "SELECT routine_name, routine_comment FROM information_schema.routines WHERE routine_schema = 'd'";
+                assert_eq!(server.run(named)?.text(), "fé\té");
+            }
+        }
+        Ok(())
+    })
+}

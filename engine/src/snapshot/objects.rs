@@ -1,11 +1,11 @@
 //! A live server's views, routines and events.
 
 use mysql_async::Row;
-use rowback_formats::ddl::{self, Context, Statement, sql_mode};
-use rowback_formats::{ObjectChange, ObjectKind, TableName};
+use rowback_formats::ddl::{self, Context, Statement, quote_identifier, sql_mode};
+use rowback_formats::{Charset, ObjectChange, ObjectKind, TableName};
 
 use super::session::Session;
-use super::survey::{Server, has_global_grant, quoted, text_at};
+use super::survey::{Server, has_global_grant, quoted};
 use crate::Result;
 use crate::ingest::CapturedDatabase;
 
@@ -48,9 +48,9 @@ fn define(session: &mut Session, server: &Server, kind: ObjectKind, name: &Table
     let row: Row = session.query_one(&format!("SHOW CREATE {} {}", kind.keyword(), quoted(name))).ok()?;
     let text = |index: usize| text_at(&row, index);
     let (modes, time_zone, sql) = match kind {
-        ObjectKind::View => (String::new(), None, text(1)?),
-        ObjectKind::Event => (text(1)?, text(2), text(3)?),
-        _ => (text(1)?, None, text(2)?),
+        ObjectKind::View => (String::new(), None, statement_at(&row, 1)?),
+        ObjectKind::Event => (text(1)?, text(2), statement_at(&row, 3)?),
+        _ => (text(1)?, None, statement_at(&row, 2)?),
     };
     let bit = |mode: &str, bit: u64| if modes.contains(mode) { bit } else { 0 };
     let context = Context {
@@ -65,4 +65,31 @@ fn define(session: &mut Session, server: &Server, kind: ObjectKind, name: &Table
         object.sql_mode = modes;
     }
     changes.pop()
+}
+
+/// `None` for NULL.
+pub(super) fn text_at(row: &Row, index: usize) -> Option<String> {
+    Some(String::from_utf8_lossy(&row.get_opt::<Vec<u8>, _>(index)?.ok()?).into_owned())
+}
+
+/// It comes in the character set of the client that defined it, but for a name and a comment that may be in UTF-8.
+pub(super) fn statement_at(row: &Row, index: usize) -> Option<String> {
+    let bytes = row.get_opt::<Vec<u8>, _>(index)?.ok()?;
+    let client = row.get_opt::<String, _>("character_set_client").and_then(|name| Charset::named(&name.ok()?));
+    let Some(client) = client.filter(|client| *client != Charset::Utf8mb3) else { return text_at(row, index) };
+    let name = quote_identifier(&text_at(row, 0)?);
+    let find =
+        |text: &[u8], from: usize| bytes[from..].windows(text.len()).position(|it| it == text).map(|at| from + at);
+    let name = find(name.as_bytes(), 0).map(|at| at..at + name.len());
+    let comment = find(b" COMMENT '", name.as_ref().map_or(0, |name| name.end))
+        .and_then(|at| Some(at..[&b"'\n"[..], b"' DO "].into_iter().filter_map(|end| find(end, at)).min()?));
+    let decode = |bytes| client.decode(bytes).unwrap_or_else(|_| String::from_utf8_lossy(bytes));
+    let (mut text, mut end) = (String::new(), 0);
+    for range in [name, comment].into_iter().flatten() {
+        if let Ok(own) = str::from_utf8(&bytes[range.clone()]) {
+            text.extend([&*decode(&bytes[end..range.start]), own]);
+            end = range.end;
+        }
+    }
+    Some(text + &decode(&bytes[end..]))
 }

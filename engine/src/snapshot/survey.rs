@@ -8,6 +8,7 @@ use rowback_formats::ddl::{self, Context, CreateBody, Statement, quote_identifie
 use rowback_formats::temporal::{DateTime, MICROS_PER_DAY};
 use rowback_formats::{Collation, Flavor, TableDef, TableName, TimeZone, Trigger, parse_version};
 
+use super::objects::{statement_at, text_at};
 use super::session::Session;
 use crate::catalog::NameCase;
 use crate::ingest::CapturedDatabase;
@@ -160,15 +161,10 @@ pub(super) fn define(
     for trigger in &table.triggers {
         let row: Row =
             session.query_one(&format!("SHOW CREATE TRIGGER {}", quoted(&TableName::new(&name.database, trigger))))?;
-        let [sql_mode, sql] = [1, 2].map(|index| text_at(&row, index).unwrap_or_default());
+        let [sql_mode, sql] = [text_at(&row, 1), statement_at(&row, 2)].map(Option::unwrap_or_default);
         def.triggers.push(Trigger { name: trigger.clone(), sql, sql_mode });
     }
     Ok(Ok(Arc::new(def)))
-}
-
-/// `None` for NULL.
-pub(super) fn text_at(row: &Row, index: usize) -> Option<String> {
-    Some(String::from_utf8_lossy(&row.get_opt::<Vec<u8>, _>(index)?.ok()?).into_owned())
 }
 
 pub(super) fn quoted(name: &TableName) -> String {

@@ -1,7 +1,7 @@
 //! What a statement does, as far as an archive cares.
 
 use super::{Alter, DdlError, Definition};
-use crate::{Collation, ObjectChange, TableName, Trigger};
+use crate::{Collation, ObjectChange, TableName, Trigger, TriggerOrder};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Statement {
@@ -41,6 +41,7 @@ pub enum Statement {
     CreateTrigger {
         table: TableName,
         trigger: Trigger,
+        order: Option<TriggerOrder>,
         if_not_exists: bool,
     },
     DropTrigger {

@@ -41,6 +41,9 @@ pub struct StoredObject {
     /// The zone of an event's schedule.
     #[serde(default, skip_serializing_if = "is_default")]
     pub time_zone: Option<String>,
+    /// What the present was to that schedule, in seconds since the epoch. A schedule that a server shows needs none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scheduled_seconds: Option<i64>,
 }
 
 /// Each is empty, or a whole clause.
@@ -152,6 +155,7 @@ impl StoredObject {
         }
         if !clauses.event.schedule.is_empty() {
             self.time_zone.clone_from(&clauses.time_zone);
+            self.scheduled_seconds = clauses.scheduled_seconds;
         }
         if !clauses.body.is_empty() {
             self.sql_mode.clone_from(&clauses.sql_mode);

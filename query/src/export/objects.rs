@@ -48,7 +48,9 @@ impl Objects {
                 ", time_zone = {};\n",
                 object.time_zone.as_deref().map_or("@rowback_time_zone".into(), quoted)
             );
+            sql.extend(object.scheduled_seconds.map(|seconds| format!("SET timestamp = {seconds};\n")));
             sql.extend(object.statements().iter().map(|statement| delimited(statement)));
+            sql.extend(object.scheduled_seconds.map(|_| "SET timestamp = DEFAULT;\n"));
         }
         sql
     }

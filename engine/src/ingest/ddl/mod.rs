@@ -156,8 +156,8 @@ impl Ddl<'_, '_> {
                 let cause = self.cause("a temporary table takes its name, so later statements may mean either");
                 self.target(name)?.into_iter().for_each(|era| self.timeline.lose(era, self.stamp, cause.clone()));
             }
-            Statement::CreateTrigger { table, trigger, if_not_exists } => {
-                self.create_trigger(table, trigger, *if_not_exists)?
+            Statement::CreateTrigger { table, trigger, order, if_not_exists } => {
+                self.create_trigger(table, trigger, order.as_ref(), *if_not_exists)?
             }
             Statement::DropTrigger { database, name } => self.drop_trigger(database, name),
             Statement::Write { tables, may_call_routine, .. } => {
@@ -170,11 +170,24 @@ impl Ddl<'_, '_> {
                     .into_iter()
                     .for_each(|era| self.timeline.lose(era, self.stamp, cause.clone()));
             }
-            Statement::Objects(changes) => self.objects.clone_from(changes),
+            Statement::Objects(changes) => self.change_objects(changes),
             Statement::Account => self.timeline.halt_account_tables(self.stamp),
             Statement::AlterDatabase { .. } | Statement::Harmless => {}
         }
         Ok(None)
+    }
+
+    fn change_objects(&mut self, changes: &[ObjectChange]) {
+        self.objects = changes.to_vec();
+        let (timeline, source) = (&*self.timeline, &self.timeline.draft.source);
+        for change in &mut self.objects {
+            if let ObjectChange::Create { object, .. } = change {
+                object.expand_stars(|name| {
+                    let name = TableName::new(source.stored_name(&name.database), source.stored_name(&name.table));
+                    timeline.definition(&name, self.stamp).map(Arc::as_ref)
+                });
+            }
+        }
     }
 
     /// The live era that the statement changes under `name`.

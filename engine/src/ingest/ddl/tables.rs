@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowback_formats::ddl::CreateBody;
-use rowback_formats::{Flavor, ForeignKey, ObjectChange, ObjectKind, TableDef, TableName, Trigger};
+use rowback_formats::{Flavor, ForeignKey, ObjectChange, ObjectKind, TableDef, TableName, Trigger, TriggerOrder};
 
 use super::Ddl;
 use crate::Result;
@@ -140,14 +140,19 @@ impl Ddl<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn create_trigger(&mut self, table: &TableName, trigger: &Trigger, if_not_exists: bool) -> Result<()> {
+    pub(super) fn create_trigger(
+        &mut self,
+        table: &TableName,
+        trigger: &Trigger,
+        order: Option<&TriggerOrder>,
+        if_not_exists: bool,
+    ) -> Result<()> {
         let Some(era) = self.target(table)?.filter(|era| !self.timeline.draft[*era].is_left_out()) else {
             return Ok(());
         };
         self.edit(era, |def| {
-            def.triggers.retain(|other| if_not_exists || other.name != trigger.name);
-            if def.triggers.iter().all(|other| other.name != trigger.name) {
-                def.triggers.push(trigger.clone());
+            if !if_not_exists || def.triggers.iter().all(|other| other.name != trigger.name) {
+                def.add_trigger(trigger.clone(), order);
             }
         });
         Ok(())

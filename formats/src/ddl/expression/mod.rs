@@ -2,6 +2,7 @@
 
 mod pipes;
 mod respell;
+mod stars;
 
 use std::ops::Range;
 use std::sync::LazyLock;

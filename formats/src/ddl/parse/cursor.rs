@@ -216,17 +216,27 @@ impl<'a> Cursor<'a> {
         self.decode_lossily(&text)
     }
 
+    /// Where the next token starts in the statement.
+    pub(super) fn offset(&self) -> usize {
+        self.sql.len() - self.lexer.remaining() - self.token.bytes.len()
+    }
+
     /// The rest of the statement with its layout and comments, less the end of a dump's comment around it.
     pub(super) fn rest_as_written(mut self) -> String {
-        let start = self.sql.len() - self.lexer.remaining() - self.token.bytes.len();
+        let start = self.offset();
         let is_wrapped = self.lexer.is_in_versioned_comment();
-        let (mut end, mut closing) = (start, "");
+        let (mut text, mut end, mut closing) = (Vec::new(), start, "");
         while !self.at_end() {
-            end = self.sql.len() - self.lexer.remaining();
+            let token_end = self.sql.len() - self.lexer.remaining();
+            let gap = &self.sql[end..token_end - self.token.bytes.len()];
+            // A dump may go on in a second comment, as for a view's CHECK OPTION.
+            text.extend(if is_wrapped && gap.trim_ascii_start().starts_with(b"*/") { b" " } else { gap });
+            text.extend(self.token.bytes);
+            end = token_end;
             closing = if self.lexer.is_in_versioned_comment() && !is_wrapped { " */" } else { "" };
             self.advance();
         }
-        self.decode_lossily(&self.sql[start..end]) + closing
+        self.decode_lossily(&text) + closing
     }
 
     pub(super) fn decode(&self, bytes: &[u8]) -> Result<String> {

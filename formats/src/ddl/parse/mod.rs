@@ -20,7 +20,7 @@ pub(super) use self::partition_bounds::{Bound, read_bounds, read_scheme};
 use super::error::Result;
 use super::syntax::CollationSpec;
 use super::{Context, Statement, sql_mode};
-use crate::{Collation, TableName, Trigger};
+use crate::{Collation, TableName, Trigger, TriggerOrder};
 
 const ACCOUNT_STATEMENTS: [&str; 5] = ["GRANT", "REVOKE", "RENAME USER", "SET PASSWORD", "SET DEFAULT ROLE"];
 const ACCOUNT_OBJECTS: [&str; 3] = ["USER", "ROLE", "SERVER"];
@@ -189,8 +189,18 @@ impl Cursor<'_> {
         let (database, table) = self.qualified_name()?;
         let table = TableName::new(self.stored_name(&database.unwrap_or(trigger.database)), self.stored_name(&table));
         let sql_mode = sql_mode::names(self.context.sql_mode, self.context.flavor);
-        let trigger = Trigger { name: trigger.table, sql: self.decode_lossily(sql), sql_mode };
-        Ok(Statement::CreateTrigger { table, trigger, if_not_exists })
+        self.eat("FOR EACH ROW");
+        // The other trigger may be dropped or replaced later, so the text is kept without it.
+        let head = &sql[..self.offset()];
+        let order = match self.peek().is(":") {
+            true => None,
+            false => self.choose(&[("PRECEDES", true), ("FOLLOWS", false)]),
+        };
+        let order =
+            order.map(|precedes| self.name_or_text().map(|other| TriggerOrder { precedes, other })).transpose()?;
+        let sql = self.decode_lossily(&[head, &sql[self.offset()..]].concat());
+        let trigger = Trigger { name: trigger.table, sql, sql_mode };
+        Ok(Statement::CreateTrigger { table, trigger, order, if_not_exists })
     }
 
     fn rename_tables(&mut self) -> Result<Statement> {

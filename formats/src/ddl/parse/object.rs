@@ -4,6 +4,7 @@ use super::cursor::Cursor;
 use crate::ddl::error::Result;
 use crate::ddl::{Statement, sql_mode};
 use crate::schema::EventClauses;
+use crate::temporal::MICROS_PER_SECOND;
 use crate::{ObjectChange, ObjectKind, StoredObject, TableName};
 
 const KINDS: [(&str, ObjectKind); 8] = [
@@ -40,6 +41,8 @@ impl Cursor<'_> {
             amendments: Vec::new(),
             sql_mode: sql_mode::names(self.context.sql_mode, self.context.flavor),
             time_zone: self.context.time_zone.clone().filter(|_| kind == ObjectKind::Event),
+            scheduled_seconds: Some(self.context.time_micros / MICROS_PER_SECOND)
+                .filter(|seconds| kind == ObjectKind::Event && *seconds > 0),
         });
         let change = match is_alter && kind != ObjectKind::View {
             true => ObjectChange::Amend { clauses: object },

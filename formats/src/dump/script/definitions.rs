@@ -115,12 +115,10 @@ impl Script {
             }
             Statement::RenameTables(pairs) => pairs.into_iter().try_for_each(|(from, to)| self.rename(from, to))?,
             Statement::Truncate(name) => catalog.truncate(&name)?,
-            Statement::CreateTrigger { table, mut trigger, .. } => {
+            Statement::CreateTrigger { table, mut trigger, order, .. } => {
                 trigger.sql_mode = self.session.text("sql_mode")?.map_or(trigger.sql_mode, String::from);
                 let index = catalog.require(&table)?;
-                let triggers = &mut Arc::make_mut(&mut catalog.tables[index].dumped.def).triggers;
-                triggers.retain(|old| old.name != trigger.name);
-                triggers.push(trigger);
+                Arc::make_mut(&mut catalog.tables[index].dumped.def).add_trigger(trigger, order.as_ref());
             }
             Statement::DropTrigger { database, name } => catalog.drop_trigger(&database, &name),
             _ => {}
