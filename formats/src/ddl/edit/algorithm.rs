@@ -3,7 +3,7 @@
 use arrow::array::Array;
 
 use super::Alter;
-use crate::ddl::syntax::{Change, Constraint, IndexSpec, ItemKind};
+use crate::ddl::syntax::{Change, Constraint, IndexSpec, ItemKind, PartitionChange};
 use crate::ddl::{Context, sql_mode};
 use crate::temporal::{Date, DateTime, FIRST_CALENDAR_DAY};
 use crate::{Cells, Column, ColumnDefault, ColumnType, IndexKind, TableDef, Value};
@@ -48,6 +48,8 @@ impl Alter {
             && [old, new].into_iter().all(is_plain_table)
             && kept.all(is_stored_alike)
             && new.columns.iter().filter(|column| old.column(column.id).is_none()).all(is_plain_addition)
+            && new.checks.len() <= old.checks.len()
+            && new.foreign_keys.len() <= old.foreign_keys.len()
             && old.key_columns() == new.key_columns();
         is_in_place.then_some(Algorithm::InPlace)
     }
@@ -68,6 +70,9 @@ impl Alter {
 }
 
 fn may_be_in_place(change: &Change) -> bool {
+    if let Change::Option { name, .. } = change {
+        return ["COMMENT", "AUTO_INCREMENT"].contains(&name.as_str());
+    }
     matches!(
         change,
         Change::AddColumn { .. }
@@ -80,6 +85,7 @@ fn may_be_in_place(change: &Change) -> bool {
                 constraint: Constraint::Index(IndexSpec { kind: IndexKind::Plain | IndexKind::Unique, .. }),
                 ..
             }
+            | Change::Partitions(PartitionChange::Add(_) | PartitionChange::Drop(_) | PartitionChange::Truncate(_))
             | Change::Engine(_)
             | Change::Rebuild
     )
