@@ -54,3 +54,27 @@ fn a_restart_empties_memory_tables_whether_or_not_the_log_says_so() -> Result<()
     }
     Ok(())
 }
+
+/// Only with no GTIDs do all servers allow it. They log its definition apart from its rows, as if a client wrote it.
+#[test]
+fn a_myisam_table_that_a_query_made_is_not_read_under_the_sessions_settings() -> Result<()> {
+    for install in Install::selected()? {
+        let server = Server::start_with(install, &Settings { without_gtids: true, ..Settings::default() })?;
+        let mut history = History::of(&server)?;
+        server.run(
+            "CREATE DATABASE d; USE d; CREATE TABLE t (id INT);
+             INSERT INTO t VALUES (1); FLUSH BINARY LOGS",
+        )?;
+        history.take_base()?;
+        for (number, setting) in ["SET NAMES latin1", "SET sql_mode = 'NO_BACKSLASH_ESCAPES'"].iter().enumerate() {
+            let label = r"`e` enum('é\n') DEFAULT 'é\n'";
+            history.play(&format!(
+                "USE d; {setting}; CREATE TABLE copied{number} ({label}) ENGINE = MyISAM SELECT id AS `é` FROM t;
+                 CREATE TABLE empty{number} ({label}) SELECT id AS `é` FROM t WHERE 0; INSERT INTO empty{number} SET `é` = 1;
+                 CREATE TABLE `typed{number}` (\n  {label}\n) ENGINE=MyISAM; INSERT INTO typed{number} VALUES ()"
+            ))?;
+        }
+        history.finish()?.assert_exact(2)?;
+    }
+    Ok(())
+}
