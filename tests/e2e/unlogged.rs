@@ -221,3 +221,24 @@ fn no_cascade_is_derived_from_a_parent_that_the_server_cannot_act_for() -> Resul
     }
     Ok(())
 }
+
+#[test]
+fn a_cascade_into_a_table_of_another_default_engine_is_refused() -> Result<()> {
+    for install in Install::selected()?.iter().filter(|install| install.flavor != Flavor::Mysql96) {
+        let server = Server::start_with(install, &Settings::default())?;
+        let mut history = History::of(&server)?;
+        server.run(SCHEMA)?;
+        history.take_base()?;
+        let filled = history.play(
+            "USE d; SET default_storage_engine = MyISAM;
+             CREATE TABLE card (member INT, FOREIGN KEY (member) REFERENCES member (id) ON DELETE CASCADE);
+             INSERT INTO card VALUES (4)",
+        )?;
+        history.play("DELETE FROM d.member WHERE id = 4")?;
+        assert_eq!(server.run("SELECT * FROM d.card")?.text(), "4");
+        let archive = history.finish()?.archive(Base::Dump)?;
+        archive.assert_holds(&[filled])?;
+        archive.sql("SELECT * FROM d.card")?.ends(Archive::REFUSED, &["default_storage_engine"])?;
+    }
+    Ok(())
+}

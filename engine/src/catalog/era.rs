@@ -74,6 +74,8 @@ pub(crate) enum LooseKeys {
     Overlooked,
     /// After such an ALTER, MySQL 5.7 and MariaDB drop them or leave them on an old name. A snapshot shows which.
     Lost,
+    /// Its CREATE TABLE was taken for InnoDB's, and its rows show another engine, which keeps none. A snapshot shows it.
+    Ignored,
     /// A row that one cascade both deletes and changes is left out of MySQL 5.7's indexes until the table is rebuilt.
     Damaged,
 }
@@ -150,6 +152,13 @@ pub(crate) enum Ending {
     Rewritten,
     /// A later snapshot took over.
     Superseded,
+}
+
+impl LooseKeys {
+    /// Whether the server's own definition of the table tells the truth about its keys.
+    pub(crate) fn shows_in_snapshot(self) -> bool {
+        matches!(self, Self::Lost | Self::Ignored)
+    }
 }
 
 impl Era {
@@ -264,6 +273,11 @@ impl fmt::Display for Cause {
                 f,
                 "a change to {parent} should have cascaded, but MySQL 5.7 can corrupt a table in which one cascade both \
                  deletes and changes a row; run CHECK TABLE, and rebuild it with ALTER TABLE … FORCE"
+            ),
+            Self::LooseKey { parent, how: LooseKeys::Ignored } => write!(
+                f,
+                "a change to {parent} should have cascaded, but the table seems to have been created under a \
+                 default_storage_engine that has no foreign keys"
             ),
             Self::LooseKey { parent, .. } => write!(
                 f,

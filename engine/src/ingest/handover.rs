@@ -45,7 +45,7 @@ impl Walk<'_> {
         if !takes_over {
             return timeline.discard(later);
         }
-        if let Some(how) = timeline.draft[earlier].loose_keys.filter(|how| *how != LooseKeys::Lost) {
+        if let Some(how) = timeline.draft[earlier].loose_keys.filter(|how| !how.shows_in_snapshot()) {
             timeline.draft[later].loosen_keys(how);
         }
         timeline.end(earlier, stamp, Ordinal::BASE, Ending::Superseded);
@@ -66,7 +66,7 @@ impl Walk<'_> {
                 let unkept = old.halt.as_ref().filter(|halt| halt.cause == Cause::LogNotKept);
                 let gets_further = unkept.is_some_and(|halt| self.inputs.contains_key(&halt.stamp.slot()));
 
-                let shows_keys = old.loose_keys == Some(LooseKeys::Lost);
+                let shows_keys = old.loose_keys.is_some_and(LooseKeys::shows_in_snapshot);
 
                 draft.stored(later).is_some() || shows_keys || gaps(new) < gaps(old) || ends_a_doubt || gets_further
             }

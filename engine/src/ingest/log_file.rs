@@ -302,6 +302,7 @@ impl Reader {
             gtid: transaction.gtid,
             thread: transaction.thread,
             outcome: transaction.outcome.into(),
+            is_non_transactional: transaction.is_non_transactional,
         }))
     }
 

@@ -40,6 +40,7 @@ struct Draft {
     announcement: Announcement,
     /// Without a `BEGIN`, the first statement is the whole transaction.
     has_begun: bool,
+    is_non_transactional: bool,
     thread: u32,
     last_seconds: i64,
     last_query: Option<QueryTimes>,
@@ -95,6 +96,7 @@ impl Assembler {
             earliest_micros: exact_micros.or(draft.last_query.map(|query| query.server_seconds * MICROS_PER_SECOND)),
             gtid: draft.announcement.gtid,
             thread: draft.thread,
+            is_non_transactional: draft.is_non_transactional,
             outcome: match draft.outcome.take() {
                 _ if draft.rollbacks.is_uncertain() => Outcome::RolledBack,
                 outcome => outcome.unwrap_or(Outcome::Committed),
@@ -223,7 +225,10 @@ impl Assembler {
                 self.current.rollbacks.roll_back_to(name);
                 return Ok(self.after_statement());
             }
-            Some(Control::Commit) => Outcome::Committed,
+            Some(Control::Commit) => {
+                self.current.is_non_transactional = true;
+                Outcome::Committed
+            }
             // An XA transaction that is rolled back in the same group was never prepared.
             Some(Control::Rollback | Control::XaRollback(_)) if self.current.has_begun => {
                 self.current.rollbacks.roll_back();

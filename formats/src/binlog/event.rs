@@ -20,6 +20,8 @@ pub struct Transaction {
     /// The session's connection id, or 0 where the log does not tell.
     pub thread: u32,
     pub outcome: Outcome,
+    /// Whether it ends in the text `COMMIT`, as it does only if none of its tables is InnoDB's.
+    pub is_non_transactional: bool,
 }
 
 /// What became of a transaction's changes.

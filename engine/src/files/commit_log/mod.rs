@@ -25,6 +25,8 @@ pub(crate) struct Commit {
     pub gtid: Option<Gtid>,
     pub thread: u32,
     pub outcome: Outcome,
+    /// Whether the log shows that none of its tables is InnoDB's. It is not stored.
+    pub is_non_transactional: bool,
 }
 
 impl Commit {

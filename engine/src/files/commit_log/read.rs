@@ -51,6 +51,7 @@ impl Rows {
         let times = times.as_primitive::<TimestampMicrosecondType>().values();
         let threads = threads.as_primitive::<UInt32Type>().values();
         let commit = |(row, outcome): (usize, Option<Outcome>)| Commit {
+            is_non_transactional: false,
             stamp: Stamp(stamps[row]),
             size_bytes: sizes[row],
             time_micros: times[row],

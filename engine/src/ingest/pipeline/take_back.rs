@@ -7,7 +7,7 @@ use rowback_formats::binlog::{RowPlan, RowsEvent};
 use rowback_formats::{Flavor, IndexKind, TableDef};
 
 use super::{Pipeline, Text};
-use crate::catalog::{Cause, EraId};
+use crate::catalog::{Cause, EraId, LooseKeys};
 use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
 use crate::filter::is_system_schema;
 use crate::ingest::cascade::Impact;
@@ -217,6 +217,11 @@ impl Pipeline<'_> {
         let is_first_in_commit = std::mem::replace(&mut state.last_change, commit.stamp) != commit.stamp;
         if is_first_in_commit && number > 1 && self.timeline.draft.source.flavor == Flavor::MariaDb {
             self.doubt_ignoring_copy(state.route, (commit.stamp, number));
+        }
+        if commit.is_non_transactional {
+            for Target { era, .. } in state.route.targets.iter().filter(|target| !target.def.foreign_keys.is_empty()) {
+                self.timeline.draft[*era].loosen_keys(LooseKeys::Ignored);
+            }
         }
         if commit.outcome == Outcome::RolledBack {
             let cause =
