@@ -101,3 +101,20 @@ fn an_xa_commit_takes_effect_once_the_log_that_prepared_it_arrives() -> Result<(
     archive.ingest(&recording.logs[1..])?.success()?;
     archive.assert_holds(recording.moments_from(Base::Snapshot))
 }
+
+#[test]
+fn a_dump_that_comes_after_its_parents_log_is_exact_once_both_are_given() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run("CREATE DATABASE d; CREATE TABLE d.c (id INT PRIMARY KEY, p INT); INSERT INTO d.c VALUES (1, 1); FLUSH BINARY LOGS")?;
+    history.take_base()?;
+    history.play(
+        "USE d; CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1);
+         ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE; DELETE FROM p",
+    )?;
+    let recording = history.finish()?;
+    let archive = Archive::of(recording.logs_from_base())?;
+    archive.ingest(&[&recording.dump])?.ends(0, &["d.c", "not kept"])?;
+    archive.ingest(&[std::slice::from_ref(&recording.dump), recording.logs_from_base()].concat())?.success()?;
+    archive.assert_holds(recording.moments_from(Base::Dump))
+}

@@ -1,6 +1,6 @@
 //! A dump that gives only a GTID set is joined to the log from the second in which it was completed, or reported.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -18,23 +18,30 @@ struct Files {
     _folder: TempDir,
 }
 
+/// Dumps `d` with the GTID set from before `meanwhile`, and waits for that second to pass.
+fn dump_ahead(server: &Server, meanwhile: &str, zone: &str, folder: &Path) -> Result<PathBuf> {
+    let dump = || {
+        server.connect(Tool::Dump).env("TZ", zone).args(["--databases", "d"]).succeed().map(|dump| dump.text() + "\n")
+    };
+    let set_of =
+        |dump: &str| dump.lines().find(|line| line.contains("GTID_PURGED")).map(String::from).context("no set");
+    let early = dump()?;
+    server.run(meanwhile)?;
+    let (late, path) = (dump()?, folder.join("dump.sql"));
+    fs::write(&path, late.replace(&set_of(&late)?, &set_of(&early)?))?;
+    thread::sleep(Duration::from_millis(1100));
+    Ok(path)
+}
+
 fn record(install: &Install) -> Result<Files> {
     let (server, folder) = (Server::start_with(install, &Settings::default())?, TempDir::new()?);
     server.run(
         "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v INT); INSERT INTO d.t VALUES (1, 1), (2, 2)",
     )?;
-    let dump = || -> Result<String> {
-        Ok(server.connect(Tool::Dump).env("TZ", "Etc/GMT+5").args(["--databases", "d"]).succeed()?.text() + "\n")
-    };
-    let set_of =
-        |dump: &str| dump.lines().find(|line| line.contains("GTID_PURGED")).map(String::from).context("no set");
     server.run("FLUSH BINARY LOGS; INSERT INTO d.t VALUES (3, 3)")?;
-    let (at_set, early) = (Moment::note(&server)?, dump()?);
-    server.run("UPDATE d.t SET v = 7 WHERE id = 1; FLUSH BINARY LOGS; DELETE FROM d.t WHERE id = 2")?;
-    let (at_dump, late) = (Moment::note(&server)?, dump()?);
-    let path = folder.path().join("dump.sql");
-    fs::write(&path, late.replace(&set_of(&late)?, &set_of(&early)?))?;
-    thread::sleep(Duration::from_millis(1100));
+    let at_set = Moment::note(&server)?;
+    let meanwhile = "UPDATE d.t SET v = 7 WHERE id = 1; FLUSH BINARY LOGS; DELETE FROM d.t WHERE id = 2";
+    let (path, at_dump) = (dump_ahead(&server, meanwhile, "Etc/GMT+5", folder.path())?, Moment::note(&server)?);
     server.run("UPDATE d.t SET v = v + 1")?;
     let last = Moment { time: None, ..Moment::note(&server)? };
     let logs = server.copy_logs(&folder.path().join("logs"))?.split_off(1);
@@ -78,6 +85,37 @@ fn rows_that_may_be_behind_their_set_are_joined_to_no_log() -> Result<()> {
         let outcome = archive.command("ingest")?.arg("--time-zone=-05:00").arg(&dump).args(&logs).outcome()?;
         outcome.ends(0, &["only a GTID set", "--source-data"])?;
         archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["d.t", "no log position"])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn what_happened_while_the_dump_ran_is_replayed_or_refused() -> Result<()> {
+    let scenarios = [
+        ("UPDATE c SET v = 1; DELETE FROM p WHERE id = 2", None),
+        ("UPDATE c SET v = 1; UPDATE p SET id = 5 WHERE id = 1", None),
+        ("SET binlog_row_image = MINIMAL; UPDATE c SET v = 1; DELETE FROM c WHERE id = 1", None),
+        ("DELETE FROM p WHERE id = 1; UPDATE p SET id = 1", Some("while the table was being read")),
+        ("RENAME TABLE c TO renamed", Some("d.renamed")),
+    ];
+    for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mysql84) {
+        let server = Server::start_with(install, &Settings::default())?;
+        for (meanwhile, refusal) in scenarios {
+            server.reset()?;
+            let folder = TempDir::new()?;
+            server.run(
+                "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY); INSERT INTO p VALUES (1), (2);
+                 CREATE TABLE c (id INT PRIMARY KEY, p INT, v INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE ON UPDATE CASCADE);
+                 INSERT INTO c VALUES (1, 1, 0), (2, 2, 0); FLUSH BINARY LOGS",
+            )?;
+            let dump = dump_ahead(&server, &format!("USE d; {meanwhile}"), "UTC", folder.path())?;
+            server.run("INSERT INTO d.p VALUES (9)")?;
+            let last = Moment { time: None, ..Moment::note(&server)? };
+            let archive = Archive::of(&[&[dump], &server.copy_logs(folder.path())?[1..]].concat())?;
+            let refusals = archive.compare(&[last], 0)?;
+            assert_eq!(refusals.len(), refusal.iter().len(), "{meanwhile}: {refusals:?}");
+            assert!(refusals.iter().zip(refusal).all(|(message, words)| message.contains(words)), "{refusals:?}");
+        }
     }
     Ok(())
 }

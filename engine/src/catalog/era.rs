@@ -44,6 +44,8 @@ pub(crate) struct Era {
     pub hidden_triggers: bool,
     /// Whether, by now, the server may have stopped acting on its foreign keys.
     pub loose_keys: Option<LooseKeys>,
+    /// Set while changes may turn out to be in the base already: that is a dump, and the engine has no transactions.
+    pub unlocked: Option<Unlocked>,
     pub halt: Option<Halt>,
     pub doubts: Vec<Doubt>,
     pub end: Option<End>,
@@ -64,6 +66,15 @@ pub(crate) enum Base {
     /// The table is not wanted, and no reader sees this era. Its definition serves to read the table's logged rows,
     /// which can cascade to tables that are wanted.
     LeftOut,
+}
+
+/// How long a dump may have gone on reading a table that nothing held still.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Unlocked {
+    UntilMicros(i64),
+    /// The dump has no date.
+    UntilAChangeFits,
 }
 
 /// Why, and for how long, a server may fail to act on a table's foreign keys.
@@ -119,6 +130,12 @@ pub(crate) enum Cause {
     },
     /// A rollback of logged rows, an incident or an unknown event.
     Event(String),
+    /// A cascade that cannot be replayed fell in the window of a snapshot.
+    CascadeInWindow {
+        parent: TableName,
+    },
+    /// A change was logged after a dump's position, and yet the dump may have it.
+    AheadOfPosition,
     /// The base does not give the rows.
     Base(String),
     /// The log was ingested before this era's base, and its rows were not kept.
@@ -154,6 +171,12 @@ pub(crate) enum Ending {
     Superseded,
 }
 
+impl Unlocked {
+    pub(crate) fn is_over_at(self, micros: i64) -> bool {
+        matches!(self, Self::UntilMicros(until) if until < micros)
+    }
+}
+
 impl LooseKeys {
     /// Whether the server's own definition of the table tells the truth about its keys.
     pub(crate) fn shows_in_snapshot(self) -> bool {
@@ -176,6 +199,7 @@ impl Era {
             inexact_columns: Vec::new(),
             hidden_triggers: false,
             loose_keys: None,
+            unlocked: None,
             halt: None,
             doubts: Vec::new(),
             end: None,
@@ -210,6 +234,14 @@ impl Era {
         defs.flat_map(|def| &def.columns).unique_by(|column| column.id).cloned().collect()
     }
 
+    /// Whether it has the very values that the log's old rows do. Servers do not always compute virtual ones for those.
+    pub(crate) fn knows_exactly(&self, column: &Column) -> bool {
+        !column.is_generated()
+            && !column.excluded
+            && !self.unknown_columns.contains(&column.id)
+            && !self.inexact_columns.contains(&column.id)
+    }
+
     pub(crate) fn end_stamp(&self) -> Stamp {
         self.end.map_or(Stamp::OPEN, |end| end.stamp)
     }
@@ -217,6 +249,10 @@ impl Era {
     /// Whether `stamp` lies in the era, as far as is known.
     pub(crate) fn spans(&self, stamp: Stamp) -> bool {
         (self.from..self.end_stamp()).contains(&stamp)
+    }
+
+    pub(crate) fn has_halt(&self, cause: &Cause) -> bool {
+        self.halt.as_ref().is_some_and(|halt| halt.cause == *cause)
     }
 
     pub(crate) fn is_halted_at(&self, stamp: Stamp) -> bool {
@@ -284,6 +320,15 @@ impl fmt::Display for Cause {
                 "a change to {parent} should have cascaded, but a server can stop acting on a foreign key after an \
                  ALTER TABLE that both renames and rebuilds; look for orphaned rows, and rebuild the table with \
                  ALTER TABLE … FORCE"
+            ),
+            Self::CascadeInWindow { parent } => write!(
+                f,
+                "a change to {parent} may have cascaded, unlogged, while the table was being read; a dump made with \
+                 --single-transaction --source-data is safe from that"
+            ),
+            Self::AheadOfPosition => f.write_str(
+                "its engine has no transactions, and it was changed while it was being dumped; dump it with \
+                 --lock-all-tables --source-data",
             ),
             Self::PartialImage(detail) => write!(f, "a partial row image cannot be completed: {detail}"),
             Self::StatementFormat => f.write_str("DML was logged in statement format, as text and not as rows"),

@@ -11,7 +11,7 @@ mod source;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use era::{Base, Cause, Doubt, End, Ending, Era, EraId, LooseKeys, Shape, TableId};
+pub(crate) use era::{Base, Cause, Doubt, End, Ending, Era, EraId, LooseKeys, Shape, TableId, Unlocked};
 pub(crate) use files::{CommitLogFile, EraFiles, RawLogFile, Run, Tile};
 pub(crate) use index::Index;
 pub(crate) use log::{LogFile, Logs, Prepared};

@@ -7,19 +7,30 @@ use std::ops::RangeInclusive;
 use arrow::array::AsArray;
 use arrow::datatypes::{UInt8Type, UInt64Type};
 use foldhash::fast::RandomState;
+use itertools::Itertools;
 use rowback_formats::binlog::{ColumnMask, Operation};
-use rowback_formats::{Cells, Column};
+use rowback_formats::{Cells, Column, ColumnId};
 
 use crate::catalog::Era;
 use crate::files::{FieldId, KeyedRows, Spans};
 use crate::key::cells;
 use crate::{Ordinal, Result, Stamp};
 
-/// The first change that does not fit the history before it.
+/// A change that does not fit the history before it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Mismatch {
     pub stamp: Stamp,
     pub how: String,
+    pub kind: MismatchKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) enum MismatchKind {
+    /// The base has the very row that the change makes, and so was taken later than it says.
+    AlreadyInBase,
+    /// A row came or went.
+    Existence,
+    Value(ColumnId),
 }
 
 /// One column of the versions and of the changes.
@@ -30,13 +41,14 @@ struct Compared<'a> {
     old_values: Option<Cells<'a>>,
 }
 
-/// Looks at those of `changes` whose stamps are `audited`, after they have been folded into `versions`.
+/// Looks at those of `changes` whose stamps are `audited`, after they have been folded into `versions`. Gives the
+/// first mismatch of each kind.
 pub(super) fn audit(
     era: &Era,
     audited: &RangeInclusive<Stamp>,
     changes: &KeyedRows,
     (versions, spans): (&KeyedRows, &Spans),
-) -> Result<Option<Mismatch>> {
+) -> Result<Vec<Mismatch>> {
     let closed = spans.to.iter().zip(&spans.to_ordinal).enumerate().filter(|(_, (to, _))| **to != Stamp::OPEN.0);
     let closed: HashMap<_, _, RandomState> =
         closed.map(|(row, (to, ordinal))| ((*to, *ordinal, versions.keys.value(row)), row)).collect();
@@ -61,13 +73,14 @@ pub(super) fn audit(
     let mismatch = |row: usize| {
         let stamp = Some(Stamp(stamps[row])).filter(|stamp| audited.contains(stamp))?;
         let is_insert = operations[row] == Operation::Insert as u8;
-        let how = match closed.get(&(stamp.0, ordinals[row], changes.keys.value(row))) {
+        let closed = closed.get(&(stamp.0, ordinals[row], changes.keys.value(row)));
+        let (how, kind) = match closed {
             // Without a key, an update that leaves a row's hash as it was closes and inserts under that one hash.
             closed if is_insert && (closed.is_none() || !era.identity.is_unique()) => return None,
             // Where a server logs cascades, a multi-table DELETE can log one row twice.
             None if operations[row] == Operation::Delete as u8 && is_repeat(row) => return None,
-            None => "changes a row that the archive does not have".into(),
-            Some(_) if is_insert => "inserts a row that the archive already has".into(),
+            None => ("changes a row that the archive does not have".into(), MismatchKind::Existence),
+            Some(_) if is_insert => ("inserts a row that the archive already has".into(), MismatchKind::Existence),
             // Where a server logs the cascade of a row onto itself, the delete that follows has the image from before it.
             Some(version)
                 if spans.from[*version] == stamp.0
@@ -90,29 +103,34 @@ pub(super) fn audit(
                         .unwrap_or(&compared.values);
                     old.get(row) != compared.versions.get(*version)
                 })?;
-                format!("has another old value of `{}` than the archive", differing.column.name)
+                let Column { name, id, .. } = differing.column;
+                (format!("has another old value of `{name}` than the archive"), MismatchKind::Value(*id))
             }
         };
-        Some(Mismatch { stamp, how })
+        let is_in_base = closed.is_some_and(|version| {
+            spans.from[*version] == Stamp::ZERO.0
+                && operations[row] != Operation::Delete as u8
+                && compared.iter().all(|compared| compared.values.get(row) == compared.versions.get(*version))
+        });
+        Some(Mismatch { stamp, how, kind: if is_in_base { MismatchKind::AlreadyInBase } else { kind } })
     };
-    Ok((0..changes.len()).filter_map(mismatch).min())
+    Ok((0..changes.len())
+        .filter_map(mismatch)
+        .into_grouping_map_by(|mismatch| mismatch.kind)
+        .min()
+        .into_values()
+        .sorted()
+        .collect())
 }
 
-/// Servers do not always compute a virtual column for the image of an old row.
 fn compared_columns<'a>(
     era: &Era,
     columns: &'a [Column],
     changes: &'a KeyedRows,
     versions: &'a KeyedRows,
 ) -> Result<Vec<Compared<'a>>> {
-    let is_exact = |column: &&Column| {
-        !column.is_generated()
-            && !column.excluded
-            && !era.unknown_columns.contains(&column.id)
-            && !era.inexact_columns.contains(&column.id)
-    };
     let mut compared = Vec::new();
-    for column in columns.iter().filter(is_exact) {
+    for column in columns.iter().filter(|column| era.knows_exactly(column)) {
         let Some(values) = changes.fields.get(&FieldId::value(column.id)) else { continue };
         let old_values = changes.fields.get(&FieldId::old_value(column.id)).map(cells).transpose()?;
         let versions = cells(versions.field(FieldId::value(column.id))?)?;

@@ -201,8 +201,8 @@ impl Work {
         }
         let (rows, spans) = self.versions(&unit.read_whole(self.archive.files())?);
         if let Some(changes) = changes {
-            let mismatch = audit(&self.era, &self.audited, &changes, (&rows, &spans))?;
-            self.mismatches.lock().extend(mismatch.map(|mismatch| (keys.clone(), mismatch)));
+            let mismatches = audit(&self.era, &self.audited, &changes, (&rows, &spans))?;
+            self.mismatches.lock().extend(mismatches.into_iter().map(|mismatch| (keys.clone(), mismatch)));
             if waits {
                 return Ok(vec![Record::Run(
                     self.era.id,

@@ -1,6 +1,7 @@
 //! Compaction: folding runs into tiles, so that a read costs what the table weighed at its time.
 
 mod audit;
+mod doubt;
 mod era;
 mod split;
 
@@ -11,11 +12,11 @@ use serde::Serialize;
 
 use self::audit::Mismatch;
 use self::era::EraCompaction;
-use crate::catalog::{Base, Change, Doubt, Entry, Era, EraId, Logs, Precondition, Record, SourceId, SourceRecord};
+use crate::catalog::{Change, Entry, EraId, Logs, Precondition, Record, SourceId};
 use crate::key::KeyRange;
 use crate::store::Staging;
 use crate::work::Jobs;
-use crate::{Archive, Progress, Result, Stamp, Unit};
+use crate::{Archive, Progress, Result, Unit};
 
 /// An entry is committed once this many files are replaced, so that an interruption loses little.
 const FILES_PER_ENTRY: usize = 4096;
@@ -136,42 +137,5 @@ impl Archive {
         report.tiles_written += added.iter().filter(|record| matches!(record, Record::Tile(..))).count() as u64;
         report.bytes_written += added.iter().filter_map(Record::file).map(|file| file.length).sum::<u64>();
         Ok(true)
-    }
-
-    /// The era and those derived from it, with each range of keys suspect back to where it was last known to be right.
-    fn cast_doubt(
-        &self,
-        source: &SourceRecord,
-        era: EraId,
-        mismatches: Vec<(KeyRange, Mismatch)>,
-        findings: &mut Vec<String>,
-    ) -> Result<Vec<Era>> {
-        let Some(mut era) = self.index().era(source.id, era)? else { return Ok(Vec::new()) };
-        let syncpoints = self.index().syncpoints(source.id)?;
-        let first = mismatches.iter().map(|(_, mismatch)| mismatch).min().cloned();
-        let evidence =
-            |Mismatch { stamp, how }: &Mismatch| format!("the transaction at {} {how}", source.place(*stamp));
-        findings.extend(first.map(|first| {
-            format!(
-                "{} is suspect: {}, so a write may have bypassed the log",
-                era.shape_at(first.stamp).name,
-                evidence(&first)
-            )
-        }));
-        for (keys, mismatch) in mismatches {
-            let last_equal = syncpoints.iter().rfind(|point| point.era == era.id && point.stamp < mismatch.stamp);
-            let from = last_equal.map_or(era.exact_from, |point| point.stamp).next();
-            era.doubts.push(Doubt { from, until: Stamp::OPEN, keys, evidence: evidence(&mismatch) });
-        }
-        // An ALTER that rewrote the table has copied the suspect rows.
-        let mut doubted = vec![era];
-        for mut later in self.index().eras_of(source.id, doubted[0].table)? {
-            let earlier = &doubted[doubted.len() - 1];
-            if later.base == Base::Derived && later.id != earlier.id && later.from == earlier.end_stamp() {
-                later.doubts.extend(earlier.doubts_carried_past(later.from).pop());
-                doubted.push(later);
-            }
-        }
-        Ok(doubted)
     }
 }

@@ -192,6 +192,7 @@ fn base_era(id: EraId, table: &CapturedTable, capture: &Capture, from: Stamp, ex
         unknown_columns: table.unknown_columns.clone(),
         inexact_columns: table.inexact_columns.clone(),
         hidden_triggers: capture.hidden_triggers,
+        unlocked: capture.unlocked.filter(|_| table.def.as_ref().is_some_and(|def| !def.takes_foreign_keys())),
         ..Era::new(id, from, table.name.clone(), table.def.clone())
     };
     match &table.rows {

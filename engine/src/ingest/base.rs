@@ -9,7 +9,7 @@ use rowback_formats::{
     Collation, Column, ColumnBuilder, ColumnId, Flavor, GtidSet, ObjectChange, Position, TableDef, TableName,
 };
 
-use crate::catalog::{NameCase, Tile};
+use crate::catalog::{NameCase, Tile, Unlocked};
 use crate::files::{FieldId, KeyedRows, SortedFile, disjoin, filled, merge_range};
 use crate::key::{Identity, KeyRange};
 use crate::store::Staging;
@@ -32,6 +32,8 @@ pub(crate) struct Capture {
     pub begun_micros: Option<i64>,
     /// An interval of time during which the log stood at its place.
     pub times_micros: Option<(i64, i64)>,
+    /// For a dump with a position, which need not hold for engines without transactions.
+    pub unlocked: Option<Unlocked>,
     /// Whether its tables may have triggers that it could not see.
     pub hidden_triggers: bool,
     pub databases: Vec<CapturedDatabase>,

@@ -19,6 +19,15 @@ pub(super) enum Impact {
     Any,
 }
 
+/// What there is of the rows whose change may cascade.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ParentRows {
+    Known,
+    Unknown,
+    /// An earlier ingest saw them, and kept only the commit log.
+    NotKept,
+}
+
 /// A table that a cascade may come to.
 #[derive(Clone, PartialEq)]
 struct Reached {
@@ -26,7 +35,6 @@ struct Reached {
     impact: Impact,
     /// Whether it can be told just which of its rows are changed, and how.
     is_derivable: bool,
-    is_origin: bool,
     /// Whether the only era that has its rows is still in a snapshot's window.
     is_blurred: bool,
 }
@@ -34,20 +42,20 @@ struct Reached {
 impl Timeline<'_> {
     /// Halts every table that `impact` on `parent` could change by a cascade.
     pub(super) fn halt_cascades(&mut self, parent: &TableName, impact: Impact, stamp: Stamp) {
-        self.plan_cascades(parent, impact, stamp, false);
+        self.plan_cascades(parent, impact, stamp, ParentRows::Unknown);
     }
 
-    /// The eras in which the cascades of `impact` on `parent` can be derived, if the parent's rows `are_known`.
+    /// The eras in which the cascades of `impact` on `parent` can be derived, given its `rows`.
     /// The others that they could change are halted.
     pub(super) fn plan_cascades(
         &mut self,
         parent: &TableName,
         impact: Impact,
         stamp: Stamp,
-        are_known: bool,
+        rows: ParentRows,
     ) -> Vec<EraId> {
         let mut reached =
-            vec![Reached { name: parent.clone(), impact, is_derivable: are_known, is_origin: true, is_blurred: false }];
+            vec![Reached { name: parent.clone(), impact, is_derivable: rows == ParentRows::Known, is_blurred: false }];
         let (mut derivable, mut lost, mut next) = (Vec::new(), Vec::new(), 0);
         while let Some(from) = reached.get(next).cloned() {
             next += 1;
@@ -57,7 +65,10 @@ impl Timeline<'_> {
             }
         }
         lost.retain(|child| self.is_receiver(*child));
-        lost.into_iter().for_each(|child| self.halt(child, stamp, Cause::Cascade { parent: parent.clone() }));
+        for child in lost {
+            let cause = if rows == ParentRows::NotKept { Cause::LogNotKept } else { self.cascade_cause(parent, child) };
+            self.halt(child, stamp, cause);
+        }
         derivable
     }
 
@@ -72,18 +83,45 @@ impl Timeline<'_> {
             direct.chain(unknown.filter(|link| link.name != from.name).map(|link| (link, &Impact::Any)))
         {
             let is_joining = self.is_joining(link.child);
-            // Rows read during a window may show the cascade already. Only a first step that removes the
-            // reference comes to the same end if it is taken again.
-            let is_repeatable = from.is_origin && *impact == Impact::Delete;
-            let is_derivable =
-                from.is_derivable && !from.is_blurred && (is_repeatable || !is_joining) && link.trail.is_some();
+            let is_derivable = |effect: &Impact| {
+                from.is_derivable
+                    && !from.is_blurred
+                    && link.trail.is_some()
+                    && (!is_joining || self.can_replay(link, impact, effect))
+            };
             // Where an exact era has the same name, that one passes the change on.
             let is_blurred =
                 is_joining && self.live(&link.name).is_none_or(|live| self.draft[live].is_halted_at(stamp));
-            let step = |impact| Reached { name: link.name.clone(), impact, is_derivable, is_origin: false, is_blurred };
+            let step =
+                |impact| Reached { name: link.name.clone(), is_derivable: is_derivable(&impact), impact, is_blurred };
             found.extend(effects(link, impact).map(|impact| (link.child, step(impact))));
         }
         found
+    }
+
+    /// Whether a cascade can be replayed over rows that were read in a window, and so may show it already.
+    fn can_replay(&self, link: &Link, on_parent: &Impact, on_child: &Impact) -> bool {
+        let era = &self.draft[link.child];
+        let moves_children =
+            *on_parent != Impact::Delete && *on_child != Impact::Delete && link.on_update == ReferenceAction::Cascade;
+        // A row whose key changes can slip from a range that was not yet read into one that was.
+        let mut positions = era
+            .last_shape()
+            .def
+            .iter()
+            .flat_map(|def| era.identity.columns().iter().filter_map(|id| def.position(*id)));
+        let changes_key = positions.any(|position| link.columns.contains(position));
+        *on_parent != Impact::Any && (!moves_children || (!changes_key && self.sees_whole_window(link.child)))
+    }
+
+    /// Whether no earlier ingest has replayed a part of the era's window.
+    pub(super) fn sees_whole_window(&self, era: EraId) -> bool {
+        self.draft.stored(era).is_none_or(|era| self.draft.stored_logs.reach(era.from) == era.from)
+    }
+
+    pub(super) fn cascade_cause(&self, parent: &TableName, child: EraId) -> Cause {
+        let parent = parent.clone();
+        if self.is_joining(child) { Cause::CascadeInWindow { parent } } else { Cause::Cascade { parent } }
     }
 
     /// Halts every table that DML logged as text may have changed.

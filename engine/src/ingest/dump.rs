@@ -12,7 +12,7 @@ use rowback_formats::{Column, ColumnBuilder, ColumnId, ObjectChange, ObjectKind,
 use super::dump_files::DumpFiles;
 use super::input_file::{InputFile, Stream, sourced_path};
 use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema, TableWriter, finish_columns};
-use crate::catalog::NameCase;
+use crate::catalog::{NameCase, Unlocked};
 use crate::files::SortedFile;
 use crate::key::{Identity, is_float};
 use crate::store::Staging;
@@ -347,6 +347,12 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
         time_zone: None,
         system_zone: None,
         name_case: NameCase::Unknown,
+        unlocked: dump.position.is_some().then(|| {
+            let completed = dump
+                .completed_on
+                .and_then(|seconds| super::unproven::completion(seconds, options.dump_clock.unwrap_or_default()));
+            completed.map_or(Unlocked::UntilAChangeFits, Unlocked::UntilMicros)
+        }),
         place: match dump.position {
             Some(position) => Place::Window { from: position.clone(), to: position },
             None => Place::Detached {

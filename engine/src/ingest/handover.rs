@@ -58,6 +58,11 @@ impl Walk<'_> {
         let (old, new) = (&draft[earlier], &draft[later]);
         match comparison {
             Comparison::Different => true,
+            Comparison::Impossible
+                if new.unlocked.is_some() && is_base_at(old, stamp) && old.has_halt(&Cause::AheadOfPosition) =>
+            {
+                false
+            }
             Comparison::Impossible => !new.is_halted_at(stamp) || (old.is_halted_at(stamp) && !is_base_at(old, stamp)),
             Comparison::Equal => {
                 let gaps = |era: &Era| era.unknown_columns.len() + era.inexact_columns.len();

@@ -4,9 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use rowback_formats::binlog::ColumnMask;
-use rowback_formats::{
-    Column, ColumnType, Flavor, ForeignKey, Guess, IndexPart, ReferenceAction, Sizing, TableDef, TableName,
-};
+use rowback_formats::{Column, ColumnType, Flavor, ForeignKey, Guess, IndexPart, ReferenceAction, TableDef, TableName};
 
 use super::resolve::{Matcher, Spacing};
 use super::timeline::Timeline;
@@ -42,8 +40,6 @@ pub(super) struct Trail {
     pub referenced: Vec<usize>,
     pub matcher: Matcher,
     pub spacing: Spacing,
-    /// Whether a parent's value can be put in the child as it is.
-    pub copies_as_is: bool,
 }
 
 impl Timeline<'_> {
@@ -116,9 +112,8 @@ fn trail(
         def.indexes.iter().any(|index| index.parts.first().and_then(IndexPart::column) == Some(column.id))
     };
     pairs().next().filter(|(from, to)| leads_an_index(parent, from) && leads_an_index(def, to))?;
-    let copies_as_is = pairs().all(|(from, to)| copies_as_is(&from.data_type, &to.data_type));
     let spacing = Spacing::new((parent, &referenced), (def, &matcher.columns), flavor);
-    Some(Trail { referenced, matcher, spacing, copies_as_is })
+    Some(Trail { referenced, matcher, spacing })
 }
 
 /// Whether it is not known which of a child's values the server holds equal to a parent's.
@@ -140,17 +135,6 @@ fn lacks(era: &Era, column: &Column) -> bool {
 
 fn lacks_named(era: &Era, name: &str, stamp: Stamp) -> bool {
     era.shape_at(stamp).def.as_ref().and_then(|def| def.column_named(name)).is_some_and(|column| lacks(era, column))
-}
-
-/// Between fixed and varying strings InnoDB copies the padding too, and it takes an ENUM's number for any integer.
-fn copies_as_is(parent: &ColumnType, child: &ColumnType) -> bool {
-    match (parent, child) {
-        (ColumnType::Text { sizing: from, .. }, ColumnType::Text { sizing: to, .. })
-        | (ColumnType::Binary { sizing: from }, ColumnType::Binary { sizing: to }) => {
-            from == to || matches!((from, to), (Sizing::Varying(_), Sizing::Varying(_)))
-        }
-        _ => parent.arrow_type() == child.arrow_type(),
-    }
 }
 
 fn parent_positions(key: &ForeignKey, parent: &TableDef) -> Option<Vec<usize>> {

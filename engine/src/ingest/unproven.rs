@@ -34,13 +34,13 @@ impl KnownLog<'_> {
             return Ok(Some(format!("{label} gives no log position, so no log can be joined to it; {advice}")));
         };
         let completed = completed_seconds.map(|seconds| DateTime::decode(seconds * MICROS_PER_SECOND));
-        let micros = completed.and_then(|completed| zone.to_utc(completed).ok());
+        let micros = completed_seconds.and_then(|seconds| completion(seconds, zone));
         let Some((completed, micros)) = completed.zip(micros).filter(|_| follows_gtids) else {
             return Ok(Some(format!(
                 "{label} gives only a GTID set, which its rows may be ahead of or behind, so no log can be joined to it; {advice}"
             )));
         };
-        let why_not = match self.ends(gtids, micros + MICROS_PER_SECOND - 1)? {
+        let why_not = match self.ends(gtids, micros)? {
             Ends { from: Some(from), to: Some(to) } if order(&from) <= order(&to) => {
                 let note = format!(
                     "{label} gives only a GTID set, so it counts from {to}, where the log stood when it was completed \
@@ -109,6 +109,11 @@ impl Ends {
         }
         Ok(())
     }
+}
+
+/// The last instant of the second that a dump's clock showed.
+pub(super) fn completion(seconds: i64, zone: TimeZone) -> Option<i64> {
+    zone.to_utc(DateTime::decode(seconds * MICROS_PER_SECOND)).ok().map(|micros| micros + MICROS_PER_SECOND - 1)
 }
 
 fn number(file: &str) -> Option<impl Ord + use<>> {

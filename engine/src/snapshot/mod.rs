@@ -82,6 +82,7 @@ impl Archive {
             begun_micros: Some(opening.time_micros),
             times_micros: is_empty.then_some((opening.time_micros, closing.time_micros)),
             place: Place::Window { from, to: closing.position },
+            unlocked: None,
             hidden_triggers: !server.shows_triggers,
             databases,
             tables,

@@ -98,7 +98,11 @@ impl Source {
             Some(halt) if halt.stamp <= at => {
                 (format!("at {}, {}", record.place(halt.stamp), halt.cause), a_later_base.into())
             }
-            _ if reach < era.exact_from || at < era.exact_from => (
+            _ if at < era.exact_from && era.exact_from <= reach => (
+                format!("that is while it was being read, from {}", record.place(era.from)),
+                format!("a point from {} on", record.place(era.exact_from)),
+            ),
+            _ if reach < era.exact_from => (
                 format!(
                     "its snapshot was taken while the server wrote {} to {}, and is exact from there once that log is ingested",
                     record.place(era.from),
@@ -108,7 +112,8 @@ impl Source {
             ),
             _ if reach.is_detached() => (
                 self.describe_break(reach, at),
-                "a dump made with --single-transaction --source-data, or this one under a --source-name of its own"
+                "a dump made with --single-transaction --source-data; or this one again, if it has a GTID set, or under a \
+ --source-name of its own"
                     .into(),
             ),
             _ => (self.describe_break(reach, at), format!("rowback ingest /path/to/{}", self.file_after(reach))),

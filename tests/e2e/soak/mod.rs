@@ -10,6 +10,7 @@ mod tally;
 mod trial;
 mod types;
 mod values;
+mod window;
 
 use std::env;
 use std::io::Write;

@@ -86,7 +86,9 @@ impl Ddl<'_, '_> {
         self.timeline.keep_out_after_rename(from, to)?;
         let mut moved = self.target(from)?;
         // Readers must learn that a table whose rows are not known has come to bear a name that they know.
-        let is_noticed = from.database != to.database || self.timeline.was_known_before(to, self.stamp);
+        let is_noticed = from.database != to.database
+            || self.timeline.was_known_before(to, self.stamp)
+            || self.timeline.receivers(to).next().is_some();
         if let Some(era) = moved
             .take_if(|era| self.timeline.draft[*era].is_left_out() && is_noticed && self.timeline.wanted.matches(to))
         {

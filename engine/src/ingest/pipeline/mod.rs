@@ -81,7 +81,7 @@ impl<'a> Pipeline<'a> {
     }
 
     pub(super) fn push_rows(&mut self, commit: &Commit, ordinal: Ordinal, mut event: RowsEvent) -> Result<()> {
-        let route = self.route_in_chunk(&event.table, commit.stamp)?;
+        let route = self.route_in_chunk(&event.table, commit)?;
         if !event.twins.is_empty() {
             self.doubt_twins(&event.table.name, &std::mem::take(&mut event.twins), commit.stamp);
         }
@@ -167,7 +167,7 @@ impl<'a> Pipeline<'a> {
         std::mem::replace(&mut self.chunk, Chunk { commits, steps, ..Chunk::default() })
     }
 
-    fn route_in_chunk(&mut self, map: &Arc<TableMap>, stamp: Stamp) -> Result<u32> {
+    fn route_in_chunk(&mut self, map: &Arc<TableMap>, commit: &Commit) -> Result<u32> {
         if self.routes.len() <= map.serial {
             self.routes.resize_with(map.serial + 1, || None);
         }
@@ -177,7 +177,7 @@ impl<'a> Pipeline<'a> {
         let cached = match &mut self.routes[map.serial] {
             Some(cached) if is_current(cached) => cached,
             _ => {
-                let route = Arc::new(self.route(map, stamp)?);
+                let route = Arc::new(self.route(map, commit)?);
                 let generation = self.timeline.generation + self.timeline.reroutes;
                 self.routes[map.serial].insert(CachedRoute {
                     map: map.clone(),
@@ -195,7 +195,8 @@ impl<'a> Pipeline<'a> {
         Ok(cached.index)
     }
 
-    fn route(&mut self, map: &TableMap, stamp: Stamp) -> Result<Route> {
+    fn route(&mut self, map: &TableMap, commit: &Commit) -> Result<Route> {
+        let stamp = commit.stamp;
         self.timeline.doubt_spellings_of(&map.name, stamp);
         let mut targets = Vec::new();
         for id in self.timeline.receivers(&map.name).collect::<Vec<_>>() {
@@ -204,6 +205,10 @@ impl<'a> Pipeline<'a> {
                 let shape = Shape { from: stamp, name: last.name.clone(), def: Some(Arc::new(def)) };
                 self.drain()?;
                 self.timeline.reshape(id, shape);
+            }
+            if self.timeline.draft[id].unlocked.is_some_and(|unlocked| unlocked.is_over_at(commit.time_micros)) {
+                self.drain()?;
+                self.timeline.draft[id].unlocked = None;
             }
             let era = &self.timeline.draft[id];
             let Some(def) = era.last_shape().def.clone().filter(|_| !era.is_halted_at(stamp)) else { continue };
@@ -214,7 +219,8 @@ impl<'a> Pipeline<'a> {
                     self.timeline.halt(id, stamp, Cause::Base(why.into()));
                 }
                 Ok(plan) => {
-                    targets.push(Target { era: id, def, identity, plan, is_mirrored: self.resolver.mirrors(id) })
+                    let is_mirrored = self.resolver.mirrors(id) || era.unlocked.is_some();
+                    targets.push(Target { era: id, def, identity, plan, is_mirrored })
                 }
                 Err(error) => {
                     self.drain()?;

@@ -10,7 +10,7 @@ use super::{Pipeline, Text};
 use crate::catalog::{Cause, EraId, LooseKeys};
 use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
 use crate::filter::is_system_schema;
-use crate::ingest::cascade::Impact;
+use crate::ingest::cascade::{Impact, ParentRows};
 use crate::ingest::chunk::{Action, Chunk, Decoded, Route, Target, Unresolved};
 use crate::ingest::resolve::{Ahead, Logging, Surroundings};
 use crate::{Ordinal, Result, Stamp};
@@ -46,6 +46,9 @@ impl Pipeline<'_> {
             match step.action {
                 Action::Rows { route, event, effect } => {
                     let state = &mut routes[route as usize];
+                    for Target { era, .. } in &state.resolved {
+                        self.timeline.draft[*era].unlocked.take_if(|unlocked| unlocked.is_over_at(commit.time_micros));
+                    }
                     let (ahead, moment) = (ahead.get(index).and_then(Option::as_ref), (commit.stamp, step.ordinal));
                     event.map_or(Ok(()), |event| self.resolve(state, (&event, ahead), &effect, moment))?;
                     self.take_effect(commit, number, state, effect)?;
@@ -140,7 +143,12 @@ impl Pipeline<'_> {
             };
             state.reading = event.zip(self.timeline.definition(name, stamp)).and_then(read);
         }
-        let children = self.timeline.plan_cascades(name, impact.clone(), stamp, state.reading.is_some());
+        let rows = match (&state.reading, event) {
+            (Some(_), _) => ParentRows::Known,
+            (None, None) if self.timeline.definition(name, stamp).is_some() => ParentRows::NotKept,
+            (None, _) => ParentRows::Unknown,
+        };
+        let children = self.timeline.plan_cascades(name, impact.clone(), stamp, rows);
         state.impacts.push((impact, !children.is_empty()));
         children
     }

@@ -54,13 +54,20 @@ impl Resolver {
             else {
                 continue;
             };
-            let is_sure = depth < MAX_DEPTH
-                && (new.is_none() || trail.copies_as_is || link.on_update == ReferenceAction::SetNull);
+            let moved = new.filter(|_| link.on_update == ReferenceAction::Cascade);
+            let mut is_sure = depth < MAX_DEPTH && moved.is_none_or(|new| trail.spacing.copies_as_is(new));
+            if moment.0 <= at.timeline.draft[link.child].exact_from {
+                let to = moved.and_then(|new| {
+                    trail.matcher.reference(trail.referenced.iter().map(|position| &new[*position]), &mut self.scratch)
+                });
+                is_sure &= self.replays.entry(link.child).or_default().vacate(reference, to);
+            }
             let is_followed = is_sure && !at.timeline.draft[link.child].is_halted_at(moment.0);
             let Some(mirror) =
                 self.tables.get_mut(&link.child).and_then(|table| table.mirror.as_mut()).filter(|_| is_followed)
             else {
-                self.give_up_on(at, link, effect.impact(), Cause::Cascade { parent: parent.clone() }, moment);
+                let cause = at.timeline.cascade_cause(parent, link.child);
+                self.give_up_on(at, link, effect.impact(), cause, moment);
                 continue;
             };
             for id in mirror.lookups.take_references(reference)? {
@@ -131,6 +138,9 @@ impl Resolver {
             return Ok(());
         }
         (0..stored.copies).try_for_each(|_| table.change(moment, Some(&old), new.as_deref()))?;
+        if let Some(replay) = self.replays.get_mut(&link.child).filter(|_| moment.0 <= table.exact_from) {
+            replay.reached_rows.insert(id);
+        }
         if new.is_none() {
             self.cascaded.insert((link.child, id));
         }

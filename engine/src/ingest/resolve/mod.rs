@@ -11,6 +11,8 @@ mod lookups;
 mod mirror;
 mod spacing;
 mod table;
+mod unlocked;
+mod window;
 
 use std::borrow::Cow;
 use std::collections::hash_map::Entry;
@@ -29,13 +31,14 @@ use self::complete::{as_logged, hides_reset, is_logged, new_row, old_row};
 use self::lookups::{Load, Lookups, RowId};
 use self::mirror::{Layout, Mirror};
 use self::table::ResolvedTable;
+use self::window::Replay;
 use super::Moment;
 use super::cascade::Impact;
 use super::chunk::cause_of;
 use super::links::{Link, Trail};
 use super::output::Output;
 use super::timeline::Timeline;
-use crate::catalog::{Cause, EraId};
+use crate::catalog::{Cause, EraId, Unlocked};
 use crate::scan::{self, EraScan, Sight};
 use crate::store::Staging;
 use crate::work::Jobs;
@@ -51,6 +54,7 @@ pub(super) struct Resolver {
     cascaded: HashSet<(EraId, RowId), RandomState>,
     /// Where it matters, the rows that the current cascade has come to, each with whether it was to delete it.
     reached: Option<HashMap<(EraId, RowId), bool, RandomState>>,
+    replays: HashMap<EraId, Replay, RandomState>,
     statement: (Stamp, u32),
     scratch: Vec<u8>,
 }
@@ -79,7 +83,7 @@ pub(super) struct Logging<'e> {
 
 impl Resolver {
     pub(super) fn new(archive: &Archive, staging: &Staging) -> Self {
-        let (tables, given_up, cascaded, reached, statement, scratch) = Default::default();
+        let (tables, given_up, cascaded, reached, replays, statement, scratch) = Default::default();
         Self {
             archive: archive.clone(),
             staging: staging.clone(),
@@ -87,6 +91,7 @@ impl Resolver {
             given_up,
             cascaded,
             reached,
+            replays,
             statement,
             scratch,
         }
@@ -156,7 +161,7 @@ impl Resolver {
         let Some(def) = record.shape_at(stamp).def.clone() else { return Ok(None) };
         let identity = record.identity.clone();
         if let Entry::Vacant(vacant) = self.tables.entry(era) {
-            vacant.insert(ResolvedTable::new(def.clone(), identity.clone())?);
+            vacant.insert(ResolvedTable::new(def.clone(), identity.clone(), record.exact_from)?);
         }
         if !needs_mirror || self.mirrors(era) {
             return Ok(None);
@@ -236,10 +241,36 @@ impl Resolver {
         if !is_insert && !table.key_positions().all(|position| is_logged(&row.before[position])) {
             return partial("it lacks the columns that tell the table's rows apart");
         }
+        if let Some(unlocked) = at.timeline.draft[era].unlocked {
+            if !table.awaits(&at.timeline.draft[era], row)? {
+                at.timeline.halt(era, table.exact_from, Cause::AheadOfPosition);
+                return Ok(Ok(()));
+            }
+            at.timeline.draft[era].unlocked = Some(unlocked).filter(|unlocked| *unlocked != Unlocked::UntilAChangeFits);
+        }
         let may_be_gone = is_delete && !self.cascaded.is_empty();
         let id = (!is_whole || may_be_gone).then(|| table.id(&logged)).transpose()?;
         let stored = id.zip(table.mirror.as_ref()).map(|(id, mirror)| mirror.get(id)).transpose()?.flatten();
-        let in_window = moment.0 <= at.timeline.draft[era].exact_from;
+        let in_window = moment.0 <= table.exact_from;
+        // In a window the mirror may be ahead of the log, so only a change that can be made twice is safe.
+        if in_window && !is_whole && !is_delete {
+            let was_reached = |replay: &Replay| id.is_some_and(|id| replay.reached_rows.contains(&id));
+            let may_have_been_reached = self.replays.get(&era).is_some_and(was_reached)
+                || (!at.timeline.sees_whole_window(era) && logging.def.acting_parents().next().is_some());
+            let moves =
+                |position: usize| is_logged(&row.after[position]) && row.after[position] != row.before[position];
+            if may_have_been_reached
+                || row.after.iter().any(|logged| matches!(logged, Logged::Edits(_)))
+                || table.key_positions().any(moves)
+            {
+                return partial(
+                    "it edits JSON, changes a key or follows a cascade while the table's snapshot was being taken",
+                );
+            } else if stored.is_none() {
+                // The snapshot shows a later delete.
+                return self.cascade_as_logged(at, logging, links, row, moment);
+            }
+        }
         let old = match (&stored, id) {
             (Some(stored), _) => Some(old_row(&row.before, stored.values())),
             (None, Some(id)) if may_be_gone && self.cascaded.contains(&(era, id)) => {
@@ -256,13 +287,6 @@ impl Resolver {
             Ok(new) => new,
             Err(cause) => return Ok(Err(cause)),
         };
-        // In a window the mirror may be ahead of the log, so only a change that can be made twice is safe.
-        if in_window && let Some((old, new)) = old.as_ref().zip(new.as_ref()) {
-            let is_edit = !is_whole && row.after.iter().any(|logged| matches!(logged, Logged::Edits(_)));
-            if is_edit || (!is_whole && table.key_positions().any(|position| old[position] != new[position])) {
-                return partial("it edits JSON or changes a key while the table's snapshot was being taken");
-            }
-        }
         table.change(moment, old.as_deref(), new.as_deref())?;
         // Where a server logs cascades, it can log one row's deletion twice.
         if let Some(id) = id.filter(|_| is_delete && !logging.def.foreign_keys.is_empty()) {

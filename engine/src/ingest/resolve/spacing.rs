@@ -1,4 +1,5 @@
-//! Whether a cascade reaches a row whose key is its parent's but for trailing spaces, under a NO PAD collation.
+//! What padding does to a cascade: whether it reaches a row whose key is its parent's but for trailing spaces, under a
+//! NO PAD collation, and whether the row then gets the parent's new key as it is.
 //!
 //! InnoDB keeps a CHAR padded, and searches the child's index by the rules of the parent's type.
 
@@ -8,8 +9,26 @@ use rowback_formats::{Charset, ColumnType, Equality, Flavor, Sizing, TableDef, V
 
 use super::mirror::Row;
 
-/// The columns of a foreign key in which trailing spaces count.
-pub(in crate::ingest) struct Spacing(Vec<Pair>);
+pub(in crate::ingest) struct Spacing {
+    /// The columns of the foreign key in which trailing spaces count.
+    pairs: Vec<Pair>,
+    /// By the position of each of the parent's columns.
+    copies: Vec<(usize, Copying)>,
+}
+
+/// Which of a parent's values its child gets unchanged. InnoDB copies padding too.
+#[derive(Clone, Copy)]
+enum Copying {
+    All,
+    WithoutTrailingSpace,
+    /// Those of so many bytes, and for text of as many characters.
+    Filling {
+        bytes: usize,
+        is_text: bool,
+    },
+    /// It takes an ENUM's number for any integer, for one.
+    None,
+}
 
 struct Pair {
     /// The positions of the parent's column and of the child's.
@@ -26,6 +45,24 @@ enum Search {
     Trimmed,
     /// By MariaDB's CHAR, where characters have any number of weights, so that equal texts get unequal padding.
     Refilled,
+}
+
+impl Copying {
+    fn of(parent: &TableDef, from: &ColumnType, to: &ColumnType) -> Self {
+        use ColumnType::{Binary, Text};
+        match (from, to) {
+            (Text { sizing: from, .. }, Text { sizing: to, .. }) if from == to => Self::All,
+            (Text { .. }, Text { sizing: Sizing::Fixed(_), .. }) => Self::WithoutTrailingSpace,
+            (Text { sizing: sizing @ Sizing::Fixed(_), collation }, Text { .. }) => {
+                Self::Filling { bytes: padded_bytes(parent, *sizing, collation.charset()), is_text: true }
+            }
+            (Binary { .. }, Binary { sizing: Sizing::Fixed(bytes) }) => {
+                Self::Filling { bytes: *bytes as usize, is_text: false }
+            }
+            _ if from.arrow_type() == to.arrow_type() => Self::All,
+            _ => Self::None,
+        }
+    }
 }
 
 impl Spacing {
@@ -53,12 +90,27 @@ impl Spacing {
             };
             Some(Pair { positions: (from, to), charset, equality, search })
         };
-        Self(referenced.iter().zip(columns).filter_map(pair).collect())
+        let copying = |(&from, &to): (&usize, &usize)| {
+            (from, Copying::of(parent, &parent.columns[from].data_type, &child.columns[to].data_type))
+        };
+        let columns = || referenced.iter().zip(columns);
+        Self { pairs: columns().filter_map(pair).collect(), copies: columns().map(copying).collect() }
+    }
+
+    pub(super) fn copies_as_is(&self, parent: &Row<'_>) -> bool {
+        self.copies.iter().all(|(position, copying)| match (*copying, &parent[*position]) {
+            (Copying::All, _) | (_, Value::Null) => true,
+            (Copying::WithoutTrailingSpace, Value::Bytes(text)) => !text.ends_with(b" "),
+            (Copying::Filling { bytes, is_text }, Value::Bytes(value)) => {
+                value.len() == bytes && (!is_text || value.is_ascii())
+            }
+            _ => false,
+        })
     }
 
     /// For rows whose keys are equal where trailing spaces do not count. `None` if it cannot be told.
     pub(super) fn reaches(&self, parent: &Row<'_>, child: &Row<'_>, scratch: &mut Vec<u8>) -> Option<bool> {
-        self.0.iter().try_fold(true, |so_far, pair| match (&parent[pair.positions.0], &child[pair.positions.1]) {
+        self.pairs.iter().try_fold(true, |so_far, pair| match (&parent[pair.positions.0], &child[pair.positions.1]) {
             (Value::Bytes(parent), Value::Bytes(child)) if so_far => pair.reaches(parent, child, scratch),
             _ => Some(false),
         })

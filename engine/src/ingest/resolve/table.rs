@@ -15,6 +15,8 @@ use crate::{Ordinal, Result, Stamp};
 
 pub(super) struct ResolvedTable {
     pub def: Arc<TableDef>,
+    /// Up to here, a logged old row need not be the one that the mirror has.
+    pub exact_from: Stamp,
     identity: Identity,
     encoder: KeyEncoder,
     key: Vec<u8>,
@@ -37,10 +39,11 @@ struct Pending {
 }
 
 impl ResolvedTable {
-    pub(super) fn new(def: Arc<TableDef>, identity: Identity) -> Result<Self> {
+    pub(super) fn new(def: Arc<TableDef>, identity: Identity, exact_from: Stamp) -> Result<Self> {
         Ok(Self {
             encoder: identity.encoder(&def.columns)?,
             def,
+            exact_from,
             identity,
             key: Vec::new(),
             mirror: None,
@@ -76,7 +79,8 @@ impl ResolvedTable {
         }
         if let Some((new, id)) = new.zip(new_id) {
             pending.push(self.last, if kept.is_some() { Operation::Update } else { Operation::Insert }, new, kept);
-            self.mirror.iter_mut().try_for_each(|mirror| mirror.insert(id, new, kept))?;
+            let earlier = kept.filter(|_| stamp > self.exact_from);
+            self.mirror.iter_mut().try_for_each(|mirror| mirror.insert(id, new, earlier))?;
         }
         Ok(())
     }

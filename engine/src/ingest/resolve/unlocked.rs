@@ -1,0 +1,32 @@
+//! Telling whether a dump has changes from after its position.
+//!
+//! `--single-transaction` holds only InnoDB's tables still, and the file does not say whether the others were locked.
+//! So while the dump may have been running, each change to those must find the row as it expects it.
+
+use rowback_formats::binlog::PartialRow;
+
+use super::complete::{as_logged, is_logged};
+use super::table::ResolvedTable;
+use crate::Result;
+use crate::catalog::Era;
+
+impl ResolvedTable {
+    /// False too where the image cannot show it, and for a row without a key that is inserted beside its twin.
+    pub(super) fn awaits(&mut self, era: &Era, row: &PartialRow) -> Result<bool> {
+        let is_insert = row.before.is_empty();
+        let image = if is_insert { &row.after } else { &row.before };
+        let logged = as_logged(image);
+        if !self.key_positions().all(|position| is_logged(&image[position])) {
+            return Ok(false);
+        }
+        let id = self.id(&logged)?;
+        let Some(stored) = self.mirror.as_ref().map(|mirror| mirror.get(id)).transpose()?.flatten() else {
+            return Ok(is_insert);
+        };
+        let mut columns = self.def.columns.iter().zip(image.iter().zip(&logged).zip(stored.values()));
+        Ok(!is_insert
+            && columns.all(|(column, ((image, logged), stored))| {
+                !era.knows_exactly(column) || (is_logged(image) && *logged == stored)
+            }))
+    }
+}
