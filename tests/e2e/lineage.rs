@@ -91,3 +91,15 @@ fn a_table_that_was_loaded_again_is_compared_with_its_namesake() -> Result<()> {
     assert_eq!(archive.text(&diff(&reloaded.to_string()))?, "delete\t1\tNULL\ninsert\tNULL\t5");
     archive.sql(&diff("latest"))?.ends(Archive::REFUSED, &["d.t", "another table's"]).map(drop)
 }
+
+#[test]
+fn a_table_from_before_a_gap_does_not_come_back_when_its_successor_is_renamed() -> Result<()> {
+    let (server, folder, archive) = (Server::start()?, TempDir::new()?, Archive::new()?);
+    server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); FLUSH BINARY LOGS; INSERT INTO d.t VALUES (1); FLUSH BINARY LOGS")?;
+    archive.command("snapshot")?.args(["--source", &server.url(), "--table=d.t"]).succeed()?;
+    server.run("RENAME TABLE d.t TO d.u")?;
+    let logs = server.copy_logs(folder.path())?;
+    archive.ingest(&[&logs[0], &logs[2]])?.success()?;
+    assert_eq!(archive.text("SHOW TABLES FROM d")?, "u");
+    archive.sql("SELECT * FROM d.t")?.ends(1, &["renamed"]).map(drop)
+}

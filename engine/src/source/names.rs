@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use rowback_formats::{TableDef, TableName};
 
 use super::{Database, Point, Source};
@@ -13,7 +14,10 @@ impl Source {
     /// In order. It includes the tables that were there, or may have been, whose rows are not known.
     pub fn table_names(&self, at: Stamp) -> Result<Vec<TableName>> {
         let eras = self.index().eras(self.record().id)?;
-        let present = eras.iter().filter(|era| self.may_exist(era, at));
+        let bearers =
+            eras.iter().flat_map(|era| era.shapes.iter().map(move |shape| (&shape.name, era))).into_group_map();
+        let is_replaced = |era: &Era| self.is_replaced(era, bearers[&era.shape_at(at).name].iter().copied(), at);
+        let present = eras.iter().filter(|era| self.may_exist(era, at) && !is_replaced(era));
         Ok(present.map(|era| era.shape_at(at).name.clone()).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
@@ -71,6 +75,7 @@ impl Source {
         let named = self.index().eras_named(self.record().id, name)?;
         let candidates =
             named.iter().filter(|era| era.shape_at(at).name == *name && (era.spans(at) || self.may_exist(era, at)));
+        let candidates = candidates.filter(|era| !self.is_replaced(era, &named, at));
         let best = candidates.max_by_key(|era| {
             (era.is_exact_at(at, self.logs()), era.spans(at), std::cmp::Reverse(era.from.0.abs_diff(at.0)))
         });
@@ -78,6 +83,13 @@ impl Source {
             Some(era) => Ok((era.clone(), named)),
             None => Err(self.absence(name, at, &named)?),
         }
+    }
+
+    /// Whether the log breaks off after an era, and one of the `others` has borne its name since, by `at`.
+    fn is_replaced<'e>(&self, era: &Era, others: impl IntoIterator<Item = &'e Era>, at: Stamp) -> bool {
+        let (name, reach) = (&era.shape_at(at).name, self.logs().reach(era.from).max(era.exact_from));
+        let mut shapes = others.into_iter().filter(|other| other.from > reach).flat_map(|other| &other.shapes);
+        shapes.any(|shape| shape.name == *name && shape.from <= at)
     }
 
     /// Past a break in the log a table is taken to be there still, and before its first snapshot to be there
