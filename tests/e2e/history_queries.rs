@@ -17,6 +17,7 @@ fn system_time_all_gives_each_version_once() -> Result<()> {
         ),
         (format!("SELECT * {all} WHERE id = 4 ORDER BY status"), "4 2 cancelled 40.00, 4 2 new 40.00"),
         (format!("SELECT status, row_gtid {all} WHERE id = 1 AND status <> 'new' ORDER BY status"), &gtids),
+        (format!("SELECT COUNT(row_gtid) {all} WHERE id = 1 AND status = 'new'"), "0"),
     ];
     shop.fresh_and_compacted(|archive| assert_rows(archive, &expectations))
 }

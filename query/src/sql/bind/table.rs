@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, lit};
 use parking_lot::Mutex;
-use rowback_engine::{Point, PointSpec, ScanColumn, Stamp, Table, Versions};
+use rowback_engine::{Ordinal, Point, PointSpec, ScanColumn, Stamp, Table, Versions};
 use rowback_formats::{ColumnType, TableName, Value};
 
 use super::scope::{Named, NaturalOrder, Relation};
 use super::{Binder, plan};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map};
-use crate::sql::expr::{Typed, UNSIGNED, text_type};
+use crate::sql::expr::{Typed, UNSIGNED, logic, text_type};
 use crate::sql::scan::TableRows;
 use crate::sql::syntax::Travel;
 
@@ -88,11 +88,14 @@ impl Binder {
 
     /// Adds `row_start`, `row_end` and `row_gtid`, unless the table has columns of those names.
     fn with_period(&self, scan: Scan, order: NaturalOrder) -> Relation {
-        let Scan { plan, mut columns, from: [from, _], to: [to, _], rows, .. } = scan;
+        let Scan { plan, mut columns, from: [from, from_ordinal], to: [to, _], rows, .. } = scan;
+        // No transaction wrote a version that a snapshot or an ALTER began.
+        let is_of_base = logic::binary(from_ordinal, Operator::Eq, lit(Ordinal::BASE.0));
+        let written = logic::case([(is_of_base, lit(Stamp::OPEN.0))], from.clone());
         let period = [
-            ("row_start", self.commit_time(from.clone())),
+            ("row_start", self.commit_time(from)),
             ("row_end", self.commit_time(to)),
-            ("row_gtid", self.commit_gtid(from)),
+            ("row_gtid", self.commit_gtid(written)),
         ];
         let period = period.into_iter().filter(|(name, _)| rows.table.def().column_named(name).is_none());
         columns.extend(period.map(|(name, value)| Named { is_in_star: false, ..Named::new(name, value) }));
