@@ -1,5 +1,6 @@
 //! What the archive knows, as records: written to the manifest, and looked up through the index.
 
+mod cause;
 mod era;
 mod files;
 mod index;
@@ -11,7 +12,8 @@ mod source;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use era::{Base, Cause, Doubt, End, Ending, Era, EraId, LooseKeys, Shape, TableId, Unlocked};
+pub(crate) use cause::{Cause, LooseKeys};
+pub(crate) use era::{Base, Doubt, End, Ending, Era, EraId, Shape, TableId, Unlocked};
 pub(crate) use files::{CommitLogFile, EraFiles, RawLogFile, Run, Tile};
 pub(crate) use index::Index;
 pub(crate) use log::{LogFile, Logs, Prepared};

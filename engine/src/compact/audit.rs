@@ -39,6 +39,18 @@ struct Compared<'a> {
     versions: Cells<'a>,
     values: Cells<'a>,
     old_values: Option<Cells<'a>>,
+    /// Its position in each of the era's shapes.
+    positions: Vec<Option<usize>>,
+}
+
+impl Compared<'_> {
+    /// Whether a change, made in a shape and to the `changed` positions, has another old value than a version.
+    fn differs(&self, (change, shape, changed): (usize, usize, &ColumnMask), version: usize) -> bool {
+        self.positions[shape].is_some_and(|position| {
+            let old = self.old_values.as_ref().filter(|_| changed.contains(position)).unwrap_or(&self.values);
+            old.get(change) != self.versions.get(version)
+        })
+    }
 }
 
 /// Looks at those of `changes` whose stamps are `audited`, after they have been folded into `versions`. Gives the
@@ -58,15 +70,6 @@ pub(super) fn audit(
     let masks = changes.field(FieldId::CHANGED)?.as_binary::<i32>();
     let columns = era.all_columns();
     let compared = compared_columns(era, &columns, changes, versions)?;
-    // For each shape, the position of each compared column in it.
-    let positions: Vec<Vec<_>> = era
-        .shapes
-        .iter()
-        .map(|shape| {
-            let position = |compared: &Compared<'_>| shape.def.as_ref()?.position(compared.column.id);
-            compared.iter().map(position).collect()
-        })
-        .collect();
     let statement_of =
         |row: usize| (changes.keys.value(row), stamps[row], Ordinal(ordinals[row]).statement(), operations[row]);
     let is_repeat = |row: usize| row > 0 && statement_of(row - 1) == statement_of(row);
@@ -91,18 +94,7 @@ pub(super) fn audit(
             Some(version) => {
                 let changed = ColumnMask::from_le_bytes(masks.value(row));
                 let shape = era.shapes.partition_point(|shape| shape.from <= stamp).saturating_sub(1);
-                let mut present = compared
-                    .iter()
-                    .zip(&positions[shape])
-                    .filter_map(|(compared, position)| Some((compared, (*position)?)));
-                let (differing, _) = present.find(|(compared, position)| {
-                    let old = compared
-                        .old_values
-                        .as_ref()
-                        .filter(|_| changed.contains(*position))
-                        .unwrap_or(&compared.values);
-                    old.get(row) != compared.versions.get(*version)
-                })?;
+                let differing = compared.iter().find(|compared| compared.differs((row, shape, &changed), *version))?;
                 let Column { name, id, .. } = differing.column;
                 (format!("has another old value of `{name}` than the archive"), MismatchKind::Value(*id))
             }
@@ -114,13 +106,8 @@ pub(super) fn audit(
         });
         Some(Mismatch { stamp, how, kind: if is_in_base { MismatchKind::AlreadyInBase } else { kind } })
     };
-    Ok((0..changes.len())
-        .filter_map(mismatch)
-        .into_grouping_map_by(|mismatch| mismatch.kind)
-        .min()
-        .into_values()
-        .sorted()
-        .collect())
+    let firsts = (0..changes.len()).filter_map(mismatch).into_grouping_map_by(|mismatch| mismatch.kind).min();
+    Ok(firsts.into_values().sorted().collect())
 }
 
 fn compared_columns<'a>(
@@ -134,7 +121,8 @@ fn compared_columns<'a>(
         let Some(values) = changes.fields.get(&FieldId::value(column.id)) else { continue };
         let old_values = changes.fields.get(&FieldId::old_value(column.id)).map(cells).transpose()?;
         let versions = cells(versions.field(FieldId::value(column.id))?)?;
-        compared.push(Compared { column, versions, values: cells(values)?, old_values });
+        let positions = era.shapes.iter().map(|shape| shape.def.as_ref()?.position(column.id)).collect();
+        compared.push(Compared { column, versions, values: cells(values)?, old_values, positions });
     }
     Ok(compared)
 }

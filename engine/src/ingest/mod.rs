@@ -12,6 +12,7 @@ mod ddl;
 mod draft;
 mod dump;
 mod dump_files;
+mod dump_pieces;
 mod handover;
 mod input_file;
 mod inputs;

@@ -3,6 +3,7 @@
 //! Whoever renames, redefines or ends an era drains the pipeline first, so every chunk is taken back under the names
 //! and definitions that routed it. A halt needs no drain, as it says from which stamp it holds.
 
+mod mariadb;
 mod take_back;
 
 use std::sync::Arc;

@@ -86,18 +86,13 @@ impl Resolver {
         effect: &Effect<'_>,
         (moment, depth): (Moment, usize),
     ) -> Result<()> {
-        let Some(table) = self.tables.get_mut(&link.child) else { return Ok(()) };
-        let is_delete = matches!(effect, Effect::Delete);
-        // MySQL 5.7.20 finds all of a cascade's rows before it changes any, and can leave such a row half deleted.
-        let is_contested = self.reached.as_mut().is_some_and(|reached| {
-            reached.insert((link.child, id), is_delete).is_some_and(|was_delete| was_delete != is_delete)
-        });
-        if is_contested {
-            let how = LooseKeys::Damaged;
-            at.timeline.draft[link.child].loosen_keys(how);
-            self.give_up_on(at, link, Impact::Any, Cause::LooseKey { parent: parent.clone(), how }, moment);
+        let loose = |how| Cause::LooseKey { parent: parent.clone(), how };
+        if self.is_contested((link.child, id), effect) {
+            at.timeline.draft[link.child].loosen_keys(LooseKeys::Damaged);
+            self.give_up_on(at, link, Impact::Any, loose(LooseKeys::Damaged), moment);
             return Ok(());
         }
+        let Some(table) = self.tables.get_mut(&link.child) else { return Ok(()) };
         let Some(stored) = table.mirror.as_ref().map(|mirror| mirror.get(id)).transpose()?.flatten() else {
             return Ok(());
         };
@@ -105,18 +100,13 @@ impl Resolver {
         if trail.matcher.reference_in(&old, &mut self.scratch) != Some(reference) {
             return Ok(());
         }
-        match trail.spacing.reaches(parent_row, &old, &mut self.scratch) {
-            Some(true) => {}
-            Some(false) => {
-                return table.mirror.as_mut().map_or(Ok(()), |mirror| mirror.lookups.add_reference(reference, id));
-            }
-            None => {
-                self.give_up_on(at, link, effect.impact(), Cause::Cascade { parent: parent.clone() }, moment);
-                return Ok(());
-            }
-        }
-        if let Some(how) = at.timeline.draft[link.child].loose_keys {
-            self.give_up_on(at, link, effect.impact(), Cause::LooseKey { parent: parent.clone(), how }, moment);
+        let obstacle = match trail.spacing.reaches(parent_row, &old, &mut self.scratch) {
+            Some(true) => at.timeline.draft[link.child].loose_keys.map(loose),
+            Some(false) => return table.keep_reference(reference, id),
+            None => Some(Cause::Cascade { parent: parent.clone() }),
+        };
+        if let Some(cause) = obstacle {
+            self.give_up_on(at, link, effect.impact(), cause, moment);
             return Ok(());
         }
         let new = match effect {
@@ -128,11 +118,9 @@ impl Resolver {
                 Some(new)
             }
         };
-        // The reference was taken from the look-ups, and a row whose value only changed its spelling still holds it.
-        if let Some((new, mirror)) = new.as_ref().zip(table.mirror.as_mut())
-            && trail.matcher.reference_in(new, &mut self.scratch) == Some(reference)
-        {
-            mirror.lookups.add_reference(reference, id)?;
+        // A row whose value only changed its spelling still holds it.
+        if new.as_ref().is_some_and(|new| trail.matcher.reference_in(new, &mut self.scratch) == Some(reference)) {
+            table.keep_reference(reference, id)?;
         }
         if new.as_ref() == Some(&old) {
             return Ok(());
@@ -151,6 +139,14 @@ impl Resolver {
         }
         let links = at.timeline.links_from(&link.name, moment.0);
         self.cascade(at, (&link.name, &links), (&old, new.as_deref()), (moment, depth + 1))
+    }
+
+    /// MySQL 5.7.20 finds all of a cascade's rows before it changes any, and can leave one half deleted if it is both
+    /// to be deleted and to be changed.
+    fn is_contested(&mut self, row: (EraId, RowId), effect: &Effect<'_>) -> bool {
+        let is_delete = matches!(effect, Effect::Delete);
+        let earlier = self.reached.as_mut().and_then(|reached| reached.insert(row, is_delete));
+        earlier.is_some_and(|was_delete| was_delete != is_delete)
     }
 
     /// Halts a child whose rows cannot be followed, and all that a change to them could reach.

@@ -9,40 +9,37 @@ mod complete;
 mod derive;
 mod lookups;
 mod mirror;
+mod rows;
 mod spacing;
 mod table;
 mod unlocked;
 mod window;
 
-use std::borrow::Cow;
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
-use rowback_formats::binlog::{Logged, PartialRow, RowPlan, RowsEvent, decode_partial};
-use rowback_formats::{TableDef, TableName, Value};
+use rowback_formats::binlog::{PartialRow, RowPlan, RowsEvent};
+use rowback_formats::{TableDef, TableName};
 
 pub(super) use ahead::{Ahead, AheadDecoder};
 pub(super) use mirror::Matcher;
 pub(super) use spacing::Spacing;
 
-use self::complete::{as_logged, hides_reset, is_logged, new_row, old_row};
 use self::lookups::{Load, Lookups, RowId};
 use self::mirror::{Layout, Mirror};
 use self::table::ResolvedTable;
 use self::window::Replay;
 use super::Moment;
 use super::cascade::Impact;
-use super::chunk::cause_of;
-use super::links::{Link, Trail};
 use super::output::Output;
 use super::timeline::Timeline;
-use crate::catalog::{Cause, EraId, Unlocked};
+use crate::catalog::EraId;
 use crate::scan::{self, EraScan, Sight};
 use crate::store::Staging;
 use crate::work::Jobs;
-use crate::{Archive, Ordinal, Result, ScanUnit, Stamp};
+use crate::{Archive, Result, ScanUnit, Stamp};
 
 pub(super) struct Resolver {
     archive: Archive,
@@ -196,138 +193,6 @@ impl Resolver {
         lookups::warm(&events.iter().flatten().filter_map(lookups).collect::<Vec<_>>());
     }
 
-    pub(super) fn take(
-        &mut self,
-        at: &mut Surroundings<'_, '_>,
-        logging: &Logging<'_>,
-        (stamp, ordinal): Moment,
-    ) -> Result<()> {
-        if std::mem::replace(&mut self.statement, (stamp, ordinal.statement())) != self.statement
-            && !self.cascaded.is_empty()
-        {
-            self.cascaded = HashSet::default();
-        }
-        let links = logging.impact.map(|_| at.timeline.links_from(logging.name, stamp));
-        let links = links.as_deref().unwrap_or_default();
-        let decode = || decode_partial(logging.def, logging.plan, logging.event).map(|(rows, _)| Cow::Owned(rows));
-        let rows = match logging.rows.map_or_else(decode, |rows| Ok(Cow::Borrowed(rows))) {
-            Ok(rows) => rows,
-            Err(error) => return cause_of(error).map(|cause| give_up(at, logging, stamp, cause)),
-        };
-        for (number, row) in rows.iter().enumerate() {
-            if let Err(cause) = self.take_row(at, logging, links, row, (stamp, Ordinal(ordinal.0 + number as u64)))? {
-                give_up(at, logging, stamp, cause);
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn take_row(
-        &mut self,
-        at: &mut Surroundings<'_, '_>,
-        logging: &Logging<'_>,
-        links: &[Link],
-        row: &PartialRow,
-        moment: Moment,
-    ) -> Result<Result<(), Cause>> {
-        let partial = |why: &str| Ok(Err(Cause::PartialImage(why.into())));
-        let era = logging.era.filter(|era| !at.timeline.draft[*era].is_halted_at(moment.0));
-        let Some((era, table)) = era.and_then(|era| Some((era, self.tables.get_mut(&era)?))) else {
-            return self.cascade_as_logged(at, logging, links, row, moment);
-        };
-        let (is_insert, is_delete) = (row.before.is_empty(), row.after.is_empty());
-        let (logged, is_whole) = (as_logged(&row.before), row.before.iter().all(is_logged));
-        if !is_insert && !table.key_positions().all(|position| is_logged(&row.before[position])) {
-            return partial("it lacks the columns that tell the table's rows apart");
-        }
-        if let Some(unlocked) = at.timeline.draft[era].unlocked {
-            if !table.awaits(&at.timeline.draft[era], row)? {
-                at.timeline.halt(era, table.exact_from, Cause::AheadOfPosition);
-                return Ok(Ok(()));
-            }
-            at.timeline.draft[era].unlocked = Some(unlocked).filter(|unlocked| *unlocked != Unlocked::UntilAChangeFits);
-        }
-        let may_be_gone = is_delete && !self.cascaded.is_empty();
-        let id = (!is_whole || may_be_gone).then(|| table.id(&logged)).transpose()?;
-        let stored = id.zip(table.mirror.as_ref()).map(|(id, mirror)| mirror.get(id)).transpose()?.flatten();
-        let in_window = moment.0 <= table.exact_from;
-        // In a window the mirror may be ahead of the log, so only a change that can be made twice is safe.
-        if in_window && !is_whole && !is_delete {
-            let was_reached = |replay: &Replay| id.is_some_and(|id| replay.reached_rows.contains(&id));
-            let may_have_been_reached = self.replays.get(&era).is_some_and(was_reached)
-                || (!at.timeline.sees_whole_window(era) && logging.def.acting_parents().next().is_some());
-            let moves =
-                |position: usize| is_logged(&row.after[position]) && row.after[position] != row.before[position];
-            if may_have_been_reached
-                || row.after.iter().any(|logged| matches!(logged, Logged::Edits(_)))
-                || table.key_positions().any(moves)
-            {
-                return partial(
-                    "it edits JSON, changes a key or follows a cascade while the table's snapshot was being taken",
-                );
-            } else if stored.is_none() {
-                // The snapshot shows a later delete.
-                return self.cascade_as_logged(at, logging, links, row, moment);
-            }
-        }
-        let old = match (&stored, id) {
-            (Some(stored), _) => Some(old_row(&row.before, stored.values())),
-            (None, Some(id)) if may_be_gone && self.cascaded.contains(&(era, id)) => {
-                return Ok(Ok(()));
-            }
-            _ if is_insert => None,
-            _ if is_whole || (is_delete && in_window) => Some(logged),
-            _ => return partial("it changes a row that the archive does not have"),
-        };
-        if logging.may_replace && old.as_ref().is_some_and(|old| hides_reset(&row.after, old, logging.def)) {
-            return partial("MariaDB's REPLACE may have put the columns that it leaves out back to their defaults");
-        }
-        let new = match (!is_delete).then(|| new_row(&row.after, old.as_deref(), &logging.def.columns)).transpose() {
-            Ok(new) => new,
-            Err(cause) => return Ok(Err(cause)),
-        };
-        table.change(moment, old.as_deref(), new.as_deref())?;
-        // Where a server logs cascades, it can log one row's deletion twice.
-        if let Some(id) = id.filter(|_| is_delete && !logging.def.foreign_keys.is_empty()) {
-            self.cascaded.insert((era, id));
-        }
-        match &old {
-            Some(old) if !in_window => self.cascade(at, (logging.name, links), (old, new.as_deref()), (moment, 0))?,
-            _ => return self.cascade_as_logged(at, logging, links, row, moment),
-        }
-        Ok(Ok(()))
-    }
-
-    /// Cascades from a row that is known only as far as it was logged.
-    fn cascade_as_logged(
-        &mut self,
-        at: &mut Surroundings<'_, '_>,
-        logging: &Logging<'_>,
-        links: &[Link],
-        row: &PartialRow,
-        moment: Moment,
-    ) -> Result<Result<(), Cause>> {
-        if links.is_empty() || row.before.is_empty() {
-            return Ok(Ok(()));
-        }
-        let is_touched =
-            |position: &usize| row.after.get(*position).is_none_or(|logged| !matches!(logged, Logged::Absent));
-        let is_told = |Trail { referenced, .. }: &Trail| {
-            !referenced.iter().any(is_touched) || referenced.iter().all(|position| is_logged(&row.before[*position]))
-        };
-        if !links.iter().filter_map(|link| link.trail.as_ref()).all(is_told) {
-            logging
-                .impact
-                .into_iter()
-                .for_each(|impact| at.timeline.halt_cascades(logging.name, impact.clone(), moment.0));
-            return Ok(Ok(()));
-        }
-        let old = as_logged(&row.before);
-        let new: Option<Vec<Value<'_>>> = (!row.after.is_empty()).then(|| old_row(&row.after, old.clone()));
-        self.cascade(at, (logging.name, links), (&old, new.as_deref()), (moment, 0)).map(Ok)
-    }
-
     /// Gives the output an era's changes, if they have grown large or it is told to.
     fn hand_on(&mut self, at: &mut Surroundings<'_, '_>, era: EraId, even_if_few: bool) -> Result<()> {
         let enough_bytes = if even_if_few { 0 } else { self.archive.budget().file_bytes / 4 };
@@ -355,10 +220,4 @@ impl Resolver {
         }
         Ok(())
     }
-}
-
-/// Halts the table of an event that cannot be taken, and all that it could have cascaded to.
-fn give_up(at: &mut Surroundings<'_, '_>, logging: &Logging<'_>, stamp: Stamp, cause: Cause) {
-    logging.era.into_iter().for_each(|era| at.timeline.halt(era, stamp, cause.clone()));
-    logging.impact.into_iter().for_each(|impact| at.timeline.halt_cascades(logging.name, impact.clone(), stamp));
 }

@@ -6,7 +6,7 @@ use arrow::array::BinaryBuilder;
 use rowback_formats::binlog::{Changes, ColumnMask, Operation};
 use rowback_formats::{ColumnBuilder, TableDef, Value};
 
-use super::lookups::RowId;
+use super::lookups::{Reference, RowId};
 use super::mirror::{Mirror, Row, row_id};
 use crate::files::KeyedRows;
 use crate::ingest::chunk::run_rows;
@@ -83,6 +83,11 @@ impl ResolvedTable {
             self.mirror.iter_mut().try_for_each(|mirror| mirror.insert(id, new, earlier))?;
         }
         Ok(())
+    }
+
+    /// Puts back a reference that a cascade took from the look-ups.
+    pub(super) fn keep_reference(&mut self, reference: Reference, id: RowId) -> Result<()> {
+        self.mirror.as_mut().map_or(Ok(()), |mirror| mirror.lookups.add_reference(reference, id))
     }
 
     pub(super) fn pending_bytes(&self) -> usize {

@@ -8,11 +8,23 @@ use rowback_formats::binlog::PartialRow;
 use super::complete::{as_logged, is_logged};
 use super::table::ResolvedTable;
 use crate::Result;
-use crate::catalog::Era;
+use crate::catalog::{Cause, Era, EraId, Unlocked};
+use crate::ingest::timeline::Timeline;
 
 impl ResolvedTable {
+    /// Halts the era from its start, and gives false, if its dump may have the change already.
+    pub(super) fn check_dump(&mut self, timeline: &mut Timeline<'_>, era: EraId, row: &PartialRow) -> Result<bool> {
+        let record = &mut timeline.draft[era];
+        if record.unlocked.is_none() || self.awaits(record, row)? {
+            record.unlocked.take_if(|unlocked| *unlocked == Unlocked::UntilAChangeFits);
+            return Ok(true);
+        }
+        timeline.halt(era, self.exact_from, Cause::AheadOfPosition);
+        Ok(false)
+    }
+
     /// False too where the image cannot show it, and for a row without a key that is inserted beside its twin.
-    pub(super) fn awaits(&mut self, era: &Era, row: &PartialRow) -> Result<bool> {
+    fn awaits(&mut self, era: &Era, row: &PartialRow) -> Result<bool> {
         let is_insert = row.before.is_empty();
         let image = if is_insert { &row.after } else { &row.before };
         let logged = as_logged(image);

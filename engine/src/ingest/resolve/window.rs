@@ -7,8 +7,11 @@
 use std::collections::HashSet;
 
 use foldhash::fast::RandomState;
+use rowback_formats::binlog::{Logged, PartialRow};
 
+use super::complete::is_logged;
 use super::lookups::{Reference, RowId};
+use super::table::ResolvedTable;
 
 /// What cascades have done to one era in its window.
 #[derive(Default)]
@@ -26,4 +29,21 @@ impl Replay {
             to.is_none_or(|to| !self.vacated.contains(&to))
         }
     }
+}
+
+/// Whether a partial update gives the right row whether or not that shows it already. An earlier ingest's `replay` is
+/// lost, unless this one `sees_whole_window`.
+pub(super) fn can_repeat(
+    update: &PartialRow,
+    (table, id): (&ResolvedTable, RowId),
+    replay: Option<&Replay>,
+    sees_whole_window: bool,
+) -> bool {
+    let may_have_been_reached = replay.is_some_and(|replay| replay.reached_rows.contains(&id))
+        || (!sees_whole_window && table.def.acting_parents().next().is_some());
+    let moves =
+        |position: usize| is_logged(&update.after[position]) && update.after[position] != update.before[position];
+    !may_have_been_reached
+        && !update.after.iter().any(|logged| matches!(logged, Logged::Edits(_)))
+        && !table.key_positions().any(moves)
 }
