@@ -7,7 +7,7 @@ use super::frames::Frame;
 use super::gtids::Announcement;
 use super::query::{Control, Query};
 use super::rollbacks::{Rollbacks, Sieve};
-use super::rows::RowsFormat;
+use super::rows::{ReadRows, RowsFormat};
 use super::table_map::TableMaps;
 use super::tail::read_closing_event;
 use super::{BinlogError, Ending, Event, Outcome, RowsEvent, Transaction, Xid, kind};
@@ -182,9 +182,16 @@ impl Assembler {
     #[inline]
     fn rows(&mut self, frame: &Frame<'_>, format: RowsFormat) -> Result<Progress, BinlogError> {
         let (rows, ends_statement) = RowsEvent::read(frame, format, &self.tables)?;
-        if let Some(rows) = rows {
-            self.current.bytes += rows.size_bytes().saturating_sub(frame.body.len()) + size_of_val(&rows.twins[..]);
-            self.queue(Event::Rows(rows));
+        match rows {
+            ReadRows::Rows(rows) => {
+                self.current.bytes += rows.size_bytes().saturating_sub(frame.body.len()) + size_of_val(&rows.twins[..]);
+                self.queue(Event::Rows(rows));
+            }
+            ReadRows::Empty => {}
+            ReadRows::Unmapped => self.queue(Event::Lost(format!(
+                "the server did not log which table the rows at offset {} are of",
+                frame.offset
+            ))),
         }
         if !ends_statement {
             return Ok(Progress::Inside);

@@ -20,7 +20,7 @@ pub struct Transaction {
     /// The session's connection id, or 0 where the log does not tell.
     pub thread: u32,
     pub outcome: Outcome,
-    /// Whether it ends in the text `COMMIT`, as it does only if none of its tables is InnoDB's.
+    /// Whether it ends in the text `COMMIT`, as it does if it has no table of InnoDB's, or on MariaDB one of Aria's.
     pub is_non_transactional: bool,
 }
 

@@ -64,24 +64,35 @@ impl RowsFormat {
     }
 }
 
+pub(super) enum ReadRows {
+    Rows(RowsEvent),
+    /// Some servers end a statement with such an event.
+    Empty,
+    /// Nothing that was read says which table they are of.
+    Unmapped,
+}
+
 impl RowsEvent {
-    /// The event, unless it is the empty one that some servers end a statement with; and whether the statement ends.
+    /// Also says whether the statement ends.
     #[inline]
     pub(super) fn read(
         frame: &Frame<'_>,
         format: RowsFormat,
         tables: &TableMaps,
-    ) -> Result<(Option<Self>, bool), BinlogError> {
+    ) -> Result<(ReadRows, bool), BinlogError> {
         let offset = frame.offset;
         let malformed = || BinlogError::malformed(offset, "rows event");
         let mut cursor = Cursor(frame.body);
         let (table_id, flags, column_count) = read_rows_header(&mut cursor, format).ok_or_else(malformed)?;
         let (bitmaps, rows) = cursor.0.split_at_checked(format.bitmaps_bytes(column_count)).ok_or_else(malformed)?;
         let ends_statement = flags & ENDS_STATEMENT != 0;
-        let table = match tables.get(table_id) {
+        // MySQL 9.6 leaves out the map of a table that a statement both reads and cascades to.
+        let may_lack_map = flags & CASCADES_ARE_LOGGED != 0;
+        let table = match tables.get(table_id).or_else(|| tables.recall(table_id).filter(|_| may_lack_map)) {
             Some(table) if table.column_count == column_count => Arc::clone(table),
             Some(_) => return Err(BinlogError::corrupt(offset, "it has other columns than its table map")),
-            None if rows.is_empty() => return Ok((None, ends_statement)),
+            None if rows.is_empty() => return Ok((ReadRows::Empty, ends_statement)),
+            None if may_lack_map => return Ok((ReadRows::Unmapped, ends_statement)),
             None => return Err(BinlogError::corrupt(offset, "no table map comes before it")),
         };
         let data = if format.is_compressed {
@@ -93,7 +104,10 @@ impl RowsEvent {
         };
         let may_patch_json = frame.header.kind() == kind::PARTIAL_JSON_UPDATE;
         let twins = tables.twins_of(&table);
-        Ok((Some(Self { table, twins, kind: format.kind, offset, may_patch_json, flags, data }), ends_statement))
+        Ok((
+            ReadRows::Rows(Self { table, twins, kind: format.kind, offset, may_patch_json, flags, data }),
+            ends_statement,
+        ))
     }
 
     pub fn ends_statement(&self) -> bool {

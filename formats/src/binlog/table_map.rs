@@ -49,8 +49,10 @@ pub(super) struct TableMaps {
     server_version: u32,
     by_serial: Vec<Arc<TableMap>>,
     serials: HashMap<Arc<[u8]>, usize>,
-    /// The serial last seen for a table id, by its low bits. It spares hashing, and is only a guess.
-    recent: Vec<usize>,
+    /// The serial last seen for each table id.
+    by_id: HashMap<u64, usize>,
+    /// The same by the id's low bits, which spares hashing.
+    recent: Vec<(u64, usize)>,
     /// The table ids of the current statement, and their serials.
     declared: Vec<(u64, usize)>,
 }
@@ -63,8 +65,9 @@ impl TableMap {
 
 impl TableMaps {
     pub(super) fn new(flavor: Flavor, server_version: u32) -> Self {
-        let recent = vec![0; RECENT_SLOTS];
-        Self { flavor, server_version, by_serial: Vec::new(), serials: HashMap::new(), recent, declared: Vec::new() }
+        let recent = vec![(u64::MAX, 0); RECENT_SLOTS];
+        let (by_serial, serials, by_id, declared) = Default::default();
+        Self { flavor, server_version, by_serial, serials, by_id, recent, declared }
     }
 
     #[inline]
@@ -73,20 +76,28 @@ impl TableMaps {
         let mut cursor = Cursor(frame.body);
         let (table_id, _flags) = cursor.uint(6).zip(cursor.u16()).ok_or_else(malformed)?;
         let slot = table_id as usize % RECENT_SLOTS;
-        if self.by_serial.get(self.recent[slot]).is_none_or(|map| *map.logged != *cursor.0) {
-            self.recent[slot] = self.intern(cursor.0).ok_or_else(malformed)?;
+        let (recent_id, serial) = self.recent[slot];
+        if recent_id != table_id || self.by_serial.get(serial).is_none_or(|map| *map.logged != *cursor.0) {
+            let serial = self.intern(cursor.0).ok_or_else(malformed)?;
+            self.by_id.insert(table_id, serial);
+            self.recent[slot] = (table_id, serial);
         }
         if self.declared.len() == MAX_TABLES_PER_STATEMENT {
             let reason = format!("its statement writes to more than {MAX_TABLES_PER_STATEMENT} tables");
             return Err(BinlogError::unsupported(frame.offset, reason));
         }
-        self.declared.push((table_id, self.recent[slot]));
+        self.declared.push(self.recent[slot]);
         Ok(())
     }
 
     #[inline]
     pub(super) fn get(&self, table_id: u64) -> Option<&Arc<TableMap>> {
         self.by_serial.get(self.declared.iter().rfind(|(id, _)| *id == table_id)?.1)
+    }
+
+    /// From any earlier statement. A table gets a new id whenever its definition changes.
+    pub(super) fn recall(&self, table_id: u64) -> Option<&Arc<TableMap>> {
+        self.by_serial.get(*self.by_id.get(&table_id)?)
     }
 
     #[inline]

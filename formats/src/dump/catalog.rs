@@ -316,9 +316,9 @@ impl Catalog {
             return Err(DumpProblem::NoDatabase);
         }
         self.database(&name.database);
-        match self.live.insert(name.clone(), index) {
-            Some(_) => Err(DumpProblem::DuplicateTable(name.clone().into())),
-            None => Ok(()),
+        if *self.live.entry(name.clone()).or_insert(index) != index {
+            return Err(DumpProblem::DuplicateTable(name.clone().into()));
         }
+        Ok(())
     }
 }

@@ -25,7 +25,7 @@ pub(crate) struct Commit {
     pub gtid: Option<Gtid>,
     pub thread: u32,
     pub outcome: Outcome,
-    /// Whether the log shows that none of its tables is InnoDB's. It is not stored.
+    /// Whether it was committed as changes outside InnoDB are. It is not stored.
     pub is_non_transactional: bool,
 }
 

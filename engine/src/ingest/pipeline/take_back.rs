@@ -7,7 +7,7 @@ use rowback_formats::binlog::{RowPlan, RowsEvent};
 use rowback_formats::{Flavor, TableDef};
 
 use super::{Pipeline, Text};
-use crate::catalog::{Cause, EraId, LooseKeys};
+use crate::catalog::{Base, Cause, EraId, LooseKeys};
 use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
 use crate::filter::is_system_schema;
 use crate::ingest::cascade::{Impact, ParentRows};
@@ -187,16 +187,26 @@ impl Pipeline<'_> {
         }
     }
 
+    /// A logged CREATE TABLE does not show `default_storage_engine`, but the way that its rows commit does. MariaDB
+    /// commits InnoDB's rows in the other way too if the transaction has touched Aria, so the latest commit decides.
+    fn judge_engine(&mut self, route: &Route, commit: &Commit) {
+        for Target { era, .. } in route.targets.iter().filter(|target| !target.def.foreign_keys.is_empty()) {
+            let era = &mut self.timeline.draft[*era];
+            match commit.is_non_transactional && era.base != Base::Snapshot {
+                true => era.loose_keys = era.loose_keys.or(Some(LooseKeys::Ignored)),
+                false => era.mend_keys(&[LooseKeys::Ignored]),
+            }
+        }
+    }
+
     fn take_effect(&mut self, commit: &Commit, number: u32, state: &mut RouteState<'_>, effect: Effect) -> Result<()> {
         let name = &state.route.name;
         let is_first_in_commit = std::mem::replace(&mut state.last_change, commit.stamp) != commit.stamp;
         if is_first_in_commit && number > 1 && self.timeline.draft.source.flavor == Flavor::MariaDb {
             self.doubt_ignoring_copy(state.route, (commit.stamp, number));
         }
-        if commit.is_non_transactional {
-            for Target { era, .. } in state.route.targets.iter().filter(|target| !target.def.foreign_keys.is_empty()) {
-                self.timeline.draft[*era].loosen_keys(LooseKeys::Ignored);
-            }
+        if is_first_in_commit {
+            self.judge_engine(state.route, commit);
         }
         if commit.outcome == Outcome::RolledBack {
             let cause =

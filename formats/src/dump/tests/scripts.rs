@@ -156,3 +156,9 @@ fn changes_by_key_are_followed_however_many_they_are() {
     let loaded = load(format!("CREATE TABLE t (id int PRIMARY KEY, n int); {changes} DELETE FROM t WHERE id = '1';"));
     assert_eq!((&loaded.rows("t")[..2], loaded.unknowns().len()), (&["0|1", "2|1"][..], 0));
 }
+
+#[test]
+fn a_failed_statement_in_the_servers_own_schema_leaves_the_catalog_whole() {
+    let loaded = load("USE mysql; CREATE TABLE t (v int); CREATE TABLE t (v int); ALTER TABLE t ADD w int;");
+    assert_eq!(loaded.dump.tables[0].def.columns.len(), 2);
+}

@@ -1,0 +1,9 @@
+-- servers: mysql96
+CREATE TABLE p (id INT PRIMARY KEY, boss INT UNIQUE, FOREIGN KEY (boss) REFERENCES p (id) ON DELETE SET NULL);
+CREATE TABLE c (id INT PRIMARY KEY, boss INT, FOREIGN KEY (boss) REFERENCES p (boss) ON UPDATE SET NULL);
+INSERT INTO p VALUES (9, NULL);
+UPDATE p SET boss = 9;
+-- snapshot
+INSERT INTO c VALUES (1, 9), (2, 9);
+DELETE a FROM p a JOIN c b ON a.boss = 9 AND b.boss = 9;
+-- check
