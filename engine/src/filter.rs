@@ -60,6 +60,10 @@ impl TableFilter {
             && !self.exclusions.may_have_table_in(database)
     }
 
+    pub(crate) fn takes_everything(&self) -> bool {
+        self.include.is_empty() && self.exclusions.is_empty()
+    }
+
     /// A view is picked like a table, and a routine or an event with its database.
     pub fn takes_object(&self, kind: ObjectKind, name: &TableName) -> bool {
         self.matches(&TableName::new(&name.database, if kind == ObjectKind::View { &name.table } else { "" }))

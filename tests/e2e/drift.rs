@@ -113,7 +113,7 @@ fn a_table_without_transactions_that_changed_while_it_was_dumped_is_refused_at_o
     let ahead = "INSERT INTO keyless VALUES (1); UPDATE keyed SET v = v + 1; UPDATE keyed SET v = v + 1";
     let (archive, inputs, _folder) = archive_of_dump_ahead(&Server::start()?, schema, ahead)?;
     for table in ["keyless", "keyed"] {
-        archive.sql(&format!("SELECT * FROM d.{table}"))?.ends(Archive::REFUSED, &["--lock-all-tables"])?;
+        archive.sql(&format!("SELECT * FROM d.{table}"))?.ends(Archive::REFUSED, &["no transactions"])?;
     }
     assert_eq!(archive.text("SELECT COUNT(*) FROM d.calm")?, "0");
     let objects = archive.objects()?;

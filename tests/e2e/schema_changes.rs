@@ -1,7 +1,7 @@
 //! DDL that changes rows without logging them, or that means more than it says.
 
 use anyhow::Result;
-use rowback_tests::{Archive, Base, Flavor, History, Run, Server, Settings};
+use rowback_tests::{Archive, Base, Flavor, History, Moment, Run, Server, Settings};
 
 use crate::differential::{assert_script_is_exact, on_each_server};
 use crate::workloads;
@@ -278,5 +278,38 @@ fn a_table_that_a_drop_failed_on_is_not_taken_for_gone() -> Result<()> {
             Flavor::Mysql57 => outcome.ends(Archive::REFUSED, &["failed"]).map(drop),
             _ => outcome.success().map(drop),
         }
+    })
+}
+
+#[test]
+fn a_database_that_a_snapshot_did_not_list_is_new_whatever_its_statement_says() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let mut history = History::of(server)?;
+        server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); FLUSH BINARY LOGS")?;
+        history.take_base()?;
+        let last = history.play(
+            "CREATE DATABASE IF NOT EXISTS f CHARACTER SET latin1; CREATE TABLE IF NOT EXISTS f.t (s TEXT); INSERT INTO f.t VALUES ('é')",
+        )?;
+        history.finish()?.archive(Base::Snapshot)?.assert_holds(&[last])
+    })
+}
+
+#[test]
+fn a_fill_in_the_systems_zone_is_learnt_from_a_flag_or_from_the_first_change_to_an_old_row() -> Result<()> {
+    on_each_server(&Settings { system_zone: Some("Asia/Kathmandu"), ..Settings::default() }, |server| {
+        let mut history = History::of(server)?;
+        server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); INSERT INTO d.t VALUES (1), (2); FLUSH BINARY LOGS")?;
+        history.take_base()?;
+        let added =
+            history.play("SET time_zone = SYSTEM; ALTER TABLE d.t ADD at DATETIME(6) DEFAULT CURRENT_TIMESTAMP(6)")?;
+        history.play("USE d; INSERT INTO t VALUES (3, '2001-01-01'); UPDATE t SET id = 4 WHERE id = 3; DELETE FROM t WHERE id = 4")?;
+        history.play("FLUSH BINARY LOGS; DELETE FROM d.t WHERE id = 1")?;
+        let recording = history.finish()?;
+        recording.assert_exact(2)?;
+        let early = &recording.logs[..2];
+        Archive::of(early)?.sql("SELECT at FROM d.t")?.ends(Archive::REFUSED, &["--system-time-zone"])?;
+        let named = Archive::new()?;
+        named.command("ingest")?.arg("--system-time-zone=Asia/Kathmandu").args(early).succeed()?;
+        named.assert_holds(&[Moment { time: None, ..added }])
     })
 }

@@ -187,7 +187,7 @@ fn a_cascade_is_refused_after_an_alter_that_can_make_the_server_overlook_its_key
             };
             let refusals = archive.compare(&[last], 0)?;
             assert_eq!(refusals.len(), usize::from(is_refused), "{migration} on {}", install.version);
-            assert!(refusals.iter().all(|refusal| refusal.contains("both renames and rebuilds")));
+            assert!(refusals.iter().all(|refusal| refusal.contains("renames a table or a referenced column")));
         }
     }
     Ok(())
@@ -239,6 +239,22 @@ fn a_cascade_into_a_table_of_another_default_engine_is_refused() -> Result<()> {
         let archive = history.finish()?.archive(Base::Dump)?;
         archive.assert_holds(&[filled])?;
         archive.sql("SELECT * FROM d.card")?.ends(Archive::REFUSED, &["default_storage_engine"])?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_cascade_is_refused_after_mysql_8_renames_the_last_column_of_its_key() -> Result<()> {
+    for install in Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mysql84) {
+        let server = Server::start_with(install, &Settings::default())?;
+        let mut history = History::of(&server)?;
+        server.run(SCHEMA)?;
+        history.take_base()?;
+        // It takes effect, and fails all the same.
+        server.run("ALTER TABLE d.team RENAME COLUMN year TO season").ok();
+        history.play("DELETE FROM d.team")?;
+        assert_eq!(server.run("SELECT COUNT(*) FROM d.member")?.text(), "4");
+        history.finish()?.archive(Base::Dump)?.sql("SELECT * FROM d.member")?.ends(Archive::REFUSED, &["renames"])?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! A dump that gives only a GTID set is joined to the log from the second in which it was completed, or reported.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, thread};
@@ -52,6 +53,11 @@ fn record(install: &Install) -> Result<Files> {
 fn rows_that_are_ahead_of_their_set_are_exact_from_the_end_of_the_dump_and_unknown_before() -> Result<()> {
     for install in Install::selected()?.iter().filter(|install| install.flavor.is_modern_mysql()) {
         let Files { dump, logs, at_set, at_dump, last, _folder } = record(install)?;
+        // The file's own time tells the zone, and a copy's does not.
+        let untouched = Archive::of(&[std::slice::from_ref(&dump), &logs[..]].concat())?;
+        untouched.assert_holds(&[at_dump.clone(), last.clone()])?;
+        let written = dump.metadata()?.modified()?;
+        File::open(&dump)?.set_modified(written + Duration::from_secs(100))?;
         for stored in 0..=logs.len() {
             let archive = Archive::new()?;
             archive

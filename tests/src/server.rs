@@ -169,7 +169,9 @@ impl Server {
     pub fn dump(&self, path: &Path) -> Result<()> {
         let mut dump = self.connect(Tool::Dump);
         dump.arg(if self.flavor().is_modern_mysql() { "--source-data=2" } else { "--master-data=2" });
-        dump.args(["--single-transaction", "--routines", "--events"]).arg(format!("--result-file={}", path.display()));
+        dump.env("TZ", "UTC")
+            .args(["--single-transaction", "--routines", "--events"])
+            .arg(format!("--result-file={}", path.display()));
         dump.arg("--databases").args(self.databases()?).succeed().map(drop)
     }
 
@@ -216,7 +218,7 @@ fn server_command(install: &Install, settings: &Settings, folder: &Path, port: u
     command.arg("--bind-address=127.0.0.1").arg(format!("--port={port}"));
     command.args(["--log-bin=binlog", "--binlog-format=ROW", "--server-id=1", "--max-allowed-packet=1G"]);
     command.args(["--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0"]);
-    command.args(["--performance-schema=OFF", "--default-time-zone=+00:00", "--character-set-server=utf8mb4"]);
+    command.args(["--performance-schema=OFF", "--character-set-server=utf8mb4"]);
     if install.flavor.is_modern_mysql() {
         // conda-forge's builds default to utf8mb3; this is the default of Oracle's.
         command.args(["--collation-server=utf8mb4_0900_ai_ci", "--mysqlx=OFF"]);

@@ -45,7 +45,7 @@ pub(crate) enum Cause {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum LooseKeys {
-    /// After an ALTER that both renames and rebuilds, MySQL 8 overlooks them until it restarts or rebuilds the table.
+    /// After some ALTERs that rename, MySQL 8 overlooks them until it restarts or rebuilds the table.
     Overlooked,
     /// After such an ALTER, MySQL 5.7 and MariaDB drop them or leave them on an old name. A snapshot shows which.
     Lost,
@@ -68,7 +68,8 @@ impl fmt::Display for Cause {
             Self::Cascade { parent } => {
                 write!(
                     f,
-                    "a change to {parent} may have set off a foreign-key cascade that is neither logged nor derivable"
+                    "a change to {parent} may have set off a foreign-key cascade that is neither logged nor derivable, as when \
+ a table on its way is left out or refused, or a key's collation is not known"
                 )
             }
             Self::LooseKey { parent, how: LooseKeys::Damaged } => write!(
@@ -84,7 +85,7 @@ impl fmt::Display for Cause {
             Self::LooseKey { parent, .. } => write!(
                 f,
                 "a change to {parent} should have cascaded, but a server can stop acting on a foreign key after an \
-                 ALTER TABLE that both renames and rebuilds; look for orphaned rows, and rebuild the table with \
+                 ALTER TABLE that renames a table or a referenced column; look for orphaned rows, and rebuild the table with \
                  ALTER TABLE … FORCE"
             ),
             Self::CascadeInWindow { parent } => write!(
@@ -93,8 +94,8 @@ impl fmt::Display for Cause {
                  --single-transaction --source-data is safe from that"
             ),
             Self::AheadOfPosition => f.write_str(
-                "its engine has no transactions, and it was changed while it was being dumped; dump it with \
-                 --lock-all-tables --source-data",
+                "its engine has no transactions, and its dump may hold changes that were logged while that ran; start \
+ from a live snapshot",
             ),
             Self::PartialImage(detail) => write!(f, "a partial row image cannot be completed: {detail}"),
             Self::StatementFormat => f.write_str("DML was logged in statement format, as text and not as rows"),

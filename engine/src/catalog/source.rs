@@ -67,6 +67,8 @@ pub(crate) struct Mark {
     pub fingerprint: Option<u64>,
     /// The databases whose tables it lists.
     pub whole_databases: Vec<String>,
+    /// Whether the server had no others.
+    pub lists_all_databases: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,6 +116,10 @@ impl SourceRecord {
             databases,
             exclusions: Exclusions::default(),
         }
+    }
+
+    pub(crate) fn logs_whole_seconds(&self) -> bool {
+        self.flavor == Flavor::MariaDb || self.server_version < 80000
     }
 
     pub(crate) fn folds_names(&self) -> bool {

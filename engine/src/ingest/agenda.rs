@@ -4,7 +4,7 @@ use rowback_formats::GtidSet;
 
 use super::walk::Walk;
 use super::{Capture, CapturedTable, Place};
-use crate::catalog::{Base, Cause, DatabaseFact, DatabaseState, Era, EraId, Mark, ObjectRecord};
+use crate::catalog::{Base, Cause, DatabaseFact, DatabaseState, Era, EraId, Mark, ObjectRecord, Unlocked};
 use crate::{Error, Result, Stamp};
 
 /// In the order that they are done at one stamp.
@@ -104,7 +104,14 @@ impl Walk<'_> {
         }
         let whole = capture.databases.iter().filter(|database| database.whole).map(|database| database.name.clone());
         let (times_micros, gtids) = (capture.times_micros, capture.gtids.clone());
-        source.note_mark(Mark { stamp: until, times_micros, gtids, fingerprint, whole_databases: whole.collect() });
+        source.note_mark(Mark {
+            stamp: until,
+            times_micros,
+            gtids,
+            fingerprint,
+            whole_databases: whole.collect(),
+            lists_all_databases: capture.lists_all_databases,
+        });
         for database in &capture.databases {
             let state = DatabaseState::Present { collation: database.collation.clone(), complete: database.complete };
             source.note_database(DatabaseFact { stamp: from, name: database.name.clone(), state });
@@ -118,6 +125,14 @@ impl Walk<'_> {
             self.pipeline.drain()?;
             let timeline = &mut self.pipeline.timeline;
             timeline.generation += 1;
+            // A dump that claims to have ended before the commits that it holds was timed in another zone.
+            if let Task::Resume(era) | Task::Join(era) = task
+                && let Era { from, unlocked: Some(unlocked), .. } = &mut timeline.draft[era]
+                && *from == due
+                && unlocked.is_over_at(self.last_commit_micros)
+            {
+                *unlocked = Unlocked::UntilAChangeFits;
+            }
             match task {
                 Task::CheckMark(index) => self.check_mark(index, executed)?,
                 Task::Resume(era) if timeline.draft.holds(era) && timeline.draft[era].end.is_none() => {
@@ -186,13 +201,16 @@ impl Walk<'_> {
 }
 
 fn base_era(id: EraId, table: &CapturedTable, capture: &Capture, from: Stamp, exact_from: Stamp) -> Era {
+    let is_dump_at_position = capture.begun_micros.is_none() && from == exact_from && !capture.is_detached();
+    let is_unlocked = is_dump_at_position && table.def.as_ref().is_some_and(|def| !def.takes_foreign_keys());
     let mut era = Era {
         base: Base::Snapshot,
         exact_from,
         unknown_columns: table.unknown_columns.clone(),
         inexact_columns: table.inexact_columns.clone(),
         hidden_triggers: capture.hidden_triggers,
-        unlocked: capture.unlocked.filter(|_| table.def.as_ref().is_some_and(|def| !def.takes_foreign_keys())),
+        unlocked: is_unlocked
+            .then(|| capture.completion.map_or(Unlocked::UntilAChangeFits, |end| Unlocked::UntilMicros(end.micros))),
         ..Era::new(id, from, table.name.clone(), table.def.clone())
     };
     match &table.rows {

@@ -9,7 +9,8 @@ use rowback_formats::{
     Collation, Column, ColumnBuilder, ColumnId, Flavor, GtidSet, ObjectChange, Position, TableDef, TableName,
 };
 
-use crate::catalog::{NameCase, Tile, Unlocked};
+use super::completion::Completion;
+use crate::catalog::{NameCase, Tile};
 use crate::files::{FieldId, KeyedRows, SortedFile, disjoin, filled, merge_range};
 use crate::key::{Identity, KeyRange};
 use crate::store::Staging;
@@ -32,8 +33,9 @@ pub(crate) struct Capture {
     pub begun_micros: Option<i64>,
     /// An interval of time during which the log stood at its place.
     pub times_micros: Option<(i64, i64)>,
-    /// For a dump with a position, which need not hold for engines without transactions.
-    pub unlocked: Option<Unlocked>,
+    /// For a dump that says.
+    pub completion: Option<Completion>,
+    pub lists_all_databases: bool,
     /// Whether its tables may have triggers that it could not see.
     pub hidden_triggers: bool,
     pub databases: Vec<CapturedDatabase>,

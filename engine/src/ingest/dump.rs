@@ -1,19 +1,23 @@
 //! Staging a dump: one thread cuts it into statements, and the others parse those into tiles.
 
 use std::collections::{HashMap, HashSet};
+use std::fs::Metadata;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::dump::{Dump, DumpReader, DumpedTable, Rows};
+use rowback_formats::temporal::MICROS_PER_SECOND;
 use rowback_formats::{Column, ObjectChange, ObjectKind, TableDef, TableName};
 
+use super::completion::Completion;
 use super::dump_files::DumpFiles;
 use super::dump_pieces::{Piece, confirm_labels, finish_table, piece_bytes, stage};
 use super::input_file::{InputFile, Stream, sourced_path};
 use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema};
-use crate::catalog::{NameCase, Unlocked};
+use crate::catalog::NameCase;
 use crate::store::Staging;
 use crate::work::Jobs;
 use crate::{Archive, Error, Progress, Result, Unit, snapshot};
@@ -248,6 +252,14 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
     let whole = databases.iter().filter(|database| database.whole);
     let stale_views =
         whole.map(|database| ObjectChange::Clear { kind: ObjectKind::View, database: database.name.clone() });
+    let written_micros = path
+        .metadata()
+        .ok()
+        .filter(Metadata::is_file)
+        .map(|file| file.mtime() * MICROS_PER_SECOND + file.mtime_nsec() / 1000);
+    let completion = dump
+        .completed_on
+        .and_then(|seconds| Completion::of(seconds, written_micros, options.dump_clock.unwrap_or_default()));
     Capture {
         label: path.display().to_string(),
         flavor: dump.flavor,
@@ -256,12 +268,8 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
         time_zone: None,
         system_zone: None,
         name_case: NameCase::Unknown,
-        unlocked: dump.position.is_some().then(|| {
-            let completed = dump
-                .completed_on
-                .and_then(|seconds| super::unproven::completion(seconds, options.dump_clock.unwrap_or_default()));
-            completed.map_or(Unlocked::UntilAChangeFits, Unlocked::UntilMicros)
-        }),
+        completion,
+        lists_all_databases: false,
         place: match dump.position {
             Some(position) => Place::Window { from: position.clone(), to: position },
             None => Place::Detached {

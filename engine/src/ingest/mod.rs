@@ -8,6 +8,7 @@ mod base;
 mod cascade;
 mod chunk;
 mod clock;
+mod completion;
 mod ddl;
 mod draft;
 mod dump;
@@ -67,7 +68,9 @@ pub struct IngestOptions {
     pub schema: Option<Schema>,
     /// For TIMESTAMP values whose file names no zone.
     pub time_zone: Option<TimeZone>,
-    /// The zone of the time at which a dump says it was completed.
+    /// What the log means by the zone `SYSTEM`, unless a live snapshot has found that out.
+    pub system_zone: Option<TimeZone>,
+    /// The zone of the time at which a dump says it was completed, where its file's time does not tell.
     pub dump_clock: Option<TimeZone>,
     /// Whether to keep all of the logs' own bytes, and not only the spans that wait for a base.
     pub keep_log: bool,
@@ -115,6 +118,7 @@ pub(crate) struct Delivery<'a> {
     pub logs: Vec<LogInput>,
     pub tables: &'a TableFilter,
     pub keep_log: bool,
+    pub system_zone: Option<TimeZone>,
     pub notes: Vec<String>,
 }
 
@@ -158,11 +162,15 @@ impl Archive {
         let log = KnownLog { stored: stored.as_ref(), inputs: &logs };
         let mut rests_on_a_clock = false;
         for capture in captures.iter_mut().filter(|capture| capture.is_detached()) {
-            notes.extend(log.place(capture, options.dump_clock.unwrap_or_default())?);
+            notes.extend(log.place(capture)?);
             rests_on_a_clock |= !capture.is_detached();
         }
-        let mut report =
-            self.deliver(&Delivery { source, captures, logs, tables, keep_log, notes }, &staging, progress)?;
+        let system_zone = options.system_zone;
+        let mut report = self.deliver(
+            &Delivery { source, captures, logs, tables, keep_log, system_zone, notes },
+            &staging,
+            progress,
+        )?;
         // The audit of old values shows a window that a wrong clock has cut short.
         if rests_on_a_clock && !report.unchanged {
             report.notes.extend(self.compact(&CompactOptions::default(), progress)?.findings);
@@ -183,6 +191,8 @@ impl Archive {
     ) -> Result<IngestReport> {
         for _ in 0..MAX_ATTEMPTS {
             let mut draft = Draft::load(self, delivery)?;
+            draft.source.system_zone =
+                draft.source.system_zone.take().or(delivery.system_zone.map(|zone| zone.to_string()));
             let earlier_exclusions = draft.source.exclusions.clone();
             draft.exclude(&delivery.tables.exclusions)?;
             let (mut draft, mut report) = Walk::new(self, delivery, draft, staging, progress).run()?;

@@ -1,13 +1,14 @@
 //! Finding the window of a dump that gives only a GTID set.
 //!
 //! Without `--single-transaction` its rows are ahead of that set, and the file looks the same. They cannot be ahead of
-//! the second in which the dump was completed, so the log between the two serves as a live snapshot's window does.
+//! the dump's completion, so the log between the two serves as a live snapshot's window does.
 
 use itertools::Itertools;
 use rowback_formats::binlog::Ending;
-use rowback_formats::temporal::{DateTime, MICROS_PER_SECOND};
+use rowback_formats::temporal::MICROS_PER_SECOND;
 use rowback_formats::{GtidSet, Position, TimeZone};
 
+use super::completion::Completion;
 use super::inputs::LogInput;
 use super::{Capture, Place};
 use crate::catalog::split_log_name;
@@ -26,25 +27,25 @@ struct Ends {
 }
 
 impl KnownLog<'_> {
-    /// Gives a capture its window if it can, and says what became of it. The dump's clock is in `zone`.
-    pub(super) fn place(&self, capture: &mut Capture, zone: TimeZone) -> Result<Option<String>> {
-        let Place::Detached { completed_seconds, follows_gtids, .. } = capture.place else { return Ok(None) };
+    /// Gives a capture its window if it can, and says what became of it.
+    pub(super) fn place(&self, capture: &mut Capture) -> Result<Option<String>> {
+        let Place::Detached { follows_gtids, .. } = capture.place else { return Ok(None) };
         let (label, advice) = (&capture.label, "dump with --single-transaction --source-data");
         let Some(gtids) = capture.gtids.as_ref().filter(|gtids| !gtids.is_empty()) else {
             return Ok(Some(format!("{label} gives no log position, so no log can be joined to it; {advice}")));
         };
-        let completed = completed_seconds.map(|seconds| DateTime::decode(seconds * MICROS_PER_SECOND));
-        let micros = completed_seconds.and_then(|seconds| completion(seconds, zone));
-        let Some((completed, micros)) = completed.zip(micros).filter(|_| follows_gtids) else {
+        let Some(Completion { micros, offset_seconds }) = capture.completion.filter(|_| follows_gtids) else {
             return Ok(Some(format!(
                 "{label} gives only a GTID set, which its rows may be ahead of or behind, so no log can be joined to it; {advice}"
             )));
         };
+        let zone = TimeZone::fixed(offset_seconds as i32);
+        let completed = zone.to_local(micros - micros % MICROS_PER_SECOND);
         let why_not = match self.ends(gtids, micros)? {
             Ends { from: Some(from), to: Some(to) } if order(&from) <= order(&to) => {
                 let note = format!(
                     "{label} gives only a GTID set, so it counts from {to}, where the log stood when it was completed \
-                     at {completed} {zone}; --time-zone names another zone"
+                     at {completed} {zone}"
                 );
                 capture.place = Place::Window { from, to };
                 return Ok(Some(note));
@@ -109,11 +110,6 @@ impl Ends {
         }
         Ok(())
     }
-}
-
-/// The last instant of the second that a dump's clock showed.
-pub(super) fn completion(seconds: i64, zone: TimeZone) -> Option<i64> {
-    zone.to_utc(DateTime::decode(seconds * MICROS_PER_SECOND)).ok().map(|micros| micros + MICROS_PER_SECOND - 1)
 }
 
 fn number(file: &str) -> Option<impl Ord + use<>> {

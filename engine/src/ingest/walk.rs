@@ -36,6 +36,8 @@ pub(super) struct Walk<'a> {
     pub inputs: BTreeMap<Slot, &'a LogInput>,
     pub undecided: Undecided,
     pub retries: Retries,
+    /// The time of the last commit that was begun, or 0.
+    pub last_commit_micros: i64,
 }
 
 impl<'a> Walk<'a> {
@@ -60,6 +62,7 @@ impl<'a> Walk<'a> {
             inputs: BTreeMap::new(),
             undecided: Undecided::default(),
             retries,
+            last_commit_micros: 0,
         }
     }
 
@@ -127,6 +130,7 @@ impl<'a> Walk<'a> {
             }
         }
         commit.gtid.into_iter().for_each(|gtid| executed.insert(gtid));
+        self.last_commit_micros = commit.time_micros;
         Ok(())
     }
 

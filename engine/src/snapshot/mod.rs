@@ -82,14 +82,24 @@ impl Archive {
             begun_micros: Some(opening.time_micros),
             times_micros: is_empty.then_some((opening.time_micros, closing.time_micros)),
             place: Place::Window { from, to: closing.position },
-            unlocked: None,
+            completion: None,
+
+            lists_all_databases: server.shows_all && wanted.takes_everything(),
             hidden_triggers: !server.shows_triggers,
             databases,
             tables,
             left_out,
         };
         let (source, tables) = (options.source.as_deref(), wanted);
-        let delivery = Delivery { source, captures: vec![capture], logs: Vec::new(), tables, keep_log: false, notes };
+        let delivery = Delivery {
+            source,
+            captures: vec![capture],
+            logs: Vec::new(),
+            tables,
+            keep_log: false,
+            system_zone: None,
+            notes,
+        };
         self.deliver(&delivery, &staging, progress)
     }
 

@@ -23,6 +23,8 @@ pub(super) struct Server {
     pub name_case: NameCase,
     /// Whether this user sees every trigger.
     pub shows_triggers: bool,
+    /// Whether this user sees every database.
+    pub shows_all: bool,
 }
 
 pub(super) struct SurveyedTable {
@@ -59,6 +61,7 @@ impl Server {
             system_zone,
             name_case: if folding == 0 { NameCase::Kept } else { NameCase::Folded },
             shows_triggers: has_global_grant(session, "TRIGGER")?,
+            shows_all: has_global_grant(session, "SELECT")?,
         };
         session.query::<Row>(match (server.flavor, server.version) {
             (Flavor::MySql, 80030..) => {

@@ -249,8 +249,13 @@ impl Commits {
                 .map(|log| log.from_micros)
                 .filter(|micros| *micros < i64::MAX)
         };
-        let time_micros =
-            commit.as_ref().map(|commit| commit.time_micros).or_else(|| mark().map(|(from, _)| from)).or_else(begun);
+        let time_micros = commit
+            .as_ref()
+            .map(|commit| commit.time_micros)
+            .or_else(|| {
+                mark().map(|(from, _)| if record.logs_whole_seconds() { from - from % MICROS_PER_SECOND } else { from })
+            })
+            .or_else(begun);
         let (gtid, zone) = (commit.and_then(|commit| commit.gtid), self.source.display_zone);
         Ok(Point { stamp, position: record.position(stamp), time_micros, gtid, zone })
     }

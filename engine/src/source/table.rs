@@ -225,7 +225,7 @@ impl Table {
         if !era.knows_column(id) {
             return Err(Unknown {
                 subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
-                cause: "the server computed its values without logging them: a dump left them out, or a script or an ALTER TABLE made them".into(),
+                cause: "the server computed its values without logging them: a dump left them out, or a script or an ALTER TABLE made them, perhaps in a zone SYSTEM that only a live snapshot or ingest --system-time-zone names".into(),
                 known: Vec::new(),
                 remedy: Some("the other columns, or rowback snapshot to know this one from now on".into()),
             }

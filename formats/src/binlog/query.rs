@@ -143,7 +143,8 @@ impl<'a> Query<'a> {
                 .unwrap_or(defaults.explicit_defaults_for_timestamp),
             default_utf8mb4_collation: collation(settings.default_utf8mb4_collation),
             is_servers_text,
-            took_effect: settings.has_transaction_id,
+            // A CREATE TABLE … SELECT that finds its table there is not logged.
+            took_effect: settings.has_transaction_id || is_in_transaction,
             failed: ![0, UNKNOWN_TABLE].contains(&self.error_code),
             ..defaults
         }))

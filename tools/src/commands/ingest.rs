@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use rowback::{IngestOptions, IngestReport, Result, Rowback, Schema};
+use rowback::{IngestOptions, IngestReport, Result, Rowback, Schema, TimeZone};
 
 use super::snapshot::ConnectionFlags;
 use crate::arguments::{ReportFormat, StoreFlags};
@@ -21,6 +21,9 @@ pub(crate) struct Ingest {
     /// The definitions for a dump that has only rows: a dump or script, or a server as mysql://user@host:port
     #[arg(long, value_name = "FILE|URL")]
     schema: Option<String>,
+    /// The zone of the server's machine, which its log calls SYSTEM, such as UTC or Europe/Paris
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    system_time_zone: Option<TimeZone>,
     /// Also keep the binlogs' own bytes
     #[arg(long)]
     keep_log: bool,
@@ -35,8 +38,16 @@ pub(crate) struct Ingest {
 
 impl Ingest {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let Self { paths, database, schema, keep_log, tables, format, connection } = self;
-        let options = IngestOptions { paths, database, keep_log, tables: tables.filter()?, ..IngestOptions::default() };
+        let Self { paths, database, schema, system_time_zone: system_zone, keep_log, tables, format, connection } =
+            self;
+        let options = IngestOptions {
+            paths,
+            database,
+            system_zone,
+            keep_log,
+            tables: tables.filter()?,
+            ..IngestOptions::default()
+        };
         let (rowback, watch) = Watch::new(rowback);
         let report = match schema {
             Some(url) if url.contains("://") => rowback.ingest_with_schema(options, &connection.to(url)).await?,

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowback_formats::ddl::{Alter, Altered, Conversion, PartitionRows, RowEffect};
-use rowback_formats::{ColumnId, TableDef, TableName};
+use rowback_formats::ddl::{Alter, Altered, Context, Conversion, PartitionRows, RowEffect};
+use rowback_formats::{Collation, ColumnId, TableDef, TableName};
 
 use super::{Ddl, RowWork};
 use crate::catalog::{Base, Ending, Era, EraId, Shape};
@@ -69,6 +69,14 @@ impl Ddl<'_, '_> {
         match alter.apply(name, &old, &collation, &context) {
             Ok(Altered { def, rows, unknown_columns }) => {
                 self.note_loose_keys(name, alter, [&old, &def]);
+                // A later ALTER may have changed the values that an earlier one filled in.
+                if rows != RowEffect::Kept || unknown_columns.iter().any(|id| old.column(*id).is_some()) {
+                    self.timeline.unseen_fills.remove(&era);
+                }
+                let fills = fills_in_unknown_zone((name, alter, &old), (&collation, &context), &unknown_columns);
+                if !fills.is_empty() {
+                    self.timeline.unseen_fills.entry(era).or_default().columns.extend(fills);
+                }
                 let def = Arc::new(def);
                 let work = self.change_definition(era, &def, rows, unknown_columns)?;
                 self.follow_renamed_columns(name, &old, &def).map(|()| work)
@@ -145,4 +153,16 @@ impl Ddl<'_, '_> {
             .succeed(id, next, Ordinal::BASE, Ending::Rewritten)?
             .map(|to| RowWork::Rewrite { from: id, to }))
     }
+}
+
+/// Those of the `unknown` columns that are new, and whose fill any one time zone would have settled.
+fn fills_in_unknown_zone(
+    (name, alter, old): (&TableName, &Alter, &TableDef),
+    (collation, context): (&Collation, &Context),
+    unknown: &[ColumnId],
+) -> Vec<ColumnId> {
+    let in_utc = Context { time_zone: Some("+00:00".into()), ..context.clone() };
+    let altered = (!unknown.is_empty()).then(|| alter.apply(name, old, collation, &in_utc).ok()).flatten();
+    let is_settled = |id: &ColumnId| altered.as_ref().is_some_and(|altered| !altered.unknown_columns.contains(id));
+    unknown.iter().copied().filter(|id| old.column(*id).is_none() && is_settled(id)).collect()
 }

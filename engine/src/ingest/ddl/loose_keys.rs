@@ -1,5 +1,5 @@
-//! Foreign keys that a server stops acting on, with no sign in the log, after an `ALTER TABLE` that both renames and
-//! rebuilds.
+//! Foreign keys that a server stops acting on, with no sign in the log, after some of the `ALTER TABLE`
+//! statements that rename a table or a referenced column.
 
 use rowback_formats::ddl::Alter;
 use rowback_formats::{Flavor, ForeignKey, TableDef, TableName};
@@ -15,15 +15,15 @@ impl Ddl<'_, '_> {
             own.into_iter()
                 .for_each(|era| self.timeline.draft[era].mend_keys(&[LooseKeys::Overlooked, LooseKeys::Damaged]));
         }
-        if alter.is_light(old, new) {
-            return;
-        }
-        let renames_table = alter.rename_to().is_some_and(|to| to != name);
+        let is_light = alter.is_light(old, new);
+        let renames_table = !is_light && alter.rename_to().is_some_and(|to| to != name);
         let is_renamed = |name: &String| {
             old.column_named(name).is_some_and(|old| new.column(old.id).is_some_and(|new| new.name != old.name))
         };
         let (how, loose) = if self.context.flavor == Flavor::MySql && self.context.server_version >= 80000 {
-            let children = self.children_of(name, |key| renames_table || key.parent_columns.iter().any(is_renamed));
+            // The server means to rename no referenced column instantly, but sees only a key's first for certain.
+            let is_loosened = |key: &ForeignKey| key.parent_columns.iter().skip(usize::from(is_light)).any(is_renamed);
+            let children = self.children_of(name, |key| renames_table || is_loosened(key));
             (LooseKeys::Overlooked, children.into_iter().filter(|child| Some(*child) != own).collect())
         } else if renames_table {
             let own = own.filter(|_| !new.foreign_keys.is_empty());

@@ -236,7 +236,10 @@ impl Ddl<'_, '_> {
         if if_not_exists && matches!(before, Some(DatabaseState::Present { .. })) {
             return;
         }
-        let is_new = !if_not_exists || self.context.took_effect || before == Some(&DatabaseState::Dropped);
+        let is_new = !if_not_exists
+            || self.context.took_effect
+            || before == Some(&DatabaseState::Dropped)
+            || self.timeline.knows_all_databases(self.stamp);
         // One that may have been there already has a collation of its own.
         let collation = is_new.then(|| collation.clone().unwrap_or_else(|| self.context.server_collation.clone()));
         let complete = is_new && self.timeline.wanted.takes_all_of(name);

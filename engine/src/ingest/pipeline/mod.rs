@@ -3,6 +3,7 @@
 //! Whoever renames, redefines or ends an era drains the pipeline first, so every chunk is taken back under the names
 //! and definitions that routed it. A halt needs no drain, as it says from which stamp it holds.
 
+mod fills;
 mod mariadb;
 mod take_back;
 
@@ -12,6 +13,7 @@ use bytes::Bytes;
 use rowback_formats::TableName;
 use rowback_formats::binlog::{RowPlan, RowsEvent, RowsKind, TableMap};
 
+pub(super) use self::fills::UnseenFills;
 use super::chunk::{Action, Chunk, Decoded, Route, Step, Target};
 use super::output::Output;
 use super::resolve::Resolver;
@@ -82,7 +84,12 @@ impl<'a> Pipeline<'a> {
     }
 
     pub(super) fn push_rows(&mut self, commit: &Commit, ordinal: Ordinal, mut event: RowsEvent) -> Result<()> {
-        let route = self.route_in_chunk(&event.table, commit)?;
+        let mut route = self.route_in_chunk(&event.table, commit)?;
+        if !self.timeline.unseen_fills.is_empty() {
+            let targets = self.chunk.routes[route as usize].clone();
+            targets.targets.iter().try_for_each(|target| self.look_for_fills(target, &event))?;
+            route = self.route_in_chunk(&event.table, commit)?;
+        }
         if !event.twins.is_empty() {
             self.doubt_twins(&event.table.name, &std::mem::take(&mut event.twins), commit.stamp);
         }
@@ -149,6 +156,7 @@ impl<'a> Pipeline<'a> {
     /// For changes that DDL made without logging them. The pipeline must be drained.
     pub(super) fn push_unlogged(&mut self, era: EraId, changes: KeyedRows) -> Result<()> {
         self.resolver.forget(era);
+        self.timeline.unseen_fills.remove(&era);
         // Routes made from now on no longer leave its rows to the resolver.
         self.timeline.reroutes += 1;
         self.output.push_changes(&mut self.timeline.draft, era, changes)

@@ -40,16 +40,21 @@ impl AheadDecoder {
         let Ok((rows, summary)) = decode_partial(&target.def, &target.plan, event) else { return Ok(None) };
         self.values += rows.iter().map(|row| row.before.len() + row.after.len()).sum::<usize>();
         let image = rows.first().map(|row| if row.before.is_empty() { &row.after } else { &row.before });
-        let first_id = image.map(|image| self.id(encoder, image)).transpose()?.flatten();
+        let first_id = image.map(|image| id_of_image(encoder, image, &mut self.key)).transpose()?.flatten();
         Ok(Some((Ahead { era: target.era, rows, first_id }, summary)))
     }
+}
 
-    fn id(&mut self, encoder: &KeyEncoder, image: &[Logged]) -> Result<Option<RowId>> {
-        let value = |position: usize| if let Logged::Value(value) = &image[position] { Some(value) } else { None };
-        if encoder.positions().any(|position| value(position).is_none()) {
-            return Ok(None);
-        }
-        encoder.encode(|position| value(position).map_or(Value::Null, Value::borrowed), &mut self.key)?;
-        Ok(Some(row_id(&self.key)))
+/// `None` if the image lacks a part of the key.
+pub(in crate::ingest) fn id_of_image(
+    encoder: &KeyEncoder,
+    image: &[Logged],
+    key: &mut Vec<u8>,
+) -> Result<Option<RowId>> {
+    let value = |position: usize| if let Logged::Value(value) = &image[position] { Some(value) } else { None };
+    if encoder.positions().any(|position| value(position).is_none()) {
+        return Ok(None);
     }
+    encoder.encode(|position| value(position).map_or(Value::Null, Value::borrowed), key)?;
+    Ok(Some(row_id(key)))
 }

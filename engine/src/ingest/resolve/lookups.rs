@@ -18,7 +18,7 @@ const END_OF_LIST: u32 = u32::MAX;
 const MAX_UNLISTED: usize = 256;
 
 /// Stands for a row's key.
-pub(super) type RowId = u128;
+pub(in crate::ingest) type RowId = u128;
 /// A hash of one foreign key's values in one row.
 pub(super) type Reference = u128;
 

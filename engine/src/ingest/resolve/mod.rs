@@ -23,11 +23,12 @@ use foldhash::fast::RandomState;
 use rowback_formats::binlog::{PartialRow, RowPlan, RowsEvent};
 use rowback_formats::{TableDef, TableName};
 
-pub(super) use ahead::{Ahead, AheadDecoder};
+pub(super) use ahead::{Ahead, AheadDecoder, id_of_image};
+pub(super) use lookups::RowId;
 pub(super) use mirror::Matcher;
 pub(super) use spacing::Spacing;
 
-use self::lookups::{Load, Lookups, RowId};
+use self::lookups::{Load, Lookups};
 use self::mirror::{Layout, Mirror};
 use self::table::ResolvedTable;
 use self::window::Replay;
@@ -163,6 +164,7 @@ impl Resolver {
         if !needs_mirror || self.mirrors(era) {
             return Ok(None);
         }
+        at.timeline.unseen_fills.remove(&era);
         at.output.flush_era(&mut at.timeline.draft, era)?;
         self.staging.flush()?;
         let outputs = [scan::Output::Key].into_iter().chain(def.columns.iter().map(scan::Output::stored)).collect();

@@ -1,5 +1,6 @@
 //! The whole changes that the resolver makes for one era, on their way to a run.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::BinaryBuilder;
@@ -21,6 +22,8 @@ pub(super) struct ResolvedTable {
     encoder: KeyEncoder,
     key: Vec<u8>,
     pub mirror: Option<Mirror>,
+    /// The rows that were seen to arrive while the dump may have been running.
+    pub not_in_dump: HashSet<RowId>,
     /// The last change, which the next of the same commit must come after.
     last: (Stamp, Ordinal),
     pending: Option<Pending>,
@@ -47,6 +50,7 @@ impl ResolvedTable {
             identity,
             key: Vec::new(),
             mirror: None,
+            not_in_dump: HashSet::new(),
             last: Default::default(),
             pending: None,
         })

@@ -23,7 +23,8 @@ impl ResolvedTable {
         Ok(false)
     }
 
-    /// False too where the image cannot show it, and for a row without a key that is inserted beside its twin.
+    /// False too where the image cannot show it, and for a row without a key that is inserted beside a twin from
+    /// the dump.
     fn awaits(&mut self, era: &Era, row: &PartialRow) -> Result<bool> {
         let is_insert = row.before.is_empty();
         let image = if is_insert { &row.after } else { &row.before };
@@ -33,8 +34,12 @@ impl ResolvedTable {
         }
         let id = self.id(&logged)?;
         let Some(stored) = self.mirror.as_ref().map(|mirror| mirror.get(id)).transpose()?.flatten() else {
+            self.not_in_dump.extend(is_insert.then_some(id));
             return Ok(is_insert);
         };
+        if self.not_in_dump.contains(&id) {
+            return Ok(true);
+        }
         let mut columns = self.def.columns.iter().zip(image.iter().zip(&logged).zip(stored.values()));
         Ok(!is_insert
             && columns.all(|(column, ((image, logged), stored))| {

@@ -15,6 +15,7 @@ use rowback_formats::{ObjectChange, ObjectKind, TableDef, TableName};
 use self::referrers::Referrers;
 use super::draft::Draft;
 use super::links::Links;
+use super::pipeline::UnseenFills;
 use crate::catalog::{
     Base, Cause, DatabaseState, End, Ending, Era, EraId, LooseKeys, ObjectRecord, Objects, Record, Shape,
 };
@@ -41,6 +42,7 @@ pub(super) struct Timeline<'a> {
     /// Counts the other changes to where rows go, such as halts.
     pub reroutes: u64,
     pub links: Links,
+    pub unseen_fills: HashMap<EraId, UnseenFills>,
 }
 
 impl<'a> Timeline<'a> {
@@ -68,6 +70,7 @@ impl<'a> Timeline<'a> {
             generation: 1,
             reroutes: 0,
             links: Default::default(),
+            unseen_fills: HashMap::new(),
         }
     }
 
@@ -75,6 +78,7 @@ impl<'a> Timeline<'a> {
     pub(super) fn break_off(&mut self, stamp: Stamp) {
         self.touched.extend(self.all_receivers());
         self.referrers.doubt_all();
+        self.unseen_fills.clear();
         self.live.clear();
         self.joining.clear();
         self.absent.clear();
@@ -144,6 +148,11 @@ impl<'a> Timeline<'a> {
     /// Whether it is certain that no table is named `name`, given that no era is.
     pub(super) fn is_surely_absent(&self, name: &TableName, stamp: Stamp) -> bool {
         self.absent.contains(name) || self.knows_all_of(&name.database, stamp)
+    }
+
+    pub(super) fn knows_all_databases(&self, stamp: Stamp) -> bool {
+        let mut marks = self.draft.source.marks.iter();
+        marks.any(|mark| mark.lists_all_databases && (self.stretch_from..stamp).contains(&mark.stamp))
     }
 
     pub(super) fn knows_all_of(&self, database: &str, stamp: Stamp) -> bool {
