@@ -1,3 +1,4 @@
+-- global: time_zone='+00:00'
 -- Outside strict mode an ALTER clips numbers, cuts text and drops labels, also in a key.
 CREATE TABLE t (id INT PRIMARY KEY, n INT, price DECIMAL(9,2), numeral VARCHAR(9), s TEXT, b BLOB, e ENUM('a', 'b'),
   flags SET('r', 'w', 'x'), at DATETIME);

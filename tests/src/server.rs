@@ -230,7 +230,7 @@ fn server_command(install: &Install, settings: &Settings, folder: &Path, port: u
         let gtids = if settings.without_gtids { "OFF" } else { "ON" };
         command.arg(format!("--gtid-mode={gtids}")).arg(format!("--enforce-gtid-consistency={gtids}"));
     }
-    command.args(settings.folds_names.then_some(FOLDING)).envs(settings.system_zone.map(|zone| ("TZ", zone)));
+    command.args(settings.folds_names.then_some(FOLDING)).env("TZ", settings.system_zone.unwrap_or("UTC"));
     command.args(&settings.options);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(folder.join("log"))?);
     Ok(command)

@@ -1,3 +1,4 @@
+-- global: time_zone='+00:00'
 -- DDL as migration frameworks spell it, on tables that have rows.
 -- Rails
 CREATE TABLE `users` (`id` bigint NOT NULL AUTO_INCREMENT PRIMARY KEY, `email` varchar(255) DEFAULT '' NOT NULL, `admin` tinyint(1) DEFAULT FALSE, `bio` text, `created_at` datetime(6) NOT NULL, UNIQUE INDEX `index_users_on_email`  (`email`)) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;

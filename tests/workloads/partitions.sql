@@ -1,3 +1,4 @@
+-- global: time_zone='+00:00'
 -- Every way in which RANGE and LIST partitions lose or swap rows, none of which are logged.
 SET sql_mode = '';
 CREATE TABLE days (id INT, day DATE) PARTITION BY RANGE (TO_DAYS(day)) (PARTITION old VALUES LESS THAN (TO_DAYS('2024-01-01')),
