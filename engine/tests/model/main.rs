@@ -24,7 +24,7 @@ use crate::story::{Size, Story};
 
 #[test]
 fn inputs_in_any_order_give_the_model_as_soon_as_they_can() {
-    for_seeds(0..6, |random| {
+    for_seeds([0, 1, 2, 3, 4, 5, 18, 23], |random| {
         let story = Story::new(random, Size::SMALL);
         for _ in 0..2 {
             deliver_and_check(&story, random);
@@ -87,12 +87,12 @@ fn deliver_and_check(story: &Story, random: &mut StdRng) {
 }
 
 /// The runner shows what a test printed only if it fails: then the last seed printed is the one at fault.
-fn for_seeds(usual: Range<u64>, test: impl Fn(&mut StdRng)) {
+fn for_seeds(usual: impl IntoIterator<Item = u64>, test: impl Fn(&mut StdRng)) {
     let chosen = env::var("ROWBACK_SEEDS").ok().map(|text| {
         let (first, end) = text.split_once("..").expect("ROWBACK_SEEDS is like 100..500");
         first.parse().unwrap()..end.parse().unwrap()
     });
-    for seed in chosen.unwrap_or(usual) {
+    for seed in chosen.map_or_else(|| usual.into_iter().collect(), |seeds: Range<u64>| Vec::from_iter(seeds)) {
         println!("ROWBACK_SEEDS={seed}..{}", seed + 1);
         test(&mut StdRng::seed_from_u64(seed));
     }

@@ -107,9 +107,10 @@ impl Ddl<'_, '_> {
         match moved {
             Some(era) => {
                 // An earlier ingest may have seen only that some table came to bear this name.
-                let is_stand_in = |other: &Era| other.base == Base::Missing && other.from == self.stamp;
-                let stand_in =
-                    self.timeline.settled(to, self.stamp).find(|other| is_stand_in(&self.timeline.draft[*other]));
+                let stand_in = self
+                    .timeline
+                    .begun_at(to, self.stamp)
+                    .filter(|era| self.timeline.draft[*era].base == Base::Missing);
                 stand_in.map_or(Ok(()), |stand_in| self.timeline.discard(stand_in))?;
                 let def = self.definition(era).map(|def| Arc::new(def.renamed(from, to)));
                 self.timeline.reshape(era, Shape { from: self.stamp, name: to.clone(), def });

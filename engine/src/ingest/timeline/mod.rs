@@ -213,6 +213,18 @@ impl<'a> Timeline<'a> {
         self.draft.discard(era)
     }
 
+    /// The stored era that the statement at `stamp` began under `name`, also if a base took over from it at once.
+    pub(super) fn begun_at(&self, name: &TableName, stamp: Stamp) -> Option<EraId> {
+        self.stored_names.get(name).into_iter().flatten().copied().find(|id| {
+            let era = &self.draft[*id];
+            let lasted = era.end.is_none_or(|end| end.stamp > stamp || end.ending == Ending::Superseded);
+            self.draft.holds(*id)
+                && lasted
+                && era.base != Base::Snapshot
+                && (era.from, &era.shape_at(stamp).name) == (stamp, name)
+        })
+    }
+
     pub(super) fn end(&mut self, era: EraId, stamp: Stamp, ordinal: Ordinal, ending: Ending) {
         self.unfollow(era);
         let era = &mut self.draft[era];
@@ -235,10 +247,7 @@ impl<'a> Timeline<'a> {
     pub(super) fn begin(&mut self, mut era: Era) -> Result<Option<EraId>> {
         self.keep_out_of_new(&mut era);
         let (name, stamp) = (era.last_shape().name.clone(), era.from);
-        let earlier = self
-            .settled(&name, stamp)
-            .find(|other| self.draft[*other].from == stamp && self.draft[*other].base != Base::Snapshot);
-        match earlier {
+        match self.begun_at(&name, stamp) {
             Some(earlier) if era.is_halted_at(stamp) || !self.draft[earlier].is_halted_at(stamp) => {
                 return Ok(Some(earlier));
             }
