@@ -11,6 +11,8 @@ use super::dice::Dice;
 use super::schema::{self, Table};
 
 const USUAL_WINDOWS: u64 = 6;
+const EXACT_ANSWERS_PER_WINDOW: u64 = 2;
+const MAX_STRETCH: u64 = 3;
 const MOMENTS: usize = 4;
 const WORK_BETWEEN_MOMENTS: usize = 4;
 
@@ -19,18 +21,19 @@ fn a_base_that_is_torn_by_its_window_never_gives_a_wrong_answer() -> Result<()> 
     let windows = env::var("ROWBACK_WINDOWS").map_or(Ok(USUAL_WINDOWS), |text| text.parse())?;
     for install in Install::selected()?.iter().filter(|install| install.flavor.is_modern_mysql()).take(1) {
         let server = Server::start_with(install, &Settings::default())?;
-        let (mut answers, mut refused) = (0, 0);
-        for seed in 0..windows {
-            let (asked, refusals) = tear(&server, seed).with_context(|| format!("seed {seed}"))?;
-            (answers, refused) = (answers + asked, refused + refusals);
+        // What is refused depends on the server's clock too, so it goes on until enough has been checked.
+        let (mut exact, mut seed) = (0, 0);
+        while seed < windows || exact < EXACT_ANSWERS_PER_WINDOW * windows {
+            ensure!(seed < MAX_STRETCH * windows, "only {exact} answers were not refused, so little was checked");
+            exact += tear(&server, seed).with_context(|| format!("seed {seed}"))? as u64;
+            seed += 1;
         }
-        ensure!(refused * 2 < answers, "{refused} of {answers} answers were refused, so little was checked");
     }
     Ok(())
 }
 
-/// The numbers of answers and of refusals.
-fn tear(server: &Server, seed: u64) -> Result<(usize, usize)> {
+/// The number of exact answers.
+fn tear(server: &Server, seed: u64) -> Result<usize> {
     server.reset()?;
     server.run("CREATE DATABASE d")?;
     let (mut dice, mut tables) = (Dice::new(seed, server.flavor()), Vec::new());
@@ -55,7 +58,7 @@ fn tear(server: &Server, seed: u64) -> Result<(usize, usize)> {
     let (dump, moment) = (folder.path().join("dump.sql"), Moment { time: None, ..Moment::note(server)? });
     fs::write(&dump, splice(&dumps, &tables, &mut dice)?)?;
     let archive = Archive::of(&[&[dump], &server.copy_logs(folder.path())?[1..]].concat())?;
-    Ok((moment.truth.len(), archive.compare(&[moment], 0)?.len()))
+    Ok(moment.truth.len() - archive.compare(&[moment], 0)?.len())
 }
 
 /// The last dump, with the GTID set of the first and each table's rows from any.
