@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what is missing for each named need, and does nothing where all is there.
-# Usage: scripts/install.sh build|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb...
+# Usage: scripts/install.sh build|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb|minio...
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/env.sh
@@ -84,6 +84,7 @@ install() {
         program sysbench sysbench
         program mydumper mydumper
         program pt-online-schema-change percona-toolkit
+        install minio
         for server in ${ROWBACK_SERVERS:-mysql84}; do install "$server"; done
         ;;
     fuzz)
@@ -103,6 +104,8 @@ install() {
     mysql80) mysql 8.0 mysql-server=8.0.33 mysql-client=8.0.33 ;;
     mysql84) mysql 8.4 mysql-server=8.4.2 mysql-client=8.4.2 ;;
     mysql96) mysql 9.6 mysql-server=9.6.0 mysql-client=9.6.0 ;;
+    # Without it, the tests on an object store say that they are left out.
+    minio) if have micromamba; then conda minio bin/minio minio-server; fi ;;
     mariadb)
         # The core package has the server, and starts no service.
         program mariadbd mariadb-server-core

@@ -1,24 +1,34 @@
 //! The handle on an archive, and the commit protocol.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
+use object_store::ObjectStore;
 use parking_lot::Mutex;
 
-use crate::catalog::{Entry, Index};
+use crate::catalog::{Appended, Change, Claim, Entry, Index, Record, SourceId};
 use crate::files::Files;
 use crate::source::{Source, SourceState};
-use crate::store::{Staging, Store, entry_path};
+use crate::stop::Stop;
+use crate::store::{Staging, Store, Stowing};
 use crate::work::Budget;
-use crate::{Batches, Error, Result, RowFilter, ScanUnit};
+use crate::{Error, Result};
+
+/// How often a job starts over because other writers changed its source first.
+const MAX_ATTEMPTS: usize = 16;
+/// What a claim asks for, on top of twice the time that the attempt before it took.
+const CLAIM_MARGIN: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub struct ArchiveOptions {
-    /// A local folder.
+    /// A local folder, or `s3://`, `gs://` or `az://` with a bucket and a prefix.
     pub location: String,
-    /// Where indexes are kept: by default `rowback` in the user's cache folder.
+    /// A store of the caller's own making, with the archive at its root. `location` is then only its name.
+    pub store: Option<Arc<dyn ObjectStore>>,
+    /// Where indexes and a follower's spool are kept: by default `rowback` in the user's cache folder.
     pub cache_dir: Option<PathBuf>,
     pub memory_bytes: usize,
     /// Whether to answer where there is evidence of a write that bypassed the log.
@@ -27,19 +37,24 @@ pub struct ArchiveOptions {
 
 impl ArchiveOptions {
     pub fn new(location: impl Into<String>) -> Self {
-        Self { location: location.into(), cache_dir: None, memory_bytes: 1 << 30, allow_suspect: false }
+        Self { location: location.into(), store: None, cache_dir: None, memory_bytes: 1 << 30, allow_suspect: false }
     }
 }
 
 /// An open archive. Any number of handles and processes can use one archive at once.
 #[derive(Clone)]
-pub struct Archive(Arc<Shared>);
+pub struct Archive {
+    shared: Arc<Shared>,
+    budget: Budget,
+    /// Fails the jobs of this handle at their next write.
+    stop: Stop,
+}
 
 struct Shared {
     store: Store,
     index: Index,
     files: Files,
-    budget: Budget,
+    cache_dir: Option<PathBuf>,
     allow_suspect: bool,
     /// The sources as of an entry's number.
     sources: Mutex<(u64, Vec<Arc<SourceState>>)>,
@@ -48,24 +63,42 @@ struct Shared {
 impl Archive {
     /// An archive that does not exist is empty, and is created by its first commit.
     pub fn open(options: ArchiveOptions) -> Result<Self> {
-        let store = Store::open(&options.location)?;
+        let store = match options.store {
+            Some(objects) => Store::remote(objects, Default::default(), &options.location)?,
+            None => Store::open(&options.location)?,
+        };
+        let own_name = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(store.location().as_bytes()));
         let cache_dir = options.cache_dir.or_else(|| Some(dirs::cache_dir()?.join("rowback")));
-        let index_name = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(store.location().as_bytes()));
-        let index = Index::open(cache_dir.map(|folder| folder.join(index_name)).as_deref(), &store)?;
-        let budget = Budget::new(options.memory_bytes);
+        let cache_dir = cache_dir.map(|folder| folder.join(own_name));
+        let (index, budget) = (Index::open(cache_dir.as_deref(), &store)?, Budget::new(options.memory_bytes));
+        let cache_dir = cache_dir.filter(|_| index.is_on_disk());
         let files = Files::new(store.clone(), budget.cache_bytes);
         let (allow_suspect, sources) = (options.allow_suspect, Mutex::default());
-        Ok(Self(Arc::new(Shared { store, index, files, budget, allow_suspect, sources })))
+        let shared = Arc::new(Shared { store, index, files, cache_dir, allow_suspect, sources });
+        Ok(Self { shared, budget, stop: Stop::default() })
+    }
+
+    /// A handle whose jobs end on request.
+    pub(crate) fn until(&self, stop: &Stop) -> Self {
+        Self { stop: stop.clone(), ..self.clone() }
+    }
+
+    /// A handle whose jobs keep to the calling thread, and leave the workers to others.
+    pub(crate) fn serial(&self) -> Self {
+        Self { budget: Budget { jobs: 0, ..self.budget }, ..self.clone() }
     }
 
     /// Every source, with all that has been committed so far by any process.
     pub fn sources(&self) -> Result<Vec<Source>> {
-        let mut cached = self.0.sources.lock();
-        let newest = self.catch_up()?;
-        if cached.0 != newest {
-            let load = |record| SourceState::load(self.index(), record, self.budget()).map(Arc::new);
-            *cached = (newest, self.index().sources()?.into_iter().map(load).try_collect()?);
-        }
+        let mut cached = self.shared.sources.lock();
+        // No entry comes between the looks at one source.
+        self.index().caught_up(self.store(), |newest| {
+            if cached.0 != newest {
+                let load = |record| SourceState::load(self.index(), record, self.budget()).map(Arc::new);
+                *cached = (newest, self.index().sources()?.into_iter().map(load).try_collect()?);
+            }
+            Ok(())
+        })?;
         Ok(cached.1.iter().map(|state| Source::new(self.clone(), state.clone())).collect())
     }
 
@@ -90,51 +123,103 @@ impl Archive {
         })
     }
 
-    /// Reads one unit of a [`ScanPlan`](crate::ScanPlan). Nothing happens until the first batch is asked for.
-    pub fn read(&self, unit: &ScanUnit, filter: Option<Arc<dyn RowFilter>>) -> Result<Batches> {
-        Ok(unit.read(self.files(), filter))
+    pub(crate) fn staging(&self, stowing: Stowing) -> Staging {
+        let stowing = if self.budget.jobs == 0 { stowing.serial() } else { stowing };
+        Staging::new(self.store().clone(), stowing, self.stop.clone())
     }
 
     /// Publishes `entry` and the staged files that it names. False if another writer has broken a precondition.
     pub(crate) fn commit(&self, entry: &Entry, staging: &Staging) -> Result<bool> {
-        let (added, bytes) = (entry.added_files(), entry.encode()?);
-        staging.keep(&added)?;
+        let kept = staging.keep(&entry.added_files())?;
+        let appended = self.index().append(self.store(), entry)?;
+        if appended == Appended::Refused {
+            staging.release(kept);
+        }
+        Ok(appended == Appended::Done)
+    }
+
+    /// Repeats a job that replaces files until it says that its entries were taken. Its inputs can be replaced, and
+    /// even collected, while it reads them.
+    pub(crate) fn until_unopposed(&self, mut attempt: impl FnMut() -> Result<bool>) -> Result<()> {
+        let mut misses = 0;
         loop {
-            let newest = self.catch_up()?;
-            for precondition in &entry.requires {
-                if !self.index().satisfies(precondition)? {
-                    staging.release(&added);
-                    return Ok(false);
-                }
+            match attempt() {
+                Ok(true) => return Ok(()),
+                Ok(false) => {}
+                Err(Error::Missing(_)) if misses < MAX_ATTEMPTS / 4 => misses += 1,
+                Err(error) => return Err(error),
             }
-            if self.store().create(&entry_path(newest + 1), bytes.clone())? {
-                return self.catch_up().map(|_| true);
-            }
+            self.catch_up()?;
         }
     }
 
-    pub(crate) fn catch_up(&self) -> Result<u64> {
-        self.index().catch_up(self.store())
+    /// Commits the entry that `attempt` makes for a source, if it makes one, and repeats it while it is overtaken.
+    /// A follower would always overtake it, and is asked to wait.
+    pub(crate) fn revise<T>(
+        &self,
+        staging: &Staging,
+        mut attempt: impl FnMut() -> Result<(SourceId, Option<Entry>, T)>,
+    ) -> Result<T> {
+        let mut claimed = None;
+        for _ in 0..MAX_ATTEMPTS {
+            let begun = Instant::now();
+            self.catch_up()?;
+            let (source, entry, outcome) = attempt()?;
+            let release = claimed.map(|claim| Change::Remove(source, Record::Claim(claim)));
+            let Some(mut entry) = entry.or_else(|| claimed.map(|_| Entry::new(Vec::new(), Vec::new()))) else {
+                return Ok(outcome);
+            };
+            entry.changes.extend(release);
+            if self.commit(&entry, staging)? {
+                return Ok(outcome);
+            }
+            if self.index().head(source)?.is_followed() {
+                let millis = (2 * begun.elapsed() + CLAIM_MARGIN).as_millis() as u64;
+                let claim = *claimed.insert(Claim { id: uuid::Uuid::new_v4(), millis });
+                self.commit(&Entry::replacing(source, Vec::new(), vec![Record::Claim(claim)]), staging)?;
+            }
+        }
+        Err(Error::Input(
+            "other writers keep changing this source; run the command again when they have finished".into(),
+        ))
+    }
+
+    pub(crate) fn catch_up(&self) -> Result<()> {
+        self.index().caught_up(self.store(), |_| Ok(()))
     }
 
     pub(crate) fn store(&self) -> &Store {
-        &self.0.store
+        &self.shared.store
     }
 
     pub(crate) fn index(&self) -> &Index {
-        &self.0.index
+        &self.shared.index
     }
 
     pub(crate) fn files(&self) -> &Files {
-        &self.0.files
+        &self.shared.files
     }
 
     pub(crate) fn budget(&self) -> &Budget {
-        &self.0.budget
+        &self.budget
+    }
+
+    pub(crate) fn stop(&self) -> &Stop {
+        &self.stop
+    }
+
+    /// This archive's own folder on this machine. Anything in it can be deleted at any time.
+    pub(crate) fn cache_dir(&self) -> Option<&Path> {
+        self.shared.cache_dir.as_deref()
+    }
+
+    /// Where large temporary files go. The system's own folder for them is often in memory.
+    pub(crate) fn scratch_dir(&self) -> PathBuf {
+        self.cache_dir().map_or_else(std::env::temp_dir, PathBuf::from)
     }
 
     pub(crate) fn allows_suspect(&self) -> bool {
-        self.0.allow_suspect
+        self.shared.allow_suspect
     }
 }
 

@@ -13,6 +13,9 @@ pub enum Error {
     /// The archive does not know the answer, and will not guess.
     #[error("{0}")]
     Unknown(Box<Unknown>),
+    /// The same, for a point that a follower may be about to store.
+    #[error("{0}")]
+    NotYet(Box<Unknown>),
     /// There was no such table at that point, unless a dump of its database left it out without a trace.
     #[error("the archive has no table {table} at {point}{}", hint.as_ref().map(|hint| format!(": {hint}")).unwrap_or_default())]
     NoSuchTable { table: TableName, point: String, hint: Option<String> },
@@ -25,6 +28,14 @@ pub enum Error {
     /// The archive holds something other than what was written, or a format that this version cannot read.
     #[error("the archive cannot be read: {0}")]
     Unreadable(String),
+    /// An object that the manifest named is gone: collected under a slow reader, or lost.
+    #[error("the archive cannot be read: {0} is missing")]
+    Missing(String),
+    /// A newer follower has taken the source over.
+    #[error("another follower has taken over the source `{0}`")]
+    Superseded(String),
+    #[error("stopped on request")]
+    Stopped,
     /// The object store, the local index or the source server failed.
     #[error("{context}: {cause}")]
     Failed { context: String, cause: Box<dyn std::error::Error + Send + Sync> },
@@ -58,6 +69,15 @@ impl From<Unknown> for Error {
 }
 
 impl Error {
+    /// The code with which a server refused a statement.
+    pub(crate) fn server_code(&self) -> Option<u16> {
+        let Self::Failed { cause, .. } = self else { return None };
+        match cause.downcast_ref() {
+            Some(mysql_async::Error::Server(refusal)) => Some(refusal.code),
+            _ => None,
+        }
+    }
+
     pub(crate) fn in_file(path: &Path, cause: impl fmt::Display) -> Self {
         Self::Input(format!("{}: {cause}", path.display()))
     }

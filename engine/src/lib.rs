@@ -12,14 +12,18 @@ mod error;
 mod exclusions;
 mod files;
 mod filter;
+mod follow;
 mod ingest;
 mod key;
 mod progress;
 mod scan;
+mod server;
 mod snapshot;
 mod source;
 mod stamp;
+mod stop;
 mod store;
+mod upkeep;
 mod work;
 
 pub use archive::{Archive, ArchiveOptions};
@@ -27,12 +31,15 @@ pub use compact::{CompactOptions, CompactReport};
 pub use error::{Error, Result, Unknown};
 pub use files::parquet_properties;
 pub use filter::TableFilter;
+pub use follow::{FollowOptions, FollowPolicy, Health, Monitor};
 pub use ingest::{IngestOptions, IngestReport, Schema};
 pub use progress::{Progress, Unit};
 pub use scan::{Batches, Constraint, RowFilter, ScanColumn, ScanPlan, ScanRequest, ScanUnit, Versions};
-pub use snapshot::SnapshotOptions;
+pub use server::{Finding, Verdict, examine};
+pub use snapshot::{Access, SnapshotOptions};
 pub use source::{
-    Commits, Coverage, CoverageState, Database, FileInfo, Point, PointSpec, Source, SourceStatus, Span, Syncpoint,
-    Table, TableStatus,
+    Commits, Coverage, CoverageState, Database, FileInfo, FollowerStatus, Point, PointSpec, RawFile, RawLog, Source,
+    SourceStatus, Span, Syncpoint, Table, TableStatus,
 };
 pub use stamp::{Ordinal, Stamp, StatementId};
+pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport};

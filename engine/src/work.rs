@@ -20,7 +20,7 @@ pub(crate) struct Budget {
     pub mirror_bytes: usize,
     /// What readers may cache.
     pub cache_bytes: usize,
-    /// The jobs that may be under way in one queue.
+    /// The jobs that may be under way in one queue. With none, each is done by the thread that queues it.
     pub jobs: usize,
 }
 
@@ -52,6 +52,9 @@ impl<T: Send + 'static> Jobs<T> {
 
     /// Starts `job`. If the queue was full, first waits for its oldest job and returns that result.
     pub(crate) fn push(&mut self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<Option<T>> {
+        if self.limit == 0 {
+            return job().map(Some);
+        }
         let oldest = if self.running.len() >= self.limit { self.pop()? } else { None };
         let (sender, receiver) = crossbeam_channel::bounded(1);
         // A queue that was dropped wants no result.

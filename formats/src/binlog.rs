@@ -27,6 +27,7 @@ mod relay;
 mod rollbacks;
 mod rows;
 mod settle;
+mod streamed;
 mod table_map;
 mod tail;
 #[cfg(test)]
@@ -45,5 +46,6 @@ pub use reader::{BinlogReader, next_file_name};
 pub use redact::{Patch, redactions};
 pub use relay::{Relay, RelayedLog};
 pub use rows::{RowsEvent, RowsKind};
+pub use streamed::{MAGIC, Streamed};
 pub use table_map::TableMap;
 pub use xid::Xid;

@@ -21,6 +21,9 @@ pub enum Error {
     /// The archive cannot give an exact answer. The message names the cause and the way out.
     #[error("{0}")]
     Unknown(String),
+    /// A refusal or a failure that may come only of a follower being behind, or of upkeep: try again.
+    #[error("{0}")]
+    Passing(Box<Error>),
     /// The work failed: bad input, SQL that is wrong or not supported, a server or a store that cannot be reached.
     #[error("{0}")]
     Failed(String),
@@ -36,6 +39,7 @@ impl Error {
             Self::Failed(_) | Self::Output(_) => 1,
             Self::Usage(_) => 2,
             Self::Unknown(_) => 3,
+            Self::Passing(error) => error.exit_status(),
         }
     }
 
@@ -50,6 +54,8 @@ impl Error {
     fn of_engine(error: &engine::Error) -> Self {
         match error {
             engine::Error::Unknown(_) => Self::Unknown(error.to_string()),
+            engine::Error::NotYet(_) => Self::Passing(Box::new(Self::Unknown(error.to_string()))),
+            engine::Error::Missing(_) => Self::Passing(Box::new(Self::Failed(error.to_string()))),
             engine::Error::Usage(_) => Self::Usage(error.to_string()),
             // An error of our own filter comes back wrapped in the engine's.
             engine::Error::Failed { cause, .. } => {

@@ -10,13 +10,16 @@ use rowback_engine::{
 };
 use rowback_formats::TimeZone;
 
-use crate::{Error, Export, ExportOptions, Result, ServerOptions, Session, SessionOptions, Status, point};
+use crate::patience::patiently;
+use crate::{
+    Error, Export, ExportOptions, Result, ServerOptions, Session, SessionOptions, SourceOptions, Status, point,
+};
 
 /// Where an archive is, and how to work with it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// The archive's folder.
+    /// The archive's folder, or `s3://`, `gs://` or `az://` with a bucket and a prefix.
     pub archive: String,
     /// Where the archive's index is kept. It can be deleted at any time. By default, in the user's cache folder.
     pub cache_dir: Option<PathBuf>,
@@ -69,6 +72,11 @@ impl Rowback {
         Self { progress, ..self }
     }
 
+    /// Where the archive is, as the options gave it.
+    pub fn location(&self) -> &str {
+        &self.options.archive
+    }
+
     /// Stores dumps and binlog files. They may come in any order, and repeating one changes nothing.
     pub async fn ingest(&self, mut options: IngestOptions) -> Result<IngestReport> {
         options.source = options.source.or_else(|| self.options.source_name.clone());
@@ -83,9 +91,12 @@ impl Rowback {
     }
 
     /// Stores a consistent snapshot of a live server, which is only read.
-    pub async fn snapshot(&self, server: &ServerOptions, tables: TableFilter) -> Result<IngestReport> {
-        let server = server.negotiate().await?;
-        let options = SnapshotOptions { server, source: self.options.source_name.clone(), tables };
+    pub async fn snapshot(&self, server: impl Into<SourceOptions>, tables: TableFilter) -> Result<IngestReport> {
+        let options = SnapshotOptions {
+            access: server.into().negotiate().await?,
+            source: self.options.source_name.clone(),
+            tables,
+        };
         self.run(move |this| Ok(this.archive.snapshot(&options, &*this.progress)?)).await
     }
 
@@ -96,14 +107,9 @@ impl Rowback {
 
     /// What is known of each source, or of the one named in the options.
     pub async fn status(&self) -> Result<Status> {
-        self.run(|this| {
-            let is_named = this.options.source_name.is_some();
-            let sources = if is_named { vec![this.source()?] } else { this.archive.existing_sources()? };
-            let sources =
-                sources.into_iter().map(|source| this.in_its_zone(source).status()).collect::<Result<_, _>>()?;
-            Ok(Status { archive: this.options.archive.clone(), sources })
-        })
-        .await
+        let statuses = |this: &Self| this.sources()?.iter().map(|source| Ok(source.status()?)).collect();
+        let sources = self.run(move |this| patiently(|| statuses(&this))).await?;
+        Ok(Status { archive: self.options.archive.clone(), sources })
     }
 
     /// Reads a point: `2027-01-02 14:25:26[.ffffff][+08:00]`, `10 minutes ago`, a GTID or GTID set,
@@ -120,7 +126,7 @@ impl Rowback {
 
     /// Plans an export, and refuses it unless every table is known exactly. Nothing is written yet.
     pub async fn export(&self, options: ExportOptions) -> Result<Export> {
-        self.run(move |this| Export::plan(this, &options)).await
+        self.run(move |this| patiently(|| Export::plan(this.clone(), &options))).await
     }
 
     pub(crate) fn start_session(&self, mut options: SessionOptions) -> Result<Session> {
@@ -135,6 +141,14 @@ impl Rowback {
         Ok(self.in_its_zone(self.archive.source(self.options.source_name.as_deref())?))
     }
 
+    /// The one that is named, or else all.
+    pub(crate) fn sources(&self) -> Result<Vec<Source>> {
+        match self.options.source_name {
+            Some(_) => Ok(vec![self.source()?]),
+            None => Ok(self.archive.existing_sources()?.into_iter().map(|source| self.in_its_zone(source)).collect()),
+        }
+    }
+
     fn in_its_zone(&self, source: Source) -> Source {
         let zone = self.time_zone(&source);
         source.displayed_in(zone)
@@ -145,7 +159,10 @@ impl Rowback {
         self.options.time_zone.or_else(of_source).unwrap_or_else(machine_time_zone)
     }
 
-    async fn run<T: Send + 'static>(&self, job: impl FnOnce(Self) -> Result<T> + Send + 'static) -> Result<T> {
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let this = self.clone();
         unblock(move || job(this)).await
     }

@@ -16,12 +16,15 @@
 
 mod error;
 mod export;
+mod follow;
 mod handle;
 mod output;
+mod patience;
 mod point;
 mod server;
 mod sql;
 mod status;
+mod upkeep;
 
 pub use datafusion::arrow;
 pub use error::{Error, Result};
@@ -29,10 +32,11 @@ pub use export::{Export, ExportFormat, ExportOptions, ExportReport};
 pub use handle::{Options, Rowback};
 pub use output::{Format, write_rows};
 pub use rowback_engine::{
-    CompactOptions, CompactReport, Coverage, CoverageState, IngestOptions, IngestReport, Point, PointSpec, Progress,
-    Schema, SourceStatus, Span, TableFilter, TableStatus, Unit,
+    CheckReport, CompactOptions, CompactReport, Coverage, CoverageState, Damage, ExpiryPlan, ExpiryReport, Finding,
+    FollowPolicy, FollowerStatus, Health, IngestOptions, IngestReport, Monitor, Point, PointSpec, Progress, RawFile,
+    RawLog, Schema, SourceStatus, Span, TableFilter, TableStatus, Unit, Verdict,
 };
 pub use rowback_formats::{self as formats, TimeZone};
-pub use server::{ServerOptions, SslMode};
+pub use server::{ServerOptions, SourceOptions, SslMode};
 pub use sql::{ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};
 pub use status::Status;

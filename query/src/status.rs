@@ -31,6 +31,11 @@ impl Status {
         Some(Duration::from_micros(now_micros().saturating_sub(known_until_micros).try_into().unwrap_or(0)))
     }
 
+    /// How long it is until the server may purge a log that is not stored yet, if a follower has seen that it does.
+    pub fn purge_margin(source: &SourceStatus) -> Option<Duration> {
+        Some(Duration::from_secs(source.follower.as_ref()?.log_expiry_seconds?).saturating_sub(Self::lag(source)?))
+    }
+
     /// What a monitor should raise: sources more than `max_lag` behind, tables not known exactly at the latest
     /// point, and having no table at all. A gap that a later snapshot has ended is no problem any more.
     pub fn problems(&self, max_lag: Option<Duration>) -> Vec<String> {

@@ -13,6 +13,7 @@ mod engines;
 mod exclusions;
 mod export;
 mod files;
+mod follow;
 mod guidance;
 mod history_queries;
 mod late_inputs;

@@ -8,11 +8,13 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use crate::{Answer, Outcome, Run, Server, answer, program};
+use crate::{Answer, Minio, Outcome, Run, Server, answer, program};
 
 /// An archive with an index and a home folder of its own.
 pub struct Archive {
     folder: TempDir,
+    /// Its location and how to get there, unless it is in `folder`.
+    environment: Vec<(&'static str, String)>,
 }
 
 impl Archive {
@@ -21,7 +23,27 @@ impl Archive {
 
     /// A place for an archive; the first command creates it.
     pub fn new() -> Result<Self> {
-        Ok(Self { folder: TempDir::new()? })
+        Ok(Self { folder: TempDir::new()?, environment: Vec::new() })
+    }
+
+    /// A place in the bucket of the MinIO that answers on this port.
+    pub fn in_bucket(port: u16) -> Result<Self> {
+        let folder = TempDir::new()?;
+        let prefix = folder.path().file_name().unwrap_or_default().to_string_lossy().replace('.', "");
+        let environment = vec![
+            ("ROWBACK_ARCHIVE", format!("s3://{}/{prefix}", Minio::BUCKET)),
+            ("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}")),
+            ("AWS_ACCESS_KEY_ID", Minio::KEY.into()),
+            ("AWS_SECRET_ACCESS_KEY", Minio::SECRET.into()),
+            ("NO_PROXY", "127.0.0.1".into()),
+        ];
+        Ok(Self { folder, environment })
+    }
+
+    /// The same archive, as a machine sees it that knows only where it is.
+    pub fn from_elsewhere(&self) -> Result<Self> {
+        let local = ("ROWBACK_ARCHIVE", self.path().display().to_string());
+        Ok(Self { folder: TempDir::new()?, environment: [local].into_iter().chain(self.environment.clone()).collect() })
     }
 
     /// A new archive that has ingested these files.
@@ -45,6 +67,7 @@ impl Archive {
         let mut command = Command::new(program()?);
         command.arg(subcommand).env("ROWBACK_ARCHIVE", self.path()).env("ROWBACK_CACHE_DIR", self.cache_dir());
         command.env("HOME", self.folder.path()).env("TZ", "UTC").env_remove("MYSQL_PWD").env_remove("XDG_STATE_HOME");
+        command.envs(self.environment.clone());
         Ok(command)
     }
 

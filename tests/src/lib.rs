@@ -2,10 +2,14 @@
 
 mod answer;
 mod archive;
+mod binlog;
+mod follower;
 mod history;
 mod install;
+mod minio;
 mod places;
 mod process;
+mod proxy;
 mod recording;
 mod script;
 mod server;
@@ -14,10 +18,14 @@ mod terminal;
 
 pub use answer::{Answer, Rows};
 pub use archive::Archive;
+pub use binlog::Binlog;
+pub use follower::{Follower, eventually};
 pub use history::{History, Moment};
 pub use install::{Flavor, Install, Tool};
+pub use minio::{Minio, http_get};
 pub use places::{corpus, dev_dir, leave_out, program, repository, use_program};
 pub use process::{Background, Outcome, Run};
+pub use proxy::Proxy;
 pub use recording::{Base, Recording};
 pub use script::Script;
 pub use server::{Position, Server, Settings};

@@ -49,6 +49,7 @@ impl Display for Position {
 /// A running server that logs rows. `root` has no password.
 pub struct Server {
     install: Install,
+    settings: Settings,
     process: Background,
     port: u16,
     folder: TempDir,
@@ -71,7 +72,7 @@ impl Server {
             Command::new("cp").args(["-R", sparse]).arg(&data).arg(folder.path().join("data")).succeed()?;
             let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
             let process = Background(server_command(install, settings, folder.path(), port)?.spawn()?);
-            let mut server = Self { install: install.clone(), process, port, folder };
+            let mut server = Self { install: install.clone(), settings: settings.clone(), process, port, folder };
             if server.comes_up()? {
                 return Ok(server);
             }
@@ -86,6 +87,53 @@ impl Server {
 
     pub fn url(&self) -> String {
         format!("mysql://root@127.0.0.1:{}", self.port)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.0.id()
+    }
+
+    /// A server of the same kind that applies all of this one's log, and logs it again.
+    pub fn replica(&self, options: &[&str]) -> Result<Self> {
+        let own = ["--server-id=2", "--log-slave-updates"].iter().chain(options).map(|option| option.to_string());
+        let options = self.settings.options.iter().cloned().chain(own).collect();
+        let replica = Self::start_with(&self.install, &Settings { options, ..self.settings.clone() })?;
+        let start = match (self.flavor(), self.settings.without_gtids) {
+            (Flavor::Mariadb, _) => "MASTER_USE_GTID = slave_pos",
+            (_, true) => "MASTER_LOG_FILE = 'binlog.000001', MASTER_LOG_POS = 4",
+            (_, false) => "MASTER_AUTO_POSITION = 1",
+        };
+        replica.administer(&format!(
+            "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {}, MASTER_USER = 'root', MASTER_CONNECT_RETRY = 1, \
+             {start}; START SLAVE",
+            self.port
+        ))?;
+        Ok(replica)
+    }
+
+    /// Runs statements on replication, which are given in their old words.
+    pub fn administer(&self, script: &str) -> Result<Outcome> {
+        let renamed = script.replace("CHANGE MASTER", "CHANGE REPLICATION SOURCE").replace("MASTER_", "SOURCE_");
+        let renamed = renamed.replace("SLAVE", "REPLICA").replace("RESET MASTER", "RESET BINARY LOGS AND GTIDS");
+        self.run(self.renamed_in_8_4(script, &renamed))
+    }
+
+    /// As `kill -9` does.
+    pub fn kill(&mut self) -> Result<()> {
+        self.process.0.kill()?;
+        Ok(self.process.0.wait().map(drop)?)
+    }
+
+    /// Starts it again on the same port, once it has ended.
+    pub fn start_again(&mut self) -> Result<()> {
+        self.process =
+            Background(server_command(&self.install, &self.settings, self.folder.path(), self.port)?.spawn()?);
+        ensure!(self.comes_up()?, "it did not start again:\n{}", fs::read_to_string(self.folder.path().join("log"))?);
+        Ok(())
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -192,7 +240,7 @@ impl Server {
         Ok(())
     }
 
-    fn renamed_in_8_4(&self, old: &'static str, new: &'static str) -> &'static str {
+    fn renamed_in_8_4<'a>(&self, old: &'a str, new: &'a str) -> &'a str {
         if matches!(self.flavor(), Flavor::Mysql84 | Flavor::Mysql96) { new } else { old }
     }
 

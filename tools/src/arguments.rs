@@ -1,12 +1,13 @@
 //! The command line, and the flags that several commands share.
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use rowback::{Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
 
-use crate::commands::{Compact, Demo, Export, Ingest, Snapshot, Sql, Status};
+use crate::commands::{Binlog, Check, Compact, Demo, Doctor, Expire, Export, Follow, Ingest, Snapshot, Sql, Status};
 
 const EPILOGUE: &str = "\
 New here? Run `rowback demo`.
@@ -27,6 +28,10 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Walk through an accident in a bundled archive; needs no server
     Demo(Demo),
+    /// Check a server's settings and a user's grants, and print the statements that mend them
+    Doctor(Doctor),
+    /// Snapshot a live server if needed, then store each commit as it is logged
+    Follow(Follow),
     /// Store dumps and binlog files, in any order
     Ingest(Ingest),
     /// Store a consistent snapshot of a live server
@@ -39,6 +44,12 @@ pub(crate) enum Command {
     Export(Export),
     /// Fold recent changes into the form that is fastest to read
     Compact(Compact),
+    /// Remove the history before a time
+    Expire(Expire),
+    /// Read every object against its checksum
+    Check(Check),
+    /// Write the kept log as binlog files, byte for byte
+    Binlog(Binlog),
 }
 
 impl Arguments {
@@ -51,6 +62,11 @@ impl Command {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         match self {
             Self::Demo(command) => Box::pin(command.run(global)).await,
+            Self::Doctor(command) => command.run().await,
+            Self::Follow(command) => command.run(global).await,
+            Self::Expire(command) => command.run(global.open().await?).await,
+            Self::Check(command) => command.run(global.open().await?).await,
+            Self::Binlog(command) => command.run(global.open().await?).await,
             Self::Ingest(command) => command.run(global.open().await?).await,
             Self::Snapshot(command) => command.run(global.open().await?).await,
             Self::Status(command) => command.run(global.open().await?).await,
@@ -64,15 +80,15 @@ impl Command {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Options of every command")]
 pub(crate) struct Global {
-    /// Where the archive is [default: ./rowback-archive]
-    #[arg(long, global = true, env = "ROWBACK_ARCHIVE", value_name = "DIR")]
+    /// A folder, or s3://, gs:// or az:// with a bucket and a prefix [default: ./rowback-archive]
+    #[arg(long, global = true, env = "ROWBACK_ARCHIVE", value_name = "DIR|URL")]
     pub(crate) archive: Option<String>,
     /// Where the archive's index is kept; it can be deleted at any time
     #[arg(long, global = true, env = "ROWBACK_CACHE_DIR", value_name = "DIR")]
     pub(crate) cache_dir: Option<PathBuf>,
     /// One of the archive's sources
     #[arg(long, global = true, value_name = "NAME")]
-    source_name: Option<String>,
+    pub(crate) source_name: Option<String>,
     /// What the job may hold in memory
     #[arg(long, global = true, value_name = "SIZE", default_value = "1G", value_parser = parse_memory)]
     memory: usize,
@@ -88,6 +104,11 @@ pub(crate) struct Global {
 }
 
 impl Global {
+    /// For one of so many sources, which share the memory.
+    pub(crate) fn for_source(&self, source_name: Option<String>, sources: usize) -> Self {
+        Self { source_name, memory: self.memory / sources, ..self.clone() }
+    }
+
     pub(crate) async fn open(&self) -> Result<Rowback> {
         let mut options = Options::new(self.archive.as_deref().unwrap_or("./rowback-archive"));
         options.cache_dir.clone_from(&self.cache_dir);
@@ -100,12 +121,19 @@ impl Global {
 }
 
 /// As in MySQL, `K`, `M` and `G` are powers of 1024.
-fn parse_memory(text: &str) -> Result<usize, String> {
+fn parse_size(text: &str) -> Option<u64> {
     let binary_suffix = if text.to_ascii_uppercase().ends_with(['K', 'M', 'G', 'T']) { "iB" } else { "" };
-    let size = format!("{text}{binary_suffix}").parse::<ByteSize>().ok();
-    size.filter(|size| *size >= ByteSize::mib(1))
-        .and_then(|size| size.as_u64().try_into().ok())
-        .ok_or_else(|| "a size is like 512M or 4G, and at least 1M".into())
+    format!("{text}{binary_suffix}").parse::<ByteSize>().ok().map(|size| size.as_u64())
+}
+
+fn parse_memory(text: &str) -> Result<usize, String> {
+    let size = parse_size(text).filter(|size| *size >= 1 << 20).and_then(|size| size.try_into().ok());
+    size.ok_or_else(|| "a size is like 512M or 4G, and at least 1M".into())
+}
+
+pub(crate) fn parse_rate(text: &str) -> Result<NonZeroU64, String> {
+    let rate = parse_size(text.trim_end_matches("/s")).and_then(NonZeroU64::new);
+    rate.ok_or_else(|| "a rate is a size per second, like 20M".into())
 }
 
 #[derive(Args)]

@@ -19,6 +19,16 @@ pub(crate) fn note(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
+/// Asks on standard error, and fails unless standard input says yes.
+pub(crate) fn confirm(question: &str) -> Result<()> {
+    let (_, mut answer) = (io::stderr().write_all(format!("{question} [y/N] ").as_bytes()), String::new());
+    io::stdin().read_line(&mut answer).map_err(|error| Error::Failed(format!("cannot read the answer: {error}")))?;
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" => Ok(()),
+        _ => Err(Error::Failed("not confirmed, so nothing was changed; --yes answers for a script".into())),
+    }
+}
+
 pub(crate) fn notes(lines: &[String]) {
     lines.iter().for_each(|line| note(format_args!("note: {line}")));
 }

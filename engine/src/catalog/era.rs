@@ -120,6 +120,12 @@ pub(crate) enum Ending {
     Superseded,
 }
 
+impl Ending {
+    pub(crate) fn loses_rows(self) -> bool {
+        matches!(self, Self::Dropped | Self::Truncated)
+    }
+}
+
 impl Unlocked {
     pub(crate) fn is_over_at(self, micros: i64) -> bool {
         matches!(self, Self::UntilMicros(until) if until < micros)

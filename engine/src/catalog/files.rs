@@ -78,3 +78,10 @@ pub(crate) struct RawLogFile {
     pub from: Stamp,
     pub to: Stamp,
 }
+
+impl RawLogFile {
+    /// Before compression.
+    pub(crate) fn bytes(&self) -> u64 {
+        self.to.offset() - self.from.offset()
+    }
+}

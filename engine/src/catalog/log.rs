@@ -12,8 +12,10 @@ use crate::stamp::Slot;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LogFile {
     pub slot: Slot,
-    /// 0, unless it came from relay logs that begin in its middle.
+    /// 0, unless it came from relay logs that begin in its middle, or begins with commits of the epoch before.
     pub start: u64,
+    /// For the first file after a failover that lost nothing, where the log before it ends.
+    pub follows: Option<Stamp>,
     /// Whether any of it came from relay logs. They lack some of its bytes, and may lack `previous_gtids`.
     pub is_relayed: bool,
     /// Where its leading events end, or else where the first event that was seen begins.
@@ -36,10 +38,22 @@ pub(crate) struct LogFile {
     pub gtids: GtidSet,
     /// How much of it is kept as raw log, or 0.
     pub raw_end: u64,
-    /// Whether the user asked to keep it raw, pending or not.
-    pub pinned: bool,
+    pub keeping: Keeping,
     /// The XA transactions that it prepares and does not decide. They are kept raw.
     pub prepared: Vec<Prepared>,
+}
+
+/// Why a file is kept raw, from the weakest reason to the strongest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Keeping {
+    /// As far as it has rows that wait for a base, and with account statements blanked.
+    #[default]
+    Pending,
+    /// Byte for byte, until a follower's retention is over.
+    ForAWhile,
+    /// Byte for byte, until it expires with the history.
+    ForGood,
 }
 
 /// An XA transaction's id, and the offsets of its rows.
@@ -48,9 +62,25 @@ pub(crate) struct Prepared {
     pub xid: String,
     pub start: u64,
     pub end: u64,
+    /// Whether a follower has seen its end in a later file.
+    pub is_decided: bool,
 }
 
 impl LogFile {
+    pub(crate) fn is_kept_verbatim(&self) -> bool {
+        self.keeping > Keeping::Pending && self.raw_end >= self.end
+    }
+
+    /// Whether a commit to come may need its bytes.
+    pub(crate) fn has_undecided(&self) -> bool {
+        self.prepared.iter().any(|prepared| !prepared.is_decided)
+    }
+
+    /// Notes that its raw log is being removed.
+    pub(crate) fn forget_raw(&mut self) {
+        (self.raw_end, self.keeping) = (0, Keeping::Pending);
+    }
+
     pub(crate) fn start_stamp(&self) -> Stamp {
         Stamp::new(self.slot, self.start)
     }
@@ -70,7 +100,9 @@ impl LogFile {
     /// Whether no commit can lie between this file and `next`.
     pub(crate) fn leads_to(&self, next: &Self) -> bool {
         let Self { slot, ref previous_gtids, .. } = *next;
-        if self.is_relayed || next.is_relayed {
+        if let Some(end) = next.follows {
+            return end == self.end_stamp();
+        } else if self.is_relayed || next.is_relayed {
             return self.slot + 1 == slot && self.closed && next.start == 0;
         }
         // A crash leaves no closing event. Then GTIDs, or the traces of recovery, must show that this copy is whole.

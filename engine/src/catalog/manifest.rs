@@ -4,9 +4,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Record, SourceId};
+use super::{Claim, Head, Record, SourceId};
 use crate::error::Doing;
-use crate::store::{FileRef, Store, entry_path};
+use crate::store::{FileRef, ObjectId};
 use crate::{Error, Result};
 
 /// The version of everything stored: entries, records, keys and file layouts.
@@ -29,6 +29,8 @@ pub(crate) struct Entry {
 pub(crate) enum Precondition {
     /// The source is at this revision; at 0, it does not exist.
     Revision(SourceId, u64),
+    /// This is the claim on the source, or there is none.
+    Claim(SourceId, Option<Claim>),
     /// No entry has removed this file.
     Holds(FileRef),
 }
@@ -38,6 +40,10 @@ pub(crate) enum Precondition {
 pub(crate) enum Change {
     Put(SourceId, Record),
     Remove(SourceId, Record),
+    /// Objects that were begun by this time, in microseconds, and that no record names, are about to be deleted.
+    Sweep(i64),
+    /// In a checkpoint: an entry of this time removed a file of the object.
+    Retire(ObjectId, i64),
 }
 
 impl Entry {
@@ -50,46 +56,64 @@ impl Entry {
         self.changes.iter().filter_map(added).collect()
     }
 
-    /// A line of text with the format version and a checksum, then JSON compressed with zstd.
-    pub(crate) fn encode(&self) -> Result<Bytes> {
+    /// Puts `added` in the place of `removed`, provided that no one else has removed any of its files.
+    pub(crate) fn replacing(source: SourceId, removed: Vec<Record>, added: Vec<Record>) -> Self {
+        let requires = removed.iter().filter_map(Record::file).map(Precondition::Holds).collect();
+        let removals = removed.into_iter().map(|record| Change::Remove(source, record));
+        Self::new(requires, removals.chain(added.into_iter().map(|record| Change::Put(source, record))).collect())
+    }
+
+    /// Makes it the source's next revision after `head`, which is stored with it.
+    pub(crate) fn revising(mut self, source: SourceId, head: &mut Head) -> Self {
+        self.requires.push(Precondition::Revision(source, head.revision));
+        head.revision += 1;
+        self.changes.push(Change::Put(source, Record::Head(head.clone())));
+        self
+    }
+
+    pub(super) fn seal(&self) -> Result<Sealed> {
         let json = serde_json::to_vec(self).doing(|| "encoding a manifest entry")?;
-        let body = zstd::bulk::compress(&json, 1).doing(|| "encoding a manifest entry")?;
-        let header = format!("{MAGIC} {FORMAT_VERSION} {:016x}\n", xxh3_64(&body));
-        Ok([header.as_bytes(), &body].concat().into())
+        Ok(Sealed::new(&zstd::bulk::compress(&json, 1).doing(|| "encoding a manifest entry")?))
+    }
+
+    pub(super) fn unseal(sealed: &Sealed, path: &str) -> Result<Self> {
+        let json = zstd::decode_all(sealed.body()).doing(|| format!("unpacking {path}"))?;
+        serde_json::from_slice(&json).map_err(|error| Error::Unreadable(format!("{path}: {error}")))
     }
 }
 
-/// An entry as the store holds it, with its version and checksum verified.
-pub(super) struct StoredEntry {
-    path: String,
+/// An entry or a checkpoint as it is stored: a line of text with the format version and a checksum, then its body.
+pub(super) struct Sealed {
+    pub bytes: Bytes,
     pub checksum: u64,
-    body: Bytes,
+    body_start: usize,
 }
 
-impl StoredEntry {
-    pub(super) fn read(store: &Store, number: u64) -> Result<Option<Self>> {
-        let path = entry_path(number);
-        store.get(&path)?.map(|bytes| Self::verify(path, &bytes)).transpose()
+impl Sealed {
+    pub(super) fn new(body: &[u8]) -> Self {
+        let checksum = xxh3_64(body);
+        let header = format!("{MAGIC} {FORMAT_VERSION} {checksum:016x}\n");
+        Self { bytes: [header.as_bytes(), body].concat().into(), checksum, body_start: header.len() }
     }
 
-    fn verify(path: String, bytes: &Bytes) -> Result<Self> {
+    pub(super) fn verify(path: &str, bytes: Bytes) -> Result<Self> {
         let unreadable = |problem: &str| Error::Unreadable(format!("{path} {problem}"));
         let header = bytes.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
-        let body = bytes.slice(header.len()..);
-        let checksum = xxh3_64(&body);
+        let (body_start, checksum) = (header.len(), xxh3_64(&bytes[header.len()..]));
         match String::from_utf8_lossy(header).split_whitespace().collect::<Vec<_>>()[..] {
             [MAGIC, version, ..] if version != FORMAT_VERSION.to_string() => Err(unreadable(&format!(
                 "has format version {version}, and this Rowback reads version {FORMAT_VERSION}; use a newer one"
             ))),
-            [MAGIC, _, expected] if expected == format!("{checksum:016x}") => Ok(Self { path, checksum, body }),
+            [MAGIC, _, expected] if expected == format!("{checksum:016x}") => {
+                Ok(Self { bytes: bytes.clone(), checksum, body_start })
+            }
             [MAGIC, ..] => Err(unreadable("fails its checksum")),
-            _ => Err(unreadable("is not a manifest entry")),
+            _ => Err(unreadable("is not part of a manifest")),
         }
     }
 
-    pub(super) fn decode(&self) -> Result<Entry> {
-        let json = zstd::decode_all(&self.body[..]).doing(|| format!("unpacking {}", self.path))?;
-        serde_json::from_slice(&json).map_err(|error| Error::Unreadable(format!("{}: {error}", self.path)))
+    pub(super) fn body(&self) -> &[u8] {
+        &self.bytes[self.body_start..]
     }
 }
 
@@ -98,9 +122,9 @@ mod tests {
     use super::*;
 
     fn verify(edit: impl FnOnce(&mut Vec<u8>)) -> Result<Entry> {
-        let mut bytes = Entry::new(vec![Precondition::Revision(SourceId(1), 7)], Vec::new()).encode()?.to_vec();
+        let mut bytes = Entry::new(vec![Precondition::Revision(SourceId(1), 7)], Vec::new()).seal()?.bytes.to_vec();
         edit(&mut bytes);
-        StoredEntry::verify("entry".into(), &bytes.into())?.decode()
+        Entry::unseal(&Sealed::verify("entry", bytes.into())?, "entry")
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! What the archive knows, as records: written to the manifest, and looked up through the index.
 
 mod cause;
+mod epoch;
 mod era;
 mod files;
+mod head;
 mod index;
 mod log;
 mod manifest;
@@ -13,16 +15,16 @@ mod source;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use cause::{Cause, LooseKeys};
+pub(crate) use epoch::{Arrival, Epoch, split_log_name};
 pub(crate) use era::{Base, Doubt, End, Ending, Era, EraId, Shape, TableId, Unlocked};
 pub(crate) use files::{CommitLogFile, EraFiles, RawLogFile, Run, Tile};
-pub(crate) use index::Index;
-pub(crate) use log::{LogFile, Logs, Prepared};
+pub(crate) use head::{Claim, Follower, Head, Horizon, Sighting};
+pub(crate) use index::{Appended, Index};
+pub(crate) use log::{Keeping, LogFile, Logs, Prepared};
 pub(crate) use manifest::{Change, Entry, Precondition};
 pub(crate) use objects::{ObjectRecord, Objects};
 pub(crate) use shadow::{is_retired_name_of, is_shadow_of, shadowed_table};
-pub(crate) use source::{
-    DatabaseFact, DatabaseState, Mark, NameCase, SourceId, SourceRecord, SyncpointRecord, split_log_name,
-};
+pub(crate) use source::{DatabaseFact, DatabaseState, Mark, NameCase, SourceId, SourceRecord, SyncpointRecord};
 
 use crate::files::SortedFile;
 use crate::store::FileRef;
@@ -32,6 +34,8 @@ use crate::store::FileRef;
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Record {
     Source(SourceRecord),
+    Head(Head),
+    Claim(Claim),
     Log(LogFile),
     Era(Era),
     Tile(EraId, Tile),
@@ -43,13 +47,27 @@ pub(crate) enum Record {
 }
 
 impl Record {
+    /// The row versions or changes that it names.
+    pub(crate) fn row_count(&self) -> u64 {
+        match self {
+            Self::Tile(_, Tile { rows, .. }) | Self::Run(_, Run { sorted: SortedFile { rows, .. }, .. }) => *rows,
+            _ => 0,
+        }
+    }
+
     pub(crate) fn file(&self) -> Option<FileRef> {
         match self {
             Self::Tile(_, Tile { file, .. })
             | Self::Run(_, Run { sorted: SortedFile { file, .. }, .. })
             | Self::CommitLog(CommitLogFile { file, .. })
             | Self::RawLog(RawLogFile { file, .. }) => Some(*file),
-            Self::Source(_) | Self::Log(_) | Self::Era(_) | Self::Syncpoint(_) | Self::Objects(_) => None,
+            Self::Source(_)
+            | Self::Head(_)
+            | Self::Claim(_)
+            | Self::Log(_)
+            | Self::Era(_)
+            | Self::Syncpoint(_)
+            | Self::Objects(_) => None,
         }
     }
 }

@@ -1,16 +1,12 @@
 //! A source: one server's line of logs and snapshots.
 
 use rowback_formats::ddl::Context;
-use rowback_formats::{Collation, Flavor, GtidSet, Position, TableName};
+use rowback_formats::{Collation, Flavor, GtidSet, TableName};
 use serde::{Deserialize, Serialize};
 
-use super::{EraId, LogFile};
+use super::{Epoch, EraId};
 use crate::exclusions::Exclusions;
-use crate::stamp::Slot;
 use crate::{Error, Result, Stamp};
-
-/// The room that each epoch has for file numbers. The first epoch leaves as much below it.
-const EPOCH_SPACING: Slot = 1 << 22;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -20,8 +16,6 @@ pub(crate) struct SourceId(pub u32);
 pub(crate) struct SourceRecord {
     pub id: SourceId,
     pub name: String,
-    /// Counts the entries that changed its logs or eras. Each such entry requires the revision that it built on.
-    pub revision: u64,
     pub flavor: Flavor,
     pub server_version: u32,
     pub time_zone: Option<String>,
@@ -47,15 +41,6 @@ pub(crate) enum NameCase {
     Folded,
 }
 
-/// One server's unbroken numbering of log files.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Epoch {
-    pub base: Slot,
-    /// The files' name without its number.
-    pub log_name: String,
-    pub server_id: Option<u32>,
-}
-
 /// What a dump or a snapshot showed of the whole server at its stamp.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mark {
@@ -69,6 +54,8 @@ pub(crate) struct Mark {
     pub whole_databases: Vec<String>,
     /// Whether the server had no others.
     pub lists_all_databases: bool,
+    /// Whether a follower has, with this, had a base of every table that it wants.
+    pub is_census: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,7 +91,6 @@ impl SourceRecord {
         Self {
             id,
             name,
-            revision: 0,
             flavor,
             server_version,
             time_zone: None,
@@ -141,12 +127,6 @@ impl SourceRecord {
         }
     }
 
-    /// The slot of a log file of this source.
-    pub(crate) fn slot(&self, file: &str) -> Option<Slot> {
-        let (log_name, number) = split_log_name(file)?;
-        self.epochs.iter().rfind(|epoch| epoch.log_name == log_name).map(|epoch| epoch.base + number)
-    }
-
     /// Takes in what an input says of its server. One that gives no version is a script, and says nothing.
     pub(crate) fn admit_server(&mut self, flavor: Flavor, version: Option<u32>) -> Result<(), String> {
         let Some(version) = version else { return Ok(()) };
@@ -155,56 +135,6 @@ impl SourceRecord {
         }
         (self.flavor, self.server_version) = (flavor, self.server_version.max(version));
         Ok(())
-    }
-
-    /// The slot of a log file that an input names. The first such file settles which server the source is.
-    pub(crate) fn admit(&mut self, file: &str, server_id: Option<u32>) -> Result<Slot, String> {
-        let (log_name, number) = split_log_name(file)
-            .ok_or_else(|| format!("`{file}` is not a log's name with a number below {EPOCH_SPACING}"))?;
-        let Some(epoch) = self.epochs.last_mut() else {
-            self.epochs.push(Epoch { base: EPOCH_SPACING, log_name: log_name.into(), server_id });
-            return Ok(EPOCH_SPACING + number);
-        };
-        if epoch.log_name != log_name {
-            return Err(format!("its log is named {log_name}, but the archive's is named {}", epoch.log_name));
-        }
-        match (epoch.server_id, server_id) {
-            (Some(ours), Some(theirs)) if ours != theirs => {
-                return Err(format!("its server id is {theirs}, but the archive's is {ours}"));
-            }
-            _ => epoch.server_id = epoch.server_id.or(server_id),
-        }
-        Ok(epoch.base + number)
-    }
-
-    pub(crate) fn file_name(&self, slot: Slot) -> Option<String> {
-        let epoch = self.epochs.iter().rfind(|epoch| epoch.base <= slot)?;
-        Some(format!("{}.{:06}", epoch.log_name, slot - epoch.base))
-    }
-
-    pub(crate) fn position(&self, stamp: Stamp) -> Option<Position> {
-        Some(Position { file: self.file_name(stamp.slot())?, offset: stamp.offset() })
-    }
-
-    /// A stamp as users know it.
-    pub(crate) fn place(&self, stamp: Stamp) -> String {
-        self.position(stamp).map_or_else(|| "a dump with no log position".into(), |position| position.to_string())
-    }
-
-    /// Says what is missing after `before`, up to the file in `next`.
-    pub(crate) fn describe_gap(&self, before: &LogFile, next: Option<Slot>) -> String {
-        let name = |slot| self.file_name(slot).unwrap_or_default();
-        let missing = before.slot + 1..next.unwrap_or(before.slot + 2);
-        let rest = format!("the rest of {}, after offset {},", name(before.slot), before.end);
-        match (missing.len(), before.closed) {
-            (0, true) => {
-                format!("the start of {} is missing, or follows GTIDs that the log before it lacks", name(missing.end))
-            }
-            (0, false) => format!("{rest} is missing"),
-            (1, true) => format!("{} is missing", name(missing.start)),
-            (_, true) => format!("{} to {} are missing", name(missing.start), name(missing.end - 1)),
-            (_, false) => format!("{rest} and the log up to {} are missing", name(missing.end)),
-        }
     }
 
     /// The last that is known of a database at `stamp`.
@@ -236,10 +166,4 @@ impl SourceRecord {
             self.name
         ))
     }
-}
-
-/// Splits `binlog.000042` into its name and its number.
-pub(crate) fn split_log_name(file: &str) -> Option<(&str, Slot)> {
-    let (name, number) = file.rsplit_once('.')?;
-    Some((name, number.parse().ok().filter(|number| *number < EPOCH_SPACING)?))
 }

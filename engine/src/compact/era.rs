@@ -11,7 +11,7 @@ use rowback_formats::Column;
 
 use super::audit::{Mismatch, audit};
 use super::split::{Limits, write_tiles};
-use super::{CompactOptions, Replacement};
+use super::{Folding, Replacement};
 use crate::catalog::{Era, EraFiles, EraId, Logs, Record, Run, SourceId, Tile};
 use crate::files::{KeyedRows, Spans, cut_by_size, disjoin, merge_range};
 use crate::key::KeyRange;
@@ -45,6 +45,7 @@ struct Work {
     columns: Arc<[Column]>,
     scan: Arc<EraScan>,
     limits: Limits,
+    forced_until: Stamp,
 }
 
 /// One range of keys: its runs are folded and audited, and then written as tiles or as one run.
@@ -64,7 +65,7 @@ impl EraCompaction {
         archive: &Archive,
         (source, logs): (SourceId, &Logs),
         era: EraId,
-        options: &CompactOptions,
+        folding: Folding,
         staging: &Staging,
     ) -> Result<Option<Self>> {
         let files = archive.index().era_files(source, era)?;
@@ -76,10 +77,20 @@ impl EraCompaction {
         let bookkeeping = [Output::Key, Output::From, Output::To, Output::FromOrdinal, Output::ToOrdinal];
         let outputs = bookkeeping.into_iter().chain(columns.iter().map(Output::stored)).collect();
         let scan = Arc::new(EraScan::new(&record.identity, Sight::everything(), outputs, &[]).ordered(true));
-        let limits = Limits { bytes: archive.budget().file_bytes, rows: options.tile_rows };
+        let limits = Limits { bytes: archive.budget().file_bytes, rows: folding.tile_rows };
         let (archive, staging, audited) =
             (archive.clone(), staging.clone(), record.exact_from.next()..=record.known_until(logs));
-        let work = Work { archive, staging, era: record, audited, mismatches: Mutex::default(), columns, scan, limits };
+        let work = Work {
+            archive,
+            staging,
+            era: record,
+            audited,
+            mismatches: Mutex::default(),
+            columns,
+            scan,
+            limits,
+            forced_until: folding.forced_until,
+        };
         Ok(Some(Self { files, work: Arc::new(work) }))
     }
 
@@ -171,7 +182,7 @@ impl Work {
                     && tile.file.length * SMALL_TILE_RATIO >= self.limits.bytes as u64
                     && self.limits.rows.is_none_or(|rows| tile.rows <= rows as u64)
             };
-            let waits = tile.is_some_and(can_wait);
+            let waits = tile.is_some_and(can_wait) && above.iter().all(|run| run.first > self.forced_until);
             if let [only] = above[..]
                 && waits
                 && only.is_audited

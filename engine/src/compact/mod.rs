@@ -12,20 +12,21 @@ use serde::Serialize;
 
 use self::audit::Mismatch;
 use self::era::EraCompaction;
-use crate::catalog::{Change, Entry, EraId, Logs, Precondition, Record, SourceId};
+use crate::catalog::{Entry, EraId, Logs, Record, SourceId};
 use crate::key::KeyRange;
-use crate::store::Staging;
+use crate::store::{Staging, Stowing};
 use crate::work::Jobs;
-use crate::{Archive, Progress, Result, Unit};
+use crate::{Archive, Progress, Result, Stamp, Unit};
 
 /// An entry is committed once this many files are replaced, so that an interruption loses little.
-const FILES_PER_ENTRY: usize = 4096;
+pub(crate) const FILES_PER_ENTRY: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct CompactOptions {
     /// The most row versions in a tile. By default tiles are bounded by size.
     pub tile_rows: Option<usize>,
-    /// How long a replaced file stays for readers that planned before it was replaced.
+    /// How long a replaced file stays for readers that planned before it was replaced. One that no entry has
+    /// ever named stays 24 times as long, as its writer may still be at work.
     pub grace: Duration,
 }
 
@@ -45,6 +46,14 @@ pub struct CompactReport {
     pub findings: Vec<String>,
 }
 
+/// Which runs to fold, and how.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Folding {
+    pub tile_rows: Option<usize>,
+    /// Runs with changes up to this stamp go into their tiles, however small they are.
+    pub forced_until: Stamp,
+}
+
 /// Files that are to take the place of others.
 struct Replacement {
     era: EraId,
@@ -57,31 +66,45 @@ impl Archive {
     /// No answer changes, and other processes can read, ingest and compact meanwhile.
     pub fn compact(&self, options: &CompactOptions, progress: &dyn Progress) -> Result<CompactReport> {
         self.existing_sources()?;
-        let mut report = CompactReport::default();
+        let (mut report, folding) =
+            (CompactReport::default(), Folding { tile_rows: options.tile_rows, ..Folding::default() });
         for source in self.index().sources()? {
-            // Another compactor got there first if an entry fails. What it left is then looked at again.
-            while !self.compact_source(source.id, options, progress, &mut report)? {}
+            let eras: Vec<_> = self.index().eras(source.id)?.iter().map(|era| era.id).collect();
+            self.fold(source.id, &eras, folding, progress, &mut report)?;
+            self.tidy_logs(source.id, 0, true)?;
         }
-        let grace_micros = i64::try_from(options.grace.as_micros()).unwrap_or(i64::MAX);
-        for object in self.index().dead_objects(chrono::Utc::now().timestamp_micros().saturating_sub(grace_micros))? {
-            report.objects_deleted += u64::from(self.store().delete(&object.path())?);
-            self.index().forget_object(&object)?;
-        }
+        self.index().checkpoint(self.store(), crate::upkeep::CHECKPOINT_ENTRIES)?;
+        report.objects_deleted = self.collect(options.grace)? + self.sweep(options.grace, i64::MAX)?;
         Ok(report)
     }
 
-    fn compact_source(
+    pub(crate) fn fold(
         &self,
         source: SourceId,
-        options: &CompactOptions,
+        eras: &[EraId],
+        folding: Folding,
+        progress: &dyn Progress,
+        report: &mut CompactReport,
+    ) -> Result<()> {
+        // Where another compactor gets there first, what it has left is looked at again.
+        self.until_unopposed(|| self.try_to_fold(source, eras, folding, progress, report))
+    }
+
+    fn try_to_fold(
+        &self,
+        source: SourceId,
+        eras: &[EraId],
+        folding: Folding,
         progress: &dyn Progress,
         report: &mut CompactReport,
     ) -> Result<bool> {
-        let staging = Staging::new(self.store().clone());
-        let (mut compactions, logs) = (Vec::new(), Logs::new(self.index().logs(source)?));
-        for era in self.index().eras(source)? {
-            compactions.extend(EraCompaction::new(self, (source, &logs), era.id, options, &staging)?);
-        }
+        let staging = self.staging(Stowing::BULK);
+        // The logs say which changes are audited, so they are those of the runs' own time.
+        let compactions = self.index().caught_up(self.store(), |_| {
+            let logs = Logs::new(self.index().logs(source)?);
+            let plan = |era: &EraId| EraCompaction::new(self, (source, &logs), *era, folding, &staging).transpose();
+            eras.iter().filter_map(plan).collect::<Result<Vec<_>>>()
+        })?;
         progress.begin("compacting", compactions.iter().map(EraCompaction::run_rows).sum(), Unit::Rows);
         // A large era spreads over the cores by itself. Small ones go side by side.
         let (small, large): (Vec<_>, Vec<_>) = compactions.into_iter().partition(EraCompaction::is_one_job);
@@ -109,7 +132,9 @@ impl Archive {
     ) -> Result<bool> {
         let (mut removed, mut added, mut findings) = (Vec::new(), Vec::new(), Vec::new());
         let mut doubted = BTreeMap::new();
-        let mut record = self.index().sources()?.into_iter().find(|record| record.id == source);
+        self.catch_up()?;
+        let (mut head, record) =
+            (self.index().head(source)?, self.index().sources()?.into_iter().find(|record| record.id == source));
         for replacement in replacements {
             removed.extend(replacement.removed);
             added.extend(replacement.added);
@@ -120,16 +145,11 @@ impl Archive {
                 }
             }
         }
-        let mut requires: Vec<_> = removed.iter().filter_map(Record::file).map(Precondition::Holds).collect();
+        added.extend(doubted.into_values().map(Record::Era));
+        let entry = Entry::replacing(source, removed.clone(), added.clone());
         // Changing an era is an ingest's business, and is done as one would do it.
-        if let Some(mut record) = record.take().filter(|_| !findings.is_empty()) {
-            requires.push(Precondition::Revision(source, record.revision));
-            record.revision += 1;
-            added.extend(doubted.into_values().map(Record::Era).chain([Record::Source(record)]));
-        }
-        let removals = removed.iter().cloned().map(|record| Change::Remove(source, record));
-        let changes = removals.chain(added.iter().cloned().map(|record| Change::Put(source, record))).collect();
-        if !removed.is_empty() && !self.commit(&Entry::new(requires, changes), staging)? {
+        let entry = if findings.is_empty() { entry } else { entry.revising(source, &mut head) };
+        if !removed.is_empty() && !self.commit(&entry, staging)? {
             return Ok(false);
         }
         report.findings.append(&mut findings);

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 
-const BLOCK_BYTES: u64 = 32 << 10;
+pub(super) const BLOCK_BYTES: u64 = 32 << 10;
 const METADATA_KEY: &str = "rowback.crc32";
 
 pub(super) struct BlockChecksums {

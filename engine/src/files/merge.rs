@@ -69,8 +69,7 @@ pub(crate) fn merge_range(
     columns: &[Column],
 ) -> Result<Option<KeyedRows>> {
     let mut parts = Vec::new();
-    for source in sources {
-        let file = files.open(source)?;
+    for file in files.open_all(sources)? {
         let pages = file.pages_with_keys(std::slice::from_ref(range));
         let [keys] = file.read_array([FieldId::KEY], &pages)?;
         let keys = keys.as_binary::<i32>();

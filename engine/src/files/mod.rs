@@ -1,8 +1,10 @@
 //! The layouts of the archive's files, and reading and writing them.
 
+mod cache;
 mod checksums;
 pub(crate) mod commit_log;
 mod field;
+mod log_bytes;
 mod merge;
 pub(crate) mod raw_log;
 mod read;
@@ -10,6 +12,7 @@ mod rows;
 mod write;
 
 pub(crate) use field::FieldId;
+pub(crate) use log_bytes::LogBytes;
 pub(crate) use merge::{SortedFile, cut_by_size, disjoin, merge_range};
 pub(crate) use read::{Files, ParquetFile};
 pub(crate) use rows::{KeyedRows, Spans, filled};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rowback_formats::binlog::Patch;
 
+use super::LogBytes;
 use crate::catalog::RawLogFile;
 use crate::error::Doing;
 use crate::stamp::Slot;
@@ -16,14 +17,14 @@ use crate::{Result, Stamp};
 
 /// Stores the bytes of `log` at `offsets`, as `patches` leave them.
 pub(crate) fn keep(
-    log: File,
+    log: LogBytes,
     slot: Slot,
     offsets: Range<u64>,
     patches: Arc<[Patch]>,
     staging: &Staging,
     budget: &Budget,
 ) -> Result<Vec<RawLogFile>> {
-    let (log, staging, piece_bytes) = (Arc::new(log), staging.clone(), budget.file_bytes);
+    let (staging, piece_bytes) = (staging.clone(), budget.file_bytes);
     Jobs::map(budget, offsets.clone().step_by(piece_bytes), move |start| {
         let end = offsets.end.min(start + piece_bytes as u64);
         let mut bytes = vec![0; (end - start) as usize];
@@ -40,14 +41,22 @@ pub(crate) fn keep(
 }
 
 /// Puts the pieces of one log together again in a temporary file.
-pub(crate) fn restore(pieces: Vec<RawLogFile>, store: &Store, budget: &Budget) -> Result<File> {
-    let restoring = || "restoring a kept log to a temporary file";
-    let log = tempfile::tempfile().doing(restoring)?;
-    let (shared, store) = (Arc::new(log.try_clone().doing(restoring)?), store.clone());
+pub(crate) fn restore(pieces: Vec<RawLogFile>, store: &Store, budget: &Budget) -> Result<LogBytes> {
+    let log = Arc::new(tempfile::tempfile().doing(restoring)?);
+    let length = pieces.iter().map(|piece| piece.to.offset()).max().unwrap_or(0);
+    unpack_into(&log, pieces, store, budget).map(|()| LogBytes::new(log, length))
+}
+
+/// Writes each piece at its offset.
+pub(crate) fn unpack_into(log: &Arc<File>, pieces: Vec<RawLogFile>, store: &Store, budget: &Budget) -> Result<()> {
+    let (log, store) = (log.clone(), store.clone());
     Jobs::map(budget, pieces, move |piece| {
-        let length = (piece.to.offset() - piece.from.offset()) as usize;
-        let bytes = zstd::bulk::decompress(&store.get_footer(&piece.file)?, length).doing(restoring)?;
-        shared.write_all_at(&bytes, piece.from.offset()).doing(restoring)
-    })?;
-    Ok(log)
+        let bytes = zstd::bulk::decompress(&store.get_footer(&piece.file)?, piece.bytes() as usize).doing(restoring)?;
+        log.write_all_at(&bytes, piece.from.offset()).doing(restoring)
+    })
+    .map(drop)
+}
+
+fn restoring() -> &'static str {
+    "writing out a kept log"
 }

@@ -8,8 +8,6 @@ use arrow::array::{ArrayRef, new_empty_array};
 use arrow::datatypes::DataType;
 use bytes::Bytes;
 use itertools::Itertools;
-use lru::LruCache;
-use parking_lot::Mutex;
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
@@ -18,7 +16,8 @@ use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 
 use super::FieldId;
-use super::checksums::BlockChecksums;
+use super::cache::Cache;
+use super::checksums::{BLOCK_BYTES, BlockChecksums};
 use crate::key::KeyRange;
 use crate::store::{FileRef, Store};
 use crate::{Error, Result};
@@ -30,17 +29,17 @@ const SMALL_FILE_BYTES: u64 = 64 << 10;
 #[derive(Clone)]
 pub(crate) struct Files {
     store: Store,
-    cache_bytes: usize,
-    open: Arc<Mutex<OpenFiles>>,
+    open: Arc<Cache<FileRef, Arc<ParquetFile>>>,
+    /// A local folder has the system's own cache.
+    blocks: Option<Arc<Blocks>>,
 }
 
-struct OpenFiles {
-    files: LruCache<FileRef, Arc<ParquetFile>>,
-    bytes: usize,
-}
+/// Verified blocks, by file and offset.
+type Blocks = Cache<(FileRef, u64), Bytes>;
 
 pub(crate) struct ParquetFile {
     store: Store,
+    blocks: Option<Arc<Blocks>>,
     file: FileRef,
     metadata: ArrowReaderMetadata,
     positions: HashMap<FieldId, usize>,
@@ -51,32 +50,43 @@ pub(crate) struct ParquetFile {
 
 impl Files {
     pub(crate) fn new(store: Store, cache_bytes: usize) -> Self {
-        Self { store, cache_bytes, open: Arc::new(Mutex::new(OpenFiles { files: LruCache::unbounded(), bytes: 0 })) }
+        let blocks = store.is_remote().then(|| Arc::new(Cache::new(cache_bytes / 2)));
+        let open = Arc::new(Cache::new(if blocks.is_some() { cache_bytes / 2 } else { cache_bytes }));
+        Self { store, open, blocks }
     }
 
     pub(crate) fn open(&self, file: &FileRef) -> Result<Arc<ParquetFile>> {
-        if let Some(found) = self.open.lock().files.get(file) {
-            return Ok(found.clone());
+        Ok(self.open_all(std::slice::from_ref(file))?.swap_remove(0))
+    }
+
+    /// Asks for those that are not at hand side by side.
+    pub(crate) fn open_all(&self, files: &[FileRef]) -> Result<Vec<Arc<ParquetFile>>> {
+        let mut opened = files.iter().map(|file| self.open.get(file)).collect_vec();
+        let wanted = opened.iter().positions(Option::is_none).collect_vec();
+        let start = |file: FileRef| (file, if file.footer <= SMALL_FILE_BYTES { 0 } else { file.footer });
+        let tails = self.store.get_tails(&wanted.iter().map(|index| start(files[*index])).collect_vec())?;
+        for (index, tail) in wanted.into_iter().zip(tails) {
+            let file = Arc::new(ParquetFile::new(self, files[index], tail)?);
+            self.open.put(files[index], file.clone(), file.memory_bytes());
+            opened[index] = Some(file);
         }
-        let opened = Arc::new(ParquetFile::open(self.store.clone(), *file)?);
-        let mut open = self.open.lock();
-        if open.files.put(*file, opened.clone()).is_none() {
-            open.bytes += opened.memory_bytes();
-        }
-        while open.bytes > self.cache_bytes
-            && let Some((_, oldest)) = open.files.pop_lru()
-        {
-            open.bytes -= oldest.memory_bytes();
-        }
-        Ok(opened)
+        Ok(opened.into_iter().flatten().collect())
+    }
+
+    /// Reads all of a file from the store, against its checksums.
+    pub(crate) fn verify(&self, file: &FileRef) -> Result<()> {
+        let whole = self.store.get_tails(&[(*file, 0)])?.swap_remove(0);
+        if file.footer == 0 { Ok(()) } else { ParquetFile::new(self, *file, whole).map(drop) }
     }
 }
 
 impl ParquetFile {
-    fn open(store: Store, file: FileRef) -> Result<Self> {
+    /// `tail` is the file's footer, or all of the file.
+    fn new(files: &Files, file: FileRef, mut tail: Bytes) -> Result<Self> {
+        let contents = (tail.len() as u64 == file.length).then(|| tail.split_to(file.footer as usize));
         let mut reader = ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Optional);
         let metadata = reader
-            .try_parse_sized(&store.get_footer(&file)?, file.length)
+            .try_parse_sized(&tail, file.length)
             .and_then(|()| ArrowReaderMetadata::try_new(Arc::new(reader.finish()?), ArrowReaderOptions::new()))
             .map_err(|error| damaged(&file, error))?;
         let checksums = BlockChecksums::of(metadata.metadata(), file.footer)
@@ -84,16 +94,16 @@ impl ParquetFile {
         let fields = metadata.parquet_schema().root_schema().get_fields().iter().map(|field| field.get_basic_info());
         let positions = fields.enumerate().filter(|(_, info)| info.has_id());
         let positions = positions.map(|(position, info)| (FieldId(info.id() as u32), position)).collect();
-        let mut opened = Self { store, file, metadata, positions, checksums, contents: None };
-        if file.footer <= SMALL_FILE_BYTES {
-            opened.contents = opened.fetch(std::slice::from_ref(&(0..file.footer)))?.pop();
+        if contents.as_ref().is_some_and(|contents| !checksums.verify(0, contents)) {
+            return Err(damaged(&file, "it fails its checksum"));
         }
-        Ok(opened)
+        let (store, blocks) = (files.store.clone(), files.blocks.clone());
+        Ok(Self { store, blocks, file, metadata, positions, checksums, contents })
     }
 
     fn memory_bytes(&self) -> usize {
         // The Arrow schema and its reader's plan take about as much again as the footer.
-        2 * self.metadata.metadata().memory_size() + self.contents.as_ref().map_or(0, Bytes::len)
+        2 * self.metadata.metadata().memory_size() + self.contents.as_ref().map_or(0, |_| self.file.length as usize)
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -235,15 +245,40 @@ impl ParquetFile {
             .sorted_by_key(|span| span.start)
             .coalesce(join)
             .collect();
-        let blocks = self.store.get_ranges(&self.file, &spans)?;
-        if !spans.iter().zip(&blocks).all(|(span, blocks)| self.checksums.verify(span.start, blocks)) {
-            return Err(damaged(&self.file, "it fails its checksum"));
-        }
+        let blocks = self.fetch_blocks(&spans)?;
         let cut = |range: &Range<u64>| {
             let span = spans.partition_point(|span| span.end < range.end);
             within(&blocks[span], spans[span].start, range)
         };
         Ok(ranges.iter().map(cut).collect())
+    }
+
+    /// Each span is of whole blocks. It comes from the cache if all of them are there.
+    fn fetch_blocks(&self, spans: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let starts = |span: &Range<u64>| span.clone().step_by(BLOCK_BYTES as usize).map(|start| (self.file, start));
+        let cached = |span| {
+            let cache = self.blocks.as_ref()?;
+            Some(Bytes::from(starts(span).map(|key| cache.get(&key)).collect::<Option<Vec<_>>>()?.concat()))
+        };
+        let mut found = spans.iter().map(cached).collect_vec();
+        let wanted = found.iter().positions(Option::is_none).collect_vec();
+        if !wanted.is_empty() {
+            let fetched =
+                self.store.get_ranges(&self.file, &wanted.iter().map(|at| spans[*at].clone()).collect_vec())?;
+            for (at, blocks) in wanted.into_iter().zip(fetched) {
+                if !self.checksums.verify(spans[at].start, &blocks) {
+                    return Err(damaged(&self.file, "it fails its checksum"));
+                }
+                if let Some(cache) = &self.blocks {
+                    // A copy, as a slice would hold on to all that came with it.
+                    for (key, block) in starts(&spans[at]).zip(blocks.chunks(BLOCK_BYTES as usize)) {
+                        cache.put(key, Bytes::copy_from_slice(block), block.len());
+                    }
+                }
+                found[at] = Some(blocks);
+            }
+        }
+        Ok(found.into_iter().flatten().collect())
     }
 }
 

@@ -4,8 +4,8 @@ use rowback_formats::GtidSet;
 
 use super::walk::Walk;
 use super::{Capture, CapturedTable, Place};
-use crate::catalog::{Base, Cause, DatabaseFact, DatabaseState, Era, EraId, Mark, ObjectRecord, Unlocked};
-use crate::{Error, Result, Stamp};
+use crate::catalog::{Base, Cause, DatabaseFact, DatabaseState, Ending, Era, EraId, Mark, ObjectRecord, Unlocked};
+use crate::{Error, Ordinal, Result, Stamp};
 
 /// In the order that they are done at one stamp.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +20,8 @@ pub(super) enum Task {
     Open { capture: usize, until: Stamp },
     /// A new base becomes exact.
     Join(EraId),
+    /// The window that opened at `from` closes.
+    Forget { capture: usize, from: Stamp },
 }
 
 /// Tasks, the last of which is due first.
@@ -46,7 +48,7 @@ impl Agenda {
 impl Walk<'_> {
     pub(super) fn draw_up_agenda(&mut self) -> Result<()> {
         let mut tasks = Vec::new();
-        for (index, capture) in self.delivery.captures.iter().enumerate() {
+        for (index, capture) in self.delivery.clone().captures.iter().enumerate() {
             let (from, until) = self.place(capture)?;
             tasks.push((from, Task::Open { capture: index, until }));
         }
@@ -62,6 +64,7 @@ impl Walk<'_> {
 
     /// Gives a capture the stamps of its window, and notes what it says of the source as a whole.
     fn place(&mut self, capture: &Capture) -> Result<(Stamp, Stamp)> {
+        let horizon = self.pipeline.timeline.draft.head.horizon.stamp;
         let reached = self.pipeline.timeline.draft.times_reached();
         self.pipeline.timeline.learn_case(capture.name_case, Stamp::ZERO);
         let source = &mut self.pipeline.timeline.draft.source;
@@ -91,6 +94,12 @@ impl Walk<'_> {
                 (known.unwrap_or(stamp), known.unwrap_or(stamp), Some(*fingerprint))
             }
         };
+        if from < horizon {
+            let (label, horizon) = (&capture.label, source.place(horizon));
+            return Err(Error::Input(format!(
+                "{label} is from before {horizon}, up to which the history has expired\n  try:   another archive"
+            )));
+        }
         if let Some(later) = capture
             .begun_micros
             .and_then(|micros| reached.iter().find(|(stamp, time)| *stamp > until && *time < micros))
@@ -111,6 +120,7 @@ impl Walk<'_> {
             fingerprint,
             whole_databases: whole.collect(),
             lists_all_databases: capture.lists_all_databases,
+            is_census: capture.is_census,
         });
         for database in &capture.databases {
             let state = DatabaseState::Present { collation: database.collation.clone(), complete: database.complete };
@@ -144,7 +154,8 @@ impl Walk<'_> {
                         self.hand_over(earlier, era, due)?;
                     }
                 }
-                Task::Open { capture, until } => self.open(&self.delivery.captures[capture], due, until),
+                Task::Open { capture, until } => self.open(capture, due, until),
+                Task::Forget { capture, from } => self.forget_absent(capture, from, due),
                 Task::Resume(_) | Task::Meet(_) | Task::Join(_) => {}
             }
         }
@@ -173,10 +184,21 @@ impl Walk<'_> {
         }
     }
 
-    fn open(&mut self, capture: &Capture, from: Stamp, until: Stamp) {
+    /// Ends the unknown tables that a listing lacks. The log may have lost their DROP.
+    fn forget_absent(&mut self, capture: usize, from: Stamp, until: Stamp) {
         let timeline = &mut self.pipeline.timeline;
+        for name in &self.delivery.captures[capture].absent {
+            let was_lost = |era: &Era| era.is_halted_at(from) && era.last_shape().from <= from;
+            if let Some(era) = timeline.live(name).filter(|era| was_lost(&timeline.draft[*era])) {
+                timeline.end(era, until, Ordinal::BASE, Ending::Dropped);
+            }
+        }
+    }
+
+    fn open(&mut self, index: usize, from: Stamp, until: Stamp) {
+        let (timeline, capture) = (&mut self.pipeline.timeline, &self.delivery.captures[index]);
         timeline.note_objects(ObjectRecord { stamp: from, is_base: true, changes: capture.objects.clone() });
-        let mut joins = Vec::new();
+        let mut joins = vec![(until, Task::Forget { capture: index, from })];
         for table in &capture.tables {
             let id = timeline.draft.add_era(|id| base_era(id, table, capture, from, until));
             if let Ok(rows) = &table.rows {

@@ -36,6 +36,10 @@ pub(crate) struct Capture {
     /// For a dump that says.
     pub completion: Option<Completion>,
     pub lists_all_databases: bool,
+    /// Whether a follower has, with this, had a base of every table that it wants.
+    pub is_census: bool,
+    /// Tables that the archive has, and the server is sure not to.
+    pub absent: Vec<TableName>,
     /// Whether its tables may have triggers that it could not see.
     pub hidden_triggers: bool,
     pub databases: Vec<CapturedDatabase>,

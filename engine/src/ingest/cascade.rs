@@ -39,7 +39,7 @@ struct Reached {
     is_blurred: bool,
 }
 
-impl Timeline<'_> {
+impl Timeline {
     /// Halts every table that `impact` on `parent` could change by a cascade.
     pub(super) fn halt_cascades(&mut self, parent: &TableName, impact: Impact, stamp: Stamp) {
         self.plan_cascades(parent, impact, stamp, ParentRows::Unknown);

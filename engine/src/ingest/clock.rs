@@ -7,7 +7,6 @@
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
 use std::path::Path;
 
 use rowback_formats::binlog::{BinlogError, BinlogReader, Ending};
@@ -15,6 +14,7 @@ use rowback_formats::temporal::MICROS_PER_SECOND;
 
 use super::inputs::LogInput;
 use crate::catalog::LogFile;
+use crate::files::LogBytes;
 use crate::{Error, Result};
 
 /// How far a server's clock may be ahead of this machine's.
@@ -163,7 +163,7 @@ impl Clock {
     /// Offsets count as `min_offset` at least, which puts another file's after all of this one's.
     fn hear_log(
         &mut self,
-        reader: &mut BinlogReader<File>,
+        reader: &mut BinlogReader<LogBytes>,
         max_commits: usize,
         min_offset: u64,
     ) -> Result<(), BinlogError> {

@@ -1,6 +1,6 @@
 //! A source as an ingest is changing it, and the manifest entry that says the difference.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Index, IndexMut};
 
 use itertools::Itertools;
@@ -9,9 +9,9 @@ use rowback_formats::{Flavor, TableName};
 
 use super::Delivery;
 use crate::catalog::{
-    Change, Entry, Era, EraFiles, EraId, LogFile, Logs, ObjectRecord, Precondition, Record, SourceId, SourceRecord,
-    SyncpointRecord,
+    Entry, Era, EraFiles, EraId, Head, LogFile, Logs, ObjectRecord, Record, SourceId, SourceRecord, SyncpointRecord,
 };
+use crate::exclusions::Exclusions;
 use crate::stamp::Slot;
 use crate::{Archive, Error, Result, Stamp};
 
@@ -20,6 +20,7 @@ const DEFAULT_SOURCE: &str = "default";
 pub(super) struct Draft {
     archive: Archive,
     pub source: SourceRecord,
+    pub head: Head,
     pub logs: BTreeMap<Slot, LogFile>,
     /// In order, stored and new alike.
     pub objects: Vec<ObjectRecord>,
@@ -31,19 +32,41 @@ pub(super) struct Draft {
     syncpoints: HashMap<EraId, Vec<Stamp>>,
     added: Vec<Record>,
     removed: Vec<Record>,
-    stored_source: Option<SourceRecord>,
+    /// As they were when the walk began.
     pub stored_logs: Logs,
     stored_eras: HashMap<EraId, Era>,
+    published: Published,
+    /// The eras that may differ from the published ones.
+    touched: BTreeSet<EraId>,
+}
+
+/// The records as of the walk's last entry. Only a follower's walk makes more than one.
+struct Published {
+    source: Option<SourceRecord>,
+    head: Head,
+    logs: BTreeMap<Slot, LogFile>,
+    eras: HashMap<EraId, Era>,
 }
 
 impl Draft {
-    pub(super) fn load(archive: &Archive, delivery: &Delivery<'_>) -> Result<Self> {
-        let ((source, stored_source), index) = (find_source(archive, delivery.source)?, archive.index());
+    pub(super) fn load(archive: &Archive, delivery: &Delivery) -> Result<Self> {
+        archive.index().caught_up(archive.store(), |_| Self::read(archive, delivery))
+    }
+
+    fn read(archive: &Archive, delivery: &Delivery) -> Result<Self> {
+        let ((source, stored_source), index) = (find_source(archive, delivery.source.as_deref())?, archive.index());
+        let head = index.head(source.id)?;
         let (logs, eras) = (index.logs(source.id)?, index.all_eras(source.id)?);
-        Ok(Self {
-            archive: archive.clone(),
+        let published = Published {
+            source: stored_source,
+            head: head.clone(),
             logs: logs.iter().map(|log| (log.slot, log.clone())).collect(),
             eras: eras.iter().map(|era| (era.id, era.clone())).collect(),
+        };
+        let mut draft = Self {
+            archive: archive.clone(),
+            logs: published.logs.clone(),
+            eras: eras.into_iter().map(|era| (era.id, era)).collect(),
             objects: index.objects(source.id)?,
             discarded: Vec::new(),
             new_files: HashMap::new(),
@@ -51,10 +74,28 @@ impl Draft {
             added: Vec::new(),
             removed: Vec::new(),
             stored_logs: Logs::new(logs),
-            stored_eras: eras.into_iter().map(|era| (era.id, era)).collect(),
-            stored_source,
+            stored_eras: published.eras.clone(),
+            touched: BTreeSet::new(),
+            published,
             source,
-        })
+            head,
+        };
+        draft.source.system_zone =
+            draft.source.system_zone.take().or(delivery.system_zone.map(|zone| zone.to_string()));
+        draft.exclude(&delivery.tables.exclusions)?;
+        Ok(draft)
+    }
+
+    /// What the source left out before this command.
+    pub(super) fn earlier_exclusions(&self) -> Exclusions {
+        self.published.source.as_ref().map(|source| source.exclusions.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn check_follower(&self, id: uuid::Uuid) -> Result<()> {
+        match &self.head.follower {
+            Some(follower) if follower.id == id => Ok(()),
+            _ => Err(Error::Superseded(self.source.name.clone())),
+        }
     }
 
     /// Those that readers will see.
@@ -86,6 +127,7 @@ impl Draft {
         let id = self.source.next_era;
         self.source.next_era.0 += 1;
         self.eras.insert(id, make(id));
+        self.touched.insert(id);
         id
     }
 
@@ -94,8 +136,8 @@ impl Draft {
         let Err(place) = self.discarded.binary_search(&era) else { return Ok(()) };
         self.discarded.insert(place, era);
         self.new_files.remove(&era);
-        if let Some(stored) = self.stored_eras.get(&era) {
-            self.removed.push(Record::Era(stored.clone()));
+        if let Some(published) = self.published.eras.remove(&era) {
+            self.removed.push(Record::Era(published));
             self.removed.extend(self.archive.index().era_files(self.source.id, era)?.into_records(era));
         }
         Ok(())
@@ -108,7 +150,9 @@ impl Draft {
             self[later].table = table;
             return;
         }
-        self.eras.values_mut().filter(|era| era.table == merged).for_each(|era| era.table = table);
+        for era in self.eras.values().filter(|era| era.table == merged).map(|era| era.id).collect_vec() {
+            self[era].table = table;
+        }
     }
 
     pub(super) fn new_files(&mut self, era: EraId) -> &mut EraFiles {
@@ -157,34 +201,46 @@ impl Draft {
         self.removed.push(record);
     }
 
-    /// `None` if nothing changed.
-    pub(super) fn into_entry(mut self) -> Option<Entry> {
+    /// What has changed since the last call, if anything. Unless that entry is committed, the draft is of no more use.
+    pub(super) fn take_entry(&mut self) -> Option<Entry> {
         let mut added = std::mem::take(&mut self.added);
-        let new_logs = self.logs.values().filter(|log| self.stored_logs.get(log.slot) != Some(log));
-        added.extend(new_logs.cloned().map(Record::Log));
-        added.extend(self.all_eras().filter(|era| self.stored(era.id) != Some(era)).cloned().map(Record::Era));
+        for log in self.logs.values() {
+            if self.published.logs.get(&log.slot) != Some(log) {
+                self.published.logs.insert(log.slot, log.clone());
+                added.push(Record::Log(log.clone()));
+            }
+        }
+        for id in std::mem::take(&mut self.touched) {
+            if self.holds(id) && self.published.eras.get(&id) != Some(&self[id]) {
+                self.published.eras.insert(id, self[id].clone());
+                added.push(Record::Era(self[id].clone()));
+            }
+        }
         for (era, files) in std::mem::take(&mut self.new_files).into_iter().filter(|(era, _)| self.holds(*era)) {
             added.extend(files.into_records(era));
         }
         // An era that was opened and discarded again has used up an id, which is no reason for an entry.
         let same_source =
             |stored: &SourceRecord| SourceRecord { next_era: stored.next_era, ..self.source.clone() } == *stored;
-        if added.is_empty() && self.removed.is_empty() && self.stored_source.as_ref().is_some_and(same_source) {
+        if self.published.source.as_ref() != Some(&self.source) {
+            let is_idle = added.is_empty() && self.removed.is_empty() && self.head == self.published.head;
+            if is_idle && self.published.source.as_ref().is_some_and(same_source) {
+                return None;
+            }
+            added.push(Record::Source(self.published.source.insert(self.source.clone()).clone()));
+        }
+        if added.is_empty() && self.removed.is_empty() && self.head == self.published.head {
             return None;
         }
-        let id = self.source.id;
-        let requires = [Precondition::Revision(id, self.source.revision)].into_iter();
-        let requires = requires.chain(self.removed.iter().filter_map(Record::file).map(Precondition::Holds)).collect();
-        self.source.revision += 1;
-        added.push(Record::Source(self.source));
-        let removals = self.removed.into_iter().map(|record| Change::Remove(id, record));
-        Some(Entry::new(requires, removals.chain(added.into_iter().map(|record| Change::Put(id, record))).collect()))
+        let entry = Entry::replacing(self.source.id, std::mem::take(&mut self.removed), added);
+        let entry = entry.revising(self.source.id, &mut self.head);
+        self.published.head = self.head.clone();
+        Some(entry)
     }
 }
 
 /// The source that a command means, and its stored record unless it is new.
-pub(super) fn find_source(archive: &Archive, name: Option<&str>) -> Result<(SourceRecord, Option<SourceRecord>)> {
-    archive.catch_up()?;
+pub(crate) fn find_source(archive: &Archive, name: Option<&str>) -> Result<(SourceRecord, Option<SourceRecord>)> {
     let sources = archive.index().sources()?;
     let name = match (name, &sources[..]) {
         (Some(name), _) => name,
@@ -213,6 +269,7 @@ impl Index<EraId> for Draft {
 
 impl IndexMut<EraId> for Draft {
     fn index_mut(&mut self, era: EraId) -> &mut Era {
+        self.touched.insert(era);
         self.eras.get_mut(&era).unwrap_or_else(|| unreachable!("every id comes from this draft"))
     }
 }

@@ -270,6 +270,8 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
         name_case: NameCase::Unknown,
         completion,
         lists_all_databases: false,
+        is_census: false,
+        absent: Vec::new(),
         place: match dump.position {
             Some(position) => Place::Window { from: position.clone(), to: position },
             None => Place::Detached {

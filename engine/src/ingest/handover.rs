@@ -71,8 +71,9 @@ impl Walk<'_> {
                 let unkept = old.halt.as_ref().filter(|halt| halt.cause == Cause::LogNotKept);
                 let gets_further = unkept.is_some_and(|halt| self.inputs.contains_key(&halt.stamp.slot()));
 
-                let shows_keys = old.loose_keys.is_some_and(LooseKeys::shows_in_snapshot);
-
+                let is_live = self.delivery.captures.iter().any(|capture| capture.begun_micros.is_some());
+                let shows_keys = old.loose_keys.is_some_and(LooseKeys::shows_in_snapshot)
+                    || (is_live && !acts_alike(old, new, stamp));
                 draft.stored(later).is_some() || shows_keys || gaps(new) < gaps(old) || ends_a_doubt || gets_further
             }
         }
@@ -117,4 +118,12 @@ impl Walk<'_> {
 
 fn is_base_at(era: &Era, stamp: Stamp) -> bool {
     era.base == Base::Snapshot && era.exact_from == stamp
+}
+
+/// Equal rows do not show that the defaults which were assumed for a logged CREATE TABLE were the server's.
+fn acts_alike(one: &Era, other: &Era, stamp: Stamp) -> bool {
+    one.shape_at(stamp).def.as_ref().zip(other.shape_at(stamp).def.as_ref()).is_some_and(|(one, other)| {
+        one.engine == other.engine
+            && one.columns.iter().zip(&other.columns).all(|(one, other)| one.data_type == other.data_type)
+    })
 }

@@ -8,6 +8,7 @@ use flate2::read::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
 use crate::error::Doing;
+use crate::files::LogBytes;
 use crate::{Error, Result};
 
 /// Enough of a file to tell its kind.
@@ -35,6 +36,7 @@ enum Content {
 pub(super) enum Seekable {
     InPlace(PathBuf),
     Copied(NamedTempFile),
+    Spooled(LogBytes),
 }
 
 impl InputFile {
@@ -97,11 +99,13 @@ impl InputFile {
 }
 
 impl Seekable {
-    pub(super) fn open(&self) -> Result<File> {
-        match self {
-            Self::InPlace(path) => open(path),
-            Self::Copied(copy) => open(copy.path()),
-        }
+    pub(super) fn open(&self) -> Result<LogBytes> {
+        let path = match self {
+            Self::InPlace(path) => path,
+            Self::Copied(copy) => copy.path(),
+            Self::Spooled(bytes) => return Ok(bytes.clone()),
+        };
+        File::open(path).and_then(LogBytes::whole).map_err(|error| Error::in_file(path, error))
     }
 }
 

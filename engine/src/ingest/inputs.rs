@@ -1,6 +1,5 @@
 //! Finding out what the paths given to `ingest` are.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -12,6 +11,7 @@ use super::dump_files::DumpFiles;
 use super::input_file::{InputFile, Seekable, unpacked_name};
 use super::relay::{self, RelayFile};
 use crate::catalog::split_log_name;
+use crate::files::LogBytes;
 use crate::{Error, Result};
 
 const TAR_MARK_OFFSET: usize = 257;
@@ -148,8 +148,8 @@ impl Inputs {
 impl LogInput {
     pub(super) fn of(path: PathBuf, own_name: Option<String>, content: Seekable) -> Result<Self> {
         let file = content.open()?;
-        let size_bytes = file.metadata().map_err(|error| Error::in_file(&path, error))?.len();
-        let header = BinlogReader::open(&file).map_err(|error| Error::in_file(&path, error))?.header().clone();
+        let size_bytes = file.len();
+        let header = BinlogReader::open(file).map_err(|error| Error::in_file(&path, error))?.header().clone();
         // The closing event outranks the file's name, which anyone can change.
         let from_rotation = next_file_name(content.open()?).and_then(|next| {
             let (log_name, number) = split_log_name(&next)?;
@@ -161,20 +161,28 @@ impl LogInput {
         Ok(Self { path, name, is_named_by_server, header, size_bytes, relayed_from: None, content })
     }
 
+    /// What a follower has received of a file: its header, and the events from an offset on.
+    pub(crate) fn spooled(name: &str, bytes: LogBytes, from: u64, is_finished: bool) -> Result<Self> {
+        let mut log = Self::of(name.into(), Some(name.into()), Seekable::Spooled(bytes))?;
+        // A server clears the flag in what it sends.
+        (log.header.end, log.header.is_in_use) = (log.header.end.max(from), !is_finished);
+        Ok(log)
+    }
+
     /// The offset from which it lacks nothing.
     pub(super) fn start(&self) -> u64 {
         self.relayed_from.unwrap_or(0)
     }
 
     /// A reader that stands at `offset`, or at the first event after it that the input has.
-    pub(super) fn reader_from(&self, offset: u64) -> Result<BinlogReader<File>> {
+    pub(crate) fn reader_from(&self, offset: u64) -> Result<BinlogReader<LogBytes>> {
         let mut reader = BinlogReader::open(self.open()?).map_err(|error| Error::in_file(&self.path, error))?;
         reader.seek(offset.max(self.header.end)).map_err(|error| Error::in_file(&self.path, error))?;
         Ok(reader)
     }
 
     /// Its content, unpacked.
-    pub(super) fn open(&self) -> Result<File> {
+    pub(super) fn open(&self) -> Result<LogBytes> {
         self.content.open()
     }
 }

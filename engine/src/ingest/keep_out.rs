@@ -45,7 +45,7 @@ impl Draft {
     }
 
     /// Adds the names that the log has given to what is kept out, since a dump or a snapshot goes by names alone.
-    pub(super) fn exclude_new_names(&mut self, delivery: &Delivery<'_>) -> Result<Vec<String>> {
+    pub(super) fn exclude_new_names(&mut self, delivery: &Delivery) -> Result<Vec<String>> {
         let mut exclusions = self.source.exclusions.clone();
         for shape in self.eras().flat_map(|era| &era.shapes) {
             for column in shape.def.iter().flat_map(|def| &def.columns) {
@@ -87,7 +87,7 @@ impl Draft {
     }
 }
 
-impl Timeline<'_> {
+impl Timeline {
     /// Readies an era that has no rows yet, so that it can still choose what tells them apart.
     pub(super) fn keep_out_of_new(&self, era: &mut Era) {
         let exclusions = &self.draft.source.exclusions;

@@ -1,7 +1,7 @@
 //! Placing log files among those that a source has, and refusing another server's.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -11,15 +11,14 @@ use crate::catalog::LogFile;
 use crate::stamp::Slot;
 use crate::{Error, Result, Stamp};
 
-const TAIL_BYTES: u64 = 4096;
+/// How much before the end of a stored file must be the same in a copy that goes on from it.
+pub(crate) const TAIL_BYTES: u64 = 4096;
 
 /// The best copy of each file, by its slot.
-pub(super) fn place_logs<'a>(
-    draft: &mut Draft,
-    logs: &'a [LogInput],
-    notes: &mut Vec<String>,
-) -> Result<BTreeMap<Slot, &'a LogInput>> {
-    let mut copies = BTreeMap::<Slot, Vec<&LogInput>>::new();
+pub(super) type Placed = BTreeMap<Slot, Arc<LogInput>>;
+
+pub(super) fn place_logs(draft: &mut Draft, logs: &[Arc<LogInput>], notes: &mut Vec<String>) -> Result<Placed> {
+    let mut copies = BTreeMap::<Slot, Vec<&Arc<LogInput>>>::new();
     for log in logs {
         let (source, header) = (&mut draft.source, &log.header);
         if log.size_bytes > Stamp::MAX_OFFSET {
@@ -42,6 +41,10 @@ pub(super) fn place_logs<'a>(
         {
             return Err(source.foreign(log.path.display(), format!("the archive has a different {}", log.name)));
         }
+        if slot < draft.head.horizon.stamp.slot() {
+            notes.push(format!("left out {}, as that part of the history has expired", log.path.display()));
+            continue;
+        }
         let others = copies.entry(slot).or_default();
         if let Some(other) = others.iter().find(|other| !start_alike(other, log)) {
             let evidence = format!("{} is a different {}", other.path.display(), log.name);
@@ -54,7 +57,7 @@ pub(super) fn place_logs<'a>(
 }
 
 /// The archive keeps one unbroken part of each file, and relay logs can hold others. Those are left out, and noted.
-fn choose<'a>(copies: &[&'a LogInput], stored: Option<&LogFile>, notes: &mut Vec<String>) -> Option<&'a LogInput> {
+fn choose(copies: &[&Arc<LogInput>], stored: Option<&LogFile>, notes: &mut Vec<String>) -> Option<Arc<LogInput>> {
     let start = stored.map(|stored| stored.start).or_else(|| copies.iter().map(|copy| copy.start()).min())?;
     let end = stored.map_or(start, |stored| stored.end);
     let chosen = copies.iter().copied().filter(|copy| copy.start() <= end).max_by_key(|copy| copy.size_bytes);
@@ -73,7 +76,7 @@ fn choose<'a>(copies: &[&'a LogInput], stored: Option<&LogFile>, notes: &mut Vec
             notes.push(format!("left out {path} after offset {end}; ingest it again to add that"));
         }
     }
-    chosen
+    chosen.cloned()
 }
 
 fn start_alike(one: &LogInput, other: &LogInput) -> bool {
@@ -82,6 +85,7 @@ fn start_alike(one: &LogInput, other: &LogInput) -> bool {
         && (is_relayed || one.header.previous_gtids == other.header.previous_gtids)
 }
 
+/// Whether a copy is of the stored file, as far as both go.
 fn continues(log: &LogInput, stored: &LogFile) -> Result<bool> {
     let has_same_head = log.header.fingerprint == stored.head_fingerprint;
     if stored.is_relayed || log.relayed_from.is_some() {
@@ -101,11 +105,12 @@ pub(super) fn tail_fingerprint(log: &LogInput, end: u64) -> Result<u64> {
 }
 
 /// Each of one server's logs starts from all the GTIDs of those before it.
-pub(super) fn check_gtids(draft: &Draft, inputs: &BTreeMap<Slot, &LogInput>) -> Result<()> {
+pub(super) fn check_gtids(draft: &Draft, inputs: &Placed) -> Result<()> {
     for (earlier, later) in draft.logs.values().tuple_windows() {
         let Some(input) = [later, earlier].into_iter().find_map(|log| inputs.get(&log.slot)) else { continue };
         let missing = earlier.executed().difference(&later.previous_gtids);
-        if !missing.is_empty() && !later.is_relayed {
+        let is_same_server = draft.source.epoch_of(earlier.slot) == draft.source.epoch_of(later.slot);
+        if !missing.is_empty() && !later.is_relayed && is_same_server {
             let [earlier, later] = [earlier, later].map(|log| draft.source.file_name(log.slot).unwrap_or_default());
             return Err(draft
                 .source

@@ -1,7 +1,7 @@
 //! The foreign keys that act on their tables, seen from their parents, and which of them can be followed row by row.
 
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rowback_formats::binlog::ColumnMask;
 use rowback_formats::{Column, ColumnType, Flavor, ForeignKey, Guess, IndexPart, ReferenceAction, TableDef, TableName};
@@ -16,8 +16,8 @@ use crate::key::is_float;
 #[derive(Default)]
 pub(super) struct Links {
     generation: u64,
-    by_parent: HashMap<TableName, Rc<[Link]>, foldhash::fast::RandomState>,
-    unknown_parents: Option<Rc<[TableName]>>,
+    by_parent: HashMap<TableName, Arc<[Link]>, foldhash::fast::RandomState>,
+    unknown_parents: Option<Arc<[TableName]>>,
 }
 
 pub(super) struct Link {
@@ -42,17 +42,17 @@ pub(super) struct Trail {
     pub spacing: Spacing,
 }
 
-impl Timeline<'_> {
-    pub(super) fn links_from(&mut self, parent: &TableName, stamp: Stamp) -> Rc<[Link]> {
+impl Timeline {
+    pub(super) fn links_from(&mut self, parent: &TableName, stamp: Stamp) -> Arc<[Link]> {
         if let Some(links) = self.current_links().by_parent.get(parent) {
             return links.clone();
         }
-        let links: Rc<[Link]> = self.find_links(parent, stamp).into();
+        let links: Arc<[Link]> = self.find_links(parent, stamp).into();
         self.links.by_parent.insert(parent.clone(), links.clone());
         links
     }
 
-    pub(super) fn unknown_parents(&mut self, stamp: Stamp) -> Rc<[TableName]> {
+    pub(super) fn unknown_parents(&mut self, stamp: Stamp) -> Arc<[TableName]> {
         let found = self.current_links().unknown_parents.take();
         let found = found.unwrap_or_else(|| self.find_unknown_parents(stamp).into());
         self.links.unknown_parents.insert(found).clone()

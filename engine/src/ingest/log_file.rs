@@ -1,17 +1,17 @@
 //! Walking one log file: from the input, from what was kept of it, or from the commit log alone.
 
-use std::fs::File;
 use std::path::PathBuf;
 
 use rowback_formats::GtidSet;
-use rowback_formats::binlog::{BinlogError, BinlogReader, Ending, Event};
+use rowback_formats::binlog::{BinlogReader, Ending, Event};
 
 use super::chunk::Action;
 use super::clock::Clock;
 use super::inputs::LogInput;
 use super::lineage::tail_fingerprint;
+use super::reader::Reader;
 use super::walk::Walk;
-use crate::catalog::{Base, Cause, Era, LogFile};
+use crate::catalog::{Arrival, Base, Cause, Era, Keeping, LogFile};
 use crate::files::commit_log::{Commit, Kind, Outcome, Rows};
 use crate::files::raw_log;
 use crate::stamp::Slot;
@@ -25,7 +25,9 @@ impl Walk<'_> {
         self.pipeline.last_pending = Stamp::ZERO;
         let stored = self.pipeline.timeline.draft.logs.get(&slot).cloned();
         let input = input.filter(|input| stored.as_ref().is_none_or(|stored| input.size_bytes >= stored.end));
-        let Some(mut log) = stored.clone().or_else(|| input.map(|input| unread(slot, input))) else { return Ok(()) };
+        let Some(mut log) = stored.clone().or_else(|| input.map(|input| self.unread(slot, input))) else {
+            return Ok(());
+        };
         // Relay logs do not list the GTIDs that came before a file.
         let earlier = self.pipeline.timeline.draft.logs.get(&(slot - 1));
         if let Some(earlier) = earlier.filter(|earlier| log.is_relayed && earlier.leads_to(&log)) {
@@ -37,7 +39,8 @@ impl Walk<'_> {
             self.undecided.recall(stored);
         }
         self.do_tasks_until(log.end_stamp(), &log.executed())?;
-        if let Some(input) = input.filter(|_| !log.closed) {
+        // A follower's stream has taken all of its logs already.
+        if let Some(input) = input.filter(|_| !log.closed && self.delivery.follower.is_none()) {
             self.disown_false_join(&log, input)?;
             self.walk_new(&mut log, input)?;
         }
@@ -81,7 +84,7 @@ impl Walk<'_> {
         if !self.has_work_before(log.end_stamp()) {
             return Ok(false);
         }
-        let opened = self.open_log(log.slot)?;
+        let opened = self.open_log(Stamp::new(log.slot, log.head_end))?;
         let kept_end = opened.as_ref().map_or(0, |(_, end)| log.end.min(*end));
         if let Some((mut reader, _)) = opened {
             while let Some(commit) = reader.next_commit()?.filter(|commit| commit.stamp.offset() <= kept_end) {
@@ -90,32 +93,45 @@ impl Walk<'_> {
                 if !self.has_work_before(log.end_stamp()) {
                     return self.pipeline.drain().map(|()| false);
                 }
-                self.take_transaction(&commit, &mut reader).map_err(|error| error.within_file(&reader.path))?;
+                // With no era to take it, a commit is read only to learn whether its bytes must be kept.
+                let is_spare = self.delivery.follower.is_some() && self.pipeline.timeline.is_idle();
+                if !(is_spare && commit.outcome == Outcome::Committed) {
+                    self.take_transaction(&commit, &mut reader).map_err(|error| error.within_file(&reader.path))?;
+                }
             }
         }
         self.replay_commit_log(log, Stamp::new(log.slot, kept_end), &mut executed)?;
         self.pipeline.drain().map(|()| true)
     }
 
-    /// A reader of the input, or else of what was kept of the file, and the offset up to which it has the file.
-    pub(super) fn open_log(&self, slot: Slot) -> Result<Option<(Reader, u64)>> {
-        let draft = &self.pipeline.timeline.draft;
-        let (file, offsets) = match (self.inputs.get(&slot), draft.stored_logs.get(slot)) {
-            (Some(input), None) => (input.open()?, input.header.end..input.size_bytes),
-            (Some(input), Some(stored)) if input.header.end <= stored.head_end && input.size_bytes >= stored.end => {
-                (input.open()?, stored.head_end..input.size_bytes)
+    /// A reader that stands at `from`, of the input or else of what was kept, and the offset up to which it has the file.
+    pub(super) fn open_log(&self, from: Stamp) -> Result<Option<(Reader, u64)>> {
+        let (draft, slot) = (&self.pipeline.timeline.draft, from.slot());
+        let known = draft.logs.get(&slot);
+        let reaches = |input: &LogInput| known.is_none_or(|known| input.size_bytes >= known.end);
+        let (bytes, end) = match (self.inputs.get(&slot), known) {
+            (Some(input), _) if input.header.end <= from.offset() && reaches(input) => {
+                (input.open()?, input.size_bytes)
             }
-            (_, Some(stored)) if stored.raw_end > 0 => {
+            (_, Some(known)) if known.raw_end > 0 => {
                 let pieces = self.archive.index().raw_logs_of(draft.source.id, slot)?;
-                (
-                    raw_log::restore(pieces, self.archive.store(), self.archive.budget())?,
-                    stored.head_end..stored.raw_end,
-                )
+                let bytes = raw_log::restore(pieces, self.archive.store(), self.archive.budget())?;
+                let end = known.raw_end.min(bytes.len());
+                (bytes, end)
             }
             _ => return Ok(None),
         };
-        let mut reader = Reader::open(file, slot, self.log_label(slot).into())?;
-        reader.seek(offsets.start).map(|()| Some((reader, offsets.end)))
+        let path = PathBuf::from(self.log_label(slot));
+        let mut inner = BinlogReader::open(bytes).map_err(|error| Error::in_file(&path, error))?;
+        inner.seek(from.offset()).map_err(|error| Error::in_file(&path, error))?;
+        let repeated =
+            self.inherited(slot).difference(&known.map(|log| log.previous_gtids.clone()).unwrap_or_default());
+        Ok(Some((Reader::new(inner, slot, path, repeated), end)))
+    }
+
+    /// The transactions that the epochs before this slot's hold.
+    fn inherited(&self, slot: Slot) -> GtidSet {
+        self.pipeline.timeline.draft.source.epoch_of(slot).map(|epoch| epoch.inherited.clone()).unwrap_or_default()
     }
 
     fn has_work_before(&self, stamp: Stamp) -> bool {
@@ -165,11 +181,13 @@ impl Walk<'_> {
     }
 
     /// Reads an input on from where the archive's knowledge of it ends.
-    fn walk_new(&mut self, log: &mut LogFile, input: &LogInput) -> Result<()> {
+    pub(super) fn walk_new(&mut self, log: &mut LogFile, input: &LogInput) -> Result<()> {
         self.pipeline.is_recording = true;
-        let mut reader = Reader { inner: input.reader_from(log.end)?, slot: log.slot, path: input.path.clone() };
+        let inherited = self.inherited(log.slot);
+        let repeated = inherited.difference(&log.executed());
+        let mut reader = Reader::new(input.reader_from(log.end)?, log.slot, input.path.clone(), repeated);
         let earlier = self.pipeline.timeline.draft.logs.get(&(log.slot - 1));
-        let mut clock = Clock::survey(log, input, earlier, self.inputs.get(&(log.slot + 1)).copied())?;
+        let mut clock = Clock::survey(log, input, earlier, self.inputs.get(&(log.slot + 1)).map(AsRef::as_ref))?;
         let (mut executed, mut reported) = (log.executed(), 0);
         while let Some(mut commit) = reader.next_commit()? {
             commit.time_micros = clock.correct(commit.stamp.offset(), commit.time_micros);
@@ -186,7 +204,11 @@ impl Walk<'_> {
         let is_recovered = !input.header.is_in_use && reader.inner.ending() == Ending::Open;
         log.is_recovered = is_recovered || (log.is_recovered && log.end == reader.inner.offset());
         log.end = reader.inner.offset();
-
+        // Until its own first commit, the server held less than the archive does.
+        if log.gtids.is_subset(&inherited) {
+            log.start = log.start.max(reader.repeated_until);
+        }
+        executed.union_with(&reader.passed_over);
         log.prepared = self.undecided.in_file(log.slot);
         log.gtids = executed.difference(&log.previous_gtids);
         log.tail_fingerprint = tail_fingerprint(input, log.end)?;
@@ -246,67 +268,32 @@ impl Walk<'_> {
         }
         Ok(())
     }
-}
 
-/// The record of a file of which only the header has been read.
-pub(super) fn unread(slot: Slot, input: &LogInput) -> LogFile {
-    let header = &input.header;
-    LogFile {
-        slot,
-        start: input.start(),
-        is_relayed: input.relayed_from.is_some(),
-        head_end: header.end,
-        end: header.end,
-        closed: false,
-        is_recovered: false,
-        follows_restart: header.follows_restart,
-        head_fingerprint: header.fingerprint,
-        tail_fingerprint: 0,
-        from_micros: i64::MAX,
-        until_micros: 0,
-        previous_gtids: header.previous_gtids.clone(),
-        gtids: GtidSet::default(),
-        raw_end: 0,
-        pinned: false,
-        prepared: Vec::new(),
-    }
-}
-
-/// Gives a file's transactions their stamps, and its errors its name.
-pub(super) struct Reader {
-    inner: BinlogReader<File>,
-    slot: Slot,
-    path: PathBuf,
-}
-
-impl Reader {
-    fn open(file: File, slot: Slot, path: PathBuf) -> Result<Self> {
-        Ok(Self { inner: BinlogReader::open(file).map_err(|error| Error::in_file(&path, error))?, slot, path })
-    }
-
-    pub(super) fn seek(&mut self, offset: u64) -> Result<()> {
-        self.inner.seek(offset).map_err(|error| self.bad(error))
-    }
-
-    /// Its caller names the file, as it does for every other fault of a transaction.
-    #[inline]
-    pub(super) fn next_event(&mut self) -> Result<Option<Event>> {
-        self.inner.next_event().map_err(|error| Error::Input(error.to_string()))
-    }
-
-    pub(super) fn next_commit(&mut self) -> Result<Option<Commit>> {
-        Ok(self.inner.next_transaction().map_err(|error| self.bad(error))?.map(|transaction| Commit {
-            stamp: Stamp::new(self.slot, transaction.end),
-            size_bytes: transaction.end - transaction.start,
-            time_micros: transaction.time_micros,
-            gtid: transaction.gtid,
-            thread: transaction.thread,
-            outcome: transaction.outcome.into(),
-            is_non_transactional: transaction.is_non_transactional,
-        }))
-    }
-
-    fn bad(&self, error: BinlogError) -> Error {
-        Error::in_file(&self.path, error)
+    /// The record of a file of which only the header has been read.
+    pub(super) fn unread(&self, slot: Slot, input: &LogInput) -> LogFile {
+        let header = &input.header;
+        let begun = self.pipeline.timeline.draft.source.epoch_of(slot).filter(|epoch| epoch.first == slot);
+        let follows =
+            begun.and_then(|epoch| if let Some(Arrival::Joined(end)) = epoch.arrival { Some(end) } else { None });
+        LogFile {
+            slot,
+            start: input.start(),
+            follows,
+            is_relayed: input.relayed_from.is_some(),
+            head_end: header.end,
+            end: header.end,
+            closed: false,
+            is_recovered: false,
+            follows_restart: header.follows_restart && follows.is_none(),
+            head_fingerprint: header.fingerprint,
+            tail_fingerprint: 0,
+            from_micros: i64::MAX,
+            until_micros: 0,
+            previous_gtids: header.previous_gtids.clone(),
+            gtids: GtidSet::default(),
+            raw_end: 0,
+            keeping: Keeping::Pending,
+            prepared: Vec::new(),
+        }
     }
 }

@@ -24,10 +24,12 @@ mod log_file;
 mod output;
 mod pipeline;
 mod raw;
+mod reader;
 mod relay;
 mod resolve;
 mod retry;
 mod rewrite;
+mod stream;
 mod timeline;
 mod unproven;
 mod walk;
@@ -35,6 +37,7 @@ mod xa;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use mysql_async::Opts;
@@ -43,18 +46,21 @@ use serde::Serialize;
 
 pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter, ancestors, finish_columns};
 
+pub(crate) use draft::find_source;
+pub(crate) use inputs::LogInput;
+pub(crate) use lineage::TAIL_BYTES;
+pub(crate) use stream::{Need, Standing, Stream};
+
 use self::draft::Draft;
-use self::inputs::{Inputs, LogInput};
+use self::inputs::Inputs;
 use self::unproven::KnownLog;
 use self::walk::Walk;
-use crate::store::Staging;
+use crate::catalog::Keeping;
+use crate::store::{Staging, Stowing};
 use crate::{Archive, CompactOptions, Error, Progress, Result, TableFilter};
 
 /// Where a change stands in the log.
 type Moment = (crate::Stamp, crate::Ordinal);
-
-/// How often a job starts over because other writers changed its source first.
-const MAX_ATTEMPTS: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct IngestOptions {
@@ -112,19 +118,22 @@ pub struct IngestReport {
 }
 
 /// What one command brings to the archive.
-pub(crate) struct Delivery<'a> {
-    pub source: Option<&'a str>,
+#[derive(Default)]
+pub(crate) struct Delivery {
+    pub source: Option<String>,
     pub captures: Vec<Capture>,
-    pub logs: Vec<LogInput>,
-    pub tables: &'a TableFilter,
-    pub keep_log: bool,
+    pub logs: Vec<Arc<LogInput>>,
+    pub tables: Arc<TableFilter>,
+    pub keeping: Keeping,
     pub system_zone: Option<TimeZone>,
     pub notes: Vec<String>,
+    /// The follower that brings it, which must still be the source's.
+    pub follower: Option<uuid::Uuid>,
 }
 
-impl Delivery<'_> {
+impl Delivery {
     /// A mistyped `--table` must not leave the user to believe that the table is safe. Logs alone need not name it.
-    fn check_patterns(&self, draft: &Draft) -> Result<()> {
+    fn check_patterns(&self, draft: &Draft) -> Result<Option<String>> {
         let mut names = draft.eras().flat_map(|era| &era.shapes).map(|shape| shape.name.clone()).collect_vec();
         for capture in &self.captures {
             names.extend(capture.tables.iter().map(|table| table.name.clone()));
@@ -137,9 +146,11 @@ impl Delivery<'_> {
         match self.tables.idle_pattern(&names).filter(|_| !self.captures.is_empty()) {
             Some(pattern) => {
                 let labels = self.captures.iter().map(|capture| &capture.label).join(", ");
-                Err(Error::Input(format!("no table in {labels} matches {pattern}")))
+                let complaint = format!("no table in {labels} matches {pattern}");
+                // A follower may yet see it created.
+                if self.follower.is_some() { Ok(Some(complaint)) } else { Err(Error::Input(complaint)) }
             }
-            None => Ok(()),
+            None => Ok(None),
         }
     }
 }
@@ -150,27 +161,31 @@ impl Archive {
         let options =
             &IngestOptions { tables: self.filter_for(options.source.as_deref(), &options.tables)?, ..options.clone() };
         let Inputs { dumps, logs, mut notes, .. } = Inputs::find(&options.paths, options.schema.is_some())?;
-        let staging = Staging::new(self.store().clone());
+        let staging = self.staging(Stowing::BULK);
         let stager = dump::Stager::new(self, options, &staging, progress)?;
         if options.schema.is_some() && dumps.is_empty() {
             notes
                 .push("--schema serves dumps that have no definitions; rows in a log need a dump or a snapshot".into());
         }
         let mut captures = stager.capture_all(dumps, &mut notes)?;
-        let (source, tables, keep_log) = (options.source.as_deref(), &options.tables, options.keep_log);
-        let stored = self.source(source).ok();
+        let stored = self.source(options.source.as_deref()).ok();
         let log = KnownLog { stored: stored.as_ref(), inputs: &logs };
         let mut rests_on_a_clock = false;
         for capture in captures.iter_mut().filter(|capture| capture.is_detached()) {
             notes.extend(log.place(capture)?);
             rests_on_a_clock |= !capture.is_detached();
         }
-        let system_zone = options.system_zone;
-        let mut report = self.deliver(
-            &Delivery { source, captures, logs, tables, keep_log, system_zone, notes },
-            &staging,
-            progress,
-        )?;
+        let delivery = Delivery {
+            source: options.source.clone(),
+            captures,
+            logs: logs.into_iter().map(Arc::new).collect(),
+            tables: Arc::new(options.tables.clone()),
+            keeping: if options.keep_log { Keeping::ForGood } else { Keeping::Pending },
+            system_zone: options.system_zone,
+            notes,
+            follower: None,
+        };
+        let mut report = self.deliver(delivery, &staging, progress)?;
         // The audit of old values shows a window that a wrong clock has cut short.
         if rests_on_a_clock && !report.unchanged {
             report.notes.extend(self.compact(&CompactOptions::default(), progress)?.findings);
@@ -180,33 +195,26 @@ impl Archive {
 
     /// A command's filter, with the exclusions that its source remembers.
     pub(crate) fn filter_for(&self, source: Option<&str>, tables: &TableFilter) -> Result<TableFilter> {
+        self.catch_up()?;
         tables.clone().excluding(&draft::find_source(self, source)?.0.exclusions)
     }
 
     pub(crate) fn deliver(
         &self,
-        delivery: &Delivery<'_>,
+        delivery: Delivery,
         staging: &Staging,
         progress: &dyn Progress,
     ) -> Result<IngestReport> {
-        for _ in 0..MAX_ATTEMPTS {
-            let mut draft = Draft::load(self, delivery)?;
-            draft.source.system_zone =
-                draft.source.system_zone.take().or(delivery.system_zone.map(|zone| zone.to_string()));
-            let earlier_exclusions = draft.source.exclusions.clone();
-            draft.exclude(&delivery.tables.exclusions)?;
-            let (mut draft, mut report) = Walk::new(self, delivery, draft, staging, progress).run()?;
-            delivery.check_patterns(&draft)?;
-            report.notes.extend(draft.review_exclusions(&delivery.tables.exclusions, &earlier_exclusions)?);
+        let delivery = &Arc::new(delivery);
+        self.revise(staging, || {
+            let (mut draft, mut report) = Walk::new(self, delivery, staging, progress)?.run()?;
+            delivery.follower.map_or(Ok(()), |follower| draft.check_follower(follower))?;
+            report.notes.extend(delivery.check_patterns(&draft)?);
+            report.notes.extend(draft.review_exclusions(&delivery.tables.exclusions, &draft.earlier_exclusions())?);
             report.notes.extend(draft.exclude_new_names(delivery)?);
-            match draft.into_entry() {
-                None => return Ok(IngestReport { unchanged: true, ..report }),
-                Some(entry) if self.commit(&entry, staging)? => return Ok(report),
-                Some(_) => {}
-            }
-        }
-        Err(Error::Input(
-            "other writers keep changing this source; run the command again when they have finished".into(),
-        ))
+            let entry = draft.take_entry();
+            report.unchanged = entry.is_none();
+            Ok((draft.source.id, entry, report))
+        })
     }
 }

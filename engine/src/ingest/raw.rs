@@ -4,7 +4,7 @@ use rowback_formats::binlog::redactions;
 
 use super::inputs::LogInput;
 use super::walk::Walk;
-use crate::catalog::{LogFile, Record};
+use crate::catalog::{Keeping, LogFile, Record};
 use crate::files::raw_log;
 use crate::{Error, Result};
 
@@ -18,19 +18,21 @@ impl Walk<'_> {
             self.note_not_kept(log, pending_end);
         }
         // What is kept has no holes, and an input made of relay logs can begin after it ends.
-        let kept_end = if self.delivery.keep_log && !log.pinned { log.head_end } else { log.raw_end.max(log.head_end) };
+        let (keeping, was_verbatim) = (self.delivery.keeping, log.keeping > Keeping::Pending);
+        let is_asked = keeping > Keeping::Pending;
+        let kept_end = if is_asked && !was_verbatim { log.head_end } else { log.raw_end.max(log.head_end) };
         let is_too_late = |input: &&LogInput| input.header.end > kept_end;
-        if let Some(input) = input.filter(is_too_late).filter(|_| self.delivery.keep_log || pending_end > kept_end) {
+        if let Some(input) = input.filter(is_too_late).filter(|_| is_asked || pending_end > kept_end) {
             let path = input.path.display();
             self.report.notes.push(format!("the bytes of {path} are not kept, as those before them were not"));
         }
         let input = input.filter(|input| may_keep && !is_too_late(input));
-        if self.delivery.keep_log && input.is_some() && !log.pinned {
-            // What was kept so far has its passwords blanked.
-            self.cut_raw(log, 0)?;
-            log.pinned = true;
+        if is_asked && input.is_some() {
+            // What was kept so far may have its passwords blanked.
+            self.cut_raw(log, if was_verbatim { log.raw_end } else { 0 })?;
+            log.keeping = log.keeping.max(keeping);
         }
-        let needed_end = match (log.pinned, was_read_whole) {
+        let needed_end = match (log.keeping > Keeping::Pending, was_read_whole) {
             (true, _) => log.end,
             (false, true) => pending_end,
             (false, false) => pending_end.max(log.raw_end),
@@ -42,7 +44,7 @@ impl Walk<'_> {
     }
 
     fn extend_raw(&mut self, log: &mut LogFile, input: &LogInput, end: u64) -> Result<()> {
-        let patches = match log.pinned {
+        let patches = match log.keeping > Keeping::Pending {
             true => Vec::new(),
             false => {
                 redactions(input.open()?, input.header.end..end).map_err(|error| Error::in_file(&input.path, error))?
@@ -50,12 +52,12 @@ impl Walk<'_> {
         };
         let offsets = std::mem::replace(&mut log.raw_end, end)..end;
         let pieces =
-            raw_log::keep(input.open()?, log.slot, offsets, patches.into(), self.staging, self.archive.budget())?;
+            raw_log::keep(input.open()?, log.slot, offsets, patches.into(), &self.staging, self.archive.budget())?;
         pieces.into_iter().for_each(|piece| self.pipeline.timeline.draft.add(Record::RawLog(piece)));
         Ok(())
     }
 
-    fn cut_raw(&mut self, log: &mut LogFile, end: u64) -> Result<()> {
+    pub(super) fn cut_raw(&mut self, log: &mut LogFile, end: u64) -> Result<()> {
         if end < log.raw_end {
             let draft = &mut self.pipeline.timeline.draft;
             let pieces = self.archive.index().raw_logs_of(draft.source.id, log.slot)?.into_iter();
@@ -67,7 +69,7 @@ impl Walk<'_> {
     }
 
     fn note_not_kept(&mut self, log: &LogFile, pending_end: u64) {
-        let consequence = match (self.delivery.keep_log, pending_end > log.raw_end) {
+        let consequence = match (self.delivery.keeping == Keeping::ForGood, pending_end > log.raw_end) {
             (true, _) => "--keep-log keeps nothing",
             (false, true) => {
                 "rows that wait for a dump or a snapshot are not kept; ingest these logs again along with it"

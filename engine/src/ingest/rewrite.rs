@@ -28,7 +28,7 @@ impl Walk<'_> {
         let draft = &self.pipeline.timeline.draft;
         let (old, new) = (draft[from].shape_at(stamp), draft[to].last_shape());
         let Some((old_def, new_def)) = old.def.clone().zip(new.def.clone()) else { return Ok(()) };
-        let writer = TableWriter::new(&new.name, &new_def, draft[to].identity.clone(), self.staging);
+        let writer = TableWriter::new(&new.name, &new_def, draft[to].identity.clone(), &self.staging);
         let is_known = |stored: &&Column| !stored.excluded && !draft[to].unknown_columns.contains(&stored.id);
         let sources =
             new_def.columns.iter().map(|column| old_def.column(column.id).filter(is_known).cloned()).collect_vec();
@@ -47,7 +47,7 @@ impl Walk<'_> {
             piece_writer.write(converted.try_collect()?)
         });
         let timeline = &mut self.pipeline.timeline;
-        match pieces.and_then(|pieces| writer.finish(self.archive, pieces.into_iter().flatten().collect())) {
+        match pieces.and_then(|pieces| writer.finish(&self.archive, pieces.into_iter().flatten().collect())) {
             Ok(rows) => timeline.draft.new_files(to).tiles = rows.tiles,
             Err(Error::Unknown(unknown)) => {
                 timeline.halt(to, stamp, Cause::Ddl(format!("an ALTER changed values: {}", unknown.cause)))

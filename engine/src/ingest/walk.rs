@@ -1,21 +1,20 @@
 //! One pass through a source's log, oldest file first.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::ddl::{Context, Statement as Parsed};
 use rowback_formats::{GtidSet, TableName};
 
 use super::agenda::Agenda;
-
 use super::draft::Draft;
-use super::inputs::LogInput;
-use super::log_file::unread;
+use super::lineage::{self, Placed};
 use super::pipeline::Pipeline;
 use super::retry::Retries;
 use super::timeline::Timeline;
 use super::xa::Undecided;
-use super::{Delivery, IngestReport, lineage};
+use super::{Delivery, IngestReport};
 use crate::catalog::{Cause, LogFile, Logs};
 use crate::files::commit_log::{Commit, Effect, Kind, Statement};
 use crate::stamp::Slot;
@@ -26,14 +25,14 @@ use crate::{Archive, Ordinal, Progress, Result, Stamp, Unit};
 const NAMED_TABLES: usize = 5;
 
 pub(super) struct Walk<'a> {
-    pub archive: &'a Archive,
-    pub delivery: &'a Delivery<'a>,
-    pub staging: &'a Staging,
+    pub archive: Archive,
+    pub delivery: Arc<Delivery>,
+    pub staging: Staging,
     pub progress: &'a dyn Progress,
-    pub pipeline: Pipeline<'a>,
+    pub pipeline: Pipeline,
     pub agenda: Agenda,
     pub report: IngestReport,
-    pub inputs: BTreeMap<Slot, &'a LogInput>,
+    pub inputs: Placed,
     pub undecided: Undecided,
     pub retries: Retries,
     /// The time of the last commit that was begun, or 0.
@@ -42,19 +41,19 @@ pub(super) struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub(super) fn new(
-        archive: &'a Archive,
-        delivery: &'a Delivery<'a>,
-        draft: Draft,
-        staging: &'a Staging,
+        archive: &Archive,
+        delivery: &Arc<Delivery>,
+        staging: &Staging,
         progress: &'a dyn Progress,
-    ) -> Self {
+    ) -> Result<Self> {
+        let draft = Draft::load(archive, delivery)?;
         let retries = Retries::of(&draft);
-        let pipeline = Pipeline::new(Timeline::new(draft, delivery.tables), archive, staging);
+        let pipeline = Pipeline::new(Timeline::new(draft, delivery.tables.clone()), archive, staging);
         let report = IngestReport { notes: delivery.notes.clone(), ..IngestReport::default() };
-        Self {
-            archive,
-            delivery,
-            staging,
+        Ok(Self {
+            archive: archive.clone(),
+            delivery: delivery.clone(),
+            staging: staging.clone(),
             progress,
             pipeline,
             agenda: Agenda::default(),
@@ -63,24 +62,12 @@ impl<'a> Walk<'a> {
             undecided: Undecided::default(),
             retries,
             last_commit_micros: 0,
-        }
+        })
     }
 
     pub(super) fn run(mut self) -> Result<(Draft, IngestReport)> {
-        self.draw_up_agenda()?;
-        self.inputs =
-            lineage::place_logs(&mut self.pipeline.timeline.draft, &self.delivery.logs, &mut self.report.notes)?;
-        if !self.inputs.is_empty() {
-            self.progress.begin("reading logs", self.inputs.values().map(|input| input.size_bytes).sum(), Unit::Bytes);
-        }
-        let slots: BTreeSet<Slot> =
-            self.inputs.keys().chain(self.pipeline.timeline.draft.logs.keys()).copied().collect();
-        let mut previous = None;
-        for slot in slots {
-            self.approach(previous.replace(slot), Some(slot))?;
-            self.walk_file(slot, self.inputs.get(&slot).copied())?;
-        }
-        self.approach(previous, None)?;
+        let last = self.walk_files()?;
+        self.approach(last, None)?;
         let draft = &mut self.pipeline.timeline.draft;
         lineage::check_gtids(draft, &self.inputs)?;
         self.pipeline.output.flush(draft)?;
@@ -89,11 +76,31 @@ impl<'a> Walk<'a> {
         Ok((self.pipeline.timeline.draft, self.report))
     }
 
+    /// Goes through the stored files and the delivery's, and says in which it ends.
+    pub(super) fn walk_files(&mut self) -> Result<Option<Slot>> {
+        self.draw_up_agenda()?;
+        let mut notes = Vec::new();
+        self.inputs = lineage::place_logs(&mut self.pipeline.timeline.draft, &self.delivery.logs, &mut notes)?;
+        self.report.notes.extend(notes.into_iter().filter(|_| self.delivery.follower.is_none()));
+        if !self.inputs.is_empty() {
+            self.progress.begin("reading logs", self.inputs.values().map(|input| input.size_bytes).sum(), Unit::Bytes);
+        }
+        let slots: BTreeSet<Slot> =
+            self.inputs.keys().chain(self.pipeline.timeline.draft.logs.keys()).copied().collect();
+        let mut previous = None;
+        for slot in slots {
+            let input = self.inputs.get(&slot).cloned();
+            self.approach(previous.replace(slot), Some(slot))?;
+            self.walk_file(slot, input.as_deref())?;
+        }
+        Ok(previous)
+    }
+
     /// Goes from the end of one file to the start of the next, by way of the bases that lie in neither.
-    fn approach(&mut self, previous: Option<Slot>, next: Option<Slot>) -> Result<()> {
+    pub(super) fn approach(&mut self, previous: Option<Slot>, next: Option<Slot>) -> Result<()> {
         let logs = &self.pipeline.timeline.draft.logs;
         let next =
-            next.and_then(|slot| logs.get(&slot).cloned().or_else(|| Some(unread(slot, self.inputs.get(&slot)?))));
+            next.and_then(|slot| logs.get(&slot).cloned().or_else(|| Some(self.unread(slot, self.inputs.get(&slot)?))));
         let start = next.as_ref().map_or(Stamp::OPEN, LogFile::start_stamp);
         if let Some(previous) = previous.and_then(|slot| logs.get(&slot)) {
             let is_joined = next.as_ref().is_some_and(|next| previous.leads_to(next));
@@ -234,7 +241,7 @@ impl<'a> Walk<'a> {
                 more.unwrap_or_default()
             ));
         }
-        if !self.inputs.is_empty() {
+        if !self.inputs.is_empty() && self.delivery.follower.is_none() {
             self.report.notes.extend(
                 logs.stretches()
                     .tuple_windows()

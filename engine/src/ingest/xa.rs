@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rowback_formats::binlog::Event;
 
-use super::log_file::Reader;
+use super::reader::Reader;
 use super::walk::Walk;
 use crate::catalog::{Cause, LogFile, Prepared};
 use crate::files::commit_log::{Commit, Outcome};
@@ -28,7 +28,7 @@ struct Waiting {
 impl Undecided {
     /// Takes in those that an earlier ingest left at the end of a file.
     pub(super) fn recall(&mut self, log: &LogFile) {
-        for Prepared { xid, start, end } in &log.prepared {
+        for Prepared { xid, start, end, .. } in &log.prepared {
             let (start, end) = (Stamp::new(log.slot, *start), Stamp::new(log.slot, *end));
             self.0.insert(xid.clone(), Waiting { start, end, events: None });
         }
@@ -36,6 +36,13 @@ impl Undecided {
 
     pub(super) fn holds(&self, xid: &str) -> bool {
         self.0.contains_key(xid)
+    }
+
+    /// Marks those of an earlier file that have been decided since.
+    pub(super) fn update(&self, log: &mut LogFile) {
+        for Prepared { xid, end, is_decided, .. } in &mut log.prepared {
+            *is_decided |= self.0.get(xid).is_none_or(|waiting| waiting.end != Stamp::new(log.slot, *end));
+        }
     }
 
     /// Those of one file, in order.
@@ -46,6 +53,7 @@ impl Undecided {
                 xid: xid.clone(),
                 start: waiting.start.offset(),
                 end: waiting.end.offset(),
+                is_decided: false,
             })
             .collect();
         prepared.sort_by_key(|transaction| transaction.end);
@@ -81,11 +89,10 @@ impl Walk<'_> {
 
     /// A reader that stands in a prepared transaction, if its bytes are to be had.
     fn reopen(&self, waiting: &Waiting) -> Result<Option<Reader>> {
-        let Some((mut reader, _)) = self.open_log(waiting.end.slot())?.filter(|(_, end)| *end >= waiting.end.offset())
+        let Some((mut reader, _)) = self.open_log(waiting.start)?.filter(|(_, end)| *end >= waiting.end.offset())
         else {
             return Ok(None);
         };
-        reader.seek(waiting.start.offset())?;
         Ok(reader.next_commit()?.filter(|commit| commit.stamp == waiting.end).map(|_| reader))
     }
 

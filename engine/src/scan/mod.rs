@@ -3,6 +3,7 @@
 mod constraint;
 mod fold;
 mod plan;
+mod replan;
 mod selected;
 mod sight;
 mod unit;
@@ -15,6 +16,7 @@ use arrow::error::ArrowError;
 use rowback_formats::{ColumnId, Value};
 
 pub(crate) use plan::{EraScan, Output, segments};
+pub(crate) use replan::Origin;
 pub(crate) use sight::Sight;
 pub use unit::ScanUnit;
 

@@ -7,11 +7,11 @@ use rowback_formats::Column;
 
 use super::constraint::{IntegerBounds, key_ranges, within};
 use super::unit::{ScanUnit, TileRead};
-use super::{Constraint, Sight};
-use crate::Unknown;
+use super::{Constraint, Origin, Sight};
 use crate::catalog::{EraFiles, Run, Tile};
 use crate::files::cut_by_size;
 use crate::key::{Identity, KeyRange};
+use crate::{Stamp, Unknown};
 
 /// One column of a scan's result.
 #[derive(Clone, Debug)]
@@ -49,18 +49,20 @@ impl Output {
 }
 
 /// What all the units of one era's scan have in common.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct EraScan {
     pub(super) schema: SchemaRef,
     pub(super) outputs: Vec<Output>,
     pub(super) sight: Sight,
     pub(super) unique_keys: bool,
     pub(super) bounds: Vec<IntegerBounds>,
-    keys: Vec<KeyRange>,
+    pub(super) keys: Vec<KeyRange>,
     pub(super) ordered: bool,
     pub(super) limit: Option<usize>,
     /// The refusal if a run turns out not to fit the rows below it.
     pub(super) on_mismatch: Option<Unknown>,
+    /// Where to look for the files that have replaced a unit's.
+    pub(super) origin: Option<Origin>,
 }
 
 impl EraScan {
@@ -76,6 +78,7 @@ impl EraScan {
             ordered: false,
             limit: None,
             on_mismatch: None,
+            origin: None,
         }
     }
 
@@ -89,6 +92,10 @@ impl EraScan {
 
     pub(crate) fn refusing_mismatches(self, refusal: Option<Unknown>) -> Self {
         Self { on_mismatch: refusal, ..self }
+    }
+
+    pub(crate) fn of(self, origin: Origin) -> Self {
+        Self { origin: Some(origin), ..self }
     }
 
     /// Whether it asks for any of `keys`.
@@ -117,6 +124,7 @@ impl EraScan {
     pub(crate) fn unit(self: &Arc<Self>, range: &KeyRange, tile: Option<&Tile>, runs: &[&Run]) -> Option<ScanUnit> {
         let keys = within(&self.keys, range);
         let hull = KeyRange { from: keys.first()?.from.clone(), to: keys.last()?.to.clone() };
+        let changed_from = runs.iter().map(|run| run.first.previous()).min().unwrap_or_default();
         let runs: Vec<_> = runs.iter().map(|run| &run.sorted).filter(|run| run.keys.overlaps(&hull)).collect();
         if runs.is_empty() && tile.is_none_or(|tile| self.sight.passes_over(tile)) {
             return None;
@@ -131,6 +139,7 @@ impl EraScan {
                 all_wanted: runs.is_empty() && self.sight.takes_all_of(tile),
             }),
             runs: runs.iter().map(|run| run.file).collect(),
+            stamps: tile.map_or(changed_from..Stamp::OPEN, |tile| tile.from..tile.until),
             keys,
             scan: self.clone(),
         })

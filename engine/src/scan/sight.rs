@@ -41,6 +41,11 @@ impl Sight {
         Self { versions, horizon, floor, end: era.end.filter(|end| end.stamp <= horizon), opened, closed }
     }
 
+    /// What was opened by `stamp` has no commit left to name, so it counts as part of a base there.
+    pub(crate) fn expired_until(self, stamp: Stamp) -> Self {
+        Self { floor: self.floor.max(stamp), ..self }
+    }
+
     /// The rows at `stamp`, for a caller that knows the era to be complete up to it.
     pub(crate) fn alive_at(stamp: Stamp) -> Self {
         Self { versions: Versions::Alive, horizon: stamp, closed: Stamp::OPEN..=Stamp::OPEN, ..Self::everything() }

@@ -26,6 +26,8 @@ pub struct ScanUnit {
     pub(super) keys: Vec<KeyRange>,
     pub(super) tile: Option<TileRead>,
     pub(super) runs: Vec<FileRef>,
+    /// The stamps that its files answer for.
+    pub(super) stamps: std::ops::Range<Stamp>,
     pub(super) estimated_rows: usize,
 }
 
@@ -86,12 +88,13 @@ impl ScanUnit {
         let scan = &self.scan;
         let gives_bounds = scan.outputs.iter().any(|output| !matches!(output, Output::Key | Output::Value { .. }));
         let with_ordinals = gives_bounds || scan.sight.needs_ordinals();
-        let mut sources = Vec::new();
-        if let Some(tile) = &self.tile {
-            sources.push(self.open_tile(files.open(&tile.file)?, tile, with_ordinals)?);
+        let stored: Vec<_> = self.tile.iter().map(|tile| tile.file).chain(self.runs.iter().copied()).collect();
+        let (mut sources, mut opened) = (Vec::new(), files.open_all(&stored)?.into_iter());
+        for (tile, file) in self.tile.iter().zip(&mut opened) {
+            sources.push(self.open_tile(file, tile, with_ordinals)?);
         }
-        for run in &self.runs {
-            sources.push(self.open_run(files.open(run)?, with_ordinals)?);
+        for run in opened {
+            sources.push(self.open_run(run, with_ordinals)?);
         }
         let (candidates, mut layers): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
         if !self.runs.is_empty()

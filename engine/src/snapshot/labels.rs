@@ -4,9 +4,9 @@ use itertools::Itertools;
 use rowback_formats::ddl::quote_identifier;
 use rowback_formats::{Flavor, TableDef, TableName};
 
-use super::session::Session;
-use super::survey::{Server, quoted};
+use super::survey::quoted;
 use crate::Result;
+use crate::server::{Server, Session};
 
 /// MariaDB gives any label. MySQL gives a label only with a row that has it.
 pub(super) fn learn(session: &mut Session, server: &Server, name: &TableName, def: &mut TableDef) -> Result<()> {

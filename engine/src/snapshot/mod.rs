@@ -3,41 +3,84 @@
 //! Each range of each table is read by a statement of its own, so the rows are of many moments. All of those lie in
 //! a window of the log, and replaying that window by key makes the snapshot exact at its end.
 
+mod journal;
 mod labels;
 mod objects;
+mod pool;
 mod ranges;
 mod read;
-mod session;
+mod replica;
+mod still;
 mod survey;
+mod tables;
+mod throttle;
 mod window;
 
+use std::collections::HashSet;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use mysql_async::Opts;
 use rowback_formats::{TableDef, TableName};
 
-use self::session::Session;
-use self::survey::{Server, SurveyedTable};
-use crate::ingest::{Capture, CapturedTable, Delivery, Place, TableWriter, ancestors};
-use crate::key::Identity;
-use crate::store::Staging;
+use self::journal::Journal;
+use self::survey::SurveyedTable;
+use self::throttle::Throttle;
+use self::window::Edge;
+use crate::ingest::{Capture, CapturedTable, Delivery, Place, ancestors};
+use crate::server::{Server, Session};
+use crate::stop::Stop;
+use crate::store::{Staging, Stowing};
 use crate::{Archive, Error, IngestReport, Progress, Result, TableFilter, Unit};
 
-/// The conditions that cut a table into ranges, and its definition; or why it cannot be read.
-type Described = Result<(Vec<String>, Arc<TableDef>), String>;
+/// Where and how fast a snapshot reads.
+#[derive(Clone)]
+pub struct Access {
+    pub server: Opts,
+    /// A replica of it, to read the rows from.
+    pub replica: Option<Opts>,
+    pub max_bytes_per_second: Option<NonZeroU64>,
+}
 
 #[derive(Clone)]
 pub struct SnapshotOptions {
-    pub server: Opts,
+    pub access: Access,
     /// By default, the archive's only source.
     pub source: Option<String>,
     pub tables: TableFilter,
 }
 
+/// What a snapshot of a whole listing need not read, and what it is to find out.
+#[derive(Default)]
+pub(crate) struct Scope {
+    pub skipped: HashSet<TableName>,
+    /// Tables that may be gone without the log having said so.
+    pub doubted: Vec<TableName>,
+    /// Whether to take the databases and their views, routines and events too.
+    pub is_whole: bool,
+    /// Where to note its progress, and to look for that of an earlier start.
+    pub journal: Option<PathBuf>,
+}
+
+/// A connection to a server, from which captures are made.
+pub(crate) struct Snapshot<'a> {
+    archive: &'a Archive,
+    access: &'a Access,
+    wanted: &'a TableFilter,
+    staging: &'a Staging,
+    progress: &'a dyn Progress,
+    throttle: Throttle,
+    session: Session,
+    pub server: Server,
+    replica: Option<(Session, Server)>,
+    pub notes: Vec<String>,
+}
+
 /// The definitions of a server's tables, as far as they can be read.
 pub(crate) fn definitions(connection: &Opts) -> Result<Vec<(TableName, Arc<TableDef>)>> {
-    let mut session = Session::connect(connection)?;
+    let mut session = Session::connect(connection, &Stop::default())?;
     let server = Server::survey(&mut session)?;
     let (_, tables) = survey::list(&mut session, &TableFilter::default())?;
     let define = |table: SurveyedTable| Ok(survey::define(&mut session, &server, &table)?.map(|def| (table.name, def)));
@@ -48,111 +91,114 @@ impl Archive {
     /// Needs only SELECT and REPLICATION CLIENT. If the server logged nothing meanwhile the snapshot is exact at once,
     /// and otherwise when that part of its log has been ingested.
     pub fn snapshot(&self, options: &SnapshotOptions, progress: &dyn Progress) -> Result<IngestReport> {
-        let wanted = &self.filter_for(options.source.as_deref(), &options.tables)?;
-        let mut session = Session::connect(&options.server)?;
-        let server = Server::survey(&mut session)?;
-        let opening = window::open(&mut session, &server)?;
-        let (databases, names) = survey::list(&mut session, wanted)?;
-        if names.is_empty() && databases.is_empty() {
+        let tables = Arc::new(self.filter_for(options.source.as_deref(), &options.tables)?);
+        let staging = self.staging(Stowing::BULK);
+        let mut snapshot = Snapshot::begin(self, &options.access, &tables, &staging, progress)?;
+        let capture = snapshot.listed(Scope { is_whole: true, ..Scope::default() })?;
+        if capture.tables.is_empty() && capture.databases.is_empty() {
             return Err(Error::Input(format!(
                 "{} has no table that matches, or none that this user may read",
-                session.label()
+                capture.label
             )));
         }
-        let (objects, notes) = objects::capture(&mut session, &server, &databases)?;
-        let staging = Staging::new(self.store().clone());
-        progress.begin("reading the server", names.iter().map(|table| table.estimated_rows).sum(), Unit::Rows);
-        let tables = self.capture_tables(&options.server, &server, (names, wanted), &staging, progress)?;
-        // One that this user may not read stays unknown, and the cascades from it are refused.
-        let left_out =
-            ancestors(&tables, |name| survey::define(&mut session, &server, &SurveyedTable::named(name)).ok()?.ok());
-        let closing = window::close(&mut session, &server)?;
-        let is_empty = opening.meets(&closing);
+        let (source, notes) = (options.source.clone(), std::mem::take(&mut snapshot.notes));
+        drop(snapshot);
+        self.deliver(
+            Delivery { source, captures: vec![capture], tables, notes, ..Delivery::default() },
+            &staging,
+            progress,
+        )
+    }
+}
+
+impl<'a> Snapshot<'a> {
+    pub(crate) fn begin(
+        archive: &'a Archive,
+        access: &'a Access,
+        wanted: &'a TableFilter,
+        staging: &'a Staging,
+        progress: &'a dyn Progress,
+    ) -> Result<Self> {
+        let meet = |options| {
+            let mut session = Session::connect(options, archive.stop())?;
+            Server::survey(&mut session).map(|server| (session, server))
+        };
+        let (session, server) = meet(&access.server)?;
+        server.require_log(&session)?;
+        let replica = access.replica.as_ref().map(meet).transpose()?.filter(|(_, replica)| !replica.is(&server));
+        let (throttle, notes) = (Throttle::new(access.max_bytes_per_second, archive.stop()), Vec::new());
+        Ok(Self { archive, access, wanted, staging, progress, throttle, session, server, replica, notes })
+    }
+
+    /// Lists the tables, and reads them side by side.
+    pub(crate) fn listed(&mut self, scope: Scope) -> Result<Capture> {
+        let mut opening = self.open_window()?;
+        let journal = Journal::open(self.archive, scope.journal, &mut opening)?;
+        let (session, server) =
+            self.replica.as_mut().map_or((&mut self.session, &self.server), |(session, server)| (session, server));
+        let (mut databases, mut listed) = survey::list(session, self.wanted)?;
+        let (shows_all, names): (_, HashSet<_>) = (server.shows_all, listed.iter().map(|table| &table.name).collect());
+        let absent = scope.doubted.into_iter().filter(|name| shows_all && !names.contains(name)).collect();
+        listed.retain(|table| !scope.skipped.contains(&table.name));
+        databases.retain(|_| scope.is_whole);
+        let (objects, notes) =
+            if scope.is_whole { objects::capture(session, server, &databases)? } else { Default::default() };
+        self.notes.extend(notes);
+        self.progress.begin("reading the server", listed.iter().map(|table| table.estimated_rows).sum(), Unit::Rows);
+        let tables = self.reading().side_by_side(&listed, &journal)?;
+        let left_out = self.ancestors_of(&tables);
+        let closing = window::close(&mut self.session, &self.server)?;
+        let lists_all_databases = scope.is_whole && shows_all && self.wanted.takes_everything();
+        Ok(Capture {
+            databases,
+            objects,
+            absent,
+            left_out,
+            lists_all_databases,
+            ..self.capture(opening, closing, tables)
+        })
+    }
+
+    /// One that this user may not read stays unknown, and the cascades from it are refused.
+    fn ancestors_of(&mut self, tables: &[CapturedTable]) -> Vec<(TableName, Arc<TableDef>)> {
+        ancestors(tables, |name| {
+            survey::define(&mut self.session, &self.server, &SurveyedTable::named(name)).ok()?.ok()
+        })
+    }
+
+    fn open_window(&mut self) -> Result<Edge> {
+        let opening = window::open(&mut self.session, &self.server)?;
+        if let Some((session, replica)) = &mut self.replica {
+            let source = (&mut self.session, &self.server);
+            replica::catch_up((session, replica), source, &opening.position, self.archive.stop())?;
+        }
+        Ok(opening)
+    }
+
+    fn capture(&self, opening: Edge, closing: Edge, tables: Vec<CapturedTable>) -> Capture {
+        let (server, is_empty) = (&self.server, opening.meets(&closing));
         let from = if is_empty { closing.position.clone() } else { opening.position };
-        let capture = Capture {
-            label: session.label(),
+        Capture {
+            label: self.session.label(),
             flavor: server.flavor,
             server_version: Some(server.version),
             server_id: Some(server.id),
             time_zone: server.time_zone.clone(),
             system_zone: server.system_zone.clone(),
             name_case: server.name_case,
-            objects,
             gtids: closing.gtids.filter(|_| is_empty),
             begun_micros: Some(opening.time_micros),
             times_micros: is_empty.then_some((opening.time_micros, closing.time_micros)),
             place: Place::Window { from, to: closing.position },
             completion: None,
-
-            lists_all_databases: server.shows_all && wanted.takes_everything(),
+            lists_all_databases: false,
+            is_census: false,
             hidden_triggers: !server.shows_triggers,
-            databases,
             tables,
-            left_out,
-        };
-        let (source, tables) = (options.source.as_deref(), wanted);
-        let delivery = Delivery {
-            source,
-            captures: vec![capture],
-            logs: Vec::new(),
-            tables,
-            keep_log: false,
-            system_zone: None,
-            notes,
-        };
-        self.deliver(&delivery, &staging, progress)
-    }
-
-    fn capture_tables(
-        &self,
-        connection: &Opts,
-        server: &Server,
-        (tables, wanted): (Vec<SurveyedTable>, &TableFilter),
-        staging: &Staging,
-        progress: &dyn Progress,
-    ) -> Result<Vec<CapturedTable>> {
-        let mut sessions = session::Pool::new(connection, self.budget());
-        let piece_bytes = self.budget().file_bytes;
-        let described = sessions.map(&tables, |session, table| {
-            Ok(match survey::define(session, server, table)? {
-                Ok(mut def) => {
-                    wanted.exclusions.mark(&table.name, &mut def);
-                    Ok((ranges::conditions(session, table, &def, piece_bytes)?, def))
-                }
-                Err(why) => Err(why),
-            })
-        })?;
-        let writer =
-            |name: &TableName, def: &TableDef| TableWriter::new(name, def, Identity::of(def, &[], &[]), staging);
-        let readable = tables
-            .iter()
-            .zip(&described)
-            .enumerate()
-            .filter_map(|(index, (table, found))| Some((index, table, found.as_ref().ok()?)));
-        let reads = readable.flat_map(|(index, table, (conditions, def))| {
-            conditions.iter().map(move |condition| (index, &table.name, def, condition))
-        });
-        let pieces = sessions.map(&reads.collect_vec(), |session, &(index, name, def, condition)| {
-            Ok((index, read::read_range(session, (name, def, condition), &writer(name, def), piece_bytes, progress)?))
-        })?;
-        let mut pieces = pieces.into_iter().into_group_map();
-        let finish = |(index, (table, found)): (usize, (&SurveyedTable, &Described))| {
-            let rows = match found {
-                Ok((_, def)) => match pieces.remove(&index).unwrap_or_default().into_iter().flatten_ok().collect() {
-                    Ok(files) => Ok(writer(&table.name, def).finish(self, files)?),
-                    Err(why) => Err(why),
-                },
-                Err(why) => Err(why.clone()),
-            };
-            let def = found.as_ref().ok().map(|(_, def)| def.clone());
-            Ok(CapturedTable {
-                name: table.name.clone(),
-                def,
-                unknown_columns: Vec::new(),
-                inexact_columns: Vec::new(),
-                rows,
-            })
-        };
-        tables.iter().zip(&described).enumerate().map(finish).collect()
+            absent: Vec::new(),
+            databases: Vec::new(),
+            left_out: Vec::new(),
+            objects: Vec::new(),
+        }
     }
 }

@@ -4,10 +4,10 @@ use mysql_async::Row;
 use rowback_formats::ddl::{self, Context, Statement, quote_identifier, sql_mode};
 use rowback_formats::{Charset, ObjectChange, ObjectKind, TableName};
 
-use super::session::Session;
-use super::survey::{Server, has_global_grant, quoted};
+use super::survey::quoted;
 use crate::Result;
 use crate::ingest::CapturedDatabase;
+use crate::server::{Server, Session, has_global_grant};
 
 const LISTINGS: [&str; 3] = [
     "SELECT table_type, table_schema, table_name FROM information_schema.tables WHERE table_type = 'VIEW'",

@@ -4,9 +4,9 @@ use itertools::Itertools;
 use rowback_formats::ddl::quote_identifier;
 use rowback_formats::{ColumnType, IndexKind, IndexPart, TableDef};
 
-use super::session::Session;
 use super::survey::{SurveyedTable, quoted};
 use crate::Result;
+use crate::server::Session;
 
 /// Finding bounds by counting costs the server a pass over the keys, which pays only for this many pieces a range.
 const PIECES_PER_COUNTED_RANGE: u64 = 8;

@@ -5,11 +5,14 @@ use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
 use rowback_formats::{Column, ColumnBuilder, TableDef, TableName, wire};
 
-use super::session::Session;
 use super::survey::quoted;
+use super::throttle::Throttle;
 use crate::files::SortedFile;
 use crate::ingest::{TableWriter, finish_columns};
+use crate::server::Session;
 use crate::{Progress, Result};
+
+const PAYMENT_BYTES: usize = 32 << 10;
 
 /// Stages the rows that meet `condition`, in pieces of about `piece_bytes`, or says why they cannot be stored.
 pub(super) fn read_range(
@@ -17,17 +20,23 @@ pub(super) fn read_range(
     (name, def, condition): (&TableName, &TableDef, &str),
     writer: &TableWriter,
     piece_bytes: usize,
-    progress: &dyn Progress,
+    (throttle, progress): (&Throttle, &dyn Progress),
 ) -> Result<Result<Vec<SortedFile>, String>> {
     let select = |column: &Column| if column.excluded { "NULL".into() } else { wire::select_expression(column) };
     let columns = def.columns.iter().map(select).join(", ");
     let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quoted(name));
     let mut stager = Stager { def, writer, progress, piece: Piece::new(def), files: Ok(Vec::new()) };
+    let mut unpaid_bytes = 0;
     session.run(&format!("reading {name}"), async |connection| {
         let statement = connection.prep(sql).await?;
         let mut rows = connection.exec_iter(&statement, ()).await?;
         while let Some(row) = rows.next().await? {
-            stager.push(&row);
+            unpaid_bytes += stager.push(&row);
+            if unpaid_bytes >= PAYMENT_BYTES
+                && let Err(stopped) = throttle.pay(std::mem::take(&mut unpaid_bytes))
+            {
+                return Ok(Err(stopped));
+            }
             // A range is cut to about one piece, and a little over is better than a sliver.
             let staged = if stager.piece.bytes * 2 >= piece_bytes * 3 { stager.flush() } else { Ok(()) };
             if staged.is_err() {
@@ -37,7 +46,7 @@ pub(super) fn read_range(
         connection.close(statement).await.map(Ok)
     })??;
     stager.flush()?;
-    Ok(stager.files)
+    throttle.pay(unpaid_bytes).map(|()| stager.files)
 }
 
 struct Stager<'a> {
@@ -65,15 +74,20 @@ impl Piece {
 }
 
 impl Stager<'_> {
-    fn push(&mut self, row: &Row) {
+    /// Gives about the bytes that the row took on the wire.
+    fn push(&mut self, row: &Row) -> usize {
+        let mut wire_bytes = 0;
         for (index, (builder, column)) in self.piece.builders.iter_mut().zip(&self.def.columns).enumerate() {
             let value = row.as_ref(index).unwrap_or(&Value::NULL);
-            self.piece.bytes += if let Value::Bytes(bytes) = value { 16 + bytes.len() } else { 8 };
+            let (held, sent) =
+                if let Value::Bytes(bytes) = value { (16 + bytes.len(), 1 + bytes.len()) } else { (8, 6) };
+            (self.piece.bytes, wire_bytes) = (self.piece.bytes + held, wire_bytes + sent);
             if let Err(error) = wire::push(builder, value, &column.data_type) {
                 self.files = Err(format!("column {}: {error}", column.name));
             }
         }
         self.piece.rows += 1;
+        wire_bytes
     }
 
     fn flush(&mut self) -> Result<()> {

@@ -1,31 +1,20 @@
-//! Asking a server what it is and what it holds.
+//! Asking a server what it holds.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use mysql_async::Row;
 use rowback_formats::ddl::{self, Context, CreateBody, Statement, quote_identifier};
-use rowback_formats::temporal::{DateTime, MICROS_PER_DAY};
-use rowback_formats::{Collation, Flavor, TableDef, TableName, TimeZone, Trigger, parse_version};
+use rowback_formats::{Collation, TableDef, TableName, Trigger};
 
 use super::objects::{statement_at, text_at};
-use super::session::Session;
-use crate::catalog::NameCase;
 use crate::ingest::CapturedDatabase;
-use crate::{Error, Result, TableFilter};
+use crate::server::{Server, Session, has_global_grant};
+use crate::{Result, TableFilter};
 
-pub(super) struct Server {
-    pub flavor: Flavor,
-    pub version: u32,
-    pub id: u32,
-    pub time_zone: Option<String>,
-    pub system_zone: Option<String>,
-    pub name_case: NameCase,
-    /// Whether this user sees every trigger.
-    pub shows_triggers: bool,
-    /// Whether this user sees every database.
-    pub shows_all: bool,
-}
+/// No such database, column, table or trigger, or the table's definition has changed.
+const OVERTAKEN_BY_DDL: [u16; 5] = [1049, 1054, 1146, 1360, 1412];
 
 pub(super) struct SurveyedTable {
     pub name: TableName,
@@ -41,68 +30,24 @@ impl SurveyedTable {
     }
 }
 
-impl Server {
-    pub(super) fn survey(session: &mut Session) -> Result<Self> {
-        let (version, id, logs, zone, folding): (String, u32, bool, String, u8) = session.query_one(
-            "SELECT VERSION(), @@global.server_id, @@global.log_bin, @@global.time_zone, @@lower_case_table_names",
-        )?;
-        if !logs {
-            return Err(Error::Input(format!(
-                "{} writes no binary log, so a snapshot has no place in one; start it with --log-bin",
-                session.label()
-            )));
-        }
-        let system_zone = system_zone(session)?.map(|zone| zone.to_string());
-        let server = Self {
-            flavor: if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql },
-            version: parse_version(&version).unwrap_or_default(),
-            id,
-            time_zone: if zone == "SYSTEM" { system_zone.clone() } else { Some(zone) },
-            system_zone,
-            name_case: if folding == 0 { NameCase::Kept } else { NameCase::Folded },
-            shows_triggers: has_global_grant(session, "TRIGGER")?,
-            shows_all: has_global_grant(session, "SELECT")?,
-        };
-        session.query::<Row>(match (server.flavor, server.version) {
-            (Flavor::MySql, 80030..) => {
-                "SET SESSION max_execution_time = 0, information_schema_stats_expiry = 0, \
-                 show_gipk_in_create_table_and_information_schema = 1"
-            }
-            (Flavor::MySql, 80000..) => "SET SESSION information_schema_stats_expiry = 0",
-            _ => "DO 0",
-        })?;
-        Ok(server)
-    }
+/// These tables, with their triggers.
+pub(super) fn list_named(session: &mut Session, names: &[TableName]) -> Result<Vec<SurveyedTable>> {
+    let mut triggers = triggers(session)?;
+    let surveyed =
+        |name| SurveyedTable { triggers: triggers.remove(name).unwrap_or_default(), ..SurveyedTable::named(name) };
+    Ok(names.iter().map(surveyed).collect())
 }
 
-/// The server has only an ambiguous abbreviation for its system's zone, so the zone is recognised by its offsets.
-fn system_zone(session: &mut Session) -> Result<Option<TimeZone>> {
-    const STEP_DAYS: usize = 10;
-    let days = 2..chrono::Utc::now().timestamp_micros() / MICROS_PER_DAY;
-    let instants = days.step_by(STEP_DAYS).map(|day| day * MICROS_PER_DAY).collect_vec();
-    let mut offsets = instants
-        .iter()
-        .map(|instant| DateTime::decode(*instant))
-        .map(|time| format!("TIMESTAMPDIFF(SECOND, '{time}', CONVERT_TZ('{time}', '+00:00', 'SYSTEM'))"));
-    let offsets: String = session.query_one(&format!("SELECT CONCAT_WS(',', {})", offsets.join(", ")))?;
-    let offsets = offsets.split(',').filter_map(|seconds| seconds.parse().ok());
-    Ok(TimeZone::with_offsets(&instants.into_iter().zip(offsets).collect_vec()))
-}
-
-pub(super) fn has_global_grant(session: &mut Session, privilege: &str) -> Result<bool> {
-    let grants: Vec<String> = session.query("SHOW GRANTS")?;
-    let mut global = grants.iter().filter_map(|grant| grant.strip_prefix("GRANT ")?.split_once(" ON *.* "));
-    Ok(global
-        .any(|(privileges, _)| privileges.split(',').any(|held| [privilege, "ALL PRIVILEGES"].contains(&held.trim()))))
+fn triggers(session: &mut Session) -> Result<HashMap<TableName, Vec<String>>> {
+    let triggers: Vec<(String, String, String)> = session.query(
+        "SELECT event_object_schema, event_object_table, trigger_name FROM information_schema.triggers ORDER BY action_order",
+    )?;
+    Ok(triggers.into_iter().map(|(database, table, name)| (TableName { database, table }, name)).into_group_map())
 }
 
 /// The databases and tables that `wanted` picks, the largest tables first.
 pub(super) fn list(session: &mut Session, wanted: &TableFilter) -> Result<(Vec<CapturedDatabase>, Vec<SurveyedTable>)> {
-    let triggers: Vec<(String, String, String)> = session.query(
-        "SELECT event_object_schema, event_object_table, trigger_name FROM information_schema.triggers ORDER BY action_order",
-    )?;
-    let mut triggers =
-        triggers.into_iter().map(|(database, table, name)| (TableName { database, table }, name)).into_group_map();
+    let mut triggers = triggers(session)?;
     let tables: Vec<(String, String, Option<u64>, Option<u64>)> = session.query(
         "SELECT table_schema, table_name, table_rows, data_length FROM information_schema.tables \
          WHERE table_type NOT LIKE '%VIEW' AND table_schema NOT IN ('information_schema', 'performance_schema')",
@@ -172,4 +117,14 @@ pub(super) fn define(
 
 pub(super) fn quoted(name: &TableName) -> String {
     format!("{}.{}", quote_identifier(&name.database), quote_identifier(&name.table))
+}
+
+/// DDL that comes between listing a table and reading it fails only that table. The log tells the rest.
+pub(super) fn unless_overtaken<T>(outcome: Result<Result<T, String>>) -> Result<Result<T, String>> {
+    match outcome {
+        Err(error) if error.server_code().is_some_and(|code| OVERTAKEN_BY_DDL.contains(&code)) => {
+            Ok(Err("DDL changed the table while its snapshot was being taken".into()))
+        }
+        outcome => outcome,
+    }
 }

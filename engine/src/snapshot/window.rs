@@ -6,16 +6,16 @@
 
 use std::time::{Duration, Instant};
 
-use mysql_async::Row;
 use rowback_formats::{Flavor, GtidSet, Position};
+use serde::{Deserialize, Serialize};
 
-use super::session::Session;
-use super::survey::Server;
+use crate::server::{LogStatus, Server, Session, now_micros};
 use crate::{Error, Result};
 
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The log's position, and a time at which it had reached no other if the window turns out empty.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Edge {
     pub position: Position,
     pub gtids: Option<GtidSet>,
@@ -35,7 +35,7 @@ impl Edge {
 pub(super) fn open(session: &mut Session, server: &Server) -> Result<Edge> {
     let deadline = Instant::now() + SETTLE_TIMEOUT;
     let last_gtids = last_gtids(session, server)?;
-    let (logged, _) = log_status(session, server)?;
+    let logged = LogStatus::read(session, server)?.position;
     let position = match server.flavor {
         Flavor::MySql => wait_for_commits(session, deadline).map(|()| logged.clone())?,
         Flavor::MariaDb => committed_position(session, deadline)?,
@@ -49,31 +49,12 @@ pub(super) fn close(session: &mut Session, server: &Server) -> Result<Edge> {
     let time_micros = now_micros(session)?;
     // MariaDB's status has no GTIDs. These count only if the window turns out empty.
     let apart = last_gtids(session, server)?.and_then(|gtids| gtids.parse().ok());
-    let (position, gtids) = log_status(session, server)?;
+    let LogStatus { position, gtids } = LogStatus::read(session, server)?;
     Ok(Edge { position, gtids: apart.or(gtids), time_micros, last_gtids: last_gtids(session, server)? })
 }
 
 fn last_gtids(session: &mut Session, server: &Server) -> Result<Option<String>> {
     (server.flavor == Flavor::MariaDb).then(|| session.query_one("SELECT @@gtid_binlog_pos")).transpose()
-}
-
-fn now_micros(session: &mut Session) -> Result<i64> {
-    session.query_one("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))")
-}
-
-fn log_status(session: &mut Session, server: &Server) -> Result<(Position, Option<GtidSet>)> {
-    let is_renamed = server.flavor == Flavor::MySql && server.version >= 80200;
-    let row: Row = session.query_one(if is_renamed { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" })?;
-    let text = |index: usize| row.get_opt::<String, _>(index).and_then(Result::ok).unwrap_or_default();
-    if !text(2).is_empty() || !text(3).is_empty() {
-        let problem =
-            "leaves changes out of its log by binlog-do-db or binlog-ignore-db, so no snapshot can be held to it";
-        return Err(Error::Input(format!("{} {problem}", session.label())));
-    }
-    let position = format!("{}:{}", text(0), text(1))
-        .parse()
-        .map_err(|error| Error::Input(format!("{}: {error}", session.label())))?;
-    Ok((position, text(4).parse().ok()))
 }
 
 /// Waits for the transactions that are between the log and their commit now.
@@ -104,7 +85,7 @@ fn owned_gtids(session: &mut Session) -> Result<GtidSet> {
 /// MariaDB gives the position of a transaction's view, but another session's SHOW STATUS can overwrite the answer.
 fn committed_position(session: &mut Session, deadline: Instant) -> Result<Position> {
     const AGREEING_READS: usize = 3;
-    session.query::<Row>("START TRANSACTION WITH CONSISTENT SNAPSHOT")?;
+    session.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")?;
     let mut reads = Vec::new();
     while reads.len() < AGREEING_READS {
         check(deadline, session, "its snapshot position keeps changing")?;
@@ -113,7 +94,7 @@ fn committed_position(session: &mut Session, deadline: Instant) -> Result<Positi
         reads.retain(|earlier| *earlier == position);
         reads.push(position);
     }
-    session.query::<Row>("COMMIT")?;
+    session.execute("COMMIT")?;
     reads[0].parse().map_err(|error| Error::Input(format!("{}: {error}", session.label())))
 }
 

@@ -51,7 +51,9 @@ impl Source {
             );
         }
         let (first, end) = (eras.iter().map(|era| era.exact_from).min().unwrap_or_default(), self.latest().next());
-        let bounds = bounds.into_iter().filter(|stamp| (first..end).contains(stamp)).chain([end]).sorted().dedup();
+        let first = first.max(self.horizon());
+        let bounds = bounds.into_iter().chain([first]).filter(|stamp| (first..end).contains(stamp));
+        let bounds = bounds.chain([end]).sorted().dedup();
         let intervals = bounds.tuple_windows().filter_map(|(from, until)| {
             let era = eras
                 .iter()
@@ -110,6 +112,7 @@ impl Source {
                 ),
                 format!("rowback ingest /path/to/{}", self.file_after(reach)),
             ),
+            _ if record.break_between(reach.slot(), at.slot()).is_some() => (self.describe_break(reach, at), a_later_base.into()),
             _ if reach.is_detached() => (
                 self.describe_break(reach, at),
                 "a dump made with --single-transaction --source-data; or this one again, if it has a GTID set, or under a \

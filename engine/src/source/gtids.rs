@@ -1,5 +1,6 @@
 //! From a GTID, or a set of them, to a stamp.
 
+use itertools::Itertools;
 use rowback_formats::GtidSet;
 
 use super::Source;
@@ -11,15 +12,16 @@ impl Source {
     pub(super) fn resolve_gtids(&self, gtids: &GtidSet) -> Result<Stamp> {
         let unseen = gtids.difference(&self.executed());
         if unseen == *gtids {
-            return Err(self.unknown_gtids(gtids, "it has seen no such transaction".into()));
+            return Err(self.unseen_gtids(gtids, "it has seen no such transaction".into()));
         }
         if !unseen.is_empty() {
             let cause = format!(
                 "it has seen no such transaction as {unseen}; if gtid_purged added those, which no log shows, leave \
                  them out"
             );
-            return Err(self.unknown_gtids(gtids, cause));
+            return Err(self.unseen_gtids(gtids, cause));
         }
+        self.check_unambiguous(gtids)?;
         let file = self.state.commit_logs.iter().rfind(|file| file.gtids.intersects(gtids));
         let committed = file.map(|file| self.last_commit_of(gtids, file)).transpose()?.flatten();
         // A snapshot or the start of a log can also show where a set ends. No commit lies between those places, and
@@ -36,10 +38,29 @@ impl Source {
         let mark =
             marks.rev().find(|mark| is_joined(mark.stamp) || !mark.whole_databases.is_empty()).map(|mark| mark.stamp);
         let head = || {
-            self.logs().files().find(|log| ends_with(&log.previous_gtids)).map(|log| Stamp::new(log.slot, log.head_end))
+            self.logs()
+                .files()
+                .find(|log| log.start <= log.head_end && ends_with(&log.previous_gtids))
+                .map(|log| Stamp::new(log.slot, log.head_end))
         };
         let found = mark.or(committed).or_else(head);
         self.base_alongside(found.ok_or_else(|| self.unknown_gtids(gtids, self.describe_missing(gtids)))?)
+    }
+
+    /// After a reset, or on MariaDB after a failover that lost commits, a server gives out the same GTIDs again.
+    fn check_unambiguous(&self, gtids: &GtidSet) -> Result<()> {
+        let holders = |gtid| self.state.commit_logs.iter().filter(move |file| file.gtids.contains(&gtid));
+        let epoch = |file: &CommitLogFile| self.record().epoch_of(file.first.slot()).map(|epoch| epoch.first);
+        match gtids.lasts().find(|gtid| !holders(*gtid).map(epoch).all_equal()) {
+            Some(gtid) => Err(Error::Usage(format!(
+                "GTID {gtid} is ambiguous, as the source has given it out twice: name a time, or a position from rowback.statements"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn unseen_gtids(&self, gtids: &GtidSet, cause: String) -> Error {
+        self.not_yet(self.unknown_point(format!("GTID {gtids}"), cause), true)
     }
 
     /// The last base that no commit parts from `stamp`, or else `stamp`. MariaDB logs events between its commits, and
@@ -67,6 +88,8 @@ impl Source {
             return Ok(commit.map(|commit| commit.stamp));
         }
         let mut executed = self.logs().get(file.first.slot()).map(|log| log.previous_gtids.clone()).unwrap_or_default();
+        // The commit log no longer shows the start of a file that has partly expired.
+        executed.union_with(&self.state.head.horizon_gtids);
         let earlier_files = self.state.commit_logs.iter().take_while(|other| other.file != file.file);
         earlier_files.for_each(|other| executed.union_with(&other.gtids));
         let (mut found, mut passed) = (None, Vec::new());
@@ -86,6 +109,7 @@ impl Source {
         // What the log began without, such as a set that was purged into the server, is no sign of a missing end.
         let earlier_marks = self.record().marks.iter().filter(|mark| Some(mark.stamp) <= found);
         earlier_marks.filter_map(|mark| mark.gtids.as_ref()).for_each(|set| executed.union_with(set));
+        self.record().epochs.iter().for_each(|epoch| executed.union_with(&epoch.unlogged));
         found.into_iter().for_each(|found| executed.union_with(&self.never_logged_after(found)));
         executed.fill_domains();
         Ok(found.filter(|_| gtids.is_subset(&executed)))
@@ -104,6 +128,12 @@ impl Source {
 
     /// Says which log would hold the end of a set that only a later log or snapshot tells of.
     fn describe_missing(&self, gtids: &GtidSet) -> String {
+        if self.horizon() > Stamp::ZERO {
+            return format!(
+                "it lies before {}, up to which the history has expired",
+                self.record().place(self.horizon())
+            );
+        }
         let heads = self.logs().files().map(|log| (log.start_stamp(), Some(&log.previous_gtids)));
         let marks = self.record().marks.iter().map(|mark| (mark.stamp, mark.gtids.as_ref()));
         let later = heads
@@ -123,6 +153,9 @@ impl Source {
         let mut executed = GtidSet::default();
         self.logs().stretches().for_each(|(_, last)| executed.union_with(&last.executed()));
         self.record().marks.iter().filter_map(|mark| mark.gtids.as_ref()).for_each(|gtids| executed.union_with(gtids));
+        for epoch in &self.record().epochs {
+            [&epoch.inherited, &epoch.unlogged].into_iter().for_each(|gtids| executed.union_with(gtids));
+        }
         executed
     }
 

@@ -5,6 +5,7 @@ mod gtids;
 mod names;
 mod objects;
 mod points;
+mod raw;
 mod statements;
 mod status;
 mod succession;
@@ -17,13 +18,14 @@ use rowback_formats::{Collation, Flavor, TimeZone};
 
 pub use coverage::{Coverage, CoverageState};
 pub use points::{Commits, Point, PointSpec};
-pub use status::{FileInfo, SourceStatus, Span, Syncpoint, TableStatus};
+pub use raw::{RawFile, RawLog};
+pub use status::{FileInfo, FollowerStatus, SourceStatus, Span, Syncpoint, TableStatus};
 pub use table::Table;
 
 use self::points::CommitCache;
-use crate::catalog::{CommitLogFile, Index, Logs, SourceRecord};
+use crate::catalog::{CommitLogFile, Head, Index, Logs, SourceRecord};
 use crate::work::Budget;
-use crate::{Archive, Result};
+use crate::{Archive, Result, Stamp};
 
 /// A source, with the logs that it had when it was asked for.
 #[derive(Clone)]
@@ -37,6 +39,7 @@ pub struct Source {
 /// What every handle on a source shares until the next entry.
 pub(crate) struct SourceState {
     record: SourceRecord,
+    head: Head,
     logs: Logs,
     /// In stamp order.
     commit_logs: Vec<CommitLogFile>,
@@ -52,7 +55,7 @@ pub struct Database {
 impl SourceState {
     pub(crate) fn load(index: &Index, record: SourceRecord, budget: &Budget) -> Result<Self> {
         let (logs, commit_logs) = (Logs::new(index.logs(record.id)?), index.commit_logs(record.id)?);
-        Ok(Self { record, logs, commit_logs, commits: CommitCache::new(budget) })
+        Ok(Self { head: index.head(record.id)?, record, logs, commit_logs, commits: CommitCache::new(budget) })
     }
 }
 
@@ -85,12 +88,33 @@ impl Source {
         self.record().time_zone.as_deref()
     }
 
-    fn record(&self) -> &SourceRecord {
+    pub(crate) fn record(&self) -> &SourceRecord {
         &self.state.record
     }
 
-    fn logs(&self) -> &Logs {
+    pub(crate) fn logs(&self) -> &Logs {
         &self.state.logs
+    }
+
+    /// The earliest point that has not expired.
+    fn horizon(&self) -> Stamp {
+        self.state.head.horizon.stamp
+    }
+
+    /// The stamp from which the log is needed to bring a base forward that no log has been joined to yet.
+    pub(crate) fn earliest_base(&self) -> Result<Stamp> {
+        let eras = self.index().eras(self.record().id)?;
+        let bases = eras.iter().filter(|era| era.end.is_none() && !era.from.is_detached()).map(|era| era.from);
+        Ok(bases.min().unwrap_or_else(|| self.latest()))
+    }
+
+    /// The same source, with all that has been committed since.
+    fn afresh(&self) -> Result<Self> {
+        Ok(self.archive.source(Some(self.name()))?.displayed_in(self.display_zone))
+    }
+
+    pub(crate) fn archive(&self) -> &Archive {
+        &self.archive
     }
 
     fn index(&self) -> &Index {

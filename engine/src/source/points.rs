@@ -13,10 +13,11 @@ use rowback_formats::{Gtid, GtidSet, Position, TimeZone};
 use serde::{Serialize, Serializer};
 
 use super::Source;
+use crate::catalog::Horizon;
 use crate::files::commit_log::{self, Commit, Rows, first_commit_where};
 use crate::store::FileRef;
 use crate::work::Budget;
-use crate::{Ordinal, Result, Stamp, StatementId, Unknown};
+use crate::{Error, Ordinal, Result, Stamp, StatementId, Unknown};
 
 /// About what the commits of one page of the commit log take in memory.
 const PAGE_BYTES: usize = 256 << 10;
@@ -81,6 +82,42 @@ impl CommitCache {
 impl Source {
     /// Refuses a point that the archive has not seen. Whether a table is known there is another question.
     pub fn resolve(&self, point: &PointSpec) -> Result<Stamp> {
+        match self.find(point)? {
+            stamp if stamp < self.horizon() => Err(self.expired(self.record().place(stamp))),
+            stamp => Ok(stamp),
+        }
+    }
+
+    /// The end of the last commit at or before a stamp, if the log runs unbroken from it.
+    pub(crate) fn commit_end_by(&self, stamp: Stamp) -> Result<Option<Stamp>> {
+        Ok(self.commits().last_at(stamp)?.map(|commit| commit.stamp))
+    }
+
+    /// The point before which everything is older than a time. `None` if nothing is known to be.
+    pub(crate) fn horizon_at(&self, micros: i64) -> Result<Option<Horizon>> {
+        let Some(span) = self.time_spans().into_iter().rfind(|span| span.from_micros <= micros) else {
+            return Ok(None);
+        };
+        let micros = micros.min(span.until_micros);
+        let stamp = self.resolve_time(micros, micros)?;
+        let last = self.commits().last_at(stamp)?;
+        let time_micros = last.as_ref().map_or(span.from_micros, |commit| commit.time_micros.min(micros));
+        Ok(Some(Horizon { stamp: last.map_or(span.first, |commit| commit.stamp), time_micros }))
+    }
+
+    fn expired(&self, point: impl fmt::Display) -> Error {
+        let horizon = self.state.head.horizon;
+        let (place, time) = (self.record().place(horizon.stamp), format_time(horizon.time_micros, self.display_zone));
+        let unknown = self.unknown_point(point, format!("the history before {place} ({time}) has expired"));
+        Unknown { remedy: Some("a later point".into()), ..unknown }.into()
+    }
+
+    /// For a point that lies ahead of the archive, and so is `near` enough that a follower may be about to store it.
+    pub(super) fn not_yet(&self, unknown: Unknown, near: bool) -> Error {
+        if near && self.state.head.is_followed() { Error::NotYet(Box::new(unknown)) } else { unknown.into() }
+    }
+
+    fn find(&self, point: &PointSpec) -> Result<Stamp> {
         match point {
             PointSpec::Latest => Ok(self.latest()),
             PointSpec::Time(micros) => self.resolve_time(*micros, *micros),
@@ -98,11 +135,16 @@ impl Source {
         self.commits().at(stamp)
     }
 
+    /// As far as that can be told without the commit log.
+    pub(crate) fn untimed(&self, stamp: Stamp) -> Point {
+        Point { stamp, position: self.record().position(stamp), time_micros: None, gtid: None, zone: self.display_zone }
+    }
+
     pub fn commits(&self) -> Commits {
         Commits { source: self.clone(), page: Arc::default() }
     }
 
-    pub(super) fn latest(&self) -> Stamp {
+    pub(crate) fn latest(&self) -> Stamp {
         let last_log = self.logs().files().next_back().map(|log| log.end_stamp());
         last_log.max(self.record().marks.last().map(|mark| mark.stamp)).unwrap_or_default()
     }
@@ -117,9 +159,19 @@ impl Source {
     }
 
     pub(super) fn resolve_position(&self, position: &Position) -> Result<Stamp> {
-        let stamp = self.record().slot(&position.file).map(|slot| Stamp::new(slot, position.offset));
         let is_known =
             |stamp: &Stamp| self.logs().contains(*stamp) || self.record().marks.iter().any(|mark| mark.stamp == *stamp);
+        let slots = self.record().slots_named(&position.file);
+        let meant = slots.into_iter().map(|slot| Stamp::new(slot, position.offset)).collect_vec();
+        let stamp = match meant.iter().copied().filter(is_known).at_most_one() {
+            Ok(known) => known.or(meant.last().copied()),
+            Err(several) => {
+                let readings = several.map(|stamp| self.record().place(stamp)).join(" or ");
+                return Err(Error::Usage(format!(
+                    "{position} is ambiguous, as the source has had several such logs: write {readings}"
+                )));
+            }
+        };
         stamp.filter(is_known).ok_or_else(|| {
             let cause = match stamp.and_then(|stamp| self.logs().get(stamp.slot())) {
                 Some(log) if position.offset < log.start => {
@@ -129,12 +181,15 @@ impl Source {
                 Some(log) => format!("{} was ingested only up to offset {}", position.file, log.end),
                 None => format!("{} has not been ingested", position.file),
             };
-            self.unknown_point(position, cause).into()
+            self.not_yet(self.unknown_point(position, cause), stamp > Some(self.latest()))
         })
     }
 
     /// The state after the commits up to `micros`. The user `asked` for a time that may be a microsecond later.
     fn resolve_time(&self, micros: i64, asked: i64) -> Result<Stamp> {
+        if self.horizon() > Stamp::ZERO && micros < self.state.head.horizon.time_micros {
+            return Err(self.expired(format_time(asked, self.display_zone)));
+        }
         let spans = self.time_spans();
         let Some(span) = spans.iter().find(|span| (span.from_micros..=span.until_micros).contains(&micros)) else {
             let earlier = spans.iter().rfind(|span| span.until_micros < micros);
@@ -153,10 +208,13 @@ impl Source {
             };
             let mut unknown = self.unknown_point(format_time(asked, self.display_zone), cause);
             if earlier.is_some() && later.is_none() {
-                unknown.remedy =
-                    Some("`latest`, or FLUSH BINARY LOGS and rowback ingest the file that it closes".into());
+                unknown.remedy = Some(match self.state.head.follower {
+                    Some(_) => "`latest`, or rowback status to see how far rowback follow is".into(),
+                    None => "`latest`, or FLUSH BINARY LOGS and rowback ingest the file that it closes".into(),
+                });
             }
-            return Err(unknown.into());
+            let is_near = micros <= Utc::now().timestamp_micros() + MICROS_PER_SECOND;
+            return Err(self.not_yet(unknown, later.is_none() && is_near));
         };
         let files = self.state.commit_logs.iter().filter(|file| (span.first..=span.last).contains(&file.first));
         for file in files.filter(|file| file.max_time_micros > micros) {
@@ -189,7 +247,11 @@ impl Source {
                 None => spans.push(TimeSpan { first: stamp, last: stamp, from_micros, until_micros }),
             }
         }
-        spans.retain(|span| span.from_micros <= span.until_micros);
+        let horizon = self.state.head.horizon;
+        for span in spans.iter_mut().filter(|span| span.first < horizon.stamp) {
+            (span.first, span.from_micros) = (horizon.stamp, span.from_micros.max(horizon.time_micros));
+        }
+        spans.retain(|span| span.from_micros <= span.until_micros && span.first <= span.last);
         spans.sort_by_key(|span| span.first);
         spans
     }
@@ -199,6 +261,9 @@ impl Source {
         let record = self.record();
         if after.is_detached() {
             return "its dump gives no log position, so no log can be joined to it".into();
+        }
+        if let Some(why) = record.break_between(after.slot(), before.slot()) {
+            return format!("after {}, {why}", record.place(after));
         }
         let next = self.logs().files().map(|log| log.slot).find(|slot| *slot > after.slot());
         match self.logs().get(after.slot()).filter(|_| self.logs().contains(after)) {
@@ -220,7 +285,7 @@ impl Source {
             .marks
             .iter()
             .map(|mark| mark.stamp)
-            .filter(|stamp| !is_timed(stamp))
+            .filter(|stamp| !is_timed(stamp) && *stamp >= self.horizon())
             .map(|stamp| record.place(stamp));
         Unknown {
             subject: format!("the archive does not know {point}"),
@@ -281,7 +346,11 @@ impl Commits {
             .zip(self.page.last())
             .is_some_and(|(first, last)| (first.stamp..=last.stamp).contains(&stamp))
         {
-            self.page = self.load_page(stamp)?;
+            self.page = match self.load_page(stamp) {
+                // Upkeep has merged the file into another.
+                Err(Error::Missing(_)) => self.source.afresh()?.commits().load_page(stamp),
+                page => page,
+            }?;
         }
         let commit = self.page[..self.page.partition_point(|commit| commit.stamp <= stamp)].last();
         Ok(commit.filter(|commit| commit.stamp == stamp || self.source.logs().reach(commit.stamp) >= stamp).cloned())
@@ -303,6 +372,13 @@ impl Commits {
             Rows::new(&file, rows).commits()?.into_iter().dedup_by(|left, right| left.stamp == right.stamp).collect();
         state.commits.0.lock().put(key, page.clone());
         Ok(page)
+    }
+}
+
+impl Point {
+    /// A time in its zone, as `Display` would tell it.
+    pub fn tell(&self, micros: i64) -> String {
+        format_time(micros, self.zone)
     }
 }
 

@@ -24,6 +24,23 @@ pub struct SourceStatus {
     pub logs: Vec<Span>,
     pub gaps: Vec<String>,
     pub tables: Vec<TableStatus>,
+    /// The sizes of what belongs to no table.
+    pub commit_log_bytes: u64,
+    pub raw_log_bytes: u64,
+    /// The last that there was.
+    pub follower: Option<FollowerStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FollowerStatus {
+    /// Whether it has written in the last seconds, and not to say that it ends.
+    pub is_running: bool,
+    pub written_micros: i64,
+    /// Where the server's log stood then.
+    pub server_position: Option<String>,
+    /// What it had received, stored or not.
+    pub retrieved_gtids: GtidSet,
+    pub log_expiry_seconds: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -68,7 +85,10 @@ pub struct Syncpoint {
 
 impl Source {
     pub fn status(&self) -> Result<SourceStatus> {
-        let (record, stretches) = (self.record(), self.logs().stretches().collect_vec());
+        let (record, stretches) = (
+            self.record(),
+            self.logs().stretches().filter(|(_, last)| last.end_stamp() >= self.horizon()).collect_vec(),
+        );
         let span = |(first, last): &(&_, &_)| self.span(first, last);
         let eras = self.index().eras(record.id)?;
         Ok(SourceStatus {
@@ -78,6 +98,9 @@ impl Source {
             latest: self.describe(self.latest())?,
             known_until_micros: self.time_spans().last().map(|span| span.until_micros),
             gtids: self.executed(),
+            commit_log_bytes: self.state.commit_logs.iter().map(|log| log.file.length).sum(),
+            raw_log_bytes: self.index().raw_logs(record.id)?.iter().map(|raw| raw.file.length).sum(),
+            follower: self.follower_status(),
             logs: stretches.iter().map(span).try_collect()?,
             gaps: stretches
                 .iter()
@@ -91,8 +114,22 @@ impl Source {
         })
     }
 
+    fn follower_status(&self) -> Option<FollowerStatus> {
+        let (follower, mut retrieved_gtids) = (self.state.head.follower.as_ref()?, self.executed());
+        retrieved_gtids.union_with(&follower.sighting.retrieved_gtids);
+        Some(FollowerStatus {
+            is_running: self.state.head.is_followed(),
+            written_micros: follower.written_micros,
+            server_position: follower.sighting.server_position.as_ref().map(Position::to_string),
+            retrieved_gtids,
+            log_expiry_seconds: follower.sighting.log_expiry_seconds,
+        })
+    }
+
     fn span(&self, first: &crate::catalog::LogFile, last: &crate::catalog::LogFile) -> Result<Span> {
-        let (from, to) = self.commits().ends(Stamp::new(first.slot, first.head_end), last.end_stamp())?;
+        let (from, to) = self
+            .commits()
+            .ends(Stamp::new(first.slot, first.head_end.max(first.start)).max(self.horizon()), last.end_stamp())?;
         Ok(Span { from, to })
     }
 

@@ -11,7 +11,7 @@ use super::Source;
 use super::coverage::mismatch;
 use super::succession::Stretch;
 use crate::catalog::{Base, Era};
-use crate::scan::{EraScan, Output, Sight};
+use crate::scan::{EraScan, Origin, Output, Sight};
 use crate::{Constraint, Error, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
 
 /// A table over stamps throughout which it is exact.
@@ -47,7 +47,7 @@ impl Source {
     /// starts where the table is first known, and with no `until` it ends at the latest point.
     pub fn history(&self, name: &TableName, since: Option<Stamp>, until: Option<Stamp>) -> Result<Table> {
         let name = &self.stored_table_name(name);
-        let (a, b) = (since.unwrap_or(Stamp::ZERO), until.unwrap_or_else(|| self.latest()));
+        let (a, b) = (since.unwrap_or(self.horizon()), until.unwrap_or_else(|| self.latest()));
         if a > b {
             return Err(Error::Usage(format!("the interval ends at {}, before it starts", self.describe(b)?)));
         }
@@ -64,7 +64,8 @@ impl Source {
         // An era that the log does not join to these may well be the same table's.
         let cut_off =
             named.iter().filter(|era| era.end.is_none() && era.last_shape().name == *name && era.base != Base::Missing);
-        let ends_short = |era: &Era| self.logs().reach(era.from).max(era.exact_from) < eras[0].from;
+        let ends_short =
+            |era: &Era| (self.horizon()..eras[0].from).contains(&self.logs().reach(era.from).max(era.exact_from));
         let mut cut_off = cut_off.filter(|era| !era.from.is_detached() && ends_short(era) && a < eras[0].from);
         if let Some(era) = cut_off.next_back() {
             return Err(self.refusal(name, eras[0].from.previous(), era, &named));
@@ -186,6 +187,7 @@ impl Table {
                     .then(|| Constraint { column: stored.id, ranges: constraint.ranges.clone() })
             };
             let sight = Sight::new(request.versions, self.interval.clone(), era, self.source.logs());
+            let sight = sight.expired_until(self.source.horizon());
             let scan =
                 EraScan::new(&era.identity, sight, outputs, &request.constraints.iter().filter_map(own).collect_vec());
             let doubts = era.doubts.iter().filter(|doubt| {
@@ -195,7 +197,9 @@ impl Table {
                 return Err(self.source.suspicion(&self.name, doubt));
             }
             let scan = scan.refusing_mismatches((!archive.allows_suspect()).then(|| mismatch(&self.name)));
-            let files = archive.index().era_files(self.source.record().id, era.id)?;
+            let origin = Origin { source: self.source.record().id, era: era.id, since: *self.interval.start() };
+            let (scan, files) = (scan.of(origin), archive.index().era_files(origin.source, era.id)?);
+            origin.check_unexpired(archive)?;
             plan.units
                 .extend(scan.ordered(request.ordered).limited(request.limit).plan(&files, archive.budget().file_bytes));
         }

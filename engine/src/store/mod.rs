@@ -1,148 +1,237 @@
 //! The object store: blocking, and durable once a call returns.
 
+mod cloud;
+mod folder;
 mod paths;
 mod staging;
+#[cfg(test)]
+mod tests;
 
-use std::fs::{DirBuilder, File};
 use std::ops::Range;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path as LocalPath, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::executor::block_on;
+use futures::{StreamExt, TryStreamExt, stream};
+use itertools::Itertools;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use tokio::runtime::Handle;
 
-pub(crate) use paths::{ObjectId, ObjectKind, entry_path};
-pub(crate) use staging::{FileRef, Staging};
+pub(crate) use paths::{CheckpointId, ObjectId, ObjectKind, entry_path};
+pub(crate) use staging::{FileRef, Staging, Stowing};
 
-use self::paths::{MANIFEST, entry_number};
+use self::folder::Folder;
+use self::paths::{CHECKPOINTS, MANIFEST, entry_number};
 use crate::error::Doing;
 use crate::{Error, Result};
 
-/// An archive's objects, in a local folder.
+/// How many requests one call has under way.
+const REQUESTS_IN_FLIGHT: usize = 16;
+
 #[derive(Clone, Debug)]
-pub(crate) struct Store {
+pub(crate) struct Store(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
     objects: Arc<dyn ObjectStore>,
-    folder: PathBuf,
     root: Path,
+    location: String,
+    place: Place,
+}
+
+#[derive(Debug)]
+enum Place {
+    Local(Folder),
+    Remote(&'static Handle),
 }
 
 impl Store {
-    /// Touches nothing: the folder appears with the first object.
+    /// A folder or a URL. Touches nothing: an archive appears with its first object.
     pub(crate) fn open(location: &str) -> Result<Self> {
-        if let Some((scheme, _)) = location.split_once("://") {
-            return Err(Error::Usage(format!("{scheme}:// archives are not supported; give a local folder")));
+        if location.contains("://") {
+            let (objects, root) = cloud::connect(location)?;
+            return Self::remote(objects, root, location);
         }
-        let folder = resolve_folder(LocalPath::new(location)).doing(|| format!("opening the archive {location}"))?;
-        let root = Path::from_absolute_path(&folder).doing(|| format!("opening the archive {location}"))?;
-        Ok(Self { objects: Arc::new(LocalFileSystem::new()), folder, root })
+        let opening = || format!("opening the archive {location}");
+        let folder = Folder::at(location.as_ref()).doing(opening)?;
+        let (root, location) = (Path::from_absolute_path(&folder.0).doing(opening)?, folder.0.display().to_string());
+        let (objects, place) = (Arc::new(LocalFileSystem::new()), Place::Local(folder));
+        Ok(Self(Arc::new(Shared { objects, root, location, place })))
+    }
+
+    pub(crate) fn remote(objects: Arc<dyn ObjectStore>, root: Path, location: &str) -> Result<Self> {
+        let (location, place) = (location.trim_end_matches('/').into(), Place::Remote(cloud::runtime()?));
+        Ok(Self(Arc::new(Shared { objects, root, location, place })))
     }
 
     /// The same for every way of spelling the archive's location.
-    pub(crate) fn location(&self) -> String {
-        self.folder.display().to_string()
+    pub(crate) fn location(&self) -> &str {
+        &self.0.location
+    }
+
+    /// Whether a request takes long enough to be worth sparing, or making alongside others.
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.0.place, Place::Remote(_))
     }
 
     /// `None` if there is no such object.
     pub(crate) fn get(&self, path: &str) -> Result<Option<Bytes>> {
-        match block_on(async { self.objects.get(&self.path(path)).await?.bytes().await }) {
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            result => result.map(Some).doing(|| format!("reading {path}")),
-        }
+        self.wait(self.fetch(path))
     }
 
-    /// The highest number that a manifest entry has, or 0.
-    pub(crate) fn last_entry(&self) -> Result<u64> {
-        let listing =
-            block_on(self.objects.list_with_delimiter(Some(&self.path(MANIFEST)))).doing(|| "listing the manifest")?;
-        Ok(listing.objects.iter().filter_map(|object| entry_number(object.location.filename()?)).max().unwrap_or(0))
+    pub(crate) fn get_all(&self, paths: &[String]) -> Result<Vec<Option<Bytes>>> {
+        self.wait_for_all(paths.iter().map(|path| self.fetch(path)))
     }
 
     /// Reads parts of a file. The ranges count from the file's start, wherever that is in its object.
     pub(crate) fn get_ranges(&self, file: &FileRef, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let path = file.object.path();
-        let ranges: Vec<_> = ranges.iter().map(|range| file.offset + range.start..file.offset + range.end).collect();
-        let parts =
-            block_on(self.objects.get_ranges(&self.path(&path), &ranges)).doing(|| format!("reading {path}"))?;
-        if parts.iter().zip(&ranges).any(|(part, range)| part.len() as u64 != range.end - range.start) {
-            return Err(Error::Unreadable(format!("{path} is shorter than when it was written")));
-        }
-        Ok(parts)
+        self.wait(self.fetch_ranges(file, ranges))
     }
 
-    /// Reads a file from its footer on, and checks that against its checksum.
+    /// Reads each file from an offset at or before its footer on, and checks the footer against its checksum.
+    pub(crate) fn get_tails(&self, tails: &[(FileRef, u64)]) -> Result<Vec<Bytes>> {
+        self.wait_for_all(tails.iter().map(async |(file, start)| {
+            let range = *start..file.length;
+            let bytes = self.fetch_ranges(file, std::slice::from_ref(&range)).await?.pop().unwrap_or_default();
+            match xxhash_rust::xxh3::xxh3_64(&bytes[(file.footer - start) as usize..]) == file.checksum {
+                true => Ok(bytes),
+                false => Err(Error::Unreadable(format!("{} fails its checksum", file.object.path()))),
+            }
+        }))
+    }
+
     pub(crate) fn get_footer(&self, file: &FileRef) -> Result<Bytes> {
-        let bytes = self.get_ranges(file, std::slice::from_ref(&(file.footer..file.length)))?.pop().unwrap_or_default();
-        if xxhash_rust::xxh3::xxh3_64(&bytes) != file.checksum {
-            return Err(Error::Unreadable(format!("{} fails its checksum", file.object.path())));
+        Ok(self.get_tails(&[(*file, file.footer)])?.pop().unwrap_or_default())
+    }
+
+    /// The numbers of the manifest's entries, in order.
+    pub(crate) fn entries(&self) -> Result<Vec<u64>> {
+        Ok(self.names(MANIFEST)?.iter().filter_map(|name| entry_number(name)).sorted().collect())
+    }
+
+    /// In order.
+    pub(crate) fn checkpoints(&self) -> Result<Vec<CheckpointId>> {
+        Ok(self.names(CHECKPOINTS)?.iter().filter_map(|name| CheckpointId::parse(name)).sorted().collect())
+    }
+
+    /// Shows `visit` each data object, with the time in microseconds at which the store got it.
+    pub(crate) fn visit_objects(&self, mut visit: impl FnMut(ObjectId, i64) -> Result<()>) -> Result<()> {
+        for kind in ObjectKind::ALL {
+            let (folder, _) = kind.folder_and_extension();
+            let mut listing = self.0.objects.list(Some(&self.path(folder)));
+            while let Some(found) = self.wait(listing.try_next()).doing(|| self.doing("listing", folder))? {
+                let object = found.location.filename().and_then(|name| ObjectId::parse(kind, name));
+                object.map_or(Ok(()), |object| visit(object, found.last_modified.timestamp_micros()))?;
+            }
         }
-        Ok(bytes)
+        Ok(())
+    }
+
+    /// Writes an object unless it exists, and says whether it now has these bytes. No other writer may have the same.
+    pub(crate) fn create(&self, path: &str, bytes: Bytes) -> Result<bool> {
+        let writing = || self.doing("writing", path);
+        if let Place::Local(folder) = &self.0.place {
+            return folder.create(path, &bytes).doing(writing);
+        }
+        match self.wait(self.0.objects.put_opts(&self.path(path), bytes.clone().into(), PutMode::Create.into())) {
+            // The client repeats a put whose reply was lost, and then meets its own write.
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(self.get(path)? == Some(bytes)),
+            result => result.map(|_| true).doing(writing),
+        }
+    }
+
+    /// Some stores that speak S3's protocol ignore the condition on which every commit rests.
+    pub(crate) fn check_conditional_put(&self) -> Result<()> {
+        let path = ObjectId::new(ObjectKind::Draft).path();
+        // More than two, since a collector may take the draft in between.
+        let puts = (0..5).map(|number: u8| self.create(&path, vec![number].into()));
+        let overwrites = puts.process_results(|mut puts| puts.all(|is_taken| is_taken))?;
+        self.delete(&[path])?;
+        match overwrites {
+            true => {
+                Err(Error::Input(format!("{} ignores conditional puts, so commits could be lost", self.location())))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Those that are not there are no fault.
+    pub(crate) fn delete(&self, paths: &[String]) -> Result<()> {
+        let paths = stream::iter(paths.iter().map(|path| Ok(self.path(path))).collect_vec()).boxed();
+        let outcomes: Vec<_> = self.wait(self.0.objects.delete_stream(paths).collect());
+        let mut faults = outcomes.into_iter().filter_map(Result::err);
+        let fault = faults.find(|error| !matches!(error, object_store::Error::NotFound { .. }));
+        fault.map_or(Ok(()), Err).doing(|| self.doing("deleting", "objects"))
     }
 
     /// Writes an object under a name that no one else uses. Its name is durable after [`Self::sync_names`].
     fn put(&self, path: &str, bytes: Bytes) -> Result<()> {
-        // An archive holds all of a database's data, so it is private to its owner.
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder).doing(|| self.creating())?;
-        block_on(self.objects.put(&self.path(path), bytes.into())).doing(|| format!("writing {path}"))?;
-        sync(&self.folder.join(path))
+        let writing = || self.doing("writing", path);
+        match &self.0.place {
+            Place::Local(folder) => folder.put(path, &bytes).doing(writing),
+            Place::Remote(_) => self.wait(self.0.objects.put(&self.path(path), bytes.into())).map(drop).doing(writing),
+        }
     }
 
-    /// Syncs the folders that lead to `path`.
     fn sync_names(&self, path: &str) -> Result<()> {
-        let file = self.folder.join(path);
-        file.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.folder)).try_for_each(sync)?;
-        // The archive's own name is synced where its parent may be read.
-        self.folder
-            .parent()
-            .and_then(|parent| File::open(parent).ok())
-            .map_or(Ok(()), |parent| parent.sync_all().doing(|| self.creating()))
+        let Place::Local(folder) = &self.0.place else { return Ok(()) };
+        folder.sync_names(path).doing(|| self.doing("syncing", path))
     }
 
-    /// Writes an object unless it exists, and says whether it did. No reader sees it before it is on disk.
-    pub(crate) fn create(&self, path: &str, bytes: Bytes) -> Result<bool> {
-        let draft = format!("{path}.{}.draft", uuid::Uuid::new_v4().simple());
-        self.put(&draft, bytes)?;
-        let published = block_on(self.objects.copy_if_not_exists(&self.path(&draft), &self.path(path)));
-        // A draft that stays behind is harmless, and must not turn a commit into a failure.
-        let _ = self.delete(&draft);
-        match published {
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-            result => result.doing(|| format!("writing {path}")).and_then(|()| self.sync_names(path)).map(|()| true),
+    fn names(&self, folder: &str) -> Result<Vec<String>> {
+        let listing = || self.doing("listing", folder);
+        if let Place::Local(local) = &self.0.place {
+            return local.names(folder).doing(listing);
+        }
+        let found: Vec<ObjectMeta> =
+            self.wait(self.0.objects.list(Some(&self.path(folder))).try_collect()).doing(listing)?;
+        Ok(found.iter().filter_map(|object| object.location.filename().map(String::from)).collect())
+    }
+
+    async fn fetch(&self, path: &str) -> Result<Option<Bytes>> {
+        match async { self.0.objects.get(&self.path(path)).await?.bytes().await }.await {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            result => result.map(Some).doing(|| self.doing("reading", path)),
         }
     }
 
-    /// Says whether the object was there.
-    pub(crate) fn delete(&self, path: &str) -> Result<bool> {
-        match block_on(self.objects.delete(&self.path(path))) {
-            Err(object_store::Error::NotFound { .. }) => Ok(false),
-            result => result.map(|()| true).doing(|| format!("deleting {path}")),
+    async fn fetch_ranges(&self, file: &FileRef, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let path = file.object.path();
+        let ranges = ranges.iter().map(|range| file.offset + range.start..file.offset + range.end).collect_vec();
+        let is_whole = |(part, range): (&Bytes, &Range<u64>)| part.len() as u64 == range.end - range.start;
+        match self.0.objects.get_ranges(&self.path(&path), &ranges).await {
+            Ok(parts) if parts.iter().zip(&ranges).all(is_whole) => return Ok(parts),
+            Ok(_) => {}
+            Err(object_store::Error::NotFound { .. }) => return Err(Error::Missing(path)),
+            // Each store has its own way of refusing a range past the end.
+            Err(error) => {
+                let size = self.0.objects.head(&self.path(&path)).await.map(|object| object.size);
+                if !size.is_ok_and(|size| size < file.offset + file.length) {
+                    return Err(error).doing(|| self.doing("reading", &path));
+                }
+            }
         }
+        Err(Error::Unreadable(format!("{path} is shorter than when it was written")))
+    }
+
+    fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        let Place::Remote(runtime) = &self.0.place else { return block_on(work) };
+        let _entered = runtime.enter();
+        // On a thread of the caller's runtime, a task that has used up its turn would never be woken.
+        block_on(tokio::task::unconstrained(work))
+    }
+
+    fn wait_for_all<T>(&self, works: impl Iterator<Item = impl Future<Output = Result<T>>>) -> Result<Vec<T>> {
+        self.wait(stream::iter(works).buffered(REQUESTS_IN_FLIGHT).try_collect())
     }
 
     fn path(&self, path: &str) -> Path {
-        self.root.parts().chain(Path::from(path).parts()).collect()
+        self.0.root.parts().chain(Path::from(path).parts()).collect()
     }
 
-    fn creating(&self) -> String {
-        format!("creating the archive {}", self.location())
-    }
-}
-
-/// `object_store` never syncs what it writes locally.
-fn sync(path: &LocalPath) -> Result<()> {
-    File::open(path).and_then(|file| file.sync_all()).doing(|| format!("syncing {}", path.display()))
-}
-
-/// The canonical path of a folder that may not exist yet.
-fn resolve_folder(folder: &LocalPath) -> std::io::Result<PathBuf> {
-    let folder = std::path::absolute(folder)?;
-    match (folder.canonicalize(), folder.parent(), folder.file_name()) {
-        (Err(error), Some(parent), Some(name)) if error.kind() == std::io::ErrorKind::NotFound => {
-            Ok(resolve_folder(parent)?.join(name))
-        }
-        (resolved, ..) => resolved,
+    fn doing(&self, verb: &str, path: &str) -> String {
+        format!("{verb} {path} in {}", self.location())
     }
 }

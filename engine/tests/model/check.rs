@@ -14,7 +14,8 @@ use rowback_engine::{
 };
 use rowback_formats::{Cells, ColumnId};
 
-use crate::binlog::gtid_set;
+use rowback_tests::Binlog;
+
 use crate::delivery::Given;
 use crate::model::{self, Cell, TABLE_NAMES, table_name};
 use crate::story::Story;
@@ -55,7 +56,8 @@ impl<'a> Check<'a> {
             let names = self.source.table_names(stamp).unwrap();
             assert_eq!(names, moment.tables.keys().copied().map(table_name).collect_vec(), "at moment {index}");
             if moment.is_commit {
-                let by_gtids = self.source.resolve(&PointSpec::Gtids(gtid_set(moment.commits).parse().unwrap()));
+                let by_gtids =
+                    self.source.resolve(&PointSpec::Gtids(Binlog::gtid_set(moment.commits).parse().unwrap()));
                 let by_time = self.source.resolve(&PointSpec::Time(moment.time_micros));
                 for found in [by_gtids, by_time].map(|found| self.source.describe(found.unwrap()).unwrap()) {
                     assert_eq!(found.gtid.map(|gtid| gtid.number), Some(moment.commits), "moment {index}");

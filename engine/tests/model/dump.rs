@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::binlog::gtid_set;
+use rowback_tests::Binlog;
+
 use crate::model::{DATABASE, Moment, Row, project};
 
 const ROWS_PER_INSERT: usize = 50;
@@ -21,7 +22,7 @@ impl Dump {
 
     pub(crate) fn text(&self, moments: &[Moment]) -> String {
         let moment = &moments[self.moment];
-        let (gtids, position) = (gtid_set(moment.commits), moment.position());
+        let (gtids, position) = (Binlog::gtid_set(moment.commits), moment.position());
         let mut text = format!(
             "-- MySQL dump 10.13  Distrib 8.4.2, for Linux (x86_64)\n--\n-- Host: localhost    Database: {DATABASE}\n\
              -- Server version\t8.4.2\n\n/*!50503 SET NAMES utf8mb4 */;\n\

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rand::prelude::*;
 
-use crate::binlog::Binlog;
+use rowback_tests::Binlog;
+
+use crate::binlog::write_statement;
 use crate::dump::Dump;
 use crate::model::{Cell, Change, Column, DATABASE, Moment, Row, TABLE_NAMES, Table, log_name};
 
@@ -121,7 +123,7 @@ impl Server<'_> {
     fn begin(&mut self, sql: &str) {
         self.commits += 1;
         self.log.gtid(self.commits);
-        self.log.query(sql);
+        self.log.query(crate::model::DATABASE, sql);
     }
 
     fn ddl(&mut self, sql: String) {
@@ -187,7 +189,7 @@ impl Server<'_> {
             let changes = self.statement(&mut table);
             if !changes.is_empty() {
                 print!("{} changes to {name}; ", changes.len());
-                self.log.statement(name, &table, &changes);
+                write_statement(&mut self.log, name, &table, &changes);
             }
             self.changes.extend(changes);
             self.tables.insert(name, table);

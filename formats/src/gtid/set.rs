@@ -97,6 +97,17 @@ impl GtidSet {
         Self { sequences: remainders.collect() }
     }
 
+    pub fn intersection(&self, other: &Self) -> Self {
+        self.difference(&self.difference(other))
+    }
+
+    /// The highest member of each origin, or of each of MariaDB's domains.
+    pub fn lasts(&self) -> impl Iterator<Item = Gtid> {
+        self.sequences
+            .values()
+            .filter_map(|sequence| Some(Gtid { origin: sequence.origin, number: sequence.numbers.last()? }))
+    }
+
     pub fn is_subset(&self, other: &Self) -> bool {
         self.difference(other).is_empty()
     }
@@ -136,8 +147,7 @@ impl GtidSet {
 
     /// The highest member of a set that has just one origin.
     pub fn last(&self) -> Option<Gtid> {
-        let sequence = self.sequences.values().next().filter(|_| self.sequences.len() == 1)?;
-        Some(Gtid { origin: sequence.origin, number: sequence.numbers.last()? })
+        self.lasts().next().filter(|_| self.sequences.len() == 1)
     }
 }
 

@@ -6,13 +6,17 @@ mod settings;
 mod tests;
 
 use std::io::ErrorKind;
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 use std::{fmt, fs};
 
+use futures::future::OptionFuture;
 use mysql_async::{ClientIdentity, Conn, DriverError, IoError, Opts, OptsBuilder, SslOpts};
+use rowback_engine::{Access, Finding};
 
+use crate::handle::unblock;
 use crate::{Error, Result};
 use settings::Settings;
 
@@ -41,6 +45,33 @@ pub struct ServerOptions {
     pub ssl_key: Option<PathBuf>,
 }
 
+/// A server that is read whole, and how to go easy on it. A plain [`ServerOptions`] converts into it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SourceOptions {
+    /// The server whose log the history follows.
+    pub server: ServerOptions,
+    /// A replica of it, from which snapshots read their rows.
+    pub snapshot_server: Option<ServerOptions>,
+    /// How fast snapshots may read.
+    pub max_bytes_per_second: Option<NonZeroU64>,
+}
+
+impl From<&ServerOptions> for SourceOptions {
+    fn from(server: &ServerOptions) -> Self {
+        Self { server: server.clone(), snapshot_server: None, max_bytes_per_second: None }
+    }
+}
+
+impl SourceOptions {
+    pub(crate) async fn negotiate(&self) -> Result<Access> {
+        let server = self.server.negotiate().await?;
+        let replica =
+            OptionFuture::from(self.snapshot_server.as_ref().map(ServerOptions::negotiate)).await.transpose()?;
+        Ok(Access { server, replica, max_bytes_per_second: self.max_bytes_per_second })
+    }
+}
+
 /// What a TCP connection demands of TLS. A Unix socket is never encrypted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SslMode {
@@ -61,6 +92,12 @@ impl ServerOptions {
     /// The server at `url`, with all else left to the option file and the environment.
     pub fn new(url: impl Into<String>) -> Self {
         Self { url: url.into(), ..Self::default() }
+    }
+
+    /// Checks the server's settings and the user's grants for [`Rowback::follow`](crate::Rowback::follow).
+    pub async fn examine(&self) -> Result<Vec<Finding>> {
+        let options = self.negotiate().await?;
+        unblock(move || Ok(rowback_engine::examine(&options)?)).await
     }
 
     /// Connects once, to learn whether the server offers TLS, and returns the options that worked.
@@ -123,6 +160,8 @@ impl Settings {
             .user(self.user.as_ref())
             .pass(self.password.as_ref())
             .socket(socket.map(|path| path.to_string_lossy()))
+            // A snapshot waits for rows with no limit, so only this shows it that the server is gone.
+            .tcp_keepalive(Some(CONNECT_TIMEOUT))
             // Left alone, the driver would go on to whatever socket the server names, on this machine.
             .prefer_socket(false);
         Ok(options.ssl_opts(if socket.is_some() { None } else { self.tls_options()? }).into())

@@ -10,6 +10,8 @@ use super::refusal::invalid;
 use super::runtime::Runtime;
 use super::syntax::{self, Annotations};
 use crate::Result;
+use crate::handle::now_micros;
+use crate::patience::patiently;
 
 /// How a [`Session`] starts.
 #[derive(Clone, Debug)]
@@ -49,9 +51,9 @@ impl Session {
     pub async fn query(&mut self, sql: &str) -> Result<Rows> {
         let sql = sql.to_owned();
         let (rows, settings) = self
-            .run(move |archive, settings| {
+            .run(move |archive, settings, now_micros| {
                 let statement = syntax::parse_statement(&sql)?;
-                Binder::new(archive, settings, statement.annotations)?.command(&statement.command)
+                Binder::new(archive, settings, now_micros, statement.annotations)?.command(&statement.command)
             })
             .await?;
         self.settings = settings;
@@ -67,21 +69,27 @@ impl Session {
         conditions: &[String],
     ) -> Result<Rows> {
         let (table, conditions) = (table.clone(), conditions.to_vec());
-        let bind = move |archive, settings| {
+        let bind = move |archive, settings, now_micros| {
             let conditions = conditions.iter().map(|condition| syntax::parse_expression(condition));
             let conditions = conditions.collect::<Result<Vec<_>>>()?;
-            Binder::new(archive, settings, Annotations::default())?.whole_table(&table, at, &columns, &conditions)
+            Binder::new(archive, settings, now_micros, Annotations::default())?.whole_table(
+                &table,
+                at,
+                &columns,
+                &conditions,
+            )
         };
         Ok(self.run(bind).await?.0)
     }
 
     async fn run(
         &self,
-        bind: impl FnOnce(Archive, Settings) -> Result<Bound> + Send + 'static,
+        bind: impl Fn(Archive, Settings, i64) -> Result<Bound> + Send + 'static,
     ) -> Result<(Rows, Settings)> {
-        let (archive, settings) = (self.archive.clone(), self.settings.clone());
+        let (archive, settings, now_micros) = (self.archive.clone(), self.settings.clone(), now_micros());
+        let bind = move || patiently(|| bind(archive.clone(), settings.clone(), now_micros));
         // Binding reads the archive, which blocks.
-        let bound = tokio::task::spawn_blocking(move || bind(archive, settings)).await.map_err(invalid)??;
+        let bound = tokio::task::spawn_blocking(bind).await.map_err(invalid)??;
         let batches = match bound.plan {
             Some(plan) => self.runtime.execute(plan, &bound.columns).await?,
             None => futures::stream::empty().boxed(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use rowback::{IngestOptions, IngestReport, Result, Rowback, Schema, TimeZone};
 
-use super::snapshot::ConnectionFlags;
+use super::connection::ConnectionFlags;
 use crate::arguments::{ReportFormat, StoreFlags};
 use crate::progress::Watch;
 use crate::terminal::{self, count};

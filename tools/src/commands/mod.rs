@@ -1,16 +1,27 @@
 //! One file for each command: its flags, the library call, and what it prints.
 
+mod binlog;
+mod check;
 mod compact;
+mod connection;
 mod demo;
+mod doctor;
+mod expire;
 mod export;
+mod follow;
 mod ingest;
 mod snapshot;
 mod sql;
 mod status;
 
+pub(crate) use binlog::Binlog;
+pub(crate) use check::Check;
 pub(crate) use compact::Compact;
 pub(crate) use demo::Demo;
+pub(crate) use doctor::Doctor;
+pub(crate) use expire::Expire;
 pub(crate) use export::Export;
+pub(crate) use follow::Follow;
 pub(crate) use ingest::Ingest;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use sql::Sql;

@@ -1,13 +1,17 @@
 //! `rowback status`.
 
+mod time_line;
+
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use bytesize::ByteSize;
 use clap::Args;
+use indicatif::HumanDuration;
 use rowback::formats::Flavor;
-use rowback::{Coverage, CoverageState, Error, Point, Result, Rowback, SourceStatus, TableStatus};
+use rowback::{Coverage, CoverageState, Error, FollowerStatus, Point, Result, Rowback, SourceStatus, TableStatus};
 
+use self::time_line::TimeLine;
 use crate::arguments::{ReportFormat, TableFlags};
 use crate::terminal::{self, count};
 
@@ -56,21 +60,33 @@ impl Status {
 
 fn describe_source(source: &SourceStatus, shown: usize) -> Vec<String> {
     let mut lines = vec![format!("Source {} ({})", source.name, server(source))];
-    let mut add = |label: &str, text: String| lines.push(format!("  {label:<8}{text}"));
+    let mut add = |label: &str, text: String| lines.push(format!("  {label:<11}{text}"));
     add("latest", source.latest.to_string());
     if let Some(lag) = rowback::Status::lag(source) {
-        add("behind", indicatif::HumanDuration(lag).to_string());
+        add("behind", HumanDuration(lag).to_string());
     }
     source.logs.iter().for_each(|log| add("log", interval(&log.from, &log.to)));
     source.gaps.iter().for_each(|gap| add("gap", gap.clone()));
-    if !source.gtids.is_empty() {
-        add("GTIDs", source.gtids.to_string());
+    if let Some(follower) = &source.follower {
+        add("follower", describe_follower(follower));
     }
-    add("size", total(&Vec::from_iter(&source.tables)));
+    if let Some(margin) = rowback::Status::purge_margin(source) {
+        let when = if margin.is_zero() { "by now".into() } else { format!("in {}", HumanDuration(margin)) };
+        add("purge", format!("the server may purge a log that is not stored {when}"));
+    }
+    if !source.gtids.is_empty() {
+        source.follower.iter().for_each(|follower| add("retrieved", follower.retrieved_gtids.to_string()));
+        add("archived", source.gtids.to_string());
+    }
+    let [commits, raw] = [source.commit_log_bytes, source.raw_log_bytes].map(ByteSize);
+    add("size", format!("{}, commit log {commits}, raw log {raw}", total(&Vec::from_iter(&source.tables))));
+    let line = TimeLine::of(source);
+    lines.extend(line.iter().flat_map(TimeLine::heading));
 
     let groups = group_by_coverage(&source.tables);
     for (coverage, tables) in groups.iter().take(shown) {
         lines.push(format!("\n  {}", total(tables)));
+        lines.extend(line.iter().map(|line| line.draw(&tables[0].coverage)));
         lines.extend(coverage.iter().cloned());
         lines.extend(list_tables(tables, shown));
     }
@@ -79,6 +95,20 @@ fn describe_source(source: &SourceStatus, shown: usize) -> Vec<String> {
         lines.push(format!("\n  and {}, which --all or --table shows", total(&hidden)));
     }
     lines
+}
+
+fn describe_follower(follower: &FollowerStatus) -> String {
+    let silence =
+        (UNIX_EPOCH + Duration::from_micros(follower.written_micros.unsigned_abs())).elapsed().unwrap_or_default();
+    let state = if follower.is_running {
+        "running".into()
+    } else {
+        format!("not running; last heard {} ago", HumanDuration(silence))
+    };
+    follower
+        .server_position
+        .as_ref()
+        .map_or(state.clone(), |position| format!("{state}; it saw the server at {position}"))
 }
 
 /// Tables with the same story are told once. Those with trouble come first, then the larger groups.

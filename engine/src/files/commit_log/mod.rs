@@ -10,7 +10,7 @@ use rowback_formats::{Gtid, TableName, ddl};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use read::{Rows, first_commit_where};
-pub(crate) use write::CommitLogWriter;
+pub(crate) use write::{CommitLogWriter, ROW_BYTES};
 
 use super::FieldId;
 use crate::Stamp;

@@ -19,7 +19,7 @@ use crate::files::write::write;
 use crate::store::{ObjectKind, Staging};
 
 /// About what a row takes in memory until it is encoded, text aside.
-const ROW_BYTES: usize = 320;
+pub(crate) const ROW_BYTES: usize = 320;
 
 /// Collects the rows of one file of the commit log.
 #[derive(Default)]

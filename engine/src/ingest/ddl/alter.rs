@@ -11,7 +11,7 @@ use crate::catalog::{Base, Ending, Era, EraId, Shape};
 use crate::key::Identity;
 use crate::{Ordinal, Result};
 
-impl Ddl<'_, '_> {
+impl Ddl<'_> {
     /// An `ALTER TABLE` that names a second table. The rows of either may be wanted where the other's history is
     /// settled already.
     pub(super) fn alter_with(&mut self, name: &TableName, other: &TableName, alter: &Alter) -> Result<Option<RowWork>> {

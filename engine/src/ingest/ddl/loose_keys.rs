@@ -7,7 +7,7 @@ use rowback_formats::{Flavor, ForeignKey, TableDef, TableName};
 use super::Ddl;
 use crate::catalog::{EraId, LooseKeys};
 
-impl Ddl<'_, '_> {
+impl Ddl<'_> {
     /// Call it while other tables' foreign keys still have the names from before the statement.
     pub(super) fn note_loose_keys(&mut self, name: &TableName, alter: &Alter, [old, new]: [&TableDef; 2]) {
         let own = self.timeline.live(name);

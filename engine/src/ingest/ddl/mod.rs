@@ -19,8 +19,8 @@ use crate::{Ordinal, Result, Stamp};
 const QUOTED_CHARS: usize = 120;
 
 /// One statement being applied.
-struct Ddl<'t, 'a> {
-    timeline: &'t mut Timeline<'a>,
+struct Ddl<'t> {
+    timeline: &'t mut Timeline,
     sql: &'t [u8],
     context: &'t Context,
     stamp: Stamp,
@@ -116,7 +116,7 @@ impl Walk<'_> {
     }
 }
 
-impl Ddl<'_, '_> {
+impl Ddl<'_> {
     fn apply(&mut self, statement: &Statement) -> Result<Option<RowWork>> {
         match statement {
             Statement::CreateDatabase { name, if_not_exists, or_replace, collation } => {

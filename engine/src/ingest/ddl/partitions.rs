@@ -128,7 +128,7 @@ impl Walk<'_> {
     }
 }
 
-impl Timeline<'_> {
+impl Timeline {
     /// The era that has the rows of `name` just before `stamp`.
     pub(super) fn exact_before(&self, name: &TableName, stamp: Stamp) -> Option<EraId> {
         let before = stamp.previous();

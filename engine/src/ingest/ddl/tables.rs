@@ -10,7 +10,7 @@ use crate::Result;
 use crate::catalog::{Base, Cause, Ending, Era, EraId, Shape, shadowed_table};
 use crate::filter::is_system_schema;
 
-impl Ddl<'_, '_> {
+impl Ddl<'_> {
     pub(super) fn create_table(&mut self, name: &TableName, if_not_exists: bool, body: &CreateBody) -> Result<()> {
         self.timeline.expect_ddl(name, self.stamp)?;
         let may_be_idle = if_not_exists && !self.context.took_effect;
@@ -44,7 +44,7 @@ impl Ddl<'_, '_> {
     pub(super) fn begin_table(&mut self, name: &TableName, def: Result<TableDef, Cause>) -> Result<()> {
         self.timeline.occupy(name);
         // The copy that an online schema change makes is the future of its table.
-        let wanted = self.timeline.wanted;
+        let wanted = &self.timeline.wanted;
         if !wanted.matches(name) && !shadowed_table(name).is_some_and(|table| wanted.matches(&table)) {
             let left_out = def.ok().filter(|def| def.takes_foreign_keys() && !is_system_schema(&name.database));
             let era = left_out.map(|def| Era::left_out(EraId(0), self.stamp, name.clone(), &def));

@@ -32,7 +32,7 @@ enum Sighting {
     Never,
 }
 
-impl Pipeline<'_> {
+impl Pipeline {
     /// Call it before the event is pushed.
     pub(super) fn look_for_fills(&mut self, target: &Target, event: &RowsEvent) -> Result<()> {
         let Some(unseen) = self.timeline.unseen_fills.get_mut(&target.era) else { return Ok(()) };

@@ -7,7 +7,7 @@ use crate::catalog::Cause;
 use crate::ingest::chunk::{Route, Target};
 use crate::{Ordinal, Stamp};
 
-impl Pipeline<'_> {
+impl Pipeline {
     /// MariaDB logs a REPLACE as an update of the columns that it names. Only the statement's text can rule that out,
     /// and it does not if the table was written by a trigger, a routine or through a view.
     pub(super) fn may_be_replace_on_mariadb(&self, table: &str, (stamp, ordinal): (Stamp, Ordinal)) -> bool {

@@ -28,8 +28,8 @@ use crate::{Archive, Ordinal, Result, Stamp};
 /// About what a step takes in memory beyond its event.
 const STEP_BYTES: usize = 128;
 
-pub(super) struct Pipeline<'a> {
-    pub timeline: Timeline<'a>,
+pub(super) struct Pipeline {
+    pub timeline: Timeline,
     pub output: Output,
     /// Whether statements are new to the commit log.
     pub is_recording: bool,
@@ -64,8 +64,8 @@ struct CachedRoute {
     index: u32,
 }
 
-impl<'a> Pipeline<'a> {
-    pub(super) fn new(timeline: Timeline<'a>, archive: &Archive, staging: &Staging) -> Self {
+impl Pipeline {
+    pub(super) fn new(timeline: Timeline, archive: &Archive, staging: &Staging) -> Self {
         let budget = archive.budget();
         Self {
             timeline,

@@ -31,7 +31,7 @@ struct RouteState<'r> {
     resolved: Vec<&'r Target>,
 }
 
-impl Pipeline<'_> {
+impl Pipeline {
     pub(super) fn take_back(&mut self, Decoded { chunk, changes, failures, unresolved, ahead }: Decoded) -> Result<()> {
         for (era, stamp, cause) in failures {
             self.timeline.halt(era, stamp, cause);

@@ -36,7 +36,7 @@ impl Resolver {
     /// Follows the change of one row of `parent` down its `links`.
     pub(super) fn cascade(
         &mut self,
-        at: &mut Surroundings<'_, '_>,
+        at: &mut Surroundings<'_>,
         (parent, links): (&TableName, &[Link]),
         (old, new): (&Row<'_>, Option<&Row<'_>>),
         (moment, depth): (Moment, usize),
@@ -80,7 +80,7 @@ impl Resolver {
     /// Changes each row under `id` that still holds `reference`.
     fn change_children(
         &mut self,
-        at: &mut Surroundings<'_, '_>,
+        at: &mut Surroundings<'_>,
         (parent, link, trail): (&TableName, &Link, &Trail),
         (id, reference, parent_row): (RowId, Reference, &Row<'_>),
         effect: &Effect<'_>,
@@ -150,7 +150,7 @@ impl Resolver {
     }
 
     /// Halts a child whose rows cannot be followed, and all that a change to them could reach.
-    fn give_up_on(&mut self, at: &mut Surroundings<'_, '_>, link: &Link, impact: Impact, cause: Cause, moment: Moment) {
+    fn give_up_on(&mut self, at: &mut Surroundings<'_>, link: &Link, impact: Impact, cause: Cause, moment: Moment) {
         let timeline = &mut *at.timeline;
         if timeline.is_receiver(link.child) {
             timeline.halt(link.child, moment.0, cause);
@@ -182,7 +182,7 @@ fn effect_of<'a>((link, trail): (&Link, &Trail), old: &Row<'_>, new: Option<&'a 
 }
 
 /// A virtual column that is computed from a changed one has changed too, to a value that no one logged.
-fn forget_dependents(at: &mut Surroundings<'_, '_>, era: EraId, def: &TableDef, changed: &[(usize, Value<'_>)]) {
+fn forget_dependents(at: &mut Surroundings<'_>, era: EraId, def: &TableDef, changed: &[(usize, Value<'_>)]) {
     let mut changed: Vec<_> = changed.iter().map(|(position, _)| &def.columns[*position]).collect();
     for column in def.columns.iter().filter(|column| column.is_generated()) {
         if changed.iter().any(|other| column.is_computed_from(other)) {

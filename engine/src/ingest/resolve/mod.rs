@@ -58,8 +58,8 @@ pub(super) struct Resolver {
 }
 
 /// What the resolver reads and writes besides its own state.
-pub(super) struct Surroundings<'s, 'a> {
-    pub timeline: &'s mut Timeline<'a>,
+pub(super) struct Surroundings<'s> {
+    pub timeline: &'s mut Timeline,
     pub output: &'s mut Output,
 }
 
@@ -106,7 +106,7 @@ impl Resolver {
     }
 
     /// Lets go of what DDL, a halt or a break in the log has outdated. Call it between chunks.
-    pub(super) fn forget_stale(&mut self, timeline: &mut Timeline<'_>, stamp: Stamp) {
+    pub(super) fn forget_stale(&mut self, timeline: &mut Timeline, stamp: Stamp) {
         self.given_up.clear();
         for id in std::mem::take(&mut timeline.touched) {
             let (era, Some(ResolvedTable { def: own, .. })) = (&timeline.draft[id], self.tables.get(&id)) else {
@@ -127,12 +127,7 @@ impl Resolver {
 
     /// Readies it for the changes of eras from `stamp` on, each with whether it needs a mirror. Call it between
     /// chunks, when the output has had all the earlier ones.
-    pub(super) fn prepare(
-        &mut self,
-        at: &mut Surroundings<'_, '_>,
-        needs: Vec<(EraId, bool)>,
-        stamp: Stamp,
-    ) -> Result<()> {
+    pub(super) fn prepare(&mut self, at: &mut Surroundings<'_>, needs: Vec<(EraId, bool)>, stamp: Stamp) -> Result<()> {
         let mut jobs = Jobs::new(self.archive.budget());
         for (era, needs_mirror) in needs {
             let Some((layout, units)) = self.add_table(at, (era, stamp), needs_mirror)? else { continue };
@@ -151,7 +146,7 @@ impl Resolver {
     /// Gives what to fill the table's mirror from, if it has got a new one.
     fn add_table(
         &mut self,
-        at: &mut Surroundings<'_, '_>,
+        at: &mut Surroundings<'_>,
         (era, stamp): (EraId, Stamp),
         needs_mirror: bool,
     ) -> Result<Option<(Arc<Layout>, Vec<ScanUnit>)>> {
@@ -196,7 +191,7 @@ impl Resolver {
     }
 
     /// Gives the output an era's changes, if they have grown large or it is told to.
-    fn hand_on(&mut self, at: &mut Surroundings<'_, '_>, era: EraId, even_if_few: bool) -> Result<()> {
+    fn hand_on(&mut self, at: &mut Surroundings<'_>, era: EraId, even_if_few: bool) -> Result<()> {
         let enough_bytes = if even_if_few { 0 } else { self.archive.budget().file_bytes / 4 };
         let table = self.tables.get_mut(&era).filter(|table| table.pending_bytes() >= enough_bytes);
         let rows = table.map(ResolvedTable::take).transpose()?.flatten();
@@ -204,7 +199,7 @@ impl Resolver {
     }
 
     /// Gives the output all changes. Call it at the end of a chunk.
-    pub(super) fn finish_chunk(&mut self, at: &mut Surroundings<'_, '_>) -> Result<()> {
+    pub(super) fn finish_chunk(&mut self, at: &mut Surroundings<'_>) -> Result<()> {
         let busy: Vec<_> =
             self.tables.iter().filter(|(_, table)| table.pending_bytes() > 0).map(|(era, _)| *era).collect();
         busy.into_iter().try_for_each(|era| self.hand_on(at, era, true))?;

@@ -18,7 +18,7 @@ use crate::{Ordinal, Result, Stamp};
 impl Resolver {
     pub(in crate::ingest) fn take(
         &mut self,
-        at: &mut Surroundings<'_, '_>,
+        at: &mut Surroundings<'_>,
         logging: &Logging<'_>,
         (stamp, ordinal): Moment,
     ) -> Result<()> {
@@ -45,7 +45,7 @@ impl Resolver {
 
     fn take_row(
         &mut self,
-        at: &mut Surroundings<'_, '_>,
+        at: &mut Surroundings<'_>,
         logging: &Logging<'_>,
         links: &[Link],
         row: &PartialRow,
@@ -107,7 +107,7 @@ impl Resolver {
     /// Cascades from a row that is known only as far as it was logged.
     fn cascade_as_logged(
         &mut self,
-        at: &mut Surroundings<'_, '_>,
+        at: &mut Surroundings<'_>,
         logging: &Logging<'_>,
         links: &[Link],
         row: &PartialRow,
@@ -135,7 +135,7 @@ impl Resolver {
 }
 
 /// Halts the table of an event that cannot be taken, and all that it could have cascaded to.
-fn give_up(at: &mut Surroundings<'_, '_>, logging: &Logging<'_>, stamp: Stamp, cause: Cause) {
+fn give_up(at: &mut Surroundings<'_>, logging: &Logging<'_>, stamp: Stamp, cause: Cause) {
     logging.era.into_iter().for_each(|era| at.timeline.halt(era, stamp, cause.clone()));
     logging.impact.into_iter().for_each(|impact| at.timeline.halt_cascades(logging.name, impact.clone(), stamp));
 }

@@ -13,7 +13,7 @@ use crate::ingest::timeline::Timeline;
 
 impl ResolvedTable {
     /// Halts the era from its start, and gives false, if its dump may have the change already.
-    pub(super) fn check_dump(&mut self, timeline: &mut Timeline<'_>, era: EraId, row: &PartialRow) -> Result<bool> {
+    pub(super) fn check_dump(&mut self, timeline: &mut Timeline, era: EraId, row: &PartialRow) -> Result<bool> {
         let record = &mut timeline.draft[era];
         if record.unlocked.is_none() || self.awaits(record, row)? {
             record.unlocked.take_if(|unlocked| *unlocked == Unlocked::UntilAChangeFits);

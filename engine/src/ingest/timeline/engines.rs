@@ -9,7 +9,7 @@ use super::Timeline;
 use crate::catalog::{Cause, Ending, Era, EraId};
 use crate::{Ordinal, Result, Stamp};
 
-impl Timeline<'_> {
+impl Timeline {
     /// Takes in a write to `written`. With no definition it may be a MERGE table, whose rows are those of some MyISAM
     /// tables among `candidates`.
     pub(in crate::ingest) fn halt_members<'n>(

@@ -21,9 +21,9 @@ use crate::catalog::{
 };
 use crate::{Ordinal, Result, Stamp, TableFilter};
 
-pub(super) struct Timeline<'a> {
+pub(super) struct Timeline {
     pub draft: Draft,
-    pub wanted: &'a TableFilter,
+    pub wanted: Arc<TableFilter>,
     live: HashMap<TableName, EraId>,
     joining: HashMap<TableName, Vec<EraId>>,
     /// The stored eras, by each name that they bore.
@@ -45,8 +45,8 @@ pub(super) struct Timeline<'a> {
     pub unseen_fills: HashMap<EraId, UnseenFills>,
 }
 
-impl<'a> Timeline<'a> {
-    pub(super) fn new(draft: Draft, wanted: &'a TableFilter) -> Self {
+impl Timeline {
+    pub(super) fn new(draft: Draft, wanted: Arc<TableFilter>) -> Self {
         let (mut stored_names, mut referrers) = (HashMap::<_, Vec<_>>::new(), Referrers::default());
         for era in draft.all_eras() {
             for shape in &era.shapes {

@@ -42,7 +42,7 @@ impl Referrers {
     }
 }
 
-impl Timeline<'_> {
+impl Timeline {
     pub(in crate::ingest) fn has_foreign_keys(&self) -> bool {
         !self.referrers.by_parent.is_empty()
     }

@@ -14,7 +14,7 @@ use super::Timeline;
 use crate::catalog::{Base, Cause, Ending, EraId, NameCase};
 use crate::{Ordinal, Stamp};
 
-impl Timeline<'_> {
+impl Timeline {
     /// Takes in the name in a table map.
     pub(in crate::ingest) fn doubt_spellings_of(&mut self, name: &TableName, stamp: Stamp) {
         self.see_stored(name, stamp);

@@ -72,13 +72,13 @@ pub(super) struct Bound {
 }
 
 impl Binder {
-    pub(super) fn new(archive: Archive, settings: Settings, annotations: Annotations) -> Result<Self> {
+    pub(super) fn new(archive: Archive, settings: Settings, now_micros: i64, annotations: Annotations) -> Result<Self> {
         Ok(Self {
             source: archive.source(settings.source.as_deref())?.displayed_in(settings.locale.zone),
             archive,
             settings,
             annotations,
-            now_micros: crate::handle::now_micros(),
+            now_micros,
             latest: OnceCell::new(),
             stamps: RefCell::default(),
             caveats: Caveats::default(),

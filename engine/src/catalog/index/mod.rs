@@ -1,0 +1,266 @@
+//! The index: the manifest's records in a local RocksDB, for look-up. It can be deleted at any time.
+
+mod checkpoint;
+mod keys;
+mod replay;
+
+use std::fs::{DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+
+use parking_lot::Mutex;
+use rocksdb::{DB, Direction, Env, IteratorMode, LogLevel, Options, ReadOptions};
+use rowback_formats::TableName;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use self::replay::Appended;
+
+use self::keys::{IndexKey, Space};
+use super::{Claim, CommitLogFile, Era, EraFiles, EraId, Head, LogFile, Precondition, RawLogFile, Record};
+use super::{ObjectRecord, Run, SourceId, SourceRecord, SyncpointRecord, TableId, Tile};
+use crate::error::Doing;
+use crate::stamp::Slot;
+use crate::store::{FileRef, ObjectId, Store};
+use crate::{Error, Result};
+
+/// RocksDB serves one process, so each process takes the first copy that is free.
+const MAX_COPIES: usize = 16;
+
+pub(crate) struct Index {
+    db: DB,
+    /// The number of the last entry applied. Holding it serialises catching up and appending.
+    applied: Mutex<u64>,
+    /// The highest number that an entry had when the index was opened. Catching up must get that far.
+    listed: u64,
+    /// Holds this copy for as long as the database is open.
+    lock: Option<File>,
+}
+
+/// Reads the records of one kind under a key's prefix.
+macro_rules! records {
+    ($index:expr, $prefix:expr, $kind:path) => {{
+        let of_kind = |record| if let $kind(found) = record { Some(found) } else { None };
+        Ok($index.scan($prefix)?.into_iter().filter_map(of_kind).collect())
+    }};
+}
+
+impl Index {
+    /// Opens a copy under `folder`. Without a folder that it can use, the index lives in memory.
+    pub(crate) fn open(folder: Option<&Path>, store: &Store) -> Result<Self> {
+        let mut options = Options::default();
+        options.create_if_missing(true);
+        options.set_log_level(LogLevel::Header);
+        options.set_keep_log_file_num(1);
+        options.set_write_buffer_size(8 << 20);
+        options.set_max_file_opening_threads(1);
+        let on_disk = folder.and_then(|folder| (0..MAX_COPIES).find_map(|copy| open_copy(&options, folder, copy)));
+        let (db, lock) = match on_disk {
+            Some((db, lock)) => (db, Some(lock)),
+            None => {
+                options.set_env(&Env::mem_env()?);
+                (DB::open(&options, "/index")?, None)
+            }
+        };
+        let index = Self { db, applied: Mutex::new(0), listed: store.entries()?.pop().unwrap_or(0), lock };
+        index.resume_or_clear(store)?;
+        Ok(index)
+    }
+
+    pub(crate) fn is_on_disk(&self) -> bool {
+        self.lock.is_some()
+    }
+
+    fn satisfies(&self, precondition: &Precondition) -> Result<bool> {
+        Ok(match precondition {
+            Precondition::Revision(source, revision) => self.head(*source)?.revision == *revision,
+            Precondition::Claim(source, claim) => self.claim(*source)? == *claim,
+            Precondition::Holds(file) => self.holds(file)?,
+        })
+    }
+
+    /// Whether a record names the file.
+    pub(crate) fn holds(&self, file: &FileRef) -> Result<bool> {
+        Ok(self.get::<()>(IndexKey::new(Space::Reference).file(file))?.is_some())
+    }
+
+    /// At revision 0 for a source that does not exist.
+    pub(crate) fn head(&self, source: SourceId) -> Result<Head> {
+        let record = self.get(IndexKey::of(Space::Head, source))?;
+        Ok(if let Some(Record::Head(head)) = record { head } else { Head::default() })
+    }
+
+    pub(crate) fn claim(&self, source: SourceId) -> Result<Option<Claim>> {
+        let record = self.get(IndexKey::of(Space::Claim, source))?;
+        Ok(if let Some(Record::Claim(claim)) = record { Some(claim) } else { None })
+    }
+
+    pub(crate) fn sources(&self) -> Result<Vec<SourceRecord>> {
+        records!(self, IndexKey::new(Space::Source), Record::Source)
+    }
+
+    pub(crate) fn logs(&self, source: SourceId) -> Result<Vec<LogFile>> {
+        self.logs_from(source, 0)
+    }
+
+    pub(crate) fn logs_from(&self, source: SourceId, slot: Slot) -> Result<Vec<LogFile>> {
+        let (first, mut logs) = (IndexKey::of(Space::Log, source).number(slot).0, Vec::new());
+        for item in self
+            .db
+            .iterator_opt(IteratorMode::From(&first, Direction::Forward), under(IndexKey::of(Space::Log, source)))
+        {
+            if let Record::Log(log) = decode(&item?.1)? {
+                logs.push(log);
+            }
+        }
+        Ok(logs)
+    }
+
+    /// Those that readers see.
+    pub(crate) fn eras(&self, source: SourceId) -> Result<Vec<Era>> {
+        Ok(self.all_eras(source)?.into_iter().filter(|era| !era.is_left_out()).collect())
+    }
+
+    pub(crate) fn all_eras(&self, source: SourceId) -> Result<Vec<Era>> {
+        records!(self, IndexKey::of(Space::Era, source), Record::Era)
+    }
+
+    pub(crate) fn era(&self, source: SourceId, id: EraId) -> Result<Option<Era>> {
+        let record = self.get(IndexKey::of(Space::Era, source).number(id.0))?;
+        Ok(if let Some(Record::Era(era)) = record { Some(era) } else { None })
+    }
+
+    /// The eras that bore `name` at some time.
+    pub(crate) fn eras_named(&self, source: SourceId, name: &TableName) -> Result<Vec<Era>> {
+        let prefix = IndexKey::of(Space::EraByName, source).name(name);
+        self.eras_under(source, prefix, |era| era.shapes.iter().any(|shape| shape.name == *name))
+    }
+
+    pub(crate) fn eras_of(&self, source: SourceId, table: TableId) -> Result<Vec<Era>> {
+        self.eras_under(source, IndexKey::of(Space::EraByTable, source).number(table.0), |era| era.table == table)
+    }
+
+    fn eras_under(&self, source: SourceId, prefix: IndexKey, still_so: impl Fn(&Era) -> bool) -> Result<Vec<Era>> {
+        let mut eras = Vec::new();
+        for id in self.scan::<EraId>(prefix)? {
+            eras.extend(self.era(source, id)?);
+        }
+        eras.retain(|era| !era.is_left_out() && still_so(era));
+        eras.sort_by_key(|era| (era.exact_from, era.end_stamp(), era.id));
+        Ok(eras)
+    }
+
+    /// One consistent listing, whatever compaction commits meanwhile. Runs are in stamp order.
+    pub(crate) fn era_files(&self, source: SourceId, era: EraId) -> Result<EraFiles> {
+        let (mut files, snapshot) = (EraFiles::default(), self.db.snapshot());
+        for space in [Space::Tile, Space::Run] {
+            for item in snapshot.iterator_opt(IteratorMode::Start, under(IndexKey::of(space, source).number(era.0))) {
+                match decode(&item?.1)? {
+                    Record::Tile(_, tile) => files.tiles.push(tile),
+                    Record::Run(_, run) => files.runs.push(run),
+                    _ => {}
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// Era by era, in stamp order.
+    pub(crate) fn runs(&self, source: SourceId) -> Result<Vec<(EraId, Run)>> {
+        let of_run = |record| if let Record::Run(era, run) = record { Some((era, run)) } else { None };
+        Ok(self.scan(IndexKey::of(Space::Run, source))?.into_iter().filter_map(of_run).collect())
+    }
+
+    pub(crate) fn tiles(&self, source: SourceId, era: EraId) -> Result<Vec<Tile>> {
+        let of_tile = |record| if let Record::Tile(_, tile) = record { Some(tile) } else { None };
+        Ok(self.scan(IndexKey::of(Space::Tile, source).number(era.0))?.into_iter().filter_map(of_tile).collect())
+    }
+
+    pub(crate) fn commit_logs(&self, source: SourceId) -> Result<Vec<CommitLogFile>> {
+        records!(self, IndexKey::of(Space::CommitLog, source), Record::CommitLog)
+    }
+
+    pub(crate) fn raw_logs(&self, source: SourceId) -> Result<Vec<RawLogFile>> {
+        records!(self, IndexKey::of(Space::RawLog, source), Record::RawLog)
+    }
+
+    pub(crate) fn objects(&self, source: SourceId) -> Result<Vec<ObjectRecord>> {
+        records!(self, IndexKey::of(Space::Objects, source), Record::Objects)
+    }
+
+    pub(crate) fn commit_logs_of(&self, source: SourceId, slot: Slot) -> Result<Vec<CommitLogFile>> {
+        records!(self, IndexKey::of(Space::CommitLog, source).number(slot), Record::CommitLog)
+    }
+
+    pub(crate) fn raw_logs_of(&self, source: SourceId, slot: Slot) -> Result<Vec<RawLogFile>> {
+        records!(self, IndexKey::of(Space::RawLog, source).number(slot), Record::RawLog)
+    }
+
+    pub(crate) fn syncpoints(&self, source: SourceId) -> Result<Vec<SyncpointRecord>> {
+        records!(self, IndexKey::of(Space::Syncpoint, source), Record::Syncpoint)
+    }
+
+    /// The objects whose last file was removed at or before a time.
+    pub(crate) fn dead_objects(&self, removed_by_micros: i64) -> Result<Vec<ObjectId>> {
+        let mut dead = Vec::new();
+        for (object, removed_micros) in self.scan::<(ObjectId, i64)>(IndexKey::new(Space::Retired))? {
+            if removed_micros <= removed_by_micros && !self.refers_to(&object)? {
+                dead.push(object);
+            }
+        }
+        Ok(dead)
+    }
+
+    /// Whether no record names the object, and none that did was removed lately.
+    pub(crate) fn is_orphan(&self, object: &ObjectId) -> Result<bool> {
+        // An entry that comes between the two looks can only turn the first into the second.
+        Ok(!self.refers_to(object)? && self.db.get_pinned(IndexKey::new(Space::Retired).object(object).0)?.is_none())
+    }
+
+    /// No entry may bring in an object that was begun by this time.
+    pub(crate) fn swept_micros(&self) -> Result<i64> {
+        Ok(self.get(IndexKey::new(Space::Swept))?.unwrap_or(i64::MIN))
+    }
+
+    fn refers_to(&self, object: &ObjectId) -> Result<bool> {
+        let references = under(IndexKey::new(Space::Reference).object(object));
+        Ok(self.db.iterator_opt(IteratorMode::Start, references).next().transpose()?.is_some())
+    }
+
+    /// Spares this copy of the index another attempt at deleting the object.
+    pub(crate) fn forget_object(&self, object: &ObjectId) -> Result<()> {
+        Ok(self.db.delete(IndexKey::new(Space::Retired).object(object).0)?)
+    }
+
+    fn get<T: DeserializeOwned>(&self, key: IndexKey) -> Result<Option<T>> {
+        self.db.get_pinned(key.0)?.map(|bytes| decode(&bytes)).transpose()
+    }
+
+    fn scan<T: DeserializeOwned>(&self, prefix: IndexKey) -> Result<Vec<T>> {
+        self.db.iterator_opt(IteratorMode::Start, under(prefix)).map(|item| decode(&item?.1)).collect()
+    }
+}
+
+fn under(prefix: IndexKey) -> ReadOptions {
+    let mut options = ReadOptions::default();
+    options.set_iterate_range(rocksdb::PrefixRange(prefix.0));
+    options
+}
+
+/// `None` if another process holds the copy, or it cannot be written.
+fn open_copy(options: &Options, folder: &Path, copy: usize) -> Option<(DB, File)> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()?;
+    let lock = File::create(folder.join(format!("{copy}.lock"))).ok()?;
+    lock.try_lock().ok()?;
+    let path = folder.join(copy.to_string());
+    let start_afresh = |_| std::fs::remove_dir_all(&path).ok().and_then(|()| DB::open(options, &path).ok());
+    Some((DB::open(options, &path).map_or_else(start_afresh, Some)?, lock))
+}
+
+fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value).doing(|| "encoding a record")
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(bytes).doing(|| "reading the local index, which is safe to delete")
+}

@@ -1,0 +1,345 @@
+//! The follower's loop: connect, store a piece, see to the snapshots, and after any fault wait and go on.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant, SystemTime};
+
+use itertools::Itertools;
+use tracing::{error, info, warn};
+
+use super::backoff::Backoff;
+use super::bases::{Bases, Errand, Taken};
+use super::feed::Feed;
+use super::locate::{Locator, Start};
+use super::scribe::{Dictation, Scribe, Written};
+use super::spool::Piece;
+use super::watch::Probe;
+use super::{FollowOptions, Monitor};
+use crate::catalog::{Arrival, Sighting};
+use crate::ingest::find_source;
+use crate::server::{Server, Session, require_followable};
+use crate::upkeep::{Caretaker, Duties};
+use crate::{Archive, Error, Result, Source};
+
+/// Commits are gathered for so long. With the time that storing them takes, that is the lag.
+const BUSY_INTERVAL: Duration = Duration::from_millis(400);
+/// How often the time is stored up to which an idle server is known.
+const IDLE_INTERVAL: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(20);
+const RETRY_WAITS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+/// How many faults in a row end a follower that is to end anyway.
+const MAX_FAULTS_ONCE: u32 = 6;
+const MAX_WRITES_AT_END: usize = 32;
+const NAMED_TABLES: usize = 5;
+
+pub(super) struct Follower<'a> {
+    archive: &'a Archive,
+    options: &'a FollowOptions,
+    monitor: &'a Monitor,
+    replica_id: u32,
+    scribe: Scribe,
+    feed: Option<Feed>,
+    bases: Bases,
+    caretaker: Option<Caretaker>,
+    /// When the last piece was begun, and whether it left a backlog.
+    last_piece: (Instant, bool),
+    /// The last probe that the stored log has reached on this server.
+    reached: Option<Probe>,
+    /// When it started, or last stored a snapshot.
+    settled: SystemTime,
+}
+
+enum Flow {
+    GoesOn,
+    Ended(Result<()>),
+}
+
+impl<'a> Follower<'a> {
+    pub(super) fn new(archive: &'a Archive, options: &'a FollowOptions, monitor: &'a Monitor) -> Self {
+        Self {
+            archive,
+            options,
+            monitor,
+            replica_id: options.policy.server_id.map_or_else(|| rand::random_range(1 << 31..u32::MAX), u32::from),
+            scribe: Scribe::new(archive.clone(), options.source.clone(), options.policy.tables.clone()),
+            feed: None,
+            bases: Bases::new(),
+            caretaker: None,
+            last_piece: (Instant::now(), true),
+            reached: None,
+            settled: SystemTime::now(),
+        }
+    }
+
+    pub(super) fn run(mut self) -> Result<()> {
+        self.archive.catch_up()?;
+        let name = find_source(self.archive, self.options.source.as_deref())?.0.name;
+        let _span = tracing::info_span!("follow", source = name).entered();
+        self.monitor.update(|health| health.source = name);
+        let outcome = self.connect().and_then(|()| self.persevere());
+        self.bases.abandon();
+        let outcome = match outcome {
+            Ok(()) | Err(Error::Stopped) => self.finish(),
+            Err(fault) => Err(fault),
+        };
+        self.monitor.update(|health| health.is_connected = false);
+        outcome
+    }
+
+    fn persevere(&mut self) -> Result<()> {
+        let mut retries = Backoff::new(RETRY_WAITS.0, RETRY_WAITS.1);
+        loop {
+            match self.step() {
+                Ok(Flow::Ended(outcome)) => return outcome,
+                Ok(Flow::GoesOn) if self.monitor.health().fault.is_none() => retries.reset(),
+                Ok(Flow::GoesOn) => {}
+                Err(fault) if is_fatal(&fault) => return Err(fault),
+                Err(fault) if self.options.policy.once && retries.tries >= MAX_FAULTS_ONCE => return Err(fault),
+                Err(fault) => {
+                    let (wait, is_connected) = (retries.advance(), self.feed.as_ref().is_some_and(Feed::is_linked));
+                    warn!(retry_ms = wait.as_millis() as u64, "{fault}");
+                    self.monitor.update(|health| {
+                        (health.is_connected, health.fault, health.faults) =
+                            (is_connected, Some(fault.to_string()), health.faults + 1);
+                    });
+                    self.monitor.stop.sleep(wait)?;
+                }
+            }
+        }
+    }
+
+    /// An error is one of the connection or of the store.
+    fn step(&mut self) -> Result<Flow> {
+        if !self.feed.as_ref().is_some_and(Feed::is_linked) {
+            // The server that sent them may never be back.
+            while self.has_unstored() {
+                self.store(false)?.map_or_else(|| self.monitor.stop.sleep(POLL), |_| Ok(()))?;
+            }
+            self.connect()?;
+        }
+        self.pace()?;
+        self.feed.as_mut().map_or(Ok(()), Feed::probe)?;
+        let Some((piece, written)) = self.store(false)? else {
+            return self.monitor.stop.sleep(POLL).map(|()| Flow::GoesOn);
+        };
+        self.monitor.update(|health| health.fault = None);
+        match self.see_to_bases(piece, &written) {
+            Ok(true) => Ok(Flow::Ended(Ok(()))),
+            Ok(false) => Ok(Flow::GoesOn),
+            Err(fault) if is_fatal(&fault) || (self.options.policy.once && self.bases.failures.tries > 2) => {
+                Ok(Flow::Ended(Err(fault)))
+            }
+            Err(fault) => {
+                error!("a snapshot failed, and will be tried again: {fault}");
+                self.monitor.update(|health| health.faults += 1);
+                Ok(Flow::GoesOn)
+            }
+        }
+    }
+
+    fn connect(&mut self) -> Result<()> {
+        let (options, stop) = (&self.options.access.server, &self.monitor.stop);
+        let mut session = Session::connect(options, stop)?.impatient();
+        let advice = require_followable(&mut session, options)?;
+        if self.feed.is_none() && !advice.is_empty() {
+            info!("rowback doctor has advice on {}", advice.iter().map(|finding| finding.check).join(", "));
+        }
+        let server = Server::survey(&mut session)?;
+        if self.replica_id == server.id {
+            return Err(Error::Usage(format!("--server-id {} is the server's own", server.id)));
+        }
+        let goes_on = self.feed.as_ref().map_or(Ok(false), |feed| feed.can_go_on(&server, options))?;
+        let feed = match self.feed.take().filter(|_| goes_on) {
+            Some(feed) => feed,
+            None => {
+                let source = self.source()?;
+                let start =
+                    Locator { session: &mut session, server: &server, options, stop }.locate(source.as_ref())?;
+                announce(&start, source.as_ref());
+                self.scribe.take_role()?;
+                self.bases.abandon();
+                self.reached = None;
+                Feed::new(server, start, &self.archive.scratch_dir())?
+            }
+        };
+        let (label, feed) = (session.label(), self.feed.insert(feed));
+        feed.link(session, options, self.replica_id)?;
+        info!(file = feed.spool.last().0, server_id = self.replica_id, "connected to {label}");
+        self.monitor.update(|health| health.is_connected = true);
+        Ok(())
+    }
+
+    fn source(&self) -> Result<Option<Source>> {
+        let name = self.monitor.health().source;
+        Ok(self.archive.sources()?.into_iter().find(|source| source.name() == name))
+    }
+
+    fn has_unstored(&self) -> bool {
+        self.feed.as_ref().is_some_and(|feed| feed.spool.has_news_by(Instant::now()))
+    }
+
+    /// Waits until the next piece is due.
+    fn pace(&self) -> Result<()> {
+        let ((begun, has_backlog), stop) = (self.last_piece, &self.monitor.stop);
+        let is_hurried = || self.bases.is_read() || (self.options.policy.once && !self.bases.is_busy());
+        if has_backlog {
+            return stop.check();
+        }
+        loop {
+            stop.sleep(if begun.elapsed() < BUSY_INTERVAL - POLL * 5 && !is_hurried() { POLL * 5 } else { POLL })?;
+            let waited = begun.elapsed();
+            if is_hurried() || waited >= IDLE_INTERVAL || (waited >= BUSY_INTERVAL && self.has_unstored()) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// `None` if there is nothing to store yet, or another writer has its turn.
+    fn store(&mut self, is_last: bool) -> Result<Option<(Piece, Written)>> {
+        let Some(feed) = &mut self.feed else { return Ok(None) };
+        let Some(piece) = feed.spool.next_piece()? else { return Ok(None) };
+        let now_micros = chrono::Utc::now().timestamp_micros();
+        // A snapshot's window is walked again when it has been read, and an interrupted one may be taken up again.
+        let needs_past = self.bases.is_busy() || self.reached.is_none();
+        self.caretaker
+            .iter()
+            .for_each(|caretaker| caretaker.spare_since(if needs_past { i64::MIN } else { now_micros }));
+        let raw_micros = i64::try_from(self.options.policy.raw_retain.as_micros()).unwrap_or(i64::MAX);
+        self.last_piece = (Instant::now(), true);
+        let dictation = Dictation {
+            server: &feed.server,
+            start: &feed.start,
+            inputs: &piece.inputs,
+            probes: &feed.probes,
+            purged: &feed.purged,
+            sighting: Sighting { is_last, ..feed.sighting.clone() },
+            raw_until_micros: if needs_past { i64::MIN } else { now_micros.saturating_sub(raw_micros) },
+        };
+        let Some(written) = self.scribe.write(dictation)? else { return Ok(None) };
+        feed.spool.settle(&piece, needs_past && !self.scribe.keeps_raw());
+        self.last_piece.1 = piece.leaves_backlog;
+        let reached = feed.probes.drain(..written.reached_probes).next_back();
+        let vouched = reached.as_ref().filter(|probe| probe.time_micros.is_some()).map(|probe| probe.local_time);
+        let logged = written
+            .known_until_micros
+            .map(|micros| SystemTime::UNIX_EPOCH + Duration::from_micros(micros.unsigned_abs()));
+        self.reached = reached.or(self.reached.take());
+        let logged = logged.filter(|_| self.reached.is_none() || self.last_piece.1);
+        self.monitor.update(|health| {
+            health.known_until = vouched.or(logged).or(health.known_until);
+            health.position = written.position.as_ref().map(ToString::to_string);
+            health.log_expiry = feed.sighting.log_expiry_seconds.map(Duration::from_secs);
+            health.transactions += written.transactions;
+            health.changes += written.changes;
+        });
+        self.start_upkeep().map(|()| Some((piece, written)))
+    }
+
+    fn start_upkeep(&mut self) -> Result<()> {
+        if let (None, Some(stream)) = (&self.caretaker, self.scribe.stream()) {
+            let (policy, monitor) = (&self.options.policy, self.monitor.clone());
+            let duties = Duties { source: stream.source(), retain: policy.retain, grace: policy.grace };
+            let report = move |runs, bytes| monitor.update(|health| (health.runs, health.run_bytes) = (runs, bytes));
+            self.caretaker = Some(Caretaker::start(self.archive, duties, report)?);
+        }
+        Ok(())
+    }
+
+    /// Stores the snapshot that is ready, or starts the one that is due. Says whether a single run is at its end.
+    fn see_to_bases(&mut self, piece: Piece, written: &Written) -> Result<bool> {
+        let taken = written.position.as_ref().map(|stored| self.bases.collect(stored)).transpose()?.flatten();
+        if let Some(taken) = taken {
+            self.deliver(taken, piece).map_err(|fault| self.bases.fail(fault))?;
+            self.bases.failures.reset();
+        }
+        let (journal, is_busy) = (self.journal(), self.bases.is_busy());
+        self.monitor.update(|health| health.is_snapshotting = is_busy);
+        let (Some(stream), Some(feed), Some(reached)) = (self.scribe.stream(), &self.feed, &self.reached) else {
+            return Ok(false);
+        };
+        let standing = stream.standing();
+        let (exact, inexact) = (standing.exact, standing.needs.len());
+        if inexact > self.monitor.health().inexact_tables {
+            standing
+                .needs
+                .iter()
+                .take(NAMED_TABLES)
+                .for_each(|need| warn!(table = %need.name, "not exact: {}", need.why));
+        }
+        self.monitor.update(|health| (health.exact_tables, health.inexact_tables) = (exact, inexact));
+        let Some(order) = self.bases.order(standing, stream, self.options) else {
+            let is_late_enough = reached.vouches_for(self.settled);
+            return Ok(self.options.policy.once && !is_busy && self.bases.failures.tries == 0 && is_late_enough);
+        };
+        if order.is_census || !order.needs.is_empty() {
+            let names = order.needs.iter().take(NAMED_TABLES).map(|need| &need.name).join(", ");
+            info!("taking a snapshot of {}", if order.is_census { "the tables that have none" } else { &names });
+        }
+        self.caretaker.iter().for_each(|caretaker| caretaker.spare_since(i64::MIN));
+        let (archive, options) = (self.archive.clone(), self.options.clone());
+        let errand = Errand { archive, options, server: feed.server.clone(), spool: feed.spool.clone(), journal };
+        self.bases.start(order, errand).map(|()| false)
+    }
+
+    fn deliver(&mut self, Taken { captures, staging, mut notes }: Taken, piece: Piece) -> Result<()> {
+        // Its files may be published now, and must then never be taken up again.
+        self.journal().into_iter().for_each(|journal| drop(std::fs::remove_file(journal)));
+        if !captures.is_empty() {
+            let report = self.scribe.deliver(captures, piece.inputs, &staging)?;
+            info!(tables = report.tables, rows = report.rows, "stored a snapshot");
+            self.monitor.update(|health| {
+                health.snapshot_tables += report.tables;
+                health.snapshot_rows += report.rows;
+            });
+            notes.extend(report.notes);
+            (self.settled, self.last_piece.1) = (SystemTime::now(), true);
+        }
+        notes.iter().for_each(|note| warn!("{note}"));
+        Ok(())
+    }
+
+    /// One for each server that the source has had, since a window is of one log.
+    fn journal(&mut self) -> Option<PathBuf> {
+        let (folder, stream) = (self.archive.cache_dir()?, self.scribe.stream()?);
+        Some(folder.join(format!("snapshot-{:016x}", stream.epoch_fingerprint())))
+    }
+
+    /// Stores what has been received, and says that the follower is gone.
+    fn finish(&mut self) -> Result<()> {
+        self.feed.iter_mut().for_each(Feed::hang_up);
+        for _ in 0..MAX_WRITES_AT_END {
+            let is_stored = self.store(true)?.is_some();
+            if !self.has_unstored() && (is_stored || self.caretaker.is_none()) {
+                break;
+            }
+        }
+        info!(position = self.monitor.health().position, "stopped");
+        match self.caretaker.take().filter(|_| !self.monitor.stop.is_requested()) {
+            Some(caretaker) => caretaker.finish(&self.monitor.stop),
+            None => Ok(()),
+        }
+    }
+}
+
+/// What no amount of trying mends.
+fn is_fatal(fault: &Error) -> bool {
+    matches!(fault, Error::Stopped | Error::Superseded(_) | Error::Unreadable(_) | Error::Usage(_))
+}
+
+fn announce(start: &Start, source: Option<&Source>) {
+    let file = &start.position.file;
+    let last = source.and_then(|source| Some((source.record(), source.logs().files().next_back()?)));
+    match (start.epoch.as_ref().and_then(|epoch| epoch.arrival.as_ref()), last) {
+        (Some(Arrival::Joined(_)), _) => {
+            info!(file, "another server has taken over, and has all that the archive holds")
+        }
+        (Some(Arrival::Broken(why)), _) => error!(file, "recording a gap: {why}"),
+        (None, Some((record, last))) if record.slot(file) > Some(last.slot + u32::from(last.closed)) => {
+            error!(
+                file,
+                "recording a gap, as the server has purged its logs: {}",
+                record.describe_gap(last, record.slot(file))
+            );
+        }
+        _ => {}
+    }
+}

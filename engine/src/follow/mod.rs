@@ -1,0 +1,79 @@
+//! Following a live server: its log into the archive as it is written, with snapshots and upkeep alongside.
+//!
+//! ```text
+//! server ─ receiver ─> spool ─> scribe ─> one entry, a few times a second
+//!    └──── snapshots, on a thread of their own ──┘            upkeep, on another
+//! ```
+//!
+//! Everything local is disposable. After any fault the follower starts again from what the archive holds.
+
+mod backoff;
+mod bases;
+mod feed;
+mod follower;
+mod locate;
+mod monitor;
+mod receiver;
+mod scribe;
+#[cfg(test)]
+mod simulation;
+mod spool;
+mod watch;
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+pub use monitor::{Health, Monitor};
+
+use self::follower::Follower;
+use crate::{Access, Archive, CompactOptions, Result, TableFilter};
+
+#[derive(Clone)]
+pub struct FollowOptions {
+    pub access: Access,
+    /// By default, the archive's only source.
+    pub source: Option<String>,
+    pub policy: FollowPolicy,
+}
+
+/// What a follower stores, and for how long.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FollowPolicy {
+    pub tables: TableFilter,
+    /// Whether to end on reaching the position that the server has after any snapshot.
+    pub once: bool,
+    /// Whether to snapshot a table again when it stops being exact.
+    pub auto_snapshot: bool,
+    /// How long history is kept. By default, for ever.
+    pub retain: Option<Duration>,
+    /// How long a log file's own bytes are kept after its last commit.
+    pub raw_retain: Duration,
+    /// As [`CompactOptions::grace`].
+    pub grace: Duration,
+    /// Its id as a replica. By default a random one above two billion, which no other replica is likely to have.
+    pub server_id: Option<NonZeroU32>,
+}
+
+impl Default for FollowPolicy {
+    fn default() -> Self {
+        Self {
+            tables: TableFilter::default(),
+            once: false,
+            auto_snapshot: true,
+            retain: None,
+            raw_retain: Duration::from_secs(7 * 24 * 3600),
+            grace: CompactOptions::default().grace,
+            server_id: None,
+        }
+    }
+}
+
+impl Archive {
+    /// Runs until `monitor` is told to stop, and then stores what it has received. It reports through `tracing`.
+    ///
+    /// A fault at the start is an error. Later ones are retried, but for damage to the archive and a newer follower.
+    pub fn follow(&self, options: &FollowOptions, monitor: &Monitor) -> Result<()> {
+        Follower::new(self, options, monitor).run()
+    }
+}

@@ -1,0 +1,71 @@
+//! Watching a follower, and stopping it.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use crate::stop::Stop;
+
+/// Shared by one follower and whoever looks after it.
+#[derive(Clone, Debug, Default)]
+pub struct Monitor {
+    pub(super) stop: Stop,
+    health: Arc<Mutex<Health>>,
+}
+
+/// How a follower is doing. Counts are since its start.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Health {
+    pub source: String,
+    pub is_connected: bool,
+    /// Why it is not storing commits.
+    pub fault: Option<String>,
+    /// The time, by this machine's clock, up to which every commit is stored.
+    #[serde(skip)]
+    pub known_until: Option<SystemTime>,
+    /// Where the stored log ends.
+    pub position: Option<String>,
+    /// How long the server keeps its logs, if not for ever.
+    #[serde(skip)]
+    pub log_expiry: Option<Duration>,
+    pub is_snapshotting: bool,
+    pub exact_tables: usize,
+    pub inexact_tables: usize,
+    /// The runs that compaction has yet to fold, and their size.
+    pub runs: u64,
+    pub run_bytes: u64,
+    pub transactions: u64,
+    pub changes: u64,
+    pub snapshot_tables: u64,
+    pub snapshot_rows: u64,
+    pub faults: u64,
+}
+
+impl Monitor {
+    /// Asks the follower to store what it has received, and return.
+    pub fn stop(&self) {
+        self.stop.request();
+    }
+
+    pub fn health(&self) -> Health {
+        self.health.lock().clone()
+    }
+
+    pub(super) fn update(&self, change: impl FnOnce(&mut Health)) {
+        change(&mut self.health.lock());
+    }
+}
+
+impl Health {
+    pub fn lag(&self) -> Option<Duration> {
+        self.known_until.map(|time| time.elapsed().unwrap_or_default())
+    }
+
+    /// How long it is until the server may purge a log that is not stored yet.
+    pub fn purge_margin(&self) -> Option<Duration> {
+        Some(self.log_expiry?.saturating_sub(self.lag()?))
+    }
+}

@@ -1,0 +1,165 @@
+//! The follower's side of the archive: holding its role, and committing pieces of log among other writers.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rowback_formats::{GtidSet, Position};
+use uuid::Uuid;
+
+use super::locate::Start;
+use super::watch::Probe;
+use crate::catalog::{Claim, Entry, Follower, Keeping, Sighting};
+use crate::ingest::{Capture, Delivery, LogInput, Stream, find_source};
+use crate::server::{Server, file_order};
+use crate::store::{Staging, Stowing};
+use crate::{Archive, IngestReport, Result, TableFilter};
+
+/// A mirror never forgets which rows a foreign key once led to, so it is built anew after so many changes.
+const MAX_STREAM_CHANGES: u64 = 200_000_000;
+
+pub(super) struct Scribe {
+    archive: Archive,
+    source: Option<String>,
+    tables: TableFilter,
+    id: Uuid,
+    has_role: bool,
+    stream: Option<Stream>,
+    stream_changes: u64,
+    /// The claim that it is waiting out, and since when.
+    waiting: Option<(Claim, Instant)>,
+}
+
+/// What one entry is to say.
+pub(super) struct Dictation<'a> {
+    pub server: &'a Server,
+    pub start: &'a Start,
+    pub inputs: &'a [Arc<LogInput>],
+    /// In order. Those that the inputs reach vouch for their times.
+    pub probes: &'a [Probe],
+    /// What the server had purged before the first of them.
+    pub purged: &'a GtidSet,
+    pub sighting: Sighting,
+    /// The raw log may go of the files that had ended by this time.
+    pub raw_until_micros: i64,
+}
+
+pub(super) struct Written {
+    pub position: Option<Position>,
+    pub reached_probes: usize,
+    pub known_until_micros: Option<i64>,
+    pub transactions: u64,
+    pub changes: u64,
+}
+
+impl Scribe {
+    pub(super) fn new(archive: Archive, source: Option<String>, tables: TableFilter) -> Self {
+        Self {
+            archive,
+            source,
+            tables,
+            id: Uuid::new_v4(),
+            has_role: false,
+            stream: None,
+            stream_changes: 0,
+            waiting: None,
+        }
+    }
+
+    /// Stops any other follower, with an entry that is small enough to get past it.
+    pub(super) fn take_role(&mut self) -> Result<()> {
+        if self.has_role {
+            return Ok(());
+        }
+        self.has_role = self.archive.revise(&self.archive.staging(Stowing::TAIL), || {
+            let (source, stored) = find_source(&self.archive, self.source.as_deref())?;
+            let mut head = self.archive.index().head(source.id)?;
+            let sighting =
+                head.follower.take().map(|earlier| Sighting { is_last: false, ..earlier.sighting }).unwrap_or_default();
+            head.follower =
+                Some(Follower { id: self.id, written_micros: chrono::Utc::now().timestamp_micros(), sighting });
+            let entry = stored.is_some().then(|| Entry::new(Vec::new(), Vec::new()).revising(source.id, &mut head));
+            Ok((source.id, entry, stored.is_some()))
+        })?;
+        Ok(())
+    }
+
+    /// `None` if another writer came first or has asked to. The same can then be dictated again.
+    pub(super) fn write(&mut self, dictation: Dictation<'_>) -> Result<Option<Written>> {
+        let Some(mut stream) = self.take_stream(dictation.sighting.is_last)? else { return Ok(None) };
+        stream.meet(dictation.server, &dictation.start.position.file, dictation.start.epoch.as_ref())?;
+        stream.take(dictation.inputs)?;
+        let position = stream.position();
+        let is_reached =
+            |probe: &Probe| position.as_ref().is_some_and(|end| file_order(&probe.position) <= file_order(end));
+        let reached = &dictation.probes[..dictation.probes.partition_point(is_reached)];
+        reached.iter().filter_map(|probe| probe.time_micros).for_each(|micros| stream.vouch_until(micros));
+        if !reached.is_empty() {
+            stream.note_unlogged(dictation.purged);
+        }
+        stream.release_raw(dictation.raw_until_micros)?;
+        if !stream.publish(self.id, dictation.sighting, self.waiting.take().map(|(claim, _)| claim))? {
+            return Ok(None);
+        }
+        let ((transactions, changes), known_until_micros) = (stream.take_counts(), stream.known_until_micros());
+        (self.has_role, self.stream_changes) = (true, self.stream_changes + changes);
+        self.stream =
+            Some(stream).filter(|stream| !stream.has_stale_filter() && self.stream_changes < MAX_STREAM_CHANGES);
+        Ok(Some(Written { position, reached_probes: reached.len(), known_until_micros, transactions, changes }))
+    }
+
+    /// As of its last entry, unless something has come between since.
+    pub(super) fn stream(&mut self) -> Option<&mut Stream> {
+        self.stream.as_mut()
+    }
+
+    /// The raw log would show what a source excludes.
+    pub(super) fn keeps_raw(&self) -> bool {
+        self.stream.as_ref().is_some_and(|stream| !stream.has_exclusions())
+    }
+
+    /// Commits snapshots whose windows the stored log has passed. `logs` spare it fetching that part again.
+    pub(super) fn deliver(
+        &mut self,
+        captures: Vec<Capture>,
+        logs: Vec<Arc<LogInput>>,
+        staging: &Staging,
+    ) -> Result<IngestReport> {
+        self.stream = None;
+        self.archive.deliver(Delivery { captures, logs, ..self.delivery()? }, staging, &())
+    }
+
+    fn take_stream(&mut self, ignores_claims: bool) -> Result<Option<Stream>> {
+        if let Some(stream) = self.stream.take() {
+            return Ok(Some(stream));
+        }
+        self.take_role()?;
+        self.archive.catch_up()?;
+        let claim = self.archive.index().claim(find_source(&self.archive, self.source.as_deref())?.0.id)?;
+        self.waiting =
+            claim.map(|claim| self.waiting.filter(|(known, _)| *known == claim).unwrap_or((claim, Instant::now())));
+        if !ignores_claims
+            && self.waiting.is_some_and(|(claim, since)| since.elapsed() < Duration::from_millis(claim.millis))
+        {
+            return Ok(None);
+        }
+        let stream = Stream::begin(&self.archive, self.delivery()?)?;
+        self.stream_changes = 0;
+        // Where two followers begin one source, the one that loses takes over as any newer one does.
+        match stream.check_follower(self.id) {
+            Err(error) if self.has_role => Err(error),
+            Err(_) if stream.is_stored() => Ok(None),
+            _ => Ok(Some(stream)),
+        }
+    }
+
+    fn delivery(&self) -> Result<Delivery> {
+        let tables = Arc::new(self.archive.filter_for(self.source.as_deref(), &self.tables)?);
+        Ok(Delivery {
+            source: self.source.clone(),
+            tables,
+            keeping: Keeping::ForAWhile,
+            follower: Some(self.id),
+            ..Delivery::default()
+        })
+    }
+}

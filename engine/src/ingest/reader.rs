@@ -1,0 +1,61 @@
+//! A log file's transactions, with their stamps.
+
+use std::path::PathBuf;
+
+use rowback_formats::GtidSet;
+use rowback_formats::binlog::{BinlogReader, Event};
+
+use crate::files::LogBytes;
+use crate::files::commit_log::Commit;
+use crate::stamp::Slot;
+use crate::{Error, Result, Stamp};
+
+pub(super) struct Reader {
+    pub inner: BinlogReader<LogBytes>,
+    /// Names the file in errors.
+    pub path: PathBuf,
+    slot: Slot,
+    /// The transactions to come that an earlier epoch holds, and those of them that it has met.
+    repeated: GtidSet,
+    pub passed_over: GtidSet,
+    /// Where the last of those ends that came before any other, or 0.
+    pub repeated_until: u64,
+    has_own_commit: bool,
+}
+
+impl Reader {
+    pub(super) fn new(inner: BinlogReader<LogBytes>, slot: Slot, path: PathBuf, repeated: GtidSet) -> Self {
+        Self { inner, path, slot, repeated, passed_over: GtidSet::default(), repeated_until: 0, has_own_commit: false }
+    }
+
+    /// Its caller names the file, as it does for every other fault of a transaction.
+    #[inline]
+    pub(super) fn next_event(&mut self) -> Result<Option<Event>> {
+        self.inner.next_event().map_err(|error| Error::Input(error.to_string()))
+    }
+
+    pub(super) fn next_commit(&mut self) -> Result<Option<Commit>> {
+        while let Some(transaction) =
+            self.inner.next_transaction().map_err(|error| Error::in_file(&self.path, error))?
+        {
+            if let Some(gtid) =
+                transaction.gtid.filter(|gtid| self.repeated.contains(gtid) && !self.passed_over.contains(gtid))
+            {
+                self.passed_over.insert(gtid);
+                self.repeated_until = if self.has_own_commit { self.repeated_until } else { transaction.end };
+                continue;
+            }
+            self.has_own_commit = true;
+            return Ok(Some(Commit {
+                stamp: Stamp::new(self.slot, transaction.end),
+                size_bytes: transaction.end - transaction.start,
+                time_micros: transaction.time_micros,
+                gtid: transaction.gtid,
+                thread: transaction.thread,
+                outcome: transaction.outcome.into(),
+                is_non_transactional: transaction.is_non_transactional,
+            }));
+        }
+        Ok(None)
+    }
+}

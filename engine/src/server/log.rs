@@ -1,0 +1,86 @@
+//! Where a server's log stands.
+
+use mysql_async::Row;
+use rowback_formats::{Flavor, Gtid, GtidSet, Position};
+
+use super::{Server, Session};
+use crate::{Error, Result};
+
+pub(crate) struct LogStatus {
+    pub position: Position,
+    /// MariaDB does not give them here.
+    pub gtids: Option<GtidSet>,
+}
+
+impl LogStatus {
+    pub(crate) fn read(session: &mut Session, server: &Server) -> Result<Self> {
+        let row: Row = session.query_one(status_statement(server.flavor, server.version))?;
+        if !text(&row, 2).is_empty() || !text(&row, 3).is_empty() {
+            let problem =
+                "leaves changes out of its log by binlog-do-db or binlog-ignore-db, so no history can be exact";
+            return Err(Error::Input(format!("{} {problem}", session.label())));
+        }
+        let position = parse(session, &format!("{}:{}", text(&row, 0), text(&row, 1)))?;
+        Ok(Self { position, gtids: text(&row, 4).parse().ok().filter(|_| server.flavor == Flavor::MySql) })
+    }
+}
+
+impl Server {
+    /// Each file that it still has, by where it ends, oldest first.
+    pub(crate) fn log_files(&self, session: &mut Session) -> Result<Vec<Position>> {
+        let rows: Vec<Row> = session.query("SHOW BINARY LOGS")?;
+        rows.iter().map(|row| parse(session, &format!("{}:{}", text(row, 0), text(row, 1)))).collect()
+    }
+
+    /// All that it has logged, or on MySQL also been told that it has.
+    pub(crate) fn executed(&self, session: &mut Session) -> Result<GtidSet> {
+        let variable = if self.flavor == Flavor::MySql { "gtid_executed" } else { "gtid_binlog_pos" };
+        gtid_variable(session, variable)
+    }
+
+    /// All that it has applied, logged or not.
+    pub(crate) fn applied(&self, session: &mut Session) -> Result<GtidSet> {
+        gtid_variable(session, if self.flavor == Flavor::MySql { "gtid_executed" } else { "gtid_current_pos" })
+    }
+
+    /// What it has executed, and none of its files holds. MariaDB does not tell.
+    pub(crate) fn purged(&self, session: &mut Session) -> Result<GtidSet> {
+        if self.flavor == Flavor::MySql { gtid_variable(session, "gtid_purged") } else { Ok(GtidSet::default()) }
+    }
+
+    /// On MariaDB, the last GTID of each server in each domain. Two servers that have parted use the same numbers,
+    /// so only these show it.
+    pub(crate) fn lasts_by_server(&self, session: &mut Session) -> Result<Vec<Gtid>> {
+        let is_mariadb = self.flavor == Flavor::MariaDb;
+        let state: String =
+            if is_mariadb { session.query_one("SELECT @@global.gtid_binlog_state")? } else { "".into() };
+        state.split(',').filter(|gtid| !gtid.is_empty()).map(|gtid| parse(session, gtid)).collect()
+    }
+}
+
+/// Orders the positions of one server.
+pub(crate) fn file_order(position: &Position) -> (Option<u32>, u64) {
+    (position.file_number(), position.offset)
+}
+
+pub(crate) fn now_micros(session: &mut Session) -> Result<i64> {
+    session.query_one("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))")
+}
+
+pub(super) fn status_statement(flavor: Flavor, version: u32) -> &'static str {
+    if flavor == Flavor::MySql && version >= 80200 { "SHOW BINARY LOG STATUS" } else { "SHOW MASTER STATUS" }
+}
+
+/// Empty for NULL, and for a column that this server lacks.
+pub(super) fn text(row: &Row, column: impl mysql_async::prelude::ColumnIndex) -> String {
+    row.get_opt::<String, _>(column).and_then(Result::ok).unwrap_or_default()
+}
+
+fn gtid_variable(session: &mut Session, name: &str) -> Result<GtidSet> {
+    let gtids: String = session.query_one(&format!("SELECT @@global.{name}"))?;
+    parse(session, &gtids)
+}
+
+fn parse<T: std::str::FromStr<Err: std::fmt::Display>>(session: &Session, text: &str) -> Result<T> {
+    text.parse().map_err(|error| Error::Input(format!("{}: {error}", session.label())))
+}

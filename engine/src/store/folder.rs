@@ -1,0 +1,68 @@
+//! Writing to a local folder. `object_store` neither syncs what it writes there nor keeps it private.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::{ObjectId, ObjectKind};
+
+#[derive(Debug)]
+pub(super) struct Folder(pub PathBuf);
+
+impl Folder {
+    /// By the canonical path of a folder that may not exist yet.
+    pub(super) fn at(path: &Path) -> io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        match (path.canonicalize(), path.parent(), path.file_name()) {
+            (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
+                Ok(Self(Self::at(parent)?.0.join(name)))
+            }
+            (resolved, ..) => resolved.map(Self),
+        }
+    }
+
+    /// The file's name is durable after [`Self::sync_names`].
+    pub(super) fn put(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(self.make_room(path)?)?;
+        file.write_all(bytes)?;
+        file.sync_all()
+    }
+
+    /// No reader sees the file before it is whole and on disk.
+    pub(super) fn create(&self, path: &str, bytes: &[u8]) -> io::Result<bool> {
+        let (draft, file) = (ObjectId::new(ObjectKind::Draft).path(), self.make_room(path)?);
+        let linked = self.put(&draft, bytes).map(|()| fs::hard_link(self.0.join(&draft), file));
+        // A draft that stays behind is collected later, and must not turn a commit into a failure.
+        let _ = fs::remove_file(self.0.join(draft));
+        match linked? {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            linked => linked.and_then(|()| self.sync_names(path)).map(|()| true),
+        }
+    }
+
+    /// Syncs the folders that lead to `path`, and the archive's own name where its parent may be read.
+    pub(super) fn sync_names(&self, path: &str) -> io::Result<()> {
+        for folder in self.0.join(path).ancestors().skip(1).take_while(|folder| folder.starts_with(&self.0)) {
+            File::open(folder)?.sync_all()?;
+        }
+        self.0.parent().and_then(|parent| File::open(parent).ok()).map_or(Ok(()), |parent| parent.sync_all())
+    }
+
+    /// In one look. A listing that went on to ask for each file's size could pass over all of a changing folder.
+    pub(super) fn names(&self, folder: &str) -> io::Result<Vec<String>> {
+        match self.0.join(folder).read_dir() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            entries => entries?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).collect(),
+        }
+    }
+
+    /// An archive holds all of a database's data, so it is private to its owner.
+    fn make_room(&self, path: &str) -> io::Result<PathBuf> {
+        let file = self.0.join(path);
+        DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(&self.0))?;
+        Ok(file)
+    }
+}

@@ -1,0 +1,191 @@
+//! A follower's upkeep, on one thread of its own so that the workers are always free for the log.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+use tracing::{error, info, warn};
+
+use super::{CHECKPOINT_ENTRIES, micros_ago};
+use crate::catalog::SourceId;
+use crate::compact::Folding;
+use crate::error::Doing;
+use crate::stamp::Slot;
+use crate::stop::Stop;
+use crate::{Archive, CompactReport, Error, Result};
+
+const INTERVAL: Duration = Duration::from_secs(2);
+/// Looking for work, and writing checkpoints, take no more than one part in so many of the time.
+const REST_RATIO: u32 = 20;
+/// One round folds about so many rows, or one table, so that merging is not kept waiting.
+const ROWS_PER_ROUND: u64 = 1_000_000;
+/// Expiry rewrites every table that changes, so it waits until the history is this share longer than it need be.
+const EXPIRY_SLACK: u32 = 8;
+const MAX_COLLECTION_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Duties {
+    pub source: SourceId,
+    pub retain: Option<Duration>,
+    pub grace: Duration,
+}
+
+/// Dropping it ends the work in hand.
+pub(crate) struct Caretaker {
+    stop: Stop,
+    spared_micros: Arc<AtomicI64>,
+    thread: Option<JoinHandle<()>>,
+    rounds: Rounds,
+}
+
+#[derive(Clone)]
+struct Rounds {
+    archive: Archive,
+    duties: Duties,
+    spared_micros: Arc<AtomicI64>,
+    /// The log files below it are tidy.
+    untidy: Slot,
+    next_checkpoint: Instant,
+    next_collection: Instant,
+    next_sweep: Instant,
+    has_expired: bool,
+    /// Whether the follower has ended.
+    is_last: bool,
+    /// The runs that wait, and their size.
+    backlog: (u64, u64),
+}
+
+impl Caretaker {
+    /// `report` is told the number and the size of the runs that wait.
+    pub(crate) fn start(archive: &Archive, duties: Duties, report: impl Fn(u64, u64) + Send + 'static) -> Result<Self> {
+        let (stop, spared_micros, now) = (Stop::default(), Arc::new(AtomicI64::new(i64::MIN)), Instant::now());
+        let rounds = Rounds {
+            archive: archive.clone(),
+            duties,
+            spared_micros: spared_micros.clone(),
+            untidy: 0,
+            next_checkpoint: now,
+            next_collection: now,
+            next_sweep: now,
+            has_expired: false,
+            is_last: false,
+            backlog: (0, 0),
+        };
+        let (mut own, span) =
+            (Rounds { archive: archive.serial().until(&stop), ..rounds.clone() }, tracing::Span::current());
+        let work = move || {
+            let mut rest = INTERVAL;
+            while own.archive.stop().sleep(rest).is_ok() {
+                rest = own.round().unwrap_or_else(|fault| {
+                    if !matches!(fault, Error::Stopped) {
+                        warn!("upkeep failed, and will be tried again: {fault}");
+                    }
+                    INTERVAL * 5
+                });
+                report(own.backlog.0, own.backlog.1);
+            }
+        };
+        let thread = std::thread::Builder::new().name("rowback-upkeep".into()).spawn(move || span.in_scope(work));
+        Ok(Self { stop, spared_micros, thread: Some(thread.doing(|| "starting the upkeep")?), rounds })
+    }
+
+    /// The follower has files in hand that it began at this time. With `i64::MIN`, it also needs all of the history.
+    pub(crate) fn spare_since(&self, micros: i64) {
+        self.spared_micros.store(micros, Ordering::Relaxed);
+    }
+
+    /// Does all that is due, on all cores, for a follower that has ended.
+    pub(crate) fn finish(self, stop: &Stop) -> Result<()> {
+        let mut rounds = Rounds { archive: self.rounds.archive.until(stop), is_last: true, ..self.rounds.clone() };
+        drop(self);
+        rounds.spared_micros.store(i64::MAX, Ordering::Relaxed);
+        loop {
+            match rounds.round() {
+                Ok(Duration::ZERO) => {}
+                Ok(_) | Err(Error::Stopped) => return Ok(()),
+                Err(fault) => return Err(fault),
+            }
+        }
+    }
+}
+
+impl Drop for Caretaker {
+    fn drop(&mut self) {
+        self.stop.request();
+        self.thread.take().into_iter().for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Rounds {
+    /// Says how long to rest.
+    fn round(&mut self) -> Result<Duration> {
+        let (archive, source, begun) = (self.archive.clone(), self.duties.source, Instant::now());
+        let backlog = archive.backlog(source)?;
+        let (due, looking) = (archive.due_for_folding(source, &backlog, self.is_last)?, begun.elapsed());
+        let runs = || backlog.iter().flat_map(|(_, runs)| runs);
+        self.backlog = (runs().count() as u64, runs().map(|run| run.sorted.file.length).sum());
+        let mut rows = 0;
+        let eras = due
+            .iter()
+            .take_while_inclusive(|(_, weight)| (rows += weight, rows < ROWS_PER_ROUND).1)
+            .map(|(era, _)| *era)
+            .collect_vec();
+        let others = backlog.into_iter().filter(|(era, _)| !eras.contains(era)).collect();
+        let has_merged = archive.merge_runs(source, &others, self.is_last)?;
+        self.untidy = archive.tidy_logs(source, self.untidy, false)?;
+        if !eras.is_empty() {
+            let mut report = CompactReport::default();
+            archive.fold(source, &eras, Folding::default(), &(), &mut report)?;
+            report.findings.iter().for_each(|finding| error!("{finding}"));
+        }
+        self.expire()?;
+        self.clean()?;
+        let has_more =
+            eras.len() < due.len() || (has_merged && self.backlog.0 > crate::compact::FILES_PER_ENTRY as u64);
+        Ok(if has_more { Duration::ZERO } else { INTERVAL.max(looking * REST_RATIO) })
+    }
+
+    fn expire(&mut self) -> Result<()> {
+        let (archive, id) = (&self.archive, self.duties.source);
+        let Some(retain) = self.duties.retain.filter(|_| self.spared_micros.load(Ordering::Relaxed) > i64::MIN) else {
+            return Ok(());
+        };
+        let Some(source) = archive.sources()?.into_iter().find(|source| source.record().id == id) else {
+            return Ok(());
+        };
+        let stored = archive.index().head(id)?.horizon;
+        let is_overdue =
+            source.horizon_at(micros_ago(retain + retain / EXPIRY_SLACK))?.is_some_and(|it| it.stamp > stored.stamp);
+        let horizon = if is_overdue { source.horizon_at(micros_ago(retain))? } else { None };
+        // The last start may have ended in the middle of one.
+        let unfinished = Some(stored).filter(|stored| !self.has_expired && stored.stamp > crate::Stamp::ZERO);
+        if let Some(horizon) = horizon.or(unfinished) {
+            self.has_expired = false;
+            let report = archive.expire_until(id, horizon, &())?;
+            report.findings.iter().for_each(|finding| error!("{finding}"));
+            info!(files = report.files_removed, "expired the history before {}", source.record().place(horizon.stamp));
+        }
+        self.has_expired = true;
+        Ok(())
+    }
+
+    fn clean(&mut self) -> Result<()> {
+        let (archive, grace, begun) = (&self.archive, self.duties.grace, Instant::now());
+        if begun >= self.next_checkpoint {
+            archive.index().checkpoint(archive.store(), CHECKPOINT_ENTRIES)?;
+            self.next_checkpoint = begun + begun.elapsed() * REST_RATIO;
+        }
+        if begun >= self.next_collection {
+            archive.collect(grace)?;
+            self.next_collection = begun + grace.min(MAX_COLLECTION_INTERVAL);
+        }
+        let spared_micros = self.spared_micros.load(Ordering::Relaxed);
+        if begun >= self.next_sweep && spared_micros > i64::MIN {
+            archive.sweep(grace, spared_micros)?;
+            self.next_sweep = begun + grace.min(Duration::from_secs(24 * 3600)).max(begun.elapsed() * REST_RATIO);
+        }
+        Ok(())
+    }
+}

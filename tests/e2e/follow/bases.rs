@@ -1,0 +1,124 @@
+//! The snapshots that a follower takes.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rowback_tests::{Archive, Background, Install, Proxy, Run, Server, Settings, Tool, eventually};
+
+use super::{SMALL, assert_equal, following_small, least_user, through};
+
+const AS_TEXT: &str = "SET binlog_format = STATEMENT; UPDATE d.t SET v = v + 1";
+
+#[test]
+fn a_table_that_stops_being_exact_is_read_again_unless_that_is_turned_off() -> Result<()> {
+    let server = Server::start()?;
+    let (archive, mut follower, _) = following_small(&server, &server.url(), &[])?;
+    for accident in [
+        AS_TEXT,
+        "ALTER TABLE d.t ADD made DOUBLE; SET binlog_format = STATEMENT; UPDATE d.t SET made = RAND()",
+        "SET sql_log_bin = 0; CREATE TABLE d.quiet (id INT PRIMARY KEY); SET sql_log_bin = 1; INSERT INTO d.quiet VALUES (1)",
+    ] {
+        server.run(accident)?;
+        follower.catches_up(&archive, &server)?;
+        assert_equal(&archive, &server)?;
+    }
+    assert!(follower.stop()?.contains("statement format"));
+    server.run(AS_TEXT)?;
+    assert!(
+        archive.follow_once(&server.url(), &["--no-auto-snapshot"])?.success()?.text().contains("1 table not exact")
+    );
+    archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &["statement format"]).map(drop)
+}
+
+#[test]
+fn an_incident_is_a_gap_in_every_table_until_they_are_read_again() -> Result<()> {
+    let server = Server::start()?;
+    server.run("CREATE DATABASE m; CREATE TABLE m.loose (id INT PRIMARY KEY, body TEXT) ENGINE = MyISAM; CREATE TABLE m.gone (id INT)")?;
+    let (archive, mut follower, _) = following_small(&server, &server.url(), &[])?;
+    server.run("SET GLOBAL max_binlog_stmt_cache_size = 4096, GLOBAL binlog_stmt_cache_size = 4096; SET sql_log_bin = 0; DROP TABLE m.gone")?;
+    // The rows stay, and the log has no room for them.
+    assert!(server.run("INSERT INTO m.loose SELECT id, REPEAT('x', 30000) FROM d.t").is_err());
+    follower.says("incident")?;
+    follower.catches_up(&archive, &server)?;
+    assert_equal(&archive, &server)
+}
+
+#[test]
+fn a_table_with_no_key_is_read_in_a_quiet_moment_or_under_a_lock_and_never_wrongly() -> Result<()> {
+    let server = Server::start()?;
+    let least = least_user(&server)?;
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.heap (v INT); INSERT INTO d.heap VALUES (0), (0), (0);
+         DELIMITER //
+         CREATE PROCEDURE d.churn() LOOP UPDATE d.heap SET v = v + 1; DO SLEEP(@pause); END LOOP //
+         FLUSH BINARY LOGS //",
+    )?;
+    for (url, pause) in [(&least, 0.002), (&server.url(), 0.0)] {
+        let mut churn = server.connect(Tool::Client);
+        let _writer = Background(
+            churn
+                .args(["-e", &format!("SET @pause = {pause}; CALL d.churn()")])
+                .stderr(std::process::Stdio::null())
+                .spawn()?,
+        );
+        server.rotate()?;
+        let archive = Archive::new()?;
+        let mut follower = archive.follow(url, &[])?;
+        follower.until("the table is known", |_| Ok(archive.sql("SELECT * FROM d.heap")?.status == 0))?;
+        let writer =
+            server.run("SELECT id FROM information_schema.processlist WHERE db = 'd' OR info LIKE 'CALL%'")?.text();
+        server.run(String::from_iter(writer.lines().map(|id| format!("KILL {id};"))))?;
+        follower.catches_up(&archive, &server)?;
+        assert_equal(&archive, &server)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_slow_snapshot_goes_on_after_a_crash_and_copes_with_ddl() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(format!("{SMALL}; CREATE DATABASE sbtest"))?;
+    server.sysbench().args(["--tables=1", "--table-size=40000", "prepare"]).succeed()?;
+    server.run("ANALYZE TABLE sbtest.sbtest1; CREATE TABLE d.doomed (id INT PRIMARY KEY); FLUSH BINARY LOGS")?;
+    let (proxy, flags) = (Proxy::to(server.port())?, ["--memory=64M", "--max-rate=1M"]);
+    let mut follower = archive.follow(&through(proxy.port()), &flags)?;
+    follower.until("most is read", |_| Ok(proxy.returned_bytes() > 6_000_000))?;
+    drop(follower);
+    server.run("UPDATE sbtest.sbtest1 SET k = k + 1 WHERE id % 1000 = 0")?;
+    let read_before = proxy.returned_bytes();
+    let mut follower = archive.follow(&through(proxy.port()), &flags)?;
+    follower.says("taking a snapshot")?;
+    std::thread::sleep(Duration::from_millis(500));
+    server.run("DROP TABLE d.doomed; ALTER TABLE d.t DROP v")?;
+    follower.catches_up(&archive, &server)?;
+    let read_again = proxy.returned_bytes() - read_before;
+    assert!(read_again < 6_500_000, "{read_again} of the table's 7,900,000 bytes were read");
+    assert_equal(&archive, &server)
+}
+
+#[test]
+fn rows_come_from_a_replica_once_it_has_caught_up_unless_it_has_writes_of_its_own() -> Result<()> {
+    for (install, without_gtids) in
+        Install::selected()?.iter().map(|install| (install, install.flavor == rowback_tests::Flavor::Mysql57))
+    {
+        let (server, archive) =
+            (Server::start_with(install, &Settings { without_gtids, ..Settings::default() })?, Archive::new()?);
+        let replica = server.replica(&[])?;
+        server.run(SMALL)?;
+        eventually("the replica has it", || {
+            Ok(replica.run("SELECT SUM(v) FROM d.t").is_ok_and(|sum| sum.text() == "30"))
+        })?;
+        // This tells whose rows were read.
+        replica.run("SET sql_log_bin = 0; UPDATE d.t SET v = 21 WHERE id = 2")?;
+        replica.administer("STOP SLAVE; CHANGE MASTER TO MASTER_DELAY = 2; START SLAVE")?;
+        server.run("UPDATE d.t SET v = 100 WHERE id = 1; FLUSH BINARY LOGS")?;
+        archive.follow_once(&server.url(), &["--snapshot-source", &replica.url()])?.success()?;
+        assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "121");
+        if !without_gtids {
+            replica.run("INSERT INTO d.t VALUES (3, 30)")?;
+            let flags = ["--source", &server.url(), "--snapshot-source", &replica.url()];
+            archive.command("snapshot")?.args(flags).outcome()?.ends(1, &["transactions that the source lacks"])?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! A log that does not go on from where the archive ends.
+
+use anyhow::{Context, Result};
+use rowback_tests::{Archive, Flavor, Install, Moment, Run, Server, Settings, eventually};
+
+use super::{SMALL, assert_equal, following_small};
+use crate::differential::on_each_server;
+
+fn status(archive: &Archive) -> Result<String> {
+    Ok(archive.command("status")?.arg("--check").succeed()?.text())
+}
+
+#[test]
+fn purged_logs_become_a_gap_that_a_snapshot_ends() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let archive = Archive::new()?;
+        server.run(SMALL)?;
+        archive.follow_once(&server.url(), &[])?.success()?;
+        let before = Moment::note(server)?;
+        server
+            .run("FLUSH BINARY LOGS; UPDATE d.t SET v = 11 WHERE id = 1; CREATE TABLE d.unseen (id INT PRIMARY KEY)")?;
+        let lost = server.position()?;
+        server.run("FLUSH BINARY LOGS; UPDATE d.t SET v = 22 WHERE id = 2")?;
+        let purge = format!("PURGE BINARY LOGS TO '{}'; SHOW BINARY LOGS", server.position()?.file);
+        eventually("the logs are purged", || Ok(server.run(&purge)?.text().lines().count() == 1))?;
+        archive.follow_once(&server.url(), &["--no-auto-snapshot"])?.ends(0, &["recording a gap", &lost.file])?;
+        archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &[&lost.file])?;
+        archive.follow_once(&server.url(), &[])?.success()?;
+        assert!(status(&archive)?.contains("missing"));
+        archive.sql(&format!("SELECT * FROM d.t AS OF POSITION '{lost}'"))?.ends(Archive::REFUSED, &[])?;
+        archive.assert_holds(&[Moment { time: None, ..before }, Moment { time: None, ..Moment::note(server)? }])
+    })
+}
+
+#[test]
+fn a_reset_log_is_a_gap_and_its_reused_names_are_not_guessed_at() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let archive = Archive::new()?;
+        server.run(SMALL)?;
+        let mut follower = archive.follow(&server.url(), &[])?;
+        let before = follower.catches_up(&archive, server)?;
+        server.administer("RESET MASTER")?;
+        server.run("UPDATE d.t SET v = v + 1;".repeat(12))?;
+        follower.says("the server's log was reset")?;
+        follower.catches_up(&archive, server)?;
+        assert_equal(&archive, server)?;
+        let at = |point: &str| archive.sql(&format!("SET rowback_as_of = '{point}'; SELECT SUM(v) FROM d.t"));
+        at(&before.position.to_string())?.ends(2, &["ambiguous", "binlog~1.", "binlog~2."])?;
+        at(&before.gtids.context("no GTIDs")?)?.ends(2, &["ambiguous"])?;
+        assert_eq!(at(&before.position.to_string().replace('.', "~1."))?.success()?.text(), "30");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_server_that_takes_over_without_some_commits_is_a_gap() -> Result<()> {
+    for install in
+        Install::selected()?.iter().enumerate().filter(|(index, it)| *index == 0 || it.flavor == Flavor::Mariadb)
+    {
+        let (primary, archive) = (Server::start_with(install.1, &Settings::default())?, Archive::new()?);
+        let replica = primary.replica(&[])?;
+        primary.run(SMALL)?;
+        eventually("the replica has it all", || Ok(replica.gtids()? == primary.gtids()?))?;
+        replica.administer("STOP SLAVE; RESET SLAVE ALL")?;
+        primary.run("INSERT INTO d.t VALUES (3, 30)")?;
+        let lost = primary.position()?.to_string().replace('.', "~1.");
+        archive.follow_once(&primary.url(), &[])?.success()?;
+        // On MariaDB, the first of these has the lost one's number.
+        replica.run("INSERT INTO d.t VALUES (4, 40); INSERT INTO d.t VALUES (5, 50)")?;
+        archive.follow_once(&replica.url(), &[])?.ends(0, &["lacks the transactions"])?;
+        assert_equal(&archive, &replica)?;
+        assert!(status(&archive)?.contains("lacks the transactions"));
+        assert_eq!(archive.text(&format!("SELECT SUM(v) FROM d.t AS OF POSITION '{lost}'"))?, "60");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failover_passes_over_what_is_held_in_whatever_order_the_primaries_are_logged() -> Result<()> {
+    let (one, archive) = (Server::start()?, Archive::new()?);
+    let other = one.replica(&["--log-bin=other-bin"])?;
+    one.run(SMALL)?;
+    let has_all =
+        || Ok(other.run("SELECT COUNT(*) FROM d.t WHERE id IN (2, 3)").is_ok_and(|count| count.text() == "2"));
+    eventually("the table is there", || Ok(other.run("SELECT * FROM d.t").is_ok()))?;
+    // Both take writes, and the other logs its own first.
+    let domain = if one.flavor() == Flavor::Mariadb { "SET gtid_domain_id = 2;" } else { "" };
+    other.run(format!("{domain} INSERT INTO d.t VALUES (9, 90)"))?;
+    one.run("INSERT INTO d.t VALUES (3, 30)")?;
+    archive.follow_once(&one.url(), &[])?.success()?;
+    let before = Moment { time: None, ..Moment::note(&one)? };
+    eventually("the other has it all", has_all)?;
+    other.run(format!("{domain} UPDATE d.t SET v = v + 1"))?;
+    let outcome = archive.follow_once(&other.url(), &[])?.ends(0, &["another server has taken over"])?;
+    assert!(outcome.text().contains("2 transactions") && !outcome.text().contains("snapshot"), "{}", outcome.text());
+    assert_eq!(archive.text("SELECT COUNT(*) FROM d.t FOR SYSTEM_TIME ALL")?, "8");
+    archive.assert_holds(&[before, Moment { time: None, ..Moment::note(&other)? }])
+}
+
+#[test]
+fn a_stranger_is_refused_and_does_not_stop_the_follower() -> Result<()> {
+    let server = Server::start()?;
+    let settings = Settings { options: vec!["--server-id=7".into()], ..Settings::default() };
+    let stranger = Server::start_with(&Install::selected()?[0], &settings)?;
+    let (archive, mut follower, _) = following_small(&server, &server.url(), &[])?;
+    stranger.run(SMALL)?;
+    archive.follow_once(&stranger.url(), &[])?.ends(1, &["another server", "--source-name"])?;
+    server.run("DELETE FROM d.t WHERE id = 1")?;
+    follower.catches_up(&archive, &server)?;
+    follower.stop()?;
+    let both = ["--source", &format!("second={}", stranger.url())];
+    archive.follow_once(&format!("default={}", server.url()), &both)?.success()?;
+    let count = |name| archive.sql_command()?.args(["--source-name", name, "-N", "SELECT COUNT(*) FROM d.t"]).succeed();
+    assert_eq!([count("default")?.text(), count("second")?.text()], ["1", "2"]);
+    Ok(())
+}

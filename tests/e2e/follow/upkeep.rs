@@ -1,0 +1,111 @@
+//! Expiry, collection and checking, by command and by a follower.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use rowback_tests::{Archive, Moment, Run, Server};
+
+use super::{bank, following_small};
+
+fn number(archive: &Archive, sql: &str) -> Result<u64> {
+    Ok(archive.text(sql)?.parse()?)
+}
+
+#[test]
+fn expiry_asks_first_keeps_every_later_point_and_leaves_nothing_of_the_earlier() -> Result<()> {
+    let server = Server::start()?;
+    let (archive, mut follower, oldest) = following_small(&server, &server.url(), &[])?;
+    server.run(
+        "CREATE TABLE d.gone (word TEXT); INSERT INTO d.gone VALUES ('bygone'); DROP TABLE d.gone;
+         CREATE TABLE d.words (id INT PRIMARY KEY, word TEXT); INSERT INTO d.words VALUES (1, 'bygone'), (2, 'stays');
+         UPDATE d.words SET word = 'new' WHERE id = 1; FLUSH BINARY LOGS; UPDATE d.t SET v = v + 1",
+    )?;
+    let mut moments = vec![follower.catches_up(&archive, &server)?];
+    std::thread::sleep(Duration::from_millis(1100));
+    let horizon = Instant::now();
+    std::thread::sleep(Duration::from_millis(2000));
+    for script in ["DELETE FROM d.t WHERE id = 1", "FLUSH BINARY LOGS; TRUNCATE d.words"] {
+        server.run(script)?;
+        moments.push(follower.catches_up(&archive, &server)?);
+    }
+    let expire = |flags: &[&str], answer: &str| {
+        let age = format!("--older-than={}ms", horizon.elapsed().as_millis());
+        archive.command("expire")?.args([&age, "--grace=0s"]).args(flags).feed(answer.as_bytes())
+    };
+    assert!(expire(&["--dry-run"], "")?.success()?.text().contains("1 table dropped"));
+    expire(&[], "no\n")?.ends(1, &["not confirmed"])?;
+    archive.assert_holds(std::slice::from_ref(&oldest))?;
+    expire(&[], "y\n")?.success()?;
+
+    archive.assert_holds(&moments)?;
+    archive
+        .sql(&format!("SELECT * FROM d.t AS OF POSITION '{}'", oldest.position))?
+        .ends(Archive::REFUSED, &["expired"])?;
+    assert_eq!(archive.text("SELECT v FROM d.t FOR SYSTEM_TIME ALL ORDER BY v")?, "11\n21");
+    server.run("INSERT INTO d.t VALUES (5, 50)")?;
+    archive.from_elsewhere()?.assert_holds(&[follower.catches_up(&archive, &server)?])?;
+    follower.stop()?;
+    archive.command("compact")?.arg("--grace=0s").succeed()?;
+    // Columns this small are not compressed.
+    let has = |word: &[u8]| -> Result<bool> {
+        let contents = archive
+            .objects()?
+            .into_keys()
+            .map(|object| fs::read(archive.path().join(object)))
+            .collect::<Result<Vec<_>, _>>()?;
+        Ok(contents.iter().any(|bytes| bytes.windows(word.len()).any(|text| text == word)))
+    };
+    assert!(has(b"stays")? && !has(b"bygone")?);
+    Ok(())
+}
+
+#[test]
+fn a_follower_merges_expires_and_collects_while_it_is_read() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    bank::open(&server)?;
+    let mut follower = archive.follow(&server.url(), &["--retain=8s", "--raw-retain=1s", "--grace=1s"])?;
+    let first = follower.catches_up(&archive, &server)?;
+    let load = bank::Load::on(&server);
+    let raw_from = "SELECT COUNT(*) FROM rowback.files WHERE kind = 'raw_log' AND from_position LIKE";
+    follower.until("upkeep has done its work", |_| {
+        server.rotate().and_then(|()| bank::audit_latest(&archive))?;
+        let is_expired = archive
+            .sql(&format!("SELECT * FROM bank.ledger AS OF POSITION '{}'", first.position))?
+            .stderr
+            .contains("expired");
+        Ok(is_expired && number(&archive, &format!("{raw_from} '{}%'", first.position.file))? == 0)
+    })?;
+    drop(load);
+    let last = follower.catches_up(&archive, &server)?;
+    follower.until("spare objects are deleted", |_| {
+        let stored = archive
+            .objects()
+            .unwrap_or_default()
+            .into_keys()
+            .filter(|path| !path.starts_with("manifest") && !path.starts_with("checkpoints"));
+        Ok(stored.count() as u64 == number(&archive, "SELECT COUNT(DISTINCT object) FROM rowback.files")?)
+    })?;
+    assert!(!follower.stop()?.contains("upkeep failed"));
+    archive.from_elsewhere()?.assert_holds(&[last])
+}
+
+#[test]
+fn check_names_the_table_and_the_times_of_each_damaged_object() -> Result<()> {
+    let server = Server::start()?;
+    let (archive, follower, Moment { position, .. }) = following_small(&server, &server.url(), &[])?;
+    follower.stop()?;
+    assert!(archive.command("check")?.succeed()?.text().contains("all are sound"));
+    let object = |kind: &str| archive.text(&format!("SELECT object FROM rowback.files WHERE kind = '{kind}' LIMIT 1"));
+    let (tile, raw) = (archive.path().join(object("tile")?), object("raw_log")?);
+    let mut bytes = fs::read(&tile)?;
+    *bytes.get_mut(9).context("an empty tile")? ^= 1;
+    fs::write(tile, bytes)?;
+    fs::remove_file(archive.path().join(&raw))?;
+    let report = archive.command("check")?.outcome()?.ends(1, &["damaged"])?.text();
+    for expected in ["fails its checksum", &format!("affects d.t from {}", position.file), &format!("{raw} is missing")]
+    {
+        assert!(report.contains(expected), "no {expected:?} in\n{report}");
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! A loopback address that can be pointed at another port, cut off, or made to drop its connections.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, Weak};
+use std::thread;
+
+use anyhow::Result;
+
+pub struct Proxy {
+    port: u16,
+    state: Arc<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// 0 while it refuses.
+    target: AtomicU16,
+    /// What one connection may bring back before it is cut, or 0.
+    limit_bytes: AtomicU64,
+    returned_bytes: AtomicU64,
+    sockets: Mutex<Vec<Weak<TcpStream>>>,
+}
+
+impl Proxy {
+    pub fn to(target: u16) -> Result<Self> {
+        let (listener, state) =
+            (TcpListener::bind("127.0.0.1:0")?, Arc::new(State { target: target.into(), ..State::default() }));
+        let (port, shared) = (listener.local_addr()?.port(), Arc::downgrade(&state));
+        thread::spawn(move || {
+            while let (Ok((client, _)), Some(state)) = (listener.accept(), shared.upgrade()) {
+                let server = Some(state.target.load(SeqCst))
+                    .filter(|port| *port != 0)
+                    .map(|port| TcpStream::connect(("127.0.0.1", port)));
+                if let Some(Ok(server)) = server {
+                    State::join(&state, Arc::new(client), Arc::new(server));
+                }
+            }
+        });
+        Ok(Self { port, state })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Ends every connection. New ones go to `target`, or nowhere.
+    pub fn point_at(&self, target: Option<u16>) {
+        self.state.target.store(target.unwrap_or(0), SeqCst);
+        let sockets = self.state.sockets.lock().map(|mut sockets| std::mem::take(&mut *sockets)).unwrap_or_default();
+        sockets.iter().filter_map(Weak::upgrade).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
+    }
+
+    /// Cuts each connection once its target has sent so much on it.
+    pub fn cut_after(&self, bytes: u64) {
+        self.state.limit_bytes.store(bytes, SeqCst);
+    }
+
+    /// All that targets have sent.
+    pub fn returned_bytes(&self) -> u64 {
+        self.state.returned_bytes.load(SeqCst)
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.point_at(None);
+    }
+}
+
+impl State {
+    fn join(state: &Arc<Self>, client: Arc<TcpStream>, server: Arc<TcpStream>) {
+        state.sockets.lock().into_iter().for_each(|mut sockets| sockets.extend([&client, &server].map(Arc::downgrade)));
+        for (from, to, is_back) in [(client.clone(), server.clone(), false), (server, client, true)] {
+            let state = state.clone();
+            thread::spawn(move || {
+                let (mut buffer, mut total, _) = (vec![0; 1 << 16], 0, to.set_nodelay(true));
+                while let Ok(read @ 1..) = (&*from).read(&mut buffer) {
+                    total += if is_back { read as u64 } else { 0 };
+                    state.returned_bytes.fetch_add(if is_back { read as u64 } else { 0 }, SeqCst);
+                    if (1..total).contains(&state.limit_bytes.load(SeqCst))
+                        || (&*to).write_all(&buffer[..read]).is_err()
+                    {
+                        break;
+                    }
+                }
+                [from, to].iter().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
+            });
+        }
+    }
+}

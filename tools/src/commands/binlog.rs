@@ -1,0 +1,44 @@
+//! `rowback binlog`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use rowback::{PointSpec, Result, Rowback};
+
+use crate::arguments::ReportFormat;
+use crate::progress::Watch;
+use crate::terminal;
+
+#[derive(Args)]
+pub(crate) struct Binlog {
+    /// The folder to write the files into
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Start with the file that holds this point [default: all that is kept]
+    #[arg(long, value_name = "POINT")]
+    since: Option<String>,
+    /// End after this point's transaction
+    #[arg(long, value_name = "POINT")]
+    until: Option<String>,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
+}
+
+impl Binlog {
+    pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
+        let (since, until) = (point(&rowback, self.since).await?, point(&rowback, self.until).await?);
+        let (rowback, watch) = Watch::new(rowback);
+        let report = rowback.write_binlogs(self.out, since, until).await?;
+        drop(watch);
+        terminal::notes(&report.notes);
+        terminal::report(&report, self.format, |report| {
+            Vec::from_iter(report.files.iter().map(|file| file.path.display().to_string())).join("\n")
+        })
+    }
+}
+
+async fn point(rowback: &Rowback, text: Option<String>) -> Result<Option<PointSpec>> {
+    let Some(text) = text else { return Ok(None) };
+    rowback.point(&text).await.map(Some)
+}

@@ -1,0 +1,73 @@
+//! The flags for reaching a server.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use clap::Args;
+use rowback::{ServerOptions, SourceOptions, SslMode};
+
+use crate::arguments::parse_rate;
+
+/// For a server that is read whole.
+#[derive(Args)]
+pub(super) struct SourceFlags {
+    /// A replica of the source, from which snapshots read their rows
+    #[arg(long, value_name = "URL")]
+    pub(super) snapshot_source: Option<String>,
+    /// How much a snapshot may read each second, such as 20M
+    #[arg(long, value_name = "RATE", value_parser = parse_rate)]
+    max_rate: Option<NonZeroU64>,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Connection options")]
+pub(super) struct ConnectionFlags {
+    /// An option file to read in place of ~/.my.cnf
+    #[arg(long, value_name = "FILE")]
+    defaults_file: Option<PathBuf>,
+    /// Read no option file
+    #[arg(long, conflicts_with = "defaults_file")]
+    no_defaults: bool,
+    /// The Unix socket through which to reach localhost
+    #[arg(long, value_name = "FILE")]
+    socket: Option<PathBuf>,
+    /// DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY [default: PREFERRED]
+    #[arg(long, value_name = "MODE")]
+    ssl_mode: Option<SslMode>,
+    /// The certificates of the authorities to trust
+    #[arg(long, value_name = "FILE")]
+    ssl_ca: Option<PathBuf>,
+    /// The client's certificate
+    #[arg(long, value_name = "FILE")]
+    ssl_cert: Option<PathBuf>,
+    /// The client's private key
+    #[arg(long, value_name = "FILE")]
+    ssl_key: Option<PathBuf>,
+}
+
+impl SourceFlags {
+    pub(super) fn to(&self, url: String) -> SourceOptions {
+        let mut source = SourceOptions::from(&self.connection.clone().to(url));
+        // The socket is the source's.
+        let remote = ConnectionFlags { socket: None, ..self.connection.clone() };
+        source.snapshot_server = self.snapshot_source.clone().map(|url| remote.to(url));
+        source.max_bytes_per_second = self.max_rate;
+        source
+    }
+}
+
+impl ConnectionFlags {
+    pub(super) fn to(self, url: String) -> ServerOptions {
+        let mut server = ServerOptions::new(url);
+        server.defaults_file = self.defaults_file;
+        server.no_defaults = self.no_defaults;
+        server.socket = self.socket;
+        server.ssl_mode = self.ssl_mode;
+        server.ssl_ca = self.ssl_ca;
+        server.ssl_cert = self.ssl_cert;
+        server.ssl_key = self.ssl_key;
+        server
+    }
+}

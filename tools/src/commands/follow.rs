@@ -1,0 +1,171 @@
+//! `rowback follow`.
+
+mod metrics;
+
+use std::collections::HashSet;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum};
+use rowback::{Error, FollowPolicy, Health, Monitor, Result};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use super::connection::SourceFlags;
+use crate::arguments::{Global, ReportFormat, StoreFlags};
+use crate::terminal::{self, count};
+
+#[derive(Args)]
+pub(crate) struct Follow {
+    /// The server, as mysql://user:password@host:port; several need a NAME each
+    #[arg(long, value_name = "[NAME=]URL", required = true)]
+    source: Vec<String>,
+    #[command(flatten)]
+    tables: StoreFlags,
+    /// Stop at the position that the server has after any snapshot
+    #[arg(long)]
+    once: bool,
+    /// How long to keep history, such as 30d [default: for ever]
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    retain: Option<Duration>,
+    /// How long to keep the log's own bytes, for rowback binlog
+    #[arg(long, value_name = "AGE", default_value = "7d", value_parser = humantime::parse_duration)]
+    raw_retain: Duration,
+    /// How long replaced files stay for the queries that may still be reading them [default: 1h]
+    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    grace: Option<Duration>,
+    /// Leave a table unknown when it stops being exact
+    #[arg(long)]
+    no_auto_snapshot: bool,
+    /// The id to have as a replica [default: a random one]
+    #[arg(long, value_name = "N")]
+    server_id: Option<NonZeroU32>,
+    /// Serve Prometheus metrics and /healthz here; a port alone means loopback
+    #[arg(long, value_name = "ADDR", value_parser = metrics::parse_address)]
+    metrics: Option<SocketAddr>,
+    /// The lag beyond which /healthz fails
+    #[arg(long, value_name = "AGE", default_value = "60s", value_parser = humantime::parse_duration)]
+    max_lag: Duration,
+    /// How to write the log on standard error
+    #[arg(long, value_enum, default_value_t)]
+    log_format: LogFormat,
+    /// How to print the report at the end
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
+    #[command(flatten)]
+    access: SourceFlags,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Follow {
+    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        let (sources, policy) = (self.named_sources(global)?, self.policy()?);
+        self.start_logging();
+        let (monitors, mut followers) = (Vec::from_iter(sources.iter().map(|_| Monitor::default())), JoinSet::new());
+        stop_on_signal(monitors.clone())?;
+        if let Some(address) = self.metrics {
+            metrics::serve(address, monitors.clone(), self.max_lag).await?;
+        }
+        for ((source_name, url), monitor) in sources.into_iter().zip(monitors.clone()) {
+            let rowback = global.for_source(source_name, monitors.len()).open().await?;
+            let (server, policy) = (self.access.to(url), policy.clone());
+            followers.spawn(async move { rowback.follow(server, policy, &monitor).await });
+        }
+        let mut outcome = Ok(());
+        while let Some(ended) = followers.join_next().await {
+            outcome = outcome.and(ended.unwrap_or_else(|error| Err(Error::Failed(error.to_string()))));
+            monitors.iter().filter(|_| outcome.is_err()).for_each(Monitor::stop);
+        }
+        let healths = Vec::from_iter(monitors.iter().map(Monitor::health));
+        outcome.and_then(|()| {
+            terminal::report(&healths, self.format, |all| Vec::from_iter(all.iter().map(describe)).join("\n"))
+        })
+    }
+
+    fn named_sources(&self, global: &Global) -> Result<Vec<(Option<String>, String)>> {
+        let named = self.source.iter().map(|source| split_name(source));
+        let named = Vec::from_iter(
+            named.map(|(name, url)| (name.map(String::from).or(global.source_name.clone()), url.to_owned())),
+        );
+        let names: HashSet<_> = named.iter().filter_map(|(name, _)| name.as_ref()).collect();
+        match named.len() {
+            1 => Ok(named),
+            several if names.len() < several => {
+                Err(Error::Usage("several sources need a name each: --source NAME=URL".into()))
+            }
+            _ if self.access.snapshot_source.is_some() => {
+                Err(Error::Usage("--snapshot-source serves one --source".into()))
+            }
+            _ => Ok(named),
+        }
+    }
+
+    fn policy(&self) -> Result<FollowPolicy> {
+        let mut policy = FollowPolicy::default();
+        policy.tables = self.tables.filter()?;
+        (policy.once, policy.auto_snapshot, policy.server_id) = (self.once, !self.no_auto_snapshot, self.server_id);
+        (policy.retain, policy.raw_retain, policy.grace) =
+            (self.retain, self.raw_retain, self.grace.unwrap_or(policy.grace));
+        Ok(policy)
+    }
+
+    fn start_logging(&self) {
+        let lines =
+            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+        let lines = match self.log_format {
+            LogFormat::Text => lines.boxed(),
+            LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+        };
+        tracing_subscriber::registry()
+            .with(lines)
+            .with(Targets::new().with_target("rowback", LevelFilter::INFO))
+            .init();
+    }
+}
+
+/// Of `NAME=URL`. A password may have an equals sign too.
+pub(super) fn split_name(source: &str) -> (Option<&str>, &str) {
+    let named = source.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains([':', '/', '@']));
+    named.map_or((None, source), |(name, url)| (Some(name), url))
+}
+
+/// A second signal ends the program at once, which loses nothing that the server does not still have.
+fn stop_on_signal(monitors: Vec<Monitor>) -> Result<()> {
+    let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    tokio::spawn(async move {
+        let mut next = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+        next().await;
+        monitors.iter().for_each(Monitor::stop);
+        next().await;
+        std::process::exit(1);
+    });
+    Ok(())
+}
+
+fn describe(health: &Health) -> String {
+    let snapshot = format!(
+        ", and a snapshot of {} with {}",
+        count(health.snapshot_tables, "table"),
+        count(health.snapshot_rows, "row")
+    );
+    let inexact = format!(" {} not exact: see rowback status.", count(health.inexact_tables as u64, "table"));
+    format!(
+        "{}: stored {} with {}{}, up to {}.{}",
+        health.source,
+        count(health.transactions, "transaction"),
+        count(health.changes, "row change"),
+        if health.snapshot_tables > 0 { &snapshot } else { "" },
+        health.position.as_deref().unwrap_or("where it was"),
+        if health.inexact_tables > 0 { &inexact } else { "" },
+    )
+}
