@@ -5,7 +5,7 @@ CARGO = . scripts/env.sh && cargo
 
 export ROWBACK_SERVERS ?= mysql84 mysql57 mysql80 mysql96 mariadb
 
-.PHONY: demo test soak lint fuzz release bench
+.PHONY: demo test soak simulate ordeal lint fuzz release bench
 
 demo:
 	@scripts/install.sh build
@@ -23,6 +23,19 @@ soak: release
 	@scripts/install.sh test
 	. scripts/env.sh && ROWBACK_PROGRAM="$$CARGO_TARGET_DIR/release/rowback" \
 		ROWBACK_STATEMENTS=$(STATEMENTS) ROWBACK_SEED=$(SEED) cargo test --workspace --test e2e soak::
+
+# make simulate SEEDS=100..500
+SEEDS = 0..10000
+simulate:
+	@scripts/install.sh build
+	ROWBACK_SEEDS=$(SEEDS); export ROWBACK_SEEDS; $(CARGO) test --workspace --lib simulation
+
+# make ordeal KILLS=50
+KILLS = 200
+ordeal: release
+	@scripts/install.sh test
+	. scripts/env.sh && ROWBACK_PROGRAM="$$CARGO_TARGET_DIR/release/rowback" \
+		ROWBACK_KILLS=$(KILLS) cargo test --workspace --test e2e kills_restarts
 
 lint:
 	@scripts/install.sh build lint

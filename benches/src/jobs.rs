@@ -1,6 +1,9 @@
 //! The jobs. Each times its peer and then Rowback, and holds both to the source server's answers.
 
+mod follow;
+mod history;
 mod ingest;
+mod limits;
 mod read;
 
 use anyhow::Result;
@@ -29,9 +32,25 @@ pub(crate) enum Job {
     Size,
     /// The peak memory of ingest.
     Memory,
+    /// A follower's lag and CPU time while the workload writes as fast as it can.
+    Follow,
+    /// A follower with the whole history as its backlog. Its peer is slow.
+    CatchUp,
+    /// Scans after 1x and 20x as many changes, and the write amplification. It has a workload of its own.
+    History,
+    /// A follower's memory through a 5 GB transaction.
+    HugeTransaction,
+    /// A follower's memory with 10,000 tables.
+    ManyTables,
+    /// A follower's memory over 20 minutes.
+    Endurance,
 }
 
 impl Job {
+    pub(crate) fn is_long(self) -> bool {
+        matches!(self, Self::HugeTransaction | Self::ManyTables | Self::Endurance)
+    }
+
     pub(crate) fn run(self, bench: &Bench) -> Result<Vec<Row>> {
         let row = match self {
             Self::Binlog => ingest::binlog(bench),
@@ -51,6 +70,12 @@ impl Job {
             Self::Export => read::export(bench),
             Self::Size => read::size(bench),
             Self::Memory => ingest::memory(bench),
+            Self::Follow => return follow::under_load(bench),
+            Self::CatchUp => follow::catch_up(bench),
+            Self::History => return history::run(),
+            Self::HugeTransaction => limits::huge_transaction(),
+            Self::ManyTables => limits::many_tables(),
+            Self::Endurance => return limits::endurance(),
         };
         Ok(vec![row?])
     }

@@ -1,5 +1,6 @@
 //! Times Rowback and its peers side by side, and checks that their answers agree. See docs/benchmarks.md.
 
+mod beats;
 mod bench;
 mod files;
 mod jobs;
@@ -24,7 +25,7 @@ use crate::workload::{Kind, Workload};
 #[derive(Parser)]
 #[command(about)]
 struct Arguments {
-    /// The jobs to run; by default all.
+    /// The jobs to run; by default all but the three long ones on memory.
     jobs: Vec<Job>,
     /// The workload to run them on; repeats.
     #[arg(long, default_value = "s")]
@@ -47,7 +48,8 @@ fn main() -> Result<ExitCode> {
     fs::create_dir_all(&scratch)?;
     tempfile::env::override_temp_dir(&scratch).map_err(|_| anyhow!("the temporary folder is already set"))?;
 
-    let jobs = if arguments.jobs.is_empty() { Job::value_variants() } else { &arguments.jobs };
+    let usual = Vec::from_iter(Job::value_variants().iter().copied().filter(|job| !job.is_long()));
+    let jobs = if arguments.jobs.is_empty() { &usual } else { &arguments.jobs };
     let mut status = ExitCode::SUCCESS;
     for &kind in &arguments.workload {
         let bench = Bench::new(Files::of(Workload { kind, scale: arguments.scale })?, arguments.runs);

@@ -50,6 +50,20 @@ pub(crate) fn peak_memory(command: &Command) -> Result<u64> {
     Ok(fs::read_to_string(report.path())?.trim().parse::<u64>()? * 1024)
 }
 
+/// A field of a running process's status, such as `VmRSS`, in bytes.
+pub(crate) fn process_memory(process: u32, field: &str) -> Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+    Ok(kilobytes.context("the process has ended")?.parse::<u64>()? * 1024)
+}
+
+/// What a running process has used so far, in its own code and in the kernel's.
+pub(crate) fn cpu_time(process: u32) -> Result<Duration> {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
+    let ticks = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+    Ok(Duration::from_millis(10 * ticks.map(str::parse::<u64>).sum::<Result<u64, _>>()?))
+}
+
 /// Runs a command whose input or output is too large to hold, and which the caller has redirected.
 pub(crate) fn run_redirected(command: &mut Command) -> Result<()> {
     let status = command.status()?;

@@ -45,10 +45,27 @@ impl Replica {
                RELAY_LOG_FILE = '{relay}.000001', RELAY_LOG_POS = 4;
              START REPLICA SQL_THREAD"
         ))?;
-        while server.run(format!("SELECT WAIT_FOR_EXECUTED_GTID_SET('{}', 5)", files.end.gtids))?.text() != "0" {
-            let status = server.connect(Tool::Client).arg("--vertical").feed(b"SHOW REPLICA STATUS")?.success()?.text();
-            ensure!(status.contains("Replica_SQL_Running: Yes"), "the applier stopped:\n{status}");
-        }
+        await_applier(&server, &files.end.gtids)?;
         Ok(Self { server, _relay_folder: relay_folder })
     }
+}
+
+/// Makes `replica` fetch and apply the source's log, up to these GTIDs.
+pub(crate) fn replicate(replica: &Server, source: &Server, gtids: &str) -> Result<()> {
+    replica.run(format!(
+        "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = {}, SOURCE_USER = 'root',
+           SOURCE_AUTO_POSITION = 1;
+         START REPLICA",
+        source.port()
+    ))?;
+    await_applier(replica, gtids)
+}
+
+fn await_applier(server: &Server, gtids: &str) -> Result<()> {
+    while server.run(format!("SELECT WAIT_FOR_EXECUTED_GTID_SET('{gtids}', 5)"))?.text() != "0" {
+        let status = server.connect(Tool::Client).arg("--vertical").feed(b"SHOW REPLICA STATUS")?.success()?.text();
+        let is_running = status.contains("Replica_SQL_Running: Yes") && status.contains("Last_IO_Errno: 0");
+        ensure!(is_running, "replication stopped:\n{status}");
+    }
+    Ok(())
 }
