@@ -22,6 +22,8 @@ use crate::{Archive, Result};
 
 /// Ranges are made durable and noted this often, and a shorter snapshot leaves no trace.
 const INTERVAL: Duration = Duration::from_secs(1);
+/// After the first note, a range of this size is worth one of its own.
+const LARGE_BYTES: u64 = 512 << 10;
 
 pub(super) struct Journal {
     /// `None` for a snapshot that is not resumable.
@@ -104,7 +106,9 @@ impl Journal {
     ) -> Result<()> {
         self.note(Line::Range { name: name.clone(), condition: condition.into(), files: files.to_vec() });
         let mut state = self.state.lock();
-        let Some(path) = self.path.as_ref().filter(|_| state.written_at.elapsed() >= INTERVAL) else { return Ok(()) };
+        let is_large = files.iter().map(|file| file.decoded_bytes).sum::<u64>() >= LARGE_BYTES;
+        let is_due = state.written_at.elapsed() >= INTERVAL || (is_large && state.file.is_some());
+        let Some(path) = self.path.as_ref().filter(|_| is_due) else { return Ok(()) };
         let lines = std::mem::take(&mut state.unwritten);
         staging.keep(&lines.iter().flat_map(Line::files).map(|piece| piece.file).collect::<Vec<_>>())?;
         state.written_at = Instant::now();

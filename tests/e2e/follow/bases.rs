@@ -1,5 +1,6 @@
 //! The snapshots that a follower takes.
 
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -80,9 +81,9 @@ fn a_slow_snapshot_goes_on_after_a_crash_and_copes_with_ddl() -> Result<()> {
     server.run(format!("{SMALL}; CREATE DATABASE sbtest"))?;
     server.sysbench().args(["--tables=1", "--table-size=40000", "prepare"]).succeed()?;
     server.run("ANALYZE TABLE sbtest.sbtest1; CREATE TABLE d.doomed (id INT PRIMARY KEY); FLUSH BINARY LOGS")?;
-    let (proxy, flags) = (Proxy::to(server.port())?, ["--memory=64M", "--max-rate=1M"]);
+    let (proxy, flags) = (Proxy::to(server.port())?, ["--memory=64M", "--max-rate=700K"]);
     let mut follower = archive.follow(&through(proxy.port()), &flags)?;
-    follower.until("most is read", |_| Ok(proxy.returned_bytes() > 6_000_000))?;
+    follower.until("a good part is noted as read", |_| Ok(share_noted(&archive)? >= 0.3))?;
     drop(follower);
     server.run("UPDATE sbtest.sbtest1 SET k = k + 1 WHERE id % 1000 = 0")?;
     let read_before = proxy.returned_bytes();
@@ -94,6 +95,14 @@ fn a_slow_snapshot_goes_on_after_a_crash_and_copes_with_ddl() -> Result<()> {
     let read_again = proxy.returned_bytes() - read_before;
     assert!(read_again < 6_500_000, "{read_again} of the table's 7,900,000 bytes were read");
     assert_equal(&archive, &server)
+}
+
+/// How much of the large table a snapshot's journal lists as stored.
+fn share_noted(archive: &Archive) -> Result<f64> {
+    let journals = Command::new("find").arg(archive.cache_dir()).args(["-name", "snapshot-*"]).outcome()?.text();
+    let journal = journals.lines().next().and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
+    let rows = journal.split("\"rows\":").filter_map(|rest| rest.split(',').next()?.parse::<f64>().ok());
+    Ok(rows.sum::<f64>() / 40_000.0)
 }
 
 #[test]
