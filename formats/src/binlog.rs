@@ -32,6 +32,7 @@ mod table_map;
 mod tail;
 #[cfg(test)]
 mod tests;
+mod write;
 mod xid;
 
 pub use changes::{ChangeBuilder, Changes, Operation};
@@ -48,4 +49,5 @@ pub use relay::{Relay, RelayedLog};
 pub use rows::{RowsEvent, RowsKind};
 pub use streamed::{MAGIC, Streamed};
 pub use table_map::TableMap;
+pub use write::{EventWriter, RowImages, write_image};
 pub use xid::Xid;

@@ -17,3 +17,10 @@ pub fn parse_version(text: &str) -> Option<u32> {
     let mut numbers = text.split(|character: char| !character.is_ascii_digit());
     (0..3).try_fold(0, |version, _| Some(version * 100 + u32::from(numbers.next()?.parse::<u8>().ok()?.min(99))))
 }
+
+impl Flavor {
+    /// From what a server says is its version.
+    pub fn of(version: &str) -> Self {
+        if version.contains("MariaDB") { Self::MariaDb } else { Self::MySql }
+    }
+}

@@ -108,6 +108,21 @@ impl DecimalLayout {
         bytes.is_empty().then_some(is_negative)
     }
 
+    /// Appends a number that fits, given as the text of its unscaled value.
+    pub(crate) fn write(self, out: &mut Vec<u8>, unscaled: &str) {
+        let (start, width) = (out.len(), usize::from(self.whole_digits + self.scale));
+        let padded = format!("{:0>width$}", unscaled.trim_start_matches('-'));
+        let full =
+            std::iter::repeat_n(GROUP_DIGITS, (self.whole_digits / GROUP_DIGITS + self.scale / GROUP_DIGITS).into());
+        let mut digits = padded.bytes();
+        for count in [self.whole_digits % GROUP_DIGITS].into_iter().chain(full).chain([self.scale % GROUP_DIGITS]) {
+            let group = digits.by_ref().take(count.into()).fold(0, |group, digit| group * 10 + u32::from(digit - b'0'));
+            let group = if unscaled.starts_with('-') { !group } else { group };
+            out.extend(&group.to_be_bytes()[4 - usize::from(GROUP_BYTES[usize::from(count)])..]);
+        }
+        out[start] ^= 0x80;
+    }
+
     /// The unscaled value of a column.
     #[inline]
     pub(crate) fn decode(self, bytes: &[u8]) -> Option<i256> {

@@ -4,6 +4,10 @@ pub fn quote_identifier(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
+pub fn quote_table(name: &crate::TableName) -> String {
+    format!("{}.{}", quote_identifier(&name.database), quote_identifier(&name.table))
+}
+
 /// A comment, a label or a default.
 pub(super) fn quote_text(text: &str) -> String {
     quote(text, "''")

@@ -2,7 +2,7 @@
 
 use super::expression::pieces;
 use super::quote_identifier;
-use crate::{Check, Flavor, TableDef, TableName};
+use crate::{Check, Flavor, TableDef, TableName, Trigger};
 
 pub(super) const FOREIGN_KEY_INFIX: &str = "_ibfk_";
 pub(super) const CHECK_INFIX: &str = "_chk_";
@@ -39,7 +39,7 @@ impl TableDef {
     }
 
     /// The checks in the order and under the names that the server has for them.
-    pub(super) fn named_checks(&self, table: &TableName, flavor: Flavor) -> Vec<Check> {
+    pub fn named_checks(&self, table: &TableName, flavor: Flavor) -> Vec<Check> {
         let mut checks = self.checks.clone();
         if flavor == Flavor::MySql {
             checks.sort_by_key(|check| check.name.to_lowercase());
@@ -48,6 +48,26 @@ impl TableDef {
             }
         }
         checks
+    }
+}
+
+impl Trigger {
+    /// `INSERT`, `UPDATE` or `DELETE`.
+    pub fn event(&self) -> String {
+        let pieces = pieces(&self.sql);
+        let mut rest = pieces.iter().skip_while(|piece| !piece.token.is_any(&["BEFORE", "AFTER"]));
+        rest.nth(1).map(|piece| self.sql[piece.span.clone()].to_uppercase()).unwrap_or_default()
+    }
+
+    /// The same under another name, on a table that has moved from one database to another.
+    pub fn moved(&self, name: &str, databases: [&str; 2], rename: &dyn Fn(&TableName) -> TableName) -> Self {
+        let pieces = pieces(&self.sql);
+        let end_of = |word| pieces.iter().find(|piece| piece.token.is(word)).map_or(0, |piece| piece.span.end);
+        let timing = pieces.iter().find(|piece| piece.token.is_any(&["BEFORE", "AFTER"])).map_or(0, |it| it.span.start);
+        let (heading, body) = self.sql.split_at(end_of("ROW").max(timing));
+        let (opening, body) = (&self.sql[..end_of("TRIGGER")], super::rewrite_names(body, databases, rename).sql);
+        let sql = format!("{opening} {} {}{body}", quote_identifier(name), &heading[timing..]);
+        Self { name: name.into(), sql, sql_mode: self.sql_mode.clone() }
     }
 }
 

@@ -75,6 +75,16 @@ impl GtidSet {
         }
     }
 
+    /// What a person means who picks transactions by this set: MariaDB's `0-1-7` is then just the seventh.
+    pub fn as_picked(&self) -> Self {
+        let is_position =
+            |last: &Gtid| matches!(last.origin, GtidOrigin::MariaDb { .. }) && Self::up_to([*last]).is_subset(self);
+        let positions = Vec::from_iter(self.lasts().filter(is_position));
+        let mut picked = self.difference(&Self::up_to(positions.clone()));
+        positions.into_iter().for_each(|last| picked.insert(last));
+        picked
+    }
+
     pub fn contains(&self, gtid: &Gtid) -> bool {
         self.sequences.get(&sequence_of(gtid.origin)).is_some_and(|sequence| sequence.numbers.contains(gtid.number))
     }

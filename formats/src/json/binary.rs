@@ -8,18 +8,20 @@ use crate::packed::{self, DecimalLayout, POWERS_OF_TEN, little_endian, signed_li
 use crate::text::{write_date, write_date_time, write_double, write_time};
 
 const SMALL_OBJECT: u8 = 0;
-const LARGE_OBJECT: u8 = 1;
-const LARGE_ARRAY: u8 = 3;
-const LITERAL: u8 = 4;
+pub(super) const LARGE_OBJECT: u8 = 1;
+pub(super) const LARGE_ARRAY: u8 = 3;
+pub(super) const LITERAL: u8 = 4;
 const INT16: u8 = 5;
 const UINT16: u8 = 6;
 const INT32: u8 = 7;
 const UINT32: u8 = 8;
-const INT64: u8 = 9;
-const UINT64: u8 = 10;
-const DOUBLE: u8 = 11;
-const STRING: u8 = 12;
-const OPAQUE: u8 = 15;
+pub(super) const INT64: u8 = 9;
+pub(super) const UINT64: u8 = 10;
+pub(super) const DOUBLE: u8 = 11;
+pub(super) const STRING: u8 = 12;
+pub(super) const OPAQUE: u8 = 15;
+/// The column type of an opaque value.
+pub(super) const DECIMAL: u8 = 246;
 
 /// The text that a server prints for a binary document. Versions are written like 80402.
 pub fn to_text(binary: &[u8], server_version: u32) -> Result<String, JsonError> {
@@ -137,7 +139,6 @@ fn write_opaque(out: &mut Vec<u8>, column_type: u8, bytes: &[u8], line_break: &s
     const DATE: u8 = 10;
     const TIME: u8 = 11;
     const DATETIME: u8 = 12;
-    const DECIMAL: u8 = 246;
     const TEXT: u8 = 253;
     match column_type {
         DECIMAL => write_decimal(out, bytes)?,

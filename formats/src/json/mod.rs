@@ -2,6 +2,7 @@
 
 mod binary;
 pub(crate) mod edits;
+mod encode;
 mod number;
 mod parse;
 mod path;
@@ -9,6 +10,7 @@ mod path;
 mod tests;
 
 pub use binary::{to_text, write_text};
+pub(crate) use encode::to_binary;
 pub use parse::normalize;
 pub use path::{Found, Path, unquote};
 
@@ -61,4 +63,23 @@ fn write_real(out: &mut Vec<u8>, real: f64) {
     if !out[start..].iter().any(|byte| matches!(byte, b'.' | b'e')) {
         out.extend_from_slice(b".0");
     }
+}
+
+/// Whether a number in printed text is how the server prints this double. If not, it is a decimal or an integer.
+pub(crate) fn is_printed_double(token: &[u8], real: f64) -> bool {
+    let mut printed = Vec::new();
+    write_double(&mut printed, real);
+    token.contains(&b'.') && printed == token.strip_suffix(b".0").unwrap_or(token)
+}
+
+/// Strings, punctuation marks, and the words and numbers between them.
+pub(crate) fn tokens(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        rest = rest.trim_ascii_start();
+        let length = match rest.first()? {
+            b'"' => edits::string_length(rest).unwrap_or(rest.len()),
+            _ => rest.iter().position(|byte| b"{}[]:,".contains(byte)).unwrap_or(rest.len()).max(1),
+        };
+        rest.split_off(..length)
+    })
 }

@@ -142,6 +142,13 @@ impl StoredObject {
         Self { name: name.clone(), default_database, ..self }
     }
 
+    /// The same under other names, and the tables that it named.
+    pub fn moved(&self, rename: &dyn Fn(&TableName) -> TableName) -> (Self, Vec<TableName>) {
+        let default_database = rename(&TableName::new(&self.default_database, "")).database;
+        let body = crate::ddl::rewrite_names(&self.body, [&self.default_database, &default_database], rename);
+        (Self { name: rename(&self.name), body: body.sql, default_database, ..self.clone() }, body.tables)
+    }
+
     /// In lower case, every name in the body that may be a table's or a view's.
     pub fn names_used(&self) -> HashSet<String> {
         crate::ddl::names_in(&self.body).iter().map(|name| name.to_lowercase()).collect()

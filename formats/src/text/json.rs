@@ -3,19 +3,19 @@
 //! MySQL does not read back all that it prints: its parser misses some doubles by a unit in the last place, and turns
 //! decimals into doubles. A document with such a number is built by functions instead, from SQL's own numbers.
 
-use super::{write_double, write_string};
+use super::write_string;
 use crate::json;
 
 /// Takes the text that the server prints.
 pub(super) fn write_document(out: &mut Vec<u8>, document: &[u8]) {
-    if tokens(document).all(reads_back) {
+    if json::tokens(document).all(reads_back) {
         return write_string(out, document);
     }
     let is_scalar = !matches!(document, [b'{' | b'[', ..]);
     if is_scalar {
         out.extend_from_slice(b"JSON_EXTRACT(JSON_ARRAY(");
     }
-    tokens(document).for_each(|token| write_token(out, token));
+    json::tokens(document).for_each(|token| write_token(out, token));
     if is_scalar {
         out.extend_from_slice(b"),'$[0]')");
     }
@@ -45,12 +45,8 @@ fn write_number(out: &mut Vec<u8>, token: &[u8]) {
     else {
         return write_string(out, token);
     };
-    let start = out.len();
-    write_double(out, real);
-    let is_double = token.contains(&b'.') && out[start..] == *token.strip_suffix(b".0").unwrap_or(token);
-    out.truncate(start);
     out.extend_from_slice(token);
-    if is_double && !token.contains(&b'e') {
+    if json::is_printed_double(token, real) && !token.contains(&b'e') {
         out.extend_from_slice(b"e0");
     }
 }
@@ -60,16 +56,4 @@ fn reads_back(token: &[u8]) -> bool {
     let is_short_integer = || token.len() < 19 && token[1..].iter().all(u8::is_ascii_digit);
     let is_unchanged = |text: &str| json::normalize(text).is_ok_and(|printed| printed == text);
     !is_number || is_short_integer() || std::str::from_utf8(token).is_ok_and(is_unchanged)
-}
-
-/// Strings, punctuation marks, and the words and numbers between them.
-fn tokens(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        rest = rest.trim_ascii_start();
-        let length = match rest.first()? {
-            b'"' => json::edits::string_length(rest).unwrap_or(rest.len()),
-            _ => rest.iter().position(|byte| b"{}[]:,".contains(byte)).unwrap_or(rest.len()).max(1),
-        };
-        rest.split_off(..length)
-    })
 }

@@ -34,7 +34,7 @@ pub(super) fn pieces(sql: &str) -> Vec<Piece<'_>> {
 }
 
 impl Piece<'_> {
-    fn name(&self) -> Option<String> {
+    pub(super) fn name(&self) -> Option<String> {
         let text = String::from_utf8_lossy(self.token.bytes);
         match self.token.kind {
             Kind::QuotedName => Some(text.get(1..text.len() - 1)?.replace("``", "`")),

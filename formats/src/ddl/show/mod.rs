@@ -1,5 +1,6 @@
 //! A definition as `SHOW CREATE TABLE` prints it.
 
+mod clauses;
 mod column;
 mod constraint;
 mod partition;
