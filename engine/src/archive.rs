@@ -188,6 +188,11 @@ impl Archive {
         self.index().caught_up(self.store(), |_| Ok(()))
     }
 
+    /// The same for every way of spelling it.
+    pub fn location(&self) -> &str {
+        self.store().location()
+    }
+
     pub(crate) fn store(&self) -> &Store {
         &self.shared.store
     }

@@ -78,6 +78,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn is_damage(&self) -> bool {
+        matches!(self, Self::Missing(_) | Self::Unreadable(_))
+    }
+
     pub(crate) fn in_file(path: &Path, cause: impl fmt::Display) -> Self {
         Self::Input(format!("{}: {cause}", path.display()))
     }

@@ -29,6 +29,7 @@ mod work;
 pub use archive::{Archive, ArchiveOptions};
 pub use compact::{CompactOptions, CompactReport};
 pub use error::{Error, Result, Unknown};
+pub use files::commit_log::Kind as StatementKind;
 pub use files::parquet_properties;
 pub use filter::TableFilter;
 pub use follow::{FollowOptions, FollowPolicy, Health, Monitor};
@@ -38,8 +39,9 @@ pub use scan::{Batches, Constraint, RowFilter, ScanColumn, ScanPlan, ScanRequest
 pub use server::{Finding, Verdict, examine};
 pub use snapshot::{Access, SnapshotOptions};
 pub use source::{
-    Commits, Coverage, CoverageState, Database, FileInfo, FollowerStatus, Point, PointSpec, RawFile, RawLog, Source,
-    SourceStatus, Span, Syncpoint, Table, TableStatus,
+    Cascade, ChangedVersions, Commits, Coverage, CoverageState, Database, FileInfo, FollowerStatus, LogRange, Logged,
+    LostTable, Point, PointSpec, RawFile, RawLog, Source, SourceStatus, Span, Syncpoint, Table, TableStatus,
+    WORK_TABLE_PREFIX,
 };
 pub use stamp::{Ordinal, Stamp, StatementId};
-pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport};
+pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport, PurgePlan};

@@ -69,7 +69,13 @@ impl Ordinal {
         Self(u64::from(statement) << ROW_BITS | place)
     }
 
-    pub(crate) fn statement(self) -> u32 {
+    /// That of a statement's first row.
+    pub fn first_of(statement: u32) -> Self {
+        Self::new(statement, 0)
+    }
+
+    /// The number of its statement in the transaction.
+    pub fn statement(self) -> u32 {
         (self.0 >> ROW_BITS) as u32
     }
 }

@@ -39,6 +39,7 @@ pub(crate) enum Cause {
     /// The log was ingested before this era's base, and its rows were not kept.
     LogNotKept,
     Excluded,
+    Purged,
 }
 
 /// Why, and for how long, a server may fail to act on a table's foreign keys.
@@ -106,6 +107,7 @@ impl fmt::Display for Cause {
             }
             Self::Event(detail) | Self::Base(detail) => f.write_str(detail),
             Self::Excluded => f.write_str("the table is kept out of the archive by --exclude-table"),
+            Self::Purged => f.write_str("its rows were purged from the recycle bin"),
             Self::LogNotKept => {
                 f.write_str("the log was ingested before the table's snapshot, and its rows were not kept")
             }

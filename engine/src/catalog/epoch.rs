@@ -30,6 +30,8 @@ pub(crate) struct Epoch {
     pub inherited: GtidSet,
     /// What its server has executed, and no file shows.
     pub unlogged: GtidSet,
+    /// How its server was seen to keep changes out of its log. No follower goes on in it then.
+    pub lapse: Option<String>,
 }
 
 /// How a follower came to an epoch.
@@ -51,9 +53,9 @@ impl Epoch {
     }
 
     fn first(log_name: &str) -> Self {
-        let (server_id, server_uuid, arrival, inherited, unlogged) = Default::default();
+        let (server_id, server_uuid, arrival, inherited, unlogged, lapse) = Default::default();
         let (base, log_name) = (MAX_FILE_NUMBER, log_name.into());
-        Self { base, first: base, log_name, server_id, server_uuid, arrival, inherited, unlogged }
+        Self { base, first: base, log_name, server_id, server_uuid, arrival, inherited, unlogged, lapse }
     }
 
     /// Where its server's file belongs, if the epoch has room for it.

@@ -45,6 +45,8 @@ pub(crate) struct Era {
     pub loose_keys: Option<LooseKeys>,
     /// Set while changes may turn out to be in the base already: that is a dump, and the engine has no transactions.
     pub unlocked: Option<Unlocked>,
+    /// Why a base cannot be carried further back, once that has been tried.
+    pub barrier: Option<Cause>,
     pub halt: Option<Halt>,
     pub doubts: Vec<Doubt>,
     pub end: Option<End>,
@@ -56,10 +58,12 @@ pub(crate) struct Era {
 pub(crate) enum Base {
     /// CREATE or TRUNCATE.
     Empty,
-    /// A dump or a live snapshot.
+    /// A dump or a live snapshot, or what the log before one shows to have led to it.
     Snapshot,
     /// The era before it, rewritten by an ALTER.
     Derived,
+    /// Only the rows that the log goes on to change, so only changes can be read. No walk sees this era.
+    Touched,
     /// The log shows that the table is there, and no more.
     Missing,
     /// The table is not wanted, and no reader sees this era. Its definition serves to read the table's logged rows,
@@ -148,6 +152,7 @@ impl Era {
             hidden_triggers: false,
             loose_keys: None,
             unlocked: None,
+            barrier: None,
             halt: None,
             doubts: Vec::new(),
             end: None,
@@ -164,6 +169,17 @@ impl Era {
 
     pub(crate) fn is_left_out(&self) -> bool {
         self.base == Base::LeftOut
+    }
+
+    /// Whether it begins with no rows, as after CREATE or TRUNCATE.
+    pub(crate) fn is_created(&self) -> bool {
+        self.base == Base::Empty
+    }
+
+    /// Whether nothing speaks against its base having been the table's state at its stamp.
+    pub(crate) fn is_sound_base(&self, logs: &Logs) -> bool {
+        let is_ahead = self.has_halt(&Cause::AheadOfPosition) || self.unlocked.is_some();
+        self.is_exact_at(self.exact_from, logs) && self.doubts.is_empty() && !is_ahead
     }
 
     /// The first shape, for a stamp before the era.

@@ -54,6 +54,8 @@ pub(crate) enum Keeping {
     ForAWhile,
     /// Byte for byte, until it expires with the history.
     ForGood,
+    /// Not at all, as it had rows that were purged.
+    Never,
 }
 
 /// An XA transaction's id, and the offsets of its rows.
@@ -78,7 +80,8 @@ impl LogFile {
 
     /// Notes that its raw log is being removed.
     pub(crate) fn forget_raw(&mut self) {
-        (self.raw_end, self.keeping) = (0, Keeping::Pending);
+        self.raw_end = 0;
+        self.keeping = if self.keeping == Keeping::Never { Keeping::Never } else { Keeping::Pending };
     }
 
     pub(crate) fn start_stamp(&self) -> Stamp {

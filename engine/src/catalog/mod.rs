@@ -16,18 +16,18 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use cause::{Cause, LooseKeys};
 pub(crate) use epoch::{Arrival, Epoch, split_log_name};
-pub(crate) use era::{Base, Doubt, End, Ending, Era, EraId, Shape, TableId, Unlocked};
+pub(crate) use era::{Base, Doubt, End, Ending, Era, EraId, Halt, Shape, TableId, Unlocked};
 pub(crate) use files::{CommitLogFile, EraFiles, RawLogFile, Run, Tile};
 pub(crate) use head::{Claim, Follower, Head, Horizon, Sighting};
 pub(crate) use index::{Appended, Index};
 pub(crate) use log::{Keeping, LogFile, Logs, Prepared};
 pub(crate) use manifest::{Change, Entry, Precondition};
 pub(crate) use objects::{ObjectRecord, Objects};
-pub(crate) use shadow::{is_retired_name_of, is_shadow_of, shadowed_table};
+pub(crate) use shadow::{is_retired_name_of, is_shadow_of, shadowed_table, stems_of_helper};
 pub(crate) use source::{DatabaseFact, DatabaseState, Mark, NameCase, SourceId, SourceRecord, SyncpointRecord};
 
 use crate::files::SortedFile;
-use crate::store::FileRef;
+use crate::store::{FileRef, ObjectKind};
 
 /// One fact about a source. A later record with the same identity replaces it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +52,17 @@ impl Record {
         match self {
             Self::Tile(_, Tile { rows, .. }) | Self::Run(_, Run { sorted: SortedFile { rows, .. }, .. }) => *rows,
             _ => 0,
+        }
+    }
+
+    /// With the kind of object that it has when it is alone.
+    pub(crate) fn file_mut(&mut self) -> Option<(ObjectKind, &mut FileRef)> {
+        match self {
+            Self::Tile(_, tile) => Some((ObjectKind::Tile, &mut tile.file)),
+            Self::Run(_, run) => Some((ObjectKind::Run, &mut run.sorted.file)),
+            Self::CommitLog(log) => Some((ObjectKind::CommitLog, &mut log.file)),
+            Self::RawLog(piece) => Some((ObjectKind::RawLog, &mut piece.file)),
+            _ => None,
         }
     }
 

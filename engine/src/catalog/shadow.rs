@@ -11,6 +11,13 @@ pub(crate) fn shadowed_table(name: &TableName) -> Option<TableName> {
     Some(TableName::new(&name.database, stem.strip_prefix('_')?))
 }
 
+/// The tables beside which one of the tools may have made `name`: as a copy, as its notes, or to put the table aside.
+pub(crate) fn stems_of_helper(name: &TableName) -> Vec<TableName> {
+    let stem = ["_gho", "_ghc", "_del", "_new", "_old"].iter().find_map(|suffix| name.table.strip_suffix(suffix));
+    let unpadded = std::iter::successors(stem, |stem| stem.strip_prefix('_')).skip(1);
+    unpadded.map(|stem| TableName::new(&name.database, stem)).collect()
+}
+
 /// Whether `name` is that of a copy that is to take the place of `table`.
 pub(crate) fn is_shadow_of(name: &TableName, table: &TableName) -> bool {
     shadowed_table(name).is_some_and(|stem| stands_for(&stem.table, name, table))

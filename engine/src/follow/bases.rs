@@ -13,12 +13,12 @@ use super::FollowOptions;
 use super::backoff::Backoff;
 use super::spool::Spool;
 use crate::error::Doing;
-use crate::ingest::{Capture, Need, Place, Standing, Stream};
+use crate::ingest::{Capture, Delivery, LogInput, Need, Place, Standing, Stream};
 use crate::server::{Server, file_order};
 use crate::snapshot::{Scope, Snapshot};
 use crate::stop::Stop;
 use crate::store::{Staging, Stowing};
-use crate::{Archive, Error, Result};
+use crate::{Archive, Error, IngestReport, Result};
 
 const FIRST_WAIT: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(3600);
@@ -34,6 +34,8 @@ pub(super) struct Bases {
     listings: Backoff,
     pub failures: Backoff,
     wants_listing: bool,
+    /// Whether it has yet to carry the first bases back, or to find that done.
+    wants_reach: bool,
 }
 
 struct Job {
@@ -49,6 +51,8 @@ pub(super) struct Order {
     pub is_census: bool,
     scope: Option<Scope>,
     pub needs: Vec<Need>,
+    /// In place of reading anything.
+    reaches_back: bool,
 }
 
 pub(super) struct Taken {
@@ -61,7 +65,7 @@ impl Bases {
     pub(super) fn new() -> Self {
         let (listings, failures) =
             (Backoff::new(FIRST_WAIT, LONGEST_WAIT), Backoff::new(FIRST_WAIT, LONGEST_WAIT / 12));
-        Self { job: None, tries: HashMap::new(), listings, failures, wants_listing: true }
+        Self { job: None, tries: HashMap::new(), listings, failures, wants_listing: true, wants_reach: true }
     }
 
     pub(super) fn is_busy(&self) -> bool {
@@ -102,7 +106,9 @@ impl Bases {
             plain.iter().for_each(|name| _ = skipped.remove(name));
             Scope { skipped, doubted: plain, is_whole: is_census, journal: None }
         });
-        (lists || !needs.is_empty()).then_some(Order { is_census, scope, needs })
+        let reads = lists || !needs.is_empty();
+        let reaches_back = !reads && std::mem::take(&mut self.wants_reach) && options.policy.reach_back;
+        (reads || reaches_back).then_some(Order { is_census, scope, needs, reaches_back })
     }
 
     pub(super) fn start(&mut self, order: Order, errand: Errand) -> Result<()> {
@@ -143,7 +149,7 @@ impl Bases {
 
     pub(super) fn fail(&mut self, error: Error) -> Error {
         self.failures.advance();
-        (self.job, self.wants_listing) = (None, true);
+        (self.job, self.wants_listing, self.wants_reach) = (None, true, true);
         error
     }
 }
@@ -165,13 +171,20 @@ pub(super) struct Errand {
     pub server: Server,
     pub spool: Arc<Spool>,
     pub journal: Option<PathBuf>,
+    pub inputs: Vec<Arc<LogInput>>,
 }
 
 impl Errand {
-    fn run(&self, Order { is_census, scope, needs }: Order) -> Result<Taken> {
+    fn run(&self, Order { is_census, scope, needs, reaches_back }: Order) -> Result<Taken> {
         let (archive, options) = (&self.archive, &self.options);
         let (wanted, staging) =
             (archive.filter_for(options.source.as_deref(), &options.policy.tables)?, archive.staging(Stowing::BULK));
+        if reaches_back {
+            let (source, logs, mut report) = (options.source.clone(), self.inputs.clone(), IngestReport::default());
+            let at_hand = Delivery { source, logs, tables: Arc::new(wanted), ..Delivery::default() };
+            archive.reach_back(at_hand, &[], &(), &mut report)?;
+            return Ok(Taken { captures: Vec::new(), staging, notes: report.notes });
+        }
         let mut snapshot = Snapshot::begin(archive, &options.access, &wanted, &staging, &())?;
         if !snapshot.server.is(&self.server) {
             return Err(Error::Input("the address has come to mean another server".into()));

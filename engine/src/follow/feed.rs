@@ -32,9 +32,11 @@ pub(super) struct Feed {
     pub spool: Arc<Spool>,
     /// Those that the stored log has not reached, oldest first.
     pub probes: Vec<Probe>,
-    /// What the server had purged when the connection was made.
-    pub purged: GtidSet,
+    /// What the server had executed and never logged when the feed began. Any more ends it.
+    pub unlogged: GtidSet,
     pub sighting: Sighting,
+    /// What the server had purged when last asked.
+    purged: GtidSet,
     link: Option<Link>,
 }
 
@@ -46,10 +48,10 @@ struct Link {
 }
 
 impl Feed {
-    pub(super) fn new(server: Server, start: Start, folder: &Path) -> Result<Self> {
+    pub(super) fn new(server: Server, start: Start, unlogged: GtidSet, folder: &Path) -> Result<Self> {
         let spool = Arc::new(Spool::new(folder.into(), &start.position, &start.header)?);
         let (probes, purged, sighting) = Default::default();
-        Ok(Self { server, start, spool, probes, purged, sighting, link: None })
+        Ok(Self { server, start, spool, probes, unlogged, sighting, purged, link: None })
     }
 
     pub(super) fn is_linked(&self) -> bool {
@@ -77,8 +79,7 @@ impl Feed {
     }
 
     /// Asks for the log from where the spool ends.
-    pub(super) fn link(&mut self, mut session: Session, options: &Opts, replica_id: u32) -> Result<()> {
-        self.purged = self.server.purged(&mut session)?;
+    pub(super) fn link(&mut self, session: Session, options: &Opts, replica_id: u32) -> Result<()> {
         let (name, _, extent) = self.spool.last();
         let offset = u32::try_from(extent.written.max(MAGIC.len() as u64)).doing(|| format!("asking for {name}"))?;
         let receiver =
@@ -88,13 +89,20 @@ impl Feed {
         Ok(())
     }
 
-    /// Asks the server how far it is. Any fault ends the connection.
-    pub(super) fn probe(&mut self) -> Result<()> {
-        let Some(mut link) = self.link.take() else { return Ok(()) };
+    /// Asks the server how far it is. Any fault ends the connection. False if it has executed more without logging it,
+    /// after which nothing that was received can be trusted.
+    pub(super) fn probe(&mut self, options: &Opts) -> Result<bool> {
+        let Some(mut link) = self.link.take() else { return Ok(true) };
         link.receiver.check()?;
         let (name, _, extent) = self.spool.last();
         let received = Position { file: name, offset: extent.written };
         let probe = link.watch.probe(&self.server)?;
+        if probe.purged != self.purged {
+            if self.server.unlogged(&probe.purged, options)? != self.unlogged {
+                return Ok(false);
+            }
+            self.purged = probe.purged.clone();
+        }
         if file_order(&probe.position) < file_order(&received) {
             self.probes.clear();
             return Err(Error::Input(format!("the server's log has gone back to {}", probe.position)));
@@ -113,7 +121,7 @@ impl Feed {
         self.sighting.log_expiry_seconds = link.watch.log_expiry_seconds;
         self.note(probe);
         self.link = Some(link);
-        Ok(())
+        Ok(true)
     }
 
     fn note(&mut self, probe: Probe) {

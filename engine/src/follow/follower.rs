@@ -16,7 +16,7 @@ use super::watch::Probe;
 use super::{FollowOptions, Monitor};
 use crate::catalog::{Arrival, Sighting};
 use crate::ingest::find_source;
-use crate::server::{Server, Session, require_followable};
+use crate::server::{Server, Session, findings, lapse, require_followable};
 use crate::upkeep::{Caretaker, Duties};
 use crate::{Archive, Error, Result, Source};
 
@@ -117,7 +117,10 @@ impl<'a> Follower<'a> {
             self.connect()?;
         }
         self.pace()?;
-        self.feed.as_mut().map_or(Ok(()), Feed::probe)?;
+        if !self.feed.as_mut().map_or(Ok(true), |feed| feed.probe(&self.options.access.server))? {
+            self.feed = None;
+            return Ok(Flow::GoesOn);
+        }
         let Some((piece, written)) = self.store(false)? else {
             return self.monitor.stop.sleep(POLL).map(|()| Flow::GoesOn);
         };
@@ -139,7 +142,12 @@ impl<'a> Follower<'a> {
     fn connect(&mut self) -> Result<()> {
         let (options, stop) = (&self.options.access.server, &self.monitor.stop);
         let mut session = Session::connect(options, stop)?.impatient();
-        let advice = require_followable(&mut session, options)?;
+        let findings = findings(&mut session, options)?;
+        if let Some(why) = lapse(&findings) {
+            self.scribe.note_lapse(&Server::survey(&mut session)?, &why)?;
+            self.feed = None;
+        }
+        let advice = require_followable(&session, findings)?;
         if self.feed.is_none() && !advice.is_empty() {
             info!("rowback doctor has advice on {}", advice.iter().map(|finding| finding.check).join(", "));
         }
@@ -147,18 +155,27 @@ impl<'a> Follower<'a> {
         if self.replica_id == server.id {
             return Err(Error::Usage(format!("--server-id {} is the server's own", server.id)));
         }
-        let goes_on = self.feed.as_ref().map_or(Ok(false), |feed| feed.can_go_on(&server, options))?;
+        let unlogged = server.unlogged(&server.purged(&mut session)?, options)?;
+        let goes_on = self
+            .feed
+            .as_ref()
+            .filter(|feed| feed.unlogged == unlogged)
+            .map_or(Ok(false), |feed| feed.can_go_on(&server, options))?;
         let feed = match self.feed.take().filter(|_| goes_on) {
             Some(feed) => feed,
             None => {
                 let source = self.source()?;
-                let start =
-                    Locator { session: &mut session, server: &server, options, stop }.locate(source.as_ref())?;
+                // With exclusions no raw log is kept, and all of the server's would have to wait on this machine.
+                let wanted = self.archive.filter_for(self.options.source.as_deref(), &self.options.policy.tables)?;
+                let reaches_back = self.options.policy.reach_back && wanted.exclusions.is_empty();
+                let mut locator =
+                    Locator { session: &mut session, server: &server, options, stop, unlogged: &unlogged };
+                let start = locator.locate(source.as_ref(), reaches_back)?;
                 announce(&start, source.as_ref());
                 self.scribe.take_role()?;
                 self.bases.abandon();
                 self.reached = None;
-                Feed::new(server, start, &self.archive.scratch_dir())?
+                Feed::new(server, start, unlogged, &self.archive.scratch_dir())?
             }
         };
         let (label, feed) = (session.label(), self.feed.insert(feed));
@@ -210,7 +227,7 @@ impl<'a> Follower<'a> {
             start: &feed.start,
             inputs: &piece.inputs,
             probes: &feed.probes,
-            purged: &feed.purged,
+            unlogged: &feed.unlogged,
             sighting: Sighting { is_last, ..feed.sighting.clone() },
             raw_until_micros: if needs_past { i64::MIN } else { now_micros.saturating_sub(raw_micros) },
         };
@@ -238,7 +255,9 @@ impl<'a> Follower<'a> {
         if let (None, Some(stream)) = (&self.caretaker, self.scribe.stream()) {
             let (policy, monitor) = (&self.options.policy, self.monitor.clone());
             let duties = Duties { source: stream.source(), retain: policy.retain, grace: policy.grace };
-            let report = move |runs, bytes| monitor.update(|health| (health.runs, health.run_bytes) = (runs, bytes));
+            let report = move |(runs, bytes), is_failing| {
+                monitor.update(|it| (it.runs, it.run_bytes, it.is_upkeep_failing) = (runs, bytes, is_failing));
+            };
             self.caretaker = Some(Caretaker::start(self.archive, duties, report)?);
         }
         Ok(())
@@ -247,6 +266,7 @@ impl<'a> Follower<'a> {
     /// Stores the snapshot that is ready, or starts the one that is due. Says whether a single run is at its end.
     fn see_to_bases(&mut self, piece: Piece, written: &Written) -> Result<bool> {
         let taken = written.position.as_ref().map(|stored| self.bases.collect(stored)).transpose()?.flatten();
+        let inputs = piece.inputs.clone();
         if let Some(taken) = taken {
             self.deliver(taken, piece).map_err(|fault| self.bases.fail(fault))?;
             self.bases.failures.reset();
@@ -276,7 +296,8 @@ impl<'a> Follower<'a> {
         }
         self.caretaker.iter().for_each(|caretaker| caretaker.spare_since(i64::MIN));
         let (archive, options) = (self.archive.clone(), self.options.clone());
-        let errand = Errand { archive, options, server: feed.server.clone(), spool: feed.spool.clone(), journal };
+        let (server, spool) = (feed.server.clone(), feed.spool.clone());
+        let errand = Errand { archive, options, server, spool, journal, inputs };
         self.bases.start(order, errand).map(|()| false)
     }
 

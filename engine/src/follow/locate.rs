@@ -3,16 +3,15 @@
 //! On the same server that is a position, and the bytes there must be the ones that were stored. On another it is
 //! found by GTIDs, and opens an epoch.
 
-use std::io::Cursor;
 use std::time::{Duration, Instant};
 
 use mysql_async::Opts;
-use rowback_formats::binlog::{BinlogReader, FileHeader, MAGIC};
-use rowback_formats::{GtidSet, Position};
+use rowback_formats::binlog::{FileHeader, MAGIC};
+use rowback_formats::{Flavor, Gtid, GtidSet, Position};
 
 use crate::catalog::{Arrival, Epoch, LogFile, SourceRecord, split_log_name};
 use crate::ingest::TAIL_BYTES;
-use crate::server::{Dump, Server, Session};
+use crate::server::{Dump, Server, Session, read_header};
 use crate::stop::Stop;
 use crate::{Error, Result, Source, Stamp};
 
@@ -35,6 +34,8 @@ pub(super) struct Locator<'a> {
     pub server: &'a Server,
     pub options: &'a Opts,
     pub stop: &'a Stop,
+    /// What the server has executed and never logged.
+    pub unlogged: &'a GtidSet,
 }
 
 /// The archive's side of the question.
@@ -54,11 +55,11 @@ impl Start {
 }
 
 impl Locator<'_> {
-    pub(super) fn locate(&mut self, source: Option<&Source>) -> Result<Start> {
+    pub(super) fn locate(&mut self, source: Option<&Source>, reaches_back: bool) -> Result<Start> {
         let files = self.server.log_files(self.session)?;
         let current = &files.last().ok_or_else(|| Error::Input(format!("{} lists no log", self.session.label())))?.file;
         let Some((source, epoch)) = source.and_then(|source| Some((source, source.record().epochs.last()?))) else {
-            return Ok(Start::at_head(current, None));
+            return Ok(Start::at_head(if reaches_back { &files[0].file } else { current }, None));
         };
         let (record, log) = (source.record(), source.logs().files().next_back().filter(|log| log.slot >= epoch.first));
         let marked = || record.marks.iter().rev().find_map(|mark| mark.gtids.clone()).unwrap_or_default();
@@ -74,8 +75,11 @@ impl Locator<'_> {
         if self.server.flavor != record.flavor && record.server_version != 0 {
             Err(record.foreign(self.session.label(), "one is MySQL and the other MariaDB"))
         } else if is_same_server && keeps_numbering {
-            self.resume(&held, &files)?
-                .map_or_else(|| held.broken(current, "the server's log was reset, or lost its end"), Ok)
+            match (self.resume(&held, &files, reaches_back)?, held.lapse(self.unlogged)) {
+                (None, _) => held.broken(current, "the server's log was reset, or lost its end"),
+                (_, Some(why)) => held.new_epoch(current, Arrival::Broken(why), held.gtids.clone()),
+                (Some(start), None) => Ok(start),
+            }
         } else if self.shares_gtids(&held, false)? {
             self.fail_over(&held)
         } else if is_same_server {
@@ -89,7 +93,7 @@ impl Locator<'_> {
     /// Whether a server that made one of the archive's last transactions has made one of this server's. `if_none` is
     /// the answer where either has no GTIDs.
     fn shares_gtids(&mut self, held: &Held<'_>, if_none: bool) -> Result<bool> {
-        let (executed, lasts) = (self.server.executed(self.session)?, self.server.lasts_by_server(self.session)?);
+        let (executed, lasts) = self.applied()?;
         if executed.is_empty() || held.gtids.is_empty() {
             return Ok(if_none);
         }
@@ -99,7 +103,7 @@ impl Locator<'_> {
     }
 
     /// `None` unless the server's files are the ones that the archive knows.
-    fn resume(&mut self, held: &Held<'_>, files: &[Position]) -> Result<Option<Start>> {
+    fn resume(&mut self, held: &Held<'_>, files: &[Position], reaches_back: bool) -> Result<Option<Start>> {
         let slot_of = |file: &Position| held.epoch.slot(&file.file);
         let (latest, oldest) = (held.source.latest(), &files[0].file);
         let end = files.last().and_then(|last| Some(Stamp::new(slot_of(last)?, last.offset)));
@@ -114,7 +118,8 @@ impl Locator<'_> {
         };
         let (bytes, header) = self.header(&file.file)?;
         let Some(log) = held.log else {
-            return Ok((file.offset >= needed.offset()).then(|| Start::at_head(&file.file, None)));
+            return Ok((file.offset >= needed.offset())
+                .then(|| Start::at_head(if reaches_back { oldest } else { &file.file }, None)));
         };
         if header.fingerprint != log.head_fingerprint || file.offset < log.end {
             return Ok(None);
@@ -170,11 +175,10 @@ impl Locator<'_> {
     fn await_held(&mut self, held: &Held<'_>) -> Result<(GtidSet, GtidSet)> {
         let (mut last_lacking, mut progressed) = (GtidSet::default(), Instant::now());
         loop {
-            let (executed, lasts) = (self.server.executed(self.session)?, self.server.lasts_by_server(self.session)?);
+            let (executed, lasts) = self.applied()?;
             let mut lacking = held.gtids.difference(&executed);
-            let is_unmatched = |own: &rowback_formats::Gtid| {
-                !lasts.iter().any(|last| last.origin == own.origin && last.number >= own.number)
-            };
+            let is_unmatched =
+                |own: &Gtid| !lasts.iter().any(|last| last.origin == own.origin && last.number >= own.number);
             held.gtids.lasts().filter(|own| !lasts.is_empty() && is_unmatched(own)).for_each(|own| lacking.insert(own));
             if lacking != last_lacking {
                 (last_lacking, progressed) = (lacking, Instant::now());
@@ -186,14 +190,34 @@ impl Locator<'_> {
         }
     }
 
+    /// All that the server has, and on MariaDB the last GTID of each server in that.
+    fn applied(&mut self) -> Result<(GtidSet, Vec<Gtid>)> {
+        let (mut executed, mut lasts) =
+            (self.server.executed(self.session)?, self.server.lasts_by_server(self.session)?);
+        if self.server.flavor == Flavor::MariaDb {
+            let unlogged = self.server.purged(self.session)?;
+            lasts.extend(unlogged.lasts());
+            executed.union_with(&unlogged);
+        }
+        Ok((executed, lasts))
+    }
+
     fn header(&self, file: &str) -> Result<(Vec<u8>, FileHeader)> {
-        let bytes = Dump::header(self.options, file)?;
-        let header = BinlogReader::open(Cursor::new(&bytes)).map(|reader| reader.header().clone());
-        header.map(|header| (bytes, header)).map_err(|error| Error::in_file(file.as_ref(), error))
+        read_header(self.options, file)
     }
 }
 
 impl Held<'_> {
+    /// Why the server's log does not lead from the archive's state to the server's own.
+    fn lapse(&self, unlogged: &GtidSet) -> Option<String> {
+        let mut marked = self.record.marks.iter().filter_map(|mark| mark.gtids.as_ref()).peekable();
+        // Most servers begin from another's backup, which only a list of their GTIDs tells from a later loss.
+        let has_listed = self.source.was_followed() || marked.peek().is_some();
+        let missing = marked.fold(unlogged.difference(&self.gtids), |missing, known| missing.difference(known));
+        let is_news = has_listed && !missing.is_empty();
+        self.epoch.lapse.clone().or(is_news.then(|| format!("the server executed {missing} without logging it")))
+    }
+
     fn broken(&self, file: &str, why: &str) -> Result<Start> {
         self.new_epoch(file, Arrival::Broken(why.into()), GtidSet::default())
     }

@@ -45,6 +45,8 @@ pub struct FollowPolicy {
     pub once: bool,
     /// Whether to snapshot a table again when it stops being exact.
     pub auto_snapshot: bool,
+    /// Whether a first start takes in the logs that the server still has, and carries its snapshots back through them.
+    pub reach_back: bool,
     /// How long history is kept. By default, for ever.
     pub retain: Option<Duration>,
     /// How long a log file's own bytes are kept after its last commit.
@@ -61,6 +63,7 @@ impl Default for FollowPolicy {
             tables: TableFilter::default(),
             once: false,
             auto_snapshot: true,
+            reach_back: true,
             retain: None,
             raw_retain: Duration::from_secs(7 * 24 * 3600),
             grace: CompactOptions::default().grace,

@@ -37,6 +37,8 @@ pub struct Health {
     /// The runs that compaction has yet to fold, and their size.
     pub runs: u64,
     pub run_bytes: u64,
+    /// Whether the last round of compaction, expiry and collection met a fault.
+    pub is_upkeep_failing: bool,
     pub transactions: u64,
     pub changes: u64,
     pub snapshot_tables: u64,

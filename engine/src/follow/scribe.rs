@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::locate::Start;
 use super::watch::Probe;
-use crate::catalog::{Claim, Entry, Follower, Keeping, Sighting};
+use crate::catalog::{Claim, Entry, Epoch, Follower, Keeping, Record, Sighting};
 use crate::ingest::{Capture, Delivery, LogInput, Stream, find_source};
 use crate::server::{Server, file_order};
 use crate::store::{Staging, Stowing};
@@ -36,8 +36,8 @@ pub(super) struct Dictation<'a> {
     pub inputs: &'a [Arc<LogInput>],
     /// In order. Those that the inputs reach vouch for their times.
     pub probes: &'a [Probe],
-    /// What the server had purged before the first of them.
-    pub purged: &'a GtidSet,
+    /// What the server has executed and never logged.
+    pub unlogged: &'a GtidSet,
     pub sighting: Sighting,
     /// The raw log may go of the files that had ended by this time.
     pub raw_until_micros: i64,
@@ -83,6 +83,19 @@ impl Scribe {
         Ok(())
     }
 
+    /// Records that a server keeps changes out of its log, if it is the one that the source ends with.
+    pub(super) fn note_lapse(&mut self, server: &Server, why: &str) -> Result<()> {
+        self.archive.revise(&self.archive.staging(Stowing::TAIL), || {
+            let (mut source, _) = find_source(&self.archive, self.source.as_deref())?;
+            let (id, mut head) = (source.id, self.archive.index().head(source.id)?);
+            let is_its = |epoch: &&mut Epoch| (epoch.server_id, &epoch.server_uuid) == (Some(server.id), &server.uuid);
+            let epoch = source.epochs.last_mut().filter(is_its).filter(|epoch| epoch.lapse.is_none());
+            let is_news = epoch.map(|epoch| epoch.lapse = Some(why.into())).is_some();
+            let entry = Entry::replacing(id, Vec::new(), vec![Record::Source(source)]).revising(id, &mut head);
+            Ok((id, is_news.then_some(entry), ()))
+        })
+    }
+
     /// `None` if another writer came first or has asked to. The same can then be dictated again.
     pub(super) fn write(&mut self, dictation: Dictation<'_>) -> Result<Option<Written>> {
         let Some(mut stream) = self.take_stream(dictation.sighting.is_last)? else { return Ok(None) };
@@ -93,9 +106,7 @@ impl Scribe {
             |probe: &Probe| position.as_ref().is_some_and(|end| file_order(&probe.position) <= file_order(end));
         let reached = &dictation.probes[..dictation.probes.partition_point(is_reached)];
         reached.iter().filter_map(|probe| probe.time_micros).for_each(|micros| stream.vouch_until(micros));
-        if !reached.is_empty() {
-            stream.note_unlogged(dictation.purged);
-        }
+        stream.note_unlogged(dictation.unlogged);
         stream.release_raw(dictation.raw_until_micros)?;
         if !stream.publish(self.id, dictation.sighting, self.waiting.take().map(|(claim, _)| claim))? {
             return Ok(None);

@@ -24,6 +24,7 @@ pub(super) struct Watch {
 pub(super) struct Probe {
     pub position: Position,
     pub gtids: GtidSet,
+    pub purged: GtidSet,
     /// By the server's clock, as exact as its log's times. `None` for a replica that may be any way behind.
     pub time_micros: Option<i64>,
     /// That time by this machine's clock.
@@ -63,6 +64,7 @@ impl Watch {
         let LogStatus { position, gtids } = LogStatus::read(session, server)?;
         let behind = Duration::from_micros(time_micros.map_or(0, |time| (server_micros - time).unsigned_abs()));
         let lag = Duration::from_secs(lag_seconds.unwrap_or(0).unsigned_abs());
-        Ok(Probe { position, gtids: apart.or(gtids).unwrap_or_default(), time_micros, local_time: now - behind, lag })
+        let (gtids, purged) = (apart.or(gtids).unwrap_or_default(), server.purged(session)?);
+        Ok(Probe { position, gtids, purged, time_micros, local_time: now - behind, lag })
     }
 }

@@ -14,6 +14,9 @@ use crate::files::{FieldId, KeyedRows};
 use crate::key::Identity;
 use crate::{Error, Ordinal, Result, Stamp};
 
+/// About what a step takes in memory beyond its event.
+const STEP_BYTES: usize = 128;
+
 /// Where the rows of one table map go.
 pub(super) struct Route {
     pub name: TableName,
@@ -74,6 +77,15 @@ pub(super) struct Unresolved {
 }
 
 impl Chunk {
+    #[inline]
+    pub(super) fn push(&mut self, commit: &Commit, ordinal: Ordinal, action: Action) {
+        if self.commits.last().is_none_or(|last| last.stamp != commit.stamp) {
+            self.commits.push(commit.clone());
+        }
+        self.size_bytes += STEP_BYTES + if let Action::Text(sql) = &action { sql.len() } else { 0 };
+        self.steps.push(Step { commit: self.commits.len() as u32 - 1, ordinal, action });
+    }
+
     pub(super) fn decode(mut self) -> Result<Decoded> {
         let mut steps_by_route = vec![Vec::new(); self.routes.len()];
         for step in &self.steps {

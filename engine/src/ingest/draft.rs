@@ -9,7 +9,8 @@ use rowback_formats::{Flavor, TableName};
 
 use super::Delivery;
 use crate::catalog::{
-    Entry, Era, EraFiles, EraId, Head, LogFile, Logs, ObjectRecord, Record, SourceId, SourceRecord, SyncpointRecord,
+    Base, Entry, Era, EraFiles, EraId, Head, LogFile, Logs, ObjectRecord, Record, SourceId, SourceRecord,
+    SyncpointRecord,
 };
 use crate::exclusions::Exclusions;
 use crate::stamp::Slot;
@@ -56,7 +57,8 @@ impl Draft {
     fn read(archive: &Archive, delivery: &Delivery) -> Result<Self> {
         let ((source, stored_source), index) = (find_source(archive, delivery.source.as_deref())?, archive.index());
         let head = index.head(source.id)?;
-        let (logs, eras) = (index.logs(source.id)?, index.all_eras(source.id)?);
+        let (logs, mut eras) = (index.logs(source.id)?, index.all_eras(source.id)?);
+        eras.retain(|era| era.base != Base::Touched);
         let published = Published {
             source: stored_source,
             head: head.clone(),

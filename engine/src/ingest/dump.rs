@@ -28,7 +28,7 @@ pub(super) struct Stager<'a> {
     staging: &'a Staging,
     progress: &'a dyn Progress,
     /// From `--schema`.
-    definitions: Vec<(TableName, Arc<TableDef>)>,
+    pub definitions: Vec<(TableName, Arc<TableDef>)>,
 }
 
 /// The pieces of one snapshot, finished or not.

@@ -79,12 +79,28 @@ impl Walk<'_> {
         }
     }
 
+    /// A file that was only replaced and collected meanwhile does not count.
+    fn is_damaged(&self, era: EraId) -> Result<bool> {
+        self.archive.catch_up()?;
+        let files = self.archive.index().era_files(self.pipeline.timeline.draft.source.id, era)?.into_records(era);
+        let mut files = files.filter_map(|record| record.file());
+        Ok(files.any(|file| self.archive.files().verify(&file).is_err_and(|fault| fault.is_damage())))
+    }
+
     /// Holds an era to a base of the same stamp, and records the outcome.
     fn audit(&mut self, era: EraId, base: EraId, stamp: Stamp) -> Result<Comparison> {
         if [era, base].iter().any(|era| self.pipeline.timeline.draft[*era].is_halted_at(stamp)) {
             return Ok(Comparison::Impossible);
         }
-        let equal_rows = self.compare([era, base], stamp)?;
+        let equal_rows = match self.compare([era, base], stamp) {
+            // The new base is how a table gets past a damaged object.
+            Err(fault) if fault.is_damage() && self.is_damaged(era)? => {
+                let table = &self.pipeline.timeline.draft[era].shape_at(stamp).name;
+                self.report.notes.push(format!("{table} goes on from this base, as {fault}"));
+                return Ok(Comparison::Different);
+            }
+            compared => compared?,
+        };
         let draft = &mut self.pipeline.timeline.draft;
         let table = draft[era].shape_at(stamp).name.clone();
         let last_equal = draft.last_syncpoint(era, stamp);

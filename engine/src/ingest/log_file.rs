@@ -9,7 +9,7 @@ use super::chunk::Action;
 use super::clock::Clock;
 use super::inputs::LogInput;
 use super::lineage::tail_fingerprint;
-use super::reader::Reader;
+use super::reader::{Numbering, Reader};
 use super::walk::Walk;
 use crate::catalog::{Arrival, Base, Cause, Era, Keeping, LogFile};
 use crate::files::commit_log::{Commit, Kind, Outcome, Rows};
@@ -238,32 +238,17 @@ impl Walk<'_> {
         commit: &Commit,
         mut next_event: impl FnMut() -> Result<Option<Event>>,
     ) -> Result<()> {
-        // A row takes at least a byte, so the bytes before an event leave room to number all the rows before it.
-        let (mut number, mut bytes_before) = (1, 0);
+        let mut numbering = Numbering::default();
         while let Some(event) = next_event()? {
-            if number > Ordinal::MAX_STATEMENT {
-                let limit = Ordinal::MAX_STATEMENT;
-                return Err(Error::Input(format!(
-                    "the transaction at offset {} has over {limit} statements",
-                    commit.start().offset()
-                )));
-            }
-            let ordinal = Ordinal::new(number, bytes_before);
-            let ends_statement = match event {
-                Event::Rows(event) => {
-                    let ends_statement = event.ends_statement();
-                    bytes_before += event.size_bytes() as u64;
-                    self.pipeline.push_rows(commit, ordinal, event).map(|()| ends_statement)?
-                }
-                Event::RowsQuery(sql) => self.pipeline.push(commit, ordinal, Action::Text(sql)).map(|()| false)?,
-                Event::Query { sql, context } => self.take_query(commit, ordinal, &sql, &context).map(|()| true)?,
-                Event::Lost(why) => self.take_loss(commit, ordinal, &why).map(|()| true)?,
-            };
-            if ends_statement {
-                (number, bytes_before) = (number + 1, 0);
+            let ordinal = numbering.next(&event, commit)?;
+            match event {
+                Event::Rows(event) => self.pipeline.push_rows(commit, ordinal, event)?,
+                Event::RowsQuery(sql) => self.pipeline.push(commit, ordinal, Action::Text(sql))?,
+                Event::Query { sql, context } => self.take_query(commit, ordinal, &sql, &context)?,
+                Event::Lost(why) => self.take_loss(commit, ordinal, &why)?,
             }
         }
-        if (number, bytes_before) == (1, 0) {
+        if numbering == Numbering::default() {
             self.pipeline.push(commit, Ordinal::new(1, 0), Action::Nothing)?;
         }
         Ok(())

@@ -24,6 +24,7 @@ mod log_file;
 mod output;
 mod pipeline;
 mod raw;
+mod reach;
 mod reader;
 mod relay;
 mod resolve;
@@ -70,7 +71,7 @@ pub struct IngestOptions {
     pub source: Option<String>,
     /// For a dump that names no database.
     pub database: Option<String>,
-    /// For a dump that has rows but no definitions.
+    /// For a dump that has rows but no definitions, or for logs with no dump, whose changes it makes readable.
     pub schema: Option<Schema>,
     /// For TIMESTAMP values whose file names no zone.
     pub time_zone: Option<TimeZone>,
@@ -163,10 +164,7 @@ impl Archive {
         let Inputs { dumps, logs, mut notes, .. } = Inputs::find(&options.paths, options.schema.is_some())?;
         let staging = self.staging(Stowing::BULK);
         let stager = dump::Stager::new(self, options, &staging, progress)?;
-        if options.schema.is_some() && dumps.is_empty() {
-            notes
-                .push("--schema serves dumps that have no definitions; rows in a log need a dump or a snapshot".into());
-        }
+        let schema = if dumps.is_empty() { stager.definitions.clone() } else { Vec::new() };
         let mut captures = stager.capture_all(dumps, &mut notes)?;
         let stored = self.source(options.source.as_deref()).ok();
         let log = KnownLog { stored: stored.as_ref(), inputs: &logs };
@@ -175,11 +173,18 @@ impl Archive {
             notes.extend(log.place(capture)?);
             rests_on_a_clock |= !capture.is_detached();
         }
+        let (logs, tables) = (logs.into_iter().map(Arc::new).collect_vec(), Arc::new(options.tables.clone()));
+        let at_hand = Delivery {
+            source: options.source.clone(),
+            logs: logs.clone(),
+            tables: tables.clone(),
+            ..Delivery::default()
+        };
         let delivery = Delivery {
             source: options.source.clone(),
             captures,
-            logs: logs.into_iter().map(Arc::new).collect(),
-            tables: Arc::new(options.tables.clone()),
+            logs,
+            tables,
             keeping: if options.keep_log { Keeping::ForGood } else { Keeping::Pending },
             system_zone: options.system_zone,
             notes,
@@ -190,7 +195,7 @@ impl Archive {
         if rests_on_a_clock && !report.unchanged {
             report.notes.extend(self.compact(&CompactOptions::default(), progress)?.findings);
         }
-        Ok(report)
+        self.reach_back(at_hand, &schema, progress, &mut report).map(|()| report)
     }
 
     /// A command's filter, with the exclusions that its source remembers.

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 impl Walk<'_> {
     /// Keeps the file's bytes as far as they are pending or asked for, and lets go of those that no longer are.
     pub(super) fn keep_raw(&mut self, log: &mut LogFile, input: Option<&LogInput>, was_read_whole: bool) -> Result<()> {
+        if log.keeping == Keeping::Never {
+            return Ok(());
+        }
         let pending_end = self.pipeline.last_pending.offset().max(log.prepared.last().map_or(0, |last| last.end));
         // The raw log has the rows of every table, also of those that the user wants kept out.
         let may_keep = self.delivery.tables.exclusions.is_empty();

@@ -8,7 +8,7 @@ use rowback_formats::binlog::{BinlogReader, Event};
 use crate::files::LogBytes;
 use crate::files::commit_log::Commit;
 use crate::stamp::Slot;
-use crate::{Error, Result, Stamp};
+use crate::{Error, Ordinal, Result, Stamp};
 
 pub(super) struct Reader {
     pub inner: BinlogReader<LogBytes>,
@@ -57,5 +57,30 @@ impl Reader {
             }));
         }
         Ok(None)
+    }
+}
+
+/// Gives the events of one transaction their ordinals.
+#[derive(Default, PartialEq)]
+pub(super) struct Numbering {
+    ended_statements: u32,
+    /// A row takes at least a byte, so the bytes before an event leave room to number all the rows before it.
+    bytes_before: u64,
+}
+
+impl Numbering {
+    #[inline]
+    pub(super) fn next(&mut self, event: &Event, commit: &Commit) -> Result<Ordinal> {
+        if self.ended_statements == Ordinal::MAX_STATEMENT {
+            let (offset, limit) = (commit.start().offset(), Ordinal::MAX_STATEMENT);
+            return Err(Error::Input(format!("the transaction at offset {offset} has over {limit} statements")));
+        }
+        let ordinal = Ordinal::new(self.ended_statements + 1, self.bytes_before);
+        match event {
+            Event::Rows(rows) if !rows.ends_statement() => self.bytes_before += rows.size_bytes() as u64,
+            Event::RowsQuery(_) => {}
+            _ => *self = Self { ended_statements: self.ended_statements + 1, bytes_before: 0 },
+        }
+        Ok(ordinal)
     }
 }

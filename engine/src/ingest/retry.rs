@@ -73,7 +73,18 @@ impl Walk<'_> {
         let era = timeline.draft[old].clone();
         let shapes = vec![Shape { from: stamp, ..era.shape_at(stamp).clone() }];
         let (base, doubts) = (Base::Snapshot, era.doubts_carried_past(stamp));
-        let copy = |id| Era { id, base, from: stamp, exact_from: stamp, shapes, doubts, halt: None, end: None, ..era };
+        let copy = |id| Era {
+            id,
+            base,
+            from: stamp,
+            exact_from: stamp,
+            shapes,
+            doubts,
+            barrier: None,
+            halt: None,
+            end: None,
+            ..era
+        };
         let new = timeline.draft.add_era(copy);
         timeline.end(old, stamp, Ordinal::BASE, Ending::Superseded);
         timeline.follow(new, stamp);

@@ -117,11 +117,11 @@ impl Stream {
         Ok(())
     }
 
-    /// `purged` is what the server says no file of its own has. Call it when the stream has caught up with it.
-    pub(crate) fn note_unlogged(&mut self, purged: &rowback_formats::GtidSet) {
+    /// Notes what the server has executed and never logged.
+    pub(crate) fn note_unlogged(&mut self, unlogged: &rowback_formats::GtidSet) {
         let draft = &mut self.walk.pipeline.timeline.draft;
         if let Some((epoch, log)) = draft.source.epochs.last_mut().zip(draft.logs.values().next_back()) {
-            epoch.unlogged = purged.difference(&log.executed());
+            epoch.unlogged = unlogged.difference(&log.executed());
         }
     }
 

@@ -47,6 +47,8 @@ impl KnownLog<'_> {
                     "{label} gives only a GTID set, so it counts from {to}, where the log stood when it was completed \
                      at {completed} {zone}"
                 );
+                // The set is that of the window's start, and a capture's is taken for that of its end.
+                capture.gtids.take_if(|_| from != to);
                 capture.place = Place::Window { from, to };
                 return Ok(Some(note));
             }

@@ -49,6 +49,8 @@ pub enum Versions {
     /// Those that a change after `a` closed. An update's two halves share their stamp and ordinal, also when the key
     /// changed. TRUNCATE and DROP close every row.
     Closed,
+    /// Those that are [`Self::Opened`] or [`Self::Closed`], each once.
+    Changed,
     /// Alive at `a` and not at `b`.
     Gone,
     /// Alive at `b` and not at `a`.

@@ -86,6 +86,10 @@ impl EraScan {
         Self { ordered, ..self }
     }
 
+    pub(crate) fn within(self, range: &KeyRange) -> Self {
+        Self { keys: within(&self.keys, range), ..self }
+    }
+
     pub(crate) fn limited(self, limit: Option<usize>) -> Self {
         Self { limit, ..self }
     }

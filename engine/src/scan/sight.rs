@@ -32,6 +32,7 @@ impl Sight {
             Versions::During => (Stamp::ZERO..=b, a.next()..=Stamp::OPEN),
             Versions::Opened => (a.next()..=b, ever),
             Versions::Closed => (ever, a.next()..=b),
+            Versions::Changed => (a.next()..=b, a.next()..=b),
             Versions::Gone => (Stamp::ZERO..=a, a.next()..=b),
             Versions::Arrived => (a.next()..=b, open),
         };
@@ -64,7 +65,7 @@ impl Sight {
     }
 
     pub(super) fn needs_ordinals(&self) -> bool {
-        matches!(self.versions, Versions::Opened | Versions::Closed)
+        matches!(self.versions, Versions::Opened | Versions::Closed | Versions::Changed)
     }
 
     /// Whether a tile that was sealed by the horizon closes a version that is wanted.
@@ -75,7 +76,9 @@ impl Sight {
     /// Whether the tile's bounds show that none of its versions is wanted, unless a run changes it.
     pub(super) fn passes_over(&self, tile: &Tile) -> bool {
         let first_closed = tile.first_closed.min(self.end.map_or(Stamp::OPEN, |end| end.stamp));
-        tile.last_opened.max(self.floor) < *self.opened.start() || first_closed > *self.closed.end()
+        let (opens_none, closes_none) =
+            (tile.last_opened.max(self.floor) < *self.opened.start(), first_closed > *self.closed.end());
+        if self.versions == Versions::Changed { opens_none && closes_none } else { opens_none || closes_none }
     }
 
     /// Whether the tile's bounds show that all of its versions are wanted, unless a run changes it.
@@ -102,14 +105,18 @@ impl Sight {
         });
         self.report_bounds(spans);
         let wanted = BooleanBuffer::collect_bool(rows, |row| {
-            self.opened.contains(&Stamp(spans.from[row]))
-                && self.closed.contains(&Stamp(spans.to[row]))
-                && match self.versions {
-                    Versions::During => spans.from[row] < spans.to[row],
-                    Versions::Opened => spans.from_ordinal[row] != Ordinal::BASE.0,
-                    Versions::Closed => spans.to_ordinal[row] != Ordinal::BASE.0,
-                    Versions::Alive | Versions::Gone | Versions::Arrived => true,
+            let (opened, closed) =
+                (self.opened.contains(&Stamp(spans.from[row])), self.closed.contains(&Stamp(spans.to[row])));
+            let is_logged = |ordinals: &[u64]| ordinals[row] != Ordinal::BASE.0;
+            match self.versions {
+                Versions::During => opened && closed && spans.from[row] < spans.to[row],
+                Versions::Opened => opened && closed && is_logged(&spans.from_ordinal),
+                Versions::Closed => opened && closed && is_logged(&spans.to_ordinal),
+                Versions::Changed => {
+                    (opened && is_logged(&spans.from_ordinal)) || (closed && is_logged(&spans.to_ordinal))
                 }
+                Versions::Alive | Versions::Gone | Versions::Arrived => opened && closed,
+            }
         });
         &exists & &wanted
     }

@@ -48,6 +48,11 @@ impl ScanUnit {
         self.estimated_rows
     }
 
+    /// The same for every unit that has the same keys.
+    pub fn fingerprint(&self) -> u64 {
+        xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&self.keys).unwrap_or_default())
+    }
+
     pub(crate) fn read(&self, files: &Files, filter: Option<Arc<dyn RowFilter>>) -> Batches {
         let (unit, files) = (self.clone(), files.clone());
         lazily(move || {

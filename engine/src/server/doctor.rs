@@ -10,12 +10,13 @@ use serde::Serialize;
 
 use super::log::{status_statement, text};
 use super::replica::DENIED;
-use super::{Dump, ReplicaStatus, Session, flavor_of, has_global_grant};
+use super::{Dump, ReplicaStatus, Session, has_global_grant};
 use crate::stop::Stop;
 use crate::{Error, Result};
 
 /// A shorter expiry leaves no time to notice a follower that is down.
 const MIN_EXPIRY_SECONDS: u64 = 24 * 3600;
+const SILENCING: [&str; 4] = ["log_bin", "log filters", "log_replica_updates", "log_slave_updates"];
 const SECONDS_PER_DAY: f64 = 86_400.0;
 
 /// The outcome of one check.
@@ -55,8 +56,7 @@ pub fn examine(options: &Opts) -> Result<Vec<Finding>> {
 }
 
 /// Gives the advice, unless there is worse.
-pub(crate) fn require_followable(session: &mut Session, options: &Opts) -> Result<Vec<Finding>> {
-    let findings = findings(session, options)?;
+pub(crate) fn require_followable(session: &Session, findings: Vec<Finding>) -> Result<Vec<Finding>> {
     let describe = |finding: &Finding| {
         let Finding { check, found, consequence, mend, .. } = finding;
         format!(
@@ -71,15 +71,21 @@ pub(crate) fn require_followable(session: &mut Session, options: &Opts) -> Resul
     }
 }
 
+/// How the server is changing rows with no trace in its log, if it is.
+pub(crate) fn lapse(findings: &[Finding]) -> Option<String> {
+    let is_silent = |it: &&Finding| it.verdict == Verdict::Fatal && SILENCING.contains(&it.check);
+    findings.iter().find(is_silent).map(|it| format!("for a while the server's {} was {}", it.check, it.found))
+}
+
 /// `None` if the server keeps its logs for ever.
 pub(crate) fn log_expiry_seconds(session: &mut Session) -> Result<Option<u64>> {
     Ok(expiry_seconds(&variables(session)?))
 }
 
-fn findings(session: &mut Session, options: &Opts) -> Result<Vec<Finding>> {
+pub(crate) fn findings(session: &mut Session, options: &Opts) -> Result<Vec<Finding>> {
     let variables = variables(session)?;
     let version = variables.get("version").cloned().unwrap_or_default();
-    let (flavor, version) = (flavor_of(&version), parse_version(&version).unwrap_or_default());
+    let (flavor, version) = (Flavor::of(&version), parse_version(&version).unwrap_or_default());
     let mut examination = Examination { session, variables, flavor, version, findings: Vec::new() };
     examination.check_settings();
     examination.check_expiry();
@@ -108,6 +114,11 @@ impl Examination<'_> {
         if self.variables.get("server_id").is_some_and(|id| id == "0") {
             let mend = vec![self.set("server_id", "1")];
             self.note("server_id", "0", Some((Fatal, "the server takes no replicas", mend)));
+        }
+        if self.flavor == Flavor::MariaDb && self.variables.get("server_id").is_some_and(|id| id == "1") {
+            let consequence = "another MariaDB with the default id would pass for this one after a reset";
+            let mend = vec!["-- give each server its own server_id in its option file".into()];
+            self.note("server_id", "1", Some((Advice, consequence, mend)));
         }
         self.expect(
             "binlog_format",
@@ -186,14 +197,13 @@ impl Examination<'_> {
         let fault = (!filters.is_empty()).then_some((Verdict::Fatal, "the log looks whole, and lacks changes", mend));
         self.note("log filters", if filters.is_empty() { "none".into() } else { filters }, fault);
         let channels = ReplicaStatus::read(self.session, self.flavor, self.version)?;
-        if !channels.is_empty() {
-            let name = if self.variables.contains_key("log_replica_updates") {
-                "log_replica_updates"
-            } else {
-                "log_slave_updates"
-            };
-            self.expect_at_start(name, Verdict::Fatal, "this replica does not log what it applies", &[name]);
-        }
+        let has_new_name = self.variables.contains_key("log_replica_updates");
+        let name = if has_new_name { "log_replica_updates" } else { "log_slave_updates" };
+        let (verdict, consequence) = match channels.is_empty() {
+            true => (Verdict::Advice, "a time that it spends as a replica becomes a gap"),
+            false => (Verdict::Fatal, "this replica does not log what it applies"),
+        };
+        self.expect_at_start(name, verdict, consequence, &[name]);
         if channels.iter().any(|channel| channel.has_filters) {
             let mend = vec!["-- follow the primary, or a replica with no replicate-* options".into()];
             self.note(

@@ -1,9 +1,12 @@
 //! Where a server's log stands.
 
-use mysql_async::Row;
+use std::io::Cursor;
+
+use mysql_async::{Opts, Row};
+use rowback_formats::binlog::{BinlogReader, FileHeader};
 use rowback_formats::{Flavor, Gtid, GtidSet, Position};
 
-use super::{Server, Session};
+use super::{Dump, Server, Session};
 use crate::{Error, Result};
 
 pub(crate) struct LogStatus {
@@ -43,9 +46,21 @@ impl Server {
         gtid_variable(session, if self.flavor == Flavor::MySql { "gtid_executed" } else { "gtid_current_pos" })
     }
 
-    /// What it has executed, and none of its files holds. MariaDB does not tell.
+    /// What it has executed, and none of its files holds. MariaDB tells only what it applied without logging it.
     pub(crate) fn purged(&self, session: &mut Session) -> Result<GtidSet> {
-        if self.flavor == Flavor::MySql { gtid_variable(session, "gtid_purged") } else { Ok(GtidSet::default()) }
+        let gtids: String = session.query_one(match self.flavor {
+            Flavor::MySql => "SELECT @@global.gtid_purged",
+            Flavor::MariaDb => "SELECT IF(@@global.log_slave_updates, '', @@global.gtid_slave_pos)",
+        })?;
+        parse(session, &gtids)
+    }
+
+    /// Those of `purged` that no file ever held.
+    pub(crate) fn unlogged(&self, purged: &GtidSet, options: &Opts) -> Result<GtidSet> {
+        if self.flavor == Flavor::MariaDb || purged.is_empty() {
+            return Ok(purged.clone());
+        }
+        Ok(purged.difference(&read_header(options, "")?.1.previous_gtids))
     }
 
     /// On MariaDB, the last GTID of each server in each domain. Two servers that have parted use the same numbers,
@@ -56,6 +71,13 @@ impl Server {
             if is_mariadb { session.query_one("SELECT @@global.gtid_binlog_state")? } else { "".into() };
         state.split(',').filter(|gtid| !gtid.is_empty()).map(|gtid| parse(session, gtid)).collect()
     }
+}
+
+/// No name means the oldest file.
+pub(crate) fn read_header(options: &Opts, file: &str) -> Result<(Vec<u8>, FileHeader)> {
+    let bytes = Dump::header(options, file)?;
+    let header = BinlogReader::open(Cursor::new(&bytes)).map(|reader| reader.header().clone());
+    header.map(|header| (bytes, header)).map_err(|error| Error::in_file(file.as_ref(), error))
 }
 
 /// Orders the positions of one server.

@@ -12,8 +12,8 @@ use rowback_formats::temporal::{DateTime, MICROS_PER_DAY};
 use rowback_formats::{Flavor, TimeZone, parse_version};
 
 pub use doctor::{Finding, Verdict, examine};
-pub(crate) use doctor::{log_expiry_seconds, require_followable};
-pub(crate) use log::{LogStatus, file_order, now_micros};
+pub(crate) use doctor::{findings, lapse, log_expiry_seconds, require_followable};
+pub(crate) use log::{LogStatus, file_order, now_micros, read_header};
 pub(crate) use replica::ReplicaStatus;
 pub(crate) use replication::{Dump, Hangup};
 pub(crate) use session::Session;
@@ -46,7 +46,7 @@ impl Server {
             "SELECT VERSION(), @@global.server_id, @@global.log_bin, @@global.time_zone, @@lower_case_table_names",
         )?;
         let system_zone = system_zone(session)?.map(|zone| zone.to_string());
-        let flavor = flavor_of(&version);
+        let flavor = Flavor::of(&version);
         let server = Self {
             flavor,
             logs,
@@ -97,10 +97,6 @@ impl Server {
             (Flavor::MariaDb, _) => "SET SESSION max_statement_time = 0",
         })
     }
-}
-
-fn flavor_of(version: &str) -> Flavor {
-    if version.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql }
 }
 
 fn uuid(session: &mut Session, flavor: Flavor) -> Result<Option<String>> {

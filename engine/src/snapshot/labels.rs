@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use rowback_formats::ddl::quote_identifier;
+use rowback_formats::ddl::quote_table;
 use rowback_formats::{Flavor, TableDef, TableName};
 
-use super::survey::quoted;
 use crate::Result;
 use crate::server::{Server, Session};
 
@@ -12,7 +12,7 @@ use crate::server::{Server, Session};
 pub(super) fn learn(session: &mut Session, server: &Server, name: &TableName, def: &mut TableDef) -> Result<()> {
     def.doubt_labels();
     for column in def.columns.iter_mut().filter(|column| !column.unsure_labels.is_empty()) {
-        let (table, field) = (quoted(name), quote_identifier(&column.name));
+        let (table, field) = (quote_table(name), quote_identifier(&column.name));
         let select = |from: &str| {
             format!("SELECT DISTINCT CAST({field} AS UNSIGNED), CONVERT({field} USING utf8mb4) FROM {from}")
         };

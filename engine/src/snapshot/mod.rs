@@ -103,11 +103,9 @@ impl Archive {
         }
         let (source, notes) = (options.source.clone(), std::mem::take(&mut snapshot.notes));
         drop(snapshot);
-        self.deliver(
-            Delivery { source, captures: vec![capture], tables, notes, ..Delivery::default() },
-            &staging,
-            progress,
-        )
+        let at_hand = || Delivery { source: source.clone(), tables: tables.clone(), ..Delivery::default() };
+        let mut report = self.deliver(Delivery { captures: vec![capture], notes, ..at_hand() }, &staging, progress)?;
+        self.reach_back(at_hand(), &[], progress, &mut report).map(|()| report)
     }
 }
 

@@ -1,10 +1,10 @@
 //! A live server's views, routines and events.
 
 use mysql_async::Row;
+use rowback_formats::ddl::quote_table;
 use rowback_formats::ddl::{self, Context, Statement, quote_identifier, sql_mode};
 use rowback_formats::{Charset, ObjectChange, ObjectKind, TableName};
 
-use super::survey::quoted;
 use crate::Result;
 use crate::ingest::CapturedDatabase;
 use crate::server::{Server, Session, has_global_grant};
@@ -45,7 +45,7 @@ pub(super) fn capture(
 
 /// Without the grant, the server fails for a view and answers NULL for a routine.
 fn define(session: &mut Session, server: &Server, kind: ObjectKind, name: &TableName) -> Option<ObjectChange> {
-    let row: Row = session.query_one(&format!("SHOW CREATE {} {}", kind.keyword(), quoted(name))).ok()?;
+    let row: Row = session.query_one(&format!("SHOW CREATE {} {}", kind.keyword(), quote_table(name))).ok()?;
     let text = |index: usize| text_at(&row, index);
     let (modes, time_zone, sql) = match kind {
         ObjectKind::View => (String::new(), None, statement_at(&row, 1)?),

@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 use rowback_formats::ddl::quote_identifier;
+use rowback_formats::ddl::quote_table;
 use rowback_formats::{ColumnType, IndexKind, IndexPart, TableDef};
 
-use super::survey::{SurveyedTable, quoted};
+use super::survey::SurveyedTable;
 use crate::Result;
 use crate::server::Session;
 
@@ -42,7 +43,7 @@ pub(super) fn conditions(
 
 fn even_bounds(session: &mut Session, table: &SurveyedTable, column: &str, ranges: u64) -> Result<Vec<String>> {
     let ends: (Option<i128>, Option<i128>) =
-        session.query_one(&format!("SELECT MIN({column}), MAX({column}) FROM {}", quoted(&table.name)))?;
+        session.query_one(&format!("SELECT MIN({column}), MAX({column}) FROM {}", quote_table(&table.name)))?;
     let Some((min, max)) = ends.0.zip(ends.1) else { return Ok(Vec::new()) };
     Ok((1..ranges)
         .map(|range| min + (max - min) * i128::from(range) / i128::from(ranges))
@@ -62,7 +63,7 @@ fn counted_bounds(
     let mut bounds = Vec::<String>::new();
     for _ in 1..ranges {
         let after = bounds.last().map_or("TRUE".into(), |bound| format!("{column} > {bound}"));
-        let (name, skipped) = (quoted(&table.name), table.estimated_rows / ranges);
+        let (name, skipped) = (quote_table(&table.name), table.estimated_rows / ranges);
         let Some(hex) = session
             .query(&format!("SELECT HEX({column}) FROM {name} WHERE {after} ORDER BY {column} LIMIT {skipped}, 1"))?
             .pop()

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
+use rowback_formats::ddl::quote_table;
 use rowback_formats::{Column, ColumnBuilder, TableDef, TableName, wire};
 
-use super::survey::quoted;
 use super::throttle::Throttle;
 use crate::files::SortedFile;
 use crate::ingest::{TableWriter, finish_columns};
@@ -24,7 +24,7 @@ pub(super) fn read_range(
 ) -> Result<Result<Vec<SortedFile>, String>> {
     let select = |column: &Column| if column.excluded { "NULL".into() } else { wire::select_expression(column) };
     let columns = def.columns.iter().map(select).join(", ");
-    let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quoted(name));
+    let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quote_table(name));
     let mut stager = Stager { def, writer, progress, piece: Piece::new(def), files: Ok(Vec::new()) };
     let mut unpaid_bytes = 0;
     session.run(&format!("reading {name}"), async |connection| {

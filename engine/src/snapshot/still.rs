@@ -6,11 +6,11 @@
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
+use rowback_formats::ddl::quote_table;
 use rowback_formats::{Position, TableName};
 
 use super::Snapshot;
 use super::journal::Journal;
-use super::survey::quoted;
 use super::window::{self, Edge};
 use crate::Result;
 use crate::ingest::Capture;
@@ -64,7 +64,9 @@ impl Snapshot<'_> {
     fn open_view(&mut self, reader: &mut Session, names: &[TableName]) -> Result<(Edge, Edge)> {
         reader.execute("START TRANSACTION")?;
         let mut touch_each = |limit| {
-            names.iter().try_for_each(|name| reader.execute(&format!("SELECT 1 FROM {} LIMIT {limit}", quoted(name))))
+            names
+                .iter()
+                .try_for_each(|name| reader.execute(&format!("SELECT 1 FROM {} LIMIT {limit}", quote_table(name))))
         };
         // Opening the tables keeps DDL away, and only reading a row makes the view.
         touch_each(0)?;
@@ -78,9 +80,10 @@ impl Snapshot<'_> {
         let mut session = self.server.connect(&self.access.server, self.archive.stop())?;
         session.execute(LOCK_LIMITS)?;
         // The first goes before other writers in the queue, and needs RELOAD as well.
-        for statement in
-            [format!("FLUSH TABLES {} WITH READ LOCK", quoted(name)), format!("LOCK TABLES {} READ", quoted(name))]
-        {
+        for statement in [
+            format!("FLUSH TABLES {} WITH READ LOCK", quote_table(name)),
+            format!("LOCK TABLES {} READ", quote_table(name)),
+        ] {
             match session.execute(&statement) {
                 Ok(()) => return Ok(Some(session)),
                 Err(error) if error.server_code().is_some() => {}

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use mysql_async::Row;
-use rowback_formats::ddl::{self, Context, CreateBody, Statement, quote_identifier};
+use rowback_formats::ddl::quote_table;
+use rowback_formats::ddl::{self, Context, CreateBody, Statement};
 use rowback_formats::{Collation, TableDef, TableName, Trigger};
 
 use super::objects::{statement_at, text_at};
@@ -15,6 +16,8 @@ use crate::{Result, TableFilter};
 
 /// No such database, column, table or trigger, or the table's definition has changed.
 const OVERTAKEN_BY_DDL: [u16; 5] = [1049, 1054, 1146, 1360, 1412];
+/// Access to a table or a column is denied, or its engine, its tablespace or its files are missing or corrupt.
+const TABLE_IS_UNREADABLE: [u16; 13] = [144, 145, 1017, 1034, 1142, 1143, 1194, 1195, 1286, 1712, 1812, 1814, 1932];
 
 pub(super) struct SurveyedTable {
     pub name: TableName,
@@ -88,7 +91,7 @@ pub(super) fn define(
     table: &SurveyedTable,
 ) -> Result<Result<Arc<TableDef>, String>> {
     let name = &table.name;
-    let (_, sql): (Vec<u8>, Vec<u8>) = session.query_one(&format!("SHOW CREATE TABLE {}", quoted(name)))?;
+    let (_, sql): (Vec<u8>, Vec<u8>) = session.query_one(&format!("SHOW CREATE TABLE {}", quote_table(name)))?;
     let context = Context {
         database: Some(name.database.clone()),
         sql_mode: 0,
@@ -107,23 +110,22 @@ pub(super) fn define(
     };
     super::labels::learn(session, server, name, &mut def)?;
     for trigger in &table.triggers {
-        let row: Row =
-            session.query_one(&format!("SHOW CREATE TRIGGER {}", quoted(&TableName::new(&name.database, trigger))))?;
+        let row: Row = session
+            .query_one(&format!("SHOW CREATE TRIGGER {}", quote_table(&TableName::new(&name.database, trigger))))?;
         let [sql_mode, sql] = [text_at(&row, 1), statement_at(&row, 2)].map(Option::unwrap_or_default);
         def.triggers.push(Trigger { name: trigger.clone(), sql, sql_mode });
     }
     Ok(Ok(Arc::new(def)))
 }
 
-pub(super) fn quoted(name: &TableName) -> String {
-    format!("{}.{}", quote_identifier(&name.database), quote_identifier(&name.table))
-}
-
-/// DDL that comes between listing a table and reading it fails only that table. The log tells the rest.
+/// DDL that comes between listing a table and reading it fails only that table, as does a fault of its own.
 pub(super) fn unless_overtaken<T>(outcome: Result<Result<T, String>>) -> Result<Result<T, String>> {
     match outcome {
         Err(error) if error.server_code().is_some_and(|code| OVERTAKEN_BY_DDL.contains(&code)) => {
             Ok(Err("DDL changed the table while its snapshot was being taken".into()))
+        }
+        Err(error) if error.server_code().is_some_and(|code| TABLE_IS_UNREADABLE.contains(&code)) => {
+            Ok(Err(format!("the server could not give its rows: {error}")))
         }
         outcome => outcome,
     }

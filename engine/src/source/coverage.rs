@@ -7,9 +7,10 @@ use rowback_formats::TableName;
 use serde::Serialize;
 
 use super::{Point, Source};
-use crate::catalog::{Base, Cause, Doubt, Era};
+use crate::catalog::{Base, Cause, Doubt, Era, Halt};
 use crate::{Error, Result, Stamp, Unknown};
 
+pub(super) const ONLY_CHANGES: &str = "there is a schema and no dump or snapshot, so only its changes are known";
 const SUSPECT_REMEDY: &str = "--allow-suspect to read it all the same, or rowback snapshot to know it from now on";
 
 /// An interval of a table's history, both ends included.
@@ -63,6 +64,7 @@ impl Source {
                 _ if !era.is_exact_at(from, self.logs()) => {
                     (CoverageState::Unknown, Some(self.why_not_exact(era, until.previous()).0))
                 }
+                _ if era.base == Base::Touched => (CoverageState::Unknown, Some(ONLY_CHANGES.into())),
                 Some(doubt) => (CoverageState::Suspect, Some(doubt.evidence.clone())),
                 None => (CoverageState::Exact, None),
             };
@@ -87,9 +89,14 @@ impl Source {
         let (record, reach) = (self.record(), self.logs().reach(era.from));
         let a_later_base = "a point before that, or rowback snapshot to know the table again from now on";
         match &era.halt {
+            _ if at < era.from && let Some(barrier) = &era.barrier => (
+                format!("its snapshot reaches back only to {}: {barrier}", record.place(era.exact_from)),
+                "a point from there on, or rowback ingest with an older dump".into(),
+            ),
+            Some(Halt { cause: Cause::Purged, .. }) => (Cause::Purged.to_string(), "another table or time".into()),
             _ if at < era.from => (
                 format!("its first dump or snapshot is from later, at {}", record.place(era.exact_from)),
-                "rowback ingest with an older dump, and the logs since".into(),
+                "rowback ingest with the logs from that point on, or with an older dump and the logs since".into(),
             ),
             Some(halt) if halt.stamp <= era.exact_from && era.base == Base::Snapshot => {
                 (halt.cause.to_string(), "rowback snapshot, or rowback ingest with another dump".into())

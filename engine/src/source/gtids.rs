@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rowback_formats::GtidSet;
 
 use super::Source;
-use crate::catalog::CommitLogFile;
+use crate::catalog::{CommitLogFile, Mark};
 use crate::files::commit_log::{self, Rows, first_commit_where};
 use crate::{Error, Result, Stamp};
 
@@ -45,6 +45,39 @@ impl Source {
         };
         let found = mark.or(committed).or_else(head);
         self.base_alongside(found.ok_or_else(|| self.unknown_gtids(gtids, self.describe_missing(gtids)))?)
+    }
+
+    /// The transactions that the source had executed at a stamp. Empty if it has no GTIDs.
+    pub fn gtids_at(&self, stamp: Stamp) -> Result<GtidSet> {
+        let leads_here = |mark: &&Mark| mark.stamp <= stamp && stamp <= self.logs().reach(mark.stamp);
+        let mut executed = self.never_logged_after(stamp);
+        self.record()
+            .marks
+            .iter()
+            .filter(leads_here)
+            .flat_map(|mark| &mark.gtids)
+            .for_each(|it| executed.union_with(it));
+        if let Some(log) = self.logs().get(stamp.slot()).filter(|_| self.logs().contains(stamp)) {
+            executed.union_with(&log.previous_gtids);
+            executed.union_with(&self.state.head.horizon_gtids);
+            if let Some(epoch) = self.record().epoch_of(log.slot) {
+                [&epoch.inherited, &epoch.unlogged].into_iter().for_each(|gtids| executed.union_with(gtids));
+            }
+        }
+        for file in
+            self.state.commit_logs.iter().filter(|file| file.first.slot() == stamp.slot() && file.first <= stamp)
+        {
+            if file.last <= stamp {
+                executed.union_with(&file.gtids);
+                continue;
+            }
+            for rows in Rows::blocks(self.archive.files().open(&file.file)?) {
+                let commits = rows.commits()?.into_iter().filter(|commit| commit.stamp <= stamp);
+                commits.filter_map(|commit| commit.gtid).for_each(|gtid| executed.insert(gtid));
+            }
+        }
+        executed.fill_domains();
+        Ok(executed)
     }
 
     /// After a reset, or on MariaDB after a failover that lost commits, a server gives out the same GTIDs again.

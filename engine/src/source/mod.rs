@@ -1,7 +1,11 @@
 //! One source of an archive, for reading: its points, its tables and its state.
 
+mod bin;
+mod changed;
 mod coverage;
 mod gtids;
+mod heirs;
+mod logged;
 mod names;
 mod objects;
 mod points;
@@ -16,7 +20,11 @@ use std::sync::Arc;
 
 use rowback_formats::{Collation, Flavor, TimeZone};
 
+pub use bin::{LostTable, WORK_TABLE_PREFIX};
+pub use changed::ChangedVersions;
 pub use coverage::{Coverage, CoverageState};
+pub use heirs::Cascade;
+pub use logged::{LogRange, Logged};
 pub use points::{Commits, Point, PointSpec};
 pub use raw::{RawFile, RawLog};
 pub use status::{FileInfo, FollowerStatus, SourceStatus, Span, Syncpoint, TableStatus};
@@ -86,6 +94,15 @@ impl Source {
     /// An offset or an IANA name, where a live snapshot has told it.
     pub fn time_zone(&self) -> Option<&str> {
         self.record().time_zone.as_deref()
+    }
+
+    /// That of the server that is followed now, where a log or a snapshot has told it.
+    pub fn server_id(&self) -> Option<u32> {
+        self.record().epochs.last()?.server_id
+    }
+
+    pub(crate) fn was_followed(&self) -> bool {
+        self.state.head.follower.is_some()
     }
 
     pub(crate) fn record(&self) -> &SourceRecord {

@@ -56,6 +56,15 @@ impl Source {
         def.ok_or_else(|| self.refusal(name, at, &era, &named))
     }
 
+    /// Those of all tables that have one there.
+    pub fn definitions(&self, at: Stamp) -> Result<Vec<(TableName, Arc<TableDef>)>> {
+        let eras = self.index().all_eras(self.record().id)?;
+        let known =
+            eras.iter().filter(|era| era.spans(at) && (era.exact_from..=self.logs().reach(era.from)).contains(&at));
+        let shapes = known.map(|era| era.shape_at(at)).unique_by(|shape| &shape.name);
+        Ok(shapes.filter_map(|shape| Some((shape.name.clone(), shape.def.clone()?))).collect())
+    }
+
     /// Whether the server is known to have `lower_case_table_names`. Tables are found in any case then.
     pub fn folds_names(&self) -> bool {
         self.record().folds_names()
@@ -77,7 +86,8 @@ impl Source {
             named.iter().filter(|era| era.shape_at(at).name == *name && (era.spans(at) || self.may_exist(era, at)));
         let candidates = candidates.filter(|era| !self.is_replaced(era, &named, at));
         let best = candidates.max_by_key(|era| {
-            (era.is_exact_at(at, self.logs()), era.spans(at), std::cmp::Reverse(era.from.0.abs_diff(at.0)))
+            let (is_exact, nearness) = (era.is_exact_at(at, self.logs()), std::cmp::Reverse(era.from.0.abs_diff(at.0)));
+            (is_exact, is_exact && era.base != Base::Touched, era.spans(at), nearness)
         });
         match best {
             Some(era) => Ok((era.clone(), named)),

@@ -69,7 +69,7 @@ type PageKey = (FileRef, usize);
 pub(super) struct TimeSpan {
     first: Stamp,
     last: Stamp,
-    from_micros: i64,
+    pub from_micros: i64,
     pub until_micros: i64,
 }
 
@@ -144,7 +144,7 @@ impl Source {
         Commits { source: self.clone(), page: Arc::default() }
     }
 
-    pub(crate) fn latest(&self) -> Stamp {
+    pub fn latest(&self) -> Stamp {
         let last_log = self.logs().files().next_back().map(|log| log.end_stamp());
         last_log.max(self.record().marks.last().map(|mark| mark.stamp)).unwrap_or_default()
     }

@@ -1,6 +1,5 @@
 //! The commit log as users see it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -8,16 +7,12 @@ use arrow::array::{
 };
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use itertools::Itertools;
-use rowback_formats::TableName;
 
 use super::Source;
-use crate::catalog::Era;
-use crate::files::commit_log::{self, Commit, Rows, Statement};
-use crate::filter::is_servers_own;
-use crate::scan::lazily;
-use crate::{Batches, Error, Result, Stamp, StatementId};
-
-type Row<'a> = (&'a Commit, Statement<'a>);
+use super::logged::{Logged, Names};
+use crate::files::commit_log::{self, Rows};
+use crate::scan::{Batches, lazily};
+use crate::{Error, Result, Stamp, StatementId};
 
 impl Source {
     pub fn statements_schema() -> SchemaRef {
@@ -45,8 +40,8 @@ impl Source {
             let (source, schema) = (source.clone(), schema.clone());
             lazily(move || {
                 let blocks = Rows::blocks(source.archive.files().open(&file.file)?);
-                let mut eras = HashMap::new();
-                Ok(Box::new(blocks.map(move |rows| source.statement_batch(&rows, &schema, &mut eras))))
+                let names = Names::new(&source);
+                Ok(Box::new(blocks.map(move |rows| statement_batch(&rows, &schema, &names))))
             })
         })))
     }
@@ -65,91 +60,41 @@ impl Source {
                 }
             }
         }
-        Err(Error::Usage(format!("there is no statement {id}; the table rowback.statements has the ID of each")))
+        Err(Error::Usage(format!(
+            "there is no statement {id}; rowback log and the table rowback.statements have the ID of each"
+        )))
     }
+}
 
-    fn statement_batch(
-        &self,
-        rows: &Rows,
-        schema: &SchemaRef,
-        eras: &mut HashMap<TableName, Vec<Era>>,
-    ) -> Result<RecordBatch> {
-        let (commits, statements) = (rows.commits()?, rows.statements()?);
-        for table in (0..commits.len()).filter_map(|row| statements.get(row).table) {
-            if is_servers_own(table) && !eras.contains_key(table) {
-                eras.insert(table.clone(), self.index().eras_named(self.record().id, table)?);
-            }
+fn statement_batch(rows: &Rows, schema: &SchemaRef, names: &Names) -> Result<RecordBatch> {
+    let (commits, statements) = (rows.commits()?, rows.statements()?);
+    let shown = commits.iter().enumerate().map(|(row, commit)| names.logged(commit, statements.get(row)));
+    let shown: Vec<_> = shown.flatten_ok().try_collect()?;
+    let columns = schema.fields().iter().map(|field| statement_column(field.name(), &shown)).try_collect()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(shown.len()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+fn statement_column(name: &str, rows: &[Logged<'_>]) -> Result<ArrayRef> {
+    let texts = |text: fn(&Logged<'_>) -> Option<String>| Arc::new(rows.iter().map(text).collect::<StringViewArray>());
+    let numbers = |number: fn(&Logged<'_>) -> Option<u64>| Arc::new(rows.iter().map(number).collect::<UInt64Array>());
+    Ok(match name {
+        "id" => texts(|logged| Some(logged.id()?.to_string())),
+        "time" => Arc::new(
+            TimestampMicrosecondArray::from_iter_values(rows.iter().map(Logged::time_micros)).with_timezone_utc(),
+        ),
+        "gtid" => texts(|logged| Some(logged.gtid()?.to_string())),
+        "database_name" => texts(|logged| logged.database().map(String::from)),
+        "table_name" => texts(|logged| Some(logged.table()?.to_string())),
+        "kind" => texts(|logged| logged.kind().name().map(String::from)),
+        "row_count" => numbers(|logged| logged.rows()),
+        "thread" => numbers(|logged| logged.thread().map(u64::from)),
+        "changed_columns" => {
+            let joined = |names: Vec<String>| (!names.is_empty()).then(|| names.join(","));
+            Arc::new(
+                rows.iter().map(|logged| logged.changed_columns().map(joined)).collect::<Result<StringViewArray>>()?,
+            )
         }
-        // One of the server's own tables has eras only if the user named it.
-        let is_wanted = |table: &TableName| !is_servers_own(table) || !eras[table].is_empty();
-        let is_shown =
-            |(_, statement): &Row<'_>| statement.effect.kind.name().is_some() && statement.table.is_none_or(is_wanted);
-        let rows: Vec<Row<'_>> =
-            commits.iter().enumerate().map(|(row, commit)| (commit, statements.get(row))).filter(is_shown).collect();
-        let columns =
-            schema.fields().iter().map(|field| self.statement_column(field.name(), &rows, eras)).try_collect()?;
-        Ok(RecordBatch::try_new_with_options(
-            schema.clone(),
-            columns,
-            &RecordBatchOptions::new().with_row_count(Some(rows.len())),
-        )?)
-    }
-
-    fn statement_column(
-        &self,
-        name: &str,
-        rows: &[Row<'_>],
-        eras: &mut HashMap<TableName, Vec<Era>>,
-    ) -> Result<ArrayRef> {
-        let texts =
-            |text: &dyn Fn(&Row<'_>) -> Option<String>| Arc::new(rows.iter().map(text).collect::<StringViewArray>());
-        let numbers = |number: fn(&Row<'_>) -> Option<u64>| Arc::new(rows.iter().map(number).collect::<UInt64Array>());
-        Ok(match name {
-            "id" => texts(&|(commit, statement)| {
-                Some(
-                    StatementId { position: self.record().position(commit.stamp)?, number: statement.number }
-                        .to_string(),
-                )
-            }),
-            "time" => Arc::new(
-                TimestampMicrosecondArray::from_iter_values(rows.iter().map(|(commit, _)| commit.time_micros))
-                    .with_timezone_utc(),
-            ),
-            "gtid" => texts(&|(commit, _)| Some(commit.gtid?.to_string())),
-            "database_name" => texts(&|(_, statement)| Some(statement.table?.database.clone())),
-            "table_name" => {
-                texts(&|(_, statement)| Some(statement.table.filter(|name| !name.table.is_empty())?.to_string()))
-            }
-            "kind" => texts(&|(_, statement)| statement.effect.kind.name().map(String::from)),
-            "row_count" => numbers(|(_, statement)| statement.effect.rows),
-            "thread" => numbers(|(commit, _)| Some(commit.thread.into()).filter(|thread| *thread != 0)),
-            "changed_columns" => {
-                for table in rows.iter().filter_map(|(_, statement)| statement.table) {
-                    if !eras.contains_key(table) {
-                        eras.insert(table.clone(), self.index().eras_named(self.record().id, table)?);
-                    }
-                }
-                texts(&|row| changed_columns(row, eras))
-            }
-            _ => texts(&|(_, statement)| Some(sql_text(statement.sql?, statement))),
-        })
-    }
-}
-
-/// With no definition, columns go by their numbers, as in `mysqlbinlog`.
-fn changed_columns((commit, statement): &Row<'_>, eras: &HashMap<TableName, Vec<Era>>) -> Option<String> {
-    let table = statement.table.filter(|_| !statement.effect.changed.is_empty())?;
-    let shapes = eras.get(table)?.iter().filter(|era| era.spans(commit.stamp)).map(|era| era.shape_at(commit.stamp));
-    let def = shapes.filter(|shape| shape.name == *table).filter_map(|shape| shape.def.as_ref()).next_back();
-    let name = |position: usize| {
-        def.and_then(|def| def.columns.get(position))
-            .map_or_else(|| format!("@{}", position + 1), |column| column.name.clone())
-    };
-    Some(statement.effect.changed.iter().map(name).join(","))
-}
-
-/// The text of a statement that was logged as rows comes with no character set.
-fn sql_text(sql: &[u8], statement: &Statement<'_>) -> String {
-    let declared = statement.context.and_then(|context| context.client_collation.charset().decode(sql).ok());
-    declared.unwrap_or_else(|| String::from_utf8_lossy(sql)).into_owned()
+        _ => texts(|logged| logged.sql()),
+    })
 }

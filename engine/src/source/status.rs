@@ -58,6 +58,8 @@ pub struct TableStatus {
     /// The files of changes that compaction has not folded into tiles.
     pub runs: u64,
     pub coverage: Vec<Coverage>,
+    /// What keeps its first snapshot from reaching further back in the log.
+    pub barrier: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -140,7 +142,9 @@ impl Source {
             runs += files.runs.len() as u64;
             size_bytes += files.into_records(era.id).filter_map(|record| Some(record.file()?.length)).sum::<u64>();
         }
-        Ok(TableStatus { name, dropped: dropped.is_some(), size_bytes, runs, coverage: self.coverage(eras)? })
+        let barrier =
+            eras.iter().min_by_key(|era| era.exact_from).and_then(|era| Some(era.barrier.as_ref()?.to_string()));
+        Ok(TableStatus { name, dropped: dropped.is_some(), size_bytes, runs, barrier, coverage: self.coverage(eras)? })
     }
 
     /// Every file that the manifest names.

@@ -116,7 +116,7 @@ impl Source {
 }
 
 /// Each stamp at which the era's name changes, with the old name and the new.
-fn renames(era: &Era) -> impl DoubleEndedIterator<Item = (Stamp, &TableName, &TableName)> {
+pub(super) fn renames(era: &Era) -> impl DoubleEndedIterator<Item = (Stamp, &TableName, &TableName)> {
     let changes = era.shapes.windows(2).filter(|pair| pair[0].name != pair[1].name);
     changes.map(|pair| (pair[1].from, &pair[0].name, &pair[1].name))
 }

@@ -8,9 +8,10 @@ use itertools::Itertools;
 use rowback_formats::{Column, ColumnId, TableDef, TableName};
 
 use super::Source;
-use super::coverage::mismatch;
+use super::coverage::{ONLY_CHANGES, mismatch};
 use super::succession::Stretch;
 use crate::catalog::{Base, Era};
+use crate::key::Identity;
 use crate::scan::{EraScan, Origin, Output, Sight};
 use crate::{Constraint, Error, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
 
@@ -46,6 +47,21 @@ impl Source {
     /// The table that last bore `name` in an interval, with its last definition there. With no `since` the interval
     /// starts where the table is first known, and with no `until` it ends at the latest point.
     pub fn history(&self, name: &TableName, since: Option<Stamp>, until: Option<Stamp>) -> Result<Table> {
+        self.trace(name, since, until, since.is_some())
+    }
+
+    /// The same, but for the tables that were dropped under its name before it was created.
+    pub(super) fn history_of_one(&self, name: &TableName, since: Stamp, until: Stamp) -> Result<Table> {
+        self.trace(name, Some(since), Some(until), false)
+    }
+
+    fn trace(
+        &self,
+        name: &TableName,
+        since: Option<Stamp>,
+        until: Option<Stamp>,
+        with_namesakes: bool,
+    ) -> Result<Table> {
         let name = &self.stored_table_name(name);
         let (a, b) = (since.unwrap_or(self.horizon()), until.unwrap_or_else(|| self.latest()));
         if a > b {
@@ -53,7 +69,7 @@ impl Source {
         }
         let (last, named) = self.last_era_named(name, a..=b)?;
         let mut stretches = self.succession(last, b)?;
-        if since.is_some() {
+        if with_namesakes {
             self.reach_namesakes(&mut stretches, name, &named, a)?;
         }
         let earlier = &stretches[..stretches.len() - 1];
@@ -64,8 +80,10 @@ impl Source {
         // An era that the log does not join to these may well be the same table's.
         let cut_off =
             named.iter().filter(|era| era.end.is_none() && era.last_shape().name == *name && era.base != Base::Missing);
-        let ends_short =
-            |era: &Era| (self.horizon()..eras[0].from).contains(&self.logs().reach(era.from).max(era.exact_from));
+        let ends_short = |era: &Era| {
+            era.base != Base::Touched
+                && (self.horizon()..eras[0].from).contains(&self.logs().reach(era.from).max(era.exact_from))
+        };
         let mut cut_off = cut_off.filter(|era| !era.from.is_detached() && ends_short(era) && a < eras[0].from);
         if let Some(era) = cut_off.next_back() {
             return Err(self.refusal(name, eras[0].from.previous(), era, &named));
@@ -154,6 +172,17 @@ impl Table {
         self.eras.iter().all(|era| era.knows_column(id))
     }
 
+    /// The names of the columns that it had in its interval, and has dropped.
+    pub fn lost_columns(&self) -> Vec<String> {
+        let lost = |TableEra { era, columns }: &TableEra| {
+            let first = era.shape_at(*self.interval.start()).from;
+            let defs = era.shapes.iter().filter(|shape| shape.from >= first).filter_map(|shape| shape.def.as_ref());
+            let lost = defs.flat_map(|def| &def.columns).filter(|it| columns.values().all(|kept| kept.id != it.id));
+            lost.map(|column| column.name.clone()).collect_vec()
+        };
+        self.eras.iter().flat_map(lost).unique().collect()
+    }
+
     /// Whether it may have triggers that its definition does not list.
     pub fn may_hide_triggers(&self) -> bool {
         self.eras.last().is_some_and(|last| last.era.hidden_triggers)
@@ -172,6 +201,42 @@ impl Table {
 
     /// Reads only the index. Refuses a column whose values are not known, and rows that are suspect.
     pub fn plan(&self, request: &ScanRequest) -> Result<ScanPlan> {
+        let reads_state = matches!(request.versions, Versions::Alive | Versions::During);
+        if reads_state && self.eras.iter().any(|it| it.era.base == Base::Touched) {
+            let (subject, cause) = (format!("the rows of {} are not known", self.name), ONLY_CHANGES.into());
+            let remedy = Some("rowback log, changes() or undo; or rowback snapshot, which reaches back".into());
+            return Err(Unknown { subject, cause, known: Vec::new(), remedy }.into());
+        }
+        self.plan_known(request)
+    }
+
+    /// The same table over fewer stamps, with the same definition.
+    #[must_use]
+    pub fn until(&self, stamp: Stamp) -> Self {
+        Self { interval: *self.interval.start()..=stamp, ..self.clone() }
+    }
+
+    /// The same table from the start of its first era.
+    pub(super) fn since_its_base(&self) -> Self {
+        Self { interval: self.eras[0].era.exact_from.max(self.source.horizon())..=*self.interval.end(), ..self.clone() }
+    }
+
+    /// What tells its rows apart in the end.
+    pub(super) fn identity(&self) -> &Identity {
+        &self.eras[self.eras.len() - 1].era.identity
+    }
+
+    pub(super) fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// Whether every version has the column, which was not added on the way.
+    pub(super) fn always_had(&self, id: ColumnId) -> bool {
+        self.eras.iter().all(|era| era.columns.contains_key(&id))
+    }
+
+    /// Of the rows that the archive has, which may be only those that the log changes.
+    pub(super) fn plan_known(&self, request: &ScanRequest) -> Result<ScanPlan> {
         let archive = &self.source.archive;
         let eras = if request.versions == Versions::Alive { &self.eras[self.eras.len() - 1..] } else { &self.eras[..] };
         let mut plan = ScanPlan { schema: Output::schema(&[]), units: Vec::new() };

@@ -4,13 +4,18 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
 
-use super::{ObjectId, ObjectKind};
+use super::{MANIFEST, ObjectId, ObjectKind};
 
 #[derive(Debug)]
-pub(super) struct Folder(pub PathBuf);
+pub(super) struct Folder {
+    pub root: PathBuf,
+    /// Whether it has been seen with a manifest, which must then stay.
+    was_archive: AtomicBool,
+}
 
 impl Folder {
     /// By the canonical path of a folder that may not exist yet.
@@ -18,10 +23,14 @@ impl Folder {
         let path = std::path::absolute(path)?;
         match (path.canonicalize(), path.parent(), path.file_name()) {
             (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
-                Ok(Self(Self::at(parent)?.0.join(name)))
+                Ok(Self::new(Self::at(parent)?.root.join(name)))
             }
-            (resolved, ..) => resolved.map(Self),
+            (resolved, ..) => resolved.map(Self::new),
         }
+    }
+
+    fn new(root: PathBuf) -> Self {
+        Self { was_archive: root.join(MANIFEST).exists().into(), root }
     }
 
     /// The file's name is durable after [`Self::sync_names`].
@@ -34,9 +43,9 @@ impl Folder {
     /// No reader sees the file before it is whole and on disk.
     pub(super) fn create(&self, path: &str, bytes: &[u8]) -> io::Result<bool> {
         let (draft, file) = (ObjectId::new(ObjectKind::Draft).path(), self.make_room(path)?);
-        let linked = self.put(&draft, bytes).map(|()| fs::hard_link(self.0.join(&draft), file));
+        let linked = self.put(&draft, bytes).map(|()| fs::hard_link(self.root.join(&draft), file));
         // A draft that stays behind is collected later, and must not turn a commit into a failure.
-        let _ = fs::remove_file(self.0.join(draft));
+        let _ = fs::remove_file(self.root.join(draft));
         match linked? {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
             linked => linked.and_then(|()| self.sync_names(path)).map(|()| true),
@@ -45,15 +54,15 @@ impl Folder {
 
     /// Syncs the folders that lead to `path`, and the archive's own name where its parent may be read.
     pub(super) fn sync_names(&self, path: &str) -> io::Result<()> {
-        for folder in self.0.join(path).ancestors().skip(1).take_while(|folder| folder.starts_with(&self.0)) {
+        for folder in self.root.join(path).ancestors().skip(1).take_while(|folder| folder.starts_with(&self.root)) {
             File::open(folder)?.sync_all()?;
         }
-        self.0.parent().and_then(|parent| File::open(parent).ok()).map_or(Ok(()), |parent| parent.sync_all())
+        self.root.parent().and_then(|parent| File::open(parent).ok()).map_or(Ok(()), |parent| parent.sync_all())
     }
 
     /// In one look. A listing that went on to ask for each file's size could pass over all of a changing folder.
     pub(super) fn names(&self, folder: &str) -> io::Result<Vec<String>> {
-        match self.0.join(folder).read_dir() {
+        match self.root.join(folder).read_dir() {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             entries => entries?.map_ok(|entry| entry.file_name().to_string_lossy().into_owned()).collect(),
         }
@@ -61,8 +70,11 @@ impl Folder {
 
     /// An archive holds all of a database's data, so it is private to its owner.
     fn make_room(&self, path: &str) -> io::Result<PathBuf> {
-        let file = self.0.join(path);
-        DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(&self.0))?;
+        let (file, is_archive) = (self.root.join(path), self.root.join(MANIFEST).exists());
+        if self.was_archive.fetch_or(is_archive, Ordering::Relaxed) && !self.root.join(MANIFEST).exists() {
+            return Err(io::Error::new(ErrorKind::NotFound, "the archive has been moved, deleted or unmounted"));
+        }
+        DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(&self.root))?;
         Ok(file)
     }
 }

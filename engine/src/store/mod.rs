@@ -56,7 +56,8 @@ impl Store {
         }
         let opening = || format!("opening the archive {location}");
         let folder = Folder::at(location.as_ref()).doing(opening)?;
-        let (root, location) = (Path::from_absolute_path(&folder.0).doing(opening)?, folder.0.display().to_string());
+        let (root, location) =
+            (Path::from_absolute_path(&folder.root).doing(opening)?, folder.root.display().to_string());
         let (objects, place) = (Arc::new(LocalFileSystem::new()), Place::Local(folder));
         Ok(Self(Arc::new(Shared { objects, root, location, place })))
     }

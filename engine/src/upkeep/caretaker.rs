@@ -1,5 +1,6 @@
 //! A follower's upkeep, on one thread of its own so that the workers are always free for the log.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::thread::JoinHandle;
@@ -9,7 +10,7 @@ use itertools::Itertools;
 use tracing::{error, info, warn};
 
 use super::{CHECKPOINT_ENTRIES, micros_ago};
-use crate::catalog::SourceId;
+use crate::catalog::{EraId, SourceId};
 use crate::compact::Folding;
 use crate::error::Doing;
 use crate::stamp::Slot;
@@ -23,6 +24,7 @@ const REST_RATIO: u32 = 20;
 const ROWS_PER_ROUND: u64 = 1_000_000;
 /// Expiry rewrites every table that changes, so it waits until the history is this share longer than it need be.
 const EXPIRY_SLACK: u32 = 8;
+const DAMAGE_REST: Duration = Duration::from_secs(600);
 const MAX_COLLECTION_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
@@ -55,11 +57,17 @@ struct Rounds {
     is_last: bool,
     /// The runs that wait, and their size.
     backlog: (u64, u64),
+    /// The eras that could not be folded, and when.
+    damaged: HashMap<EraId, Instant>,
 }
 
 impl Caretaker {
-    /// `report` is told the number and the size of the runs that wait.
-    pub(crate) fn start(archive: &Archive, duties: Duties, report: impl Fn(u64, u64) + Send + 'static) -> Result<Self> {
+    /// `report` is told the number and the size of the runs that wait, and whether the last round failed.
+    pub(crate) fn start(
+        archive: &Archive,
+        duties: Duties,
+        report: impl Fn((u64, u64), bool) + Send + 'static,
+    ) -> Result<Self> {
         let (stop, spared_micros, now) = (Stop::default(), Arc::new(AtomicI64::new(i64::MIN)), Instant::now());
         let rounds = Rounds {
             archive: archive.clone(),
@@ -72,19 +80,21 @@ impl Caretaker {
             has_expired: false,
             is_last: false,
             backlog: (0, 0),
+            damaged: HashMap::new(),
         };
         let (mut own, span) =
             (Rounds { archive: archive.serial().until(&stop), ..rounds.clone() }, tracing::Span::current());
         let work = move || {
             let mut rest = INTERVAL;
             while own.archive.stop().sleep(rest).is_ok() {
-                rest = own.round().unwrap_or_else(|fault| {
+                let outcome = own.round();
+                report(own.backlog, outcome.is_err() || !own.damaged.is_empty());
+                rest = outcome.unwrap_or_else(|fault| {
                     if !matches!(fault, Error::Stopped) {
                         warn!("upkeep failed, and will be tried again: {fault}");
                     }
                     INTERVAL * 5
                 });
-                report(own.backlog.0, own.backlog.1);
             }
         };
         let thread = std::thread::Builder::new().name("rowback-upkeep".into()).spawn(move || span.in_scope(work));
@@ -127,24 +137,42 @@ impl Rounds {
         let runs = || backlog.iter().flat_map(|(_, runs)| runs);
         self.backlog = (runs().count() as u64, runs().map(|run| run.sorted.file.length).sum());
         let mut rows = 0;
+        self.damaged.retain(|_, since| since.elapsed() < DAMAGE_REST);
+        let due = due.into_iter().filter(|(era, _)| !self.damaged.contains_key(era)).collect_vec();
         let eras = due
             .iter()
             .take_while_inclusive(|(_, weight)| (rows += weight, rows < ROWS_PER_ROUND).1)
             .map(|(era, _)| *era)
             .collect_vec();
-        let others = backlog.into_iter().filter(|(era, _)| !eras.contains(era)).collect();
-        let has_merged = archive.merge_runs(source, &others, self.is_last)?;
-        self.untidy = archive.tidy_logs(source, self.untidy, false)?;
-        if !eras.is_empty() {
-            let mut report = CompactReport::default();
-            archive.fold(source, &eras, Folding::default(), &(), &mut report)?;
-            report.findings.iter().for_each(|finding| error!("{finding}"));
-        }
-        self.expire()?;
-        self.clean()?;
+        let others =
+            backlog.into_iter().filter(|(era, _)| !eras.contains(era) && !self.damaged.contains_key(era)).collect();
+        // A damaged object keeps no other work from being done.
+        let (merged, tidied) =
+            (archive.merge_runs(source, &others, self.is_last), archive.tidy_logs(source, self.untidy, false));
+        let rest = [tidied.map(|untidy| self.untidy = untidy), self.fold(&eras), self.expire(), self.clean()];
+        let has_merged = rest.into_iter().collect::<Result<()>>().and(merged)?;
         let has_more =
             eras.len() < due.len() || (has_merged && self.backlog.0 > crate::compact::FILES_PER_ENTRY as u64);
         Ok(if has_more { Duration::ZERO } else { INTERVAL.max(looking * REST_RATIO) })
+    }
+
+    /// Where that meets damage it halves the eras, until it knows which to leave alone.
+    fn fold(&mut self, eras: &[EraId]) -> Result<()> {
+        if eras.is_empty() {
+            return Ok(());
+        }
+        let mut report = CompactReport::default();
+        let outcome = self.archive.fold(self.duties.source, eras, Folding::default(), &(), &mut report);
+        report.findings.iter().for_each(|finding| error!("{finding}"));
+        match (outcome, eras.split_at(eras.len() / 2)) {
+            (Err(fault), ([], [era])) if fault.is_damage() => {
+                self.damaged.insert(*era, Instant::now());
+                error!("{fault}; rowback check names the table, and rowback snapshot gives it a new base");
+                Ok(())
+            }
+            (Err(fault), (first, second)) if fault.is_damage() => self.fold(first).and(self.fold(second)),
+            (outcome, _) => outcome,
+        }
     }
 
     fn expire(&mut self) -> Result<()> {
@@ -156,8 +184,9 @@ impl Rounds {
             return Ok(());
         };
         let stored = archive.index().head(id)?.horizon;
-        let is_overdue =
-            source.horizon_at(micros_ago(retain + retain / EXPIRY_SLACK))?.is_some_and(|it| it.stamp > stored.stamp);
+        let is_overdue = source
+            .horizon_at(micros_ago(retain.saturating_add(retain / EXPIRY_SLACK)))?
+            .is_some_and(|it| it.stamp > stored.stamp);
         let horizon = if is_overdue { source.horizon_at(micros_ago(retain))? } else { None };
         // The last start may have ended in the middle of one.
         let unfinished = Some(stored).filter(|stored| !self.has_expired && stored.stamp > crate::Stamp::ZERO);

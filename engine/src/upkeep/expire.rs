@@ -1,10 +1,12 @@
 //! Expiring history: the horizon moves first, and then what lies wholly below it is removed.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use arrow::array::{AsArray, BooleanArray};
 use arrow::datatypes::UInt64Type;
 use itertools::Itertools;
+use rowback_formats::TableName;
 use serde::Serialize;
 
 use super::micros_ago;
@@ -26,6 +28,8 @@ pub struct ExpiryPlan {
     pub horizon: Point,
     /// The tables that were dropped or truncated by then, whose rows go altogether.
     pub ended_tables: u64,
+    /// Those that had stopped being known by then, and so lose all of their rows too.
+    pub lapsed_tables: Vec<TableName>,
     /// The files that go whole, and the row versions in them. Others are rewritten.
     pub files: u64,
     pub rows: u64,
@@ -58,7 +62,17 @@ impl Source {
         }
         let files = spare.iter().filter_map(|record| Some((record.file()?, record.row_count()))).unique().collect_vec();
         let is_ended = |record: &&Record| matches!(record, Record::Era(era) if !era.is_left_out() && era.end.is_some_and(|end| end.ending.loses_rows()));
+        let emptied: HashSet<_> =
+            spare.iter().filter_map(|it| if let Record::Tile(era, _) = it { Some(*era) } else { None }).collect();
+        let eras = archive.index().eras(source)?;
+        let (known, lapsed): (Vec<_>, Vec<_>) = eras
+            .iter()
+            .filter(|era| era.end_stamp() > horizon.stamp)
+            .partition(|era| era.known_until(self.logs()).max(era.exact_from) >= horizon.stamp);
+        let known: HashSet<_> = known.iter().map(|era| &era.last_shape().name).collect();
+        let lapsed = lapsed.iter().filter(|era| emptied.contains(&era.id)).map(|era| &era.last_shape().name);
         Ok(Some(ExpiryPlan {
+            lapsed_tables: lapsed.filter(|name| !known.contains(name)).unique().cloned().collect(),
             source: self.name().into(),
             horizon: self.describe(horizon.stamp)?,
             ended_tables: spare.iter().filter(is_ended).count() as u64,
@@ -110,7 +124,8 @@ impl Archive {
             let files = removed.iter().filter_map(Record::file).count() as u64;
             for log in self.index().commit_logs_of(source, horizon.stamp.slot())? {
                 if log.first < horizon.stamp && horizon.stamp <= log.last {
-                    let kept = self.merge_commit_logs(std::slice::from_ref(&log), horizon.stamp, &staging)?;
+                    let kept = self
+                        .merge_commit_logs(std::slice::from_ref(&log), &staging, |it, _| it.stamp >= horizon.stamp)?;
                     head.horizon_gtids.union_with(
                         &log.gtids.difference(&kept.as_ref().map(|it| it.gtids.clone()).unwrap_or_default()),
                     );

@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::tiers;
 use crate::catalog::{CommitLogFile, Entry, RawLogFile, Record, SourceId};
-use crate::files::commit_log::{CommitLogWriter, ROW_BYTES, Rows};
+use crate::files::commit_log::{Commit, CommitLogWriter, ROW_BYTES, Rows, Statement};
 use crate::stamp::Slot;
 use crate::store::{FileRef, ObjectKind, Staging, Stowing};
-use crate::{Archive, Result, Stamp};
+use crate::{Archive, Result};
 
 /// About how much larger a commit log's SQL text is in memory.
 const TEXT_RATIO: u64 = 8;
@@ -31,7 +31,7 @@ impl Archive {
             commits.iter().map(|log| (log.file, (log.rows * ROW_BYTES as u64).max(log.file.length * TEXT_RATIO)));
         for group in self.to_rewrite(weighed, is_complete) {
             added
-                .extend(self.merge_commit_logs(&commits[group.clone()], Stamp::ZERO, &staging)?.map(Record::CommitLog));
+                .extend(self.merge_commit_logs(&commits[group.clone()], &staging, |_, _| true)?.map(Record::CommitLog));
             removed.extend(commits[group].iter().cloned().map(Record::CommitLog));
         }
         let pieces = self.index().raw_logs_of(source, slot)?;
@@ -54,20 +54,21 @@ impl Archive {
         groups
     }
 
-    /// Of consecutive files, the commits from `since` on, if there are any.
+    /// Of consecutive files, the statements that `keeps` says yes to and as it leaves them, if there are any.
     pub(super) fn merge_commit_logs(
         &self,
         logs: &[CommitLogFile],
-        since: Stamp,
         staging: &Staging,
+        keeps: impl Fn(&Commit, &mut Statement<'_>) -> bool,
     ) -> Result<Option<CommitLogFile>> {
         let mut writer = CommitLogWriter::default();
         for rows in
             self.files().open_all(&logs.iter().map(|log| log.file).collect_vec())?.into_iter().flat_map(Rows::blocks)
         {
             let statements = rows.statements()?;
-            for (row, commit) in rows.commits()?.iter().enumerate().filter(|(_, commit)| commit.stamp >= since) {
-                writer.push(commit, statements.get(row));
+            for (row, commit) in rows.commits()?.iter().enumerate() {
+                let mut statement = statements.get(row);
+                keeps(commit, &mut statement).then(|| writer.push(commit, statement));
             }
         }
         (!writer.is_empty()).then(|| writer.write(staging)).transpose()

@@ -5,12 +5,14 @@ mod check;
 mod collect;
 mod expire;
 mod logs;
+mod purge;
 mod runs;
 mod tiers;
 
 pub(crate) use caretaker::{Caretaker, Duties};
 pub use check::{CheckReport, Damage};
 pub use expire::{ExpiryPlan, ExpiryReport};
+pub use purge::PurgePlan;
 
 /// A checkpoint is written after so many entries, so a reader with no index replays no more.
 pub(crate) const CHECKPOINT_ENTRIES: u64 = 128;

@@ -59,9 +59,10 @@ impl From<binlog::Outcome> for Outcome {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a statement did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u8)]
-pub(crate) enum Kind {
+pub enum Kind {
     /// The row of a transaction that has no other.
     Nothing = 0,
     Insert = 1,
@@ -79,7 +80,7 @@ impl Kind {
         [Self::Nothing, Self::Insert, Self::Update, Self::Delete, Self::Ddl, Self::Statement, Self::Lost];
 
     /// What users see, for the kinds that they see.
-    pub(crate) fn name(self) -> Option<&'static str> {
+    pub fn name(self) -> Option<&'static str> {
         match self {
             Self::Insert => Some("insert"),
             Self::Update => Some("update"),
@@ -142,7 +143,7 @@ const STATEMENT: FieldId = FieldId(8);
 const KIND: FieldId = FieldId(9);
 const DATABASE: FieldId = FieldId(10);
 const TABLE: FieldId = FieldId(11);
-const ROW_COUNT: FieldId = FieldId(12);
+pub(crate) const ROW_COUNT: FieldId = FieldId(12);
 const CHANGED: FieldId = FieldId(13);
 const MAY_CASCADE: FieldId = FieldId(14);
 const SQL: FieldId = FieldId(15);

@@ -1,10 +1,12 @@
 //! Reading the commit log.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::{TimestampMicrosecondType, UInt8Type, UInt32Type, UInt64Type};
+use foldhash::fast::RandomState;
 use rowback_formats::GtidOrigin;
 use serde::de::DeserializeOwned;
 
@@ -23,8 +25,10 @@ pub(crate) struct Rows {
 /// The statements of some [`Rows`], decoded as they are asked for.
 pub(crate) struct Statements {
     columns: [ArrayRef; 6],
-    tables: Vec<Option<TableName>>,
-    contexts: Vec<Option<ddl::Context>>,
+    /// The distinct names, and which of them each row has.
+    names: Vec<TableName>,
+    tables: Vec<Option<usize>>,
+    contexts: Vec<Option<Box<ddl::Context>>>,
 }
 
 impl Rows {
@@ -67,14 +71,21 @@ impl Rows {
 
     pub(crate) fn statements(&self) -> Result<Statements> {
         let [databases, tables, contexts] = self.read([DATABASE, TABLE, CONTEXT])?;
-        let text = |array: &ArrayRef, row| {
-            let dictionary = array.as_dictionary::<UInt32Type>();
-            Some(dictionary.values().as_string::<i32>().value(dictionary.key(row)?).to_owned())
+        let [databases, tables] = [&databases, &tables].map(|array| array.as_dictionary::<UInt32Type>());
+        let (mut names, mut places) = (Vec::new(), HashMap::<_, _, RandomState>::default());
+        let mut place = |row| {
+            let (database, table) = (databases.key(row)?, tables.key(row)?);
+            Some(*places.entry((database, table)).or_insert_with(|| {
+                let [databases, tables] = [databases, tables].map(|it| it.values().as_string::<i32>());
+                names.push(TableName::new(databases.value(database), tables.value(table)));
+                names.len() - 1
+            }))
         };
-        let name = |row| Some(TableName { database: text(&databases, row)?, table: text(&tables, row)? });
+        let tables = (0..tables.len()).map(&mut place).collect();
         Ok(Statements {
             columns: self.read([STATEMENT, KIND, ROW_COUNT, CHANGED, MAY_CASCADE, SQL])?,
-            tables: (0..tables.len()).map(name).collect(),
+            names,
+            tables,
             contexts: parse_json(&contexts)?,
         })
     }
@@ -90,7 +101,7 @@ impl Statements {
         let kind = Kind::ALL.get(usize::from(kinds.as_primitive::<UInt8Type>().value(row)));
         Statement {
             number: numbers.as_primitive::<UInt32Type>().value(row),
-            table: self.tables[row].as_ref(),
+            table: self.tables[row].map(|place| &self.names[place]),
             effect: Effect {
                 kind: kind.copied().unwrap_or(Kind::Lost),
                 rows: row_counts.is_valid(row).then(|| row_counts.as_primitive::<UInt64Type>().value(row)),
@@ -98,7 +109,7 @@ impl Statements {
                 may_cascade: may_cascade.as_boolean().value(row),
             },
             sql: sql.is_valid(row).then(|| sql.as_binary_view().value(row)),
-            context: self.contexts[row].as_ref(),
+            context: self.contexts[row].as_deref(),
         }
     }
 }

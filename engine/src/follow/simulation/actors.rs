@@ -99,7 +99,7 @@ impl Actor {
             start: &start,
             inputs: &inputs,
             probes: &[],
-            purged: &GtidSet::default(),
+            unlogged: &GtidSet::default(),
             // At its end, a follower does not wait for a dead writer's claim to run out.
             sighting: Sighting { is_last: random.random_ratio(1, 4), ..Sighting::default() },
             raw_until_micros: i64::MIN,

@@ -197,10 +197,7 @@ impl Ddl<'_> {
     }
 
     fn cause(&self, why: impl std::fmt::Display) -> Cause {
-        let sql = String::from_utf8_lossy(self.sql);
-        let quoted: String =
-            itertools::join(sql.split_whitespace().take(QUOTED_CHARS), " ").chars().take(QUOTED_CHARS).collect();
-        Cause::Ddl(format!("{why} ({quoted})"))
+        Cause::Ddl(format!("{why} ({})", excerpt(self.sql)))
     }
 
     fn definition(&self, era: EraId) -> Option<Arc<TableDef>> {
@@ -256,4 +253,10 @@ impl Ddl<'_> {
         let context = Context { guesses_database_collation: known.is_none(), ..self.context.clone() };
         (known.unwrap_or_else(|| self.context.server_collation.clone()), context)
     }
+}
+
+/// The start of a statement, on one line.
+pub(super) fn excerpt(sql: &[u8]) -> String {
+    let sql = String::from_utf8_lossy(sql);
+    itertools::join(sql.split_whitespace().take(QUOTED_CHARS), " ").chars().take(QUOTED_CHARS).collect()
 }

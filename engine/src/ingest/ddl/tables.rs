@@ -78,7 +78,9 @@ impl Ddl<'_> {
         if self.timeline.draft[era].is_left_out() {
             return Ok(());
         }
-        let next = Era::new(era, self.stamp, name.clone(), Some(def));
+        let mut def = TableDef::clone(&def);
+        def.options.remove("AUTO_INCREMENT");
+        let next = Era::new(era, self.stamp, name.clone(), Some(Arc::new(def)));
         self.timeline.succeed(era, next, self.ordinal, Ending::Truncated).map(drop)
     }
 

@@ -14,7 +14,7 @@ use rowback_formats::TableName;
 use rowback_formats::binlog::{RowPlan, RowsEvent, RowsKind, TableMap};
 
 pub(super) use self::fills::UnseenFills;
-use super::chunk::{Action, Chunk, Decoded, Route, Step, Target};
+use super::chunk::{Action, Chunk, Decoded, Route, Target};
 use super::output::Output;
 use super::resolve::Resolver;
 use super::timeline::Timeline;
@@ -24,9 +24,6 @@ use crate::files::commit_log::{Commit, Effect, Statement};
 use crate::store::Staging;
 use crate::work::Jobs;
 use crate::{Archive, Ordinal, Result, Stamp};
-
-/// About what a step takes in memory beyond its event.
-const STEP_BYTES: usize = 128;
 
 pub(super) struct Pipeline {
     pub timeline: Timeline,
@@ -125,13 +122,8 @@ impl Pipeline {
     }
 
     pub(super) fn push(&mut self, commit: &Commit, ordinal: Ordinal, action: Action) -> Result<()> {
-        let chunk = &mut self.chunk;
-        if chunk.commits.last().is_none_or(|last| last.stamp != commit.stamp) {
-            chunk.commits.push(commit.clone());
-        }
-        chunk.size_bytes += STEP_BYTES + if let Action::Text(sql) = &action { sql.len() } else { 0 };
-        chunk.steps.push(Step { commit: chunk.commits.len() as u32 - 1, ordinal, action });
-        if chunk.size_bytes < self.chunk_bytes {
+        self.chunk.push(commit, ordinal, action);
+        if self.chunk.size_bytes < self.chunk_bytes {
             return Ok(());
         }
         let chunk = self.take_chunk();

@@ -1,0 +1,100 @@
+//! The recycle bin: the eras that DROP or TRUNCATE closed.
+
+use itertools::Itertools;
+use rowback_formats::TableName;
+use serde::Serialize;
+
+use super::{Point, PointSpec, Source};
+use crate::catalog::{Cause, Ending, Era, EraId, stems_of_helper};
+use crate::{Error, Result, ScanRequest, Stamp};
+
+/// Of the tables that a restore makes and drops on a server, which may be a followed one.
+pub const WORK_TABLE_PREFIX: &str = "_rowback_";
+
+/// A table as it was when it lost its rows.
+#[derive(Clone, Debug, Serialize)]
+pub struct LostTable {
+    /// Its name and the position of the statement, which no other entry has.
+    pub entry: String,
+    pub name: TableName,
+    /// `drop` or `truncate`.
+    pub operation: &'static str,
+    pub lost_at: Point,
+    /// `None` if its rows are not known.
+    pub rows: Option<u64>,
+    #[serde(skip)]
+    pub(crate) era: EraId,
+}
+
+impl Source {
+    /// Oldest first. What an online schema change leaves behind is part of its table's history, and is not listed.
+    pub fn recycle_bin(&self) -> Result<Vec<LostTable>> {
+        self.lost_tables(|_| true)?.into_iter().map(|lost| self.with_rows(lost)).collect()
+    }
+
+    /// By a table's name, or by its entry where several have that name.
+    pub fn lost_table(&self, text: &str) -> Result<LostTable> {
+        let stored = self.stored_name(text);
+        let mut found = self.lost_tables(|name| stored.starts_with(&name.to_string()))?;
+        found.retain(|lost| lost.entry == text || lost.name.to_string() == stored);
+        match found.into_iter().at_most_one() {
+            Ok(Some(lost)) => self.with_rows(lost),
+            Ok(None) => Err(Error::Input(format!("the recycle bin has no {text}\n  try:   rowback bin list"))),
+            Err(several) => {
+                let entries = several.map(|lost| format!("\n  {}  {} at {}", lost.entry, lost.operation, lost.lost_at));
+                Err(Error::Usage(format!("{text} was lost more than once; name one entry:{}", entries.format(""))))
+            }
+        }
+    }
+
+    fn lost_tables(&self, is_wanted: impl Fn(&TableName) -> bool) -> Result<Vec<LostTable>> {
+        let eras = self.index().eras(self.record().id)?;
+        let is_lost = |era: &&Era| {
+            era.end.is_some_and(|end| end.ending.loses_rows() && end.stamp > self.horizon())
+                && !era.has_halt(&Cause::Purged)
+        };
+        let mut lost = Vec::new();
+        for era in eras.iter().filter(is_lost).filter(|era| is_wanted(&era.last_shape().name)) {
+            let (name, stamp) = (era.last_shape().name.clone(), era.end_stamp());
+            if name.table.starts_with(WORK_TABLE_PREFIX)
+                || stems_of_helper(&name).iter().map(|stem| self.has_had(stem)).fold_ok(false, |any, has| any || has)?
+            {
+                continue;
+            }
+            let operation = if era.end.is_some_and(|end| end.ending == Ending::Dropped) { "drop" } else { "truncate" };
+            let (entry, lost_at) = (format!("{name}@{}", self.record().place(stamp)), self.describe(stamp)?);
+            lost.push(LostTable { entry, name, operation, lost_at, rows: None, era: era.id });
+        }
+        lost.sort_by(|left, right| (left.lost_at.stamp, &left.name).cmp(&(right.lost_at.stamp, &right.name)));
+        Ok(lost)
+    }
+
+    fn with_rows(&self, lost: LostTable) -> Result<LostTable> {
+        let rows = match self.table(&lost.name, lost.last_stamp()).and_then(|table| table.count()) {
+            Err(Error::Unknown(_) | Error::NoSuchTable { .. }) => None,
+            rows => Some(rows?),
+        };
+        Ok(LostTable { rows, ..lost })
+    }
+}
+
+impl LostTable {
+    /// The last point at which it had its rows.
+    pub fn last_point(&self) -> Option<PointSpec> {
+        Some(PointSpec::Before(Box::new(PointSpec::Position(self.lost_at.position.clone()?))))
+    }
+
+    fn last_stamp(&self) -> Stamp {
+        self.lost_at.stamp.previous()
+    }
+}
+
+impl super::Table {
+    /// Its rows at the end of its interval.
+    pub fn count(&self) -> Result<u64> {
+        let archive = self.source().archive().clone();
+        let count = move |unit| archive.read(&unit, None)?.fold_ok(0, |rows, batch| rows + batch.num_rows() as u64);
+        let units = self.plan(&ScanRequest::default())?.units;
+        Ok(crate::work::Jobs::map(self.source().archive().budget(), units, count)?.into_iter().sum())
+    }
+}

@@ -1,0 +1,206 @@
+//! The versions that changes opened or closed, with those of each key together.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
+use itertools::Itertools;
+use rowback_formats::{Column, ColumnId};
+
+use super::Table;
+use crate::error::Doing;
+use crate::files::{FieldId, Files, KeyedRows, SortedFile, disjoin, merge_range};
+use crate::key::{Identity, KeyRange, cells, sort_order};
+use crate::store::{ObjectKind, Staging, Store, Stowing};
+use crate::work::Jobs;
+use crate::{Archive, Error, Ordinal, Result, ScanColumn, ScanRequest, ScanUnit, Stamp, Unknown, Versions};
+
+const BOUNDS: [(ScanColumn, FieldId); 4] = [
+    (ScanColumn::From, FieldId::FROM),
+    (ScanColumn::FromOrdinal, FieldId::FROM_ORDINAL),
+    (ScanColumn::To, FieldId::TO),
+    (ScanColumn::ToOrdinal, FieldId::TO_ORDINAL),
+];
+
+/// All versions of some keys.
+#[derive(Default)]
+pub struct ChangedVersions {
+    /// Each has the stamp and the ordinal that opened a version, those that closed it, and then the columns.
+    pub parts: Vec<Vec<ArrayRef>>,
+    /// Parts and their rows, in key order.
+    pub order: Vec<(usize, usize)>,
+    /// Each key's place in `order`.
+    pub keys: Vec<Range<usize>>,
+}
+
+/// Sorts what does not fit in memory, in files of its own.
+struct Overflow {
+    files: Files,
+    staging: Staging,
+    pieces: Vec<SortedFile>,
+    _folder: tempfile::TempDir,
+}
+
+impl Table {
+    /// The columns that tell its rows apart, unless only all of them do.
+    pub fn key(&self) -> Option<&[ColumnId]> {
+        self.identity().is_unique().then(|| self.identity().columns())
+    }
+
+    /// Hands `take` the [`Versions::Changed`], as many keys at a time as fit in memory. For a table with no key, each
+    /// row that is there in the end comes once more, as a version that no change opened or closed.
+    pub fn changed_versions<E: From<Error>>(
+        &self,
+        columns: &[Column],
+        constraints: Vec<crate::Constraint>,
+        mut take: impl FnMut(ChangedVersions) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (archive, columns) = (self.source().archive(), Arc::<[Column]>::from(columns));
+        let (mut jobs, mut held, mut held_bytes) = (Jobs::new(archive.budget()), Vec::new(), 0);
+        let (mut units, mut overflow) = (self.changed_units(&columns, constraints)?.into_iter(), None::<Overflow>);
+        loop {
+            let read = match units.next() {
+                Some((unit, versions)) => {
+                    let (archive, identity, columns) = (archive.clone(), self.identity().clone(), columns.clone());
+                    jobs.push(move || read(&archive, &unit, versions, &identity, &columns))?.unwrap_or_default()
+                }
+                None if let Some(read) = jobs.pop()? => read,
+                None => break,
+            };
+            held_bytes += read.iter().map(|rows: &KeyedRows| 2 * rows.decoded_bytes()).sum::<usize>();
+            held.extend(read);
+            if held_bytes > archive.budget().mirror_bytes / 2 {
+                let mut files = overflow.take().map_or_else(|| Overflow::new(archive), Ok)?;
+                files.add(archive, std::mem::take(&mut held), &columns)?;
+                (overflow, held_bytes) = (Some(files), 0);
+            }
+        }
+        let Some(mut overflow) = overflow else { return take(gather(held, &columns)?) };
+        overflow.add(archive, held, &columns)?;
+        for piece in overflow.sorted(archive, &columns)? {
+            let rows = merge_range(&overflow.files, &[piece.file], &KeyRange::default(), &columns)?;
+            take(gather(rows.into_iter().collect(), &columns)?)?;
+        }
+        Ok(())
+    }
+
+    /// What `AUTO_INCREMENT` must at least be, beyond what the rows that are left show. The log does not follow the
+    /// counter, so it is the last that was stated, or else one past every row that a change has closed.
+    pub fn auto_increment(&self) -> Result<Option<u64>> {
+        let Some(column) = self.def().columns.iter().find(|it| it.auto_increment && self.knows_column(it.id)) else {
+            return Ok(None);
+        };
+        let mut next = self.def().options.get("AUTO_INCREMENT").and_then(|number| number.parse::<u64>().ok());
+        let request = ScanRequest {
+            versions: Versions::Closed,
+            columns: vec![ScanColumn::Value(column.id)],
+            ..Default::default()
+        };
+        let Ok(plan) = self.since_its_base().plan(&request) else { return Ok(next) };
+        let archive = self.source().archive().clone();
+        let highest = Jobs::map(self.source().archive().budget(), plan.units, move |unit| {
+            archive.read(&unit, None)?.map(|batch| highest_of(&batch?)).fold_ok(None, Option::max)
+        })?;
+        next = next.max(highest.into_iter().max().flatten().map(|highest| highest.saturating_add(1)));
+        Ok(next)
+    }
+
+    fn changed_units(
+        &self,
+        columns: &[Column],
+        constraints: Vec<crate::Constraint>,
+    ) -> Result<Vec<(ScanUnit, Versions)>> {
+        if self.key().is_some_and(|key| !key.iter().all(|id| self.always_had(*id))) {
+            let (subject, cause) =
+                (format!("the rows of {} cannot be told apart", self.name()), "its key was added later".into());
+            let remedy = Some("rowback restore --rename, to look at the table of that time".into());
+            return Err(Unknown { subject, cause, known: Vec::new(), remedy }.into());
+        }
+        let values = columns.iter().map(|column| ScanColumn::Value(column.id));
+        let columns = BOUNDS.iter().map(|(column, _)| *column).chain(values).collect();
+        let (request, mut units) = (ScanRequest { columns, constraints, ..ScanRequest::default() }, Vec::new());
+        for versions in [Versions::Changed].into_iter().chain(self.key().is_none().then_some(Versions::Alive)) {
+            let plan = self.plan_known(&ScanRequest { versions, ..request.clone() })?;
+            units.extend(plan.units.into_iter().map(|unit| (unit, versions)));
+        }
+        Ok(units)
+    }
+}
+
+impl Overflow {
+    fn new(archive: &Archive) -> Result<Self> {
+        let folder = tempfile::tempdir_in(archive.scratch_dir()).doing(|| "making a temporary folder")?;
+        let store = Store::open(&folder.path().to_string_lossy())?;
+        let staging = Staging::new(store.clone(), Stowing::BULK, archive.stop().clone());
+        Ok(Self {
+            files: Files::new(store, archive.budget().cache_bytes / 4),
+            staging,
+            pieces: Vec::new(),
+            _folder: folder,
+        })
+    }
+
+    fn add(&mut self, archive: &Archive, parts: Vec<KeyedRows>, columns: &Arc<[Column]>) -> Result<()> {
+        let mut bytes = 0;
+        let groups = parts.into_iter().chunk_by(|rows| {
+            bytes += rows.decoded_bytes();
+            bytes / archive.budget().file_bytes
+        });
+        let (staging, columns) = (self.staging.clone(), columns.clone());
+        let write =
+            move |group: Vec<_>| KeyedRows::sorted(&group, &columns)?.write(ObjectKind::Tile, &columns, &staging);
+        self.pieces.extend(Jobs::map(archive.budget(), groups.into_iter().map(|(_, group)| group.collect()), write)?);
+        Ok(())
+    }
+
+    fn sorted(&mut self, archive: &Archive, columns: &Arc<[Column]>) -> Result<Vec<SortedFile>> {
+        let (staging, own) = (self.staging.clone(), columns.clone());
+        let (with, pieces) = ((&self.files, &self.staging, archive.budget()), std::mem::take(&mut self.pieces));
+        let sorted = disjoin(pieces, 1, columns, with, move |rows| rows.write(ObjectKind::Tile, &own, &staging))?;
+        self.staging.flush().map(|()| sorted)
+    }
+}
+
+fn read(
+    archive: &Archive,
+    unit: &ScanUnit,
+    versions: Versions,
+    identity: &Identity,
+    columns: &[Column],
+) -> Result<Vec<KeyedRows>> {
+    let keyed = |batch: Result<RecordBatch>| {
+        let (_, mut bounds, count) = batch?.into_parts();
+        let values = bounds.split_off(BOUNDS.len());
+        if versions == Versions::Alive {
+            let constant = |value| Arc::new(UInt64Array::from_value(value, count)) as ArrayRef;
+            bounds = [Stamp::ZERO.0, Ordinal::BASE.0, Stamp::OPEN.0, Ordinal::BASE.0].map(constant).into();
+        }
+        let mut rows = KeyedRows::new(identity.keys(columns, &values)?, columns, values);
+        rows.fields.extend(BOUNDS.iter().map(|(_, field)| *field).zip(bounds));
+        Ok(rows)
+    };
+    archive.read(unit, None)?.map(keyed).filter_ok(|rows| rows.len() > 0).collect()
+}
+
+fn gather(parts: Vec<KeyedRows>, columns: &[Column]) -> Result<ChangedVersions> {
+    let order = sort_order(&parts.iter().map(|part| &part.keys).collect_vec());
+    let (mut start, key) = (0, |(part, row): &(usize, usize)| parts[*part].keys.value(*row));
+    let keys = order.chunk_by(|left, right| key(left) == key(right)).map(|group| {
+        start += group.len();
+        start - group.len()..start
+    });
+    let keys = keys.collect();
+    let fields = || BOUNDS.iter().map(|(_, field)| *field).chain(columns.iter().map(|it| FieldId::value(it.id)));
+    let parts = parts.iter().map(|part| fields().map(|field| part.field(field).cloned()).collect()).try_collect()?;
+    Ok(ChangedVersions { parts, order, keys })
+}
+
+fn highest_of(batch: &RecordBatch) -> Result<Option<u64>> {
+    let numbers = cells(batch.column(0))?;
+    let number = |row| match numbers.get(row) {
+        rowback_formats::Value::Int(number) => number.try_into().ok(),
+        rowback_formats::Value::UInt(number) => Some(number),
+        _ => None,
+    };
+    Ok((0..batch.num_rows()).filter_map(number).max())
+}

@@ -1,0 +1,111 @@
+//! Where the changes of a past statement are to be found: in which tables it reached, and under which names now.
+
+use std::ops::RangeInclusive;
+
+use itertools::Itertools;
+use rowback_formats::{ForeignKey, TableName};
+
+use super::succession::renames;
+use super::{Source, Table};
+use crate::catalog::{Ending, Era, is_retired_name_of};
+use crate::{Error, Result, Stamp};
+
+/// A foreign key by which changes to one table can change another.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cascade {
+    pub child: TableName,
+    pub key: ForeignKey,
+    /// The names of its columns.
+    pub columns: Vec<String>,
+    /// Whether it can change the child's own key.
+    pub moves_rows: bool,
+}
+
+impl Source {
+    /// Those that were there at some time in an interval.
+    pub fn cascades(&self, interval: RangeInclusive<Stamp>) -> Result<Vec<Cascade>> {
+        let mut cascades = Vec::new();
+        for era in self.index().eras(self.record().id)? {
+            let known = cascades.len();
+            for (shape, def) in shapes_within(&era, &interval).filter_map(|it| Some((it, it.def.as_ref()?))) {
+                for key in def.foreign_keys.iter().filter(|key| key.acts()) {
+                    let columns = key.columns.iter().filter_map(|id| Some(def.column(*id)?.name.clone())).collect();
+                    let moves_rows = key.columns.iter().any(|id| era.identity.columns().contains(id));
+                    let cascade = Cascade { child: shape.name.clone(), key: key.clone(), columns, moves_rows };
+                    cascades.extend((!cascades[known..].contains(&cascade)).then_some(cascade));
+                }
+            }
+        }
+        Ok(cascades)
+    }
+
+    /// The history after `since` of each table that bore `name` in an interval, up to the interval's end.
+    pub fn bearers(&self, name: &TableName, since: Stamp, interval: RangeInclusive<Stamp>) -> Result<Vec<Table>> {
+        self.follow_bearers(name, since, &interval, *interval.end())
+    }
+
+    /// The same up to the latest point, under the names and with the definitions that they have there.
+    pub fn heirs(&self, name: &TableName, since: Stamp, interval: RangeInclusive<Stamp>) -> Result<Vec<Table>> {
+        let heirs = self.follow_bearers(name, since, &interval, Stamp::OPEN)?;
+        heirs.iter().try_for_each(|heir| self.era_at(heir.name(), self.latest()).map(drop))?;
+        Ok(heirs)
+    }
+
+    /// Whether the archive has ever had a table of this name.
+    pub fn has_had(&self, name: &TableName) -> Result<bool> {
+        Ok(!self.index().eras_named(self.record().id, name)?.is_empty())
+    }
+
+    fn follow_bearers(
+        &self,
+        name: &TableName,
+        since: Stamp,
+        interval: &RangeInclusive<Stamp>,
+        until: Stamp,
+    ) -> Result<Vec<Table>> {
+        let named = self.index().eras_named(self.record().id, name)?;
+        let bore_it = |era: &&Era| shapes_within(era, interval).any(|shape| shape.name == *name);
+        let is_near = |era: &&Era| self.logs().reach(era.from) > since;
+        let ends = named.iter().filter(bore_it).filter(is_near).map(|era| self.fate(era, since, until));
+        let mut ends: Vec<_> = ends.try_collect()?;
+        ends.extend(ends.is_empty().then(|| (name.clone(), until.min(self.latest()))));
+        ends.into_iter().unique().map(|(name, until)| self.history_of_one(&name, since, until)).collect()
+    }
+
+    /// What an era's table is called at `until`, or when it was last there before that, and that stamp.
+    fn fate(&self, era: &Era, mut since: Stamp, until: Stamp) -> Result<(TableName, Stamp)> {
+        let mut era = era.clone();
+        loop {
+            let eras = self.index().eras_of(self.record().id, era.table)?;
+            let eras = eras.iter().filter(|it| it.from <= until).collect_vec();
+            let is_swap = |(stamp, from, to): &(Stamp, &TableName, &TableName)| {
+                (since.next()..=until).contains(stamp) && is_retired_name_of(to, from)
+            };
+            if let Some((stamp, name, _)) = eras.iter().flat_map(|era| renames(era)).find(is_swap)
+                && let Ok((copy, _)) = self.era_at(name, stamp)
+            {
+                (era, since) = (copy, stamp);
+                continue;
+            }
+            let last = eras.into_iter().max_by_key(|era| era.exact_from).unwrap_or(&era);
+            let name = last.shape_at(until).name.clone();
+            return match last.end.filter(|end| end.ending == Ending::Dropped && end.stamp <= until) {
+                Some(end) if until == Stamp::OPEN => Err(Error::Input(format!(
+                    "{name} was dropped at {}\n  try:   rowback restore --table {name} --before a statement's ID",
+                    self.describe(end.stamp)?
+                ))),
+                Some(end) => Ok((name, end.stamp.previous())),
+                None => Ok((name, until.min(self.latest()))),
+            };
+        }
+    }
+}
+
+fn shapes_within<'a>(
+    era: &'a Era,
+    interval: &RangeInclusive<Stamp>,
+) -> impl Iterator<Item = &'a crate::catalog::Shape> {
+    let ends = era.shapes.iter().skip(1).map(|shape| shape.from).chain([era.end_stamp()]);
+    let within = era.shapes.iter().zip(ends).filter(|(it, end)| it.from <= *interval.end() && interval.start() < end);
+    within.map(|(shape, _)| shape)
+}
