@@ -15,6 +15,9 @@ use crate::{
     Error, Export, ExportOptions, Result, ServerOptions, Session, SessionOptions, SourceOptions, Status, point,
 };
 
+/// What one worker may hold: a unit being read, and what is being made of it.
+const WORKER_BYTES: usize = 128 << 20;
+
 /// Where an archive is, and how to work with it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -135,6 +138,11 @@ impl Rowback {
         options.time_zone = options.time_zone.or(Some(self.time_zone(&source)));
         options.memory_bytes = options.memory_bytes.min(self.options.memory_bytes);
         Session::new(self.archive.clone(), options)
+    }
+
+    /// How many threads may read and write rows side by side.
+    pub(crate) fn workers(&self) -> usize {
+        (self.options.memory_bytes / WORKER_BYTES).clamp(1, std::thread::available_parallelism().map_or(1, usize::from))
     }
 
     pub(crate) fn source(&self) -> Result<Source> {

@@ -14,29 +14,43 @@
 //! # }
 //! ```
 
+mod bin;
+mod checksum;
 mod error;
 mod export;
+mod find;
 mod follow;
 mod handle;
 mod output;
+mod patch;
 mod patience;
+mod pipeline;
 mod point;
+mod restore;
+mod selection;
 mod server;
 mod sql;
 mod status;
+mod target;
+mod undo;
 mod upkeep;
 
 pub use datafusion::arrow;
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions, ExportReport};
+pub use find::{LogEntry, LogFilter, LogReport, TableTimeline, Timeline};
 pub use handle::{Options, Rowback};
 pub use output::{Format, write_rows};
+pub use patch::{OnConflict, TableChanges, Triggers, WriteOptions};
+pub use restore::{Existing, Restore, RestoreOptions, RestoreReport, RestoredTable};
 pub use rowback_engine::{
     CheckReport, CompactOptions, CompactReport, Coverage, CoverageState, Damage, ExpiryPlan, ExpiryReport, Finding,
-    FollowPolicy, FollowerStatus, Health, IngestOptions, IngestReport, Monitor, Point, PointSpec, Progress, RawFile,
-    RawLog, Schema, SourceStatus, Span, TableFilter, TableStatus, Unit, Verdict,
+    FollowPolicy, FollowerStatus, Health, IngestOptions, IngestReport, LostTable, Monitor, Point, PointSpec, Progress,
+    PurgePlan, RawFile, RawLog, Schema, SourceStatus, Span, StatementId, StatementKind, TableFilter, TableStatus, Unit,
+    Verdict,
 };
-pub use rowback_formats::{self as formats, TimeZone};
+pub use rowback_formats::{self as formats, GtidSet, TimeZone};
 pub use server::{ServerOptions, SourceOptions, SslMode};
 pub use sql::{ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};
 pub use status::Status;
+pub use undo::{Undo, UndoOptions, UndoReport};

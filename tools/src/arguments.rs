@@ -7,7 +7,10 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use rowback::{Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
 
-use crate::commands::{Binlog, Check, Compact, Demo, Doctor, Expire, Export, Follow, Ingest, Snapshot, Sql, Status};
+use crate::commands::{
+    Bin, Binlog, Check, Compact, Demo, Doctor, Expire, Export, Follow, Ingest, Log, Restore, Snapshot, Sql, Status,
+    Undo,
+};
 
 const EPILOGUE: &str = "\
 New here? Run `rowback demo`.
@@ -40,6 +43,14 @@ pub(crate) enum Command {
     Status(Status),
     /// Query any moment: one query, a script on standard input, or a shell
     Sql(Sql),
+    /// Find statements by table, time, size, row or SQL text
+    Log(Log),
+    /// Reverse statements, as a script or on a server
+    Undo(Undo),
+    /// List, restore or purge the tables that were dropped or truncated
+    Bin(Bin),
+    /// Load one moment's tables into a server
+    Restore(Restore),
     /// Write one moment's tables as Parquet, CSV or SQL
     Export(Export),
     /// Fold recent changes into the form that is fastest to read
@@ -71,6 +82,10 @@ impl Command {
             Self::Snapshot(command) => command.run(global.open().await?).await,
             Self::Status(command) => command.run(global.open().await?).await,
             Self::Sql(command) => command.run(global.open().await?).await,
+            Self::Log(command) => command.run(global.open().await?).await,
+            Self::Undo(command) => command.run(global.open().await?).await,
+            Self::Bin(command) => command.run(global.open().await?).await,
+            Self::Restore(command) => command.run(global.open().await?).await,
             Self::Export(command) => command.run(global.open().await?).await,
             Self::Compact(command) => command.run(global.open().await?).await,
         }

@@ -21,17 +21,24 @@ pub(crate) fn with_configured_flags(words: &[OsString]) -> Result<Vec<OsString>>
     program.build();
     let matches = program.try_get_matches_from_mut(&words).unwrap_or_default();
     let Some((command, given)) = matches.subcommand() else { return Ok(words) };
+    let (action, given) = given.subcommand().map_or((None, given), |(action, given)| (Some(action), given));
     let Ok(Some(file)) = given.try_get_one::<PathBuf>("config") else { return Ok(words) };
 
     let text = std::fs::read_to_string(file).map_err(|error| error.to_string());
-    let flags = text.and_then(|text| flags(&text, &program, command, given));
+    let flags = text.and_then(|text| flags(&text, &program, (command, action), given));
     let flags = flags.map_err(|problem| Error::Usage(format!("{}: {problem}", file.display())))?;
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
     words.splice(end..end, flags.into_iter().map(OsString::from));
     Ok(words)
 }
 
-fn flags(text: &str, program: &Command, running: &str, given: &ArgMatches) -> Result<Vec<String>, String> {
+/// `action` is the word after a command that has several, as in `bin restore`. They share one section.
+fn flags(
+    text: &str,
+    program: &Command,
+    (running, action): (&str, Option<&str>),
+    given: &ArgMatches,
+) -> Result<Vec<String>, String> {
     // TOML's own message quotes the line, which may hold a password.
     let file: Table = text.parse().map_err(|error: toml::de::Error| {
         let before = text.bytes().take(error.span().map_or(0, |span| span.start));
@@ -39,26 +46,32 @@ fn flags(text: &str, program: &Command, running: &str, given: &ArgMatches) -> Re
     })?;
 
     let (sections, shared): (Vec<_>, Vec<_>) = file.iter().partition(|(_, value)| value.is_table());
+    let leaf = [running].into_iter().chain(action).try_fold(program, Command::find_subcommand);
+    let own_flag = |key: &str| leaf.and_then(|leaf| find_flag(leaf, key));
     let mut chosen = std::collections::BTreeMap::new();
     for (key, value) in shared {
-        if !program.get_subcommands().any(|command| find_flag(command, key).is_some()) {
+        if !has_flag(program, key) {
             return Err(format!("no command has a flag --{key}"));
         }
-        chosen.extend(
-            program.find_subcommand(running).and_then(|command| find_flag(command, key)).map(|flag| (flag, value)),
-        );
+        chosen.extend(own_flag(key).map(|flag| (flag, value)));
     }
     for (name, section) in sections {
         let command = program.find_subcommand(name).ok_or_else(|| format!("there is no command {name}"))?;
         for (key, value) in section.as_table().into_iter().flatten() {
-            let flag = find_flag(command, key).ok_or_else(|| format!("{name} has no flag --{key}"))?;
-            chosen.extend((name == running).then_some((flag, value)));
+            if !has_flag(command, key) {
+                return Err(format!("{name} has no flag --{key}"));
+            }
+            chosen.extend(own_flag(key).filter(|_| name == running).map(|flag| (flag, value)));
         }
     }
 
     let is_given =
         |flag: &Arg| given.value_source(flag.get_id().as_str()).is_some_and(|from| from != ValueSource::DefaultValue);
     Ok(chosen.into_iter().filter(|(flag, _)| !is_given(flag)).flat_map(|(flag, value)| spell(flag, value)).collect())
+}
+
+fn has_flag(command: &Command, key: &str) -> bool {
+    find_flag(command, key).is_some() || command.get_subcommands().any(|inner| has_flag(inner, key))
 }
 
 fn find_flag<'a>(command: &'a Command, key: &str) -> Option<&'a Arg> {

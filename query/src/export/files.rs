@@ -13,8 +13,8 @@ use rowback_formats::TableName;
 
 use super::natural::Converter;
 use super::plan::{Job, Part};
-use super::{ExportReport, pipeline, staging};
-use crate::{Error, Format, Result};
+use super::{ExportReport, staging};
+use crate::{Error, Format, Result, pipeline};
 
 const ROW_GROUP_BYTES: usize = 32 << 20;
 

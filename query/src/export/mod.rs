@@ -3,10 +3,8 @@
 mod files;
 mod natural;
 mod objects;
-mod pipeline;
 mod plan;
 mod script;
-mod selection;
 mod staging;
 
 use std::io::Write;
@@ -18,7 +16,9 @@ use serde::Serialize;
 
 use crate::handle::unblock;
 use crate::{Error, Result, Rowback};
-use plan::{Job, Plan};
+pub(crate) use objects::object_settings;
+pub(crate) use plan::{Job, Part, Plan, TablePlan};
+pub(crate) use script::{create_database, portable_mode};
 
 /// The form of an export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,7 +113,7 @@ impl Export {
 
     async fn run(self, write: impl FnOnce(&Job) -> Result<ExportReport> + Send + 'static) -> Result<ExportReport> {
         let waiting = Arc::new(());
-        let job = Job { plan: self.0, caller: Arc::downgrade(&waiting) };
+        let job = Job { plan: self.0, caller: Some(Arc::downgrade(&waiting)) };
         unblock(move || write(&job)).await
     }
 }

@@ -5,18 +5,19 @@ use rowback_formats::ddl::quote_identifier;
 
 use rowback_formats::{ObjectKind, StoredObject};
 
-use super::script::{delimited, portable_mode, quoted};
+use super::script::{delimited, portable_mode};
 use crate::Result;
+use crate::target::quoted;
 
 /// In an order in which they load, and a note on each that is left out.
 #[derive(Debug, Default)]
-pub(super) struct Objects {
-    pub(super) known: Vec<StoredObject>,
-    pub(super) notes: Vec<String>,
+pub(crate) struct Objects {
+    pub(crate) known: Vec<StoredObject>,
+    pub(crate) notes: Vec<String>,
 }
 
 impl Objects {
-    pub(super) fn at(stamp: Stamp, source: &Source, wanted: &TableFilter) -> Result<Self> {
+    pub(crate) fn at(stamp: Stamp, source: &Source, wanted: &TableFilter) -> Result<Self> {
         let mut objects = Self::default();
         for (kind, name, found) in source.objects(stamp)? {
             match found {
@@ -36,24 +37,26 @@ impl Objects {
     }
 
     /// It leaves the session's `sql_mode` and zone changed.
-    pub(super) fn sql(&self) -> String {
+    pub(crate) fn sql(&self) -> String {
         let mut sql = String::new();
         for object in &self.known {
-            sql += &format!(
-                "\nUSE {};\nSET sql_mode = {}",
-                quote_identifier(&object.default_database),
-                portable_mode(&object.sql_mode)
-            );
-            sql += &format!(
-                ", time_zone = {};\n",
-                object.time_zone.as_deref().map_or("@rowback_time_zone".into(), quoted)
-            );
-            sql.extend(object.scheduled_seconds.map(|seconds| format!("SET timestamp = {seconds};\n")));
-            sql.extend(object.statements().iter().map(|statement| delimited(statement)));
-            sql.extend(object.scheduled_seconds.map(|_| "SET timestamp = DEFAULT;\n"));
+            let [before, after] = object_settings(object).map(|all| all.into_iter().map(|it| it + ";\n"));
+            sql.push('\n');
+            sql.extend(before.chain(object.statements().iter().map(|statement| delimited(statement))).chain(after));
         }
         sql
     }
+}
+
+/// The statements that come before an object's own, and after them. `@rowback_time_zone` is the session's first zone.
+pub(crate) fn object_settings(object: &StoredObject) -> [Vec<String>; 2] {
+    let zone = object.time_zone.as_deref().map_or("@rowback_time_zone".into(), quoted);
+    let mut before = vec![
+        format!("USE {}", quote_identifier(&object.default_database)),
+        format!("SET sql_mode = {}, time_zone = {zone}", portable_mode(&object.sql_mode)),
+    ];
+    before.extend(object.scheduled_seconds.map(|seconds| format!("SET timestamp = {seconds}")));
+    [before, object.scheduled_seconds.iter().map(|_| "SET timestamp = DEFAULT".into()).collect()]
 }
 
 /// Each view after those that it names. A name may be only a column's, so where that makes a circle, any goes first.

@@ -13,34 +13,32 @@ use rowback_formats::{Column, Flavor, TableDef, TableName, TimeZone};
 use tokio::runtime::Handle;
 
 use super::objects::Objects;
-use super::selection::Selection;
 use super::{ExportFormat, ExportOptions, ExportReport};
+use crate::selection::Selection;
 use crate::{Error, Result, ResultColumn, Rowback, Rows, SessionOptions};
 
-/// What one worker may hold: a unit being read, and a row group being written.
-const WORKER_BYTES: usize = 128 << 20;
-
 #[derive(Debug)]
-pub(super) struct Plan {
-    rowback: Rowback,
+pub(crate) struct Plan {
+    pub(crate) rowback: Rowback,
     runtime: Handle,
-    pub(super) format: ExportFormat,
+    pub(crate) format: ExportFormat,
     stamp: Stamp,
-    pub(super) point: Point,
-    pub(super) flavor: Flavor,
-    pub(super) zone: TimeZone,
-    pub(super) databases: Vec<Database>,
+    pub(crate) point: Point,
+    pub(crate) flavor: Flavor,
+    pub(crate) zone: TimeZone,
+    pub(crate) databases: Vec<Database>,
     /// Sorted by name.
-    pub(super) tables: Vec<TablePlan>,
+    pub(crate) tables: Vec<TablePlan>,
     /// Only a script has any.
-    pub(super) objects: Objects,
+    pub(crate) objects: Objects,
 }
 
 #[derive(Debug)]
-pub(super) struct TablePlan {
-    pub(super) name: TableName,
-    pub(super) def: Arc<TableDef>,
-    pub(super) columns: Vec<ResultColumn>,
+pub(crate) struct TablePlan {
+    pub(crate) name: TableName,
+    pub(crate) def: Arc<TableDef>,
+    pub(crate) columns: Vec<ResultColumn>,
+    table: Table,
     units: Vec<ScanUnit>,
     conditions: Vec<String>,
     /// With conditions, or columns that must be computed, the rows come through SQL, as one part.
@@ -50,21 +48,26 @@ pub(super) struct TablePlan {
 
 /// A range of one table's rows, which one worker writes. Even an empty table has one.
 #[derive(Clone, Copy)]
-pub(super) struct Part<'a> {
-    pub(super) table: &'a TablePlan,
-    pub(super) number: usize,
+pub(crate) struct Part<'a> {
+    pub(crate) table: &'a TablePlan,
+    pub(crate) number: usize,
     units: &'a [ScanUnit],
 }
 
 /// A plan being carried out, for as long as its caller waits.
-pub(super) struct Job {
-    pub(super) plan: Plan,
-    pub(super) caller: Weak<()>,
+pub(crate) struct Job {
+    pub(crate) plan: Plan,
+    /// `None` for one that runs to its end.
+    pub(crate) caller: Option<Weak<()>>,
 }
 
 impl Plan {
-    pub(super) fn new(rowback: Rowback, options: &ExportOptions) -> Result<Self> {
-        let selection = Selection::new(options)?;
+    pub(crate) fn new(rowback: Rowback, options: &ExportOptions) -> Result<Self> {
+        if options.format == ExportFormat::Sql && !options.exclude_columns.is_empty() {
+            return Err(Error::Usage("--exclude-column is for Parquet and CSV: SQL restores whole rows".into()));
+        }
+        let selection =
+            Selection::new(&options.tables, &options.exclude_tables, &options.exclude_columns, &options.conditions)?;
         let source = rowback.source()?;
         let stamp = source.resolve(&options.as_of)?;
         let mut names = source.table_names(stamp)?;
@@ -89,7 +92,7 @@ impl Plan {
                 || selection.tables.matches(&TableName::new(&database.name, ""))
         });
         if tables.is_empty() && databases.is_empty() {
-            return Err(Error::Failed(format!("there is no table to export at {point}")));
+            return Err(Error::Failed(format!("there is no table at {point}")));
         }
 
         let plan = Self {
@@ -110,16 +113,15 @@ impl Plan {
         Ok(plan)
     }
 
-    pub(super) fn workers(&self) -> usize {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        (self.rowback.options.memory_bytes / WORKER_BYTES).clamp(1, cores)
+    pub(crate) fn workers(&self) -> usize {
+        self.rowback.workers()
     }
 
-    pub(super) fn estimated_rows(&self) -> u64 {
+    pub(crate) fn estimated_rows(&self) -> u64 {
         self.tables.iter().map(|table| estimated_rows(&table.units)).sum()
     }
 
-    pub(super) fn report(&self, rows: u64, mut notes: Vec<String>) -> ExportReport {
+    pub(crate) fn report(&self, rows: u64, mut notes: Vec<String>) -> ExportReport {
         notes.extend(self.tables.iter().flat_map(|table| table.notes.clone()));
         ExportReport { tables: self.tables.len() as u64, rows, notes }
     }
@@ -190,10 +192,15 @@ impl TablePlan {
             ordered: format == ExportFormat::Sql,
             ..ScanRequest::default()
         })?;
+        let mut def = table.def().clone();
+        if let Some(next) = (format == ExportFormat::Sql).then(|| table.auto_increment()).transpose()?.flatten() {
+            Arc::make_mut(&mut def).options.insert("AUTO_INCREMENT".into(), next.to_string());
+        }
         let result = |column: &&Column| ResultColumn { name: column.name.clone(), data_type: column.data_type.clone() };
         Ok(Self {
             name: table.name().clone(),
-            def: table.def().clone(),
+            def,
+            table: table.clone(),
             columns: columns.iter().map(result).collect(),
             units: scan.units,
             is_selected: !conditions.is_empty() || known.len() < columns.len(),
@@ -203,7 +210,7 @@ impl TablePlan {
     }
 
     /// In key order, each of at least `rows` rows but for the last.
-    pub(super) fn parts(&self, rows: u64) -> Vec<Part<'_>> {
+    pub(crate) fn parts(&self, rows: u64) -> Vec<Part<'_>> {
         let (mut parts, mut start, mut gathered) = (Vec::new(), 0, 0);
         for (index, unit) in self.units.iter().enumerate() {
             if gathered >= rows && !self.is_selected {
@@ -217,17 +224,36 @@ impl TablePlan {
     }
 }
 
+impl Part<'_> {
+    /// The same wherever it has the same keys.
+    pub(crate) fn fingerprint(&self) -> Vec<u64> {
+        self.units.iter().map(ScanUnit::fingerprint).collect()
+    }
+}
+
 impl Job {
-    pub(super) fn begin(&self, name: &str, parts: &[Part]) {
+    pub(crate) fn new(plan: Plan) -> Self {
+        Self { plan, caller: None }
+    }
+
+    pub(crate) fn count(&self, table: &TablePlan) -> Result<u64> {
+        if table.conditions.is_empty() {
+            return Ok(table.table.count()?);
+        }
+        let rows = self.plan.select(table)?;
+        self.plan.runtime.block_on(rows.try_fold(0, async |count, batch| Ok(count + batch.num_rows() as u64)))
+    }
+
+    pub(crate) fn begin(&self, name: &str, parts: &[Part]) {
         self.plan.rowback.progress.begin(name, parts.iter().map(|part| estimated_rows(part.units)).sum(), Unit::Rows);
     }
 
     /// Hands `write` each batch of a part that has rows, with the table plan's columns, and counts the rows.
-    pub(super) fn read(&self, part: Part, mut write: impl FnMut(&RecordBatch) -> Result<()>) -> Result<u64> {
+    pub(crate) fn read(&self, part: Part, mut write: impl FnMut(&RecordBatch) -> Result<()>) -> Result<u64> {
         let Plan { rowback, runtime, .. } = &self.plan;
         let mut count = 0;
         let mut take = |batch: RecordBatch| {
-            if self.caller.strong_count() == 0 {
+            if self.caller.as_ref().is_some_and(|caller| caller.strong_count() == 0) {
                 return Err(Error::Failed("the export was cancelled".into()));
             }
             count += batch.num_rows() as u64;

@@ -3,22 +3,19 @@
 use std::io::Write;
 
 use itertools::Itertools;
+use rowback_engine::Database;
 use rowback_formats::TimeZone;
 use rowback_formats::ddl::quote_identifier;
-use rowback_formats::text::{LITERAL_SQL_MODE, write_string};
 
 use super::ExportReport;
-use super::pipeline::{self, Outlet};
 use super::plan::{Job, Part, Plan};
 use crate::output::columns_of;
+use crate::pipeline::{self, Outlet};
+use crate::target::{comment, quoted, script_settings};
 use crate::{Error, Result};
 
 /// An INSERT ends with the row that takes it past this, well within any server's `max_allowed_packet`.
 const STATEMENT_BYTES: usize = 1 << 20;
-
-/// The session's variables that the rows are loaded under. Without foreign key checks, tables can come in any order.
-const SETTINGS: [(&str, &str); 3] =
-    [("time_zone", "+00:00"), ("sql_mode", LITERAL_SQL_MODE), ("foreign_key_checks", "OFF")];
 
 struct Piece {
     sql: Vec<u8>,
@@ -45,19 +42,15 @@ pub(super) fn write(job: &Job, out: &mut impl Write) -> Result<ExportReport> {
 
 /// Drops nothing, so that loading the script where a table exists fails and loses no data.
 fn opening(plan: &Plan) -> String {
-    let point = plan.point.to_string().replace(char::is_control, " ");
-    let mut sql = format!("-- Rowback export as of {point}\n\nSET NAMES utf8mb4;\n");
-    for (name, value) in SETTINGS {
-        sql += &format!("SET @rowback_{name} = @@{name}, {name} = '{value}';\n");
-    }
-    for database in &plan.databases {
-        sql += &format!("\nCREATE DATABASE IF NOT EXISTS {}", quote_identifier(&database.name));
-        if let Some(collation) = &database.collation {
-            sql += &format!(" CHARACTER SET {} COLLATE {}", collation.charset().name(), collation.name());
-        }
-        sql += ";\n";
-    }
-    sql
+    let ([set, _], heading) = (script_settings(), comment(format_args!("Rowback export as of {}", plan.point)));
+    format!("{heading}\n{set}")
+        + &plan.databases.iter().map(|database| format!("\n{};\n", create_database(database))).join("")
+}
+
+pub(crate) fn create_database(database: &Database) -> String {
+    let collation =
+        database.collation.iter().map(|it| format!(" CHARACTER SET {} COLLATE {}", it.charset().name(), it.name()));
+    format!("CREATE DATABASE IF NOT EXISTS {}{}", quote_identifier(&database.name), collation.format(""))
 }
 
 /// Triggers come after every row, so that none fires.
@@ -74,22 +67,13 @@ fn closing(plan: &Plan) -> String {
         }
     }
     sql += &plan.objects.sql();
-    sql += "\n";
-    for (name, _) in SETTINGS {
-        sql += &format!("SET {name} = @rowback_{name};\n");
-    }
-    sql + "\n-- Export completed\n"
+    let [_, reset] = script_settings();
+    format!("{sql}\n{reset}\n-- Export completed\n")
 }
 
 /// As a literal, without the default of older servers that MySQL 8 refuses. It bears only on GRANT.
-pub(super) fn portable_mode(sql_mode: &str) -> String {
+pub(crate) fn portable_mode(sql_mode: &str) -> String {
     quoted(&sql_mode.split(',').filter(|mode| *mode != "NO_AUTO_CREATE_USER").join(","))
-}
-
-pub(super) fn quoted(text: &str) -> String {
-    let mut literal = Vec::new();
-    write_string(&mut literal, text.as_bytes());
-    String::from_utf8_lossy(&literal).into_owned()
 }
 
 /// A statement that may hold others.

@@ -1,7 +1,7 @@
 //! A session: the settings that last from one statement to the next, and the way of a statement from text to rows.
 
 use futures::StreamExt;
-use rowback_engine::{Archive, PointSpec, Stamp};
+use rowback_engine::{Archive, PointSpec, Stamp, Table, Versions};
 use rowback_formats::{TableName, TimeZone};
 
 use super::Rows;
@@ -76,6 +76,26 @@ impl Session {
                 &table,
                 at,
                 &columns,
+                &conditions,
+            )
+        };
+        Ok(self.run(bind).await?.0)
+    }
+
+    /// The stamps and ordinals that opened, or that closed, the versions that meet all conditions.
+    pub(crate) async fn select_changes(
+        &self,
+        table: &Table,
+        versions: Versions,
+        conditions: &[String],
+    ) -> Result<Rows> {
+        let (table, conditions) = (table.clone(), conditions.to_vec());
+        let bind = move |archive, settings, now_micros| {
+            let conditions = conditions.iter().map(|condition| syntax::parse_expression(condition));
+            let conditions = conditions.collect::<Result<Vec<_>>>()?;
+            Binder::new(archive, settings, now_micros, Annotations::default())?.changes_where(
+                table.clone(),
+                versions,
                 &conditions,
             )
         };

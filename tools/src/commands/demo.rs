@@ -64,13 +64,16 @@ impl Stage<'_> {
         };
         self.sql(&by_status("")).await?;
 
-        tell("Which statements changed the most rows?")?;
-        let largest = "FROM rowback.statements\nORDER BY row_count DESC, time LIMIT";
-        self.sql(&format!("SELECT id, time, row_count, sql_text {largest} 3")).await?;
+        tell("Find it: when did the rows change, and which statement was that?")?;
+        self.perform(&["log", "--timeline"]).await?;
+        self.perform(&["log", "--table", "shop.orders", "--min-rows", "20", "--format=table"]).await?;
+        let largest = "FROM rowback.statements ORDER BY row_count DESC, time LIMIT";
         let id = self.look_up(&format!("SELECT id {largest} 1")).await?;
         let gtid = self.look_up(&format!("SELECT gtid {largest} 1")).await?;
 
-        tell("An UPDATE without a WHERE. Here is the table a moment before it. Nothing is restored or replayed.")?;
+        tell(
+            "An UPDATE without a WHERE. Look: here is the table a moment before it. Nothing is restored or replayed.",
+        )?;
         let before = format!("\nAS OF BEFORE GTID '{gtid}'");
         self.sql(&by_status(&before)).await?;
 
@@ -90,11 +93,9 @@ impl Stage<'_> {
         ))
         .await?;
 
-        tell("Any moment can be exported: as Parquet, as CSV, or as SQL that a server loads.")?;
-        let filter = format!("id = {order}");
-        let export =
-            ["export", "--before", &id, "--table", "shop.orders", "--where", &filter, "--format", "sql", "--out", "-"];
-        self.perform(&export).await
+        tell("Undo it. Only the status goes back, so what the shop has written since stays.")?;
+        self.perform(&["undo", &id, "--dry-run"]).await?;
+        tell("Without --dry-run that prints a guarded script. With --apply --target URL it changes the server.")
     }
 
     async fn sql(&self, query: &str) -> Result<()> {

@@ -18,6 +18,9 @@ use super::connection::SourceFlags;
 use crate::arguments::{Global, ReportFormat, StoreFlags};
 use crate::terminal::{self, count};
 
+/// How long a follower that is told to stop may take. Service managers kill after about 30 seconds or more.
+const LAST_WRITE: Duration = Duration::from_secs(25);
+
 #[derive(Args)]
 pub(crate) struct Follow {
     /// The server, as mysql://user:password@host:port; several need a NAME each
@@ -40,6 +43,9 @@ pub(crate) struct Follow {
     /// Leave a table unknown when it stops being exact
     #[arg(long)]
     no_auto_snapshot: bool,
+    /// On a first start, leave out the logs from before the snapshot
+    #[arg(long)]
+    no_reach_back: bool,
     /// The id to have as a replica [default: a random one]
     #[arg(long, value_name = "N")]
     server_id: Option<NonZeroU32>,
@@ -111,7 +117,7 @@ impl Follow {
 
     fn policy(&self) -> Result<FollowPolicy> {
         let mut policy = FollowPolicy::default();
-        policy.tables = self.tables.filter()?;
+        (policy.tables, policy.reach_back) = (self.tables.filter()?, !self.no_reach_back);
         (policy.once, policy.auto_snapshot, policy.server_id) = (self.once, !self.no_auto_snapshot, self.server_id);
         (policy.retain, policy.raw_retain, policy.grace) =
             (self.retain, self.raw_retain, self.grace.unwrap_or(policy.grace));
@@ -138,7 +144,7 @@ pub(super) fn split_name(source: &str) -> (Option<&str>, &str) {
     named.map_or((None, source), |(name, url)| (Some(name), url))
 }
 
-/// A second signal ends the program at once, which loses nothing that the server does not still have.
+/// A second signal, or a store that hangs, ends the program at once, which loses nothing that the server does not still have.
 fn stop_on_signal(monitors: Vec<Monitor>) -> Result<()> {
     let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
     let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
@@ -146,7 +152,9 @@ fn stop_on_signal(monitors: Vec<Monitor>) -> Result<()> {
         let mut next = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
         next().await;
         monitors.iter().for_each(Monitor::stop);
-        next().await;
+        if tokio::time::timeout(LAST_WRITE, next()).await.is_err() {
+            tracing::error!("the store does not answer; the next start reads the rest from the server again");
+        }
         std::process::exit(1);
     });
     Ok(())

@@ -1,5 +1,6 @@
 //! One file for each command: its flags, the library call, and what it prints.
 
+mod bin;
 mod binlog;
 mod check;
 mod compact;
@@ -10,10 +11,15 @@ mod expire;
 mod export;
 mod follow;
 mod ingest;
+mod log;
+mod restore;
 mod snapshot;
 mod sql;
 mod status;
+mod undo;
+mod writing;
 
+pub(crate) use bin::Bin;
 pub(crate) use binlog::Binlog;
 pub(crate) use check::Check;
 pub(crate) use compact::Compact;
@@ -23,6 +29,9 @@ pub(crate) use expire::Expire;
 pub(crate) use export::Export;
 pub(crate) use follow::Follow;
 pub(crate) use ingest::Ingest;
+pub(crate) use log::Log;
+pub(crate) use restore::Restore;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use sql::Sql;
 pub(crate) use status::Status;
+pub(crate) use undo::Undo;

@@ -31,7 +31,7 @@ pub(crate) struct Sql {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum FormatFlag {
+pub(super) enum FormatFlag {
     /// The box that the mysql client draws
     Table,
     /// What mysql --batch prints
@@ -40,6 +40,18 @@ enum FormatFlag {
     Csv,
     /// An array of objects
     Json,
+}
+
+impl FormatFlag {
+    pub(super) fn or_default(flag: Option<Self>) -> Format {
+        match flag {
+            Some(Self::Table) => Format::Table,
+            None if io::stdout().is_terminal() => Format::Table,
+            Some(Self::Tsv) | None => Format::Tsv,
+            Some(Self::Csv) => Format::Csv,
+            Some(Self::Json) => Format::Json,
+        }
+    }
 }
 
 /// A session, and how its results are printed.
@@ -57,13 +69,7 @@ impl Sql {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
         let as_of = self.point.read(&rowback).await?;
         let session = rowback.session(SessionOptions { database: self.database, as_of, ..Default::default() }).await?;
-        let format = match self.format {
-            Some(FormatFlag::Table) => Format::Table,
-            None if io::stdout().is_terminal() => Format::Table,
-            Some(FormatFlag::Tsv) | None => Format::Tsv,
-            Some(FormatFlag::Csv) => Format::Csv,
-            Some(FormatFlag::Json) => Format::Json,
-        };
+        let format = FormatFlag::or_default(self.format);
         let mut runner =
             Runner { session, format, header: !self.skip_column_names, echoed: Vec::new(), noted: HashSet::new() };
         match self.query {

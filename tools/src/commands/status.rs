@@ -115,7 +115,11 @@ fn describe_follower(follower: &FollowerStatus) -> String {
 fn group_by_coverage(tables: &[TableStatus]) -> Vec<(Vec<String>, Vec<&TableStatus>)> {
     let mut groups = BTreeMap::<Vec<String>, Vec<&TableStatus>>::new();
     for table in tables {
-        groups.entry(table.coverage.iter().flat_map(describe_coverage).collect()).or_default().push(table);
+        let barrier = table.barrier.iter().map(|cause| format!("    {:<9}{cause}", "stops at"));
+        groups
+            .entry(barrier.chain(table.coverage.iter().flat_map(describe_coverage)).collect())
+            .or_default()
+            .push(table);
     }
     let is_exact = |coverage: &Coverage| coverage.state == CoverageState::Exact;
     let mut groups = Vec::from_iter(groups);

@@ -24,9 +24,12 @@ mod table;
 
 use std::cell::{Cell, OnceCell, RefCell};
 
+use self::scope::Named;
+use crate::sql::expr::{Typed, UNSIGNED};
 use datafusion::common::Column;
 use itertools::Itertools;
 use rowback_engine::{Archive, Point, Source, Stamp};
+use rowback_engine::{Table, Versions};
 use rowback_formats::TableName;
 
 pub(super) use settings::Settings;
@@ -118,6 +121,20 @@ impl Binder {
         self.finish(Some(result))
     }
 
+    pub(super) fn changes_where(self, table: Table, versions: Versions, conditions: &[ast::Expr]) -> Result<Bound> {
+        let (name, scan) = (table.name().clone(), self.scan(table, versions)?);
+        let bounds = if versions == Versions::Closed { scan.to } else { scan.from };
+        let bounds = ["_stamp", "_ordinal"]
+            .into_iter()
+            .zip(bounds)
+            .map(|(name, expr)| Named::new(name, Typed::column(expr, UNSIGNED)));
+        let columns =
+            scan.columns.into_iter().map(|column| Named { is_in_star: false, ..column }).chain(bounds).collect();
+        let from = Relation::new(scan.plan, columns).named(Some(&name.database), &name.table);
+        let result = self.select_all(from, conditions)?.finish(&self)?;
+        self.finish(Some(result))
+    }
+
     fn finish(self, result: Option<Relation>) -> Result<Bound> {
         let points = self.stamps.take().into_iter().unique().map(|stamp| self.source.describe(stamp)).try_collect()?;
         let Some(mut result) = result else {
@@ -133,7 +150,7 @@ impl Binder {
             let shown = result.columns.into_iter().map(|column| Ok((column.name, decimal::shown(column.value)?)));
             result = self.project(result.plan, shown.collect::<Result<_>>()?)?;
         }
-        let heading = |column: scope::Named| ResultColumn { name: column.name, data_type: column.value.data_type };
+        let heading = |column: Named| ResultColumn { name: column.name, data_type: column.value.data_type };
         let columns = result.columns.into_iter().map(heading).collect();
         Ok(Bound {
             plan: Some(Plan::Run(result.plan)),

@@ -28,6 +28,7 @@ impl Binder {
             Show::CreateTable(table) => self.create_table(table)?,
             Show::CreateObject(kind, name) => self.create_object(*kind, name)?,
             Show::CreateTrigger(name) => self.create_trigger(name)?,
+            Show::RecycleBin => self.recycle_bin()?,
             Show::BinaryLogStatus => self.binary_log_status()?,
         };
         let conditions = match filter {

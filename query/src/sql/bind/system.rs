@@ -109,6 +109,21 @@ impl Binder {
         )
     }
 
+    pub(super) fn recycle_bin(&self) -> Result<Relation> {
+        let string = &text_type(&self.settings.locale.collation);
+        self.listing(
+            &self.source.recycle_bin()?,
+            &[
+                ("table_name", string, &|lost| text(&lost.name)),
+                ("entry", string, &|lost| text(&lost.entry)),
+                ("operation", string, &|lost| text(lost.operation)),
+                ("time", &COMMIT_TIME, &|lost| time(&lost.lost_at)),
+                ("gtid", string, &|lost| optional_text(lost.lost_at.gtid)),
+                ("row_count", &UNSIGNED, &|lost| lost.rows.map_or(Value::Null, Value::UInt)),
+            ],
+        )
+    }
+
     /// A table in memory, with a row for each item.
     pub(super) fn listing<T>(&self, items: &[T], fields: &[Field<T>]) -> Result<Relation> {
         let arrays = fields.iter().map(|(_, data_type, read)| {

@@ -27,6 +27,7 @@ pub(crate) enum Show {
     CreateObject(ObjectKind, ObjectName),
     CreateTrigger(ObjectName),
     BinaryLogStatus,
+    RecycleBin,
 }
 
 #[derive(Debug)]
@@ -117,6 +118,8 @@ fn parse_show(parser: &mut Parser) -> Result<Show> {
         Ok(Show::CreateObject(kind, parser.parse_object_name(false)?))
     } else if take_any(parser, &["BINARY LOG STATUS", "BINLOG STATUS", "MASTER STATUS"]) {
         Ok(Show::BinaryLogStatus)
+    } else if take_words(parser, "RECYCLEBIN") {
+        Ok(Show::RecycleBin)
     } else {
         let words = (0..3).map_while(|n| match &parser.peek_nth_token_ref(n).token {
             Token::Word(word) => Some(format!(" {word}")),

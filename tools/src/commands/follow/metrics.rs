@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 /// A name, its help, and its value if it has one now. A name that ends in `_total` is a counter's.
 type Metric = (&'static str, &'static str, fn(&Health) -> Option<f64>);
 
-const METRICS: [Metric; 13] = [
+const METRICS: [Metric; 14] = [
     ("lag_seconds", "The age of the time up to which every commit is stored", |it| {
         it.lag().map(|lag| lag.as_secs_f64())
     }),
@@ -26,6 +26,9 @@ const METRICS: [Metric; 13] = [
     ("tables_not_exact", "Tables that are unknown or suspect at the latest point", |it| Some(it.inexact_tables as f64)),
     ("compaction_backlog_runs", "Runs that are not folded into tiles yet", |it| Some(it.runs as f64)),
     ("compaction_backlog_bytes", "The size of those runs", |it| Some(it.run_bytes as f64)),
+    ("upkeep_failing", "Whether compaction, expiry or collection last met a fault", |it| {
+        Some(it.is_upkeep_failing.into())
+    }),
     ("transactions_total", "Transactions stored", |it| Some(it.transactions as f64)),
     ("row_changes_total", "Row changes stored", |it| Some(it.changes as f64)),
     ("snapshot_tables_total", "Tables read by snapshots", |it| Some(it.snapshot_tables as f64)),

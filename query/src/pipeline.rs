@@ -11,18 +11,18 @@ use crate::{Error, Result};
 const WAITING_OUTPUTS: usize = 16;
 
 /// Where a task puts its output.
-pub(super) struct Outlet<T>(SyncSender<Result<T>>);
+pub(crate) struct Outlet<T>(SyncSender<Result<T>>);
 
 impl<T> Outlet<T> {
     /// Fails once nobody is left to take the output.
-    pub(super) fn send(&self, output: T) -> Result<()> {
-        self.0.send(Ok(output)).map_err(|_| Error::Failed("the export has stopped".into()))
+    pub(crate) fn send(&self, output: T) -> Result<()> {
+        self.0.send(Ok(output)).map_err(|_| Error::Failed("the job has stopped".into()))
     }
 }
 
 /// Runs `work` on every task, and gives `take` their outputs in the tasks' order. The workers start at most `lead`
 /// tasks beyond the one being taken. The first error in that order ends it all.
-pub(super) fn run<Task: Sync, T: Send>(
+pub(crate) fn run<Task: Sync, T: Send>(
     tasks: &[Task],
     workers: usize,
     lead: usize,

@@ -1,14 +1,16 @@
-//! Which tables, columns and rows an export's patterns and conditions pick.
+//! Which tables, columns and rows a command's patterns and conditions pick.
 
 use rowback_engine::TableFilter;
 use rowback_formats::TableName;
 use wildmatch::WildMatch;
 
-use super::{ExportFormat, ExportOptions};
 use crate::{Error, Result};
 
-pub(super) struct Selection {
-    pub(super) tables: TableFilter,
+pub(crate) struct Selection {
+    pub(crate) tables: TableFilter,
+    takes_all: bool,
+    /// Picks what is left out by name.
+    excluded: Option<TableFilter>,
     excluded_columns: Vec<Scoped>,
     conditions: Vec<Scoped>,
 }
@@ -22,10 +24,12 @@ struct Scoped {
 }
 
 impl Selection {
-    pub(super) fn new(options: &ExportOptions) -> Result<Self> {
-        if options.format == ExportFormat::Sql && !options.exclude_columns.is_empty() {
-            return Err(Error::Usage("--exclude-column is for Parquet and CSV: SQL restores whole rows".into()));
-        }
+    pub(crate) fn new(
+        tables: &[String],
+        exclude_tables: &[String],
+        exclude_columns: &[String],
+        conditions: &[String],
+    ) -> Result<Self> {
         let column = |text: &String| match text.rsplit_once('.').filter(|(table, _)| table.contains('.')) {
             Some((table, column)) => Scoped::new(text, Some(table), &column.to_lowercase()),
             None => Err(Error::Usage(format!("'{text}' is not database.table.column"))),
@@ -35,22 +39,33 @@ impl Selection {
             Scoped::new(text, table, expression)
         };
         Ok(Self {
-            tables: TableFilter::new(&options.tables, &options.exclude_tables)?,
-            excluded_columns: options.exclude_columns.iter().map(column).collect::<Result<_>>()?,
-            conditions: options.conditions.iter().map(condition).collect::<Result<_>>()?,
+            tables: TableFilter::new(tables, exclude_tables)?,
+            takes_all: tables.is_empty() && exclude_tables.is_empty(),
+            excluded: TableFilter::new(exclude_tables, &[]).ok().filter(|_| !exclude_tables.is_empty()),
+            excluded_columns: exclude_columns.iter().map(column).collect::<Result<_>>()?,
+            conditions: conditions.iter().map(condition).collect::<Result<_>>()?,
         })
     }
 
-    pub(super) fn conditions(&self, table: &TableName) -> Vec<String> {
+    /// Also one of the server's own, if no pattern is given.
+    pub(crate) fn takes(&self, table: &TableName) -> bool {
+        self.takes_all || self.tables.matches(table)
+    }
+
+    pub(crate) fn leaves_out(&self, table: &TableName) -> bool {
+        self.excluded.as_ref().is_some_and(|excluded| excluded.matches(table))
+    }
+
+    pub(crate) fn conditions(&self, table: &TableName) -> Vec<String> {
         self.conditions.iter().filter(|scoped| scoped.covers(table)).map(|scoped| scoped.subject.clone()).collect()
     }
 
-    pub(super) fn excludes(&self, table: &TableName, column: &str) -> bool {
+    pub(crate) fn excludes(&self, table: &TableName, column: &str) -> bool {
         self.excluded_columns.iter().any(|scoped| scoped.names(table, column))
     }
 
     /// A mistyped name must not let out the rows or the column that it was meant to keep in.
-    pub(super) fn check_all_used<'a>(
+    pub(crate) fn check_all_used<'a>(
         &self,
         columns: impl Iterator<Item = (&'a TableName, &'a str)> + Clone,
     ) -> Result<()> {
@@ -58,7 +73,7 @@ impl Selection {
             self.conditions.iter().find(|scoped| !columns.clone().any(|(table, _)| scoped.covers(table)));
         let is_idle = |scoped: &&Scoped| !columns.clone().any(|(table, column)| scoped.names(table, column));
         match idle_condition.or_else(|| self.excluded_columns.iter().find(is_idle)) {
-            Some(idle) => Err(Error::Failed(format!("'{}' names nothing that is being exported", idle.as_written))),
+            Some(idle) => Err(Error::Failed(format!("'{}' names nothing that is picked", idle.as_written))),
             None => Ok(()),
         }
     }
@@ -101,9 +116,7 @@ mod tests {
     fn a_mistyped_column_is_an_error() {
         let table = TableName::new("shop", "users");
         let check = |pattern: &str| {
-            let options =
-                ExportOptions { exclude_columns: vec![pattern.into()], ..ExportOptions::new(ExportFormat::Csv) };
-            Selection::new(&options)?.check_all_used([(&table, "Password")].into_iter())
+            Selection::new(&[], &[], &[pattern.into()], &[])?.check_all_used([(&table, "Password")].into_iter())
         };
         assert!(check("shop.*.pass*").is_ok());
         assert!(check("shop.users.pasword").is_err());

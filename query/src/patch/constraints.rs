@@ -1,0 +1,223 @@
+//! Asking the server, before anything is changed, which changes would break a unique or a foreign key.
+//!
+//! MySQL opens a temporary table only once in a statement, so suspects go through a scratch table, and are cleared
+//! from it step by step.
+
+use itertools::Itertools;
+use rowback_formats::ddl::{quote_identifier, quote_table};
+use rowback_formats::{ColumnType, ForeignKey, Index, IndexKind, IndexPart, TableDef, TableName};
+
+use super::sql::{all, digest};
+use super::{Action, Patch, TablePatch};
+use crate::target::quoted;
+
+/// One end of a foreign key.
+struct End<'a> {
+    name: &'a TableName,
+    columns: Vec<String>,
+    patch: Option<(&'a TablePatch, Vec<usize>)>,
+}
+
+impl Patch {
+    pub(super) fn constraint_checks(&self, overwrites: bool) -> Vec<String> {
+        let mut statements = Vec::new();
+        for table in self.tables.iter().filter(|table| table.layout.key.is_some()) {
+            let unique =
+                table.layout.def.indexes.iter().filter(|it| matches!(it.kind, IndexKind::Primary | IndexKind::Unique));
+            statements.extend(unique.filter_map(|index| self.check_unique(table, index, overwrites)).flatten());
+        }
+        let is_patched = |name: &TableName| self.tables.iter().any(|table| table.layout.name == *name);
+        let others = self.definitions.iter().filter(|(name, _)| !is_patched(name)).map(|(name, def)| (name, def));
+        let all = others.chain(self.tables.iter().map(|table| (&table.layout.name, &table.layout.def)));
+        for (name, def) in all.filter(|_| self.options.checks_foreign_keys) {
+            let keys = def.foreign_keys.iter().filter(|key| is_patched(name) || is_patched(&key.parent));
+            statements.extend(keys.filter_map(|key| self.check_foreign_key(name, def, key)).flatten());
+        }
+        statements
+    }
+
+    /// A value is in the way unless its row gives it up. If that is by an update, the row is lifted first.
+    fn check_unique(&self, table: &TablePatch, index: &Index, overwrites: bool) -> Option<Vec<String>> {
+        let (scratch, key) = (self.scratch(), table.layout.identifying());
+        let parts = index.parts.iter().map(|part| match part {
+            IndexPart::Column { column, prefix, .. } => Some((table.layout.def.position(*column)?, *prefix)),
+            IndexPart::Expression { .. } => None,
+        });
+        let parts: Vec<_> = parts.collect::<Option<_>>()?;
+        let positions = parts.iter().map(|(position, _)| *position).collect_vec();
+        let is_loose = |(position, prefix): &(usize, Option<u32>)| {
+            prefix.is_some() || matches!(table.column(*position).data_type, ColumnType::Text { .. })
+        };
+        if positions.iter().sorted().eq(key.iter().sorted()) && !parts.iter().any(is_loose) {
+            return None;
+        }
+        let is_equal = parts.iter().map(|(position, prefix)| {
+            let name = table.list("", &[*position]);
+            prefix.map_or(format!("t.{name} = b.{name}"), |length| {
+                format!("LEFT(t.{name}, {length}) = LEFT(b.{name}, {length})")
+            })
+        });
+        let (name, was, back, arrives) =
+            (table.name(), table.staging("was"), table.staging("back"), table.arrives(&positions)?);
+        let mut statements = vec![
+            format!("DELETE FROM {scratch}"),
+            format!(
+                "INSERT INTO {scratch} (number, shape, n, digest) SELECT {}, b.rowback_shape, b.rowback_n, {} \
+                 FROM {back} b STRAIGHT_JOIN {name} t ON {} WHERE {arrives} AND NOT ({})",
+                table.number,
+                table.digest("t", key),
+                all(is_equal),
+                table.same_key("t", "b"),
+            ),
+        ];
+        if let Some(leaves) = table.leaves(&positions) {
+            let holders = format!("{was} w STRAIGHT_JOIN {scratch} x ON x.digest = {}", table.digest("w", key));
+            statements.extend(table.shapes_where("w", |it| it.action == Action::Update).map(|updates| {
+                format!("UPDATE {holders} SET w.rowback_is_lifted = TRUE WHERE {leaves} AND {updates}")
+            }));
+            statements.push(format!("DELETE x FROM {holders} WHERE {leaves}"));
+        }
+        if overwrites {
+            let holders = format!("{back} b STRAIGHT_JOIN {scratch} x ON x.digest = {}", table.digest("b", key));
+            statements.push(format!("DELETE x FROM {holders} WHERE {arrives}"));
+        }
+        statements.push(self.blame(&format!("another row has its value of the unique key {}", index.name)));
+        Some(statements)
+    }
+
+    /// The suspects are the rows that will refer to a value: those that come, and those whose parent goes.
+    fn check_foreign_key(&self, name: &TableName, def: &TableDef, key: &ForeignKey) -> Option<Vec<String>> {
+        let (scratch, (child, parent)) = (self.scratch(), self.ends(name, def, key)?);
+        let value = |alias: &str, end: &End<'_>| {
+            let types = key.columns.iter().filter_map(|id| def.column(*id)).map(|column| &column.data_type);
+            digest(types.zip(&end.columns).map(|(data_type, name)| match data_type {
+                ColumnType::Text { .. } => format!("WEIGHT_STRING(RTRIM({alias}.{name}))"),
+                ColumnType::Integer { .. } | ColumnType::Decimal { .. } => format!("{alias}.{name} + 0"),
+                _ => format!("{alias}.{name}"),
+            }))
+        };
+        let refers = |from: &str, to: &str| {
+            all(child.columns.iter().zip(&parent.columns).map(|(own, its)| format!("{from}.{own} = {to}.{its}")))
+        };
+        let parent_leaves =
+            parent.patch.as_ref().and_then(|(table, positions)| Some((*table, table.leaves(positions)?)));
+        let mut statements = vec![format!("DELETE FROM {scratch}")];
+        if let Some((table, arrives)) =
+            child.patch.as_ref().and_then(|(table, positions)| Some((table, table.arrives(positions)?)))
+        {
+            let has_parent =
+                format!("EXISTS (SELECT 1 FROM {} t WHERE {})", quote_table(parent.name), refers("b", "t"));
+            statements.push(format!(
+                "INSERT INTO {scratch} (number, shape, n, value, has_parent) SELECT {}, b.rowback_shape, b.rowback_n, {}, \
+                 {has_parent} FROM {} b WHERE {arrives} AND {}{}",
+                table.number,
+                value("b", &child),
+                table.staging("back"),
+                all(child.columns.iter().map(|name| format!("b.{name} IS NOT NULL"))),
+                if parent_leaves.is_some() { String::new() } else { format!(" AND NOT {has_parent}") },
+            ));
+        }
+        if let Some((table, leaves)) = &parent_leaves {
+            let (was, gone) = (table.staging("was"), value("w", &parent));
+            let row =
+                child.patch.as_ref().map_or("NULL".into(), |(child, _)| child.digest("t", child.layout.identifying()));
+            statements.extend([
+                format!("UPDATE {was} w STRAIGHT_JOIN {scratch} x ON x.value = {gone} SET x.has_parent = FALSE WHERE {leaves}"),
+                format!(
+                    "INSERT INTO {scratch} (number, shape, n, value, digest) SELECT {}, w.rowback_shape, w.rowback_n, {gone}, \
+                     {row} FROM {was} w STRAIGHT_JOIN {} t ON {} WHERE {leaves}",
+                    table.number,
+                    quote_table(child.name),
+                    refers("t", "w"),
+                ),
+            ]);
+            statements.extend(child.patch.as_ref().and_then(|(child, positions)| {
+                let (row, leaves) = (child.digest("w", child.layout.identifying()), child.leaves(positions)?);
+                Some(format!(
+                    "DELETE x FROM {} w STRAIGHT_JOIN {scratch} x ON x.digest = {row} WHERE {leaves}",
+                    child.staging("was")
+                ))
+            }));
+        }
+        if statements.len() == 1 {
+            return None;
+        }
+        statements.extend(parent.patch.as_ref().and_then(|(table, positions)| {
+            let (back, comes) = (table.staging("back"), value("b", &parent));
+            Some(format!(
+                "DELETE x FROM {back} b STRAIGHT_JOIN {scratch} x ON x.value = {comes} WHERE {}",
+                table.arrives(positions)?
+            ))
+        }));
+        statements
+            .push(self.blame(&format!("a row of {name} would have no parent in {}, by {}", key.parent, key.name)));
+        Some(statements)
+    }
+
+    fn ends<'a>(&'a self, name: &'a TableName, def: &TableDef, key: &'a ForeignKey) -> Option<(End<'a>, End<'a>)> {
+        let patch = |name: &TableName| self.tables.iter().find(|table| table.layout.name == *name);
+        let positions = key.columns.iter().map(|id| def.position(*id)).collect::<Option<Vec<_>>>()?;
+        let names = |def: &TableDef, positions: &[usize]| {
+            positions.iter().map(|it| quote_identifier(&def.columns[*it].name)).collect_vec()
+        };
+        let parent = patch(&key.parent).map(|table| (table, referenced(&table.layout.def, key)));
+        let known = self.definitions.iter().find(|(name, _)| *name == key.parent);
+        let parent_columns = match &key.parent_columns[..] {
+            [] => known.map(|(_, def)| names(def, &referenced(def, key)))?,
+            columns => columns.iter().map(|name| quote_identifier(name)).collect(),
+        };
+        let child = End { name, columns: names(def, &positions), patch: patch(name).map(|table| (table, positions)) };
+        Some((child, End { name: &key.parent, columns: parent_columns, patch: parent }))
+    }
+
+    fn blame(&self, cause: &str) -> String {
+        let (faults, scratch) = (self.faults(), self.scratch());
+        format!(
+            "INSERT IGNORE INTO {faults} SELECT number, shape, n, {} FROM {scratch} WHERE NOT has_parent",
+            quoted(cause)
+        )
+    }
+}
+
+impl TablePatch {
+    /// Whether any update can take a unique value from a row that another is to have.
+    pub(super) fn may_lift(&self) -> bool {
+        let unique = self.layout.def.indexes.iter().filter(|index| index.kind == IndexKind::Unique);
+        let positions = unique
+            .flat_map(|index| &index.parts)
+            .filter_map(|part| self.layout.def.position(part.column()?))
+            .collect_vec();
+        let sets = |position: &usize| positions.contains(position) && !self.layout.is_in_key(*position);
+        !self.layout.sends_events
+            && self.shapes.iter().any(|(it, _)| it.action == Action::Update && it.columns.iter().any(sets))
+    }
+
+    /// The condition on `b` for the changes that give a row values in these columns.
+    fn arrives(&self, positions: &[usize]) -> Option<String> {
+        let more = if self.layout.key.is_some() { "" } else { " AND b.rowback_wanted > b.rowback_copies" };
+        Some(self.shapes_where("b", |shape| shape.action != Action::Delete && self.sets(shape, positions))? + more)
+    }
+
+    /// The condition on `w` for the changes that take a row's values in these columns away.
+    fn leaves(&self, positions: &[usize]) -> Option<String> {
+        self.shapes_where("w", |shape| shape.action != Action::Insert && self.sets(shape, positions))
+    }
+
+    fn sets(&self, shape: &super::Shape, positions: &[usize]) -> bool {
+        let is_whole = matches!(shape.action, Action::Delete | Action::Insert);
+        positions.iter().all(|it| shape.columns.contains(it))
+            && (is_whole || !positions.iter().all(|it| self.layout.is_in_key(*it)))
+    }
+
+    fn shapes_where(&self, alias: &str, is_meant: impl Fn(&super::Shape) -> bool) -> Option<String> {
+        let places = self.shapes.iter().positions(|(shape, _)| is_meant(shape)).join(", ");
+        (!places.is_empty()).then(|| format!("{alias}.rowback_shape IN ({places})"))
+    }
+}
+
+/// The positions in a parent of the columns that a key refers to.
+pub(super) fn referenced(parent: &TableDef, key: &ForeignKey) -> Vec<usize> {
+    let named = key.parent_columns.iter().filter_map(|name| Some(parent.column_named(name)?.id)).collect_vec();
+    let ids = if key.parent_columns.is_empty() { parent.key_columns().unwrap_or_default() } else { named };
+    ids.into_iter().filter_map(|id| parent.position(id)).collect()
+}

@@ -1,0 +1,75 @@
+//! A table on the server that says how far a restore has come. A part's note commits with its rows.
+
+use std::hash::{Hash, Hasher};
+
+use rowback_engine::Stamp;
+use rowback_formats::TableName;
+use rowback_formats::ddl::quote_table;
+
+use crate::checksum::Checksum;
+use crate::target::{Target, quoted};
+use crate::{Error, Result};
+
+pub(super) struct Journal {
+    pub(super) name: TableName,
+}
+
+/// The same on every run of one version of the program.
+pub(super) fn fingerprint(value: impl Hash) -> String {
+    let mut hasher = std::hash::DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
+impl Journal {
+    /// The one that an earlier run of the job with this name has left, and that run's point.
+    pub(super) fn find(target: &mut Target, name: &str) -> Result<Option<(Self, Stamp)>> {
+        // A run that was killed holds it until the server has finished its last statement.
+        if target.one::<Option<u8>>(&format!("SELECT GET_LOCK({}, 10)", quoted(name)))? != Some(1) {
+            return Err(Error::Failed(format!("the same restore is still running on {}", target.label)));
+        }
+        let found = format!("SELECT table_schema FROM information_schema.tables WHERE table_name = {}", quoted(name));
+        let Some(database) = target.query::<String>(&found)?.pop() else { return Ok(None) };
+        let journal = Self { name: TableName::new(database, name) };
+        let point = journal.total(target, "point")?;
+        Ok(Some((journal, Stamp(point.sum))))
+    }
+
+    pub(super) fn begin(&self, target: &mut Target, point: Stamp) -> Result<()> {
+        let columns = "step VARBINARY(100) PRIMARY KEY, row_count BIGINT UNSIGNED, total BIGINT UNSIGNED";
+        target.run(format!("CREATE TABLE IF NOT EXISTS {} ({columns}) ENGINE = InnoDB", self.table()))?;
+        self.note(target, "point", Checksum { rows: 1, sum: point.0 })
+    }
+
+    /// False if it is noted already. Inside a transaction, it waits for any other that has claimed it.
+    pub(super) fn claim(&self, target: &mut Target, step: &str) -> Result<bool> {
+        Ok(target.run(format!("INSERT IGNORE INTO {} VALUES ({}, 0, 0)", self.table(), quoted(step)))? > 0)
+    }
+
+    pub(super) fn note(&self, target: &mut Target, step: &str, Checksum { rows, sum }: Checksum) -> Result<()> {
+        target.run(format!("REPLACE INTO {} VALUES ({}, {rows}, {sum})", self.table(), quoted(step))).map(drop)
+    }
+
+    pub(super) fn steps(&self, target: &mut Target) -> Result<Vec<String>> {
+        target.query(&format!("SELECT step FROM {}", self.table()))
+    }
+
+    /// Of the steps that start so.
+    pub(super) fn total(&self, target: &mut Target, start: &str) -> Result<Checksum> {
+        let sums = "CAST(IFNULL(SUM(row_count), 0) AS UNSIGNED), CAST(IFNULL(SUM(total), 0) AS UNSIGNED)";
+        let (rows, sum) = target.one(&format!("SELECT {sums} FROM {} WHERE step LIKE '{start}%'", self.table()))?;
+        Ok(Checksum { rows, sum })
+    }
+
+    pub(super) fn forget(&self, target: &mut Target, start: &str) -> Result<()> {
+        target.run(format!("DELETE FROM {} WHERE step LIKE '{start}%'", self.table())).map(drop)
+    }
+
+    pub(super) fn end(&self, target: &mut Target) -> Result<()> {
+        target.run(format!("DROP TABLE IF EXISTS {}", self.table())).map(drop)
+    }
+
+    fn table(&self) -> String {
+        quote_table(&self.name)
+    }
+}

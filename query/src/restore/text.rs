@@ -1,0 +1,136 @@
+//! Rows as the text that a server loads: for `LOAD DATA`, or else as `INSERT`s.
+
+use std::io::Write;
+
+use itertools::Itertools;
+use rowback_formats::ddl::{quote_identifier, quote_table};
+use rowback_formats::text::{write_literal, write_text};
+use rowback_formats::{Column, ColumnType, TableName, TimeZone, Value};
+
+use crate::target::Target;
+use crate::{Error, Result};
+
+/// A statement is sent with the row that takes it past this. An INSERT must be well within `max_allowed_packet`.
+const LOAD_BYTES: usize = 4 << 20;
+const INSERT_BYTES: usize = 1 << 20;
+
+/// Gathers rows, and sends them.
+pub(super) struct Loader<'a> {
+    columns: &'a [&'a Column],
+    /// `None` for INSERTs.
+    fields: Option<Vec<Field>>,
+    statement: String,
+    text: Vec<u8>,
+}
+
+/// How a value is written for `LOAD DATA`.
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Plain,
+    Escaped,
+    /// Through a variable, since as text it would be read as a label or as bytes.
+    Number,
+    Hex,
+}
+
+impl<'a> Loader<'a> {
+    /// Some JSON can only be built by functions.
+    pub(super) fn new(table: &TableName, columns: &'a [&'a Column], may_load: bool) -> Self {
+        let (table, names) =
+            (quote_table(table), columns.iter().map(|column| quote_identifier(&column.name)).collect_vec());
+        if !may_load || columns.is_empty() || columns.iter().any(|column| column.data_type == ColumnType::Json) {
+            return Self {
+                columns,
+                fields: None,
+                statement: format!("INSERT INTO {table} ({}) VALUES ", names.join(", ")),
+                text: Vec::new(),
+            };
+        }
+        let fields = columns.iter().map(|column| Field::of(&column.data_type)).collect_vec();
+        let (mut targets, mut assignments) = (Vec::new(), Vec::new());
+        for (index, (name, field)) in names.into_iter().zip(&fields).enumerate() {
+            let value = match (field, columns[index].data_type.collation()) {
+                (Field::Number, _) => format!("CAST(@v{index} AS UNSIGNED)"),
+                (Field::Hex, Some(collation)) => format!("CONVERT(UNHEX(@v{index}) USING {})", collation.charset()),
+                (Field::Hex, None) => format!("UNHEX(@v{index})"),
+                _ => {
+                    targets.push(name);
+                    continue;
+                }
+            };
+            targets.push(format!("@v{index}"));
+            assignments.push(format!("{name} = {value}"));
+        }
+        let set = if assignments.is_empty() { String::new() } else { format!(" SET {}", assignments.join(", ")) };
+        let statement = format!(
+            "LOAD DATA LOCAL INFILE 'rowback' INTO TABLE {table} CHARACTER SET utf8mb4 ({}){set}",
+            targets.join(", ")
+        );
+        Self { columns, fields: Some(fields), statement, text: Vec::new() }
+    }
+
+    /// Says whether it has enough to send.
+    pub(super) fn push<'v>(&mut self, value_at: impl Fn(usize) -> Value<'v>) -> Result<bool> {
+        let out = &mut self.text;
+        let Some(fields) = &self.fields else {
+            out.extend_from_slice(if out.is_empty() { self.statement.as_bytes() } else { b"," });
+            out.push(b'(');
+            for (index, column) in self.columns.iter().enumerate() {
+                out.extend((index > 0).then_some(b','));
+                write_literal(out, &value_at(index), &column.data_type, &TimeZone::UTC)?;
+            }
+            out.push(b')');
+            return Ok(out.len() >= INSERT_BYTES);
+        };
+        for (index, field) in fields.iter().enumerate() {
+            field.write(out, &value_at(index), &self.columns[index].data_type)?;
+            out.push(if index + 1 == fields.len() { b'\n' } else { b'\t' });
+        }
+        Ok(out.len() >= LOAD_BYTES)
+    }
+
+    /// Gives how many bytes that was.
+    pub(super) fn send(&mut self, target: &mut Target) -> Result<usize> {
+        let (bytes, text) = (self.text.len(), std::mem::take(&mut self.text));
+        match self.fields {
+            _ if bytes == 0 => {}
+            Some(_) => target.load(&self.statement, text)?,
+            None => _ = target.run(text)?,
+        }
+        Ok(bytes)
+    }
+}
+
+impl Field {
+    fn of(data_type: &ColumnType) -> Self {
+        match data_type {
+            ColumnType::Text { collation, .. } if collation.charset().is_stored_as_utf8() => Self::Escaped,
+            ColumnType::Text { .. }
+            | ColumnType::Binary { .. }
+            | ColumnType::Geometry { .. }
+            | ColumnType::Vector { .. } => Self::Hex,
+            ColumnType::Enum { .. } | ColumnType::Set { .. } | ColumnType::Bit { .. } => Self::Number,
+            _ => Self::Plain,
+        }
+    }
+
+    #[inline]
+    fn write(self, out: &mut Vec<u8>, value: &Value<'_>, data_type: &ColumnType) -> Result<()> {
+        let is_special = |byte: &u8| matches!(byte, b'\\' | b'\t' | b'\n');
+        match (self, value) {
+            (_, Value::Null) => out.extend_from_slice(b"\\N"),
+            // With no early exit, the compiler tests many bytes at a time.
+            (Self::Escaped, Value::Bytes(text)) if !text.iter().fold(false, |any, byte| any | is_special(byte)) => {
+                out.extend_from_slice(text)
+            }
+            (Self::Escaped, Value::Bytes(text)) => {
+                out.extend(text.iter().flat_map(|it| is_special(it).then_some(b'\\').into_iter().chain([*it])))
+            }
+            (Self::Hex, Value::Bytes(bytes)) => out.extend_from_slice(hex::encode(bytes).as_bytes()),
+            (Self::Number, Value::UInt(number)) => write!(out, "{number}").map_err(Error::Output)?,
+            (_, Value::Float(_) | Value::Double(_)) => write_literal(out, value, data_type, &TimeZone::UTC)?,
+            _ => write_text(out, value, data_type, &TimeZone::UTC)?,
+        }
+        Ok(())
+    }
+}

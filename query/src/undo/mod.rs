@@ -1,0 +1,197 @@
+//! Undoing statements: from the histories of the rows that they changed, a patch that puts those rows back.
+
+mod chain;
+mod column;
+mod ddl;
+mod keyless;
+mod moves;
+mod scope;
+mod table;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use rowback_engine::PointSpec;
+use serde::Serialize;
+use tokio::runtime::Handle;
+
+use self::scope::Scope;
+use crate::handle::unblock;
+use crate::patch::{Applier, Conflicts, Patch};
+use crate::target::Target;
+use crate::{Error, LogFilter, OnConflict, Result, Rowback, ServerOptions, TableChanges, WriteOptions};
+
+/// What to undo, and how.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct UndoOptions {
+    /// Statements by their IDs, and whole transactions by their GTIDs or end positions.
+    pub statements: Vec<PointSpec>,
+    /// With no `statements`, those that it picks, of which it must give the first. Each is undone in every table that it
+    /// changed and that the filter does not exclude. Conditions limit that to the rows that meet them.
+    pub filter: LogFilter,
+    /// See [`OnConflict`].
+    pub on_conflict: OnConflict,
+    /// Where to list the conflicts, as CSV.
+    pub conflicts_file: Option<PathBuf>,
+    /// The server that [`Undo::apply`] is to change. Its rows are checked as a part of planning.
+    pub target: Option<ServerOptions>,
+    /// Triggers, batches and speed.
+    pub writing: WriteOptions,
+}
+
+/// What an undo changes.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct UndoReport {
+    /// How many statements it reverses.
+    pub statements: u64,
+    /// The server, if there is one.
+    pub target: Option<String>,
+    /// On a server, without the rows that are back already.
+    pub tables: Vec<TableChanges>,
+    /// The columns that it adds again.
+    pub added_columns: Vec<String>,
+    /// How many columns and rows it leaves as they are, as they were changed again.
+    pub skipped: u64,
+    /// What is not put back, and why.
+    pub notes: Vec<String>,
+}
+
+/// A planned undo, from [`Rowback::undo`]. Nothing has been changed yet.
+#[must_use = "an undo does nothing until it is written or applied"]
+pub struct Undo {
+    patch: Patch,
+    conflicts: Conflicts,
+    applier: Option<Applier>,
+    report: UndoReport,
+    heading: Vec<String>,
+}
+
+/// An undo that is being planned.
+struct Planner<'a> {
+    rowback: &'a Rowback,
+    scope: &'a Scope,
+    undo: Undo,
+    overwritten: u64,
+}
+
+impl Rowback {
+    /// Plans the reversal of some statements. It fails on a conflict, or where triggers would fire, unless told what to do.
+    pub async fn undo(&self, options: UndoOptions) -> Result<Undo> {
+        let server = futures::future::OptionFuture::from(options.target.as_ref().map(ServerOptions::negotiate))
+            .await
+            .transpose()?;
+        self.run(move |this| {
+            let scope = Scope::of(&this, &options)?;
+            let target = server.map(|server| Target::connect(&server, &Handle::current())).transpose()?;
+            Planner::new(&this, &scope, &options, target)?.plan()
+        })
+        .await
+    }
+}
+
+impl<'a> Planner<'a> {
+    fn new(rowback: &'a Rowback, scope: &'a Scope, options: &UndoOptions, mut target: Option<Target>) -> Result<Self> {
+        let source = &scope.source;
+        let own = (source.flavor(), source.server_id().unwrap_or(1));
+        let (flavor, server_id) = target.as_ref().map_or(own, |target| (target.flavor, target.server_id));
+        let mut patch = Patch::new(options.writing.clone(), options.on_conflict, flavor, server_id)?;
+        patch.definitions = source.definitions(source.latest())?;
+        if let Some(target) =
+            target.as_mut().filter(|_| patch.definitions.iter().any(|(_, def)| !def.foreign_keys.is_empty()))
+        {
+            let occupants = target.occupants()?;
+            patch.definitions.retain(|(name, _)| occupants.contains_key(&target.stored(name)));
+        }
+        let report = UndoReport {
+            statements: scope.statements,
+            target: target.as_ref().map(|target| target.label.clone()),
+            notes: scope.notes.clone(),
+            ..UndoReport::default()
+        };
+        let heading = vec![
+            format!("Rowback undoes {}.", scope.describe()),
+            format!("It knows the rows up to {}.", source.describe(source.latest())?),
+            "Run it with the mysql client. If any row has changed again, it stops before it changes anything.".into(),
+        ];
+        let applier = target.map(|target| Applier::new(target, rowback.progress.clone()));
+        let conflicts = Conflicts::listed_in(options.conflicts_file.as_deref())?;
+        Ok(Self { rowback, scope, undo: Undo { patch, conflicts, applier, report, heading }, overwritten: 0 })
+    }
+
+    fn plan(mut self) -> Result<Undo> {
+        match &self.scope.ddl[..] {
+            [] => self.scope.tables()?.iter().try_for_each(|touched| self.plan_table(touched))?,
+            [only] if self.scope.statements == 1 && self.plan_columns(only)? => {}
+            several => return Err(ddl::refusal(several, self.scope.statements)),
+        }
+        let mut undo = self.undo;
+        if undo.patch.on_conflict == OnConflict::Overwrite {
+            self.overwritten = undo.conflicts.count;
+            undo.report.notes.extend((self.overwritten > 0).then(|| undo.conflicts.describe("will be overwritten")));
+        }
+        let triggers = undo.patch.finish();
+        undo.report.tables = undo.patch.changes();
+        // The rows of a column that is not there yet cannot be checked.
+        undo.settle(triggers.is_ok() && undo.patch.ddl[0].is_empty(), self.overwritten)?;
+        triggers.map(|()| undo)
+    }
+
+    fn live_triggers(&mut self, table: &rowback_formats::TableName) -> Result<Option<Vec<(String, String)>>> {
+        self.undo.applier.as_mut().map(|applier| applier.target.triggers(table)).transpose()
+    }
+}
+
+impl Undo {
+    /// What it would change.
+    pub fn report(&self) -> &UndoReport {
+        &self.report
+    }
+
+    /// The conflicts that it skips, for a person. `None` if there are none.
+    pub fn skipped(&self) -> Option<String> {
+        (self.report.skipped > 0).then(|| self.conflicts.describe("skipped"))
+    }
+
+    /// Writes it as a script for the `mysql` client, which has the same guards and stops at any that misses.
+    pub async fn write_script(self, out: impl Write + Send + 'static) -> Result<Self> {
+        unblock(move || {
+            let heading = [&self.heading[..], &self.report.notes, self.skipped().as_slice()].concat();
+            self.patch.write_script(&heading, std::io::BufWriter::with_capacity(1 << 16, out)).map(|()| self)
+        })
+        .await
+    }
+
+    /// Changes the server that the options named. It runs to its end even if its future is dropped.
+    pub async fn apply(mut self) -> Result<Self> {
+        unblock(move || {
+            self.settle(!self.patch.ddl[0].is_empty(), self.conflicts.count - self.report.skipped)?;
+            let applier = self.applier.as_mut().ok_or_else(|| Error::Usage("an undo is applied to a target".into()))?;
+            applier.change(&self.patch).map(|()| self)
+        })
+        .await
+    }
+
+    /// Adds the server's conflicts to the history's, and fails if they stop it.
+    fn settle(&mut self, asks_server: bool, overwritten: u64) -> Result<()> {
+        if let Some(applier) = self.applier.as_mut().filter(|_| asks_server) {
+            self.report.tables = applier.check(&self.patch, &mut self.conflicts)?;
+        }
+        self.conflicts.flush()?;
+        self.report.skipped = self.conflicts.count - overwritten;
+        match self.patch.on_conflict {
+            OnConflict::Stop if self.conflicts.count > 0 => Err(Error::Failed(format!(
+                "{}\n  try:   --on-conflict skip to keep the later changes, or --on-conflict overwrite",
+                self.conflicts.describe("found, so nothing was changed")
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl std::fmt::Debug for Undo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Undo").field("report", &self.report).finish_non_exhaustive()
+    }
+}

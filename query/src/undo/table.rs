@@ -1,0 +1,201 @@
+//! Planning the undo of one table, a few thousand keys at a time on each core.
+
+use std::ops::{Bound, Range};
+
+use datafusion::arrow::array::{Array, ArrayRef};
+use datafusion::arrow::compute::interleave;
+use itertools::Itertools;
+use rowback_engine::{ChangedVersions, Constraint, ScanColumn, ScanRequest, Table};
+use rowback_formats::{Cells, Column};
+
+use super::Planner;
+use super::chain::{Change, Resolver, Row, Versions};
+use super::keyless::Spent;
+use super::moves::may_move;
+use super::scope::Touched;
+use crate::patch::{Conflict, Draft, Layout, OpWriter};
+use crate::{Error, Result, pipeline};
+
+const KEYS_PER_TASK: usize = 8192;
+/// With no more changed rows than this, only their own later history is read.
+const MAX_LOOKUPS: usize = 4096;
+
+/// What is the same for all of a table's keys.
+struct Reading<'a> {
+    touched: &'a Touched<'a>,
+    layout: &'a Layout,
+    /// The positions of the columns that are read, and those columns.
+    read: Vec<usize>,
+    columns: Vec<Column>,
+    constraints: Vec<Constraint>,
+}
+
+impl Planner<'_> {
+    pub(super) fn plan_table(&mut self, touched: &Touched<'_>) -> Result<()> {
+        let (table, def) = (&touched.table, touched.table.def());
+        let key = table.key().map(|key| key.iter().filter_map(|id| def.position(*id)).sorted().collect_vec());
+        let is_known = |column: &Column| !column.excluded && table.knows_column(column.id);
+        let written = def.columns.iter().positions(|column| is_known(column) && !column.is_generated()).collect_vec();
+        let read = written.iter().chain(key.iter().flatten()).copied().sorted().dedup().collect_vec();
+        let columns = read.iter().map(|position| def.columns[*position].clone()).collect_vec();
+        self.undo.report.notes.extend(shortfalls(table, &columns));
+        let triggers = self.live_triggers(table.name())?;
+        let layout = &self.undo.patch.begin((table.name(), def), key, written, triggers);
+        let reading = Reading { touched, layout, read, columns, constraints: self.lookups(touched)? };
+        if layout.key.is_none() {
+            return self.plan_keyless(&reading);
+        }
+        let mut is_tangled = false;
+        if touched.moves_rows {
+            reading.visit(|_, _, changes| is_tangled |= may_move(changes) && changes.iter().any(|it| !it.is_undone))?;
+        }
+        self.plan_keys(&reading, |resolver, _, changes, scratch, writer| match is_tangled && may_move(changes) {
+            true => Ok(()),
+            false => resolver.versions.write(&resolver.resolve(changes), scratch, writer),
+        })?;
+        if is_tangled { self.plan_moves(&reading) } else { Ok(()) }
+    }
+
+    fn plan_keyless(&mut self, reading: &Reading<'_>) -> Result<()> {
+        let mut spent = Spent::default();
+        reading.visit(|versions, rows, changes| spent.note(changes, versions.later_openings(rows)))?;
+        self.plan_keys(reading, |resolver, rows, changes, _, writer| {
+            let versions = resolver.versions;
+            let now = rows.iter().filter(|row| versions.is_untouched(**row)).count() as u64;
+            let wanted = resolver.resolve_copies(rows[0], changes, now, &spent);
+            writer.push_copies([now, wanted], |position| versions.value(rows[0], position))
+        })
+    }
+
+    /// Gives `plan` the versions and the changes of each key that an undone statement changed, and scratch space.
+    fn plan_keys(
+        &mut self,
+        reading: &Reading<'_>,
+        plan: impl Fn(&mut Resolver<'_>, &[Row], &[Change], &mut Vec<usize>, &mut OpWriter<'_>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (scope, on_conflict, batch_rows) =
+            (self.scope, self.undo.patch.on_conflict, self.undo.patch.options.batch_rows.get());
+        reading.each_part(|versions, ChangedVersions { order, keys, .. }| {
+            let work = |keys: &&[Range<usize>], outlet: &pipeline::Outlet<_>| {
+                let mut resolver =
+                    Resolver { versions, on_conflict, commits: scope.source.commits(), conflicts: Vec::new() };
+                let (mut writer, mut changes, mut scratch) =
+                    (OpWriter::new(reading.layout, batch_rows), Vec::new(), Vec::new());
+                for rows in keys.iter().map(|key| &order[key.clone()]) {
+                    versions.changes(rows, &mut changes);
+                    if !changes.is_empty() {
+                        plan(&mut resolver, rows, &changes, &mut scratch, &mut writer)?;
+                    }
+                }
+                outlet.send((writer.finish(), resolver.conflicts))
+            };
+            let (tasks, workers) = (keys.chunks(KEYS_PER_TASK).collect_vec(), self.rowback.workers());
+            pipeline::run(&tasks, workers, workers, work, |(drafts, conflicts)| self.take(drafts, &conflicts))
+        })
+    }
+
+    /// The rows that may have moved are held in memory together.
+    fn plan_moves(&mut self, reading: &Reading<'_>) -> Result<()> {
+        let (mut parts, mut keys, mut bytes, mut changes) = (Vec::<Vec<ArrayRef>>::new(), Vec::new(), 0, Vec::new());
+        reading.each_part(|versions, all| {
+            let mut held = Vec::new();
+            for rows in all.keys.iter().map(|key| &all.order[key.clone()]) {
+                versions.changes(rows, &mut changes);
+                if may_move(&changes) {
+                    keys.push((held.len()..held.len() + rows.len()).map(|row| (parts.len(), row)).collect_vec());
+                    held.extend_from_slice(rows);
+                }
+            }
+            let column = |index: usize| {
+                interleave(&all.parts.iter().map(|part| &part[index] as &dyn Array).collect_vec(), &held)
+            };
+            if !held.is_empty() {
+                parts.push((0..all.parts[0].len()).map(column).try_collect()?);
+                bytes += held.len() * (512 + 64 * reading.read.len());
+            }
+            match bytes <= self.rowback.options.memory_bytes / 2 {
+                true => Ok(()),
+                false => Err(Error::Failed(format!(
+                    "following the rows of {} whose keys were changed needs more memory\n  try:   a larger --memory",
+                    reading.layout.name
+                ))),
+            }
+        })?;
+        let (versions, patch) =
+            (&Versions::new(&parts, &reading.read, reading.layout, reading.touched), &self.undo.patch);
+        let of_key = |rows: &Vec<Row>| {
+            versions.changes(rows, &mut changes);
+            changes.clone()
+        };
+        let (keys, commits) = (keys.iter().map(of_key).collect_vec(), self.scope.source.commits());
+        let mut resolver = Resolver { versions, on_conflict: patch.on_conflict, commits, conflicts: Vec::new() };
+        let mut writer = OpWriter::new(reading.layout, patch.options.batch_rows.get());
+        resolver.resolve_moves(&keys).iter().try_for_each(|wish| versions.write(wish, &mut Vec::new(), &mut writer))?;
+        self.take(writer.finish(), &resolver.conflicts)
+    }
+
+    fn take(&mut self, drafts: Vec<Draft>, conflicts: &[Conflict]) -> Result<()> {
+        drafts.into_iter().try_for_each(|draft| self.undo.patch.add(draft))?;
+        conflicts.iter().try_for_each(|conflict| self.undo.conflicts.add(conflict))
+    }
+
+    /// The values of the key's first column in the rows that changed while the statements ran, if those are few.
+    fn lookups(&self, touched: &Touched<'_>) -> Result<Vec<Constraint>> {
+        let source = &self.scope.source;
+        let Some(&column) =
+            touched.table.key().and_then(<[_]>::first).filter(|_| touched.logged_rows <= MAX_LOOKUPS as u64)
+        else {
+            return Ok(Vec::new());
+        };
+        let (versions, columns) = (rowback_engine::Versions::Changed, vec![ScanColumn::Value(column)]);
+        let plan = touched.table.until(touched.last.min(source.latest())).plan(&ScanRequest {
+            versions,
+            columns,
+            ..Default::default()
+        })?;
+        let mut ranges = Vec::new();
+        for batch in plan.units.iter().map(|unit| self.rowback.archive.read(unit, None)).flatten_ok() {
+            let batch = batch??;
+            let Some(cells) = Cells::new(batch.column(0)).filter(|_| ranges.len() <= 2 * MAX_LOOKUPS) else {
+                return Ok(Vec::new());
+            };
+            let values = (0..batch.num_rows()).map(|row| cells.get(row).into_owned());
+            ranges.extend(values.map(|value| (Bound::Included(value.clone()), Bound::Included(value))));
+        }
+        Ok(vec![Constraint { column, ranges }])
+    }
+}
+
+impl Reading<'_> {
+    fn each_part(&self, mut take: impl FnMut(&Versions<'_>, &ChangedVersions) -> Result<()>) -> Result<()> {
+        self.touched.table.changed_versions(&self.columns, self.constraints.clone(), |all| {
+            take(&Versions::new(&all.parts, &self.read, self.layout, self.touched), &all)
+        })
+    }
+
+    /// Shows `take` the versions and the changes of each key, on one thread.
+    fn visit(&self, mut take: impl FnMut(&Versions<'_>, &[Row], &[Change])) -> Result<()> {
+        let mut changes = Vec::new();
+        self.each_part(|versions, all| {
+            for rows in all.keys.iter().map(|key| &all.order[key.clone()]) {
+                versions.changes(rows, &mut changes);
+                take(versions, rows, &changes);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// What cannot be put back as it was.
+fn shortfalls(table: &Table, read: &[Column]) -> Vec<String> {
+    let (name, lost) = (table.name(), table.lost_columns().join(", "));
+    let unread =
+        table.def().columns.iter().filter(|it| !it.is_generated() && !read.contains(it)).map(|it| &it.name).join(", ");
+    let notes = [
+        (!lost.is_empty()).then(|| format!("{name} no longer has {lost}, so nothing is put back there")),
+        (!unread.is_empty())
+            .then(|| format!("the archive does not have the values of {unread} in {name}, so they are not put back")),
+        table.caveat(&read.iter().map(|column| ScanColumn::Value(column.id)).collect_vec()),
+    ];
+    notes.into_iter().flatten().collect()
+}

@@ -1,0 +1,127 @@
+//! `rowback restore`.
+
+use clap::Args;
+use rowback::{Existing, PointSpec, RestoreOptions, RestoreReport, RestoredTable, Result, Rowback, ServerOptions};
+
+use super::connection::ConnectionFlags;
+use super::writing::{ConsentFlags, WriteFlags};
+use crate::arguments::{PointFlags, TableFlags};
+use crate::progress::Watch;
+use crate::terminal::{self, count};
+
+/// How many tables the question lists, besides all that are in use.
+const LISTED: usize = 40;
+
+#[derive(Args)]
+pub(crate) struct Restore {
+    #[command(flatten)]
+    point: PointFlags,
+    #[command(flatten)]
+    tables: TableFlags,
+    /// Only the rows that meet a SQL condition, in all tables or in those named; repeats
+    #[arg(long = "where", value_name = "[DB.NAME:] EXPRESSION")]
+    conditions: Vec<String>,
+    /// Make these tables usable before the others are begun; takes *, and repeats
+    #[arg(long, value_name = "DB.NAME")]
+    first: Vec<String>,
+    /// Give the server the GTIDs of that point, so that it can catch up as a replica
+    #[arg(long)]
+    set_gtid_purged: bool,
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+/// Where tables go, and what becomes of those that are there.
+#[derive(Args)]
+pub(super) struct TargetFlags {
+    /// The server to write to, as mysql://user:password@host:port
+    #[arg(long, value_name = "URL")]
+    target: String,
+    /// Restore a database or a table under another name; repeats
+    #[arg(long, value_name = "OLD=NEW")]
+    pub(super) rename: Vec<String>,
+    /// Give what is renamed its triggers, routines and events too
+    #[arg(long, requires = "rename")]
+    with_programs: bool,
+    /// Put restored tables in the place of those that are there
+    #[arg(long, conflicts_with = "merge")]
+    replace: bool,
+    /// Insert or update the rows of tables that are there, by key
+    #[arg(long)]
+    merge: bool,
+    /// Keep the restore out of the server's binlog
+    #[arg(long)]
+    skip_binlog: bool,
+    /// How many connections load rows [default: twice the cores]
+    #[arg(long, value_name = "N")]
+    connections: Option<usize>,
+    #[command(flatten)]
+    writing: WriteFlags,
+    #[command(flatten)]
+    consent: ConsentFlags,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+impl Restore {
+    pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
+        let mut options = RestoreOptions::new(self.target.server());
+        options.as_of = self.point.read(&rowback).await?.unwrap_or(PointSpec::Latest);
+        (options.tables, options.exclude_tables) = (self.tables.table, self.tables.exclude_table);
+        (options.conditions, options.first, options.set_gtid_purged) =
+            (self.conditions, self.first, self.set_gtid_purged);
+        self.target.restore(rowback, options).await
+    }
+}
+
+impl TargetFlags {
+    pub(super) fn server(&self) -> ServerOptions {
+        self.connection.clone().to(self.target.clone())
+    }
+
+    pub(super) async fn restore(self, rowback: Rowback, mut options: RestoreOptions) -> Result<()> {
+        (options.renames, options.with_programs) = (self.rename, self.with_programs);
+        (options.skip_binlog, options.connections) = (self.skip_binlog, self.connections);
+        options.existing = match (self.replace, self.merge) {
+            (true, _) => Existing::Replace,
+            (_, true) => Existing::Merge,
+            _ => Existing::Refuse,
+        };
+        self.writing.apply(&mut options.writing);
+        let (rowback, watch) = Watch::new(rowback);
+        let restore = rowback.restore(options).await?;
+        terminal::note(format_args!("as of {}", restore.report().point));
+        terminal::notes(&restore.report().notes);
+        if !self.consent.ask(restore.report(), intent(restore.report()), "Go on?")? {
+            return Ok(());
+        }
+        let report = restore.run(|table| terminal::note(format_args!("{table} is ready."))).await?;
+        drop(watch);
+        terminal::report(&report, self.consent.format, |report| {
+            let gtids =
+                report.gtids.as_ref().map(|gtids| format!(" The server stands at {gtids}.")).unwrap_or_default();
+            format!("Restored {}, and checked each against the archive.{gtids}", total(report))
+        })
+    }
+}
+
+fn total(report: &RestoreReport) -> String {
+    let rows = report.tables.iter().map(|table| table.rows).sum();
+    format!("{} of {}", count(rows, "row"), count(report.tables.len() as u64, "table"))
+}
+
+fn intent(report: &RestoreReport) -> String {
+    let listed = report.tables.iter().enumerate().filter(|(index, table)| *index < LISTED || table.action != "create");
+    let describe = |RestoredTable { source, name, action, rows, .. }: &RestoredTable| {
+        let origin = if source == name { String::new() } else { format!(" from {source}") };
+        format!("\n  {action:<7} {name}{origin}: {}", count(*rows, "row"))
+    };
+    let objects =
+        if report.objects > 0 { format!(", and {}", count(report.objects, "other object")) } else { String::new() };
+    format!(
+        "{} gets {}{objects}:{}",
+        report.target,
+        total(report),
+        String::from_iter(listed.map(|(_, table)| describe(table)))
+    )
+}
