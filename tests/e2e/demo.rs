@@ -9,7 +9,14 @@ use rowback_tests::{Archive, Run, repository};
 fn the_demo_shows_the_accident_and_the_moment_before_it() -> Result<()> {
     let archive = Archive::new()?;
     let story = archive.command("demo")?.succeed()?.text();
-    for part in ["UPDATE orders SET status = 'cancelled'", "AS OF", "FOR SYSTEM_TIME ALL", "shipped"] {
+    for part in [
+        "UPDATE orders SET status = 'cancelled'",
+        "AS OF",
+        "FOR SYSTEM_TIME ALL",
+        "shipped",
+        "█",
+        "shop.orders: updates",
+    ] {
         assert!(story.contains(part), "the demo does not show {part:?}:\n{story}");
     }
     Ok(())

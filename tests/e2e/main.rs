@@ -21,6 +21,7 @@ mod lineage;
 mod online_changes;
 mod output;
 mod pushdown;
+mod recovery;
 mod refusals;
 mod relay_logs;
 mod sakila;

@@ -50,7 +50,7 @@ fn record(install: &Install) -> Result<Files> {
 }
 
 #[test]
-fn rows_that_are_ahead_of_their_set_are_exact_from_the_end_of_the_dump_and_unknown_before() -> Result<()> {
+fn rows_that_are_ahead_of_their_set_are_exact_from_the_end_of_the_dump_and_never_taken_for_that_set() -> Result<()> {
     for install in Install::selected()?.iter().filter(|install| install.flavor.is_modern_mysql()) {
         let Files { dump, logs, at_set, at_dump, last, _folder } = record(install)?;
         // The file's own time tells the zone, and a copy's does not.
@@ -73,8 +73,11 @@ fn rows_that_are_ahead_of_their_set_are_exact_from_the_end_of_the_dump_and_unkno
             ingest.arg("--time-zone=-05:00").arg(&dump).args(&logs[stored..]);
             ingest.outcome()?.ends(0, &[&format!("counts from {}", at_dump.position)])?;
             archive.assert_holds(&[at_dump.clone(), last.clone()])?;
-            let too_early = format!("SELECT * FROM d.t AS OF POSITION '{}'", at_set.position);
-            archive.sql(&too_early)?.ends(Archive::REFUSED, &["d.t"])?;
+            // How far it reaches back depends on which logs are at hand.
+            for point in at_set.points() {
+                let earlier = archive.sql(&format!("SET rowback_as_of = '{point}'; SELECT SUM(v) FROM d.t"))?;
+                assert!(earlier.status == Archive::REFUSED || earlier.text() == "6", "{earlier:?}");
+            }
         }
         let in_another_zone = Archive::new()?;
         let outcome = in_another_zone.command("ingest")?.arg(&dump).args(&logs).outcome()?;

@@ -102,17 +102,21 @@ impl Server {
         let own = ["--server-id=2", "--log-slave-updates"].iter().chain(options).map(|option| option.to_string());
         let options = self.settings.options.iter().cloned().chain(own).collect();
         let replica = Self::start_with(&self.install, &Settings { options, ..self.settings.clone() })?;
+        replica.replicate(self).map(|()| replica)
+    }
+
+    pub fn replicate(&self, source: &Self) -> Result<()> {
         let start = match (self.flavor(), self.settings.without_gtids) {
             (Flavor::Mariadb, _) => "MASTER_USE_GTID = slave_pos",
             (_, true) => "MASTER_LOG_FILE = 'binlog.000001', MASTER_LOG_POS = 4",
             (_, false) => "MASTER_AUTO_POSITION = 1",
         };
-        replica.administer(&format!(
+        self.administer(&format!(
             "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = {}, MASTER_USER = 'root', MASTER_CONNECT_RETRY = 1, \
              {start}; START SLAVE",
-            self.port
-        ))?;
-        Ok(replica)
+            source.port
+        ))
+        .map(drop)
     }
 
     /// Runs statements on replication, which are given in their old words.
@@ -134,6 +138,13 @@ impl Server {
             Background(server_command(&self.install, &self.settings, self.folder.path(), self.port)?.spawn()?);
         ensure!(self.comes_up()?, "it did not start again:\n{}", fs::read_to_string(self.folder.path().join("log"))?);
         Ok(())
+    }
+
+    /// `options` take the place of those that it had.
+    pub fn restart_with(&mut self, options: &[&str]) -> Result<()> {
+        self.shut_down()?;
+        self.settings.options = options.iter().map(|option| option.to_string()).collect();
+        self.start_again()
     }
 
     pub fn socket(&self) -> PathBuf {

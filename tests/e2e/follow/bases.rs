@@ -131,3 +131,14 @@ fn rows_come_from_a_replica_once_it_has_caught_up_unless_it_has_writes_of_its_ow
     }
     Ok(())
 }
+
+#[test]
+fn a_table_that_the_server_cannot_read_fails_no_other() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(super::SMALL)?;
+    server.run("CREATE TABLE d.hollow (id INT PRIMARY KEY); ALTER TABLE d.hollow DISCARD TABLESPACE")?;
+    server.administer("RESET MASTER")?;
+    archive.follow_once(&server.url(), &[])?.ends(0, &["d.hollow", "could not give its rows"])?;
+    assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "30");
+    archive.sql("SELECT * FROM d.hollow")?.ends(Archive::REFUSED, &["discarded"]).map(drop)
+}

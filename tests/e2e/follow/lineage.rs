@@ -114,3 +114,54 @@ fn a_stranger_is_refused_and_does_not_stop_the_follower() -> Result<()> {
     assert_eq!([count("default")?.text(), count("second")?.text()], ["1", "2"]);
     Ok(())
 }
+
+#[test]
+fn a_time_as_a_replica_that_logs_nothing_is_a_gap() -> Result<()> {
+    let settings = Settings { options: vec!["--log-slave-updates=0".into()], ..Settings::default() };
+    on_each_server(&settings, |server| {
+        let other = server.replica(&[])?;
+        let (archive, mut follower, _) = following_small(server, &server.url(), &[])?;
+        let sum = |server: &Server| Ok::<_, anyhow::Error>(server.run("SELECT SUM(v) FROM d.t")?.text());
+        eventually("the other has it all", || Ok(sum(&other).is_ok_and(|sum| sum == "30")))?;
+        other.administer("STOP SLAVE; RESET SLAVE ALL")?;
+        if server.flavor() == Flavor::Mariadb {
+            server.run("SET GLOBAL gtid_slave_pos = @@gtid_binlog_pos")?;
+        }
+        server.replicate(&other)?;
+        other.run("UPDATE d.t SET v = 11 WHERE id = 1")?;
+        eventually("it has applied that", || Ok(sum(server)? == "31"))?;
+        server.administer("STOP SLAVE; RESET SLAVE ALL")?;
+        follower.says("recording a gap")?;
+        server.run("UPDATE d.t SET v = 22 WHERE id = 2")?;
+        follower.catches_up(&archive, server)?;
+        assert_equal(&archive, server)
+    })
+}
+
+#[test]
+fn a_time_under_a_log_filter_is_a_gap() -> Result<()> {
+    let mut server = Server::start()?;
+    let (archive, follower, _) = following_small(&server, &server.url(), &[])?;
+    follower.stop()?;
+    server.restart_with(&["--binlog-ignore-db=d"])?;
+    server.run("UPDATE d.t SET v = 11 WHERE id = 1")?;
+    archive.follow_once(&server.url(), &[])?.ends(1, &["binlog-ignore-db=d"])?;
+    server.restart_with(&[])?;
+    archive.follow_once(&server.url(), &[])?.ends(0, &["recording a gap", "binlog-ignore-db=d"])?;
+    assert_equal(&archive, &server)
+}
+
+#[test]
+fn a_replica_that_logged_nothing_takes_over_without_a_gap() -> Result<()> {
+    on_each_server(&Settings::default(), |primary| {
+        let (replica, archive) = (primary.replica(&["--log-slave-updates=0"])?, Archive::new()?);
+        primary.run(SMALL)?;
+        archive.follow_once(&primary.url(), &[])?.success()?;
+        eventually("the replica has it all", || {
+            Ok(replica.run("SELECT SUM(v) FROM d.t").is_ok_and(|it| it.text() == "30"))
+        })?;
+        replica.administer("STOP SLAVE; RESET SLAVE ALL; INSERT INTO d.t VALUES (3, 30)")?;
+        archive.follow_once(&replica.url(), &[])?.ends(0, &["another server has taken over"])?;
+        assert_equal(&archive, &replica)
+    })
+}

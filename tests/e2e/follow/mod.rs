@@ -32,7 +32,7 @@ fn following_small(server: &Server, url: &str, flags: &[&str]) -> Result<(Archiv
     server.run(SMALL)?;
     server.rotate()?;
     let archive = Archive::new()?;
-    let mut follower = archive.follow(url, flags)?;
+    let mut follower = archive.follow(url, &[flags, &["--no-reach-back"]].concat())?;
     let moment = follower.catches_up(&archive, server)?;
     Ok((archive, follower, moment))
 }

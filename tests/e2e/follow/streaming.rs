@@ -25,7 +25,7 @@ fn follow_busy_server(server: &Server) -> Result<()> {
     let (url, archive) = (least_user(server)?, Archive::new()?);
     bank::open(server)?;
     let load = bank::Load::on(server);
-    let mut follower = archive.follow(&url, &[])?;
+    let mut follower = archive.follow(&url, &["--no-reach-back"])?;
     follower.says("stored a snapshot")?;
     bank::audit_latest(&archive)?;
     drop(load);

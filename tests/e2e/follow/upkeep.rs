@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rowback_tests::{Archive, Moment, Run, Server};
+use rowback_tests::{Archive, Moment, Run, Server, eventually};
 
 use super::{bank, following_small};
 
@@ -108,4 +108,37 @@ fn check_names_the_table_and_the_times_of_each_damaged_object() -> Result<()> {
         assert!(report.contains(expected), "no {expected:?} in\n{report}");
     }
     Ok(())
+}
+
+#[test]
+fn a_snapshot_gets_a_table_past_a_lost_object() -> Result<()> {
+    let server = Server::start()?;
+    let (archive, follower, _) = following_small(&server, &server.url(), &[])?;
+    follower.stop()?;
+    fs::remove_file(archive.path().join(archive.text("SELECT object FROM rowback.files WHERE kind = 'tile'")?))?;
+    server.run("UPDATE d.t SET v = v + 1")?;
+    let mut follower = archive.follow(&server.url(), &[])?;
+    let latest = server.position()?.to_string();
+    follower.until("it has the update", |_| Ok(archive.command("status")?.outcome()?.text().contains(&latest)))?;
+    archive.snapshot(&server)?.ends(0, &["goes on from this base"])?;
+    server.run("DELETE FROM d.t WHERE id = 1")?;
+    archive.assert_holds(&[follower.catches_up(&archive, &server)?])
+}
+
+#[test]
+fn a_follower_outlives_its_cache_and_makes_no_archive_where_one_has_gone() -> Result<()> {
+    let server = Server::start()?;
+    let (archive, mut follower, _) = following_small(&server, &server.url(), &[])?;
+    // The index may be writing a file just then.
+    eventually("the cache is deleted", || Ok(fs::remove_dir_all(archive.cache_dir()).is_ok()))?;
+    server.run("FLUSH BINARY LOGS; UPDATE d.t SET v = v + 1")?;
+    follower.catches_up(&archive, &server)?;
+    let aside = archive.path().with_extension("aside");
+    fs::rename(archive.path(), &aside)?;
+    server.run("DELETE FROM d.t WHERE id = 1")?;
+    follower.says("moved, deleted or unmounted")?;
+    assert!(!archive.path().join("manifest").exists());
+    fs::remove_dir_all(archive.path()).or_else(|error| if archive.path().exists() { Err(error) } else { Ok(()) })?;
+    fs::rename(aside, archive.path())?;
+    archive.assert_holds(&[follower.catches_up(&archive, &server)?])
 }

@@ -1,0 +1,54 @@
+//! Installed after the accident.
+
+use anyhow::Result;
+use rowback_tests::{Archive, Run, Server};
+use tempfile::TempDir;
+
+use super::{Site, last_gtid, on_both_kinds};
+
+const TABLES: &str = "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE cut LIKE t;
+    CREATE TABLE c (id INT PRIMARY KEY, t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE);
+    INSERT INTO t VALUES (1, 10), (2, 20), (3, 30); INSERT INTO cut SELECT * FROM t; INSERT INTO c VALUES (1, 3)";
+
+/// Gives the accident's GTID, and the logs from after the tables were filled.
+fn suffer(server: &Server, folder: &TempDir) -> Result<(String, Vec<std::path::PathBuf>)> {
+    server.run(TABLES)?;
+    server.rotate()?;
+    server.run("UPDATE d.t SET v = 0 WHERE id < 3")?;
+    let accident = last_gtid(server)?;
+    server.run("ALTER TABLE d.t ADD n INT DEFAULT 7; DELETE FROM d.t WHERE id = 3; ALTER TABLE d.cut DROP v")?;
+    Ok((accident, server.copy_logs(folder.path())?.split_off(1)))
+}
+
+#[test]
+fn a_later_snapshot_reaches_back_as_far_as_the_log_can_be_reversed() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let folder = TempDir::new()?;
+        let (accident, logs) = suffer(server, &folder)?;
+        let (archive, current) = (Archive::new()?, server.data_dir().join(server.position()?.file));
+        archive.snapshot(server)?;
+        archive.ingest(&[logs, vec![current]].concat())?.success()?;
+        let before = |table| archive.sql(&format!("SELECT * FROM d.{table} AS OF BEFORE GTID '{accident}'"));
+        assert_eq!(before("t")?.success()?.text(), "1\t10\n2\t20\n3\t30");
+        before("c")?.ends(Archive::REFUSED, &["cascade"])?;
+        before("cut")?.ends(Archive::REFUSED, &["DROP v"])?;
+        let status = archive.command("status")?.succeed()?.text();
+        assert!(status.contains("stops at") && status.contains("DROP v"), "{status}");
+        Ok(())
+    })
+}
+
+#[test]
+fn logs_and_a_schema_give_changes_and_an_undo_but_no_state() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let (folder, site) = (TempDir::new()?, Site { server, archive: Archive::new()? });
+        let (accident, logs) = suffer(server, &folder)?;
+        site.archive.command("ingest")?.args(logs).args(["--schema", &server.url()]).succeed()?;
+        assert_eq!(site.log("row_count", &["--column=v"])?, ["2"]);
+        assert_eq!(site.archive.text(&format!("SELECT COUNT(*) FROM changes('d.t', '{accident}', 'latest')"))?, "1");
+        site.archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &[])?;
+        server.run(site.run(&["undo", &accident])?.success()?.stdout)?;
+        assert_eq!(site.text("SELECT * FROM d.t")?, "1 10 7, 2 20 7");
+        Ok(())
+    })
+}

@@ -1,0 +1,171 @@
+//! Conflicts, guards, batches and DDL in an undo.
+
+use std::fs;
+
+use anyhow::Result;
+use rowback_tests::{Server, Settings};
+use tempfile::NamedTempFile;
+
+use super::{Site, assert_holds, contents, on_both_kinds};
+use crate::differential::on_each_server;
+use crate::workloads;
+
+const TABLE: &str = "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, a VARCHAR(20), b INT);
+    INSERT INTO d.t VALUES (1, 'one', 1), (2, 'two', 2), (3, 'three', 3)";
+const ROWS: &str = "SELECT * FROM d.t";
+
+#[test]
+fn a_later_change_to_the_same_column_stops_it_unless_it_is_skipped_or_overwritten() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let (site, list) = (Site::of(server, TABLE)?, NamedTempFile::new()?);
+        let accident = site.play("UPDATE d.t SET a = 'x'")?;
+        server.run("UPDATE d.t SET a = '=new' WHERE id = 1")?;
+        let later = format!("{}/1", server.position()?);
+        site.play("UPDATE d.t SET b = 20 WHERE id = 2")?;
+        let listed = format!("--conflicts={}", list.path().display());
+        site.write(&["undo", &accident, &listed])?.ends(1, &["1 conflict", "nothing was changed"])?;
+        assert_eq!(site.text(ROWS)?, "1 =new 1, 2 x 20, 3 x 3");
+        let conflicts = fs::read_to_string(&list)?;
+        assert!(["'one'", "'x'", "'=new'", &later].iter().all(|part| conflicts.contains(part)), "{conflicts}");
+        site.write(&["undo", &accident, "--on-conflict=skip"])?.ends(1, &["skipped"])?;
+        assert_eq!(site.text(ROWS)?, "1 =new 1, 2 two 20, 3 three 3");
+        site.write(&["undo", &accident, "--on-conflict=overwrite"])?.success()?;
+        assert_eq!(site.text(ROWS)?, "1 one 1, 2 two 20, 3 three 3");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_change_that_the_archive_has_not_seen_is_caught_byte_for_byte() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let site = Site::of(server, TABLE)?;
+        let accident = site.play("UPDATE d.t SET a = 'x'")?;
+        let script = site.run(&["undo", &accident, "--batch-rows=1"])?.success()?.stdout;
+        for unseen in ["X", "x "] {
+            server.run(format!("UPDATE d.t SET a = '{unseen}' WHERE id = 3"))?;
+            site.write(&["undo", &accident])?.ends(1, &["another value"])?;
+            assert!(server.run(&script).is_err());
+            assert_eq!(site.text(ROWS)?, format!("1 x 1, 2 x 2, 3 {unseen} 3"));
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn an_undo_goes_on_where_it_stopped_and_then_changes_nothing() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(&server, TABLE)?;
+    let accident = site.play("BEGIN; DELETE FROM d.t WHERE id < 3; INSERT INTO d.t VALUES (4, 'four', 4); COMMIT")?;
+    server.run("INSERT INTO d.t VALUES (1, 'one', 1)")?;
+    assert!(site.write(&["undo", &accident, "--dry-run"])?.success()?.text().contains("inserts 1 row"));
+    site.write(&["undo", &accident, "--batch-rows=1", "--max-rate=1M"])?.success()?;
+    assert_eq!(site.text(ROWS)?, "1 one 1, 2 two 2, 3 three 3");
+    let end = server.gtids()?;
+    for _ in 0..2 {
+        assert!(site.write(&["undo", &accident])?.success()?.text().contains("Nothing to change"));
+        site.catch_up()?;
+    }
+    assert_eq!(server.gtids()?, end);
+    Ok(())
+}
+
+#[test]
+fn a_row_that_would_lose_its_parent_or_its_unique_value_is_a_conflict() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let site = Site::of(
+            server,
+            "CREATE DATABASE d; CREATE TABLE d.p (id INT PRIMARY KEY, name CHAR(3) UNIQUE);
+            CREATE TABLE d.c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES d.p (id) ON DELETE CASCADE);
+            INSERT INTO d.p VALUES (1, 'a'), (2, 'b'); INSERT INTO d.c VALUES (1, 1)",
+        )?;
+        let accidents = [
+            ("INSERT INTO d.p VALUES (3, 'c')", "INSERT INTO d.c VALUES (3, 3)"),
+            ("DELETE FROM d.c WHERE id = 1", "DELETE FROM d.p WHERE id = 1"),
+            ("UPDATE d.p SET name = 'z' WHERE id = 2", "INSERT INTO d.p VALUES (4, 'B')"),
+        ];
+        for (accident, later) in accidents {
+            let gtid = site.play(accident)?;
+            let truth = site.play(later).and_then(|_| contents(server))?;
+            site.write(&["undo", &gtid])?.ends(1, &["conflict"])?;
+            assert_holds(server, &truth)?;
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn an_undo_works_across_later_ddl_and_says_what_to_do_about_ddl_itself() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let site = Site::of(server, TABLE)?;
+        let accident = site.play("BEGIN; UPDATE d.t SET a = 'x', b = 0; DELETE FROM d.t WHERE id = 3; COMMIT")?;
+        site.play(
+            "ALTER TABLE d.t ADD c INT DEFAULT 7 FIRST, CHANGE a name VARCHAR(90), DROP b; RENAME TABLE d.t TO d.u",
+        )?;
+        site.write(&["undo", &accident])?.ends(0, &["no longer has b"])?;
+        assert_eq!(site.text("SELECT * FROM d.u")?, "7 1 one, 7 2 two, 7 3 three");
+        let dropped = site.play("DROP TABLE d.u")?;
+        site.run(&["undo", &dropped])?.ends(1, &["rowback bin restore"]).map(drop)
+    })
+}
+
+#[test]
+fn a_filtered_range_undoes_only_its_rows() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(&server, TABLE)?;
+    let first = site.play("UPDATE d.t SET b = b + 10")?;
+    site.play("INSERT INTO d.t VALUES (4, 'four', 4); UPDATE d.t SET b = b + 100")?;
+    site.write(&["undo", "--since", &first, "--table=d.t", "--kind=update", "--where=id > 2"])?.success()?;
+    assert_eq!(site.text(ROWS)?, "1 one 111, 2 two 112, 3 three 3, 4 four 4");
+    Ok(())
+}
+
+#[test]
+fn hostile_names_and_values_stay_text() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let table = "`d'b`.`t``; DROP DATABASE x; -- \n\\! false`";
+        let site = Site::of(server, &format!(
+            "CREATE DATABASE x; CREATE DATABASE `d'b`; CREATE TABLE {table} (`k``?` VARCHAR(90) PRIMARY KEY, `*/ '` TEXT);
+             INSERT INTO {table} VALUES ('\\'); DROP DATABASE x; -- ', 'a\\n\\\\! false\\r\\nDELIMITER \\0\\\\')"
+        ))?;
+        let (rows, accident) = (
+            format!("SELECT * FROM {table}; SHOW TABLES FROM x"),
+            format!("DELETE FROM {table} /* \n DROP DATABASE x; */"),
+        );
+        let truth = site.text(&rows)?;
+        let gtid = site.play(&accident)?;
+        server.run(
+            [b"SET sql_mode = 'NO_BACKSLASH_ESCAPES,ANSI_QUOTES';", &site.run(&["undo", &gtid])?.success()?.stdout[..]]
+                .concat(),
+        )?;
+        assert_eq!(site.text(&rows)?, truth);
+        let gtid = site.play("DROP DATABASE `d'b`")?;
+        site.write(&["restore", "--before", &gtid])?.success()?;
+        assert_eq!(site.text(&rows)?, truth);
+        Ok(())
+    })
+}
+
+#[test]
+fn every_type_comes_back_by_sql_and_by_row_events() -> Result<()> {
+    let script = workloads::script("types")?;
+    on_each_server(&Settings::default(), |server| {
+        script.record(server)?;
+        let tables = server.run("SHOW TABLES FROM d")?.text();
+        let each = |sql: &str| String::from_iter(tables.lines().map(|table| sql.replace('?', table)));
+        let site = Site::of(server, "DO 0")?;
+        for (setup, flag) in [
+            (String::new(), "--batch-rows=2"),
+            (each("CREATE TRIGGER ?_bars BEFORE INSERT ON ? FOR EACH ROW SIGNAL SQLSTATE '45000';"), "--triggers=skip"),
+        ] {
+            server.run(format!("USE d; {setup}"))?;
+            let (truth, exact) = (contents(server)?, site.text(&each("CHECKSUM TABLE d.?;"))?);
+            let accident = site.play(&format!("USE d; BEGIN; {} COMMIT", each("DELETE FROM ?;")))?;
+            site.write(&["undo", &accident, flag])?.success()?;
+            assert_holds(server, &truth)?;
+            let is_binary = |line: &&str| !line.contains("json") && !line.contains("document");
+            let sums = |text: &str| Vec::from_iter(text.split(", ").filter(is_binary).map(String::from));
+            assert_eq!(sums(&site.text(&each("CHECKSUM TABLE d.?;"))?), sums(&exact));
+        }
+        Ok(())
+    })
+}
