@@ -5,6 +5,7 @@ mod history;
 mod ingest;
 mod limits;
 mod read;
+mod recover;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -28,6 +29,10 @@ pub(crate) enum Job {
     ScanMariadb,
     /// All tables at mid-history into Parquet.
     Export,
+    /// The end state into an empty server. Its peers are slow.
+    Restore,
+    /// A script that undoes the whole log.
+    Undo,
     /// The compacted archive's size.
     Size,
     /// The peak memory of ingest.
@@ -36,7 +41,7 @@ pub(crate) enum Job {
     Follow,
     /// A follower with the whole history as its backlog. Its peer is slow.
     CatchUp,
-    /// Scans after 1x and 20x as many changes, and the write amplification. It has a workload of its own.
+    /// Scans and an undo after 1x and 20x as many changes, and the write amplification. It has a workload of its own.
     History,
     /// A follower's memory through a 5 GB transaction.
     HugeTransaction,
@@ -68,6 +73,8 @@ impl Job {
                 return Ok(Vec::new());
             }
             Self::Export => read::export(bench),
+            Self::Restore => return recover::restore(bench),
+            Self::Undo => return recover::undo(bench),
             Self::Size => read::size(bench),
             Self::Memory => ingest::memory(bench),
             Self::Follow => return follow::under_load(bench),

@@ -1,6 +1,6 @@
 //! What a long history costs: the same live rows, followed through 1x and 20x as many changes.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rowback_tests::{Archive, Position, Run, Server};
 
 use crate::beats::{self, Beats};
@@ -35,6 +35,14 @@ pub(super) fn run() -> Result<Vec<Row>> {
         let job = format!("AS OF the {name} of 20x history");
         rows.push(Row::timed(&job, "of 1x history", theirs, ours, Target { must: 0.5, aim: 1.0 }));
     }
+    let (theirs, ours) = (find_and_undo(&short)?, find_and_undo(&long)?);
+    rows.push(Row::timed(
+        "Find and undo in 20x history",
+        "in 1x history",
+        theirs,
+        ours,
+        Target { must: 0.5, aim: 1.0 },
+    ));
     // Nothing has outlived its grace yet, so the folder holds all that was ever written.
     let written = long.objects()?.values().sum();
     let kept = long.text("SELECT SUM(size_bytes) FROM rowback.files")?.parse()?;
@@ -72,5 +80,24 @@ fn scan(archive: &Archive, (position, truth): &Point) -> Result<std::time::Durat
     measure::query(&mut session, &format!("{QUERY} AS OF POSITION '{position}'"), |row| {
         ensure!(row == truth, "Rowback disagrees at {position}:\n  {row}\n  {truth} is true");
         Ok(())
+    })
+}
+
+/// The accident is the hundredth statement from the end, and is looked for among the last two hundred.
+fn find_and_undo(archive: &Archive) -> Result<std::time::Duration> {
+    let recent = "SELECT id FROM rowback.statements WHERE row_count = 200 ORDER BY time DESC LIMIT 1 OFFSET 199";
+    let since = archive.text(recent)?;
+    measure::median(std::num::NonZeroUsize::MIN.saturating_add(4), || {
+        measure::time(|| {
+            let found = archive
+                .command("log")?
+                .args(["-N", "--min-rows=200", "--column=c", "--since", &since])
+                .succeed()?
+                .text();
+            let id = found.lines().nth(100).and_then(|line| line.split('\t').next()).context("no such statement")?;
+            let said = archive.command("undo")?.args([id, "--on-conflict=overwrite"]).succeed()?.stderr;
+            ensure!(said.contains("updates 200 rows"), "{said}");
+            Ok(())
+        })
     })
 }
