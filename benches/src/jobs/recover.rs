@@ -45,14 +45,16 @@ pub(super) fn undo(bench: &Bench) -> Result<Vec<Row>> {
     let first = archives.fresh.text("SELECT id FROM rowback.statements LIMIT 1")?;
     let undo = |archive: &rowback_tests::Archive| -> Result<_> {
         let mut command = archive.command("undo")?;
-        command.args(["--since", &first, "--memory=512M"]);
+        command.args(["--since", &first]);
         Ok(command)
     };
-    let timed = |archive| median(bench.runs, || time(|| run_redirected(undo(archive)?.stdout(Stdio::null()))));
+    let timed = |archive| {
+        median(bench.runs, || time(|| run_redirected(undo(archive)?.stdout(Stdio::null()).stderr(Stdio::null()))))
+    };
     let (ours, fresh) = (timed(&archives.compacted)?, timed(&archives.fresh)?);
     let row =
         Row::timed("Undo SQL for the log", "mariadb-binlog --flashback", theirs, ours, Target { must: 5.0, aim: 10.0 });
-    let peak = peak_memory(&undo(&archives.compacted)?)?;
+    let peak = peak_memory(undo(&archives.compacted)?.arg("--memory=512M"))?;
     check_undo(bench, &undo(&archives.compacted)?.succeed()?.stdout)?;
     Ok(vec![row.beside_fresh(Amount::Time(fresh)), within_limit("undo", peak)])
 }

@@ -47,6 +47,10 @@ impl Source {
         }
     }
 
+    pub(crate) fn eras_leading_to(&self, last: Era, until: Stamp) -> Result<Vec<Era>> {
+        Ok(self.succession(last, until)?.into_iter().map(|stretch| stretch.era).collect())
+    }
+
     /// Puts before a table's history those of the tables that were dropped under its name after `since`, as loading
     /// a dump does. Without them, what they held at `since` would seem never to have been there.
     pub(super) fn reach_namesakes(

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rowback_formats::TableName;
 use serde::Serialize;
 
-use crate::catalog::{Cause, Entry, Era, Halt, Keeping, LogFile, Logs, Record, SourceId};
+use crate::catalog::{Cause, Entry, Era, Halt, Keeping, LogFile, Logs, Record, SourceId, TableId};
 use crate::files::commit_log::{Kind, Rows};
 use crate::store::{ObjectKind, Stowing};
 use crate::{Archive, LostTable, Result, Source, Stamp};
@@ -24,6 +24,15 @@ pub struct PurgePlan {
     pub raw_logs: Vec<String>,
     #[serde(skip)]
     source: SourceId,
+    #[serde(skip)]
+    lineage: Lineage,
+}
+
+/// The tables that have held an entry's rows, as an online schema change passes them on, and since when.
+#[derive(Clone, Debug)]
+struct Lineage {
+    tables: Vec<TableId>,
+    after: Option<Stamp>,
 }
 
 /// The eras of an entry, and what else has their rows.
@@ -40,13 +49,20 @@ struct Traces {
 
 impl Source {
     pub fn plan_purge(&self, table: LostTable) -> Result<PurgePlan> {
-        let Traces { files, logs, .. } = self.archive().traces(self.record().id, &table)?;
+        let (until, last) = (table.lost_at.stamp, self.archive().index().era(self.record().id, table.era)?);
+        let eras = last.map_or(Ok(Vec::new()), |last| self.eras_leading_to(last, until.previous()))?;
+        let losses = eras.iter().filter(|era| era.end.is_some_and(|end| end.ending.loses_rows())).map(Era::end_stamp);
+        let after = losses.filter(|end| *end < until).max();
+        let tables = eras.iter().filter(|era| Some(era.end_stamp()) > after).map(|era| era.table).unique().collect();
+        let lineage = Lineage { tables, after };
+        let Traces { files, logs, .. } = self.archive().traces(self.record().id, until, &lineage)?;
         let kept = logs.iter().filter(|log| log.raw_end > 0);
         Ok(PurgePlan {
             versions: files.iter().map(Record::row_count).sum(),
             bytes: files.iter().filter_map(Record::file).map(|file| file.length).sum(),
             raw_logs: kept.filter_map(|log| self.record().file_name(log.slot)).collect(),
             source: self.record().id,
+            lineage,
             table,
         })
     }
@@ -57,7 +73,8 @@ impl Archive {
     pub fn purge(&self, plan: &PurgePlan) -> Result<u64> {
         let (source, staging) = (plan.source, self.staging(Stowing::ALONE));
         self.revise(&staging, || {
-            let (mut head, traces) = (self.index().head(source)?, self.traces(source, &plan.table)?);
+            let (mut head, traces) =
+                (self.index().head(source)?, self.traces(source, plan.table.lost_at.stamp, &plan.lineage)?);
             let (mut removed, mut added) = (traces.files.clone(), Vec::new());
             for era in &traces.eras {
                 let halt = Some(Halt { stamp: era.from, cause: Cause::Purged });
@@ -97,14 +114,14 @@ impl Archive {
         self.collect(Duration::ZERO)
     }
 
-    fn traces(&self, source: SourceId, table: &LostTable) -> Result<Traces> {
-        let index = self.index();
-        let last = index.era(source, table.era)?;
-        let mut eras = last.map_or(Ok(Vec::new()), |last| index.eras_of(source, last.table))?;
-        let (until, loses_rows) = (table.lost_at.stamp, |era: &&Era| era.end.is_some_and(|it| it.ending.loses_rows()));
-        let after = eras.iter().filter(loses_rows).map(Era::end_stamp).filter(|end| *end < until).max();
-        eras.retain(|era| Some(era.end_stamp()) > after && era.end_stamp() <= until);
-        let created = eras.iter().filter(|era| era.is_created()).map(|era| era.from.previous()).min();
+    fn traces(&self, source: SourceId, until: Stamp, Lineage { tables, after }: &Lineage) -> Result<Traces> {
+        let (index, after) = (self.index(), *after);
+        let mut eras: Vec<Era> = tables.iter().map(|table| index.eras_of(source, *table)).flatten_ok().try_collect()?;
+        eras.retain(|era| {
+            Some(era.end_stamp()) > after && (era.end_stamp() <= until || Some(&era.table) != tables.last())
+        });
+        let created =
+            eras.iter().min_by_key(|era| era.from).filter(|era| era.is_created()).map(|era| era.from.previous());
         let names = eras.iter().flat_map(|era| &era.shapes).map(|shape| shape.name.clone()).unique().collect();
         let files = eras.iter().map(|era| index.era_files(source, era.id).map(|files| files.into_records(era.id)));
         let (files, stamps) = (files.flatten_ok().try_collect()?, (after.max(created).unwrap_or_default(), until));

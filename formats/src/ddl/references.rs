@@ -7,7 +7,7 @@ use crate::TableName;
 /// Text whose names have been rewritten.
 pub struct Rewritten {
     pub sql: String,
-    /// As they were. A common table expression passes for a table of the default database.
+    /// As they were, with the routines that are called by a full name. A common table expression passes for a table of the default database.
     pub tables: Vec<TableName>,
 }
 
@@ -46,7 +46,7 @@ pub fn rewrite_names(sql: &str, databases: [&str; 2], rename: &dyn Fn(&TableName
                 rewritten.sql += &quote_identifier(&new.table);
                 copied = pieces[index + 2 * length - 2].span.end;
             }
-            rewritten.tables.extend(is_table.then_some(old));
+            rewritten.tables.extend((is_table || (is_called && length == 2)).then_some(old));
         }
         expects_table = step(&mut levels, piece, expects_table);
         index = end;
@@ -99,6 +99,6 @@ mod tests {
             "select `side`.`u`.a, `u`.b, `u`.*, 'd.t', `side`.`f`(t), extract(day from t) \
              from (`side`.`u` join v x on x.t = 1), e.t"
         );
-        assert_eq!(Vec::from_iter(tables.iter().map(ToString::to_string)), ["d.t", "d.v", "e.t"]);
+        assert_eq!(Vec::from_iter(tables.iter().map(ToString::to_string)), ["d.f", "d.t", "d.v", "e.t"]);
     }
 }

@@ -84,10 +84,9 @@ impl Conflicts {
     pub(crate) fn describe(&self, became: &str) -> String {
         let first =
             self.first.iter().map(|conflict| format!("\n  {}", conflict.describe().replace(char::is_control, " ")));
-        let listing =
-            self.file.as_ref().map_or("--conflicts FILE lists".into(), |(path, _)| format!("{} lists", path.display()));
+        let listing = self.file.iter().map(|(path, _)| format!("; {} lists all", path.display())).join("");
         format!(
-            "{} conflict{} {became}; {listing} all:{}",
+            "{} conflict{} {became}{listing}:{}",
             self.count,
             if self.count == 1 { "" } else { "s" },
             first.format("")

@@ -1,4 +1,4 @@
-//! Asking the server, before anything is changed, which changes would break a unique or a foreign key.
+//! Asking the server, before anything is changed, which changes would break a unique or a foreign key, or NOT NULL.
 //!
 //! MySQL opens a temporary table only once in a statement, so suspects go through a scratch table, and are cleared
 //! from it step by step.
@@ -20,7 +20,7 @@ struct End<'a> {
 
 impl Patch {
     pub(super) fn constraint_checks(&self, overwrites: bool) -> Vec<String> {
-        let mut statements = Vec::new();
+        let mut statements = self.tables.iter().flat_map(|table| self.check_nulls(table)).collect_vec();
         for table in self.tables.iter().filter(|table| table.layout.key.is_some()) {
             let unique =
                 table.layout.def.indexes.iter().filter(|it| matches!(it.kind, IndexKind::Primary | IndexKind::Unique));
@@ -34,6 +34,28 @@ impl Patch {
             statements.extend(keys.filter_map(|key| self.check_foreign_key(name, def, key)).flatten());
         }
         statements
+    }
+
+    /// A column may have become NOT NULL since.
+    fn check_nulls(&self, table: &TablePatch) -> Vec<String> {
+        let check = |position: &usize| {
+            let (column, name) = (table.column(*position), table.list("b.", &[*position]));
+            let arrives =
+                table.arrives(&[*position]).filter(|_| !column.nullable && !table.layout.is_in_key(*position))?;
+            // IS NULL would also find the zero date.
+            Some((format!("({arrives} AND {name} <=> NULL)"), quoted(&format!("{} no longer takes NULL", column.name))))
+        };
+        let checks = table.layout.written.iter().filter_map(check).collect_vec();
+        let causes = checks.iter().map(|(is_null, cause)| format!("WHEN {is_null} THEN {cause}")).join(" ");
+        Vec::from_iter((!checks.is_empty()).then(|| {
+            format!(
+                "INSERT IGNORE INTO {} SELECT {}, b.rowback_shape, b.rowback_n, CASE {causes} END FROM {} b WHERE {}",
+                self.faults(),
+                table.number,
+                table.staging("back"),
+                checks.iter().map(|(is_null, _)| is_null).join(" OR "),
+            )
+        }))
     }
 
     /// A value is in the way unless its row gives it up. If that is by an update, the row is lifted first.

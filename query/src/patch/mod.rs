@@ -8,6 +8,7 @@
 mod apply;
 mod conflicts;
 mod constraints;
+mod guards;
 mod play;
 mod sql;
 mod writer;

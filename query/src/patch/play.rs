@@ -86,6 +86,8 @@ impl Patch {
         let Some(first) = self.tables.first() else { return Ok(()) };
         let exact = self.tables.iter().filter(|table| self.needs_same_columns || table.layout.sends_events);
         player.run_all(exact.map(TablePatch::guard_columns))?;
+        let tied = self.tables.iter().filter(|_| self.needs_same_columns && self.options.checks_foreign_keys);
+        player.run_all(tied.map(|table| self.guard_foreign_keys(table)))?;
         player.stop_on_fault()?;
         player.run_all([
             format!("USE {}", quote_identifier(&first.layout.name.database)),
@@ -123,7 +125,9 @@ impl Patch {
             }
         }
         player.run_all(self.constraint_checks(player.overwrites()))?;
-        player.run_all(["SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"])
+        player.run_all(["SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"])?;
+        player.run_all(self.tables.iter().filter(|table| table.may_lift()).map(TablePatch::guard_lifts))?;
+        player.stop_on_fault()
     }
 
     pub(super) fn change(&self, player: &mut impl Player) -> Result<()> {
@@ -238,7 +242,8 @@ impl Patch {
     }
 
     fn play_batch(&self, batch: &Batch<'_>, player: &mut impl Player) -> Result<()> {
-        player.run_all(["START TRANSACTION"])?;
+        // With GTIDs, a table without transactions must be written outside of one.
+        player.run_all(batch.is_atomic().then_some("START TRANSACTION"))?;
         for step in &batch.steps {
             let guards = match step {
                 Step::Count(table) => table.count_copies(&self.scratch()),
@@ -263,12 +268,26 @@ impl Patch {
                 Step::Change(slice, _) => player.run_all(slice.writes(player.overwrites()))?,
             }
         }
+        self.prove(batch, player)?;
         // A client that goes on after errors must not commit.
         player.run_all([
             format!("SET @rowback_end = IF({FAULT} IS NULL, 'COMMIT', 'ROLLBACK'), timestamp = DEFAULT").as_str(),
             "PREPARE rowback_end FROM @rowback_end",
             "EXECUTE rowback_end",
-        ])
+        ])?;
+        player.stop_on_fault()
+    }
+
+    /// Triggers that fire may change any value.
+    fn prove(&self, batch: &Batch<'_>, player: &mut impl Player) -> Result<()> {
+        if self.options.triggers == Triggers::Fire && self.tables.iter().any(|table| !table.layout.triggers.is_empty())
+        {
+            return Ok(());
+        }
+        for table in batch.slices().map(|slice| slice.table).unique_by(|table| table.number) {
+            player.run_all(table.count_copies(&self.scratch()))?;
+        }
+        player.run_all(batch.slices().map(Slice::proof))
     }
 
     fn send_events(&self, slice: &Slice<'_>, chunks: &[Chunk], player: &mut impl Player) -> Result<()> {
@@ -310,6 +329,16 @@ impl Patch {
             }
         }
         Ok(())
+    }
+}
+
+impl<'a> Batch<'a> {
+    fn slices(&self) -> impl Iterator<Item = &Slice<'a>> {
+        self.steps.iter().filter_map(|step| if let Step::Change(slice, _) = step { Some(slice) } else { None })
+    }
+
+    fn is_atomic(&self) -> bool {
+        self.slices().all(|slice| slice.table.layout.def.takes_foreign_keys())
     }
 }
 

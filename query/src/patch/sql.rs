@@ -7,7 +7,7 @@ use rowback_formats::ddl::{quote_identifier, quote_table};
 use rowback_formats::{Column, ColumnType, TableName};
 
 use super::{Action, Shape, TablePatch};
-use crate::target::{describing, quoted, triggers_of};
+use crate::target::quoted;
 
 /// Once it has a message, nothing more is changed.
 pub(super) const FAULT: &str = "@rowback_fault";
@@ -46,10 +46,12 @@ impl TablePatch {
             }
         };
         let columns = self.layout.def.columns.iter().map(Column::plain_clause).join(", ");
+        // With GTIDs, no statement may lock tables both with and without transactions.
+        let engine = if self.layout.def.takes_foreign_keys() { "" } else { " ENGINE = MyISAM" };
         ["was", "back"].map(|which| {
             format!(
                 "CREATE TEMPORARY TABLE {} (rowback_shape INT NOT NULL, rowback_n BIGINT NOT NULL, {own}, {columns}, \
-                 PRIMARY KEY (rowback_shape, rowback_n))",
+                 PRIMARY KEY (rowback_shape, rowback_n)){engine}",
                 self.staging(which)
             )
         })
@@ -63,27 +65,6 @@ impl TablePatch {
             self.staging(which),
             self.list("", &shape.columns)
         )
-    }
-
-    /// Row events go by position, and a row that is lifted must lose no column.
-    pub(super) fn guard_columns(&self) -> String {
-        let columns = &self.layout.def.columns;
-        let known =
-            columns.iter().zip(1..).map(|(column, place)| format!("({place}, {})", quoted(&column.name))).join(", ");
-        let differs =
-            format!("COUNT(*) <> {0} OR SUM((ordinal_position, column_name) IN ({known})) <> {0}", columns.len());
-        let message = format!("{} is missing or has other columns than the archive knows", self.layout.name);
-        format!(
-            "{} FROM information_schema.columns WHERE {}",
-            fail_if(&differs, &message),
-            describing(&self.layout.name)
-        )
-    }
-
-    pub(super) fn guard_triggers(&self) -> String {
-        let message = format!("triggers would fire on {}; see --triggers", self.layout.name);
-        let (from, events) = (triggers_of(&self.layout.name), self.events().into_iter().map(quoted).join(", "));
-        format!("{} {from} AND event_manipulation IN ({events})", fail_if("COUNT(*) > 0", &message))
     }
 
     /// For a table with no key: notes how many copies of each row it has.
@@ -249,6 +230,22 @@ impl Slice<'_> {
         format!("{fail} FROM {tables} WHERE {} FOR UPDATE", self.picked())
     }
 
+    /// Notes a fault if the server has not stored just what it was given, as it need not once a column has another type.
+    pub(super) fn proof(&self) -> String {
+        let (alias, message) =
+            (self.alias(), format!("the columns of {} no longer take the old values", self.table.layout.name));
+        let differs = match self.table.layout.key {
+            Some(_) => self.is_pending(),
+            None => format!("{alias}.rowback_live <> {alias}.rowback_wanted"),
+        };
+        format!(
+            "{} FROM {} WHERE {}",
+            fail_if(&format!("SUM({differs}) > 0"), &message),
+            self.tables("LEFT JOIN"),
+            self.picked()
+        )
+    }
+
     pub(super) fn writes(&self, overwrites: bool) -> Vec<String> {
         let (table, Shape { action, columns }) = (self.table, self.shape());
         let due = format!("{} AND {} AND {FAULT} IS NULL", self.picked(), self.is_pending());
@@ -313,7 +310,9 @@ fn exact(alias: &str, column: &Column) -> String {
     let name = format!("{alias}.{}", quote_identifier(&column.name));
     match column.data_type {
         T::Text { .. } | T::Json | T::Geometry { .. } | T::Vector { .. } => format!("CAST({name} AS BINARY)"),
-        T::Enum { .. } | T::Set { .. } | T::Bit { .. } => format!("CAST({name} AS UNSIGNED)"),
+        // By label, since the server's may be numbered otherwise. The empty label is not the error value.
+        T::Enum { .. } | T::Set { .. } => format!("CONCAT(CAST({name} AS BINARY), {name} + 0 = 0)"),
+        T::Bit { .. } => format!("CAST({name} AS UNSIGNED)"),
         T::Float { .. } | T::Double { .. } => format!("({name} + 0e0)"),
         _ => name,
     }

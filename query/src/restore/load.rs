@@ -175,6 +175,7 @@ impl Loading<'_> {
         journal.claim(target, &table.step("whole"))?;
         let name = quote_table(&table.name);
         if table.existing == Existing::Replace {
+            self.plan.clear_way(table, target)?;
             target.run(format!("DROP TABLE IF EXISTS {name}"))?;
         }
         target.run(format!("RENAME TABLE {work} TO {name}")).map(drop)

@@ -10,6 +10,7 @@ mod load;
 mod merge;
 mod placement;
 mod plan;
+mod referrers;
 mod rename;
 mod run;
 mod text;

@@ -93,6 +93,7 @@ impl Plan {
         let mut plan =
             Self { options, job, tables, databases, objects, journal, is_stale, server, runtime, target, report };
         plan.meet_server(is_resumed && !is_stale)?;
+        plan.note_what_stays()?;
         plan.count_rows().map(|()| plan)
     }
 
@@ -129,7 +130,9 @@ impl Plan {
         occupied.extend(
             views.filter(|view| occupants.contains_key(&target.stored(&view.name))).map(|view| view.name.to_string()),
         );
-        self.report.notes.extend(is_resumed.then(|| "it goes on where an earlier run of this restore stopped".into()));
+        self.report.notes.extend(is_resumed.then(|| {
+            "it goes on where an earlier run stopped, and does not check again the tables that were in place".into()
+        }));
         if let Some(twice) = self.tables.iter().map(|table| target.stored(&table.name)).duplicates().next() {
             return Err(Error::Usage(format!("two tables would both be restored as {twice}")));
         } else if !options.first.is_empty() && !self.tables.iter().any(|table| table.is_first) {
@@ -146,6 +149,23 @@ impl Plan {
                 occupied.iter().take(LISTED).join(", ")
             )));
         }
+        Ok(())
+    }
+
+    fn note_what_stays(&mut self) -> Result<()> {
+        let (mut target, mut notes) = (self.target.lock(), Vec::new());
+        for table in self.tables.iter().filter(|table| table.existing == Existing::Replace) {
+            let referrers = super::referrers::of(&table.name, &mut target)?.into_iter().map(|referrer| referrer.table);
+            let children = referrers.filter(|child| !self.replaces(child, &target)).unique().join(", ");
+            notes.extend(
+                (!children.is_empty())
+                    .then(|| format!("rows of {children} stay, even if {} then lacks their parents", table.name)),
+            );
+        }
+        if self.options.existing == Existing::Merge && !self.objects.is_empty() {
+            notes.push("views, routines and events that the server has stay as they are".into());
+        }
+        self.report.notes.extend(notes);
         Ok(())
     }
 
@@ -216,7 +236,7 @@ fn databases(moment: &export::Plan, renames: &Renames) -> Vec<Database> {
     databases.into_iter().chain(homes).unique_by(|database| database.name.clone()).collect()
 }
 
-/// A renamed view that reads an original table could write to it too.
+/// A renamed view that reads an original table, or calls an original function, could write to it too.
 fn moved_objects(
     moment: &export::Plan,
     (options, renames): (&RestoreOptions, &Renames),
@@ -235,7 +255,7 @@ fn moved_objects(
         {
             objects.push(moved);
         } else {
-            let why = "it uses a table that is not renamed, or something that is left out";
+            let why = "it uses something that is not renamed, or is left out";
             notes.extend(
                 (object.kind == ObjectKind::View).then(|| format!("the view {} is left out: {why}", moved.name)),
             );

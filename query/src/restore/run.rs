@@ -6,6 +6,7 @@ use rowback_formats::ddl::quote_table;
 use rowback_formats::text::LITERAL_SQL_MODE;
 use rowback_formats::{ObjectKind, TableName};
 
+use super::journal::fingerprint;
 use super::placement::Placement;
 use super::plan::Plan;
 use super::{Existing, RestoreReport, gtids};
@@ -39,7 +40,7 @@ impl Plan {
             let constrained = self.tables.iter().filter(|table| !is_first && table.existing != Existing::Merge);
             constrained.into_iter().try_for_each(|table| constrain(table, target)).map_err(resumable)?;
             failures.extend(if is_first { Vec::new() } else { self.create_objects(target)? });
-            loaded.iter().try_for_each(|(table, _)| create_triggers(table, target, &mut failures))?;
+            loaded.iter().try_for_each(|(table, _)| self.create_triggers(table, target, &mut failures))?;
             due().filter(|_| is_first).for_each(|(table, _)| on_ready(&table.name));
         }
         if !failures.is_empty() {
@@ -58,6 +59,36 @@ impl Plan {
         if self.journal.steps(target)?.len() == 1 { self.journal.end(target) } else { Ok(()) }
     }
 
+    /// One that is there already is a fault, unless an earlier run may have made it or the rest is only merged.
+    fn create(
+        &self,
+        what: (&str, &TableName),
+        statements: impl IntoIterator<Item = String>,
+        target: &mut Target,
+    ) -> Result<()> {
+        let step = format!("object:{}", fingerprint(what));
+        let may_exist =
+            !self.journal.claim(target, &step)? || (self.options.existing == Existing::Merge && what.0 != "TRIGGER");
+        let harmless: &[u16] = if may_exist { &EXISTS } else { &[] };
+        let outcome = statements.into_iter().try_for_each(|sql| target.run_unless(sql, harmless).map(drop));
+        outcome.or_else(|error| self.journal.forget(target, &step).and(Err(error)))
+    }
+
+    fn create_triggers(&self, table: &Placement, target: &mut Target, failures: &mut Vec<Error>) -> Result<()> {
+        for trigger in &table.def.triggers {
+            let statements = [
+                table.use_database(),
+                format!("SET sql_mode = {}", portable_mode(&trigger.sql_mode)),
+                trigger.sql.clone(),
+            ];
+            let outcome =
+                self.create(("TRIGGER", &TableName::new(&table.name.database, &trigger.name)), statements, target);
+            failures.extend(outcome.err().map(|error| error.context(format_args!("the trigger {}", trigger.name))));
+            target.run(format!("SET sql_mode = '{LITERAL_SQL_MODE}'"))?;
+        }
+        Ok(())
+    }
+
     /// Gives those that the server does not take, which need not stop the others.
     fn create_objects(&self, target: &mut Target) -> Result<Vec<Error>> {
         let mut failures = Vec::new();
@@ -67,8 +98,8 @@ impl Plan {
             let is_body = object.kind == ObjectKind::PackageBody;
             let drop_old = (self.options.existing == Existing::Replace && !is_body)
                 .then(|| format!("DROP {} IF EXISTS {}", object.kind.keyword(), quote_table(&object.name)));
-            let mut statements = before.into_iter().chain(drop_old).chain(object.statements());
-            let outcome = statements.try_for_each(|sql| target.run_unless(sql, &EXISTS).map(drop));
+            let statements = before.into_iter().chain(drop_old).chain(object.statements());
+            let outcome = self.create((object.kind.keyword(), &object.name), statements, target);
             failures
                 .extend(outcome.err().map(|error| error.context(format_args!("the {} {}", object.kind, object.name))));
             after.iter().try_for_each(|sql| target.run(sql).map(drop))?;
@@ -89,17 +120,6 @@ fn constrain(table: &Placement, target: &mut Target) -> Result<()> {
         .into_iter()
         .chain(table.add_constraints(&present))
         .try_for_each(|sql| target.run(sql).map(drop))
-}
-
-fn create_triggers(table: &Placement, target: &mut Target, failures: &mut Vec<Error>) -> Result<()> {
-    for trigger in &table.def.triggers {
-        target.run(table.use_database())?;
-        let statements = [format!("SET sql_mode = {}", portable_mode(&trigger.sql_mode)), trigger.sql.clone()];
-        let outcome = statements.iter().try_for_each(|sql| target.run_unless(sql, &EXISTS).map(drop));
-        failures.extend(outcome.err().map(|error| error.context(format_args!("the trigger {}", trigger.name))));
-        target.run(format!("SET sql_mode = '{LITERAL_SQL_MODE}'"))?;
-    }
-    Ok(())
 }
 
 fn resumable(error: Error) -> Error {

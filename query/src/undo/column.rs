@@ -6,7 +6,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rowback_engine::{Ordinal, ScanColumn, ScanRequest, Table};
 use rowback_formats::ddl::{self, Context, Statement, quote_identifier, quote_table};
-use rowback_formats::{Cells, Column, Flavor, Index, TableDef, TableName, Value};
+use rowback_formats::{Cells, Check, Column, Flavor, Index, TableDef, TableName, Value};
 
 use super::Planner;
 use super::ddl::Ddl;
@@ -56,6 +56,7 @@ impl Planner<'_> {
             def = if def.column_named(&column.name).is_some() { def } else { added };
         }
         self.undo.patch.ddl[1] = index_statements((heir.name(), &def), before.def(), &dropped, context.flavor);
+        self.undo.report.notes.extend(lost_constraints(before.def(), &def, &dropped));
         self.undo.report.added_columns =
             dropped.iter().map(|column| format!("{}.{}", heir.name(), column.name)).collect();
         let stored = dropped.into_iter().zip(fills).filter(|(column, _)| !column.is_generated()).collect_vec();
@@ -198,6 +199,20 @@ fn index_statements(
         Some([again, provided(&format!("NOT {}", has("")), &format!("ALTER TABLE {table} ADD {add}"))])
     };
     old.indexes.iter().filter_map(statements).flatten().flatten().collect()
+}
+
+/// Those that went with the columns, and do not come back.
+fn lost_constraints(old: &TableDef, now: &TableDef, dropped: &[&Column]) -> Vec<String> {
+    let names_dropped = |sql: &str| dropped.iter().any(|column| ddl::mentions(sql, &column.name));
+    let is_gone = |check: &&Check| names_dropped(&check.expression) && !now.checks.contains(check);
+    let checks = old.checks.iter().filter(is_gone).map(|check| format!("CHECK ({})", check.expression));
+    let is_left_short = |index: &&Index| {
+        let mut columns = index.parts.iter().filter_map(|part| old.column(part.column()?));
+        columns.clone().any(|it| dropped.contains(&it)) && columns.any(|it| now.column_named(&it.name).is_none())
+    };
+    let indexes =
+        old.indexes.iter().filter(is_left_short).map(|index| format!("its place in the index {}", index.name));
+    checks.chain(indexes).map(|what| format!("the column does not get back {what}")).collect()
 }
 
 /// Statements that run one if a condition holds and no guard has missed.

@@ -182,7 +182,7 @@ impl Undo {
         self.report.skipped = self.conflicts.count - overwritten;
         match self.patch.on_conflict {
             OnConflict::Stop if self.conflicts.count > 0 => Err(Error::Failed(format!(
-                "{}\n  try:   --on-conflict skip to keep the later changes, or --on-conflict overwrite",
+                "{}\n  try:   --on-conflict skip to keep the later changes, or --on-conflict overwrite; --conflicts FILE lists all",
                 self.conflicts.describe("found, so nothing was changed")
             ))),
             _ => Ok(()),

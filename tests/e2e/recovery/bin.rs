@@ -42,7 +42,10 @@ fn a_purge_leaves_no_byte_of_the_rows() -> Result<()> {
         INSERT INTO d.gone VALUES ('bygone')",
     )?;
     let before = site.play("INSERT INTO d.gone VALUES ('bygone too'); INSERT INTO d.kept VALUES ('stays')")?;
-    site.play("DROP TABLE d.gone")?;
+    site.play(
+        "USE d; CREATE TABLE _gone_new LIKE gone; INSERT INTO _gone_new SELECT * FROM gone;
+        RENAME TABLE gone TO _gone_old, _gone_new TO gone; DROP TABLE _gone_old; DROP TABLE gone",
+    )?;
     site.run(&["bin", "purge", "d.gone"])?.ends(1, &["not confirmed"])?;
     site.run(&["bin", "purge", "d.gone", "--yes"])?.success()?;
     site.play("INSERT INTO d.kept VALUES ('later')")?;

@@ -52,3 +52,19 @@ fn logs_and_a_schema_give_changes_and_an_undo_but_no_state() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_table_that_was_dropped_before_the_snapshot_is_not_passed_over() -> Result<()> {
+    on_both_kinds(|_, server| {
+        server.run(TABLES)?;
+        server.run("CREATE DATABASE e; CREATE TABLE e.t LIKE d.t; FLUSH BINARY LOGS; DELETE FROM d.cut; INSERT INTO e.t VALUES (1, 1)")?;
+        let (before, folder, archive) = (last_gtid(server)?, TempDir::new()?, Archive::new()?);
+        server.run("DROP TABLE IF EXISTS d.cut, d.never; DROP DATABASE e")?;
+        archive.snapshot(server)?;
+        archive.ingest(&server.copy_logs(folder.path())?[1..])?.success()?;
+        let lost = archive.command("bin")?.arg("list").succeed()?.text();
+        assert!(lost.contains("d.cut@") && lost.contains("e.t@") && !lost.contains("never"), "{lost}");
+        let export = ["--as-of", &before, "--table=d.*", "--format=sql", "--out=-"];
+        archive.command("export")?.args(export).outcome()?.ends(Archive::REFUSED, &["d.cut"]).map(drop)
+    })
+}

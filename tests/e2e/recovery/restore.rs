@@ -110,3 +110,45 @@ fn a_killed_restore_goes_on_with_the_same_command() -> Result<()> {
     site.write(&["restore", "--first=d.p"])?.success()?;
     assert_holds(&server, &truth)
 }
+
+#[test]
+fn a_table_that_its_children_would_not_fit_is_not_replaced_without_them() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let (site, truth) = (Site::of(server, SHOP)?, contents(server)?);
+        server.run(
+            "USE d; ALTER TABLE c DROP FOREIGN KEY to_p; ALTER TABLE p MODIFY id BIGINT; ALTER TABLE c MODIFY p BIGINT;
+            ALTER TABLE c ADD CONSTRAINT to_p FOREIGN KEY (p) REFERENCES p (id); INSERT INTO p VALUES (3, 30)",
+        )?;
+        let said = site.write(&["restore", "--table=d.p", "--replace"])?.ends(1, &["not replaced", "to_p"])?;
+        assert_eq!(site.text("SELECT COUNT(*) FROM d.p")?, "3", "{}", said.stderr);
+        for left in server.run("SHOW TABLES FROM d LIKE '_rowback%'")?.text().lines() {
+            server.run(format!("DROP TABLE d.{left}"))?;
+        }
+        site.write(&["restore", "--replace"])?.success()?;
+        assert_holds(server, &truth)
+    })
+}
+
+#[test]
+fn a_merge_goes_by_labels_and_a_trigger_whose_name_is_taken_is_reported() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let site = Site::of(
+            server,
+            "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, e ENUM('x', 'y'));
+            INSERT INTO t VALUES (1, 'y'); CREATE TRIGGER keeps BEFORE DELETE ON t FOR EACH ROW DO 0",
+        )?;
+        server.run("UPDATE d.t SET e = 'x'; ALTER TABLE d.t MODIFY e ENUM('n', 'x', 'y')")?;
+        site.write(&["restore", "--merge", "--triggers=fire"])?.success()?;
+        assert_eq!(site.text("SELECT e FROM d.t; RENAME TABLE d.t TO d.broken")?, "y");
+        for _ in 0..2 {
+            site.write(&["restore"])?.ends(1, &["the trigger keeps", "already exists"])?;
+        }
+        server.run("DROP TABLE d.broken")?;
+        site.write(&["restore"])?.success()?;
+        assert_eq!(
+            site.text("SELECT event_object_table FROM information_schema.triggers WHERE trigger_schema = 'd'")?,
+            "t"
+        );
+        Ok(())
+    })
+}

@@ -169,3 +169,53 @@ fn every_type_comes_back_by_sql_and_by_row_events() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn an_undo_that_cannot_be_exact_changes_nothing() -> Result<()> {
+    let tables = "DROP DATABASE IF EXISTS d; CREATE DATABASE d; USE d; CREATE TABLE log (n INT);
+        CREATE TABLE t (id INT PRIMARY KEY, u INT UNIQUE, n INT, s VARCHAR(9), e ENUM('x', 'y'));
+        INSERT INTO t VALUES (1, 1, NULL, 'abcdefgh', 'y'), (2, 2, NULL, '', 'y')";
+    // The accident, what the archive sees after it, what it does not, and the refusal.
+    let scenes = [
+        ("UPDATE t SET n = 7", "ALTER TABLE t MODIFY n INT NOT NULL", "DO 0", "no longer takes NULL"),
+        ("DELETE FROM t", "DO 0", "ALTER TABLE t MODIFY s VARCHAR(3)", "no longer take the old values"),
+        ("UPDATE t SET e = 'x'", "DO 0", "ALTER TABLE t MODIFY e ENUM('x', 'z')", "no longer take the old values"),
+        (
+            "UPDATE t SET u = u + 1 ORDER BY u DESC",
+            "CREATE TRIGGER notes AFTER DELETE ON t FOR EACH ROW INSERT INTO log VALUES (1)",
+            "DO 0",
+            "would fire its triggers",
+        ),
+        (
+            "INSERT INTO t (id) VALUES (3)",
+            "DO 0",
+            "CREATE TABLE c (t INT, FOREIGN KEY (t) REFERENCES t (id)); INSERT INTO c VALUES (3)",
+            "foreign key that the archive does not know",
+        ),
+    ];
+    on_both_kinds(|_, server| {
+        let site = Site::of(server, "DO 0")?;
+        for (accident, seen, unseen, refusal) in scenes {
+            server.run(format!("{tables}; {accident}"))?;
+            let gtid = super::last_gtid(server)?;
+            site.play(&format!("USE d; {seen}"))?;
+            let truth = server.run(format!("USE d; {unseen}")).and_then(|_| contents(server))?;
+            site.write(&["undo", &gtid])?.ends(1, &[refusal])?;
+            assert!(server.run(site.run(&["undo", &gtid])?.success()?.stdout).is_err(), "{accident}");
+            assert_holds(server, &truth)?;
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn tables_without_transactions_are_undone_too() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let site = Site::of(server, &TABLE.replace("b INT)", "b INT) ENGINE = MyISAM"))?;
+        let first = site.play("UPDATE d.t SET a = 'x'")?;
+        site.play("DELETE FROM d.t WHERE id = 1; INSERT INTO d.t VALUES (4, 'four', 4)")?;
+        site.write(&["undo", "--since", &first])?.success()?;
+        assert_eq!(site.text("SELECT * FROM d.t ORDER BY id")?, "1 one 1, 2 two 2, 3 three 3");
+        Ok(())
+    })
+}

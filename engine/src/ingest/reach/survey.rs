@@ -39,6 +39,9 @@ struct Surveyor<'a> {
     children: HashMap<TableName, Vec<(TableName, ForeignKey)>>,
     /// The parents with no definition, which a change to any table may reach.
     blind_spots: Vec<TableName>,
+    /// When each name was next dropped, if it was there at all. A database has an empty table, and zero
+    /// stands for one that is noted.
+    drops: HashMap<TableName, Stamp>,
 }
 
 impl Survey {
@@ -98,6 +101,7 @@ impl<'a> Surveyor<'a> {
             survey: Survey { reaches, until, objects: Objects::of(draft, based_at, floor), vanished: Vec::new() },
             draft,
             floor,
+            drops: HashMap::new(),
             defs,
             children,
         }
@@ -114,6 +118,7 @@ impl<'a> Surveyor<'a> {
             (.., Some(context)) => self.take_text(stamp, statement.sql.unwrap_or_default(), context),
             (Kind::Statement | Kind::Ddl, ..) | (_, None, _) => self.stop_all(stamp, STATEMENT_FORMAT),
             (_, Some(table), _) => {
+                self.note_written(table);
                 if commit.outcome != Outcome::Committed {
                     self.stop(table, stamp, "it was changed by an XA transaction, or by one that was rolled back");
                 }
@@ -174,11 +179,16 @@ impl<'a> Surveyor<'a> {
                 named.extend(rename_to.iter().chain(other_tables).cloned())
             }
             Parsed::RenameTables(pairs) => named.extend(pairs.iter().map(|(_, to)| to.clone())),
+            Parsed::CreateTable { name, if_not_exists: false, .. } => _ = self.drops.insert(name.clone(), Stamp::ZERO),
             Parsed::CreateTemporaryTable(name) => named.push(name.clone()),
-            Parsed::DropDatabase { name } => named.extend(self.defs.keys().filter(|it| it.database == *name).cloned()),
+            Parsed::DropDatabase { name } => {
+                named.extend(self.defs.keys().filter(|it| it.database == *name).cloned());
+                self.drops.insert(TableName::new(name, ""), stamp);
+            }
             Parsed::DropTables(names) if !sql.to_ascii_uppercase().windows(9).any(|words| words == b"IF EXISTS") => {
                 names.iter().for_each(|name| self.note_vanished(name, stamp));
             }
+            Parsed::DropTables(names) => self.drops.extend(names.iter().map(|name| (name.clone(), stamp))),
             Parsed::DropTrigger { database, .. } => {
                 let affected =
                     self.survey.reaches.iter_mut().filter(|it| it.name().database == *database && it.era.from < stamp);
@@ -243,8 +253,21 @@ impl<'a> Surveyor<'a> {
         true
     }
 
+    /// Rows before a `DROP … IF EXISTS`, or a DROP DATABASE, show that the table was there.
+    fn note_written(&mut self, name: &TableName) {
+        if self.drops.is_empty() {
+            return;
+        }
+        let stamps = [name, &TableName::new(&name.database, "")].map(|name| self.drops.get(name).copied());
+        if let Some(stamp) = stamps.into_iter().flatten().min().filter(|stamp| *stamp > Stamp::ZERO) {
+            self.note_vanished(name, stamp);
+        }
+    }
+
     fn note_vanished(&mut self, name: &TableName, stamp: Stamp) {
-        if self.survey.reaches.iter().any(|reach| reach.name().database == name.database) {
+        self.drops.insert(name.clone(), Stamp::ZERO);
+        let sees_all = self.draft.source.marks.iter().any(|mark| mark.lists_all_databases);
+        if sees_all || self.survey.reaches.iter().any(|reach| reach.name().database == name.database) {
             let end = Some(End { stamp, ordinal: Ordinal::BASE, ending: Ending::Dropped });
             let mut era = Era { base: Base::Missing, end, ..Era::new(EraId(0), self.floor, name.clone(), None) };
             era.halt_at(self.floor, Cause::Base("it was dropped before any dump or snapshot was taken".into()));

@@ -60,7 +60,7 @@ pub(crate) fn names_in(sql: &str) -> Vec<String> {
     (0..pieces.len()).filter(|index| !is_column(*index)).filter_map(|index| pieces[index].name()).collect()
 }
 
-pub(crate) fn mentions(sql: &str, column: &str) -> bool {
+pub fn mentions(sql: &str, column: &str) -> bool {
     column_names(sql).iter().any(|(name, _)| same_name(name, column))
 }
 
