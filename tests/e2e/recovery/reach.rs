@@ -16,7 +16,7 @@ fn suffer(server: &Server, folder: &TempDir) -> Result<(String, Vec<std::path::P
     server.rotate()?;
     server.run("UPDATE d.t SET v = 0 WHERE id < 3")?;
     let accident = last_gtid(server)?;
-    server.run("ALTER TABLE d.t ADD n INT DEFAULT 7; DELETE FROM d.t WHERE id = 3; ALTER TABLE d.cut DROP v")?;
+    server.run("CREATE TABLE IF NOT EXISTS d.t (id INT); ALTER TABLE d.t ADD n INT DEFAULT 7; DELETE FROM d.t WHERE id = 3; ALTER TABLE d.cut DROP v")?;
     Ok((accident, server.copy_logs(folder.path())?.split_off(1)))
 }
 
@@ -32,6 +32,12 @@ fn a_later_snapshot_reaches_back_as_far_as_the_log_can_be_reversed() -> Result<(
         assert_eq!(before("t")?.success()?.text(), "1\t10\n2\t20\n3\t30");
         before("c")?.ends(Archive::REFUSED, &["cascade"])?;
         before("cut")?.ends(Archive::REFUSED, &["DROP v"])?;
+        let late = Archive::new()?;
+        server.run("PURGE BINARY LOGS TO 'binlog.000002'")?;
+        late.follow_once(&server.url(), &[])?.success()?;
+        server.run("UPDATE d.t SET v = 5 WHERE id = 1")?;
+        late.follow_once(&server.url(), &[])?.success()?;
+        assert_eq!(late.text("SELECT v FROM d.t FOR SYSTEM_TIME ALL WHERE id = 1 AND v > 0 ORDER BY v")?, "5\n10");
         let status = archive.command("status")?.succeed()?.text();
         assert!(status.contains("stops at") && status.contains("DROP v"), "{status}");
         Ok(())

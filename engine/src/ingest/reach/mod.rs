@@ -102,10 +102,7 @@ fn from_bases(draft: &Draft, commits: &[Stamp], has_inputs: bool) -> Vec<(Stamp,
         let is_needless =
             |other: &&Era| other.base == Base::Snapshot || (other.end_stamp() == until && !other.is_halted_at(until));
         let may_get_further = era.barrier.as_ref().is_none_or(|cause| *cause == Cause::LogNotKept && has_inputs);
-        if may_get_further
-            && commits.iter().any(|first| (floor..=until).contains(first))
-            && !earlier.any(|it| is_needless(it))
-        {
+        if may_get_further && commits.iter().any(|first| (floor..=until).contains(first)) && !earlier.any(is_needless) {
             groups.entry(until).or_default().push(Reach::new(era, def, floor, Some(era.id)));
         }
     }
@@ -225,11 +222,22 @@ impl Reach {
             return;
         }
         let (from, table) = (self.era.from, draft[anchor].table);
-        let mut earlier =
-            draft.eras().filter(|era| era.table == table && era.exact_from < until).map(|era| era.id).collect_vec();
+        // A CREATE TABLE IF NOT EXISTS that it has got past did nothing, and neither did the era that was begun for it.
+        let is_idle = |era: &Era| {
+            era.base == Base::Missing && (from.next()..=until).contains(&era.from) && era.shapes[0].name == *self.name()
+        };
+        let (idle, others): (Vec<_>, Vec<_>) = draft.eras().partition(|era| is_idle(era));
+        let earlier = others
+            .into_iter()
+            .filter(|era| era.table == table && era.exact_from < until)
+            .map(|era| era.id)
+            .collect_vec();
+        let idle = idle.into_iter().cloned().collect_vec();
+        let is_first = earlier.is_empty() && idle.iter().all(|era| era.table != table);
         if earlier.iter().any(|era| draft[*era].end_stamp() == until && !draft[*era].is_halted_at(from)) {
             return;
         }
+        idle.into_iter().for_each(|era| draft.remove(Record::Era(era)));
         earlier.iter().for_each(|era| draft[*era].end.iter_mut().for_each(|end| end.stamp = end.stamp.min(from)));
         if from >= until || (!self.is_changed && from <= draft[anchor].from) {
             return self.stretch(draft, anchor, until);
@@ -237,12 +245,12 @@ impl Reach {
         let end = Some(End { stamp: until, ordinal: Ordinal::BASE, ending: Ending::Superseded });
         let id = draft.add_era(|id| Era {
             id,
-            table: if earlier.is_empty() { crate::catalog::TableId(id.0) } else { table },
+            table: if is_first { crate::catalog::TableId(id.0) } else { table },
             end,
             ..self.era.clone()
         });
         draft.new_files(id).clone_from(&self.files);
-        earlier.pop().is_none().then(|| draft.link(id, anchor));
+        is_first.then(|| draft.link(id, anchor));
         draft[anchor].barrier = None;
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::ddl::{self, Altered, RowEffect, Statement as Parsed};
-use rowback_formats::{ForeignKey, TableDef, TableName};
+use rowback_formats::{Flavor, ForeignKey, TableDef, TableName};
 
 use super::Reach;
 use super::objects::Objects;
@@ -42,6 +42,8 @@ struct Surveyor<'a> {
     /// When each name was next dropped, if it was there at all. A database has an empty table, and zero
     /// stands for one that is noted.
     drops: HashMap<TableName, Stamp>,
+    /// A CREATE TABLE IF NOT EXISTS of each that no earlier rows have shown to be idle yet.
+    creations: HashMap<TableName, Stamp>,
 }
 
 impl Survey {
@@ -65,6 +67,9 @@ impl Survey {
                     }
                 }
             }
+        }
+        for (name, stamp) in std::mem::take(&mut surveyor.creations) {
+            surveyor.stop(&name, stamp, "a CREATE TABLE IF NOT EXISTS may have created it");
         }
         surveyor.survey.vanished.retain(|era| walk.delivery.tables.matches(&era.shapes[0].name));
         Ok(surveyor.survey)
@@ -102,6 +107,7 @@ impl<'a> Surveyor<'a> {
             draft,
             floor,
             drops: HashMap::new(),
+            creations: HashMap::new(),
             defs,
             children,
         }
@@ -124,6 +130,9 @@ impl<'a> Surveyor<'a> {
                 }
                 if let Some(reach) = self.place(table).map(|place| &mut self.survey.reaches[place]) {
                     reach.is_changed |= stamp > reach.era.from;
+                    if stamp > reach.era.from && !self.creations.is_empty() {
+                        self.creations.remove(table);
+                    }
                 }
                 if effect.may_cascade {
                     self.take_cascades(table, effect, stamp);
@@ -179,6 +188,10 @@ impl<'a> Surveyor<'a> {
                 named.extend(rename_to.iter().chain(other_tables).cloned())
             }
             Parsed::RenameTables(pairs) => named.extend(pairs.iter().map(|(_, to)| to.clone())),
+            Parsed::CreateTable { name, if_not_exists: true, .. } if self.may_be_idle(name, stamp, &context) => {
+                self.creations.insert(name.clone(), stamp);
+                return;
+            }
             Parsed::CreateTable { name, if_not_exists: false, .. } => _ = self.drops.insert(name.clone(), Stamp::ZERO),
             Parsed::CreateTemporaryTable(name) => named.push(name.clone()),
             Parsed::DropDatabase { name } => {
@@ -251,6 +264,11 @@ impl<'a> Surveyor<'a> {
         }
         self.defs.insert(name.clone(), earlier);
         true
+    }
+
+    fn may_be_idle(&self, name: &TableName, stamp: Stamp, context: &ddl::Context) -> bool {
+        let is_reaching = self.place(name).is_some_and(|place| self.survey.reaches[place].era.from < stamp);
+        is_reaching && !context.took_effect && context.flavor == Flavor::MySql
     }
 
     /// Rows before a `DROP … IF EXISTS`, or a DROP DATABASE, show that the table was there.
