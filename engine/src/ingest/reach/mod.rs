@@ -61,7 +61,7 @@ impl Archive {
         let mut groups = from_bases(draft, &commits, !delivery.logs.is_empty());
         let described = from_schema(draft, schema, &delivery, &partial);
         groups.extend(described.filter(|(_, reaches)| !reaches.is_empty()));
-        if groups.is_empty() && partial.is_empty() {
+        if groups.is_empty() && partial.is_empty() && stand_ins(draft).is_empty() {
             return Ok(());
         }
         walk.inputs = lineage::place_logs(draft, &delivery.logs, &mut Vec::new())?;
@@ -78,6 +78,7 @@ impl Archive {
                 survey.store(&mut draft);
             }
             drop_outdone(self, &mut draft, &found)?;
+            stand_ins(&draft).into_iter().for_each(|era| draft.remove(Record::Era(era)));
             let entry = draft.take_entry();
             let is_news = entry.is_some();
             Ok((draft.source.id, entry, is_news))
@@ -161,6 +162,14 @@ fn drop_outdone(archive: &Archive, draft: &mut Draft, found: &[Survey]) -> Resul
         }
     }
     Ok(())
+}
+
+/// The eras that only said that a table was there until its DROP, where an earlier base has since shown that table.
+fn stand_ins(draft: &Draft) -> Vec<Era> {
+    let dropped = draft.eras().filter(|era| era.end.is_some_and(|end| end.ending == Ending::Dropped));
+    let alike = dropped.into_group_map_by(|era| (era.end_stamp(), &era.last_shape().name)).into_values();
+    let outdone = alike.filter(|eras| eras.iter().any(|era| era.base != Base::Missing));
+    outdone.flatten().filter(|era| era.base == Base::Missing).cloned().collect()
 }
 
 fn summary(found: &[Survey]) -> Vec<String> {
