@@ -9,7 +9,9 @@ use crate::differential::on_each_server;
 
 #[test]
 fn doctor_prints_the_statements_that_let_a_follower_start() -> Result<()> {
-    let options = ["--binlog-format=MIXED", "--binlog-row-image=MINIMAL"].map(String::from).to_vec();
+    let options = ["--binlog-format=MIXED", "--binlog-row-image=MINIMAL", "--log-slave-updates", "--server-id=7"]
+        .map(String::from)
+        .to_vec();
     on_each_server(&Settings { options, ..Settings::default() }, |server| {
         server.run(format!("{SMALL}; CREATE USER `o'neil`@localhost IDENTIFIED BY 'pw'"))?;
         let (archive, url) = (Archive::new()?, server.url().replace("root@", "o%27neil:pw@"));
