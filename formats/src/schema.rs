@@ -240,6 +240,14 @@ impl ForeignKey {
     pub fn acts(&self) -> bool {
         self.on_delete.acts() || self.on_update.acts()
     }
+
+    /// Those of the parent's columns that it refers to.
+    pub fn referenced(&self, parent: &TableDef) -> Vec<ColumnId> {
+        match &self.parent_columns[..] {
+            [] => parent.key_columns().unwrap_or_default(),
+            names => names.iter().filter_map(|name| Some(parent.column_named(name)?.id)).collect(),
+        }
+    }
 }
 
 impl ReferenceAction {

@@ -212,6 +212,12 @@ impl Server {
         self.run("FLUSH BINARY LOGS").map(drop)
     }
 
+    /// Purges every log file but the current one, which MariaDB does only once it has logged a checkpoint.
+    pub fn purge_logs(&self) -> Result<()> {
+        let purge = format!("PURGE BINARY LOGS TO '{}'; SHOW BINARY LOGS", self.position()?.file);
+        crate::eventually("the logs are purged", || Ok(self.run(&purge)?.text().lines().count() == 1))
+    }
+
     /// Drops every database, log and GTID: quicker than another server.
     pub fn reset(&self) -> Result<()> {
         let drops: String = self.databases()?.iter().map(|name| format!("DROP DATABASE `{name}`;")).collect();

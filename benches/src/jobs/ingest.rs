@@ -14,7 +14,7 @@ use crate::peers::mysql;
 use crate::report::{Amount, Row, Target};
 use crate::workload::Probe;
 
-const MEMORY_LIMIT_BYTES: u64 = 512_000_000;
+pub(super) const MEMORY_LIMIT_BYTES: u64 = 512_000_000;
 
 pub(super) fn binlog(bench: &Bench) -> Result<Row> {
     let files = &bench.files;

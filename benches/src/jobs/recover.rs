@@ -6,13 +6,12 @@ use std::process::Stdio;
 use anyhow::{Result, ensure};
 use rowback_tests::{Flavor, Install, Run, Tool};
 
+use super::ingest::MEMORY_LIMIT_BYTES;
 use crate::bench::Bench;
 use crate::measure::{median, peak_memory, run_redirected, time};
 use crate::peers::mysql;
 use crate::report::{Amount, Row, Target};
 use crate::workload::Probe;
-
-const MEMORY_LIMIT_BYTES: u64 = 512_000_000;
 
 pub(super) fn restore(bench: &Bench) -> Result<Vec<Row>> {
     let (files, archive) = (&bench.files, &bench.archives()?.compacted);

@@ -2,8 +2,8 @@
 //!
 //! They take up a transaction of any size, and whatever arrives while the store is away.
 
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,6 +16,7 @@ use crate::error::Doing;
 use crate::files::LogBytes;
 use crate::ingest::LogInput;
 use crate::server::file_order;
+use crate::store::create_private_folder;
 use crate::{Error, Result};
 
 /// A backlog is stored in pieces of about this size.
@@ -195,7 +196,7 @@ impl Spooled {
     fn new(folder: &std::path::Path, name: &str, header: &[u8], from: u64) -> Result<Self> {
         let spooling = || format!("spooling the log in {}", folder.display());
         // The cache may be deleted at any time.
-        DirBuilder::new().recursive(true).mode(0o700).create(folder).doing(spooling)?;
+        create_private_folder(folder).doing(spooling)?;
         let file = tempfile::tempfile_in(folder).doing(spooling)?;
         let is_headed = from > MAGIC.len() as u64;
         file.write_all_at(if is_headed { header } else { MAGIC }, 0)

@@ -68,13 +68,19 @@ impl Folder {
         }
     }
 
-    /// An archive holds all of a database's data, so it is private to its owner.
     fn make_room(&self, path: &str) -> io::Result<PathBuf> {
-        let (file, is_archive) = (self.root.join(path), self.root.join(MANIFEST).exists());
-        if self.was_archive.fetch_or(is_archive, Ordering::Relaxed) && !self.root.join(MANIFEST).exists() {
+        let (file, was_archive) = (self.root.join(path), self.was_archive.load(Ordering::Relaxed));
+        if self.root.join(MANIFEST).exists() {
+            self.was_archive.store(true, Ordering::Relaxed);
+        } else if was_archive {
             return Err(io::Error::new(ErrorKind::NotFound, "the archive has been moved, deleted or unmounted"));
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(file.parent().unwrap_or(&self.root))?;
+        create_private_folder(file.parent().unwrap_or(&self.root))?;
         Ok(file)
     }
+}
+
+/// An archive and its cache hold a database's data, so they are private to their owner.
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -23,6 +23,7 @@ pub(crate) use paths::{CheckpointId, ObjectId, ObjectKind, entry_path};
 pub(crate) use staging::{FileRef, Staging, Stowing};
 
 use self::folder::Folder;
+pub(crate) use self::folder::create_private_folder;
 use self::paths::{CHECKPOINTS, MANIFEST, entry_number};
 use crate::error::Doing;
 use crate::{Error, Result};

@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::UInt64Type;
 use itertools::Itertools;
 use rowback_engine::{Archive, Cascade, Error as EngineError, LogRange, Logged, Ordinal, ScanColumn, ScanRequest};
 use rowback_engine::{Source, Stamp, StatementKind, Table, Versions};
-use rowback_formats::{TableDef, TableName};
+use rowback_formats::TableName;
 
 use crate::Result;
 
@@ -42,13 +42,9 @@ impl Cascades {
         let direct = logged.table().filter(|_| logged.may_cascade()).and_then(|table| self.0.get(table));
         let mut reached = Vec::new();
         for cascade in direct.into_iter().flatten() {
-            let referenced = |def: &TableDef| match &cascade.key.parent_columns[..] {
-                [] => def.key_columns().unwrap_or_default(),
-                names => names.iter().filter_map(|name| Some(def.column_named(name)?.id)).collect(),
-            };
             let acts = match logged.kind() {
                 StatementKind::Delete => cascade.key.on_delete.acts(),
-                _ => cascade.key.on_update.acts() && logged.changes(referenced)?,
+                _ => cascade.key.on_update.acts() && logged.changes(|def| cascade.key.referenced(def))?,
             };
             reached.extend(acts.then_some(cascade));
         }

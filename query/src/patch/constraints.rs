@@ -239,7 +239,5 @@ impl TablePatch {
 
 /// The positions in a parent of the columns that a key refers to.
 pub(super) fn referenced(parent: &TableDef, key: &ForeignKey) -> Vec<usize> {
-    let named = key.parent_columns.iter().filter_map(|name| Some(parent.column_named(name)?.id)).collect_vec();
-    let ids = if key.parent_columns.is_empty() { parent.key_columns().unwrap_or_default() } else { named };
-    ids.into_iter().filter_map(|id| parent.position(id)).collect()
+    key.referenced(parent).into_iter().filter_map(|id| parent.position(id)).collect()
 }

@@ -1,5 +1,6 @@
 //! A session: the settings that last from one statement to the next, and the way of a statement from text to rows.
 
+use datafusion::sql::sqlparser::ast::Expr;
 use futures::StreamExt;
 use rowback_engine::{Archive, PointSpec, Stamp, Table, Versions};
 use rowback_formats::{TableName, TimeZone};
@@ -70,8 +71,7 @@ impl Session {
     ) -> Result<Rows> {
         let (table, conditions) = (table.clone(), conditions.to_vec());
         let bind = move |archive, settings, now_micros| {
-            let conditions = conditions.iter().map(|condition| syntax::parse_expression(condition));
-            let conditions = conditions.collect::<Result<Vec<_>>>()?;
+            let conditions = parse_conditions(&conditions)?;
             Binder::new(archive, settings, now_micros, Annotations::default())?.whole_table(
                 &table,
                 at,
@@ -91,8 +91,7 @@ impl Session {
     ) -> Result<Rows> {
         let (table, conditions) = (table.clone(), conditions.to_vec());
         let bind = move |archive, settings, now_micros| {
-            let conditions = conditions.iter().map(|condition| syntax::parse_expression(condition));
-            let conditions = conditions.collect::<Result<Vec<_>>>()?;
+            let conditions = parse_conditions(&conditions)?;
             Binder::new(archive, settings, now_micros, Annotations::default())?.changes_where(
                 table.clone(),
                 versions,
@@ -118,4 +117,8 @@ impl Session {
         let notes = bound.caveats.lock().iter().cloned().collect();
         Ok((Rows { columns: bound.columns, time_zone, points: bound.points, notes, batches }, bound.settings))
     }
+}
+
+fn parse_conditions(texts: &[String]) -> Result<Vec<Expr>> {
+    texts.iter().map(|text| syntax::parse_expression(text)).collect()
 }

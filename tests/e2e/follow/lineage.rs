@@ -21,8 +21,7 @@ fn purged_logs_become_a_gap_that_a_snapshot_ends() -> Result<()> {
             .run("FLUSH BINARY LOGS; UPDATE d.t SET v = 11 WHERE id = 1; CREATE TABLE d.unseen (id INT PRIMARY KEY)")?;
         let lost = server.position()?;
         server.run("FLUSH BINARY LOGS; UPDATE d.t SET v = 22 WHERE id = 2")?;
-        let purge = format!("PURGE BINARY LOGS TO '{}'; SHOW BINARY LOGS", server.position()?.file);
-        eventually("the logs are purged", || Ok(server.run(&purge)?.text().lines().count() == 1))?;
+        server.purge_logs()?;
         archive.follow_once(&server.url(), &["--no-auto-snapshot"])?.ends(0, &["recording a gap", &lost.file])?;
         archive.sql("SELECT * FROM d.t")?.ends(Archive::REFUSED, &[&lost.file])?;
         archive.follow_once(&server.url(), &[])?.success()?;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use rowback_tests::{Archive, Moment, Run, Server, Tool, eventually};
+use rowback_tests::{Archive, Moment, Run, Server, Tool};
 
 use super::{Site, assert_holds, contents, on_both_kinds};
 
@@ -88,8 +88,7 @@ fn reaching_back_gives_what_a_snapshot_at_the_start_gives() -> Result<()> {
             server.run(format!("{SCHEMA}{UNTIED_CHILDREN}"))?;
             play(server, &mut random, 60, 0..5)?;
             server.rotate()?;
-            let purge = format!("PURGE BINARY LOGS TO '{}'; SHOW BINARY LOGS", server.position()?.file);
-            eventually("the logs are purged", || Ok(server.run(&purge)?.text().lines().count() == 1))?;
+            server.purge_logs()?;
             let (early, late, mut moments) = (Archive::new()?, Archive::new()?, Vec::new());
             early.snapshot(server)?;
             for between in ["ALTER TABLE d.c ADD INDEX (v)", "FLUSH BINARY LOGS", "DO 0"] {

@@ -108,7 +108,7 @@ fn bring_back_tables(twins: &mut Twins<'_>) -> Result<()> {
 fn install_after_the_accident(twins: &mut Twins<'_>) -> Result<()> {
     let (server, later) = (twins.site.server, "UPDATE inventory SET store_id = 2 WHERE inventory_id < 5");
     server.rotate()?;
-    server.run(format!("PURGE BINARY LOGS TO '{}'", server.position()?.file))?;
+    server.purge_logs()?;
     let gtid = twins.suffer("DELETE FROM film_actor WHERE film_id > 500", later)?;
     let late = Site { server, archive: Archive::new()? };
     late.archive.follow_once(&server.url(), &[])?.success()?;

@@ -4,8 +4,7 @@ mod checkpoint;
 mod keys;
 mod replay;
 
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::File;
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -249,7 +248,7 @@ fn under(prefix: IndexKey) -> ReadOptions {
 
 /// `None` if another process holds the copy, or it cannot be written.
 fn open_copy(options: &Options, folder: &Path, copy: usize) -> Option<(DB, File)> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()?;
+    crate::store::create_private_folder(folder).ok()?;
     let lock = File::create(folder.join(format!("{copy}.lock"))).ok()?;
     lock.try_lock().ok()?;
     let path = folder.join(copy.to_string());
