@@ -8,7 +8,7 @@ use rowback_engine::{Progress, Unit};
 use rowback_formats::ColumnType;
 
 use super::play::Player;
-use super::sql::{FAULT, Slice};
+use super::sql::{FAULT, FORGONE, Slice};
 use super::{Action, Conflict, Conflicts, OnConflict, Patch, TableChanges};
 use crate::target::Target;
 use crate::{Error, Result};
@@ -65,7 +65,7 @@ impl Applier {
     /// The rows that are not yet what they are to be.
     pub(crate) fn pending(&mut self, patch: &Patch) -> Result<Vec<TableChanges>> {
         let mut changes = Vec::new();
-        for table in &patch.tables {
+        for table in patch.changing() {
             self.run_all(table.count_copies(&patch.scratch()))?;
             let mut count = |slice: Slice<'_>| {
                 let (tables, picked, is_pending) = (slice.tables("LEFT JOIN"), slice.picked(), slice.is_pending());
@@ -141,6 +141,11 @@ impl Applier {
                     .run(format!("UPDATE {missed} SET b.{name} = t.{name} WHERE NOT {}", slice.fits(position)))?;
             }
             self.target.run(format!("DELETE f FROM {missed}"))?;
+        }
+        if slice.shape().action == Action::Insert {
+            let back = table.staging("back");
+            self.target
+                .run(format!("UPDATE {back} b JOIN {faults} AND f.cause = '' SET b.rowback_shape = {FORGONE}"))?;
         }
         for which in ["was", "back"] {
             let (staging, alias) = (table.staging(which), slice.alias());

@@ -1,14 +1,14 @@
-//! Asking the server, before anything is changed, which changes would break a unique or a foreign key, or NOT NULL.
+//! Asking the server, before anything is changed, which changes would break a key, a CHECK or NOT NULL.
 //!
 //! MySQL opens a temporary table only once in a statement, so suspects go through a scratch table, and are cleared
 //! from it step by step.
 
 use itertools::Itertools;
-use rowback_formats::ddl::{quote_identifier, quote_table};
+use rowback_formats::ddl::{mentions, quote_identifier, quote_table};
 use rowback_formats::{ColumnType, ForeignKey, Index, IndexKind, IndexPart, TableDef, TableName};
 
-use super::sql::{all, digest};
-use super::{Action, Patch, TablePatch};
+use super::sql::{FORGONE, all, digest};
+use super::{Action, OnConflict, Patch, TablePatch};
 use crate::target::quoted;
 
 /// One end of a foreign key.
@@ -20,8 +20,9 @@ struct End<'a> {
 
 impl Patch {
     pub(super) fn constraint_checks(&self, overwrites: bool) -> Vec<String> {
-        let mut statements = self.tables.iter().flat_map(|table| self.check_nulls(table)).collect_vec();
-        for table in self.tables.iter().filter(|table| table.layout.key.is_some()) {
+        let mut statements = Vec::new();
+        for table in &self.tables {
+            statements.extend([table.generate(), self.check_nulls(table), self.check_conditions(table)].concat());
             let unique =
                 table.layout.def.indexes.iter().filter(|it| matches!(it.kind, IndexKind::Primary | IndexKind::Unique));
             statements.extend(unique.filter_map(|index| self.check_unique(table, index, overwrites)).flatten());
@@ -58,38 +59,58 @@ impl Patch {
         }))
     }
 
+    fn check_conditions(&self, table: &TablePatch) -> Vec<String> {
+        let (def, faults, back) = (&table.layout.def, self.faults(), table.staging("back"));
+        let check = |(name, expression): (&str, &str)| {
+            let (arrives, cause) =
+                (table.arrives(&sources(def, expression))?, format!("it would break the check {name}"));
+            Some(format!(
+                "INSERT IGNORE INTO {faults} SELECT {}, b.rowback_shape, b.rowback_n, {} FROM {back} b \
+                 WHERE {arrives} AND NOT ({expression})",
+                table.number,
+                quoted(&cause)
+            ))
+        };
+        checks(def).filter_map(check).collect()
+    }
+
     /// A value is in the way unless its row gives it up. If that is by an update, the row is lifted first.
     fn check_unique(&self, table: &TablePatch, index: &Index, overwrites: bool) -> Option<Vec<String>> {
-        let (scratch, key) = (self.scratch(), table.layout.identifying());
-        let parts = index.parts.iter().map(|part| match part {
-            IndexPart::Column { column, prefix, .. } => Some((table.layout.def.position(*column)?, *prefix)),
-            IndexPart::Expression { .. } => None,
-        });
-        let parts: Vec<_> = parts.collect::<Option<_>>()?;
-        let positions = parts.iter().map(|(position, _)| *position).collect_vec();
-        let is_loose = |(position, prefix): &(usize, Option<u32>)| {
-            prefix.is_some() || matches!(table.column(*position).data_type, ColumnType::Text { .. })
+        let (scratch, key, def) = (self.scratch(), table.layout.identifying(), &table.layout.def);
+        let is_plain = |part: &IndexPart| match part {
+            IndexPart::Column { column, prefix: None, .. } => def
+                .column(*column)
+                .is_some_and(|it| !matches!(it.data_type, ColumnType::Text { .. }) && !it.is_generated()),
+            _ => false,
         };
-        if positions.iter().sorted().eq(key.iter().sorted()) && !parts.iter().any(is_loose) {
+        let positions = sources_of_index(def, index);
+        if table.layout.key.as_ref() == Some(&positions) && index.parts.iter().all(is_plain) {
             return None;
         }
-        let is_equal = parts.iter().map(|(position, prefix)| {
-            let name = table.list("", &[*position]);
-            prefix.map_or(format!("t.{name} = b.{name}"), |length| {
-                format!("LEFT(t.{name}, {length}) = LEFT(b.{name}, {length})")
-            })
-        });
-        let (name, was, back, arrives) =
-            (table.name(), table.staging("was"), table.staging("back"), table.arrives(&positions)?);
+        let (was, back, arrives) = (table.staging("was"), table.staging("back"), table.arrives(&positions)?);
+        let parts = (0..index.parts.len()).map(|part| format!("rowback_{part}")).collect_vec();
+        let values = index.parts.iter().zip(&parts).map(|(part, name)| format!("{} AS {name}", part_text(def, part)));
+        let columns = format!("{}, {}", table.list("", key), values.format(", "));
+        let coming = format!("(SELECT rowback_shape, rowback_n, {columns} FROM {back} b WHERE {arrives}) b");
+        // One number for both, so that one aggregate picks a row.
+        let last = "MAX(rowback_shape << 40 | rowback_n)";
         let mut statements = vec![
             format!("DELETE FROM {scratch}"),
             format!(
-                "INSERT INTO {scratch} (number, shape, n, digest) SELECT {}, b.rowback_shape, b.rowback_n, {} \
-                 FROM {back} b STRAIGHT_JOIN {name} t ON {} WHERE {arrives} AND NOT ({})",
+                "INSERT INTO {scratch} (number, shape, n, digest) SELECT {}, b.rowback_shape, b.rowback_n, {holder} \
+                 FROM {coming} STRAIGHT_JOIN (SELECT {columns} FROM {}) t ON {} WHERE {holder} <> {}",
                 table.number,
-                table.digest("t", key),
-                all(is_equal),
-                table.same_key("t", "b"),
+                table.name(),
+                all(parts.iter().map(|part| format!("t.{part} = b.{part}"))),
+                table.digest("b", key),
+                holder = table.digest("t", key),
+            ),
+            format!(
+                "INSERT INTO {scratch} (number, shape, n) SELECT {}, {last} >> 40, {last} & (1 << 40) - 1 FROM {coming} \
+                 WHERE {} GROUP BY {} HAVING COUNT(*) > 1",
+                table.number,
+                all(parts.iter().map(|part| format!("{part} IS NOT NULL"))),
+                parts.join(", "),
             ),
         ];
         if let Some(leaves) = table.leaves(&positions) {
@@ -123,6 +144,7 @@ impl Patch {
         };
         let parent_leaves =
             parent.patch.as_ref().and_then(|(table, positions)| Some((*table, table.leaves(positions)?)));
+        let skipped_parent = parent.patch.as_ref().filter(|_| self.on_conflict == OnConflict::Skip);
         let mut statements = vec![format!("DELETE FROM {scratch}")];
         if let Some((table, arrives)) =
             child.patch.as_ref().and_then(|(table, positions)| Some((table, table.arrives(positions)?)))
@@ -136,7 +158,7 @@ impl Patch {
                 value("b", &child),
                 table.staging("back"),
                 all(child.columns.iter().map(|name| format!("b.{name} IS NOT NULL"))),
-                if parent_leaves.is_some() { String::new() } else { format!(" AND NOT {has_parent}") },
+                if parent_leaves.is_some() || skipped_parent.is_some() { String::new() } else { format!(" AND NOT {has_parent}") },
             ));
         }
         if let Some((table, leaves)) = &parent_leaves {
@@ -170,6 +192,13 @@ impl Patch {
                 "DELETE x FROM {back} b STRAIGHT_JOIN {scratch} x ON x.value = {comes} WHERE {}",
                 table.arrives(positions)?
             ))
+        }));
+        statements.extend(skipped_parent.map(|(table, _)| {
+            format!(
+                "UPDATE {} b STRAIGHT_JOIN {scratch} x ON x.value = {} SET x.has_parent = FALSE WHERE b.rowback_shape = {FORGONE}",
+                table.staging("back"),
+                value("b", &parent)
+            )
         }));
         statements
             .push(self.blame(&format!("a row of {name} would have no parent in {}, by {}", key.parent, key.name)));
@@ -205,13 +234,24 @@ impl TablePatch {
     /// Whether any update can take a unique value from a row that another is to have.
     pub(super) fn may_lift(&self) -> bool {
         let unique = self.layout.def.indexes.iter().filter(|index| index.kind == IndexKind::Unique);
-        let positions = unique
-            .flat_map(|index| &index.parts)
-            .filter_map(|part| self.layout.def.position(part.column()?))
-            .collect_vec();
+        let positions = unique.flat_map(|index| sources_of_index(&self.layout.def, index)).collect_vec();
         let sets = |position: &usize| positions.contains(position) && !self.layout.is_in_key(*position);
         !self.layout.sends_events
             && self.shapes.iter().any(|(it, _)| it.action == Action::Update && it.columns.iter().any(sets))
+    }
+
+    /// Computes the generated columns that constraints use, in the rows as they are to be.
+    fn generate(&self) -> Vec<String> {
+        let def = &self.layout.def;
+        let unique = def.indexes.iter().filter(|index| index.kind == IndexKind::Unique).flat_map(|index| &index.parts);
+        let texts = unique.map(|part| part_text(def, part)).chain(checks(def).map(|(_, expression)| expression.into()));
+        let compute = |position: usize| {
+            let expression =
+                &Some(self.column(position)).filter(|it| !it.is_period_bound())?.generated.as_ref()?.expression;
+            let (name, arrives) = (self.list("", &[position]), self.arrives(&sources(def, expression))?);
+            Some(format!("UPDATE {} b SET {name} = ({expression}) WHERE {arrives}", self.staging("back")))
+        };
+        texts.flat_map(|text| used(def, &text)).sorted().dedup().filter_map(compute).collect()
     }
 
     /// The condition on `b` for the changes that give a row values in these columns.
@@ -240,4 +280,41 @@ impl TablePatch {
 /// The positions in a parent of the columns that a key refers to.
 pub(super) fn referenced(parent: &TableDef, key: &ForeignKey) -> Vec<usize> {
     key.referenced(parent).into_iter().filter_map(|id| parent.position(id)).collect()
+}
+
+/// The positions of the columns that are not generated and that decide an expression's value, in order.
+pub(super) fn sources(def: &TableDef, sql: &str) -> Vec<usize> {
+    used(def, sql).into_iter().filter(|position| !def.columns[*position].is_generated()).collect()
+}
+
+/// The names and the conditions of those that are enforced. MariaDB names a column's own after it.
+pub(super) fn checks(def: &TableDef) -> impl Iterator<Item = (&str, &str)> {
+    let own = def.columns.iter().filter_map(|column| Some((column.name.as_str(), column.check.as_deref()?)));
+    def.checks.iter().filter(|check| check.enforced).map(|check| (&*check.name, &*check.expression)).chain(own)
+}
+
+pub(super) fn sources_of_index(def: &TableDef, index: &Index) -> Vec<usize> {
+    sources(def, &index.parts.iter().map(|part| part_text(def, part)).join(", "))
+}
+
+/// The positions of the columns that an expression names, and of those from which these are generated, in order.
+fn used(def: &TableDef, sql: &str) -> Vec<usize> {
+    let mut used = def.columns.iter().positions(|column| mentions(sql, &column.name)).collect_vec();
+    let mut next = 0;
+    while let Some(generated) = used.get(next).map(|position| &def.columns[*position]) {
+        let more = def.columns.iter().positions(|it| generated.is_computed_from(it)).filter(|it| !used.contains(it));
+        used.extend(more.collect_vec());
+        next += 1;
+    }
+    used.into_iter().sorted().collect()
+}
+
+fn part_text(def: &TableDef, part: &IndexPart) -> String {
+    match part {
+        IndexPart::Expression { sql, .. } => format!("({sql})"),
+        IndexPart::Column { column, prefix, .. } => {
+            let name = def.column(*column).map(|column| quote_identifier(&column.name)).unwrap_or_default();
+            prefix.map_or(name.clone(), |length| format!("LEFT({name}, {length})"))
+        }
+    }
 }

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::binlog::EventWriter;
-use rowback_formats::{Flavor, IndexKind, IndexPart, TableDef, TableName};
+use rowback_formats::{Flavor, IndexKind, TableDef, TableName};
 use serde::Serialize;
 
 pub(crate) use self::apply::Applier;
@@ -127,6 +127,8 @@ pub(crate) enum Action {
         is_guarded: bool,
     },
     Insert,
+    /// An insert that is skipped, since another row has its key. That row is no parent to its children.
+    Forgo,
 }
 
 /// Changes that one statement can make.
@@ -143,6 +145,8 @@ struct TablePatch {
     number: usize,
     shapes: Vec<(Shape, Vec<Chunk>)>,
     places: std::collections::HashMap<Shape, usize>,
+    /// Staged apart from the shapes, so that only the check of foreign keys sees them.
+    forgone: Vec<(Shape, Chunk)>,
     rows: u64,
 }
 
@@ -183,9 +187,8 @@ impl Patch {
         let triggers = live_triggers.filter(|live| !live.is_empty() || !self.needs_same_columns).unwrap_or_else(known);
         let positions = |ids: &[_]| ids.iter().filter_map(|id| def.position(*id)).collect_vec();
         let unique = def.indexes.iter().filter(|index| index.kind == IndexKind::Unique);
-        let mut groups = unique
-            .map(|index| positions(&index.parts.iter().filter_map(IndexPart::column).collect_vec()))
-            .collect_vec();
+        let mut groups = unique.map(|index| constraints::sources_of_index(def, index)).collect_vec();
+        groups.extend(constraints::checks(def).map(|(_, expression)| constraints::sources(def, expression)));
         groups.extend(def.foreign_keys.iter().map(|key| positions(&key.columns)));
         let referring =
             self.definitions.iter().flat_map(|(_, def)| &def.foreign_keys).filter(|key| key.parent == *name);
@@ -195,7 +198,7 @@ impl Patch {
         let layout =
             Arc::new(Layout { name: name.clone(), def: def.clone(), key, written, triggers, sends_events, groups });
         let (number, shapes, places) = (self.tables.len() + 1, Vec::new(), Default::default());
-        self.tables.push(TablePatch { layout: layout.clone(), number, shapes, places, rows: 0 });
+        self.tables.push(TablePatch { layout: layout.clone(), number, shapes, places, forgone: Vec::new(), rows: 0 });
         layout
     }
 
@@ -208,10 +211,15 @@ impl Patch {
             *range = self.spooled_bytes..self.spooled_bytes + text.len() as u64;
             self.spooled_bytes = range.end;
         }
+        let chunk = Chunk { numbers: table.rows..table.rows + draft.rows, bytes };
+        table.rows += draft.rows;
+        if draft.shape.action == Action::Forgo {
+            table.forgone.push((draft.shape, chunk));
+            return Ok(());
+        }
         let place = *table.places.entry(draft.shape.clone()).or_insert(table.shapes.len());
         table.shapes.extend((place == table.shapes.len()).then(|| (draft.shape, Vec::new())));
-        table.shapes[place].1.push(Chunk { numbers: table.rows..table.rows + draft.rows, bytes });
-        table.rows += draft.rows;
+        table.shapes[place].1.push(chunk);
         Ok(())
     }
 
@@ -249,7 +257,11 @@ impl Patch {
 
     pub(crate) fn changes(&self) -> Vec<TableChanges> {
         let rows = |chunks: &[Chunk]| chunks.iter().map(|chunk| chunk.numbers.end - chunk.numbers.start).sum();
-        self.tables.iter().map(|table| table.changes(table.shapes.iter().map(|(_, chunks)| rows(chunks)))).collect()
+        self.changing().map(|table| table.changes(table.shapes.iter().map(|(_, chunks)| rows(chunks)))).collect()
+    }
+
+    fn changing(&self) -> impl Iterator<Item = &TablePatch> {
+        self.tables.iter().filter(|table| !table.shapes.is_empty())
     }
 
     fn read(&self, range: &Range<u64>, out: &mut Vec<u8>) -> Result<()> {
@@ -294,7 +306,7 @@ impl Action {
         match self {
             Self::Delete => "DELETE",
             Self::Update | Self::Fill { .. } => "UPDATE",
-            Self::Insert => "INSERT",
+            Self::Insert | Self::Forgo => "INSERT",
         }
     }
 }

@@ -8,7 +8,7 @@ use rowback_formats::TableName;
 use rowback_formats::binlog::{RowImages, RowsKind};
 use rowback_formats::ddl::{quote_identifier, quote_table};
 
-use super::sql::{FAULT, Slice, fail_if};
+use super::sql::{FAULT, FORGONE, Slice, fail_if};
 use super::{Action, Chunk, Patch, TablePatch, Triggers};
 use crate::target::{Target, comment, script_settings};
 use crate::{Error, Result};
@@ -79,7 +79,7 @@ impl Patch {
     pub(super) fn prepare(&self, player: &mut impl Player) -> Result<()> {
         player.run_all([format!("SET {FAULT} = NULL, sql_safe_updates = 0, autocommit = 1")])?;
         let unsafe_tables =
-            self.tables.iter().filter(|it| !it.layout.sends_events && self.options.triggers != Triggers::Fire);
+            self.changing().filter(|it| !it.layout.sends_events && self.options.triggers != Triggers::Fire);
         player.run_all(unsafe_tables.map(TablePatch::guard_triggers))?;
         player.stop_on_fault()?;
         player.run_all(&self.ddl[0])?;
@@ -164,17 +164,15 @@ impl Patch {
         ))?;
         player.run_all(table.create_staging())?;
         let mut sql = Vec::new();
-        for (place, (shape, chunks)) in table.shapes.iter().enumerate() {
-            for chunk in chunks {
-                player.run_all([format!("SET @s = {place}, @n = {}", chunk.numbers.start)])?;
-                for (which, bytes) in
-                    ["was", "back"].into_iter().zip(&chunk.bytes).filter(|(_, bytes)| !bytes.is_empty())
-                {
-                    sql.clear();
-                    sql.extend(table.insert_staged(which, shape).bytes());
-                    self.read(bytes, &mut sql)?;
-                    player.run(&sql)?;
-                }
+        let places = table.shapes.iter().zip(0..);
+        let chunks = places.flat_map(|((shape, chunks), place)| chunks.iter().map(move |chunk| (place, shape, chunk)));
+        for (place, shape, chunk) in chunks.chain(table.forgone.iter().map(|(shape, chunk)| (FORGONE, shape, chunk))) {
+            player.run_all([format!("SET @s = {place}, @n = {}", chunk.numbers.start)])?;
+            for (which, bytes) in ["was", "back"].into_iter().zip(&chunk.bytes).filter(|(_, bytes)| !bytes.is_empty()) {
+                sql.clear();
+                sql.extend(table.insert_staged(which, shape).bytes());
+                self.read(bytes, &mut sql)?;
+                player.run(&sql)?;
             }
         }
         Ok(())

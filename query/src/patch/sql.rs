@@ -11,6 +11,8 @@ use crate::target::quoted;
 
 /// Once it has a message, nothing more is changed.
 pub(super) const FAULT: &str = "@rowback_fault";
+/// In place of a shape, for the rows of [`Action::Forgo`].
+pub(super) const FORGONE: i64 = -1;
 const PAIRED: &str = "b.rowback_shape = w.rowback_shape AND b.rowback_n = w.rowback_n";
 
 /// Changes of one shape, and the parts of statements on them.
@@ -274,6 +276,7 @@ impl Slice<'_> {
                     .collect()
             }
             Action::Update | Action::Fill { .. } => vec![update()],
+            Action::Forgo => Vec::new(),
         }
     }
 

@@ -72,7 +72,10 @@ impl<'a> OpWriter<'a> {
     ) -> Result<()> {
         let (layout, place) = (self.layout, self.draft_for(action, changed));
         let (Draft { shape, rows: count, texts: [was, back, images] }, def) = (&mut self.drafts[place], &layout.def);
-        let sides = [(was, rows[0], action != Action::Insert), (back, rows[1], action != Action::Delete)];
+        let sides = [
+            (was, rows[0], !matches!(action, Action::Insert | Action::Forgo)),
+            (back, rows[1], action != Action::Delete),
+        ];
         for (side, (out, row, is_there)) in sides.into_iter().enumerate() {
             let in_column =
                 |position: usize, error| Error::Failed(format!("column {}: {error}", def.columns[position].name));
@@ -107,7 +110,7 @@ impl<'a> OpWriter<'a> {
         *own = action;
         columns.clear();
         columns.extend(layout.identifying());
-        columns.extend(if matches!(action, Action::Delete | Action::Insert) { &layout.written } else { changed });
+        columns.extend(if matches!(action, Action::Update | Action::Fill { .. }) { changed } else { &layout.written });
         if action == Action::Update {
             columns.extend(layout.groups.iter().filter(|group| group.iter().any(|it| changed.contains(it))).flatten());
         }

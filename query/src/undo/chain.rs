@@ -37,6 +37,8 @@ pub(super) struct Wish {
     pub(super) latest: Option<Row>,
     pub(super) wanted: Option<Row>,
     pub(super) exceptions: Vec<(usize, Row)>,
+    /// A row that is not put back, since another has taken its key.
+    pub(super) forgone: Option<Row>,
 }
 
 /// Settles rows, and notes their conflicts.
@@ -102,6 +104,10 @@ impl<'a> Versions<'a> {
 
     /// `changed` is scratch space.
     pub(super) fn write(&self, wish: &Wish, changed: &mut Vec<usize>, writer: &mut OpWriter<'_>) -> Result<()> {
+        if let Some(row) = wish.forgone {
+            let value = |position| self.value(row, position);
+            writer.push((Action::Forgo, &[]), value, value)?;
+        }
         let Some(any) = wish.latest.or(wish.wanted) else { return Ok(()) };
         let was = |position| self.value(wish.latest.unwrap_or(any), position);
         let back = |position| self.value(wish.source(position).unwrap_or(any), position);
@@ -149,7 +155,7 @@ impl Resolver<'_> {
     pub(super) fn resolve(&mut self, changes: &[Change]) -> Wish {
         let latest = changes.last().and_then(|change| change.new);
         if changes.iter().all(|change| change.is_undone) {
-            return Wish { latest, wanted: changes.first().and_then(|change| change.old), exceptions: Vec::new() };
+            return Wish { latest, wanted: changes.first().and_then(|change| change.old), ..Wish::default() };
         }
         // Changes that are undone one after the other count as one, and as none if no row comes of them.
         let spells = changes.chunk_by(|left, right| left.is_undone && right.is_undone);
@@ -157,23 +163,29 @@ impl Resolver<'_> {
         let spells =
             spells.filter(|spell| spell.old.or(spell.new).is_some()).skip_while(|spell| !spell.is_undone).collect_vec();
         let Some((first, kept)) = spells.first().zip(spells.iter().rfind(|spell| !spell.is_undone)) else {
-            return Wish { latest, wanted: spells.first().map_or(latest, |first| first.old), exceptions: Vec::new() };
+            return Wish { latest, wanted: spells.first().map_or(latest, |first| first.old), ..Wish::default() };
         };
         if let Some(updates) =
             spells.iter().map(|spell| Some((spell, spell.old?, spell.new?))).collect::<Option<Vec<_>>>()
         {
             let exceptions =
                 self.versions.layout.written.iter().filter_map(|&it| Some((it, self.resolve_column(&updates, it)?)));
-            return Wish { latest, wanted: latest, exceptions: exceptions.collect() };
+            return Wish { latest, wanted: latest, exceptions: exceptions.collect(), forgone: None };
         }
-        let wanted = if self.versions.are_alike(latest, first.old) {
-            latest
-        } else {
-            let later = spells.iter().find(|spell| !spell.is_undone && (spell.old.is_none() || spell.new.is_none()));
-            self.note_row([first.old, first.new, latest], later.unwrap_or(kept));
-            if self.on_conflict == OnConflict::Overwrite { first.old } else { kept.new }
-        };
-        Wish { latest, wanted, exceptions: Vec::new() }
+        if self.versions.are_alike(latest, first.old) {
+            return Wish { latest, wanted: latest, ..Wish::default() };
+        }
+        let later = spells.iter().find(|spell| !spell.is_undone && (spell.old.is_none() || spell.new.is_none()));
+        self.note_row([first.old, first.new, latest], later.unwrap_or(kept));
+        match self.on_conflict {
+            OnConflict::Overwrite => Wish { latest, wanted: first.old, ..Wish::default() },
+            _ => Wish {
+                latest,
+                wanted: kept.new,
+                forgone: first.old.filter(|_| later.is_some()),
+                exceptions: Vec::new(),
+            },
+        }
     }
 
     /// `states` are before the statement, after it, and now.

@@ -50,10 +50,13 @@ impl Resolver<'_> {
             let Some(&holder) = holders.get(&key) else {
                 holders.insert(key.clone(), lineage[0]);
                 let slot = slots.entry(key).or_default();
-                (slot.wanted, slot.exceptions) = (wish.wanted, wish.exceptions);
+                *slot = Wish { latest: slot.latest, forgone: slot.forgone.or(wish.forgone), ..wish };
                 continue;
             };
             self.note_row([lineage[0].old, lineage[0].new, slots[&key].latest], &holder);
+            if self.on_conflict == OnConflict::Skip {
+                slots.entry(key.clone()).or_default().forgone = wish.wanted;
+            }
             let (key, wanted, exceptions) = match (self.on_conflict, wish.latest) {
                 (OnConflict::Overwrite, _) => (key, wish.wanted, wish.exceptions),
                 (_, Some(latest)) => (key_of(latest), Some(latest), Vec::new()),

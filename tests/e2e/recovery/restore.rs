@@ -63,6 +63,13 @@ fn a_side_restore_cannot_write_to_production() -> Result<()> {
         assert_eq!(site.text(sums)?, "50, 30, 1, 2");
         let programs = "SELECT COUNT(*) FROM d.audit; SHOW TRIGGERS FROM side; SHOW EVENTS FROM side; SHOW PROCEDURE STATUS WHERE db = 'side'";
         assert_eq!(site.text(programs)?, "0");
+        site.write(&["restore", "--rename=d=whole", "--with-programs"])?.success()?;
+        server.run("INSERT INTO whole.p VALUES (3, 30); CALL whole.wipe()")?;
+        let counts = ["whole.audit", "whole.p", "d.audit", "d.p"].map(|table| format!("SELECT COUNT(*) FROM {table};"));
+        assert_eq!(site.text(&counts.concat())?, "1, 0, 0, 2");
+        site.play("CREATE DATABASE e; CREATE FUNCTION e.f() RETURNS INT DETERMINISTIC RETURN 1; CREATE VIEW d.calls AS SELECT e.f()")?;
+        site.write(&["restore", "--table=d.*", "--rename=d=third"])?.ends(0, &["calls"])?;
+        assert_eq!(site.text("SHOW TABLES FROM third")?, "audit, c, p, total");
         Ok(())
     })
 }

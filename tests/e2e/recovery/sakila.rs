@@ -1,9 +1,11 @@
 //! Accidents on sakila. After each repair the server equals a twin on which only the good writes happened.
 
 use std::fs;
+use std::process::Stdio;
 
 use anyhow::{Context, Result};
-use rowback_tests::{Archive, Run, Server, Settings, corpus};
+use rowback_tests::{Archive, Background, Flavor, Install, Run, Server, Settings, Tool, corpus, eventually};
+use tempfile::TempDir;
 
 use super::{Site, assert_holds, contents, last_gtid, on_both_kinds};
 
@@ -25,6 +27,16 @@ impl Twins<'_> {
         self.site.play(&good_writes).map(|_| gtid)
     }
 
+    fn slowly(&self, words: &[&str], target: &Server) -> Result<Background> {
+        let mut command = self.site.archive.command(words[0])?;
+        command
+            .args(&words[1..])
+            .args(["--target", &target.url(), "--yes"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        Ok(Background(command.spawn()?))
+    }
+
     fn assert_equal(&self, scene: &str) -> Result<()> {
         assert_holds(self.site.server, &contents(&self.twin)?).with_context(|| format!("after {scene}"))
     }
@@ -41,7 +53,13 @@ fn each_accident_on_sakila_is_repaired_to_what_a_twin_holds() -> Result<()> {
         let mut twins = Twins { site: Site::of(server, &sakila)?, twin, seconds: 1_700_000_000 };
         undo_statements(&mut twins)?;
         undo_cascades_and_triggers(&mut twins)?;
+        settle_conflicts(&mut twins)?;
+        resume_an_undo(&mut twins)?;
         bring_back_tables(&mut twins)?;
+        restore_beside(&twins)?;
+        seed_a_replica(install, &mut twins)?;
+        purge_a_copy(&mut twins)?;
+        undo_with_logs_and_a_schema(&mut twins)?;
         install_after_the_accident(&mut twins)?;
         restore_everything(&twins)
     })
@@ -81,6 +99,93 @@ fn undo_cascades_and_triggers(twins: &mut Twins<'_>) -> Result<()> {
     let gtid = twins.suffer("UPDATE film SET title = 'OOPS'", "UPDATE film SET length = 1 WHERE film_id = 7")?;
     twins.site.write(&["undo", &gtid, "--triggers=fire"])?.success()?;
     twins.assert_equal("an UPDATE with a trigger")
+}
+
+fn settle_conflicts(twins: &mut Twins<'_>) -> Result<()> {
+    let (folder, later) = (TempDir::new()?, "UPDATE country SET country = 'Czechia' WHERE country_id = 26");
+    let (gtid, list) = (twins.suffer("UPDATE country SET country = ''", later)?, folder.path().join("conflicts.csv"));
+    let damaged = contents(twins.site.server)?;
+    twins.site.write(&["undo", &gtid, &format!("--conflicts={}", list.display())])?.ends(1, &["1 conflict"])?;
+    assert!(fs::read_to_string(list)?.contains("`country_id` = 26,`country`,'Czech Republic','','Czechia',"));
+    assert_holds(twins.site.server, &damaged)?;
+    twins.site.write(&["undo", &gtid, "--on-conflict=skip"])?.ends(1, &["skipped"])?;
+    twins.assert_equal("a skipped conflict")?;
+
+    let gtid = twins.suffer("UPDATE category SET name = ''", "DO 0")?;
+    twins.suffer("UPDATE category SET name = 'Wrong', last_update = last_update WHERE category_id = 1", "DO 0")?;
+    twins.site.write(&["undo", &gtid, "--on-conflict=overwrite"])?.success()?;
+    twins.assert_equal("an overwritten conflict")
+}
+
+fn resume_an_undo(twins: &mut Twins<'_>) -> Result<()> {
+    let gtid = twins.suffer("UPDATE rental SET return_date = NULL", "DO 0")?;
+    let returned = || twins.site.text("SELECT COUNT(return_date) FROM sakila.rental");
+    let slow = twins.slowly(&["undo", &gtid, "--apply", "--batch-rows=500", "--max-rate=1K"], twins.site.server)?;
+    eventually("the first batch is back", || Ok(returned()? != "0"))?;
+    twins.site.server.run("DO SLEEP(1)")?;
+    assert_eq!(returned()?, "500", "the second batch waits for most of a minute");
+    drop(slow);
+    twins.site.write(&["undo", &gtid])?.success()?;
+    twins.assert_equal("an undo that was killed")
+}
+
+fn restore_beside(twins: &Twins<'_>) -> Result<()> {
+    twins.site.catch_up()?;
+    twins.site.write(&["restore", "--rename=sakila=side"])?.success()?;
+    let reports = |database| {
+        format!("USE {database}; SELECT * FROM sales_by_store; SELECT * FROM staff_list; CHECKSUM TABLE rental")
+    };
+    assert_eq!(
+        twins.site.server.run(reports("side"))?.text().replace("side.", "sakila."),
+        twins.twin.run(reports("sakila"))?.text()
+    );
+    twins.site.server.run("DELETE FROM side.payment; UPDATE side.film SET title = ''")?;
+    assert_eq!(twins.site.text("SELECT COUNT(*) FROM side.sales_by_store")?, "0");
+    twins.site.play("DROP DATABASE side")?;
+    twins.assert_equal("writes to a restore beside it")
+}
+
+fn seed_a_replica(install: &Install, twins: &mut Twins<'_>) -> Result<()> {
+    let point = format!("--as-of={}", twins.site.server.position()?);
+    twins.suffer("DO 0", "UPDATE store SET address_id = address_id + 2")?;
+    let replica =
+        Server::start_with(install, &Settings { options: vec!["--server-id=2".into()], ..Settings::default() })?;
+    let restore = ["restore", &point, "--set-gtid-purged", "--first=sakila.language"];
+    let slow = twins.slowly(&[&restore[..], &["--max-rate=20K"]].concat(), &replica)?;
+    eventually("the first table is usable", || Ok(replica.run("SELECT * FROM sakila.language").is_ok()))?;
+    drop(slow);
+    assert!(replica.run("DO SLEEP(1); SELECT * FROM sakila.rental").is_err());
+    twins.site.write_to(&replica, &restore)?.success()?;
+    replica.replicate(twins.site.server)?;
+    eventually("it has caught up", || Ok(replica.run("SELECT MIN(address_id) FROM sakila.store")?.text() == "3"))?;
+    assert_holds(&replica, &contents(&twins.twin)?).context("on a replica whose restore was killed")
+}
+
+fn purge_a_copy(twins: &mut Twins<'_>) -> Result<()> {
+    let gtid =
+        twins.suffer("CREATE TABLE leak LIKE staff; INSERT INTO leak SELECT * FROM staff; DROP TABLE leak", "DO 0")?;
+    let read = format!("SELECT COUNT(*) FROM sakila.leak AS OF BEFORE GTID '{gtid}'");
+    assert_eq!(twins.site.archive.text(&read)?, "2");
+    twins.site.run(&["bin", "purge", "sakila.leak", "--yes"])?.success()?;
+    twins.site.archive.sql(&read)?.ends(Archive::REFUSED, &["purged"])?;
+    twins.site.write(&["bin", "restore", "sakila.leak"])?.ends(1, &["has no sakila.leak"])?;
+    twins.assert_equal("a purge")
+}
+
+fn undo_with_logs_and_a_schema(twins: &mut Twins<'_>) -> Result<()> {
+    let (server, folder) = (twins.site.server, TempDir::new()?);
+    server.rotate()?;
+    let gtid =
+        twins.suffer("UPDATE actor SET first_name = ''", "UPDATE actor SET last_name = 'X' WHERE actor_id = 1")?;
+    let (log, schema, mut dump) =
+        (server.copy_logs(folder.path())?.pop(), folder.path().join("schema.sql"), server.connect(Tool::Dump));
+    dump.args((server.flavor() != Flavor::Mariadb).then_some("--set-gtid-purged=OFF"));
+    fs::write(&schema, dump.args(["--no-data", "--databases", "sakila"]).succeed()?.stdout)?;
+    let offline = Site { server, archive: Archive::new()? };
+    offline.archive.command("ingest")?.args(log).arg("--schema").arg(schema).succeed()?;
+    assert_eq!(offline.log("row_count", &["--column=first_name"])?, ["200"]);
+    server.run(offline.run(&["undo", &gtid])?.success()?.stdout)?;
+    twins.assert_equal("an undo from a log and a schema")
 }
 
 fn bring_back_tables(twins: &mut Twins<'_>) -> Result<()> {

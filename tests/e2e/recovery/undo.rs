@@ -219,3 +219,80 @@ fn tables_without_transactions_are_undone_too() -> Result<()> {
         Ok(())
     })
 }
+
+#[test]
+fn a_row_that_would_break_a_check_or_any_unique_key_is_a_conflict_before_anything_changes() -> Result<()> {
+    let three = "INSERT INTO t (id, a, b) VALUES (1, 1, 0), (2, 2, 0), (3, 3, 0)";
+    // The table, the accident, the later write, and what is left when the conflict is skipped.
+    let scenes = [
+        (
+            "id INT PRIMARY KEY, a INT, b INT, CHECK (a >= b)",
+            "UPDATE t SET a = 9",
+            "UPDATE t SET b = 5 WHERE id = 3",
+            "1 1 0, 2 2 0, 3 9 5",
+        ),
+        (
+            "id INT PRIMARY KEY, a INT, b INT, live INT AS (IF(b = 0, a, NULL)) VIRTUAL, UNIQUE (live)",
+            "UPDATE t SET b = 1",
+            "INSERT INTO t (id, a, b) VALUES (4, 3, 0)",
+            "1 1 0, 2 2 0, 3 3 1, 4 3 0",
+        ),
+        ("id INT, a INT UNIQUE, b INT", "DELETE FROM t", "INSERT INTO t VALUES (4, 3, 0)", "1 1 0, 2 2 0, 4 3 0"),
+        (
+            "id INT PRIMARY KEY, a INT, b INT, total INT AS (a + b) STORED UNIQUE",
+            "UPDATE t SET a = a * 10",
+            "UPDATE t SET b = -1 WHERE id = 3",
+            "1 1 0, 2 2 0, 3 30 -1",
+        ),
+    ];
+    on_both_kinds(|_, server| {
+        let site = Site::of(server, "CREATE DATABASE d")?;
+        for (columns, accident, later, left) in scenes {
+            server.run(format!("USE d; DROP TABLE IF EXISTS t; CREATE TABLE t ({columns}); {three}; {accident}"))?;
+            let gtid = super::last_gtid(server)?;
+            let truth = site.play(&format!("USE d; {later}")).and_then(|_| contents(server))?;
+            site.write(&["undo", &gtid, "--batch-rows=1"])?.ends(1, &["1 conflict", "nothing was changed"])?;
+            assert!(server.run(site.run(&["undo", &gtid, "--batch-rows=1"])?.success()?.stdout).is_err());
+            assert_holds(server, &truth)?;
+            site.write(&["undo", &gtid, "--on-conflict=skip"])?.ends(1, &["skipped"])?;
+            assert_eq!(site.text("SELECT id, a, b FROM d.t ORDER BY id")?, left);
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn a_row_that_has_taken_a_skipped_parents_key_does_not_get_its_children() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let site = Site::of(
+            server,
+            "CREATE DATABASE d; CREATE TABLE d.p (id INT PRIMARY KEY, name TEXT);
+            CREATE TABLE d.c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES d.p (id) ON DELETE CASCADE);
+            INSERT INTO d.p VALUES (1, 'a'), (2, 'b'), (3, 'c'); INSERT INTO d.c VALUES (1, 1), (2, 2), (3, 3)",
+        )?;
+        let accident = site.play("DELETE FROM d.p")?;
+        site.play("INSERT INTO d.p VALUES (1, 'seen')")?;
+        server.run("INSERT INTO d.p VALUES (2, 'unseen')")?;
+        site.write(&["undo", &accident, "--on-conflict=skip"])?.ends(1, &["4 conflicts skipped"])?;
+        assert_eq!(site.text("SELECT * FROM d.p; SELECT * FROM d.c")?, "1 seen, 2 unseen, 3 c, 3 3");
+        Ok(())
+    })
+}
+
+#[test]
+fn an_undo_works_across_an_online_schema_change_whose_leftovers_are_not_in_the_bin() -> Result<()> {
+    on_both_kinds(|_, server| {
+        let site = Site::of(server, TABLE)?;
+        let accident = site.play("UPDATE d.t SET a = 'x'")?;
+        site.play(
+            "USE d; CREATE TABLE _t_new LIKE t; ALTER TABLE _t_new ADD c INT DEFAULT 7;
+            INSERT INTO _t_new (id, a, b) SELECT * FROM t; RENAME TABLE t TO _t_old, _t_new TO t; DROP TABLE _t_old;
+            UPDATE t SET c = 8 WHERE id = 2; CREATE TABLE _t_old LIKE t; INSERT INTO _t_old VALUES (9, 'mine', 9, 9);
+            DROP TABLE _t_old",
+        )?;
+        site.write(&["undo", &accident])?.success()?;
+        site.write(&["bin", "restore", "d._t_old"])?.success()?;
+        assert_eq!(site.text("SELECT * FROM d.t; SELECT a FROM d._t_old")?, "1 one 1 7, 2 two 2 8, 3 three 3 7, mine");
+        Ok(())
+    })
+}
