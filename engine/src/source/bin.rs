@@ -5,7 +5,7 @@ use rowback_formats::TableName;
 use serde::Serialize;
 
 use super::{Point, PointSpec, Source};
-use crate::catalog::{Cause, Ending, Era, EraId, stems_of_helper};
+use crate::catalog::{Cause, Ending, Era, EraId, Shape, is_retired_name_of, stems_of_helper};
 use crate::{Error, Result, ScanRequest, Stamp};
 
 /// Of the tables that a restore makes and drops on a server, which may be a followed one.
@@ -56,9 +56,7 @@ impl Source {
         let mut lost = Vec::new();
         for era in eras.iter().filter(is_lost).filter(|era| is_wanted(&era.last_shape().name)) {
             let (name, stamp) = (era.last_shape().name.clone(), era.end_stamp());
-            if name.table.starts_with(WORK_TABLE_PREFIX)
-                || stems_of_helper(&name).iter().map(|stem| self.has_had(stem)).fold_ok(false, |any, has| any || has)?
-            {
+            if name.table.starts_with(WORK_TABLE_PREFIX) || self.is_left_by_a_tool(era)? {
                 continue;
             }
             let operation = if era.end.is_some_and(|end| end.ending == Ending::Dropped) { "drop" } else { "truncate" };
@@ -67,6 +65,18 @@ impl Source {
         }
         lost.sort_by(|left, right| (left.lost_at.stamp, &left.name).cmp(&(right.lost_at.stamp, &right.name)));
         Ok(lost)
+    }
+
+    /// People too call tables `_t_old` and `_t_new`, so there only a swap tells.
+    fn is_left_by_a_tool(&self, era: &Era) -> Result<bool> {
+        let name = &era.last_shape().name;
+        let has_stem =
+            stems_of_helper(name).iter().map(|stem| self.has_had(stem)).fold_ok(false, |any, has| any || has)?;
+        let is_swap = |(before, after): (&Shape, &Shape)| {
+            is_retired_name_of(&after.name, &before.name) && self.definition(&before.name, after.from).is_ok()
+        };
+        let is_ambiguous = name.table.ends_with("_old") || name.table.ends_with("_new");
+        Ok(has_stem && (!is_ambiguous || era.shapes.iter().tuple_windows().any(is_swap)))
     }
 
     fn with_rows(&self, lost: LostTable) -> Result<LostTable> {

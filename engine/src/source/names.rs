@@ -65,6 +65,12 @@ impl Source {
         Ok(shapes.filter_map(|shape| Some((shape.name.clone(), shape.def.clone()?))).collect())
     }
 
+    /// Every name and definition that a table has ever had.
+    pub fn past_definitions(&self) -> Result<Vec<(TableName, Option<Arc<TableDef>>)>> {
+        let eras = self.index().all_eras(self.record().id)?;
+        Ok(eras.iter().flat_map(|era| &era.shapes).map(|shape| (shape.name.clone(), shape.def.clone())).collect())
+    }
+
     /// Whether the server is known to have `lower_case_table_names`. Tables are found in any case then.
     pub fn folds_names(&self) -> bool {
         self.record().folds_names()

@@ -139,6 +139,7 @@ impl Search {
             Ok(())
         })?;
         notes.extend((lacks_text && !has_text).then(|| self.no_text()));
+        notes.extend(if entries == 0 { self.misspellings()? } else { Vec::new() });
         Ok(LogReport { entries, notes })
     }
 }

@@ -6,7 +6,9 @@ use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::UInt64Type;
 use futures::TryStreamExt;
 use regex::{Regex, RegexBuilder};
-use rowback_engine::{LogRange, Logged, Ordinal, PointSpec, Source, Stamp, StatementKind, Table, Versions};
+use rowback_engine::{
+    LogRange, Logged, Ordinal, PointSpec, Source, Stamp, StatementKind, Table, TableFilter, Versions,
+};
 use rowback_formats::{Flavor, TableName, same_name};
 use tokio::runtime::Handle;
 
@@ -132,6 +134,23 @@ impl Search {
         let is_mysql = self.source.flavor() == Flavor::MySql;
         let setting = if is_mysql { "binlog_rows_query_log_events" } else { "binlog_annotate_row_events" };
         format!("the server logged no SQL text for them; it does with {setting} = ON")
+    }
+
+    /// Notes on names in the filter that no table or column has ever had.
+    pub(super) fn misspellings(&self) -> Result<Vec<String>> {
+        let (known, mut notes) = (self.source.past_definitions()?, Vec::new());
+        for pattern in &self.filter.tables {
+            let filter = TableFilter::new(std::slice::from_ref(pattern), &[])?;
+            let is_known = known.iter().any(|(name, _)| filter.matches(name));
+            notes.extend((!is_known).then(|| format!("the archive has never had a table {pattern}")));
+        }
+        let picked = known.iter().filter(|(name, _)| self.selection.takes(name)).filter_map(|(_, def)| def.as_ref());
+        let is_known = |name: &&String| picked.clone().flat_map(|def| &def.columns).any(|it| same_name(&it.name, name));
+        let unknown = self.filter.columns.iter().filter(|name| !is_known(name));
+        Ok(notes
+            .into_iter()
+            .chain(unknown.map(|name| format!("no table that is picked has had a column {name}")))
+            .collect())
     }
 
     fn picks(

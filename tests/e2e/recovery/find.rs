@@ -51,3 +51,13 @@ fn missing_sql_text_is_pointed_out_and_a_schema_changes_copying_is_hidden() -> R
     assert_eq!(site.log("table_name", &["--kind=insert", "--all"])?, ["d.p", "d._p_gho"]);
     Ok(())
 }
+
+#[test]
+fn a_misspelt_table_or_column_is_not_taken_for_a_quiet_one() -> Result<()> {
+    let server = rowback_tests::Server::start()?;
+    let site = Site::of(&server, "CREATE DATABASE d; CREATE TABLE d.t (v INT)")?;
+    site.run(&["log", "--table=d.tt"])?.ends(0, &["never had a table d.tt"])?;
+    site.run(&["log", "--table=d.t", "--column=w"])?.ends(0, &["a column w"])?;
+    assert!(!site.run(&["log", "--table=d.t", "--column=V"])?.success()?.stderr.contains("note"));
+    Ok(())
+}
