@@ -286,11 +286,7 @@ impl<'a> Block<'a> {
     fn name(&self, names: &[ast::Ident]) -> Result<Typed> {
         let parts = names.iter().map(|name| name.value.as_str()).collect_vec();
         if names.first().is_some_and(|name| name.quote_style.is_none() && name.value.starts_with('@')) {
-            return match parts[..] {
-                [name] if name.starts_with("@@") => self.binder.variable(&name[2..]),
-                [scope, name] if scope.eq_ignore_ascii_case("@@session") => self.binder.variable(name),
-                _ => Err(unsupported(format!("the variable {}", parts.join(".")))),
-            };
+            return self.variable(&parts);
         }
         let column = self.own_column(&parts)?.map_or_else(|| self.scope.find_outside(&parts), |own| Ok(Some(own)))?;
         let unknown = || invalid(format!("unknown column '{}' in {}", parts.join("."), self.clause));

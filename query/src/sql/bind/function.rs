@@ -4,16 +4,14 @@ use chrono::Datelike;
 use rowback_formats::TimeZone;
 use rowback_formats::temporal::{DateTime, MICROS_PER_DAY, MICROS_PER_SECOND};
 
-use super::expression::{Block, Clause, excerpt};
-use super::grouping::register;
+use super::expression::{Block, excerpt};
 use crate::Result;
-use crate::sql::expr::aggregate::{self, Aggregate};
 use crate::sql::expr::arithmetic::{self, Arithmetic};
 use crate::sql::expr::calendar::{self, seconds_of_day};
 use crate::sql::expr::json::Json;
 use crate::sql::expr::reshape::{self, Case};
 use crate::sql::expr::temporal::{self, Step};
-use crate::sql::expr::{BIGINT, Typed, choice, literal, logic, number, string, text_type};
+use crate::sql::expr::{BIGINT, Typed, choice, literal, logic, number, string};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, DateTimeField, FunctionArg, FunctionArgExpr, FunctionArguments};
 
@@ -29,23 +27,21 @@ impl Block<'_> {
         {
             return self.json()?.value(self.value(document)?, &self.value(path)?, Some(&returning.data_type));
         }
-        let (arguments, is_distinct) = match &call.args {
-            FunctionArguments::None => (&[][..], false),
-            FunctionArguments::List(list) if list.clauses.is_empty() => {
-                (&list.args[..], list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct))
+        let is_foreign = call.filter.is_some() || !call.within_group.is_empty();
+        refuse_any(&[(is_foreign || call.parameters != FunctionArguments::None, "a clause that MySQL does not have")])?;
+        if let Some(value) = self.aggregate_call(&name, call)? {
+            return Ok(value);
+        }
+        let arguments = match &call.args {
+            FunctionArguments::None => Vec::new(),
+            FunctionArguments::List(list)
+                if list.clauses.is_empty() && list.duplicate_treatment.is_none() && call.null_treatment.is_none() =>
+            {
+                plain_arguments(&list.args)?
             }
             _ => return Err(unsupported(excerpt(call))),
         };
-        let is_foreign = call.filter.is_some() || call.null_treatment.is_some() || !call.within_group.is_empty();
-        refuse_any(&[
-            (call.over.is_some(), "a window function"),
-            (is_foreign || call.parameters != FunctionArguments::None, "a clause that MySQL does not have"),
-        ])?;
-        match Aggregate::named(&name) {
-            Some(function) => self.aggregate(function, arguments, is_distinct),
-            None if is_distinct => Err(unsupported(excerpt(call))),
-            None => self.scalar(&name, &plain_arguments(arguments)?),
-        }
+        self.of_session(&name, &arguments)?.map_or_else(|| self.scalar(&name, &arguments), Ok)
     }
 
     fn scalar(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Typed> {
@@ -84,11 +80,6 @@ impl Block<'_> {
             ("json_extract", [document, path]) => self.json()?.extract(self.value(document)?, &self.value(path)?),
             ("json_unquote", [value]) => self.json()?.unquote(self.value(value)?),
             ("json_value", [document, path]) => self.json()?.value(self.value(document)?, &self.value(path)?, None),
-
-            ("database" | "schema", []) => match &self.binder.settings.database {
-                Some(database) => Ok(literal::text(database, &locale.collation)),
-                None => literal::null_of(&text_type(&locale.collation)),
-            },
             _ => self.of_time(name, arguments),
         }
     }
@@ -143,36 +134,6 @@ impl Block<'_> {
             ("date_format", [date, format]) => calendar::format(self.value(date)?, &self.value(format)?, locale),
             _ => Err(unsupported(format!("the function {} with {} argument(s)", name.to_uppercase(), arguments.len()))),
         }
-    }
-
-    fn aggregate(&mut self, function: Aggregate, arguments: &[FunctionArg], is_distinct: bool) -> Result<Typed> {
-        let is_allowed = match self.clause {
-            Clause::Select | Clause::Having => true,
-            Clause::OrderBy => self.has_group_by || !self.parts.aggregates.is_empty(),
-            _ => false,
-        };
-        if !is_allowed {
-            return Err(invalid(format!("an aggregate cannot be used in {} here", self.clause)));
-        }
-        let (binder, locale) = (self.binder, self.locale());
-        let argument = match arguments {
-            [FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))] => argument,
-            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if function == Aggregate::Count && !is_distinct => {
-                let count = register(binder, &mut self.parts.aggregates, "count", aggregate::count_rows());
-                return Ok(Typed::new(count, BIGINT));
-            }
-            _ => return Err(unsupported("an aggregate of other than one value")),
-        };
-        let clause = std::mem::replace(&mut self.clause, Clause::AggregateArgument);
-        let mut value = self.value(argument)?;
-        self.clause = clause;
-        if self.has_group_by && value.shown_scale.is_some() {
-            let exact = value.expr.clone();
-            value = aggregate::as_in_temporary_table(value)?;
-            self.parts.roundings.push((value.expr.clone(), exact));
-        }
-        let aggregates = &mut self.parts.aggregates;
-        function.apply(value, is_distinct, &mut |call| register(binder, aggregates, "aggregate", call), locale)
     }
 
     /// The statement's own time, whatever point its tables are read at.

@@ -3,6 +3,7 @@
 //! Every column of a plan has a name of its own, such as `total#7`, so no expression can be captured by the wrong
 //! table wherever it is moved.
 
+mod aggregate;
 mod dependence;
 mod expression;
 mod from;
@@ -16,6 +17,7 @@ mod point;
 mod query;
 mod scope;
 mod select;
+mod session;
 mod settings;
 mod show;
 mod subquery;
