@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what is missing for each named need, and does nothing where all is there.
-# Usage: scripts/install.sh build|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb|minio...
+# Usage: scripts/install.sh build|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb|minio|azurite...
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/env.sh
@@ -85,6 +85,7 @@ install() {
         program mydumper mydumper
         program pt-online-schema-change percona-toolkit
         install minio
+        install azurite
         for server in ${ROWBACK_SERVERS:-mysql84}; do install "$server"; done
         ;;
     fuzz)
@@ -106,6 +107,11 @@ install() {
     mysql96) mysql 9.6 mysql-server=9.6.0 mysql-client=9.6.0 ;;
     # Without it, the tests on an object store say that they are left out.
     minio) if have micromamba; then conda minio bin/minio minio-server; fi ;;
+    azurite)
+        [ ! -x "$ROWBACK_DEV/azurite/node_modules/.bin/azurite-blob" ] || return 0
+        program npm npm
+        npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$ROWBACK_DEV/azurite" azurite@3.35.0
+        ;;
     mariadb)
         # The core package has the server, and starts no service.
         program mariadbd mariadb-server-core

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use crate::{Answer, Minio, Outcome, Run, Server, answer, program};
+use crate::{Answer, Bucket, Outcome, Run, Server, answer, program};
 
 /// An archive with an index and a home folder of its own.
 pub struct Archive {
@@ -26,17 +26,11 @@ impl Archive {
         Ok(Self { folder: TempDir::new()?, environment: Vec::new() })
     }
 
-    /// A place in the bucket of the MinIO that answers on this port.
-    pub fn in_bucket(port: u16) -> Result<Self> {
+    /// A place in a bucket.
+    pub fn in_bucket(Bucket { url, mut environment }: Bucket) -> Result<Self> {
         let folder = TempDir::new()?;
         let prefix = folder.path().file_name().unwrap_or_default().to_string_lossy().replace('.', "");
-        let environment = vec![
-            ("ROWBACK_ARCHIVE", format!("s3://{}/{prefix}", Minio::BUCKET)),
-            ("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}")),
-            ("AWS_ACCESS_KEY_ID", Minio::KEY.into()),
-            ("AWS_SECRET_ACCESS_KEY", Minio::SECRET.into()),
-            ("NO_PROXY", "127.0.0.1".into()),
-        ];
+        environment.extend([("ROWBACK_ARCHIVE", format!("{url}/{prefix}")), ("NO_PROXY", "127.0.0.1".into())]);
         Ok(Self { folder, environment })
     }
 

@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Display};
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -70,7 +69,7 @@ impl Server {
         for _ in 0..START_ATTEMPTS {
             let folder = TempDir::new()?;
             Command::new("cp").args(["-R", sparse]).arg(&data).arg(folder.path().join("data")).succeed()?;
-            let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+            let port = crate::http::free_port()?;
             let process = Background(server_command(install, settings, folder.path(), port)?.spawn()?);
             let mut server = Self { install: install.clone(), settings: settings.clone(), process, port, folder };
             if server.comes_up()? {

@@ -2,8 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use object_store::aws::AmazonS3Builder;
-use rowback_tests::Minio;
+use rowback_tests::{Azurite, Bucket, GoogleStandIn, Minio};
 
 use super::*;
 use crate::stop::Stop;
@@ -21,11 +20,19 @@ fn a_local_folder_conforms_and_is_private() {
 #[test]
 fn minio_conforms() {
     let Some(minio) = Minio::start("the conformance of MinIO").unwrap() else { return };
-    let builder =
-        AmazonS3Builder::new().with_endpoint(format!("http://127.0.0.1:{}", minio.port())).with_allow_http(true);
-    let builder =
-        builder.with_bucket_name(Minio::BUCKET).with_access_key_id(Minio::KEY).with_secret_access_key(Minio::SECRET);
-    conforms(&Store::remote(Arc::new(builder.build().unwrap()), "a prefix/ü".into(), "minio").unwrap());
+    conforms(&store_in(Minio::bucket_at(minio.port())));
+}
+
+#[test]
+fn azurite_conforms() {
+    let Some(azurite) = Azurite::start("the conformance of Azurite").unwrap() else { return };
+    conforms(&store_in(azurite.bucket()));
+}
+
+#[test]
+fn a_stand_in_for_googles_store_conforms() {
+    let stand_in = GoogleStandIn::start().unwrap();
+    conforms(&store_in(stand_in.bucket()));
 }
 
 #[test]
@@ -36,6 +43,12 @@ fn a_url_with_credentials_or_of_another_kind_is_wrong_usage() {
             "{location}"
         );
     }
+}
+
+fn store_in(Bucket { url, environment }: Bucket) -> Store {
+    let options = environment.into_iter().chain([("allow_http", "true".into())]);
+    let (objects, _) = object_store::parse_url_opts(&url.parse().unwrap(), options).unwrap();
+    Store::remote(objects.into(), "a prefix/ü".into(), url).unwrap()
 }
 
 fn conforms(store: &Store) {

@@ -1,13 +1,17 @@
 //! Killed followers, restarted servers, a failover, and a store that goes away.
 
+use std::net::TcpListener;
+use std::process::Command;
 use std::time::Duration;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use rand::prelude::*;
-use rowback_tests::{Archive, Install, Minio, Proxy, Run, Server, Settings, eventually};
+use rowback_tests::{
+    Archive, Azurite, Bucket, GoogleStandIn, Install, Minio, Proxy, Run, Server, Settings, eventually, leave_out,
+};
 
-use super::{assert_equal, bank, following_small, through};
+use super::{SMALL, assert_equal, bank, following_small, through};
 
 /// So that files are replaced and deleted all the time.
 const RESTLESS: [&str; 1] = ["--grace=1s"];
@@ -22,7 +26,7 @@ fn kills_restarts_and_a_failover_lose_nothing_in_a_folder() -> Result<()> {
 #[test]
 fn kills_restarts_and_a_failover_lose_nothing_on_minio() -> Result<()> {
     let Some(minio) = Minio::start("the ordeal on MinIO")? else { return Ok(()) };
-    ordeal(&Install::selected()?[0], &Archive::in_bucket(minio.port())?)
+    ordeal(&Install::selected()?[0], &Archive::in_bucket(Minio::bucket_at(minio.port()))?)
 }
 
 /// `ROWBACK_KILLS` makes it longer.
@@ -84,7 +88,7 @@ fn ordeal(install: &Install, archive: &Archive) -> Result<()> {
 fn a_store_that_is_away_or_loses_replies_is_waited_for() -> Result<()> {
     let Some(minio) = Minio::start("an outage of the store")? else { return Ok(()) };
     let (server, road) = (Server::start()?, Proxy::to(minio.port())?);
-    let archive = Archive::in_bucket(road.port())?;
+    let archive = Archive::in_bucket(Minio::bucket_at(road.port()))?;
     bank::open(&server)?;
     let (load, mut follower) = (bank::Load::on(&server), archive.follow(&server.url(), &[])?);
     follower.says("stored a snapshot")?;
@@ -115,4 +119,73 @@ fn a_folder_that_takes_no_writes_is_waited_for() -> Result<()> {
     follower.catches_up(&archive, &server)?;
     assert_eq!(archive.text("SELECT SUM(v) FROM d.t; SELECT COUNT(*) FROM d.t FOR SYSTEM_TIME ALL")?, "32\n4");
     Ok(())
+}
+
+#[test]
+fn another_machine_takes_over_in_azures_store() -> Result<()> {
+    Azurite::start("following into Azurite")?.map_or(Ok(()), |azurite| take_over_in(azurite.bucket()))
+}
+
+#[test]
+fn another_machine_takes_over_in_googles_store() -> Result<()> {
+    let stand_in = GoogleStandIn::start()?;
+    take_over_in(stand_in.bucket())
+}
+
+fn take_over_in(bucket: Bucket) -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::in_bucket(bucket)?);
+    server.run(SMALL)?;
+    archive.follow_once(&server.url(), &[])?.success()?;
+    server.run("UPDATE d.t SET v = v + 1")?;
+    archive.from_elsewhere()?.follow_once(&server.url(), &[])?.success()?;
+    archive.command("compact")?.arg("--grace=0s").succeed()?;
+    assert_equal(&archive.from_elsewhere()?, &server)?;
+    archive.command("check")?.succeed().map(drop)
+}
+
+#[test]
+fn a_store_that_hangs_does_not_keep_a_follower_from_ending() -> Result<()> {
+    let Some(minio) = Minio::start("a store that hangs")? else { return Ok(()) };
+    let (server, road, deaf) = (Server::start()?, Proxy::to(minio.port())?, TcpListener::bind("127.0.0.1:0")?);
+    let archive = Archive::in_bucket(Minio::bucket_at(road.port()))?;
+    server.run(SMALL)?;
+    let mut follower = archive.follow(&server.url(), &[])?;
+    follower.catches_up(&archive, &server)?;
+    road.point_at(Some(deaf.local_addr()?.port()));
+    server.run("UPDATE d.t SET v = v + 1; DO SLEEP(2)")?;
+    follower.signal("TERM")?;
+    assert!(follower.ends(1)?.contains("the store does not answer"));
+    road.point_at(Some(minio.port()));
+    archive.follow_once(&server.url(), &[])?.success()?;
+    assert_equal(&archive, &server)
+}
+
+/// The archive and the cache share a small disk, in a mount namespace of their own.
+#[test]
+fn a_full_disk_is_named_and_waited_for() -> Result<()> {
+    if Command::new("unshare").args(["-rm", "true"]).succeed().is_err() {
+        anyhow::ensure!(env::var("CI").is_err(), "CI needs user namespaces");
+        leave_out("a full disk", "this machine allows no user namespaces");
+        return Ok(());
+    }
+    let (server, disk) = (Server::start()?, tempfile::TempDir::new()?);
+    server.run(SMALL)?;
+    let script = r#"
+        mount -t tmpfs -o size=64m tmpfs "$DISK"
+        export ROWBACK_ARCHIVE="$DISK/archive" ROWBACK_CACHE_DIR="$DISK/cache"
+        await() { for _ in $(seq 600); do "$@" && return; sleep 0.1; done; cat "$LOG" >&2; exit 1; }
+        has_sum() { [ "$("$ROWBACK" sql -N --format=tsv 'SELECT SUM(v) FROM d.t' 2>/dev/null)" = "$1" ]; }
+        "$ROWBACK" follow --source "$URL" 2>"$LOG" &
+        trap "kill -9 $!" EXIT
+        await has_sum 30
+        cat /dev/zero >"$DISK/filler" || "$@" -e 'UPDATE d.t SET v = v + 1'
+        await grep -q 'No space left' "$LOG"
+        rm "$DISK/filler"
+        await has_sum 32
+        "$ROWBACK" check"#;
+    let (client, log) = (server.connect(rowback_tests::Tool::Client), tempfile::NamedTempFile::new()?);
+    let mut shell = Command::new("unshare");
+    shell.args(["-rm", "sh", "-euc", script, "sh"]).arg(client.get_program()).args(client.get_args());
+    shell.env("DISK", disk.path()).env("HOME", disk.path()).env("LOG", log.path()).env("URL", server.url());
+    shell.env("ROWBACK", rowback_tests::program()?).succeed().map(drop)
 }

@@ -1,14 +1,14 @@
-//! A real MinIO on a free loopback port, with one bucket; killed when dropped.
+//! A real MinIO.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::{Background, dev_dir, eventually, leave_out};
+use super::{Bucket, installed};
+use crate::http::free_port;
+use crate::{Background, eventually, http_get};
 
 pub struct Minio {
     _process: Background,
@@ -17,20 +17,14 @@ pub struct Minio {
 }
 
 impl Minio {
-    pub const BUCKET: &str = "bucket";
-    pub const KEY: &str = "rowback-test";
-    pub const SECRET: &str = "rowback-test-secret";
+    const KEY: &str = "rowback-test";
+    const SECRET: &str = "rowback-test-secret";
 
     /// Without MinIO it says that `test` is left out, which in CI is an error.
     pub fn start(test: &str) -> Result<Option<Self>> {
-        let program = dev_dir().join("minio/bin/minio");
-        if !program.exists() {
-            ensure!(std::env::var("CI").as_deref() != Ok("true"), "MinIO is missing; try scripts/install.sh minio");
-            leave_out(test, "MinIO is missing; try scripts/install.sh minio, with micromamba on PATH");
-            return Ok(None);
-        }
-        let (folder, port) = (TempDir::new()?, TcpListener::bind("127.0.0.1:0")?.local_addr()?.port());
-        fs::create_dir_all(folder.path().join("data").join(Self::BUCKET))?;
+        let Some(program) = installed("minio", "bin/minio", test)? else { return Ok(None) };
+        let (folder, port) = (TempDir::new()?, free_port()?);
+        fs::create_dir_all(folder.path().join("data/bucket"))?;
         let mut command = Command::new(program);
         command.args(["server", "--quiet", &format!("--address=127.0.0.1:{port}")]).arg(folder.path().join("data"));
         command.envs([("MINIO_ROOT_USER", Self::KEY), ("MINIO_ROOT_PASSWORD", Self::SECRET)]);
@@ -46,13 +40,14 @@ impl Minio {
     pub fn port(&self) -> u16 {
         self.port
     }
-}
 
-/// The status and the body of a page on loopback.
-pub fn http_get(port: u16, path: &str) -> Result<(u16, String)> {
-    let (mut socket, mut reply) = (TcpStream::connect(("127.0.0.1", port))?, String::new());
-    socket.write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n").as_bytes())?;
-    socket.read_to_string(&mut reply)?;
-    let (head, body) = reply.split_once("\r\n\r\n").unwrap_or_default();
-    Ok((head.split(' ').nth(1).unwrap_or_default().parse()?, body.into()))
+    /// Of the MinIO that answers on this port, which may be a proxy's.
+    pub fn bucket_at(port: u16) -> Bucket {
+        let environment = vec![
+            ("AWS_ENDPOINT_URL", format!("http://127.0.0.1:{port}")),
+            ("AWS_ACCESS_KEY_ID", Self::KEY.into()),
+            ("AWS_SECRET_ACCESS_KEY", Self::SECRET.into()),
+        ];
+        Bucket { url: "s3://bucket", environment }
+    }
 }
