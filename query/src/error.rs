@@ -8,6 +8,8 @@ use datafusion::parquet::errors::ParquetError;
 use rowback_engine as engine;
 use rowback_formats::ValueError;
 
+use crate::Code;
+
 /// The result of this crate's calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -24,7 +26,10 @@ pub enum Error {
     /// A refusal or a failure that may come only of a follower being behind, or of upkeep: try again.
     #[error("{0}")]
     Passing(Box<Error>),
-    /// The work failed: bad input, SQL that is wrong or not supported, a server or a store that cannot be reached.
+    /// A statement is wrong, is not supported or may not run.
+    #[error("{1}")]
+    Sql(Code, String),
+    /// The work failed: bad input, a server or a store that cannot be reached.
     #[error("{0}")]
     Failed(String),
     /// The writer that the caller gave failed.
@@ -36,10 +41,20 @@ impl Error {
     /// The status with which the `rowback` program exits on this error.
     pub fn exit_status(&self) -> u8 {
         match self {
-            Self::Failed(_) | Self::Output(_) => 1,
+            Self::Sql(..) | Self::Failed(_) | Self::Output(_) => 1,
             Self::Usage(_) => 2,
             Self::Unknown(_) => 3,
             Self::Passing(error) => error.exit_status(),
+        }
+    }
+
+    /// What a client of the MySQL protocol is told.
+    pub fn code(&self) -> Code {
+        match self {
+            Self::Sql(code, _) => *code,
+            Self::Passing(error) => error.code(),
+            Self::Usage(_) => Code::WrongArguments,
+            Self::Unknown(_) | Self::Failed(_) | Self::Output(_) => Code::Other,
         }
     }
 
@@ -47,6 +62,7 @@ impl Error {
     pub(crate) fn context(self, subject: impl std::fmt::Display) -> Self {
         match self {
             Self::Failed(message) => Self::Failed(format!("{subject}: {message}")),
+            Self::Sql(code, message) => code.error(format!("{subject}: {message}")),
             other => other,
         }
     }
@@ -57,6 +73,7 @@ impl Error {
             engine::Error::NotYet(_) => Self::Passing(Box::new(Self::Unknown(error.to_string()))),
             engine::Error::Missing(_) => Self::Passing(Box::new(Self::Failed(error.to_string()))),
             engine::Error::Usage(_) => Self::Usage(error.to_string()),
+            engine::Error::NoSuchTable { .. } => Code::NoSuchTable.error(error),
             // An error of our own filter comes back wrapped in the engine's.
             engine::Error::Failed { cause, .. } => {
                 Self::inside(cause.as_ref()).unwrap_or_else(|| Self::Failed(error.to_string()))
@@ -70,6 +87,7 @@ impl Error {
         std::iter::successors(Some(error), |error| error.source()).find_map(|cause| match cause.downcast_ref() {
             Some(Self::Usage(message)) => Some(Self::Usage(message.clone())),
             Some(Self::Unknown(message)) => Some(Self::Unknown(message.clone())),
+            Some(Self::Sql(code, message)) => Some(code.error(message)),
             Some(other) => Some(Self::Failed(other.to_string())),
             None => cause.downcast_ref().map(Self::of_engine),
         })

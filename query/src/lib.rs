@@ -16,6 +16,7 @@
 
 mod bin;
 mod checksum;
+mod code;
 mod error;
 mod export;
 mod find;
@@ -35,6 +36,7 @@ mod target;
 mod undo;
 mod upkeep;
 
+pub use code::Code;
 pub use datafusion::arrow;
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions, ExportReport};

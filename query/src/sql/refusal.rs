@@ -2,16 +2,16 @@
 
 use std::fmt::Display;
 
-use crate::Error;
+use crate::{Code, Error};
 
 /// MySQL would answer, but that answer cannot be given with certainty.
 pub(super) fn unsupported(what: impl Display) -> Error {
-    Error::Failed(format!("{what} is not supported"))
+    Code::NotSupported.error(format!("{what} is not supported"))
 }
 
-/// MySQL would fail too.
+/// MySQL would fail too. Where programs go by its number, use [`Code::error`].
 pub(super) fn invalid(problem: impl Display) -> Error {
-    Error::Failed(problem.to_string())
+    Code::Other.error(problem)
 }
 
 /// Fails on the first feature that is present.

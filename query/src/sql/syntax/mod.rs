@@ -14,8 +14,8 @@ pub(super) use datafusion::sql::sqlparser::ast;
 pub(super) use headers::ItemTexts;
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
 
-use super::refusal::{invalid, unsupported};
-use crate::{Error, Result};
+use super::refusal::unsupported;
+use crate::{Code, Error, Result};
 use dialect::QueryDialect;
 
 /// One statement.
@@ -75,7 +75,7 @@ impl From<ParserError> for Error {
     fn from(error: ParserError) -> Self {
         match error {
             ParserError::TokenizerError(problem) | ParserError::ParserError(problem) => {
-                invalid(format!("syntax error, or syntax that is not supported: {problem}"))
+                Code::Syntax.error(format!("syntax error, or syntax that is not supported: {problem}"))
             }
             ParserError::RecursionLimitExceeded => unsupported("a statement so long or so deeply nested"),
         }
