@@ -30,6 +30,7 @@ mod scripts;
 mod shop;
 mod snapshot;
 mod soak;
+mod sql;
 mod status;
 mod stored_objects;
 mod terminal;

@@ -112,7 +112,8 @@ fn settle_conflicts(twins: &mut Twins<'_>) -> Result<()> {
     twins.assert_equal("a skipped conflict")?;
 
     let gtid = twins.suffer("UPDATE category SET name = ''", "DO 0")?;
-    twins.suffer("UPDATE category SET name = 'Wrong', last_update = last_update WHERE category_id = 1", "DO 0")?;
+    let later = "UPDATE category SET last_update = NOW() WHERE category_id = 1";
+    twins.suffer("UPDATE category SET name = 'Wrong' WHERE category_id = 1", later)?;
     twins.site.write(&["undo", &gtid, "--on-conflict=overwrite"])?.success()?;
     twins.assert_equal("an overwritten conflict")
 }

@@ -28,6 +28,9 @@ pub(crate) struct Sql {
     /// Print no header
     #[arg(long, short = 'N')]
     skip_column_names: bool,
+    /// Go on with a script after an error, and fail at its end
+    #[arg(long, short = 'f')]
+    force: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -63,6 +66,10 @@ struct Runner {
     echoed: Vec<rowback::Point>,
     /// Each note is given once.
     noted: HashSet<String>,
+    goes_on: bool,
+    /// How many statements of the script have been run, and how many of them failed.
+    statements: u64,
+    failures: u64,
 }
 
 impl Sql {
@@ -70,8 +77,16 @@ impl Sql {
         let as_of = self.point.read(&rowback).await?;
         let session = rowback.session(SessionOptions { database: self.database, as_of, ..Default::default() }).await?;
         let format = FormatFlag::or_default(self.format);
-        let mut runner =
-            Runner { session, format, header: !self.skip_column_names, echoed: Vec::new(), noted: HashSet::new() };
+        let mut runner = Runner {
+            session,
+            format,
+            header: !self.skip_column_names,
+            echoed: Vec::new(),
+            noted: HashSet::new(),
+            goes_on: self.force,
+            statements: 0,
+            failures: 0,
+        };
         match self.query {
             Some(query) => runner.run_script(query.as_bytes()).await,
             None if io::stdin().is_terminal() => shell::run(runner).await,
@@ -81,7 +96,7 @@ impl Sql {
 }
 
 impl Runner {
-    /// Answers each statement as soon as its end arrives, and stops at the first error.
+    /// Answers each statement as soon as its end arrives.
     async fn run_script(&mut self, mut input: impl BufRead) -> Result<()> {
         let unreadable = |error| Error::Failed(format!("cannot read the script: {error}"));
         let (mut splitter, mut bytes) = (StatementSplitter::default(), Vec::new());
@@ -91,14 +106,29 @@ impl Runner {
         while read_piece(&mut input, &mut bytes).map_err(unreadable)? {
             let text = str::from_utf8(&bytes).map_err(|_| Error::Failed("the script is not UTF-8".into()))?;
             for statement in splitter.push(text) {
-                self.run_statement(&statement).await?;
+                self.run_in_script(&statement).await?;
             }
             bytes.clear();
         }
         if let Some(statement) = splitter.finish() {
-            self.run_statement(&statement).await?;
+            self.run_in_script(&statement).await?;
         }
-        Ok(())
+        match self.failures {
+            0 => Ok(()),
+            failures => Err(Error::Failed(format!("{failures} of {} statements failed", self.statements))),
+        }
+    }
+
+    async fn run_in_script(&mut self, statement: &ScriptStatement) -> Result<()> {
+        self.statements += 1;
+        match self.run_statement(statement).await {
+            Err(error) if self.goes_on && !matches!(error, Error::Output(_)) => {
+                self.failures += 1;
+                terminal::note(format_args!("error in statement {}: {error}", self.statements));
+                Ok(())
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     /// Returns the number of rows, for a statement that has a result.
