@@ -80,7 +80,7 @@ impl Sizing {
     }
 
     /// In characters for CHAR and VARCHAR, else in bytes.
-    pub(crate) fn max_length(self) -> u64 {
+    pub fn max_length(self) -> u64 {
         match self {
             Self::Fixed(length) | Self::Varying(length) => length.into(),
             Self::Large(size) => (1 << (8 * size.min(4))) - 1,

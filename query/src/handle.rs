@@ -132,12 +132,17 @@ impl Rowback {
         self.run(move |this| patiently(|| Export::plan(this.clone(), &options))).await
     }
 
-    pub(crate) fn start_session(&self, mut options: SessionOptions) -> Result<Session> {
+    pub(crate) fn start_session(&self, options: SessionOptions) -> Result<Session> {
+        Session::new(self.archive.clone(), self.completed(options)?)
+    }
+
+    /// With this handle's choices for what is left open.
+    pub(crate) fn completed(&self, mut options: SessionOptions) -> Result<SessionOptions> {
         options.source = options.source.or_else(|| self.options.source_name.clone());
         let source = self.archive.source(options.source.as_deref())?;
         options.time_zone = options.time_zone.or(Some(self.time_zone(&source)));
         options.memory_bytes = options.memory_bytes.min(self.options.memory_bytes);
-        Session::new(self.archive.clone(), options)
+        Ok(options)
     }
 
     /// How many threads may read and write rows side by side.

@@ -29,6 +29,7 @@ mod pipeline;
 mod point;
 mod restore;
 mod selection;
+mod serve;
 mod server;
 mod sql;
 mod status;
@@ -52,7 +53,8 @@ pub use rowback_engine::{
     Verdict,
 };
 pub use rowback_formats::{self as formats, GtidSet, TimeZone};
+pub use serve::{Certificate, ServeOptions, Server, User};
 pub use server::{ServerOptions, SourceOptions, SslMode};
-pub use sql::{ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};
+pub use sql::{Limits, ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};
 pub use status::Status;
 pub use undo::{Undo, UndoOptions, UndoReport};

@@ -8,8 +8,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use rowback::{Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
 
 use crate::commands::{
-    Bin, Binlog, Check, Compact, Demo, Doctor, Expire, Export, Follow, Ingest, Log, Restore, Snapshot, Sql, Status,
-    Undo,
+    Bin, Binlog, Check, Compact, Demo, Doctor, Expire, Export, Follow, Ingest, Log, Restore, Serve, Snapshot, Sql,
+    Status, Undo,
 };
 
 const EPILOGUE: &str = "\
@@ -43,6 +43,8 @@ pub(crate) enum Command {
     Status(Status),
     /// Query any moment: one query, a script on standard input, or a shell
     Sql(Sql),
+    /// Answer MySQL clients and Arrow Flight SQL, read-only and as of any moment
+    Serve(Serve),
     /// Find statements by table, time, size, row or SQL text
     Log(Log),
     /// Reverse statements, as a script or on a server
@@ -75,6 +77,7 @@ impl Command {
             Self::Demo(command) => Box::pin(command.run(global)).await,
             Self::Doctor(command) => command.run().await,
             Self::Follow(command) => command.run(global).await,
+            Self::Serve(command) => command.run(global).await,
             Self::Expire(command) => command.run(global.open().await?).await,
             Self::Check(command) => command.run(global.open().await?).await,
             Self::Binlog(command) => command.run(global.open().await?).await,
@@ -115,7 +118,7 @@ pub(crate) struct Global {
     allow_suspect: bool,
     /// A TOML file of flags
     #[arg(long, global = true, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
 }
 
 impl Global {
@@ -144,6 +147,11 @@ fn parse_size(text: &str) -> Option<u64> {
 fn parse_memory(text: &str) -> Result<usize, String> {
     let size = parse_size(text).filter(|size| *size >= 1 << 20).and_then(|size| size.try_into().ok());
     size.ok_or_else(|| "a size is like 512M or 4G, and at least 1M".into())
+}
+
+pub(crate) fn parse_bytes(text: &str) -> Result<usize, String> {
+    let size = parse_size(text).filter(|size| *size >= 1024).and_then(|size| size.try_into().ok());
+    size.ok_or_else(|| "a size is like 64K or 16M, and at least 1K".into())
 }
 
 pub(crate) fn parse_rate(text: &str) -> Result<NonZeroU64, String> {

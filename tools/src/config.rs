@@ -4,14 +4,17 @@
 //! command line and the environment win over the file.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Command, CommandFactory};
 use rowback::{Error, Result};
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use crate::arguments::Arguments;
+
+const USERS: &str = "users";
 
 /// The command line, with the flags that its `--config` file adds.
 pub(crate) fn with_configured_flags(words: &[OsString]) -> Result<Vec<OsString>> {
@@ -39,12 +42,7 @@ fn flags(
     (running, action): (&str, Option<&str>),
     given: &ArgMatches,
 ) -> Result<Vec<String>, String> {
-    // TOML's own message quotes the line, which may hold a password.
-    let file: Table = text.parse().map_err(|error: toml::de::Error| {
-        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-        format!("line {}: {}", before.filter(|&byte| byte == b'\n').count() + 1, error.message())
-    })?;
-
+    let file = parse(text)?;
     let (sections, shared): (Vec<_>, Vec<_>) = file.iter().partition(|(_, value)| value.is_table());
     let leaf = [running].into_iter().chain(action).try_fold(program, Command::find_subcommand);
     let own_flag = |key: &str| leaf.and_then(|leaf| find_flag(leaf, key));
@@ -57,7 +55,8 @@ fn flags(
     }
     for (name, section) in sections {
         let command = program.find_subcommand(name).ok_or_else(|| format!("there is no command {name}"))?;
-        for (key, value) in section.as_table().into_iter().flatten() {
+        for (key, value) in section.as_table().into_iter().flatten().filter(|(key, _)| name != "serve" || *key != USERS)
+        {
             if !has_flag(command, key) {
                 return Err(format!("{name} has no flag --{key}"));
             }
@@ -68,6 +67,32 @@ fn flags(
     let is_given =
         |flag: &Arg| given.value_source(flag.get_id().as_str()).is_some_and(|from| from != ValueSource::DefaultValue);
     Ok(chosen.into_iter().filter(|(flag, _)| !is_given(flag)).flat_map(|(flag, value)| spell(flag, value)).collect())
+}
+
+/// The tables under `[serve.users]`, which are no flags: a password has no place on a command line.
+pub(crate) fn users<T: DeserializeOwned + Default>(file: &Path) -> Result<T> {
+    let text = std::fs::read_to_string(file).map_err(|error| error.to_string());
+    let users = text.and_then(|text| match parse(&text)?.get("serve").and_then(|serve| serve.get(USERS)) {
+        Some(Value::Table(users)) if users.values().all(Value::is_table) => {
+            users.clone().try_into().map_err(|error: toml::de::Error| format!("serve.users: {}", error.message()))
+        }
+        Some(_) => Err("each user is a table, such as [serve.users.analyst]".into()),
+        None => Ok(T::default()),
+    });
+    users.map_err(|problem| Error::Usage(format!("{}: {problem}", file.display())))
+}
+
+/// Where the program keeps what it must not lose with a cache.
+pub(crate) fn state_dir() -> Option<PathBuf> {
+    Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("rowback"))
+}
+
+/// TOML's own message quotes the line, which may hold a password.
+fn parse(text: &str) -> Result<Table, String> {
+    text.parse().map_err(|error: toml::de::Error| {
+        let before = text.bytes().take(error.span().map_or(0, |span| span.start));
+        format!("line {}: {}", before.filter(|&byte| byte == b'\n').count() + 1, error.message())
+    })
 }
 
 fn has_flag(command: &Command, key: &str) -> bool {

@@ -163,6 +163,14 @@ impl Table {
         &self.name
     }
 
+    /// Every name that it has in its interval.
+    pub fn names(&self) -> impl Iterator<Item = &TableName> {
+        self.eras.iter().flat_map(|TableEra { era, .. }| {
+            let later = era.shapes.iter().filter(|shape| self.interval.contains(&shape.from));
+            later.chain([era.shape_at(*self.interval.start())]).map(|shape| &shape.name)
+        })
+    }
+
     pub fn def(&self) -> &Arc<TableDef> {
         &self.def
     }

@@ -5,7 +5,9 @@
 //! play no part, so whatever is not written down here is refused. `runtime` runs the plan, and `scan` feeds it.
 
 mod bind;
+mod clients;
 mod expr;
+mod parameter;
 mod refusal;
 mod rows;
 mod runtime;
@@ -16,6 +18,16 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use bind::{Origin, StoredOrigin};
+pub use clients::Limits;
+pub(crate) use clients::{Clients, Identity};
+pub(crate) use parameter::Parameter;
 pub use rows::{ResultColumn, Rows};
+pub(crate) use runtime::Commons;
+pub(crate) use session::Description;
 pub use session::{Session, SessionOptions};
 pub use splitter::{ScriptStatement, StatementSplitter};
+pub(crate) use syntax::{decode_statement, split_statements};
+
+/// Clients choose their queries by it.
+pub(crate) const SERVER_VERSION: &str = concat!("8.4.2-Rowback-", env!("CARGO_PKG_VERSION"));

@@ -1,4 +1,4 @@
-//! The two ways in which a statement is turned down.
+//! The ways in which a statement is turned down.
 
 use std::fmt::Display;
 
@@ -17,4 +17,8 @@ pub(super) fn invalid(problem: impl Display) -> Error {
 /// Fails on the first feature that is present.
 pub(super) fn refuse_any(features: &[(bool, &str)]) -> Result<(), Error> {
     features.iter().find(|(is_present, _)| *is_present).map_or(Ok(()), |(_, name)| Err(unsupported(name)))
+}
+
+pub(super) fn read_only(what: impl Display) -> Error {
+    Code::ReadOnly.error(format!("{what} is not supported: the archive is read-only"))
 }

@@ -10,11 +10,13 @@ use futures::{Stream, StreamExt};
 use rowback_engine::Point;
 use rowback_formats::{ColumnType, TimeZone};
 
+use super::Origin;
 use crate::Result;
 
 /// A stream of record batches, computed as they are asked for. Dropping it stops the work.
 pub struct Rows {
     pub(super) columns: Vec<ResultColumn>,
+    pub(crate) origins: Vec<Origin>,
     pub(super) time_zone: TimeZone,
     pub(super) points: Vec<Point>,
     pub(super) notes: Vec<String>,

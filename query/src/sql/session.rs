@@ -1,18 +1,28 @@
 //! A session: the settings that last from one statement to the next, and the way of a statement from text to rows.
 
-use datafusion::sql::sqlparser::ast::Expr;
-use futures::StreamExt;
-use rowback_engine::{Archive, PointSpec, Stamp, Table, Versions};
-use rowback_formats::{TableName, TimeZone};
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::Rows;
-use super::bind::{Binder, Bound, Settings};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::sql::sqlparser::ast::Expr;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use rowback_engine::{Archive, PointSpec, Stamp, Table, Versions};
+use rowback_formats::{Collation, TableName, TimeZone};
+
+use super::bind::{Binder, Bound, Settings, Warning};
+use super::clients::Running;
 use super::refusal::invalid;
 use super::runtime::Runtime;
-use super::syntax::{self, Annotations};
-use crate::Result;
-use crate::handle::now_micros;
+use super::syntax::{self, Annotations, Statement};
+use super::{Clients, Commons, Identity, Limits, Origin, Parameter, ResultColumn, Rows};
+use crate::handle::{now_micros, unblock};
 use crate::patience::patiently;
+use crate::{Code, Error, Result};
+
+/// The faults of a statement that no parameter's value can mend.
+const WRONG_NAMES: [Code; 5] =
+    [Code::NoDatabase, Code::NoSuchTable, Code::TableDenied, Code::UnknownColumn, Code::AmbiguousColumn];
 
 /// How a [`Session`] starts.
 #[derive(Clone, Debug)]
@@ -43,22 +53,103 @@ pub struct Session {
     runtime: Runtime,
 }
 
+/// What is known of a statement before it runs.
+pub(crate) struct Description {
+    pub parameters: usize,
+    /// Empty also where only the parameters' values can tell.
+    pub columns: Vec<ResultColumn>,
+    pub origins: Vec<Origin>,
+}
+
 impl Session {
+    /// One that has its memory to itself, and no limits.
     pub(crate) fn new(archive: Archive, options: SessionOptions) -> Result<Self> {
-        Ok(Self { archive, runtime: Runtime::new(options.memory_bytes)?, settings: Settings::new(options) })
+        let limits = Limits { query_time: Duration::MAX, ..Limits::default() };
+        let clients = Clients::new(limits, Commons::for_one(options.memory_bytes));
+        Self::among(&clients, Identity::owner(), archive, options)
+    }
+
+    /// One of a server's.
+    pub(crate) fn among(
+        clients: &Arc<Clients>,
+        identity: Identity,
+        archive: Archive,
+        options: SessionOptions,
+    ) -> Result<Self> {
+        let client = clients.enrol(identity);
+        Ok(Self { archive, runtime: Runtime::new(Arc::clone(&client))?, settings: Settings::new(options, client) })
     }
 
     /// Runs one statement. The result is the one that MySQL 8.4 gives, or an error that names what is not supported.
     pub async fn query(&mut self, sql: &str) -> Result<Rows> {
+        self.execute(sql, Vec::new()).await
+    }
+
+    /// The same, with a value for each question mark.
+    pub(crate) async fn execute(&mut self, sql: &str, parameters: Vec<Parameter>) -> Result<Rows> {
+        let running = self.settings.client.begin(sql, self.settings.query_time());
+        self.settings.parameters = Some(parameters.into());
         let sql = sql.to_owned();
-        let (rows, settings) = self
-            .run(move |archive, settings, now_micros| {
-                let statement = syntax::parse_statement(&sql)?;
-                Binder::new(archive, settings, now_micros, statement.annotations)?.command(&statement.command)
-            })
-            .await?;
+        let work = self.run(move |archive, mut settings, now_micros| {
+            let statement = syntax::parse_request(&sql, settings.quoting(), settings.parameters.as_deref())?;
+            if !statement.command.tells_of_warnings() {
+                settings.warnings = Arc::default();
+            }
+            Binder::new(archive, settings, now_micros, statement.annotations)?.command(&statement.command)
+        });
+        let outcome = tokio::select! {
+            biased;
+            outcome = work => outcome,
+            error = running.interrupt.raised() => Err(error),
+        };
+        let (rows, settings) = outcome.inspect_err(|error| self.note_failure(error))?;
         self.settings = settings;
-        Ok(rows)
+        self.settings.client.note_database(&self.settings.database);
+        if !rows.notes.is_empty() {
+            let note = |note: &String| Warning { level: "Note", code: Code::Other, message: note.clone() };
+            self.settings.warnings = rows.notes.iter().map(note).collect();
+        }
+        Ok(Rows { batches: interruptible(rows.batches, running), ..rows })
+    }
+
+    /// Checks a statement, and runs nothing.
+    pub(crate) async fn prepare(&self, sql: &str) -> Result<Description> {
+        let (archive, sql) = (self.archive.clone(), sql.to_owned());
+        let settings = Settings::clone(&self.settings);
+        unblock(move || {
+            let mut settings = settings;
+            settings.parameters = None;
+            let Statement { command, annotations, parameters } = syntax::parse_request(&sql, settings.quoting(), None)?;
+            let mut description = Description { parameters, columns: Vec::new(), origins: Vec::new() };
+            let has_points = !annotations.travel.is_empty();
+            if !command.has_result() {
+                return Ok(description);
+            }
+            match Binder::new(archive, settings, now_micros(), annotations)?.command(&command) {
+                Ok(bound) => (description.columns, description.origins) = (bound.columns, bound.origins),
+                // Its values may put that right. The columns then come with the rows.
+                Err(Error::Passing(_)) => {}
+                Err(error) if parameters > 0 && (has_points || !WRONG_NAMES.contains(&error.code())) => {}
+                Err(error) => return Err(error),
+            }
+            Ok(description)
+        })
+        .await
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Forgets all that was set, but for the database, and speaks in this collation.
+    pub(crate) fn reset(&mut self, collation: Collation) -> Result<()> {
+        self.settings = self.settings.reset();
+        self.settings.use_names(collation)
+    }
+
+    /// For `SHOW WARNINGS`.
+    pub(crate) fn note_failure(&mut self, error: &Error) {
+        self.settings.warnings = [Warning { level: "Error", code: error.code(), message: error.to_string() }].into();
     }
 
     /// The rows that meet all conditions, in key order, with these columns in the table's order.
@@ -115,8 +206,26 @@ impl Session {
         };
         let time_zone = bound.settings.locale.zone;
         let notes = bound.caveats.lock().iter().cloned().collect();
-        Ok((Rows { columns: bound.columns, time_zone, points: bound.points, notes, batches }, bound.settings))
+        let Bound { columns, origins, points, settings, .. } = bound;
+        Ok((Rows { columns, origins, time_zone, points, notes, batches }, settings))
     }
+}
+
+/// The same batches, until the statement is killed or its time is up. Its work is dropped at once then.
+fn interruptible(
+    batches: BoxStream<'static, Result<RecordBatch>>,
+    running: Running,
+) -> BoxStream<'static, Result<RecordBatch>> {
+    let next = async |(mut batches, running): (BoxStream<'static, _>, Running)| {
+        running.interrupt.check()?;
+        let batch = tokio::select! {
+            biased;
+            batch = batches.try_next() => batch?,
+            error = running.interrupt.raised() => return Err(error),
+        };
+        Ok(batch.map(|batch| (batch, (batches, running))))
+    };
+    futures::stream::try_unfold((batches, running), next).boxed()
 }
 
 fn parse_conditions(texts: &[String]) -> Result<Vec<Expr>> {

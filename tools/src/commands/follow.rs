@@ -7,14 +7,12 @@ use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use rowback::{Error, FollowPolicy, Health, Monitor, Result};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use super::connection::SourceFlags;
+use super::service::{LogFlags, Signals, parse_address};
 use crate::arguments::{Global, ReportFormat, StoreFlags};
 use crate::terminal::{self, count};
 
@@ -50,14 +48,13 @@ pub(crate) struct Follow {
     #[arg(long, value_name = "N")]
     server_id: Option<NonZeroU32>,
     /// Serve Prometheus metrics and /healthz here; a port alone means loopback
-    #[arg(long, value_name = "ADDR", value_parser = metrics::parse_address)]
+    #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     metrics: Option<SocketAddr>,
     /// The lag beyond which /healthz fails
     #[arg(long, value_name = "AGE", default_value = "60s", value_parser = humantime::parse_duration)]
     max_lag: Duration,
-    /// How to write the log on standard error
-    #[arg(long, value_enum, default_value_t)]
-    log_format: LogFormat,
+    #[command(flatten)]
+    log: LogFlags,
     /// How to print the report at the end
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
@@ -65,17 +62,10 @@ pub(crate) struct Follow {
     access: SourceFlags,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-enum LogFormat {
-    #[default]
-    Text,
-    Json,
-}
-
 impl Follow {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let (sources, policy) = (self.named_sources(global)?, self.policy()?);
-        self.start_logging();
+        self.log.start();
         let (monitors, mut followers) = (Vec::from_iter(sources.iter().map(|_| Monitor::default())), JoinSet::new());
         stop_on_signal(monitors.clone())?;
         if let Some(address) = self.metrics {
@@ -123,19 +113,6 @@ impl Follow {
             (self.retain, self.raw_retain, self.grace.unwrap_or(policy.grace));
         Ok(policy)
     }
-
-    fn start_logging(&self) {
-        let lines =
-            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-        let lines = match self.log_format {
-            LogFormat::Text => lines.boxed(),
-            LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
-        };
-        tracing_subscriber::registry()
-            .with(lines)
-            .with(Targets::new().with_target("rowback", LevelFilter::INFO))
-            .init();
-    }
 }
 
 /// Of `NAME=URL`. A password may have an equals sign too.
@@ -146,13 +123,11 @@ pub(super) fn split_name(source: &str) -> (Option<&str>, &str) {
 
 /// A second signal, or a store that hangs, ends the program at once, which loses nothing that the server does not still have.
 fn stop_on_signal(monitors: Vec<Monitor>) -> Result<()> {
-    let listen = |kind| signal(kind).map_err(|error| Error::Failed(format!("cannot listen for signals: {error}")));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let mut signals = Signals::listen()?;
     tokio::spawn(async move {
-        let mut next = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-        next().await;
+        signals.next().await;
         monitors.iter().for_each(Monitor::stop);
-        if tokio::time::timeout(LAST_WRITE, next()).await.is_err() {
+        if tokio::time::timeout(LAST_WRITE, signals.next()).await.is_err() {
             tracing::error!("the store does not answer; the next start reads the rest from the server again");
         }
         std::process::exit(1);

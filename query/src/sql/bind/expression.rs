@@ -192,6 +192,7 @@ impl<'a> Block<'a> {
         match expr {
             Syntax::Identifier(name) => self.name(std::slice::from_ref(name)),
             Syntax::CompoundIdentifier(names) => self.name(names),
+            Syntax::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(mark), .. }) => self.parameter(mark),
             Syntax::Value(constant) => constant_value(&constant.value, locale),
             Syntax::Prefixed { prefix, value } => {
                 self.introduced(&prefix.value, value).ok_or_else(|| unsupported(excerpt(expr)))

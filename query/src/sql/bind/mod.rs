@@ -11,7 +11,9 @@ mod function;
 mod generated;
 mod grouping;
 mod history;
+mod information;
 mod objects;
+mod origin;
 mod plan;
 mod point;
 mod query;
@@ -20,21 +22,27 @@ mod select;
 mod session;
 mod settings;
 mod show;
+mod sight;
 mod subquery;
 mod system;
 mod table;
+mod transaction;
+mod variables;
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
 
 use self::scope::Named;
 use crate::sql::expr::{Typed, UNSIGNED};
 use datafusion::common::Column;
 use itertools::Itertools;
-use rowback_engine::{Archive, Point, Source, Stamp};
+use rowback_engine::{Archive, Point, Stamp};
 use rowback_engine::{Table, Versions};
 use rowback_formats::TableName;
 
-pub(super) use settings::Settings;
+pub(crate) use origin::{Origin, StoredOrigin};
+pub(crate) use settings::{Settings, Warning};
 
 use super::ResultColumn;
 use super::expr::{decimal, text_type};
@@ -42,7 +50,7 @@ use super::refusal::{invalid, unsupported};
 use super::runtime::Plan;
 use super::scan::Caveats;
 use super::syntax::{Annotations, Command, ast, name_parts};
-use crate::Result;
+use crate::{Code, Result};
 use scope::{Outside, Relation};
 
 /// Plans and expressions are walked recursively, and common table expressions can double a plan at each level.
@@ -52,7 +60,7 @@ const MAX_RELATIONS: usize = 2_000;
 /// Binds one statement.
 pub(super) struct Binder {
     archive: Archive,
-    source: Source,
+    source: sight::Sight,
     settings: Settings,
     annotations: Annotations,
     now_micros: i64,
@@ -60,6 +68,8 @@ pub(super) struct Binder {
     /// The points that the statement has used.
     stamps: RefCell<Vec<Stamp>>,
     caveats: Caveats,
+    /// What the query calls the table of each column.
+    aliases: RefCell<HashMap<String, Rc<scope::Qualifier>>>,
     names: Cell<usize>,
     relations: Cell<usize>,
     depth: Cell<usize>,
@@ -70,6 +80,7 @@ pub(super) struct Bound {
     /// `None` if it has no result.
     pub plan: Option<Plan>,
     pub columns: Vec<ResultColumn>,
+    pub origins: Vec<Origin>,
     pub points: Vec<Point>,
     pub caveats: Caveats,
     /// The session's, from now on.
@@ -78,13 +89,15 @@ pub(super) struct Bound {
 
 impl Binder {
     pub(super) fn new(archive: Archive, settings: Settings, now_micros: i64, annotations: Annotations) -> Result<Self> {
+        let source = archive.source(settings.source.as_deref())?.displayed_in(settings.locale.zone);
         Ok(Self {
-            source: archive.source(settings.source.as_deref())?.displayed_in(settings.locale.zone),
+            source: sight::Sight::new(source, settings.client.clone()),
+            latest: settings.transaction.latest.map_or_else(OnceCell::new, OnceCell::from),
+            aliases: RefCell::default(),
             archive,
             settings,
             annotations,
             now_micros,
-            latest: OnceCell::new(),
             stamps: RefCell::default(),
             caveats: Caveats::default(),
             names: Cell::new(0),
@@ -99,11 +112,17 @@ impl Binder {
             Command::Show(show, filter) => Some(self.show(show, filter.as_ref())?),
             Command::Use(database) => self.use_database(database).map(|()| None)?,
             Command::Set(assignments) => assignments.iter().try_for_each(|each| self.set(each)).map(|()| None)?,
+            Command::Control(control) => self.control(control).map(|()| None)?,
         };
+        if let (Some(latest), Some(_)) = (self.latest.get(), &result) {
+            self.settings.transaction.has_read(*latest);
+        }
+        let result = result.map(|result| self.within_select_limit(result, command));
         let mut bound = self.finish(result)?;
         if let (Command::Explain(_), Some(Plan::Run(plan))) = (command, &bound.plan) {
             let data_type = text_type(&bound.settings.locale.collation);
             bound.columns = vec![ResultColumn { name: "EXPLAIN".into(), data_type }];
+            bound.origins = vec![Origin::Computed];
             bound.plan = Some(Plan::Explain(plan.clone()));
         }
         Ok(bound)
@@ -143,6 +162,7 @@ impl Binder {
             return Ok(Bound {
                 plan: None,
                 columns: Vec::new(),
+                origins: Vec::new(),
                 points,
                 caveats: self.caveats,
                 settings: self.settings,
@@ -152,15 +172,25 @@ impl Binder {
             let shown = result.columns.into_iter().map(|column| Ok((column.name, decimal::shown(column.value)?)));
             result = self.project(result.plan, shown.collect::<Result<_>>()?)?;
         }
+        let origins = result.columns.iter().map(|column| self.origin(&result.plan, column)).collect();
         let heading = |column: Named| ResultColumn { name: column.name, data_type: column.value.data_type };
         let columns = result.columns.into_iter().map(heading).collect();
         Ok(Bound {
             plan: Some(Plan::Run(result.plan)),
             columns,
+            origins,
             points,
             caveats: self.caveats,
             settings: self.settings,
         })
+    }
+
+    /// `sql_select_limit` gives way to a LIMIT.
+    fn within_select_limit(&self, result: Relation, command: &Command) -> Relation {
+        let has_limit =
+            matches!(command, Command::Query(query) | Command::Explain(query) if query.limit_clause.is_some());
+        let fetch = Some(self.settings.select_limit).filter(|limit| *limit < u64::MAX && !has_limit);
+        Relation { plan: plan::limit(result.plan, plan::Window { skip: 0, fetch }), ..result }
     }
 
     /// A name that nothing else in the plan has. The hint is for EXPLAIN.
@@ -191,7 +221,8 @@ impl Binder {
     fn current_database(&self) -> Result<&str> {
         let database = self.settings.database.as_deref();
         database.ok_or_else(|| {
-            invalid("no database is selected: write database.table, or choose one with USE or --database")
+            Code::NoDatabase
+                .error("no database is selected: write database.table, or choose one with USE or --database")
         })
     }
 

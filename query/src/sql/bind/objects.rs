@@ -38,8 +38,7 @@ impl Binder {
                 ]);
             }
         }
-        Err(unknown
-            .map_or_else(|| invalid(format!("the archive has no trigger {database}.{name} at that point")), Into::into))
+        Err(unknown.unwrap_or_else(|| invalid(format!("the archive has no trigger {database}.{name} at that point"))))
     }
 
     /// Each field is a heading and its text.

@@ -4,8 +4,6 @@ use datafusion::logical_expr::lit;
 use rowback_engine::{PointSpec, Stamp};
 
 use super::Binder;
-use super::expression::{Block, Clause};
-use super::scope::{Outside, Scope};
 use crate::sql::expr::{kernel, string};
 use crate::sql::refusal::invalid;
 use crate::sql::syntax::{PointClause, PointKind, ast};
@@ -34,6 +32,9 @@ impl Binder {
     }
 
     pub(super) fn point_of(&self, clause: &PointClause) -> Result<PointSpec> {
+        if self.settings.parameters.is_none() && self.optional_text(&clause.value)?.is_none() {
+            return Ok(self.settings.as_of.clone());
+        }
         let text = self.constant_text(&clause.value)?;
         let point = point::parse(&text, &self.settings.locale.zone, self.now_micros)?;
         let expected = match (clause.kind, &point) {
@@ -60,10 +61,12 @@ impl Binder {
 
     /// An expression that reads no table, as text.
     pub(super) fn constant_text(&self, expr: &ast::Expr) -> Result<String> {
-        let scope = Scope { columns: &[], outside: Outside::default() };
-        let value = Block::new(self, &scope, Clause::Constant).value(expr)?;
-        let value = string::stringify(value, &self.settings.locale)?;
-        let value = value.with_expr(lit(kernel::evaluate(&value.expr)?));
-        string::constant_text(&value).ok_or_else(|| invalid(format!("{expr} is NULL or binary, where text is needed")))
+        self.optional_text(expr)?.ok_or_else(|| invalid(format!("{expr} is NULL or binary, where text is needed")))
+    }
+
+    /// The same, or `None` where it is not text.
+    pub(super) fn optional_text(&self, expr: &ast::Expr) -> Result<Option<String>> {
+        let value = string::stringify(self.constant(expr)?, &self.settings.locale)?;
+        Ok(string::constant_text(&value.with_expr(lit(kernel::evaluate(&value.expr)?))))
     }
 }

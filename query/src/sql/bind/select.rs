@@ -40,6 +40,7 @@ impl Binder {
     pub(super) fn select(&self, select: &ast::Select, order: &[ast::OrderByExpr], outside: Outside) -> Result<Select> {
         let group_by = check_clauses(select)?;
         let from = self.from(&select.from, outside)?;
+        self.note_aliases(&from);
         let scope = Scope { columns: &from.columns, outside };
         let mut block = Block::new(self, &scope, Clause::Where);
         let filter = select.selection.as_ref().map_or(Ok(Vec::new()), |condition| block.conjuncts(condition))?;

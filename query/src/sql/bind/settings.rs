@@ -1,107 +1,236 @@
 //! What a session remembers, and the statements that change it.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use datafusion::logical_expr::lit;
 use rowback_engine::PointSpec;
-use rowback_formats::{Charset, Flavor, TimeZone};
+use rowback_formats::{Charset, Collation, ColumnType, Flavor, TimeZone};
 
 use super::Binder;
-use super::system::SYSTEM_DATABASE;
-use crate::sql::SessionOptions;
-use crate::sql::expr::{Locale, Typed, collation, literal};
-use crate::sql::refusal::{invalid, unsupported};
-use crate::sql::syntax::{Assignment, ast};
-use crate::{Result, point};
+use super::expression::{Block, Clause};
+use super::scope::{Outside, Scope};
+use super::transaction::Transaction;
+use super::variables::Modes;
+use crate::sql::clients::Client;
+use crate::sql::expr::{Coercibility, Locale, Typed, kernel, string};
+use crate::sql::refusal::unsupported;
+use crate::sql::syntax::{Assignment, Quoting, ast};
+use crate::sql::{Parameter, SessionOptions};
+use crate::{Code, Result};
+
+/// User variables are outside the pool of memory.
+const MAX_USER_VARIABLES: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub source: Option<String>,
     pub database: Option<String>,
     pub as_of: PointSpec,
-    pub locale: Locale,
-    /// What `SET time_zone = DEFAULT` goes back to.
-    first_zone: TimeZone,
+    pub(in crate::sql) locale: Locale,
+    pub modes: Modes,
+    /// Of the statements that a client sends.
+    pub client_charset: Charset,
+    /// `None` for each column's own.
+    pub results_charset: Option<Charset>,
+    /// For a query without a LIMIT.
+    pub select_limit: u64,
+    pub group_concat_max_len: u64,
+    pub transaction: Transaction,
+    /// Of the statement that is being bound. `None` where it is only prepared.
+    pub parameters: Option<Arc<[Parameter]>>,
+    /// Those of the last statement.
+    pub warnings: Arc<[Warning]>,
+    pub(in crate::sql) client: Arc<Client>,
+    /// The system variables that have been set and have no field here, each as it is shown.
+    pub(super) variables: Arc<BTreeMap<&'static str, String>>,
+    /// By name in lower case, each with the size of its value.
+    pub(super) user_variables: Arc<BTreeMap<String, (Typed, usize)>>,
+    /// What `DEFAULT` goes back to.
+    pub(super) first: Arc<SessionOptions>,
+}
+
+/// A row of `SHOW WARNINGS`.
+#[derive(Clone, Debug)]
+pub(crate) struct Warning {
+    pub level: &'static str,
+    pub code: Code,
+    pub message: String,
 }
 
 impl Settings {
-    pub(crate) fn new(options: SessionOptions) -> Self {
-        let zone = options.time_zone.unwrap_or_default();
+    pub(in crate::sql) fn new(options: SessionOptions, client: Arc<Client>) -> Self {
+        let collation = Charset::Utf8mb4.default_collation(Flavor::MySql, None);
         Self {
-            source: options.source,
-            database: options.database,
-            as_of: options.as_of.unwrap_or(PointSpec::Latest),
-            locale: Locale { zone, collation: Charset::Utf8mb4.default_collation(Flavor::MySql, None) },
-            first_zone: zone,
+            source: options.source.clone(),
+            database: options.database.clone(),
+            as_of: options.as_of.clone().unwrap_or(PointSpec::Latest),
+            locale: Locale { zone: options.time_zone.unwrap_or_default(), collation },
+            modes: Modes::default(),
+            client_charset: Charset::Utf8mb4,
+            results_charset: Some(Charset::Utf8mb4),
+            select_limit: u64::MAX,
+            group_concat_max_len: 1024,
+            transaction: Transaction::default(),
+            parameters: Some(Arc::default()),
+            warnings: Arc::default(),
+            client,
+            variables: Arc::default(),
+            user_variables: Arc::default(),
+            first: Arc::new(options),
         }
     }
+
+    /// As they were at first, but for the database.
+    pub(in crate::sql) fn reset(&self) -> Self {
+        let options = SessionOptions { database: self.database.clone(), ..SessionOptions::clone(&self.first) };
+        Self::new(options, Arc::clone(&self.client))
+    }
+
+    /// `SET NAMES`
+    pub(crate) fn use_names(&mut self, collation: Collation) -> Result<()> {
+        let charset = collation.charset();
+        self.use_collation(collation)?;
+        (self.client_charset, self.results_charset) = (charset, Some(charset));
+        Ok(())
+    }
+
+    pub(super) fn use_collation(&mut self, collation: Collation) -> Result<()> {
+        if spoken(collation.charset())? == Charset::Binary {
+            return Err(unsupported("a connection in the character set binary"));
+        }
+        self.locale.collation = collation;
+        Ok(())
+    }
+
+    pub(crate) fn quoting(&self) -> Quoting {
+        Quoting {
+            has_ansi_quotes: self.modes.has("ANSI_QUOTES"),
+            lacks_escapes: self.modes.has("NO_BACKSLASH_ESCAPES"),
+        }
+    }
+
+    pub(crate) fn query_time(&self) -> Duration {
+        let asked = self.number("max_execution_time").filter(|millis| *millis > 0).map(Duration::from_millis);
+        asked.unwrap_or(Duration::MAX).min(self.client.clients.limits.query_time)
+    }
+
+    pub(crate) fn idle_time(&self) -> Duration {
+        let asked = self.number("wait_timeout").map(|seconds| Duration::from_secs(seconds.max(1)));
+        asked.unwrap_or(Duration::MAX).min(self.client.clients.limits.idle_time)
+    }
+
+    fn number(&self, variable: &str) -> Option<u64> {
+        self.variables.get(variable)?.parse().ok()
+    }
+
+    pub(super) fn first_zone(&self) -> TimeZone {
+        self.first.time_zone.unwrap_or_default()
+    }
+}
+
+/// A character set that clients can use.
+fn spoken(charset: Charset) -> Result<Charset> {
+    match charset.is_stored_as_utf8() || charset == Charset::Binary {
+        true => Ok(charset),
+        false => {
+            Err(unsupported(format!("a client in {charset}, or in any character set but UTF-8, latin1 and ascii,")))
+        }
+    }
+}
+
+pub(super) fn charset_named(name: &str) -> Result<Charset> {
+    spoken(
+        Charset::named(name)
+            .ok_or_else(|| Code::UnknownCharacterSet.error(format!("unknown character set '{name}'")))?,
+    )
+}
+
+pub(super) fn collation_named(name: &str) -> Result<Collation> {
+    Collation::named(name).ok_or_else(|| Code::UnknownCollation.error(format!("unknown collation '{name}'")))
 }
 
 impl Binder {
     /// A database may be used if it exists at the session's point or had a table at any.
     pub(super) fn use_database(&mut self, name: &str) -> Result<()> {
-        let name = &self.source.stored_name(name);
-        let exists = name == SYSTEM_DATABASE
-            || self
-                .source
-                .databases(self.resolve(&self.settings.as_of)?)?
-                .iter()
-                .any(|database| database.name == *name)
-            || self.source.status()?.tables.iter().any(|table| table.name.database == *name);
-        self.settings.database = Some(name.to_owned());
-        if exists { Ok(()) } else { Err(invalid(format!("unknown database '{name}'"))) }
+        let name = self.source.stored_name(name);
+        self.source.require_database(&name)?;
+        let exists = self.is_own_database(&name)
+            || self.source.databases(self.resolve(&self.settings.as_of)?)?.iter().any(|known| known.name == name)
+            || self.source.ever_had(&name)?;
+        if !exists {
+            return Err(unknown_database(&name));
+        }
+        self.settings.database = Some(name);
+        Ok(())
     }
 
     pub(super) fn set(&mut self, assignment: &Assignment) -> Result<()> {
         match assignment {
-            Assignment::Names { charset, collation } => self.set_names(charset, collation.as_deref())?,
-            Assignment::Variable { name, value } => match name.as_str() {
-                "rowback_as_of" => {
-                    let text = self.setting_text(value)?.filter(|text| !text.is_empty());
-                    let point = text.map(|text| point::parse(&text, &self.settings.locale.zone, self.now_micros));
-                    self.settings.as_of = point.transpose()?.unwrap_or(PointSpec::Latest);
-                    self.session_stamp()?;
+            Assignment::Names { charset, collation } => {
+                let charset =
+                    if charset.eq_ignore_ascii_case("DEFAULT") { Charset::Utf8mb4 } else { charset_named(charset)? };
+                let usual = || Ok(charset.default_collation(Flavor::MySql, None));
+                let collation = collation.as_deref().map_or_else(usual, collation_named)?;
+                if collation.charset() != charset {
+                    return Err(Code::CollationMismatch.error(format!("the collation {collation} is not of {charset}")));
                 }
-                "time_zone" => {
-                    let text = self.setting_text(value)?.filter(|text| !text.eq_ignore_ascii_case("SYSTEM"));
-                    let zone = text.as_deref().map(TimeZone::parse).transpose()?;
-                    self.settings.locale.zone = zone.unwrap_or(self.settings.first_zone);
-                }
-                // Nothing is ever written, so there is nothing to commit.
-                "autocommit" => {}
-                _ => return Err(unsupported(format!("SET {name}"))),
-            },
+                self.settings.use_names(collation)
+            }
+            Assignment::Charset(name) => {
+                self.settings.use_names(charset_named(name)?.default_collation(Flavor::MySql, None))?;
+                self.settings.use_collation(self.database_collation()?)
+            }
+            Assignment::Variable { name, value } => {
+                let text = self.setting_text(name, value)?;
+                self.set_variable(name, text.as_deref())
+            }
+            Assignment::UserVariable { name, value } => self.set_user_variable(name, value),
+            Assignment::NextTransaction { is_repeatable } => {
+                self.settings.transaction.next_is_repeatable = *is_repeatable;
+                Ok(())
+            }
+        }
+    }
+
+    fn set_user_variable(&mut self, name: &str, value: &ast::Expr) -> Result<()> {
+        let value = self.constant(value)?;
+        let becomes_text = value.is_temporal() || value.data_type == ColumnType::Json;
+        let value = if becomes_text { string::stringify(value, &self.settings.locale)? } else { value };
+        let scalar = kernel::evaluate(&value.expr)?;
+        let size = name.len() + scalar.size();
+        let coercibility =
+            if value.is_string() && !value.is_null() { Coercibility::Column } else { value.coercibility };
+        let value = value.with_expr(lit(scalar)).passed_on().with_coercibility(coercibility);
+        let variables = Arc::make_mut(&mut self.settings.user_variables);
+        variables.insert(name.to_lowercase(), (value, size));
+        let size: usize = variables.values().map(|(_, size)| size).sum();
+        if variables.len() > MAX_USER_VARIABLES || size > self.settings.client.clients.limits.packet_bytes {
+            return Err(Code::OutOfMemory.error("the user variables are more, or larger, than a session may keep"));
         }
         Ok(())
     }
 
-    fn set_names(&mut self, charset: &str, collation: Option<&str>) -> Result<()> {
-        let Some(charset @ (Charset::Utf8mb4 | Charset::Utf8mb3)) = Charset::named(charset) else {
-            return Err(unsupported(format!("results in {charset}, or in any character set but UTF-8,")));
-        };
-        let collation =
-            collation.map_or_else(|| Ok(charset.default_collation(Flavor::MySql, None)), collation::named)?;
-        if collation.charset() != charset {
-            return Err(invalid(format!("the collation {} is not of {}", collation.name(), charset.name())));
-        }
-        self.settings.locale.collation = collation;
-        Ok(())
+    /// An expression that reads no table.
+    pub(super) fn constant(&self, expr: &ast::Expr) -> Result<Typed> {
+        Block::new(self, &Scope { columns: &[], outside: Outside::default() }, Clause::Constant).value(expr)
     }
 
-    /// `None` for DEFAULT and NULL. A bare word stands for itself.
-    fn setting_text(&self, value: &ast::Expr) -> Result<Option<String>> {
+    /// `None` for DEFAULT. A bare word stands for itself, and NULL for nothing.
+    fn setting_text(&self, name: &str, value: &ast::Expr) -> Result<Option<String>> {
         match value {
             ast::Expr::Identifier(word) if word.value.eq_ignore_ascii_case("DEFAULT") => Ok(None),
             ast::Expr::Identifier(word) if !word.value.starts_with('@') => Ok(Some(word.value.clone())),
-            ast::Expr::Value(constant) if constant.value == ast::Value::Null => Ok(None),
-            _ => self.constant_text(value).map(Some),
+            _ => match self.optional_text(value)? {
+                None if ["character_set_results", "rowback_as_of"].contains(&name) => Ok(Some(String::new())),
+                None => Err(Code::WrongVariableValue.error(format!("the variable {name} cannot be set to NULL"))),
+                text => Ok(text),
+            },
         }
     }
+}
 
-    /// `@@name`
-    pub(super) fn variable(&self, name: &str) -> Result<Typed> {
-        let Locale { zone, collation } = &self.settings.locale;
-        match name.to_lowercase().as_str() {
-            "time_zone" => Ok(literal::text(&zone.to_string(), collation)),
-            "collation_connection" => Ok(literal::text(collation.name(), collation)),
-            _ => Err(unsupported(format!("the variable @@{name}"))),
-        }
-    }
+pub(super) fn unknown_database(name: &str) -> crate::Error {
+    Code::UnknownDatabase.error(format!("unknown database '{name}'"))
 }

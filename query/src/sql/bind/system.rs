@@ -11,6 +11,7 @@ use itertools::Itertools;
 use rowback_engine::{Point, Source};
 use rowback_formats::{ColumnBuilder, ColumnType, Value};
 
+use super::information::is_information_schema;
 use super::scope::{Named, Relation};
 use super::table::COMMIT_TIME;
 use super::{Binder, plan};
@@ -37,6 +38,11 @@ fn time(point: &Point) -> Value<'static> {
 }
 
 impl Binder {
+    /// Whether the archive makes up a database of this name.
+    pub(super) fn is_own_database(&self, name: &str) -> bool {
+        name == SYSTEM_DATABASE || is_information_schema(name)
+    }
+
     /// `None` if it has no table of this name.
     pub(super) fn system_table(&self, name: &str) -> Option<Result<Relation>> {
         Some(match name {
@@ -58,13 +64,13 @@ impl Binder {
         });
         let columns: Vec<_> = columns.collect();
         let schema = self.scan_schema(columns.iter().map(|(name, data_type)| (*name, data_type.arrow_type())));
-        Ok(relation(plan::scan("statements", Statements { source: self.source.clone(), schema })?, columns))
+        Ok(relation(plan::scan("statements", Statements { source: self.source.whole()?.clone(), schema })?, columns))
     }
 
     fn files(&self) -> Result<Relation> {
         let string = &text_type(&self.settings.locale.collation);
         self.listing(
-            &self.source.files()?,
+            &self.source.whole()?.files()?,
             &[
                 ("kind", string, &|file| text(file.kind)),
                 ("table_name", string, &|file| optional_text(file.table.as_ref())),
@@ -79,7 +85,7 @@ impl Binder {
     }
 
     fn coverage(&self) -> Result<Relation> {
-        let (string, tables) = (&text_type(&self.settings.locale.collation), self.source.status()?.tables);
+        let (string, tables) = (&text_type(&self.settings.locale.collation), self.source.whole()?.status()?.tables);
         let spans = tables.iter().flat_map(|table| table.coverage.iter().map(|span| (&table.name, span)));
         self.listing(
             &spans.collect_vec(),
@@ -98,7 +104,7 @@ impl Binder {
     fn syncpoints(&self) -> Result<Relation> {
         let string = &text_type(&self.settings.locale.collation);
         self.listing(
-            &self.source.syncpoints()?,
+            &self.source.whole()?.syncpoints()?,
             &[
                 ("table_name", string, &|check| text(&check.table)),
                 ("time", &COMMIT_TIME, &|check| time(&check.point)),

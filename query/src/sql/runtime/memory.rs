@@ -1,29 +1,131 @@
-//! A memory limit under which a large sort can finish.
+//! One limit on memory for all sessions, under which a large sort can finish and a large join fails alone.
 //!
 //! In DataFusion's own pools, operators that can spill fill all memory before they do, and so starve the merge that
-//! follows them, which cannot. Here they share only a part of it.
+//! follows them, which cannot. Here they share only a part of it. And there, whoever asks last is refused; here it is
+//! the statement that holds most.
 
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{
     FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::sql::clients::Client;
+use crate::{Code, Error};
+
+/// A statement that reads more rows is large: its scans hold buffers that no pool counts.
+const SMALL_STATEMENT_ROWS: usize = 100_000;
+/// What is set aside for each large statement that runs at one time.
+const LARGE_STATEMENT_BYTES: usize = 128 << 20;
+/// How long a small statement keeps others waiting. One that takes longer is busy with something else than memory.
+const SMALL_TURN: Duration = Duration::from_millis(500);
+
+/// What all sessions of a process draw on.
 #[derive(Debug)]
-pub(super) struct Memory {
+pub(crate) struct Commons {
+    limit_bytes: usize,
     all: GreedyMemoryPool,
     spillable: FairSpillPool,
+    sessions: Mutex<Vec<Weak<Memory>>>,
+    /// How many statements can run at one time.
+    statements: usize,
+    /// For small statements and for large ones, so that a look-up never waits for a report.
+    turns: Option<[Arc<Semaphore>; 2]>,
+}
+
+/// One session's part of it.
+#[derive(Debug)]
+pub(super) struct Memory {
+    commons: Arc<Commons>,
+    client: Arc<Client>,
+    held_bytes: AtomicUsize,
+}
+
+impl Commons {
+    pub(crate) fn for_one(limit_bytes: usize) -> Self {
+        let (all, spillable) = (GreedyMemoryPool::new(limit_bytes), FairSpillPool::new(limit_bytes / 2));
+        Self { limit_bytes, all, spillable, sessions: Mutex::default(), statements: 1, turns: None }
+    }
+
+    pub(crate) fn for_many(limit_bytes: usize) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let large = (limit_bytes / LARGE_STATEMENT_BYTES).clamp(2, 4 * cores);
+        let small = (2 * cores).min(2 * large);
+        let turns = Some([small, large].map(|count| Arc::new(Semaphore::new(count))));
+        Self { statements: small + large, turns, ..Self::for_one(limit_bytes) }
+    }
 }
 
 impl Memory {
-    pub(super) fn new(limit_bytes: usize) -> Self {
-        Self { all: GreedyMemoryPool::new(limit_bytes), spillable: FairSpillPool::new(limit_bytes / 2) }
+    pub(super) fn new(client: Arc<Client>) -> Arc<Self> {
+        let commons = Arc::clone(&client.clients.commons);
+        let memory = Arc::new(Self { commons, client, held_bytes: AtomicUsize::new(0) });
+        let mut sessions = memory.commons.sessions.lock();
+        sessions.retain(|session| session.strong_count() > 0);
+        sessions.push(Arc::downgrade(&memory));
+        drop(sessions);
+        memory
+    }
+
+    /// What a statement can count on, however many others run.
+    pub(super) fn share_bytes(&self) -> usize {
+        self.commons.limit_bytes / self.commons.statements
+    }
+
+    /// Waits until a statement that reads about so many rows may run. The turn lasts until it is dropped.
+    pub(super) async fn turn(&self, rows: usize) -> Option<Turn> {
+        let is_large = rows > SMALL_STATEMENT_ROWS;
+        let turns = &self.commons.turns.as_ref().filter(|_| rows > 0)?[usize::from(is_large)];
+        let permit = Arc::clone(turns).acquire_owned().await.ok()?;
+        if is_large {
+            return Some(Turn { _permit: Some(permit), expiry: None });
+        }
+        let expiry = tokio::spawn(async move {
+            tokio::time::sleep(SMALL_TURN).await;
+            drop(permit);
+        });
+        Some(Turn { _permit: None, expiry: Some(expiry) })
+    }
+
+    fn held(&self) -> usize {
+        self.held_bytes.load(Ordering::Relaxed)
     }
 
     fn share_of(&self, consumer: &MemoryConsumer) -> Option<&FairSpillPool> {
-        consumer.can_spill().then_some(&self.spillable)
+        consumer.can_spill().then_some(&self.commons.spillable)
     }
+
+    /// Ends the statement that holds most, if that is more than this one would. What it holds is soon free.
+    fn displaces_another(&self, bytes: usize) -> bool {
+        let sessions = Vec::from_iter(self.commons.sessions.lock().iter().filter_map(Weak::upgrade));
+        let largest = sessions.into_iter().max_by_key(|session| session.held());
+        let largest = largest.filter(|largest| largest.held() > self.held().saturating_add(bytes));
+        largest.map(|largest| largest.client.interrupt().raise(exhausted("it held most when memory ran out"))).is_some()
+    }
+}
+
+/// A statement's leave to run.
+pub(super) struct Turn {
+    _permit: Option<OwnedSemaphorePermit>,
+    /// Holds the permit of a small statement.
+    expiry: Option<tokio::task::JoinHandle<()>>,
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.expiry.iter().for_each(|expiry| expiry.abort());
+    }
+}
+
+pub(super) fn exhausted(cause: &str) -> Error {
+    Code::OutOfMemory
+        .error(format!("the query needs more memory than it may use\n  cause: {cause}\n  try:   a larger --memory"))
 }
 
 impl MemoryPool for Memory {
@@ -32,40 +134,54 @@ impl MemoryPool for Memory {
     }
 
     fn register(&self, consumer: &MemoryConsumer) {
-        self.spillable.register(consumer);
+        self.commons.spillable.register(consumer);
     }
 
     fn unregister(&self, consumer: &MemoryConsumer) {
-        self.spillable.unregister(consumer);
+        self.commons.spillable.unregister(consumer);
     }
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.all.grow(reservation, bytes);
+        self.held_bytes.fetch_add(bytes, Ordering::Relaxed);
+        self.commons.all.grow(reservation, bytes);
         self.share_of(reservation.consumer()).inspect(|share| share.grow(reservation, bytes));
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
-        self.all.shrink(reservation, bytes);
+        self.held_bytes.fetch_sub(bytes, Ordering::Relaxed);
+        self.commons.all.shrink(reservation, bytes);
         self.share_of(reservation.consumer()).inspect(|share| share.shrink(reservation, bytes));
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        self.all.try_grow(reservation, bytes)?;
-        let granted = self.share_of(reservation.consumer()).map_or(Ok(()), |share| share.try_grow(reservation, bytes));
-        granted.inspect_err(|_| self.all.shrink(reservation, bytes))
+        let (all, share) = (&self.commons.all, self.share_of(reservation.consumer()));
+        let granted = all.try_grow(reservation, bytes).and_then(|()| {
+            let granted = share.map_or(Ok(()), |share| share.try_grow(reservation, bytes));
+            granted.inspect_err(|_| all.shrink(reservation, bytes))
+        });
+        let can_spill = share.is_some() && reservation.size() > 0;
+        match granted {
+            Ok(()) => drop(self.held_bytes.fetch_add(bytes, Ordering::Relaxed)),
+            Err(refusal) if can_spill || self.commons.turns.is_none() => return Err(refusal),
+            // Its share is small only because others spill too.
+            Err(_) if all.reserved().saturating_add(bytes) <= self.commons.limit_bytes => self.grow(reservation, bytes),
+            Err(_) if self.displaces_another(bytes) => self.grow(reservation, bytes),
+            Err(refusal) => return Err(refusal),
+        }
+        Ok(())
     }
 
     fn reserved(&self) -> usize {
-        self.all.reserved()
+        self.commons.all.reserved()
     }
 
     fn memory_limit(&self) -> MemoryLimit {
-        self.all.memory_limit()
+        self.commons.all.memory_limit()
     }
 }
 
 impl fmt::Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.all.fmt(f)
+        self.commons.all.fmt(f)
     }
 }

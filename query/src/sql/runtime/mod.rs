@@ -21,8 +21,11 @@ use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
+pub(crate) use memory::Commons;
+
 use super::ResultColumn;
-use super::refusal::invalid;
+use super::clients::Client;
+use super::scan::rows_read;
 use crate::{Error, Result};
 
 /// A merge holds a few batches of each spill file that it reads, and would otherwise take all memory for them.
@@ -39,21 +42,22 @@ pub(super) enum Plan {
 pub(super) struct Runtime {
     state: SessionState,
     task: Arc<TaskContext>,
+    memory: Arc<memory::Memory>,
 }
 
 impl Runtime {
-    pub(super) fn new(memory_bytes: usize) -> Result<Self> {
-        let environment = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(memory::Memory::new(memory_bytes)))
-            .with_max_spill_merge_fan_in(SPILLS_PER_MERGE);
+    pub(super) fn new(client: Arc<Client>) -> Result<Self> {
+        let memory = memory::Memory::new(client);
+        let environment =
+            RuntimeEnvBuilder::new().with_memory_pool(memory.clone()).with_max_spill_merge_fan_in(SPILLS_PER_MERGE);
         let state = SessionStateBuilder::new()
-            .with_config(configuration(memory_bytes))
+            .with_config(configuration(memory.share_bytes()))
             .with_runtime_env(environment.build_arc()?)
             .with_analyzer_rules(Vec::new())
             .with_optimizer_rules(logical_rules())
             .with_physical_optimizer_rules(physical_rules())
             .build();
-        Ok(Self { task: state.task_ctx(), state })
+        Ok(Self { task: state.task_ctx(), state, memory })
     }
 
     pub(super) async fn execute(
@@ -71,7 +75,9 @@ impl Runtime {
             let batch = RecordBatch::try_new(schema, vec![Arc::new(StringViewArray::from_iter_values(text.lines()))])?;
             return Ok(stream::iter([Ok(batch)]).boxed());
         }
+        let turn = self.memory.turn(rows_read(physical.as_ref())).await;
         let named = move |batch: Result<RecordBatch, DataFusionError>| {
+            let _held = &turn;
             Ok(RecordBatch::try_new(Arc::clone(&schema), batch.map_err(explained)?.into_parts().1)?)
         };
         Ok(execute_stream(physical, Arc::clone(&self.task))?.map(named).boxed())
@@ -80,9 +86,7 @@ impl Runtime {
 
 fn explained(error: DataFusionError) -> Error {
     match error.find_root() {
-        DataFusionError::ResourcesExhausted(detail) => invalid(format!(
-            "the query needs more memory than it may use\n  cause: {detail}\n  try:   a larger --memory"
-        )),
+        DataFusionError::ResourcesExhausted(detail) => memory::exhausted(detail),
         _ => error.into(),
     }
 }

@@ -60,6 +60,15 @@ impl ScanExec {
     }
 }
 
+/// About how many rows the scans of a plan go through. One that cannot tell may be large.
+pub(crate) fn rows_read(plan: &dyn ExecutionPlan) -> usize {
+    match plan.downcast_ref::<ScanExec>() {
+        Some(ScanExec { rows: None, .. }) => usize::MAX,
+        Some(scan) => scan.partitions.iter().flatten().map(|piece| piece.rows).sum(),
+        None => plan.children().into_iter().map(|child| rows_read(child.as_ref())).fold(0, usize::saturating_add),
+    }
+}
+
 /// Gives each piece, the largest first, to the share that has least.
 fn share_out(mut pieces: Vec<Piece>, count: usize) -> Vec<Vec<Piece>> {
     if count.min(pieces.len()) <= 1 {

@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use rowback_engine::{Archive, RowFilter, ScanColumn, ScanRequest, Source, Table, Versions};
 
 use crate::Error;
+pub(super) use exec::rows_read;
 use exec::{Piece, ScanExec};
 use filter::Predicate;
 

@@ -1,13 +1,20 @@
 //! The kinds of statement. None of them writes.
 
-use datafusion::sql::sqlparser::ast::{Expr, Ident, ObjectName, ObjectNamePart, Query};
+use datafusion::sql::sqlparser::ast::{Expr, ObjectName, ObjectNamePart, Query};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use rowback_formats::ObjectKind;
 
-use super::tokens::{is_word, take_words};
-use crate::Result;
-use crate::sql::refusal::{invalid, unsupported};
+use super::assignment::{Assignment, parse_assignments};
+use super::control::{Control, parse_control};
+use super::tokens::{is_word, take_any, take_words};
+use crate::sql::refusal::{read_only, unsupported};
+use crate::{Code, Result};
+
+/// The first words of the statements that change something, or might.
+const WRITING: &str = "ALTER ANALYZE BINLOG CALL CHANGE CLONE CREATE DELETE DROP FLUSH GRANT IMPORT INSERT INSTALL LOAD \
+                       OPTIMIZE PURGE RENAME REPAIR REPLACE RESET RESTART REVOKE SHUTDOWN START STOP TRUNCATE UNINSTALL UPDATE";
+const OTHERS: &str = "CHECK CHECKSUM DEALLOCATE DO EXECUTE HANDLER HELP PREPARE TABLE VALUES XA";
 
 #[derive(Debug)]
 pub(crate) enum Command {
@@ -16,6 +23,7 @@ pub(crate) enum Command {
     Show(Show, Option<ShowFilter>),
     Use(String),
     Set(Vec<Assignment>),
+    Control(Control),
 }
 
 #[derive(Debug)]
@@ -36,17 +44,14 @@ pub(crate) enum ShowFilter {
     Where(Box<Expr>),
 }
 
-#[derive(Debug)]
-pub(crate) enum Assignment {
-    Names {
-        charset: String,
-        collation: Option<String>,
-    },
-    /// The name is in lower case.
-    Variable {
-        name: String,
-        value: Box<Expr>,
-    },
+impl Command {
+    pub(crate) fn has_result(&self) -> bool {
+        matches!(self, Self::Query(_) | Self::Explain(_) | Self::Show(..))
+    }
+
+    pub(crate) fn tells_of_warnings(&self) -> bool {
+        false
+    }
 }
 
 impl Show {
@@ -71,16 +76,15 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Command> {
     } else if take_words(parser, "USE") {
         Ok(Command::Use(parser.parse_identifier()?.value))
     } else if take_words(parser, "SET") {
-        let mut assignments = vec![parse_assignment(parser)?];
-        while parser.consume_token(&Token::Comma) {
-            assignments.push(parse_assignment(parser)?);
-        }
-        Ok(Command::Set(assignments))
-    } else if let Token::Word(word) = &parser.peek_token_ref().token {
-        Err(invalid(format!(
-            "{} is not supported: the archive is read-only, and takes SELECT, SHOW, DESCRIBE, EXPLAIN, USE and SET",
-            word.value.to_uppercase()
-        )))
+        Ok(Command::Set(parse_assignments(parser)?))
+    } else if let Some(control) = parse_control(parser)? {
+        Ok(Command::Control(control))
+    } else if let Some(word) = WRITING.split(' ').find(|word| is_word(&parser.peek_token_ref().token, word)) {
+        Err(read_only(word))
+    } else if let Some(word) = OTHERS.split(' ').find(|word| is_word(&parser.peek_token_ref().token, word)) {
+        Err(unsupported(word))
+    } else if parser.peek_token_ref().token == Token::EOF {
+        Err(Code::EmptyQuery.error("the query is empty"))
     } else {
         Ok(parser.expected_ref("a statement", parser.peek_token_ref())?)
     }
@@ -89,10 +93,6 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Command> {
 fn starts_query(parser: &Parser) -> bool {
     let token = &parser.peek_token_ref().token;
     *token == Token::LParen || is_word(token, "SELECT") || is_word(token, "WITH")
-}
-
-fn take_any(parser: &mut Parser, choices: &[&str]) -> bool {
-    choices.iter().any(|words| take_words(parser, words))
 }
 
 fn parse_show(parser: &mut Parser) -> Result<Show> {
@@ -137,23 +137,4 @@ fn parse_show_filter(parser: &mut Parser) -> Result<Option<ShowFilter>> {
     } else {
         None
     })
-}
-
-fn parse_assignment(parser: &mut Parser) -> Result<Assignment> {
-    if take_words(parser, "NAMES") {
-        let charset = parser.parse_identifier()?.value;
-        let collation = take_words(parser, "COLLATE").then(|| parser.parse_identifier()).transpose()?;
-        return Ok(Assignment::Names { charset, collation: collation.map(|name| name.value) });
-    }
-    if take_any(parser, &["@@SESSION", "@@LOCAL"]) {
-        parser.expect_token(&Token::Period)?;
-    } else {
-        take_any(parser, &["SESSION", "LOCAL"]);
-    }
-    let Ident { value: name, .. } = parser.parse_identifier()?;
-    if !parser.consume_token(&Token::Eq) && !parser.consume_token(&Token::Assignment) {
-        return Err(unsupported(format!("SET {name}")));
-    }
-    let name = name.strip_prefix("@@").unwrap_or(&name).to_lowercase();
-    Ok(Assignment::Variable { name, value: Box::new(parser.parse_expr()?) })
 }

@@ -1,17 +1,23 @@
 //! Reading a statement: sqlparser's grammar, with what it lacks of MySQL's and of time travel.
 
+mod assignment;
 mod command;
+mod control;
 mod dialect;
 mod headers;
+mod plain;
 mod tokens;
 mod travel;
 
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-pub(super) use command::{Assignment, Command, Show, ShowFilter};
+pub(super) use assignment::Assignment;
+pub(super) use command::{Command, Show, ShowFilter};
+pub(super) use control::Control;
 pub(super) use datafusion::sql::sqlparser::ast;
 pub(super) use headers::ItemTexts;
+pub(crate) use plain::{Quoting, decode_statement, split_statements};
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
 
 use super::refusal::unsupported;
@@ -23,6 +29,8 @@ use dialect::QueryDialect;
 pub(super) struct Statement {
     pub command: Command,
     pub annotations: Annotations,
+    /// How many question marks it has.
+    pub parameters: usize,
 }
 
 /// What a syntax tree has no room for, by the place in the text that it belongs to.
@@ -35,7 +43,14 @@ pub(super) struct Annotations {
 }
 
 pub(super) fn parse_statement(sql: &str) -> Result<Statement> {
-    let tokens = tokens::tokenize(sql)?;
+    parse_request(sql, Quoting::default(), Some(&[]))
+}
+
+/// A statement from a client. It has no parameters' values while it is only prepared.
+pub(super) fn parse_request(sql: &str, quoting: Quoting, values: Option<&[super::Parameter]>) -> Result<Statement> {
+    let sql = &plain::rewrite(sql, quoting);
+    let mut tokens = tokens::tokenize(sql)?;
+    let parameters = tokens::number_parameters(&mut tokens, values)?;
     let item_texts = ItemTexts::new(sql, &tokens);
     let names_row_end = tokens
         .iter()
@@ -43,7 +58,7 @@ pub(super) fn parse_statement(sql: &str) -> Result<Statement> {
     let (tokens, mut travel) = TravelClauses::extract(tokens)?;
     let command = parse_whole(tokens, command::parse)?;
     travel.check_placement(&command)?;
-    Ok(Statement { command, annotations: Annotations { travel, item_texts, names_row_end } })
+    Ok(Statement { command, parameters, annotations: Annotations { travel, item_texts, names_row_end } })
 }
 
 /// An expression that stands alone, such as a `--where`.

@@ -5,6 +5,8 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
+use crate::sql::Parameter;
+
 /// Each one deepens the syntax tree, which is walked and dropped recursively.
 const MAX_SET_OPERATIONS: usize = 500;
 
@@ -29,25 +31,7 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
 }
 
 fn unescape(written: &str, quote: char) -> String {
-    let mut text = String::with_capacity(written.len());
-    let mut characters = written.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' => match characters.next() {
-                Some('0') => text.push('\0'),
-                Some('b') => text.push('\x08'),
-                Some('n') => text.push('\n'),
-                Some('r') => text.push('\r'),
-                Some('t') => text.push('\t'),
-                Some('Z') => text.push('\x1a'),
-                Some(wildcard @ ('%' | '_')) => text.extend(['\\', wildcard]),
-                other => text.extend(other),
-            },
-            _ if character == quote => text.extend(characters.next()),
-            _ => text.push(character),
-        }
-    }
-    text
+    String::from_utf8_lossy(&super::plain::unescaped(written.as_bytes(), quote as u8, true)).into_owned()
 }
 
 /// Whether a token is this unquoted word, which sqlparser need not know as a keyword.
@@ -62,4 +46,30 @@ pub(super) fn take_words(parser: &mut super::Parser, words: &str) -> bool {
         words.split(' ').for_each(|_| parser.advance_token());
     }
     is_next
+}
+
+pub(super) fn take_any(parser: &mut super::Parser, choices: &[&str]) -> bool {
+    choices.iter().any(|words| take_words(parser, words))
+}
+
+/// Numbers the question marks from 0, and returns how many there are. Those of a LIMIT become their values.
+pub(super) fn number_parameters(tokens: &mut [TokenWithSpan], values: Option<&[Parameter]>) -> crate::Result<usize> {
+    let (mut count, mut is_in_limit) = (0, false);
+    for TokenWithSpan { token, .. } in tokens {
+        match token {
+            Token::Placeholder(mark) if mark == "?" => {
+                let value = values.and_then(|values| values.get(count));
+                *token = match value {
+                    Some(value) if is_in_limit => Token::Number(value.count()?.to_string(), false),
+                    None if is_in_limit && values.is_none() => Token::Number("1".into(), false),
+                    _ => Token::Placeholder(format!("?{count}")),
+                };
+                count += 1;
+            }
+            Token::Placeholder(mark) => return Err(ParserError::ParserError(format!("unexpected {mark:.80}")).into()),
+            Token::Number(..) | Token::Comma => {}
+            _ => is_in_limit = is_word(token, "LIMIT") || is_in_limit && is_word(token, "OFFSET"),
+        }
+    }
+    Ok(count)
 }

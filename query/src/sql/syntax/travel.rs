@@ -68,9 +68,13 @@ impl TravelClauses {
         match command {
             Command::Query(query) | Command::Explain(query) => drop(query.visit(&mut placement)),
             Command::Show(show, _) => show.table().into_iter().for_each(|name| placement.place(name, None)),
-            Command::Use(_) | Command::Set(_) => {}
+            Command::Use(_) | Command::Set(_) | Command::Control(_) => {}
         }
         if placement.loose.is_empty() { Ok(()) } else { Err(invalid(MISPLACED)) }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(crate) fn of(&self, table: &ObjectName) -> Option<&Travel> {

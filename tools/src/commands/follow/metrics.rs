@@ -1,6 +1,6 @@
 //! `/metrics` for Prometheus, and `/healthz`.
 
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Router;
@@ -37,13 +37,6 @@ const METRICS: [Metric; 14] = [
         Some(it.faults as f64)
     }),
 ];
-
-pub(super) fn parse_address(text: &str) -> Result<SocketAddr, String> {
-    let port_alone = text.trim_start_matches(':').parse().ok().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
-    port_alone
-        .or_else(|| text.to_socket_addrs().ok()?.next())
-        .ok_or_else(|| "an address is like 9104 or 0.0.0.0:9104".into())
-}
 
 /// Returns once it is listening.
 pub(super) async fn serve(address: SocketAddr, monitors: Vec<Monitor>, max_lag: Duration) -> Result<()> {

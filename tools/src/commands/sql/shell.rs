@@ -67,7 +67,7 @@ fn is_farewell(line: &str) -> bool {
 }
 
 fn history_file() -> Option<PathBuf> {
-    let folder = dirs::state_dir().or_else(dirs::data_local_dir)?.join("rowback");
+    let folder = crate::config::state_dir()?;
     std::fs::create_dir_all(&folder).ok()?;
     Some(folder.join("history"))
 }

@@ -1,0 +1,248 @@
+//! `rowback serve`: sessions for clients over the network.
+//!
+//! A query can keep a thread busy for long. So the sockets have a thread and a runtime of their own, and each client's
+//! statements run on a thread of that client's, which spreads their work over the caller's runtime.
+
+mod mysql;
+mod private;
+mod tls;
+mod users;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rowback_engine::PointSpec;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+pub use tls::Certificate;
+pub use users::User;
+
+use self::users::Users;
+use crate::handle::unblock;
+use crate::sql::{Clients, Commons, Identity};
+use crate::{Code, Error, Limits, Result, Rowback, Session, SessionOptions};
+
+/// After a failure to accept, such as for lack of file descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// What to serve, where and to whom.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ServeOptions {
+    /// For the MySQL protocol. Beyond loopback, clients must use TLS.
+    pub mysql: Option<SocketAddr>,
+    /// For Arrow Flight SQL, under the same rule.
+    pub flight: Option<SocketAddr>,
+    /// With none, there is the user `rowback`, whose password is generated into `private_dir`.
+    pub users: Vec<User>,
+    /// By default a self-signed one, which is kept in `private_dir`.
+    pub certificate: Option<Certificate>,
+    /// Whether clients must use TLS on loopback too.
+    pub requires_tls: bool,
+    /// For what is generated.
+    pub private_dir: PathBuf,
+    /// The point at which connections start, unless their user has one.
+    pub as_of: Option<PointSpec>,
+    /// What clients may use. Their memory is the handle's.
+    pub limits: Limits,
+}
+
+impl ServeOptions {
+    /// Where the MySQL protocol is served by default.
+    pub const MYSQL: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 3307);
+    /// The usual place for Flight SQL.
+    pub const FLIGHT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 32010);
+
+    /// The MySQL protocol alone, on loopback.
+    pub fn new(private_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            mysql: Some(Self::MYSQL),
+            flight: None,
+            users: Vec::new(),
+            certificate: None,
+            requires_tls: false,
+            private_dir: private_dir.into(),
+            as_of: None,
+            limits: Limits::default(),
+        }
+    }
+}
+
+/// Sockets that are bound, and answer once it is [run](Self::run).
+pub struct Server {
+    shared: Arc<Shared>,
+    mysql: Option<Listener>,
+    flight: Option<Listener>,
+    password_file: Option<PathBuf>,
+}
+
+/// What every connection needs.
+struct Shared {
+    rowback: Rowback,
+    users: Users,
+    clients: Arc<Clients>,
+    as_of: Option<PointSpec>,
+    tls: tls::Identity,
+    connections: Arc<Semaphore>,
+    /// The caller's runtime.
+    workers: Handle,
+    stopping: CancellationToken,
+}
+
+struct Listener {
+    socket: std::net::TcpListener,
+    address: SocketAddr,
+    requires_tls: bool,
+}
+
+/// A client that has not said anything yet.
+struct Arrival {
+    socket: TcpStream,
+    peer: SocketAddr,
+    requires_tls: bool,
+    /// `None` if there are too many.
+    place: Option<OwnedSemaphorePermit>,
+}
+
+impl Rowback {
+    /// Binds the sockets of a server. All its clients share this handle's memory.
+    pub async fn serve(&self, options: ServeOptions) -> Result<Server> {
+        let workers = Handle::current();
+        self.run(move |rowback| {
+            let source = rowback.source()?;
+            let points = options.users.iter().filter_map(|user| user.as_of.as_ref()).chain(&options.as_of);
+            points.into_iter().try_for_each(|point| source.resolve(point).map(drop))?;
+            let bind =
+                |address: Option<_>| address.map(|address| Listener::bind(address, options.requires_tls)).transpose();
+            let (mysql, flight) = (bind(options.mysql)?, bind(options.flight)?);
+            let (users, password_file) = Users::new(options.users, &options.private_dir)?;
+            let shared = Shared {
+                users,
+                as_of: options.as_of,
+                tls: tls::Identity::load(options.certificate, &options.private_dir)?,
+                connections: Arc::new(Semaphore::new(options.limits.connections.min(Semaphore::MAX_PERMITS))),
+                clients: Clients::new(options.limits, Commons::for_many(rowback.options.memory_bytes)),
+                workers,
+                stopping: CancellationToken::new(),
+                rowback,
+            };
+            Ok(Server { shared: Arc::new(shared), mysql, flight, password_file })
+        })
+        .await
+    }
+}
+
+impl Server {
+    /// With the port that the system chose, where the options had port 0.
+    pub fn mysql_address(&self) -> Option<SocketAddr> {
+        self.mysql.as_ref().map(|listener| listener.address)
+    }
+
+    /// Likewise.
+    pub fn flight_address(&self) -> Option<SocketAddr> {
+        self.flight.as_ref().map(|listener| listener.address)
+    }
+
+    /// Where the generated password is, if there is one.
+    pub fn password_file(&self) -> Option<&Path> {
+        self.password_file.as_deref()
+    }
+
+    /// The certificate that clients are shown.
+    pub fn certificate_file(&self) -> &Path {
+        &self.shared.tls.certificate_file
+    }
+
+    /// Serves until the future is dropped, which ends every connection.
+    pub async fn run(self) -> Result<()> {
+        let Self { shared, mysql, .. } = self;
+        let _stop_on_drop = shared.stopping.clone().drop_guard();
+        unblock(move || {
+            let sockets = Builder::new_current_thread().enable_all().build().map_err(cannot_listen)?;
+            let mysql = async {
+                let Some(listener) = mysql else { return Ok(()) };
+                listener.accept_all(&shared, |arrival| mysql::start(&shared, arrival)).await
+            };
+            sockets.block_on(shared.stopping.run_until_cancelled(mysql)).unwrap_or(Ok(()))
+        })
+        .await
+    }
+}
+
+impl Listener {
+    fn bind(address: SocketAddr, requires_tls: bool) -> Result<Self> {
+        let failure = |error| Error::Failed(format!("cannot listen on {address}: {error}"));
+        let socket = std::net::TcpListener::bind(address).map_err(failure)?;
+        socket.set_nonblocking(true).map_err(failure)?;
+        Ok(Self {
+            address: socket.local_addr().map_err(failure)?,
+            socket,
+            requires_tls: requires_tls || is_beyond_loopback(address),
+        })
+    }
+
+    async fn accept_all(self, shared: &Shared, mut welcome: impl FnMut(Arrival)) -> Result<()> {
+        let listener = TcpListener::from_std(self.socket).map_err(cannot_listen)?;
+        loop {
+            match listener.accept().await.and_then(|(socket, peer)| socket.set_nodelay(true).map(|()| (socket, peer))) {
+                Ok((socket, peer)) => {
+                    let place = Arc::clone(&shared.connections).try_acquire_owned().ok();
+                    welcome(Arrival { socket, peer, requires_tls: self.requires_tls, place });
+                }
+                Err(error) => {
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
+            }
+        }
+    }
+}
+
+impl Shared {
+    fn identity(&self, id: u32, user: &User, peer: SocketAddr, closing: CancellationToken) -> Identity {
+        let host = if is_beyond_loopback(peer) { peer.ip().to_string() } else { "localhost".into() };
+        Identity { id, user: user.name.clone(), host, databases: user.databases.clone(), closing }
+    }
+
+    /// Blocks.
+    fn session(&self, user: &User, identity: Identity) -> Result<Session> {
+        let options = SessionOptions { as_of: user.as_of.clone().or_else(|| self.as_of.clone()), ..Default::default() };
+        Session::among(&self.clients, identity, self.rowback.archive.clone(), self.rowback.completed(options)?)
+    }
+
+    fn too_many_connections(&self) -> Error {
+        Code::TooManyConnections
+            .error(format!("too many connections: the limit is {}", self.clients.limits.connections))
+    }
+}
+
+fn is_beyond_loopback(address: SocketAddr) -> bool {
+    !address.ip().to_canonical().is_loopback()
+}
+
+fn needs_tls() -> Error {
+    Code::InsecureTransport.error("this server takes only connections that use TLS")
+}
+
+fn cannot_listen(error: io::Error) -> Error {
+    Error::Failed(format!("cannot listen: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_loopback_goes_without_tls() {
+        let is_beyond = |address: &str| is_beyond_loopback(address.parse().unwrap());
+        assert!(["0.0.0.0:3307", "[::]:3307", "192.0.2.1:3307", "[::ffff:192.0.2.1]:3307"].into_iter().all(is_beyond));
+        assert!(!["127.0.0.1:3307", "[::1]:3307", "[::ffff:127.0.0.1]:3307"].into_iter().any(is_beyond));
+        assert!(![ServeOptions::MYSQL, ServeOptions::FLIGHT].into_iter().any(is_beyond_loopback));
+    }
+}

@@ -1,0 +1,204 @@
+//! The MySQL protocol: one connection, from its greeting to its last command.
+
+mod columns;
+mod login;
+mod prepared;
+mod reply;
+mod values;
+mod wire;
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use mysql_common::constants::CapabilityFlags;
+use rowback_formats::Collation;
+use rowback_formats::ddl::quote_identifier;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use self::prepared::Prepared;
+use self::reply::Protocol;
+use self::wire::{Reader, Wire, malformed};
+use super::{Arrival, Shared};
+use crate::sql::{decode_statement, split_statements};
+use crate::{Code, Error, Result, Session};
+
+const QUIT: u8 = 0x01;
+const INIT_DB: u8 = 0x02;
+const QUERY: u8 = 0x03;
+const FIELD_LIST: u8 = 0x04;
+const STATISTICS: u8 = 0x09;
+const PROCESS_KILL: u8 = 0x0c;
+const PING: u8 = 0x0e;
+const CHANGE_USER: u8 = 0x11;
+const PREPARE: u8 = 0x16;
+const EXECUTE: u8 = 0x17;
+const SEND_LONG_DATA: u8 = 0x18;
+const CLOSE_STATEMENT: u8 = 0x19;
+const RESET_STATEMENT: u8 = 0x1a;
+const SET_OPTION: u8 = 0x1b;
+const FETCH: u8 = 0x1c;
+const RESET_CONNECTION: u8 = 0x1f;
+
+/// A statement is planned recursively, on its connection's thread.
+const STACK_BYTES: usize = 8 << 20;
+
+/// A connection, whoever is logged in on it.
+struct Link {
+    shared: Arc<Shared>,
+    wire: Wire,
+    id: u32,
+    peer: SocketAddr,
+    capabilities: CapabilityFlags,
+    closing: CancellationToken,
+}
+
+struct Connection {
+    link: Link,
+    session: Session,
+    /// The one that the client logged in with.
+    collation: Collation,
+    statements: HashMap<u32, Prepared>,
+    last_statement: u32,
+}
+
+/// Gives the client a thread, or tells it that there are too many.
+pub(super) fn start(shared: &Arc<Shared>, Arrival { socket, peer, requires_tls, place }: Arrival) {
+    let (id, closing) = (shared.clients.next_id(), shared.stopping.child_token());
+    let wire = Wire::new(socket, shared.clients.limits.stall_time);
+    let mut link = Link { shared: Arc::clone(shared), wire, id, peer, capabilities: CapabilityFlags::empty(), closing };
+    let Some(place) = place else {
+        let refusal = shared.too_many_connections();
+        tokio::spawn(async move { link.part_with(&refusal).await });
+        return;
+    };
+    let (workers, closing) = (shared.workers.clone(), link.closing.clone());
+    let serve = move || workers.block_on(closing.run_until_cancelled(link.serve(requires_tls)));
+    let thread = std::thread::Builder::new().name(format!("client {id}")).stack_size(STACK_BYTES);
+    if let Err(error) = thread.spawn(move || (serve(), drop(place))) {
+        tracing::warn!("cannot start a thread for {peer}: {error}");
+    }
+}
+
+impl Link {
+    async fn serve(mut self, requires_tls: bool) {
+        let login = timeout(self.shared.clients.limits.login_time, self.greet(requires_tls)).await;
+        let login = login.unwrap_or_else(|_| Err(Code::BadHandshake.error("the client took too long to log in")));
+        let (session, collation) = match login {
+            Ok(login) => login,
+            Err(error) => return self.part_with(&error).await,
+        };
+        let mut connection =
+            Connection { link: self, session, collation, statements: HashMap::new(), last_statement: 0 };
+        if let Err(error) = connection.answer_all().await {
+            connection.link.part_with(&error).await;
+        }
+    }
+
+    /// Says why the connection ends, if the client is still there.
+    async fn part_with(&mut self, error: &Error) {
+        if !matches!(error, Error::Output(_)) {
+            tracing::warn!("connection {} from {}: {}", self.id, self.peer, error.to_string().escape_debug());
+            self.write_error(error, None);
+            self.wire.close().await;
+        }
+    }
+}
+
+impl Connection {
+    /// A failure of the connection itself ends it. That of a command is its answer.
+    async fn answer_all(&mut self) -> Result<()> {
+        self.write_ok(false);
+        loop {
+            self.link.wire.flush().await?;
+            self.link.wire.begin_exchange();
+            let request = self.link.wire.read(self.link.shared.clients.limits.packet_bytes);
+            let request = timeout(self.session.settings().idle_time(), request).await;
+            let request = request.map_err(|_| Code::Idle.error("the connection was idle for too long"))??;
+            match request.split_first() {
+                Some((&QUIT, _)) => return Ok(()),
+                Some((&CHANGE_USER, body)) => self.change_user(Reader::new(body)).await?,
+                Some((&command, body)) => match self.answer(command, body).await {
+                    Ok(()) => {}
+                    Err(error @ Error::Output(_)) => return Err(error),
+                    Err(error) => {
+                        self.session.note_failure(&error);
+                        self.link.write_error(&error, self.session.settings().results_charset);
+                    }
+                },
+                None => return Err(malformed()),
+            }
+        }
+    }
+
+    async fn answer(&mut self, command: u8, body: &[u8]) -> Result<()> {
+        let mut reader = Reader::new(body);
+        match command {
+            QUERY => return self.query(&self.text(body)?).await,
+            INIT_DB => return self.run(&format!("USE {}", quote_identifier(&self.name(body)?)), false).await,
+            PROCESS_KILL => return self.run(&format!("KILL {}", reader.u32()?), false).await,
+            FIELD_LIST => return self.list_fields(&self.name(reader.until_nul())?).await,
+            PREPARE => return self.prepare(self.text(body)?).await,
+            EXECUTE => return self.execute(reader).await,
+            SEND_LONG_DATA => self.take_long_data(reader),
+            CLOSE_STATEMENT => drop(reader.u32().map(|id| self.statements.remove(&id))),
+            RESET_STATEMENT => self.reset_statement(reader.u32()?)?,
+            FETCH => return Err(Code::NoOpenCursor.error("the statement has no cursor: its rows were sent at once")),
+            PING => self.write_ok(false),
+            STATISTICS => {
+                let counters = self.link.shared.clients.counters().into_iter().rev();
+                let counters = counters.map(|(name, count)| format!("{name}: {count}"));
+                self.link.wire.write(Vec::from_iter(counters).join("  ").as_bytes());
+            }
+            SET_OPTION => {
+                self.link.capabilities.set(CapabilityFlags::CLIENT_MULTI_STATEMENTS, reader.u16()? == 0);
+                self.write_end(false);
+            }
+            RESET_CONNECTION => {
+                self.statements.clear();
+                self.session.reset(self.collation.clone())?;
+                self.write_ok(false);
+            }
+            _ => return Err(Code::UnknownCommand.error(format!("the command {command:#04x} is not supported"))),
+        }
+        Ok(())
+    }
+
+    async fn query(&mut self, sql: &str) -> Result<()> {
+        if !self.link.capabilities.contains(CapabilityFlags::CLIENT_MULTI_STATEMENTS) {
+            return self.run(sql, false).await;
+        }
+        for (statement, has_more) in split_statements(sql, self.session.settings().quoting()) {
+            self.run(statement, has_more).await?;
+            self.link.wire.flush_if_full().await?;
+        }
+        Ok(())
+    }
+
+    async fn run(&mut self, sql: &str, has_more: bool) -> Result<()> {
+        let rows = self.link.wire.while_open(self.session.query(sql)).await?;
+        self.write_result(rows, Protocol::Text, has_more).await
+    }
+
+    async fn change_user(&mut self, request: Reader<'_>) -> Result<()> {
+        let time = self.link.shared.clients.limits.login_time;
+        let login = timeout(time, self.link.change_user(request, &self.collation)).await;
+        (self.session, self.collation) =
+            login.map_err(|_| Code::BadHandshake.error("the client took too long to log in"))??;
+        self.statements.clear();
+        self.write_ok(false);
+        Ok(())
+    }
+
+    /// A statement.
+    fn text(&self, bytes: &[u8]) -> Result<String> {
+        let settings = self.session.settings();
+        Ok(decode_statement(bytes, settings.client_charset, settings.quoting())?.into_owned())
+    }
+
+    fn name(&self, bytes: &[u8]) -> Result<String> {
+        let name = self.session.settings().client_charset.decode(bytes);
+        Ok(name.map_err(|error| Code::InvalidCharacters.error(error))?.into_owned())
+    }
+}
