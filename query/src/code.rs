@@ -83,6 +83,8 @@ codes! {
     Timeout 3024 "HY000",
     OrderNotSelected 3065 "HY000",
     InsecureTransport 3159 "HY000",
+    MisplacedWindow 3593 "HY000",
+    RecursionDepth 3636 "HY000",
     Idle 4031 "HY000",
 }
 

@@ -16,6 +16,7 @@ mod server;
 mod session;
 mod stores;
 mod terminal;
+pub mod tpch;
 
 pub use answer::{Answer, Rows};
 pub use archive::Archive;

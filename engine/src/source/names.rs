@@ -131,7 +131,7 @@ impl Source {
     fn absence(&self, name: &TableName, at: Stamp, named: &[Era]) -> Result<Error> {
         if self.is_view(name, at)? {
             return Ok(Error::Input(format!(
-                "{name} is a view, and views cannot be queried: SHOW CREATE VIEW gives the query that it stands for"
+                "{name} is a view, which has no rows or history of its own: rowback sql can query it"
             )));
         }
         if ["information_schema", "performance_schema"].contains(&name.database.to_lowercase().as_str()) {

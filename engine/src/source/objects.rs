@@ -33,6 +33,11 @@ impl Source {
         Ok(self.objects_at(at)?.get(ObjectKind::View, name).is_some())
     }
 
+    /// When a view got the definition that it has at `at`.
+    pub fn view_defined(&self, name: &TableName, at: Stamp) -> Result<Option<Stamp>> {
+        Ok(self.objects_at(at)?.get(ObjectKind::View, name).map(|(_, since)| *since))
+    }
+
     fn objects_at(&self, at: Stamp) -> Result<Objects<'_>> {
         Ok(Objects::at(at, &self.index().objects(self.record().id)?, self.record()))
     }

@@ -127,6 +127,16 @@ impl StoredObject {
         std::iter::once(create).chain(self.amendments.iter().map(alter)).collect()
     }
 
+    /// What follows the name; for an event, what follows `DO`.
+    pub fn body(&self) -> &str {
+        &self.body
+    }
+
+    /// Whether it is a view with `ALGORITHM=TEMPTABLE`.
+    pub fn is_temporary_table_view(&self) -> bool {
+        self.heading.to_uppercase().replace(' ', "").contains("ALGORITHM=TEMPTABLE")
+    }
+
     /// The same, but an event that never runs. It is kept past its time, which would otherwise drop it at once.
     pub fn disabled(mut self) -> Self {
         if self.kind == ObjectKind::Event {

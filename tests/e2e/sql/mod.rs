@@ -1,6 +1,7 @@
 //! SQL gives MySQL 8.4's answers.
 
 mod oracle;
+mod queries;
 mod slt;
 
 use std::fs;

@@ -34,13 +34,17 @@ pub(super) struct Tally {
 impl Oracle {
     /// `script` makes the database. Without MySQL 8.4 it says that `test` is left out.
     pub(super) fn of(test: &str, database: &str, script: &str) -> Result<Option<Self>> {
+        Self::filled(test, database, |server| server.run(format!("SET time_zone = '+00:00'; {script}")).map(drop))
+    }
+
+    pub(super) fn filled(test: &str, database: &str, fill: impl Fn(&Server) -> Result<()>) -> Result<Option<Self>> {
         let Some(install) = Install::selected()?.iter().find(|install| install.flavor == Flavor::Mysql84).cloned()
         else {
             leave_out(test, "MySQL 8.4 is not among the servers");
             return Ok(None);
         };
         let (server, archive) = (Server::start_with(&install, &Settings::default())?, Archive::new()?);
-        server.run(format!("SET time_zone = '+00:00'; {script}"))?;
+        fill(&server)?;
         server.rotate()?;
         archive.follow_once(&server.url(), &["--no-reach-back"])?.success()?;
         Ok(Some(Self { server, archive, database: database.into(), past: None }))

@@ -1,54 +1,171 @@
-//! Calls of aggregates.
+//! Calls of aggregates, over groups and over windows.
+
+use datafusion::logical_expr::Expr;
+use itertools::Itertools;
 
 use super::expression::{Block, Clause, excerpt};
+use super::function::plain_arguments;
 use super::grouping::register;
-use crate::Result;
+use super::select::position;
 use crate::sql::expr::aggregate::{self, Aggregate};
-use crate::sql::expr::{BIGINT, Typed};
+use crate::sql::expr::arithmetic::Arithmetic;
+use crate::sql::expr::list::{self, Concatenation};
+use crate::sql::expr::window::{Window, Work};
+use crate::sql::expr::{BIGINT, Typed, decimal, literal, logic};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
-use crate::sql::syntax::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
+use crate::sql::syntax::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
+use crate::{Code, Result};
+
+const LISTS: [&str; 3] = ["group_concat", "json_arrayagg", "json_objectagg"];
 
 impl Block<'_> {
     /// `None` if it is a call of another kind. The name is in lower case.
     pub(super) fn aggregate_call(&mut self, name: &str, call: &ast::Function) -> Result<Option<Typed>> {
-        refuse_any(&[(call.over.is_some(), "a window function")])?;
-        let Some(function) = Aggregate::named(name) else { return Ok(None) };
-        match &call.args {
-            FunctionArguments::List(list) if list.clauses.is_empty() => {
-                let is_distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
-                self.aggregate(function, &list.args, is_distinct).map(Some)
-            }
-            _ => Err(unsupported(excerpt(call))),
+        match (name, &call.over) {
+            (_, Some(over)) => return self.window_call(name, call, over).map(Some),
+            ("any_value", _) => return self.any_value(&arguments_of(call)?).map(Some),
+            ("grouping", _) => return self.grouping(&arguments_of(call)?).map(Some),
+            _ if Aggregate::named(name).is_none() && !LISTS.contains(&name) => return Ok(None),
+            _ => {}
         }
-    }
-
-    fn aggregate(&mut self, function: Aggregate, arguments: &[FunctionArg], is_distinct: bool) -> Result<Typed> {
         let is_allowed = match self.clause {
-            Clause::Select | Clause::Having => true,
+            Clause::Select | Clause::Having | Clause::Window | Clause::WindowKey => true,
             Clause::OrderBy => self.has_group_by || !self.parts.aggregates.is_empty(),
             _ => false,
         };
         if !is_allowed {
-            return Err(invalid(format!("an aggregate cannot be used in {} here", self.clause)));
+            return Err(Code::MisplacedAggregate.error(format!("an aggregate cannot be used in {} here", self.clause)));
         }
-        let (binder, locale) = (self.binder, self.locale());
-        let argument = match arguments {
-            [FunctionArg::Unnamed(FunctionArgExpr::Expr(argument))] => argument,
-            [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] if function == Aggregate::Count && !is_distinct => {
-                let count = register(binder, &mut self.parts.aggregates, "count", aggregate::count_rows());
-                return Ok(Typed::new(count, BIGINT));
-            }
-            _ => return Err(unsupported("an aggregate of other than one value")),
-        };
         let clause = std::mem::replace(&mut self.clause, Clause::AggregateArgument);
-        let mut value = self.value(argument)?;
+        let value = self.aggregate_over_rows(name, call, None)?;
         self.clause = clause;
-        if self.has_group_by && value.shown_scale.is_some() {
-            let exact = value.expr.clone();
-            value = aggregate::as_in_temporary_table(value)?;
-            self.parts.roundings.push((value.expr.clone(), exact));
+        Ok(Some(value))
+    }
+
+    /// `None` if it is no aggregate.
+    pub(super) fn aggregate_over(
+        &mut self,
+        name: &str,
+        call: &ast::Function,
+        window: &Window,
+    ) -> Result<Option<Typed>> {
+        let is_aggregate = Aggregate::named(name).is_some() || LISTS[1..].contains(&name);
+        is_aggregate.then(|| self.aggregate_over_rows(name, call, Some(window))).transpose()
+    }
+
+    fn aggregate_over_rows(&mut self, name: &str, call: &ast::Function, window: Option<&Window>) -> Result<Typed> {
+        let FunctionArguments::List(list) = &call.args else { return Err(unsupported(excerpt(call))) };
+        let is_distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        refuse_any(&[
+            (is_distinct && window.is_some(), "DISTINCT in a window function"),
+            (!list.clauses.is_empty() && name != "group_concat", &excerpt(call)),
+        ])?;
+        let (function, locale) = (Aggregate::named(name), self.locale());
+        self.parts.is_streamed |= window.is_none() && (is_distinct || function.is_none());
+        if let ("count", [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)], false) = (name, &list.args[..], is_distinct)
+        {
+            return Ok(Typed::new(self.computed(aggregate::count_rows(), window), BIGINT));
         }
-        let aggregates = &mut self.parts.aggregates;
-        function.apply(value, is_distinct, &mut |call| register(binder, aggregates, "aggregate", call), locale)
+        let written = plain_arguments(&list.args)?;
+        let values = self.values(written.iter().copied())?;
+        let is_outer =
+            values.iter().any(|it| it.expr.contains_outer()) && !values.iter().any(|it| it.expr.any_column_refs());
+        refuse_any(&[(is_outer && window.is_none(), "an aggregate of an outer query's columns alone")])?;
+        match (name, function, &values[..]) {
+            ("count", _, [_, _, ..]) if is_distinct => {
+                Ok(Typed::new(self.computed(aggregate::count_distinct(list::combined_key(values)?), None), BIGINT))
+            }
+            (_, Some(function), [value]) => {
+                let value =
+                    if window.is_some() { decimal::shown(value.clone())? } else { self.summand(value.clone())? };
+                function.apply(value, is_distinct, &mut |call| self.computed(call, window), locale)
+            }
+            ("group_concat", _, [_, ..]) => self
+                .concatenation(values, is_distinct, &list.clauses)?
+                .apply(&mut |call| self.computed(call, None), locale),
+            ("json_arrayagg", _, [_]) | ("json_objectagg", _, [_, _]) if !is_distinct => {
+                let name = ast::Ident::new(name.trim_end_matches("agg")).into();
+                let single = self.call(&ast::Function { name, over: None, ..call.clone() })?;
+                let key = (values.len() == 2).then(|| values[0].clone());
+                list::merge_json(single, key, &mut |call| self.computed(call, window), locale)
+            }
+            _ => Err(Code::Syntax.error(format!("{} cannot take these arguments", name.to_uppercase()))),
+        }
+    }
+
+    /// The column that will hold the result of one of DataFusion's aggregates.
+    fn computed(&mut self, call: Expr, window: Option<&Window>) -> Expr {
+        match (call, window) {
+            (Expr::AggregateFunction(mut call), Some(window)) => {
+                self.over(window.framed(Work::Aggregate(call.func), call.params.args.remove(0)))
+            }
+            (call, _) => register(self.binder, &mut self.parts.aggregates, "aggregate", call),
+        }
+    }
+
+    fn summand(&mut self, value: Typed) -> Result<Typed> {
+        if !self.has_group_by || value.shown_scale.is_none() {
+            return Ok(value);
+        }
+        let rounded = aggregate::as_in_temporary_table(value.clone())?;
+        self.parts.roundings.push((rounded.expr.clone(), value.expr));
+        Ok(rounded)
+    }
+
+    fn concatenation(
+        &mut self,
+        parts: Vec<Typed>,
+        is_distinct: bool,
+        clauses: &[FunctionArgumentClause],
+    ) -> Result<Concatenation> {
+        let (mut order, mut separator) = (Vec::new(), ",".to_owned());
+        for clause in clauses {
+            match clause {
+                FunctionArgumentClause::Separator(text) if let ast::Value::SingleQuotedString(text) = &text.value => {
+                    separator.clone_from(text);
+                }
+                FunctionArgumentClause::OrderBy(keys) if keys.iter().all(|key| key.options.nulls_first.is_none()) => {
+                    for key in keys {
+                        let part = position(&key.expr, &parts).map(|part| part.cloned());
+                        order.push((part.unwrap_or_else(|| self.value(&key.expr))?, key.options.asc.unwrap_or(true)));
+                    }
+                }
+                other => return Err(unsupported(format!("{} in GROUP_CONCAT", excerpt(other)))),
+            }
+        }
+        let max_bytes = self.binder.settings.group_concat_max_len.try_into().unwrap_or(usize::MAX);
+        Ok(Concatenation { parts, is_distinct, order, separator, max_bytes })
+    }
+
+    fn any_value(&mut self, arguments: &[&ast::Expr]) -> Result<Typed> {
+        let [value] = arguments else { return Err(Code::ArgumentCount.error("ANY_VALUE takes one argument")) };
+        let value = self.value(value)?;
+        self.parts.any_values.extend(value.expr.column_refs().into_iter().cloned());
+        Ok(value.passed_on())
+    }
+
+    /// A bit for each key, which is set where a row sums up all of its values.
+    fn grouping(&mut self, keys: &[&ast::Expr]) -> Result<Typed> {
+        let is_late = !matches!(self.clause, Clause::Where | Clause::On | Clause::GroupBy | Clause::AggregateArgument);
+        if !self.has_rollup || !is_late || keys.is_empty() {
+            return Err(Code::MisplacedAggregate.error("GROUPING tests the keys of a GROUP BY … WITH ROLLUP, after it"));
+        }
+        let keys = self.values(keys.iter().copied())?;
+        let groupings = &mut self.parts.groupings;
+        let bits = keys.into_iter().map(|key| logic::as_number(register(self.binder, groupings, "grouping", key.expr)));
+        let append = |all: Result<Typed>, bit: Result<Typed>| {
+            Arithmetic::Add.apply(Arithmetic::Multiply.apply(all?, literal::integer(2))?, bit?)
+        };
+        bits.collect_vec().into_iter().map(Ok).reduce(append).unwrap_or_else(|| Err(invalid("GROUPING needs a key")))
+    }
+}
+
+/// Of a call that has nothing else between its parentheses.
+pub(super) fn arguments_of(call: &ast::Function) -> Result<Vec<&ast::Expr>> {
+    match &call.args {
+        FunctionArguments::List(list) if list.clauses.is_empty() && list.duplicate_treatment.is_none() => {
+            plain_arguments(&list.args)
+        }
+        _ => Err(unsupported(excerpt(call))),
     }
 }

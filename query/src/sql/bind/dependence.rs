@@ -8,7 +8,7 @@ use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator};
 use rowback_engine::Versions;
-use rowback_formats::{ColumnId, TableDef};
+use rowback_formats::{ColumnId, IndexKind, TableDef};
 
 use crate::sql::scan::TableRows;
 
@@ -40,9 +40,13 @@ fn rules_of(plan: &LogicalPlan) -> Vec<Rule> {
     let columns = plan.schema().columns();
     match plan {
         LogicalPlan::TableScan(_) => {
-            let key = definition(plan)
-                .and_then(|def| def.key_columns()?.into_iter().map(|id| column_of(plan, &def, id)).collect());
-            Vec::from_iter(key.map(|key| (key, columns)))
+            let Some(def) = definition(plan) else { return Vec::new() };
+            let unique =
+                def.indexes.iter().filter(|index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique));
+            let required =
+                |id| def.column(id).filter(|column| !column.nullable).and_then(|_| column_of(plan, &def, id));
+            let keys = unique.filter_map(|index| index.parts.iter().map(|part| required(part.column()?)).collect());
+            keys.map(|key| (key, columns.clone())).collect()
         }
         LogicalPlan::Aggregate(groups) if !groups.group_expr.is_empty() => {
             vec![(columns[..groups.group_expr.len()].to_vec(), columns)]

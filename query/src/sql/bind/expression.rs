@@ -9,9 +9,9 @@ use itertools::Itertools;
 use rowback_formats::{Charset, ColumnType};
 
 use super::Binder;
+use super::attach::Attachment;
 use super::scope::{Named, Scope, find};
 use super::select::unwrapped;
-use super::subquery::Attachment;
 use crate::Result;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
 use crate::sql::expr::compare::{between, compare, in_list};
@@ -30,6 +30,8 @@ pub(super) struct Block<'a> {
     pub scope: &'a Scope<'a>,
     pub clause: Clause,
     pub has_group_by: bool,
+    pub has_rollup: bool,
+    pub named_windows: &'a [ast::NamedWindowDefinition],
     pub parts: Parts,
 }
 
@@ -37,10 +39,17 @@ pub(super) struct Block<'a> {
 #[derive(Default)]
 pub(super) struct Parts {
     pub outputs: Vec<Named>,
+    pub outputs_are_bound: bool,
     pub group_keys: Vec<Typed>,
     pub aggregates: Vec<(Column, Expr)>,
     /// Aggregates' arguments that were rounded as in a temporary table, each with what it was before.
     pub roundings: Vec<(Expr, Expr)>,
+    /// Whether MySQL would sort the rows into groups, in place of using a temporary table.
+    pub is_streamed: bool,
+    /// The columns that ANY_VALUE reads.
+    pub any_values: Vec<Column>,
+    pub groupings: Vec<(Column, Expr)>,
+    pub windows: Vec<(Column, Expr)>,
     pub row_attachments: Vec<Attachment>,
     pub attachments: Vec<Attachment>,
 }
@@ -54,6 +63,8 @@ pub(super) enum Clause {
     Having,
     OrderBy,
     AggregateArgument,
+    Window,
+    WindowKey,
     Constant,
 }
 
@@ -67,6 +78,8 @@ impl Display for Clause {
             Self::Having => "HAVING",
             Self::OrderBy => "ORDER BY",
             Self::AggregateArgument => "an aggregate",
+            Self::Window => "a window function",
+            Self::WindowKey => "a window",
             Self::Constant => "a constant",
         })
     }
@@ -84,7 +97,15 @@ enum Term {
 
 impl<'a> Block<'a> {
     pub(super) fn new(binder: &'a Binder, scope: &'a Scope<'a>, clause: Clause) -> Self {
-        Self { binder, scope, clause, has_group_by: false, parts: Parts::default() }
+        Self {
+            binder,
+            scope,
+            clause,
+            has_group_by: false,
+            has_rollup: false,
+            named_windows: &[],
+            parts: Parts::default(),
+        }
     }
 
     pub(super) fn locale(&self) -> &'a Locale {
@@ -105,16 +126,8 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// The conditions of a filter, to which NULL and false are the same.
     pub(super) fn conjuncts(&mut self, expr: &ast::Expr) -> Result<Vec<Expr>> {
-        let bind = |conjunct| match unwrapped(conjunct) {
-            ast::Expr::InSubquery { expr, subquery, negated: false } => {
-                let value = self.value(expr)?;
-                self.in_subquery(value, subquery, true)
-            }
-            other => self.condition(other),
-        };
-        chain(expr, &BinaryOperator::And).into_iter().map(bind).collect()
+        self.conditions(chain(expr, &BinaryOperator::And))
     }
 
     fn term(&mut self, expr: &ast::Expr) -> Result<Term> {
@@ -174,8 +187,10 @@ impl<'a> Block<'a> {
                 logic::negated_if(*negated, in_list(self.value(expr)?, self.values(list)?, locale)?)
             }
             Syntax::InSubquery { expr, subquery, negated } => {
-                let value = self.value(expr)?;
-                logic::negated_if(*negated, self.in_subquery(value, subquery, false)?)
+                logic::negated_if(*negated, self.with_any(expr, Operator::Eq, subquery)?)
+            }
+            Syntax::AnyOp { left, compare_op, right, .. } | Syntax::AllOp { left, compare_op, right } => {
+                self.quantified(left, comparison(compare_op), matches!(expr, Syntax::AllOp { .. }), right)?
             }
             Syntax::Exists { subquery, negated } => logic::negated_if(*negated, self.exists(subquery)?),
             Syntax::Like { negated, any: false, expr, pattern, escape_char } => {
@@ -240,7 +255,9 @@ impl<'a> Block<'a> {
             Syntax::Floor { expr, field: DateTimeField(NoDateTime) } => arithmetic::to_whole(self.value(expr)?, false),
             Syntax::Ceil { expr, field: DateTimeField(NoDateTime) } => arithmetic::to_whole(self.value(expr)?, true),
             Syntax::Extract { field, expr, .. } => self.extract(field, expr),
-            Syntax::Function(call) => self.call(call),
+            Syntax::Function(call) => self
+                .call(call)
+                .map_err(|error| self.binder.stored_function(&call.name, self.scope.outside.view).unwrap_or(error)),
             Syntax::Subquery(query) => self.scalar_subquery(query),
             _ => Err(unsupported(excerpt(expr))),
         }
@@ -289,9 +306,12 @@ impl<'a> Block<'a> {
         if names.first().is_some_and(|name| name.quote_style.is_none() && name.value.starts_with('@')) {
             return self.variable(&parts);
         }
-        let column = self.own_column(&parts)?.map_or_else(|| self.scope.find_outside(&parts), |own| Ok(Some(own)))?;
+        if let Some(own) = self.own_column(&parts)? {
+            return Ok(own.value.clone());
+        }
+        let column = self.scope.find_outside(&parts)?;
         let unknown = || invalid(format!("unknown column '{}' in {}", parts.join("."), self.clause));
-        column.map(|column| column.value.clone()).ok_or_else(unknown)
+        column.map(|(owner, column)| self.binder.parameter(owner, &column.value)).ok_or_else(unknown)
     }
 
     /// `_utf8mb4'text'`, as the server spells the strings in a definition.
@@ -319,12 +339,14 @@ impl<'a> Block<'a> {
                     .find(is_grouped)
                     .map_or_else(|| Ok(output?.or_else(|| namesakes().find(is_selected))), |key| Ok(Some(key)))
             }
-            Clause::GroupBy | Clause::OrderBy => match column {
+            Clause::GroupBy | Clause::OrderBy | Clause::WindowKey => match column {
                 Ok(None) => output,
                 // An output settles which of two tables' columns is meant.
                 Err(_) if matches!(output, Ok(Some(_))) => output,
                 _ => column,
             },
+            // In HAVING and ORDER BY, an aggregate may read an alias.
+            Clause::AggregateArgument if self.parts.outputs_are_bound && matches!(column, Ok(None)) => output,
             _ => column,
         }
     }

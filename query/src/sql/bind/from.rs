@@ -1,6 +1,6 @@
 //! FROM: tables, derived tables and joins.
 
-use datafusion::logical_expr::{Expr, JoinType, Operator};
+use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, Operator};
 use itertools::Itertools;
 use rowback_formats::same_name;
 
@@ -9,25 +9,28 @@ use super::function::plain_arguments;
 use super::scope::{Named, Outside, Qualifier, Relation, Scope, find};
 use super::system::SYSTEM_DATABASE;
 use super::{Binder, plan};
-use crate::Result;
 use crate::sql::expr::{Form, compare, decimal};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 use crate::sql::syntax::name_parts;
+use crate::{Code, Result};
 
 /// As in MySQL.
 pub(super) const MAX_JOINED_TABLES: usize = 61;
 
 impl Binder {
     pub(super) fn from(&self, tables: &[ast::TableWithJoins], outside: Outside) -> Result<Relation> {
-        let mut relations = tables.iter().map(|table| self.joined(table, outside));
-        let first = relations.next().unwrap_or_else(|| Ok(no_table()))?;
-        relations
-            .try_fold(first, |left, right| self.join(left, JoinType::Inner, right?, &JoinConstraint::None, outside))
+        let Some((first, others)) = tables.split_first() else { return Ok(no_table()) };
+        others.iter().try_fold(self.joined(first, outside, outside)?, |left, table| {
+            let owner = Scope { columns: &left.columns, outside };
+            let right = self.joined(table, outside, owner.inside())?;
+            self.join(left, JoinType::Inner, right, &JoinConstraint::None, [outside; 2])
+        })
     }
 
-    fn joined(&self, table: &ast::TableWithJoins, outside: Outside) -> Result<Relation> {
-        table.joins.iter().try_fold(self.factor(&table.relation, outside)?, |left, join| {
+    /// `preceding` is what a LATERAL table sees.
+    fn joined(&self, table: &ast::TableWithJoins, outside: Outside, preceding: Outside) -> Result<Relation> {
+        table.joins.iter().try_fold(self.factor(&table.relation, outside, preceding)?, |left, join| {
             use JoinOperator::{CrossJoin, Inner, Join, Left, LeftOuter, Right, RightOuter, StraightJoin};
             let (kind, constraint) = match &join.join_operator {
                 Join(on) | Inner(on) | CrossJoin(on) | StraightJoin(on) => (JoinType::Inner, on),
@@ -39,11 +42,14 @@ impl Binder {
                 Right(on) | RightOuter(on) => (JoinType::Right, on),
                 _ => return Err(unsupported(excerpt(join))),
             };
-            self.join(left, kind, self.factor(&join.relation, outside)?, constraint, outside)
+            let owner =
+                Scope { columns: if kind == JoinType::Right { &[] } else { &left.columns }, outside: preceding };
+            let right = self.factor(&join.relation, outside, owner.inside())?;
+            self.join(left, kind, right, constraint, [outside, preceding])
         })
     }
 
-    fn factor(&self, factor: &TableFactor, outside: Outside) -> Result<Relation> {
+    fn factor(&self, factor: &TableFactor, outside: Outside, preceding: Outside) -> Result<Relation> {
         self.count_relation()?;
         match factor {
             TableFactor::Table { name, alias, args, with_hints, partitions, sample, with_ordinality, .. } => {
@@ -59,12 +65,13 @@ impl Binder {
                     alias.as_ref(),
                 )
             }
-            TableFactor::Derived { lateral: false, subquery, alias, sample: None } => {
-                let alias = alias.as_ref().ok_or_else(|| invalid("a derived table needs an alias"))?;
-                self.derived(subquery, alias, outside)
+            TableFactor::Derived { lateral, subquery, alias, sample: None } => {
+                let alias =
+                    alias.as_ref().ok_or_else(|| Code::DerivedNeedsAlias.error("a derived table needs an alias"))?;
+                as_derived(self.relation_of(subquery, if *lateral { preceding } else { outside })?, alias)
             }
             TableFactor::NestedJoin { table_with_joins, alias: None } => {
-                self.descend(|| self.joined(table_with_joins, outside))
+                self.descend(|| self.joined(table_with_joins, outside, preceding))
             }
             _ => Err(unsupported(format!("{} in FROM", excerpt(factor)))),
         }
@@ -76,47 +83,24 @@ impl Binder {
         alias: Option<&ast::TableAlias>,
         outside: Outside,
     ) -> Result<Relation> {
-        let travel = self.annotations.travel.of(name);
+        let travel = self.annotations.travel.of(name).filter(|_| outside.view.is_none());
         let refuse_travel = |what| refuse_any(&[(travel.is_some(), &format!("a time-travel clause on {what}"))]);
         if let [word] = name_parts(name)[..] {
-            if let Some((table, earlier)) = outside.common_table(word) {
+            if let Some(relation) = self.common_table(word, outside) {
                 refuse_travel("a common table expression, rather than on its tables,")?;
-                let outside = Outside { common_tables: Some(&earlier), ..earlier.outside };
-                return aliased(self.derived(&table.query, &table.alias, outside)?, alias);
+                return aliased(relation?, alias);
             }
             if name.to_string().eq_ignore_ascii_case("DUAL") {
                 return refuse_travel("DUAL").map(|()| no_table());
             }
         }
-        let name = self.table_name(name)?;
+        let name = self.name_within(name, outside.view)?;
         let relation = match (name.database == SYSTEM_DATABASE).then(|| self.system_table(&name.table)).flatten() {
             Some(relation) => refuse_travel("the archive's own tables").and(relation)?,
-            None => self.table(&name, travel)?,
+            None => self.table(&name, travel, outside.view)?,
         };
         let ignores_case = self.source.folds_names();
         aliased(relation.qualified(Qualifier { database: Some(name.database), table: name.table, ignores_case }), alias)
-    }
-
-    fn derived(&self, query: &ast::Query, alias: &ast::TableAlias, outside: Outside) -> Result<Relation> {
-        let mut relation = self.relation_of(query, outside)?;
-        for column in &mut relation.columns {
-            if relation.is_materialized {
-                column.value = decimal::shown(column.value.clone())?;
-                column.value.form = Form::Column;
-            }
-        }
-        if !alias.columns.is_empty() && alias.columns.len() != relation.columns.len() {
-            return Err(invalid(format!("{} names more or fewer columns than its query has", alias.name)));
-        }
-        relation
-            .columns
-            .iter_mut()
-            .zip(&alias.columns)
-            .for_each(|(column, new)| column.name.clone_from(&new.name.value));
-        if let Some(name) = relation.columns.iter().map(|column| column.name.to_lowercase()).duplicates().next() {
-            return Err(invalid(format!("{} has two columns named '{name}'", alias.name)));
-        }
-        Ok(Relation { is_materialized: false, ..relation.named(None, &alias.name.value) })
     }
 
     fn join(
@@ -125,15 +109,26 @@ impl Binder {
         kind: JoinType,
         right: Relation,
         constraint: &JoinConstraint,
-        outside: Outside,
+        [outside, preceding]: [Outside; 2],
     ) -> Result<Relation> {
         check_table_names(&left.columns, &right.columns)?;
+        let parameters = self.parameters_of(&right.plan, &Scope { columns: &[], outside: preceding });
         let (conditions, columns) = match constraint {
             JoinConstraint::None => (Vec::new(), [left.columns, right.columns].concat()),
             JoinConstraint::On(condition) => {
-                let columns = [left.columns, right.columns].concat();
+                let columns = [&left.columns[..], &right.columns].concat();
                 let scope = Scope { columns: &columns, outside };
-                (vec![Block::new(self, &scope, Clause::On).condition(condition)?], columns)
+                let mut block = Block::new(self, &scope, Clause::On);
+                let (conditions, attachments) = (block.conjuncts(condition)?, block.parts.row_attachments);
+                if attachments.is_empty() {
+                    (conditions, columns)
+                } else if kind == JoinType::Inner {
+                    let pairs = self.join_plans(left.plan, kind, right.plan, &parameters, Vec::new())?;
+                    return Ok(Relation::new(self.filtered(pairs, conditions, attachments)?, columns));
+                } else {
+                    let (kept, other) = if kind == JoinType::Left { (left, right) } else { (right, left) };
+                    return Ok(Relation::new(self.outer_join_by_subquery(kept, other, condition, preceding)?, columns));
+                }
             }
             JoinConstraint::Using(names) => {
                 let names = names.iter().map(|name| name_parts(name).join(".")).collect_vec();
@@ -149,7 +144,23 @@ impl Binder {
                 self.merge(left.columns, kind, right.columns, &names)?
             }
         };
-        Ok(Relation::new(plan::join(left.plan, kind, right.plan, conditions)?, columns))
+        Ok(Relation::new(self.join_plans(left.plan, kind, right.plan, &parameters, conditions)?, columns))
+    }
+
+    /// Where ON has a correlated subquery: the other side's rows that meet it, as a LATERAL table.
+    fn outer_join_by_subquery(
+        &self,
+        kept: Relation,
+        other: Relation,
+        on: &ast::Expr,
+        outside: Outside,
+    ) -> Result<LogicalPlan> {
+        let owner = Scope { columns: &kept.columns, outside };
+        let scope = Scope { columns: &other.columns, outside: owner.inside() };
+        let mut block = Block::new(self, &scope, Clause::On);
+        let matching = self.filtered(other.plan, block.conjuncts(on)?, block.parts.row_attachments)?;
+        let parameters = self.parameters_of(&matching, &owner);
+        self.join_plans(kept.plan, JoinType::Left, matching, &parameters, Vec::new())
     }
 
     /// USING: the shared columns come first and once, from the side whose rows are all kept.
@@ -165,7 +176,7 @@ impl Binder {
             (Some(kept), Some(other)) => {
                 compare::compare(kept.value.clone(), Operator::Eq, other.value.clone(), &self.settings.locale)
             }
-            _ => Err(invalid(format!("unknown column '{name}' in USING"))),
+            _ => Err(Code::UnknownColumn.error(format!("unknown column '{name}' in USING"))),
         };
         let conditions = names.iter().map(equality).try_collect()?;
         let is_shared = |column: &Named| !column.is_merged && names.iter().any(|name| same_name(name, &column.name));
@@ -176,6 +187,24 @@ impl Binder {
         columns.extend(rest.map(|column| Named { is_merged: column.is_merged || is_shared(&column), ..column }));
         Ok((conditions, columns))
     }
+}
+
+/// A query's result as a table.
+pub(super) fn as_derived(mut relation: Relation, alias: &ast::TableAlias) -> Result<Relation> {
+    for column in &mut relation.columns {
+        if relation.is_materialized {
+            column.value = decimal::shown(column.value.clone())?;
+            column.value.form = Form::Column;
+        }
+    }
+    if !alias.columns.is_empty() && alias.columns.len() != relation.columns.len() {
+        return Err(invalid(format!("{} names more or fewer columns than its query has", alias.name)));
+    }
+    relation.columns.iter_mut().zip(&alias.columns).for_each(|(column, new)| column.name.clone_from(&new.name.value));
+    if let Some(name) = relation.columns.iter().map(|column| column.name.to_lowercase()).duplicates().next() {
+        return Err(Code::DuplicateColumn.error(format!("{} has two columns named '{name}'", alias.name)));
+    }
+    Ok(Relation { is_materialized: false, ..relation.named(None, &alias.name.value) })
 }
 
 fn no_table() -> Relation {
@@ -192,10 +221,11 @@ fn check_table_names(left: &[Named], right: &[Named]) -> Result<()> {
     let [left, right] =
         [left, right].map(|side| side.iter().filter_map(|column| column.table.as_deref()).unique().collect_vec());
     if left.len() + right.len() > MAX_JOINED_TABLES {
-        return Err(invalid(format!("a join can have at most {MAX_JOINED_TABLES} tables")));
+        return Err(Code::TooManyTables.error(format!("a join can have at most {MAX_JOINED_TABLES} tables")));
     }
     match left.into_iter().find(|table| right.contains(table)) {
-        Some(twice) => Err(invalid(format!("the table or alias '{}' is used twice: give one an alias", twice.table))),
+        Some(twice) => Err(Code::DuplicateAlias
+            .error(format!("the table or alias '{}' is used twice: give one an alias", twice.table))),
         None => Ok(()),
     }
 }

@@ -6,32 +6,42 @@ use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
+use rowback_formats::ColumnType;
 
 use super::expression::Parts;
 use super::select::Select;
 use super::{Binder, dependence, plan};
-use crate::Result;
 use crate::sql::expr::{Typed, aggregate, keys};
-use crate::sql::refusal::invalid;
+use crate::{Code, Result};
 
 /// Groups the rows, and points the block's later expressions at the groups.
-pub(super) fn group(binder: &Binder, rows: LogicalPlan, select: &mut Select) -> Result<LogicalPlan> {
+pub(super) fn group(binder: &Binder, mut rows: LogicalPlan, select: &mut Select) -> Result<LogicalPlan> {
     let mut grouping = Grouping { aggregates: std::mem::take(&mut select.aggregates), ..Grouping::default() };
-    select.group_keys.iter().try_for_each(|key| grouping.add_key(binder, key))?;
+    let is_plain = select.rollup.is_none() && !select.group_keys.is_empty();
+    match select.rollup.take() {
+        Some(rollup) => rows = rollup.expand(binder, rows, select, &mut grouping)?,
+        None => grouping.add_keys(binder, &select.group_keys, &rows)?,
+    }
     let mut loose = grouping.redirect(select, &rows)?;
-    if !loose.is_empty() && !select.group_keys.is_empty() {
-        let determined =
-            dependence::determined(&rows, select.group_keys.iter().filter_map(|key| key.expr.try_as_col()));
+    if !loose.is_empty() {
+        let keys = select.group_keys.iter().filter_map(|key| key.expr.try_as_col());
+        let determined = if is_plain { dependence::determined(&rows, keys) } else { HashSet::new() };
         for column in &select.from.columns {
             if column.value.expr.try_as_col().is_some_and(|own| determined.contains(own) && loose.remove(own)) {
-                grouping.add_determined(binder, &column.value);
+                grouping.add_picked(binder, column.value.expr.clone(), aggregate::representative(&column.value));
             }
+        }
+        let is_lax = !binder.settings.modes.has("ONLY_FULL_GROUP_BY");
+        let is_free = |column: &Column| is_lax || determined.contains(column) || select.any_values.contains(column);
+        for column in loose.into_iter().filter(is_free).sorted().map(Expr::Column) {
+            grouping.add_picked(binder, column.clone(), aggregate::first(column));
         }
         loose = grouping.redirect(select, &rows)?;
     }
+    let code = if select.group_keys.is_empty() { Code::AggregateWithoutGroup } else { Code::NotGrouped };
     match loose.iter().min() {
         None => plan::aggregate(rows, grouping.keys, grouping.aggregates),
-        Some(column) => Err(invalid(format!(
+        Some(column) => Err(code.error(format!(
             "the column '{}' is in neither GROUP BY nor an aggregate, and is not seen to depend on the grouped columns",
             given_name(column)
         ))),
@@ -40,12 +50,11 @@ pub(super) fn group(binder: &Binder, rows: LogicalPlan, select: &mut Select) -> 
 
 pub(super) fn distinct(binder: &Binder, rows: LogicalPlan, select: &mut Select) -> Result<LogicalPlan> {
     let mut grouping = Grouping::default();
-    select.outputs.iter().try_for_each(|output| grouping.add_key(binder, &output.value))?;
+    select.outputs.iter().try_for_each(|output| grouping.add_key(binder, &output.value).map(drop))?;
     match grouping.redirect(select, &rows)?.iter().min() {
         None => plan::aggregate(rows, grouping.keys, grouping.aggregates),
-        Some(column) => {
-            Err(invalid(format!("with DISTINCT, ORDER BY can use only what is selected, not '{}'", given_name(column))))
-        }
+        Some(column) => Err(Code::OrderNotSelected
+            .error(format!("with DISTINCT, ORDER BY can use only what is selected, not '{}'", given_name(column)))),
     }
 }
 
@@ -54,15 +63,32 @@ fn given_name(column: &Column) -> &str {
 }
 
 #[derive(Default)]
-struct Grouping {
+pub(super) struct Grouping {
     keys: Vec<(Column, Expr)>,
     aggregates: Vec<(Column, Expr)>,
     /// Expressions on rows, each with the column that has its value for a group.
-    replacements: Vec<(Expr, Expr)>,
+    pub replacements: Vec<(Expr, Expr)>,
 }
 
 impl Grouping {
-    fn add_key(&mut self, binder: &Binder, value: &Typed) -> Result<()> {
+    /// Text that the other keys determine is not compared.
+    fn add_keys(&mut self, binder: &Binder, keys: &[Typed], rows: &LogicalPlan) -> Result<()> {
+        let is_text = |key: &&Typed| matches!(key.data_type, ColumnType::Text { .. });
+        let others = keys.iter().filter(|key| !is_text(key)).filter_map(|key| key.expr.try_as_col()).collect_vec();
+        let determined =
+            if others.is_empty() { HashSet::new() } else { dependence::determined(rows, others.into_iter()) };
+        for key in keys {
+            if is_text(&key) && key.expr.try_as_col().is_some_and(|own| determined.contains(own)) {
+                self.add_picked(binder, key.expr.clone(), aggregate::representative(key));
+            } else {
+                self.add_key(binder, key)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the column that has the value for a group.
+    pub(super) fn add_key(&mut self, binder: &Binder, value: &Typed) -> Result<Expr> {
         let key = keys::grouping_key(value.clone())?;
         let is_value_itself = key == value.expr;
         let mut column = register(binder, &mut self.keys, "key", key);
@@ -70,15 +96,15 @@ impl Grouping {
             if !is_value_itself {
                 column = register(binder, &mut self.aggregates, "value", aggregate::representative(value));
             }
-            self.replacements.push((value.expr.clone(), column));
+            self.replacements.push((value.expr.clone(), column.clone()));
         }
-        Ok(())
+        Ok(column)
     }
 
-    /// A column that the keys determine has one value in each group.
-    fn add_determined(&mut self, binder: &Binder, value: &Typed) {
-        let column = register(binder, &mut self.aggregates, "value", aggregate::representative(value));
-        self.replacements.push((value.expr.clone(), column));
+    /// `pick` is the aggregate that takes one of a group's values.
+    fn add_picked(&mut self, binder: &Binder, value: Expr, pick: Expr) {
+        let column = register(binder, &mut self.aggregates, "value", pick);
+        self.replacements.push((value, column));
     }
 
     /// Returns the columns of `rows` that the block's later expressions still read.
@@ -112,11 +138,10 @@ pub(super) fn replace(expr: Expr, replacements: &[(Expr, Expr)]) -> Result<Expr>
 }
 
 /// The block's aggregates. MySQL sums up groups in a temporary table, which drops a quotient's hidden digits, unless an
-/// index or a DISTINCT aggregate brings it the rows group by group.
+/// index, a ROLLUP or the kind of an aggregate brings it the rows group by group.
 pub(super) fn settle_rounding(parts: &Parts, from: &LogicalPlan) -> Result<Vec<(Column, Expr)>> {
-    let is_distinct = |(_, call): &(_, Expr)| matches!(call, Expr::AggregateFunction(call) if call.params.distinct);
     let is_streamed = !parts.roundings.is_empty()
-        && (parts.aggregates.iter().any(is_distinct)
+        && (parts.is_streamed
             || dependence::is_index_prefix(from, &parts.group_keys.iter().map(|key| &key.expr).collect_vec()));
     let undone = if is_streamed { &parts.roundings[..] } else { &[] };
     parts.aggregates.iter().map(|(column, call)| Ok((column.clone(), replace(call.clone(), undone)?))).collect()

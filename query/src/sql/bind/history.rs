@@ -1,9 +1,6 @@
 //! `diff()` and `changes()`: the versions that ended in an interval, paired with those that began in it.
 
-use std::sync::Arc;
-
-use datafusion::functions_window::row_number::row_number;
-use datafusion::logical_expr::{Expr, ExprFunctionExt, LogicalPlan, Operator, Window};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator};
 use rowback_engine::{Ordinal, Stamp, Table, Versions};
 use rowback_formats::Value;
 
@@ -58,10 +55,9 @@ impl Binder {
             ));
         }
         let mut values: Vec<_> = scan.stored_values().collect();
-        let occurrence = self.fresh_column("occurrence");
-        let number = row_number().partition_by(values.clone()).build()?.alias(&occurrence.name);
-        values.push(Expr::Column(occurrence));
-        Ok((LogicalPlan::Window(Window::try_new(vec![number], Arc::new(scan.plan.clone()))?), values))
+        let (numbered, occurrence) = self.number_rows(scan.plan.clone(), values.clone(), Vec::new())?;
+        values.push(occurrence);
+        Ok((numbered, values))
     }
 
     /// Every change, naturally in log order.

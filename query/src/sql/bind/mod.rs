@@ -4,6 +4,8 @@
 //! table wherever it is moved.
 
 mod aggregate;
+mod attach;
+mod common;
 mod dependence;
 mod expression;
 mod from;
@@ -14,20 +16,27 @@ mod history;
 mod information;
 mod objects;
 mod origin;
+mod parameter;
 mod plan;
 mod point;
 mod query;
+mod rollup;
 mod scope;
 mod select;
 mod session;
+mod set;
 mod settings;
 mod show;
 mod sight;
+mod stored;
 mod subquery;
 mod system;
 mod table;
 mod transaction;
+mod unnest;
 mod variables;
+mod view;
+mod window;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
@@ -36,6 +45,8 @@ use std::rc::Rc;
 use self::scope::Named;
 use crate::sql::expr::{Typed, UNSIGNED};
 use datafusion::common::Column;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
 use rowback_engine::{Archive, Point, Stamp};
 use rowback_engine::{Table, Versions};
@@ -70,6 +81,7 @@ pub(super) struct Binder {
     caveats: Caveats,
     /// What the query calls the table of each column.
     aliases: RefCell<HashMap<String, Rc<scope::Qualifier>>>,
+    parameters: RefCell<Vec<parameter::Parameter>>,
     names: Cell<usize>,
     relations: Cell<usize>,
     depth: Cell<usize>,
@@ -100,6 +112,7 @@ impl Binder {
             now_micros,
             stamps: RefCell::default(),
             caveats: Caveats::default(),
+            parameters: RefCell::default(),
             names: Cell::new(0),
             relations: Cell::new(0),
             depth: Cell::new(0),
@@ -190,7 +203,7 @@ impl Binder {
         let has_limit =
             matches!(command, Command::Query(query) | Command::Explain(query) if query.limit_clause.is_some());
         let fetch = Some(self.settings.select_limit).filter(|limit| *limit < u64::MAX && !has_limit);
-        Relation { plan: plan::limit(result.plan, plan::Window { skip: 0, fetch }), ..result }
+        Relation { plan: plan::limit(result.plan, plan::Slice { skip: 0, fetch }), ..result }
     }
 
     /// A name that nothing else in the plan has. The hint is for EXPLAIN.
@@ -209,6 +222,15 @@ impl Binder {
         let bound = if depth < MAX_DEPTH { bind() } else { Err(unsupported("a statement so deeply nested")) };
         self.depth.set(depth);
         bound
+    }
+
+    /// For a plan that is about to be copied.
+    fn count_plan(&self, plan: &LogicalPlan) -> Result<()> {
+        let count = |node: &LogicalPlan| {
+            node.inputs().is_empty().then(|| self.count_relation()).transpose()?;
+            Ok(TreeNodeRecursion::Continue)
+        };
+        Ok(plan.apply_with_subqueries(count).map(drop)?)
     }
 
     fn count_relation(&self) -> Result<()> {

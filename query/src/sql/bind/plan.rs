@@ -1,5 +1,6 @@
 //! The nodes of a logical plan, built as they are given: DataFusion's own builder rewrites names and adds casts.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -8,18 +9,18 @@ use datafusion::common::{Column, DFSchema, NullEquality, TableReference};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{
     Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, Limit, LogicalPlan, Projection, Sort,
-    SortExpr, TableScanBuilder, Union, cast, lit,
+    SortExpr, TableScanBuilder, Union, Values, Window, cast, lit,
 };
 
 use super::Binder;
 use super::scope::{Named, Relation};
 use crate::Result;
 use crate::sql::expr::{Typed, logic};
-use crate::sql::refusal::unsupported;
+use crate::sql::refusal::refuse_any;
 
 /// LIMIT and OFFSET.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Window {
+pub(super) struct Slice {
     pub skip: u64,
     pub fetch: Option<u64>,
 }
@@ -148,15 +149,27 @@ pub(super) fn aggregate(
     Ok(LogicalPlan::Aggregate(Aggregate::try_new(Arc::new(input), keys, aggregates)?))
 }
 
-pub(super) fn limit(input: LogicalPlan, window: Window) -> LogicalPlan {
+pub(super) fn limit(input: LogicalPlan, slice: Slice) -> LogicalPlan {
     // `LIMIT 18446744073709551615` is how MySQL spells no limit.
     const ENDLESS: u64 = 1 << 48;
     let count = |count: u64| Box::new(lit(count.min(ENDLESS) as i64));
-    if window == Window::default() {
+    if slice == Slice::default() {
         return input;
     }
-    let fetch = window.fetch.filter(|fetch| *fetch < ENDLESS).map(count);
-    LogicalPlan::Limit(Limit { skip: Some(count(window.skip)), fetch, input: Arc::new(input) })
+    let fetch = slice.fetch.filter(|fetch| *fetch < ENDLESS).map(count);
+    LogicalPlan::Limit(Limit { skip: Some(count(slice.skip)), fetch, input: Arc::new(input) })
+}
+
+/// Adds the columns of window functions that have the same keys.
+pub(super) fn window(input: LogicalPlan, calls: Vec<Expr>) -> Result<LogicalPlan> {
+    require_columns(&calls, &[&input])?;
+    Ok(LogicalPlan::Window(Window::try_new(calls, Arc::new(input))?))
+}
+
+pub(super) fn numbers(column: &Column, numbers: RangeInclusive<i64>) -> Result<LogicalPlan> {
+    let schema = Schema::new(vec![Field::new(&column.name, DataType::Int64, true)]);
+    let values = numbers.map(|number| vec![lit(number)]).collect();
+    Ok(LogicalPlan::Values(Values { schema: Arc::new(schema.try_into()?), values }))
 }
 
 /// The inputs have the same names and types.
@@ -168,12 +181,8 @@ pub(super) fn reads_only(expr: &Expr, inputs: &[&LogicalPlan]) -> bool {
     expr.column_refs().into_iter().all(|column| inputs.iter().any(|input| input.schema().has_column(column)))
 }
 
-/// A column that no input has is an outer query's, in a place from which it cannot be moved into a join.
+/// A column that no input has is computed only by a later step.
 fn require_columns<'a>(exprs: impl IntoIterator<Item = &'a Expr>, inputs: &[&LogicalPlan]) -> Result<()> {
-    match exprs.into_iter().all(|expr| reads_only(expr, inputs)) {
-        true => Ok(()),
-        false => {
-            Err(unsupported("using an outer query's column anywhere but in the WHERE of the subquery just inside it"))
-        }
-    }
+    let is_early = exprs.into_iter().any(|expr| !reads_only(expr, inputs));
+    refuse_any(&[(is_early, "using the result of an aggregate, a window function or a subquery in this clause")])
 }

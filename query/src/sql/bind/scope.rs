@@ -6,10 +6,10 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
 use rowback_formats::same_name;
 
-use crate::Result;
+use super::common::CommonTables;
+use super::view::View;
 use crate::sql::expr::Typed;
-use crate::sql::refusal::invalid;
-use crate::sql::syntax::ast;
+use crate::{Code, Result};
 
 /// Rows with named columns: a table, a join or a query's result.
 pub(super) struct Relation {
@@ -53,16 +53,11 @@ pub(super) struct Qualifier {
 pub(super) struct Outside<'a> {
     pub scope: Option<&'a Scope<'a>>,
     pub common_tables: Option<&'a CommonTables<'a>>,
+    pub view: Option<&'a View<'a>>,
 }
 
 pub(super) struct Scope<'a> {
     pub columns: &'a [Named],
-    pub outside: Outside<'a>,
-}
-
-/// A WITH clause, as far as it has been read.
-pub(super) struct CommonTables<'a> {
-    pub tables: &'a [ast::Cte],
     pub outside: Outside<'a>,
 }
 
@@ -107,7 +102,7 @@ impl Named {
             ([], _) => !self.is_merged,
             ([table], Some(own)) => own.means(&own.table, table),
             ([database, table], Some(own)) => {
-                own.means(&own.table, table) && own.database.as_ref().is_some_and(|name| own.means(name, database))
+                own.means(&own.table, table) && own.database.as_ref().is_none_or(|name| own.means(name, database))
             }
             _ => false,
         }
@@ -118,23 +113,28 @@ impl Named {
 pub(super) fn find<'a>(columns: &'a [Named], name: &[&str]) -> Result<Option<&'a Named>> {
     let matches = columns.iter().filter(|column| column.is_called(name));
     let matches = matches.dedup_by(|left, right| left.value.expr == right.value.expr);
-    matches.at_most_one().map_err(|_| invalid(format!("the column '{}' is ambiguous", name.join("."))))
+    matches
+        .at_most_one()
+        .map_err(|_| Code::AmbiguousColumn.error(format!("the column '{}' is ambiguous", name.join("."))))
 }
 
 impl<'a> Scope<'a> {
     /// Looks in the enclosing queries, the nearest first.
-    pub(super) fn find_outside(&self, name: &[&str]) -> Result<Option<&'a Named>> {
-        let scopes = std::iter::successors(self.outside.scope, |scope| scope.outside.scope);
-        scopes.filter_map(|scope| find(scope.columns, name).transpose()).next().transpose()
+    pub(super) fn find_outside(&self, name: &[&str]) -> Result<Option<(&'a Self, &'a Named)>> {
+        let found = |scope: &'a Self| Ok(find(scope.columns, name)?.map(|column| (scope, column)));
+        self.enclosing().filter_map(|scope| found(scope).transpose()).next().transpose()
     }
-}
 
-impl<'a> Outside<'a> {
-    /// A common table expression, with what its own query can see.
-    pub(super) fn common_table(self, name: &str) -> Option<(&'a ast::Cte, CommonTables<'a>)> {
-        std::iter::successors(self.common_tables, |with| with.outside.common_tables).find_map(|with| {
-            let (position, table) = with.tables.iter().find_position(|table| table.alias.name.value == name)?;
-            Some((table, CommonTables { tables: &with.tables[..position], outside: with.outside }))
-        })
+    pub(super) fn depth(&self) -> usize {
+        self.enclosing().count()
+    }
+
+    /// What a query inside this one can see.
+    pub(super) fn inside(&'a self) -> Outside<'a> {
+        Outside { scope: Some(self), ..self.outside }
+    }
+
+    fn enclosing(&self) -> impl Iterator<Item = &'a Self> + use<'a> {
+        std::iter::successors(self.outside.scope, |scope| scope.outside.scope)
     }
 }

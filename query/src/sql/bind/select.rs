@@ -1,58 +1,67 @@
 //! One query block: its clauses bound first, then put together in the order in which they act.
 
+use std::mem::take;
+
 use datafusion::common::Column;
-use datafusion::logical_expr::utils::split_conjunction_owned;
-use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr};
+use datafusion::logical_expr::{Expr, SortExpr};
 use itertools::Itertools;
 
+use super::attach::Attachment;
 use super::expression::{Block, Clause, Parts, excerpt};
-use super::plan::{self, Window};
+use super::plan::{self, Slice};
+use super::rollup::Rollup;
 use super::scope::{Named, Outside, Relation, Scope, find};
-use super::subquery::{Attachment, attach};
 use super::{Binder, grouping};
-use crate::Result;
 use crate::sql::expr::Typed;
 use crate::sql::expr::keys;
-use crate::sql::refusal::{invalid, refuse_any, unsupported};
+use crate::sql::refusal::{refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind};
 use crate::sql::syntax::name_parts;
+use crate::{Code, Result};
 
-/// A bound block. Its expressions read the columns of `from`, of the attachments and of the aggregates.
+/// A bound block. Its expressions read the columns of `from`, of the attachments, the aggregates and the windows.
 pub(super) struct Select {
     pub from: Relation,
     pub filter: Vec<Expr>,
-    /// The conditions of WHERE that read an outer query's columns.
-    pub correlation: Vec<Expr>,
-    /// The subqueries that are needed before grouping, and after it.
+    /// The subqueries of WHERE, the others that are needed before grouping, and those after it.
+    pub filter_attachments: Vec<Attachment>,
     pub row_attachments: Vec<Attachment>,
     pub attachments: Vec<Attachment>,
     pub group_keys: Vec<Typed>,
+    pub rollup: Option<Rollup>,
     pub aggregates: Vec<(Column, Expr)>,
+    pub any_values: Vec<Column>,
     pub having: Vec<Expr>,
+    pub windows: Vec<(Column, Expr)>,
     pub outputs: Vec<Named>,
     pub is_distinct: bool,
     /// With whether each is ascending.
     pub order: Vec<(Typed, bool)>,
-    pub window: Window,
+    pub slice: Slice,
 }
 
 impl Binder {
     pub(super) fn select(&self, select: &ast::Select, order: &[ast::OrderByExpr], outside: Outside) -> Result<Select> {
-        let group_by = check_clauses(select)?;
+        let (group_by, has_rollup) = check_clauses(select)?;
         let from = self.from(&select.from, outside)?;
         self.note_aliases(&from);
         let scope = Scope { columns: &from.columns, outside };
         let mut block = Block::new(self, &scope, Clause::Where);
         let filter = select.selection.as_ref().map_or(Ok(Vec::new()), |condition| block.conjuncts(condition))?;
-        block.has_group_by = !group_by.is_empty();
+        let filter_attachments = take(&mut block.parts.row_attachments);
+        (block.has_group_by, block.has_rollup, block.named_windows) =
+            (!group_by.is_empty(), has_rollup, &select.named_window);
+        block.parts.is_streamed = has_rollup;
         block.bind_outputs(select)?;
+        block.parts.outputs_are_bound = true;
         block.bind_group_keys(group_by)?;
         block.clause = Clause::Having;
         let having = select.having.as_ref().map_or(Ok(Vec::new()), |condition| block.conjuncts(condition))?;
         let order = block.bind_order(order)?;
-        let parts = block.parts;
+        let mut parts = block.parts;
+        let rollup = has_rollup.then(|| Rollup(take(&mut parts.groupings)));
         let is_distinct = matches!(select.distinct, Some(ast::Distinct::Distinct));
-        Ok(Select { having, is_distinct, order, ..Select::new(from, parts, filter)? })
+        Ok(Select { filter_attachments, rollup, having, is_distinct, order, ..Select::new(from, parts, filter)? })
     }
 
     /// `SELECT * FROM from WHERE conditions`
@@ -61,8 +70,8 @@ impl Binder {
         let mut block = Block::new(self, &scope, Clause::Where);
         let filter = conditions.iter().map(|condition| block.conjuncts(condition)).flatten_ok().try_collect()?;
         block.expand_star(&[])?;
-        let parts = block.parts;
-        Select::new(from, parts, filter)
+        let (filter_attachments, parts) = (take(&mut block.parts.row_attachments), block.parts);
+        Ok(Select { filter_attachments, ..Select::new(from, parts, filter)? })
     }
 
     /// `SELECT * FROM from ORDER BY order`
@@ -76,8 +85,8 @@ impl Binder {
     }
 }
 
-/// Refuses what would otherwise go unheeded, and returns the GROUP BY.
-fn check_clauses(select: &ast::Select) -> Result<&[ast::Expr]> {
+/// Refuses what would otherwise go unheeded, and returns the GROUP BY and whether it has a ROLLUP.
+fn check_clauses(select: &ast::Select) -> Result<(&[ast::Expr], bool)> {
     let is_foreign = matches!(select.distinct, Some(ast::Distinct::On(_)))
         || select.top.is_some()
         || select.exclude.is_some()
@@ -89,11 +98,13 @@ fn check_clauses(select: &ast::Select) -> Result<&[ast::Expr]> {
         || !(select.distribute_by.is_empty() && select.sort_by.is_empty());
     refuse_any(&[
         (select.into.is_some(), "SELECT INTO, like anything else that writes,"),
-        (!select.named_window.is_empty(), "WINDOW"),
         (is_foreign, "a clause that MySQL does not have"),
     ])?;
     match &select.group_by {
-        GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() => Ok(keys),
+        GroupByExpr::Expressions(keys, modifiers) if modifiers.is_empty() => Ok((keys, false)),
+        GroupByExpr::Expressions(keys, modifiers) if modifiers[..] == [ast::GroupByWithModifier::Rollup] => {
+            Ok((keys, true))
+        }
         other => Err(unsupported(excerpt(other))),
     }
 }
@@ -105,7 +116,8 @@ impl Block<'_> {
             let (name, expr) = match item {
                 SelectItem::ExprWithAlias { expr, alias } => (alias.value.clone(), expr),
                 SelectItem::UnnamedExpr(expr) => {
-                    (heading(expr, self.binder.annotations.item_texts.get(select, position)), expr)
+                    let annotations = self.scope.outside.view.map_or(&self.binder.annotations, |view| view.annotations);
+                    (heading(expr, annotations.item_texts.get(select, position)), expr)
                 }
                 SelectItem::Wildcard(options) if options.to_string().is_empty() => {
                     self.expand_star(&[])?;
@@ -131,8 +143,8 @@ impl Block<'_> {
         self.parts.outputs.extend(columns.map(|column| Named::new(&column.name, column.value.clone())));
         match table {
             _ if self.parts.outputs.len() > count => Ok(()),
-            [] => Err(invalid("* needs a table")),
-            _ => Err(invalid(format!("unknown table '{}'", table.join(".")))),
+            [] => Err(Code::NoTables.error("* needs a table")),
+            _ => Err(Code::UnknownTable.error(format!("unknown table '{}'", table.join(".")))),
         }
     }
 
@@ -141,7 +153,7 @@ impl Block<'_> {
         for key in keys {
             let value = self.output_at(key).unwrap_or_else(|| self.value(key))?;
             if self.parts.aggregates.iter().any(|(column, _)| value.expr.column_refs().contains(column)) {
-                return Err(invalid(format!("cannot group on {key}, which is an aggregate")));
+                return Err(Code::CannotGroup.error(format!("cannot group on {key}, which is an aggregate")));
             }
             self.parts.group_keys.push(value);
         }
@@ -163,15 +175,18 @@ impl Block<'_> {
         keys.iter().map(bind).collect()
     }
 
-    /// `None` unless the expression is a position, such as the 2 of `ORDER BY 2`.
     fn output_at(&self, expr: &ast::Expr) -> Option<Result<Typed>> {
-        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = unwrapped(expr) else {
-            return None;
-        };
-        let output = digits.parse::<usize>().ok()?.checked_sub(1).and_then(|index| self.parts.outputs.get(index));
-        let unknown = || invalid(format!("unknown column {digits} in {}", self.clause));
-        Some(output.map(|output| output.value.clone()).ok_or_else(unknown))
+        Some(position(expr, &self.parts.outputs)?.map(|output| output.value.clone()))
     }
+}
+
+/// `None` unless the expression is a position, such as the 2 of `ORDER BY 2`.
+pub(super) fn position<'a, T>(expr: &ast::Expr, items: &'a [T]) -> Option<Result<&'a T>> {
+    let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), .. }) = unwrapped(expr) else {
+        return None;
+    };
+    let item = digits.parse::<usize>().ok()?.checked_sub(1).and_then(|index| items.get(index));
+    Some(item.ok_or_else(|| Code::UnknownColumn.error(format!("unknown column {digits} in ORDER BY or GROUP BY"))))
 }
 
 /// Without the parentheses and plus signs that the server's parser drops.
@@ -201,58 +216,60 @@ fn heading(expr: &ast::Expr, typed: Option<&str>) -> String {
 }
 
 impl Select {
-    fn new(from: Relation, parts: Parts, conditions: Vec<Expr>) -> Result<Self> {
-        let is_attached = |column: &Column| parts.row_attachments.iter().any(|attachment| attachment.provides(column));
-        let is_own = |condition: &Expr| {
-            condition
-                .column_refs()
-                .into_iter()
-                .all(|column| from.plan.schema().has_column(column) || is_attached(column))
-        };
-        let conditions = conditions.into_iter().flat_map(split_conjunction_owned);
-        let (filter, correlation) = conditions.partition(is_own);
+    fn new(from: Relation, parts: Parts, filter: Vec<Expr>) -> Result<Self> {
         Ok(Self {
             aggregates: grouping::settle_rounding(&parts, &from.plan)?,
             from,
             filter,
-            correlation,
+            filter_attachments: Vec::new(),
             row_attachments: parts.row_attachments,
             attachments: parts.attachments,
             group_keys: parts.group_keys,
+            rollup: None,
+            any_values: parts.any_values,
             having: Vec::new(),
+            windows: parts.windows,
             outputs: parts.outputs,
             is_distinct: false,
             order: Vec::new(),
-            window: Window::default(),
+            slice: Slice::default(),
         })
     }
 
-    pub(super) fn is_grouped(&self) -> bool {
+    fn is_grouped(&self) -> bool {
         !self.group_keys.is_empty() || !self.aggregates.is_empty()
     }
 
-    /// The rows that pass WHERE, its correlation aside.
-    pub(super) fn take_rows(&mut self, binder: &Binder) -> Result<LogicalPlan> {
-        let rows = attach(binder, std::mem::take(&mut self.from.plan), std::mem::take(&mut self.row_attachments))?;
-        plan::filter(rows, std::mem::take(&mut self.filter))
+    /// Whether each row of the result comes of one row of FROM, whatever the others are.
+    pub(super) fn is_row_by_row(&self) -> bool {
+        !self.is_grouped() && !self.is_distinct && self.windows.is_empty() && self.slice == Slice::default()
+    }
+
+    /// For a reader to whom the order of the rows means nothing.
+    pub(super) fn unordered(mut self) -> Self {
+        if self.slice == Slice::default() && self.is_row_by_row() {
+            self.from.natural_order = None;
+            self.order.clear();
+        }
+        self
     }
 
     pub(super) fn finish(mut self, binder: &Binder) -> Result<Relation> {
-        self.filter.append(&mut self.correlation);
         self.use_natural_order();
-        let is_materialized =
-            self.from.is_materialized || self.is_grouped() || self.is_distinct || self.window != Window::default();
-        let mut plan = self.take_rows(binder)?;
+        let is_materialized = self.from.is_materialized || !self.is_row_by_row();
+        let rows =
+            binder.filtered(take(&mut self.from.plan), take(&mut self.filter), take(&mut self.filter_attachments))?;
+        let mut plan = binder.attach(rows, take(&mut self.row_attachments))?;
         if self.is_grouped() {
             plan = grouping::group(binder, plan, &mut self)?;
         }
-        plan = attach(binder, plan, std::mem::take(&mut self.attachments))?;
-        plan = plan::filter(plan, std::mem::take(&mut self.having))?;
+        plan = binder.attach(plan, take(&mut self.attachments))?;
+        plan = binder.windows(plan::filter(plan, take(&mut self.having))?, take(&mut self.windows))?;
         if self.is_distinct {
             plan = grouping::distinct(binder, plan, &mut self)?;
         }
-        let sort = if self.window.fetch.is_some() { Binder::sort } else { Binder::sort_packed };
-        plan = plan::limit(sort(binder, plan, self.sort_keys()?)?, self.window);
+        let sort = if self.slice.fetch.is_some() { Binder::sort } else { Binder::sort_packed };
+        plan = plan::limit(sort(binder, plan, self.sort_keys()?)?, self.slice);
         let outputs = self.outputs.into_iter().map(|output| (output.name, output.value));
         Ok(Relation { is_materialized, ..binder.project(plan, outputs.collect())? })
     }
@@ -260,7 +277,7 @@ impl Select {
     fn use_natural_order(&mut self) {
         let is_plain = !self.is_grouped() && !self.is_distinct;
         let Some(natural) = self.from.natural_order.take().filter(|_| is_plain) else { return };
-        let is_unjoined = self.row_attachments.is_empty() && self.attachments.is_empty();
+        let is_unjoined = self.filter_attachments.is_empty() && self.attachments.is_empty() && self.windows.is_empty();
         let is_sorted = self.order.len() <= natural.sorted_by.len()
             && self.order.iter().zip(&natural.sorted_by).all(|((key, ascending), own)| *ascending && key.expr == *own);
         if self.order.is_empty() || is_sorted && is_unjoined {
@@ -270,7 +287,7 @@ impl Select {
     }
 
     /// NULL is less than every value.
-    pub(super) fn sort_keys(&self) -> Result<Vec<SortExpr>> {
+    fn sort_keys(&self) -> Result<Vec<SortExpr>> {
         let varying = self.order.iter().filter(|(key, _)| key.expr.as_literal().is_none());
         varying.map(|(key, ascending)| Ok(keys::sorting_key(key.clone())?.sort(*ascending, *ascending))).collect()
     }
@@ -279,7 +296,9 @@ impl Select {
     pub(super) fn late_exprs(&mut self) -> impl Iterator<Item = &mut Expr> {
         let values =
             self.outputs.iter_mut().map(|output| &mut output.value).chain(self.order.iter_mut().map(|(key, _)| key));
-        let conditions = self.attachments.iter_mut().flat_map(|attachment| &mut attachment.conditions);
-        values.map(|value| &mut value.expr).chain(&mut self.having).chain(conditions)
+        let parameters =
+            self.attachments.iter_mut().flat_map(|it| &mut it.parameters).map(|parameter| &mut parameter.value);
+        let windows = self.windows.iter_mut().map(|(_, call)| call);
+        values.map(|value| &mut value.expr).chain(&mut self.having).chain(parameters).chain(windows)
     }
 }

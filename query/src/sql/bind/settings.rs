@@ -121,6 +121,10 @@ impl Settings {
         asked.unwrap_or(Duration::MAX).min(self.client.clients.limits.idle_time)
     }
 
+    pub(super) fn max_recursion_depth(&self) -> u64 {
+        self.number("cte_max_recursion_depth").unwrap_or(1000)
+    }
+
     fn number(&self, variable: &str) -> Option<u64> {
         self.variables.get(variable)?.parse().ok()
     }

@@ -1,217 +1,167 @@
-//! Subqueries in expressions.
-//!
-//! One that stands on its own is run once. A correlated one is *attached*: joined to the outer rows beforehand, without
-//! changing their number, so that the expression has only a column to read.
+//! Subqueries in expressions. One that stands on its own is run once; a correlated one is attached to the outer rows.
 
 use std::sync::Arc;
 
-use datafusion::common::{Column, Spans, TableReference};
-use datafusion::functions_aggregate::first_last::first_value;
-use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator, Subquery, SubqueryAlias, lit};
+use datafusion::common::Spans;
+use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, Subquery, lit};
 use itertools::Itertools;
-use rowback_formats::Value;
 
-use super::Binder;
+use super::attach::{Attachment, Question, verdict};
 use super::expression::{Block, Clause};
 use super::from::MAX_JOINED_TABLES;
-use super::grouping::{register, replace};
-use super::plan::{self, Window};
-use super::scope::{Outside, Relation};
-use super::select::Select;
-use crate::Result;
-use crate::sql::expr::kernel::{Operand, map, map_arrays};
-use crate::sql::expr::{BIGINT, Typed, aggregate, compare, logic};
-use crate::sql::refusal::{invalid, refuse_any, unsupported};
+use super::parameter::is_correlated;
+use super::plan::{self, Slice};
+use super::scope::{Named, Relation, Scope};
+use super::select::{Select, unwrapped};
+use crate::sql::expr::kernel::map_arrays;
+use crate::sql::expr::{Typed, aggregate, compare, literal, logic};
+use crate::sql::refusal::refuse_any;
 use crate::sql::syntax::ast;
-
-pub(super) struct Attachment {
-    rows: LogicalPlan,
-    pub conditions: Vec<Expr>,
-    /// The column that is to say whether any row matches. Without it, at most one can, and its columns are added.
-    mark: Option<Column>,
-}
-
-impl Attachment {
-    pub(super) fn provides(&self, column: &Column) -> bool {
-        self.mark.as_ref().map_or_else(|| self.rows.schema().has_column(column), |mark| mark == column)
-    }
-}
-
-pub(super) fn attach(binder: &Binder, outer: LogicalPlan, attachments: Vec<Attachment>) -> Result<LogicalPlan> {
-    attachments.into_iter().try_fold(outer, |outer, Attachment { rows, conditions, mark }| {
-        let Some(mark) = mark else { return plan::join(outer, JoinType::Left, rows, conditions) };
-        // DataFusion calls every such column `mark`, under the name of the joined table.
-        let alias = TableReference::bare(binder.fresh_name("subquery"));
-        let inner_columns = plan::columns_of(&rows);
-        let rows = LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(Arc::new(rows), alias.clone())?);
-        let renamed = inner_columns.into_iter().zip(plan::columns_of(&rows)).collect_vec();
-        let conditions = conditions.into_iter().map(|condition| replace(condition, &renamed)).try_collect()?;
-        let mut kept = plan::columns_of(&outer);
-        kept.push(Expr::Column(Column::new(Some(alias), "mark")).alias(mark.name));
-        plan::projection(plan::join(outer, JoinType::LeftMark, rows, conditions)?, kept)
-    })
-}
-
-/// A subquery's rows, for a test of whether there are any.
-struct Candidates {
-    rows: LogicalPlan,
-    correlation: Vec<Expr>,
-    values: Vec<Typed>,
-}
+use crate::{Code, Error, Result};
 
 impl Block<'_> {
     pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Expr> {
         let mut select = self.subquery(query)?;
-        if select.window.skip == 0 && select.window.fetch != Some(0) {
-            select.window = Window::default();
+        if select.slice.skip == 0 && select.slice.fetch != Some(0) {
+            (select.slice, select.is_distinct) = (Slice::default(), false);
+            select.outputs = vec![Named::new("1", literal::integer(1))];
+            select.order.clear();
         }
-        let candidates = self.candidates(select)?;
-        self.any_row(&candidates, None)
+        let rows = select.unordered().finish(self.binder)?.plan;
+        self.any_row(&rows, Vec::new(), Question::Any)
     }
 
-    /// With `null_is_false`, for a condition that only filters, the work of telling NULL from false is spared.
-    pub(super) fn in_subquery(&mut self, value: Typed, query: &ast::Query, null_is_false: bool) -> Result<Expr> {
-        let select = self.subquery(query)?;
-        let candidates = self.candidates(select)?;
-        let item = only_column(candidates.values.clone())?;
-        let equality = compare::compare(value.clone(), Operator::Eq, item.clone(), self.locale())?;
-        let is_found = self.any_row(&candidates, Some(equality))?;
-        if null_is_false {
-            return Ok(is_found);
+    /// `operand = ANY (query)`, which is IN, or another comparison. The operand may be a row.
+    pub(super) fn with_any(&mut self, operand: &ast::Expr, operator: Operator, query: &ast::Query) -> Result<Expr> {
+        let values = match unwrapped(operand) {
+            ast::Expr::Tuple(values) => self.values(values)?,
+            ast::Expr::Function(call) if let Some(values) = row_constructor(call) => self.values(values)?,
+            value => vec![self.value(value)?],
+        };
+        let Relation { plan: rows, columns, .. } = self.subquery(query)?.unordered().finish(self.binder)?;
+        if values.len() != columns.len() || values.len() > 1 && operator != Operator::Eq {
+            return Err(wrong_width(values.len()));
         }
-        let has_null = self.any_row(&candidates, Some(logic::is_null(item.expr)))?;
-        let seeks_null = logic::all([logic::is_null(value.expr), self.any_row(&candidates, None)?]);
-        Ok(logic::any([is_found, logic::all([logic::any([has_null, seeks_null]), logic::unknown()])]))
+        let seen = values.iter().map(|value| self.binder.parameter(self.scope, value)).collect_vec();
+        let tests = seen
+            .iter()
+            .zip(&columns)
+            .map(|(value, item)| compare::compare(value.clone(), operator, item.value.clone(), self.locale()));
+        let tests: Vec<_> = tests.try_collect()?;
+        let is_found = self.any_match(&rows, &tests)?;
+        let is_null = |value: &Typed| logic::is_null(value.expr.clone());
+        let has_null = logic::any(columns.iter().map(|column| is_null(&column.value)));
+        let is_unknown = if let [value] = &values[..] {
+            let seeks_null = logic::all([is_null(value), self.any_row(&rows, Vec::new(), Question::Any)?]);
+            [self.any_row(&rows, vec![has_null], Question::Any)?, seeks_null]
+        } else {
+            let (may_match, seeks_null) = (logic::all(tests).is_not_false(), logic::any(seen.iter().map(is_null)));
+            let among_nulls = self.any_row(&rows, vec![has_null, may_match.clone()], Question::Any)?;
+            [among_nulls, self.any_row(&rows, vec![seeks_null, may_match], Question::AnyForFew)?]
+        };
+        Ok(verdict(is_found, logic::any(is_unknown)))
+    }
+
+    /// `operand > ANY (query)`, or `ALL`: that no row is the opposite.
+    pub(super) fn quantified(
+        &mut self,
+        operand: &ast::Expr,
+        operator: Option<Operator>,
+        is_all: bool,
+        query: &ast::Expr,
+    ) -> Result<Expr> {
+        let operator = operator.filter(|operator| *operator != Operator::IsNotDistinctFrom);
+        let operator = operator.and_then(|operator| if is_all { operator.negate() } else { Some(operator) });
+        let (Some(operator), ast::Expr::Subquery(query)) = (operator, unwrapped(query)) else {
+            return Err(Code::Syntax.error("ANY and ALL stand between a comparison and a subquery"));
+        };
+        Ok(logic::negated_if(is_all, self.with_any(operand, operator, query)?))
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Typed> {
-        let select = self.subquery(query)?;
-        let value = if select.correlation.is_empty() {
-            let Relation { plan, columns, .. } = select.finish(self.binder)?;
-            let value = only_column(columns)?.value;
-            // DataFusion would not expect a COUNT to be NULL, as it is where the subquery has no row.
-            let (result, data_type) = (value.with_expr(run_once(plan)), value.data_type.clone());
-            value.with_expr(map_arrays("nullable", [result], data_type, |[values], _| Ok(Arc::clone(values))).expr)
-        } else {
-            self.correlated_value(select)?
+        self.row_subquery(query)?.into_iter().exactly_one().map_err(|_| wrong_width(1))
+    }
+
+    /// The values of a subquery's only row, or NULLs if it has none.
+    pub(super) fn row_subquery(&mut self, query: &ast::Query) -> Result<Vec<Typed>> {
+        let Relation { mut plan, columns, .. } = self.subquery(query)?.unordered().finish(self.binder)?;
+        let is_wide = columns.len() > 1;
+        if is_wide {
+            plan = self.binder.repeatable(plan)?;
+        }
+        let value_of = |Named { value, .. }| {
+            let rows = if is_wide { plan::projection(plan.clone(), vec![value.expr.clone()])? } else { plan.clone() };
+            let result = if is_correlated(&rows) {
+                self.add_attachment(rows, Question::Value(value.clone()))?
+            } else {
+                // DataFusion would not expect a COUNT to be NULL, as it is where the subquery has no row.
+                let (result, data_type) = (value.with_expr(run_once(rows)), value.data_type.clone());
+                map_arrays("nullable", [result], data_type, |[values], _| Ok(Arc::clone(values))).expr
+            };
+            Ok(value.with_expr(result).passed_on())
         };
-        Ok(value.passed_on())
+        columns.into_iter().map(value_of).collect()
     }
 
     fn subquery(&self, query: &ast::Query) -> Result<Select> {
         refuse_any(&[(self.clause == Clause::Constant, "a subquery in a point or a setting")])?;
-        self.binder.query(query, Outside { scope: Some(self.scope), ..self.scope.outside })
+        let is_hidden = |output: &Named| self.scope.columns.iter().any(|column| column.is_called(&[&output.name]));
+        let aliases = self.parts.outputs.iter().filter(|output| !is_hidden(output));
+        let columns = self.scope.columns.iter().chain(aliases).cloned().collect_vec();
+        let scope = Scope { columns: &columns, outside: self.scope.outside };
+        self.binder.query(query, scope.inside())
     }
 
-    fn candidates(&self, mut select: Select) -> Result<Candidates> {
-        if select.correlation.is_empty() {
-            let Relation { plan, columns, .. } = select.finish(self.binder)?;
-            let values = columns.into_iter().map(|column| column.value).collect();
-            return Ok(Candidates { rows: plan, correlation: Vec::new(), values });
-        }
-        if select.is_grouped() || !select.having.is_empty() || select.window != Window::default() {
-            return Err(unsupported("a correlated subquery after IN or EXISTS that groups or limits its rows"));
-        }
-        let rows = attach(self.binder, select.take_rows(self.binder)?, select.attachments)?;
-        let values = select.outputs.into_iter().map(|output| output.value).collect();
-        Ok(Candidates { rows, correlation: select.correlation, values })
-    }
-
-    /// Whether any of the rows meets the correlation and the condition. Never NULL.
-    fn any_row(&mut self, candidates: &Candidates, condition: Option<Expr>) -> Result<Expr> {
-        let conditions = candidates.correlation.iter().cloned().chain(condition);
-        let (inner, conditions): (Vec<_>, Vec<_>) =
-            conditions.partition(|condition| plan::reads_only(condition, &[&candidates.rows]));
-        let rows = plan::filter(candidates.rows.clone(), inner)?;
-        let (outer, conditions): (Vec<_>, Vec<_>) = conditions.into_iter().partition(|c| !reads_any(c, &rows));
-        let is_any = if conditions.is_empty() {
-            let first = plan::limit(rows, Window { skip: 0, fetch: Some(1) });
-            let count = vec![(self.binder.fresh_column("count"), aggregate::count_rows())];
-            run_once(plan::aggregate(first, Vec::new(), count)?).gt(lit(0i64))
-        } else {
-            let mark = self.binder.fresh_column("exists");
-            self.add_attachment(Attachment { rows, conditions, mark: Some(mark.clone()) })?;
-            Expr::Column(mark)
+    /// Some value is less than another exactly if the least is, so the rest need not meet every outer row.
+    fn any_match(&mut self, rows: &LogicalPlan, tests: &[Expr]) -> Result<Expr> {
+        use Operator::{Gt, GtEq, Lt, LtEq};
+        let [Expr::BinaryExpr(BinaryExpr { left, op: op @ (Lt | LtEq | Gt | GtEq), right })] = tests else {
+            return self.any_row(rows, tests.to_vec(), Question::Any);
         };
-        Ok(logic::all(outer.into_iter().map(Expr::is_true).chain([is_any])))
-    }
-
-    /// Computes the subquery for every value of its side of the correlation at once, by grouping on it.
-    fn correlated_value(&mut self, mut select: Select) -> Result<Typed> {
-        let is_first_row = select.window == Window { skip: 0, fetch: Some(1) };
-        refuse_any(&[
-            (!select.group_keys.is_empty() || !select.having.is_empty(), "GROUP BY or HAVING in a correlated subquery"),
-            (select.is_distinct, "DISTINCT in a correlated subquery"),
-            (select.window != Window::default() && !is_first_row, "a correlated subquery with a LIMIT other than 1"),
-            (!select.attachments.is_empty(), "a correlated subquery in another one's select list"),
-        ])?;
-        let rows = select.take_rows(self.binder)?;
-        let mut value = only_column(std::mem::take(&mut select.outputs))?.value;
-        let (mut keys, mut aggregates) = (Vec::new(), std::mem::take(&mut select.aggregates));
-        let conditions = select.correlation.iter().map(|condition| {
-            let (inner, outer) = split_equality(condition, &rows)?;
-            Ok(outer.eq(register(self.binder, &mut keys, "key", inner)))
-        });
-        let conditions = conditions.collect::<Result<_>>()?;
-        if aggregates.is_empty() {
-            let first =
-                register(self.binder, &mut aggregates, "value", first_value(value.expr.clone(), select.sort_keys()?));
-            value.expr = if is_first_row { first } else { self.unless_several(first, &mut aggregates) };
-        } else {
-            value.expr = replace(value.expr, &counts_of_nothing(&aggregates))?;
+        if is_correlated(rows) || left.any_column_refs() || right.contains_outer() {
+            return self.any_row(rows, tests.to_vec(), Question::Any);
         }
-        self.add_attachment(Attachment { rows: plan::aggregate(rows, keys, aggregates)?, conditions, mark: None })?;
-        Ok(value)
+        let (column, pick) = (self.binder.fresh_column("extreme"), aggregate::extreme_key);
+        let extreme = vec![(column.clone(), pick(Expr::clone(right), matches!(op, Gt | GtEq)))];
+        let test = logic::binary(Expr::clone(left), *op, Expr::Column(column));
+        self.any_row(&plan::aggregate(rows.clone(), Vec::new(), extreme)?, vec![test], Question::Any)
     }
 
-    fn unless_several(&self, value: Expr, aggregates: &mut Vec<(Column, Expr)>) -> Expr {
-        let count = Typed::new(register(self.binder, aggregates, "count", aggregate::count_rows()), BIGINT);
-        let checked = map("at_most_one", [count], BIGINT, |[count]| match count.integer() {
-            1 => Ok(Value::Int(1)),
-            _ => Err(invalid("a subquery returns more than one row")),
-        });
-        logic::case([(checked.expr.is_null(), value.clone())], value)
+    /// Whether any of the rows meets the conditions. Never NULL.
+    fn any_row(&mut self, rows: &LogicalPlan, conditions: Vec<Expr>, asks: Question) -> Result<Expr> {
+        self.binder.count_plan(rows)?;
+        let rows = plan::filter(rows.clone(), conditions)?;
+        if is_correlated(&rows) {
+            return self.add_attachment(rows, asks);
+        }
+        let first = plan::limit(rows, Slice { skip: 0, fetch: Some(1) });
+        let count = vec![(self.binder.fresh_column("count"), aggregate::count_rows())];
+        Ok(run_once(plan::aggregate(first, Vec::new(), count)?).gt(lit(0i64)))
     }
 
-    fn add_attachment(&mut self, attachment: Attachment) -> Result<()> {
-        let attachments = match self.clause {
-            Clause::Where | Clause::AggregateArgument | Clause::GroupBy => &mut self.parts.row_attachments,
-            Clause::Select | Clause::Having | Clause::OrderBy => &mut self.parts.attachments,
-            Clause::On | Clause::Constant => {
-                return Err(unsupported("a subquery in ON that depends on the joined rows"));
-            }
-        };
-        attachments.push(attachment);
-        refuse_any(&[(attachments.len() > MAX_JOINED_TABLES, "a query with so many subqueries")])
+    fn add_attachment(&mut self, rows: LogicalPlan, asks: Question) -> Result<Expr> {
+        let is_late = matches!(
+            self.clause,
+            Clause::Select | Clause::Having | Clause::OrderBy | Clause::Window | Clause::WindowKey
+        );
+        let attachments = if is_late { &mut self.parts.attachments } else { &mut self.parts.row_attachments };
+        refuse_any(&[(attachments.len() >= MAX_JOINED_TABLES, "a query with so many subqueries")])?;
+        let (column, parameters) = (self.binder.fresh_column("subquery"), self.binder.parameters_of(&rows, self.scope));
+        attachments.push(Attachment { rows, parameters, column: column.clone(), asks });
+        Ok(Expr::Column(column))
     }
+}
+
+/// The values of `ROW(a, b)`.
+fn row_constructor(call: &ast::Function) -> Option<Vec<&ast::Expr>> {
+    let ast::FunctionArguments::List(list) = &call.args else { return None };
+    call.name.to_string().eq_ignore_ascii_case("ROW").then(|| super::function::plain_arguments(&list.args).ok())?
 }
 
 fn run_once(plan: LogicalPlan) -> Expr {
     Expr::ScalarSubquery(Subquery { subquery: Arc::new(plan), outer_ref_columns: Vec::new(), spans: Spans::new() })
 }
 
-fn only_column<T>(columns: Vec<T>) -> Result<T> {
-    columns.into_iter().exactly_one().map_err(|_| invalid("a subquery that stands for a value must have one column"))
-}
-
-fn reads_any(expr: &Expr, rows: &LogicalPlan) -> bool {
-    expr.column_refs().into_iter().any(|column| rows.schema().has_column(column))
-}
-
-/// The side that reads the subquery's rows, and the side that reads the outer query's.
-fn split_equality(condition: &Expr, rows: &LogicalPlan) -> Result<(Expr, Expr)> {
-    let sides = match condition {
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => vec![(left, right), (right, left)],
-        _ => Vec::new(),
-    };
-    let sides = sides.into_iter().find(|(inner, outer)| plan::reads_only(inner, &[rows]) && !reads_any(outer, rows));
-    let sides = sides.ok_or_else(|| unsupported("a scalar subquery that is correlated by anything but ="))?;
-    Ok((*sides.0.clone(), *sides.1.clone()))
-}
-
-/// An outer row that matches nothing gets NULL for every aggregate, which for a count must be 0.
-fn counts_of_nothing(aggregates: &[(Column, Expr)]) -> Vec<(Expr, Expr)> {
-    let is_count = |call: &Expr| matches!(call, Expr::AggregateFunction(call) if call.func.name() == "count");
-    let counts = aggregates.iter().filter(|(_, call)| is_count(call)).map(|(column, _)| Expr::Column(column.clone()));
-    counts.map(|count| (count.clone(), logic::case([(count.clone().is_null(), lit(0i64))], count))).collect()
+fn wrong_width(expected: usize) -> Error {
+    Code::OperandColumns.error(format!("this subquery must have {expected} column(s)"))
 }

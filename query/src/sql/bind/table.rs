@@ -9,6 +9,7 @@ use rowback_engine::{Ordinal, Point, PointSpec, ScanColumn, Stamp, Table, Versio
 use rowback_formats::{ColumnType, TableName, Value};
 
 use super::scope::{Named, NaturalOrder, Relation};
+use super::view::View;
 use super::{Binder, plan};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map};
@@ -42,18 +43,49 @@ impl Scan {
     }
 }
 
+/// Which of a table's versions are read.
+#[derive(Clone, Copy)]
+pub(super) enum When {
+    At(Stamp),
+    Ever,
+    During(Stamp, Stamp),
+}
+
 impl Binder {
-    pub(super) fn table(&self, name: &TableName, travel: Option<&Travel>) -> Result<Relation> {
-        let at = match travel {
-            None => self.session_stamp()?,
-            Some(Travel::AsOf(point)) => self.choose(&self.point_of(point)?)?,
-            Some(Travel::All) => return self.versions(self.source.history(name, None, None)?),
+    /// A table or a view.
+    pub(super) fn table(&self, name: &TableName, travel: Option<&Travel>, within: Option<&View>) -> Result<Relation> {
+        let when = within.map_or_else(|| self.when(travel), |view| Ok(view.when))?;
+        let relation = self.base_table(name, when).or_else(|error| {
+            let at = match when {
+                When::At(stamp) | When::During(_, stamp) => stamp,
+                When::Ever => self.resolve(&PointSpec::Latest)?,
+            };
+            if self.source.is_view(name, at)? { self.view(name, when, at, within) } else { Err(error) }
+        })?;
+        match within.and_then(|view| view.star_stamp) {
+            Some(defined) => self.as_when_defined(relation, name, defined),
+            None => Ok(relation),
+        }
+    }
+
+    fn when(&self, travel: Option<&Travel>) -> Result<When> {
+        Ok(match travel {
+            None => When::At(self.session_stamp()?),
+            Some(Travel::AsOf(point)) => When::At(self.choose(&self.point_of(point)?)?),
+            Some(Travel::All) => When::Ever,
             Some(Travel::Range { since, until, includes_end }) => {
                 let (since, until) = (self.point_of(since)?, self.point_of(until)?);
                 let until = if *includes_end { until } else { PointSpec::Before(Box::new(until)) };
-                let (since, until) = self.interval(&since, &until)?;
-                return self.versions(self.source.history(name, Some(since), Some(until))?);
+                self.interval(&since, &until).map(|(since, until)| When::During(since, until))?
             }
+        })
+    }
+
+    fn base_table(&self, name: &TableName, when: When) -> Result<Relation> {
+        let at = match when {
+            When::At(stamp) => stamp,
+            When::Ever => return self.versions(self.source.history(name, None, None)?),
+            When::During(since, until) => return self.versions(self.source.history(name, Some(since), Some(until))?),
         };
         let table = self.source.table(name, at)?;
         if self.annotations.names_row_end && table.def().column_named("row_end").is_none() {

@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray};
 use datafusion::arrow::datatypes::{self as arrow_types, DataType, Decimal128Type};
+use datafusion::functions_aggregate::bit_and_or_xor::{bit_and_udaf, bit_or_udaf, bit_xor_udaf};
 use datafusion::functions_aggregate::count::count_udaf;
+use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::functions_aggregate::min_max::{max_udaf, min_udaf};
+use datafusion::functions_aggregate::stddev::{stddev_pop_udaf, stddev_udaf};
 use datafusion::functions_aggregate::sum::sum_udaf;
+use datafusion::functions_aggregate::variance::{var_pop_udaf, var_samp_udaf};
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{AggregateUDF, Expr, lit};
 use rowback_formats::ColumnType;
@@ -16,9 +20,9 @@ use super::collation::collator;
 use super::decimal::{self, Digits, MAX_PRECISION};
 use super::kernel::{Operand, map, map_arrays};
 use super::pick_text::{Pick, PickText};
-use super::{BIGINT, Locale, Typed, keys, number, string, temporal};
-use crate::Result;
-use crate::sql::refusal::unsupported;
+use super::{BIGINT, DOUBLE, Locale, Typed, UNSIGNED, cast, keys, list, logic, number, string, temporal};
+use crate::sql::refusal::{refuse_any, unsupported};
+use crate::{Code, Result};
 
 /// The most digits that values may have for any feasible number of them to be summed in 128 bits.
 const NARROW_SUM_DIGITS: u8 = 24;
@@ -31,6 +35,11 @@ pub(crate) enum Aggregate {
     Average,
     Min,
     Max,
+    Variance { of_sample: bool },
+    Deviation { of_sample: bool },
+    BitAnd,
+    BitOr,
+    BitXor,
 }
 
 /// Takes a DataFusion aggregate into the plan, and returns the column that will hold its result.
@@ -44,6 +53,13 @@ impl Aggregate {
             "avg" => Self::Average,
             "min" => Self::Min,
             "max" => Self::Max,
+            "variance" | "var_pop" => Self::Variance { of_sample: false },
+            "var_samp" => Self::Variance { of_sample: true },
+            "std" | "stddev" | "stddev_pop" => Self::Deviation { of_sample: false },
+            "stddev_samp" => Self::Deviation { of_sample: true },
+            "bit_and" => Self::BitAnd,
+            "bit_or" => Self::BitOr,
+            "bit_xor" => Self::BitXor,
             _ => return None,
         })
     }
@@ -64,6 +80,14 @@ impl Aggregate {
             }
             Self::Min => extreme(value, Pick::Least, register, locale),
             Self::Max => extreme(value, Pick::Greatest, register, locale),
+            _ if distinct => Err(Code::Syntax.error("this aggregate cannot be DISTINCT")),
+            Self::Variance { of_sample: false } => spread(var_pop_udaf(), value, register),
+            Self::Variance { of_sample: true } => spread(var_samp_udaf(), value, register),
+            Self::Deviation { of_sample: false } => spread(stddev_pop_udaf(), value, register),
+            Self::Deviation { of_sample: true } => spread(stddev_udaf(), value, register),
+            Self::BitAnd => bitwise(bit_and_udaf(), u64::MAX, value, register),
+            Self::BitOr => bitwise(bit_or_udaf(), 0, value, register),
+            Self::BitXor => bitwise(bit_xor_udaf(), 0, value, register),
         }
     }
 }
@@ -71,6 +95,25 @@ impl Aggregate {
 /// `COUNT(*)`
 pub(crate) fn count_rows() -> Expr {
     call(count_udaf(), lit(1i64), false)
+}
+
+/// Of a key.
+pub(crate) fn count_distinct(key: Expr) -> Expr {
+    call(count_udaf(), key, true)
+}
+
+pub(crate) fn is_count(call: &Expr) -> bool {
+    matches!(call, Expr::AggregateFunction(call) if call.func == count_udaf())
+}
+
+/// The least or the greatest in Arrow's order.
+pub(crate) fn extreme_key(key: Expr, is_least: bool) -> Expr {
+    call(if is_least { min_udaf() } else { max_udaf() }, key, false)
+}
+
+/// The value in a group's first row, even if that is NULL.
+pub(crate) fn first(value: Expr) -> Expr {
+    call(first_value_udaf(), value, false)
 }
 
 /// One of a group's values, which are equal but need not be alike. For text it is the first, as in MySQL.
@@ -87,7 +130,7 @@ pub(crate) fn as_in_temporary_table(value: Typed) -> Result<Typed> {
     }
 }
 
-fn call(function: Arc<AggregateUDF>, argument: Expr, distinct: bool) -> Expr {
+pub(super) fn call(function: Arc<AggregateUDF>, argument: Expr, distinct: bool) -> Expr {
     Expr::AggregateFunction(AggregateFunction::new_udf(function, vec![argument], distinct, None, Vec::new(), None))
 }
 
@@ -111,6 +154,19 @@ fn sum(value: Typed, distinct: bool, register: Register) -> Result<Typed> {
         Typed::new(total, ColumnType::Decimal { precision, scale, unsigned: false, zerofill: false }),
         widest,
     )
+}
+
+fn spread(function: Arc<AggregateUDF>, value: Typed, register: Register) -> Result<Typed> {
+    Ok(Typed::new(register(call(function, number::double(value)?.expr, false)), DOUBLE))
+}
+
+fn bitwise(function: Arc<AggregateUDF>, of_nothing: u64, value: Typed, register: Register) -> Result<Typed> {
+    let is_binary = matches!(value.data_type, ColumnType::Binary { .. }) && !value.is_null();
+    refuse_any(&[(is_binary, "BIT_AND, BIT_OR or BIT_XOR of binary strings")])?;
+    let is_exact = matches!(value.data_type, ColumnType::Integer { .. } | ColumnType::Bit { .. });
+    let whole = if is_exact { value } else { cast::to_integer(value, false)? };
+    let bits = register(call(function, cast::to_integer(whole, true)?.expr, false));
+    Ok(Typed::new(logic::case([(bits.clone().is_null(), lit(of_nothing))], bits), UNSIGNED))
 }
 
 fn narrow_addend(value: Typed, result: ColumnType) -> Typed {
@@ -143,11 +199,8 @@ fn extreme(value: Typed, pick: Pick, register: Register, locale: &Locale) -> Res
             let packed = extreme(temporal::pack(value.clone()), pick, register, locale)?;
             return Ok(temporal::unpack(packed, value.data_type));
         }
-        ColumnType::Bit { .. }
-        | ColumnType::Json
-        | ColumnType::Identifier(_)
-        | ColumnType::Geometry { .. }
-        | ColumnType::Vector { .. } => {
+        ColumnType::Json | ColumnType::Identifier(_) => return list::extreme_by_key(value, natural, register),
+        ColumnType::Geometry { .. } | ColumnType::Vector { .. } => {
             return Err(unsupported(format!("MIN or MAX of {}", value.type_name())));
         }
         ColumnType::Year => (natural, number::numeric(value)?),

@@ -34,7 +34,7 @@ pub(crate) fn cast(value: Typed, target: &DataType, locale: &Locale) -> Result<T
 }
 
 /// An integer keeps its 64 bits. Other numbers are rounded, and of text only the leading digits count.
-fn to_integer(value: Typed, unsigned: bool) -> Result<Typed> {
+pub(super) fn to_integer(value: Typed, unsigned: bool) -> Result<Typed> {
     let is_text = matches!(value.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. });
     let value = if is_text && matches!(value.form, Form::Column | Form::Computed) {
         string::decoded(value)?

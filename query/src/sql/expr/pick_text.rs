@@ -168,7 +168,7 @@ impl GroupsAccumulator for Picks {
 }
 
 /// The texts, with NULL for those that a filter leaves out.
-fn passing(texts: &ArrayRef, filter: Option<&BooleanArray>) -> Result<ArrayRef> {
+pub(super) fn passing(texts: &ArrayRef, filter: Option<&BooleanArray>) -> Result<ArrayRef> {
     let Some(filter) = filter else { return Ok(Arc::clone(texts)) };
     let is_left_out = (0..filter.len()).map(|row| Some(filter.is_null(row) || !filter.value(row)));
     Ok(nullif(texts, &is_left_out.collect())?)

@@ -3,8 +3,10 @@
 //! It has no analyzer, so it casts nothing implicitly; no functions, catalogs or file formats; and few optimizer rules,
 //! so that planning a look-up costs less than doing it.
 
+mod computed;
 mod concatenate;
 mod memory;
+mod recursion;
 
 use std::sync::Arc;
 
@@ -16,12 +18,14 @@ use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::{self, OptimizerRule};
 use datafusion::physical_optimizer::{self, PhysicalOptimizerRule};
-use datafusion::physical_plan::{displayable, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
+pub(super) use computed::{Computation, Computed};
 pub(crate) use memory::Commons;
+pub(super) use recursion::Recursion;
 
 use super::ResultColumn;
 use super::clients::Client;
@@ -68,8 +72,7 @@ impl Runtime {
         let fields = columns.iter().map(|column| Field::new(&column.name, column.data_type.arrow_type(), true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let (Plan::Run(logical) | Plan::Explain(logical)) = &plan;
-        let optimized = self.state.optimizer().optimize(logical.clone(), &self.state, |_, _| {})?;
-        let physical = self.state.query_planner().create_physical_plan(&optimized, &self.state).await?;
+        let physical = self::plan(&self.state, logical.clone()).await?;
         if let Plan::Explain(_) = plan {
             let text = displayable(physical.as_ref()).indent(false).to_string();
             let batch = RecordBatch::try_new(schema, vec![Arc::new(StringViewArray::from_iter_values(text.lines()))])?;
@@ -82,6 +85,11 @@ impl Runtime {
         };
         Ok(execute_stream(physical, Arc::clone(&self.task))?.map(named).boxed())
     }
+}
+
+async fn plan(state: &SessionState, logical: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
+    let optimized = state.optimizer().optimize(logical, state, |_, _| {})?;
+    state.query_planner().create_physical_plan(&optimized, state).await
 }
 
 fn explained(error: DataFusionError) -> Error {

@@ -92,7 +92,7 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Command> {
 
 fn starts_query(parser: &Parser) -> bool {
     let token = &parser.peek_token_ref().token;
-    *token == Token::LParen || is_word(token, "SELECT") || is_word(token, "WITH")
+    *token == Token::LParen || ["SELECT", "WITH", "VALUES"].iter().any(|word| is_word(token, word))
 }
 
 fn parse_show(parser: &mut Parser) -> Result<Show> {

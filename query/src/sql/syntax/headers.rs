@@ -20,7 +20,8 @@ const BEFORE_ITEMS: &[&str] = &[
     "SQL_NO_CACHE",
     "SQL_CALC_FOUND_ROWS",
 ];
-const AFTER_ITEMS: &[&str] = &["FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "FOR"];
+const AFTER_ITEMS: &[&str] =
+    &["FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "UNION", "INTERSECT", "EXCEPT", "WINDOW", "FOR"];
 
 /// By the place of the word `SELECT`.
 #[derive(Debug, Default)]

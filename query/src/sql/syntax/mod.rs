@@ -6,8 +6,10 @@ mod control;
 mod dialect;
 mod headers;
 mod plain;
+mod shorthand;
 mod tokens;
 mod travel;
+mod view;
 
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -19,6 +21,7 @@ pub(super) use datafusion::sql::sqlparser::ast;
 pub(super) use headers::ItemTexts;
 pub(crate) use plain::{Quoting, decode_statement, split_statements};
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
+pub(super) use view::parse_view;
 
 use super::refusal::unsupported;
 use crate::{Code, Error, Result};
@@ -49,7 +52,7 @@ pub(super) fn parse_statement(sql: &str) -> Result<Statement> {
 /// A statement from a client. It has no parameters' values while it is only prepared.
 pub(super) fn parse_request(sql: &str, quoting: Quoting, values: Option<&[super::Parameter]>) -> Result<Statement> {
     let sql = &plain::rewrite(sql, quoting);
-    let mut tokens = tokens::tokenize(sql)?;
+    let mut tokens = shorthand::spell_out(tokens::tokenize(sql)?);
     let parameters = tokens::number_parameters(&mut tokens, values)?;
     let item_texts = ItemTexts::new(sql, &tokens);
     let names_row_end = tokens

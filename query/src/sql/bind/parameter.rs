@@ -1,0 +1,88 @@
+//! The values that a subquery takes from the queries around it.
+//!
+//! Each stands in the subquery's plan as an outer reference, until `unnest` joins that plan to the rows that have it.
+
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::Field;
+use datafusion::common::Column;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+
+use super::Binder;
+use super::scope::Scope;
+use crate::Result;
+use crate::sql::expr::Typed;
+
+#[derive(Clone)]
+pub(super) struct Parameter {
+    pub name: Column,
+    /// On the rows of the query that it comes from.
+    pub value: Expr,
+    /// How deeply that query is nested.
+    depth: usize,
+}
+
+impl Binder {
+    /// A value of `owner`'s rows, as its subqueries see it.
+    pub(super) fn parameter(&self, owner: &Scope, value: &Typed) -> Typed {
+        if !value.expr.any_column_refs() {
+            return value.clone();
+        }
+        let (mut known, depth) = (self.parameters.borrow_mut(), owner.depth());
+        let position = known.iter().position(|it| it.depth == depth && it.value == value.expr).unwrap_or_else(|| {
+            known.push(Parameter { name: self.fresh_column("outer"), value: value.expr.clone(), depth });
+            known.len() - 1
+        });
+        let name = known[position].name.clone();
+        let field = Field::new(&name.name, value.data_type.arrow_type(), true);
+        value.with_expr(Expr::OuterReferenceColumn(Arc::new(field), name))
+    }
+
+    /// Those that the plan takes from `owner`.
+    pub(super) fn parameters_of(&self, plan: &LogicalPlan, owner: &Scope) -> Vec<Parameter> {
+        let (known, depth) = (self.parameters.borrow(), owner.depth());
+        let own = known.iter().filter(|parameter| parameter.depth == depth);
+        own.filter(|parameter| plan_uses(plan, std::slice::from_ref(parameter))).cloned().collect()
+    }
+}
+
+/// Whether it reads any outer query's columns.
+pub(super) fn is_correlated(plan: &LogicalPlan) -> bool {
+    plan.exists(|node| Ok(node.contains_outer_reference())).unwrap_or(true)
+}
+
+pub(super) fn plan_uses(plan: &LogicalPlan, parameters: &[Parameter]) -> bool {
+    plan.exists(|node| Ok(node_uses(node, parameters))).unwrap_or(true)
+}
+
+/// Its inputs aside.
+pub(super) fn node_uses(node: &LogicalPlan, parameters: &[Parameter]) -> bool {
+    let stop_at_use =
+        |expr: &Expr| Ok(if uses(expr, parameters) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
+    !matches!(node.apply_expressions(stop_at_use), Ok(TreeNodeRecursion::Continue))
+}
+
+pub(super) fn uses(expr: &Expr, parameters: &[Parameter]) -> bool {
+    expr.exists(|part| Ok(value_of(part, parameters).is_some())).unwrap_or(true)
+}
+
+/// Puts the parameters' values in their places.
+pub(super) fn substitute(expr: Expr, parameters: &[Parameter]) -> Result<Expr> {
+    let replace = |part| Ok(value_of(&part, parameters).cloned().map_or(Transformed::no(part), Transformed::yes));
+    Ok(expr.transform_up(replace)?.data)
+}
+
+/// The same parameters, read from these columns.
+pub(super) fn read_from(parameters: &[Parameter], columns: &[Column]) -> Vec<Parameter> {
+    let moved = |(parameter, column): (&Parameter, &Column)| Parameter {
+        value: Expr::Column(column.clone()),
+        ..parameter.clone()
+    };
+    parameters.iter().zip(columns).map(moved).collect()
+}
+
+fn value_of<'a>(expr: &Expr, parameters: &'a [Parameter]) -> Option<&'a Expr> {
+    let Expr::OuterReferenceColumn(_, name) = expr else { return None };
+    parameters.iter().find(|parameter| parameter.name == *name).map(|parameter| &parameter.value)
+}

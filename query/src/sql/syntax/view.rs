@@ -1,0 +1,38 @@
+//! The definition of a view: what follows its name in `CREATE VIEW`.
+
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::IsOptional;
+use datafusion::sql::sqlparser::tokenizer::Token;
+
+use super::tokens::{self, is_word, take_words};
+use super::{Annotations, ItemTexts, Quoting, ast, parse_whole, plain, shorthand};
+use crate::Result;
+
+pub(crate) struct ViewDefinition {
+    /// Its name, and its list of columns if it has one.
+    pub alias: ast::TableAlias,
+    pub query: Box<ast::Query>,
+    pub annotations: Annotations,
+    /// Whether it has a `*` or a natural join.
+    pub has_star: bool,
+}
+
+pub(crate) fn parse_view(name: &str, body: &str, quoting: Quoting) -> Result<ViewDefinition> {
+    let body = &plain::rewrite(body, quoting);
+    let tokens = shorthand::spell_out(tokens::tokenize(body)?);
+    let annotations = Annotations { item_texts: ItemTexts::new(body, &tokens), ..Annotations::default() };
+    let has_star = tokens.iter().zip(tokens.iter().skip(1)).any(|(token, next)| {
+        is_word(&token.token, "NATURAL")
+            || token.token == Token::Mul && (next.token == Token::Comma || is_word(&next.token, "FROM"))
+    });
+    parse_whole(tokens, |parser| {
+        let columns = parser.parse_parenthesized_column_list(IsOptional::Optional, false)?;
+        let columns = columns.into_iter().map(|name| ast::TableAliasColumnDef { name, data_type: None }).collect();
+        parser.expect_keyword_is(Keyword::AS)?;
+        let query = parser.parse_query()?;
+        let checks = ["WITH CHECK OPTION", "WITH CASCADED CHECK OPTION", "WITH LOCAL CHECK OPTION"];
+        checks.into_iter().find(|words| take_words(parser, words));
+        let alias = ast::TableAlias { explicit: false, name: name.into(), columns, at: None };
+        Ok(ViewDefinition { alias, query, annotations, has_star })
+    })
+}
