@@ -79,6 +79,7 @@ pub enum Tool {
     Client,
     Dump,
     Binlog,
+    TimeZones,
 }
 
 /// A server's programs on this machine.
@@ -112,6 +113,7 @@ impl Install {
             Tool::Client => ("mysql", "mariadb"),
             Tool::Dump => ("mysqldump", "mariadb-dump"),
             Tool::Binlog => ("mysqlbinlog", "mariadb-binlog"),
+            Tool::TimeZones => ("mysql_tzinfo_to_sql", "mariadb-tzinfo-to-sql"),
         };
         plain(&self.beside_server(if self.flavor == Flavor::Mariadb { mariadb } else { mysql }))
     }

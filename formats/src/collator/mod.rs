@@ -61,6 +61,12 @@ impl Collator {
         self.pads
     }
 
+    /// The same, but that trailing spaces count, as they do in a search.
+    #[must_use]
+    pub fn unpadded(self) -> Self {
+        Self { pads: false, ..self }
+    }
+
     #[inline]
     pub fn compare(self, left: &str, right: &str) -> Ordering {
         let Some(table) = self.table else { return self.compare_bytes(left.as_bytes(), right.as_bytes()) };

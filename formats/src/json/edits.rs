@@ -4,25 +4,25 @@
 
 use std::borrow::Cow;
 
-use super::{MAX_DEPTH, write_string};
+use super::{MAX_DEPTH, Shape};
 
 /// One change to a document. A value is the text that the server prints for it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Edit {
+pub struct Edit {
     pub path: String,
     pub action: Action,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Action {
+pub enum Action {
     Replace(Vec<u8>),
     Insert(Vec<u8>),
     Remove,
 }
 
 /// Fails with the first edit that does not fit the document.
-pub(crate) fn apply<'a>(edits: &'a [Edit], document: &'a [u8]) -> Result<Vec<u8>, &'a Edit> {
-    let mut root = Node::Text(document);
+pub fn apply<'a>(edits: &'a [Edit], document: &'a [u8]) -> Result<Vec<u8>, &'a Edit> {
+    let mut root = Node::of(document);
     for edit in edits {
         root.apply(edit).ok_or(edit)?;
     }
@@ -31,38 +31,65 @@ pub(crate) fn apply<'a>(edits: &'a [Edit], document: &'a [u8]) -> Result<Vec<u8>
     Ok(text)
 }
 
-/// A value. Only the containers on some edit's path are taken apart.
-enum Node<'a> {
-    Text(&'a [u8]),
-    Array(Vec<Self>),
-    /// In the server's order: by the key's length, and then by its bytes.
-    Object(Vec<(Cow<'a, str>, Self)>),
-}
+/// A value. Only the containers on some edit's path are taken apart, and the others pass for scalars.
+struct Node<'a>(Shape<'a, Self>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Step<'a> {
     Member(Cow<'a, str>),
+    Cell(Index),
+    AnyMember,
+    /// With both ends.
+    Cells(Index, Index),
+    AnyCell,
+    /// The value itself, and all that are inside it.
+    AnyDepth,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Index {
     FromFirst(usize),
     FromLast(usize),
 }
 
+impl Index {
+    /// It may lie outside an array of this length, on either side.
+    pub(super) fn place(self, length: usize) -> i128 {
+        match self {
+            Self::FromFirst(index) => index as i128,
+            Self::FromLast(index) => length as i128 - 1 - index as i128,
+        }
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let number = |digits: &str| digits.trim().parse::<u32>().ok().filter(|_| !digits.contains('+')).map(|it| it as usize);
+        match text.trim().strip_prefix("last") {
+            Some("") => Some(Self::FromLast(0)),
+            Some(rest) => number(rest.trim_start().strip_prefix('-')?).map(Self::FromLast),
+            None => number(text).map(Self::FromFirst),
+        }
+    }
+}
+
 impl<'a> Node<'a> {
+    fn of(text: &'a [u8]) -> Self {
+        Self(Shape::Scalar(text))
+    }
+
     fn apply(&mut self, edit: &'a Edit) -> Option<()> {
         let mut steps = parse_path(&edit.path)?;
         if let Action::Replace(value) = &edit.action {
-            *steps.iter().try_fold(self, Self::child)? = Self::Text(value);
+            *steps.iter().try_fold(self, Self::child)? = Self::of(value);
             return Some(());
         }
         let last = steps.pop()?;
         let parent = steps.iter().try_fold(self, Self::child)?;
-        match (parent.find(&last)?, &edit.action, parent, last) {
-            (Ok(index), Action::Remove, Self::Array(items), _) => drop(items.remove(index)),
-            (Ok(index), Action::Remove, Self::Object(members), _) => drop(members.remove(index)),
-            (Ok(index) | Err(index), Action::Insert(value), Self::Array(items), _) => {
-                items.insert(index, Self::Text(value));
-            }
-            (Err(index), Action::Insert(value), Self::Object(members), Step::Member(key)) => {
-                members.insert(index, (key, Self::Text(value)));
+        match (parent.find(&last)?, &edit.action, &mut parent.0, last) {
+            (Ok(index), Action::Remove, Shape::Array(items), _) => drop(items.remove(index)),
+            (Ok(index), Action::Remove, Shape::Object(members), _) => drop(members.remove(index)),
+            (Ok(index) | Err(index), Action::Insert(value), Shape::Array(items), _) => items.insert(index, Self::of(value)),
+            (Err(index), Action::Insert(value), Shape::Object(members), Step::Member(key)) => {
+                members.insert(index, (key, Self::of(value)));
             }
             _ => return None,
         }
@@ -71,65 +98,36 @@ impl<'a> Node<'a> {
 
     fn child(&mut self, step: &Step<'_>) -> Option<&mut Self> {
         let index = self.find(step)?.ok()?;
-        match self {
-            Self::Text(_) => None,
-            Self::Array(items) => items.get_mut(index),
-            Self::Object(members) => members.get_mut(index).map(|(_, value)| value),
+        match &mut self.0 {
+            Shape::Scalar(_) => None,
+            Shape::Array(items) => items.get_mut(index),
+            Shape::Object(members) => members.get_mut(index).map(|(_, value)| value),
         }
     }
 
     /// Where the child is, or else where it would go. `None` if this value can have no such child.
     fn find(&mut self, step: &Step<'_>) -> Option<Result<usize, usize>> {
-        if let Self::Text(text) = *self {
-            *self = Self::take_apart(text)?;
+        if let Shape::Scalar(text) = self.0 {
+            self.0 = match Shape::of(text) {
+                Shape::Scalar(_) => return None,
+                Shape::Array(items) => Shape::Array(items.into_iter().map(Self::of).collect()),
+                Shape::Object(members) => Shape::Object(members.into_iter().map(|(key, value)| (key, Self::of(value))).collect()),
+            };
         }
-        Some(match (self, step) {
-            (Self::Object(members), Step::Member(key)) => {
+        Some(match (&self.0, step) {
+            (Shape::Object(members), Step::Member(key)) => {
                 members.binary_search_by(|(other, _)| (other.len(), other).cmp(&(key.len(), key)))
             }
-            (Self::Array(items), &Step::FromFirst(index)) if index < items.len() => Ok(index),
-            (Self::Array(items), Step::FromFirst(_)) => Err(items.len()),
-            (Self::Array(items), &Step::FromLast(index)) if index < items.len() => Ok(items.len() - 1 - index),
-            (Self::Array(_), Step::FromLast(_)) => Err(0),
+            (Shape::Array(items), Step::Cell(index)) => match usize::try_from(index.place(items.len())) {
+                Ok(place) if place < items.len() => Ok(place),
+                outside => Err(outside.map_or(0, |_| items.len())),
+            },
             _ => return None,
         })
     }
 
-    fn take_apart(text: &'a [u8]) -> Option<Self> {
-        let member = |text| {
-            let (key, rest) = split_string(text)?;
-            Some((key, Self::Text(rest.strip_prefix(b": ")?)))
-        };
-        match text {
-            [b'[', list @ .., b']'] => split_list(list, |item| Some(Self::Text(item))).map(Self::Array),
-            [b'{', list @ .., b'}'] => split_list(list, member).map(Self::Object),
-            _ => None,
-        }
-    }
-
     fn write(&self, out: &mut Vec<u8>) {
-        let separator = |index| if index == 0 { "" } else { ", " }.as_bytes();
-        match self {
-            Self::Text(text) => out.extend_from_slice(text),
-            Self::Array(items) => {
-                out.push(b'[');
-                for (index, item) in items.iter().enumerate() {
-                    out.extend_from_slice(separator(index));
-                    item.write(out);
-                }
-                out.push(b']');
-            }
-            Self::Object(members) => {
-                out.push(b'{');
-                for (index, (key, value)) in members.iter().enumerate() {
-                    out.extend_from_slice(separator(index));
-                    write_string(out, key.as_bytes());
-                    out.extend_from_slice(b": ");
-                    value.write(out);
-                }
-                out.push(b'}');
-            }
-        }
+        self.0.write(out, Self::write);
     }
 }
 
@@ -174,7 +172,7 @@ pub(super) fn split_string(text: &[u8]) -> Option<(Cow<'_, str>, &[u8])> {
     Some((if inner.contains('\\') { Cow::Owned(serde_json::from_slice(quoted).ok()?) } else { inner.into() }, rest))
 }
 
-/// A path as the server prints it, such as `$.a."b c"[2][last-1]`.
+/// A path as the server prints it, such as `$.a."b c"[2][last-1]` or `$**.a[*][1 to 2]`.
 pub(super) fn parse_path(path: &str) -> Option<Vec<Step<'_>>> {
     let (mut rest, mut steps) = (path.strip_prefix('$')?, Vec::new());
     while !rest.is_empty() && steps.len() < MAX_DEPTH {
@@ -184,14 +182,15 @@ pub(super) fn parse_path(path: &str) -> Option<Vec<Step<'_>>> {
                 (Step::Member(key), name.get(name.len() - after.len()..)?)
             }
             (".", name) => {
-                let (key, after) = name.split_at(name.find(['.', '[']).unwrap_or(name.len()));
-                (Step::Member(key.into()), after)
+                let (key, after) = name.split_at(if name.starts_with('*') { 1 } else { name.find(['.', '[', '*']).unwrap_or(name.len()) });
+                (if key == "*" { Step::AnyMember } else { Step::Member(key.into()) }, after)
             }
+            ("*", after) => (Step::AnyDepth, after.strip_prefix('*').filter(|after| after.starts_with(['.', '[']))?),
             ("[", cell) => match cell.split_once(']')? {
-                ("last", after) => (Step::FromLast(0), after),
-                (index, after) => match index.strip_prefix("last-") {
-                    Some(index) => (Step::FromLast(index.parse().ok()?), after),
-                    None => (Step::FromFirst(index.parse().ok()?), after),
+                ("*", after) => (Step::AnyCell, after),
+                (cells, after) => match cells.split_once(" to ") {
+                    Some((first, last)) => (Step::Cells(Index::parse(first)?, Index::parse(last)?), after),
+                    None => (Step::Cell(Index::parse(cells)?), after),
                 },
             },
             _ => return None,

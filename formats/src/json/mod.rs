@@ -6,13 +6,16 @@ mod encode;
 mod number;
 mod parse;
 mod path;
+mod shape;
 #[cfg(test)]
 mod tests;
 
 pub use binary::{to_text, write_text};
+pub use edits::{Action, Edit, apply};
 pub(crate) use encode::to_binary;
 pub use parse::normalize;
 pub use path::{Found, Path, unquote};
+pub use shape::Shape;
 
 use crate::text::write_double;
 
@@ -30,7 +33,8 @@ pub enum JsonError {
     TooDeep,
 }
 
-fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
+/// A JSON string, with its quotes.
+pub fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
     out.push(b'"');
     while let Some(at) = text.iter().position(|byte| matches!(byte, ..0x20 | b'"' | b'\\')) {
         out.extend_from_slice(&text[..at]);
@@ -57,7 +61,7 @@ fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
 }
 
 /// A double always shows that it is no integer.
-fn write_real(out: &mut Vec<u8>, real: f64) {
+pub fn write_real(out: &mut Vec<u8>, real: f64) {
     let start = out.len();
     write_double(out, real);
     if !out[start..].iter().any(|byte| matches!(byte, b'.' | b'e')) {
@@ -73,7 +77,7 @@ pub(crate) fn is_printed_double(token: &[u8], real: f64) -> bool {
 }
 
 /// Strings, punctuation marks, and the words and numbers between them.
-pub(crate) fn tokens(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn tokens(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         rest = rest.trim_ascii_start();
         let length = match rest.first()? {

@@ -1,5 +1,6 @@
 //! SQL gives MySQL 8.4's answers.
 
+mod expressions;
 mod oracle;
 mod queries;
 mod slt;

@@ -6,7 +6,7 @@ use datafusion::common::Column;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
-use rowback_formats::{Charset, ColumnType};
+use rowback_formats::{Charset, ColumnType, Flavor};
 
 use super::Binder;
 use super::attach::Attachment;
@@ -14,9 +14,10 @@ use super::scope::{Named, Scope, find};
 use super::select::unwrapped;
 use crate::Result;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
-use crate::sql::expr::compare::{between, compare, in_list};
-use crate::sql::expr::kernel::fold;
-use crate::sql::expr::{Locale, Typed, cast, choice, collation, literal, logic, reshape, string, temporal};
+use crate::sql::expr::compare::{between, compare, compare_rows, in_list};
+use crate::sql::expr::kernel::{Operand, fold};
+use crate::sql::expr::temporal::Unit;
+use crate::sql::expr::{BINARY, Coercibility, Form, Locale, Typed, cast, choice, collation, literal, logic, pattern, temporal};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator, UnaryOperator};
 use crate::sql::syntax::name_parts;
@@ -119,9 +120,19 @@ impl<'a> Block<'a> {
         })
     }
 
+    /// A value that may be used as a number, which a TIMESTAMP can only as the session's clocks show it.
+    pub(super) fn local_value(&mut self, expr: &ast::Expr) -> Result<Typed> {
+        Ok(temporal::localized(self.value(expr)?, self.locale()))
+    }
+
+    /// The values of `(a, b)` or `ROW(a, b)`, or else one value.
+    pub(super) fn row(&mut self, expr: &ast::Expr) -> Result<Vec<Typed>> {
+        if let ast::Expr::Tuple(items) = unwrapped(expr) { self.values(items) } else { Ok(vec![self.value(expr)?]) }
+    }
+
     pub(super) fn condition(&mut self, expr: &ast::Expr) -> Result<Expr> {
         match self.term(expr)? {
-            Term::Value(value) => logic::truth(value),
+            Term::Value(value) => logic::truth(temporal::localized(value, self.locale())),
             Term::Condition(condition) => Ok(condition),
         }
     }
@@ -156,7 +167,7 @@ impl<'a> Block<'a> {
                 logic::binary(self.condition(left)?, Operator::NotEq, self.condition(right)?)
             }
             Syntax::BinaryOp { left, op, right } => match comparison(op) {
-                Some(operator) => compare(self.value(left)?, operator, self.value(right)?, locale)?,
+                Some(operator) => compare_rows(&self.row(left)?, operator, &self.row(right)?, locale)?,
                 None => return Ok(None),
             },
             Syntax::UnaryOp { op: UnaryOperator::Not, expr } => match unwrapped(expr) {
@@ -183,6 +194,14 @@ impl<'a> Block<'a> {
             Syntax::Between { expr, negated, low, high } => {
                 logic::negated_if(*negated, between(self.value(expr)?, self.value(low)?, self.value(high)?, locale)?)
             }
+            Syntax::InList { expr, list, negated } if matches!(unwrapped(expr), Syntax::Tuple(_)) => {
+                let row = self.row(expr)?;
+                let tests = list.iter().map(|item| compare_rows(&row, Operator::Eq, &self.row(item)?, locale));
+                logic::negated_if(*negated, tests.process_results(|tests| logic::any(tests))?)
+            }
+            Syntax::RLike { negated, expr, pattern, .. } => {
+                logic::negated_if(*negated, logic::truth(self.scalar("regexp_like", &[expr, pattern])?)?)
+            }
             Syntax::InList { expr, list, negated } => {
                 logic::negated_if(*negated, in_list(self.value(expr)?, self.values(list)?, locale)?)
             }
@@ -195,14 +214,14 @@ impl<'a> Block<'a> {
             Syntax::Exists { subquery, negated } => logic::negated_if(*negated, self.exists(subquery)?),
             Syntax::Like { negated, any: false, expr, pattern, escape_char } => {
                 let escape = escape_char.as_ref().map_or(Ok(Some('\\')), |escape| escape_character(&escape.value))?;
-                logic::negated_if(*negated, string::like(self.value(expr)?, self.value(pattern)?, escape, locale)?)
+                logic::negated_if(*negated, pattern::like(self.value(expr)?, self.value(pattern)?, escape, locale)?)
             }
             _ => return Ok(None),
         }))
     }
 
     fn operand(&mut self, expr: &ast::Expr) -> Result<Typed> {
-        use ast::{CeilFloorKind::DateTimeField, DateTimeField::NoDateTime, Expr as Syntax};
+        use ast::Expr as Syntax;
         let locale = self.locale();
         match expr {
             Syntax::Identifier(name) => self.name(std::slice::from_ref(name)),
@@ -217,47 +236,39 @@ impl<'a> Block<'a> {
                     temporal::date_literal(text, false, locale)
                 }
                 (ast::DataType::Time(None, _), ast::Value::SingleQuotedString(text)) => {
-                    temporal::time_literal(text, locale)
+                    temporal::time_literal(text)
                 }
                 (ast::DataType::Timestamp(None, _), ast::Value::SingleQuotedString(text)) => {
                     temporal::date_literal(text, true, locale)
                 }
                 _ => Err(unsupported(excerpt(expr))),
             },
-            Syntax::UnaryOp { op: UnaryOperator::Minus, expr } => arithmetic::negate(self.value(expr)?),
-            Syntax::BinaryOp { left, op: op @ (BinaryOperator::Arrow | BinaryOperator::LongArrow), right } => {
-                let value = self.json()?.extract(self.value(left)?, &self.value(right)?)?;
-                if *op == BinaryOperator::Arrow { Ok(value) } else { self.json()?.unquote(value) }
-            }
+            Syntax::UnaryOp { op: UnaryOperator::Minus, expr } => arithmetic::negate(self.local_value(expr)?),
+            Syntax::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => self.scalar("~", &[expr]),
             Syntax::BinaryOp { left, op, right } => match (arithmetic_of(op), left.as_ref(), right.as_ref()) {
                 (Some(Arithmetic::Add), date, Syntax::Interval(interval))
-                | (Some(Arithmetic::Add), Syntax::Interval(interval), date) => self.add_interval(date, interval, 1),
-                (Some(Arithmetic::Subtract), date, Syntax::Interval(interval)) => self.add_interval(date, interval, -1),
-                (Some(operation), ..) => operation.apply(self.value(left)?, self.value(right)?),
-                (None, ..) => Err(unsupported(format!("the operator {op}"))),
+                | (Some(Arithmetic::Add), Syntax::Interval(interval), date) => self.add_interval(date, interval, false),
+                (Some(Arithmetic::Subtract), date, Syntax::Interval(interval)) => self.add_interval(date, interval, true),
+                (Some(operation), ..) => operation.apply(self.local_value(left)?, self.local_value(right)?),
+                (None, ..) => self.scalar(&op.to_string(), &[left, right]),
             },
+            Syntax::MemberOf(test) => self.scalar("json_member_of", &[&test.value, &test.array]),
             Syntax::Case { operand, conditions, else_result, .. } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref())
             }
-            Syntax::Cast { kind: ast::CastKind::Cast, expr, data_type, array: false, format: None } => {
-                cast::cast(self.value(expr)?, data_type, locale)
+            Syntax::Convert { expr, data_type, charset, .. } => {
+                let charset = charset.as_ref().map(|name| name_parts(name).join("."));
+                cast::cast(self.value(expr)?, data_type.as_ref(), charset.as_deref(), locale)
             }
             Syntax::Collate { expr, collation } => {
                 collation::collate(self.value(expr)?, &name_parts(collation).join("."), locale)
             }
             Syntax::Substring { expr, substring_from: Some(position), substring_for: length, .. } => {
-                let length = length.as_deref().map(|length| self.value(length)).transpose()?;
-                reshape::substring(self.value(expr)?, self.value(position)?, length, locale)
+                self.scalar("substring", &Vec::from_iter([expr, position].into_iter().chain(length).map(|it| &**it)))
             }
-            Syntax::Trim { expr, trim_where: None, trim_what: None, trim_characters: None } => {
-                reshape::trim(self.value(expr)?, locale)
-            }
-            Syntax::Floor { expr, field: DateTimeField(NoDateTime) } => arithmetic::to_whole(self.value(expr)?, false),
-            Syntax::Ceil { expr, field: DateTimeField(NoDateTime) } => arithmetic::to_whole(self.value(expr)?, true),
-            Syntax::Extract { field, expr, .. } => self.extract(field, expr),
-            Syntax::Function(call) => self
-                .call(call)
-                .map_err(|error| self.binder.stored_function(&call.name, self.scope.outside.view).unwrap_or(error)),
+            Syntax::Position { expr, r#in } => self.scalar("locate", &[expr, r#in]),
+            Syntax::Extract { field, expr, .. } => temporal::extract(Unit::named(&field.to_string())?, self.value(expr)?, locale),
+            Syntax::Function(call) => self.call(call).map_err(|error| self.binder.stored_function(&call.name, self.scope.outside.view).unwrap_or(error)),
             Syntax::Subquery(query) => self.scalar_subquery(query),
             _ => Err(unsupported(excerpt(expr))),
         }
@@ -314,16 +325,16 @@ impl<'a> Block<'a> {
         column.map(|(owner, column)| self.binder.parameter(owner, &column.value)).ok_or_else(unknown)
     }
 
-    /// `_utf8mb4'text'`, as the server spells the strings in a definition.
+    /// `_utf8mb4'text'` or `_latin1 0xe9`: bytes, and the character set that they are in.
     fn introduced(&self, introducer: &str, value: &ast::Expr) -> Option<Typed> {
-        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) = value else {
-            return None;
-        };
-        let charset = Charset::named(&introducer.strip_prefix('_')?.to_lowercase())
-            .filter(|charset| charset.is_stored_as_utf8())?;
-        let source = &self.binder.source;
-        let collation = charset.default_collation(source.flavor(), source.server_version());
-        (*charset.encode(text).ok()? == *text.as_bytes()).then(|| literal::text(text, &collation))
+        let ast::Expr::Value(constant) = value else { return None };
+        let (bytes, source) = (constant_value(&constant.value, self.locale()).ok()?.constant()?, &self.binder.source);
+        let charset = Charset::named(&introducer.strip_prefix('_')?.to_lowercase())?;
+        if charset == Charset::Binary {
+            return literal::stored(&bytes, BINARY).ok().map(|bytes| bytes.with_coercibility(Coercibility::Literal));
+        }
+        let text = charset.decode(bytes.bytes()).ok().filter(|_| charset.is_stored_as_utf8())?;
+        Some(literal::text(&text, &charset.default_collation(source.flavor(), source.server_version())))
     }
 
     /// A table's column or an output, by the rules of the clause.
@@ -392,7 +403,10 @@ fn arithmetic_of(operator: &BinaryOperator) -> Option<Arithmetic> {
 fn constant_value(constant: &ast::Value, locale: &Locale) -> Result<Typed> {
     match constant {
         ast::Value::Null => Ok(literal::null()),
-        ast::Value::Boolean(truth) => Ok(literal::integer((*truth).into())),
+        ast::Value::Boolean(truth) => Ok(Typed { form: Form::Truth, ..literal::integer((*truth).into()) }),
+        ast::Value::NationalStringLiteral(text) if text.chars().all(|it| it <= '\u{ffff}') => {
+            Ok(literal::text(text, &Charset::Utf8mb3.default_collation(Flavor::MySql, None)))
+        }
         ast::Value::Number(digits, false) => literal::number(digits),
         ast::Value::SingleQuotedString(text) => Ok(literal::text(text, &locale.collation)),
         ast::Value::HexStringLiteral(digits) => literal::digits(digits, 4),

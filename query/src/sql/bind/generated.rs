@@ -1,5 +1,7 @@
 //! Computing the generated columns whose values the archive lacks, as a dump and `ADD COLUMN` leave them out.
 
+use std::ops::ControlFlow;
+
 use datafusion::logical_expr::Expr;
 use rowback_engine::Table;
 use rowback_formats::{Column, ColumnType, Flavor, ddl};
@@ -12,7 +14,13 @@ use crate::sql::expr::Typed;
 use crate::sql::expr::cast::rounded_for;
 use crate::sql::expr::json::plain_number;
 use crate::sql::expr::kernel::{Operand, map, map_arrays};
-use crate::sql::syntax;
+use crate::sql::syntax::{self, ast};
+
+/// The functions on which all servers agree. The others are as in MySQL 8.4.
+const PORTABLE: &str = "abs ceiling char_length character_length coalesce concat concat_ws crc32 date date_add date_format date_sub \
+    datediff day dayofmonth dayofweek dayofyear floor hex hour if ifnull isnull json_extract json_unquote json_value lcase left \
+    length lower ltrim md5 minute mod month nullif octet_length quarter replace reverse right round rtrim second sha sha1 sha2 \
+    substring_index to_days trim_both ucase upper weekday year";
 
 impl Binder {
     /// Points those of a scan's `columns` that it can compute at new fields, and gives what to project as those. The
@@ -43,7 +51,9 @@ impl Binder {
         let expression =
             &column.generated.as_ref().filter(|_| !column.is_period_bound() && !column.excluded)?.expression;
         let scope = Scope { columns: inputs, outside: Outside::default() };
-        let value = Block::new(self, &scope, Clause::Where).value(&syntax::parse_expression(expression).ok()?).ok()?;
+        let is_like_mysql_8 = self.source.flavor() == Flavor::MySql && self.source.server_version() >= 80400;
+        let expression = syntax::parse_expression(expression).ok().filter(|it| is_like_mysql_8 || is_portable(it))?;
+        let value = Block::new(self, &scope, Clause::Where).value(&expression).ok()?;
         let value = rounded_for(value, &column.data_type)?;
         let is_number = matches!(
             column.data_type,
@@ -77,6 +87,15 @@ impl Binder {
                 .ok_or_else(|| not_known(&column, "one of its values is not a number that plainly fits its type"))
         })
     }
+}
+
+fn is_portable(expression: &ast::Expr) -> bool {
+    let check = |part: &ast::Expr| match part {
+        ast::Expr::Function(call) if PORTABLE.split_whitespace().any(|name| call.name.to_string().eq_ignore_ascii_case(name)) => ControlFlow::Continue(()),
+        ast::Expr::Function(_) | ast::Expr::RLike { .. } | ast::Expr::Position { .. } => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    ast::visit_expressions(expression, check).is_continue()
 }
 
 fn not_known(column: &Column, cause: impl std::fmt::Display) -> Error {

@@ -42,7 +42,7 @@ impl Block<'_> {
             ("sleep", [seconds]) => {
                 let seconds = cast::cast(
                     self.value(seconds)?,
-                    &ast::DataType::Double(ast::ExactNumberInfo::None),
+                    Some(&ast::DataType::Double(ast::ExactNumberInfo::None)), None,
                     self.locale(),
                 )?;
                 let sleep = Sleep {

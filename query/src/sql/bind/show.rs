@@ -9,7 +9,7 @@ use super::Binder;
 use super::scope::Relation;
 use super::system::{Field, SYSTEM_DATABASE, SYSTEM_TABLES, optional_text, text};
 use crate::Result;
-use crate::sql::expr::{UNSIGNED, literal, string, text_type};
+use crate::sql::expr::{UNSIGNED, literal, pattern, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::{Show, ShowFilter, Travel, ast};
 
@@ -39,7 +39,7 @@ impl Binder {
         if let (Some(ShowFilter::Like(pattern)), Some(name)) = (filter, select.outputs.first()) {
             let locale = &self.settings.locale;
             let pattern = literal::text(pattern, &locale.collation);
-            select.filter.push(string::like(name.value.clone(), pattern, Some('\\'), locale)?);
+            select.filter.push(pattern::like(name.value.clone(), pattern, Some('\\'), locale)?);
         }
         select.finish(self)
     }

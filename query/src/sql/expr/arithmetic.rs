@@ -3,12 +3,11 @@
 use datafusion::arrow::datatypes::i256;
 use rowback_formats::{ColumnType, Value};
 
-use super::decimal::{Digits, MAX_SCALE, divide_rounding, map_to_decimal, out_of_range, power_of_ten};
-use super::kernel::{Operand, map};
+use super::decimal::{self, Digits, MAX_SCALE, map_to_decimal, map_to_decimal_or, out_of_range, power_of_ten};
+use super::kernel::{Operand, map, map_arrays, map_rows};
 use super::number::{checked_double, checked_integer, double, double_type, fixed_decimals, is_unsigned, numeric};
-use super::{BIGINT, DOUBLE, Typed, UNSIGNED};
+use super::{BIGINT, Typed, UNSIGNED, unscaled};
 use crate::Result;
-use crate::sql::refusal::unsupported;
 
 /// The server's default `div_precision_increment`.
 const DIVISION_DIGITS: u8 = 4;
@@ -28,7 +27,8 @@ pub(crate) enum Arithmetic {
 impl Arithmetic {
     /// Division by zero is NULL.
     pub(crate) fn apply(self, left: Typed, right: Typed) -> Result<Typed> {
-        let operands = [numeric(left)?, numeric(right)?];
+        let convert = if self == Self::IntegerDivide { decimal::exact } else { numeric };
+        let operands = [convert(left)?, convert(right)?];
         let are_integers = operands.iter().all(|operand| matches!(operand.data_type, ColumnType::Integer { .. }));
         match operands.each_ref().map(Digits::of) {
             _ if are_integers && self != Self::Divide => Ok(self.of_integers(operands)),
@@ -50,7 +50,7 @@ impl Arithmetic {
 
     fn of_integers(self, operands: [Typed; 2]) -> Typed {
         let unsigned = is_unsigned(&operands[0]) || self != Self::Remainder && is_unsigned(&operands[1]);
-        map(self.name(), operands, integer_type(unsigned), move |[left, right]| {
+        let compute = move |[left, right]: &[Value; 2]| {
             let (left, right) = (left.integer(), right.integer());
             let result = match self {
                 Self::Add => Some(left + right),
@@ -61,6 +61,10 @@ impl Arithmetic {
                 Self::Divide | Self::IntegerDivide => Some(left / right),
             };
             checked_integer(result, unsigned)
+        };
+        let result = integer_type(unsigned);
+        map_arrays(self.name(), operands, result.clone(), move |arrays, rows| {
+            unscaled::combined(self, arrays, [i256::ONE; 2], &result).map_or_else(|| map_rows(arrays, rows, &result, compute), Ok)
         })
     }
 
@@ -93,7 +97,8 @@ impl Arithmetic {
             result.map(Some).ok_or_else(out_of_range)
         };
         if self != Self::IntegerDivide {
-            return map_to_decimal(self.name(), operands, digits, compute);
+            let fast = move |arrays: &_| unscaled::combined(self, arrays, [left_factor, right_factor], &digits.column_type());
+            return map_to_decimal_or(self.name(), operands, digits, fast, compute);
         }
         let unsigned = operands.iter().any(is_unsigned);
         Ok(map(self.name(), operands, integer_type(unsigned), move |values| {
@@ -102,9 +107,6 @@ impl Arithmetic {
     }
 
     fn of_doubles(self, [left, right]: [Typed; 2]) -> Result<Typed> {
-        if self == Self::IntegerDivide {
-            return Err(unsupported("DIV on approximate numbers or text"));
-        }
         let added = if self == Self::Divide { DIVISION_DIGITS } else { 0 };
         let decimals = fixed_decimals(&left).zip(fixed_decimals(&right)).map(|(left, right)| left.max(right) + added);
         Ok(map(self.name(), [double(left)?, double(right)?], double_type(decimals), move |[left, right]| {
@@ -121,7 +123,7 @@ impl Arithmetic {
     }
 }
 
-fn integer_type(unsigned: bool) -> ColumnType {
+pub(super) fn integer_type(unsigned: bool) -> ColumnType {
     if unsigned { UNSIGNED } else { BIGINT }
 }
 
@@ -161,50 +163,4 @@ pub(crate) fn absolute(value: Typed) -> Result<Typed> {
             Ok(map("abs", [value], result, |[value]| Ok(Value::Double(value.double().abs()))))
         }
     }
-}
-
-/// Exact numbers round halves away from zero, doubles to even.
-pub(crate) fn round(value: Typed, places: &Typed) -> Result<Typed> {
-    let places = match places.constant() {
-        Some(Value::Int(count @ -30..=30)) if !places.is_temporal() => count as i8,
-        _ => return Err(unsupported("ROUND to other than a constant number of places from -30 to 30")),
-    };
-    let (name, value) = (format!("round[{places}]"), numeric(value)?);
-    let Some(digits) = Digits::of(&value) else {
-        let factor: f64 = format!("1e{}", places.abs()).parse().unwrap_or_default();
-        return Ok(map(&name, [value], DOUBLE, move |[value]| {
-            checked_double(match value.double() {
-                value if places < 0 => (value / factor).round_ties_even() * factor,
-                value if (value * factor).is_infinite() => value,
-                value => (value * factor).round_ties_even() / factor,
-            })
-        }));
-    };
-    let scale = (places.max(0) as u8).min(digits.shown_scale);
-    let zeros = places.min(0).unsigned_abs();
-    let (divisor, factor) = (power_of_ten(digits.scale - scale + zeros), power_of_ten(zeros));
-    let rounded = move |value: &Value| divide_rounding(value.decimal(), divisor).wrapping_mul(factor);
-    if matches!(value.data_type, ColumnType::Integer { .. }) {
-        let unsigned = is_unsigned(&value);
-        let result = integer_type(unsigned);
-        return Ok(map(&name, [value], result, move |[value]| checked_integer(rounded(value).to_i128(), unsigned)));
-    }
-    map_to_decimal(&name, [value], Digits::new(digits.whole + 1, scale), move |[value]| Ok(Some(rounded(value))))
-}
-
-/// `CEILING`, or else `FLOOR`.
-pub(crate) fn to_whole(value: Typed, is_upward: bool) -> Result<Typed> {
-    let (name, value) = (if is_upward { "ceiling" } else { "floor" }, numeric(value)?);
-    let Some(digits) = Digits::of(&value) else {
-        let round = if is_upward { f64::ceil } else { f64::floor };
-        return Ok(map(name, [value], DOUBLE, move |[value]| Ok(Value::Double(round(value.double())))));
-    };
-    if matches!(value.data_type, ColumnType::Integer { .. }) {
-        return Ok(value.passed_on());
-    }
-    let (divisor, step) = (power_of_ten(digits.scale), if is_upward { i256::ONE } else { i256::MINUS_ONE });
-    map_to_decimal(name, [value], Digits::new(digits.whole + 1, 0), move |[value]| {
-        let (whole, fraction) = (value.decimal() / divisor, value.decimal() % divisor);
-        Ok(Some(if fraction.signum() == step { whole + step } else { whole }))
-    })
 }

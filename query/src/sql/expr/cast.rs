@@ -1,17 +1,33 @@
-//! CAST.
+//! CAST and CONVERT.
 
-use rowback_formats::{ColumnType, Value};
+use rowback_formats::{Charset, ColumnType, Flavor, Value};
 
 use super::collation::Claim;
-use super::decimal::{self, Digits, MAX_PRECISION, MAX_SCALE, divide_rounding, map_to_decimal, power_of_ten};
-use super::kernel::{Operand, map};
-use super::{BIGINT, Coercibility, Form, Locale, Typed, UNSIGNED, literal, number, string, temporal};
+use super::decimal::{self, Digits, MAX_PRECISION, MAX_SCALE, map_to_decimal, power_of_ten};
+use super::kernel::{MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string};
+use super::{BIGINT, BINARY, Coercibility, Form, Locale, Typed, UNSIGNED, json, literal, number, reshape, string, temporal, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
-use crate::sql::syntax::ast::{DataType, ExactNumberInfo};
+use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
 
-pub(crate) fn cast(value: Typed, target: &DataType, locale: &Locale) -> Result<Typed> {
+/// Without a type, it is `CONVERT(value USING charset)`.
+pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str>, locale: &Locale) -> Result<Typed> {
+    let (value, target) = (temporal::localized(value, locale), target.unwrap_or(&DataType::Char(None)));
     match target {
+        DataType::Char(length) | DataType::Character(length) => {
+            let text = match charset {
+                Some(name) => recoded(value, Charset::named(name).ok_or_else(|| invalid(format!("unknown character set '{name}'")))?, locale)?,
+                None => string::of_connection(value, locale)?,
+            };
+            match (length, &text.data_type) {
+                (None, _) => Ok(text),
+                (Some(CharacterLength::IntegerLength { length, unit: None }), ColumnType::Text { .. }) => {
+                    reshape::left(&text, literal::integer((*length).try_into().unwrap_or(i64::MAX)), locale)
+                }
+                _ => Err(unsupported(format!("this CAST to {target}"))),
+            }
+        }
+        _ if charset.is_some() => Err(invalid(format!("{target} has no character set"))),
         DataType::Signed | DataType::SignedInteger => to_integer(value, false),
         DataType::Unsigned | DataType::UnsignedInteger => to_integer(value, true),
         DataType::Decimal(digits) | DataType::Dec(digits) => match *digits {
@@ -20,47 +36,54 @@ pub(crate) fn cast(value: Typed, target: &DataType, locale: &Locale) -> Result<T
             ExactNumberInfo::PrecisionAndScale(precision, scale) => to_decimal(value, precision, scale as u64),
         },
         DataType::Double(ExactNumberInfo::None) | DataType::DoublePrecision | DataType::Real => number::double(value),
-        DataType::Char(None) | DataType::Character(None) => {
-            let claim = Claim { collation: Some(locale.collation.clone()), coercibility: Coercibility::Column };
-            string::convert(value, &claim, locale)
-        }
+        DataType::Float(ExactNumberInfo::None) => to_float(value),
         DataType::Binary(None) => string::binary(value, locale),
-        DataType::Date => temporal::date(value, locale),
-        DataType::Datetime(precision @ (None | Some(0..=6))) => {
-            temporal::rounded_date_time(value, precision.unwrap_or(0) as u8, locale)
-        }
+        &DataType::Binary(Some(length)) => Ok(map_to_optional_string(&format!("to_binary[{length}]"), [string::binary(value, locale)?], BINARY, move |[bytes], out| {
+            out.extend_from_slice(bytes.bytes());
+            Ok((length <= MAX_STRING_BYTES as u64).then(|| out.resize(length as usize, 0)))
+        })),
+        DataType::Date => temporal::cast_date(value, None, locale),
+        DataType::Datetime(precision @ (None | Some(0..=6))) => temporal::cast_date(value, Some(precision.unwrap_or(0) as u8), locale),
+        DataType::Time(precision @ (None | Some(0..=6)), _) => temporal::cast_time(value, precision.unwrap_or(0) as u8, locale),
+        DataType::JSON => json::cast(value, locale),
         _ => Err(unsupported(format!("CAST to {target}"))),
     }
 }
 
-/// An integer keeps its 64 bits. Other numbers are rounded, and of text only the leading digits count.
+/// A character that the new character set lacks becomes `?`.
+fn recoded(value: Typed, to: Charset, locale: &Locale) -> Result<Typed> {
+    let (value, collation) = (string::stringify(value, locale)?, to.default_collation(Flavor::MySql, None));
+    match string::charset(&value) {
+        _ if to == Charset::Binary => string::binary(value, locale),
+        Some(from) if from != to && to != Charset::Utf8mb4 => {
+            Ok(map_to_string(&format!("recode[{to}]"), [value], text_type(&collation), move |[text], out| {
+                for character in from.decode_stored(text.bytes())?.chars() {
+                    out.extend_from_slice(&to.to_stored(&to.encode(character.encode_utf8(&mut [0; 4])).or_else(|_| to.encode("?"))?));
+                }
+                Ok(())
+            }))
+        }
+        _ => string::convert(value, &Claim { collation: Some(collation), coercibility: Coercibility::Column }, locale),
+    }
+}
+
+/// An integer keeps its 64 bits.
 pub(super) fn to_integer(value: Typed, unsigned: bool) -> Result<Typed> {
-    let is_text = matches!(value.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. });
-    let value = if is_text && matches!(value.form, Form::Column | Form::Computed) {
-        string::decoded(value)?
-    } else {
-        number::numeric(value)?
-    };
-    let divisor = power_of_ten(Digits::of(&value).map_or(0, |digits| digits.scale));
-    Ok(map("to_integer", [value], if unsigned { UNSIGNED } else { BIGINT }, move |[value]| {
-        let whole = match value {
-            Value::Decimal(unscaled) => divide_rounding(*unscaled, divisor).to_i128(),
-            Value::Double(double) => Some(double.round_ties_even() as i128),
-            Value::Bytes(text) => leading_integer(text),
-            _ if unsigned => return Ok(Value::UInt(value.integer() as u64)),
-            _ => return Ok(Value::Int(value.integer() as i64)),
-        };
-        number::checked_integer(whole, unsigned).map_err(|_| unsupported("CAST of a number beyond the integer's range"))
+    let value = if number::is_spelled(&value) { string::decoded(value)? } else { number::integer(value)? };
+    Ok(map("to_bits", [value], if unsigned { UNSIGNED } else { BIGINT }, move |[value]| {
+        let whole = if let Value::Bytes(text) = value { number::leading_integer(text) } else { Some(value.integer()) };
+        let whole = whole.filter(|whole| (i64::MIN.into()..=u64::MAX.into()).contains(whole));
+        let whole = whole.ok_or_else(|| unsupported("CAST of a number beyond the integers' range"))?;
+        Ok(if unsigned { Value::UInt(whole as u64) } else { Value::Int(whole as i64) })
     }))
 }
 
-fn leading_integer(text: &[u8]) -> Option<i128> {
-    let (sign, digits) = match &text[text.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()..] {
-        [b'-', digits @ ..] => (-1, digits),
-        [b'+', digits @ ..] | digits => (1, digits),
-    };
-    let mut digits = digits.iter().map_while(|digit| char::from(*digit).to_digit(10));
-    digits.try_fold(0i128, |number, digit| number.checked_mul(10)?.checked_add(sign * i128::from(digit)))
+fn to_float(value: Typed) -> Result<Typed> {
+    let result = ColumnType::Float { digits: None, unsigned: false, zerofill: false };
+    Ok(map("to_float", [number::double(value)?], result, |[value]| match value.double() {
+        value if value.abs() <= f32::MAX.into() => Ok(Value::Float(value as f32)),
+        _ => Err(invalid("FLOAT value is out of range")),
+    }))
 }
 
 /// A number that is too large becomes the largest that fits.
@@ -69,17 +92,9 @@ fn to_decimal(value: Typed, precision: u64, scale: u64) -> Result<Typed> {
         return Err(invalid(format!("DECIMAL({precision},{scale}) is out of range")));
     }
     let digits = Digits::new((precision - scale) as u8, scale as u8);
-    if value.is_null() {
-        return literal::null_of(&digits.column_type());
-    }
-    let refusal = unsupported(format!("CAST of {} to DECIMAL", value.type_name()));
-    let value = match string::constant_text(&value) {
-        Some(text) => decimal::parse(&text),
-        None => Some(number::numeric(value)?),
-    };
-    let (own, value) = value.and_then(|value| Some((Digits::of(&value)?, value))).ok_or(refusal)?;
-    let rounded = decimal::rescale(value, Digits::new(own.whole + 1, digits.scale))?;
-    let largest = power_of_ten(digits.precision()) - power_of_ten(0);
+    let value = decimal::read_as(value, digits, Ok)?;
+    let whole = Digits::of(&value).map_or(0, |own| own.whole);
+    let (rounded, largest) = (decimal::rescale(value, Digits::new(whole + 1, digits.scale))?, power_of_ten(digits.precision()) - power_of_ten(0));
     map_to_decimal("clamp", [rounded], digits, move |[value]| Ok(Some(value.decimal().clamp(-largest, largest))))
 }
 

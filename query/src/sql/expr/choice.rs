@@ -6,9 +6,45 @@ use rowback_formats::{ColumnType, Value};
 
 use super::compare::{common_integer, compare};
 use super::decimal::{self, Digits};
+use super::kernel::{Operand, map};
 use super::{Form, Locale, Typed, literal, logic, number, string, temporal};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
+
+pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
+    Ok(Some(match (name, arguments) {
+        ("ifnull", [_, _]) | ("coalesce", [_, ..]) => coalesce(arguments.to_vec(), locale)?,
+        ("nullif", [value, other]) => null_if(value.clone(), other.clone(), locale)?,
+        ("isnull", [value]) => logic::as_number(logic::is_null(value.expr.clone())),
+        ("greatest", [_, _, ..]) => extreme(Operator::GtEq, arguments, locale)?,
+        ("least", [_, _, ..]) => extreme(Operator::Lt, arguments, locale)?,
+        _ => return Ok(None),
+    }))
+}
+
+/// `GREATEST` or `LEAST`: a later value takes an earlier one's place if `operator` holds between them.
+fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Typed> {
+    let is_plain = |value: &Typed| !matches!(value.data_type, ColumnType::Json | ColumnType::Bit { .. } | ColumnType::Year | ColumnType::Float { .. });
+    let typed = || values.iter().filter(|value| !value.is_null());
+    let is_time = |value: &Typed| matches!(value.data_type, ColumnType::Time { .. });
+    let has_text_dates = typed().any(Typed::is_temporal) && !typed().all(Typed::is_temporal);
+    refuse_any(&[
+        (!typed().all(is_plain), "GREATEST or LEAST of JSON, BIT, YEAR or FLOAT, without a CAST,"),
+        (!typed().map(is_time).all_equal(), "GREATEST or LEAST of a TIME and another type"),
+    ])?;
+    let values = if has_text_dates { temporal::beside_dates(values, locale)? } else { values.to_vec() };
+    let mut values = unify(values, locale)?.into_iter().map(|value| Ok(Typed { form: Form::Computed, ..value }));
+    let better = |held: Result<Typed>, next: Result<Typed>| {
+        let (held, next) = (held?, next?);
+        let wins = logic::as_number(compare(next.clone(), operator, held.clone(), locale)?);
+        let chosen = map("choose", [wins, next, held.clone()], held.data_type.clone(), |[wins, next, held]| {
+            Ok(if wins.integer() == 1 { next } else { held }.clone().into_owned())
+        });
+        Ok(held.with_expr(chosen.expr))
+    };
+    let chosen = values.by_ref().tree_reduce(better).unwrap_or_else(|| Ok(literal::null()))?;
+    if has_text_dates { Ok(Typed { form: Form::Stringified, ..string::stringify(chosen, locale)? }) } else { Ok(chosen) }
+}
 
 /// The result beside the first condition that holds. The last result has none, and is the ELSE.
 pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result<Typed> {
@@ -27,8 +63,7 @@ pub(crate) fn coalesce(values: Vec<Typed>, locale: &Locale) -> Result<Typed> {
 fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result<Typed> {
     let are_numbers = results.iter().all(|result| result.is_null() || !result.is_string() && !result.is_temporal());
     let are_plain_strings = results.iter().all(|result| {
-        matches!(result.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. })
-            && matches!(result.form, Form::Column | Form::Computed)
+        number::is_spelled(result) || result.is_null() || Digits::of(result).is_some_and(|it| it.hidden().is_none())
     });
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
@@ -42,7 +77,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     Ok(Typed { form, ..otherwise.with_expr(logic::case(branches, otherwise.expr.clone())) })
 }
 
-pub(crate) fn null_if(value: Typed, other: Typed, locale: &Locale) -> Result<Typed> {
+fn null_if(value: Typed, other: Typed, locale: &Locale) -> Result<Typed> {
     if value.is_string() && !value.is_null() && !other.is_string() {
         return Err(unsupported("NULLIF of a string and another type"));
     }

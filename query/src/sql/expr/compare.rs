@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use datafusion::arrow::array::AsArray;
 use datafusion::arrow::datatypes::i256;
 use datafusion::logical_expr::{Expr, Operator, lit};
 use itertools::Itertools;
@@ -10,11 +11,11 @@ use rowback_formats::{Charset, ColumnType, Literal, TimeZone, Value};
 
 use super::collation::collator;
 use super::decimal::{self, Digits};
-use super::kernel::{Operand, fold, map, test_texts};
+use super::kernel::{Operand, fold, map, test_arrays, test_each, test_texts};
 use super::keys::{equality_key, order_key};
-use super::{BIGINT, DOUBLE, Form, Locale, Typed, literal, logic, number, string, temporal};
+use super::{BIGINT, DOUBLE, Form, Locale, Typed, json, literal, logic, number, string, temporal};
 use crate::Result;
-use crate::sql::refusal::unsupported;
+use crate::sql::refusal::{invalid, unsupported};
 
 /// `operator` is one of the six comparisons, or `IsNotDistinctFrom` for `<=>`.
 pub(crate) fn compare(left: Typed, operator: Operator, right: Typed, locale: &Locale) -> Result<Expr> {
@@ -44,7 +45,11 @@ pub(crate) fn compare(left: Typed, operator: Operator, right: Typed, locale: &Lo
         },
         _ => {
             let bounds = temporal::implied_bounds(&left, operator, &right, locale)?;
-            let exact = by_key(aligned, operator, right, if is_equality { equality_key } else { order_key })?;
+            let exact = match aligned.data_type {
+                ColumnType::Date | ColumnType::DateTime { .. } if !is_equality => temporal::compare_days(aligned, operator, right),
+                ColumnType::Json => by_key(aligned, operator, right, equality_key)?,
+                _ => by_key(aligned, operator, right, if is_equality { equality_key } else { order_key })?,
+            };
             Ok(logic::all(bounds.into_iter().chain([exact])))
         }
     }
@@ -78,8 +83,18 @@ fn compare_to_decimals(left: Typed, operator: Operator, right: Typed, decimals: 
 }
 
 pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) -> Result<Expr> {
-    if !value.is_temporal() && mixes_kinds([&low, &high]) {
-        return Err(unsupported("BETWEEN with bounds that mix strings, numbers and dates"));
+    let is_number = |value: &Typed| !value.is_string() && !value.is_temporal();
+    let operands = [&value, &low, &high];
+    if operands.iter().any(|operand| operand.data_type == ColumnType::Json) {
+        return Err(unsupported("BETWEEN on JSON, without a CAST,"));
+    }
+    if operands.iter().any(|operand| operand.is_temporal()) {
+        let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && bound.constant().is_some();
+        if !(value.is_temporal() && is_dated(&low) && is_dated(&high) || low.is_temporal() && high.is_temporal() && !is_number(&value)) {
+            return Err(unsupported("BETWEEN that mixes dates with numbers or text in this way"));
+        }
+    } else if mixes_kinds([&low, &high]) && !is_number(&value) {
+        return between(number::double(value)?, number::double(low)?, number::double(high)?, locale);
     }
     let (value, bounds) = under_one_collation(value, vec![low, high], locale)?;
     let value = match value.data_type {
@@ -97,10 +112,16 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
         let comparisons = items.into_iter().map(|item| compare(value.clone(), Operator::Eq, item, locale));
         return comparisons.process_results(|comparisons| logic::any(comparisons));
     }
-    if !value.is_temporal() && mixes_kinds(&items) {
+    if value.is_string() && mixes_kinds(&items) || !value.is_temporal() && items.iter().any(Typed::is_temporal) {
         return Err(unsupported("an IN list that mixes strings, numbers and dates"));
     }
+    if value.data_type != ColumnType::Json && items.iter().any(|item| item.data_type == ColumnType::Json) {
+        return Err(unsupported("JSON in an IN list"));
+    }
     let (value, items) = under_one_collation(value, items, locale)?;
+    if let Some(test) = among_few_texts(&value, &items)? {
+        return Ok(test);
+    }
     // Items that are compared as the same type share one look-up.
     let mut lists: Vec<(Expr, Vec<Expr>)> = Vec::new();
     let mut others = Vec::new();
@@ -118,6 +139,36 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
         }
     }
     Ok(logic::any(lists.into_iter().map(|(key, list)| fold(key.in_list(list, false))).chain(others)))
+}
+
+/// A few constants are compared sooner than a text's key is written.
+fn among_few_texts(value: &Typed, items: &[Typed]) -> Result<Option<Expr>> {
+    let constants = items.iter().map(string::constant_text).collect::<Option<Vec<_>>>().filter(|all| all.len() <= 8);
+    let (ColumnType::Text { collation, .. }, Some(constants)) = (&value.data_type, constants) else { return Ok(None) };
+    let collator = collator(collation)?;
+    Ok((!collator.is_binary()).then(|| {
+        test_arrays(&format!("in{constants:?}"), [value.clone()], move |[texts], _| {
+            Ok(test_each(texts.as_string_view(), |text| constants.iter().any(|item| collator.compare(text, item).is_eq())))
+        })
+    }))
+}
+
+/// `(a, b) < (c, d)`: the first pair that differs decides.
+pub(crate) fn compare_rows(left: &[Typed], operator: Operator, right: &[Typed], locale: &Locale) -> Result<Expr> {
+    if left.len() != right.len() {
+        return Err(invalid(format!("a row of {} values is compared with one of {}", left.len(), right.len())));
+    }
+    let test = |at: usize, operator| compare(left[at].clone(), operator, right[at].clone(), locale);
+    let strict = match operator {
+        Operator::NotEq => return compare_rows(left, Operator::Eq, right, locale).map(logic::not),
+        Operator::Lt | Operator::LtEq => Operator::Lt,
+        Operator::Gt | Operator::GtEq => Operator::Gt,
+        _ => return (0..left.len()).map(|at| test(at, operator)).process_results(|tests| logic::all(tests)),
+    };
+    let last = left.len().saturating_sub(1);
+    (0..last).try_rfold(test(last, operator)?, |later, at| {
+        Ok(logic::case([(test(at, Operator::Eq)?, later)], test(at, strict)?))
+    })
 }
 
 /// Where a string is compared with several others, all of them decide the collation.
@@ -143,11 +194,14 @@ fn mixes_kinds<'a>(values: impl IntoIterator<Item = &'a Typed>) -> bool {
 fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
     let operands = [left, right];
     for operand in &operands {
-        if let ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. } = operand.data_type {
+        if let ColumnType::Geometry { .. } | ColumnType::Vector { .. } = operand.data_type {
             return Err(unsupported(format!("comparing {}", operand.type_name())));
         }
     }
-    if let Some(own) = operands.iter().find(|operand| matches!(operand.data_type, ColumnType::Identifier(_))) {
+    if operands.iter().any(|operand| operand.data_type == ColumnType::Json) {
+        let [left, right] = operands.map(|operand| json::compared(operand, locale));
+        Ok([left?, right?])
+    } else if let Some(own) = operands.iter().find(|operand| matches!(operand.data_type, ColumnType::Identifier(_))) {
         let [left, right] = operands.each_ref().map(|operand| as_identifier(operand, &own.data_type));
         Ok([left?, right?])
     } else if operands.iter().any(Typed::is_temporal) {

@@ -1,10 +1,13 @@
 //! Exact numbers: their digits, rounding and range.
 
+use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::i256;
+use rowback_formats::text::write_double;
 use rowback_formats::{ColumnType, IntWidth, Value};
 
-use super::kernel::{Operand, map};
-use super::{Typed, literal};
+use super::kernel::{Operand, map_arrays, map_rows};
+use super::unscaled;
+use super::{Typed, json, literal, number, string};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::{Error, Result};
 
@@ -27,7 +30,10 @@ impl Digits {
 
     pub(super) fn of(value: &Typed) -> Option<Self> {
         match value.data_type {
-            ColumnType::Integer { width, .. } => Some(Self::new(integer_digits(width), 0)),
+            ColumnType::Integer { width, .. } => {
+                let written = value.constant().map(|it| it.integer().unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1);
+                Some(Self::new(written.unwrap_or(integer_digits(width)), 0))
+            }
             ColumnType::Decimal { precision, scale, .. } => Some(Self {
                 whole: precision.saturating_sub(scale),
                 scale,
@@ -88,14 +94,28 @@ pub(super) fn map_to_decimal<const N: usize>(
     digits: Digits,
     body: impl Fn(&[Value; N]) -> Result<Option<i256>> + Send + Sync + 'static,
 ) -> Result<Typed> {
+    map_to_decimal_or(name, arguments, digits, |_| None, body)
+}
+
+/// The same, where `fast` does not give a whole batch at once.
+pub(super) fn map_to_decimal_or<const N: usize>(
+    name: &str,
+    arguments: [Typed; N],
+    digits: Digits,
+    fast: impl Fn(&[ArrayRef; N]) -> Option<ArrayRef> + Send + Sync + 'static,
+    body: impl Fn(&[Value; N]) -> Result<Option<i256>> + Send + Sync + 'static,
+) -> Result<Typed> {
     if digits.scale > MAX_PRECISION {
         return Err(unsupported(format!("a DECIMAL with {} digits after the point", digits.scale)));
     }
-    let limit = power_of_ten(digits.precision());
-    let result = map(name, arguments, digits.column_type(), move |values| match body(values)? {
+    let (limit, data_type) = (power_of_ten(digits.precision()), digits.column_type());
+    let checked = move |values: &[Value; N]| match body(values)? {
         Some(value) if -limit < value && value < limit => Ok(Value::Decimal(value)),
         Some(_) => Err(out_of_range()),
         None => Ok(Value::Null),
+    };
+    let result = map_arrays(name, arguments, data_type.clone(), move |arrays, rows| {
+        fast(arrays).map_or_else(|| map_rows(arrays, rows, &data_type, &checked), Ok)
     });
     Ok(Typed { shown_scale: digits.hidden(), ..result })
 }
@@ -111,7 +131,10 @@ pub(super) fn rescale(value: Typed, digits: Digits) -> Result<Typed> {
     }
     let scale = Digits::of(&value).map_or(0, |digits| digits.scale);
     let factor = power_of_ten(scale.abs_diff(digits.scale));
-    map_to_decimal("rescale", [value], digits, move |[value]| match digits.scale < scale {
+    let fast = move |[values]: &[ArrayRef; 1]| {
+        unscaled::scaled(values, factor, &digits.column_type()).filter(|_| digits.scale >= scale)
+    };
+    map_to_decimal_or("rescale", [value], digits, fast, move |[value]| match digits.scale < scale {
         true => Ok(Some(divide_rounding(value.decimal(), factor))),
         false => value.decimal().checked_mul(factor).map(Some).ok_or_else(out_of_range),
     })
@@ -136,4 +159,57 @@ pub(super) fn parse(text: &str) -> Option<Typed> {
         return None;
     }
     literal::stored(&Value::Decimal(i256::from_string(&[sign, &written].concat())?), digits.column_type()).ok()
+}
+
+/// The value as an integer or a decimal. Text and doubles must have few enough digits on either side of the point.
+pub(super) fn exact(value: Typed) -> Result<Typed> {
+    let digits = Digits::new(MAX_PRECISION - MAX_SCALE, MAX_SCALE);
+    read_as(value, digits, |_| Err(unsupported("using as a decimal a number with so many digits")))
+}
+
+/// An exact number stays as it is. Text and doubles get these digits, and `if_rough` sees those that lose some by it.
+pub(super) fn read_as(value: Typed, digits: Digits, if_rough: fn(i256) -> Result<i256>) -> Result<Typed> {
+    let value = match value.data_type {
+        ColumnType::Json => json::as_spelling(value),
+        _ if number::is_spelled(&value) => string::decoded(value)?,
+        _ => number::numeric(value)?,
+    };
+    if Digits::of(&value).is_some() {
+        return Ok(value);
+    }
+    let largest = power_of_ten(digits.precision()) - i256::ONE;
+    map_to_decimal(&format!("read_decimal[{}]", if_rough(i256::ZERO).is_ok()), [value], digits, move |[value]| {
+        let mut printed = Vec::new();
+        matches!(value, Value::Double(_)).then(|| write_double(&mut printed, value.double()));
+        let (read, is_exact) = read(number::leading_spelling(if printed.is_empty() { value.bytes() } else { &printed }), digits.scale);
+        let fitted = read.clamp(-largest, largest);
+        if is_exact && fitted == read { Ok(read) } else { if_rough(fitted) }.map(Some)
+    })
+}
+
+/// The digits of a number such as `-1.5e3` from the first that is not 0, and how many places of those are before the point.
+pub(super) fn significant(spelling: &str) -> (impl Iterator<Item = u8>, i64) {
+    let (mantissa, exponent) = spelling.split_once(['e', 'E']).unwrap_or((spelling, "0"));
+    let exponent = exponent.parse::<f64>().unwrap_or_default().clamp(-1e9, 1e9) as i64;
+    let digits = || mantissa.bytes().filter(u8::is_ascii_digit).map(|digit| digit - b'0');
+    let whole = mantissa.bytes().take_while(|byte| *byte != b'.').filter(u8::is_ascii_digit).count();
+    let zeros = digits().take_while(|digit| *digit == 0).count();
+    (digits().skip(zeros), whole as i64 - zeros as i64 + exponent)
+}
+
+/// That number rounded to a scale, and whether that lost nothing. It saturates.
+fn read(spelling: &str, scale: u8) -> (i256, bool) {
+    let (digits, whole) = significant(spelling);
+    let (mut digits, kept) = (digits.peekable(), whole + i64::from(scale));
+    let push = |sum: i256, digit: u8| sum * i256::from(10) + i256::from(i32::from(digit));
+    let size = (0..kept.min(i64::from(MAX_PRECISION) + 1)).fold(i256::ZERO, |sum, _| push(sum, digits.next().unwrap_or(0)));
+    let size = size + i256::from(i32::from(kept >= 0 && digits.peek().is_some_and(|digit| *digit >= 5)));
+    (if spelling.starts_with('-') { -size } else { size }, digits.all(|digit| digit == 0))
+}
+
+/// An exact number's whole part, and its millionths, rounded. Both have its sign.
+pub(super) fn seconds(value: &Value, scale: u8) -> Option<(i128, i64)> {
+    let (unit, shift) = (power_of_ten(scale), power_of_ten(scale.abs_diff(6)));
+    let (whole, fraction) = (value.decimal() / unit, value.decimal() % unit);
+    Some((whole.to_i128()?, if scale > 6 { divide_rounding(fraction, shift) } else { fraction * shift }.as_i128() as i64))
 }

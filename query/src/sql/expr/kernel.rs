@@ -7,7 +7,8 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringViewArray};
+use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{DataType, Schema, i256};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, ScalarValue};
@@ -25,6 +26,9 @@ use super::Typed;
 use crate::Result;
 use crate::sql::refusal::unsupported;
 
+/// The server's default `max_allowed_packet`. A function whose result would be longer gives NULL.
+pub(super) const MAX_STRING_BYTES: usize = 64 << 20;
+
 /// A function of stored values, row by row. It is NULL, without being called, where an argument is.
 pub(crate) fn map<const N: usize>(
     name: &str,
@@ -33,14 +37,22 @@ pub(crate) fn map<const N: usize>(
     body: impl Fn(&[Value; N]) -> Result<Value<'static>> + Send + Sync + 'static,
 ) -> Typed {
     let result_type = result.clone();
-    map_arrays(name, arguments, result, move |arrays, rows| {
-        let mut column = ColumnBuilder::new(&result_type);
-        for_each_row(arrays, rows, |values| {
-            column.push(&values.map_or(Ok(Value::Null), &body)?);
-            Ok(())
-        })?;
-        Ok(column.finish()?)
-    })
+    map_arrays(name, arguments, result, move |arrays, rows| map_rows(arrays, rows, &result_type, &body))
+}
+
+/// The work of [`map`], for a function that has a faster way with most batches.
+pub(super) fn map_rows<const N: usize>(
+    arrays: &[ArrayRef; N],
+    rows: usize,
+    result: &ColumnType,
+    body: impl Fn(&[Value; N]) -> Result<Value<'static>>,
+) -> Result<ArrayRef> {
+    let mut column = ColumnBuilder::new(result);
+    for_each_row(arrays, rows, |values| {
+        column.push(&values.map_or(Ok(Value::Null), &body)?);
+        Ok(())
+    })?;
+    Ok(column.finish()?)
 }
 
 /// Like [`map`], for a string that `body` appends to an empty buffer.
@@ -50,21 +62,67 @@ pub(crate) fn map_to_string<const N: usize>(
     result: ColumnType,
     body: impl Fn(&[Value; N], &mut Vec<u8>) -> Result<()> + Send + Sync + 'static,
 ) -> Typed {
+    map_to_optional_string(name, arguments, result, move |values, out| body(values, out).map(Some))
+}
+
+/// The same, but NULL where `body` gives `None`.
+pub(crate) fn map_to_optional_string<const N: usize>(
+    name: &str,
+    arguments: [Typed; N],
+    result: ColumnType,
+    body: impl Fn(&[Value; N], &mut Vec<u8>) -> Result<Option<()>> + Send + Sync + 'static,
+) -> Typed {
     let result_type = result.clone();
     map_arrays(name, arguments, result, move |arrays, rows| {
-        let (mut column, mut buffer) = (ColumnBuilder::new(&result_type), Vec::new());
+        let (mut column, mut buffer, mut room) = (ColumnBuilder::new(&result_type), Vec::new(), Room::after(arrays));
         for_each_row(arrays, rows, |values| {
-            let Some(values) = values else {
-                column.push_nulls(1);
-                return Ok(());
-            };
             buffer.clear();
-            body(values, &mut buffer)?;
-            column.push_bytes(&buffer);
+            match values.map_or(Ok(None), |values| body(values, &mut buffer))? {
+                Some(()) => column.push_bytes(room.take(&buffer)?),
+                None => column.push_nulls(1),
+            }
             Ok(())
         })?;
         Ok(column.finish()?)
     })
+}
+
+/// A function of any number of values, which it is also given where they are NULL.
+pub(crate) fn map_all(
+    name: &str,
+    arguments: Vec<Typed>,
+    result: ColumnType,
+    body: impl Fn(&[Value]) -> Result<Value<'static>> + Send + Sync + 'static,
+) -> Typed {
+    let result_type = result.clone();
+    let compute = move |arrays: &[ArrayRef], rows| {
+        let (mut column, mut values, mut room) = (ColumnBuilder::new(&result_type), Vec::new(), Room::after(arrays));
+        let columns: Vec<_> = arrays.iter().map(cells_of).try_collect()?;
+        for row in 0..rows {
+            values.clear();
+            values.extend(columns.iter().map(|(cells, length)| cells.get(row_of(*length, row))));
+            let value = body(&values)?;
+            room.take(value.bytes())?;
+            column.push(&value);
+        }
+        Ok(column.finish()?)
+    };
+    Typed::new(call(name, arguments, result.arrow_type(), Box::new(compute)), result)
+}
+
+/// How many bytes of strings one batch may still get. No memory pool knows of them, and `REPEAT` makes any number.
+struct Room(usize);
+
+impl Room {
+    fn after(arguments: &[ArrayRef]) -> Self {
+        Self(MAX_STRING_BYTES + 8 * arguments.iter().map(|array| array.get_buffer_memory_size()).sum::<usize>())
+    }
+
+    #[inline]
+    fn take<'a>(&mut self, string: &'a [u8]) -> Result<&'a [u8]> {
+        self.0 = self.0.checked_sub(string.len()).ok_or_else(|| unsupported("making so much text out of so little"))?;
+        Ok(string)
+    }
 }
 
 /// A condition on two texts that are stored as UTF-8.
@@ -73,17 +131,43 @@ pub(super) fn test_texts(
     arguments: [Typed; 2],
     body: impl Fn(&str, &str) -> bool + Send + Sync + 'static,
 ) -> Expr {
-    call(name, arguments, DataType::Boolean, move |[left, right], rows| {
-        let texts = [left, right].map(|array| array.as_string_view());
+    test_arrays(name, arguments, move |[left, right], rows| {
+        let [left, right] = [left, right].map(|array| array.as_string_view());
+        if right.len() == 1 && right.is_valid(0) {
+            return Ok(test_each(left, |text| body(text, right.value(0))));
+        }
         let test = |row| {
-            let [left, right] = texts.map(|texts| {
+            let [left, right] = [left, right].map(|texts| {
                 let row = row_of(texts.len(), row);
                 texts.is_valid(row).then(|| texts.value(row))
             });
             Some(body(left?, right?))
         };
-        Ok(Arc::new((0..rows).map(test).collect::<BooleanArray>()))
+        Ok((0..rows).map(test).collect())
     })
+}
+
+/// Equal views are equal texts, and a column of few values has few views. So the latest answers are kept by view.
+pub(super) fn test_each(texts: &StringViewArray, test: impl Fn(&str) -> bool) -> BooleanArray {
+    let (views, mut answers) = (texts.views(), [None; 64]);
+    let truths = BooleanBuffer::collect_bool(texts.len(), |row| {
+        let view = views[row];
+        let slot = &mut answers[((view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
+        match *slot {
+            Some((known, answer)) if known == view => answer,
+            _ => texts.is_valid(row) && slot.insert((view, test(texts.value(row)))).1,
+        }
+    });
+    BooleanArray::new(truths, texts.nulls().cloned())
+}
+
+/// Like [`map_arrays`], for a condition.
+pub(super) fn test_arrays<const N: usize>(
+    name: &str,
+    arguments: [Typed; N],
+    body: impl Fn(&[ArrayRef; N], usize) -> Result<BooleanArray> + Send + Sync + 'static,
+) -> Expr {
+    call(name, arguments.into(), DataType::Boolean, of_exactly(move |arrays, rows| Ok(Arc::new(body(arrays, rows)?))))
 }
 
 /// A function of whole arrays and their number of rows. Beside longer ones, a constant comes as an array of one.
@@ -93,22 +177,25 @@ pub(crate) fn map_arrays<const N: usize>(
     result: ColumnType,
     body: impl Fn(&[ArrayRef; N], usize) -> Result<ArrayRef> + Send + Sync + 'static,
 ) -> Typed {
-    Typed::new(call(name, arguments, result.arrow_type(), body), result)
+    Typed::new(call(name, arguments.into(), result.arrow_type(), of_exactly(body)), result)
 }
 
-fn call<const N: usize>(
-    name: &str,
-    arguments: [Typed; N],
-    result: DataType,
-    body: impl Fn(&[ArrayRef; N], usize) -> Result<ArrayRef> + Send + Sync + 'static,
-) -> Expr {
-    let (arguments, argument_types) = arguments.into_iter().map(|value| (value.expr, value.data_type)).unzip();
-    let kernel = Kernel {
-        identity: (name.to_owned(), argument_types, result),
-        signature: Signature::any(N, Volatility::Immutable),
-        body: Box::new(move |arrays, rows| body(arrays.try_into().map_err(|_| unsupported("this call"))?, rows)),
+fn of_exactly<const N: usize>(body: impl Fn(&[ArrayRef; N], usize) -> Result<ArrayRef> + Send + Sync + 'static) -> Box<Body> {
+    Box::new(move |arrays, rows| body(arrays.try_into().map_err(|_| unsupported("this call"))?, rows))
+}
+
+fn call(name: &str, arguments: Vec<Typed>, result: DataType, body: Box<Body>) -> Expr {
+    let signature = match arguments.len() {
+        0 => Signature::nullary(Volatility::Immutable),
+        count => Signature::any(count, Volatility::Immutable),
     };
+    let (arguments, argument_types) = arguments.into_iter().map(|value| (value.expr, value.data_type)).unzip();
+    let kernel = Kernel { identity: (name.to_owned(), argument_types, result), signature, body };
     fold(ScalarUDF::new_from_impl(kernel).call(arguments))
+}
+
+fn cells_of(array: &ArrayRef) -> Result<(Cells<'_>, usize)> {
+    Ok((Cells::new(array).ok_or_else(|| unsupported("an argument of this type"))?, array.len()))
 }
 
 #[inline]
@@ -121,8 +208,7 @@ fn for_each_row<const N: usize>(
     rows: usize,
     mut visit: impl FnMut(Option<&[Value; N]>) -> Result<()>,
 ) -> Result<()> {
-    let columns = arrays.iter().filter_map(|array| Some((Cells::new(array)?, array.len())));
-    let columns: [_; N] = columns.collect_array().ok_or_else(|| unsupported("an argument of this type"))?;
+    let columns: [_; N] = arrays.iter().map(cells_of).process_results(|all| all.collect_array())?.ok_or_else(|| unsupported("this call"))?;
     (0..rows).try_for_each(|row| {
         let values = columns.each_ref().map(|(cells, length)| cells.get(row_of(*length, row)));
         visit(values.iter().all(|value| !matches!(value, Value::Null)).then_some(&values))

@@ -8,7 +8,7 @@ use rowback_formats::{Collation, ColumnType, Value};
 
 use super::collation::collator;
 use super::kernel::{Operand, map_arrays, map_to_string};
-use super::{BINARY, Typed, decimal, logic, number, temporal};
+use super::{BINARY, Typed, decimal, json, logic, number, temporal};
 use crate::Result;
 use crate::sql::refusal::unsupported;
 
@@ -27,7 +27,8 @@ pub(crate) fn equality_key(value: Typed) -> Result<Expr> {
         ColumnType::Float { .. } | ColumnType::Double { .. } => {
             Ok(logic::binary(number::double(value)?.expr, Operator::Plus, lit(0.0)))
         }
-        ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. } => {
+        ColumnType::Json => Ok(json::key(value, false)),
+        ColumnType::Geometry { .. } | ColumnType::Vector { .. } => {
             Err(unsupported(format!("comparing, grouping or sorting {}", value.type_name())))
         }
         _ => Ok(value.expr),
@@ -41,6 +42,7 @@ pub(super) fn order_key(value: Typed) -> Result<Expr> {
             sort_key(value.clone(), collation)
         }
         ColumnType::Date | ColumnType::DateTime { .. } => Ok(temporal::pack(value).expr),
+        ColumnType::Json => Ok(json::key(value, true)),
         &ColumnType::Identifier(kind) => {
             let write_key = move |[text]: &[Value; 1], out: &mut Vec<u8>| {
                 out.extend(kind.sort_key(text.bytes()).ok_or_else(|| unsupported("sorting by a UUID"))?);

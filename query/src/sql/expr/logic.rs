@@ -6,7 +6,7 @@ use datafusion::logical_expr::{Cast, Expr, Operator, binary_expr, lit};
 use itertools::Itertools;
 
 use super::kernel::fold;
-use super::{BIGINT, Typed, keys, number};
+use super::{BIGINT, Form, Typed, keys, number};
 use crate::Result;
 
 pub(crate) fn unknown() -> Expr {
@@ -15,6 +15,9 @@ pub(crate) fn unknown() -> Expr {
 
 /// A value as a condition: whether it is other than zero.
 pub(crate) fn truth(value: Typed) -> Result<Expr> {
+    if value.data_type == rowback_formats::ColumnType::Json {
+        return Err(crate::sql::refusal::unsupported("JSON as a condition"));
+    }
     let number = number::numeric(value)?;
     let zero = ScalarValue::new_zero(&number.data_type.arrow_type())?;
     Ok(binary(keys::equality_key(number)?, Operator::NotEq, lit(zero)))
@@ -22,7 +25,8 @@ pub(crate) fn truth(value: Typed) -> Result<Expr> {
 
 /// A condition as 1, 0 or NULL.
 pub(crate) fn as_number(condition: Expr) -> Typed {
-    Typed::new(fold(Expr::Cast(Cast::new(Box::new(condition), BIGINT.arrow_type()))), BIGINT)
+    let number = fold(Expr::Cast(Cast::new(Box::new(condition), BIGINT.arrow_type())));
+    Typed { form: Form::Truth, ..Typed::new(number, BIGINT) }
 }
 
 /// DataFusion's own operator, for operands of one Arrow type.

@@ -5,25 +5,31 @@
 
 pub(super) mod aggregate;
 pub(super) mod arithmetic;
-pub(super) mod calendar;
+pub(super) mod bits;
 pub(super) mod cast;
 pub(super) mod choice;
 pub(super) mod collation;
 pub(super) mod compare;
 pub(super) mod decimal;
 mod gather;
+mod encode;
 pub(super) mod json;
 pub(super) mod kernel;
 pub(super) mod keys;
 pub(super) mod list;
 pub(super) mod literal;
 pub(super) mod logic;
+mod math;
 pub(super) mod number;
+pub(super) mod pattern;
 mod pick_text;
 pub(super) mod reshape;
+pub(super) mod rounding;
+mod search;
 pub(super) mod string;
 pub(super) mod temporal;
 pub(super) mod window;
+mod unscaled;
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
@@ -78,6 +84,8 @@ pub(super) enum Form {
     HexLiteral,
     /// A choice among decimals of different scales. As text it has sometimes the chosen scale, sometimes the largest.
     MixedScales,
+    /// A condition as a number, which in JSON is `true` or `false`.
+    Truth,
     /// A string that was a number, a date or a label. Where a number is wanted, MySQL may go back to what it was.
     Stringified,
 }
@@ -102,7 +110,7 @@ impl Typed {
     /// The value as a subquery or an aggregate hands it on: no longer a column or a literal.
     pub(super) fn passed_on(self) -> Self {
         let form = match self.form {
-            Form::Column => Form::Computed,
+            Form::Column | Form::Truth => Form::Computed,
             Form::HexLiteral => Form::Stringified,
             other => other,
         };
@@ -154,6 +162,17 @@ impl Typed {
             ColumnType::Identifier(_) => "a UUID or an address",
         }
     }
+}
+
+/// A function of values by its name in lower case. One that is not listed does not exist, whatever DataFusion has.
+pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> crate::Result<Option<Typed>> {
+    if let Some(choice) = choice::call(name, arguments, locale)? {
+        return Ok(Some(choice));
+    }
+    let local = |value: &Typed| if name == "unix_timestamp" { value.clone() } else { temporal::localized(value.clone(), locale) };
+    let arguments = Vec::from_iter(arguments.iter().map(local));
+    let families = [math::call, rounding::call, bits::call, reshape::call, search::call, pattern::call, encode::call, temporal::call];
+    families.into_iter().find_map(|call| call(name, &arguments, locale).transpose()).transpose()
 }
 
 fn is_string(data_type: &ColumnType) -> bool {

@@ -6,14 +6,14 @@ use datafusion::arrow::datatypes::i256;
 use datafusion::logical_expr::{Cast, Expr};
 use rowback_formats::{ColumnType, IntWidth, Value};
 
-use super::decimal::Digits;
+use super::decimal::{Digits, divide_rounding, power_of_ten};
 use super::kernel::{Operand, fold, map};
-use super::{DOUBLE, Form, Typed, UNSIGNED, literal, string};
+use super::{BIGINT, DOUBLE, Form, Typed, UNSIGNED, json, literal, string, temporal};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 
 /// The value as an integer, a decimal or a double.
-pub(super) fn numeric(value: Typed) -> Result<Typed> {
+pub(crate) fn numeric(value: Typed) -> Result<Typed> {
     match value.data_type {
         _ if value.is_null() => literal::null_of(&DOUBLE),
         _ if value.form == Form::Stringified => Err(unsupported("using as a number a string made from another type")),
@@ -35,8 +35,57 @@ pub(super) fn numeric(value: Typed) -> Result<Typed> {
                 Ok(Value::Double(leading_number(text.bytes())))
             }))
         }
+        ColumnType::Date | ColumnType::DateTime { .. } | ColumnType::Time { .. } => Ok(temporal::as_number(value)),
+        ColumnType::Json => Ok(json::as_double(value)),
         _ => Err(unsupported(format!("using {} as a number", value.type_name()))),
     }
+}
+
+/// The value where a whole number is wanted. Numbers are rounded, and of text only the leading digits count.
+pub(crate) fn integer(value: Typed) -> Result<Typed> {
+    let value = match value.data_type {
+        ColumnType::Integer { .. } => return Ok(value),
+        ColumnType::Bit { .. } => return numeric(value),
+        ColumnType::Set { .. } => return Ok(Typed::new(value.expr, UNSIGNED)),
+        ColumnType::Json => json::as_whole(value),
+        ColumnType::Time { precision: 1.. } | ColumnType::DateTime { precision: 1.. } => {
+            return Err(unsupported("using a time with fractions as a whole number"));
+        }
+        _ if is_spelled(&value) => string::decoded(value)?,
+        _ => numeric(value)?,
+    };
+    if matches!(value.data_type, ColumnType::Integer { .. }) {
+        return Ok(value);
+    }
+    let divisor = power_of_ten(Digits::of(&value).map_or(0, |digits| digits.scale));
+    Ok(map("to_integer", [value], BIGINT, move |[value]| {
+        let whole = match value {
+            Value::Decimal(unscaled) => divide_rounding(*unscaled, divisor).to_i128(),
+            Value::Double(double) => Some(double.round_ties_even() as i128),
+            _ => leading_integer(value.bytes()),
+        };
+        checked_integer(whole, false).map_err(|_| unsupported("using as a whole number one beyond BIGINT's range"))
+    }))
+}
+
+/// Whether it is a string in which a number is looked for.
+pub(super) fn is_spelled(value: &Typed) -> bool {
+    matches!(value.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. })
+        && matches!(value.form, Form::Column | Form::Computed)
+        && !value.is_null()
+}
+
+pub(super) fn leading_integer(text: &[u8]) -> Option<i128> {
+    let (sign, digits) = match after_blanks(text) {
+        [b'-', digits @ ..] => (-1, digits),
+        [b'+', digits @ ..] | digits => (1, digits),
+    };
+    let mut digits = digits.iter().map_while(|digit| char::from(*digit).to_digit(10));
+    digits.try_fold(0i128, |number, digit| number.checked_mul(10)?.checked_add(sign * i128::from(digit)))
+}
+
+fn after_blanks(text: &[u8]) -> &[u8] {
+    &text[text.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()..]
 }
 
 /// The value as a double with no fixed number of decimals.
@@ -101,15 +150,23 @@ fn nearest(unscaled: i256, scale: u8) -> f64 {
 }
 
 /// The number that a string starts with, or 0.
-fn leading_number(text: &[u8]) -> f64 {
-    let text = &text[text.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count()..];
+pub(super) fn leading_number(text: &[u8]) -> f64 {
+    leading_spelling(text).parse().map_or(0.0, |number: f64| number.clamp(f64::MIN, f64::MAX))
+}
+
+/// The sign, the digits and the exponent that a string starts with. Empty if there is no digit.
+pub(super) fn leading_spelling(text: &[u8]) -> &str {
+    let text = after_blanks(text);
     let after =
         |start: usize, choices: &[u8]| start + usize::from(text.get(start).is_some_and(|b| choices.contains(b)));
     let after_digits = |start: usize| start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
     let mantissa_end = after_digits(after(after_digits(after(0, b"+-")), b"."));
-    let exponent_end = after_digits(after(after(mantissa_end, b"eE"), b"+-"));
-    let parse = |end: usize| str::from_utf8(&text[..end]).ok()?.parse::<f64>().ok();
-    parse(exponent_end).or_else(|| parse(mantissa_end)).map_or(0.0, |number| number.clamp(f64::MIN, f64::MAX))
+    let end = match Some(after(mantissa_end, b"eE")).filter(|start| *start > mantissa_end).map(|start| after(start, b"+-")) {
+        _ if !text[..mantissa_end].iter().any(u8::is_ascii_digit) => 0,
+        Some(digits) if after_digits(digits) > digits => after_digits(digits),
+        _ => mantissa_end,
+    };
+    str::from_utf8(&text[..end]).unwrap_or_default()
 }
 
 /// Only a column itself is padded with zeros, not what is computed from it.

@@ -1,127 +1,227 @@
-//! The functions that make text of other text.
+//! The functions that make strings of other strings. They go by bytes or by characters, never by the collation.
 
-use rowback_formats::{ColumnType, Value};
+use memchr::memmem;
+use rowback_formats::{Charset, Value};
 
-use super::kernel::{Operand, map_to_string};
-use super::string::{char_length, concat, stringify, unify};
-use super::{Coercibility, Locale, Typed, choice, literal};
+use super::kernel::{MAX_STRING_BYTES, Operand, map_all, map_to_optional_string};
+use super::number::integer;
+use super::string::{self, Units, under_first};
+use super::{BINARY, Coercibility, Locale, Typed, literal, text_type};
+use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
-use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Case {
-    Lower,
-    Upper,
+/// `TRIM` with a string to remove is called as `trim_both`, `trim_leading` or `trim_trailing`, with that string last.
+pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
+    let (space, whole) = (&literal::text(" ", &locale.collation), |value: &Typed| integer(value.clone()));
+    Ok(Some(match (name, arguments) {
+        ("concat", [_, ..]) => string::concat(arguments.to_vec(), locale)?,
+        ("concat_ws", [_, _, ..]) => concat_with_separator(arguments, locale)?,
+        ("elt", [number, choices @ ..]) if !choices.is_empty() => element(whole(number)?, choices, locale)?,
+        ("lower" | "lcase", [text]) => in_case(false, text, locale)?,
+        ("upper" | "ucase", [text]) => in_case(true, text, locale)?,
+        ("left", [text, length]) => left(text, whole(length)?, locale)?,
+        ("right", [text, length]) => {
+            let [text] = under_first([text], locale)?;
+            reshape(name, [text, whole(length)?], |units, [text, length], out| {
+                append(out, [units.split(text.bytes(), units.count(text.bytes()) - length.integer()).1])
+            })?
+        }
+        ("substring" | "substr" | "mid", [text, position]) => substring(text, whole(position)?, literal::integer(i64::MAX), locale)?,
+        ("substring" | "substr" | "mid", [text, position, length]) => substring(text, whole(position)?, whole(length)?, locale)?,
+        ("substring_index", [text, mark, count]) => {
+            let [text, mark] = under_first([text, mark], locale)?;
+            reshape(name, [text, mark, whole(count)?], |_, [text, mark, count], out| {
+                append(out, [up_to_mark(text.bytes(), mark.bytes(), count.integer())?])
+            })?
+        }
+        ("reverse", [text]) => reshape(name, under_first([text], locale)?, |units, [text], out| {
+            let mut rest = text.bytes();
+            append(out, units.starts(rest).rev().filter_map(|start| rest.split_off(start..)))
+        })?,
+        ("ltrim", [text]) => trim("trim_leading", text, space, locale)?,
+        ("rtrim", [text]) => trim("trim_trailing", text, space, locale)?,
+        ("trim_both" | "trim_leading" | "trim_trailing", [text]) => trim(name, text, space, locale)?,
+        ("trim_both" | "trim_leading" | "trim_trailing", [text, removed]) => trim(name, text, removed, locale)?,
+        ("replace", [text, old, new]) => reshape(name, under_first([text, old, new], locale)?, |_, [text, old, new], out| {
+            let (text, old, mut end) = (text.bytes(), old.bytes(), 0);
+            let places = memmem::find_iter(text, old).take_while(|_| !old.is_empty());
+            let replaced = append(out, places.flat_map(|at| [&text[std::mem::replace(&mut end, at + old.len())..at], new.bytes()]))?;
+            replaced.map_or(Ok(None), |()| append(out, [&text[end..]]))
+        })?,
+        ("insert", [text, position, length, new]) => insert(under_first([text, new], locale)?, whole(position)?, whole(length)?)?,
+        ("repeat", [text, count]) => repeat(text, whole(count)?, locale)?,
+        ("space", [count]) => repeat(space, whole(count)?, locale)?,
+        ("lpad" | "rpad", [text, length, filler]) => pad(name == "lpad", under_first([text, filler], locale)?, whole(length)?)?,
+        _ => return Ok(None),
+    }))
 }
 
-/// Collations differ on the letters beyond those of Western Europe and Russia, and on the Turkish `i`.
-pub(crate) fn in_case(case: Case, value: Typed, locale: &Locale) -> Result<Typed> {
-    let text = stringify(value, locale)?;
-    let names = ["turkish", "_tr_", "lithuanian", "_unknown"];
-    if text.data_type.collation().is_some_and(|collation| names.iter().any(|name| collation.name().contains(name))) {
-        return Err(unsupported("changing the case of text under this collation"));
-    }
-    reshape(&format!("{case:?}"), [text], move |text, _, out| {
-        for character in text.chars() {
-            let is_settled = matches!(character, '\0'..='\x7f' | 'À'..='Þ' | 'à'..='þ' | 'Ё' | 'А'..='я' | 'ё');
-            let changed = match case {
-                Case::Lower => character.to_lowercase().next(),
-                Case::Upper => character.to_uppercase().next(),
-            };
-            if !is_settled && changed != Some(character) {
-                return Err(Error::Unknown(format!(
-                    "what the server makes of {character} in another case is not known"
-                )));
-            }
-            push(out, changed);
-        }
-        Ok(())
-    })
+/// A function whose first argument is a string, and gives the result its type.
+fn reshape<const N: usize>(
+    name: &str,
+    arguments: [Typed; N],
+    body: impl Fn(Units, &[Value; N], &mut Vec<u8>) -> Result<Option<()>> + Send + Sync + 'static,
+) -> Result<Typed> {
+    let (units, coercibility) = (Units::of(&arguments[0])?, arguments[0].coercibility);
+    let result = arguments[0].data_type.collation().map_or(BINARY, text_type);
+    Ok(map_to_optional_string(name, arguments, result, move |values, out| body(units, values, out)).with_coercibility(coercibility))
+}
+
+/// `None` once the result is too long.
+fn append<'a>(out: &mut Vec<u8>, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<Option<()>> {
+    let is_long_already = out.is_empty();
+    let mut pieces = pieces.into_iter().enumerate();
+    Ok(pieces.try_for_each(|(index, piece)| {
+        (index == 0 && is_long_already || out.len() + piece.len() <= MAX_STRING_BYTES).then(|| out.extend_from_slice(piece))
+    }))
+}
+
+pub(super) fn left(text: &Typed, length: Typed, locale: &Locale) -> Result<Typed> {
+    substring(text, literal::integer(1), length, locale)
 }
 
 /// Positions count from 1, or from the end if they are negative.
-pub(crate) fn substring(value: Typed, position: Typed, length: Option<Typed>, locale: &Locale) -> Result<Typed> {
-    let length = length.unwrap_or_else(|| literal::integer(i64::MAX));
-    reshape(
-        "substring",
-        [stringify(value, locale)?, whole(position)?, whole(length)?],
-        |text, [_, position, length], out| {
-            let skipped = match position.integer() {
-                position @ ..0 => text.chars().count() as i128 + position,
-                position => position - 1,
-            };
-            if skipped >= 0 {
-                push(out, text.chars().skip(count(skipped)).take(count(length.integer())));
+fn substring(text: &Typed, position: Typed, length: Typed, locale: &Locale) -> Result<Typed> {
+    let [text] = under_first([text], locale)?;
+    reshape("substring", [text, position, length], |units, [text, position, length], out| {
+        let skipped = match position.integer() {
+            position @ ..0 => units.count(text.bytes()) + position,
+            position => position - 1,
+        };
+        append(out, (skipped >= 0).then(|| units.split(units.split(text.bytes(), skipped).1, length.integer()).0))
+    })
+}
+
+/// What comes before the so-manieth mark, or for a negative count after the so-manieth from the end.
+fn up_to_mark<'a>(text: &'a [u8], mark: &[u8], count: i128) -> Result<&'a [u8]> {
+    let skipped = usize::try_from(count.abs() - 1).unwrap_or(usize::MAX);
+    Ok(match count {
+        _ if count == 0 || mark.is_empty() => &[],
+        1.. => memmem::find_iter(text, mark).nth(skipped).map_or(text, |end| &text[..end]),
+        // Marks that overlap are told apart from the start in some character sets, and from the end in others.
+        _ if mark.len() > 1 && !memmem::find_iter(text, mark).eq(Vec::from_iter(memmem::rfind_iter(text, mark)).into_iter().rev()) => {
+            return Err(unsupported("SUBSTRING_INDEX from the end, over delimiters that overlap,"));
+        }
+        _ => memmem::rfind_iter(text, mark).nth(skipped).map_or(text, |at| &text[at + mark.len()..]),
+    })
+}
+
+fn trim(name: &str, text: &Typed, removed: &Typed, locale: &Locale) -> Result<Typed> {
+    let (trims_start, trims_end) = (name != "trim_trailing", name != "trim_leading");
+    reshape(name, under_first([text, removed], locale)?, move |_, [text, removed], out| {
+        let (mut text, removed) = (text.bytes(), removed.bytes());
+        while let Some(rest) = text.strip_prefix(removed).filter(|_| trims_start && !removed.is_empty()) {
+            text = rest;
+        }
+        while let Some(rest) = text.strip_suffix(removed).filter(|_| trims_end && !removed.is_empty()) {
+            text = rest;
+        }
+        append(out, [text])
+    })
+}
+
+fn insert([text, new]: [Typed; 2], position: Typed, length: Typed) -> Result<Typed> {
+    reshape("insert", [text, new, position, length], |units, [text, new, position, length], out| {
+        let (start, rest) = units.split(text.bytes(), position.integer() - 1);
+        let end = if length.integer() < 0 { &[] } else { units.split(rest, length.integer()).1 };
+        match position.integer() {
+            ..1 => append(out, [text.bytes()]),
+            // The server holds the position to the length in bytes.
+            position if rest.is_empty() && position <= text.bytes().len() as i128 => {
+                Err(unsupported("INSERT just past the end of text beyond ASCII"))
             }
-            Ok(())
-        },
-    )
-}
-
-pub(crate) fn right(value: Typed, length: Typed, locale: &Locale) -> Result<Typed> {
-    reshape("right", [stringify(value, locale)?, whole(length)?], |text, [_, length], out| {
-        push(out, text.chars().skip(text.chars().count().saturating_sub(count(length.integer()))));
-        Ok(())
+            _ if rest.is_empty() => append(out, [start]),
+            _ => append(out, [start, new.bytes(), end]),
+        }
     })
 }
 
-pub(crate) fn reverse(value: Typed, locale: &Locale) -> Result<Typed> {
-    reshape("reverse", [stringify(value, locale)?], |text, _, out| {
-        push(out, text.chars().rev());
-        Ok(())
+fn repeat(text: &Typed, count: Typed, locale: &Locale) -> Result<Typed> {
+    let [text] = under_first([text], locale)?;
+    reshape("repeat", [text, count], |_, [text, count], out| {
+        let count = if text.bytes().is_empty() { 0 } else { count.integer().max(0) };
+        let fits = count * text.bytes().len() as i128 <= MAX_STRING_BYTES as i128;
+        if fits { append(out, (0..count).map(|_| text.bytes())) } else { Ok(None) }
     })
 }
 
-pub(crate) fn trim(value: Typed, locale: &Locale) -> Result<Typed> {
-    reshape("trim", [stringify(value, locale)?], |text, _, out| {
-        out.extend_from_slice(text.trim_matches(' ').as_bytes());
-        Ok(())
+fn pad(is_left: bool, [text, filler]: [Typed; 2], length: Typed) -> Result<Typed> {
+    let most = MAX_STRING_BYTES as i128 / string::charset(&text).map_or(1, |charset| charset.max_bytes_per_char().into());
+    reshape(if is_left { "lpad" } else { "rpad" }, [text, filler, length], move |units, [text, filler, length], out| {
+        let (text, filler, length) = (text.bytes(), filler.bytes(), length.integer());
+        let (missing, size) = (length - units.count(text), units.count(filler));
+        match missing {
+            _ if !(0..=most).contains(&length) => Ok(None),
+            ..=0 => append(out, [units.split(text, length).0]),
+            _ if filler.is_empty() => Ok(Some(())),
+            _ => {
+                let padding = (0..missing / size).map(|_| filler).chain([units.split(filler, missing % size).0]);
+                append(out, (!is_left).then_some(text).into_iter().chain(padding).chain(is_left.then_some(text)))
+            }
+        }
     })
 }
 
 /// The separator comes first. It goes between the parts that are not NULL.
-pub(crate) fn concat_with_separator(values: Vec<Typed>, locale: &Locale) -> Result<Typed> {
-    let mut values = unify(values, locale)?.into_iter();
-    let separator = values.next().ok_or_else(|| invalid("CONCAT_WS needs a separator"))?;
-    let empty = literal::stored(&Value::Bytes(Vec::new().into()), separator.data_type.clone())?;
-    let empty = empty.with_coercibility(separator.coercibility);
-    let separated =
-        |part| choice::coalesce(vec![concat(vec![separator.clone(), part], locale)?, empty.clone()], locale);
-    let joined = concat(values.map(separated).collect::<Result<_>>()?, locale)?;
-    reshape("without_start", [joined, char_length(separator, locale)?], |text, [_, length], out| {
-        push(out, text.chars().skip(count(length.integer())));
-        Ok(())
+fn concat_with_separator(values: &[Typed], locale: &Locale) -> Result<Typed> {
+    of_strings("concat_ws", None, values, locale, |values| match values {
+        [Value::Bytes(separator), parts @ ..] => {
+            Value::Bytes(Vec::from_iter(parts.iter().filter(|part| **part != Value::Null).map(Operand::bytes)).join(&**separator).into())
+        }
+        _ => Value::Null,
     })
 }
 
-/// A function whose first argument is text, and gives the result its type.
-fn reshape<const N: usize>(
-    name: &str,
-    arguments: [Typed; N],
-    body: impl Fn(&str, &[Value; N], &mut Vec<u8>) -> Result<()> + Send + Sync + 'static,
-) -> Result<Typed> {
-    let text = &arguments[0];
-    let Some(collation) = text.data_type.collation().filter(|it| it.charset().is_stored_as_utf8()) else {
-        return Err(unsupported(format!("this function of {} in its character set", text.type_name())));
-    };
-    let (result, coercibility) = (super::text_type(collation), text.coercibility.min(Coercibility::Literal));
-    let reshaped = map_to_string(name, arguments, result, move |values, out| {
-        body(str::from_utf8(values[0].bytes()).map_err(invalid)?, values, out)
-    });
-    Ok(reshaped.with_coercibility(coercibility))
+fn element(number: Typed, choices: &[Typed], locale: &Locale) -> Result<Typed> {
+    let chosen = of_strings("elt", Some(number), choices, locale, |values| {
+        let place = usize::try_from(values[0].integer()).ok().filter(|place| *place > 0);
+        place.and_then(|place| values.get(place)).map_or(Value::Null, |value| value.clone().into_owned())
+    })?;
+    let is_plain = choices.iter().all(super::number::is_spelled);
+    Ok(if is_plain { chosen } else { Typed { form: super::Form::Stringified, ..chosen } })
 }
 
-fn whole(number: Typed) -> Result<Typed> {
-    match number.data_type {
-        ColumnType::Integer { .. } => Ok(number),
-        _ => Err(unsupported(format!("{} as a position or a length", number.type_name()))),
+/// A string made of strings under one collation, before which `first` may come.
+fn of_strings(name: &str, first: Option<Typed>, strings: &[Typed], locale: &Locale, body: fn(&[Value]) -> Value<'static>) -> Result<Typed> {
+    let strings = string::unify(strings.to_vec(), locale)?;
+    let (result, coercibility) = (strings[0].data_type.clone(), strings[0].coercibility.min(Coercibility::Literal));
+    Ok(map_all(name, first.into_iter().chain(strings).collect(), result, move |values| Ok(body(values))).with_coercibility(coercibility))
+}
+
+fn in_case(is_upper: bool, value: &Typed, locale: &Locale) -> Result<Typed> {
+    let [text] = under_first([value], locale)?;
+    let Some(collation) = text.data_type.collation() else { return Ok(text) };
+    if ["turkish", "_tr_", "lithuanian", "_unknown"].iter().any(|name| collation.name().contains(name)) {
+        return Err(unsupported("changing the case of text under this collation"));
     }
+    let is_unicode = matches!(collation.charset(), Charset::Utf8mb4 | Charset::Utf8mb3);
+    reshape(if is_upper { "upper" } else { "lower" }, [text], move |_, [text], out| {
+        if text.bytes().is_ascii() {
+            out.extend(text.bytes().iter().map(if is_upper { u8::to_ascii_uppercase } else { u8::to_ascii_lowercase }));
+            return Ok(Some(()));
+        }
+        for character in str::from_utf8(text.bytes()).map_err(invalid)?.chars() {
+            let changed = other_case(character, is_upper, is_unicode);
+            let changed = changed.ok_or_else(|| unsupported(format!("changing the case of {character}, on which collations differ,")))?;
+            out.extend(changed.encode_utf8(&mut [0; 4]).bytes());
+        }
+        Ok(Some(()))
+    })
 }
 
-fn count(number: i128) -> usize {
-    usize::try_from(number.max(0)).unwrap_or(usize::MAX)
-}
-
-fn push(out: &mut Vec<u8>, characters: impl IntoIterator<Item = char>) {
-    characters.into_iter().for_each(|character| out.extend(character.encode_utf8(&mut [0; 4]).bytes()));
+/// `None` for the letters that have come to Unicode, or got another case, since the oldest collation was made.
+fn other_case(character: char, is_upper: bool, is_unicode: bool) -> Option<char> {
+    let is_settled = match u32::from(character) {
+        0..=0x7f | 0xc0..=0xfe => true,
+        0xb5..=0x17f | 0x181..=0x199 | 0x19f..=0x21f | 0x386..=0x3ce | 0x400..=0x481 | 0x48c..=0x4bf => is_unicode,
+        0x4d0..=0x4f5 | 0x531..=0x587 | 0x1e00..=0x1e9b | 0x1ea0..=0x1ef9 | 0xff21..=0xff5a => is_unicode,
+        _ => false,
+    };
+    let changed = match is_upper {
+        // A letter that would become two stays as it is.
+        true if character.to_uppercase().len() > 1 => return is_settled.then_some(character),
+        true => character.to_uppercase().next(),
+        false => character.to_lowercase().next(),
+    };
+    changed.filter(|changed| is_settled || *changed == character)
 }

@@ -1,15 +1,12 @@
-//! Values where a string is wanted, and the functions on strings.
+//! Values where a string is wanted.
 
-use std::io::Write;
-
-use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use rowback_formats::text::write_text;
-use rowback_formats::{Charset, Collation, ColumnType, Value};
+use rowback_formats::{Charset, Collation, ColumnType, TimeZone, Value};
 
-use super::collation::{Claim, collator};
-use super::kernel::{Operand, map, map_to_string, test_texts};
-use super::{BIGINT, BINARY, Coercibility, Form, Locale, Typed, decimal, literal, text_type};
+use super::collation::Claim;
+use super::kernel::{Operand, map_to_string};
+use super::{BINARY, Coercibility, Form, Locale, Typed, decimal, literal, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 
@@ -23,6 +20,10 @@ pub(crate) fn stringify(value: Typed, locale: &Locale) -> Result<Typed> {
         ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. } => Typed::new(value.expr, result),
         _ if value.form == Form::MixedScales => {
             return Err(unsupported("using as text a choice among numbers of different scales"));
+        }
+        ColumnType::Bit { .. } => {
+            let data_type = value.data_type.clone();
+            map_to_string("to_bytes", [value], result, move |[bits], out| Ok(write_text(out, bits, &data_type, &TimeZone::UTC)?))
         }
         _ if !is_utf8 => return Err(unsupported(format!("using {} of this kind as a string", value.type_name()))),
         _ => {
@@ -92,7 +93,7 @@ pub(super) fn decoded(string: Typed) -> Result<Typed> {
     }
 }
 
-fn charset(string: &Typed) -> Option<Charset> {
+pub(super) fn charset(string: &Typed) -> Option<Charset> {
     match &string.data_type {
         ColumnType::Text { collation, .. } => Some(collation.charset()),
         _ => None,
@@ -112,24 +113,6 @@ pub(super) fn binary(value: Typed, locale: &Locale) -> Result<Typed> {
     convert(value, &Claim { collation: None, coercibility: Coercibility::Column }, locale)
 }
 
-pub(crate) fn like(text: Typed, pattern: Typed, escape: Option<char>, locale: &Locale) -> Result<Expr> {
-    let by_byte = Charset::Utf8mb4.binary_collation();
-    let operands = align([text, pattern], locale)?;
-    let (collator, operands) = match &operands[0].data_type {
-        ColumnType::Text { collation, .. } => (collator(collation)?, operands),
-        _ => (collator(&by_byte)?, operands.map(|bytes| bytes_as_characters(bytes, &by_byte))),
-    };
-    let name = format!("like[{}]", escape.map(String::from).unwrap_or_default());
-    Ok(test_texts(&name, operands, move |text, pattern| collator.like(text, pattern, escape)))
-}
-
-fn bytes_as_characters(bytes: Typed, collation: &Collation) -> Typed {
-    map_to_string("bytes_as_characters", [bytes], text_type(collation), |[bytes], out| {
-        bytes.bytes().iter().for_each(|byte| out.extend(char::from(*byte).encode_utf8(&mut [0; 2]).bytes()));
-        Ok(())
-    })
-}
-
 pub(crate) fn concat(parts: Vec<Typed>, locale: &Locale) -> Result<Typed> {
     let joined = unify(parts, locale)?.into_iter().tree_reduce(|left, right| {
         let (result, coercibility) = (left.data_type.clone(), left.coercibility.min(Coercibility::Literal));
@@ -142,37 +125,47 @@ pub(crate) fn concat(parts: Vec<Typed>, locale: &Locale) -> Result<Typed> {
     joined.ok_or_else(|| invalid("CONCAT needs an argument"))
 }
 
-pub(crate) fn length(value: Typed, locale: &Locale) -> Result<Typed> {
-    let string = stringify(value, locale)?;
-    let is_own_bytes = matches!(charset(&string), None | Some(Charset::Utf8mb4 | Charset::Utf8mb3));
-    let bytes = if is_own_bytes { string } else { binary(string, locale)? };
-    Ok(map("length", [bytes], BIGINT, |[bytes]| Ok(Value::Int(bytes.bytes().len() as i64))))
+/// The value as text in the session's collation.
+pub(super) fn of_connection(value: Typed, locale: &Locale) -> Result<Typed> {
+    convert(value, &Claim { collation: Some(locale.collation.clone()), coercibility: Coercibility::Column }, locale)
 }
 
-pub(crate) fn char_length(value: Typed, locale: &Locale) -> Result<Typed> {
-    let string = stringify(value, locale)?;
-    let Some(charset) = charset(&string) else { return length(string, locale) };
-    Ok(map("char_length", [string], BIGINT, move |[text]| {
-        Ok(Value::Int(charset.decode_stored(text.bytes())?.chars().count() as i64))
-    }))
+/// The values as strings under the first one's collation.
+pub(super) fn under_first<const N: usize>(values: [&Typed; N], locale: &Locale) -> Result<[Typed; N]> {
+    let own = values.iter().find(|value| !value.is_null()).map(|value| Claim::of(value, locale));
+    let claim = own.unwrap_or(Claim { collation: None, coercibility: Coercibility::Literal });
+    let claim = Claim { coercibility: claim.coercibility.min(Coercibility::Literal), ..claim };
+    let converted = values.into_iter().map(|value| convert(value.clone(), &claim, locale));
+    converted.process_results(|all| all.collect_array())?.ok_or_else(|| unsupported("this call"))
 }
 
-pub(crate) fn hex(value: Typed, locale: &Locale) -> Result<Typed> {
-    let result = text_type(&locale.collation);
-    let digits = match value.data_type {
-        ColumnType::Integer { .. } | ColumnType::Bit { .. } | ColumnType::Year => {
-            map_to_string("hex", [value], result, |[number], out| {
-                write!(out, "{:X}", number.integer() as u64).map_err(invalid)
-            })
+/// What a string's positions count: the characters of UTF-8, or bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Units {
+    are_bytes: bool,
+}
+
+impl Units {
+    pub(super) fn of(string: &Typed) -> Result<Self> {
+        match charset(string) {
+            Some(charset) if !charset.is_stored_as_utf8() => Err(unsupported(format!("this function of text in {charset}"))),
+            charset => Ok(Self { are_bytes: charset.is_none() }),
         }
-        _ if value.is_string() || value.is_temporal() => {
-            map_to_string("hex", [binary(value, locale)?], result, |[bytes], out| {
-                let nibbles = bytes.bytes().iter().flat_map(|byte| [byte >> 4, byte & 15]);
-                out.extend(nibbles.map(|nibble| b"0123456789ABCDEF"[usize::from(nibble)]));
-                Ok(())
-            })
-        }
-        _ => return Err(unsupported(format!("HEX of {}", value.type_name()))),
-    };
-    Ok(digits.with_coercibility(Coercibility::Literal))
+    }
+
+    /// Where each one starts.
+    pub(super) fn starts(self, string: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
+        (0..string.len()).filter(move |at| self.are_bytes || string[*at] & 0xc0 != 0x80)
+    }
+
+    pub(super) fn count(self, string: &[u8]) -> i128 {
+        (if self.are_bytes || string.is_ascii() { string.len() } else { self.starts(string).count() }) as i128
+    }
+
+    /// The first so many, and the rest.
+    pub(super) fn split(self, string: &[u8], count: i128) -> (&[u8], &[u8]) {
+        let count = count.clamp(0, string.len() as i128) as usize;
+        let is_plain = self.are_bytes || string[..count].is_ascii();
+        string.split_at(if is_plain { count } else { self.starts(string).nth(count).unwrap_or(string.len()) })
+    }
 }

@@ -1,23 +1,27 @@
 //! sqlparser's MySQL dialect for queries, with the server's operator precedence.
 //!
 //! The stock dialect reads `a DIV b + c` as `a DIV (b + c)`, `a = b XOR c` as `a = (b XOR c)` and `||` as a
-//! concatenation, and lacks `MOD` and `!`.
+//! concatenation, ranks the bit operators otherwise, and lacks `MOD` and `!`.
 
 use std::any::TypeId;
 use std::cell::Cell;
 
-use datafusion::sql::sqlparser::ast::{BinaryOperator, CastKind, DataType, Expr, UnaryOperator};
+use datafusion::sql::sqlparser::ast::{BinaryOperator, DataType, Expr, UnaryOperator};
 use datafusion::sql::sqlparser::dialect::{Dialect, MySqlDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::tokens::{is_word, take_words};
+use super::calls;
+use super::tokens::is_word;
 
 /// A chain of operators becomes a tree as deep as it is long, which is walked and dropped recursively.
 const MAX_OPERATORS: usize = 4_000;
 /// sqlparser backtracks, on some malformed input exponentially.
 const MAX_OPERANDS: usize = 500_000;
+
+/// The precedence of `-`, `~`, `!` and `BINARY`.
+const UNARY: u8 = 46;
 
 #[derive(Debug, Default)]
 pub(super) struct QueryDialect {
@@ -49,6 +53,10 @@ impl Dialect for QueryDialect {
         true
     }
 
+    fn allow_extract_custom(&self) -> bool {
+        true
+    }
+
     fn dialect(&self) -> TypeId {
         TypeId::of::<MySqlDialect>()
     }
@@ -70,13 +78,12 @@ impl Dialect for QueryDialect {
             Precedence::Xor => 7,
             Precedence::Is | Precedence::Eq => 20,
             Precedence::Between | Precedence::Like => 21,
-            Precedence::Pipe | Precedence::Ampersand | Precedence::Caret => 25,
             other => MySqlDialect {}.prec_value(other),
         }
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        own_operator(&parser.peek_token_ref().token).map(|(_, precedence)| Ok(self.prec_value(precedence)))
+        own_operator(&parser.peek_token_ref().token).map(|(_, precedence)| Ok(precedence))
     }
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
@@ -85,37 +92,48 @@ impl Dialect for QueryDialect {
         }
         let (op, _) = own_operator(&parser.peek_token_ref().token)?;
         parser.advance_token();
-        let right = parser.parse_subexpr(precedence);
-        Some(right.map(|right| Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(right) }))
+        Some(parser.parse_subexpr(precedence).map(|right| match op {
+            BinaryOperator::Arrow => calls::call("json_extract", [left.clone(), right]),
+            BinaryOperator::LongArrow => calls::call("json_unquote", [calls::call("json_extract", [left.clone(), right])]),
+            op => Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(right) },
+        }))
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         if exceeds(&self.operands, MAX_OPERANDS) {
             return Some(Err(ParserError::RecursionLimitExceeded));
         }
-        let operand =
-            |parser: &mut Parser| parser.parse_subexpr(self.prec_value(Precedence::MulDivModOp)).map(Box::new);
-        if parser.consume_token(&Token::ExclamationMark) {
-            Some(operand(parser).map(|expr| Expr::UnaryOp { op: UnaryOperator::Not, expr }))
-        } else if take_words(parser, "BINARY") {
-            let (kind, data_type) = (CastKind::Cast, DataType::Binary(None));
-            Some(operand(parser).map(|expr| Expr::Cast { kind, expr, data_type, array: false, format: None }))
-        } else {
-            None
-        }
+        let op = match parser.peek_token_ref().token {
+            Token::ExclamationMark => Some(UnaryOperator::Not),
+            Token::Minus => Some(UnaryOperator::Minus),
+            Token::Tilde => Some(UnaryOperator::BitwiseNot),
+            ref token if is_word(token, "BINARY") => None,
+            _ => return calls::parse(parser).transpose(),
+        };
+        parser.advance_token();
+        Some(parser.parse_subexpr(UNARY).map(|operand| match op {
+            Some(op) => Expr::UnaryOp { op, expr: Box::new(operand) },
+            None => calls::convert(operand, Some(DataType::Binary(None)), None),
+        }))
     }
 }
 
-fn own_operator(token: &Token) -> Option<(BinaryOperator, Precedence)> {
-    match token {
-        Token::StringConcat => Some((BinaryOperator::Or, Precedence::Or)),
-        Token::Arrow => Some((BinaryOperator::Arrow, Precedence::DoubleColon)),
-        Token::LongArrow => Some((BinaryOperator::LongArrow, Precedence::DoubleColon)),
-        Token::Overlap => Some((BinaryOperator::And, Precedence::And)),
-        _ if is_word(token, "DIV") => Some((BinaryOperator::MyIntegerDivide, Precedence::MulDivModOp)),
-        _ if is_word(token, "MOD") => Some((BinaryOperator::Modulo, Precedence::MulDivModOp)),
-        _ => None,
-    }
+/// With its precedence, on a scale where comparisons have 20, sums 30 and products 40.
+fn own_operator(token: &Token) -> Option<(BinaryOperator, u8)> {
+    Some(match token {
+        Token::StringConcat => (BinaryOperator::Or, MySqlDialect {}.prec_value(Precedence::Or)),
+        Token::Overlap => (BinaryOperator::And, MySqlDialect {}.prec_value(Precedence::And)),
+        Token::Pipe => (BinaryOperator::BitwiseOr, 24),
+        Token::Ampersand => (BinaryOperator::BitwiseAnd, 25),
+        Token::ShiftLeft => (BinaryOperator::PGBitwiseShiftLeft, 26),
+        Token::ShiftRight => (BinaryOperator::PGBitwiseShiftRight, 26),
+        _ if is_word(token, "DIV") => (BinaryOperator::MyIntegerDivide, 40),
+        _ if is_word(token, "MOD") => (BinaryOperator::Modulo, 40),
+        Token::Caret => (BinaryOperator::BitwiseXor, UNARY - 1),
+        Token::Arrow => (BinaryOperator::Arrow, UNARY + 1),
+        Token::LongArrow => (BinaryOperator::LongArrow, UNARY + 1),
+        _ => return None,
+    })
 }
 
 fn exceeds(count: &Cell<usize>, limit: usize) -> bool {

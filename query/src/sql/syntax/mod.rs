@@ -1,6 +1,7 @@
 //! Reading a statement: sqlparser's grammar, with what it lacks of MySQL's and of time travel.
 
 mod assignment;
+mod calls;
 mod command;
 mod control;
 mod dialect;

@@ -1,14 +1,20 @@
 //! Taking values out of JSON documents. MySQL holds a document parsed, and MariaDB as the text that it was given.
 
+mod build;
+mod convert;
+mod inspect;
+
 use std::borrow::Cow;
 
 use rowback_formats::json::{self, Found, Path};
 use rowback_formats::literal::{Literal, coerce};
 use rowback_formats::{Charset, Collation, ColumnType, Flavor, TimeZone, Value};
 
+pub(super) use self::convert::{as_double, as_spelling, as_whole, cast, compared, key};
+pub(crate) use self::convert::from_sql;
 use super::decimal::Digits;
 use super::kernel::{Operand, map};
-use super::{BIGINT, Coercibility, Typed, UNSIGNED, string, text_type};
+use super::{BIGINT, Coercibility, Locale, Typed, UNSIGNED, string, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
@@ -33,14 +39,36 @@ impl Json {
         }
     }
 
-    pub(crate) fn extract(self, document: Typed, path: &Typed) -> Result<Typed> {
+    /// `None` if there is no such function. MariaDB has only the first three.
+    pub(crate) fn call(self, name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
+        let is_single = |path| string::constant_text(path).and_then(|text| Path::parse(&text)).is_some_and(|it| it.is_single());
+        match (name, arguments) {
+            ("json_extract", [document, path]) if is_single(path) => self.extract(document.clone(), path).map(Some),
+            ("json_unquote", [value]) => self.unquote(value.clone()).map(Some),
+            ("json_value", [document, path]) => self.value(document.clone(), path, None).map(Some),
+            _ if self.flavor == Flavor::MariaDb => Err(unsupported(format!("this {} of MariaDB's", name.to_uppercase()))),
+            _ => inspect::call(self, name, arguments, locale)?.map_or_else(|| build::call(self, name, arguments, locale), |it| Ok(Some(it))),
+        }
+    }
+
+    /// JSON as it is, and text parsed.
+    fn document(self, value: &Typed) -> Result<Typed> {
+        if value.data_type == ColumnType::Json {
+            return Ok(value.clone());
+        }
+        Ok(map("parse_json", [readable(value.clone())?], ColumnType::Json, move |[text]| {
+            Ok(Value::Bytes(self.parsed(text.bytes())?.into_owned().into()))
+        }))
+    }
+
+    fn extract(self, document: Typed, path: &Typed) -> Result<Typed> {
         self.at_path("json_extract", document, path, ColumnType::Json, move |value| match (self.flavor, value) {
             (Flavor::MariaDb, [b'[' | b'{', ..]) => Err(unsupported("MariaDB's JSON_EXTRACT of an array or an object")),
             _ => Ok(Value::Bytes(value.to_vec().into())),
         })
     }
 
-    pub(crate) fn unquote(self, value: Typed) -> Result<Typed> {
+    fn unquote(self, value: Typed) -> Result<Typed> {
         let result = text_type(&Charset::Utf8mb4.binary_collation());
         let text = map("json_unquote", [readable(value)?], result, |[value]| unquoted(value.bytes()));
         Ok(text.with_coercibility(Coercibility::Literal))
@@ -104,7 +132,7 @@ impl Json {
         result: ColumnType,
         read: impl Fn(&[u8]) -> Result<Value<'static>> + Send + Sync + 'static,
     ) -> Result<Typed> {
-        let path = string::constant_text(path).and_then(|text| Path::parse(&text));
+        let path = string::constant_text(path).and_then(|text| Path::parse(&text)).filter(Path::is_single);
         let path = path.ok_or_else(|| unsupported("a JSON path other than a constant one of keys and indexes"))?;
         let is_printed = self.flavor == Flavor::MySql && document.data_type == ColumnType::Json;
         Ok(map(&format!("{name}[{path:?}]"), [readable(document)?], result, move |[document]| {
@@ -131,6 +159,7 @@ impl Json {
 
 fn readable(value: Typed) -> Result<Typed> {
     match &value.data_type {
+        _ if value.is_null() => super::literal::null_of(&ColumnType::Json),
         ColumnType::Json => Ok(value),
         ColumnType::Text { collation, .. } if collation.charset().is_stored_as_utf8() => Ok(value),
         _ => Err(unsupported(format!("a JSON function of {} of this kind", value.type_name()))),

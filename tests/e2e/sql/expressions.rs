@@ -1,0 +1,69 @@
+//! Random expressions over values of every type.
+
+use std::collections::HashMap;
+use std::env;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use rand::prelude::*;
+use rowback_tests::{Flavor, Install, Run, Tool};
+
+use super::oracle::Oracle;
+
+/// How often, in percent, a value of any kind stands where one of a certain kind is wanted.
+const MISFITS: u32 = 6;
+
+/// The choices of each kind.
+struct Grammar(HashMap<&'static str, Vec<&'static str>>);
+
+impl Grammar {
+    fn new() -> Self {
+        let sections = include_str!("expressions.txt").split("\n[").skip(1).filter_map(|section| section.split_once("]\n"));
+        let choices = |text: &'static str| text.split(['¦', '\n']).map(str::trim).filter(|it| !it.is_empty()).collect();
+        Self(sections.map(|(kind, text)| (kind, choices(text))).collect())
+    }
+
+    fn expand(&self, kind: &str, depth: u32, random: &mut StdRng) -> String {
+        let is_misfit = ["number", "text", "date", "time"].contains(&kind) && random.random_ratio(MISFITS, 100);
+        let kind = if is_misfit { "any" } else { kind };
+        let branches = self.0.get(kind).filter(|_| depth > 0);
+        let choices = branches.unwrap_or_else(|| &self.0[&*format!("{kind} leaf")]);
+        let mut pieces = choices[random.random_range(0..choices.len())].split('‹');
+        let start = pieces.next().unwrap_or_default().to_owned();
+        pieces.filter_map(|piece| piece.split_once('›')).fold(start, |text, (kind, rest)| {
+            let depth = if branches.is_some() { random.random_range(0..depth) } else { depth };
+            text + &self.expand(kind, depth, random) + rest
+        })
+    }
+}
+
+/// With the table of `values.sql`, and the named time zones that the tests use.
+fn oracle_of_values(test: &str) -> Result<Option<Oracle>> {
+    let Some(oracle) = Oracle::of(test, "d", include_str!("values.sql"))? else { return Ok(None) };
+    let install = Install::selected()?.iter().find(|install| install.flavor == Flavor::Mysql84).context("no server")?;
+    for zone in ["Europe/Paris", "UTC"] {
+        let mut loader = Command::new(install.command(Tool::TimeZones).get_program());
+        let tables = loader.arg(format!("/usr/share/zoneinfo/{zone}")).arg(zone).succeed()?.stdout;
+        oracle.server.run([b"USE mysql; SET sql_log_bin = 0;", &tables[..]].concat())?;
+    }
+    Ok(Some(oracle))
+}
+
+/// `ROWBACK_QUERIES` and `ROWBACK_SEED` make it longer, or another.
+#[test]
+fn random_expressions_give_the_servers_values_or_are_refused() -> Result<()> {
+    let Some(oracle) = oracle_of_values("random expressions")? else { return Ok(()) };
+    let setting = |name, default| env::var(name).map_or(Ok(default), |value| value.parse::<u64>());
+    let (grammar, mut random) = (Grammar::new(), StdRng::seed_from_u64(setting("ROWBACK_SEED", 0)?));
+    let count = setting("ROWBACK_QUERIES", 1500)?;
+    let query = |number| match number {
+        _ if number == count / 2 => "SET time_zone = 'Europe/Paris'".into(),
+        _ => grammar.expand("query", random.random_range(1..=3), &mut random),
+    };
+    oracle.compare(&Vec::from_iter((0..count).map(query)), |_, _| ())?.require(80)
+}
+
+#[test]
+fn expressions_give_the_answers_that_the_server_gave() -> Result<()> {
+    oracle_of_values("recorded expressions")?.map_or(Ok(()), |oracle| oracle.check_files("expressions"))
+}
