@@ -62,7 +62,8 @@ impl Index {
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let number = |digits: &str| digits.trim().parse::<u32>().ok().filter(|_| !digits.contains('+')).map(|it| it as usize);
+        let number =
+            |digits: &str| digits.trim().parse::<u32>().ok().filter(|_| !digits.contains('+')).map(|it| it as usize);
         match text.trim().strip_prefix("last") {
             Some("") => Some(Self::FromLast(0)),
             Some(rest) => number(rest.trim_start().strip_prefix('-')?).map(Self::FromLast),
@@ -87,7 +88,9 @@ impl<'a> Node<'a> {
         match (parent.find(&last)?, &edit.action, &mut parent.0, last) {
             (Ok(index), Action::Remove, Shape::Array(items), _) => drop(items.remove(index)),
             (Ok(index), Action::Remove, Shape::Object(members), _) => drop(members.remove(index)),
-            (Ok(index) | Err(index), Action::Insert(value), Shape::Array(items), _) => items.insert(index, Self::of(value)),
+            (Ok(index) | Err(index), Action::Insert(value), Shape::Array(items), _) => {
+                items.insert(index, Self::of(value))
+            }
             (Err(index), Action::Insert(value), Shape::Object(members), Step::Member(key)) => {
                 members.insert(index, (key, Self::of(value)));
             }
@@ -111,7 +114,9 @@ impl<'a> Node<'a> {
             self.0 = match Shape::of(text) {
                 Shape::Scalar(_) => return None,
                 Shape::Array(items) => Shape::Array(items.into_iter().map(Self::of).collect()),
-                Shape::Object(members) => Shape::Object(members.into_iter().map(|(key, value)| (key, Self::of(value))).collect()),
+                Shape::Object(members) => {
+                    Shape::Object(members.into_iter().map(|(key, value)| (key, Self::of(value))).collect())
+                }
             };
         }
         Some(match (&self.0, step) {
@@ -182,7 +187,11 @@ pub(super) fn parse_path(path: &str) -> Option<Vec<Step<'_>>> {
                 (Step::Member(key), name.get(name.len() - after.len()..)?)
             }
             (".", name) => {
-                let (key, after) = name.split_at(if name.starts_with('*') { 1 } else { name.find(['.', '[', '*']).unwrap_or(name.len()) });
+                let (key, after) = name.split_at(if name.starts_with('*') {
+                    1
+                } else {
+                    name.find(['.', '[', '*']).unwrap_or(name.len())
+                });
                 (if key == "*" { Step::AnyMember } else { Step::Member(key.into()) }, after)
             }
             ("*", after) => (Step::AnyDepth, after.strip_prefix('*').filter(|after| after.starts_with(['.', '[']))?),

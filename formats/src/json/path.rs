@@ -23,8 +23,14 @@ impl Path {
     /// `None` also for the rarer spellings, such as blanks between steps.
     pub fn parse(text: &str) -> Option<Self> {
         let owned = |step| match step {
-            Step::Member(key) => (is_name(&key) || text.contains(&format!(".\"{key}\""))).then(|| Step::Member(Cow::into_owned(key).into())),
-            Step::Cells(Index::FromFirst(first), Index::FromFirst(last)) | Step::Cells(Index::FromLast(last), Index::FromLast(first)) if last < first => None,
+            Step::Member(key) => (is_name(&key) || text.contains(&format!(".\"{key}\"")))
+                .then(|| Step::Member(Cow::into_owned(key).into())),
+            Step::Cells(Index::FromFirst(first), Index::FromFirst(last))
+            | Step::Cells(Index::FromLast(last), Index::FromLast(first))
+                if last < first =>
+            {
+                None
+            }
             Step::Cells(first, last) => Some(Step::Cells(first, last)),
             Step::Cell(index) => Some(Step::Cell(index)),
             Step::AnyMember => Some(Step::AnyMember),
@@ -79,7 +85,8 @@ impl Path {
 }
 
 fn is_name(key: &str) -> bool {
-    key.starts_with(|first: char| !first.is_ascii_digit()) && key.chars().all(|it| it.is_alphabetic() || it.is_ascii_digit() || "_$".contains(it))
+    key.starts_with(|first: char| !first.is_ascii_digit())
+        && key.chars().all(|it| it.is_alphabetic() || it.is_ascii_digit() || "_$".contains(it))
 }
 
 /// An index or a range takes what is no array for an array of one.
@@ -101,10 +108,14 @@ fn descend<'a>(path: String, value: &'a [u8], step: &Step<'_>, found: &mut Vec<(
         }
         Shape::Object(members) => {
             for (key, value) in members {
-                if is_deep || matches!(step, Step::AnyMember) || matches!(step, Step::Member(wanted) if *wanted == key) {
+                if is_deep || matches!(step, Step::AnyMember) || matches!(step, Step::Member(wanted) if *wanted == key)
+                {
                     let mut quoted = Vec::new();
                     write_string(&mut quoted, key.as_bytes());
-                    take(format!("{path}.{}", if is_name(&key) { key } else { String::from_utf8_lossy(&quoted) }), value);
+                    take(
+                        format!("{path}.{}", if is_name(&key) { key } else { String::from_utf8_lossy(&quoted) }),
+                        value,
+                    );
                 }
             }
         }

@@ -18,7 +18,8 @@ struct Grammar(HashMap<&'static str, Vec<&'static str>>);
 
 impl Grammar {
     fn new() -> Self {
-        let sections = include_str!("expressions.txt").split("\n[").skip(1).filter_map(|section| section.split_once("]\n"));
+        let sections =
+            include_str!("expressions.txt").split("\n[").skip(1).filter_map(|section| section.split_once("]\n"));
         let choices = |text: &'static str| text.split(['¦', '\n']).map(str::trim).filter(|it| !it.is_empty()).collect();
         Self(sections.map(|(kind, text)| (kind, choices(text))).collect())
     }

@@ -17,7 +17,9 @@ use crate::sql::expr::arithmetic::{self, Arithmetic};
 use crate::sql::expr::compare::{between, compare, compare_rows, in_list};
 use crate::sql::expr::kernel::{Operand, fold};
 use crate::sql::expr::temporal::Unit;
-use crate::sql::expr::{BINARY, Coercibility, Form, Locale, Typed, cast, choice, collation, literal, logic, pattern, temporal};
+use crate::sql::expr::{
+    BINARY, Coercibility, Form, Locale, Typed, cast, choice, collation, literal, logic, pattern, temporal,
+};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator, UnaryOperator};
 use crate::sql::syntax::name_parts;
@@ -235,9 +237,7 @@ impl<'a> Block<'a> {
                 (ast::DataType::Date, ast::Value::SingleQuotedString(text)) => {
                     temporal::date_literal(text, false, locale)
                 }
-                (ast::DataType::Time(None, _), ast::Value::SingleQuotedString(text)) => {
-                    temporal::time_literal(text)
-                }
+                (ast::DataType::Time(None, _), ast::Value::SingleQuotedString(text)) => temporal::time_literal(text),
                 (ast::DataType::Timestamp(None, _), ast::Value::SingleQuotedString(text)) => {
                     temporal::date_literal(text, true, locale)
                 }
@@ -248,7 +248,9 @@ impl<'a> Block<'a> {
             Syntax::BinaryOp { left, op, right } => match (arithmetic_of(op), left.as_ref(), right.as_ref()) {
                 (Some(Arithmetic::Add), date, Syntax::Interval(interval))
                 | (Some(Arithmetic::Add), Syntax::Interval(interval), date) => self.add_interval(date, interval, false),
-                (Some(Arithmetic::Subtract), date, Syntax::Interval(interval)) => self.add_interval(date, interval, true),
+                (Some(Arithmetic::Subtract), date, Syntax::Interval(interval)) => {
+                    self.add_interval(date, interval, true)
+                }
                 (Some(operation), ..) => operation.apply(self.local_value(left)?, self.local_value(right)?),
                 (None, ..) => self.scalar(&op.to_string(), &[left, right]),
             },
@@ -267,8 +269,12 @@ impl<'a> Block<'a> {
                 self.scalar("substring", &Vec::from_iter([expr, position].into_iter().chain(length).map(|it| &**it)))
             }
             Syntax::Position { expr, r#in } => self.scalar("locate", &[expr, r#in]),
-            Syntax::Extract { field, expr, .. } => temporal::extract(Unit::named(&field.to_string())?, self.value(expr)?, locale),
-            Syntax::Function(call) => self.call(call).map_err(|error| self.binder.stored_function(&call.name, self.scope.outside.view).unwrap_or(error)),
+            Syntax::Extract { field, expr, .. } => {
+                temporal::extract(Unit::named(&field.to_string())?, self.value(expr)?, locale)
+            }
+            Syntax::Function(call) => self
+                .call(call)
+                .map_err(|error| self.binder.stored_function(&call.name, self.scope.outside.view).unwrap_or(error)),
             Syntax::Subquery(query) => self.scalar_subquery(query),
             _ => Err(unsupported(excerpt(expr))),
         }

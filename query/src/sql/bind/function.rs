@@ -42,7 +42,9 @@ impl Block<'_> {
             ("if", [condition, then, otherwise]) => {
                 choice::case(vec![self.condition(condition)?], self.values([*then, *otherwise])?, locale)
             }
-            ("now" | "current_timestamp" | "localtime" | "localtimestamp" | "sysdate", _) => self.now(locale.zone, arguments),
+            ("now" | "current_timestamp" | "localtime" | "localtimestamp" | "sysdate", _) => {
+                self.now(locale.zone, arguments)
+            }
             ("utc_timestamp", _) => self.now(TimeZone::UTC, arguments),
             ("curdate" | "current_date", []) => self.applied("date", &[self.now(locale.zone, &[])?]),
             ("utc_date", []) => self.applied("date", &[self.now(TimeZone::UTC, &[])?]),
@@ -51,8 +53,16 @@ impl Block<'_> {
             ("unix_timestamp", []) => Ok(expr::literal::integer(self.binder.now_micros / 1_000_000)),
             ("date_add" | "adddate", [date, ast::Expr::Interval(interval)]) => self.add_interval(date, interval, false),
             ("date_sub" | "subdate", [date, ast::Expr::Interval(interval)]) => self.add_interval(date, interval, true),
-            ("timestampadd", [unit, amount, date]) if !unit.to_string().trim_start_matches("SQL_TSI_").contains('_') => {
-                temporal::add_interval(self.value(date)?, self.local_value(amount)?, Unit::named(&unit.to_string())?, false, locale)
+            ("timestampadd", [unit, amount, date])
+                if !unit.to_string().trim_start_matches("SQL_TSI_").contains('_') =>
+            {
+                temporal::add_interval(
+                    self.value(date)?,
+                    self.local_value(amount)?,
+                    Unit::named(&unit.to_string())?,
+                    false,
+                    locale,
+                )
             }
             ("timestampdiff", [unit, earlier, later]) => {
                 temporal::difference(Unit::named(&unit.to_string())?, self.value(earlier)?, self.value(later)?, locale)
@@ -69,7 +79,9 @@ impl Block<'_> {
             true => self.json()?.call(name, values, self.locale())?,
             false => expr::call(name, values, self.locale())?,
         };
-        result.ok_or_else(|| unsupported(format!("the function {} with {} argument(s)", name.to_uppercase(), values.len())))
+        result.ok_or_else(|| {
+            unsupported(format!("the function {} with {} argument(s)", name.to_uppercase(), values.len()))
+        })
     }
 
     fn json(&self) -> Result<Json> {
@@ -87,7 +99,12 @@ impl Block<'_> {
         temporal::reading(zone.to_local(self.binder.now_micros), precision)
     }
 
-    pub(super) fn add_interval(&mut self, date: &ast::Expr, interval: &ast::Interval, subtracts: bool) -> Result<Typed> {
+    pub(super) fn add_interval(
+        &mut self,
+        date: &ast::Expr,
+        interval: &ast::Interval,
+        subtracts: bool,
+    ) -> Result<Typed> {
         let unit = Unit::named(&interval.leading_field.as_ref().map(ToString::to_string).unwrap_or_default())?;
         temporal::add_interval(self.value(date)?, self.local_value(&interval.value)?, unit, subtracts, self.locale())
     }

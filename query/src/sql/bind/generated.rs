@@ -91,7 +91,11 @@ impl Binder {
 
 fn is_portable(expression: &ast::Expr) -> bool {
     let check = |part: &ast::Expr| match part {
-        ast::Expr::Function(call) if PORTABLE.split_whitespace().any(|name| call.name.to_string().eq_ignore_ascii_case(name)) => ControlFlow::Continue(()),
+        ast::Expr::Function(call)
+            if PORTABLE.split_whitespace().any(|name| call.name.to_string().eq_ignore_ascii_case(name)) =>
+        {
+            ControlFlow::Continue(())
+        }
         ast::Expr::Function(_) | ast::Expr::RLike { .. } | ast::Expr::Position { .. } => ControlFlow::Break(()),
         _ => ControlFlow::Continue(()),
     };

@@ -42,7 +42,8 @@ impl Block<'_> {
             ("sleep", [seconds]) => {
                 let seconds = cast::cast(
                     self.value(seconds)?,
-                    Some(&ast::DataType::Double(ast::ExactNumberInfo::None)), None,
+                    Some(&ast::DataType::Double(ast::ExactNumberInfo::None)),
+                    None,
                     self.locale(),
                 )?;
                 let sleep = Sleep {

@@ -64,7 +64,8 @@ impl Arithmetic {
         };
         let result = integer_type(unsigned);
         map_arrays(self.name(), operands, result.clone(), move |arrays, rows| {
-            unscaled::combined(self, arrays, [i256::ONE; 2], &result).map_or_else(|| map_rows(arrays, rows, &result, compute), Ok)
+            unscaled::combined(self, arrays, [i256::ONE; 2], &result)
+                .map_or_else(|| map_rows(arrays, rows, &result, compute), Ok)
         })
     }
 
@@ -97,7 +98,8 @@ impl Arithmetic {
             result.map(Some).ok_or_else(out_of_range)
         };
         if self != Self::IntegerDivide {
-            let fast = move |arrays: &_| unscaled::combined(self, arrays, [left_factor, right_factor], &digits.column_type());
+            let fast =
+                move |arrays: &_| unscaled::combined(self, arrays, [left_factor, right_factor], &digits.column_type());
             return map_to_decimal_or(self.name(), operands, digits, fast, compute);
         }
         let unsigned = operands.iter().any(is_unsigned);

@@ -15,9 +15,13 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("^", [_, _]) => |left, right| left ^ right,
         ("<<", [_, _]) => |bits, count| bits.unbounded_shl(count.try_into().unwrap_or(u32::MAX)),
         (">>", [_, _]) => |bits, count| bits.unbounded_shr(count.try_into().unwrap_or(u32::MAX)),
-        ("~", [value]) => return Ok(Some(map(name, [word(value)?], UNSIGNED, |[value]| Ok(Value::UInt(!bits(value)))))),
+        ("~", [value]) => {
+            return Ok(Some(map(name, [word(value)?], UNSIGNED, |[value]| Ok(Value::UInt(!bits(value))))));
+        }
         ("bit_count", [value]) => {
-            return Ok(Some(map(name, [word(value)?], BIGINT, |[value]| Ok(Value::Int(bits(value).count_ones().into())))));
+            return Ok(Some(map(name, [word(value)?], BIGINT, |[value]| {
+                Ok(Value::Int(bits(value).count_ones().into()))
+            })));
         }
         ("bin", [value]) => return rebased(value, [10, 2].map(literal::integer), locale).map(Some),
         ("oct", [value]) => return rebased(value, [10, 8].map(literal::integer), locale).map(Some),
@@ -46,24 +50,30 @@ fn bits(value: &Value) -> u64 {
 /// Under a negative base, the number has a sign.
 fn rebased(value: &Typed, [from, to]: [Typed; 2], locale: &Locale) -> Result<Typed> {
     let is_number = matches!(value.data_type, ColumnType::Bit { .. }) || value.form == Form::HexLiteral;
-    let value = if is_number { number::integer(value.clone())? } else { string::decoded(string::stringify(value.clone(), locale)?)? };
-    let text = map_to_optional_string("conv", [value, from, to], text_type(&locale.collation), |[value, from, to], out| {
-        let [from_radix, to_radix] = [from, to].map(|base| u32::try_from(base.integer().abs()).ok().filter(|it| (2..=36).contains(it)));
-        let Some((from_radix, to_radix)) = from_radix.zip(to_radix) else { return Ok(None) };
-        let number = match value {
-            Value::Bytes(text) if text.is_empty() => return Ok(None),
-            Value::Bytes(text) => read(text, from_radix, from.integer() < 0)?,
-            _ => bits(value),
-        };
-        let is_negative = to.integer() < 0 && (number as i64) < 0;
-        let sizes = std::iter::successors(Some(if is_negative { number.wrapping_neg() } else { number }), |size| {
-            Some(size / u64::from(to_radix)).filter(|rest| *rest > 0)
+    let value = if is_number {
+        number::integer(value.clone())?
+    } else {
+        string::decoded(string::stringify(value.clone(), locale)?)?
+    };
+    let text =
+        map_to_optional_string("conv", [value, from, to], text_type(&locale.collation), |[value, from, to], out| {
+            let [from_radix, to_radix] =
+                [from, to].map(|base| u32::try_from(base.integer().abs()).ok().filter(|it| (2..=36).contains(it)));
+            let Some((from_radix, to_radix)) = from_radix.zip(to_radix) else { return Ok(None) };
+            let number = match value {
+                Value::Bytes(text) if text.is_empty() => return Ok(None),
+                Value::Bytes(text) => read(text, from_radix, from.integer() < 0)?,
+                _ => bits(value),
+            };
+            let is_negative = to.integer() < 0 && (number as i64) < 0;
+            let sizes = std::iter::successors(Some(if is_negative { number.wrapping_neg() } else { number }), |size| {
+                Some(size / u64::from(to_radix)).filter(|rest| *rest > 0)
+            });
+            let digits = sizes.filter_map(|size| char::from_digit((size % u64::from(to_radix)) as u32, to_radix));
+            out.extend(digits.map(|digit| digit.to_ascii_uppercase() as u8).chain(is_negative.then_some(b'-')));
+            out.reverse();
+            Ok(Some(()))
         });
-        let digits = sizes.filter_map(|size| char::from_digit((size % u64::from(to_radix)) as u32, to_radix));
-        out.extend(digits.map(|digit| digit.to_ascii_uppercase() as u8).chain(is_negative.then_some(b'-')));
-        out.reverse();
-        Ok(Some(()))
-    });
     Ok(text.with_coercibility(Coercibility::Literal))
 }
 

@@ -5,7 +5,10 @@ use rowback_formats::{Charset, ColumnType, Flavor, Value};
 use super::collation::Claim;
 use super::decimal::{self, Digits, MAX_PRECISION, MAX_SCALE, map_to_decimal, power_of_ten};
 use super::kernel::{MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string};
-use super::{BIGINT, BINARY, Coercibility, Form, Locale, Typed, UNSIGNED, json, literal, number, reshape, string, temporal, text_type};
+use super::{
+    BIGINT, BINARY, Coercibility, Form, Locale, Typed, UNSIGNED, json, literal, number, reshape, string, temporal,
+    text_type,
+};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
@@ -16,7 +19,11 @@ pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str
     match target {
         DataType::Char(length) | DataType::Character(length) => {
             let text = match charset {
-                Some(name) => recoded(value, Charset::named(name).ok_or_else(|| invalid(format!("unknown character set '{name}'")))?, locale)?,
+                Some(name) => recoded(
+                    value,
+                    Charset::named(name).ok_or_else(|| invalid(format!("unknown character set '{name}'")))?,
+                    locale,
+                )?,
                 None => string::of_connection(value, locale)?,
             };
             match (length, &text.data_type) {
@@ -38,13 +45,22 @@ pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str
         DataType::Double(ExactNumberInfo::None) | DataType::DoublePrecision | DataType::Real => number::double(value),
         DataType::Float(ExactNumberInfo::None) => to_float(value),
         DataType::Binary(None) => string::binary(value, locale),
-        &DataType::Binary(Some(length)) => Ok(map_to_optional_string(&format!("to_binary[{length}]"), [string::binary(value, locale)?], BINARY, move |[bytes], out| {
-            out.extend_from_slice(bytes.bytes());
-            Ok((length <= MAX_STRING_BYTES as u64).then(|| out.resize(length as usize, 0)))
-        })),
+        &DataType::Binary(Some(length)) => Ok(map_to_optional_string(
+            &format!("to_binary[{length}]"),
+            [string::binary(value, locale)?],
+            BINARY,
+            move |[bytes], out| {
+                out.extend_from_slice(bytes.bytes());
+                Ok((length <= MAX_STRING_BYTES as u64).then(|| out.resize(length as usize, 0)))
+            },
+        )),
         DataType::Date => temporal::cast_date(value, None, locale),
-        DataType::Datetime(precision @ (None | Some(0..=6))) => temporal::cast_date(value, Some(precision.unwrap_or(0) as u8), locale),
-        DataType::Time(precision @ (None | Some(0..=6)), _) => temporal::cast_time(value, precision.unwrap_or(0) as u8, locale),
+        DataType::Datetime(precision @ (None | Some(0..=6))) => {
+            temporal::cast_date(value, Some(precision.unwrap_or(0) as u8), locale)
+        }
+        DataType::Time(precision @ (None | Some(0..=6)), _) => {
+            temporal::cast_time(value, precision.unwrap_or(0) as u8, locale)
+        }
         DataType::JSON => json::cast(value, locale),
         _ => Err(unsupported(format!("CAST to {target}"))),
     }
@@ -58,7 +74,9 @@ fn recoded(value: Typed, to: Charset, locale: &Locale) -> Result<Typed> {
         Some(from) if from != to && to != Charset::Utf8mb4 => {
             Ok(map_to_string(&format!("recode[{to}]"), [value], text_type(&collation), move |[text], out| {
                 for character in from.decode_stored(text.bytes())?.chars() {
-                    out.extend_from_slice(&to.to_stored(&to.encode(character.encode_utf8(&mut [0; 4])).or_else(|_| to.encode("?"))?));
+                    out.extend_from_slice(
+                        &to.to_stored(&to.encode(character.encode_utf8(&mut [0; 4])).or_else(|_| to.encode("?"))?),
+                    );
                 }
                 Ok(())
             }))
@@ -94,7 +112,10 @@ fn to_decimal(value: Typed, precision: u64, scale: u64) -> Result<Typed> {
     let digits = Digits::new((precision - scale) as u8, scale as u8);
     let value = decimal::read_as(value, digits, Ok)?;
     let whole = Digits::of(&value).map_or(0, |own| own.whole);
-    let (rounded, largest) = (decimal::rescale(value, Digits::new(whole + 1, digits.scale))?, power_of_ten(digits.precision()) - power_of_ten(0));
+    let (rounded, largest) = (
+        decimal::rescale(value, Digits::new(whole + 1, digits.scale))?,
+        power_of_ten(digits.precision()) - power_of_ten(0),
+    );
     map_to_decimal("clamp", [rounded], digits, move |[value]| Ok(Some(value.decimal().clamp(-largest, largest))))
 }
 

@@ -24,7 +24,12 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
 
 /// `GREATEST` or `LEAST`: a later value takes an earlier one's place if `operator` holds between them.
 fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Typed> {
-    let is_plain = |value: &Typed| !matches!(value.data_type, ColumnType::Json | ColumnType::Bit { .. } | ColumnType::Year | ColumnType::Float { .. });
+    let is_plain = |value: &Typed| {
+        !matches!(
+            value.data_type,
+            ColumnType::Json | ColumnType::Bit { .. } | ColumnType::Year | ColumnType::Float { .. }
+        )
+    };
     let typed = || values.iter().filter(|value| !value.is_null());
     let is_time = |value: &Typed| matches!(value.data_type, ColumnType::Time { .. });
     let has_text_dates = typed().any(Typed::is_temporal) && !typed().all(Typed::is_temporal);
@@ -43,7 +48,11 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
         Ok(held.with_expr(chosen.expr))
     };
     let chosen = values.by_ref().tree_reduce(better).unwrap_or_else(|| Ok(literal::null()))?;
-    if has_text_dates { Ok(Typed { form: Form::Stringified, ..string::stringify(chosen, locale)? }) } else { Ok(chosen) }
+    if has_text_dates {
+        Ok(Typed { form: Form::Stringified, ..string::stringify(chosen, locale)? })
+    } else {
+        Ok(chosen)
+    }
 }
 
 /// The result beside the first condition that holds. The last result has none, and is the ELSE.

@@ -46,7 +46,9 @@ pub(crate) fn compare(left: Typed, operator: Operator, right: Typed, locale: &Lo
         _ => {
             let bounds = temporal::implied_bounds(&left, operator, &right, locale)?;
             let exact = match aligned.data_type {
-                ColumnType::Date | ColumnType::DateTime { .. } if !is_equality => temporal::compare_days(aligned, operator, right),
+                ColumnType::Date | ColumnType::DateTime { .. } if !is_equality => {
+                    temporal::compare_days(aligned, operator, right)
+                }
                 ColumnType::Json => by_key(aligned, operator, right, equality_key)?,
                 _ => by_key(aligned, operator, right, if is_equality { equality_key } else { order_key })?,
             };
@@ -90,7 +92,9 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     }
     if operands.iter().any(|operand| operand.is_temporal()) {
         let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && bound.constant().is_some();
-        if !(value.is_temporal() && is_dated(&low) && is_dated(&high) || low.is_temporal() && high.is_temporal() && !is_number(&value)) {
+        if !(value.is_temporal() && is_dated(&low) && is_dated(&high)
+            || low.is_temporal() && high.is_temporal() && !is_number(&value))
+        {
             return Err(unsupported("BETWEEN that mixes dates with numbers or text in this way"));
         }
     } else if mixes_kinds([&low, &high]) && !is_number(&value) {
@@ -148,7 +152,9 @@ fn among_few_texts(value: &Typed, items: &[Typed]) -> Result<Option<Expr>> {
     let collator = collator(collation)?;
     Ok((!collator.is_binary()).then(|| {
         test_arrays(&format!("in{constants:?}"), [value.clone()], move |[texts], _| {
-            Ok(test_each(texts.as_string_view(), |text| constants.iter().any(|item| collator.compare(text, item).is_eq())))
+            Ok(test_each(texts.as_string_view(), |text| {
+                constants.iter().any(|item| collator.compare(text, item).is_eq())
+            }))
         })
     }))
 }

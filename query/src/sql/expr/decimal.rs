@@ -31,7 +31,8 @@ impl Digits {
     pub(super) fn of(value: &Typed) -> Option<Self> {
         match value.data_type {
             ColumnType::Integer { width, .. } => {
-                let written = value.constant().map(|it| it.integer().unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1);
+                let written =
+                    value.constant().map(|it| it.integer().unsigned_abs().checked_ilog10().unwrap_or(0) as u8 + 1);
                 Some(Self::new(written.unwrap_or(integer_digits(width)), 0))
             }
             ColumnType::Decimal { precision, scale, .. } => Some(Self {
@@ -181,7 +182,8 @@ pub(super) fn read_as(value: Typed, digits: Digits, if_rough: fn(i256) -> Result
     map_to_decimal(&format!("read_decimal[{}]", if_rough(i256::ZERO).is_ok()), [value], digits, move |[value]| {
         let mut printed = Vec::new();
         matches!(value, Value::Double(_)).then(|| write_double(&mut printed, value.double()));
-        let (read, is_exact) = read(number::leading_spelling(if printed.is_empty() { value.bytes() } else { &printed }), digits.scale);
+        let (read, is_exact) =
+            read(number::leading_spelling(if printed.is_empty() { value.bytes() } else { &printed }), digits.scale);
         let fitted = read.clamp(-largest, largest);
         if is_exact && fitted == read { Ok(read) } else { if_rough(fitted) }.map(Some)
     })
@@ -202,7 +204,8 @@ fn read(spelling: &str, scale: u8) -> (i256, bool) {
     let (digits, whole) = significant(spelling);
     let (mut digits, kept) = (digits.peekable(), whole + i64::from(scale));
     let push = |sum: i256, digit: u8| sum * i256::from(10) + i256::from(i32::from(digit));
-    let size = (0..kept.min(i64::from(MAX_PRECISION) + 1)).fold(i256::ZERO, |sum, _| push(sum, digits.next().unwrap_or(0)));
+    let size =
+        (0..kept.min(i64::from(MAX_PRECISION) + 1)).fold(i256::ZERO, |sum, _| push(sum, digits.next().unwrap_or(0)));
     let size = size + i256::from(i32::from(kept >= 0 && digits.peek().is_some_and(|digit| *digit >= 5)));
     (if spelling.starts_with('-') { -size } else { size }, digits.all(|digit| digit == 0))
 }
@@ -211,5 +214,8 @@ fn read(spelling: &str, scale: u8) -> (i256, bool) {
 pub(super) fn seconds(value: &Value, scale: u8) -> Option<(i128, i64)> {
     let (unit, shift) = (power_of_ten(scale), power_of_ten(scale.abs_diff(6)));
     let (whole, fraction) = (value.decimal() / unit, value.decimal() % unit);
-    Some((whole.to_i128()?, if scale > 6 { divide_rounding(fraction, shift) } else { fraction * shift }.as_i128() as i64))
+    Some((
+        whole.to_i128()?,
+        if scale > 6 { divide_rounding(fraction, shift) } else { fraction * shift }.as_i128() as i64,
+    ))
 }

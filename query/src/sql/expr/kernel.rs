@@ -7,7 +7,9 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringViewArray};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringViewArray,
+};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::datatypes::{DataType, Schema, i256};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
@@ -152,7 +154,8 @@ pub(super) fn test_each(texts: &StringViewArray, test: impl Fn(&str) -> bool) ->
     let (views, mut answers) = (texts.views(), [None; 64]);
     let truths = BooleanBuffer::collect_bool(texts.len(), |row| {
         let view = views[row];
-        let slot = &mut answers[((view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
+        let slot =
+            &mut answers[((view as u64 ^ (view >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize];
         match *slot {
             Some((known, answer)) if known == view => answer,
             _ => texts.is_valid(row) && slot.insert((view, test(texts.value(row)))).1,
@@ -180,7 +183,9 @@ pub(crate) fn map_arrays<const N: usize>(
     Typed::new(call(name, arguments.into(), result.arrow_type(), of_exactly(body)), result)
 }
 
-fn of_exactly<const N: usize>(body: impl Fn(&[ArrayRef; N], usize) -> Result<ArrayRef> + Send + Sync + 'static) -> Box<Body> {
+fn of_exactly<const N: usize>(
+    body: impl Fn(&[ArrayRef; N], usize) -> Result<ArrayRef> + Send + Sync + 'static,
+) -> Box<Body> {
     Box::new(move |arrays, rows| body(arrays.try_into().map_err(|_| unsupported("this call"))?, rows))
 }
 
@@ -208,7 +213,11 @@ fn for_each_row<const N: usize>(
     rows: usize,
     mut visit: impl FnMut(Option<&[Value; N]>) -> Result<()>,
 ) -> Result<()> {
-    let columns: [_; N] = arrays.iter().map(cells_of).process_results(|all| all.collect_array())?.ok_or_else(|| unsupported("this call"))?;
+    let columns: [_; N] = arrays
+        .iter()
+        .map(cells_of)
+        .process_results(|all| all.collect_array())?
+        .ok_or_else(|| unsupported("this call"))?;
     (0..rows).try_for_each(|row| {
         let values = columns.each_ref().map(|(cells, length)| cells.get(row_of(*length, row)));
         visit(values.iter().all(|value| !matches!(value, Value::Null)).then_some(&values))

@@ -62,7 +62,7 @@ pub(crate) fn merge_json(single: Typed, key: Option<Typed>, register: Register, 
     });
     // An object's keys are in the order of their lengths, and then of their bytes.
     let key = key.map(|key| string::binary(key, locale)).transpose()?;
-    let lengths = key.clone().map(|key| string::length(key, locale)).transpose()?;
+    let lengths = key.clone().map(|key| super::search::length(key, locale)).transpose()?;
     let order = lengths.into_iter().chain(key.clone()).map(|key| (key, true)).collect();
     let entries = gathered(inside, order, Vec::from_iter(key.map(|key| key.expr)), register)?;
     Ok(map_to_string("json_list", [entries], ColumnType::Json, move |[entries], out| {

@@ -19,13 +19,17 @@ pub(super) fn call(name: &str, arguments: &[Typed], _: &Locale) -> Result<Option
             Ok(Value::Int(i64::from(value.double() > 0.0) - i64::from(value.double() < 0.0)))
         }),
         (_, [value]) => match of_one(name) {
-            Some(function) => map(name, [double(value.clone())?], DOUBLE, move |[value]| result(function(value.double()))),
+            Some(function) => {
+                map(name, [double(value.clone())?], DOUBLE, move |[value]| result(function(value.double())))
+            }
             None => return Ok(None),
         },
         (_, [left, right]) => match of_two(name) {
-            Some(function) => map(name, [double(left.clone())?, double(right.clone())?], DOUBLE, move |[left, right]| {
-                result(function(left.double(), right.double()))
-            }),
+            Some(function) => {
+                map(name, [double(left.clone())?, double(right.clone())?], DOUBLE, move |[left, right]| {
+                    result(function(left.double(), right.double()))
+                })
+            }
             None => return Ok(None),
         },
         _ => return Ok(None),

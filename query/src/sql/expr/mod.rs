@@ -11,8 +11,8 @@ pub(super) mod choice;
 pub(super) mod collation;
 pub(super) mod compare;
 pub(super) mod decimal;
-mod gather;
 mod encode;
+mod gather;
 pub(super) mod json;
 pub(super) mod kernel;
 pub(super) mod keys;
@@ -28,8 +28,8 @@ pub(super) mod rounding;
 mod search;
 pub(super) mod string;
 pub(super) mod temporal;
-pub(super) mod window;
 mod unscaled;
+pub(super) mod window;
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
@@ -169,9 +169,20 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> crate::R
     if let Some(choice) = choice::call(name, arguments, locale)? {
         return Ok(Some(choice));
     }
-    let local = |value: &Typed| if name == "unix_timestamp" { value.clone() } else { temporal::localized(value.clone(), locale) };
+    let local = |value: &Typed| {
+        if name == "unix_timestamp" { value.clone() } else { temporal::localized(value.clone(), locale) }
+    };
     let arguments = Vec::from_iter(arguments.iter().map(local));
-    let families = [math::call, rounding::call, bits::call, reshape::call, search::call, pattern::call, encode::call, temporal::call];
+    let families = [
+        math::call,
+        rounding::call,
+        bits::call,
+        reshape::call,
+        search::call,
+        pattern::call,
+        encode::call,
+        temporal::call,
+    ];
     families.into_iter().find_map(|call| call(name, &arguments, locale).transpose()).transpose()
 }
 

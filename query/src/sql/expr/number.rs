@@ -161,11 +161,12 @@ pub(super) fn leading_spelling(text: &[u8]) -> &str {
         |start: usize, choices: &[u8]| start + usize::from(text.get(start).is_some_and(|b| choices.contains(b)));
     let after_digits = |start: usize| start + text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
     let mantissa_end = after_digits(after(after_digits(after(0, b"+-")), b"."));
-    let end = match Some(after(mantissa_end, b"eE")).filter(|start| *start > mantissa_end).map(|start| after(start, b"+-")) {
-        _ if !text[..mantissa_end].iter().any(u8::is_ascii_digit) => 0,
-        Some(digits) if after_digits(digits) > digits => after_digits(digits),
-        _ => mantissa_end,
-    };
+    let end =
+        match Some(after(mantissa_end, b"eE")).filter(|start| *start > mantissa_end).map(|start| after(start, b"+-")) {
+            _ if !text[..mantissa_end].iter().any(u8::is_ascii_digit) => 0,
+            Some(digits) if after_digits(digits) > digits => after_digits(digits),
+            _ => mantissa_end,
+        };
     str::from_utf8(&text[..end]).unwrap_or_default()
 }
 

@@ -26,8 +26,12 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                 append(out, [units.split(text.bytes(), units.count(text.bytes()) - length.integer()).1])
             })?
         }
-        ("substring" | "substr" | "mid", [text, position]) => substring(text, whole(position)?, literal::integer(i64::MAX), locale)?,
-        ("substring" | "substr" | "mid", [text, position, length]) => substring(text, whole(position)?, whole(length)?, locale)?,
+        ("substring" | "substr" | "mid", [text, position]) => {
+            substring(text, whole(position)?, literal::integer(i64::MAX), locale)?
+        }
+        ("substring" | "substr" | "mid", [text, position, length]) => {
+            substring(text, whole(position)?, whole(length)?, locale)?
+        }
         ("substring_index", [text, mark, count]) => {
             let [text, mark] = under_first([text, mark], locale)?;
             reshape(name, [text, mark, whole(count)?], |_, [text, mark, count], out| {
@@ -42,16 +46,25 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("rtrim", [text]) => trim("trim_trailing", text, space, locale)?,
         ("trim_both" | "trim_leading" | "trim_trailing", [text]) => trim(name, text, space, locale)?,
         ("trim_both" | "trim_leading" | "trim_trailing", [text, removed]) => trim(name, text, removed, locale)?,
-        ("replace", [text, old, new]) => reshape(name, under_first([text, old, new], locale)?, |_, [text, old, new], out| {
-            let (text, old, mut end) = (text.bytes(), old.bytes(), 0);
-            let places = memmem::find_iter(text, old).take_while(|_| !old.is_empty());
-            let replaced = append(out, places.flat_map(|at| [&text[std::mem::replace(&mut end, at + old.len())..at], new.bytes()]))?;
-            replaced.map_or(Ok(None), |()| append(out, [&text[end..]]))
-        })?,
-        ("insert", [text, position, length, new]) => insert(under_first([text, new], locale)?, whole(position)?, whole(length)?)?,
+        ("replace", [text, old, new]) => {
+            reshape(name, under_first([text, old, new], locale)?, |_, [text, old, new], out| {
+                let (text, old, mut end) = (text.bytes(), old.bytes(), 0);
+                let places = memmem::find_iter(text, old).take_while(|_| !old.is_empty());
+                let replaced = append(
+                    out,
+                    places.flat_map(|at| [&text[std::mem::replace(&mut end, at + old.len())..at], new.bytes()]),
+                )?;
+                replaced.map_or(Ok(None), |()| append(out, [&text[end..]]))
+            })?
+        }
+        ("insert", [text, position, length, new]) => {
+            insert(under_first([text, new], locale)?, whole(position)?, whole(length)?)?
+        }
         ("repeat", [text, count]) => repeat(text, whole(count)?, locale)?,
         ("space", [count]) => repeat(space, whole(count)?, locale)?,
-        ("lpad" | "rpad", [text, length, filler]) => pad(name == "lpad", under_first([text, filler], locale)?, whole(length)?)?,
+        ("lpad" | "rpad", [text, length, filler]) => {
+            pad(name == "lpad", under_first([text, filler], locale)?, whole(length)?)?
+        }
         _ => return Ok(None),
     }))
 }
@@ -64,7 +77,8 @@ fn reshape<const N: usize>(
 ) -> Result<Typed> {
     let (units, coercibility) = (Units::of(&arguments[0])?, arguments[0].coercibility);
     let result = arguments[0].data_type.collation().map_or(BINARY, text_type);
-    Ok(map_to_optional_string(name, arguments, result, move |values, out| body(units, values, out)).with_coercibility(coercibility))
+    Ok(map_to_optional_string(name, arguments, result, move |values, out| body(units, values, out))
+        .with_coercibility(coercibility))
 }
 
 /// `None` once the result is too long.
@@ -72,7 +86,8 @@ fn append<'a>(out: &mut Vec<u8>, pieces: impl IntoIterator<Item = &'a [u8]>) -> 
     let is_long_already = out.is_empty();
     let mut pieces = pieces.into_iter().enumerate();
     Ok(pieces.try_for_each(|(index, piece)| {
-        (index == 0 && is_long_already || out.len() + piece.len() <= MAX_STRING_BYTES).then(|| out.extend_from_slice(piece))
+        (index == 0 && is_long_already || out.len() + piece.len() <= MAX_STRING_BYTES)
+            .then(|| out.extend_from_slice(piece))
     }))
 }
 
@@ -99,7 +114,9 @@ fn up_to_mark<'a>(text: &'a [u8], mark: &[u8], count: i128) -> Result<&'a [u8]> 
         _ if count == 0 || mark.is_empty() => &[],
         1.. => memmem::find_iter(text, mark).nth(skipped).map_or(text, |end| &text[..end]),
         // Marks that overlap are told apart from the start in some character sets, and from the end in others.
-        _ if mark.len() > 1 && !memmem::find_iter(text, mark).eq(Vec::from_iter(memmem::rfind_iter(text, mark)).into_iter().rev()) => {
+        _ if mark.len() > 1
+            && !memmem::find_iter(text, mark).eq(Vec::from_iter(memmem::rfind_iter(text, mark)).into_iter().rev()) =>
+        {
             return Err(unsupported("SUBSTRING_INDEX from the end, over delimiters that overlap,"));
         }
         _ => memmem::rfind_iter(text, mark).nth(skipped).map_or(text, |at| &text[at + mark.len()..]),
@@ -146,7 +163,8 @@ fn repeat(text: &Typed, count: Typed, locale: &Locale) -> Result<Typed> {
 }
 
 fn pad(is_left: bool, [text, filler]: [Typed; 2], length: Typed) -> Result<Typed> {
-    let most = MAX_STRING_BYTES as i128 / string::charset(&text).map_or(1, |charset| charset.max_bytes_per_char().into());
+    let most =
+        MAX_STRING_BYTES as i128 / string::charset(&text).map_or(1, |charset| charset.max_bytes_per_char().into());
     reshape(if is_left { "lpad" } else { "rpad" }, [text, filler, length], move |units, [text, filler, length], out| {
         let (text, filler, length) = (text.bytes(), filler.bytes(), length.integer());
         let (missing, size) = (length - units.count(text), units.count(filler));
@@ -165,9 +183,11 @@ fn pad(is_left: bool, [text, filler]: [Typed; 2], length: Typed) -> Result<Typed
 /// The separator comes first. It goes between the parts that are not NULL.
 fn concat_with_separator(values: &[Typed], locale: &Locale) -> Result<Typed> {
     of_strings("concat_ws", None, values, locale, |values| match values {
-        [Value::Bytes(separator), parts @ ..] => {
-            Value::Bytes(Vec::from_iter(parts.iter().filter(|part| **part != Value::Null).map(Operand::bytes)).join(&**separator).into())
-        }
+        [Value::Bytes(separator), parts @ ..] => Value::Bytes(
+            Vec::from_iter(parts.iter().filter(|part| **part != Value::Null).map(Operand::bytes))
+                .join(&**separator)
+                .into(),
+        ),
         _ => Value::Null,
     })
 }
@@ -182,10 +202,17 @@ fn element(number: Typed, choices: &[Typed], locale: &Locale) -> Result<Typed> {
 }
 
 /// A string made of strings under one collation, before which `first` may come.
-fn of_strings(name: &str, first: Option<Typed>, strings: &[Typed], locale: &Locale, body: fn(&[Value]) -> Value<'static>) -> Result<Typed> {
+fn of_strings(
+    name: &str,
+    first: Option<Typed>,
+    strings: &[Typed],
+    locale: &Locale,
+    body: fn(&[Value]) -> Value<'static>,
+) -> Result<Typed> {
     let strings = string::unify(strings.to_vec(), locale)?;
     let (result, coercibility) = (strings[0].data_type.clone(), strings[0].coercibility.min(Coercibility::Literal));
-    Ok(map_all(name, first.into_iter().chain(strings).collect(), result, move |values| Ok(body(values))).with_coercibility(coercibility))
+    Ok(map_all(name, first.into_iter().chain(strings).collect(), result, move |values| Ok(body(values)))
+        .with_coercibility(coercibility))
 }
 
 fn in_case(is_upper: bool, value: &Typed, locale: &Locale) -> Result<Typed> {
@@ -202,7 +229,8 @@ fn in_case(is_upper: bool, value: &Typed, locale: &Locale) -> Result<Typed> {
         }
         for character in str::from_utf8(text.bytes()).map_err(invalid)?.chars() {
             let changed = other_case(character, is_upper, is_unicode);
-            let changed = changed.ok_or_else(|| unsupported(format!("changing the case of {character}, on which collations differ,")))?;
+            let changed = changed
+                .ok_or_else(|| unsupported(format!("changing the case of {character}, on which collations differ,")))?;
             out.extend(changed.encode_utf8(&mut [0; 4]).bytes());
         }
         Ok(Some(()))

@@ -48,7 +48,9 @@ fn round(value: Typed, places: Typed, cuts: bool) -> Result<Typed> {
     };
     if matches!(value.data_type, ColumnType::Integer { .. }) {
         let unsigned = is_unsigned(&value);
-        return Ok(map(name, [value, places], integer_type(unsigned), move |values| checked_integer(rounded(values).to_i128(), unsigned)));
+        return Ok(map(name, [value, places], integer_type(unsigned), move |values| {
+            checked_integer(rounded(values).to_i128(), unsigned)
+        }));
     }
     map_to_decimal(name, [value, places], Digits::new(digits.whole + 1, scale), move |values| Ok(Some(rounded(values))))
 }
@@ -86,22 +88,33 @@ pub(crate) fn to_whole(value: Typed, is_upward: bool) -> Result<Typed> {
 
 /// `marks` are the one between thousands, and the point.
 fn format(value: &Typed, places: &Typed, marks: [u8; 2], locale: &Locale) -> Result<Typed> {
-    let arguments = [if value.is_temporal() { number::double } else { numeric }(value.clone())?, number::integer(places.clone())?];
+    let arguments =
+        [if value.is_temporal() { number::double } else { numeric }(value.clone())?, number::integer(places.clone())?];
     let scale = Digits::of(&arguments[0]).map(|digits| digits.scale);
-    let text = map_to_string(&format!("format{marks:?}"), arguments, text_type(&locale.collation), move |[value, places], out| {
-        let places = places.integer().clamp(0, MAX_SCALE.into()) as u8;
-        if let Some(scale) = scale {
-            write_decimal(out, divide_rounding(value.decimal(), power_of_ten(scale.saturating_sub(places))), scale.min(places));
-            out.extend((scale == 0 && places > 0).then_some(b'.'));
-            out.resize(out.len() + usize::from(places.saturating_sub(scale)), b'0');
-        } else {
-            let rounded = Value::Double(round_double(value.double(), places.into(), false));
-            write_text(out, &rounded, &number::double_type(Some(places)), &TimeZone::UTC)?;
-        }
-        let point = out.iter().position(|byte| *byte == b'.').inspect(|point| out[*point] = marks[1]).unwrap_or(out.len());
-        let first_digit = usize::from(out.starts_with(b"-"));
-        (first_digit + 1..=point).rev().step_by(3).skip(1).for_each(|at| out.insert(at, marks[0]));
-        Ok(())
-    });
+    let text = map_to_string(
+        &format!("format{marks:?}"),
+        arguments,
+        text_type(&locale.collation),
+        move |[value, places], out| {
+            let places = places.integer().clamp(0, MAX_SCALE.into()) as u8;
+            if let Some(scale) = scale {
+                write_decimal(
+                    out,
+                    divide_rounding(value.decimal(), power_of_ten(scale.saturating_sub(places))),
+                    scale.min(places),
+                );
+                out.extend((scale == 0 && places > 0).then_some(b'.'));
+                out.resize(out.len() + usize::from(places.saturating_sub(scale)), b'0');
+            } else {
+                let rounded = Value::Double(round_double(value.double(), places.into(), false));
+                write_text(out, &rounded, &number::double_type(Some(places)), &TimeZone::UTC)?;
+            }
+            let point =
+                out.iter().position(|byte| *byte == b'.').inspect(|point| out[*point] = marks[1]).unwrap_or(out.len());
+            let first_digit = usize::from(out.starts_with(b"-"));
+            (first_digit + 1..=point).rev().step_by(3).skip(1).for_each(|at| out.insert(at, marks[0]));
+            Ok(())
+        },
+    );
     Ok(text.with_coercibility(Coercibility::Literal))
 }

@@ -16,7 +16,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         Ok(map(name, [own_bytes(value, locale)?], BIGINT, move |[bytes]| Ok(Value::Int(read(bytes.bytes()) as i64))))
     };
     Ok(Some(match (name, arguments) {
-        ("length" | "octet_length", [text]) => of_bytes(text, <[u8]>::len)?,
+        ("length" | "octet_length", [text]) => length(text.clone(), locale)?,
         ("bit_length", [text]) => of_bytes(text, |bytes| bytes.len() * 8)?,
         ("ascii", [text]) => of_bytes(text, |bytes| bytes.first().copied().unwrap_or(0).into())?,
         ("ord", [text]) => of_bytes(&super::reshape::left(text, literal::integer(1), locale)?, |bytes| {
@@ -33,7 +33,10 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("charset" | "collation", [value]) => {
             let collation = Claim::of(value, locale).collation.filter(|_| value.is_string());
             let own = collation.as_ref().map(|it| if name == "charset" { it.charset().name() } else { it.name() });
-            literal::text(own.unwrap_or("binary"), &Charset::Utf8mb3.default_collation(rowback_formats::Flavor::MySql, None))
+            literal::text(
+                own.unwrap_or("binary"),
+                &Charset::Utf8mb3.default_collation(rowback_formats::Flavor::MySql, None),
+            )
         }
         ("locate", [wanted, text]) | ("instr", [text, wanted]) => locate(wanted, text, literal::integer(1), locale)?,
         ("locate", [wanted, text, start]) => locate(wanted, text, number::integer(start.clone())?, locale)?,
@@ -41,11 +44,17 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("strcmp", [left, right]) => {
             let strings = string::align([left.clone(), right.clone()], locale)?;
             let order = Order::of(&strings[0], true)?;
-            map(name, strings, BIGINT, move |[left, right]| Ok(Value::Int(order.compare(left.bytes(), right.bytes()).map_or(0, |it| it as i64))))
+            map(name, strings, BIGINT, move |[left, right]| {
+                Ok(Value::Int(order.compare(left.bytes(), right.bytes()).map_or(0, |it| it as i64)))
+            })
         }
         ("field", [_, _, ..]) => field(arguments, locale)?,
         _ => return Ok(None),
     }))
+}
+
+pub(super) fn length(value: Typed, locale: &Locale) -> Result<Typed> {
+    Ok(map("length", [own_bytes(&value, locale)?], BIGINT, |[bytes]| Ok(Value::Int(bytes.bytes().len() as i64))))
 }
 
 /// The bytes that the server holds, without a copy where they are stored so.
@@ -67,7 +76,9 @@ impl Order {
 
     /// `None` if text has been cut in the middle of a character.
     fn compare(self, left: &[u8], right: &[u8]) -> Option<std::cmp::Ordering> {
-        self.0.map_or(Some(left.cmp(right)), |it| Some(it.compare(str::from_utf8(left).ok()?, str::from_utf8(right).ok()?)))
+        self.0.map_or(Some(left.cmp(right)), |it| {
+            Some(it.compare(str::from_utf8(left).ok()?, str::from_utf8(right).ok()?))
+        })
     }
 
     fn are_equal(self, left: &[u8], right: &[u8]) -> bool {
@@ -87,8 +98,15 @@ fn locate(wanted: &Typed, text: &Typed, start: Typed, locale: &Locale) -> Result
             let tried = if is_narrow { Some(units.split(&rest[at..], size).0) } else { rest[at..].get(..wanted.len()) };
             tried.is_some_and(|tried| order.are_equal(tried, wanted))
         };
-        refuse_any(&[(wanted.is_empty() && skipped > 0 && !text.is_ascii(), "looking for nothing in text beyond ASCII")])?;
-        let found = units.starts(rest).chain([rest.len()]).position(is_there).filter(|_| (0..=units.count(text)).contains(&skipped));
+        refuse_any(&[(
+            wanted.is_empty() && skipped > 0 && !text.is_ascii(),
+            "looking for nothing in text beyond ASCII",
+        )])?;
+        let found = units
+            .starts(rest)
+            .chain([rest.len()])
+            .position(is_there)
+            .filter(|_| (0..=units.count(text)).contains(&skipped));
         Ok(Value::Int(found.map_or(0, |found| skipped as i64 + found as i64 + 1)))
     }))
 }

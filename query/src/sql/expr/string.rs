@@ -23,7 +23,9 @@ pub(crate) fn stringify(value: Typed, locale: &Locale) -> Result<Typed> {
         }
         ColumnType::Bit { .. } => {
             let data_type = value.data_type.clone();
-            map_to_string("to_bytes", [value], result, move |[bits], out| Ok(write_text(out, bits, &data_type, &TimeZone::UTC)?))
+            map_to_string("to_bytes", [value], result, move |[bits], out| {
+                Ok(write_text(out, bits, &data_type, &TimeZone::UTC)?)
+            })
         }
         _ if !is_utf8 => return Err(unsupported(format!("using {} of this kind as a string", value.type_name()))),
         _ => {
@@ -148,7 +150,9 @@ pub(super) struct Units {
 impl Units {
     pub(super) fn of(string: &Typed) -> Result<Self> {
         match charset(string) {
-            Some(charset) if !charset.is_stored_as_utf8() => Err(unsupported(format!("this function of text in {charset}"))),
+            Some(charset) if !charset.is_stored_as_utf8() => {
+                Err(unsupported(format!("this function of text in {charset}")))
+            }
             charset => Ok(Self { are_bytes: charset.is_none() }),
         }
     }

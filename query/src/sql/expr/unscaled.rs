@@ -7,13 +7,20 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Decimal256Type, Int64Type, UInt64Type, i256};
+use datafusion::arrow::datatypes::{
+    ArrowPrimitiveType, DataType, Decimal128Type, Decimal256Type, Int64Type, UInt64Type, i256,
+};
 use rowback_formats::ColumnType;
 
 use super::arithmetic::Arithmetic;
 
 /// The sums, differences or products of two arrays, each multiplied by its factor first.
-pub(super) fn combined(operation: Arithmetic, arrays: &[ArrayRef; 2], factors: [i256; 2], result: &ColumnType) -> Option<ArrayRef> {
+pub(super) fn combined(
+    operation: Arithmetic,
+    arrays: &[ArrayRef; 2],
+    factors: [i256; 2],
+    result: &ColumnType,
+) -> Option<ArrayRef> {
     let [left_factor, right_factor] = [narrow(factors[0])?, narrow(factors[1])?];
     match operation {
         Arithmetic::Add => zipped(arrays, result, |left, right| left * left_factor + right * right_factor),
@@ -33,21 +40,32 @@ fn narrow(factor: i256) -> Option<i128> {
     factor.to_i128().filter(|factor| *factor < 1 << 62)
 }
 
-fn zipped([left, right]: &[ArrayRef; 2], result: &ColumnType, combine: impl Fn(i128, i128) -> i128) -> Option<ArrayRef> {
+fn zipped(
+    [left, right]: &[ArrayRef; 2],
+    result: &ColumnType,
+    combine: impl Fn(i128, i128) -> i128,
+) -> Option<ArrayRef> {
     let combine = |left: &i64, right: &i64| combine((*left).into(), (*right).into());
     match (&*words(left)?, &*words(right)?) {
         (lefts, rights) if lefts.len() == rights.len() => {
             let values = lefts.iter().zip(rights).map(|(left, right)| combine(left, right));
             collected(values, NullBuffer::union(left.nulls(), right.nulls()), result)
         }
-        ([one], all) if left.is_valid(0) => collected(all.iter().map(|it| combine(one, it)), right.nulls().cloned(), result),
-        (all, [one]) if right.is_valid(0) => collected(all.iter().map(|it| combine(it, one)), left.nulls().cloned(), result),
+        ([one], all) if left.is_valid(0) => {
+            collected(all.iter().map(|it| combine(one, it)), right.nulls().cloned(), result)
+        }
+        (all, [one]) if right.is_valid(0) => {
+            collected(all.iter().map(|it| combine(it, one)), left.nulls().cloned(), result)
+        }
         _ => None,
     }
 }
 
 fn words(array: &ArrayRef) -> Option<Cow<'_, [i64]>> {
-    fn each<T: ArrowPrimitiveType>(array: &ArrayRef, word: impl Fn(T::Native) -> Option<i64>) -> Option<Cow<'_, [i64]>> {
+    fn each<T: ArrowPrimitiveType>(
+        array: &ArrayRef,
+        word: impl Fn(T::Native) -> Option<i64>,
+    ) -> Option<Cow<'_, [i64]>> {
         let mut all_fit = true;
         let fitted = array.as_primitive::<T>().values().iter().map(|value| {
             all_fit &= word(*value).is_some();
@@ -71,7 +89,8 @@ fn collected(values: impl Iterator<Item = i128>, nulls: Option<NullBuffer>, resu
         convert: impl Fn(i128) -> T::Native,
     ) -> Option<ArrayRef> {
         let mut all_fit = true;
-        let values = Vec::from_iter(values.inspect(|value| all_fit &= (least <= *value) & (*value <= most)).map(convert));
+        let values =
+            Vec::from_iter(values.inspect(|value| all_fit &= (least <= *value) & (*value <= most)).map(convert));
         all_fit.then(|| Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(data_type)) as ArrayRef)
     }
     let parts = (values, nulls, result.arrow_type());

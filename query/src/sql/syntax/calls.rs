@@ -1,8 +1,8 @@
 //! The calls that have a grammar of their own, of which sqlparser knows too little or too much.
 
 use datafusion::sql::sqlparser::ast::{
-    DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident,
-    Interval, ObjectName,
+    DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments,
+    Ident, Interval, ObjectName,
 };
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
@@ -28,10 +28,12 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
     if take_words(parser, "INTERVAL") {
         let (value, unit) = (Box::new(parser.parse_expr()?), DateTimeField::Custom(parser.parse_identifier()?));
         let (leading_precision, last_field, fractional_seconds_precision) = (None, None, None);
-        let interval = Interval { value, leading_field: Some(unit), leading_precision, last_field, fractional_seconds_precision };
+        let interval =
+            Interval { value, leading_field: Some(unit), leading_precision, last_field, fractional_seconds_precision };
         return Ok(Some(Expr::Interval(interval)));
     }
-    let is_called = |name| parser.peek_nth_token_ref(1).token == Token::LParen && is_word(&parser.peek_token_ref().token, name);
+    let is_called =
+        |name| parser.peek_nth_token_ref(1).token == Token::LParen && is_word(&parser.peek_token_ref().token, name);
     let Some((_, grammar)) = GRAMMARS.into_iter().find(|(name, _)| is_called(name)) else { return Ok(None) };
     parser.advance_token();
     parser.advance_token();
@@ -54,7 +56,14 @@ pub(super) fn call(name: &str, arguments: impl IntoIterator<Item = Expr>) -> Exp
 }
 
 pub(super) fn convert(value: Expr, data_type: Option<DataType>, charset: Option<ObjectName>) -> Expr {
-    Expr::Convert { is_try: false, expr: Box::new(value), data_type, charset, target_before_value: false, styles: Vec::new() }
+    Expr::Convert {
+        is_try: false,
+        expr: Box::new(value),
+        data_type,
+        charset,
+        target_before_value: false,
+        styles: Vec::new(),
+    }
 }
 
 fn cast(parser: &mut Parser) -> Result<Expr, ParserError> {

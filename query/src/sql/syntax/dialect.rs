@@ -94,7 +94,9 @@ impl Dialect for QueryDialect {
         parser.advance_token();
         Some(parser.parse_subexpr(precedence).map(|right| match op {
             BinaryOperator::Arrow => calls::call("json_extract", [left.clone(), right]),
-            BinaryOperator::LongArrow => calls::call("json_unquote", [calls::call("json_extract", [left.clone(), right])]),
+            BinaryOperator::LongArrow => {
+                calls::call("json_unquote", [calls::call("json_extract", [left.clone(), right])])
+            }
             op => Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(right) },
         }))
     }

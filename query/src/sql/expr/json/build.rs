@@ -19,30 +19,38 @@ const MAX_DEPTH: usize = 100;
 pub(super) fn call(server: Json, name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
     let value = |value: &Typed| from_sql(value.clone(), locale);
     Ok(Some(match (name, arguments) {
-        ("json_array", _) => {
-            map_all(name, arguments.iter().map(value).try_collect()?, ColumnType::Json, |values| checked(array(values.iter().map(text).collect())))
-        }
+        ("json_array", _) => map_all(name, arguments.iter().map(value).try_collect()?, ColumnType::Json, |values| {
+            checked(array(values.iter().map(text).collect()))
+        }),
         ("json_object", _) if arguments.len().is_multiple_of(2) => {
             let pairs = arguments.iter().tuples().flat_map(|(key, own)| [key_text(key, locale), value(own)]);
             map_all(name, pairs.try_collect()?, ColumnType::Json, object)
         }
         ("json_quote", [value]) if matches!(value.data_type, ColumnType::Text { .. }) => {
-            let (value, result) = (string::of_connection(value.clone(), locale)?, text_type(&Charset::Utf8mb4.binary_collation()));
-            map(name, [value], result, |[text]| Ok(Value::Bytes(quoted(text.bytes()).into()))).with_coercibility(Coercibility::Literal)
+            let (value, result) =
+                (string::of_connection(value.clone(), locale)?, text_type(&Charset::Utf8mb4.binary_collation()));
+            map(name, [value], result, |[text]| Ok(Value::Bytes(quoted(text.bytes()).into())))
+                .with_coercibility(Coercibility::Literal)
         }
         ("json_remove", [document, paths @ ..]) if !paths.is_empty() => {
-            paths.iter().try_fold(server.document(document)?, |document, path| change(name, document, path, value(&literal::null())?))?
+            paths.iter().try_fold(server.document(document)?, |document, path| {
+                change(name, document, path, value(&literal::null())?)
+            })?
         }
         ("json_set" | "json_insert" | "json_replace" | "json_array_append", [document, changes @ ..])
             if !changes.is_empty() && changes.len().is_multiple_of(2) =>
         {
-            changes.iter().tuples().try_fold(server.document(document)?, |document, (path, new)| change(name, document, path, value(new)?))?
+            changes.iter().tuples().try_fold(server.document(document)?, |document, (path, new)| {
+                change(name, document, path, value(new)?)
+            })?
         }
         ("json_merge_patch", [document, patch]) => {
-            map_all(name, vec![server.document(document)?, server.document(patch)?], ColumnType::Json, |values| match values {
-                [Value::Null, patch] if patch.bytes().starts_with(b"{") => Ok(Value::Null),
-                [document, Value::Bytes(patch)] => Ok(Value::Bytes(patched(document.bytes(), patch).into())),
-                _ => Ok(Value::Null),
+            map_all(name, vec![server.document(document)?, server.document(patch)?], ColumnType::Json, |values| {
+                match values {
+                    [Value::Null, patch] if patch.bytes().starts_with(b"{") => Ok(Value::Null),
+                    [document, Value::Bytes(patch)] => Ok(Value::Bytes(patched(document.bytes(), patch).into())),
+                    _ => Ok(Value::Null),
+                }
             })
         }
         _ => return Ok(None),
@@ -65,7 +73,11 @@ fn checked(document: Value<'static>) -> Result<Value<'static>> {
         *depth = *depth + usize::from(matches!(token, b"[" | b"{")) - usize::from(matches!(token, b"]" | b"}"));
         Some(*depth)
     });
-    if depths.max().unwrap_or(0) < MAX_DEPTH { Ok(document) } else { Err(unsupported("a JSON document so deeply nested")) }
+    if depths.max().unwrap_or(0) < MAX_DEPTH {
+        Ok(document)
+    } else {
+        Err(unsupported("a JSON document so deeply nested"))
+    }
 }
 
 fn object(values: &[Value]) -> Result<Value<'static>> {
@@ -77,13 +89,16 @@ fn object(values: &[Value]) -> Result<Value<'static>> {
 }
 
 fn change(name: &str, document: Typed, written: &Typed, new: Typed) -> Result<Typed> {
-    let (path, spelled, function) = (path(written)?, string::constant_text(written).unwrap_or_default(), name.to_owned());
+    let (path, spelled, function) =
+        (path(written)?, string::constant_text(written).unwrap_or_default(), name.to_owned());
     if !path.is_single() || name == "json_remove" && path.parent().is_none() {
         return Err(invalid(format!("{} cannot take the path {spelled}", name.to_uppercase())));
     }
     Ok(map_all(&format!("{name}[{spelled}]"), vec![document, new], ColumnType::Json, move |values| {
         let [Value::Bytes(document), new] = values else { return Ok(Value::Null) };
-        let edits = Vec::from_iter(action(&function, &path, document, text(new))?.map(|action| Edit { path: spelled.clone(), action }));
+        let edits = Vec::from_iter(
+            action(&function, &path, document, text(new))?.map(|action| Edit { path: spelled.clone(), action }),
+        );
         checked(Value::Bytes(json::apply(&edits, document).map_err(|_| unsupported("this change to JSON"))?.into()))
     }))
 }
@@ -97,7 +112,9 @@ fn action(function: &str, path: &Path, document: &[u8], new: &[u8]) -> Result<Op
     Ok(match (function, path.find(document)) {
         ("json_remove", Some(Found::Value(_))) => Some(Action::Remove),
         ("json_set" | "json_replace", Some(Found::Value(_))) => Some(Action::Replace(new.into())),
-        ("json_array_append", Some(Found::Value(old))) => Some(Action::Replace(Shape::Array([items(old), vec![new]].concat()).to_text())),
+        ("json_array_append", Some(Found::Value(old))) => {
+            Some(Action::Replace(Shape::Array([items(old), vec![new]].concat()).to_text()))
+        }
         ("json_set" | "json_insert", Some(Found::Nothing)) if has_room() => Some(Action::Insert(new.into())),
         (_, Some(Found::Value(_) | Found::Nothing)) => None,
         _ => return Err(unsupported("changing JSON by an index into what is no array")),

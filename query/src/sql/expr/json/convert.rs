@@ -32,9 +32,9 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
     let of_text = |value| Ok(write("json_string", value, |text, out| json::write_string(out, text.bytes())));
     match value.data_type {
         _ if value.is_null() => literal::null_of(&Type::Json),
-        _ if value.form == Form::Truth => {
-            Ok(write("json_truth", value, |truth, out| out.extend(if truth.integer() == 0 { "false" } else { "true" }.bytes())))
-        }
+        _ if value.form == Form::Truth => Ok(write("json_truth", value, |truth, out| {
+            out.extend(if truth.integer() == 0 { "false" } else { "true" }.bytes())
+        })),
         Type::Json => Ok(value),
         Type::Integer { .. } | Type::Year | Type::Decimal { .. } if value.shown_scale.is_none() => {
             let plain = Typed { data_type: number::without_zerofill(value.data_type.clone()), ..value };
@@ -43,13 +43,17 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         Type::Float { .. } | Type::Double { .. } => {
             Ok(write("json_double", number::double(value)?, |real, out| json::write_real(out, real.double())))
         }
-        Type::DateTime { .. } | Type::Timestamp { .. } => Ok(write("json_moment", temporal::localized(value, locale), |time, out| {
-            out.push(b'"');
-            write_date_time(out, rowback_formats::temporal::DateTime::decode(time.integer() as i64), 6);
-            out.push(b'"');
-        })),
+        Type::DateTime { .. } | Type::Timestamp { .. } => {
+            Ok(write("json_moment", temporal::localized(value, locale), |time, out| {
+                out.push(b'"');
+                write_date_time(out, rowback_formats::temporal::DateTime::decode(time.integer() as i64), 6);
+                out.push(b'"');
+            }))
+        }
         Type::Time { .. } => of_text(string::stringify(Typed::new(value.expr, Type::Time { precision: 6 }), locale)?),
-        Type::Date | Type::Text { .. } | Type::Enum { .. } | Type::Set { .. } => of_text(string::of_connection(value, locale)?),
+        Type::Date | Type::Text { .. } | Type::Enum { .. } | Type::Set { .. } => {
+            of_text(string::of_connection(value, locale)?)
+        }
         _ => Err(unsupported(format!("making JSON of {} of this kind, without a CAST,", value.type_name()))),
     }
 }
@@ -71,7 +75,9 @@ pub(crate) fn as_spelling(value: Typed) -> Typed {
 }
 
 pub(crate) fn as_double(value: Typed) -> Typed {
-    map("json_double_value", [as_spelling(value)], DOUBLE, |[text]| Ok(Value::Double(number::leading_number(text.bytes()))))
+    map("json_double_value", [as_spelling(value)], DOUBLE, |[text]| {
+        Ok(Value::Double(number::leading_number(text.bytes())))
+    })
 }
 
 /// Text that starts with the whole number that a value stands for.
@@ -86,9 +92,11 @@ pub(crate) fn as_whole(value: Typed) -> Typed {
 
 /// Bytes that compare as the values do. The server does not sort arrays and objects by that order.
 pub(crate) fn key(value: Typed, is_for_sorting: bool) -> datafusion::logical_expr::Expr {
-    let key = map_to_string(&format!("json_key[{is_for_sorting}]"), [value], BINARY, move |[value], out| match value.bytes() {
-        [b'[' | b'{', ..] if is_for_sorting => Err(unsupported("sorting JSON arrays and objects")),
-        value => write_key(value, out),
+    let key = map_to_string(&format!("json_key[{is_for_sorting}]"), [value], BINARY, move |[value], out| {
+        match value.bytes() {
+            [b'[' | b'{', ..] if is_for_sorting => Err(unsupported("sorting JSON arrays and objects")),
+            value => write_key(value, out),
+        }
     });
     key.expr
 }

@@ -13,24 +13,32 @@ use crate::sql::refusal::{invalid, unsupported};
 
 pub(super) fn call(server: Json, name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
     let Some((first, rest)) = arguments.split_first() else { return Ok(None) };
-    let part = |path: Option<&Typed>| path.map_or_else(|| server.document(first), |path| server.extract(first.clone(), path));
+    let part =
+        |path: Option<&Typed>| path.map_or_else(|| server.document(first), |path| server.extract(first.clone(), path));
     let test = |documents: [Typed; 2], test: fn(&[u8], &[u8]) -> Result<bool>| {
-        truth(map(name, documents, BIGINT, move |[left, right]| Ok(Value::Int(test(left.bytes(), right.bytes())?.into()))))
+        truth(map(name, documents, BIGINT, move |[left, right]| {
+            Ok(Value::Int(test(left.bytes(), right.bytes())?.into()))
+        }))
     };
     Ok(Some(match (name, rest) {
         ("json_extract", [_, ..]) => extract_all(server.document(first)?, paths(rest)?),
-        ("json_length", [] | [_]) => map(name, [part(rest.first())?], BIGINT, |[value]| match Shape::of(value.bytes()) {
-            Shape::Scalar(_) => Ok(Value::Int(1)),
-            container => Ok(Value::Int(container.values().len() as i64)),
-        }),
-        ("json_keys", [] | [_]) => map(name, [part(rest.first())?], ColumnType::Json, |[value]| match Shape::of(value.bytes()) {
-            Shape::Object(members) => Ok(array(members.iter().map(|(key, _)| quoted(key.as_bytes())).collect())),
-            _ => Ok(Value::Null),
-        }),
+        ("json_length", [] | [_]) => {
+            map(name, [part(rest.first())?], BIGINT, |[value]| match Shape::of(value.bytes()) {
+                Shape::Scalar(_) => Ok(Value::Int(1)),
+                container => Ok(Value::Int(container.values().len() as i64)),
+            })
+        }
+        ("json_keys", [] | [_]) => {
+            map(name, [part(rest.first())?], ColumnType::Json, |[value]| match Shape::of(value.bytes()) {
+                Shape::Object(members) => Ok(array(members.iter().map(|(key, _)| quoted(key.as_bytes())).collect())),
+                _ => Ok(Value::Null),
+            })
+        }
         ("json_depth", []) => map(name, [part(None)?], BIGINT, |[value]| Ok(Value::Int(depth(value.bytes())))),
         ("json_type", []) => {
             let result = text_type(&Charset::Utf8mb4.binary_collation());
-            map(name, [part(None)?], result, |[value]| Ok(Value::Bytes(kind(value.bytes())?.as_bytes().into()))).with_coercibility(Coercibility::Literal)
+            map(name, [part(None)?], result, |[value]| Ok(Value::Bytes(kind(value.bytes())?.as_bytes().into())))
+                .with_coercibility(Coercibility::Literal)
         }
         ("json_valid", []) => truth(map(name, [readable(first.clone())?], BIGINT, |[text]| {
             match json::normalize(str::from_utf8(text.bytes()).map_err(invalid)?) {
@@ -38,10 +46,14 @@ pub(super) fn call(server: Json, name: &str, arguments: &[Typed], locale: &Local
                 parsed => Ok(Value::Int(parsed.is_ok().into())),
             }
         })),
-        ("json_contains", [wanted, path @ ..]) if path.len() < 2 => test([part(path.first())?, server.document(wanted)?], contains),
+        ("json_contains", [wanted, path @ ..]) if path.len() < 2 => {
+            test([part(path.first())?, server.document(wanted)?], contains)
+        }
         ("json_overlaps", [other]) => test([part(None)?, server.document(other)?], overlaps),
         ("json_member_of", [list]) => {
-            test([convert::compared(first.clone(), locale)?, server.document(list)?], |wanted, list| is_among(wanted, &items(list)))
+            test([convert::compared(first.clone(), locale)?, server.document(list)?], |wanted, list| {
+                is_among(wanted, &items(list))
+            })
         }
         ("json_contains_path", [how, wanted @ ..]) if !wanted.is_empty() => {
             let (wants_all, paths) = (wants_all(how)?, paths(wanted)?);
@@ -92,7 +104,8 @@ pub(super) fn items(value: &[u8]) -> Vec<&[u8]> {
 
 fn extract_all(document: Typed, paths: Vec<Path>) -> Typed {
     map(&format!("json_extract{paths:?}"), [document], ColumnType::Json, move |[document]| {
-        let found = Vec::from_iter(paths.iter().flat_map(|path| path.find_all(document.bytes())).map(|(_, value)| value));
+        let found =
+            Vec::from_iter(paths.iter().flat_map(|path| path.find_all(document.bytes())).map(|(_, value)| value));
         Ok(if found.is_empty() { Value::Null } else { array(found) })
     })
 }
@@ -103,7 +116,9 @@ fn depth(value: &[u8]) -> i64 {
 
 /// A document is kept as its text, in which a date is a string, and a decimal may be a double.
 fn kind(value: &[u8]) -> Result<&'static str> {
-    let is_dated = |text: &[u8]| matches!(text, [_, _, _, _, b'-', _, _, b'-', _, _, b'"'] | [.., b':', _, _, b'.', _, _, _, _, _, _, b'"']);
+    let is_dated = |text: &[u8]| {
+        matches!(text, [_, _, _, _, b'-', _, _, b'-', _, _, b'"'] | [.., b':', _, _, b'.', _, _, _, _, _, _, b'"'])
+    };
     Ok(match value {
         [b'{', ..] => "OBJECT",
         [b'[', ..] => "ARRAY",
@@ -111,7 +126,9 @@ fn kind(value: &[u8]) -> Result<&'static str> {
         b"true" | b"false" => "BOOLEAN",
         [b'"', text @ ..] if !is_dated(text) && !text.starts_with(b"base64:type") => "STRING",
         _ if str::from_utf8(value).is_ok_and(|digits| digits.parse::<i32>().is_ok()) => "INTEGER",
-        _ => return Err(unsupported("JSON_TYPE of a fraction, a large number or a date, which its text does not tell,")),
+        _ => {
+            return Err(unsupported("JSON_TYPE of a fraction, a large number or a date, which its text does not tell,"));
+        }
     })
 }
 
@@ -159,7 +176,8 @@ fn overlaps(left: &[u8], right: &[u8]) -> Result<bool> {
 /// The paths of the strings that are LIKE a pattern.
 fn search(document: Typed, wants_all: bool, pattern: &Typed, locale: &Locale) -> Result<Typed> {
     let [_, pattern] = string::align([document.clone(), pattern.clone()], locale)?;
-    let (collator, everywhere) = (pattern.data_type.collation().map(collator).transpose()?, path(&literal::text("$**[0]", &locale.collation))?);
+    let (collator, everywhere) =
+        (pattern.data_type.collation().map(collator).transpose()?, path(&literal::text("$**[0]", &locale.collation))?);
     let collator = collator.ok_or_else(|| unsupported("JSON_SEARCH for a binary string"))?;
     Ok(map(&format!("json_search[{wants_all}]"), [document, pattern], ColumnType::Json, move |[document, pattern]| {
         let (pattern, mut found) = (String::from_utf8_lossy(pattern.bytes()), Vec::new());
@@ -170,6 +188,10 @@ fn search(document: Typed, wants_all: bool, pattern: &Typed, locale: &Locale) ->
             let is_like = collator.like(&String::from_utf8_lossy(unquoted(value)?.bytes()), &pattern, Some('\\'));
             found.extend((is_like && (wants_all || found.is_empty())).then(|| quoted(path.as_bytes())));
         }
-        Ok(if found.len() > 1 { array(found) } else { found.pop().map_or(Value::Null, |path| Value::Bytes(path.into())) })
+        Ok(if found.len() > 1 {
+            array(found)
+        } else {
+            found.pop().map_or(Value::Null, |path| Value::Bytes(path.into()))
+        })
     }))
 }

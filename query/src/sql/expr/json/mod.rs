@@ -10,8 +10,8 @@ use rowback_formats::json::{self, Found, Path};
 use rowback_formats::literal::{Literal, coerce};
 use rowback_formats::{Charset, Collation, ColumnType, Flavor, TimeZone, Value};
 
-pub(super) use self::convert::{as_double, as_spelling, as_whole, cast, compared, key};
 pub(crate) use self::convert::from_sql;
+pub(super) use self::convert::{as_double, as_spelling, as_whole, cast, compared, key};
 use super::decimal::Digits;
 use super::kernel::{Operand, map};
 use super::{BIGINT, Coercibility, Locale, Typed, UNSIGNED, string, text_type};
@@ -41,13 +41,17 @@ impl Json {
 
     /// `None` if there is no such function. MariaDB has only the first three.
     pub(crate) fn call(self, name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
-        let is_single = |path| string::constant_text(path).and_then(|text| Path::parse(&text)).is_some_and(|it| it.is_single());
+        let is_single =
+            |path| string::constant_text(path).and_then(|text| Path::parse(&text)).is_some_and(|it| it.is_single());
         match (name, arguments) {
             ("json_extract", [document, path]) if is_single(path) => self.extract(document.clone(), path).map(Some),
             ("json_unquote", [value]) => self.unquote(value.clone()).map(Some),
             ("json_value", [document, path]) => self.value(document.clone(), path, None).map(Some),
-            _ if self.flavor == Flavor::MariaDb => Err(unsupported(format!("this {} of MariaDB's", name.to_uppercase()))),
-            _ => inspect::call(self, name, arguments, locale)?.map_or_else(|| build::call(self, name, arguments, locale), |it| Ok(Some(it))),
+            _ if self.flavor == Flavor::MariaDb => {
+                Err(unsupported(format!("this {} of MariaDB's", name.to_uppercase())))
+            }
+            _ => inspect::call(self, name, arguments, locale)?
+                .map_or_else(|| build::call(self, name, arguments, locale), |it| Ok(Some(it))),
         }
     }
 

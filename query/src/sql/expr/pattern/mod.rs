@@ -12,7 +12,9 @@ use rowback_formats::{Charset, Collation, Collator, ColumnType, Value};
 
 use self::translate::Pattern;
 use super::collation::collator;
-use super::kernel::{MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string, test_arrays, test_each, test_texts};
+use super::kernel::{
+    MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string, test_arrays, test_each, test_texts,
+};
 use super::{BIGINT, Form, Locale, Typed, literal, number, string, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
@@ -28,15 +30,19 @@ pub(crate) fn like(text: Typed, pattern: Typed, escape: Option<char>, locale: &L
         _ => (collator(&by_byte)?, operands.map(|bytes| bytes_as_characters(bytes, &by_byte))),
     };
     let name = format!("like[{}]", escape.map(String::from).unwrap_or_default());
-    let Some(written) = string::constant_text(&pattern).filter(|written| written.trim_end_matches('%').contains('%')) else {
+    let Some(written) = string::constant_text(&pattern).filter(|written| written.trim_end_matches('%').contains('%'))
+    else {
         return Ok(test_texts(&name, [text, pattern], move |text, pattern| collator.like(text, pattern, escape)));
     };
     let compiled = OnceLock::new();
     Ok(test_arrays(&name, [text, pattern], move |[texts, _], _| {
-        let fast = (texts.len() >= ROWS_TO_COMPILE).then(|| compiled.get_or_init(|| for_ascii(&written, escape, collator)).clone());
-        Ok(test_each(texts.as_string_view(), |text| match fast.as_ref().and_then(Option::as_ref).filter(|_| text.is_ascii()) {
-            Some(fast) => fast.is_match(text.as_bytes()),
-            None => collator.like(text, &written, escape),
+        let fast = (texts.len() >= ROWS_TO_COMPILE)
+            .then(|| compiled.get_or_init(|| for_ascii(&written, escape, collator)).clone());
+        Ok(test_each(texts.as_string_view(), |text| {
+            match fast.as_ref().and_then(Option::as_ref).filter(|_| text.is_ascii()) {
+                Some(fast) => fast.is_match(text.as_bytes()),
+                None => collator.like(text, &written, escape),
+            }
         }))
     }))
 }
@@ -51,13 +57,18 @@ fn for_ascii(pattern: &str, escape: Option<char>, collator: Collator) -> Option<
             _ => {
                 let wanted = if escape == Some(character) { characters.next().unwrap_or(character) } else { character };
                 let is_alike = |ascii: &char| collator.like(&ascii.to_string(), &format!("\\{wanted}"), Some('\\'));
-                format!("[{}\\xff]", String::from_iter(('\0'..='\x7f').filter(is_alike).map(|it| format!("\\x{:02x}", it as u8))))
+                format!(
+                    "[{}\\xff]",
+                    String::from_iter(('\0'..='\x7f').filter(is_alike).map(|it| format!("\\x{:02x}", it as u8)))
+                )
             }
         });
     }
     let anchored = format!("^{}$", pieces.concat());
     let open = anchored.strip_prefix("^.*").unwrap_or(&anchored);
-    bytes::Regex::new(&format!("(?s-u){}", open.strip_suffix(".*$").unwrap_or(open))).ok().filter(|_| !pieces.is_empty())
+    bytes::Regex::new(&format!("(?s-u){}", open.strip_suffix(".*$").unwrap_or(open)))
+        .ok()
+        .filter(|_| !pieces.is_empty())
 }
 
 fn bytes_as_characters(bytes: Typed, collation: &Collation) -> Typed {
@@ -75,8 +86,17 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         "regexp_replace" => (3, &[1, 0]),
         _ => return Ok(None),
     };
-    let Some((strings, rest)) = arguments.split_at_checked(counted).filter(|(_, rest)| rest.len() <= defaults.len() + 1) else { return Ok(None) };
-    let whole = |at: usize| rest.get(at).filter(|_| at < defaults.len()).map_or_else(|| Ok(literal::integer(defaults.get(at).copied().unwrap_or(0))), |it| number::integer(it.clone()));
+    let Some((strings, rest)) =
+        arguments.split_at_checked(counted).filter(|(_, rest)| rest.len() <= defaults.len() + 1)
+    else {
+        return Ok(None);
+    };
+    let whole = |at: usize| {
+        rest.get(at).filter(|_| at < defaults.len()).map_or_else(
+            || Ok(literal::integer(defaults.get(at).copied().unwrap_or(0))),
+            |it| number::integer(it.clone()),
+        )
+    };
     let [text, pattern] = string::align([strings[0].clone(), strings[1].clone()], locale)?;
     if strings.iter().any(Typed::is_null) {
         let is_number = matches!(name, "regexp_like" | "regexp_instr");
@@ -93,22 +113,53 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
             });
             Typed { form: Form::Truth, ..test }
         }
-        "regexp_instr" => map(&label, [text, pattern, start, occurrence, whole(2)?], BIGINT, move |[text, pattern, start, occurrence, end]| {
-            let (text, is_end) = (utf8(text)?, [0, 1].iter().position(|it| *it == end.integer()).ok_or_else(|| invalid("REGEXP_INSTR returns by option 0 or 1"))?);
-            let skipped = offset(text, start)?;
-            let found = patterns.with(pattern, |pattern| Ok(pattern.find(&text[skipped..], 0)?.nth(earlier(occurrence)).map(|it| it.get_match().range())))?;
-            Ok(Value::Int(found.map_or(0, |it| text[..skipped + [it.start, it.end][is_end]].chars().count() as i64 + 1)))
-        }),
-        "regexp_substr" => map_to_optional_string(&label, [text, pattern, start, occurrence], result, move |[text, pattern, start, occurrence], out| {
-            let text = utf8(text)?;
-            patterns.with(pattern, |pattern| Ok(pattern.find(text, offset(text, start)?)?.nth(earlier(occurrence)).map(|it| out.extend(it[0].bytes()))))
-        })
+        "regexp_instr" => map(
+            &label,
+            [text, pattern, start, occurrence, whole(2)?],
+            BIGINT,
+            move |[text, pattern, start, occurrence, end]| {
+                let (text, is_end) = (
+                    utf8(text)?,
+                    [0, 1]
+                        .iter()
+                        .position(|it| *it == end.integer())
+                        .ok_or_else(|| invalid("REGEXP_INSTR returns by option 0 or 1"))?,
+                );
+                let skipped = offset(text, start)?;
+                let found = patterns.with(pattern, |pattern| {
+                    Ok(pattern.find(&text[skipped..], 0)?.nth(earlier(occurrence)).map(|it| it.get_match().range()))
+                })?;
+                Ok(Value::Int(
+                    found.map_or(0, |it| text[..skipped + [it.start, it.end][is_end]].chars().count() as i64 + 1),
+                ))
+            },
+        ),
+        "regexp_substr" => map_to_optional_string(
+            &label,
+            [text, pattern, start, occurrence],
+            result,
+            move |[text, pattern, start, occurrence], out| {
+                let text = utf8(text)?;
+                patterns.with(pattern, |pattern| {
+                    Ok(pattern
+                        .find(text, offset(text, start)?)?
+                        .nth(earlier(occurrence))
+                        .map(|it| out.extend(it[0].bytes())))
+                })
+            },
+        )
         .with_coercibility(coercibility),
         _ => {
             let [text, new] = string::under_first([&text, &strings[2]], locale)?;
-            map_to_string(&label, [text, pattern, new, start, occurrence], result, move |[text, pattern, new, start, occurrence], out| {
-                patterns.with(pattern, |pattern| replace(pattern, utf8(text)?, utf8(new)?, [start, occurrence], out))
-            })
+            map_to_string(
+                &label,
+                [text, pattern, new, start, occurrence],
+                result,
+                move |[text, pattern, new, start, occurrence], out| {
+                    patterns
+                        .with(pattern, |pattern| replace(pattern, utf8(text)?, utf8(new)?, [start, occurrence], out))
+                },
+            )
             .with_coercibility(coercibility)
         }
     }))
@@ -122,18 +173,25 @@ struct Patterns {
 
 impl Patterns {
     fn new(given: &[Typed], text: &Typed, options: Option<&Typed>) -> Result<Self> {
-        let is_text = given.iter().all(|value| !matches!(value.data_type, ColumnType::Binary { .. } | ColumnType::Bit { .. }));
-        let collation = text.data_type.collation().filter(|it| is_text && it.charset().is_stored_as_utf8() && !it.is_unnamed());
-        let collation = collation.ok_or_else(|| unsupported("a regular expression on binary strings, or under this collation,"))?;
-        let options = options.map(|it| string::constant_text(it).ok_or_else(|| unsupported("a match type that is no constant"))).transpose()?;
-        let options = format!("{}{}", if collation.name().ends_with("_ci") { 'i' } else { 'c' }, options.unwrap_or_default());
+        let is_text =
+            given.iter().all(|value| !matches!(value.data_type, ColumnType::Binary { .. } | ColumnType::Bit { .. }));
+        let collation =
+            text.data_type.collation().filter(|it| is_text && it.charset().is_stored_as_utf8() && !it.is_unnamed());
+        let collation =
+            collation.ok_or_else(|| unsupported("a regular expression on binary strings, or under this collation,"))?;
+        let options = options
+            .map(|it| string::constant_text(it).ok_or_else(|| unsupported("a match type that is no constant")))
+            .transpose()?;
+        let options =
+            format!("{}{}", if collation.name().ends_with("_ci") { 'i' } else { 'c' }, options.unwrap_or_default());
         Ok(Self { options, last: Mutex::default() })
     }
 
     fn with<T>(&self, written: &Value, search: impl FnOnce(&Pattern) -> Result<T>) -> Result<T> {
         let mut last = self.last.lock();
         let known = last.take().filter(|(text, _)| text == written.bytes());
-        let known = known.map_or_else(|| Pattern::new(utf8(written)?, &self.options).map(|it| (written.bytes().to_vec(), it)), Ok)?;
+        let known = known
+            .map_or_else(|| Pattern::new(utf8(written)?, &self.options).map(|it| (written.bytes().to_vec(), it)), Ok)?;
         search(&last.insert(known).1)
     }
 }
@@ -150,11 +208,18 @@ fn earlier(occurrence: &Value) -> usize {
 /// Where the character at a position starts.
 fn offset(text: &str, position: &Value) -> Result<usize> {
     let at = usize::try_from(position.integer() - 1).ok().and_then(|skipped| Some(text.char_indices().nth(skipped)?.0));
-    at.or((position.integer() == 1).then_some(0)).ok_or_else(|| unsupported("a search from a position outside the text"))
+    at.or((position.integer() == 1).then_some(0))
+        .ok_or_else(|| unsupported("a search from a position outside the text"))
 }
 
 /// Occurrence 0 means all. In `new`, `$1` is a group and a backslash keeps the next character as it is.
-fn replace(pattern: &Pattern, text: &str, new: &str, [start, occurrence]: [&Value; 2], out: &mut Vec<u8>) -> Result<()> {
+fn replace(
+    pattern: &Pattern,
+    text: &str,
+    new: &str,
+    [start, occurrence]: [&Value; 2],
+    out: &mut Vec<u8>,
+) -> Result<()> {
     let (found, mut end) = (pattern.find(text, offset(text, start)?)?.filter(|_| !text.is_empty()), 0);
     for groups in found.skip(earlier(occurrence)).take(if occurrence.integer() == 0 { usize::MAX } else { 1 }) {
         out.extend(text[std::mem::replace(&mut end, groups.get_match().end())..groups.get_match().start()].bytes());
@@ -163,9 +228,14 @@ fn replace(pattern: &Pattern, text: &str, new: &str, [start, occurrence]: [&Valu
             match byte {
                 b'\\' if !matches!(rest.peek(), Some(b'u' | b'U')) => out.extend(rest.next()),
                 b'$' | b'\\' => {
-                    let number = rest.next_if(u8::is_ascii_digit).map(|digit| usize::from(digit - b'0')).filter(|it| *it < groups.len() && groups.len() < 10);
+                    let number = rest
+                        .next_if(u8::is_ascii_digit)
+                        .map(|digit| usize::from(digit - b'0'))
+                        .filter(|it| *it < groups.len() && groups.len() < 10);
                     let number = number.filter(|it| *it > 0 || !rest.peek().is_some_and(u8::is_ascii_digit));
-                    let number = number.ok_or_else(|| unsupported("a replacement with $ before other than a group's number, or with \\u,"))?;
+                    let number = number.ok_or_else(|| {
+                        unsupported("a replacement with $ before other than a group's number, or with \\u,")
+                    })?;
                     out.extend(groups.get(number).iter().flat_map(|group| group.as_str().bytes()));
                 }
                 _ => out.push(byte),

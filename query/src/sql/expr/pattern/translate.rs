@@ -40,10 +40,18 @@ impl Pattern {
             return Err(invalid("a regular expression must not be empty, and its match type is made of c, i, m and n"));
         }
         let (ignores_case, goes_by_lines) = (options.rfind('i') > options.rfind('c'), options.contains('m'));
-        let translated = translate(written, options.contains('n')).filter(|_| !ignores_case || !written.chars().any(expands));
-        let regex = translated.and_then(|it| RegexBuilder::new(&it).case_insensitive(ignores_case).multi_line(goes_by_lines).build().ok());
+        let translated =
+            translate(written, options.contains('n')).filter(|_| !ignores_case || !written.chars().any(expands));
+        let regex = translated.and_then(|it| {
+            RegexBuilder::new(&it).case_insensitive(ignores_case).multi_line(goes_by_lines).build().ok()
+        });
         let regex = regex.ok_or_else(|| unsupported(format!("the regular expression '{written:.80}'")))?;
-        Ok(Self { regex, folded: ignores_case.then(|| written.to_lowercase()), has_end: written.contains('$'), goes_by_lines })
+        Ok(Self {
+            regex,
+            folded: ignores_case.then(|| written.to_lowercase()),
+            has_end: written.contains('$'),
+            goes_by_lines,
+        })
     }
 
     /// `$` also matches before a line end that ends the text.
@@ -61,7 +69,11 @@ impl Pattern {
         Ok(std::iter::from_fn(move || {
             let groups = self.regex.captures_at(text, next?)?;
             let found = groups.get_match();
-            next = if found.is_empty() { text[found.end()..].chars().next().map(|it| found.end() + it.len_utf8()) } else { Some(found.end()) };
+            next = if found.is_empty() {
+                text[found.end()..].chars().next().map(|it| found.end() + it.len_utf8())
+            } else {
+                Some(found.end())
+            };
             Some(groups)
         }))
     }
@@ -72,8 +84,14 @@ impl Pattern {
             expanding.any(|it| folded.contains(&String::from_iter(it.to_uppercase()).to_lowercase()))
         };
         refuse_any(&[
-            (self.goes_by_lines && (text.contains(&LINE_ENDS[1..]) || text.ends_with('\n')), "matching by lines in text with these line ends"),
-            (!text.is_ascii() && self.folded.as_ref().is_some_and(is_spelled_out), "matching a letter such as ß with two"),
+            (
+                self.goes_by_lines && (text.contains(&LINE_ENDS[1..]) || text.ends_with('\n')),
+                "matching by lines in text with these line ends",
+            ),
+            (
+                !text.is_ascii() && self.folded.as_ref().is_some_and(is_spelled_out),
+                "matching a letter such as ß with two",
+            ),
         ])
     }
 }
@@ -94,9 +112,22 @@ fn translate(written: &str, dot_takes_all: bool) -> Option<String> {
             '.' => out += if dot_takes_all { r"(?:\r\n|(?s:.))" } else { ANY_BUT_LINE_END },
             '(' if rest.next_if_eq(&'?').is_some() => out += rest.next_if_eq(&':').map(|_| "(?:")?,
             '*' | '+' | '?' | '{' => {
-                let bounds = String::from_iter(std::iter::from_fn(|| rest.next_if(|it| character == '{' && (it.is_ascii_digit() || *it == ','))));
-                let closing = if character == '{' { Some(rest.next_if_eq(&'}').filter(|_| !bounds.starts_with(','))?) } else { None };
-                out.extend(can_repeat.then_some(character).map(|it| [it].into_iter())?.chain(bounds.chars()).chain(closing).chain(rest.next_if_eq(&'?')));
+                let bounds = String::from_iter(std::iter::from_fn(|| {
+                    rest.next_if(|it| character == '{' && (it.is_ascii_digit() || *it == ','))
+                }));
+                let closing = if character == '{' {
+                    Some(rest.next_if_eq(&'}').filter(|_| !bounds.starts_with(','))?)
+                } else {
+                    None
+                };
+                out.extend(
+                    can_repeat
+                        .then_some(character)
+                        .map(|it| [it].into_iter())?
+                        .chain(bounds.chars())
+                        .chain(closing)
+                        .chain(rest.next_if_eq(&'?')),
+                );
             }
             '}' => return None,
             _ => out.push(character),

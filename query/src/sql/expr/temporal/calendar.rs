@@ -11,8 +11,20 @@ use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{BIGINT, Coercibility, Locale, Typed, literal, number, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 
-pub(super) const MONTHS: [&str; 12] =
-    ["January", "February", "March", "April", "May", "June", "July", "August", "September", "October", "November", "December"];
+pub(super) const MONTHS: [&str; 12] = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+];
 pub(super) const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 const YEAR: ColumnType = ColumnType::Integer { width: IntWidth::Int, unsigned: true, zerofill: None };
 /// The numbers of the days from 0001-01-01 to 9999-12-31.
@@ -23,7 +35,9 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         of_date(name, date.clone(), result, locale, move |time| Ok(Value::Int(read(time.date))))
     };
     let of_day = |name: &str, date: &Typed, result, read: fn(DateTime) -> Value<'static>| {
-        of_date(name, date.clone(), result, locale, move |time| Ok(if is_partial(time.date) { Value::Null } else { read(time) }))
+        of_date(name, date.clone(), result, locale, move |time| {
+            Ok(if is_partial(time.date) { Value::Null } else { read(time) })
+        })
     };
     let to_days = |date| of_day("to_days", date, BIGINT, |time| Value::Int(day_number(time.date)));
     let (text, integer) = (text_type(&locale.collation), |value: &Typed| number::integer(value.clone()));
@@ -34,10 +48,14 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("month", [date]) => field(date, BIGINT, |date| date.month.into())?,
         ("day" | "dayofmonth", [date]) => field(date, BIGINT, |date| date.day.into())?,
         ("monthname", [date]) => {
-            let month = |time: DateTime| Ok(time.date.month.checked_sub(1).map_or(Value::Null, |it| word(MONTHS[usize::from(it)])));
+            let month = |time: DateTime| {
+                Ok(time.date.month.checked_sub(1).map_or(Value::Null, |it| word(MONTHS[usize::from(it)])))
+            };
             of_date(name, date.clone(), text, locale, month)?.with_coercibility(Coercibility::Literal)
         }
-        ("dayname", [date]) => super::spelled(of_day(name, date, text, |time| word(WEEKDAYS[weekday(time.date) as usize]))?),
+        ("dayname", [date]) => {
+            super::spelled(of_day(name, date, text, |time| word(WEEKDAYS[weekday(time.date) as usize]))?)
+        }
         ("weekday", [date]) => of_day(name, date, BIGINT, |time| Value::Int(weekday(time.date)))?,
         ("dayofweek", [date]) => of_day(name, date, BIGINT, |time| Value::Int((weekday(time.date) + 1) % 7 + 1))?,
         ("dayofyear", [date]) => of_day(name, date, BIGINT, |time| Value::Int(day_of_year(time.date)))?,
@@ -58,10 +76,14 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("week" | "yearweek", [date]) => week_in_mode(name, date, literal::integer(0), locale)?,
         ("week" | "yearweek", [date, mode]) => week_in_mode(name, date, integer(mode)?, locale)?,
         ("weekofyear", [date]) => week_in_mode("week", date, literal::integer(3), locale)?,
-        ("adddate" | "subdate", [date, days]) => add_interval(date.clone(), days.clone(), Unit::DAY, name == "subdate", locale)?,
-        ("period_diff", [later, earlier]) => map(name, [integer(later)?, integer(earlier)?], BIGINT, |[later, earlier]| {
-            Ok(Value::Int(months_of_period(later)? - months_of_period(earlier)?))
-        }),
+        ("adddate" | "subdate", [date, days]) => {
+            add_interval(date.clone(), days.clone(), Unit::DAY, name == "subdate", locale)?
+        }
+        ("period_diff", [later, earlier]) => {
+            map(name, [integer(later)?, integer(earlier)?], BIGINT, |[later, earlier]| {
+                Ok(Value::Int(months_of_period(later)? - months_of_period(earlier)?))
+            })
+        }
         ("period_add", [period, count]) => map(name, [integer(period)?, integer(count)?], BIGINT, |[period, count]| {
             let months = i128::from(months_of_period(period)?) + count.integer();
             let months = i64::try_from(months).ok().filter(|months| (1200..1 << 31).contains(months));
@@ -142,7 +164,8 @@ pub(super) fn start_of_first_week(year: u16, is_from_monday: bool, takes_four_da
 
 /// A period is `YYMM` or `YYYYMM`.
 fn months_of_period(period: &Value) -> Result<i64> {
-    let period = i32::try_from(period.integer()).ok().filter(|period| *period > 0 && (1..=12).contains(&(period % 100)));
+    let period =
+        i32::try_from(period.integer()).ok().filter(|period| *period > 0 && (1..=12).contains(&(period % 100)));
     let period = i64::from(period.ok_or_else(|| invalid("a period is YYMM or YYYYMM"))?);
     let year = period / 100 + if period < 10_000 { reading::century(period as u32 / 100).into() } else { 0 };
     Ok(year * 12 + period % 100 - 1)

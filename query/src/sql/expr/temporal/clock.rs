@@ -6,7 +6,10 @@ use rowback_formats::{ColumnType, TimeZone, Value};
 use super::calendar::day_number;
 use super::interval::shifted;
 use super::reading::TimeReading;
-use super::{MAX_TIME_MICROS, Spelling, cast_date, cast_time, duration, is_partial, local, of_date, precision, reader, rounded, seconds_value, spelled, time_of};
+use super::{
+    MAX_TIME_MICROS, Spelling, cast_date, cast_time, duration, is_partial, local, of_date, precision, reader, rounded,
+    seconds_value, spelled, time_of,
+};
 use crate::Result;
 use crate::sql::expr::decimal::{self, Digits};
 use crate::sql::expr::kernel::{Operand, map, map_to_optional_string};
@@ -18,7 +21,9 @@ const INSTANTS: std::ops::Range<i64> = MICROS_PER_SECOND..32_536_771_200 * MICRO
 
 pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
     let field = |time: &Typed, read: fn(i64) -> i64| -> Result<Typed> {
-        Ok(map(name, [duration(time.clone(), locale)?], BIGINT, move |[time]| Ok(Value::Int(read(time.integer() as i64)))))
+        Ok(map(name, [duration(time.clone(), locale)?], BIGINT, move |[time]| {
+            Ok(Value::Int(read(time.integer() as i64)))
+        }))
     };
     Ok(Some(match (name, arguments) {
         ("time", [time]) => cast_time(time.clone(), precision(time, true), locale)?,
@@ -27,19 +32,29 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("second", [time]) => field(time, |micros| micros.abs() / MICROS_PER_SECOND % 60)?,
         ("microsecond", [time]) => field(time, |micros| micros.abs() % MICROS_PER_SECOND)?,
         ("time_to_sec", [time]) => field(time, |micros| micros / MICROS_PER_SECOND)?,
-        ("sec_to_time", [seconds]) => of_seconds(name, seconds, |precision| ColumnType::Time { precision }, |micros| {
-            Some(micros.clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS))
-        })?,
+        ("sec_to_time", [seconds]) => of_seconds(
+            name,
+            seconds,
+            |precision| ColumnType::Time { precision },
+            |micros| Some(micros.clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS)),
+        )?,
         ("maketime", [hours, minutes, seconds]) => make_time(hours, minutes, seconds)?,
         ("from_unixtime", [seconds]) => {
             let zone = locale.zone;
-            of_seconds(name, seconds, |precision| ColumnType::DateTime { precision }, move |micros| {
-                (0..INSTANTS.end).contains(&micros).then(|| zone.to_local(micros).encode())
-            })?
+            of_seconds(
+                name,
+                seconds,
+                |precision| ColumnType::DateTime { precision },
+                move |micros| (0..INSTANTS.end).contains(&micros).then(|| zone.to_local(micros).encode()),
+            )?
         }
         ("from_unixtime", [seconds, format]) => {
             let time = call(name, std::slice::from_ref(seconds), locale)?;
-            return super::format::call("date_format", &Vec::from_iter(time.into_iter().chain([format.clone()])), locale);
+            return super::format::call(
+                "date_format",
+                &Vec::from_iter(time.into_iter().chain([format.clone()])),
+                locale,
+            );
         }
         ("unix_timestamp", [time]) => unix_timestamp(time.clone(), locale)?,
         ("convert_tz", [time, from, to]) => convert_zone(time.clone(), from, to, locale)?,
@@ -58,7 +73,8 @@ pub(super) fn micros_of(seconds: &Typed) -> Result<(Typed, u8)> {
     let scale = Digits::of(&exact).map_or(0, |digits| digits.scale);
     let micros = map(&format!("to_micros[{precision}]"), [exact], BIGINT, move |[seconds]| {
         const FAR: i128 = 1 << 40;
-        let (whole, micros) = decimal::seconds(seconds, scale).unwrap_or((FAR * seconds.decimal().signum().as_i128(), 0));
+        let (whole, micros) =
+            decimal::seconds(seconds, scale).unwrap_or((FAR * seconds.decimal().signum().as_i128(), 0));
         Ok(Value::Int(rounded(whole.clamp(-FAR, FAR) as i64 * MICROS_PER_SECOND + micros, precision)))
     });
     Ok((micros, precision))
@@ -71,18 +87,22 @@ fn of_seconds(
     body: impl Fn(i64) -> Option<i64> + Send + Sync + 'static,
 ) -> Result<Typed> {
     let (micros, precision) = micros_of(seconds)?;
-    Ok(map(name, [micros], result(precision), move |[micros]| Ok(body(micros.integer() as i64).map_or(Value::Null, Value::Int))))
+    Ok(map(name, [micros], result(precision), move |[micros]| {
+        Ok(body(micros.integer() as i64).map_or(Value::Null, Value::Int))
+    }))
 }
 
 fn make_time(hours: &Typed, minutes: &Typed, seconds: &Typed) -> Result<Typed> {
     let (micros, precision) = micros_of(seconds)?;
     let fields = [number::integer(hours.clone())?, number::integer(minutes.clone())?, micros];
-    Ok(map("maketime", fields, ColumnType::Time { precision }, |fields| match fields.each_ref().map(Operand::integer) {
-        [hours, minutes @ 0..60, micros @ 0..60_000_000] => {
-            let size = time_of(hours.abs().min(999) as u32, minutes as u32, 0, micros as u32);
-            Ok(Value::Int(if hours < 0 { -size } else { size }))
+    Ok(map("maketime", fields, ColumnType::Time { precision }, |fields| {
+        match fields.each_ref().map(Operand::integer) {
+            [hours, minutes @ 0..60, micros @ 0..60_000_000] => {
+                let size = time_of(hours.abs().min(999) as u32, minutes as u32, 0, micros as u32);
+                Ok(Value::Int(if hours < 0 { -size } else { size }))
+            }
+            _ => Ok(Value::Null),
         }
-        _ => Ok(Value::Null),
     }))
 }
 
@@ -112,7 +132,10 @@ fn unix_timestamp(time: Typed, locale: &Locale) -> Result<Typed> {
         _ => Spelling::of(time, locale)?,
     };
     Ok(map("unix_timestamp", [time], result, move |[time]| {
-        Ok(seconds_value(spelling.date(time, zone).and_then(|it| instant(it.time, zone)).unwrap_or(0).into(), precision))
+        Ok(seconds_value(
+            spelling.date(time, zone).and_then(|it| instant(it.time, zone)).unwrap_or(0).into(),
+            precision,
+        ))
     }))
 }
 
@@ -127,7 +150,8 @@ fn convert_zone(time: Typed, from: &Typed, to: &Typed, locale: &Locale) -> Resul
     let arguments = [time, from?, to?];
     let constants = arguments.each_ref().map(|name| name.constant().map(|name| zone(name.bytes())));
     Ok(map("convert_tz", arguments, result, move |values| {
-        let ([from, to], time) = ([1, 2].map(|at| constants[at].unwrap_or_else(|| zone(values[at].bytes()))), read(&values[0]));
+        let ([from, to], time) =
+            ([1, 2].map(|at| constants[at].unwrap_or_else(|| zone(values[at].bytes()))), read(&values[0]));
         let converted = from.zip(to).filter(|_| !is_partial(time.date));
         let converted = converted.map(|(from, to)| instant(time, from).map_or(time, |instant| to.to_local(instant)));
         Ok(converted.map_or(Value::Null, |time| Value::Int(time.encode())))
@@ -175,8 +199,12 @@ fn add_time(start: Typed, time: &Typed, sign: i64, locale: &Locale) -> Result<Ty
     let sum = move |[start, time]: &[Value; 2]| {
         let Some((start, Either::Duration(added))) = read_start(start).zip(read_time(time)) else { return Ok(None) };
         Ok(match start {
-            Either::Duration(micros) => Some(Either::Duration((micros + sign * added).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS))),
-            Either::Moment(time) if is_partial(time.date) => return Err(unsupported("adding a time to a zero or partial date")),
+            Either::Duration(micros) => {
+                Some(Either::Duration((micros + sign * added).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS)))
+            }
+            Either::Moment(time) if is_partial(time.date) => {
+                return Err(unsupported("adding a time to a zero or partial date"));
+            }
             Either::Moment(time) => shifted(time, (sign * added).into())?.map(Either::Moment),
         })
     };
@@ -188,13 +216,17 @@ fn add_time(start: Typed, time: &Typed, sign: i64, locale: &Locale) -> Result<Ty
                 Either::Moment(time) => Value::Int(time.encode()),
             }))
         }),
-        None => spelled(map_to_optional_string(&name, [start, time], text_type(&locale.collation), move |values, out| {
-            let digits = |micros: i64| if micros % MICROS_PER_SECOND == 0 { 0 } else { 6 };
-            Ok(sum(values)?.map(|sum| match sum {
-                Either::Duration(micros) => rowback_formats::text::write_time(out, micros, digits(micros)),
-                Either::Moment(time) => rowback_formats::text::write_date_time(out, time, digits(time.micros_of_day)),
+        None => {
+            spelled(map_to_optional_string(&name, [start, time], text_type(&locale.collation), move |values, out| {
+                let digits = |micros: i64| if micros % MICROS_PER_SECOND == 0 { 0 } else { 6 };
+                Ok(sum(values)?.map(|sum| match sum {
+                    Either::Duration(micros) => rowback_formats::text::write_time(out, micros, digits(micros)),
+                    Either::Moment(time) => {
+                        rowback_formats::text::write_date_time(out, time, digits(time.micros_of_day))
+                    }
+                }))
             }))
-        })),
+        }
     })
 }
 
@@ -203,11 +235,14 @@ fn time_difference(later: &Typed, earlier: &Typed, locale: &Locale) -> Result<Ty
         return Err(unsupported("TIMEDIFF of a DATE and another type"));
     }
     let result = ColumnType::Time { precision: precision(later, true).max(precision(earlier, true)) };
-    let ((later, read_later), (earlier, read_earlier)) = (either(later.clone(), locale)?, either(earlier.clone(), locale)?);
+    let ((later, read_later), (earlier, read_earlier)) =
+        (either(later.clone(), locale)?, either(earlier.clone(), locale)?);
     Ok(map("timediff", [later, earlier], result, move |[later, earlier]| {
         let micros = match read_later(later).zip(read_earlier(earlier)) {
             Some((Either::Duration(later), Either::Duration(earlier))) => later - earlier,
-            Some((Either::Moment(later), Either::Moment(earlier))) if is_partial(later.date) || is_partial(earlier.date) => {
+            Some((Either::Moment(later), Either::Moment(earlier)))
+                if is_partial(later.date) || is_partial(earlier.date) =>
+            {
                 return Err(unsupported("TIMEDIFF of a zero or partial date"));
             }
             Some((Either::Moment(later), Either::Moment(earlier))) => super::interval::micros_between(earlier, later),

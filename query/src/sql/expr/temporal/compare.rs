@@ -24,7 +24,9 @@ pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed
     let is_fitted = left.form == Form::Column && right.constant().is_some();
     match (is_time(&left), string::constant_text(&right)) {
         (true, _) if is_time(&right) => Ok([left, right]),
-        _ if right.is_temporal() && is_time(&left) != is_time(&right) => Err(unsupported("comparing a TIME with a date")),
+        _ if right.is_temporal() && is_time(&left) != is_time(&right) => {
+            Err(unsupported("comparing a TIME with a date"))
+        }
         (true, Some(text)) if is_fitted => Ok([left, time_literal(&text)?]),
         (true, _) if is_fitted => Err(unsupported("comparing a TIME column with a constant that is no text")),
         (true, _) if right.is_string() => string::align([left, right], locale),
@@ -45,11 +47,15 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     let ((value, spelling), zone) = (Spelling::of(value, locale)?, locale.zone);
     match (value.constant(), spelling) {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
-        (Some(written), Spelling::Text) => constant(spelling.date(&written, zone).filter(|it| it.is_whole).ok_or_else(|| {
-            invalid(format!("incorrect DATETIME value '{:.80}'", String::from_utf8_lossy(written.bytes())))
-        })?),
+        (Some(written), Spelling::Text) => {
+            constant(spelling.date(&written, zone).filter(|it| it.is_whole).ok_or_else(|| {
+                invalid(format!("incorrect DATETIME value '{:.80}'", String::from_utf8_lossy(written.bytes())))
+            })?)
+        }
         (Some(written), Spelling::Number { scale }) => {
-            let reading = spelling.date(&written, zone).filter(|it| scale == 0 && (it.time.date.day > 0 || written.integer() == 0));
+            let reading = spelling
+                .date(&written, zone)
+                .filter(|it| scale == 0 && (it.time.date.day > 0 || written.integer() == 0));
             constant(reading.ok_or_else(|| unsupported("comparing a date column with a number that spells no date"))?)
         }
         (None, _) => Ok(map("compared_date", [value], ColumnType::DateTime { precision: 6 }, move |[text]| {
@@ -120,7 +126,8 @@ pub(crate) fn implied_bounds(
     locale: &Locale,
 ) -> Result<Vec<Expr>> {
     let micros = Some(constant).filter(|it| it.is_temporal()).and_then(|it| widen(it.clone(), 6).constant());
-    let micros = micros.filter(|it| *it != Value::Null).map(|it| it.integer() as i64).filter(|it| *it >= FIRST_CALENDAR_MICROS);
+    let micros =
+        micros.filter(|it| *it != Value::Null).map(|it| it.integer() as i64).filter(|it| *it >= FIRST_CALENDAR_MICROS);
     let (Some(micros), Expr::Column(_)) = (micros, &column.expr) else { return Ok(Vec::new()) };
     let (low, high, first_in_order) = match column.data_type {
         ColumnType::Date => {

@@ -22,12 +22,15 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                 write_formatted(out, format.bytes(), Some(date), micros_of_day)
             })
         }
-        ("time_format", [time, format]) => {
-            map_to_optional_string(name, [duration(time.clone(), locale)?, text(format)?], result, |[time, format], out| {
+        ("time_format", [time, format]) => map_to_optional_string(
+            name,
+            [duration(time.clone(), locale)?, text(format)?],
+            result,
+            |[time, format], out| {
                 out.extend((time.integer() < 0).then_some(b'-'));
                 write_formatted(out, format.bytes(), None, time.integer().abs() as i64)
-            })
-        }
+            },
+        ),
         ("str_to_date", [written, format]) => return parse::by_format(text(written)?, &text(format)?).map(Some),
         _ => return Ok(None),
     };

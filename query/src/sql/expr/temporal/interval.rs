@@ -45,7 +45,9 @@ impl Unit {
         let place = |name: &str| FIELDS.iter().position(|(own, _)| *own == name);
         let unit = match plain.split_once('_') {
             None => place(plain).map(|field| (field, field)),
-            Some((first, last)) => place(first).zip(place(last)).filter(|&(first, last)| (first, last) == (1, 2) || DAY <= first && first < last),
+            Some((first, last)) => place(first)
+                .zip(place(last))
+                .filter(|&(first, last)| (first, last) == (1, 2) || DAY <= first && first < last),
         };
         unit.map(|(first, last)| Self { first, last }).ok_or_else(|| invalid(format!("{name} is no unit of time")))
     }
@@ -68,14 +70,20 @@ impl Unit {
         if let Some((fraction, digits @ ..6)) = numbers.last_mut().filter(|_| self.last == MICROSECOND) {
             *fraction *= 10u64.pow(6 - *digits as u32);
         }
-        let parts = numbers.iter().rev().zip(self.lengths().rev()).map(|((number, _), length)| i128::from(*number) * i128::from(length));
+        let parts = numbers
+            .iter()
+            .rev()
+            .zip(self.lengths().rev())
+            .map(|((number, _), length)| i128::from(*number) * i128::from(length));
         (numbers.len() <= self.lengths().len()).then(|| sign * parts.sum::<i128>())
     }
 
     /// The amount as a BIGINT of months or microseconds, and the digits of a second that it adds.
     fn amount(self, amount: Typed, locale: &Locale) -> Result<(Typed, u8)> {
         let (name, length) = (format!("interval[{}..{}]", self.first, self.last), i128::from(FIELDS[self.last].1));
-        let result = |total: Option<i128>| Ok(total.map_or(Value::Null, |total| Value::Int(total.clamp(-1 << 61, 1 << 61) as i64)));
+        let result = |total: Option<i128>| {
+            Ok(total.map_or(Value::Null, |total| Value::Int(total.clamp(-1 << 61, 1 << 61) as i64)))
+        };
         let digits = if self.last == MICROSECOND { 6 } else { 0 };
         Ok(if self.first != self.last {
             let text = string::decoded(string::stringify(amount, locale)?)?;
@@ -83,7 +91,10 @@ impl Unit {
         } else if self.last == SECOND && !amount.is_null() {
             super::clock::micros_of(&amount)?
         } else {
-            (map(&name, [number::integer(amount)?], BIGINT, move |[count]| result(Some(count.integer() * length))), digits)
+            (
+                map(&name, [number::integer(amount)?], BIGINT, move |[count]| result(Some(count.integer() * length))),
+                digits,
+            )
         })
     }
 
@@ -141,13 +152,18 @@ pub(crate) fn add_interval(value: Typed, amount: Typed, unit: Unit, subtracts: b
         }));
     }
     let (value, spelling) = Spelling::of(value, locale)?;
-    Ok(spelled(map_to_optional_string(&name, [value, amount], text_type(&locale.collation), move |[time, amount], out| {
-        let Some(start) = spelling.date(time, zone) else { return Ok(None) };
-        Ok(unit.add(start.time, sign * amount.integer())?.map(|sum| match keeps_date && !start.has_time {
-            true => write_date(out, sum.date),
-            false => write_date_time(out, sum, if sum.micros_of_day % MICROS_PER_SECOND == 0 { 0 } else { 6 }),
-        }))
-    })))
+    Ok(spelled(map_to_optional_string(
+        &name,
+        [value, amount],
+        text_type(&locale.collation),
+        move |[time, amount], out| {
+            let Some(start) = spelling.date(time, zone) else { return Ok(None) };
+            Ok(unit.add(start.time, sign * amount.integer())?.map(|sum| match keeps_date && !start.has_time {
+                true => write_date(out, sum.date),
+                false => write_date_time(out, sum, if sum.micros_of_day % MICROS_PER_SECOND == 0 { 0 } else { 6 }),
+            }))
+        },
+    )))
 }
 
 /// `TIMESTAMPDIFF`: how many whole units lie between two times.
@@ -161,7 +177,9 @@ pub(crate) fn difference(unit: Unit, earlier: Typed, later: Typed, locale: &Loca
         let [earlier, later] = [0, 1].map(|at| readers[at](&times[at]));
         let months = |from: DateTime, to: DateTime| {
             let count = |date: Date| i64::from(date.year) * 12 + i64::from(date.month);
-            count(to.date) - count(from.date) - i64::from((to.date.day, to.micros_of_day) < (from.date.day, from.micros_of_day))
+            count(to.date)
+                - count(from.date)
+                - i64::from((to.date.day, to.micros_of_day) < (from.date.day, from.micros_of_day))
         };
         Ok(match micros_between(earlier, later) {
             _ if is_partial(earlier.date) || is_partial(later.date) => Value::Null,
@@ -176,16 +194,32 @@ pub(crate) fn difference(unit: Unit, earlier: Typed, later: Typed, locale: &Loca
 pub(crate) fn extract(unit: Unit, value: Typed, locale: &Locale) -> Result<Typed> {
     let name = format!("extract[{}..{}]", unit.first, unit.last);
     let digits = move |DateTime { date, micros_of_day: micros }: DateTime| {
-        let (seconds, [year, month, day]) = (micros.abs() / MICROS_PER_SECOND, [date.year, date.month.into(), date.day.into()].map(i64::from));
-        let fields = [(month + 2) / 3, year, month, 0, day, seconds / 3600, seconds / 60 % 60, seconds % 60, micros.abs() % MICROS_PER_SECOND];
-        let digits = (unit.first..=unit.last).fold(0, |sum, at| sum * if at == MICROSECOND { 1_000_000 } else { 100 } + fields[at]);
+        let (seconds, [year, month, day]) =
+            (micros.abs() / MICROS_PER_SECOND, [date.year, date.month.into(), date.day.into()].map(i64::from));
+        let fields = [
+            (month + 2) / 3,
+            year,
+            month,
+            0,
+            day,
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60,
+            micros.abs() % MICROS_PER_SECOND,
+        ];
+        let digits = (unit.first..=unit.last)
+            .fold(0, |sum, at| sum * if at == MICROSECOND { 1_000_000 } else { 100 } + fields[at]);
         Value::Int(if micros < 0 { -digits } else { digits })
     };
     let of_duration = move |micros| digits(DateTime { date: Date::default(), micros_of_day: micros });
     match value.data_type {
         _ if unit.last == WEEK => super::call("week", &[value], locale)?.ok_or_else(|| unsupported("EXTRACT of WEEK")),
-        ColumnType::Time { .. } if unit.first > DAY => Ok(map(&name, [value], BIGINT, move |[time]| Ok(of_duration(time.integer() as i64)))),
-        _ if unit.last <= DAY || value.is_temporal() || value.is_null() => of_date(&name, value, BIGINT, locale, move |time| Ok(digits(time))),
+        ColumnType::Time { .. } if unit.first > DAY => {
+            Ok(map(&name, [value], BIGINT, move |[time]| Ok(of_duration(time.integer() as i64))))
+        }
+        _ if unit.last <= DAY || value.is_temporal() || value.is_null() => {
+            of_date(&name, value, BIGINT, locale, move |time| Ok(digits(time)))
+        }
         _ => {
             let ((value, spelling), zone) = (Spelling::of(value, locale)?, locale.zone);
             Ok(map(&name, [value], BIGINT, move |[time]| {

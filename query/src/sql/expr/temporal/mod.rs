@@ -26,7 +26,8 @@ const LAST_YEAR: u16 = 9999;
 
 /// `None` if there is no function of dates or times with this name and so many arguments.
 pub(crate) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
-    let [calendar, clock, format] = [calendar::call, clock::call, format::call].map(|call| move || call(name, arguments, locale).transpose());
+    let [calendar, clock, format] =
+        [calendar::call, clock::call, format::call].map(|call| move || call(name, arguments, locale).transpose());
     calendar().or_else(clock).or_else(format).transpose()
 }
 
@@ -65,7 +66,8 @@ fn is_partial(date: Date) -> bool {
 
 /// A time whose microseconds may have been rounded up to a whole day. `None` if that leads to no day.
 fn carried(time: DateTime) -> Option<DateTime> {
-    let next = || Some(DateTime::decode(time.encode())).filter(|next| !is_partial(time.date) && next.date.year <= LAST_YEAR);
+    let next =
+        || Some(DateTime::decode(time.encode())).filter(|next| !is_partial(time.date) && next.date.year <= LAST_YEAR);
     if time.micros_of_day < MICROS_PER_DAY { Some(time) } else { next() }
 }
 
@@ -94,7 +96,9 @@ impl Spelling {
     fn date(self, value: &Value, zone: TimeZone) -> Option<Reading> {
         let reading = match self {
             Self::Text => reading::date_in_text(value.bytes()),
-            Self::Number { scale } => decimal::seconds(value, scale).and_then(|(whole, micros)| reading::date_in_number(whole, micros)),
+            Self::Number { scale } => {
+                decimal::seconds(value, scale).and_then(|(whole, micros)| reading::date_in_number(whole, micros))
+            }
         };
         in_zone(reading?, zone)
     }
@@ -102,7 +106,9 @@ impl Spelling {
     fn time(self, value: &Value, zone: TimeZone) -> Option<TimeReading> {
         let reading = match self {
             Self::Text => reading::time_in_text(value.bytes()),
-            Self::Number { scale } => decimal::seconds(value, scale).and_then(|(whole, micros)| reading::time_in_number(whole, micros)),
+            Self::Number { scale } => {
+                decimal::seconds(value, scale).and_then(|(whole, micros)| reading::time_in_number(whole, micros))
+            }
         };
         match reading? {
             TimeReading::Moment(moment) => in_zone(moment, zone).map(TimeReading::Moment),
@@ -186,7 +192,9 @@ fn reader(value: &Typed) -> impl Fn(&Value) -> DateTime + use<> {
 fn widen(value: Typed, precision: u8) -> Typed {
     let result = ColumnType::DateTime { precision };
     match value.data_type {
-        ColumnType::Date => map("to_date_time", [value], result, |[date]| Ok(Value::Int(date.integer() as i64 * MICROS_PER_DAY))),
+        ColumnType::Date => {
+            map("to_date_time", [value], result, |[date]| Ok(Value::Int(date.integer() as i64 * MICROS_PER_DAY)))
+        }
         _ => Typed::new(value.expr, result),
     }
 }
@@ -209,28 +217,44 @@ pub(super) fn beside_dates(values: &[Typed], locale: &Locale) -> Result<Vec<Type
         _ if value.is_temporal() || value.is_null() => Some(value.clone()),
         text => {
             let date = date_literal(text.as_ref()?, false, locale);
-            date.or_else(|error| if has_times { date_literal(&text.unwrap_or_default(), true, locale) } else { Err(error) }).ok()
+            date.or_else(
+                |error| if has_times { date_literal(&text.unwrap_or_default(), true, locale) } else { Err(error) },
+            )
+            .ok()
         }
     };
-    values.iter().map(read).collect::<Option<_>>().ok_or_else(|| unsupported("ranking dates among other than constant dates of their kind"))
+    values
+        .iter()
+        .map(read)
+        .collect::<Option<_>>()
+        .ok_or_else(|| unsupported("ranking dates among other than constant dates of their kind"))
 }
 
 /// `20270102`, `20270102142526.5` or `142526`.
 pub(super) fn as_number(value: Typed) -> Typed {
     let clock = |micros: i64| {
         let seconds = micros / MICROS_PER_SECOND;
-        i128::from((seconds / 3600 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60) * MICROS_PER_SECOND + micros % MICROS_PER_SECOND)
+        i128::from(
+            (seconds / 3600 * 10_000 + seconds / 60 % 60 * 100 + seconds % 60) * MICROS_PER_SECOND
+                + micros % MICROS_PER_SECOND,
+        )
     };
     let (precision, is_date) = (precision(&value, false), value.data_type == ColumnType::Date);
     let result = if precision == 0 { BIGINT } else { Digits::new(14, precision).column_type() };
     if matches!(value.data_type, ColumnType::Time { .. }) {
-        return map("time_to_number", [value], result, move |[time]| Ok(seconds_value(clock(time.integer() as i64), precision)));
+        return map("time_to_number", [value], result, move |[time]| {
+            Ok(seconds_value(clock(time.integer() as i64), precision))
+        });
     }
     let read = reader(&value);
     map("date_to_number", [value], result, move |[time]| {
         let DateTime { date, micros_of_day } = read(time);
         let day = i64::from(date.year) * 10_000 + i64::from(date.month) * 100 + i64::from(date.day);
-        Ok(if is_date { Value::Int(day) } else { seconds_value(i128::from(day) * 1_000_000_000_000 + clock(micros_of_day), precision) })
+        Ok(if is_date {
+            Value::Int(day)
+        } else {
+            seconds_value(i128::from(day) * 1_000_000_000_000 + clock(micros_of_day), precision)
+        })
     })
 }
 
@@ -260,7 +284,9 @@ fn constant(Reading { time, has_time, fraction_digits, .. }: Reading) -> Result<
 pub(crate) fn time_literal(text: &str) -> Result<Typed> {
     let is_plain = text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit() || b":. ".contains(&byte));
     match reading::time_in_text(text.as_bytes()).filter(|_| is_plain) {
-        Some(TimeReading::Duration { micros, fraction_digits }) if micros.abs() < MAX_TIME_MICROS || text.contains("838:59:59") => {
+        Some(TimeReading::Duration { micros, fraction_digits })
+            if micros.abs() < MAX_TIME_MICROS || text.contains("838:59:59") =>
+        {
             literal::stored(&Value::Int(micros), ColumnType::Time { precision: fraction_digits })
         }
         _ => Err(invalid(format!("incorrect TIME value '{text}'"))),
@@ -275,21 +301,28 @@ pub(crate) fn reading(time: DateTime, precision: u8) -> Result<Typed> {
 
 /// `CAST` to a DATE, or with a precision to a DATETIME. Text and numbers must name a real day.
 pub(crate) fn cast_date(value: Typed, precision: Option<u8>, locale: &Locale) -> Result<Typed> {
-    let (is_stored, result) = (value.is_temporal(), precision.map_or(ColumnType::Date, |precision| ColumnType::DateTime { precision }));
+    let (is_stored, result) =
+        (value.is_temporal(), precision.map_or(ColumnType::Date, |precision| ColumnType::DateTime { precision }));
     of_date(&format!("cast_date[{precision:?},{is_stored}]"), value, result, locale, move |time| {
         let stored = match precision {
             _ if is_partial(time.date) && !is_stored => None,
             None => Some(time.date.encode().into()),
-            Some(precision) => carried(DateTime { micros_of_day: rounded(time.micros_of_day, precision), ..time }).map(DateTime::encode),
+            Some(precision) => carried(DateTime { micros_of_day: rounded(time.micros_of_day, precision), ..time })
+                .map(DateTime::encode),
         };
         Ok(stored.map_or(Value::Null, Value::Int))
     })
 }
 
 pub(crate) fn cast_time(value: Typed, precision: u8, locale: &Locale) -> Result<Typed> {
-    Ok(map(&format!("cast_time[{precision}]"), [duration(value, locale)?], ColumnType::Time { precision }, move |[time]| {
-        Ok(Value::Int(rounded(time.integer() as i64, precision).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS)))
-    }))
+    Ok(map(
+        &format!("cast_time[{precision}]"),
+        [duration(value, locale)?],
+        ColumnType::Time { precision },
+        move |[time]| {
+            Ok(Value::Int(rounded(time.integer() as i64, precision).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS)))
+        },
+    ))
 }
 
 /// Text that stands for a date or a time, and is to be compared and counted as one where that can be told.

@@ -28,7 +28,8 @@ struct Fields {
 
 /// The result is a DATE, a TIME or a DATETIME, by what the format has.
 pub(super) fn by_format(text: Typed, format: &Typed) -> Result<Typed> {
-    let format = string::constant_text(format).ok_or_else(|| unsupported("STR_TO_DATE with other than a constant format"))?;
+    let format =
+        string::constant_text(format).ok_or_else(|| unsupported("STR_TO_DATE with other than a constant format"))?;
     let format = format.replace("%%", "\0").replace("%r", "%I:%i:%S %p").replace("%T", "%H:%i:%S").replace('\0', "%%");
     let has = |letters: &str| format.split('%').skip(1).any(|rest| rest.starts_with(|letter| letters.contains(letter)));
     let precision = if has("f") { 6 } else { 0 };
@@ -39,7 +40,8 @@ pub(super) fn by_format(text: Typed, format: &Typed) -> Result<Typed> {
         (_, false) => ColumnType::Date,
     };
     Ok(map(&format!("str_to_date[{format}]"), [text], result.clone(), move |[text]| {
-        let time = Fields::read(text.bytes(), format.as_bytes()).and_then(|fields| assemble(fields.settled()?, fields.micros));
+        let time =
+            Fields::read(text.bytes(), format.as_bytes()).and_then(|fields| assemble(fields.settled()?, fields.micros));
         Ok(match (time, &result) {
             (Some(time), ColumnType::Time { .. }) => Value::Int(time.micros_of_day),
             (Some(time), _) if is_partial(time.date) || time.date.year == 0 => Value::Null,
@@ -68,11 +70,14 @@ impl Fields {
         let [year, month, day, hours, minutes, seconds] = &mut self.numbers;
         let mut digits = |most: usize| {
             let sign = usize::from(rest.take(b'+'));
-            Some(rest.digits(most - sign)).filter(|(_, count)| *count > 0).map(|(value, count)| (value as u32, count + sign))
+            Some(rest.digits(most - sign))
+                .filter(|(_, count)| *count > 0)
+                .map(|(value, count)| (value as u32, count + sign))
         };
         match letter {
             b'Y' | b'y' => {
-                *year = digits(if letter == b'Y' { 4 } else { 2 }).map(|(year, count)| year + if count <= 2 { century(year) } else { 0 })?;
+                *year = digits(if letter == b'Y' { 4 } else { 2 })
+                    .map(|(year, count)| year + if count <= 2 { century(year) } else { 0 })?;
             }
             b'm' | b'c' => *month = digits(2)?.0,
             b'd' | b'e' => *day = digits(2)?.0,
@@ -114,7 +119,9 @@ impl Fields {
                 };
                 (u32::from(spans_years)..=53).contains(&week).then_some(())?;
                 let days_in = if is_from_monday { weekday - 1 } else { weekday % 7 };
-                start_of_first_week(year as u16, is_from_monday, is_from_monday) + (i64::from(week) - 1) * 7 + i64::from(days_in)
+                start_of_first_week(year as u16, is_from_monday, is_from_monday)
+                    + (i64::from(week) - 1) * 7
+                    + i64::from(days_in)
             }
             None if self.day_of_year > 0 => new_year(year as u16) + i64::from(self.day_of_year) - 1,
             None => return Some([year, month, day, hours, minutes, seconds]),
@@ -126,7 +133,11 @@ impl Fields {
 /// The number, from 1, of the only name that starts with the next word.
 fn named(rest: &mut Unread, names: &[&str], is_short: bool) -> Option<u32> {
     let word = rest.skip(usize::MAX, |byte| byte.is_ascii_alphabetic());
-    let starts = |name: &str| name[..if is_short { 3 } else { name.len() }].get(..word.len()).is_some_and(|start| start.as_bytes().eq_ignore_ascii_case(word));
+    let starts = |name: &str| {
+        name[..if is_short { 3 } else { name.len() }]
+            .get(..word.len())
+            .is_some_and(|start| start.as_bytes().eq_ignore_ascii_case(word))
+    };
     let mut found = (1..).zip(names).filter(|(_, name)| starts(name));
     found.next().filter(|_| found.next().is_none()).map(|(number, _)| number)
 }

@@ -15,7 +15,7 @@ pub(super) struct Reading {
     /// Whether nothing else follows it.
     pub is_whole: bool,
     /// Whether it has marks between its fields and no blank, so that it can also be a time.
-    may_be_time: bool,
+    pub may_be_time: bool,
 }
 
 /// The unread part of a text.
@@ -25,7 +25,10 @@ impl Unread<'_> {
     /// Up to so many digits: their value, which saturates, and how many there were.
     pub(super) fn digits(&mut self, most: usize) -> (u64, usize) {
         let digits = self.skip(most, |byte| byte.is_ascii_digit());
-        (digits.iter().fold(0, |sum: u64, digit| sum.saturating_mul(10).saturating_add((digit - b'0').into())), digits.len())
+        (
+            digits.iter().fold(0, |sum: u64, digit| sum.saturating_mul(10).saturating_add((digit - b'0').into())),
+            digits.len(),
+        )
     }
 
     pub(super) fn skip(&mut self, most: usize, is_skipped: impl Fn(u8) -> bool) -> &[u8] {
@@ -70,7 +73,13 @@ pub(super) fn date_in_text(text: &[u8]) -> Option<Reading> {
     let (mut fields, mut count, mut year_digits) = ([0; 6], 0, if matches!(run, 4 | 8 | 14..) { 4 } else { 2 });
     let (mut has_mark, mut has_blank) = (false, false);
     while count < fields.len() && rest.is_at_digit() {
-        let (value, length) = rest.digits(if !is_packed { usize::MAX } else if count == 0 { year_digits } else { 2 });
+        let (value, length) = rest.digits(if !is_packed {
+            usize::MAX
+        } else if count == 0 {
+            year_digits
+        } else {
+            2
+        });
         year_digits = if count == 0 && !is_packed { length } else { year_digits };
         (fields[count], count) = (u32::try_from(value).ok()?, count + 1);
         if count < fields.len() && !(count == 3 && rest.take(b'T')) {
@@ -91,7 +100,8 @@ pub(super) fn date_in_text(text: &[u8]) -> Option<Reading> {
 }
 
 fn offset(text: &[u8]) -> Option<TimeZone> {
-    TimeZone::parse(str::from_utf8(text).ok().filter(|text| text.len() == 6 && !["-00:00", "-14:00"].contains(text))?).ok()
+    TimeZone::parse(str::from_utf8(text).ok().filter(|text| text.len() == 6 && !["-00:00", "-14:00"].contains(text))?)
+        .ok()
 }
 
 pub(super) fn century(year: u32) -> u32 {
@@ -101,7 +111,8 @@ pub(super) fn century(year: u32) -> u32 {
 /// From the year to the seconds. `None` if a field is out of its range.
 pub(super) fn assemble([year, month, day, hours, minutes, seconds]: [u32; 6], micros: i64) -> Option<DateTime> {
     let is_in_range = year <= 9999 && month <= 12 && day <= 31 && hours < 24 && minutes < 60 && seconds < 60;
-    let date = Some(Date { year: year as u16, month: month as u8, day: day as u8 }).filter(|it| is_in_range && is_possible(*it))?;
+    let date = Some(Date { year: year as u16, month: month as u8, day: day as u8 })
+        .filter(|it| is_in_range && is_possible(*it))?;
     super::carried(DateTime { date, micros_of_day: clock_micros(hours, minutes, seconds, 0) + micros })
 }
 
@@ -118,7 +129,8 @@ pub(super) fn date_in_number(whole: i128, micros: i64) -> Option<Reading> {
         991_231_235_960..=99_999_999_999_999 => (whole, true),
         _ => return None,
     };
-    let fields = [5, 4, 3, 2, 1, 0].map(|place| (digits / 100i128.pow(place) % if place == 5 { 10_000 } else { 100 }) as u32);
+    let fields =
+        [5, 4, 3, 2, 1, 0].map(|place| (digits / 100i128.pow(place) % if place == 5 { 10_000 } else { 100 }) as u32);
     let time = assemble(fields, if has_time { micros } else { 0 }).filter(|_| micros >= 0)?;
     Some(Reading { time, has_time, is_whole: true, ..Reading::default() })
 }
@@ -169,7 +181,9 @@ pub(super) fn time_in_number(whole: i128, micros: i64) -> Option<TimeReading> {
     if whole >= 10_000_000_000 {
         return date_in_number(whole, micros).map(TimeReading::Moment);
     }
-    let size = u32::try_from(whole.abs()).ok().filter(|size| *size <= 8_385_959 && size % 100 < 60 && size / 100 % 100 < 60)?;
+    let size = u32::try_from(whole.abs())
+        .ok()
+        .filter(|size| *size <= 8_385_959 && size % 100 < 60 && size / 100 % 100 < 60)?;
     let micros = clock_micros(size / 10_000, size / 100 % 100, size % 100, 0) * whole.signum() as i64 + micros;
     Some(TimeReading::Duration { micros: micros.clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS), fraction_digits: 0 })
 }
