@@ -91,6 +91,11 @@ pub trait RowFilter: Send + Sync {
     /// The positions in [`ScanRequest::columns`] that it reads, in the order that it wants them.
     fn columns(&self) -> &[usize];
     fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError>;
+
+    /// Another, for the rows that pass this one.
+    fn next(&self) -> Option<&dyn RowFilter> {
+        None
+    }
 }
 
 /// Puts off `start` until the first batch is asked for.

@@ -114,7 +114,7 @@ impl ScanUnit {
             let wanted = (!layer.spans.from.is_empty()).then(|| scan.sight.look(&mut layer.spans, sealed));
             let mut part = Selected::new(scan.clone(), file, rows, layer);
             wanted.map_or(Ok(()), |wanted| part.retain(wanted))?;
-            row_filter.map_or(Ok(()), |row_filter| part.apply(row_filter))?;
+            std::iter::successors(row_filter, |filter| filter.next()).try_for_each(|filter| part.apply(filter))?;
             if let Some(limit) = scan.limit.filter(|limit| *limit < part.len()) {
                 part.retain(BooleanBuffer::collect_bool(part.len(), |row| row < limit))?;
             }

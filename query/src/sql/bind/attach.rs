@@ -8,6 +8,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator
 use itertools::Itertools;
 use rowback_formats::Value;
 
+use super::factor::factored;
 use super::grouping::{register, replace};
 use super::parameter::{Parameter, node_uses, substitute};
 use super::unnest::{Unnested, Unnester, also_of_no_rows};
@@ -87,7 +88,12 @@ impl Binder {
     ) -> Result<LogicalPlan> {
         let lifted = Unnester { binder: self, parameters }.lift(&right)?;
         let (left, right) = self.or_by_domain(lifted, left, &right, parameters)?;
-        plan::join(left, kind, right.rows, [right.links, right.others, conditions].concat())
+        plan::join(
+            left,
+            kind,
+            right.rows,
+            [right.links, right.others, conditions.into_iter().flat_map(factored).collect()].concat(),
+        )
     }
 
     fn unnest_attachment(&self, outer: LogicalPlan, attachment: &Attachment) -> Result<(LogicalPlan, Unnested)> {
@@ -203,5 +209,5 @@ fn when_true(condition: Expr) -> Vec<Expr> {
         }
         _ => parts(&conjunct).map_or_else(|| vec![conjunct.clone()], |[is_true, _]| split_conjunction_owned(is_true)),
     };
-    split_conjunction_owned(condition).into_iter().flat_map(simplify).collect()
+    split_conjunction_owned(condition).into_iter().flat_map(simplify).flat_map(factored).collect()
 }

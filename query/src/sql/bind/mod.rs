@@ -8,6 +8,7 @@ mod attach;
 mod common;
 mod dependence;
 mod expression;
+mod factor;
 mod from;
 mod function;
 mod generated;

@@ -5,18 +5,23 @@
 
 mod computed;
 mod concatenate;
+mod estimate;
+mod joins;
 mod memory;
 mod recursion;
+mod tap;
+mod watch;
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, StringViewArray};
 use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::DataFusionError;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::optimizer::{self, OptimizerRule};
+use datafusion::optimizer::{self, Optimizer, OptimizerRule};
 use datafusion::physical_optimizer::{self, PhysicalOptimizerRule};
 use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use datafusion::prelude::SessionConfig;
@@ -58,7 +63,7 @@ impl Runtime {
             .with_config(configuration(memory.share_bytes()))
             .with_runtime_env(environment.build_arc()?)
             .with_analyzer_rules(Vec::new())
-            .with_optimizer_rules(logical_rules())
+            .with_optimizer_rules(plain_rules())
             .with_physical_optimizer_rules(physical_rules())
             .build();
         Ok(Self { task: state.task_ctx(), state, memory })
@@ -88,7 +93,17 @@ impl Runtime {
 }
 
 async fn plan(state: &SessionState, logical: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
-    let optimized = state.optimizer().optimize(logical, state, |_, _| {})?;
+    let is_elaborate = |node: &LogicalPlan| matches!(node, LogicalPlan::Join(_) | LogicalPlan::Aggregate(_));
+    let stop =
+        |node: &LogicalPlan| Ok(if is_elaborate(node) { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
+    let optimized = if logical.apply_with_subqueries(stop)? == TreeNodeRecursion::Stop {
+        // The order of joins comes of samples, and reading those blocks.
+        let state = state.clone();
+        let optimize = move || Optimizer::with_rules(elaborate_rules()).optimize(logical, &state, |_, _| {});
+        tokio::task::spawn_blocking(optimize).await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))??
+    } else {
+        state.optimizer().optimize(logical, state, |_, _| {})?
+    };
     state.query_planner().create_physical_plan(&optimized, state).await
 }
 
@@ -119,13 +134,24 @@ fn configuration(memory_bytes: usize) -> SessionConfig {
     config
 }
 
-fn logical_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+/// For a plan that neither joins nor groups.
+fn plain_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
     vec![
-        Arc::new(optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate::new()),
-        Arc::new(optimizer::eliminate_cross_join::EliminateCrossJoin::new()),
+        Arc::new(optimizer::push_down_filter::PushDownFilter::new()),
+        Arc::new(optimizer::push_down_limit::PushDownLimit::new()),
+        Arc::new(optimizer::optimize_projections::OptimizeProjections::new()),
+    ]
+}
+
+fn elaborate_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+    use optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
+    vec![
+        Arc::new(ExtractEquijoinPredicate::new()),
         Arc::new(optimizer::eliminate_outer_join::EliminateOuterJoin::new()),
         Arc::new(optimizer::push_down_filter::PushDownFilter::new()),
-        Arc::new(optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate::new()),
+        Arc::new(joins::OrderJoins),
+        Arc::new(ExtractEquijoinPredicate::new()),
+        Arc::new(optimizer::common_subexpr_eliminate::CommonSubexprEliminate::new()),
         Arc::new(optimizer::push_down_limit::PushDownLimit::new()),
         Arc::new(optimizer::optimize_projections::OptimizeProjections::new()),
     ]
@@ -136,10 +162,10 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     vec![
         Arc::new(concatenate::ConcatenateUnions),
         Arc::new(OutputRequirements::new_add_mode()),
-        Arc::new(physical_optimizer::join_selection::JoinSelection::new()),
         Arc::new(physical_optimizer::ensure_requirements::EnsureRequirements::new()),
         Arc::new(physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate::new()),
         Arc::new(OutputRequirements::new_remove_mode()),
+        Arc::new(watch::Watch),
         Arc::new(physical_optimizer::sanity_checker::SanityCheckPlan::new()),
     ]
 }

@@ -6,19 +6,20 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::Statistics;
-use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::{RecordBatchReceiverStreamBuilder, RecordBatchStreamAdapter};
+use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::{StreamExt, future, stream};
+use parking_lot::Mutex;
 use rowback_engine::Batches;
 
+use super::keys::PassedKeys;
+use super::reading::Reading;
 use crate::Error;
 
 /// How many batches a reader may be ahead when its turn has not come, and when it is the only one of its stream.
@@ -33,10 +34,15 @@ pub(super) struct Piece {
     pub read: Arc<dyn Fn() -> rowback_engine::Result<Batches> + Send + Sync>,
 }
 
-pub(super) struct ScanExec {
+pub(crate) struct ScanExec {
     label: String,
     partitions: Vec<Vec<Piece>>,
-    rows: Option<usize>,
+    /// Of a table's rows.
+    reading: Option<Reading>,
+    /// What joins will say of the values that matter, by a field's position.
+    passed: Mutex<Vec<(usize, PassedKeys)>>,
+    /// The partitions once those have been heeded.
+    narrowed: Mutex<Option<Vec<Vec<Piece>>>>,
     properties: Arc<PlanProperties>,
 }
 
@@ -47,7 +53,7 @@ impl ScanExec {
         schema: SchemaRef,
         pieces: Vec<Piece>,
         partitions: usize,
-        rows: Option<usize>,
+        reading: Option<Reading>,
     ) -> Self {
         let partitions = share_out(pieces, partitions);
         let properties = PlanProperties::new(
@@ -56,15 +62,45 @@ impl ScanExec {
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        Self { label, partitions, rows, properties: Arc::new(properties) }
+        Self {
+            label,
+            partitions,
+            reading,
+            passed: Mutex::default(),
+            narrowed: Mutex::default(),
+            properties: Arc::new(properties),
+        }
+    }
+
+    /// Lets a join say, before the scan starts, which values of an integer column it can use.
+    pub(crate) fn expect_keys(&self, column: &str) -> Option<PassedKeys> {
+        let (schema, keys) = (self.schema(), PassedKeys::default());
+        let (position, field) = schema.column_with_name(column)?;
+        // Under a limit, leaving rows out would let others in.
+        self.reading.as_ref().filter(|reading| reading.request.limit.is_none() && field.data_type().is_integer())?;
+        self.passed.lock().push((position, keys.clone()));
+        Some(keys)
+    }
+
+    fn pieces(&self, partition: usize) -> Result<Vec<Piece>> {
+        let mut narrowed = self.narrowed.lock();
+        if narrowed.is_none() {
+            let keys: Vec<_> = self.passed.lock().iter().filter_map(|(at, keys)| Some((*at, keys.get()?))).collect();
+            *narrowed = Some(match self.reading.as_ref().filter(|_| !keys.is_empty()) {
+                Some(reading) => share_out(reading.pieces(&keys)?, self.partitions.len()),
+                None => self.partitions.clone(),
+            });
+        }
+        Ok(narrowed.iter().flatten().nth(partition).cloned().unwrap_or_default())
     }
 }
 
 /// About how many rows the scans of a plan go through. One that cannot tell may be large.
 pub(crate) fn rows_read(plan: &dyn ExecutionPlan) -> usize {
     match plan.downcast_ref::<ScanExec>() {
-        Some(ScanExec { rows: None, .. }) => usize::MAX,
+        Some(ScanExec { reading: None, .. }) => usize::MAX,
         Some(scan) => scan.partitions.iter().flatten().map(|piece| piece.rows).sum(),
+        None if plan.is::<StreamingTableExec>() => usize::MAX,
         None => plan.children().into_iter().map(|child| rows_read(child.as_ref())).fold(0, usize::saturating_add),
     }
 }
@@ -131,7 +167,7 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let (schema, pieces) = (self.schema(), self.partitions[partition].clone());
+        let (schema, pieces) = (self.schema(), self.pieces(partition)?);
         let (turns, readers, read_ahead) = if self.partitions.len() == 1 {
             let turns = pieces.into_iter().map(|piece| vec![piece]).collect();
             (turns, context.session_config().target_partitions(), ORDERED_READ_AHEAD)
@@ -141,12 +177,6 @@ impl ExecutionPlan for ScanExec {
         let start = move |pieces| future::ready(start_reading(pieces, Arc::clone(&schema), read_ahead));
         let batches = stream::iter(turns).map(start).buffered(readers).flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
-    }
-
-    fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> Result<Arc<Statistics>> {
-        let shares = if args.partition().is_some() { self.partitions.len() } else { 1 };
-        let rows = self.rows.map_or(Precision::Absent, |rows| Precision::Inexact(rows / shares));
-        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(rows)))
     }
 }
 

@@ -3,6 +3,8 @@
 mod constraints;
 mod exec;
 mod filter;
+mod keys;
+mod reading;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,18 +16,17 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use parking_lot::Mutex;
-use rowback_engine::{Archive, RowFilter, ScanColumn, ScanRequest, Source, Table, Versions};
+use rowback_engine::{Archive, ScanColumn, Source, Table, Versions};
 
-use crate::Error;
-pub(super) use exec::rows_read;
-use exec::{Piece, ScanExec};
+use exec::Piece;
+pub(super) use exec::{ScanExec, rows_read};
 use filter::Predicate;
+pub(super) use keys::{KeyCollector, PassedKeys};
+use reading::Reading;
 
 /// Up to this many rows are read as one stream: dividing them costs more than it gains, and one stream meets rows in
 /// the order that MySQL does.
 const SMALL_SCAN_ROWS: usize = 32_768;
-/// The guess for a join's sake: a filter keeps one row in this many.
-const FILTER_REDUCTION: usize = 5;
 
 /// What a statement's scans have to say of the columns that they read, which are settled only as they are planned.
 pub(super) type Caveats = Arc<Mutex<BTreeSet<String>>>;
@@ -65,37 +66,23 @@ impl TableProvider for TableRows {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let mut fields = projection.cloned().unwrap_or_else(|| (0..self.columns.len()).collect());
+        let fields = projection.cloned().unwrap_or_else(|| (0..self.columns.len()).collect());
         let schema = Arc::new(self.schema.project(&fields)?);
-        let predicate = Predicate::new(filters, &self.schema, &mut fields)?;
-        let request = ScanRequest {
-            versions: self.versions,
-            columns: fields.iter().map(|field| self.columns[*field]).collect(),
-            constraints: constraints::of(filters, &self.schema, &self.columns),
-            ordered: self.in_key_order,
-            limit,
-        };
-        self.caveats.lock().extend(self.table.caveat(&request.columns));
+        let reading = Reading::new(self, fields, filters, limit)?;
+        self.caveats.lock().extend(self.table.caveat(&reading.request.columns));
         let label = format!(
             "{} {:?}, columns={}, filters={}, constraints={}",
             self.table.name(),
             self.versions,
-            fields.len(),
+            reading.request.columns.len(),
             filters.len(),
-            request.constraints.len()
+            reading.request.constraints.len()
         );
-        let filter = predicate.map(|predicate| Arc::new(predicate) as Arc<dyn RowFilter>);
-        let units = self.table.plan(&request).map_err(Error::from)?.units;
-        let pieces = units.into_iter().map(|unit| {
-            let (archive, filter) = (self.archive.clone(), filter.clone());
-            Piece { rows: unit.estimated_rows(), read: Arc::new(move || archive.read(&unit, filter.clone())) }
-        });
-        let pieces: Vec<_> = pieces.collect();
+        let pieces = reading.pieces(&[])?;
         let rows: usize = pieces.iter().map(|piece| piece.rows).sum();
         let cores = session.config().target_partitions();
         let partitions = if self.in_key_order || rows <= SMALL_SCAN_ROWS { 1 } else { cores };
-        let kept_rows = if filters.is_empty() { rows } else { rows.div_ceil(FILTER_REDUCTION) };
-        Ok(Arc::new(ScanExec::new(label, schema, pieces, partitions, Some(kept_rows))))
+        Ok(Arc::new(ScanExec::new(label, schema, pieces, partitions, Some(reading))))
     }
 }
 

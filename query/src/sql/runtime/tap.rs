@@ -1,0 +1,78 @@
+//! A step that gives its input's rows unchanged, and decides when they are read or looks at them on their way.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
+type Watch = dyn Fn(Batches, &TaskContext) -> Batches + Send + Sync;
+
+/// Its input starts only when the first batch is asked for.
+#[derive(Clone)]
+pub(super) struct TapExec {
+    name: &'static str,
+    input: Arc<dyn ExecutionPlan>,
+    watch: Arc<Watch>,
+}
+
+impl TapExec {
+    pub(super) fn on(
+        input: &Arc<dyn ExecutionPlan>,
+        name: &'static str,
+        watch: impl Fn(Batches, &TaskContext) -> Batches + Send + Sync + 'static,
+    ) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self { name, input: Arc::clone(input), watch: Arc::new(watch) })
+    }
+}
+
+impl ExecutionPlan for TapExec {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.input.properties()
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn with_new_children(self: Arc<Self>, mut inputs: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { input: inputs.remove(0), ..Self::clone(&self) }))
+    }
+
+    fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let (input, own_task) = (Arc::clone(&self.input), Arc::clone(&task));
+        let batches = stream::once(async move { input.execute(partition, own_task) }).try_flatten().boxed();
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), (self.watch)(batches, &task))))
+    }
+}
+
+impl DisplayAs for TapExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+impl fmt::Debug for TapExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
