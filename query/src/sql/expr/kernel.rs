@@ -301,6 +301,10 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> DataFusionResult<ColumnarValue> {
+        // The optimizer tries conditions on a column of no type, and takes an error for no answer.
+        if call.args.iter().any(|argument| argument.data_type().is_null()) {
+            return Err(unsupported("an argument of no type").into());
+        }
         let is_constant = call.args.iter().all(|argument| matches!(argument, ColumnarValue::Scalar(_)));
         let arrays: Vec<_> = call.args.into_iter().map(|argument| argument.into_array(1)).try_collect()?;
         Ok(match is_constant {
