@@ -24,9 +24,13 @@ impl Truth {
         Self::parse(&Self::ask(server, workload)?)
     }
 
+    pub(crate) fn answer(&self, probe: Probe) -> &str {
+        &self.answers[probe as usize]
+    }
+
     /// Requires that `who` gave the server's answer.
     pub(crate) fn check(&self, probe: Probe, who: &str, answer: &str) -> Result<()> {
-        let truth = &self.answers[probe as usize];
+        let truth = self.answer(probe);
         ensure!(answer == truth, "{who} disagrees on {probe:?} at {}:\n  {answer}\n  {truth} is true", self.position);
         Ok(())
     }

@@ -1,11 +1,13 @@
 //! The jobs. Each times its peer and then Rowback, and holds both to the source server's answers.
 
+mod clients;
 mod follow;
 mod history;
 mod ingest;
 mod limits;
 mod read;
 mod recover;
+mod tpch;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -27,6 +29,10 @@ pub(crate) enum Job {
     Scan,
     /// An aggregate at mid-history, against MariaDB's system versioning.
     ScanMariadb,
+    /// TPC-H at a past point, against MySQL. It has a workload of its own, and its peer is slow.
+    Tpch,
+    /// The memory of a server that 100 clients query at once.
+    Clients,
     /// All tables at mid-history into Parquet.
     Export,
     /// The end state into an empty server. Its peers are slow.
@@ -72,6 +78,8 @@ impl Job {
                 eprintln!("  left out: the peer holds only this workload's main table");
                 return Ok(Vec::new());
             }
+            Self::Tpch => return tpch::run(bench),
+            Self::Clients => clients::run(bench),
             Self::Export => read::export(bench),
             Self::Restore => return recover::restore(bench),
             Self::Undo => return recover::undo(bench),

@@ -7,6 +7,7 @@ mod jobs;
 mod measure;
 mod peers;
 mod report;
+mod served;
 mod workload;
 
 use std::num::NonZeroUsize;

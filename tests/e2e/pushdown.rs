@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 const PAYLOAD_BYTES: u64 = 100_000 * 64;
 
-/// Nearly all of the weight of `t` is in `payload`, which does not shrink. In `hashes`, the same weight is the key.
+/// Nearly all of the weight of `t` is in `payload`, which does not shrink. In `hashes` and `words` it is the key.
 fn fill(server: &Server) -> Result<()> {
     let digits = ["a", "b", "c", "d", "e"].map(|alias| format!("digits {alias}")).join(", ");
     let script = format!(
@@ -20,6 +20,9 @@ fn fill(server: &Server) -> Result<()> {
            FROM (SELECT a.n * 10000 + b.n * 1000 + c.n * 100 + d.n * 10 + e.n AS id FROM {digits}) ids ORDER BY id;
          CREATE TABLE hashes (hash VARBINARY(128) PRIMARY KEY);
          INSERT INTO hashes SELECT payload FROM t ORDER BY payload;
+         CREATE TABLE words (word VARCHAR(128) CHARSET utf8mb4 COLLATE utf8mb4_unicode_ci PRIMARY KEY, id INT);
+         INSERT INTO words SELECT payload, id FROM t ORDER BY payload;
+         INSERT INTO words VALUES ('Éte', 1), ('zoß ', 2), ('A\\0bz', 3), ('ABÿ', 4);
          FLUSH BINARY LOGS"
     );
     server.run(script).map(drop)
@@ -45,6 +48,13 @@ fn assert_little_is_read(archive: &Archive, server: &Server) -> Result<()> {
         ("SELECT * FROM d.t WHERE placed = 150000", 15),
         ("SELECT MAX(payload) FROM d.t WHERE name LIKE '7777'", 15),
         ("SELECT COUNT(*) FROM d.hashes WHERE hash BETWEEN 'abc' AND 'abd'", 25),
+        // Under a collation, equal texts lie far apart in the order of their bytes.
+        ("SELECT SUM(id) FROM d.words WHERE word = 'ETE'", 60),
+        ("SELECT SUM(id) FROM d.words WHERE word IN ('zoss', 'abz')", 60),
+        ("SELECT SUM(id) FROM d.words WHERE word LIKE 'aBy%'", 60),
+        // A join looks up the keys of its smaller side.
+        ("SELECT MAX(t.payload) FROM d.t JOIN d.digits ON t.id = digits.n", 15),
+        ("SELECT MAX((SELECT MAX(payload) FROM d.t WHERE t.id = digits.n)) FROM d.digits", 15),
         // Several files are read ahead at once.
         ("SELECT * FROM d.t LIMIT 1", 40),
     ] {

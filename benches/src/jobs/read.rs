@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use rowback_tests::{Archive, Run, Session};
+use rowback_tests::{Archive, Run};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::bench::Bench;
@@ -13,6 +13,7 @@ use crate::measure::{self, compress, median, time};
 use crate::peers::duckdb::{DuckDb, Plan};
 use crate::peers::mariadb::MariaDb;
 use crate::report::{Amount, Row, Target};
+use crate::served::Served;
 use crate::workload::Probe;
 
 pub(super) fn scan(bench: &Bench) -> Result<Vec<Row>> {
@@ -104,7 +105,8 @@ fn probe_row(bench: &Bench, probe: Probe, peer: &str, theirs: Duration, target: 
     let source = format!("{} AS OF POSITION '{}'", files.workload.main_table(), files.middle.position);
     let query = files.workload.query(probe, &source);
     let ours = |archive: &Archive| {
-        let mut session = Session::open(archive.sql_command()?.arg("-N"))?;
+        let served = Served::start(archive, &[])?;
+        let mut session = served.session()?;
         measure::query(&mut session, &query, |row| files.middle.check(probe, "Rowback", row))
     };
     let job = match probe {

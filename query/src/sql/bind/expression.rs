@@ -140,7 +140,7 @@ impl<'a> Block<'a> {
     }
 
     pub(super) fn conjuncts(&mut self, expr: &ast::Expr) -> Result<Vec<Expr>> {
-        self.conditions(chain(expr, &BinaryOperator::And))
+        Ok([self.conditions(chain(expr, &BinaryOperator::And))?, self.look_up_hints(expr)].concat())
     }
 
     fn term(&mut self, expr: &ast::Expr) -> Result<Term> {
@@ -370,7 +370,7 @@ impl<'a> Block<'a> {
 }
 
 /// The operands of a run of one operator, in their order.
-fn chain<'e>(expr: &'e ast::Expr, operator: &BinaryOperator) -> Vec<&'e ast::Expr> {
+pub(super) fn chain<'e>(expr: &'e ast::Expr, operator: &BinaryOperator) -> Vec<&'e ast::Expr> {
     let (mut operands, mut pending) = (Vec::new(), vec![expr]);
     while let Some(expr) = pending.pop() {
         match unwrapped(expr) {

@@ -174,8 +174,9 @@ impl Unnester<'_> {
         match node {
             LogicalPlan::Filter(filter) => plan::filter(input, vec![filter.predicate]),
             LogicalPlan::Projection(projection) => {
-                let added = keys.into_iter().filter(|key| key.try_as_col().is_none_or(|it| !projection.schema.has_column(it)));
-plan::projection(input, projection.expr.into_iter().chain(added).collect())
+                let added =
+                    keys.into_iter().filter(|key| key.try_as_col().is_none_or(|it| !projection.schema.has_column(it)));
+                plan::projection(input, projection.expr.into_iter().chain(added).collect())
             }
             LogicalPlan::Aggregate(Aggregate { group_expr, aggr_expr, .. }) => {
                 Ok(LogicalPlan::Aggregate(Aggregate::try_new(input.into(), [keys, group_expr].concat(), aggr_expr)?))

@@ -1,28 +1,34 @@
 //! The ranges of stored values that a scan's filters allow, for key look-ups and for skipping pages.
 //!
 //! The binder compares a bare column with a constant only where the stored order is MySQL's, so every such comparison
-//! is safe to take as it stands. Text under most collations never appears bare.
+//! is safe to take as it stands. Text under most collations never appears bare, and has a hint.
 
-use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::Column;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use rowback_engine::{Constraint, ScanColumn};
-use rowback_formats::Value;
+use rowback_formats::{ColumnId, Value};
 
+use super::spelling::{Range, StartsLike};
 use crate::sql::expr::keys::TRIM_PADDING;
 use crate::sql::expr::stored_value;
 
-type Range = (Bound<Value<'static>>, Bound<Value<'static>>);
-
-pub(super) fn of(filters: &[Expr], schema: &Schema, columns: &[ScanColumn]) -> Vec<Constraint> {
-    let constraint = |(column, ranges): (&Column, _)| match columns.get(schema.index_of(&column.name).ok()?)? {
-        ScanColumn::Value(column) => Some(Constraint { column: *column, ranges }),
+pub(super) fn of(filters: &[Expr], schema: &Schema, columns: &[ScanColumn], key: &[ColumnId]) -> Vec<Constraint> {
+    let id_of = |column: &Column| match columns.get(schema.index_of(&column.name).ok()?)? {
+        ScanColumn::Value(id) => Some(*id),
         _ => None,
     };
-    filters.iter().flat_map(allowed).filter_map(constraint).collect()
+    // Text has no statistics, so its ranges are of use only in a key.
+    let hinted = |filter: &Expr| {
+        let Expr::ScalarFunction(call) = filter else { return None };
+        let column = id_of(call.args.first()?.try_as_col()?).filter(|id| key.contains(id))?;
+        Some(Constraint { column, ranges: call.func.inner().downcast_ref::<StartsLike>()?.ranges() })
+    };
+    let compared = |(column, ranges)| Some(Constraint { column: id_of(column)?, ranges });
+    filters.iter().flat_map(allowed).filter_map(compared).chain(filters.iter().filter_map(hinted)).collect()
 }
 
 /// For each entry, a row that meets the condition has that column in one of those ranges.

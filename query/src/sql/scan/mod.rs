@@ -5,6 +5,7 @@ mod exec;
 mod filter;
 mod keys;
 mod reading;
+mod spelling;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub(super) use exec::{ScanExec, rows_read};
 use filter::Predicate;
 pub(super) use keys::{KeyCollector, PassedKeys};
 use reading::Reading;
+pub(super) use spelling::StartsLike;
 
 /// Up to this many rows are read as one stream: dividing them costs more than it gains, and one stream meets rows in
 /// the order that MySQL does.

@@ -37,7 +37,12 @@ impl Reading {
         let request = ScanRequest {
             versions: rows.versions,
             columns: fields.iter().map(|field| rows.columns[*field]).collect(),
-            constraints: constraints::of(filters, &rows.schema, &rows.columns),
+            constraints: constraints::of(
+                filters,
+                &rows.schema,
+                &rows.columns,
+                &rows.table.def().key_columns().unwrap_or_default(),
+            ),
             ordered: rows.in_key_order,
             limit,
         };
