@@ -80,7 +80,7 @@ impl Sizing {
     }
 
     /// In characters for CHAR and VARCHAR, else in bytes.
-    pub fn max_length(self) -> u64 {
+    pub(crate) fn max_length(self) -> u64 {
         match self {
             Self::Fixed(length) | Self::Varying(length) => length.into(),
             Self::Large(size) => (1 << (8 * size.min(4))) - 1,
@@ -106,6 +106,18 @@ impl ColumnType {
                 Some(collation)
             }
             _ => None,
+        }
+    }
+
+    /// The length of a string's longest value: in bytes for TEXT and for binary strings, else in characters.
+    pub fn max_characters(&self) -> Option<u64> {
+        let length = |label: &String| label.chars().count() as u64;
+        match self {
+            Self::Enum { labels, .. } => labels.iter().map(length).max(),
+            Self::Set { labels, .. } => {
+                Some(labels.iter().map(|label| length(label) + 1).sum::<u64>().saturating_sub(1))
+            }
+            _ => self.sizing().map(Sizing::max_length),
         }
     }
 

@@ -11,11 +11,13 @@ mod data_type;
 mod expression;
 mod object;
 mod option;
+mod outline;
 mod partition;
 mod partition_bounds;
 mod write;
 
 use self::cursor::Cursor;
+pub use self::outline::{Outline, Schedule};
 pub(super) use self::partition_bounds::{Bound, read_bounds, read_scheme};
 use super::error::Result;
 use super::syntax::CollationSpec;

@@ -100,7 +100,7 @@ impl Shape {
             shape(wire, length + u64::from(precision + u8::from(precision > 0)), precision, Flags::BINARY_FLAG)
         };
         let large = |wire| shape(wire, u32::MAX.into(), 0, Flags::BLOB_FLAG | Flags::BINARY_FLAG);
-        let characters = |label: &String| label.chars().count() as u64;
+        let characters = data_type.max_characters().unwrap_or(0);
         let real = |wire, digits: Option<(u8, u8)>, usual, flags| {
             let (length, decimals) = digits.unwrap_or((usual, FLOATING));
             shape(wire, length.into(), decimals, flags)
@@ -127,31 +127,30 @@ impl Shape {
             ColumnType::Time { precision } => temporal(Wire::MYSQL_TYPE_TIME, 10, precision),
             ColumnType::DateTime { precision } => temporal(Wire::MYSQL_TYPE_DATETIME, 19, precision),
             ColumnType::Timestamp { precision } => temporal(Wire::MYSQL_TYPE_TIMESTAMP, 19, precision),
-            ColumnType::Text { sizing, ref collation } => Self::string(sizing, collation.name().ends_with("_bin")),
-            ColumnType::Binary { sizing } => Self::string(sizing, true),
-            ColumnType::Enum { ref labels, .. } => {
-                shape(Wire::MYSQL_TYPE_STRING, labels.iter().map(characters).max().unwrap_or(0), 0, Flags::ENUM_FLAG)
+            ColumnType::Text { sizing, ref collation } => {
+                Self::string(sizing, characters, collation.name().ends_with("_bin"))
             }
-            ColumnType::Set { ref labels, .. } => {
-                let length = labels.iter().map(|label| characters(label) + 1).sum::<u64>().saturating_sub(1);
-                shape(Wire::MYSQL_TYPE_STRING, length, 0, Flags::SET_FLAG)
-            }
+            ColumnType::Binary { sizing } => Self::string(sizing, characters, true),
+            ColumnType::Enum { .. } => shape(Wire::MYSQL_TYPE_STRING, characters, 0, Flags::ENUM_FLAG),
+            ColumnType::Set { .. } => shape(Wire::MYSQL_TYPE_STRING, characters, 0, Flags::SET_FLAG),
             ColumnType::Json => large(Wire::MYSQL_TYPE_JSON),
             ColumnType::Geometry { .. } => large(Wire::MYSQL_TYPE_GEOMETRY),
             // Clients of 8.4 know no VECTOR.
-            ColumnType::Vector { dimensions } => Self::string(Sizing::Varying(dimensions.saturating_mul(4)), true),
-            ColumnType::Identifier(_) => Self::string(Sizing::Fixed(39), false),
+            ColumnType::Vector { dimensions } => {
+                shape(Wire::MYSQL_TYPE_VAR_STRING, u64::from(dimensions) * 4, 0, Flags::BINARY_FLAG)
+            }
+            ColumnType::Identifier(_) => shape(Wire::MYSQL_TYPE_STRING, 39, 0, Flags::empty()),
         }
     }
 
-    fn string(sizing: Sizing, is_binary: bool) -> Self {
+    fn string(sizing: Sizing, length: u64, is_binary: bool) -> Self {
         let (wire, mut flags) = match sizing {
             Sizing::Fixed(_) => (Wire::MYSQL_TYPE_STRING, Flags::empty()),
             Sizing::Varying(_) => (Wire::MYSQL_TYPE_VAR_STRING, Flags::empty()),
             Sizing::Large(_) => (Wire::MYSQL_TYPE_BLOB, Flags::BLOB_FLAG),
         };
         flags.set(Flags::BINARY_FLAG, is_binary);
-        Self { wire, length: sizing.max_length(), decimals: 0, flags }
+        Self { wire, length, decimals: 0, flags }
     }
 
     fn computed(self, data_type: &ColumnType) -> Self {

@@ -6,8 +6,8 @@ use rowback_formats::same_name;
 
 use super::expression::{Block, Clause, excerpt};
 use super::function::plain_arguments;
+use super::information::is_information_schema;
 use super::scope::{Named, Outside, Qualifier, Relation, Scope, find};
-use super::system::SYSTEM_DATABASE;
 use super::{Binder, plan};
 use crate::sql::expr::{Form, compare, decimal};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
@@ -95,11 +95,11 @@ impl Binder {
             }
         }
         let name = self.name_within(name, outside.view)?;
-        let relation = match (name.database == SYSTEM_DATABASE).then(|| self.system_table(&name.table)).flatten() {
+        let relation = match self.own_table(&name) {
             Some(relation) => refuse_travel("the archive's own tables").and(relation)?,
             None => self.table(&name, travel, outside.view)?,
         };
-        let ignores_case = self.source.folds_names();
+        let ignores_case = self.source.folds_names() || is_information_schema(&name.database);
         aliased(relation.qualified(Qualifier { database: Some(name.database), table: name.table, ignores_case }), alias)
     }
 

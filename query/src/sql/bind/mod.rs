@@ -30,6 +30,7 @@ mod set;
 mod settings;
 mod show;
 mod sight;
+mod status;
 mod stored;
 mod subquery;
 mod system;

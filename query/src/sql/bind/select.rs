@@ -11,7 +11,7 @@ use super::expression::{Block, Clause, Parts, excerpt};
 use super::plan::{self, Slice};
 use super::rollup::Rollup;
 use super::scope::{Named, Outside, Relation, Scope, find};
-use super::{Binder, grouping};
+use super::{Binder, grouping, information};
 use crate::sql::expr::Typed;
 use crate::sql::expr::keys;
 use crate::sql::refusal::{refuse_any, unsupported};
@@ -132,6 +132,8 @@ impl Block<'_> {
                 _ => return Err(unsupported(excerpt(item))),
             };
             let value = self.value(expr)?;
+            let is_shouted = matches!(item, SelectItem::UnnamedExpr(_)) && information::provides(&value);
+            let name = if is_shouted { name.to_uppercase() } else { name };
             self.parts.outputs.push(Named::new(name, value));
         }
         Ok(())

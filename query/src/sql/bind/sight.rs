@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use rowback_engine::{self as engine, Database, LostTable, Source, Stamp, Table, Unknown};
+use rowback_engine::{self as engine, Database, LostTable, Source, SourceStatus, Stamp, Table, Unknown};
 use rowback_formats::{ObjectKind, StoredObject, TableDef, TableName};
 
 use super::information::is_information_schema;
@@ -105,6 +105,11 @@ impl Sight {
 
     pub(super) fn recycle_bin(&self) -> Result<Vec<LostTable>> {
         Ok(self.seen(self.source.recycle_bin()?, |lost| &lost.name.database))
+    }
+
+    /// How far the log is stored, with nothing on tables.
+    pub(super) fn progress(&self) -> Result<SourceStatus> {
+        Ok(SourceStatus { tables: Vec::new(), ..self.source.status()? })
     }
 
     /// Whether a database had a table at any time.

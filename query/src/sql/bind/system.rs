@@ -9,9 +9,9 @@ use datafusion::datasource::MemTable;
 use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
 use rowback_engine::{Point, Source};
-use rowback_formats::{ColumnBuilder, ColumnType, Value};
+use rowback_formats::{ColumnBuilder, ColumnType, TableName, Value};
 
-use super::information::is_information_schema;
+use super::information::{Subject, is_information_schema};
 use super::scope::{Named, Relation};
 use super::table::COMMIT_TIME;
 use super::{Binder, plan};
@@ -43,9 +43,11 @@ impl Binder {
         name == SYSTEM_DATABASE || is_information_schema(name)
     }
 
-    /// `None` if it has no table of this name.
-    pub(super) fn system_table(&self, name: &str) -> Option<Result<Relation>> {
-        Some(match name {
+    /// `None` unless it is one of the tables that the archive makes up.
+    pub(super) fn own_table(&self, name: &TableName) -> Option<Result<Relation>> {
+        Some(match name.table.as_str() {
+            table if is_information_schema(&name.database) => self.information(table, Subject::default()),
+            _ if name.database != SYSTEM_DATABASE => return None,
             "coverage" => self.coverage(),
             "files" => self.files(),
             "statements" => self.statements(),
@@ -132,6 +134,11 @@ impl Binder {
 
     /// A table in memory, with a row for each item.
     pub(super) fn listing<T>(&self, items: &[T], fields: &[Field<T>]) -> Result<Relation> {
+        self.named_listing("listing", items, fields)
+    }
+
+    /// The same, whose columns the plan qualifies with this name.
+    pub(super) fn named_listing<T>(&self, name: &str, items: &[T], fields: &[Field<T>]) -> Result<Relation> {
         let arrays = fields.iter().map(|(_, data_type, read)| {
             let mut column = ColumnBuilder::new(data_type);
             items.iter().for_each(|item| column.push(&read(item)));
@@ -139,7 +146,7 @@ impl Binder {
         });
         let schema = self.scan_schema(fields.iter().map(|(name, data_type, _)| (*name, data_type.arrow_type())));
         let batch = RecordBatch::try_new(Arc::clone(&schema), arrays.try_collect()?)?;
-        let plan = plan::scan("listing", MemTable::try_new(schema, vec![vec![batch]])?)?;
+        let plan = plan::scan(name, MemTable::try_new(schema, vec![vec![batch]])?)?;
         Ok(relation(plan, fields.iter().map(|(name, data_type, _)| (*name, (*data_type).clone())).collect()))
     }
 }

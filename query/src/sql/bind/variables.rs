@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowback_engine::PointSpec;
+use rowback_engine::{Database, PointSpec, Stamp};
 use rowback_formats::{Charset, Collation, Flavor, TimeZone};
 
 use super::Binder;
@@ -236,9 +236,16 @@ impl Binder {
 
     /// That of the current database, or the server's where there is none or it is not known.
     pub(super) fn database_collation(&self) -> Result<Collation> {
-        let databases = self.source.databases(self.resolve(&self.settings.as_of)?)?;
-        let current = databases.into_iter().find(|database| Some(&database.name) == self.settings.database.as_ref());
-        Ok(current.and_then(|database| database.collation).unwrap_or_else(|| self.server_collation()))
+        self.collation_of(self.settings.database.as_deref().unwrap_or_default(), self.resolve(&self.settings.as_of)?)
+    }
+
+    pub(super) fn collation_of(&self, database: &str, at: Stamp) -> Result<Collation> {
+        Ok(self.collation_among(&self.source.databases(at)?, database))
+    }
+
+    pub(super) fn collation_among(&self, databases: &[Database], name: &str) -> Collation {
+        let database = databases.iter().find(|database| database.name == name);
+        database.and_then(|database| database.collation.clone()).unwrap_or_else(|| self.server_collation())
     }
 
     pub(super) fn server_collation(&self) -> Collation {

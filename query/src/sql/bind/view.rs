@@ -70,9 +70,7 @@ impl Binder {
             let is_read_otherwise = has_mode(mode) && object.body().contains(text);
             refuse_any(&[(is_read_otherwise, &format!("text that was written under the mode {mode}"))])?;
         }
-        let quoting =
-            Quoting { has_ansi_quotes: has_mode("ANSI_QUOTES"), lacks_escapes: has_mode("NO_BACKSLASH_ESCAPES") };
-        let definition = syntax::parse_view(&object.name.table, object.body(), quoting)?;
+        let definition = syntax::parse_view(&object.name.table, object.body(), Quoting::of(&object.sql_mode))?;
         let star_stamp = definition.has_star.then(|| self.source.view_defined(&object.name, at)).transpose()?.flatten();
         let view =
             View { database: &object.default_database, annotations: &definition.annotations, when, star_stamp, depth };

@@ -8,6 +8,7 @@ mod dialect;
 mod headers;
 mod plain;
 mod shorthand;
+mod show;
 mod tokens;
 mod travel;
 mod view;
@@ -16,11 +17,12 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 pub(super) use assignment::Assignment;
-pub(super) use command::{Command, Show, ShowFilter};
+pub(super) use command::Command;
 pub(super) use control::Control;
 pub(super) use datafusion::sql::sqlparser::ast;
 pub(super) use headers::ItemTexts;
 pub(crate) use plain::{Quoting, decode_statement, split_statements};
+pub(super) use show::{Extract, Show, ShowFilter};
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
 pub(super) use view::parse_view;
 
@@ -44,10 +46,6 @@ pub(super) struct Annotations {
     pub item_texts: ItemTexts,
     /// Whether the statement may ask when a version ended, which a read at one point does not otherwise find out.
     pub names_row_end: bool,
-}
-
-pub(super) fn parse_statement(sql: &str) -> Result<Statement> {
-    parse_request(sql, Quoting::default(), Some(&[]))
 }
 
 /// A statement from a client. It has no parameters' values while it is only prepared.

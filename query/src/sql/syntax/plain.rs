@@ -16,6 +16,14 @@ pub(crate) struct Quoting {
     pub lacks_escapes: bool,
 }
 
+impl Quoting {
+    /// `modes` are names with commas between them.
+    pub(crate) fn of(modes: &str) -> Self {
+        let has = |mode| modes.split(',').any(|own| own == mode);
+        Self { has_ansi_quotes: has("ANSI_QUOTES"), lacks_escapes: has("NO_BACKSLASH_ESCAPES") }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Piece {
     /// One byte.

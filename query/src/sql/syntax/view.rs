@@ -17,6 +17,31 @@ pub(crate) struct ViewDefinition {
     pub has_star: bool,
 }
 
+impl ViewDefinition {
+    /// The names of its columns, if the text alone tells them.
+    pub(crate) fn headings(&self) -> Option<Vec<String>> {
+        if !self.alias.columns.is_empty() {
+            return Some(self.alias.columns.iter().map(|column| column.name.value.clone()).collect());
+        }
+        let mut body = self.query.body.as_ref();
+        let select = loop {
+            body = match body {
+                ast::SetExpr::Select(select) => break select,
+                ast::SetExpr::Query(inner) => &inner.body,
+                ast::SetExpr::SetOperation { left, .. } => left,
+                _ => return None,
+            };
+        };
+        let names = select.projection.iter().map(|item| match item {
+            ast::SelectItem::ExprWithAlias { alias, .. }
+            | ast::SelectItem::UnnamedExpr(ast::Expr::Identifier(alias)) => Some(alias),
+            ast::SelectItem::UnnamedExpr(ast::Expr::CompoundIdentifier(names)) => names.last(),
+            _ => None,
+        });
+        names.map(|name| Some(name?.value.clone())).collect()
+    }
+}
+
 pub(crate) fn parse_view(name: &str, body: &str, quoting: Quoting) -> Result<ViewDefinition> {
     let body = &plain::rewrite(body, quoting);
     let tokens = shorthand::spell_out(tokens::tokenize(body)?);
