@@ -15,6 +15,7 @@
 //! ```
 
 mod bin;
+mod catalog;
 mod checksum;
 mod code;
 mod error;
@@ -22,6 +23,7 @@ mod export;
 mod find;
 mod follow;
 mod handle;
+mod natural;
 mod output;
 mod patch;
 mod patience;
@@ -37,8 +39,9 @@ mod target;
 mod undo;
 mod upkeep;
 
+pub use catalog::Catalog;
 pub use code::Code;
-pub use datafusion::arrow;
+pub use datafusion::{self, arrow};
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions, ExportReport};
 pub use find::{LogEntry, LogFilter, LogReport, TableTimeline, Timeline};

@@ -11,9 +11,9 @@ use datafusion::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use itertools::Itertools;
 use rowback_formats::TableName;
 
-use super::natural::Converter;
 use super::plan::{Job, Part};
 use super::{ExportReport, staging};
+use crate::natural::Converter;
 use crate::{Error, Format, Result, pipeline};
 
 const ROW_GROUP_BYTES: usize = 32 << 20;
@@ -68,7 +68,7 @@ fn write_parquet_part(
     part: Part,
     as_text: &BTreeSet<usize>,
 ) -> Result<(u64, BTreeSet<usize>)> {
-    let converter = Converter::new(&part.table.columns, as_text);
+    let converter = Converter::for_parquet(&part.table.columns, as_text);
     let start = |sample: &RecordBatch| -> Result<_> {
         let properties = rowback_engine::parquet_properties(sample).build();
         // With Arrow's own schema in the file, readers would choose string views, which many of them handle badly.

@@ -1,7 +1,6 @@
 //! The tables of one point, written out as Parquet, CSV or SQL.
 
 mod files;
-mod natural;
 mod objects;
 mod plan;
 mod script;

@@ -3,6 +3,7 @@
 //! A query can keep a thread busy for long. So the sockets have a thread and a runtime of their own, and each client's
 //! statements run on a thread of that client's, which spreads their work over the caller's runtime.
 
+mod flight;
 mod mysql;
 mod private;
 mod tls;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowback_engine::PointSpec;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -30,6 +32,13 @@ use crate::{Code, Error, Limits, Result, Rowback, Session, SessionOptions};
 
 /// After a failure to accept, such as for lack of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A statement is planned recursively, on its client's thread.
+const STACK_BYTES: usize = 8 << 20;
+
+/// With TLS or without.
+trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Socket for T {}
 
 /// What to serve, where and to whom.
 #[derive(Clone, Debug)]
@@ -161,7 +170,7 @@ impl Server {
 
     /// Serves until the future is dropped, which ends every connection.
     pub async fn run(self) -> Result<()> {
-        let Self { shared, mysql, .. } = self;
+        let Self { shared, mysql, flight, .. } = self;
         let _stop_on_drop = shared.stopping.clone().drop_guard();
         unblock(move || {
             let sockets = Builder::new_current_thread().enable_all().build().map_err(cannot_listen)?;
@@ -169,7 +178,13 @@ impl Server {
                 let Some(listener) = mysql else { return Ok(()) };
                 listener.accept_all(&shared, |arrival| mysql::start(&shared, arrival)).await
             };
-            sockets.block_on(shared.stopping.run_until_cancelled(mysql)).unwrap_or(Ok(()))
+            let flight = async {
+                let Some(listener) = flight else { return Ok(()) };
+                flight::serve(&shared, listener).await
+            };
+            sockets
+                .block_on(shared.stopping.run_until_cancelled(async { tokio::try_join!(mysql, flight).map(drop) }))
+                .unwrap_or(Ok(()))
         })
         .await
     }
@@ -214,6 +229,13 @@ impl Shared {
     fn session(&self, user: &User, identity: Identity) -> Result<Session> {
         let options = SessionOptions { as_of: user.as_of.clone().or_else(|| self.as_of.clone()), ..Default::default() };
         Session::among(&self.clients, identity, self.rowback.archive.clone(), self.rowback.completed(options)?)
+    }
+
+    fn spawn_client<F: Future<Output = ()>>(&self, work: impl FnOnce() -> F + Send + 'static) -> Result<()> {
+        let (workers, thread) =
+            (self.workers.clone(), std::thread::Builder::new().name("client".into()).stack_size(STACK_BYTES));
+        let started = thread.spawn(move || workers.block_on(work()));
+        started.map(drop).map_err(|error| Code::TooManyConnections.error(format!("cannot start a thread: {error}")))
     }
 
     fn too_many_connections(&self) -> Error {

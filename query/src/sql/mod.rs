@@ -22,6 +22,7 @@ pub(crate) use bind::{Origin, StoredOrigin};
 pub use clients::Limits;
 pub(crate) use clients::{Clients, Identity};
 pub(crate) use parameter::Parameter;
+pub(crate) use refusal::read_only;
 pub use rows::{ResultColumn, Rows};
 pub(crate) use runtime::Commons;
 pub(crate) use session::Description;

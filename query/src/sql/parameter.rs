@@ -31,6 +31,18 @@ impl Parameter {
         }
     }
 
+    /// Of a number of microseconds.
+    pub(crate) fn time(value: Value<'static>) -> Result<Self> {
+        /// 838:59:59
+        const MAX_MICROS: u64 = 3_020_399_000_000;
+        match value {
+            Value::Int(micros) if micros.unsigned_abs() <= MAX_MICROS => {
+                Ok(Self::Stored(value, ColumnType::Time { precision: if micros % 1_000_000 == 0 { 0 } else { 6 } }))
+            }
+            _ => Err(Code::WrongValue.error("a parameter is out of the range of TIME")),
+        }
+    }
+
     pub(crate) fn binary(bytes: Vec<u8>) -> Self {
         Self::Stored(Value::Bytes(bytes.into()), super::expr::BINARY)
     }

@@ -19,6 +19,6 @@ pub(super) fn refuse_any(features: &[(bool, &str)]) -> Result<(), Error> {
     features.iter().find(|(is_present, _)| *is_present).map_or(Ok(()), |(_, name)| Err(unsupported(name)))
 }
 
-pub(super) fn read_only(what: impl Display) -> Error {
+pub(crate) fn read_only(what: impl Display) -> Error {
     Code::ReadOnly.error(format!("{what} is not supported: the archive is read-only"))
 }

@@ -1,10 +1,13 @@
 //! A statement's result.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt};
 use rowback_engine::Point;
@@ -12,6 +15,7 @@ use rowback_formats::{ColumnType, TimeZone};
 
 use super::Origin;
 use crate::Result;
+use crate::natural::Converter;
 
 /// A stream of record batches, computed as they are asked for. Dropping it stops the work.
 pub struct Rows {
@@ -51,6 +55,14 @@ impl Rows {
     /// What a reader should know, such as that a dump may have rounded a column that the statement reads.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// The same rows in natural types: text, ENUM and SET values are strings. A zero or partial date is an error.
+    pub fn into_arrow(self) -> SendableRecordBatchStream {
+        let converter = Converter::for_arrow(&self.columns, &BTreeSet::new());
+        let schema = converter.schema();
+        let batches = self.map(move |batch| Ok(converter.convert_or_refuse(&batch?, "CAST it AS CHAR")?));
+        Box::pin(RecordBatchStreamAdapter::new(schema, batches))
     }
 }
 

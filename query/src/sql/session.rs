@@ -56,6 +56,7 @@ pub struct Session {
 /// What is known of a statement before it runs.
 pub(crate) struct Description {
     pub parameters: usize,
+    pub has_result: bool,
     /// Empty also where only the parameters' values can tell.
     pub columns: Vec<ResultColumn>,
     pub origins: Vec<Origin>,
@@ -112,24 +113,25 @@ impl Session {
         Ok(Rows { batches: interruptible(rows.batches, running), ..rows })
     }
 
-    /// Checks a statement, and runs nothing.
-    pub(crate) async fn prepare(&self, sql: &str) -> Result<Description> {
+    /// Checks a statement, with its parameters' values if they are known, and runs nothing.
+    pub(crate) async fn describe(&self, sql: &str, values: Option<Vec<Parameter>>) -> Result<Description> {
         let (archive, sql) = (self.archive.clone(), sql.to_owned());
-        let settings = Settings::clone(&self.settings);
+        let mut settings = self.settings.clone();
+        settings.parameters = values.map(Into::into);
         unblock(move || {
-            let mut settings = settings;
-            settings.parameters = None;
-            let Statement { command, annotations, parameters } = syntax::parse_request(&sql, settings.quoting(), None)?;
-            let mut description = Description { parameters, columns: Vec::new(), origins: Vec::new() };
-            let has_points = !annotations.travel.is_empty();
-            if !command.has_result() {
+            let Statement { command, annotations, parameters } =
+                syntax::parse_request(&sql, settings.quoting(), settings.parameters.as_deref())?;
+            let (has_result, has_points) = (command.has_result(), !annotations.travel.is_empty());
+            let lacks_values = parameters > 0 && settings.parameters.is_none();
+            let mut description = Description { parameters, has_result, columns: Vec::new(), origins: Vec::new() };
+            if !has_result {
                 return Ok(description);
             }
             match Binder::new(archive, settings, now_micros(), annotations)?.command(&command) {
                 Ok(bound) => (description.columns, description.origins) = (bound.columns, bound.origins),
                 // Its values may put that right. The columns then come with the rows.
                 Err(Error::Passing(_)) => {}
-                Err(error) if parameters > 0 && (has_points || !WRONG_NAMES.contains(&error.code())) => {}
+                Err(error) if lacks_values && (has_points || !WRONG_NAMES.contains(&error.code())) => {}
                 Err(error) => return Err(error),
             }
             Ok(description)

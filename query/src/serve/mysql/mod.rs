@@ -41,9 +41,6 @@ const SET_OPTION: u8 = 0x1b;
 const FETCH: u8 = 0x1c;
 const RESET_CONNECTION: u8 = 0x1f;
 
-/// A statement is planned recursively, on its connection's thread.
-const STACK_BYTES: usize = 8 << 20;
-
 /// A connection, whoever is logged in on it.
 struct Link {
     shared: Arc<Shared>,
@@ -73,11 +70,12 @@ pub(super) fn start(shared: &Arc<Shared>, Arrival { socket, peer, requires_tls, 
         tokio::spawn(async move { link.part_with(&refusal).await });
         return;
     };
-    let (workers, closing) = (shared.workers.clone(), link.closing.clone());
-    let serve = move || workers.block_on(closing.run_until_cancelled(link.serve(requires_tls)));
-    let thread = std::thread::Builder::new().name(format!("client {id}")).stack_size(STACK_BYTES);
-    if let Err(error) = thread.spawn(move || (serve(), drop(place))) {
-        tracing::warn!("cannot start a thread for {peer}: {error}");
+    let serve = move || async move {
+        link.closing.clone().run_until_cancelled(link.serve(requires_tls)).await;
+        drop(place);
+    };
+    if let Err(error) = shared.spawn_client(serve) {
+        tracing::warn!("connection {id} from {peer}: {error}");
     }
 }
 

@@ -13,8 +13,6 @@ use super::wire::{Reader, malformed};
 use crate::sql::{Description, Origin, Parameter};
 use crate::{Code, Error, Result, ResultColumn};
 
-/// 838:59:59
-const MAX_TIME_MICROS: i64 = 3_020_399_000_000;
 const UNSIGNED: u8 = 0x80;
 
 pub(super) struct Prepared {
@@ -63,8 +61,8 @@ impl Connection {
             return Err(Code::TooManyStatements
                 .error("the prepared statements are more, or longer, than a connection may keep"));
         }
-        let Description { parameters, columns, origins } =
-            self.link.wire.while_open(self.session.prepare(&sql)).await?;
+        let Description { parameters, columns, origins, .. } =
+            self.link.wire.while_open(self.session.describe(&sql, None)).await?;
         let too_many = |_| Code::TooManyPlaceholders.error("the statement has too many parameters or columns");
         let counts = [u16::try_from(columns.len()).map_err(too_many)?, u16::try_from(parameters).map_err(too_many)?];
         self.last_statement = self.last_statement.wrapping_add(1);
@@ -176,7 +174,7 @@ fn date_time(bytes: &[u8], wire: Wire) -> Result<Parameter> {
     Ok(match wire {
         Wire::MYSQL_TYPE_DATE => Parameter::Stored(Value::Int(date.encode().into()), ColumnType::Date),
         _ => {
-            let data_type = ColumnType::DateTime { precision: precision_of(micros_of_day) };
+            let data_type = ColumnType::DateTime { precision: if micros_of_day % 1_000_000 == 0 { 0 } else { 6 } };
             Parameter::Stored(Value::Int(DateTime { date, micros_of_day }.encode()), data_type)
         }
     })
@@ -185,14 +183,8 @@ fn date_time(bytes: &[u8], wire: Wire) -> Result<Parameter> {
 fn time(bytes: &[u8]) -> Result<Parameter> {
     let [sign, first, second, third, fourth, clock @ ..] = padded::<12>(bytes)?;
     let days = i64::from(u32::from_le_bytes([first, second, third, fourth]));
-    let micros = micros_of(clock).map(|micros| days.saturating_mul(MICROS_PER_DAY).saturating_add(micros));
-    let micros = micros
-        .filter(|micros| *micros <= MAX_TIME_MICROS)
-        .ok_or_else(|| Code::WrongValue.error("a parameter is not a TIME"))?;
-    Ok(Parameter::Stored(
-        Value::Int(if sign == 0 { micros } else { -micros }),
-        ColumnType::Time { precision: precision_of(micros) },
-    ))
+    let micros = micros_of(clock).map_or(i64::MAX, |micros| days.saturating_mul(MICROS_PER_DAY).saturating_add(micros));
+    Parameter::time(Value::Int(if sign == 0 { micros } else { -micros }))
 }
 
 /// With the zeros that the client left off.
@@ -206,8 +198,4 @@ fn micros_of([hours, minutes, seconds, fraction @ ..]: [u8; 7]) -> Option<i64> {
     let fraction = u32::from_le_bytes(fraction);
     (minutes < 60 && seconds < 60 && fraction < 1_000_000)
         .then(|| clock_micros(hours.into(), minutes.into(), seconds.into(), fraction))
-}
-
-fn precision_of(micros: i64) -> u8 {
-    if micros % 1_000_000 == 0 { 0 } else { 6 }
 }

@@ -110,7 +110,7 @@ impl Connection {
     /// `COM_FIELD_LIST`, with which the command-line clients complete names.
     pub(super) async fn list_fields(&mut self, table: &str) -> Result<()> {
         let Description { columns, origins, .. } =
-            self.session.prepare(&format!("SELECT * FROM {}", quote_identifier(table))).await?;
+            self.session.describe(&format!("SELECT * FROM {}", quote_identifier(table)), None).await?;
         for definition in self.definitions(&columns, &origins) {
             const NO_DEFAULT: u8 = 0xfb;
             self.link.wire.write(&[definition.packet(), vec![NO_DEFAULT]].concat());

@@ -7,20 +7,18 @@ use bytes::{Buf, BytesMut};
 use mysql_common::io::ParseBuf;
 use mysql_common::proto::codec::PacketCodec;
 use mysql_common::proto::codec::error::PacketCodecError;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use crate::serve::Socket;
 use crate::{Code, Error, Result};
 
 /// How much is read or written at a time, and kept between requests.
 const BUFFER_BYTES: usize = 64 << 10;
 /// How long a client gets to hear why its connection ends.
 const PARTING_TIME: Duration = Duration::from_secs(2);
-
-trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Socket for T {}
 
 pub(super) struct Wire {
     socket: Box<dyn Socket>,

@@ -53,6 +53,9 @@ pub(super) fn parse_request(sql: &str, quoting: Quoting, values: Option<&[super:
     let sql = &plain::rewrite(sql, quoting);
     let mut tokens = shorthand::spell_out(tokens::tokenize(sql)?);
     let parameters = tokens::number_parameters(&mut tokens, values)?;
+    if let Some(values) = values.filter(|values| !values.is_empty() && values.len() != parameters) {
+        return Err(Code::WrongArguments.error(format!("{} values came for {parameters} parameters", values.len())));
+    }
     let item_texts = ItemTexts::new(sql, &tokens);
     let names_row_end = tokens
         .iter()

@@ -127,7 +127,9 @@ fn kind(value: &[u8]) -> Result<&'static str> {
         [b'"', text @ ..] if !is_dated(text) && !text.starts_with(b"base64:type") => "STRING",
         _ if str::from_utf8(value).is_ok_and(|digits| digits.parse::<i32>().is_ok()) => "INTEGER",
         _ => {
-            return Err(unsupported("JSON_TYPE of a fraction, a large number or a date, which its text does not tell,"));
+            return Err(unsupported(
+                "JSON_TYPE of a fraction, a large number or a date, which its text does not tell,",
+            ));
         }
     })
 }

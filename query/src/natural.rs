@@ -1,4 +1,4 @@
-//! Stored columns in the types that readers of Parquet expect.
+//! Stored columns in the types that other programs expect.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,45 +12,61 @@ use rowback_formats::temporal::{FIRST_CALENDAR_DAY, MICROS_PER_DAY};
 use rowback_formats::{ColumnType, TimeZone};
 
 use crate::output::columns_of;
-use crate::{Result, ResultColumn};
+use crate::{Code, Result, ResultColumn};
 
-pub(super) struct Converter<'a> {
-    columns: &'a [ResultColumn],
+pub(crate) struct Converter {
+    columns: Vec<ResultColumn>,
     schema: SchemaRef,
 }
 
-impl<'a> Converter<'a> {
+impl Converter {
     /// `as_text` lists the columns that are to hold the server's text whatever their type.
-    pub(super) fn new(columns: &'a [ResultColumn], as_text: &BTreeSet<usize>) -> Self {
-        let field = |(index, column): (usize, &ResultColumn)| {
-            let data_type = match &column.data_type {
-                _ if as_text.contains(&index) => DataType::Utf8View,
-                ColumnType::Text { .. } | ColumnType::Enum { .. } | ColumnType::Set { .. } => DataType::Utf8View,
-                // DuckDB reads a wider decimal as a double, and not always the nearest one.
-                ColumnType::Decimal { precision, .. } if *precision > DECIMAL128_MAX_PRECISION => DataType::Utf8View,
-                ColumnType::Time { .. } => DataType::Time64(TimeUnit::Microsecond),
-                other => other.arrow_type(),
-            };
-            Field::new(&column.name, data_type, true)
-        };
-        Self { columns, schema: Arc::new(Schema::new(Vec::from_iter(columns.iter().enumerate().map(field)))) }
+    pub(crate) fn for_arrow(columns: &[ResultColumn], as_text: &BTreeSet<usize>) -> Self {
+        Self::new(columns, as_text, ColumnType::arrow_type)
     }
 
-    pub(super) fn schema(&self) -> SchemaRef {
+    /// The same, within the types that readers of Parquet have.
+    pub(crate) fn for_parquet(columns: &[ResultColumn], as_text: &BTreeSet<usize>) -> Self {
+        Self::new(columns, as_text, |data_type| match data_type {
+            // DuckDB reads a wider decimal as a double, and not always the nearest one.
+            ColumnType::Decimal { precision, .. } if *precision > DECIMAL128_MAX_PRECISION => DataType::Utf8View,
+            ColumnType::Time { .. } => DataType::Time64(TimeUnit::Microsecond),
+            other => other.arrow_type(),
+        })
+    }
+
+    fn new(columns: &[ResultColumn], as_text: &BTreeSet<usize>, type_of: fn(&ColumnType) -> DataType) -> Self {
+        let field = |(index, column): (usize, &ResultColumn)| {
+            let is_text = as_text.contains(&index) || column.data_type.collation().is_some();
+            Field::new(&column.name, if is_text { DataType::Utf8View } else { type_of(&column.data_type) }, true)
+        };
+        let schema = Arc::new(Schema::new(Vec::from_iter(columns.iter().enumerate().map(field))));
+        Self { columns: columns.to_vec(), schema }
+    }
+
+    pub(crate) fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
 
     /// The columns with a value that their natural type lacks: a zero or partial date, or a TIME outside one day.
-    pub(super) fn misfits(&self, batch: &RecordBatch) -> impl Iterator<Item = usize> {
+    pub(crate) fn misfits(&self, batch: &RecordBatch) -> impl Iterator<Item = usize> {
         (0..self.columns.len()).filter(|&index| {
-            self.schema.field(index).data_type() != &DataType::Utf8View
+            !matches!(self.schema.field(index).data_type(), DataType::Utf8View | DataType::Duration(_))
                 && has_misfit(batch.column(index), &self.columns[index].data_type)
         })
     }
 
+    /// For a stream, whose types cannot change once it has begun.
+    pub(crate) fn convert_or_refuse(&self, batch: &RecordBatch, remedy: &str) -> Result<RecordBatch> {
+        let Some(index) = self.misfits(batch).next() else { return self.convert(batch) };
+        let name = &self.columns[index].name;
+        let problem = format!("the column {name} holds a zero or partial date, which Arrow has no value for");
+        Err(Code::NotSupported.error(format!("{problem}\n  try:   {remedy}")))
+    }
+
     /// For a batch without misfits.
-    pub(super) fn convert(&self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let stored = columns_of(batch, self.columns, TimeZone::UTC)?;
+    pub(crate) fn convert(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let stored = columns_of(batch, &self.columns, TimeZone::UTC)?;
         let arrays = batch.columns().iter().zip(self.schema.fields()).zip(stored).map(|((array, field), stored)| {
             if array.data_type() == field.data_type() {
                 return Ok(array.clone());
@@ -104,8 +120,8 @@ mod tests {
         let times: ArrayRef = Arc::new(DurationMicrosecondArray::from(vec![0, 1, MICROS_PER_DAY - 1]));
         let batch = RecordBatch::try_from_iter([("day", days), ("at", times)]).unwrap();
 
-        let misfits = Converter::new(&columns, &BTreeSet::new()).misfits(&batch).collect();
-        let converted = Converter::new(&columns, &misfits).convert(&batch).unwrap();
+        let misfits = Converter::for_parquet(&columns, &BTreeSet::new()).misfits(&batch).collect();
+        let converted = Converter::for_parquet(&columns, &misfits).convert(&batch).unwrap();
         let texts = StringViewArray::from(vec![Some("0000-00-00"), Some("1970-01-02"), None]);
         assert_eq!(converted.column(0).as_string_view(), &texts);
         assert_eq!(converted.column(1).data_type(), &DataType::Time64(TimeUnit::Microsecond));
