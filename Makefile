@@ -42,7 +42,7 @@ lint:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	shellcheck --external-sources scripts/*.sh fuzz/run.sh .ci/run
-	flake8 --max-line-length=120 formats/src/collator/tables
+	flake8 --max-line-length=120 formats/src/collator/tables tests/python
 	mypy --strict --cache-dir=/dev/null formats/src/collator/tables
 
 # make fuzz TARGETS=binlog SECONDS_EACH=60

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what is missing for each named need, and does nothing where all is there.
-# Usage: scripts/install.sh build|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb|minio|azurite...
+# Usage: scripts/install.sh build|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb|minio|azurite|python...
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/env.sh
@@ -86,6 +86,10 @@ install() {
         program pt-online-schema-change percona-toolkit
         install minio
         install azurite
+        install python
+        # Their clients are tested against rowback serve, whichever servers are chosen.
+        install mysql84
+        install mariadb
         for server in ${ROWBACK_SERVERS:-mysql84}; do install "$server"; done
         ;;
     fuzz)
@@ -111,6 +115,14 @@ install() {
         [ ! -x "$ROWBACK_DEV/azurite/node_modules/.bin/azurite-blob" ] || return 0
         program npm npm
         npm install --silent --no-audit --no-fund --ignore-scripts --prefix "$ROWBACK_DEV/azurite" azurite@3.35.0
+        ;;
+    python)
+        venv="$ROWBACK_DEV/python"
+        ! cmp -s tests/python/requirements.txt "$venv/requirements.txt" || return 0
+        python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+        python3 -m venv "$venv"
+        "$venv/bin/pip" install --quiet --disable-pip-version-check --requirement tests/python/requirements.txt
+        cp tests/python/requirements.txt "$venv/"
         ;;
     mariadb)
         # The core package has the server, and starts no service.

@@ -27,6 +27,7 @@ mod relay_logs;
 mod sakila;
 mod schema_changes;
 mod scripts;
+mod serve;
 mod shop;
 mod snapshot;
 mod soak;

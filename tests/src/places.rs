@@ -42,6 +42,26 @@ pub fn leave_out(what: &str, reason: &str) {
     std::io::stderr().write_all(format!("\nLEFT OUT: {what}: {reason}\n").as_bytes()).ok();
 }
 
+/// The program that `scripts/install.sh NEED` puts at `path`.
+pub(crate) fn installed(need: &str, path: &str, test: &str) -> Result<Option<PathBuf>> {
+    let program = Some(dev_dir().join(need).join(path)).filter(|program| program.exists());
+    if program.is_none() {
+        let why = format!("{need} is missing; try scripts/install.sh {need}");
+        anyhow::ensure!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
+        leave_out(test, &why);
+    }
+    Ok(program)
+}
+
+/// A script of tests/python, with the clients that it needs. Without them, says that it is left out.
+pub fn python(script: &str) -> Result<Option<Command>> {
+    Ok(installed("python", "bin/python", script)?.map(|python| {
+        let mut command = Command::new(python);
+        command.arg("-B").arg(repository().join("tests/python").join(script)).env("NO_PROXY", "127.0.0.1");
+        command
+    }))
+}
+
 /// The `rowback` program: `$ROWBACK_PROGRAM`, or else a debug build of this checkout, brought up to date.
 pub fn program() -> Result<&'static Path> {
     let locate = || env::var_os("ROWBACK_PROGRAM").map_or_else(build, |path| Ok(path.into()));

@@ -1,0 +1,173 @@
+//! Malformed packets, and each limit.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use mysql_async::prelude::Queryable;
+use mysql_common::scramble::scramble_native;
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+use rowback_tests::{Archive, Served, eventually};
+use tokio::task::JoinSet;
+
+use super::{connect, demo, expect, expect_refusals, refusal, text};
+
+/// A client that sends packets as they are given, and predates `CLIENT_DEPRECATE_EOF`.
+struct Bare(TcpStream);
+
+impl Bare {
+    /// With the greeting.
+    fn arrive(port: u16) -> Result<(Self, Vec<u8>)> {
+        let mut client = Self(TcpStream::connect(("127.0.0.1", port))?);
+        client.0.set_read_timeout(Some(Duration::from_secs(30)))?;
+        let greeting = client.read()?;
+        Ok((client, greeting))
+    }
+
+    fn log_in(served: &Served) -> Result<Self> {
+        let (mut client, greeting) = Self::arrive(served.port)?;
+        let rest = &greeting[greeting.iter().position(|byte| *byte == 0).unwrap_or(0) + 5..];
+        let proof =
+            scramble_native(&[&rest[..8], &rest[27..39]].concat(), Served::PASSWORD.as_bytes()).unwrap_or_default();
+        client.write(1, &[&[0, 0x82, 0, 0, 0, 0, 0, 1, 45][..], &[0; 23], b"rowback\0\x14", &proof].concat())?;
+        ensure!(client.read()?[0] == 0);
+        Ok(client)
+    }
+
+    fn write(&mut self, number: u8, packet: &[u8]) -> Result<()> {
+        Ok(self.0.write_all(&[&packet.len().to_le_bytes()[..3], &[number], packet].concat())?)
+    }
+
+    fn read(&mut self) -> Result<Vec<u8>> {
+        let mut header = [0; 4];
+        self.0.read_exact(&mut header)?;
+        let mut packet = vec![0; u32::from_le_bytes(header) as usize & 0xff_ffff];
+        self.0.read_exact(&mut packet)?;
+        Ok(packet)
+    }
+
+    /// The number of the error that answers a packet.
+    fn refusal(&mut self, number: u8, packet: &[u8]) -> Result<u16> {
+        self.write(number, packet)?;
+        error_number(&self.read()?)
+    }
+
+    /// The packets of an answer that has so many EOF packets.
+    fn ask(&mut self, packet: &[u8], ends: usize) -> Result<Vec<Vec<u8>>> {
+        self.write(0, packet)?;
+        let mut packets: Vec<Vec<u8>> = Vec::new();
+        while packets.iter().filter(|packet| packet[0] == 0xfe).count() < ends {
+            packets.push(self.read()?);
+            ensure!(packets.iter().all(|packet| packet[0] != 0xff), "{packets:?}");
+        }
+        Ok(packets)
+    }
+}
+
+fn error_number(packet: &[u8]) -> Result<u16> {
+    ensure!(packet[0] == 0xff, "it is no error: {packet:?}");
+    Ok(u16::from_le_bytes([packet[1], packet[2]]))
+}
+
+#[test]
+fn malformed_packets_are_refused_and_the_rarer_commands_work() -> Result<()> {
+    let archive = demo()?;
+    let served = archive.serve(&["--max-packet=64K"])?;
+    ensure!(Bare::arrive(served.port)?.0.refusal(1, &[0; 40])? == 1043);
+    ensure!(Bare::arrive(served.port)?.0.refusal(1, &[0, 0x82, 0, 0, 1])? == 1835);
+    ensure!(Bare::log_in(&served)?.refusal(7, b"\x03SELECT 1")? == 1156);
+    ensure!(Bare::log_in(&served)?.refusal(0, b"")? == 1835);
+    ensure!(Bare::log_in(&served)?.refusal(0, &[3; 70_000])? == 1153);
+
+    let mut client = Bare::log_in(&served)?;
+    ensure!(client.refusal(0, b"\x63")? == 1047 && client.refusal(0, b"\x03SELECT \xff")? == 1300);
+    ensure!(client.refusal(0, b"\x03SELECT 1; SELECT 2")? == 1064);
+    client.ask(b"\x1b\0\0", 1)?;
+    ensure!(client.ask(b"\x03USE shop; SELECT 1; SELECT 2", 4)?.len() == 11);
+    ensure!(client.ask(b"\x04orders\0", 1)?.len() == 6);
+    client.ask(b"\x16SELECT CONCAT(?, '!')", 2)?;
+    let execute = |parameters: &[u8]| [b"\x17\x01\0\0\0\0\x01\0\0\0", parameters].concat();
+    client.write(0, b"\x18\x01\0\0\0\0\0in ")?;
+    client.write(0, b"\x18\x01\0\0\0\0\0pieces")?;
+    ensure!(client.ask(&execute(b"\0\x01\xfe\0"), 2)?[3].ends_with(b"in pieces!"));
+    ensure!(client.refusal(0, &execute(b"\0\x01\xfe\0\xfe\xff\xff\xff\xff\xff\xff\xff\xff"))? == 1835);
+    ensure!(client.refusal(0, b"\x17\x09\0\0\0\0\x01\0\0\0")? == 1243);
+
+    // Each is answered with rows or with an error.
+    let mut random = SmallRng::seed_from_u64(1);
+    for _ in 0..300 {
+        let (kind, length) =
+            ([1, 4, 5, 7, 8, 10, 11, 12, 246, 252][random.random_range(0..10)], random.random_range(0..13));
+        let value = Vec::from_iter((0..length).map(|_| [0, 1, 12, 31, 255][random.random_range(0..5)]));
+        client.write(0, &execute(&[&[0, 1, kind, 0, length][..], &value].concat()))?;
+        let mut ends = 0;
+        while ends < 2 {
+            ends += match client.read()?[0] {
+                0xfe => 1,
+                0xff => 2,
+                _ => 0,
+            };
+        }
+    }
+    ensure!(!served.log().contains("panicked"), "{}", served.log());
+    Ok(())
+}
+
+#[tokio::test]
+async fn connections_statements_and_time_are_limited() -> Result<()> {
+    let archive = demo()?;
+    let limits = ["--max-connections=2", "--max-prepared=1", "--login-timeout=2s", "--query-timeout=1s"];
+    let served = archive.serve(&limits)?;
+    let mut connection = connect(&served.url()).await?;
+    let mut silent = Bare::arrive(served.port)?.0;
+    ensure!(error_number(&Bare::arrive(served.port)?.1)? == 1040);
+    expect_refusals(&mut connection, &[("SELECT SLEEP(50)", 3024)]).await?;
+    ensure!(error_number(&silent.read()?)? == 1043);
+    drop(silent);
+    eventually("its place is free", || Ok(Bare::arrive(served.port)?.1[0] != 0xff))?;
+
+    let first = connection.prep("SELECT 1").await?;
+    ensure!(refusal(connection.prep("SELECT 2").await)?.0 == 1461);
+    connection.close(first).await?;
+    connection.prep("SELECT 2").await?;
+    connection.query_drop("SET wait_timeout = 1").await?;
+    tokio::time::sleep(Duration::from_millis(1500)).await;
+    ensure!(connection.ping().await.is_err() && served.log().contains("idle"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_hundred_clients_get_right_answers_while_one_query_spills_and_one_fails_alone() -> Result<()> {
+    const ROWS: u64 = 2000;
+    const WIDE: &str = "SELECT a.id * 10000 + b.id AS id, REPEAT(a.name, 40) AS wide FROM d.t a JOIN d.t b ON b.id <";
+    let archive = Archive::new()?;
+    let (script, rows) = (archive.path().with_file_name("t.sql"), (0..ROWS).map(|id| format!("({id}, 'name {id}')")));
+    let table = "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, name VARCHAR(20));";
+    fs::write(&script, format!("{table} INSERT INTO d.t VALUES {};", Vec::from_iter(rows).join(",")))?;
+    archive.ingest(&[script])?.success()?;
+    let served = archive.serve(&["--memory=64M"])?;
+    let (mut sorter, mut hog, mut clients) =
+        (connect(&served.url()).await?, connect(&served.url()).await?, JoinSet::new());
+    for number in 0..100 {
+        let mut connection = connect(&served.url()).await?;
+        clients.spawn(async move {
+            let by_key = (format!("SELECT name FROM d.t WHERE id = {number}"), format!("name {number}"));
+            let joined = format!("SELECT a.id % 2, COUNT(*) FROM d.t a JOIN d.t b USING (name) WHERE a.id < {number} * 2 + 2 GROUP BY 1 ORDER BY 1");
+            expect(&mut connection, &[(&by_key.0, &by_key.1), (&joined, &format!("0 {0}, 1 {0}", number + 1))]).await
+        });
+    }
+    let sorting = sorter.query_fold(
+        format!("{WIDE} 100 ORDER BY 1 DESC"),
+        (0, u64::MAX),
+        |(count, last), (id, _): (u64, Vec<u8>)| (count + u64::from(id < last), id),
+    );
+    let hogging =
+        format!("SELECT COUNT(DISTINCT id, wide), GROUP_CONCAT(wide ORDER BY id) FROM ({WIDE} 2000) AS pairs");
+    let (sorted, hogged) = tokio::join!(sorting, text(&mut hog, &hogging));
+    ensure!(refusal(hogged)?.0 == 1037 && sorted?.0 == ROWS * 100);
+    clients.join_all().await.into_iter().collect::<Result<()>>()?;
+    expect(&mut hog, &[("SELECT COUNT(*) FROM d.t", "2000")]).await
+}
