@@ -16,7 +16,11 @@ use crate::peers::mysql;
 use crate::report::{Amount, Row, Target};
 use crate::served::{self, Served};
 
-const TABLES: [&str; 6] = ["part", "supplier", "partsupp", "customer", "orders", "lineitem"];
+/// Reads each table and each of its indexes into the buffer pool.
+const WARM_UP: &str = "SELECT MAX(p_size) FROM part; SELECT MAX(c_acctbal) FROM customer;
+    SELECT MAX(ps_availqty) FROM partsupp; SELECT SUM(ps_suppkey) FROM partsupp;
+    SELECT MAX(o_totalprice) FROM orders; SELECT SUM(o_custkey) FROM orders;
+    SELECT MAX(l_tax) FROM lineitem; SELECT SUM(l_partkey) FROM lineitem; SELECT SUM(l_suppkey) FROM lineitem";
 
 /// A query's time, and its rows.
 type Answer = (Duration, Vec<String>);
@@ -25,9 +29,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
     let folder = files(bench.files.workload.scale)?;
     let theirs = {
         let server = mysql::start(Some(&folder.join("data")), &["--skip-log-bin"])?;
-        let tables = TABLES.join(", ");
-        // This reads every index into the buffer pool.
-        server.run(format!("USE {}; CHECK TABLE {tables}", tpch::DATABASE))?;
+        server.run(format!("USE {}; {WARM_UP}", tpch::DATABASE))?;
         answers(&server.url(), "DO 0", NonZeroUsize::MIN)?
     };
     let archive = Archive::of(&[folder.join("dump.sql"), folder.join("logs")])?;

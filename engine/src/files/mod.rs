@@ -9,7 +9,10 @@ mod merge;
 pub(crate) mod raw_log;
 mod read;
 mod rows;
+mod visible;
 mod write;
+
+pub(crate) use visible::{Question, Visible};
 
 pub(crate) use field::FieldId;
 pub(crate) use log_bytes::LogBytes;

@@ -15,9 +15,9 @@ use parquet::arrow::push_decoder::{ParquetPushDecoder, ParquetPushDecoderBuilder
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaDataReader};
 use parquet::file::page_index::column_index::ColumnIndexMetaData;
 
-use super::FieldId;
 use super::cache::Cache;
 use super::checksums::{BLOCK_BYTES, BlockChecksums};
+use super::{FieldId, Question, Visible};
 use crate::key::KeyRange;
 use crate::store::{FileRef, Store};
 use crate::{Error, Result};
@@ -32,6 +32,7 @@ pub(crate) struct Files {
     open: Arc<Cache<FileRef, Arc<ParquetFile>>>,
     /// A local folder has the system's own cache.
     blocks: Option<Arc<Blocks>>,
+    pub visible: Arc<Cache<Question, Arc<[Visible]>>>,
 }
 
 /// Verified blocks, by file and offset.
@@ -50,9 +51,10 @@ pub(crate) struct ParquetFile {
 
 impl Files {
     pub(crate) fn new(store: Store, cache_bytes: usize) -> Self {
+        let (visible, cache_bytes) = (Arc::new(Cache::new(cache_bytes / 8)), cache_bytes / 8 * 7);
         let blocks = store.is_remote().then(|| Arc::new(Cache::new(cache_bytes / 2)));
         let open = Arc::new(Cache::new(if blocks.is_some() { cache_bytes / 2 } else { cache_bytes }));
-        Self { store, open, blocks }
+        Self { store, open, blocks, visible }
     }
 
     pub(crate) fn open(&self, file: &FileRef) -> Result<Arc<ParquetFile>> {

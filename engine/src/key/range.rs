@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// A key, or a bound between keys.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct Key(#[serde(with = "hex")] pub Vec<u8>);
 
@@ -18,7 +18,7 @@ impl Key {
 }
 
 /// The keys from `from` up to but not including `to`. The default holds every key.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct KeyRange {
     pub from: Key,
     pub to: Option<Key>,

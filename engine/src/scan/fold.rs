@@ -1,6 +1,6 @@
 //! Applying runs to a tile, on keys and stamps alone.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use arrow::array::{Array, BinaryArray};
 use rowback_formats::binlog::Operation;
@@ -15,6 +15,12 @@ pub(super) struct Layer {
     pub spans: Spans,
     /// An [`Operation`] for each row of a run, and empty for a tile.
     pub operations: Vec<u8>,
+}
+
+impl Default for Layer {
+    fn default() -> Self {
+        Self { keys: BinaryArray::new_null(0), spans: Spans::from_arrays(&[]), operations: Vec::new() }
+    }
 }
 
 /// Closes each version that a change ends. A delete opens none, so it is moved past every horizon.
@@ -33,12 +39,9 @@ pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool, au
     let (mut tile_row, mut open, mut is_mismatched) = (0, Vec::new(), false);
     for group in changes.chunk_by_mut(|left, right| key(*left) == key(*right)) {
         open.clear();
-        while tile_row < tile_rows {
-            match key((0, tile_row)).cmp(key(group[0])) {
-                std::cmp::Ordering::Greater => break,
-                std::cmp::Ordering::Equal if layers[0].spans.to[tile_row] == Stamp::OPEN.0 => open.push((0, tile_row)),
-                _ => {}
-            }
+        tile_row = skip_while(tile_row..tile_rows, |row| key((0, row)) < key(group[0]));
+        while tile_row < tile_rows && key((0, tile_row)) == key(group[0]) {
+            open.extend((layers[0].spans.to[tile_row] == Stamp::OPEN.0).then_some((0, tile_row)));
             tile_row += 1;
         }
         let moment =
@@ -65,4 +68,18 @@ pub(super) fn fold(layers: &mut [Layer], first_run: usize, unique_keys: bool, au
         }
     }
     is_mismatched
+}
+
+/// The first of the rows that is not `is_before`. It takes doubling steps, so a near one is found in few.
+pub(super) fn skip_while(rows: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    let (mut low, mut step) = (rows.start, 1);
+    while low + step <= rows.end && is_before(low + step - 1) {
+        (low, step) = (low + step, step * 2);
+    }
+    let mut high = rows.end.min(low + step - 1);
+    while low < high {
+        let middle = low.midpoint(high);
+        (low, high) = if is_before(middle) { (middle + 1, high) } else { (low, middle) };
+    }
+    low
 }

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, RecordBatch, RecordBatchOptions, UInt64Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions,
+    UInt64Array,
+};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{FilterBuilder, prep_null_mask_filter};
 use arrow::datatypes::SchemaRef;
@@ -16,7 +19,7 @@ use crate::files::{FieldId, ParquetFile, filled};
 use crate::{Result, Unknown};
 
 /// Below one row in this many, whole pages may hold none that is wanted, and skipping pays.
-const SPARSE_RATIO: usize = 8;
+const SPARSE_RATIO: usize = 32;
 
 pub(super) struct Selected {
     scan: Arc<EraScan>,
@@ -62,10 +65,11 @@ impl Selected {
         if predicate.count() == self.rows {
             return Ok(());
         }
-        if let Some(earlier) = self.kept.take() {
-            self.skip_all_but(earlier);
-        }
-        if predicate.count() * SPARSE_RATIO < self.rows {
+        let keep = match self.kept.take() {
+            Some(earlier) => within(&earlier, &keep),
+            None => keep,
+        };
+        if predicate.count() * SPARSE_RATIO < keep.len() {
             self.skip_all_but(keep);
         } else {
             self.kept = Some(keep);
@@ -169,6 +173,18 @@ impl Selected {
         };
         outputs.iter().map(array).collect()
     }
+}
+
+/// `earlier`, with only those of its set bits that `keep`, which has a bit for each of them, keeps.
+fn within(earlier: &BooleanBuffer, keep: &BooleanBuffer) -> BooleanBuffer {
+    let (mut both, mut used) = (BooleanBufferBuilder::new(earlier.len()), 0);
+    for (start, end) in earlier.set_slices() {
+        both.advance(start - both.len());
+        both.append_packed_range(keep.offset() + used..keep.offset() + used + end - start, keep.values());
+        used += end - start;
+    }
+    both.advance(earlier.len() - both.len());
+    both.finish()
 }
 
 fn converted(values: ArrayRef, stored: &Column, wanted: &Column) -> Result<ArrayRef> {

@@ -64,6 +64,10 @@ impl Sight {
         self.floor.next()..=self.horizon
     }
 
+    pub(super) fn is_of_one_point(&self) -> bool {
+        self.versions == Versions::Alive
+    }
+
     pub(super) fn needs_ordinals(&self) -> bool {
         matches!(self.versions, Versions::Opened | Versions::Closed | Versions::Changed)
     }

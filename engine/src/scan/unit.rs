@@ -8,15 +8,17 @@ use arrow::compute::{filter, interleave_record_batch};
 use arrow::datatypes::{UInt8Type, UInt64Type};
 use parquet::arrow::arrow_reader::RowSelection;
 
-use super::fold::{Layer, fold};
+use super::fold::{Layer, fold, skip_while};
 use super::selected::Selected;
 use super::{Batches, EraScan, Output, RowFilter, lazily};
-use crate::files::{FieldId, Files, ParquetFile, Spans};
+use crate::files::{FieldId, Files, ParquetFile, Question, Spans, Visible};
 use crate::key::{KeyRange, sort_order};
 use crate::store::FileRef;
 use crate::{Ordinal, Result, Stamp};
 
 const BATCH_ROWS: usize = 8192;
+/// Which rows are visible is remembered from this many on. Fewer are quickly found again.
+const REMEMBERED_ROWS: usize = 1024;
 
 /// One range of keys of one era: at most one tile, and the runs above it.
 #[derive(Clone, Debug)]
@@ -90,11 +92,44 @@ impl ScanUnit {
 
     /// The wanted rows of each file that has any.
     fn select(&self, files: &Files, row_filter: Option<&dyn RowFilter>) -> Result<Vec<Selected>> {
+        let stored: Vec<_> = self.tile.iter().map(|tile| tile.file).chain(self.runs.iter().copied()).collect();
+        let opened = files.open_all(&stored)?;
+        let question = self.question(stored);
+        let seen = match question.as_ref().and_then(|question| files.visible.get(question)) {
+            Some(visible) => visible.iter().map(|visible| (visible.clone(), Layer::default())).collect(),
+            None => self.look(&opened, question.map(|question| (files, question)))?,
+        };
+        let mut parts = Vec::new();
+        for (file, (Visible { rows, wanted }, layer)) in opened.into_iter().zip(seen) {
+            let mut part = Selected::new(self.scan.clone(), file, rows, layer);
+            wanted.map_or(Ok(()), |wanted| part.retain(wanted))?;
+            std::iter::successors(row_filter, |filter| filter.next()).try_for_each(|filter| part.apply(filter))?;
+            if let Some(limit) = self.scan.limit.filter(|limit| *limit < part.len()) {
+                part.retain(BooleanBuffer::collect_bool(part.len(), |row| row < limit))?;
+            }
+            parts.extend((part.len() > 0).then_some(part));
+        }
+        Ok(parts)
+    }
+
+    /// `None` unless the scan needs no more of keys and stamps than which rows are there at its point.
+    fn question(&self, files: Vec<FileRef>) -> Option<Question> {
+        let scan = &self.scan;
+        let is_plain = scan.sight.is_of_one_point()
+            && scan.outputs.iter().all(|output| matches!(output, Output::Value { .. }))
+            && !scan.ordered
+            && (scan.bounds.is_empty() || !self.runs.is_empty());
+        let [keys] = &self.keys[..] else { return None };
+        let (stamps, is_audited) = (scan.sight.changed_stamps(), scan.on_mismatch.is_some());
+        is_plain.then(|| Question { files, keys: keys.clone(), stamps, is_audited })
+    }
+
+    /// Reads keys and stamps, and remembers what they show as the answer to `question`.
+    fn look(&self, files: &[Arc<ParquetFile>], question: Option<(&Files, Question)>) -> Result<Vec<(Visible, Layer)>> {
         let scan = &self.scan;
         let gives_bounds = scan.outputs.iter().any(|output| !matches!(output, Output::Key | Output::Value { .. }));
         let with_ordinals = gives_bounds || scan.sight.needs_ordinals();
-        let stored: Vec<_> = self.tile.iter().map(|tile| tile.file).chain(self.runs.iter().copied()).collect();
-        let (mut sources, mut opened) = (Vec::new(), files.open_all(&stored)?.into_iter());
+        let (mut sources, mut opened) = (Vec::new(), files.iter());
         for (tile, file) in self.tile.iter().zip(&mut opened) {
             sources.push(self.open_tile(file, tile, with_ordinals)?);
         }
@@ -109,21 +144,19 @@ impl ScanUnit {
             return Err(refusal.clone().into());
         }
         let sealed = self.tile.as_ref().is_some_and(|tile| tile.sealed);
-        let mut parts = Vec::new();
-        for ((file, rows), mut layer) in candidates.into_iter().zip(layers) {
-            let wanted = (!layer.spans.from.is_empty()).then(|| scan.sight.look(&mut layer.spans, sealed));
-            let mut part = Selected::new(scan.clone(), file, rows, layer);
-            wanted.map_or(Ok(()), |wanted| part.retain(wanted))?;
-            std::iter::successors(row_filter, |filter| filter.next()).try_for_each(|filter| part.apply(filter))?;
-            if let Some(limit) = scan.limit.filter(|limit| *limit < part.len()) {
-                part.retain(BooleanBuffer::collect_bool(part.len(), |row| row < limit))?;
-            }
-            parts.extend((part.len() > 0).then_some(part));
+        let visible = candidates.into_iter().zip(&mut layers).map(|(rows, layer)| Visible {
+            rows,
+            wanted: (!layer.spans.from.is_empty()).then(|| scan.sight.look(&mut layer.spans, sealed)),
+        });
+        let visible: Vec<_> = visible.collect();
+        let rows: usize = visible.iter().flat_map(|visible| &visible.wanted).map(BooleanBuffer::len).sum();
+        if let Some((files, question)) = question.filter(|_| rows >= REMEMBERED_ROWS) {
+            files.visible.put(question, visible.clone().into(), rows / 8 + 256 * visible.len());
         }
-        Ok(parts)
+        Ok(visible.into_iter().zip(layers).collect())
     }
 
-    fn open_tile(&self, file: Arc<ParquetFile>, tile: &TileRead, with_ordinals: bool) -> Result<Source> {
+    fn open_tile(&self, file: &Arc<ParquetFile>, tile: &TileRead, with_ordinals: bool) -> Result<Source> {
         let mut rows = file.select_all();
         if self.runs.is_empty() {
             for bounds in &self.scan.bounds {
@@ -133,7 +166,7 @@ impl ScanUnit {
         }
         let gives_keys = self.scan.outputs.iter().any(|output| matches!(output, Output::Key));
         let (rows, keys) = match !tile.whole || !self.runs.is_empty() || gives_keys {
-            true => self.narrow_to_keys(&file, rows)?,
+            true => self.narrow_to_keys(file, rows)?,
             false => (rows, BinaryArray::new_null(0)),
         };
         let span_fields = Spans::FIELDS.map(|(field, _)| field);
@@ -143,11 +176,11 @@ impl ScanUnit {
             (false, true) => &[],
         };
         let spans = Spans::from_arrays(&file.read(span_fields, &rows)?);
-        Ok(((file, rows), Layer { keys, spans, operations: Vec::new() }))
+        Ok((rows, Layer { keys, spans, operations: Vec::new() }))
     }
 
-    fn open_run(&self, file: Arc<ParquetFile>, with_ordinals: bool) -> Result<Source> {
-        let (rows, keys) = self.narrow_to_keys(&file, file.select_all())?;
+    fn open_run(&self, file: &Arc<ParquetFile>, with_ordinals: bool) -> Result<Source> {
+        let (rows, keys) = self.narrow_to_keys(file, file.select_all())?;
         let [stamps, ordinals, operations] =
             file.read_array([FieldId::STAMP, FieldId::ORDINAL, FieldId::OPERATION], &rows)?;
         let spans = Spans {
@@ -157,7 +190,7 @@ impl ScanUnit {
             to_ordinal: vec![Ordinal::BASE.0; if with_ordinals { keys.len() } else { 0 }],
         };
         let operations = operations.as_primitive::<UInt8Type>().values().to_vec();
-        Ok(((file, rows), Layer { keys, spans, operations }))
+        Ok((rows, Layer { keys, spans, operations }))
     }
 
     /// Those of `rows` whose keys are the unit's, and their keys.
@@ -165,14 +198,7 @@ impl ScanUnit {
         let rows = rows.intersection(&file.pages_with_keys(&self.keys));
         let [keys] = file.read_array([FieldId::KEY], &rows)?;
         let keys = keys.as_binary::<i32>();
-        let rows_below = |bound: &[u8]| {
-            let (mut low, mut high) = (0, keys.len());
-            while low < high {
-                let middle = low.midpoint(high);
-                (low, high) = if keys.value(middle) < bound { (middle + 1, high) } else { (low, middle) };
-            }
-            low
-        };
+        let rows_below = |bound: &[u8]| skip_while(0..keys.len(), |row| keys.value(row) < bound);
         let found =
             |range: &KeyRange| rows_below(&range.from.0)..range.to.as_ref().map_or(keys.len(), |to| rows_below(&to.0));
         let found: Vec<_> = self.keys.iter().map(found).collect();
@@ -186,5 +212,5 @@ impl ScanUnit {
     }
 }
 
-/// A file, the rows of it that a unit looks at, and their keys and stamps.
-type Source = ((Arc<ParquetFile>, RowSelection), Layer);
+/// The rows of a file that a unit looks at, and their keys and stamps.
+type Source = (RowSelection, Layer);

@@ -1,4 +1,7 @@
 //! Random queries on the tables of `queries.sql`, each of which has only one right set of rows.
+//!
+//! They keep clear of what MySQL 8.4.2 gets wrong or refuses: frames of ROWS over groups, a window beside a ROLLUP or a
+//! subquery, and an outer column in HAVING.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -158,18 +161,19 @@ impl Generator {
         }
         let mut values = from.columns;
         if self.chance(35) {
-            let (grouping, grouped) = self.grouping(&values, outer);
+            let (grouping, grouped) = self.grouping(&values);
             (clauses, values) = (clauses + &grouping, grouped);
         }
         let count = kinds.map_or_else(|| self.random.random_range(1..=3), <[_]>::len);
-        let mut has_window = false;
+        let mut is_taken = clauses.contains("ROLLUP");
         let outputs = Vec::from_iter((0..count).map(|position| match kinds {
             Some(kinds) => self.of_kind(&values, kinds[position]),
-            None if !has_window && self.chance(15) => {
-                has_window = true;
+            None if !is_taken && self.chance(18) => {
+                is_taken = true;
                 self.window(&values)
             }
-            None if !clauses.contains("ROLLUP") && self.may_nest(12) => {
+            None if !is_taken && self.may_nest(12) => {
+                is_taken = true;
                 let plain = Vec::from_iter(values.iter().filter(|value| !value.sql.contains('(')).cloned());
                 self.subquery_value(&plain, outer)
             }
@@ -276,7 +280,9 @@ impl Generator {
             1 => format!("{not}EXISTS ({})", self.query(&seen, None).sql),
             2 => format!("{} {not}IN ({one})", left.sql),
             3 => format!("({}, {}) {not}IN ({two})", left.sql, second.sql),
-            4 if left.kind != Label => format!("{} {operator} {} ({one})", left.sql, self.pick(&["ANY", "ALL"])),
+            4 if left.kind != Label && !one.contains("HAVING") => {
+                format!("{} {operator} {} ({one})", left.sql, self.pick(&["ANY", "ALL"]))
+            }
             _ => format!("{} {operator} {}", left.sql, self.scalar(&seen, left.kind).sql),
         }
     }
@@ -303,7 +309,7 @@ impl Generator {
     }
 
     /// GROUP BY and HAVING, and what can be selected after them.
-    fn grouping(&mut self, columns: &[Value], outer: &[Value]) -> (String, Vec<Value>) {
+    fn grouping(&mut self, columns: &[Value]) -> (String, Vec<Value>) {
         let count = self.pick(&[0, 1, 1, 1, 2]);
         let mut values = Vec::from_iter(columns.choose_multiple(&mut self.random, count).cloned());
         let mut clauses = if count == 0 { String::new() } else { format!(" GROUP BY {}", list(&values)) };
@@ -314,7 +320,7 @@ impl Generator {
         }
         let aggregates = [(); 3].map(|()| self.aggregate(columns, false));
         if self.chance(25) {
-            clauses += &format!(" HAVING {}", self.comparison(&aggregates, outer));
+            clauses += &format!(" HAVING {}", self.comparison(&aggregates, &[]));
         }
         (clauses, [&values[..], &aggregates].concat())
     }
@@ -348,36 +354,38 @@ impl Generator {
         let (by_key, by_all) = (self.order(std::slice::from_ref(&key)), self.order(values));
         let (argument, distance) = (&value.sql, self.pick(&[0, 1, 2]));
         let kind = if value.kind == Label { Text } else { value.kind };
-        let (call, kind, clauses) = match self.random.random_range(0..10) {
-            0 => (self.pick(&["RANK()", "DENSE_RANK()"]).into(), Integer, by_key),
-            1 => (self.pick(&["PERCENT_RANK()", "CUME_DIST()"]).into(), Double, by_key),
-            2 => (self.pick(&["ROW_NUMBER()", "NTILE(3)", "NTILE(5)"]).into(), Integer, by_all),
-            3 => {
-                let default = if self.chance(40) { self.of_kind(values, value.kind).sql } else { "NULL".into() };
-                (format!("{}({argument}, {distance}, {default})", self.pick(&["LAG", "LEAD"])), kind, by_all)
-            }
-            4 => {
-                let calls = ["FIRST_VALUE(?)", "LAST_VALUE(?)", "NTH_VALUE(?, 2)"];
-                (self.pick(&calls).replace('?', argument), kind, by_all + &self.frame("ROWS", "2"))
-            }
-            choice => {
-                let clauses = match (choice, key.kind) {
-                    (5, _) => self.pick(&[String::new(), by_key]),
-                    (6 | 7, Integer | Decimal | Double) => by_key + &self.frame("RANGE", "2"),
-                    (6 | 7, Date | Time) => {
-                        let distance = self.pick(&["INTERVAL 1 DAY", "INTERVAL 1 MONTH", "INTERVAL 36 HOUR"]);
-                        by_key + &self.frame("RANGE", distance)
-                    }
-                    _ => by_all + &self.frame("ROWS", "1"),
-                };
-                let Value { sql, kind } = self.aggregate(values, true);
-                (
-                    sql.strip_prefix("ROUND(").and_then(|sql| sql.strip_suffix(", 2)")).unwrap_or(&sql).into(),
-                    kind,
-                    clauses,
-                )
-            }
-        };
+        let is_grouped = values.iter().any(|value| value.sql.contains('('));
+        let (call, kind, clauses) =
+            match if is_grouped { self.pick(&[0, 1, 2, 3, 5, 5]) } else { self.random.random_range(0..10) } {
+                0 => (self.pick(&["RANK()", "DENSE_RANK()"]).into(), Integer, by_key),
+                1 => (self.pick(&["PERCENT_RANK()", "CUME_DIST()"]).into(), Double, by_key),
+                2 => (self.pick(&["ROW_NUMBER()", "NTILE(3)", "NTILE(5)"]).into(), Integer, by_all),
+                3 => {
+                    let default = if self.chance(40) { self.of_kind(values, value.kind).sql } else { "NULL".into() };
+                    (format!("{}({argument}, {distance}, {default})", self.pick(&["LAG", "LEAD"])), kind, by_all)
+                }
+                4 => {
+                    let calls = ["FIRST_VALUE(?)", "LAST_VALUE(?)", "NTH_VALUE(?, 2)"];
+                    (self.pick(&calls).replace('?', argument), kind, by_all + &self.frame("ROWS", "2"))
+                }
+                choice => {
+                    let clauses = match (choice, key.kind) {
+                        (5, _) => self.pick(&[String::new(), by_key]),
+                        (6 | 7, Integer | Decimal | Double) => by_key + &self.frame("RANGE", "2"),
+                        (6 | 7, Date | Time) => {
+                            let distance = self.pick(&["INTERVAL 1 DAY", "INTERVAL 1 MONTH", "INTERVAL 36 HOUR"]);
+                            by_key + &self.frame("RANGE", distance)
+                        }
+                        _ => by_all + &self.frame("ROWS", "1"),
+                    };
+                    let Value { sql, kind } = self.aggregate(values, true);
+                    (
+                        sql.strip_prefix("ROUND(").and_then(|sql| sql.strip_suffix(", 2)")).unwrap_or(&sql).into(),
+                        kind,
+                        clauses,
+                    )
+                }
+            };
         Value { sql: format!("{call} OVER ({partition} {clauses})"), kind }
     }
 
