@@ -7,25 +7,41 @@ use datafusion::common::Column;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator};
+use itertools::Itertools;
 use rowback_engine::Versions;
 use rowback_formats::{ColumnId, IndexKind, TableDef};
 
+use crate::sql::expr::keys;
 use crate::sql::scan::TableRows;
 
 /// Rows that agree in all of the first columns agree in all of the second.
 type Rule = (Vec<Column>, Vec<Column>);
 
+/// How sure a dependence must be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Proof {
+    Exact,
+    /// Enough for MySQL to let a column be selected. It overlooks that text may be compared under another collation
+    /// than its own, and that an outer join adds NULLs beside a group whose key is NULL.
+    AsMySql,
+}
+
 /// The columns that have one value wherever the given ones do.
-pub(super) fn determined<'a>(rows: &LogicalPlan, given: impl Iterator<Item = &'a Column>) -> HashSet<Column> {
+pub(super) fn determined<'a>(
+    rows: &LogicalPlan,
+    given: impl Iterator<Item = &'a Column>,
+    proof: Proof,
+) -> HashSet<Column> {
     let mut known: HashSet<_> = given.cloned().collect();
     // Further down, an outer join could add rows in which a constant column is NULL.
     if let LogicalPlan::Filter(filter) = rows {
-        let constant = equalities(&filter.predicate).filter(|(_, right)| right.as_literal().is_some());
-        known.extend(constant.filter_map(|(left, _)| left.try_as_col().cloned()));
+        let constant =
+            equalities(&filter.predicate, proof).filter(|(_, right)| !right.any_column_refs() && !right.is_volatile());
+        known.extend(constant.filter_map(|(left, _)| compared_column(left).cloned()));
     }
     let (mut rules, mut plans) = (Vec::new(), vec![rows]);
     while let Some(plan) = plans.pop() {
-        rules.extend(rules_of(plan));
+        rules.extend(rules_of(plan, proof));
         if !matches!(plan, LogicalPlan::Union(_)) {
             plans.extend(plan.inputs());
         }
@@ -36,7 +52,7 @@ pub(super) fn determined<'a>(rows: &LogicalPlan, given: impl Iterator<Item = &'a
     known
 }
 
-fn rules_of(plan: &LogicalPlan) -> Vec<Rule> {
+fn rules_of(plan: &LogicalPlan, proof: Proof) -> Vec<Rule> {
     let columns = plan.schema().columns();
     match plan {
         LogicalPlan::TableScan(_) => {
@@ -48,17 +64,19 @@ fn rules_of(plan: &LogicalPlan) -> Vec<Rule> {
             let keys = unique.filter_map(|index| index.parts.iter().map(|part| required(part.column()?)).collect());
             keys.map(|key| (key, columns.clone())).collect()
         }
-        LogicalPlan::Aggregate(groups) if !groups.group_expr.is_empty() => {
+        LogicalPlan::Aggregate(groups) if proof == Proof::AsMySql => {
             vec![(columns[..groups.group_expr.len()].to_vec(), columns)]
         }
         LogicalPlan::Projection(projection) => {
             let sources = projection.expr.iter().map(|expr| expr.clone().unalias());
             sources.zip(columns).flat_map(|(source, column)| both_ways(&source, &Expr::Column(column))).collect()
         }
-        LogicalPlan::Filter(filter) => equalities(&filter.predicate).flat_map(|(a, b)| both_ways(a, b)).collect(),
+        LogicalPlan::Filter(filter) => {
+            equalities(&filter.predicate, proof).flat_map(|(a, b)| both_ways(a, b)).collect()
+        }
         LogicalPlan::Join(join) => {
             let Some(condition) = &join.filter else { return Vec::new() };
-            let rules = equalities(condition).flat_map(|(left, right)| both_ways(left, right));
+            let rules = equalities(condition, proof).flat_map(|(left, right)| both_ways(left, right));
             let kept = match join.join_type {
                 JoinType::Inner => return rules.collect(),
                 JoinType::Left => join.left.schema(),
@@ -75,9 +93,12 @@ fn rules_of(plan: &LogicalPlan) -> Vec<Rule> {
     }
 }
 
-fn equalities(condition: &Expr) -> impl Iterator<Item = (&Expr, &Expr)> {
-    split_conjunction(condition).into_iter().filter_map(|conjunct| match conjunct {
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => Some((left.as_ref(), right.as_ref())),
+fn equalities(condition: &Expr, proof: Proof) -> impl Iterator<Item = (&Expr, &Expr)> {
+    let is_lenient = proof == Proof::AsMySql;
+    let text = move |side| if is_lenient { keys::text_of(side) } else { side };
+    split_conjunction(condition).into_iter().filter_map(move |conjunct| match conjunct {
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => Some((text(left), text(right))),
+        Expr::ScalarFunction(call) if is_lenient && call.name() == "compare[=]" => call.args.iter().collect_tuple(),
         _ => None,
     })
 }

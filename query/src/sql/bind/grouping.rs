@@ -8,6 +8,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
 use rowback_formats::ColumnType;
 
+use super::dependence::Proof;
 use super::expression::Parts;
 use super::select::Select;
 use super::{Binder, dependence, plan};
@@ -17,7 +18,7 @@ use crate::{Code, Result};
 /// Groups the rows, and points the block's later expressions at the groups.
 pub(super) fn group(binder: &Binder, mut rows: LogicalPlan, select: &mut Select) -> Result<LogicalPlan> {
     let mut grouping = Grouping { aggregates: std::mem::take(&mut select.aggregates), ..Grouping::default() };
-    let is_plain = select.rollup.is_none() && !select.group_keys.is_empty();
+    let is_plain = select.rollup.is_none();
     match select.rollup.take() {
         Some(rollup) => rows = rollup.expand(binder, rows, select, &mut grouping)?,
         None => grouping.add_keys(binder, &select.group_keys, &rows)?,
@@ -25,7 +26,7 @@ pub(super) fn group(binder: &Binder, mut rows: LogicalPlan, select: &mut Select)
     let mut loose = grouping.redirect(select, &rows)?;
     if !loose.is_empty() {
         let keys = select.group_keys.iter().filter_map(|key| key.expr.try_as_col());
-        let determined = if is_plain { dependence::determined(&rows, keys) } else { HashSet::new() };
+        let determined = if is_plain { dependence::determined(&rows, keys, Proof::AsMySql) } else { HashSet::new() };
         for column in &select.from.columns {
             if column.value.expr.try_as_col().is_some_and(|own| determined.contains(own) && loose.remove(own)) {
                 grouping.add_picked(binder, column.value.expr.clone(), aggregate::representative(&column.value));
@@ -75,8 +76,11 @@ impl Grouping {
     fn add_keys(&mut self, binder: &Binder, keys: &[Typed], rows: &LogicalPlan) -> Result<()> {
         let is_text = |key: &&Typed| matches!(key.data_type, ColumnType::Text { .. });
         let others = keys.iter().filter(|key| !is_text(key)).filter_map(|key| key.expr.try_as_col()).collect_vec();
-        let determined =
-            if others.is_empty() { HashSet::new() } else { dependence::determined(rows, others.into_iter()) };
+        let determined = if others.is_empty() {
+            HashSet::new()
+        } else {
+            dependence::determined(rows, others.into_iter(), Proof::Exact)
+        };
         for key in keys {
             if is_text(&key) && key.expr.try_as_col().is_some_and(|own| determined.contains(own)) {
                 self.add_picked(binder, key.expr.clone(), aggregate::representative(key));

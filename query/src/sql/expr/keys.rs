@@ -64,6 +64,14 @@ pub(crate) fn grouping_key(value: Typed) -> Result<Expr> {
     equality_key(decimal::shown(value)?)
 }
 
+/// The text that a key was made of. Any other expression is given back.
+pub(crate) fn text_of(key: &Expr) -> &Expr {
+    match key {
+        Expr::ScalarFunction(call) if ["sort_key", TRIM_PADDING].contains(&call.name()) => &call.args[0],
+        _ => key,
+    }
+}
+
 fn sort_key(text: Typed, collation: &Collation) -> Result<Expr> {
     let collator = collator(collation)?;
     let keys = map_arrays("sort_key", [text], BINARY, move |[texts], rows| {
