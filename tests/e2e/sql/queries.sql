@@ -22,5 +22,9 @@ INSERT INTO c VALUES (1, 'a', 1.5), (1, 'a', 1.5), (2, 'B', NULL), (NULL, NULL, 
 CREATE TABLE nothing (id INT PRIMARY KEY, word VARCHAR(9));
 CREATE TABLE staff (id INT PRIMARY KEY, boss INT, name VARCHAR(20) NOT NULL UNIQUE);
 INSERT INTO staff VALUES (1, NULL, 'Ida'), (2, 1, 'Jon'), (3, 1, 'Kim'), (4, 2, 'Lea'), (5, 4, 'Max'), (6, 6, 'Ned');
+CREATE TABLE carts (id INT PRIMARY KEY, items JSON);
+INSERT INTO carts VALUES
+  (1, '[{"sku": "a", "qty": 2, "tags": ["x", "y"]}, {"sku": "toolong", "qty": "3", "on": "2020-01-02"}]'),
+  (2, '[]'), (3, NULL), (4, '[{"sku": 1.5, "qty": "many", "tags": [], "sizes": [1]}, {"sku": null, "qty": [1]}]');
 CREATE VIEW totals (a_id, orders, total) AS SELECT a_id, COUNT(*), SUM(cost) FROM b GROUP BY a_id;
 CREATE VIEW named AS SELECT a.id, a.name, t.total FROM a LEFT JOIN totals t ON t.a_id = a.id WHERE a.id < 8;

@@ -70,6 +70,9 @@ impl Binder {
                     alias.as_ref().ok_or_else(|| Code::DerivedNeedsAlias.error("a derived table needs an alias"))?;
                 as_derived(self.relation_of(subquery, if *lateral { preceding } else { outside })?, alias)
             }
+            TableFactor::JsonTable { json_expr, json_path, columns, alias: Some(alias) } => {
+                as_derived(self.json_table(json_expr, json_path, columns, preceding)?, alias)
+            }
             TableFactor::NestedJoin { table_with_joins, alias: None } => {
                 self.descend(|| self.joined(table_with_joins, outside, preceding))
             }

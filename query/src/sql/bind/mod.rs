@@ -15,6 +15,7 @@ mod generated;
 mod grouping;
 mod history;
 mod information;
+mod json_table;
 mod look_up;
 mod objects;
 mod origin;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::TableProvider;
-use datafusion::common::{Column, DFSchema, NullEquality, TableReference};
+use datafusion::common::{Column, DFSchema, NullEquality, TableReference, UnnestOptions};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{
     Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, Limit, LogicalPlan, Projection, Sort,
-    SortExpr, TableScanBuilder, Union, Values, Window, cast, lit,
+    SortExpr, TableScanBuilder, Union, Unnest, Values, Window, cast, lit,
 };
 
 use super::Binder;
@@ -164,6 +164,12 @@ pub(super) fn limit(input: LogicalPlan, slice: Slice) -> LogicalPlan {
 pub(super) fn window(input: LogicalPlan, calls: Vec<Expr>) -> Result<LogicalPlan> {
     require_columns(&calls, &[&input])?;
     Ok(LogicalPlan::Window(Window::try_new(calls, Arc::new(input))?))
+}
+
+/// A row for each item of the lists, and so none for an empty one.
+pub(super) fn unnest(input: LogicalPlan, lists: Vec<Column>) -> Result<LogicalPlan> {
+    let options = UnnestOptions::new().with_preserve_nulls(false);
+    Ok(LogicalPlan::Unnest(Unnest::try_new(Arc::new(input), lists, options)?))
 }
 
 pub(super) fn numbers(column: &Column, numbers: RangeInclusive<i64>) -> Result<LogicalPlan> {

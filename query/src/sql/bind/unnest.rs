@@ -132,7 +132,11 @@ impl Unnester<'_> {
         }
         let (input, keys) = self.push_domain(plan.inputs()[0], outer)?;
         let parameters = read_from(self.parameters, &keys);
-        let node = plan.clone().map_expressions(|expr| Ok(Transformed::yes(substitute(expr, &parameters)?)))?.data;
+        let node = plan.clone().map_expressions(|expr| {
+            let is_changed = uses(&expr, &parameters);
+            Ok(Transformed::new_transformed(substitute(expr, &parameters)?, is_changed))
+        });
+        let node = node?.data;
         let rows = self.for_each_key(node, input, &keys)?;
         match plan {
             LogicalPlan::Aggregate(total) if total.group_expr.is_empty() => {
@@ -200,6 +204,7 @@ impl Unnester<'_> {
             LogicalPlan::SubqueryAlias(named) => {
                 Ok(LogicalPlan::SubqueryAlias(SubqueryAlias::try_new(input.into(), named.alias)?))
             }
+            LogicalPlan::Unnest(lists) => plan::unnest(input, lists.exec_columns),
             _ => Err(unsupported("this use of an outer query's column")),
         }
     }

@@ -189,7 +189,7 @@ fn of_exactly<const N: usize>(
     Box::new(move |arrays, rows| body(arrays.try_into().map_err(|_| unsupported("this call"))?, rows))
 }
 
-fn call(name: &str, arguments: Vec<Typed>, result: DataType, body: Box<Body>) -> Expr {
+pub(super) fn call(name: &str, arguments: Vec<Typed>, result: DataType, body: Box<Body>) -> Expr {
     let signature = match arguments.len() {
         0 => Signature::nullary(Volatility::Immutable),
         count => Signature::any(count, Volatility::Immutable),

@@ -3,6 +3,7 @@
 mod build;
 mod convert;
 mod inspect;
+pub(crate) mod table;
 
 use std::borrow::Cow;
 
