@@ -4,11 +4,11 @@ mod generator;
 
 use std::env;
 
-use anyhow::Result;
-use rowback_tests::tpch;
+use anyhow::{Result, anyhow};
+use rowback_tests::{Run, tpch};
 
 use self::generator::Generator;
-use super::oracle::Oracle;
+use super::oracle::{Oracle, Reply};
 
 const TABLES: &str = include_str!("queries.sql");
 const CHANGES: &str = "UPDATE a SET n = n + 1, name = 'Ann'; DELETE FROM b WHERE id > 3; ALTER TABLE c ADD w INT FIRST;
@@ -46,6 +46,30 @@ fn settle(query: &str, rows: &mut Vec<String>) {
     }
 }
 
+/// Each view's rows in no order, and with the names in a list in none either.
+pub(super) fn sakila_views(ask: impl Fn(&[String]) -> Result<Vec<Reply>>) -> Result<Vec<Vec<String>>> {
+    let views = "actor_info customer_list film_list nicer_but_slower_film_list sales_by_film_category sales_by_store staff_list";
+    let sorted = |mut items: Vec<String>| {
+        items.sort();
+        items
+    };
+    let settle = |(view, reply): (&str, Reply)| {
+        let rows =
+            reply.map_err(|error| anyhow!("{view}: {error}"))?.into_iter().map(|row| match row.rsplit_once('\t') {
+                Some((film, actors)) if view.ends_with("film_list") => {
+                    format!("{film} {:?}", sorted(actors.split(", ").map(String::from).collect()))
+                }
+                _ => row,
+            });
+        Ok(sorted(rows.collect()))
+    };
+    views
+        .split(' ')
+        .zip(ask(&Vec::from_iter(views.split(' ').map(|view| format!("TABLE {view}"))))?)
+        .map(settle)
+        .collect()
+}
+
 #[test]
 fn a_view_is_read_as_it_was_defined_at_the_point() -> Result<()> {
     let Some(mut oracle) = Oracle::of("views", "q", TABLES)? else { return Ok(()) };
@@ -70,6 +94,47 @@ fn a_view_is_read_as_it_was_defined_at_the_point() -> Result<()> {
     oracle.move_on(&format!("CREATE VIEW v0 AS SELECT 1 id; {}", String::from_iter(nested)))?;
     assert_eq!(oracle.archive.text("SELECT * FROM q.v20")?, "1");
     oracle.archive.sql("SELECT * FROM q.v39")?.ends(1, &["more than 32 views"]).map(drop)
+}
+
+/// Enough rows for scans to run in several streams.
+#[test]
+fn large_queries_give_the_servers_answers_or_fail_for_lack_of_memory() -> Result<()> {
+    let script = "CREATE DATABASE q; USE q; CREATE TABLE t (id INT PRIMARY KEY, k INT UNSIGNED, word VARCHAR(40));
+        INSERT INTO t WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 60000)
+        SELECT n, NULLIF(CRC32(n) % 9000, 7), MD5(n % 20000) FROM r";
+    let Some(mut oracle) = Oracle::of("large queries", "q", script)? else { return Ok(()) };
+    oracle.archive.compact(20_000)?;
+    oracle.move_on("UPDATE t SET k = k + 1 WHERE id % 50 = 0; DELETE FROM t WHERE id % 77 = 0")?;
+    let past = oracle.past.take().unwrap_or_default();
+    let window =
+        "SELECT SUM(s) FROM (SELECT SUM(id) OVER (PARTITION BY k ORDER BY word, id ROWS 2 PRECEDING) s FROM t) w";
+    let join = "SELECT COUNT(*), MAX(x.word) FROM t x JOIN t y ON y.word = x.word";
+    let queries = [
+        window,
+        join,
+        "SELECT SUM(CRC32(ids)) FROM (SELECT GROUP_CONCAT(id ORDER BY id DESC) ids FROM t GROUP BY k) g",
+        "SELECT COUNT(*), SUM(y.id) FROM t x LEFT JOIN t y ON y.k = x.id - 100 WHERE x.id < 900",
+        "SELECT COUNT(*) FROM t x WHERE id % 9 = 0 AND NOT EXISTS (SELECT 1 FROM t WHERE id = x.k * 7)",
+        "SELECT SUM((SELECT COUNT(*) FROM t WHERE k <=> x.k)) FROM t x WHERE k = 9 OR k IS NULL",
+    ];
+    oracle.compare(&queries.map(String::from), |_, _| {})?.require(100)?;
+    // What one point's scan has learnt of the rows must not be used at another.
+    let count = |point: &str| format!("SELECT COUNT(word) FROM q.t AS OF '{point}';");
+    let counts = oracle.archive.text(&[count("latest"), count(&past), count("latest")].concat())?;
+    assert_eq!(counts, "59221\n60000\n59221");
+    let endless =
+        "WITH RECURSIVE r AS (SELECT word FROM t UNION ALL SELECT r.word FROM r, (TABLE t LIMIT 2) two) TABLE r";
+    for query in [
+        &join
+            .replace("t x", "(SELECT REPEAT(word, 99) word FROM t) x")
+            .replace("t y", "(SELECT REPEAT(word, 99) word FROM t) y"),
+        endless,
+    ] {
+        let mut command = oracle.archive.sql_command()?;
+        let counted = format!("SELECT COUNT(*) FROM ({query}) counted");
+        command.args(["--database=q", "--memory=64M", &counted]).outcome()?.ends(1, &["more memory"])?;
+    }
+    Ok(())
 }
 
 #[test]

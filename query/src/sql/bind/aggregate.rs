@@ -68,9 +68,6 @@ impl Block<'_> {
         }
         let written = plain_arguments(&list.args)?;
         let values = self.values(written.iter().copied())?;
-        let is_outer =
-            values.iter().any(|it| it.expr.contains_outer()) && !values.iter().any(|it| it.expr.any_column_refs());
-        refuse_any(&[(is_outer && window.is_none(), "an aggregate of an outer query's columns alone")])?;
         match (name, function, &values[..]) {
             ("count", _, [_, _, ..]) if is_distinct => {
                 Ok(Typed::new(self.computed(aggregate::count_distinct(list::combined_key(values)?), None), BIGINT))
@@ -99,7 +96,10 @@ impl Block<'_> {
             (Expr::AggregateFunction(mut call), Some(window)) => {
                 self.over(window.framed(Work::Aggregate(call.func), call.params.args.remove(0)))
             }
-            (call, _) => register(self.binder, &mut self.parts.aggregates, "aggregate", call),
+            (call, _) => self
+                .binder
+                .outer_aggregate(&call)
+                .unwrap_or_else(|| register(self.binder, &mut self.parts.aggregates, "aggregate", call)),
         }
     }
 

@@ -10,11 +10,12 @@ use rowback_formats::Value;
 
 use super::factor::factored;
 use super::grouping::{register, replace};
-use super::parameter::{Parameter, node_uses, substitute};
+use super::parameter::{OUTER_AGGREGATE, Parameter, node_uses, substitute};
 use super::unnest::{Unnested, Unnester, also_of_no_rows};
 use super::{Binder, plan};
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{BIGINT, Typed, aggregate, logic};
+use crate::sql::refusal::refuse_any;
 use crate::{Code, Result};
 
 /// A subquery that adds one column to the outer rows.
@@ -86,6 +87,7 @@ impl Binder {
         parameters: &[Parameter],
         conditions: Vec<Expr>,
     ) -> Result<LogicalPlan> {
+        refuse_any(&[(parameters.iter().any(|it| matches!(it.value, Expr::AggregateFunction(_))), OUTER_AGGREGATE)])?;
         let lifted = Unnester { binder: self, parameters }.lift(&right)?;
         let (left, right) = self.or_by_domain(lifted, left, &right, parameters)?;
         plan::join(

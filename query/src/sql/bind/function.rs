@@ -84,7 +84,7 @@ impl Block<'_> {
         })
     }
 
-    fn json(&self) -> Result<Json> {
+    pub(super) fn json(&self) -> Result<Json> {
         Json::of(self.binder.source.flavor(), self.binder.source.server_version())
     }
 

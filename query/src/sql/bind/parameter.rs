@@ -4,15 +4,19 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::Field;
-use datafusion::common::Column;
+use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::common::{Column, DFSchema};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
+use itertools::Itertools;
 
 use super::Binder;
 use super::scope::Scope;
 use crate::Result;
 use crate::sql::expr::Typed;
+
+pub(super) const OUTER_AGGREGATE: &str =
+    "an aggregate of an outer query's columns alone, before that query has grouped,";
 
 #[derive(Clone)]
 pub(super) struct Parameter {
@@ -29,14 +33,27 @@ impl Binder {
         if !value.expr.any_column_refs() {
             return value.clone();
         }
-        let (mut known, depth) = (self.parameters.borrow_mut(), owner.depth());
-        let position = known.iter().position(|it| it.depth == depth && it.value == value.expr).unwrap_or_else(|| {
-            known.push(Parameter { name: self.fresh_column("outer"), value: value.expr.clone(), depth });
+        value.with_expr(self.outer_reference(value.expr.clone(), value.data_type.arrow_type(), owner.depth()))
+    }
+
+    /// An aggregate of outer columns alone belongs to the innermost query that has one of them.
+    pub(super) fn outer_aggregate(&self, call: &Expr) -> Option<Expr> {
+        let read =
+            self.parameters.borrow().iter().filter(|it| uses(call, std::slice::from_ref(it))).cloned().collect_vec();
+        let own = read.into_iter().max_set_by_key(|parameter| parameter.depth);
+        let depth = own.first().filter(|_| !call.any_column_refs())?.depth;
+        let data_type = call.get_type(&DFSchema::empty()).ok()?;
+        Some(self.outer_reference(substitute(call.clone(), &own).ok()?, data_type, depth))
+    }
+
+    fn outer_reference(&self, value: Expr, data_type: DataType, depth: usize) -> Expr {
+        let mut known = self.parameters.borrow_mut();
+        let position = known.iter().position(|it| it.depth == depth && it.value == value).unwrap_or_else(|| {
+            known.push(Parameter { name: self.fresh_column("outer"), value, depth });
             known.len() - 1
         });
         let name = known[position].name.clone();
-        let field = Field::new(&name.name, value.data_type.arrow_type(), true);
-        value.with_expr(Expr::OuterReferenceColumn(Arc::new(field), name))
+        Expr::OuterReferenceColumn(Arc::new(Field::new(&name.name, data_type, true)), name)
     }
 
     /// Those that the plan takes from `owner`.

@@ -9,7 +9,8 @@ use itertools::Itertools;
 use super::attach::{Attachment, Question, verdict};
 use super::expression::{Block, Clause};
 use super::from::MAX_JOINED_TABLES;
-use super::parameter::is_correlated;
+use super::grouping::register;
+use super::parameter::{OUTER_AGGREGATE, is_correlated};
 use super::plan::{self, Slice};
 use super::scope::{Named, Relation, Scope};
 use super::select::{Select, unwrapped};
@@ -144,9 +145,15 @@ impl Block<'_> {
             self.clause,
             Clause::Select | Clause::Having | Clause::OrderBy | Clause::Window | Clause::WindowKey
         );
+        let (column, mut parameters) =
+            (self.binder.fresh_column("subquery"), self.binder.parameters_of(&rows, self.scope));
+        for call in parameters.iter_mut().map(|it| &mut it.value).filter(|it| matches!(it, Expr::AggregateFunction(_)))
+        {
+            refuse_any(&[(!is_late, OUTER_AGGREGATE)])?;
+            *call = register(self.binder, &mut self.parts.aggregates, "aggregate", call.clone());
+        }
         let attachments = if is_late { &mut self.parts.attachments } else { &mut self.parts.row_attachments };
         refuse_any(&[(attachments.len() >= MAX_JOINED_TABLES, "a query with so many subqueries")])?;
-        let (column, parameters) = (self.binder.fresh_column("subquery"), self.binder.parameters_of(&rows, self.scope));
         attachments.push(Attachment { rows, parameters, column: column.clone(), asks });
         Ok(Expr::Column(column))
     }

@@ -58,7 +58,7 @@ impl Json {
                 document => rows.add(&level, document.bytes()),
             });
             let offsets = OffsetBuffer::from_lengths(counts.collect::<Result<Vec<_>>>()?);
-            let columns = rows.columns.iter_mut().map(|column| column.finish()).try_collect()?;
+            let columns = rows.columns.into_iter().map(ColumnBuilder::finish).try_collect()?;
             let rows = StructArray::try_new(fields.clone(), columns, None)?;
             Ok(Arc::new(ListArray::try_new(Arc::clone(&item), offsets, Arc::new(rows), None)?))
         };
