@@ -122,17 +122,13 @@ fn large_queries_give_the_servers_answers_or_fail_for_lack_of_memory() -> Result
     let count = |point: &str| format!("SELECT COUNT(word) FROM q.t AS OF '{point}';");
     let counts = oracle.archive.text(&[count("latest"), count(&past), count("latest")].concat())?;
     assert_eq!(counts, "59221\n60000\n59221");
-    let endless =
-        "WITH RECURSIVE r AS (SELECT word FROM t UNION ALL SELECT r.word FROM r, (TABLE t LIMIT 2) two) TABLE r";
-    for query in [
-        &join
-            .replace("t x", "(SELECT REPEAT(word, 99) word FROM t) x")
-            .replace("t y", "(SELECT REPEAT(word, 99) word FROM t) y"),
-        endless,
-    ] {
-        let mut command = oracle.archive.sql_command()?;
-        let counted = format!("SELECT COUNT(*) FROM ({query}) counted");
-        command.args(["--database=q", "--memory=64M", &counted]).outcome()?.ends(1, &["more memory"])?;
+    let endless = "WITH RECURSIVE r AS (SELECT word FROM t UNION ALL SELECT r.word FROM r, (TABLE t LIMIT 2) two) SELECT MAX(word = '') FROM r";
+    let wide = "WITH w AS (SELECT id, REPEAT(word, 99) word FROM t)";
+    let join = format!("{wide} SELECT MAX(x.word), MAX(y.word) FROM w x JOIN w y USING (id)");
+    let window = format!("{wide} SELECT MAX(word) OVER () FROM w LIMIT 1");
+    for query in [endless, &join, &window] {
+        let outcome = oracle.archive.sql_command()?.args(["--database=q", "--memory=64M", query]).outcome()?;
+        outcome.ends(1, &["more memory"])?;
     }
     Ok(())
 }

@@ -33,12 +33,13 @@ impl Block<'_> {
             Clause::OrderBy => self.has_group_by || !self.parts.aggregates.is_empty(),
             _ => false,
         };
-        if !is_allowed {
-            return Err(Code::MisplacedAggregate.error(format!("an aggregate cannot be used in {} here", self.clause)));
-        }
         let clause = std::mem::replace(&mut self.clause, Clause::AggregateArgument);
         let value = self.aggregate_over_rows(name, call, None)?;
         self.clause = clause;
+        // One that reads none of this query's columns is an outer query's.
+        if !is_allowed && value.expr.any_column_refs() {
+            return Err(Code::MisplacedAggregate.error(format!("an aggregate cannot be used in {} here", self.clause)));
+        }
         Ok(Some(value))
     }
 
