@@ -41,6 +41,12 @@ pub(super) fn key_ranges(identity: &Identity, constraints: &[Constraint]) -> Vec
     coalesced(prefixes.into_iter().map(|prefix| KeyRange { to: Key::after_prefix(&prefix), from: Key(prefix) }))
 }
 
+/// Whether they name whole keys, each of which one row has at most.
+pub(super) fn names_keys(identity: &Identity, constraints: &[Constraint]) -> bool {
+    let is_named = |column| constraints.iter().any(|it| it.column == column && single_values(it).is_some());
+    matches!(identity, Identity::Key(columns) if columns.iter().copied().all(is_named))
+}
+
 fn single_values(constraint: &Constraint) -> Option<Vec<&Value<'static>>> {
     let single = |range| match range {
         &(Bound::Included(ref low), Bound::Included(ref high)) if low == high => Some(low),

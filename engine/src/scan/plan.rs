@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use rowback_formats::Column;
 
-use super::constraint::{IntegerBounds, key_ranges, within};
+use super::constraint::{IntegerBounds, key_ranges, names_keys, within};
 use super::unit::{ScanUnit, TileRead};
 use super::{Constraint, Origin, Sight};
 use crate::catalog::{EraFiles, Run, Tile};
@@ -57,6 +57,8 @@ pub(crate) struct EraScan {
     pub(super) unique_keys: bool,
     pub(super) bounds: Vec<IntegerBounds>,
     pub(super) keys: Vec<KeyRange>,
+    /// Whether each of `keys` is one key.
+    pub(super) is_look_up: bool,
     pub(super) ordered: bool,
     pub(super) limit: Option<usize>,
     /// The refusal if a run turns out not to fit the rows below it.
@@ -75,6 +77,7 @@ impl EraScan {
             unique_keys: identity.is_unique(),
             bounds: constraints.iter().filter_map(IntegerBounds::of).collect(),
             keys: key_ranges(identity, constraints),
+            is_look_up: names_keys(identity, constraints),
             ordered: false,
             limit: None,
             on_mismatch: None,
@@ -134,8 +137,9 @@ impl EraScan {
             return None;
         }
         let run_rows: f64 = runs.iter().map(|run| run.rows as f64 * run.share_in(&hull)).sum();
+        let rows = tile.map_or(0, |tile| tile.rows as usize) + run_rows as usize;
         Some(ScanUnit {
-            estimated_rows: tile.map_or(0, |tile| tile.rows as usize) + run_rows as usize,
+            estimated_rows: if self.is_look_up { rows.min(keys.len()) } else { rows },
             tile: tile.map(|tile| TileRead {
                 file: tile.file,
                 whole: keys[0].covers(&tile.keys),

@@ -13,10 +13,11 @@ use super::grouping::{register, replace};
 use super::parameter::{OUTER_AGGREGATE, Parameter, node_uses, substitute};
 use super::unnest::{Unnested, Unnester, also_of_no_rows};
 use super::{Binder, plan};
+use crate::Result;
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{BIGINT, Typed, aggregate, logic};
 use crate::sql::refusal::refuse_any;
-use crate::{Code, Result};
+use crate::sql::runtime::several_rows;
 
 /// A subquery that adds one column to the outer rows.
 pub(super) struct Attachment {
@@ -188,7 +189,7 @@ fn before_attachments<'a>(outer: &'a LogicalPlan, parameters: &[Parameter]) -> &
 fn unless_several(value: Expr, count: Expr) -> Expr {
     let checked = map("at_most_one", [Typed::new(count, BIGINT)], BIGINT, |[count]| match count.integer() {
         ..=1 => Ok(Value::Int(1)),
-        _ => Err(Code::SubqueryRows.error("a subquery returns more than one row")),
+        _ => Err(several_rows()),
     });
     logic::case([(checked.expr.is_null(), value.clone())], value)
 }

@@ -99,7 +99,7 @@ impl Binder {
             (table.definition, Outside { common_tables: Some(&earlier), ..earlier.outside });
         let relation = match table.is_recursive {
             true => self.descend(|| self.recursion(table.definition, outside))?,
-            false => self.relation_of(query, outside)?,
+            false => self.table_of(query, outside)?,
         };
         let is_kept = table.is_read_twice && relation.is_materialized && !is_correlated(&relation.plan);
         let relation = as_derived(relation, alias)?;

@@ -33,8 +33,9 @@ pub(super) fn determined<'a>(
     proof: Proof,
 ) -> HashSet<Column> {
     let mut known: HashSet<_> = given.cloned().collect();
-    // Further down, an outer join could add rows in which a constant column is NULL.
-    if let LogicalPlan::Filter(filter) = rows {
+    // Anywhere else, an outer join could add rows in which a constant column is NULL.
+    for node in std::iter::successors(Some(rows), |node| kept_input(node)) {
+        let LogicalPlan::Filter(filter) = node else { continue };
         let constant =
             equalities(&filter.predicate, proof).filter(|(_, right)| !right.any_column_refs() && !right.is_volatile());
         known.extend(constant.filter_map(|(left, _)| compared_column(left).cloned()));
@@ -50,6 +51,15 @@ pub(super) fn determined<'a>(
         known.extend(rules.swap_remove(position).1);
     }
     known
+}
+
+fn kept_input(node: &LogicalPlan) -> Option<&LogicalPlan> {
+    match node {
+        LogicalPlan::Filter(filter) => Some(&filter.input),
+        LogicalPlan::Projection(projection) => Some(&projection.input),
+        LogicalPlan::Join(join) if !matches!(join.join_type, JoinType::Right | JoinType::Full) => Some(&join.left),
+        _ => None,
+    }
 }
 
 fn rules_of(plan: &LogicalPlan, proof: Proof) -> Vec<Rule> {

@@ -68,7 +68,7 @@ impl Binder {
             TableFactor::Derived { lateral, subquery, alias, sample: None } => {
                 let alias =
                     alias.as_ref().ok_or_else(|| Code::DerivedNeedsAlias.error("a derived table needs an alias"))?;
-                as_derived(self.relation_of(subquery, if *lateral { preceding } else { outside })?, alias)
+                as_derived(self.table_of(subquery, if *lateral { preceding } else { outside })?, alias)
             }
             TableFactor::JsonTable { json_expr, json_path, columns, alias: Some(alias) } => {
                 as_derived(self.json_table(json_expr, json_path, columns, preceding)?, alias)

@@ -15,6 +15,10 @@ impl Binder {
         self.query(query, outside)?.finish(self)
     }
 
+    pub(super) fn table_of(&self, query: &ast::Query, outside: Outside) -> Result<Relation> {
+        self.query(query, outside)?.finish_as_table(self)
+    }
+
     pub(super) fn query(&self, query: &ast::Query, outside: Outside) -> Result<Select> {
         let is_foreign = query.for_clause.is_some()
             || query.settings.is_some()

@@ -3,14 +3,16 @@
 use std::mem::take;
 
 use datafusion::common::Column;
-use datafusion::logical_expr::{Expr, SortExpr};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr};
 use itertools::Itertools;
 
 use super::attach::Attachment;
 use super::expression::{Block, Clause, Parts, excerpt};
+use super::parameter::is_correlated;
 use super::plan::{self, Slice};
 use super::rollup::Rollup;
-use super::scope::{Named, Outside, Relation, Scope, find};
+use super::scope::{Named, NaturalOrder, Outside, Relation, Scope, find};
 use super::{Binder, grouping, information};
 use crate::sql::expr::Typed;
 use crate::sql::expr::keys;
@@ -254,6 +256,22 @@ impl Select {
             self.order.clear();
         }
         self
+    }
+
+    /// For a view or a derived table, which leaves it to its reader whether rows must be in their natural order.
+    pub(super) fn finish_as_table(mut self, binder: &Binder) -> Result<Relation> {
+        let is_plain = self.is_row_by_row() && self.order.is_empty() && !is_correlated(&self.from.plan);
+        let is_unjoined = self.attachments.is_empty() && self.filter_attachments.is_empty();
+        let Some(natural) = self.from.natural_order.take_if(|_| is_plain && is_unjoined) else {
+            return self.finish(binder);
+        };
+        let (unordered, relation) = (self.from.plan.clone(), self.finish(binder)?);
+        let order = |node: LogicalPlan| match node == unordered {
+            true => Ok(Transformed::new(natural.plan.clone(), true, TreeNodeRecursion::Jump)),
+            false => Ok(Transformed::no(node)),
+        };
+        let order = NaturalOrder { plan: relation.plan.clone().transform_down(order)?.data, sorted_by: Vec::new() };
+        Ok(Relation { natural_order: Some(order), ..relation })
     }
 
     pub(super) fn finish(mut self, binder: &Binder) -> Result<Relation> {

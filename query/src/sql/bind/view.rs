@@ -74,7 +74,7 @@ impl Binder {
         let star_stamp = definition.has_star.then(|| self.source.view_defined(&object.name, at)).transpose()?.flatten();
         let view =
             View { database: &object.default_database, annotations: &definition.annotations, when, star_stamp, depth };
-        let mut relation = self.relation_of(&definition.query, Outside { view: Some(&view), ..Outside::default() })?;
+        let mut relation = self.table_of(&definition.query, Outside { view: Some(&view), ..Outside::default() })?;
         for (column, number) in relation.columns.iter_mut().zip(1..) {
             if column.name.chars().count() > MAX_NAME_CHARACTERS || column.name.is_empty() || column.name.ends_with(' ')
             {

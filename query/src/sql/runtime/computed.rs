@@ -1,7 +1,7 @@
 //! Tables whose rows come from a plan of their own.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
@@ -16,8 +16,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan, TableType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use futures::future::{BoxFuture, Shared};
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryFutureExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use tokio::sync::OnceCell;
 
 use super::recursion::Recursion;
@@ -34,12 +35,13 @@ pub(crate) struct Computation(Arc<Kind>);
 
 #[derive(Debug)]
 enum Kind {
-    Shared { logical: LogicalPlan, physical: OnceCell<Arc<dyn ExecutionPlan>>, rows: OnceCell<SharedResult<Held>> },
+    Shared { logical: LogicalPlan, physical: OnceCell<Arc<dyn ExecutionPlan>>, rows: OnceLock<Shared<Collecting>> },
     Recursive(Arc<Recursion>),
     Given(Held),
 }
 
-type SharedResult<T> = Result<T, Arc<DataFusionError>>;
+/// A plan can be run only once, so if its first reader gives up, the next one goes on with that run.
+type Collecting = BoxFuture<'static, Result<Arc<Held>, Arc<DataFusionError>>>;
 
 /// Batches that count against the memory limit.
 #[derive(Debug, Default)]
@@ -68,7 +70,7 @@ impl Held {
 impl Computation {
     /// Run for its first reader, and kept for the others.
     pub(crate) fn shared(logical: LogicalPlan) -> Self {
-        Self(Arc::new(Kind::Shared { logical, physical: OnceCell::new(), rows: OnceCell::new() }))
+        Self(Arc::new(Kind::Shared { logical, physical: OnceCell::new(), rows: OnceLock::new() }))
     }
 
     pub(crate) fn recursive(recursion: Recursion) -> Self {
@@ -100,24 +102,22 @@ impl Computation {
         match &*self.0 {
             Kind::Given(held) => held.stream(),
             Kind::Recursive(recursion) => Arc::clone(recursion).run(state.clone(), task),
-            Kind::Shared { .. } => self.clone().read_shared(task).try_flatten_stream().boxed(),
+            Kind::Shared { physical, rows, .. } => {
+                let rows =
+                    rows.get_or_init(|| collect(physical.get().cloned(), task).map_err(Arc::new).boxed().shared());
+                rows.clone().map_ok(|held| held.stream()).map_err(DataFusionError::Shared).try_flatten_stream().boxed()
+            }
         }
     }
+}
 
-    async fn read_shared(self, task: Arc<TaskContext>) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let Kind::Shared { physical, rows, .. } = &*self.0 else { return Ok(stream::empty().boxed()) };
-        let collect = async {
-            let plan =
-                physical.get().ok_or_else(|| internal_datafusion_err!("rows were read before their planning"))?;
-            let (mut batches, mut held) = (execute_stream(Arc::clone(plan), Arc::clone(&task))?, Held::default());
-            while let Some(batch) = batches.try_next().await? {
-                held.push(batch, &task)?;
-            }
-            Ok(held)
-        };
-        let held = rows.get_or_init(|| collect.map_err(Arc::new)).await;
-        held.as_ref().map(Held::stream).map_err(DataFusionError::from)
+async fn collect(plan: Option<Arc<dyn ExecutionPlan>>, task: Arc<TaskContext>) -> Result<Arc<Held>> {
+    let plan = plan.ok_or_else(|| internal_datafusion_err!("rows were read before their planning"))?;
+    let (mut batches, mut held) = (execute_stream(plan, Arc::clone(&task))?, Held::default());
+    while let Some(batch) = batches.try_next().await? {
+        held.push(batch, &task)?;
     }
+    Ok(Arc::new(held))
 }
 
 #[async_trait]

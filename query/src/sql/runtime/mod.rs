@@ -107,9 +107,14 @@ async fn plan(state: &SessionState, logical: LogicalPlan) -> Result<Arc<dyn Exec
     state.query_planner().create_physical_plan(&optimized, state).await
 }
 
+pub(super) fn several_rows() -> Error {
+    crate::Code::SubqueryRows.error("a subquery returns more than one row")
+}
+
 fn explained(error: DataFusionError) -> Error {
     match error.find_root() {
         DataFusionError::ResourcesExhausted(detail) => memory::exhausted(detail),
+        DataFusionError::Execution(detail) if detail.contains("more than one row") => several_rows(),
         _ => error.into(),
     }
 }
