@@ -58,6 +58,7 @@ fn random_expressions_give_the_servers_values_or_are_refused() -> Result<()> {
     let (grammar, mut random) = (Grammar::new(), StdRng::seed_from_u64(setting("ROWBACK_SEED", 0)?));
     let count = setting("ROWBACK_QUERIES", 1500)?;
     let query = |number| match number {
+        _ if number == count * 3 / 4 => "SET sql_mode = ''".into(),
         _ if number == count / 2 => "SET time_zone = 'Europe/Paris'".into(),
         _ => grammar.expand("query", random.random_range(1..=3), &mut random),
     };

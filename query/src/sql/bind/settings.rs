@@ -66,7 +66,7 @@ impl Settings {
             source: options.source.clone(),
             database: options.database.clone(),
             as_of: options.as_of.clone().unwrap_or(PointSpec::Latest),
-            locale: Locale { zone: options.time_zone.unwrap_or_default(), collation },
+            locale: Locale::new(options.time_zone.unwrap_or_default(), collation),
             modes: Modes::default(),
             client_charset: Charset::Utf8mb4,
             results_charset: Some(Charset::Utf8mb4),

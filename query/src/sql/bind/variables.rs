@@ -40,7 +40,7 @@ const MODES: [&str; 14] = [
     "NO_ENGINE_SUBSTITUTION",
 ];
 const TRADITIONAL: &str = "STRICT_TRANS_TABLES,STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
-const FIRST_MODES: &str = "ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
+const FIRST_MODES: &str = "ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
 
 /// `sql_mode`, as a bit for each of [`MODES`].
 #[derive(Clone, Copy, Debug)]
@@ -203,7 +203,11 @@ impl Binder {
                 settings.as_of = point::parse(&value, &settings.locale.zone, self.now_micros)?;
                 self.session_stamp()?;
             }
-            "sql_mode" => settings.modes = Modes::parse(&value)?,
+            "sql_mode" => {
+                settings.modes = Modes::parse(&value)?;
+                settings.locale.allows_zero_dates = !settings.modes.has("NO_ZERO_DATE");
+                settings.locale.allows_partial_dates = !settings.modes.has("NO_ZERO_IN_DATE");
+            }
             "sql_select_limit" => settings.select_limit = value.parse().unwrap_or(u64::MAX),
             "time_zone" if value.eq_ignore_ascii_case("SYSTEM") => settings.locale.zone = settings.first_zone(),
             "time_zone" => {

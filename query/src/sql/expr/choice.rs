@@ -74,6 +74,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let are_plain_strings = results.iter().all(|result| {
         number::is_spelled(result) || result.is_null() || Digits::of(result).is_some_and(|it| it.hidden().is_none())
     });
+    let has_time = results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::StringifiedTime);
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
         ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
@@ -82,7 +83,11 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let mut results = unify(results.try_collect()?, locale)?;
     let otherwise = results.pop().ok_or_else(|| invalid("a choice needs a value"))?;
     let branches = conditions.into_iter().zip(results.into_iter().map(|result| result.expr));
-    let form = if otherwise.is_string() && !are_plain_strings { Form::Stringified } else { Form::Computed };
+    let form = match otherwise.is_string() && !are_plain_strings {
+        true if has_time => Form::StringifiedTime,
+        true => Form::Stringified,
+        false => Form::Computed,
+    };
     Ok(Typed { form, ..otherwise.with_expr(logic::case(branches, otherwise.expr.clone())) })
 }
 

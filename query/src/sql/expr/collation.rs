@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use itertools::Itertools;
 use rowback_formats::{Charset, Collation, Collator, ColumnType};
 
 use super::{Coercibility, Locale, Typed, string};
@@ -33,6 +34,16 @@ impl Claim {
         values.into_iter().try_fold(nothing, |claim, value| claim.against(Self::of(value, locale)))
     }
 
+    /// The same, for values that are compared.
+    pub(super) fn settled<'a>(values: impl IntoIterator<Item = &'a Typed> + Clone, locale: &Locale) -> Result<Self> {
+        let claim = Self::among(values.clone(), locale)?;
+        let mut names = values.into_iter().filter_map(|value| Some(value.data_type.collation()?.name())).unique();
+        match claim.coercibility {
+            Coercibility::Mixed => Err(invalid(format!("illegal mix of collations: {}; settle it with COLLATE", names.join(" and ")))),
+            _ => Ok(claim),
+        }
+    }
+
     fn against(self, other: Self) -> Result<Self> {
         let (left, right) = match (self.coercibility.cmp(&other.coercibility), &self.collation, &other.collation) {
             (Ordering::Less, ..) | (Ordering::Equal, None, _) => return Ok(self),
@@ -41,17 +52,19 @@ impl Claim {
         };
         let prevails = |own: &Collation, other: &Collation| match (own.charset(), other.charset()) {
             (charset, other) if charset == other => {
-                self.coercibility != Coercibility::Collate && *own == charset.binary_collation()
+                self.coercibility != Coercibility::Collate && own.name().ends_with("_bin")
             }
             (Charset::Utf8mb4, other) | (Charset::Utf8mb3, other @ (Charset::Latin1 | Charset::Ascii)) => {
                 other.is_stored_as_utf8()
             }
             _ => false,
         };
-        if left == right || prevails(left, right) {
+        if left == right || prevails(left, right) && !prevails(right, left) {
             Ok(self)
-        } else if prevails(right, left) {
+        } else if prevails(right, left) && !prevails(left, right) {
             Ok(other)
+        } else if left.charset() == right.charset() && self.coercibility != Coercibility::Collate {
+            Ok(Self { collation: Some(left.charset().binary_collation()), coercibility: Coercibility::Mixed })
         } else {
             Err(unsupported(format!("mixing the collations {} and {} without COLLATE", left.name(), right.name())))
         }

@@ -92,7 +92,8 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     }
     if operands.iter().any(|operand| operand.is_temporal()) {
         let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && bound.constant().is_some();
-        if !(value.is_temporal() && is_dated(&low) && is_dated(&high)
+        let kinds = operands.iter().filter(|it| it.is_temporal()).map(|it| matches!(it.data_type, ColumnType::Time { .. }));
+        if !kinds.into_iter().all_equal() || !(value.is_temporal() && is_dated(&low) && is_dated(&high)
             || low.is_temporal() && high.is_temporal() && !is_number(&value))
         {
             return Err(unsupported("BETWEEN that mixes dates with numbers or text in this way"));
@@ -116,8 +117,8 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
         let comparisons = items.into_iter().map(|item| compare(value.clone(), Operator::Eq, item, locale));
         return comparisons.process_results(|comparisons| logic::any(comparisons));
     }
-    if value.is_string() && mixes_kinds(&items) || !value.is_temporal() && items.iter().any(Typed::is_temporal) {
-        return Err(unsupported("an IN list that mixes strings, numbers and dates"));
+    if !value.is_temporal() && items.iter().any(Typed::is_temporal) {
+        return Err(unsupported("an IN list of dates, for a value that is none,"));
     }
     if value.data_type != ColumnType::Json && items.iter().any(|item| item.data_type == ColumnType::Json) {
         return Err(unsupported("JSON in an IN list"));
@@ -184,7 +185,7 @@ fn under_one_collation(value: Typed, mut others: Vec<Typed>, locale: &Locale) ->
         return Ok((value, others));
     }
     others.insert(0, value);
-    let mut strings = string::unify(others, locale)?;
+    let mut strings = string::align_all(others, locale)?;
     Ok((strings.remove(0), strings))
 }
 

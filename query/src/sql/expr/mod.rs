@@ -50,6 +50,16 @@ pub(super) struct Locale {
     pub zone: TimeZone,
     /// Of string literals, and of numbers and dates that are used as text.
     pub collation: Collation,
+    /// Whether a conversion can give `0000-00-00`, and whether `2027-00-00`. Stored ones are read in any case.
+    pub allows_zero_dates: bool,
+    pub allows_partial_dates: bool,
+}
+
+impl Locale {
+    /// Under the server's default `sql_mode`.
+    pub(super) fn new(zone: TimeZone, collation: Collation) -> Self {
+        Self { zone, collation, allows_zero_dates: false, allows_partial_dates: false }
+    }
 }
 
 /// A value, with what MySQL knows of it before it runs.
@@ -68,6 +78,8 @@ pub(super) struct Typed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Coercibility {
     Collate,
+    /// Made of strings of which none prevails. It can be shown and sorted, but not compared.
+    Mixed,
     Column,
     Literal,
     Number,
@@ -88,6 +100,8 @@ pub(super) enum Form {
     Truth,
     /// A string that was a number, a date or a label. Where a number is wanted, MySQL may go back to what it was.
     Stringified,
+    /// Such a string that may have been a TIME, which as a date MySQL puts on the present day.
+    StringifiedTime,
 }
 
 impl Typed {

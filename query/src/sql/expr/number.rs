@@ -16,7 +16,7 @@ use crate::sql::refusal::{invalid, unsupported};
 pub(crate) fn numeric(value: Typed) -> Result<Typed> {
     match value.data_type {
         _ if value.is_null() => literal::null_of(&DOUBLE),
-        _ if value.form == Form::Stringified => Err(unsupported("using as a number a string made from another type")),
+        _ if matches!(value.form, Form::Stringified | Form::StringifiedTime) => Err(unsupported("using as a number a string made from another type")),
         ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Double { .. } => Ok(value),
         ColumnType::Float { digits, .. } => Ok(widen(value, double_type(digits.map(|(_, decimals)| decimals)))),
         ColumnType::Year => {

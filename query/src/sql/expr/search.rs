@@ -134,7 +134,7 @@ fn find_in_set(wanted: &Typed, list: &Typed, locale: &Locale) -> Result<Typed> {
 fn field(values: &[Typed], locale: &Locale) -> Result<Typed> {
     let is_text = |value: &Typed| value.is_string() || value.is_temporal();
     let values = match values {
-        _ if values.iter().all(is_text) => string::unify(values.to_vec(), locale)?,
+        _ if values.iter().all(is_text) => string::align_all(values.to_vec(), locale)?,
         _ if values.iter().any(is_text) => values.iter().cloned().map(number::double).collect::<Result<_>>()?,
         _ => values.to_vec(),
     };

@@ -78,9 +78,14 @@ pub(super) fn unify(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
     values.into_iter().map(|value| convert(value, &claim, locale)).collect()
 }
 
-/// Like [`unify`], for two.
+/// Like [`unify`], for values that are compared.
+pub(super) fn align_all(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
+    Claim::settled(&values, locale).and_then(|_| unify(values, locale))
+}
+
+/// The same, for two.
 pub(super) fn align(values: [Typed; 2], locale: &Locale) -> Result<[Typed; 2]> {
-    let claim = Claim::among(&values, locale)?;
+    let claim = Claim::settled(&values, locale)?;
     let [left, right] = values;
     Ok([convert(left, &claim, locale)?, convert(right, &claim, locale)?])
 }

@@ -76,8 +76,8 @@ async fn headings_are_the_text_that_was_typed() {
 async fn what_cannot_be_answered_exactly_is_refused_by_name() {
     let mut client = Client::of_tables().await;
     for (sql, part) in [
-        ("SELECT LOG(100)", "the function LOG"),
-        ("SELECT 5 ^ 1", "the operator ^"),
+        ("SELECT RAND()", "the function RAND"),
+        ("SELECT c REGEXP 'a(?=b)' FROM t", "the regular expression"),
         ("SELECT id FROM t ORDER BY j", "sorting JSON"),
         ("SELECT c = cg FROM t", "utf8mb4_0900_ai_ci and utf8mb4_general_ci"),
         ("SELECT IF(id, e, 'x') + 0 FROM t", "a string made from another type"),

@@ -50,7 +50,13 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
                 out.push(b'"');
             }))
         }
-        Type::Time { .. } => of_text(string::stringify(Typed::new(value.expr, Type::Time { precision: 6 }), locale)?),
+        Type::Time { .. } => {
+            let within_day = map("within_day", [value], Type::Time { precision: 6 }, |[time]| match time.integer().abs() {
+                ..=86_400_000_000 => Ok(time.clone().into_owned()),
+                _ => Err(unsupported("making JSON of a TIME longer than a day")),
+            });
+            of_text(string::stringify(within_day, locale)?)
+        }
         Type::Date | Type::Text { .. } | Type::Enum { .. } | Type::Set { .. } => {
             of_text(string::of_connection(value, locale)?)
         }

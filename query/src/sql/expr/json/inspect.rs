@@ -1,6 +1,6 @@
 //! The functions that look into a document.
 
-use rowback_formats::json::{self, Path, Shape};
+use rowback_formats::json::{self, Found, Path, Shape};
 use rowback_formats::{Charset, ColumnType, Value};
 
 use super::convert::{self, write_key};
@@ -100,6 +100,16 @@ pub(super) fn array(items: Vec<impl AsRef<[u8]>>) -> Value<'static> {
 /// What is no array counts as an array of one.
 pub(super) fn items(value: &[u8]) -> Vec<&[u8]> {
     if value.starts_with(b"[") { Shape::of(value).values() } else { vec![value] }
+}
+
+/// The value at a path, if there is one, in which an index finds nothing in what is no array.
+fn unwrapped(document: Typed, written: Option<&Typed>) -> Result<Typed> {
+    let Some(path) = written.map(path).transpose()? else { return Ok(document) };
+    Ok(map(&format!("json_part[{path:?}]"), [document], ColumnType::Json, move |[document]| match path.find(document.bytes()) {
+        Some(Found::Value(value)) => Ok(Value::Bytes(value.to_vec().into())),
+        Some(_) => Ok(Value::Null),
+        None => Err(invalid("this JSON function takes no path with a wildcard")),
+    }))
 }
 
 fn extract_all(document: Typed, paths: Vec<Path>) -> Typed {

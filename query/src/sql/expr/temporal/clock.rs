@@ -13,7 +13,7 @@ use super::{
 use crate::Result;
 use crate::sql::expr::decimal::{self, Digits};
 use crate::sql::expr::kernel::{Operand, map, map_to_optional_string};
-use crate::sql::expr::{BIGINT, Locale, Typed, number, string, text_type};
+use crate::sql::expr::{BIGINT, Form, Locale, Typed, number, string, text_type};
 use crate::sql::refusal::unsupported;
 
 /// The instants that the server converts: from the epoch's first second to 3001-01-18.
@@ -129,7 +129,7 @@ fn unix_timestamp(time: Typed, locale: &Locale) -> Result<Typed> {
             let seconds = move |time| Ok(seconds_value(instant(time, zone).unwrap_or(0).into(), precision));
             return of_date("unix_timestamp", time, result, locale, seconds);
         }
-        _ => Spelling::of(time, locale)?,
+        _ => Spelling::of_date(time, locale)?,
     };
     Ok(map("unix_timestamp", [time], result, move |[time]| {
         Ok(seconds_value(
@@ -208,7 +208,7 @@ fn add_time(start: Typed, time: &Typed, sign: i64, locale: &Locale) -> Result<Ty
             Either::Moment(time) => shifted(time, (sign * added).into())?.map(Either::Moment),
         })
     };
-    let name = format!("add_time[{sign}]");
+    let (name, timed) = (format!("add_time[{sign}]"), |text| Typed { form: Form::StringifiedTime, ..spelled(text) });
     Ok(match result {
         Some(result) => map(&name, [start, time], result, move |values| {
             Ok(sum(values)?.map_or(Value::Null, |sum| match sum {
@@ -230,13 +230,22 @@ fn add_time(start: Typed, time: &Typed, sign: i64, locale: &Locale) -> Result<Ty
     })
 }
 
+/// Beside a date, the other value is read as a date too. Both must have a time of day, or neither.
 fn time_difference(later: &Typed, earlier: &Typed, locale: &Locale) -> Result<Typed> {
-    if (later.data_type == ColumnType::Date) != (earlier.data_type == ColumnType::Date) {
-        return Err(unsupported("TIMEDIFF of a DATE and another type"));
-    }
+    let is_date = |value: &Typed| value.is_temporal() && !matches!(value.data_type, ColumnType::Time { .. });
+    let (has_date, zone) = (is_date(later) || is_date(earlier), locale.zone);
     let result = ColumnType::Time { precision: precision(later, true).max(precision(earlier, true)) };
-    let ((later, read_later), (earlier, read_earlier)) =
-        (either(later.clone(), locale)?, either(earlier.clone(), locale)?);
+    let side = |value: &Typed, other: &Typed| -> Result<(Typed, Reader)> {
+        match value.data_type {
+            ColumnType::Date if other.data_type != ColumnType::Date => Err(unsupported("TIMEDIFF of a DATE and another type")),
+            _ if has_date && !value.is_temporal() && !value.is_null() => {
+                let (value, spelling) = Spelling::of_date(value.clone(), locale)?;
+                Ok((value, Box::new(move |value| spelling.date(value, zone).filter(|it| it.has_time).map(|it| Either::Moment(it.time)))))
+            }
+            _ => either(value.clone(), locale),
+        }
+    };
+    let ((later, read_later), (earlier, read_earlier)) = (side(later, earlier)?, side(earlier, later)?);
     Ok(map("timediff", [later, earlier], result, move |[later, earlier]| {
         let micros = match read_later(later).zip(read_earlier(earlier)) {
             Some((Either::Duration(later), Either::Duration(earlier))) => later - earlier,

@@ -44,7 +44,7 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     if value.is_temporal() {
         return local(value, locale);
     }
-    let ((value, spelling), zone) = (Spelling::of(value, locale)?, locale.zone);
+    let ((value, spelling), zone) = (Spelling::of_date(value, locale)?, locale.zone);
     match (value.constant(), spelling) {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
         (Some(written), Spelling::Text) => {

@@ -151,7 +151,7 @@ pub(crate) fn add_interval(value: Typed, amount: Typed, unit: Unit, subtracts: b
             Ok(unit.add(read(time), sign * amount.integer())?.map_or(Value::Null, stored))
         }));
     }
-    let (value, spelling) = Spelling::of(value, locale)?;
+    let (value, spelling) = Spelling::of_date(value, locale)?;
     Ok(spelled(map_to_optional_string(
         &name,
         [value, amount],

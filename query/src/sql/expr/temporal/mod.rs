@@ -18,7 +18,7 @@ use super::decimal::{self, Digits};
 use super::kernel::{Operand, map};
 use super::{BIGINT, Form, Locale, Typed, literal, number, string};
 use crate::Result;
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
 
 const FIRST_CALENDAR_MICROS: i64 = FIRST_CALENDAR_DAY as i64 * MICROS_PER_DAY;
 const MAX_TIME_MICROS: i64 = (838 * 3600 + 59 * 60 + 59) * MICROS_PER_SECOND;
@@ -93,6 +93,11 @@ impl Spelling {
         }
     }
 
+    fn of_date(value: Typed, locale: &Locale) -> Result<(Typed, Self)> {
+        refuse_any(&[(value.form == Form::StringifiedTime, "using as a date text that may have been a TIME")])?;
+        Self::of(value, locale)
+    }
+
     fn date(self, value: &Value, zone: TimeZone) -> Option<Reading> {
         let reading = match self {
             Self::Text => reading::date_in_text(value.bytes()),
@@ -138,11 +143,11 @@ fn local(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.is_null() => literal::null_of(&ColumnType::Date),
         ColumnType::Date | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. } => Ok(localized(value, locale)),
         _ => {
-            let result = ColumnType::DateTime { precision: precision(&value, false) };
-            let (value, spelling) = Spelling::of(value, locale)?;
+            let (result, allows_zero) = (ColumnType::DateTime { precision: precision(&value, false) }, locale.allows_zero_dates);
+            let (value, spelling) = Spelling::of_date(value, locale)?;
             Ok(map("read_date", [value], result, move |[value]| {
                 let time = spelling.date(value, zone).map(|reading| reading.time);
-                let is_zero_text = |time: &DateTime| time.date == Date::default() && matches!(spelling, Spelling::Text);
+                let is_zero_text = |time: &DateTime| time.date == Date::default() && matches!(spelling, Spelling::Text) && !allows_zero;
                 Ok(time.filter(|time| !is_zero_text(time)).map_or(Value::Null, |time| Value::Int(time.encode())))
             }))
         }
@@ -299,13 +304,15 @@ pub(crate) fn reading(time: DateTime, precision: u8) -> Result<Typed> {
     literal::stored(&Value::Int(micros), ColumnType::DateTime { precision })
 }
 
-/// `CAST` to a DATE, or with a precision to a DATETIME. Text and numbers must name a real day.
+/// `CAST` to a DATE, or with a precision to a DATETIME. 
 pub(crate) fn cast_date(value: Typed, precision: Option<u8>, locale: &Locale) -> Result<Typed> {
     let (is_stored, result) =
         (value.is_temporal(), precision.map_or(ColumnType::Date, |precision| ColumnType::DateTime { precision }));
+    let (allows_zero, allows_partial) = (locale.allows_zero_dates, locale.allows_partial_dates);
     of_date(&format!("cast_date[{precision:?},{is_stored}]"), value, result, locale, move |time| {
         let stored = match precision {
-            _ if is_partial(time.date) && !is_stored => None,
+            _ if time.date == Date::default() && !allows_zero => None,
+            _ if time.date != Date::default() && is_partial(time.date) && !is_stored && !allows_partial => None,
             None => Some(time.date.encode().into()),
             Some(precision) => carried(DateTime { micros_of_day: rounded(time.micros_of_day, precision), ..time })
                 .map(DateTime::encode),

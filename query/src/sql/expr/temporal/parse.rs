@@ -7,8 +7,8 @@ use super::is_partial;
 use super::reading::{Unread, assemble, century};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map};
-use crate::sql::expr::{Typed, string};
-use crate::sql::refusal::unsupported;
+use crate::sql::expr::{Locale, Typed, string};
+use crate::sql::refusal::{refuse_any, unsupported};
 
 /// What a text has given so far.
 #[derive(Default)]
@@ -27,7 +27,8 @@ struct Fields {
 }
 
 /// The result is a DATE, a TIME or a DATETIME, by what the format has.
-pub(super) fn by_format(text: Typed, format: &Typed) -> Result<Typed> {
+pub(super) fn by_format(text: Typed, format: &Typed, locale: &Locale) -> Result<Typed> {
+    let is_lax = locale.allows_zero_dates || locale.allows_partial_dates;
     let format =
         string::constant_text(format).ok_or_else(|| unsupported("STR_TO_DATE with other than a constant format"))?;
     let format = format.replace("%%", "\0").replace("%r", "%I:%i:%S %p").replace("%T", "%H:%i:%S").replace('\0', "%%");
@@ -44,7 +45,9 @@ pub(super) fn by_format(text: Typed, format: &Typed) -> Result<Typed> {
             Fields::read(text.bytes(), format.as_bytes()).and_then(|fields| assemble(fields.settled()?, fields.micros));
         Ok(match (time, &result) {
             (Some(time), ColumnType::Time { .. }) => Value::Int(time.micros_of_day),
-            (Some(time), _) if is_partial(time.date) || time.date.year == 0 => Value::Null,
+            (Some(time), _) if is_partial(time.date) || time.date.year == 0 => {
+                refuse_any(&[(is_lax, "STR_TO_DATE of a partial date, under this sql_mode,")]).map(|()| Value::Null)?
+            }
             (Some(time), ColumnType::Date) => Value::Int(time.date.encode().into()),
             (time, _) => time.map_or(Value::Null, |time| Value::Int(time.encode())),
         })
