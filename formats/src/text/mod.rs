@@ -37,6 +37,8 @@ pub fn write_text(
             number::write_fixed(out, *real, *scale);
         }
         (ColumnType::Decimal { scale, .. }, Value::Decimal(unscaled)) => write_decimal(out, *unscaled, *scale),
+        // A number that a query has printed already.
+        (ColumnType::Decimal { .. }, Value::Bytes(digits)) => out.extend_from_slice(digits),
         (ColumnType::Bit { bits }, Value::UInt(number)) => {
             out.extend_from_slice(&number.to_be_bytes()[8usize.saturating_sub(bits.div_ceil(8).into())..]);
         }

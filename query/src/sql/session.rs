@@ -86,8 +86,20 @@ impl Session {
         self.execute(sql, Vec::new()).await
     }
 
-    /// The same, with a value for each question mark.
+    /// The same, for [`write_rows`](crate::write_rows). MySQL prints `IF(c, 0, 1.50)` as `0` or `1.50`, which no one type
+    /// holds, so the arrays of such a column have text.
+    pub async fn query_to_print(&mut self, sql: &str) -> Result<Rows> {
+        self.settings.is_for_print = true;
+        self.start(sql, Vec::new()).await
+    }
+
+    /// Like [`Self::query`], with a value for each question mark.
     pub(crate) async fn execute(&mut self, sql: &str, parameters: Vec<Parameter>) -> Result<Rows> {
+        self.settings.is_for_print = false;
+        self.start(sql, parameters).await
+    }
+
+    async fn start(&mut self, sql: &str, parameters: Vec<Parameter>) -> Result<Rows> {
         let running = self.settings.client.begin(sql, self.settings.query_time());
         self.settings.parameters = Some(parameters.into());
         let sql = sql.to_owned();

@@ -133,7 +133,7 @@ impl Runner {
 
     /// Returns the number of rows, for a statement that has a result.
     async fn run_statement(&mut self, statement: &ScriptStatement) -> Result<Option<u64>> {
-        let rows = self.session.query(&statement.sql).await?;
+        let rows = self.session.query_to_print(&statement.sql).await?;
         if !rows.points().is_empty() && rows.points() != self.echoed {
             self.echoed = rows.points().to_vec();
             self.echoed.iter().for_each(|point| terminal::note(format_args!("as of {point}")));

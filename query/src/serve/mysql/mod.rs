@@ -175,7 +175,7 @@ impl Connection {
     }
 
     async fn run(&mut self, sql: &str, has_more: bool) -> Result<()> {
-        let rows = self.link.wire.while_open(self.session.query(sql)).await?;
+        let rows = self.link.wire.while_open(self.session.query_to_print(sql)).await?;
         self.write_result(rows, Protocol::Text, has_more).await
     }
 

@@ -54,7 +54,7 @@ use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
 use rowback_engine::{Archive, Point, Stamp};
 use rowback_engine::{Table, Versions};
-use rowback_formats::TableName;
+use rowback_formats::{ColumnType, TableName};
 
 pub(crate) use origin::{Origin, StoredOrigin};
 pub(crate) use settings::{Settings, Warning};
@@ -185,8 +185,12 @@ impl Binder {
                 settings: self.settings,
             });
         };
-        if result.columns.iter().any(|column| column.value.shown_scale.is_some()) {
-            let shown = result.columns.into_iter().map(|column| Ok((column.name, decimal::shown(column.value)?)));
+        if result.columns.iter().any(|column| column.value.shown_scale.is_some() || column.value.printed.is_some()) {
+            let shown = result.columns.into_iter().map(|Named { name, mut value, .. }| {
+                let is_decimal = matches!(value.data_type, ColumnType::Decimal { .. });
+                let printed = value.printed.take().filter(|_| self.settings.is_for_print && is_decimal);
+                decimal::shown(value).map(|shown| (name, printed.map_or(shown.clone(), |text| shown.with_expr(text))))
+            });
             result = self.project(result.plan, shown.collect::<Result<_>>()?)?;
         }
         let origins = result.columns.iter().map(|column| self.origin(&result.plan, column)).collect();

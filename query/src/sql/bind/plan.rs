@@ -66,8 +66,14 @@ impl Binder {
         let (mut exprs, mut columns) = (Vec::new(), Vec::new());
         for (name, value) in values {
             let column = self.fresh_column(&name);
-            columns.push(Named::new(name, value.with_expr(Expr::Column(column.clone()))));
+            let mut own = value.with_expr(Expr::Column(column.clone()));
             exprs.push(value.expr.alias(column.name));
+            if let Some(text) = value.printed {
+                let column = self.fresh_column("printed");
+                exprs.push(text.alias(&column.name));
+                own.printed = Some(Expr::Column(column));
+            }
+            columns.push(Named::new(name, own));
         }
         Ok(Relation::new(projection(input, exprs)?, columns))
     }

@@ -12,7 +12,7 @@ use crate::{Code, Result};
 
 impl Binder {
     pub(super) fn relation_of(&self, query: &ast::Query, outside: Outside) -> Result<Relation> {
-        self.query(query, outside)?.finish(self)
+        self.query(query, outside)?.finish_with_prints(self)
     }
 
     pub(super) fn table_of(&self, query: &ast::Query, outside: Outside) -> Result<Relation> {

@@ -275,6 +275,19 @@ impl Select {
     }
 
     pub(super) fn finish(mut self, binder: &Binder) -> Result<Relation> {
+        self.outputs.iter_mut().for_each(|output| output.value.printed = None);
+        self.finish_with_prints(binder)
+    }
+
+    /// An output keeps its own way of being printed, unless MySQL would pass it through a temporary table.
+    pub(super) fn finish_with_prints(mut self, binder: &Binder) -> Result<Relation> {
+        for Named { value, .. } in &mut self.outputs {
+            let is_late = self.aggregates.iter().any(|(column, _)| value.expr.column_refs().contains(column));
+            value
+                .printed
+                .take_if(|_| self.is_distinct || !self.windows.is_empty() || !self.group_keys.is_empty() && !is_late);
+        }
+        self.order.iter_mut().for_each(|(key, _)| key.printed = None);
         self.use_natural_order();
         let is_materialized = self.from.is_materialized || !self.is_row_by_row();
         let rows =
@@ -319,6 +332,10 @@ impl Select {
         let parameters =
             self.attachments.iter_mut().flat_map(|it| &mut it.parameters).map(|parameter| &mut parameter.value);
         let windows = self.windows.iter_mut().map(|(_, call)| call);
-        values.map(|value| &mut value.expr).chain(&mut self.having).chain(parameters).chain(windows)
+        values
+            .flat_map(|value| [&mut value.expr].into_iter().chain(&mut value.printed))
+            .chain(&mut self.having)
+            .chain(parameters)
+            .chain(windows)
     }
 }

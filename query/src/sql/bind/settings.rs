@@ -40,6 +40,8 @@ pub(crate) struct Settings {
     pub transaction: Transaction,
     /// Of the statement that is being bound. `None` where it is only prepared.
     pub parameters: Option<Arc<[Parameter]>>,
+    /// Whether the statement's result is only to be printed.
+    pub is_for_print: bool,
     /// Those of the last statement.
     pub warnings: Arc<[Warning]>,
     pub(in crate::sql) client: Arc<Client>,
@@ -74,6 +76,7 @@ impl Settings {
             group_concat_max_len: 1024,
             transaction: Transaction::default(),
             parameters: Some(Arc::default()),
+            is_for_print: false,
             warnings: Arc::default(),
             client,
             variables: Arc::default(),

@@ -40,7 +40,7 @@ impl Block<'_> {
         let value = decimal::shown(value)?.passed_on();
         Ok(match value.data_type {
             ColumnType::Enum { .. } | ColumnType::Set { .. } => {
-                Typed { form: Form::Stringified, ..string::stringify(value, self.locale())? }
+                Typed { form: Form::Converted, ..string::stringify(value, self.locale())? }
             }
             _ => value,
         })
@@ -85,7 +85,7 @@ impl Block<'_> {
         let Some(default) = rest.get(1) else { return Ok(found) };
         let is_missing = logic::is_null(self.over(window.framed(Work::Row(0), literal::integer(1).expr)));
         let chosen = choice::case(vec![is_missing], vec![self.value(default)?, found], self.locale())?;
-        Ok(Typed { form: if chosen.form == Form::MixedScales { Form::Computed } else { chosen.form }, ..chosen })
+        Ok(Typed { printed: None, ..chosen })
     }
 
     /// A constant whole number.

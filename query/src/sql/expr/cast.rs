@@ -15,7 +15,12 @@ use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
 
 /// Without a type, it is `CONVERT(value USING charset)`.
 pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str>, locale: &Locale) -> Result<Typed> {
-    let (value, target) = (temporal::localized(value, locale), target.unwrap_or(&DataType::Char(None)));
+    let target = target.unwrap_or(&DataType::Char(None));
+    let value = if matches!(target, DataType::Date | DataType::Datetime(_)) {
+        value
+    } else {
+        temporal::localized(value, locale)
+    };
     match target {
         DataType::Char(length) | DataType::Character(length) => {
             let text = match charset {
@@ -125,7 +130,7 @@ pub(crate) fn rounded_for(value: Typed, target: &ColumnType) -> Option<Typed> {
         ColumnType::Integer { .. } => 0,
         ColumnType::Decimal { scale, .. } => *scale,
         _ => {
-            let is_certain = value.shown_scale.is_none() && !matches!(value.form, Form::MixedScales | Form::HexLiteral);
+            let is_certain = value.shown_scale.is_none() && value.printed.is_none() && value.form != Form::HexLiteral;
             return is_certain.then_some(value);
         }
     };

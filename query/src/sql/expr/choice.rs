@@ -49,7 +49,7 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
     };
     let chosen = values.by_ref().tree_reduce(better).unwrap_or_else(|| Ok(literal::null()))?;
     if has_text_dates {
-        Ok(Typed { form: Form::Stringified, ..string::stringify(chosen, locale)? })
+        Ok(Typed { form: Form::Converted, ..string::stringify(chosen, locale)? })
     } else {
         Ok(chosen)
     }
@@ -57,11 +57,23 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
 
 /// The result beside the first condition that holds. The last result has none, and is the ELSE.
 pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result<Typed> {
-    let has_mixed_scales = results.iter().any(|result| result.form == Form::MixedScales)
-        || !results.iter().filter_map(number::fixed_decimals).all_equal();
-    let chosen = choose(conditions, results, locale)?;
-    let is_decimal = matches!(chosen.data_type, ColumnType::Decimal { .. });
-    Ok(if has_mixed_scales && is_decimal { Typed { form: Form::MixedScales, ..chosen } } else { chosen })
+    let mut chosen = choose(conditions.clone(), results.clone(), locale)?;
+    let differs = |result: &Typed| {
+        let is_float = matches!(result.data_type, ColumnType::Float { .. });
+        let is_padded = result.data_type != number::without_zerofill(result.data_type.clone());
+        !result.is_null()
+            && (number::fixed_decimals(result) != number::fixed_decimals(&chosen)
+                || is_float
+                || is_padded
+                || result.printed.is_some())
+    };
+    if matches!(chosen.data_type, ColumnType::Decimal { .. } | ColumnType::Double { .. }) && results.iter().any(differs)
+    {
+        let mut texts: Vec<_> =
+            results.into_iter().map(|result| Ok(string::of_connection(result, locale)?.expr)).collect::<Result<_>>()?;
+        chosen.printed = texts.pop().map(|otherwise| logic::case(conditions.into_iter().zip(texts), otherwise));
+    }
+    Ok(chosen)
 }
 
 pub(crate) fn coalesce(values: Vec<Typed>, locale: &Locale) -> Result<Typed> {
@@ -74,7 +86,8 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let are_plain_strings = results.iter().all(|result| {
         number::is_spelled(result) || result.is_null() || Digits::of(result).is_some_and(|it| it.hidden().is_none())
     });
-    let has_time = results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::StringifiedTime);
+    let mixes_dates = results.iter().any(|it| it.data_type == ColumnType::Date || it.is_temporal() && it.form == Form::Converted);
+    let has_time = results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::ConvertedTime);
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
         ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
@@ -84,8 +97,9 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let otherwise = results.pop().ok_or_else(|| invalid("a choice needs a value"))?;
     let branches = conditions.into_iter().zip(results.into_iter().map(|result| result.expr));
     let form = match otherwise.is_string() && !are_plain_strings {
-        true if has_time => Form::StringifiedTime,
-        true => Form::Stringified,
+        true if has_time => Form::ConvertedTime,
+        true => Form::Converted,
+        false if mixes_dates && otherwise.data_type != ColumnType::Date => Form::Converted,
         false => Form::Computed,
     };
     Ok(Typed { form, ..otherwise.with_expr(logic::case(branches, otherwise.expr.clone())) })
@@ -98,7 +112,7 @@ fn null_if(value: Typed, other: Typed, locale: &Locale) -> Result<Typed> {
     let condition = compare(value.clone(), Operator::Eq, other, locale)?;
     // Unlike the other choices, NULLIF makes text of dates and times.
     let value = if value.is_temporal() {
-        Typed { form: Form::Stringified, ..string::stringify(value, locale)? }
+        Typed { form: Form::Converted, ..string::stringify(value, locale)? }
     } else {
         value
     };

@@ -39,7 +39,9 @@ impl Claim {
         let claim = Self::among(values.clone(), locale)?;
         let mut names = values.into_iter().filter_map(|value| Some(value.data_type.collation()?.name())).unique();
         match claim.coercibility {
-            Coercibility::Mixed => Err(invalid(format!("illegal mix of collations: {}; settle it with COLLATE", names.join(" and ")))),
+            Coercibility::Mixed => {
+                Err(invalid(format!("illegal mix of collations: {}; settle it with COLLATE", names.join(" and "))))
+            }
             _ => Ok(claim),
         }
     }

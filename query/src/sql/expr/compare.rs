@@ -92,9 +92,11 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     }
     if operands.iter().any(|operand| operand.is_temporal()) {
         let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && bound.constant().is_some();
-        let kinds = operands.iter().filter(|it| it.is_temporal()).map(|it| matches!(it.data_type, ColumnType::Time { .. }));
-        if !kinds.into_iter().all_equal() || !(value.is_temporal() && is_dated(&low) && is_dated(&high)
-            || low.is_temporal() && high.is_temporal() && !is_number(&value))
+        let kinds =
+            operands.iter().filter(|it| it.is_temporal()).map(|it| matches!(it.data_type, ColumnType::Time { .. }));
+        if !kinds.into_iter().all_equal()
+            || !(value.is_temporal() && is_dated(&low) && is_dated(&high)
+                || low.is_temporal() && high.is_temporal() && !is_number(&value))
         {
             return Err(unsupported("BETWEEN that mixes dates with numbers or text in this way"));
         }
@@ -119,6 +121,11 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
     }
     if !value.is_temporal() && items.iter().any(Typed::is_temporal) {
         return Err(unsupported("an IN list of dates, for a value that is none,"));
+    }
+    if matches!(value.data_type, ColumnType::Time { .. })
+        && items.iter().any(|it| it.is_string() && it.constant().is_none())
+    {
+        return Err(unsupported("an IN list of varying text, for a TIME,"));
     }
     if value.data_type != ColumnType::Json && items.iter().any(|item| item.data_type == ColumnType::Json) {
         return Err(unsupported("JSON in an IN list"));

@@ -13,7 +13,7 @@ use super::kernel::{Operand, map, map_all, map_to_optional_string};
 use super::search::own_bytes;
 use super::{BINARY, Coercibility, Locale, Typed, UNSIGNED, literal, number, string, text_type};
 use crate::Result;
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
 
 type Writer = fn(&[u8], &mut Vec<u8>) -> Result<Option<()>>;
 
@@ -36,8 +36,9 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
             let number = if is_approximate { number::double(value.clone())? } else { number::integer(value.clone())? };
             map_to_optional_string(name, [number], text(), |[number], out| {
                 let whole = number.integer() + (number.double() + 0.5f64.copysign(number.double())) as i128;
-                let is_in_range = whole > i64::MIN.into() && whole <= u64::MAX.into() || number.integer() != 0;
-                write!(out, "{:X}", if is_in_range { whole as u64 } else { u64::MAX }).map(Some).map_err(invalid)
+                let is_in_range = i64::try_from(whole).is_ok() || number.integer() != 0;
+                refuse_any(&[(!is_in_range, "HEX of a number beyond BIGINT's range")])?;
+                write!(out, "{:X}", whole as u64).map(Some).map_err(invalid)
             })
         }
         ("unhex", [value]) => of_bytes(value, BINARY, |digits, out| {
@@ -155,17 +156,22 @@ fn uuid(name: &str, value: &Typed, swaps: &Typed, locale: &Locale) -> Result<Typ
     let is_to_text = name == "bin_to_uuid";
     let swaps = super::choice::coalesce(vec![number::integer(swaps.clone())?, literal::integer(0)], locale)?;
     let result = if is_to_text { text_type(&locale.collation) } else { BINARY };
-    Ok(map_to_optional_string(name, [own_bytes(value, locale)?, swaps], result, move |[value, swaps], out| {
-        let read =
-            if is_to_text { uuid::Uuid::from_slice(value.bytes()) } else { uuid::Uuid::try_parse_ascii(value.bytes()) };
-        let read =
-            read.ok().filter(|_| value.bytes().len() <= 38).ok_or_else(|| invalid("that is no UUID"))?.into_bytes();
-        let order = match (swaps.integer(), is_to_text) {
-            (0, _) => [0, 1, 2, 3],
-            (_, true) => [2, 3, 1, 0],
-            (_, false) => [3, 2, 0, 1],
-        };
-        let bytes = std::array::from_fn(|at| read[order.get(at / 2).map_or(at, |pair| pair * 2 + at % 2)]);
-        if is_to_text { append(out, uuid::Uuid::from_bytes(bytes).to_string()) } else { append(out, bytes) }
-    }))
+    let spelled =
+        map_to_optional_string(name, [own_bytes(value, locale)?, swaps], result, move |[value, swaps], out| {
+            let read = if is_to_text {
+                uuid::Uuid::from_slice(value.bytes())
+            } else {
+                uuid::Uuid::try_parse_ascii(value.bytes())
+            };
+            let read =
+                read.ok().filter(|_| value.bytes().len() <= 38).ok_or_else(|| invalid("that is no UUID"))?.into_bytes();
+            let order = match (swaps.integer(), is_to_text) {
+                (0, _) => [0, 1, 2, 3],
+                (_, true) => [2, 3, 1, 0],
+                (_, false) => [3, 2, 0, 1],
+            };
+            let bytes = std::array::from_fn(|at| read[order.get(at / 2).map_or(at, |pair| pair * 2 + at % 2)]);
+            if is_to_text { append(out, uuid::Uuid::from_bytes(bytes).to_string()) } else { append(out, bytes) }
+        });
+    Ok(Typed { form: super::Form::Converted, ..spelled })
 }

@@ -72,6 +72,8 @@ pub(super) struct Typed {
     pub form: Form,
     /// A decimal quotient carries more digits than it shows: `1/3` prints as 0.3333, and `1/3*3` as 1.0000.
     pub shown_scale: Option<u8>,
+    /// Its text, where that does not follow from its type: a choice among numbers is printed as the chosen one is.
+    pub printed: Option<Expr>,
 }
 
 /// How readily a string gives up its collation to another's. The lower one wins.
@@ -94,21 +96,19 @@ pub(super) enum Form {
     Column,
     /// A string, unless a number is wanted.
     HexLiteral,
-    /// A choice among decimals of different scales. As text it has sometimes the chosen scale, sometimes the largest.
-    MixedScales,
     /// A condition as a number, which in JSON is `true` or `false`.
     Truth,
-    /// A string that was a number, a date or a label. Where a number is wanted, MySQL may go back to what it was.
-    Stringified,
+    /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL may go back to what it was.
+    Converted,
     /// Such a string that may have been a TIME, which as a date MySQL puts on the present day.
-    StringifiedTime,
+    ConvertedTime,
 }
 
 impl Typed {
     pub(super) fn new(expr: Expr, data_type: ColumnType) -> Self {
         let is_string = is_string(&data_type);
         let coercibility = if is_string { Coercibility::Column } else { Coercibility::Number };
-        Self { expr, data_type, coercibility, form: Form::Computed, shown_scale: None }
+        Self { expr, data_type, coercibility, form: Form::Computed, shown_scale: None, printed: None }
     }
 
     pub(super) fn column(expr: Expr, data_type: ColumnType) -> Self {
@@ -118,17 +118,17 @@ impl Typed {
     /// The same value, read from elsewhere.
     pub(super) fn with_expr(&self, expr: Expr) -> Self {
         let Self { coercibility, form, shown_scale, .. } = *self;
-        Self { expr, data_type: self.data_type.clone(), coercibility, form, shown_scale }
+        Self { expr, data_type: self.data_type.clone(), coercibility, form, shown_scale, printed: None }
     }
 
     /// The value as a subquery or an aggregate hands it on: no longer a column or a literal.
     pub(super) fn passed_on(self) -> Self {
         let form = match self.form {
             Form::Column | Form::Truth => Form::Computed,
-            Form::HexLiteral => Form::Stringified,
+            Form::HexLiteral => Form::Converted,
             other => other,
         };
-        Self { form, data_type: number::without_zerofill(self.data_type), ..self }
+        Self { form, data_type: number::without_zerofill(self.data_type), printed: None, ..self }
     }
 
     pub(super) fn with_coercibility(self, coercibility: Coercibility) -> Self {
@@ -184,7 +184,11 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> crate::R
         return Ok(Some(choice));
     }
     let local = |value: &Typed| {
-        if name == "unix_timestamp" { value.clone() } else { temporal::localized(value.clone(), locale) }
+        if ["unix_timestamp", "date", "timestamp"].contains(&name) {
+            value.clone()
+        } else {
+            temporal::localized(value.clone(), locale)
+        }
     };
     let arguments = Vec::from_iter(arguments.iter().map(local));
     let families = [

@@ -16,7 +16,9 @@ use crate::sql::refusal::{invalid, unsupported};
 pub(crate) fn numeric(value: Typed) -> Result<Typed> {
     match value.data_type {
         _ if value.is_null() => literal::null_of(&DOUBLE),
-        _ if matches!(value.form, Form::Stringified | Form::StringifiedTime) => Err(unsupported("using as a number a string made from another type")),
+        _ if matches!(value.form, Form::Converted | Form::ConvertedTime) => {
+            Err(unsupported("using as a number a value made from another type"))
+        }
         ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Double { .. } => Ok(value),
         ColumnType::Float { digits, .. } => Ok(widen(value, double_type(digits.map(|(_, decimals)| decimals)))),
         ColumnType::Year => {
@@ -66,6 +68,16 @@ pub(crate) fn integer(value: Typed) -> Result<Typed> {
         };
         checked_integer(whole, false).map_err(|_| unsupported("using as a whole number one beyond BIGINT's range"))
     }))
+}
+
+/// The value, where the server would take the largest unsigned integers for negative ones.
+pub(super) fn signed(value: Typed) -> Typed {
+    match value.data_type {
+        ColumnType::Integer { width: IntWidth::Big, unsigned: true, .. } => map("signed", [value], BIGINT, |[value]| {
+            checked_integer(Some(value.integer()), false).map_err(|_| unsupported("this use of a number beyond BIGINT's range"))
+        }),
+        _ => value,
+    }
 }
 
 /// Whether it is a string in which a number is looked for.

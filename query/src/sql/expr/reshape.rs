@@ -198,7 +198,7 @@ fn element(number: Typed, choices: &[Typed], locale: &Locale) -> Result<Typed> {
         place.and_then(|place| values.get(place)).map_or(Value::Null, |value| value.clone().into_owned())
     })?;
     let is_plain = choices.iter().all(super::number::is_spelled);
-    Ok(if is_plain { chosen } else { Typed { form: super::Form::Stringified, ..chosen } })
+    Ok(if is_plain { chosen } else { Typed { form: super::Form::Converted, ..chosen } })
 }
 
 /// A string made of strings under one collation, before which `first` may come.

@@ -8,7 +8,7 @@ use super::arithmetic::integer_type;
 use super::decimal::{Digits, MAX_SCALE, divide_rounding, map_to_decimal, power_of_ten};
 use super::kernel::{Operand, map, map_to_string};
 use super::number::{self, checked_double, checked_integer, is_unsigned, numeric};
-use super::{Coercibility, DOUBLE, Locale, Typed, literal, string, text_type};
+use super::{Coercibility, DOUBLE, Form, Locale, Typed, literal, string, text_type};
 use crate::Result;
 use crate::sql::refusal::unsupported;
 
@@ -29,6 +29,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
 
 /// Exact numbers round halves away from zero, doubles to even.
 fn round(value: Typed, places: Typed, cuts: bool) -> Result<Typed> {
+    let value = if value.form == Form::HexLiteral { number::double(value)? } else { value };
     let (name, value, places) = (if cuts { "truncate" } else { "round" }, numeric(value)?, number::integer(places)?);
     let Some(digits) = Digits::of(&value) else {
         return Ok(map(name, [value, places], DOUBLE, move |[value, places]| {

@@ -30,7 +30,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                 Ok(Value::Int(charset.map_or(Ok(text.bytes().len()), count)? as i64))
             })
         }
-        ("charset" | "collation", [value]) => {
+        ("charset" | "collation", [value]) if value.data_type != ColumnType::Json => {
             let collation = Claim::of(value, locale).collation.filter(|_| value.is_string());
             let own = collation.as_ref().map(|it| if name == "charset" { it.charset().name() } else { it.name() });
             literal::text(

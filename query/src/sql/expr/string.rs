@@ -1,30 +1,42 @@
 //! Values where a string is wanted.
 
 use itertools::Itertools;
-use rowback_formats::text::write_text;
+use rowback_formats::text::{write_double, write_text};
 use rowback_formats::{Charset, Collation, ColumnType, TimeZone, Value};
 
 use super::collation::Claim;
 use super::kernel::{Operand, map_to_string};
-use super::{BINARY, Coercibility, Form, Locale, Typed, decimal, literal, text_type};
+use super::{BINARY, Coercibility, Locale, Typed, decimal, literal, text_type};
 use crate::Result;
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
+
+/// A double that is used as text has no more room than this.
+const MAX_DOUBLE_CHARS: usize = 22;
 
 /// The value as text or a binary string, in its own collation.
 pub(crate) fn stringify(value: Typed, locale: &Locale) -> Result<Typed> {
     let Claim { collation, coercibility } = Claim::of(&value, locale);
     let result = collation.as_ref().map_or(BINARY, text_type);
     let is_utf8 = collation.is_some_and(|collation| collation.charset().is_stored_as_utf8());
+    if let Some(text) = value.printed {
+        return Ok(Typed::new(text, result).with_coercibility(coercibility));
+    }
     let string = match value.data_type {
         ColumnType::Text { .. } | ColumnType::Binary { .. } => return Ok(value),
         ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. } => Typed::new(value.expr, result),
-        _ if value.form == Form::MixedScales => {
-            return Err(unsupported("using as text a choice among numbers of different scales"));
-        }
         ColumnType::Bit { .. } => {
             let data_type = value.data_type.clone();
             map_to_string("to_bytes", [value], result, move |[bits], out| {
                 Ok(write_text(out, bits, &data_type, &TimeZone::UTC)?)
+            })
+        }
+        ColumnType::Double { digits: None, zerofill: false, .. } if is_utf8 => {
+            map_to_string("double_to_text", [value], result, |[real], out| {
+                write_double(out, real.double());
+                if out.len() > MAX_DOUBLE_CHARS {
+                    *out = format!("{:e}", real.double()).into();
+                }
+                refuse_any(&[(out.len() > MAX_DOUBLE_CHARS, "using as text a double with so many digits")])
             })
         }
         _ if !is_utf8 => return Err(unsupported(format!("using {} of this kind as a string", value.type_name()))),
@@ -139,7 +151,7 @@ pub(super) fn of_connection(value: Typed, locale: &Locale) -> Result<Typed> {
 
 /// The values as strings under the first one's collation.
 pub(super) fn under_first<const N: usize>(values: [&Typed; N], locale: &Locale) -> Result<[Typed; N]> {
-    let own = values.iter().find(|value| !value.is_null()).map(|value| Claim::of(value, locale));
+    let own = values.first().filter(|value| !value.is_null()).map(|value| Claim::of(value, locale));
     let claim = own.unwrap_or(Claim { collation: None, coercibility: Coercibility::Literal });
     let claim = Claim { coercibility: claim.coercibility.min(Coercibility::Literal), ..claim };
     let converted = values.into_iter().map(|value| convert(value.clone(), &claim, locale));

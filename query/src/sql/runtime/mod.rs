@@ -15,7 +15,7 @@ mod watch;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, StringViewArray};
-use datafusion::arrow::datatypes::{Field, Schema};
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::DataFusionError;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -74,9 +74,12 @@ impl Runtime {
         plan: Plan,
         columns: &[ResultColumn],
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let fields = columns.iter().map(|column| Field::new(&column.name, column.data_type.arrow_type(), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let (Plan::Run(logical) | Plan::Explain(logical)) = &plan;
+        let fields = columns.iter().zip(logical.schema().fields()).map(|(column, field)| {
+            let is_printed = *field.data_type() == DataType::Utf8View;
+            Field::new(&column.name, if is_printed { DataType::Utf8View } else { column.data_type.arrow_type() }, true)
+        });
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let physical = self::plan(&self.state, logical.clone()).await?;
         if let Plan::Explain(_) = plan {
             let text = displayable(physical.as_ref()).indent(false).to_string();

@@ -80,7 +80,7 @@ async fn what_cannot_be_answered_exactly_is_refused_by_name() {
         ("SELECT c REGEXP 'a(?=b)' FROM t", "the regular expression"),
         ("SELECT id FROM t ORDER BY j", "sorting JSON"),
         ("SELECT c = cg FROM t", "utf8mb4_0900_ai_ci and utf8mb4_general_ci"),
-        ("SELECT IF(id, e, 'x') + 0 FROM t", "a string made from another type"),
+        ("SELECT IF(id, e, 'x') + 0 FROM t", "a value made from another type"),
         ("SELECT 1 FROM a WHERE (SELECT SUM(a.id) FROM b)", "an outer query's columns alone"),
         ("SELECT ti - 201 FROM t", "BIGINT UNSIGNED value is out of range"),
         ("SELECT id FROM t WHERE b - 1 < 0", "BIGINT value is out of range"),

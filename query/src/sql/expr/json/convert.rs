@@ -2,15 +2,17 @@
 
 use std::io::Write;
 
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::Expr;
 use rowback_formats::json::{self, Shape};
-use rowback_formats::text::write_date_time;
+use rowback_formats::text::{write_date_time, write_decimal};
 use rowback_formats::{Charset, ColumnType, Flavor, Value};
 
 use super::{Json, unquoted};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map, map_to_string};
 use crate::sql::expr::{BINARY, DOUBLE, Form, Locale, Typed, decimal, literal, number, string, temporal, text_type};
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
 
 /// `CAST(value AS JSON)`, in which text is a document.
 pub(crate) fn cast(value: Typed, locale: &Locale) -> Result<Typed> {
@@ -35,7 +37,17 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.form == Form::Truth => Ok(write("json_truth", value, |truth, out| {
             out.extend(if truth.integer() == 0 { "false" } else { "true" }.bytes())
         })),
+        _ if value.is_temporal() && value.form == Form::Converted => Err(unsupported("making JSON of a choice between a DATE and a DATETIME")),
         Type::Json => Ok(value),
+        Type::Decimal { scale: scale @ 1.., .. } if value.form != Form::Column && value.shown_scale.is_none() => {
+            // Inside the server, a computed zero has no digits after the point, and a choice has its own.
+            let is_chosen = value.expr.exists(|part| Ok(matches!(part, Expr::Case(_))))? || value.printed.is_some();
+            Ok(map_to_string(&format!("json_decimal[{is_chosen}]"), [value], Type::Json, move |[number], out| {
+                write_decimal(out, number.decimal(), scale);
+                let is_uncertain = number.decimal().to_i128() == Some(0) || is_chosen && out.ends_with(b"0");
+                refuse_any(&[(is_uncertain, "making JSON of a computed decimal whose last zeros the server may drop")])
+            }))
+        }
         Type::Integer { .. } | Type::Year | Type::Decimal { .. } if value.shown_scale.is_none() => {
             let plain = Typed { data_type: number::without_zerofill(value.data_type.clone()), ..value };
             Ok(Typed::new(string::stringify(number::numeric(plain)?, locale)?.expr, Type::Json))
@@ -51,10 +63,11 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
             }))
         }
         Type::Time { .. } => {
-            let within_day = map("within_day", [value], Type::Time { precision: 6 }, |[time]| match time.integer().abs() {
-                ..=86_400_000_000 => Ok(time.clone().into_owned()),
-                _ => Err(unsupported("making JSON of a TIME longer than a day")),
-            });
+            let within_day =
+                map("within_day", [value], Type::Time { precision: 6 }, |[time]| match time.integer().abs() {
+                    ..=86_400_000_000 => Ok(time.clone().into_owned()),
+                    _ => Err(unsupported("making JSON of a TIME longer than a day")),
+                });
             of_text(string::stringify(within_day, locale)?)
         }
         Type::Date | Type::Text { .. } | Type::Enum { .. } | Type::Set { .. } => {
@@ -97,7 +110,7 @@ pub(crate) fn as_whole(value: Typed) -> Typed {
 }
 
 /// Bytes that compare as the values do. The server does not sort arrays and objects by that order.
-pub(crate) fn key(value: Typed, is_for_sorting: bool) -> datafusion::logical_expr::Expr {
+pub(crate) fn key(value: Typed, is_for_sorting: bool) -> Expr {
     let key = map_to_string(&format!("json_key[{is_for_sorting}]"), [value], BINARY, move |[value], out| {
         match value.bytes() {
             [b'[' | b'{', ..] if is_for_sorting => Err(unsupported("sorting JSON arrays and objects")),

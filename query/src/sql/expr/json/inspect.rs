@@ -28,12 +28,12 @@ pub(super) fn call(server: Json, name: &str, arguments: &[Typed], locale: &Local
                 container => Ok(Value::Int(container.values().len() as i64)),
             })
         }
-        ("json_keys", [] | [_]) => {
-            map(name, [part(rest.first())?], ColumnType::Json, |[value]| match Shape::of(value.bytes()) {
+        ("json_keys", [] | [_]) => map(name, [unwrapped(part(None)?, rest.first())?], ColumnType::Json, |[value]| {
+            match Shape::of(value.bytes()) {
                 Shape::Object(members) => Ok(array(members.iter().map(|(key, _)| quoted(key.as_bytes())).collect())),
                 _ => Ok(Value::Null),
-            })
-        }
+            }
+        }),
         ("json_depth", []) => map(name, [part(None)?], BIGINT, |[value]| Ok(Value::Int(depth(value.bytes())))),
         ("json_type", []) => {
             let result = text_type(&Charset::Utf8mb4.binary_collation());
@@ -105,10 +105,12 @@ pub(super) fn items(value: &[u8]) -> Vec<&[u8]> {
 /// The value at a path, if there is one, in which an index finds nothing in what is no array.
 fn unwrapped(document: Typed, written: Option<&Typed>) -> Result<Typed> {
     let Some(path) = written.map(path).transpose()? else { return Ok(document) };
-    Ok(map(&format!("json_part[{path:?}]"), [document], ColumnType::Json, move |[document]| match path.find(document.bytes()) {
-        Some(Found::Value(value)) => Ok(Value::Bytes(value.to_vec().into())),
-        Some(_) => Ok(Value::Null),
-        None => Err(invalid("this JSON function takes no path with a wildcard")),
+    Ok(map(&format!("json_part[{path:?}]"), [document], ColumnType::Json, move |[document]| {
+        match path.find(document.bytes()) {
+            Some(Found::Value(value)) => Ok(Value::Bytes(value.to_vec().into())),
+            Some(_) => Ok(Value::Null),
+            None => Err(invalid("this JSON function takes no path with a wildcard")),
+        }
     }))
 }
 
@@ -163,10 +165,11 @@ fn contains(whole: &[u8], part: &[u8]) -> Result<bool> {
         (Shape::Object(members), Shape::Object(wanted)) => any(wanted, |(key, wanted)| {
             any(&members, |(own, value)| Ok(*own == key && contains(value, wanted)?)).map(|found| !found)
         }),
-        // Inside an array, only a value of its own kind can contain another.
+        // Inside an array, only an array can contain an array, and only an object an object.
         (Shape::Array(held), _) => any(items(part), |wanted| {
             let kind = |value: &[u8]| value.first().filter(|first| b"[{".contains(first)).copied();
-            any(&held, |item| Ok(kind(item) == kind(wanted) && contains(item, wanted)?)).map(|found| !found)
+            any(&held, |item| Ok((kind(item) == kind(wanted) || kind(wanted).is_none()) && contains(item, wanted)?))
+                .map(|found| !found)
         }),
         _ => return are_equal(whole, part),
     };

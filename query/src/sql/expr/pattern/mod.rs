@@ -98,7 +98,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         )
     };
     let [text, pattern] = string::align([strings[0].clone(), strings[1].clone()], locale)?;
-    if strings.iter().any(Typed::is_null) {
+    if strings.iter().any(Typed::is_null) && rest.is_empty() {
         let is_number = matches!(name, "regexp_like" | "regexp_instr");
         return literal::null_of(&if is_number { BIGINT } else { text.data_type }).map(Some);
     }
@@ -106,6 +106,9 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
     let patterns = Patterns::new(strings, &text, rest.get(defaults.len()))?;
     let label = format!("{name}[{}]", patterns.options);
     let (start, occurrence) = (whole(0)?, whole(1)?);
+    if !defaults.is_empty() && matches!(start.constant(), Some(Value::Int(..1))) {
+        return Err(invalid("a search starts at position 1 or later"));
+    }
     Ok(Some(match name {
         "regexp_like" => {
             let test = map(&label, [text, pattern], BIGINT, move |[text, pattern]| {
@@ -173,8 +176,9 @@ struct Patterns {
 
 impl Patterns {
     fn new(given: &[Typed], text: &Typed, options: Option<&Typed>) -> Result<Self> {
-        let is_text =
-            given.iter().all(|value| !matches!(value.data_type, ColumnType::Binary { .. } | ColumnType::Bit { .. }));
+        let is_text = given.iter().all(|value| {
+            value.is_null() || !matches!(value.data_type, ColumnType::Binary { .. } | ColumnType::Bit { .. })
+        });
         let collation =
             text.data_type.collation().filter(|it| is_text && it.charset().is_stored_as_utf8() && !it.is_unnamed());
         let collation =

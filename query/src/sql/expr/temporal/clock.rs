@@ -32,21 +32,19 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("second", [time]) => field(time, |micros| micros.abs() / MICROS_PER_SECOND % 60)?,
         ("microsecond", [time]) => field(time, |micros| micros.abs() % MICROS_PER_SECOND)?,
         ("time_to_sec", [time]) => field(time, |micros| micros / MICROS_PER_SECOND)?,
-        ("sec_to_time", [seconds]) => of_seconds(
-            name,
-            seconds,
-            |precision| ColumnType::Time { precision },
-            |micros| Some(micros.clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS)),
-        )?,
+        ("sec_to_time", [seconds]) => {
+            let (micros, precision) = micros_of(seconds)?;
+            map(name, [micros], ColumnType::Time { precision }, |[micros]| {
+                Ok(Value::Int((micros.integer() as i64).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS)))
+            })
+        }
         ("maketime", [hours, minutes, seconds]) => make_time(hours, minutes, seconds)?,
         ("from_unixtime", [seconds]) => {
-            let zone = locale.zone;
-            of_seconds(
-                name,
-                seconds,
-                |precision| ColumnType::DateTime { precision },
-                move |micros| (0..INSTANTS.end).contains(&micros).then(|| zone.to_local(micros).encode()),
-            )?
+            let ((micros, precision), zone) = (micros_of(seconds)?, locale.zone);
+            map(name, [micros], ColumnType::DateTime { precision }, move |[micros]| {
+                let instant = Some(micros.integer() as i64).filter(|it| (0..INSTANTS.end).contains(it));
+                Ok(instant.map_or(Value::Null, |instant| Value::Int(zone.to_local(instant).encode())))
+            })
         }
         ("from_unixtime", [seconds, format]) => {
             let time = call(name, std::slice::from_ref(seconds), locale)?;
@@ -75,21 +73,10 @@ pub(super) fn micros_of(seconds: &Typed) -> Result<(Typed, u8)> {
         const FAR: i128 = 1 << 40;
         let (whole, micros) =
             decimal::seconds(seconds, scale).unwrap_or((FAR * seconds.decimal().signum().as_i128(), 0));
-        Ok(Value::Int(rounded(whole.clamp(-FAR, FAR) as i64 * MICROS_PER_SECOND + micros, precision)))
+        let total = rounded(whole.clamp(-FAR, FAR) as i64 * MICROS_PER_SECOND + micros, precision);
+        super::unless_negative_zero(total, seconds.decimal().is_negative())
     });
     Ok((micros, precision))
-}
-
-fn of_seconds(
-    name: &str,
-    seconds: &Typed,
-    result: fn(u8) -> ColumnType,
-    body: impl Fn(i64) -> Option<i64> + Send + Sync + 'static,
-) -> Result<Typed> {
-    let (micros, precision) = micros_of(seconds)?;
-    Ok(map(name, [micros], result(precision), move |[micros]| {
-        Ok(body(micros.integer() as i64).map_or(Value::Null, Value::Int))
-    }))
 }
 
 fn make_time(hours: &Typed, minutes: &Typed, seconds: &Typed) -> Result<Typed> {
@@ -208,7 +195,7 @@ fn add_time(start: Typed, time: &Typed, sign: i64, locale: &Locale) -> Result<Ty
             Either::Moment(time) => shifted(time, (sign * added).into())?.map(Either::Moment),
         })
     };
-    let (name, timed) = (format!("add_time[{sign}]"), |text| Typed { form: Form::StringifiedTime, ..spelled(text) });
+    let (name, timed) = (format!("add_time[{sign}]"), |text| Typed { form: Form::ConvertedTime, ..spelled(text) });
     Ok(match result {
         Some(result) => map(&name, [start, time], result, move |values| {
             Ok(sum(values)?.map_or(Value::Null, |sum| match sum {
@@ -217,7 +204,7 @@ fn add_time(start: Typed, time: &Typed, sign: i64, locale: &Locale) -> Result<Ty
             }))
         }),
         None => {
-            spelled(map_to_optional_string(&name, [start, time], text_type(&locale.collation), move |values, out| {
+            timed(map_to_optional_string(&name, [start, time], text_type(&locale.collation), move |values, out| {
                 let digits = |micros: i64| if micros % MICROS_PER_SECOND == 0 { 0 } else { 6 };
                 Ok(sum(values)?.map(|sum| match sum {
                     Either::Duration(micros) => rowback_formats::text::write_time(out, micros, digits(micros)),
@@ -237,10 +224,18 @@ fn time_difference(later: &Typed, earlier: &Typed, locale: &Locale) -> Result<Ty
     let result = ColumnType::Time { precision: precision(later, true).max(precision(earlier, true)) };
     let side = |value: &Typed, other: &Typed| -> Result<(Typed, Reader)> {
         match value.data_type {
-            ColumnType::Date if other.data_type != ColumnType::Date => Err(unsupported("TIMEDIFF of a DATE and another type")),
+            ColumnType::Date if other.data_type != ColumnType::Date => {
+                Err(unsupported("TIMEDIFF of a DATE and another type"))
+            }
+            _ if value.is_temporal() && value.form == Form::Converted => Err(unsupported("TIMEDIFF of a choice between a DATE and a DATETIME")),
             _ if has_date && !value.is_temporal() && !value.is_null() => {
                 let (value, spelling) = Spelling::of_date(value.clone(), locale)?;
-                Ok((value, Box::new(move |value| spelling.date(value, zone).filter(|it| it.has_time).map(|it| Either::Moment(it.time)))))
+                Ok((
+                    value,
+                    Box::new(move |value| {
+                        spelling.date(value, zone).filter(|it| it.has_time).map(|it| Either::Moment(it.time))
+                    }),
+                ))
             }
             _ => either(value.clone(), locale),
         }

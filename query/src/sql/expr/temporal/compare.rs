@@ -45,6 +45,7 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
         return local(value, locale);
     }
     let ((value, spelling), zone) = (Spelling::of_date(value, locale)?, locale.zone);
+    let is_column = value.form == Form::Column;
     match (value.constant(), spelling) {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
         (Some(written), Spelling::Text) => {
@@ -58,9 +59,20 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
                 .filter(|it| scale == 0 && (it.time.date.day > 0 || written.integer() == 0));
             constant(reading.ok_or_else(|| unsupported("comparing a date column with a number that spells no date"))?)
         }
-        (None, _) => Ok(map("compared_date", [value], ColumnType::DateTime { precision: 6 }, move |[text]| {
-            Ok(Value::Int(spelling.date(text, zone).unwrap_or_default().time.encode()))
-        })),
+        (None, _) => Ok(map(
+            &format!("compared_date[{is_column}]"),
+            [value],
+            ColumnType::DateTime { precision: 6 },
+            move |[text]| {
+                let reading = spelling.date(text, zone).or(is_column.then(Default::default));
+                Ok(Value::Int(
+                    reading
+                        .ok_or_else(|| unsupported("comparing a date with computed text that spells none"))?
+                        .time
+                        .encode(),
+                ))
+            },
+        )),
     }
 }
 

@@ -31,7 +31,9 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                 write_formatted(out, format.bytes(), None, time.integer().abs() as i64)
             },
         ),
-        ("str_to_date", [written, format]) => return parse::by_format(text(written)?, &text(format)?, locale).map(Some),
+        ("str_to_date", [written, format]) => {
+            return parse::by_format(text(written)?, &text(format)?, locale).map(Some);
+        }
         _ => return Ok(None),
     };
     Ok(Some(printed.with_coercibility(arguments[1].coercibility.min(Coercibility::Literal))))

@@ -9,7 +9,7 @@ use super::reading::{TimeReading, Unread};
 use super::{LAST_YEAR, MAX_TIME_MICROS, Spelling, is_partial, local, of_date, precision, reader, spelled};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map, map_to_optional_string};
-use crate::sql::expr::{BIGINT, Locale, Typed, number, string, text_type};
+use crate::sql::expr::{BIGINT, Form, Locale, Typed, number, string, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 
 /// Each with its length: in months for the first three, and else in microseconds.
@@ -92,7 +92,9 @@ impl Unit {
             super::clock::micros_of(&amount)?
         } else {
             (
-                map(&name, [number::integer(amount)?], BIGINT, move |[count]| result(Some(count.integer() * length))),
+                map(&name, [number::integer(amount)?], BIGINT, move |[count]| {
+                    result(Some(i128::from(count.integer() as i64) * length))
+                }),
                 digits,
             )
         })
@@ -213,6 +215,9 @@ pub(crate) fn extract(unit: Unit, value: Typed, locale: &Locale) -> Result<Typed
     };
     let of_duration = move |micros| digits(DateTime { date: Date::default(), micros_of_day: micros });
     match value.data_type {
+        _ if unit.first == DAY && unit.last > DAY && value.is_temporal() && value.form != Form::Column => {
+            Err(unsupported("extracting days and a time at once from a computed date"))
+        }
         _ if unit.last == WEEK => super::call("week", &[value], locale)?.ok_or_else(|| unsupported("EXTRACT of WEEK")),
         ColumnType::Time { .. } if unit.first > DAY => {
             Ok(map(&name, [value], BIGINT, move |[time]| Ok(of_duration(time.integer() as i64))))

@@ -86,7 +86,7 @@ impl Spelling {
             }
             _ if value.is_string() => Ok((string::decoded(string::stringify(value, locale)?)?, Self::Text)),
             _ => {
-                let exact = decimal::exact(value)?;
+                let exact = decimal::exact(number::signed(value))?;
                 let scale = Digits::of(&exact).map_or(0, |digits| digits.scale);
                 Ok((exact, Self::Number { scale }))
             }
@@ -94,7 +94,7 @@ impl Spelling {
     }
 
     fn of_date(value: Typed, locale: &Locale) -> Result<(Typed, Self)> {
-        refuse_any(&[(value.form == Form::StringifiedTime, "using as a date text that may have been a TIME")])?;
+        refuse_any(&[(value.form == Form::ConvertedTime, "using as a date text that may have been a TIME")])?;
         Self::of(value, locale)
     }
 
@@ -143,11 +143,14 @@ fn local(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.is_null() => literal::null_of(&ColumnType::Date),
         ColumnType::Date | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. } => Ok(localized(value, locale)),
         _ => {
-            let (result, allows_zero) = (ColumnType::DateTime { precision: precision(&value, false) }, locale.allows_zero_dates);
+            let (result, allows_zero) =
+                (ColumnType::DateTime { precision: precision(&value, false) }, locale.allows_zero_dates);
             let (value, spelling) = Spelling::of_date(value, locale)?;
             Ok(map("read_date", [value], result, move |[value]| {
                 let time = spelling.date(value, zone).map(|reading| reading.time);
-                let is_zero_text = |time: &DateTime| time.date == Date::default() && matches!(spelling, Spelling::Text) && !allows_zero;
+                let is_zero_text = |time: &DateTime| {
+                    time.date == Date::default() && matches!(spelling, Spelling::Text) && !allows_zero
+                };
                 Ok(time.filter(|time| !is_zero_text(time)).map_or(Value::Null, |time| Value::Int(time.encode())))
             }))
         }
@@ -220,6 +223,7 @@ pub(super) fn beside_dates(values: &[Typed], locale: &Locale) -> Result<Vec<Type
     let has_times = values.iter().any(|value| value.is_temporal() && value.data_type != ColumnType::Date);
     let read = |value: &Typed| match string::constant_text(value) {
         _ if value.is_temporal() || value.is_null() => Some(value.clone()),
+        Some(text) if reading::date_in_text(text.as_bytes())?.offset.is_some() => None,
         text => {
             let date = date_literal(text.as_ref()?, false, locale);
             date.or_else(
@@ -304,12 +308,14 @@ pub(crate) fn reading(time: DateTime, precision: u8) -> Result<Typed> {
     literal::stored(&Value::Int(micros), ColumnType::DateTime { precision })
 }
 
-/// `CAST` to a DATE, or with a precision to a DATETIME. 
+/// `CAST` to a DATE, or with a precision to a DATETIME.
 pub(crate) fn cast_date(value: Typed, precision: Option<u8>, locale: &Locale) -> Result<Typed> {
     let (is_stored, result) =
         (value.is_temporal(), precision.map_or(ColumnType::Date, |precision| ColumnType::DateTime { precision }));
-    let (allows_zero, allows_partial) = (locale.allows_zero_dates, locale.allows_partial_dates);
-    of_date(&format!("cast_date[{precision:?},{is_stored}]"), value, result, locale, move |time| {
+    let allows_zero =
+        locale.allows_zero_dates || matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. });
+    let allows_partial = locale.allows_partial_dates;
+    of_date(&format!("cast_date[{precision:?},{is_stored},{allows_zero}]"), value, result, locale, move |time| {
         let stored = match precision {
             _ if time.date == Date::default() && !allows_zero => None,
             _ if time.date != Date::default() && is_partial(time.date) && !is_stored && !allows_partial => None,
@@ -326,15 +332,18 @@ pub(crate) fn cast_time(value: Typed, precision: u8, locale: &Locale) -> Result<
         &format!("cast_time[{precision}]"),
         [duration(value, locale)?],
         ColumnType::Time { precision },
-        move |[time]| {
-            Ok(Value::Int(rounded(time.integer() as i64, precision).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS)))
-        },
+        move |[time]| unless_negative_zero(rounded(time.integer() as i64, precision).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS), time.integer() < 0),
     ))
+}
+
+/// The server keeps the sign, as in `-00:00:00`, which no stored value has.
+fn unless_negative_zero(micros: i64, is_negative: bool) -> Result<Value<'static>> {
+    refuse_any(&[(micros == 0 && is_negative, "rounding a negative time to zero")]).map(|()| Value::Int(micros))
 }
 
 /// Text that stands for a date or a time, and is to be compared and counted as one where that can be told.
 fn spelled(text: Typed) -> Typed {
-    Typed { form: Form::Stringified, coercibility: super::Coercibility::Literal, ..text }
+    Typed { form: Form::Converted, coercibility: super::Coercibility::Literal, ..text }
 }
 
 fn time_of(hours: u32, minutes: u32, seconds: u32, micros: u32) -> i64 {

@@ -120,7 +120,7 @@ pub(super) fn assemble([year, month, day, hours, minutes, seconds]: [u32; 6], mi
 pub(super) fn date_in_number(whole: i128, micros: i64) -> Option<Reading> {
     const TIME: i128 = 1_000_000;
     let (digits, has_time) = match whole {
-        0 => (0, false),
+        0 => (0, micros > 0),
         101..=691_231 => ((whole + 20_000_000) * TIME, false),
         700_101..=991_231 => ((whole + 19_000_000) * TIME, false),
         991_232..=99_991_231 => (whole * TIME, false),
@@ -168,18 +168,21 @@ pub(super) fn time_in_text(text: &[u8]) -> Option<TimeReading> {
     Some(TimeReading::Duration { micros: sign * micros.min(MAX_TIME_MICROS), fraction_digits })
 }
 
-/// Whether it has a blank after its third number, or is digits alone.
+/// Whether it has a blank after its third number, or starts with a number that no mark or blank follows.
 fn looks_like_moment(text: &[u8]) -> bool {
     let before_blank = text.split(|byte| is_blank(*byte)).next().unwrap_or_default();
     let numbers = before_blank.split(u8::is_ascii_punctuation).filter(|part| !part.is_empty());
     let is_numeric = before_blank.iter().all(|byte| byte.is_ascii_digit() || byte.is_ascii_punctuation());
-    is_numeric && (before_blank.len() < text.len() && numbers.count() == 3 || text.iter().all(u8::is_ascii_digit))
+    let mut rest = Unread(text);
+    let is_unmarked = rest.digits(usize::MAX).1 > 0
+        && rest.0.first().is_none_or(|next| !next.is_ascii_punctuation() && !is_blank(*next));
+    is_unmarked || is_numeric && before_blank.len() < text.len() && numbers.count() == 3
 }
 
 /// `142526`, or a date and a time in digits.
 pub(super) fn time_in_number(whole: i128, micros: i64) -> Option<TimeReading> {
     if whole >= 10_000_000_000 {
-        return date_in_number(whole, micros).map(TimeReading::Moment);
+        return date_in_number(whole, micros).filter(|it| !super::is_partial(it.time.date)).map(TimeReading::Moment);
     }
     let size = u32::try_from(whole.abs())
         .ok()
