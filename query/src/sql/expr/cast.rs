@@ -66,6 +66,7 @@ pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str
         DataType::Time(precision @ (None | Some(0..=6)), _) => {
             temporal::cast_time(value, precision.unwrap_or(0) as u8, locale)
         }
+        DataType::Custom(name, sizes) if name.to_string().eq_ignore_ascii_case("YEAR") && sizes.is_empty() => to_year(value, locale),
         DataType::JSON => json::cast(value, locale),
         _ => Err(unsupported(format!("CAST to {target}"))),
     }
@@ -98,6 +99,16 @@ pub(super) fn to_integer(value: Typed, unsigned: bool) -> Result<Typed> {
         let whole = whole.filter(|whole| (i64::MIN.into()..=u64::MAX.into()).contains(whole));
         let whole = whole.ok_or_else(|| unsupported("CAST of a number beyond the integers' range"))?;
         Ok(if unsigned { Value::UInt(whole as u64) } else { Value::Int(whole as i64) })
+    }))
+}
+
+fn to_year(value: Typed, locale: &Locale) -> Result<Typed> {
+    let is_date = matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. });
+    let year = if is_date { temporal::call("year", &[value], locale)? } else { Some(value).filter(|it| Digits::of(it).is_some() || it.data_type == ColumnType::Year) };
+    let year = number::integer(year.ok_or_else(|| unsupported("CAST to YEAR of other than a date or an exact number"))?)?;
+    Ok(map("to_year", [year], ColumnType::Year, |[year]| match year.integer() {
+        year @ 1901..=2155 => Ok(Value::UInt(year as u64)),
+        _ => Err(unsupported("CAST to YEAR of other than the years from 1901 to 2155")),
     }))
 }
 

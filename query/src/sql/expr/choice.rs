@@ -157,7 +157,7 @@ fn unify_typed(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
     let is_uniform = values.iter().map(|value| &value.data_type).all_equal();
     if is_uniform && values.iter().all(|value| is_special(value) || value.data_type == Year) {
         Ok(values)
-    } else if let Some(special) = values.iter().find(|value| is_special(value)) {
+    } else if let Some(special) = values.iter().find(|value| is_special(value) && value.data_type != Json) {
         Err(unsupported(format!("a choice between {} and another type", special.type_name())))
     } else if values.iter().all(Typed::is_temporal) {
         temporal::unify(values, locale)

@@ -5,15 +5,17 @@ use std::f64::consts::PI;
 use rowback_formats::Value;
 
 use super::arithmetic::{self, Arithmetic};
-use super::kernel::{Operand, map};
+use super::kernel::{Operand, map, map_all};
 use super::number::{checked_double, double, double_type};
 use super::{BIGINT, DOUBLE, Locale, Typed, literal};
 use crate::Result;
+use crate::sql::refusal::unsupported;
 
 pub(super) fn call(name: &str, arguments: &[Typed], _: &Locale) -> Result<Option<Typed>> {
     Ok(Some(match (name, arguments) {
         ("abs", [value]) => arithmetic::absolute(value.clone())?,
         ("mod", [left, right]) => Arithmetic::Remainder.apply(left.clone(), right.clone())?,
+        ("interval", [_, _, ..]) => interval(arguments)?,
         ("pi", []) => literal::stored(&Value::Double(PI), double_type(Some(6)))?,
         ("sign", [value]) => map(name, [double(value.clone())?], BIGINT, |[value]| {
             Ok(Value::Int(i64::from(value.double() > 0.0) - i64::from(value.double() < 0.0)))
@@ -33,6 +35,19 @@ pub(super) fn call(name: &str, arguments: &[Typed], _: &Locale) -> Result<Option
             None => return Ok(None),
         },
         _ => return Ok(None),
+    }))
+}
+
+/// How many of the bounds, which must be in order, the first value has reached. -1 for NULL.
+fn interval(values: &[Typed]) -> Result<Typed> {
+    Ok(map_all("interval", values.iter().cloned().map(double).collect::<Result<_>>()?, BIGINT, |values| {
+        let is_exact = |value: &Value| matches!(value, Value::Double(size) if size.abs() < 1e15);
+        let bounds = values[1..].iter().map(Operand::double);
+        match values[0] {
+            Value::Null => Ok(Value::Int(-1)),
+            _ if !values.iter().all(is_exact) || !bounds.clone().is_sorted() => Err(unsupported("INTERVAL with bounds that are NULL, huge or out of order")),
+            _ => Ok(Value::Int(bounds.filter(|bound| *bound <= values[0].double()).count() as i64)),
+        }
     }))
 }
 

@@ -26,7 +26,11 @@ const GRAMMARS: [(&str, Grammar); 7] = [
 /// `None` if none of them comes next.
 pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
     if take_words(parser, "INTERVAL") {
-        let (value, unit) = (Box::new(parser.parse_expr()?), DateTimeField::Custom(parser.parse_identifier()?));
+        if let Some(function) = parser.maybe_parse(interval_function)? {
+            return Ok(Some(function));
+        }
+        let value = Box::new(parser.parse_expr()?);
+        let unit = DateTimeField::Custom(parser.parse_identifier()?);
         let (leading_precision, last_field, fractional_seconds_precision) = (None, None, None);
         let interval =
             Interval { value, leading_field: Some(unit), leading_precision, last_field, fractional_seconds_precision };
@@ -64,6 +68,15 @@ pub(super) fn convert(value: Expr, data_type: Option<DataType>, charset: Option<
         target_before_value: false,
         styles: Vec::new(),
     }
+}
+
+/// `INTERVAL(value, bound, …)`. With one value in the parentheses, it is an amount.
+fn interval_function(parser: &mut Parser) -> Result<Expr, ParserError> {
+    parser.expect_token(&Token::LParen)?;
+    let value = parser.parse_expr()?;
+    parser.expect_token(&Token::Comma)?;
+    let bounds = parser.parse_comma_separated(Parser::parse_expr)?;
+    parser.expect_token(&Token::RParen).map(|_| call("interval", [value].into_iter().chain(bounds)))
 }
 
 fn cast(parser: &mut Parser) -> Result<Expr, ParserError> {
