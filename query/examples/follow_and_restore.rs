@@ -17,7 +17,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let (rowback, server) = (Rowback::open(Options::new(archive)).await?, ServerOptions::new(url));
 
     // Without `once` it runs until the monitor stops it, usually in a task of its own.
-    rowback.follow(server.clone(), FollowPolicy { once: true, ..FollowPolicy::default() }, &Monitor::default()).await?;
+    let mut policy = FollowPolicy::default();
+    policy.once = true;
+    rowback.follow(&server, policy, &Monitor::default()).await?;
 
     let mut session = rowback.session(SessionOptions::default()).await?;
     let rows = session.query(&format!("SELECT COUNT(*) FROM {table}")).await?.into_arrow();

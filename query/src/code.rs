@@ -57,7 +57,6 @@ codes! {
     UnknownVariable 1193 "HY000",
     WrongArguments 1210 "HY000",
     DifferentColumnCounts 1222 "21000",
-    PrivilegeNeeded 1227 "42000",
     WrongVariableValue 1231 "42000",
     NotSupported 1235 "42000",
     OperandColumns 1241 "21000",

@@ -18,7 +18,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use bind::{Origin, StoredOrigin};
+pub(crate) use bind::{Origin, Settings, StoredOrigin};
 pub use clients::Limits;
 pub(crate) use clients::{Clients, Identity};
 pub(crate) use parameter::Parameter;

@@ -22,7 +22,8 @@ const OBJECTS: &str = "
     CREATE PROCEDURE pass(IN a INT, OUT b VARCHAR(3)) COMMENT 'on' READS SQL DATA SELECT 1;
     CREATE FUNCTION half(a DECIMAL(4,2)) RETURNS DOUBLE DETERMINISTIC RETURN a / 2;
     CREATE EVENT tick ON SCHEDULE EVERY 2 DAY STARTS '2037-01-01 00:00:00' DISABLE DO SELECT 1;
-    INSERT INTO parents (code) VALUES ('a'), ('b'); INSERT INTO children (id, parent) VALUES (1, 1);";
+    INSERT INTO parents (code) VALUES ('a'), ('b'); INSERT INTO children (id, parent) VALUES (1, 1);
+    INSERT INTO parted VALUES (1), (10);";
 
 /// Each with the column that names its database.
 const INFORMATION: [(&str, &str); 13] = [

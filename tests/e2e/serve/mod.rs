@@ -18,11 +18,11 @@ use rowback_tests::{Archive, Served, repository};
 const BEFORE_THE_ACCIDENT: &str = "binlog.000002:4999";
 const CANCELLED: &str = "SELECT COUNT(*) FROM shop.orders WHERE status = 'cancelled'";
 
-const USERS: &str = "
+const CLERK: &str = "
     [serve.users.clerk]
     password = 'clerical'
-    databases = ['shop']
-
+    databases = ['shop']";
+const HISTORIAN: &str = "
     [serve.users.historian]
     password = 'historical'
     as-of = 'binlog.000002:4999'";
@@ -43,8 +43,12 @@ fn demo() -> Result<Archive> {
 }
 
 fn serve_users(archive: &Archive, flags: &[&str]) -> Result<Served> {
+    serve_as(archive, &[CLERK, HISTORIAN].concat(), flags)
+}
+
+fn serve_as(archive: &Archive, users: &str, flags: &[&str]) -> Result<Served> {
     let file = archive.path().with_file_name("users.toml");
-    fs::write(&file, USERS)?;
+    fs::write(&file, users)?;
     archive.serve(&[&[format!("--config={}", file.display()).as_str()], flags].concat())
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use mysql_async::{Conn, SslOpts};
 use rowback_tests::{Archive, Run, Served, Server};
 
-use super::{connect, demo, expect, expect_refusals, log_in, options, refusal, serve_users, text};
+use super::{CLERK, connect, demo, expect, expect_refusals, log_in, options, refusal, serve_as, text};
 
 #[tokio::test]
 async fn there_is_always_a_password_and_tls_can_be_required() -> Result<()> {
@@ -76,7 +76,7 @@ async fn a_user_learns_nothing_of_the_databases_that_it_is_denied() -> Result<()
     server
         .run("USE secret; DROP TABLE doomed; RENAME TABLE shop.leaving TO secret.left_it, arriving TO shop.arrived")?;
     archive.follow_once(&server.url(), &[])?.success()?;
-    let served = serve_users(&archive, &[])?;
+    let served = serve_as(&archive, CLERK, &[])?;
     let (mut clerk, mut owner) = (log_in(&served, "clerk", "clerical").await?, connect(&served.url()).await?);
     let at_login = options(&served.url())?.user(Some("clerk")).pass(Some("clerical")).db_name(Some("secret"));
     ensure!(refusal(Conn::new(at_login).await)?.0 == 1044);

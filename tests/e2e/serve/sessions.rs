@@ -117,6 +117,6 @@ async fn a_user_kills_its_own_queries_and_connections_and_no_others() -> Result<
     ensure!(killed.is_ok() && refusal(slept)?.0 == 1317, "{killed:?}");
     expect(&mut victim, &[("SELECT CONNECTION_ID()", &id.to_string())]).await?;
     killer.query_drop(format!("KILL {id}")).await?;
-    ensure!(victim.ping().await.is_err() || victim.ping().await.is_err());
+    ensure!(victim.ping().await.is_err());
     Ok(())
 }

@@ -87,6 +87,10 @@ impl Oracle {
             [&mut truth, &mut reply].into_iter().flatten().for_each(|rows| settle(query, rows));
             match (&truth, &reply) {
                 (Err(_), Err(_)) => tally.wrong_queries += 1,
+                // SQL leaves open whether an operand that cannot change a condition is computed.
+                (Err(error), Ok(_)) if error.contains("value is out of range") && has_junction(query) => {
+                    tally.wrong_queries += 1;
+                }
                 (Ok(_), Err(refusal)) => *tally.refusals.entry(refusal.clone()).or_default() += 1,
                 _ if truth == reply => tally.equal += 1,
                 _ => tally.differences.push(difference(query, &truth, &reply)),
@@ -108,6 +112,11 @@ impl Tally {
         ensure!(equal * 100 >= (equal + refused) * percent, "too many queries were refused");
         Ok(())
     }
+}
+
+fn has_junction(query: &str) -> bool {
+    let tested = query.split(" FROM t WHERE id BETWEEN").next().unwrap_or(query);
+    [" AND ", " OR "].iter().any(|word| tested.contains(word))
 }
 
 /// The query, and the first row in which the replies differ.

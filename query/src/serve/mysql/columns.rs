@@ -8,7 +8,7 @@ use rowback_formats::{Charset, Collation, ColumnDefault, ColumnType, Flavor, Ind
 
 use super::values::transcode;
 use crate::ResultColumn;
-use crate::sql::{Origin, StoredOrigin};
+use crate::sql::{Origin, Settings, StoredOrigin};
 
 const BINARY_COLLATION: u16 = 63;
 /// In place of a number of decimals.
@@ -23,6 +23,8 @@ pub(super) struct Definition<'a> {
     pub charset: Option<Charset>,
     /// The session's `character_set_results`.
     wanted: Option<Charset>,
+    /// The connection's, which describes text that is sent in its character set.
+    spoken: Collation,
 }
 
 /// What a type settles.
@@ -35,13 +37,14 @@ struct Shape {
 }
 
 impl<'a> Definition<'a> {
-    pub(super) fn new(column: &'a ResultColumn, origin: &'a Origin, wanted: Option<Charset>) -> Self {
+    pub(super) fn new(column: &'a ResultColumn, origin: &'a Origin, settings: &Settings) -> Self {
+        let (wanted, spoken) = (settings.results_charset, settings.collation().clone());
         let own = match &column.data_type {
             ColumnType::Json | ColumnType::Identifier(_) => Some(Charset::Utf8mb4),
             other => other.collation().map(Collation::charset),
         };
         let charset = own.map(|own| wanted.filter(|wanted| *wanted != Charset::Binary).unwrap_or(own));
-        Self { column, origin, charset, wanted }
+        Self { column, origin, charset, wanted, spoken }
     }
 
     pub(super) fn packet(&self) -> Vec<u8> {
@@ -77,7 +80,8 @@ impl<'a> Definition<'a> {
 
     fn collation_id(&self, charset: Charset) -> u16 {
         let id = |collation: &Collation| CollationId::from(collation.name()) as u16;
-        let own = self.column.data_type.collation().filter(|_| self.wanted != Some(charset));
+        let own = if self.wanted == Some(charset) { Some(&self.spoken) } else { self.column.data_type.collation() };
+        let own = own.filter(|own| own.charset() == charset);
         own.map(id).filter(|id| *id != 0).unwrap_or_else(|| id(&charset.default_collation(Flavor::MySql, None)))
     }
 

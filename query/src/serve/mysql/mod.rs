@@ -115,6 +115,7 @@ impl Connection {
             let request = timeout(self.session.settings().idle_time(), request).await;
             let request = request.map_err(|_| Code::Idle.error("the connection was idle for too long"))??;
             match request.split_first() {
+                _ if self.link.closing.is_cancelled() => return Ok(()),
                 Some((&QUIT, _)) => return Ok(()),
                 Some((&CHANGE_USER, body)) => self.change_user(Reader::new(body)).await?,
                 Some((&command, body)) => match self.answer(command, body).await {

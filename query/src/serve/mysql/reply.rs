@@ -69,8 +69,8 @@ impl Connection {
     }
 
     pub(super) fn definitions<'a>(&self, columns: &'a [ResultColumn], origins: &'a [Origin]) -> Vec<Definition<'a>> {
-        let charset = self.session.settings().results_charset;
-        columns.iter().zip(origins).map(|(column, origin)| Definition::new(column, origin, charset)).collect()
+        let settings = self.session.settings();
+        columns.iter().zip(origins).map(|(column, origin)| Definition::new(column, origin, settings)).collect()
     }
 
     pub(super) fn write_definitions(&mut self, definitions: &[Definition], has_more: bool) {

@@ -12,7 +12,6 @@ use super::Binder;
 use super::attach::Attachment;
 use super::scope::{Named, Scope, find};
 use super::select::unwrapped;
-use crate::Result;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
 use crate::sql::expr::compare::{between, compare, compare_rows, in_list};
 use crate::sql::expr::kernel::{Operand, fold};
@@ -23,6 +22,7 @@ use crate::sql::expr::{
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator, UnaryOperator};
 use crate::sql::syntax::name_parts;
+use crate::{Code, Result};
 
 /// COALESCE, BETWEEN and others repeat an operand, so nesting them doubles an expression at each level.
 const MAX_EXPRESSION_NODES: usize = 20_000;
@@ -327,7 +327,7 @@ impl<'a> Block<'a> {
             return Ok(own.value.clone());
         }
         let column = self.scope.find_outside(&parts)?;
-        let unknown = || invalid(format!("unknown column '{}' in {}", parts.join("."), self.clause));
+        let unknown = || Code::UnknownColumn.error(format!("unknown column '{}' in {}", parts.join("."), self.clause));
         column.map(|(owner, column)| self.binder.parameter(owner, &column.value)).ok_or_else(unknown)
     }
 

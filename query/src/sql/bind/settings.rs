@@ -14,7 +14,7 @@ use super::scope::{Outside, Scope};
 use super::transaction::Transaction;
 use super::variables::Modes;
 use crate::sql::clients::Client;
-use crate::sql::expr::{Coercibility, Locale, Typed, kernel, string};
+use crate::sql::expr::{Coercibility, Locale, Typed, collation, kernel, string};
 use crate::sql::refusal::unsupported;
 use crate::sql::syntax::{Assignment, Quoting, ast};
 use crate::sql::{Parameter, SessionOptions};
@@ -107,6 +107,10 @@ impl Settings {
         Ok(())
     }
 
+    pub(crate) fn collation(&self) -> &Collation {
+        &self.locale.collation
+    }
+
     pub(crate) fn quoting(&self) -> Quoting {
         Quoting {
             has_ansi_quotes: self.modes.has("ANSI_QUOTES"),
@@ -154,10 +158,6 @@ pub(super) fn charset_named(name: &str) -> Result<Charset> {
     )
 }
 
-pub(super) fn collation_named(name: &str) -> Result<Collation> {
-    Collation::named(name).ok_or_else(|| Code::UnknownCollation.error(format!("unknown collation '{name}'")))
-}
-
 impl Binder {
     /// A database may be used if it exists at the session's point or had a table at any.
     pub(super) fn use_database(&mut self, name: &str) -> Result<()> {
@@ -179,7 +179,7 @@ impl Binder {
                 let charset =
                     if charset.eq_ignore_ascii_case("DEFAULT") { Charset::Utf8mb4 } else { charset_named(charset)? };
                 let usual = || Ok(charset.default_collation(Flavor::MySql, None));
-                let collation = collation.as_deref().map_or_else(usual, collation_named)?;
+                let collation = collation.as_deref().map_or_else(usual, collation::named)?;
                 if collation.charset() != charset {
                     return Err(Code::CollationMismatch.error(format!("the collation {collation} is not of {charset}")));
                 }

@@ -7,9 +7,9 @@ use rowback_engine::{Database, PointSpec, Stamp};
 use rowback_formats::{Charset, Collation, Flavor, TimeZone};
 
 use super::Binder;
-use super::settings::{charset_named, collation_named};
+use super::settings::charset_named;
 use crate::sql::SERVER_VERSION;
-use crate::sql::expr::{Typed, literal, text_type};
+use crate::sql::expr::{Typed, collation, literal, text_type};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Error, Result, point};
 
@@ -196,7 +196,7 @@ impl Binder {
             }
             "character_set_results" if value.is_empty() => settings.results_charset = None,
             "character_set_results" => settings.results_charset = Some(charset_named(&value)?),
-            "collation_connection" => settings.use_collation(collation_named(&value)?)?,
+            "collation_connection" => settings.use_collation(collation::named(&value)?)?,
             "group_concat_max_len" => settings.group_concat_max_len = value.parse().unwrap_or(u64::MAX).max(4),
             "rowback_as_of" => {
                 value = if value.is_empty() { variable.first.to_owned() } else { value };

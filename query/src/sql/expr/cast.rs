@@ -9,9 +9,9 @@ use super::{
     BIGINT, BINARY, Coercibility, Form, Locale, Typed, UNSIGNED, json, literal, number, reshape, string, temporal,
     text_type,
 };
-use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
+use crate::{Code, Result};
 
 /// Without a type, it is `CONVERT(value USING charset)`.
 pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str>, locale: &Locale) -> Result<Typed> {
@@ -26,7 +26,8 @@ pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str
             let text = match charset {
                 Some(name) => recoded(
                     value,
-                    Charset::named(name).ok_or_else(|| invalid(format!("unknown character set '{name}'")))?,
+                    Charset::named(name)
+                        .ok_or_else(|| Code::UnknownCharacterSet.error(format!("unknown character set '{name}'")))?,
                     locale,
                 )?,
                 None => string::of_connection(value, locale)?,
@@ -66,7 +67,9 @@ pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str
         DataType::Time(precision @ (None | Some(0..=6)), _) => {
             temporal::cast_time(value, precision.unwrap_or(0) as u8, locale)
         }
-        DataType::Custom(name, sizes) if name.to_string().eq_ignore_ascii_case("YEAR") && sizes.is_empty() => to_year(value, locale),
+        DataType::Custom(name, sizes) if name.to_string().eq_ignore_ascii_case("YEAR") && sizes.is_empty() => {
+            to_year(value, locale)
+        }
         DataType::JSON => json::cast(value, locale),
         _ => Err(unsupported(format!("CAST to {target}"))),
     }
@@ -104,8 +107,13 @@ pub(super) fn to_integer(value: Typed, unsigned: bool) -> Result<Typed> {
 
 fn to_year(value: Typed, locale: &Locale) -> Result<Typed> {
     let is_date = matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. });
-    let year = if is_date { temporal::call("year", &[value], locale)? } else { Some(value).filter(|it| Digits::of(it).is_some() || it.data_type == ColumnType::Year) };
-    let year = number::integer(year.ok_or_else(|| unsupported("CAST to YEAR of other than a date or an exact number"))?)?;
+    let year = if is_date {
+        temporal::call("year", &[value], locale)?
+    } else {
+        Some(value).filter(|it| Digits::of(it).is_some() || it.data_type == ColumnType::Year)
+    };
+    let year =
+        number::integer(year.ok_or_else(|| unsupported("CAST to YEAR of other than a date or an exact number"))?)?;
     Ok(map("to_year", [year], ColumnType::Year, |[year]| match year.integer() {
         year @ 1901..=2155 => Ok(Value::UInt(year as u64)),
         _ => Err(unsupported("CAST to YEAR of other than the years from 1901 to 2155")),
@@ -116,7 +124,7 @@ fn to_float(value: Typed) -> Result<Typed> {
     let result = ColumnType::Float { digits: None, unsigned: false, zerofill: false };
     Ok(map("to_float", [number::double(value)?], result, |[value]| match value.double() {
         value if value.abs() <= f32::MAX.into() => Ok(Value::Float(value as f32)),
-        _ => Err(invalid("FLOAT value is out of range")),
+        _ => Err(Code::OutOfRange.error("FLOAT value is out of range")),
     }))
 }
 

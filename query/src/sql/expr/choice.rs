@@ -48,16 +48,15 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
         Ok(held.with_expr(chosen.expr))
     };
     let chosen = values.by_ref().tree_reduce(better).unwrap_or_else(|| Ok(literal::null()))?;
-    if has_text_dates {
-        Ok(Typed { form: Form::Converted, ..string::stringify(chosen, locale)? })
-    } else {
-        Ok(chosen)
-    }
+    if has_text_dates { Ok(Typed { form: Form::Converted, ..string::stringify(chosen, locale)? }) } else { Ok(chosen) }
 }
 
 /// The result beside the first condition that holds. The last result has none, and is the ELSE.
 pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result<Typed> {
     let mut chosen = choose(conditions.clone(), results.clone(), locale)?;
+    if number::is_spelled(&chosen) && results.iter().any(|result| result.form == Form::NullIfText) {
+        chosen.form = Form::NullIfText;
+    }
     let differs = |result: &Typed| {
         let is_float = matches!(result.data_type, ColumnType::Float { .. });
         let is_padded = result.data_type != number::without_zerofill(result.data_type.clone());
@@ -86,8 +85,10 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let are_plain_strings = results.iter().all(|result| {
         number::is_spelled(result) || result.is_null() || Digits::of(result).is_some_and(|it| it.hidden().is_none())
     });
-    let mixes_dates = results.iter().any(|it| it.data_type == ColumnType::Date || it.is_temporal() && it.form == Form::Converted);
-    let has_time = results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::ConvertedTime);
+    let mixes_dates =
+        results.iter().any(|it| it.data_type == ColumnType::Date || it.is_temporal() && it.form == Form::Converted);
+    let has_time =
+        results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::ConvertedTime);
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
         ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
@@ -110,11 +111,15 @@ fn null_if(value: Typed, other: Typed, locale: &Locale) -> Result<Typed> {
         return Err(unsupported("NULLIF of a string and another type"));
     }
     let condition = compare(value.clone(), Operator::Eq, other, locale)?;
-    // Unlike the other choices, NULLIF makes text of dates and times.
-    let value = if value.is_temporal() {
-        Typed { form: Form::Converted, ..string::stringify(value, locale)? }
-    } else {
-        value
+    // Unlike the other choices, NULLIF makes text of dates and times, and keeps a YEAR.
+    let value = match value.data_type {
+        ColumnType::Year => {
+            let null = literal::null_of(&ColumnType::Year)?.expr;
+            return Ok(Typed::new(logic::case([(condition, null)], value.expr), ColumnType::Year));
+        }
+        _ if value.is_temporal() => Typed { form: Form::Converted, ..string::stringify(value, locale)? },
+        _ if number::is_spelled(&value) => Typed { form: Form::NullIfText, ..value },
+        _ => value,
     };
     case(vec![condition], vec![literal::null(), value], locale)
 }

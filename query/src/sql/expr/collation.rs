@@ -6,8 +6,8 @@ use itertools::Itertools;
 use rowback_formats::{Charset, Collation, Collator, ColumnType};
 
 use super::{Coercibility, Locale, Typed, string};
-use crate::sql::refusal::{invalid, unsupported};
-use crate::{Error, Result};
+use crate::sql::refusal::unsupported;
+use crate::{Code, Error, Result};
 
 /// A string's collation, `None` for a binary string, and how firmly it holds.
 #[derive(Clone, Debug)]
@@ -39,9 +39,8 @@ impl Claim {
         let claim = Self::among(values.clone(), locale)?;
         let mut names = values.into_iter().filter_map(|value| Some(value.data_type.collation()?.name())).unique();
         match claim.coercibility {
-            Coercibility::Mixed => {
-                Err(invalid(format!("illegal mix of collations: {}; settle it with COLLATE", names.join(" and "))))
-            }
+            Coercibility::Mixed => Err(Code::MixedCollations
+                .error(format!("illegal mix of collations: {}; settle it with COLLATE", names.join(" and ")))),
             _ => Ok(claim),
         }
     }
@@ -88,14 +87,14 @@ pub(super) fn collator(collation: &Collation) -> Result<Collator> {
 }
 
 pub(crate) fn named(name: &str) -> Result<Collation> {
-    Collation::named(name).ok_or_else(|| invalid(format!("unknown collation '{name}'")))
+    Collation::named(name).ok_or_else(|| Code::UnknownCollation.error(format!("unknown collation '{name}'")))
 }
 
 /// `value COLLATE name`
 pub(crate) fn collate(value: Typed, name: &str, locale: &Locale) -> Result<Typed> {
     let collation = named(name)?;
     if Claim::of(&value, locale).collation.is_none_or(|own| own.charset() != collation.charset()) {
-        return Err(invalid(format!("the collation {name} is not of the value's character set")));
+        return Err(Code::CollationMismatch.error(format!("the collation {name} is not of the value's character set")));
     }
     string::convert(value, &Claim { collation: Some(collation), coercibility: Coercibility::Collate }, locale)
 }

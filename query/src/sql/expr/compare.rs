@@ -14,8 +14,8 @@ use super::decimal::{self, Digits};
 use super::kernel::{Operand, fold, map, test_arrays, test_each, test_texts};
 use super::keys::{equality_key, order_key};
 use super::{BIGINT, DOUBLE, Form, Locale, Typed, json, literal, logic, number, string, temporal};
-use crate::Result;
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::unsupported;
+use crate::{Code, Result};
 
 /// `operator` is one of the six comparisons, or `IsNotDistinctFrom` for `<=>`.
 pub(crate) fn compare(left: Typed, operator: Operator, right: Typed, locale: &Locale) -> Result<Expr> {
@@ -170,7 +170,11 @@ fn among_few_texts(value: &Typed, items: &[Typed]) -> Result<Option<Expr>> {
 /// `(a, b) < (c, d)`: the first pair that differs decides.
 pub(crate) fn compare_rows(left: &[Typed], operator: Operator, right: &[Typed], locale: &Locale) -> Result<Expr> {
     if left.len() != right.len() {
-        return Err(invalid(format!("a row of {} values is compared with one of {}", left.len(), right.len())));
+        return Err(Code::OperandColumns.error(format!(
+            "a row of {} values is compared with one of {}",
+            left.len(),
+            right.len()
+        )));
     }
     let test = |at: usize, operator| compare(left[at].clone(), operator, right[at].clone(), locale);
     let strict = match operator {

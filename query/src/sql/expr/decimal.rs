@@ -8,8 +8,8 @@ use rowback_formats::{ColumnType, IntWidth, Value};
 use super::kernel::{Operand, map_arrays, map_rows};
 use super::unscaled;
 use super::{Typed, json, literal, number, string};
-use crate::sql::refusal::{invalid, unsupported};
-use crate::{Error, Result};
+use crate::sql::refusal::unsupported;
+use crate::{Code, Error, Result};
 
 pub(super) const MAX_PRECISION: u8 = 65;
 pub(super) const MAX_SCALE: u8 = 30;
@@ -122,7 +122,7 @@ pub(super) fn map_to_decimal_or<const N: usize>(
 }
 
 pub(super) fn out_of_range() -> Error {
-    invalid(format!("DECIMAL value is out of range: more than {MAX_PRECISION} digits are not supported"))
+    Code::OutOfRange.error(format!("DECIMAL value is out of range: more than {MAX_PRECISION} digits are not supported"))
 }
 
 /// An exact number with other digits, rounded if they are fewer.

@@ -1,11 +1,10 @@
 //! The functions that spell bytes and numbers in another way: digits, digests, addresses and quoted text.
 
-use std::io::Write;
 use std::net::Ipv4Addr;
 
 use base64::prelude::*;
 use md5::Md5;
-use rowback_formats::{ColumnType, Value};
+use rowback_formats::Value;
 use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
@@ -13,7 +12,7 @@ use super::kernel::{Operand, map, map_all, map_to_optional_string};
 use super::search::own_bytes;
 use super::{BINARY, Coercibility, Locale, Typed, UNSIGNED, literal, number, string, text_type};
 use crate::Result;
-use crate::sql::refusal::{invalid, refuse_any, unsupported};
+use crate::sql::refusal::{invalid, unsupported};
 
 type Writer = fn(&[u8], &mut Vec<u8>) -> Result<Option<()>>;
 
@@ -28,19 +27,9 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("hex", [value]) if value.is_string() || value.is_temporal() => {
             of_bytes(value, text(), |bytes, out| append(out, hex::encode_upper(bytes)))?
         }
-        ("hex", [value]) => {
-            let is_approximate = matches!(
-                value.data_type,
-                ColumnType::Float { .. } | ColumnType::Double { .. } | ColumnType::Decimal { .. }
-            );
-            let number = if is_approximate { number::double(value.clone())? } else { number::integer(value.clone())? };
-            map_to_optional_string(name, [number], text(), |[number], out| {
-                let whole = number.integer() + (number.double() + 0.5f64.copysign(number.double())) as i128;
-                let is_in_range = i64::try_from(whole).is_ok() || number.integer() != 0;
-                refuse_any(&[(!is_in_range, "HEX of a number beyond BIGINT's range")])?;
-                write!(out, "{:X}", whole as u64).map(Some).map_err(invalid)
-            })
-        }
+        ("hex", [value]) => map_to_optional_string(name, [number::integer(value.clone())?], text(), |[number], out| {
+            append(out, format!("{:X}", number.integer() as u64))
+        }),
         ("unhex", [value]) => of_bytes(value, BINARY, |digits, out| {
             let padded = [&b"0"[..digits.len() % 2], digits].concat();
             hex::decode(padded).map_or(Ok(None), |bytes| append(out, bytes))

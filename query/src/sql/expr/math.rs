@@ -45,7 +45,9 @@ fn interval(values: &[Typed]) -> Result<Typed> {
         let bounds = values[1..].iter().map(Operand::double);
         match values[0] {
             Value::Null => Ok(Value::Int(-1)),
-            _ if !values.iter().all(is_exact) || !bounds.clone().is_sorted() => Err(unsupported("INTERVAL with bounds that are NULL, huge or out of order")),
+            _ if !values.iter().all(is_exact) || !bounds.clone().is_sorted() => {
+                Err(unsupported("INTERVAL with bounds that are NULL, huge or out of order"))
+            }
             _ => Ok(Value::Int(bounds.filter(|bound| *bound <= values[0].double()).count() as i64)),
         }
     }))

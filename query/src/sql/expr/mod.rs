@@ -98,10 +98,13 @@ pub(super) enum Form {
     HexLiteral,
     /// A condition as a number, which in JSON is `true` or `false`.
     Truth,
-    /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL may go back to what it was.
+    /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
+    /// may go back to what it was.
     Converted,
     /// Such a string that may have been a TIME, which as a date MySQL puts on the present day.
     ConvertedTime,
+    /// Text that `NULLIF` gave. Where a date or a time is wanted, MySQL reads only the integer that it starts with.
+    NullIfText,
 }
 
 impl Typed {

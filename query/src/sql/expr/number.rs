@@ -9,8 +9,8 @@ use rowback_formats::{ColumnType, IntWidth, Value};
 use super::decimal::{Digits, divide_rounding, power_of_ten};
 use super::kernel::{Operand, fold, map};
 use super::{BIGINT, DOUBLE, Form, Typed, UNSIGNED, json, literal, string, temporal};
-use crate::Result;
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::unsupported;
+use crate::{Code, Result};
 
 /// The value as an integer, a decimal or a double.
 pub(crate) fn numeric(value: Typed) -> Result<Typed> {
@@ -73,9 +73,12 @@ pub(crate) fn integer(value: Typed) -> Result<Typed> {
 /// The value, where the server would take the largest unsigned integers for negative ones.
 pub(super) fn signed(value: Typed) -> Typed {
     match value.data_type {
-        ColumnType::Integer { width: IntWidth::Big, unsigned: true, .. } => map("signed", [value], BIGINT, |[value]| {
-            checked_integer(Some(value.integer()), false).map_err(|_| unsupported("this use of a number beyond BIGINT's range"))
-        }),
+        ColumnType::Integer { width: IntWidth::Big, unsigned: true, .. } => {
+            map("signed", [value], BIGINT, |[value]| {
+                checked_integer(Some(value.integer()), false)
+                    .map_err(|_| unsupported("this use of a number beyond BIGINT's range"))
+            })
+        }
         _ => value,
     }
 }
@@ -83,7 +86,7 @@ pub(super) fn signed(value: Typed) -> Typed {
 /// Whether it is a string in which a number is looked for.
 pub(super) fn is_spelled(value: &Typed) -> bool {
     matches!(value.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. })
-        && matches!(value.form, Form::Column | Form::Computed)
+        && matches!(value.form, Form::Column | Form::Computed | Form::NullIfText)
         && !value.is_null()
 }
 
@@ -144,13 +147,19 @@ pub(super) fn checked_integer(value: Option<i128>, unsigned: bool) -> Result<Val
         true => value.try_into().ok().map(Value::UInt),
         false => value.try_into().ok().map(Value::Int),
     });
-    value.ok_or_else(|| invalid(format!("BIGINT{} value is out of range", if unsigned { " UNSIGNED" } else { "" })))
+    value.ok_or_else(|| {
+        Code::OutOfRange.error(format!("BIGINT{} value is out of range", if unsigned { " UNSIGNED" } else { "" }))
+    })
 }
 
 /// A result as a DOUBLE, or MySQL's error if it is none.
 #[inline]
 pub(super) fn checked_double(value: f64) -> Result<Value<'static>> {
-    if value.is_finite() { Ok(Value::Double(value)) } else { Err(invalid("DOUBLE value is out of range")) }
+    if value.is_finite() {
+        Ok(Value::Double(value))
+    } else {
+        Err(Code::OutOfRange.error("DOUBLE value is out of range"))
+    }
 }
 
 fn nearest(unscaled: i256, scale: u8) -> f64 {

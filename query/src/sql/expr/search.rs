@@ -1,15 +1,15 @@
 //! The functions that measure a string, or find one in another under their collation.
 
+use datafusion::logical_expr::Operator;
 use rowback_formats::{Charset, Collator, ColumnType, Value};
 
 use super::collation::{Claim, collator};
 use super::compare::compare;
 use super::kernel::{Operand, map};
 use super::string::{self, Units};
-use super::{BIGINT, Locale, Typed, choice, literal, number};
+use super::{BIGINT, Form, Locale, Typed, choice, literal, number};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any};
-use datafusion::logical_expr::Operator;
 
 pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
     let of_bytes = |value: &Typed, read: fn(&[u8]) -> usize| -> Result<Typed> {
@@ -30,8 +30,8 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                 Ok(Value::Int(charset.map_or(Ok(text.bytes().len()), count)? as i64))
             })
         }
-        ("charset" | "collation", [value]) if value.data_type != ColumnType::Json => {
-            let collation = Claim::of(value, locale).collation.filter(|_| value.is_string());
+        ("charset" | "collation", [value]) if value.is_string() && value.data_type != ColumnType::Json => {
+            let collation = Claim::of(value, locale).collation.filter(|_| !value.is_null());
             let own = collation.as_ref().map(|it| if name == "charset" { it.charset().name() } else { it.name() });
             literal::text(
                 own.unwrap_or("binary"),
@@ -44,9 +44,10 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("strcmp", [left, right]) => {
             let strings = string::align([left.clone(), right.clone()], locale)?;
             let order = Order::of(&strings[0], true)?;
-            map(name, strings, BIGINT, move |[left, right]| {
+            let sign = map(name, strings, BIGINT, move |[left, right]| {
                 Ok(Value::Int(order.compare(left.bytes(), right.bytes()).map_or(0, |it| it as i64)))
-            })
+            });
+            Typed { form: Form::Truth, ..sign }
         }
         ("field", [_, _, ..]) => field(arguments, locale)?,
         _ => return Ok(None),

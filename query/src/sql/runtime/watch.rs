@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Poll;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{AsArray, RecordBatch};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, NullEquality};
@@ -56,7 +56,11 @@ fn charged(input: &Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
     TapExec::on(input, "ChargeMemory", |batches, task| {
         let memory = MemoryConsumer::new("a window function").register(task.memory_pool());
         let charge = move |batch: RecordBatch| {
-            let bytes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size());
+            let bytes = batch.columns().iter().map(|column| {
+                let texts = column.as_string_view_opt().map(|texts| texts.total_buffer_bytes_used());
+                let strings = texts.or_else(|| Some(column.as_binary_view_opt()?.total_buffer_bytes_used()));
+                column.to_data().get_slice_memory_size().map(|bytes| bytes + strings.unwrap_or(0))
+            });
             memory.try_grow(2 * bytes.sum::<Result<usize, _>>()?).map(|()| batch)
         };
         batches.map(move |batch| batch.and_then(&charge)).boxed()

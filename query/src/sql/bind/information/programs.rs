@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use chrono::NaiveDateTime;
 use rowback_engine::Stamp;
 use rowback_formats::ddl::Outline;
-use rowback_formats::{Collation, ObjectKind, StoredObject, TableDef, TableName, Value};
+use rowback_formats::{Collation, Column, ColumnType, ObjectKind, StoredObject, TableDef, TableName, Value};
 
 use super::columns::type_cells;
 use super::{Binder, Row, Subject, row};
@@ -46,7 +46,7 @@ impl Binder {
                 SQL_DATA_ACCESS: outline.data_access.unwrap_or("CONTAINS SQL"),
                 ROUTINE_COMMENT: outline.comment,
             };
-            [own, outline.returns.as_ref().map_or_else(|| row! { DATA_TYPE: "" }, type_cells), common].concat()
+            [own, outline.returns.as_ref().map_or_else(|| row! { DATA_TYPE: "" }, parameter_cells), common].concat()
         };
         Ok(self.described(&ROUTINES, subject, at)?.into_iter().map(describe).collect())
     }
@@ -61,7 +61,9 @@ impl Binder {
                 (row! { ORDINAL_POSITION: position, PARAMETER_MODE: *mode, PARAMETER_NAME: &declared.name }, declared)
             });
             rows.extend(
-                returned.chain(taken).map(|(own, declared)| [of_routine.clone(), own, type_cells(declared)].concat()),
+                returned
+                    .chain(taken)
+                    .map(|(own, declared)| [of_routine.clone(), own, parameter_cells(declared)].concat()),
             );
         }
         Ok(rows)
@@ -147,4 +149,19 @@ impl Binder {
             DATABASE_COLLATION: database_collation.name(),
         }
     }
+}
+
+/// Unlike a table's, a routine's real with no digits has a scale.
+fn parameter_cells(declared: &Column) -> Row {
+    let is_real =
+        matches!(declared.data_type, ColumnType::Float { digits: None, .. } | ColumnType::Double { digits: None, .. });
+    [
+        if is_real {
+            row! { NUMERIC_SCALE: 0_u64 }
+        } else {
+            Row::new()
+        },
+        type_cells(declared),
+    ]
+    .concat()
 }

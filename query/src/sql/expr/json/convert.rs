@@ -37,7 +37,9 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.form == Form::Truth => Ok(write("json_truth", value, |truth, out| {
             out.extend(if truth.integer() == 0 { "false" } else { "true" }.bytes())
         })),
-        _ if value.is_temporal() && value.form == Form::Converted => Err(unsupported("making JSON of a choice between a DATE and a DATETIME")),
+        _ if value.is_temporal() && value.form == Form::Converted => {
+            Err(unsupported("making JSON of a choice between a DATE and a DATETIME"))
+        }
         Type::Json => Ok(value),
         Type::Decimal { scale: scale @ 1.., .. } if value.form != Form::Column && value.shown_scale.is_none() => {
             // Inside the server, a computed zero has no digits after the point, and a choice has its own.

@@ -14,10 +14,12 @@ use crate::Result;
 use crate::sql::expr::decimal::{self, Digits};
 use crate::sql::expr::kernel::{Operand, map, map_to_optional_string};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, number, string, text_type};
-use crate::sql::refusal::unsupported;
+use crate::sql::refusal::{refuse_any, unsupported};
 
 /// The instants that the server converts: from the epoch's first second to 3001-01-18.
 const INSTANTS: std::ops::Range<i64> = MICROS_PER_SECOND..32_536_771_200 * MICROS_PER_SECOND;
+/// 2038-01-01, up to which a server's tables usually list the changes of summer time.
+const LAST_LISTED_INSTANT: i64 = 2_145_916_800 * MICROS_PER_SECOND;
 
 pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
     let field = |time: &Typed, read: fn(i64) -> i64| -> Result<Typed> {
@@ -43,7 +45,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
             let ((micros, precision), zone) = (micros_of(seconds)?, locale.zone);
             map(name, [micros], ColumnType::DateTime { precision }, move |[micros]| {
                 let instant = Some(micros.integer() as i64).filter(|it| (0..INSTANTS.end).contains(it));
-                Ok(instant.map_or(Value::Null, |instant| Value::Int(zone.to_local(instant).encode())))
+                instant.map_or(Ok(Value::Null), |instant| Ok(Value::Int(clock_at(instant, zone)?.encode())))
             })
         }
         ("from_unixtime", [seconds, format]) => {
@@ -93,8 +95,14 @@ fn make_time(hours: &Typed, minutes: &Typed, seconds: &Typed) -> Result<Typed> {
     }))
 }
 
+fn clock_at(instant: i64, zone: TimeZone) -> Result<DateTime> {
+    let is_unlisted =
+        instant > LAST_LISTED_INSTANT && zone.offset_seconds(instant) != zone.offset_seconds(LAST_LISTED_INSTANT);
+    refuse_any(&[(is_unlisted, "summer time after 2037")]).map(|()| zone.to_local(instant))
+}
+
 /// A time that clocks show twice is the earlier one, and one that they skip is the end of the gap.
-fn instant(local: DateTime, zone: TimeZone) -> Option<i64> {
+fn instant(local: DateTime, zone: TimeZone) -> Result<Option<i64>> {
     let micros = (day_number(local.date) - day_number(DateTime::decode(0).date)) * MICROS_PER_DAY + local.micros_of_day;
     let offset = |instant| i64::from(zone.offset_seconds(instant)) * MICROS_PER_SECOND;
     let [early, late] = [-1, 1].map(|days| micros - offset(micros + days * MICROS_PER_DAY));
@@ -102,7 +110,8 @@ fn instant(local: DateTime, zone: TimeZone) -> Option<i64> {
         let mut seconds = (late / MICROS_PER_SECOND..).map(|second| second * MICROS_PER_SECOND);
         seconds.find(|instant| offset(*instant) == offset(early)).unwrap_or(early) + micros % MICROS_PER_SECOND
     });
-    INSTANTS.contains(&instant).then_some(instant).filter(|_| !is_partial(local.date))
+    let is_instant = INSTANTS.contains(&instant) && !is_partial(local.date);
+    is_instant.then(|| clock_at(instant, zone).map(|_| instant)).transpose()
 }
 
 fn unix_timestamp(time: Typed, locale: &Locale) -> Result<Typed> {
@@ -113,16 +122,14 @@ fn unix_timestamp(time: Typed, locale: &Locale) -> Result<Typed> {
             return Ok(map("unix_timestamp", [time], result, move |[utc]| Ok(seconds_value(utc.integer(), precision))));
         }
         _ if time.is_temporal() || time.is_null() => {
-            let seconds = move |time| Ok(seconds_value(instant(time, zone).unwrap_or(0).into(), precision));
+            let seconds = move |time| Ok(seconds_value(instant(time, zone)?.unwrap_or(0).into(), precision));
             return of_date("unix_timestamp", time, result, locale, seconds);
         }
         _ => Spelling::of_date(time, locale)?,
     };
     Ok(map("unix_timestamp", [time], result, move |[time]| {
-        Ok(seconds_value(
-            spelling.date(time, zone).and_then(|it| instant(it.time, zone)).unwrap_or(0).into(),
-            precision,
-        ))
+        let instant = spelling.date(time, zone).map_or(Ok(None), |it| instant(it.time, zone))?;
+        Ok(seconds_value(instant.unwrap_or(0).into(), precision))
     }))
 }
 
@@ -139,9 +146,8 @@ fn convert_zone(time: Typed, from: &Typed, to: &Typed, locale: &Locale) -> Resul
     Ok(map("convert_tz", arguments, result, move |values| {
         let ([from, to], time) =
             ([1, 2].map(|at| constants[at].unwrap_or_else(|| zone(values[at].bytes()))), read(&values[0]));
-        let converted = from.zip(to).filter(|_| !is_partial(time.date));
-        let converted = converted.map(|(from, to)| instant(time, from).map_or(time, |instant| to.to_local(instant)));
-        Ok(converted.map_or(Value::Null, |time| Value::Int(time.encode())))
+        let Some((from, to)) = from.zip(to).filter(|_| !is_partial(time.date)) else { return Ok(Value::Null) };
+        Ok(Value::Int(instant(time, from)?.map_or(Ok(time), |instant| clock_at(instant, to))?.encode()))
     }))
 }
 
@@ -227,7 +233,9 @@ fn time_difference(later: &Typed, earlier: &Typed, locale: &Locale) -> Result<Ty
             ColumnType::Date if other.data_type != ColumnType::Date => {
                 Err(unsupported("TIMEDIFF of a DATE and another type"))
             }
-            _ if value.is_temporal() && value.form == Form::Converted => Err(unsupported("TIMEDIFF of a choice between a DATE and a DATETIME")),
+            _ if value.is_temporal() && value.form == Form::Converted => {
+                Err(unsupported("TIMEDIFF of a choice between a DATE and a DATETIME"))
+            }
             _ if has_date && !value.is_temporal() && !value.is_null() => {
                 let (value, spelling) = Spelling::of_date(value.clone(), locale)?;
                 Ok((

@@ -9,11 +9,11 @@ use datafusion::logical_expr::{Expr, Operator};
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
 use rowback_formats::{ColumnType, Value};
 
-use super::{FIRST_CALENDAR_MICROS, Spelling, constant, local, time_literal, widen};
-use crate::Result;
+use super::{FIRST_CALENDAR_MICROS, Spelling, constant, is_partial, local, time_literal, widen};
 use crate::sql::expr::kernel::{Operand, map, map_arrays, test_arrays};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, literal, logic, number, string};
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::unsupported;
+use crate::{Code, Result};
 
 /// Converts two values, of which at least one is temporal, to the type that they are compared as.
 pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed; 2]> {
@@ -39,7 +39,7 @@ pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed
     }
 }
 
-/// A constant must spell a date, which may be zero or partial. Other text that spells none is the zero date.
+/// A constant must spell a date, which may be zero. Other text that spells none is the zero date.
 fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     if value.is_temporal() {
         return local(value, locale);
@@ -49,8 +49,11 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     match (value.constant(), spelling) {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
         (Some(written), Spelling::Text) => {
-            constant(spelling.date(&written, zone).filter(|it| it.is_whole).ok_or_else(|| {
-                invalid(format!("incorrect DATETIME value '{:.80}'", String::from_utf8_lossy(written.bytes())))
+            let is_allowed = |date| !is_partial(date) || date == Date::default() || locale.allows_partial_dates;
+            let reading = spelling.date(&written, zone).filter(|it| it.is_whole && is_allowed(it.time.date));
+            constant(reading.ok_or_else(|| {
+                Code::WrongValue
+                    .error(format!("incorrect DATETIME value '{:.80}'", String::from_utf8_lossy(written.bytes())))
             })?)
         }
         (Some(written), Spelling::Number { scale }) => {
@@ -162,8 +165,8 @@ pub(crate) fn implied_bounds(
         Operator::Lt | Operator::LtEq => vec![bound(Operator::LtEq, high)?],
         Operator::Gt | Operator::GtEq => {
             // Partial dates are stored below all others.
-            let is_partial = first_in_order.map(|first| bound(Operator::Lt, first)).transpose()?;
-            vec![logic::any([bound(Operator::GtEq, low)?].into_iter().chain(is_partial))]
+            let is_below = first_in_order.map(|first| bound(Operator::Lt, first)).transpose()?;
+            vec![logic::any([bound(Operator::GtEq, low)?].into_iter().chain(is_below))]
         }
         _ => Vec::new(),
     })

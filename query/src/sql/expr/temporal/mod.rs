@@ -16,9 +16,9 @@ pub(crate) use self::interval::{Unit, add_interval, difference, extract};
 use self::reading::{Reading, TimeReading};
 use super::decimal::{self, Digits};
 use super::kernel::{Operand, map};
-use super::{BIGINT, Form, Locale, Typed, literal, number, string};
-use crate::Result;
-use crate::sql::refusal::{invalid, refuse_any, unsupported};
+use super::{BIGINT, Coercibility, Form, Locale, Typed, literal, number, string};
+use crate::sql::refusal::{refuse_any, unsupported};
+use crate::{Code, Result};
 
 const FIRST_CALENDAR_MICROS: i64 = FIRST_CALENDAR_DAY as i64 * MICROS_PER_DAY;
 const MAX_TIME_MICROS: i64 = (838 * 3600 + 59 * 60 + 59) * MICROS_PER_SECOND;
@@ -84,6 +84,7 @@ impl Spelling {
             ColumnType::Json | ColumnType::Year | ColumnType::Bit { .. } | ColumnType::Time { .. } => {
                 Err(unsupported(format!("using {} as a date or a time", value.type_name())))
             }
+            _ if value.form == Form::NullIfText => Err(unsupported("using NULLIF of text as a date or a time")),
             _ if value.is_string() => Ok((string::decoded(string::stringify(value, locale)?)?, Self::Text)),
             _ => {
                 let exact = decimal::exact(number::signed(value))?;
@@ -221,9 +222,11 @@ pub(super) fn unify(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
 /// Dates, and constant texts that spell a date as precise as those, as dates.
 pub(super) fn beside_dates(values: &[Typed], locale: &Locale) -> Result<Vec<Typed>> {
     let has_times = values.iter().any(|value| value.is_temporal() && value.data_type != ColumnType::Date);
+    let is_refined = |reading: Reading| reading.offset.is_some() || reading.fraction_digits > 0;
     let read = |value: &Typed| match string::constant_text(value) {
         _ if value.is_temporal() || value.is_null() => Some(value.clone()),
-        Some(text) if reading::date_in_text(text.as_bytes())?.offset.is_some() => None,
+        _ if value.coercibility != Coercibility::Literal || value.form != Form::Computed => None,
+        Some(text) if reading::date_in_text(text.as_bytes()).is_none_or(is_refined) => None,
         text => {
             let date = date_literal(text.as_ref()?, false, locale);
             date.or_else(
@@ -278,7 +281,7 @@ pub(crate) fn date_literal(text: &str, has_time: bool, locale: &Locale) -> Resul
     let reading = Spelling::Text.date(&Value::Bytes(text.as_bytes().into()), locale.zone);
     let reading = reading.filter(|it| it.is_whole && it.has_time == has_time && !is_partial(it.time.date));
     let kind = if has_time { "DATETIME" } else { "DATE" };
-    constant(reading.ok_or_else(|| invalid(format!("incorrect {kind} value '{text}'")))?)
+    constant(reading.ok_or_else(|| Code::WrongValue.error(format!("incorrect {kind} value '{text}'")))?)
 }
 
 /// A DATE if it has no time of day, else a DATETIME.
@@ -298,7 +301,7 @@ pub(crate) fn time_literal(text: &str) -> Result<Typed> {
         {
             literal::stored(&Value::Int(micros), ColumnType::Time { precision: fraction_digits })
         }
-        _ => Err(invalid(format!("incorrect TIME value '{text}'"))),
+        _ => Err(Code::WrongValue.error(format!("incorrect TIME value '{text}'"))),
     }
 }
 
@@ -332,7 +335,12 @@ pub(crate) fn cast_time(value: Typed, precision: u8, locale: &Locale) -> Result<
         &format!("cast_time[{precision}]"),
         [duration(value, locale)?],
         ColumnType::Time { precision },
-        move |[time]| unless_negative_zero(rounded(time.integer() as i64, precision).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS), time.integer() < 0),
+        move |[time]| {
+            unless_negative_zero(
+                rounded(time.integer() as i64, precision).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS),
+                time.integer() < 0,
+            )
+        },
     ))
 }
 
@@ -343,7 +351,7 @@ fn unless_negative_zero(micros: i64, is_negative: bool) -> Result<Value<'static>
 
 /// Text that stands for a date or a time, and is to be compared and counted as one where that can be told.
 fn spelled(text: Typed) -> Typed {
-    Typed { form: Form::Converted, coercibility: super::Coercibility::Literal, ..text }
+    Typed { form: Form::Converted, coercibility: Coercibility::Literal, ..text }
 }
 
 fn time_of(hours: u32, minutes: u32, seconds: u32, micros: u32) -> i64 {

@@ -120,7 +120,7 @@ pub(super) fn assemble([year, month, day, hours, minutes, seconds]: [u32; 6], mi
 pub(super) fn date_in_number(whole: i128, micros: i64) -> Option<Reading> {
     const TIME: i128 = 1_000_000;
     let (digits, has_time) = match whole {
-        0 => (0, micros > 0),
+        0 => (0, true),
         101..=691_231 => ((whole + 20_000_000) * TIME, false),
         700_101..=991_231 => ((whole + 19_000_000) * TIME, false),
         991_232..=99_991_231 => (whole * TIME, false),
