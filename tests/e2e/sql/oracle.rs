@@ -8,6 +8,8 @@ use rowback_tests::{Archive, Flavor, Install, Outcome, Run, Server, Settings, To
 
 const END: &str = "end of the answer";
 const SHOWN_DIFFERENCES: usize = 60;
+/// Errors that no query should meet, from the server's own temporary tables.
+const SERVER_FAULTS: [&str; 2] = ["Duplicate entry", "Got error 124"];
 
 /// The lines that `mysql --batch -N` prints, or an error's message.
 pub(super) type Reply = Result<Vec<String>, String>;
@@ -26,9 +28,12 @@ pub(super) struct Tally {
     pub equal: usize,
     /// Both gave an error.
     pub wrong_queries: usize,
+    /// The server failed inside itself, or gave the archive's answer only under another plan.
+    pub server_faults: usize,
     /// How often the archive gave each error, where the server answered.
     pub refusals: HashMap<String, usize>,
-    pub differences: Vec<String>,
+    /// Each query, and how the replies to it differ.
+    pub differences: Vec<(String, String)>,
 }
 
 impl Oracle {
@@ -87,13 +92,16 @@ impl Oracle {
             [&mut truth, &mut reply].into_iter().flatten().for_each(|rows| settle(query, rows));
             match (&truth, &reply) {
                 (Err(_), Err(_)) => tally.wrong_queries += 1,
+                (Err(error), Ok(_)) if SERVER_FAULTS.iter().any(|fault| error.starts_with(fault)) => {
+                    tally.server_faults += 1;
+                }
                 // SQL leaves open whether an operand that cannot change a condition is computed.
                 (Err(error), Ok(_)) if error.contains("value is out of range") && has_junction(query) => {
                     tally.wrong_queries += 1;
                 }
                 (Ok(_), Err(refusal)) => *tally.refusals.entry(refusal.clone()).or_default() += 1,
                 _ if truth == reply => tally.equal += 1,
-                _ => tally.differences.push(difference(query, &truth, &reply)),
+                _ => tally.differences.push((query.clone(), difference(query, &truth, &reply))),
             }
         }
         Ok(tally)
@@ -106,9 +114,14 @@ impl Tally {
         let (refused, mut refusals) = (self.refusals.values().sum::<usize>(), Vec::from_iter(self.refusals));
         refusals.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         let (equal, differences) = (self.equal, self.differences.len());
-        println!("{equal} equal, {refused} refused, {} wrong for both, {differences} different", self.wrong_queries);
+        let Self { wrong_queries, server_faults, .. } = self;
+        println!(
+            "{equal} equal, {refused} refused, {wrong_queries} wrong for both, {server_faults} faults of the server, \
+             {differences} different"
+        );
         refusals.iter().take(SHOWN_DIFFERENCES).for_each(|(message, count)| println!("{count:6} {message:.150}"));
-        ensure!(differences == 0, "{}", self.differences[..differences.min(SHOWN_DIFFERENCES)].join("\n"));
+        let shown = self.differences.into_iter().take(SHOWN_DIFFERENCES).map(|(_, how)| how + "\n");
+        ensure!(differences == 0, "{}", String::from_iter(shown));
         ensure!(equal * 100 >= (equal + refused) * percent, "too many queries were refused");
         Ok(())
     }

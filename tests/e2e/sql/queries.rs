@@ -14,6 +14,14 @@ const TABLES: &str = include_str!("queries.sql");
 const CHANGES: &str = "UPDATE a SET n = n + 1, name = 'Ann'; DELETE FROM b WHERE id > 3; ALTER TABLE c ADD w INT FIRST;
     CREATE OR REPLACE VIEW totals AS SELECT 1 a_id, 2 orders, 3 total; DROP VIEW named";
 
+/// Some of the server's short cuts give wrong answers. Each of these takes more of them away, and changes no row.
+const OTHER_PLANS: [&str; 3] = [
+    "USE q; ALTER TABLE a DROP PRIMARY KEY, DROP KEY n; ALTER TABLE b DROP PRIMARY KEY, DROP KEY a_id;
+     ALTER TABLE staff DROP PRIMARY KEY, DROP KEY name; SET GLOBAL optimizer_switch = 'materialization=off'",
+    "SET GLOBAL optimizer_switch = 'semijoin=off,derived_condition_pushdown=off,hash_set_operations=off'",
+    "SET GLOBAL optimizer_switch = 'derived_merge=off,block_nested_loop=off', GLOBAL internal_tmp_mem_storage_engine = TempTable",
+];
+
 #[test]
 fn queries_give_the_servers_answers_also_at_a_past_point() -> Result<()> {
     let Some(mut oracle) = Oracle::of("whole queries", "q", TABLES)? else { return Ok(()) };
@@ -31,7 +39,14 @@ fn random_queries_give_the_servers_answers() -> Result<()> {
     let setting = |name, default| env::var(name).map_or(Ok(default), |text| text.parse());
     let (seed, count) = (setting("ROWBACK_SEED", 0u64)?, setting("ROWBACK_QUERIES", 300)?);
     let queries = Vec::from_iter((seed..seed + count).map(Generator::statement));
-    oracle.compare(&queries, settle)?.require(95)
+    let mut tally = oracle.compare(&queries, settle)?;
+    for steering in OTHER_PLANS {
+        oracle.server.run(steering)?;
+        let disputed = Vec::from_iter(tally.differences.drain(..).map(|(query, _)| query));
+        tally.differences = oracle.compare(&disputed, settle)?.differences;
+        tally.server_faults += disputed.len() - tally.differences.len();
+    }
+    tally.require(95)
 }
 
 /// Evens out what SQL leaves open: the order of rows, the spelling of equal texts and the last digits of a double.

@@ -42,6 +42,9 @@ impl Block<'_> {
             ("if", [condition, then, otherwise]) => {
                 choice::case(vec![self.condition(condition)?], self.values([*then, *otherwise])?, locale)
             }
+            ("md5" | "sha" | "sha1" | "sha2", [text, ..]) if heeds_own_collation(text) => {
+                Err(unsupported(format!("a digest of {}, whose collation the server then changes,", excerpt(text))))
+            }
             ("now" | "current_timestamp" | "localtime" | "localtimestamp" | "sysdate", _) => {
                 self.now(locale.zone, arguments)
             }
@@ -116,4 +119,13 @@ pub(super) fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&ast::Exp
         other => Err(unsupported(format!("the argument {}", excerpt(other)))),
     };
     arguments.iter().map(plain).collect()
+}
+
+fn heeds_own_collation(text: &ast::Expr) -> bool {
+    match text {
+        ast::Expr::Nested(inner) => heeds_own_collation(inner),
+        ast::Expr::Function(call) => ["greatest", "least", "regexp_replace", "regexp_substr"]
+            .contains(&call.name.to_string().to_lowercase().as_str()),
+        _ => false,
+    }
 }

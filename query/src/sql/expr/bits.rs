@@ -49,6 +49,9 @@ fn bits(value: &Value) -> u64 {
 
 /// Under a negative base, the number has a sign.
 fn rebased(value: &Typed, [from, to]: [Typed; 2], locale: &Locale) -> Result<Typed> {
+    if value.is_temporal() {
+        return Err(unsupported("CONV of a date or a time"));
+    }
     let is_number = matches!(value.data_type, ColumnType::Bit { .. }) || value.form == Form::HexLiteral;
     let value = if is_number {
         number::integer(value.clone())?

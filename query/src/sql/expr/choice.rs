@@ -6,7 +6,7 @@ use rowback_formats::{ColumnType, Value};
 
 use super::compare::{common_integer, compare};
 use super::decimal::{self, Digits};
-use super::kernel::{Operand, map};
+use super::kernel::{Operand, map, refusing};
 use super::{Form, Locale, Typed, literal, logic, number, string, temporal};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
@@ -37,7 +37,10 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
         (!typed().all(is_plain), "GREATEST or LEAST of JSON, BIT, YEAR or FLOAT, without a CAST,"),
         (!typed().map(is_time).all_equal(), "GREATEST or LEAST of a TIME and another type"),
     ])?;
-    let values = if has_text_dates { temporal::beside_dates(values, locale)? } else { values.to_vec() };
+    let mut values = if has_text_dates { temporal::beside_dates(values, locale)? } else { values.to_vec() };
+    for stamp in values.iter_mut().filter(|value| matches!(value.data_type, ColumnType::Timestamp { .. })) {
+        *stamp = refusing(stamp.clone(), "GREATEST or LEAST of a zero TIMESTAMP", |stamp| stamp.integer() == 0);
+    }
     let mut values = unify(values, locale)?.into_iter().map(|value| Ok(Typed { form: Form::Computed, ..value }));
     let better = |held: Result<Typed>, next: Result<Typed>| {
         let (held, next) = (held?, next?);

@@ -91,7 +91,8 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
         return Err(unsupported("BETWEEN on JSON, without a CAST,"));
     }
     if operands.iter().any(|operand| operand.is_temporal()) {
-        let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && bound.constant().is_some();
+        let are_constant = [&low, &high].iter().all(|bound| bound.constant().is_some_and(|it| it != Value::Null));
+        let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && are_constant;
         let kinds =
             operands.iter().filter(|it| it.is_temporal()).map(|it| matches!(it.data_type, ColumnType::Time { .. }));
         if !kinds.into_iter().all_equal()
@@ -130,7 +131,11 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
     if value.data_type != ColumnType::Json && items.iter().any(|item| item.data_type == ColumnType::Json) {
         return Err(unsupported("JSON in an IN list"));
     }
-    let (value, items) = under_one_collation(value, items, locale)?;
+    // In a varying list of several kinds, the server compares integers without their signs.
+    let is_loose = items.iter().any(|item| item.constant().is_none())
+        && !items.iter().chain([&value]).all(|it| matches!(it.data_type, ColumnType::Integer { .. }));
+    let signed = |operand| if is_loose { number::signed(operand) } else { operand };
+    let (value, items) = under_one_collation(signed(value), items.into_iter().map(signed).collect(), locale)?;
     if let Some(test) = among_few_texts(&value, &items)? {
         return Ok(test);
     }

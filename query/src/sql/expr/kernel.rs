@@ -333,3 +333,15 @@ impl fmt::Debug for Kernel {
         self.identity.fmt(f)
     }
 }
+
+/// The same value, unless `is_refused` holds for it.
+pub(super) fn refusing(
+    value: Typed,
+    what: &'static str,
+    is_refused: impl Fn(&Value) -> bool + Send + Sync + 'static,
+) -> Typed {
+    let checked = map(&format!("refusing[{what}]"), [value.clone()], value.data_type.clone(), move |[value]| {
+        if is_refused(value) { Err(unsupported(what)) } else { Ok(value.clone().into_owned()) }
+    });
+    value.with_expr(checked.expr)
+}

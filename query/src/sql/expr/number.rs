@@ -53,6 +53,9 @@ pub(crate) fn integer(value: Typed) -> Result<Typed> {
         ColumnType::Time { precision: 1.. } | ColumnType::DateTime { precision: 1.. } => {
             return Err(unsupported("using a time with fractions as a whole number"));
         }
+        ColumnType::Float { .. } if value.form == Form::Computed => {
+            return Err(unsupported("using a computed FLOAT as a whole number"));
+        }
         _ if is_spelled(&value) => string::decoded(value)?,
         _ => numeric(value)?,
     };

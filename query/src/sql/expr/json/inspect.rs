@@ -9,7 +9,7 @@ use crate::Result;
 use crate::sql::expr::collation::collator;
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{BIGINT, Coercibility, Form, Locale, Typed, literal, string, text_type};
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
 
 pub(super) fn call(server: Json, name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
     let Some((first, rest)) = arguments.split_first() else { return Ok(None) };
@@ -126,17 +126,20 @@ fn depth(value: &[u8]) -> i64 {
     1 + Shape::of(value).values().into_iter().map(depth).max().unwrap_or(0)
 }
 
-/// A document is kept as its text, in which a date is a string, and a decimal may be a double.
+/// A document is kept as its text, in which a date or a binary string is a string too.
+fn may_be_opaque(string: &[u8]) -> bool {
+    matches!(string, [_, _, _, _, _, b'-', _, _, b'-', _, _, _] | [.., b':', _, _, b'.', _, _, _, _, _, _, _])
+        || string.starts_with(b"\"base64:type")
+}
+
+/// A number with a fraction may be a decimal or a double.
 fn kind(value: &[u8]) -> Result<&'static str> {
-    let is_dated = |text: &[u8]| {
-        matches!(text, [_, _, _, _, b'-', _, _, b'-', _, _, b'"'] | [.., b':', _, _, b'.', _, _, _, _, _, _, b'"'])
-    };
     Ok(match value {
         [b'{', ..] => "OBJECT",
         [b'[', ..] => "ARRAY",
         b"null" => "NULL",
         b"true" | b"false" => "BOOLEAN",
-        [b'"', text @ ..] if !is_dated(text) && !text.starts_with(b"base64:type") => "STRING",
+        [b'"', ..] if !may_be_opaque(value) => "STRING",
         _ if str::from_utf8(value).is_ok_and(|digits| digits.parse::<i32>().is_ok()) => "INTEGER",
         _ => {
             return Err(unsupported(
@@ -201,6 +204,7 @@ fn search(document: Typed, wants_all: bool, pattern: &Typed, locale: &Locale) ->
         strings.sort_by_key(|(_, value)| value.as_ptr());
         for (path, value) in strings {
             let is_like = collator.like(&String::from_utf8_lossy(unquoted(value)?.bytes()), &pattern, Some('\\'));
+            refuse_any(&[(is_like && may_be_opaque(value), "JSON_SEARCH that finds what may be a date")])?;
             found.extend((is_like && (wants_all || found.is_empty())).then(|| quoted(path.as_bytes())));
         }
         Ok(if found.len() > 1 {

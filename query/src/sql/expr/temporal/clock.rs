@@ -82,6 +82,7 @@ pub(super) fn micros_of(seconds: &Typed) -> Result<(Typed, u8)> {
 }
 
 fn make_time(hours: &Typed, minutes: &Typed, seconds: &Typed) -> Result<Typed> {
+    refuse_any(&[(seconds.shown_scale.is_some(), "MAKETIME of a quotient, without a CAST,")])?;
     let (micros, precision) = micros_of(seconds)?;
     let fields = [number::integer(hours.clone())?, number::integer(minutes.clone())?, micros];
     Ok(map("maketime", fields, ColumnType::Time { precision }, |fields| {
@@ -143,12 +144,15 @@ fn convert_zone(time: Typed, from: &Typed, to: &Typed, locale: &Locale) -> Resul
     let [from, to] = [from, to].map(|name| string::stringify(name.clone(), locale));
     let arguments = [time, from?, to?];
     let constants = arguments.each_ref().map(|name| name.constant().map(|name| zone(name.bytes())));
-    Ok(map("convert_tz", arguments, result, move |values| {
+    // The server leaves a DATE that it cannot convert a DATE.
+    let may_be_date = arguments[0].data_type == ColumnType::Date || arguments[0].form == Form::Converted;
+    let converted = map("convert_tz", arguments, result, move |values| {
         let ([from, to], time) =
             ([1, 2].map(|at| constants[at].unwrap_or_else(|| zone(values[at].bytes()))), read(&values[0]));
         let Some((from, to)) = from.zip(to).filter(|_| !is_partial(time.date)) else { return Ok(Value::Null) };
         Ok(Value::Int(instant(time, from)?.map_or(Ok(time), |instant| clock_at(instant, to))?.encode()))
-    }))
+    });
+    Ok(if may_be_date { Typed { form: Form::Converted, ..converted } } else { converted })
 }
 
 /// A value that is a duration or a moment, by its type or by how it is written.
@@ -167,6 +171,9 @@ fn either(value: Typed, locale: &Locale) -> Result<(Typed, Reader)> {
             let value = local(value, locale)?;
             let read = reader(&value);
             (value, Box::new(move |time| Some(Either::Moment(read(time)))))
+        }
+        _ if value.form == Form::Converted => {
+            return Err(unsupported("adding or subtracting as times text that was made from another type"));
         }
         _ => {
             let (value, spelling) = Spelling::of(value, locale)?;

@@ -9,7 +9,7 @@ use super::reading::{TimeReading, Unread};
 use super::{LAST_YEAR, MAX_TIME_MICROS, Spelling, is_partial, local, of_date, precision, reader, spelled};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map, map_to_optional_string};
-use crate::sql::expr::{BIGINT, Form, Locale, Typed, number, string, text_type};
+use crate::sql::expr::{BIGINT, Form, Locale, Typed, decimal, literal, number, rounding, string, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 
 /// Each with its length: in months for the first three, and else in microseconds.
@@ -89,7 +89,10 @@ impl Unit {
             let text = string::decoded(string::stringify(amount, locale)?)?;
             (map(&name, [text], BIGINT, move |[text]| result(self.read(text.bytes()))), digits)
         } else if self.last == SECOND && !amount.is_null() {
-            super::clock::micros_of(&amount)?
+            // The server cuts a double off at the microsecond.
+            let is_double = matches!(amount.data_type, ColumnType::Double { digits: None, .. });
+            let cut = || rounding::call("truncate", &[decimal::exact(amount.clone())?, literal::integer(6)], locale);
+            super::clock::micros_of(&is_double.then(cut).transpose()?.flatten().unwrap_or(amount))?
         } else {
             (
                 map(&name, [number::integer(amount)?], BIGINT, move |[count]| {
@@ -144,7 +147,7 @@ pub(crate) fn add_interval(value: Typed, amount: Typed, unit: Unit, subtracts: b
             Ok(if sum.abs() <= MAX_TIME_MICROS.into() { Value::Int(sum as i64) } else { Value::Null })
         }));
     }
-    if value.is_temporal() || value.is_null() {
+    if value.is_temporal() {
         let value = local(value, locale)?;
         let (read, is_date) = (reader(&value), keeps_date && value.data_type == ColumnType::Date);
         let result = if is_date { ColumnType::Date } else { ColumnType::DateTime { precision } };
@@ -226,7 +229,7 @@ pub(crate) fn extract(unit: Unit, value: Typed, locale: &Locale) -> Result<Typed
             of_date(&name, value, BIGINT, locale, move |time| Ok(digits(time)))
         }
         _ => {
-            let ((value, spelling), zone) = (Spelling::of(value, locale)?, locale.zone);
+            let ((value, spelling), zone) = (Spelling::of_time(value, locale)?, locale.zone);
             Ok(map(&name, [value], BIGINT, move |[time]| {
                 Ok(match spelling.time(time, zone) {
                     Some(TimeReading::Moment(reading)) => digits(reading.time),

@@ -15,7 +15,7 @@ pub(crate) use self::compare::{align, compare_days, implied_bounds, pack, unpack
 pub(crate) use self::interval::{Unit, add_interval, difference, extract};
 use self::reading::{Reading, TimeReading};
 use super::decimal::{self, Digits};
-use super::kernel::{Operand, map};
+use super::kernel::{Operand, map, refusing};
 use super::{BIGINT, Coercibility, Form, Locale, Typed, literal, number, string};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::{Code, Result};
@@ -36,7 +36,8 @@ fn precision(value: &Typed, is_time: bool) -> u8 {
     use ColumnType::{Date, DateTime, Time, Timestamp};
     match (&value.data_type, value.constant()) {
         (Time { precision } | DateTime { precision } | Timestamp { precision }, _) => *precision,
-        (Date, _) | (_, Some(Value::Null)) => 0,
+        (Date, _) => 0,
+        _ if value.is_null() => 0,
         (_, Some(Value::Bytes(text))) if is_time => reading::time_in_text(&text).map_or(6, |it| it.fraction_digits()),
         (_, Some(Value::Bytes(text))) => reading::date_in_text(&text).map_or(6, |it| it.fraction_digits),
         (ColumnType::Year | ColumnType::Bit { .. }, _) => 0,
@@ -89,6 +90,11 @@ impl Spelling {
             _ => {
                 let exact = decimal::exact(number::signed(value))?;
                 let scale = Digits::of(&exact).map_or(0, |digits| digits.scale);
+                let is_lost = move |number: &Value| {
+                    number.decimal().is_negative() && decimal::seconds(number, scale) == Some((0, 0))
+                };
+                let exact =
+                    if scale > 6 { refusing(exact, "a tiny negative number as a time", is_lost) } else { exact };
                 Ok((exact, Self::Number { scale }))
             }
         }
@@ -97,6 +103,14 @@ impl Spelling {
     fn of_date(value: Typed, locale: &Locale) -> Result<(Typed, Self)> {
         refuse_any(&[(value.form == Form::ConvertedTime, "using as a date text that may have been a TIME")])?;
         Self::of(value, locale)
+    }
+
+    /// Of text that was a date, the server takes the time of day, and does not read `2027-01-02` as 20 minutes.
+    fn of_time(value: Typed, locale: &Locale) -> Result<(Typed, Self)> {
+        let (was_other, (value, spelling)) = (value.form == Form::Converted, Self::of(value, locale)?);
+        let lacks_time = |text: &Value| !matches!(reading::time_in_text(text.bytes()), Some(TimeReading::Moment(_)));
+        let what = "using as a time text that was made from another type";
+        Ok((if was_other { refusing(value, what, lacks_time) } else { value }, spelling))
     }
 
     fn date(self, value: &Value, zone: TimeZone) -> Option<Reading> {
@@ -167,7 +181,7 @@ fn duration(value: Typed, locale: &Locale) -> Result<Typed> {
             of_date("time_of_day", value, result, locale, |time| Ok(Value::Int(time.micros_of_day)))
         }
         _ => {
-            let (value, spelling) = Spelling::of(value, locale)?;
+            let (value, spelling) = Spelling::of_time(value, locale)?;
             Ok(map("read_time", [value], result, move |[value]| {
                 Ok(spelling.time(value, zone).map_or(Value::Null, |time| Value::Int(time.micros())))
             }))

@@ -174,8 +174,9 @@ fn looks_like_moment(text: &[u8]) -> bool {
     let numbers = before_blank.split(u8::is_ascii_punctuation).filter(|part| !part.is_empty());
     let is_numeric = before_blank.iter().all(|byte| byte.is_ascii_digit() || byte.is_ascii_punctuation());
     let mut rest = Unread(text);
-    let is_unmarked = rest.digits(usize::MAX).1 > 0
-        && rest.0.first().is_none_or(|next| !next.is_ascii_punctuation() && !is_blank(*next));
+    let (first, length) = rest.digits(usize::MAX);
+    let is_unmarked = length > 0
+        && rest.0.first().is_none_or(|next| first <= 999_999 && !next.is_ascii_punctuation() && !is_blank(*next));
     is_unmarked || is_numeric && before_blank.len() < text.len() && numbers.count() == 3
 }
 
