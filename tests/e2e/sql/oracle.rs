@@ -28,7 +28,7 @@ pub(super) struct Tally {
     pub equal: usize,
     /// Both gave an error.
     pub wrong_queries: usize,
-    /// The server failed inside itself, or gave the archive's answer only under another plan.
+    /// The server failed inside itself, or gave the archive's answer only on a second try.
     pub server_faults: usize,
     /// How often the archive gave each error, where the server answered.
     pub refusals: HashMap<String, usize>,

@@ -5,10 +5,10 @@ mod generator;
 use std::env;
 
 use anyhow::{Result, anyhow};
-use rowback_tests::{Run, tpch};
+use rowback_tests::{Flavor, Install, Run, Server, Settings, tpch};
 
 use self::generator::Generator;
-use super::oracle::{Oracle, Reply};
+use super::oracle::{Oracle, Reply, Tally};
 
 const TABLES: &str = include_str!("queries.sql");
 const CHANGES: &str = "UPDATE a SET n = n + 1, name = 'Ann'; DELETE FROM b WHERE id > 3; ALTER TABLE c ADD w INT FIRST;
@@ -33,7 +33,7 @@ fn queries_give_the_servers_answers_also_at_a_past_point() -> Result<()> {
 /// `ROWBACK_QUERIES` and `ROWBACK_SEED` say how many, and which.
 #[test]
 fn random_queries_give_the_servers_answers() -> Result<()> {
-    let Some(oracle) = Oracle::of("random queries", "q", TABLES)? else { return Ok(()) };
+    let Some(mut oracle) = Oracle::of("random queries", "q", TABLES)? else { return Ok(()) };
     // The server's default engine for temporary tables loses rows of one that is read twice.
     oracle.server.run("SET GLOBAL internal_tmp_mem_storage_engine = MEMORY")?;
     let setting = |name, default| env::var(name).map_or(Ok(default), |text| text.parse());
@@ -42,11 +42,26 @@ fn random_queries_give_the_servers_answers() -> Result<()> {
     let mut tally = oracle.compare(&queries, settle)?;
     for steering in OTHER_PLANS {
         oracle.server.run(steering)?;
-        let disputed = Vec::from_iter(tally.differences.drain(..).map(|(query, _)| query));
-        tally.differences = oracle.compare(&disputed, settle)?.differences;
-        tally.server_faults += disputed.len() - tally.differences.len();
+        ask_again(&oracle, &mut tally)?;
+    }
+    if !tally.differences.is_empty() {
+        let options = ["--character-set-server=utf8mb4", "--collation-server=utf8mb4_unicode_nopad_ci"];
+        let settings = Settings { options: options.map(String::from).into(), ..Settings::default() };
+        oracle.server = Server::start_with(&Install::of(Flavor::Mariadb)?, &settings)?;
+        oracle.server.run(TABLES)?;
+        ask_again(&oracle, &mut tally)?;
     }
     tally.require(95)
+}
+
+/// These queries mean the same to every plan and to MariaDB. So if one of those gives the archive's answer, MySQL's
+/// first was wrong.
+fn ask_again(oracle: &Oracle, tally: &mut Tally) -> Result<()> {
+    let disputed = Vec::from_iter(tally.differences.iter().map(|(query, _)| query.clone()));
+    let remaining = oracle.compare(&disputed, settle)?.differences;
+    tally.differences.retain(|(query, _)| remaining.iter().any(|(other, _)| other == query));
+    tally.server_faults += disputed.len() - tally.differences.len();
+    Ok(())
 }
 
 /// Evens out what SQL leaves open: the order of rows, the spelling of equal texts and the last digits of a double.

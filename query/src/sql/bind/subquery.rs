@@ -23,6 +23,8 @@ use crate::{Code, Error, Result};
 impl Block<'_> {
     pub(super) fn exists(&mut self, query: &ast::Query) -> Result<Expr> {
         let mut select = self.subquery(query)?;
+        // The server drops the DISTINCT.
+        refuse_any(&[(select.is_distinct && select.slice.skip > 0, "EXISTS of DISTINCT rows with an offset")])?;
         if select.slice.skip == 0 && select.slice.fetch != Some(0) {
             (select.slice, select.is_distinct) = (Slice::default(), false);
             select.outputs = vec![Named::new("1", literal::integer(1))];

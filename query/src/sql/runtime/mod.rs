@@ -6,6 +6,7 @@
 mod computed;
 mod concatenate;
 mod estimate;
+mod fences;
 mod joins;
 mod memory;
 mod recursion;
@@ -154,6 +155,7 @@ fn plain_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
 fn elaborate_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
     use optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
     vec![
+        Arc::new(fences::FenceTotals),
         Arc::new(ExtractEquijoinPredicate::new()),
         Arc::new(optimizer::eliminate_outer_join::EliminateOuterJoin::new()),
         Arc::new(optimizer::push_down_filter::PushDownFilter::new()),
@@ -169,6 +171,7 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     use physical_optimizer::output_requirements::OutputRequirements;
     vec![
         Arc::new(concatenate::ConcatenateUnions),
+        Arc::new(fences::FenceOptionalSides),
         Arc::new(OutputRequirements::new_add_mode()),
         Arc::new(physical_optimizer::ensure_requirements::EnsureRequirements::new()),
         Arc::new(physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate::new()),

@@ -7,7 +7,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::stream::{self, BoxStream};
@@ -22,6 +22,8 @@ pub(super) struct TapExec {
     name: &'static str,
     input: Arc<dyn ExecutionPlan>,
     watch: Arc<Watch>,
+    /// In place of its input's.
+    properties: Option<Arc<PlanProperties>>,
 }
 
 impl TapExec {
@@ -30,7 +32,14 @@ impl TapExec {
         name: &'static str,
         watch: impl Fn(Batches, &TaskContext) -> Batches + Send + Sync + 'static,
     ) -> Arc<dyn ExecutionPlan> {
-        Arc::new(Self { name, input: Arc::clone(input), watch: Arc::new(watch) })
+        Arc::new(Self { name, input: Arc::clone(input), watch: Arc::new(watch), properties: None })
+    }
+
+    /// One that hides what is known of its input's values and order.
+    pub(super) fn opaque(input: &Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        let properties = PlanProperties::clone(input.properties());
+        let properties = Some(Arc::new(properties.with_eq_properties(EquivalenceProperties::new(input.schema()))));
+        Arc::new(Self { name: "Optional", input: Arc::clone(input), watch: Arc::new(|batches, _| batches), properties })
     }
 }
 
@@ -40,7 +49,7 @@ impl ExecutionPlan for TapExec {
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
+        self.properties.as_ref().unwrap_or(self.input.properties())
     }
 
     fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
@@ -55,7 +64,12 @@ impl ExecutionPlan for TapExec {
     }
 
     fn with_new_children(self: Arc<Self>, mut inputs: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { input: inputs.remove(0), ..Self::clone(&self) }))
+        let input = inputs.remove(0);
+        Ok(if self.properties.is_some() {
+            Self::opaque(&input)
+        } else {
+            Arc::new(Self { input, ..Self::clone(&self) })
+        })
     }
 
     fn execute(&self, partition: usize, task: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {

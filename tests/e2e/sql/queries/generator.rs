@@ -1,7 +1,8 @@
 //! Random queries on the tables of `queries.sql`, each of which has only one right set of rows.
 //!
 //! They keep clear of what MySQL 8.4.2 gets wrong or refuses: frames of ROWS over groups, a window beside a ROLLUP or a
-//! subquery, and an outer column in HAVING.
+//! subquery, an outer column in HAVING, a row or an outer column's match looked for in a derived table, and a frame or a
+//! ROLLUP over a derived table, which it may take for a constant.
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -159,9 +160,9 @@ impl Generator {
         if self.chance(if outer.is_empty() { 50 } else { 90 }) {
             clauses += &format!(" WHERE {}", self.condition(&from.columns, outer));
         }
-        let mut values = from.columns;
+        let (mut values, is_derived) = (from.columns, from.sql.contains('(') || from.sql.contains("w t"));
         if self.chance(35) {
-            let (grouping, grouped) = self.grouping(&values);
+            let (grouping, grouped) = self.grouping(&values, is_derived);
             (clauses, values) = (clauses + &grouping, grouped);
         }
         let count = kinds.map_or_else(|| self.random.random_range(1..=3), <[_]>::len);
@@ -170,7 +171,7 @@ impl Generator {
             Some(kinds) => self.of_kind(&values, kinds[position]),
             None if !is_taken && self.chance(18) => {
                 is_taken = true;
-                self.window(&values)
+                self.window(&values, is_derived)
             }
             None if !is_taken && self.may_nest(12) => {
                 is_taken = true;
@@ -271,8 +272,8 @@ impl Generator {
     fn subquery_test(&mut self, values: &[Value], outer: &[Value]) -> String {
         let seen = if self.chance(65) { [values, outer].concat() } else { Vec::new() };
         let (left, second, not) = (self.pick(values), self.pick(values), self.pick(&["", "NOT "]));
-        let mut rows = |kinds: &[Kind]| format!("SELECT * FROM ({}) s", self.query(&seen, Some(kinds)).sql);
-        let (one, two) = (rows(&[left.kind]), rows(&[left.kind, second.kind]));
+        let one = format!("SELECT * FROM ({}) s", self.query(&[], Some(&[left.kind])).sql);
+        let two = self.select(&seen, Some(&[left.kind, second.kind])).sql;
         let one = if self.chance(70) { self.select(&seen, Some(&[left.kind])).sql } else { one };
         let operator = self.pick(&COMPARISONS);
         match self.random.random_range(0..6) {
@@ -309,11 +310,11 @@ impl Generator {
     }
 
     /// GROUP BY and HAVING, and what can be selected after them.
-    fn grouping(&mut self, columns: &[Value]) -> (String, Vec<Value>) {
+    fn grouping(&mut self, columns: &[Value], is_derived: bool) -> (String, Vec<Value>) {
         let count = self.pick(&[0, 1, 1, 1, 2]);
         let mut values = Vec::from_iter(columns.choose_multiple(&mut self.random, count).cloned());
         let mut clauses = if count == 0 { String::new() } else { format!(" GROUP BY {}", list(&values)) };
-        if count > 0 && self.chance(20) {
+        if count > 0 && !is_derived && self.chance(25) {
             clauses += " WITH ROLLUP";
             values.retain(|key| key.kind != Label);
             values.extend(values.first().map(|key| Value { sql: format!("GROUPING({})", key.sql), kind: Integer }));
@@ -348,15 +349,15 @@ impl Generator {
         Value { sql, kind }
     }
 
-    fn window(&mut self, values: &[Value]) -> Value {
+    fn window(&mut self, values: &[Value], is_derived: bool) -> Value {
         let (value, key) = (self.pick(values), self.pick(values));
         let partition = if self.chance(50) { format!("PARTITION BY {}", self.pick(values).sql) } else { String::new() };
         let (by_key, by_all) = (self.order(std::slice::from_ref(&key)), self.order(values));
         let (argument, distance) = (&value.sql, self.pick(&[0, 1, 2]));
         let kind = if value.kind == Label { Text } else { value.kind };
-        let is_grouped = values.iter().any(|value| value.sql.contains('('));
+        let is_frameless = is_derived || values.iter().any(|value| value.sql.contains('('));
         let (call, kind, clauses) =
-            match if is_grouped { self.pick(&[0, 1, 2, 3, 5, 5]) } else { self.random.random_range(0..10) } {
+            match if is_frameless { self.pick(&[0, 1, 2, 3, 5, 5]) } else { self.random.random_range(0..10) } {
                 0 => (self.pick(&["RANK()", "DENSE_RANK()"]).into(), Integer, by_key),
                 1 => (self.pick(&["PERCENT_RANK()", "CUME_DIST()"]).into(), Double, by_key),
                 2 => (self.pick(&["ROW_NUMBER()", "NTILE(3)", "NTILE(5)"]).into(), Integer, by_all),
