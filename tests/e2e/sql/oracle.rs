@@ -8,8 +8,8 @@ use rowback_tests::{Archive, Flavor, Install, Outcome, Run, Server, Settings, To
 
 const END: &str = "end of the answer";
 const SHOWN_DIFFERENCES: usize = 60;
-/// Errors that no query should meet, from the server's own temporary tables.
-const SERVER_FAULTS: [&str; 2] = ["Duplicate entry", "Got error 124"];
+/// Errors that come of the server's plan, and not of the query.
+const SERVER_FAULTS: [&str; 3] = ["Duplicate entry", "Got error 124", "Query execution was interrupted"];
 
 /// The lines that `mysql --batch -N` prints, or an error's message.
 pub(super) type Reply = Result<Vec<String>, String>;

@@ -8,6 +8,7 @@ use super::kernel::{Operand, map, map_arrays, map_rows};
 use super::number::{checked_double, checked_integer, double, double_type, fixed_decimals, is_unsigned, numeric};
 use super::{BIGINT, Typed, UNSIGNED, unscaled};
 use crate::Result;
+use crate::sql::refusal::refuse_any;
 
 /// The server's default `div_precision_increment`.
 const DIVISION_DIGITS: u8 = 4;
@@ -136,6 +137,7 @@ fn quotient_scale(left: u8, right: u8) -> u8 {
 }
 
 pub(crate) fn negate(value: Typed) -> Result<Typed> {
+    refuse_any(&[(value.is_temporal(), "the opposite of a date or a time")])?;
     let value = numeric(value)?;
     // A constant whose opposite may be no BIGINT becomes a decimal.
     let stays_integer = value.constant().is_none_or(|constant| (0..=1 << 63).contains(&constant.integer()));

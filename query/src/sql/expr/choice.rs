@@ -41,6 +41,7 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
     for stamp in values.iter_mut().filter(|value| matches!(value.data_type, ColumnType::Timestamp { .. })) {
         *stamp = refusing(stamp.clone(), "GREATEST or LEAST of a zero TIMESTAMP", |stamp| stamp.integer() == 0);
     }
+    let has_one_scale = values.iter().map(number::fixed_decimals).all_equal();
     let mut values = unify(values, locale)?.into_iter().map(|value| Ok(Typed { form: Form::Computed, ..value }));
     let better = |held: Result<Typed>, next: Result<Typed>| {
         let (held, next) = (held?, next?);
@@ -51,7 +52,14 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
         Ok(held.with_expr(chosen.expr))
     };
     let chosen = values.by_ref().tree_reduce(better).unwrap_or_else(|| Ok(literal::null()))?;
-    if has_text_dates { Ok(Typed { form: Form::Converted, ..string::stringify(chosen, locale)? }) } else { Ok(chosen) }
+    if has_text_dates {
+        Ok(Typed { form: Form::Converted, ..string::stringify(chosen, locale)? })
+    } else if has_one_scale || !matches!(chosen.data_type, ColumnType::Decimal { .. }) {
+        Ok(chosen)
+    } else {
+        // It is printed at the largest scale, but keeps its own inside the server.
+        Ok(Typed { printed: Some(string::of_connection(chosen.clone(), locale)?.expr), ..chosen })
+    }
 }
 
 /// The result beside the first condition that holds. The last result has none, and is the ELSE.

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use rowback_formats::literal::coerce;
 use rowback_formats::{Charset, ColumnType, Literal, TimeZone, Value};
 
-use super::collation::collator;
+use super::collation::{Claim, collator};
 use super::decimal::{self, Digits};
 use super::kernel::{Operand, fold, map, test_arrays, test_each, test_texts};
 use super::keys::{equality_key, order_key};
@@ -131,6 +131,7 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
     if value.data_type != ColumnType::Json && items.iter().any(|item| item.data_type == ColumnType::Json) {
         return Err(unsupported("JSON in an IN list"));
     }
+    Claim::settled(items.iter().chain([&value]).filter(|item| item.is_string()), locale)?;
     // In a varying list of several kinds, the server compares integers without their signs.
     let is_loose = items.iter().any(|item| item.constant().is_none())
         && !items.iter().chain([&value]).all(|it| matches!(it.data_type, ColumnType::Integer { .. }));
@@ -222,6 +223,9 @@ fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
         }
     }
     if operands.iter().any(|operand| operand.data_type == ColumnType::Json) {
+        if operands.iter().any(|operand| operand.form == Form::Converted && operand.data_type != ColumnType::Json) {
+            return Err(unsupported("comparing JSON with a value made from another type"));
+        }
         let [left, right] = operands.map(|operand| json::compared(operand, locale));
         Ok([left?, right?])
     } else if let Some(own) = operands.iter().find(|operand| matches!(operand.data_type, ColumnType::Identifier(_))) {

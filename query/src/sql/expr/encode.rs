@@ -65,6 +65,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
             })));
         }
         ("char", [_, ..]) => characters(arguments)?,
+        ("char_using", [text]) => text.clone(),
         ("quote", [value]) => return quote(value, locale).map(Some),
         ("inet_aton", [value]) => {
             return Ok(Some(map(name, [own_bytes(value, locale)?], UNSIGNED, |[text]| address_number(text.bytes()))));

@@ -15,7 +15,7 @@ use crate::{Code, Result};
 /// The value as an integer, a decimal or a double.
 pub(crate) fn numeric(value: Typed) -> Result<Typed> {
     match value.data_type {
-        _ if value.is_null() => literal::null_of(&DOUBLE),
+        _ if value.is_null() => literal::null_of(&double_type(Some(0))),
         _ if matches!(value.form, Form::Converted | Form::ConvertedTime) => {
             Err(unsupported("using as a number a value made from another type"))
         }

@@ -16,7 +16,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
     Ok(Some(match (name, arguments) {
         ("round", [value]) => round(value.clone(), literal::integer(0), false)?,
         ("round" | "truncate", [value, places]) => round(value.clone(), places.clone(), name == "truncate")?,
-        ("ceil" | "ceiling" | "floor", [value]) => to_whole(value.clone(), name != "floor")?,
+        ("ceil" | "ceiling" | "floor", [value]) => to_whole(operand(value.clone())?, name != "floor")?,
         ("format", [value, places]) => format(value, places, *b",.", locale)?,
         ("format", [value, places, country]) => match string::constant_text(country).as_deref() {
             Some("en_US" | "en_GB") => format(value, places, *b",.", locale)?,
@@ -27,10 +27,13 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
     }))
 }
 
+fn operand(value: Typed) -> Result<Typed> {
+    if value.form == Form::HexLiteral { number::double(value) } else { numeric(value) }
+}
+
 /// Exact numbers round halves away from zero, doubles to even.
 fn round(value: Typed, places: Typed, cuts: bool) -> Result<Typed> {
-    let value = if value.form == Form::HexLiteral { number::double(value)? } else { value };
-    let (name, value, places) = (if cuts { "truncate" } else { "round" }, numeric(value)?, number::integer(places)?);
+    let (name, value, places) = (if cuts { "truncate" } else { "round" }, operand(value)?, number::integer(places)?);
     let Some(digits) = Digits::of(&value) else {
         return Ok(map(name, [value, places], DOUBLE, move |[value, places]| {
             checked_double(round_double(value.double(), places.integer(), cuts))

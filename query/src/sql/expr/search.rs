@@ -41,7 +41,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("locate", [wanted, text]) | ("instr", [text, wanted]) => locate(wanted, text, literal::integer(1), locale)?,
         ("locate", [wanted, text, start]) => locate(wanted, text, number::integer(start.clone())?, locale)?,
         ("find_in_set", [wanted, list]) => find_in_set(wanted, list, locale)?,
-        ("strcmp", [left, right]) => {
+        ("strcmp", [left, right]) if !left.is_temporal() && !right.is_temporal() => {
             let strings = string::align([left.clone(), right.clone()], locale)?;
             let order = Order::of(&strings[0], true)?;
             let sign = map(name, strings, BIGINT, move |[left, right]| {

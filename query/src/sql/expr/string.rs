@@ -98,8 +98,12 @@ pub(super) fn align_all(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed
 /// The same, for two.
 pub(super) fn align(values: [Typed; 2], locale: &Locale) -> Result<[Typed; 2]> {
     let claim = Claim::settled(&values, locale)?;
-    let [left, right] = values;
-    Ok([convert(left, &claim, locale)?, convert(right, &claim, locale)?])
+    // A constant that does not fit is an error even where it is never compared.
+    let [left, right] = values.map(|value| {
+        let (is_constant, converted) = (value.expr.as_literal().is_some(), convert(value, &claim, locale)?);
+        is_constant.then(|| super::kernel::evaluate(&converted.expr)).transpose().map(|_| converted)
+    });
+    Ok([left?, right?])
 }
 
 /// Text whose ASCII characters can be read byte by byte.

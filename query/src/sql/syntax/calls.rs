@@ -97,7 +97,10 @@ fn cast(parser: &mut Parser) -> Result<Expr, ParserError> {
 
 fn characters(parser: &mut Parser) -> Result<Expr, ParserError> {
     let bytes = call("char", parser.parse_comma_separated(Parser::parse_expr)?);
-    Ok(if take_words(parser, "USING") { convert(bytes, None, Some(parser.parse_object_name(false)?)) } else { bytes })
+    if !take_words(parser, "USING") {
+        return Ok(bytes);
+    }
+    Ok(call("char_using", [convert(bytes, None, Some(parser.parse_object_name(false)?))]))
 }
 
 /// `[BOTH | LEADING | TRAILING] [removed] [FROM] text`

@@ -17,7 +17,7 @@ use super::kernel::{
 };
 use super::{BIGINT, Form, Locale, Typed, literal, number, string, text_type};
 use crate::Result;
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
 
 /// With fewer rows in a batch, compiling a pattern costs more than it saves.
 const ROWS_TO_COMPILE: usize = 2048;
@@ -98,7 +98,8 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         )
     };
     let [text, pattern] = string::align([strings[0].clone(), strings[1].clone()], locale)?;
-    if strings.iter().any(Typed::is_null) && rest.is_empty() {
+    if strings.iter().any(Typed::is_null) {
+        refuse_any(&[(!rest.is_empty(), "a search in or for NULL, with further arguments,")])?;
         let is_number = matches!(name, "regexp_like" | "regexp_instr");
         return literal::null_of(&if is_number { BIGINT } else { text.data_type }).map(Some);
     }

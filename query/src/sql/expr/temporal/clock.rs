@@ -35,7 +35,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("microsecond", [time]) => field(time, |micros| micros.abs() % MICROS_PER_SECOND)?,
         ("time_to_sec", [time]) => field(time, |micros| micros / MICROS_PER_SECOND)?,
         ("sec_to_time", [seconds]) => {
-            let (micros, precision) = micros_of(seconds)?;
+            let (micros, precision) = shown_micros_of(seconds)?;
             map(name, [micros], ColumnType::Time { precision }, |[micros]| {
                 Ok(Value::Int((micros.integer() as i64).clamp(-MAX_TIME_MICROS, MAX_TIME_MICROS)))
             })
@@ -81,9 +81,19 @@ pub(super) fn micros_of(seconds: &Typed) -> Result<(Typed, u8)> {
     Ok((micros, precision))
 }
 
+/// The same, but a quotient's further digits are cut off, as they are when the server prints a TIME.
+fn shown_micros_of(seconds: &Typed) -> Result<(Typed, u8)> {
+    let Some(shown) = seconds.shown_scale.filter(|shown| *shown < 6) else { return micros_of(seconds) };
+    let (micros, _) = micros_of(&Typed { shown_scale: None, ..seconds.clone() })?;
+    let cut = map(&format!("cut_micros[{shown}]"), [micros], BIGINT, move |[micros]| {
+        let micros = micros.integer() as i64;
+        super::unless_negative_zero(micros - micros % super::resolution(shown), micros < 0)
+    });
+    Ok((cut, shown))
+}
+
 fn make_time(hours: &Typed, minutes: &Typed, seconds: &Typed) -> Result<Typed> {
-    refuse_any(&[(seconds.shown_scale.is_some(), "MAKETIME of a quotient, without a CAST,")])?;
-    let (micros, precision) = micros_of(seconds)?;
+    let (micros, precision) = shown_micros_of(seconds)?;
     let fields = [number::integer(hours.clone())?, number::integer(minutes.clone())?, micros];
     Ok(map("maketime", fields, ColumnType::Time { precision }, |fields| {
         match fields.each_ref().map(Operand::integer) {

@@ -24,6 +24,7 @@ pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed
     let is_fitted = left.form == Form::Column && right.constant().is_some();
     match (is_time(&left), string::constant_text(&right)) {
         (true, _) if is_time(&right) => Ok([left, right]),
+        _ if right.data_type == ColumnType::Year => Err(unsupported("comparing a YEAR with a date or a time")),
         _ if right.is_temporal() && is_time(&left) != is_time(&right) => {
             Err(unsupported("comparing a TIME with a date"))
         }

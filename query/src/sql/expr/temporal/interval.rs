@@ -8,7 +8,7 @@ use super::calendar::{DAY_NUMBERS, day_number, days_in_month, numbered_day};
 use super::reading::{TimeReading, Unread};
 use super::{LAST_YEAR, MAX_TIME_MICROS, Spelling, is_partial, local, of_date, precision, reader, spelled};
 use crate::Result;
-use crate::sql::expr::kernel::{Operand, map, map_to_optional_string};
+use crate::sql::expr::kernel::{Operand, map, map_to_optional_string, refusing};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, decimal, literal, number, rounding, string, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 
@@ -221,7 +221,12 @@ pub(crate) fn extract(unit: Unit, value: Typed, locale: &Locale) -> Result<Typed
         _ if unit.first == DAY && unit.last > DAY && value.is_temporal() && value.form != Form::Column => {
             Err(unsupported("extracting days and a time at once from a computed date"))
         }
-        _ if unit.last == WEEK => super::call("week", &[value], locale)?.ok_or_else(|| unsupported("EXTRACT of WEEK")),
+        _ if unit.last == WEEK => {
+            let date = local(value, locale)?;
+            let read = reader(&date);
+            let date = refusing(date, "extracting the week of a partial date", move |it| is_partial(read(it).date));
+            super::call("week", &[date], locale)?.ok_or_else(|| unsupported("EXTRACT of WEEK"))
+        }
         ColumnType::Time { .. } if unit.first > DAY => {
             Ok(map(&name, [value], BIGINT, move |[time]| Ok(of_duration(time.integer() as i64))))
         }
