@@ -100,6 +100,7 @@ install() {
         have micromamba || fail "the benchmarks need micromamba, for MySQL 8.4 and DuckDB"
         program sysbench sysbench
         program zstd zstd
+        program pt-table-checksum percona-toolkit
         [ -x /usr/bin/time ] || apt_install time
         install mysql84
         install mariadb

@@ -8,6 +8,7 @@ mod limits;
 mod read;
 mod recover;
 mod tpch;
+mod verify;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -39,6 +40,8 @@ pub(crate) enum Job {
     Restore,
     /// A script that undoes the whole log.
     Undo,
+    /// A full comparison with the server, one of recent changes, and what endless ones cost its load.
+    Verify,
     /// The compacted archive's size.
     Size,
     /// The peak memory of ingest.
@@ -83,6 +86,7 @@ impl Job {
             Self::Export => read::export(bench),
             Self::Restore => return recover::restore(bench),
             Self::Undo => return recover::undo(bench),
+            Self::Verify => return verify::run(bench),
             Self::Size => read::size(bench),
             Self::Memory => ingest::memory(bench),
             Self::Follow => return follow::under_load(bench),

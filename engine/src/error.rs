@@ -78,6 +78,14 @@ impl Error {
         }
     }
 
+    /// Whether a connection to a server broke, or the server gave up a statement for a reason that passes.
+    pub(crate) fn is_interruption(&self) -> bool {
+        // It shuts down, a lock is not to be had, the statement or its connection was killed, or there are too many.
+        const PASSING: [u16; 7] = [1053, 1205, 1213, 1317, 1927, 4031, 1040];
+        let is_servers = matches!(self, Self::Failed { cause, .. } if cause.is::<mysql_async::Error>());
+        is_servers && self.server_code().is_none_or(|code| PASSING.contains(&code))
+    }
+
     pub(crate) fn is_damage(&self) -> bool {
         matches!(self, Self::Missing(_) | Self::Unreadable(_))
     }

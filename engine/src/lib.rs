@@ -6,6 +6,7 @@
 //! Every call blocks. Long ones spread over rayon's global pool, and must not be made from one of its threads.
 
 mod archive;
+mod backoff;
 mod catalog;
 mod compact;
 mod error;
@@ -24,6 +25,7 @@ mod stamp;
 mod stop;
 mod store;
 mod upkeep;
+mod verify;
 mod work;
 
 pub use archive::{Archive, ArchiveOptions};
@@ -45,3 +47,7 @@ pub use source::{
 };
 pub use stamp::{Ordinal, Stamp, StatementId};
 pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport, PurgePlan};
+pub use verify::{
+    ColumnDifference, Comparison, Condition, Extent, Outcome, Pace, Picker, RowDifference, SchemaDifference,
+    TableComparison, VerifyOptions, VerifyReport,
+};

@@ -4,6 +4,7 @@
 //! Arrow value. [`ColumnType`] lists those encodings.
 
 pub mod binlog;
+pub mod checksum;
 pub mod ddl;
 mod dialect;
 pub mod dump;

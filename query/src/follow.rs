@@ -24,7 +24,7 @@ impl Rowback {
     }
 }
 
-struct StopOnDrop<'a>(&'a Monitor);
+pub(crate) struct StopOnDrop<'a>(pub(crate) &'a Monitor);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {

@@ -16,7 +16,6 @@
 
 mod bin;
 mod catalog;
-mod checksum;
 mod code;
 mod error;
 mod export;
@@ -38,6 +37,7 @@ mod status;
 mod target;
 mod undo;
 mod upkeep;
+mod verify;
 
 pub use catalog::Catalog;
 pub use code::Code;
@@ -50,10 +50,11 @@ pub use output::{Format, write_rows};
 pub use patch::{OnConflict, TableChanges, Triggers, WriteOptions};
 pub use restore::{Existing, Restore, RestoreOptions, RestoreReport, RestoredTable};
 pub use rowback_engine::{
-    CheckReport, CompactOptions, CompactReport, Coverage, CoverageState, Damage, ExpiryPlan, ExpiryReport, Finding,
-    FollowPolicy, FollowerStatus, Health, IngestOptions, IngestReport, LostTable, Monitor, Point, PointSpec, Progress,
-    PurgePlan, RawFile, RawLog, Schema, SourceStatus, Span, StatementId, StatementKind, TableFilter, TableStatus, Unit,
-    Verdict,
+    CheckReport, ColumnDifference, CompactOptions, CompactReport, Comparison, Coverage, CoverageState, Damage,
+    ExpiryPlan, ExpiryReport, Extent, Finding, FollowPolicy, FollowerStatus, Health, IngestOptions, IngestReport,
+    LostTable, Monitor, Outcome, Pace, Point, PointSpec, Progress, PurgePlan, RawFile, RawLog, RowDifference, Schema,
+    SchemaDifference, SourceStatus, Span, StatementId, StatementKind, Syncpoint, TableComparison, TableFilter,
+    TableStatus, Unit, Verdict, VerifyReport,
 };
 pub use rowback_formats::{self as formats, GtidSet, TimeZone};
 pub use serve::{Certificate, ServeOptions, Server, User};
@@ -61,3 +62,4 @@ pub use server::{ServerOptions, SourceOptions, SslMode};
 pub use sql::{Limits, ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};
 pub use status::Status;
 pub use undo::{Undo, UndoOptions, UndoReport};
+pub use verify::VerifyOptions;

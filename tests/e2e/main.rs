@@ -39,4 +39,5 @@ mod time_travel;
 mod unlogged;
 mod unproven;
 mod upkeep;
+mod verify;
 mod workloads;

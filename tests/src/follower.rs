@@ -29,14 +29,7 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> Result<bool>) -> Re
 
 impl Archive {
     pub fn follow(&self, url: &str, flags: &[&str]) -> Result<Follower> {
-        let (log, mut command) = (NamedTempFile::new()?, self.command("follow")?);
-        command
-            .args(["--source", url])
-            .args(flags)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(File::create(&log)?);
-        Ok(Follower { process: Background(command.spawn()?), log })
+        Follower::start(self.command("follow")?.args(["--source", url]).args(flags))
     }
 
     pub fn follow_once(&self, url: &str, flags: &[&str]) -> Result<crate::Outcome> {
@@ -45,6 +38,13 @@ impl Archive {
 }
 
 impl Follower {
+    /// Also for another command that runs for ever and keeps a log.
+    pub fn start(command: &mut std::process::Command) -> Result<Self> {
+        let log = NamedTempFile::new()?;
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?);
+        Ok(Self { process: Background(command.spawn()?), log })
+    }
+
     pub fn id(&self) -> u32 {
         self.process.0.id()
     }

@@ -9,7 +9,7 @@ use rowback::{Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
 
 use crate::commands::{
     Bin, Binlog, Check, Compact, Demo, Doctor, Expire, Export, Follow, Ingest, Log, Restore, Serve, Snapshot, Sql,
-    Status, Undo,
+    Status, Undo, Verify,
 };
 
 const EPILOGUE: &str = "\
@@ -55,6 +55,8 @@ pub(crate) enum Command {
     Restore(Restore),
     /// Write one moment's tables as Parquet, CSV or SQL
     Export(Export),
+    /// Compare the archive with its live source, and with a replica
+    Verify(Verify),
     /// Fold recent changes into the form that is fastest to read
     Compact(Compact),
     /// Remove the history before a time
@@ -90,6 +92,7 @@ impl Command {
             Self::Bin(command) => command.run(global.open().await?).await,
             Self::Restore(command) => command.run(global.open().await?).await,
             Self::Export(command) => command.run(global.open().await?).await,
+            Self::Verify(command) => command.run(global.open().await?).await,
             Self::Compact(command) => command.run(global.open().await?).await,
         }
     }
@@ -199,7 +202,7 @@ impl TableFlags {
 #[derive(Args)]
 pub(crate) struct StoreFlags {
     #[command(flatten)]
-    tables: TableFlags,
+    pub(crate) tables: TableFlags,
     /// Never store these columns' values; takes *, and repeats. The source remembers this and --exclude-table
     #[arg(long, value_name = "DB.TABLE.COLUMN")]
     exclude_column: Vec<String>,

@@ -103,6 +103,15 @@ pub(crate) struct Doubt {
     pub until: Stamp,
     pub keys: KeyRange,
     pub evidence: String,
+    /// Whether a comparison with the server found it, so that no other keys need be read again.
+    pub is_surveyed: bool,
+}
+
+impl Doubt {
+    /// One that lasts until a new base.
+    pub(crate) fn open(from: Stamp, keys: KeyRange, evidence: String) -> Self {
+        Self { from, until: Stamp::OPEN, keys, evidence, is_surveyed: false }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -24,7 +24,9 @@ pub(crate) use log::{Keeping, LogFile, Logs, Prepared};
 pub(crate) use manifest::{Change, Entry, Precondition};
 pub(crate) use objects::{ObjectRecord, Objects};
 pub(crate) use shadow::{is_retired_name_of, is_shadow_of, shadowed_table, stems_of_helper};
-pub(crate) use source::{DatabaseFact, DatabaseState, Mark, NameCase, SourceId, SourceRecord, SyncpointRecord};
+pub(crate) use source::{
+    DatabaseFact, DatabaseState, Mark, NameCase, SourceId, SourceRecord, SyncpointRecord, Verification,
+};
 
 use crate::files::SortedFile;
 use crate::store::{FileRef, ObjectKind};

@@ -76,13 +76,31 @@ pub(crate) enum DatabaseState {
     Dropped,
 }
 
-/// A snapshot was found equal to what the archive had derived for its stamp.
+/// A snapshot or a live server was found equal to what the archive had derived for its stamp.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SyncpointRecord {
     pub era: EraId,
     pub table: TableName,
     pub stamp: Stamp,
     pub rows: u64,
+    /// `None` for a snapshot.
+    pub verification: Option<Verification>,
+}
+
+/// A comparison with a live server. Each range of keys was equal at some point from the syncpoint's stamp on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Verification {
+    /// By the clock of the machine that compared.
+    pub time_micros: i64,
+    pub gtids: GtidSet,
+    /// What was compared, unless that was all of the table, on the source.
+    pub scope: Option<String>,
+}
+
+impl SyncpointRecord {
+    pub(crate) fn is_whole(&self) -> bool {
+        self.verification.as_ref().is_none_or(|verification| verification.scope.is_none())
+    }
 }
 
 impl SourceRecord {

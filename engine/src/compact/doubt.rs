@@ -6,9 +6,10 @@ use itertools::Itertools;
 use rowback_formats::same_name;
 
 use super::audit::{Mismatch, MismatchKind};
-use crate::catalog::{Base, Doubt, Era, EraId, SourceRecord};
+use crate::catalog::{Base, Doubt, Entry, Era, EraId, Record, SourceRecord};
 use crate::key::KeyRange;
-use crate::{Archive, Result, Stamp};
+use crate::store::Stowing;
+use crate::{Archive, Result, Stamp, Table};
 
 impl Archive {
     /// The eras that get new doubts: each range of keys back to where it was last known to be right, and what the
@@ -20,7 +21,7 @@ impl Archive {
         mismatches: Vec<(KeyRange, Mismatch)>,
         findings: &mut Vec<String>,
     ) -> Result<Vec<Era>> {
-        let (mut eras, syncpoints) = (self.index().eras(source.id)?, self.index().syncpoints(source.id)?);
+        let (mut eras, syncpoints) = (self.index().eras(source.id)?, self.index().whole_syncpoints(source.id)?);
         let Some(own) = eras.iter().position(|other| other.id == era) else { return Ok(Vec::new()) };
         let counts = eras.iter().map(|era| era.doubts.len()).collect_vec();
         let mut first = mismatches.iter().map(|(_, mismatch)| mismatch.stamp).min();
@@ -45,13 +46,40 @@ impl Archive {
             };
             for other in others {
                 let evidence = format!("of {name}, {evidence}");
-                add(&mut eras[other], Doubt { from, until: Stamp::OPEN, keys: KeyRange::default(), evidence });
+                add(&mut eras[other], Doubt::open(from, KeyRange::default(), evidence));
             }
-            add(&mut eras[own], Doubt { from, until: Stamp::OPEN, keys, evidence });
+            add(&mut eras[own], Doubt::open(from, keys, evidence));
         }
-        carry_through_rewrites(&mut eras, &counts);
-        Ok(eras.into_iter().zip(counts).filter(|(era, count)| era.doubts.len() > *count).map(|(era, _)| era).collect())
+        Ok(newly_doubted(eras, counts))
     }
+
+    /// Records the ranges of keys in which the server was found to differ from these tables.
+    pub(crate) fn doubt_as_surveyed(&self, source: &SourceRecord, tables: &[(&Table, &[KeyRange])]) -> Result<()> {
+        self.revise(&self.staging(Stowing::TAIL), || {
+            let mut head = self.index().head(source.id)?;
+            let (mut eras, syncpoints) = (self.index().eras(source.id)?, self.index().whole_syncpoints(source.id)?);
+            let counts = eras.iter().map(|era| era.doubts.len()).collect_vec();
+            for (table, ranges) in tables {
+                let Some(era) = eras.iter_mut().find(|era| era.id == table.last_era().id) else { continue };
+                let (stamp, base) = (table.point(), era.exact_from);
+                let last_equal = syncpoints.iter().rfind(|point| point.era == era.id && point.stamp <= stamp);
+                let from = last_equal.map_or(base, |point| point.stamp).next().min(stamp);
+                let evidence = format!("the server was found to differ from it at {}", source.place(stamp));
+                for keys in *ranges {
+                    add(era, Doubt { is_surveyed: true, ..Doubt::open(from, keys.clone(), evidence.clone()) });
+                }
+            }
+            let doubted = newly_doubted(eras, counts).into_iter().map(Record::Era).collect_vec();
+            let entry = (!doubted.is_empty()).then(|| Entry::replacing(source.id, Vec::new(), doubted));
+            Ok((source.id, entry.map(|entry| entry.revising(source.id, &mut head)), ()))
+        })
+    }
+}
+
+/// `counts` are those of the eras' earlier doubts.
+fn newly_doubted(mut eras: Vec<Era>, counts: Vec<usize>) -> Vec<Era> {
+    carry_through_rewrites(&mut eras, &counts);
+    eras.into_iter().zip(counts).filter(|(era, count)| era.doubts.len() > *count).map(|(era, _)| era).collect()
 }
 
 fn add(era: &mut Era, doubt: Doubt) {
@@ -81,7 +109,7 @@ fn descendants(eras: &[Era], origin: usize, kind: MismatchKind, stamp: Stamp) ->
     found.into_iter().collect()
 }
 
-/// An ALTER that rewrote a table has copied its suspect rows. `counts` are those of the eras' earlier doubts.
+/// An ALTER that rewrote a table has copied its suspect rows.
 fn carry_through_rewrites(eras: &mut [Era], counts: &[usize]) {
     let mut waiting = (0..eras.len()).filter(|place| eras[*place].doubts.len() > counts[*place]).collect_vec();
     while let Some(place) = waiting.pop() {

@@ -1,6 +1,6 @@
 //! Deciding which tables a follower snapshots, and reading them while it goes on with the log.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -10,8 +10,8 @@ use itertools::Itertools;
 use rowback_formats::{Position, TableName};
 
 use super::FollowOptions;
-use super::backoff::Backoff;
 use super::spool::Spool;
+use crate::backoff::Backoff;
 use crate::error::Doing;
 use crate::ingest::{Capture, Delivery, LogInput, Need, Place, Standing, Stream};
 use crate::server::{Server, file_order};
@@ -30,6 +30,8 @@ const MAX_TRIES_ONCE: u32 = 2;
 pub(super) struct Bases {
     job: Option<Job>,
     tries: HashMap<TableName, Backoff>,
+    /// The tables that a mend has been begun for, and that are not exact yet.
+    mended: HashSet<TableName>,
     /// For looking out for tables that the log did not create, and for a job that fails as a whole.
     listings: Backoff,
     pub failures: Backoff,
@@ -65,7 +67,15 @@ impl Bases {
     pub(super) fn new() -> Self {
         let (listings, failures) =
             (Backoff::new(FIRST_WAIT, LONGEST_WAIT), Backoff::new(FIRST_WAIT, LONGEST_WAIT / 12));
-        Self { job: None, tries: HashMap::new(), listings, failures, wants_listing: true, wants_reach: true }
+        Self {
+            job: None,
+            tries: HashMap::new(),
+            mended: HashSet::new(),
+            listings,
+            failures,
+            wants_listing: true,
+            wants_reach: true,
+        }
     }
 
     pub(super) fn is_busy(&self) -> bool {
@@ -87,6 +97,7 @@ impl Bases {
         let (auto, once) = (options.policy.auto_snapshot, options.policy.once);
         let may_try = |tries: &Backoff| if once { tries.tries < MAX_TRIES_ONCE } else { tries.is_due() };
         self.tries.retain(|name, tries| !tries.is_stale() || standing.needs.iter().any(|need| need.name == *name));
+        self.mended.retain(|name| standing.needs.iter().any(|need| need.name == *name));
         self.listings =
             if self.listings.is_stale() { Backoff::new(FIRST_WAIT, LONGEST_WAIT) } else { self.listings.clone() };
         self.wants_listing |= standing.has_unplaced_rows && auto;
@@ -97,8 +108,15 @@ impl Bases {
         let is_due = |need: &Need| {
             (auto || (need.is_unborn && need.wants_stillness)) && self.tries.get(&need.name).is_none_or(may_try)
         };
-        let needs = standing.needs.into_iter().filter(is_due).collect_vec();
-        let plain = needs.iter().filter(|need| !need.wants_stillness).map(|need| need.name.clone()).collect_vec();
+        let mut needs = standing.needs.into_iter().filter(is_due).collect_vec();
+        // A mend that has failed, or has not helped, is followed by a whole snapshot.
+        needs.iter_mut().for_each(|need| need.is_mendable &= !is_census && !self.mended.contains(&need.name));
+        self.mended.extend(needs.iter().filter(|need| need.is_mendable).map(|need| need.name.clone()));
+        let plain = needs
+            .iter()
+            .filter(|need| !need.wants_stillness && !need.is_mendable)
+            .map(|need| need.name.clone())
+            .collect_vec();
         let lists = is_census || !plain.is_empty() || (self.wants_listing && may_try(&self.listings));
         let scope = lists.then(|| {
             let mut skipped = stream.tables(is_census);
@@ -193,6 +211,9 @@ impl Errand {
         if let Some(scope) = scope {
             let capture = Capture { is_census, ..snapshot.listed(Scope { journal: self.journal.clone(), ..scope })? };
             captures.extend((is_census || !capture.tables.is_empty() || !capture.absent.is_empty()).then_some(capture));
+        }
+        for need in needs.iter().filter(|need| need.is_mendable) {
+            captures.extend(snapshot.mend(options.source.as_deref(), &need.name)?);
         }
         let (keyless, cascaded): (Vec<_>, Vec<_>) =
             needs.into_iter().filter(|need| need.wants_stillness).partition(|need| need.is_keyless);

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant, SystemTime};
 use itertools::Itertools;
 use tracing::{error, info, warn};
 
-use super::backoff::Backoff;
 use super::bases::{Bases, Errand, Taken};
 use super::feed::Feed;
 use super::locate::{Locator, Start};
@@ -14,6 +13,7 @@ use super::scribe::{Dictation, Scribe, Written};
 use super::spool::Piece;
 use super::watch::Probe;
 use super::{FollowOptions, Monitor};
+use crate::backoff::Backoff;
 use crate::catalog::{Arrival, Sighting};
 use crate::ingest::find_source;
 use crate::server::{Server, Session, findings, lapse, require_followable};
@@ -236,9 +236,7 @@ impl<'a> Follower<'a> {
         self.last_piece.1 = piece.leaves_backlog;
         let reached = feed.probes.drain(..written.reached_probes).next_back();
         let vouched = reached.as_ref().filter(|probe| probe.time_micros.is_some()).map(|probe| probe.local_time);
-        let logged = written
-            .known_until_micros
-            .map(|micros| SystemTime::UNIX_EPOCH + Duration::from_micros(micros.unsigned_abs()));
+        let logged = written.known_until_micros.map(time_at);
         self.reached = reached.or(self.reached.take());
         let logged = logged.filter(|_| self.reached.is_none() || self.last_piece.1);
         self.monitor.update(|health| {
@@ -255,7 +253,10 @@ impl<'a> Follower<'a> {
         if let (None, Some(stream)) = (&self.caretaker, self.scribe.stream()) {
             let (policy, monitor) = (&self.options.policy, self.monitor.clone());
             let duties = Duties { source: stream.source(), retain: policy.retain, grace: policy.grace };
+            let archive = self.archive.clone();
             let report = move |(runs, bytes), is_failing| {
+                let verified = archive.index().last_verified_micros(duties.source).ok().flatten().map(time_at);
+                monitor.update(|health| health.last_verified = verified.or(health.last_verified));
                 monitor.update(|it| (it.runs, it.run_bytes, it.is_upkeep_failing) = (runs, bytes, is_failing));
             };
             self.caretaker = Some(Caretaker::start(self.archive, duties, report)?);
@@ -339,6 +340,10 @@ impl<'a> Follower<'a> {
             None => Ok(()),
         }
     }
+}
+
+fn time_at(micros: i64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_micros(micros.unsigned_abs())
 }
 
 /// What no amount of trying mends.

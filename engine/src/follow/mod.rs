@@ -7,7 +7,6 @@
 //!
 //! Everything local is disposable. After any fault the follower starts again from what the archive holds.
 
-mod backoff;
 mod bases;
 mod feed;
 mod follower;

@@ -1,4 +1,4 @@
-//! Watching a follower, and stopping it.
+//! Watching a follower or a continuous comparison, and stopping it.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -44,6 +44,15 @@ pub struct Health {
     pub snapshot_tables: u64,
     pub snapshot_rows: u64,
     pub faults: u64,
+    /// When any process last recorded a comparison with a server.
+    #[serde(skip)]
+    pub last_verified: Option<SystemTime>,
+    /// Of continuous verifying: its whole passes, what it has read, how often a table differed, and the tables that its
+    /// last pass could not compare.
+    pub verify_passes: u64,
+    pub verified_bytes: u64,
+    pub verify_differences: u64,
+    pub unverified_tables: u64,
 }
 
 impl Monitor {
@@ -56,7 +65,11 @@ impl Monitor {
         self.health.lock().clone()
     }
 
-    pub(super) fn update(&self, change: impl FnOnce(&mut Health)) {
+    pub(crate) fn stopper(&self) -> &Stop {
+        &self.stop
+    }
+
+    pub(crate) fn update(&self, change: impl FnOnce(&mut Health)) {
         change(&mut self.health.lock());
     }
 }

@@ -38,6 +38,8 @@ pub(crate) struct Capture {
     pub lists_all_databases: bool,
     /// Whether a follower has, with this, had a base of every table that it wants.
     pub is_census: bool,
+    /// Whether only the rows that were suspect are the server's, and the rest the archive's own.
+    pub is_mend: bool,
     /// Tables that the archive has, and the server is sure not to.
     pub absent: Vec<TableName>,
     /// Whether its tables may have triggers that it could not see.

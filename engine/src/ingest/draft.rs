@@ -72,7 +72,11 @@ impl Draft {
             objects: index.objects(source.id)?,
             discarded: Vec::new(),
             new_files: HashMap::new(),
-            syncpoints: index.syncpoints(source.id)?.into_iter().map(|point| (point.era, point.stamp)).into_group_map(),
+            syncpoints: index
+                .whole_syncpoints(source.id)?
+                .into_iter()
+                .map(|point| (point.era, point.stamp))
+                .into_group_map(),
             added: Vec::new(),
             removed: Vec::new(),
             stored_logs: Logs::new(logs),

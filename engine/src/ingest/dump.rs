@@ -271,6 +271,7 @@ fn describe(dump: Dump, path: &Path, tables: Vec<CapturedTable>, options: &Inges
         completion,
         lists_all_databases: false,
         is_census: false,
+        is_mend: false,
         absent: Vec::new(),
         place: match dump.position {
             Some(position) => Place::Window { from: position.clone(), to: position },

@@ -92,6 +92,14 @@ impl Walk<'_> {
         if [era, base].iter().any(|era| self.pipeline.timeline.draft[*era].is_halted_at(stamp)) {
             return Ok(Comparison::Impossible);
         }
+        // Its doubts say where the two differ, and a copy proves nothing of the rest.
+        let name = &self.pipeline.timeline.draft[base].last_shape().name;
+        let mut mends = self.delivery.captures.iter().filter(|capture| capture.is_mend);
+        if mends.any(|mend| mend.tables.iter().any(|table| table.name == *name))
+            && self.pipeline.timeline.draft.stored(base).is_none()
+        {
+            return Ok(Comparison::Different);
+        }
         let equal_rows = match self.compare([era, base], stamp) {
             // The new base is how a table gets past a damaged object.
             Err(fault) if fault.is_damage() && self.is_damaged(era)? => {
@@ -111,7 +119,7 @@ impl Walk<'_> {
             // Dumps with no position are of different moments, and prove nothing about each other.
             _ if stamp.is_detached() => {}
             Some(_) if was_seen => {}
-            Some(rows) => draft.add_syncpoint(SyncpointRecord { era, table, stamp, rows }),
+            Some(rows) => draft.add_syncpoint(SyncpointRecord { era, table, stamp, rows, verification: None }),
             // A live server is the judge of what it holds. Between two files there is no telling.
             None if was_seen && is_from_file => {
                 let place = draft.source.place(stamp);
@@ -125,7 +133,9 @@ impl Walk<'_> {
                     .notes
                     .push(format!("{table} is suspect until then: {evidence}, so a write may have bypassed the log"));
                 let from = last_equal.unwrap_or(draft[era].exact_from).next();
-                draft[era].doubts.push(Doubt { from, until: stamp.previous(), keys: KeyRange::default(), evidence });
+                draft[era]
+                    .doubts
+                    .push(Doubt { until: stamp.previous(), ..Doubt::open(from, KeyRange::default(), evidence) });
             }
         }
         Ok(if equal_rows.is_some() { Comparison::Equal } else { Comparison::Different })

@@ -11,7 +11,9 @@ use uuid::Uuid;
 
 use super::walk::Walk;
 use super::{Delivery, LogInput, lineage};
-use crate::catalog::{Arrival, Base, Cause, Change, Claim, Epoch, Era, Follower, Keeping, Logs, Precondition, Record};
+use crate::catalog::{
+    Arrival, Base, Cause, Change, Claim, Doubt, Epoch, Era, Follower, Keeping, Logs, Precondition, Record,
+};
 use crate::catalog::{Sighting, SourceId};
 use crate::server::Server;
 use crate::stamp::Slot;
@@ -48,6 +50,8 @@ pub(crate) struct Need {
     /// Whether it has not been exact since its last snapshot.
     pub is_unborn: bool,
     pub is_keyless: bool,
+    /// Whether it may be enough to read some ranges of its keys.
+    pub is_mendable: bool,
 }
 
 impl Stream {
@@ -240,7 +244,9 @@ fn need(era: &Era) -> Option<Need> {
     let shape = era.last_shape();
     let lacking =
         |ids: &[_]| ids.iter().find_map(|id| shape.def.as_ref()?.column(*id).filter(|column| !column.excluded));
-    let why = match (&era.halt, era.doubts.iter().find(|doubt| doubt.until == Stamp::OPEN)) {
+    let mut open_doubts = era.doubts.iter().filter(|doubt| doubt.until == Stamp::OPEN);
+    let is_bounded = |doubt: &Doubt| doubt.is_surveyed && doubt.keys.to.is_some();
+    let why = match (&era.halt, open_doubts.clone().next()) {
         (Some(halt), _) if halt.cause == Cause::Excluded => return None,
         (Some(halt), _) => halt.cause.to_string(),
         (_, Some(doubt)) => doubt.evidence.clone(),
@@ -258,5 +264,9 @@ fn need(era: &Era) -> Option<Need> {
         wants_stillness: is_innodb && (is_keyless || is_cascaded),
         is_unborn: era.base == Base::Snapshot && era.is_halted_at(era.exact_from),
         is_keyless,
+        is_mendable: era.halt.is_none()
+            && !is_keyless
+            && open_doubts.clone().next().is_some()
+            && open_doubts.all(is_bounded),
     })
 }

@@ -4,6 +4,7 @@ mod range;
 mod sort;
 
 use arrow::array::{Array, ArrayRef, BinaryArray, BinaryBuilder};
+use arrow::datatypes::i256;
 use rowback_formats::text::write_text;
 use rowback_formats::{Cells, Column, ColumnId, ColumnType, TableDef, TimeZone, Value};
 use serde::{Deserialize, Serialize};
@@ -144,8 +145,32 @@ pub(crate) fn encode(value: &Value<'_>, key: &mut Vec<u8>) {
     }
 }
 
+/// The whole values that a key starts with, as far as their types can be read back.
+pub(crate) fn decode<'a>(mut key: &[u8], types: impl Iterator<Item = &'a ColumnType>) -> Vec<Value<'static>> {
+    use ColumnType::{Binary, Date, DateTime, Decimal, Integer, Text, Timestamp};
+    let mut next = |data_type: &ColumnType| match data_type {
+        Integer { unsigned: true, .. } => Some(Value::UInt(u64::from_be_bytes(key.split_off(..8)?.try_into().ok()?))),
+        Integer { .. } | Date | DateTime { .. } | Timestamp { .. } => {
+            Some(Value::Int(i64::from_be_bytes(key.split_off(..8)?.try_into().ok()?) ^ i64::MIN))
+        }
+        Decimal { .. } => Some(Value::Decimal(i256::from_be_bytes(key.split_off(..32)?.try_into().ok()?) ^ i256::MIN)),
+        Text { .. } | Binary { .. } => {
+            let mut bytes = Vec::new();
+            loop {
+                bytes.extend(key.split_off(..key.iter().position(|byte| *byte == 0)?)?);
+                match key.split_off(..2)? {
+                    [0, 0xff] => bytes.push(0),
+                    end => return (end == [0, 0]).then(|| Value::Bytes(bytes.into())),
+                }
+            }
+        }
+        _ => None,
+    };
+    types.map_while(&mut next).collect()
+}
+
 #[inline]
-fn encode_for_hash(value: &Value<'_>, printed_as: Option<&ColumnType>, out: &mut Vec<u8>) -> Result<()> {
+pub(crate) fn encode_for_hash(value: &Value<'_>, printed_as: Option<&ColumnType>, out: &mut Vec<u8>) -> Result<()> {
     out.push(u8::from(*value != Value::Null));
     match (value, printed_as) {
         (Value::Float(real), Some(data_type)) => {
@@ -163,8 +188,6 @@ fn encode_for_hash(value: &Value<'_>, printed_as: Option<&ColumnType>, out: &mut
 
 #[cfg(test)]
 mod tests {
-    use arrow::datatypes::i256;
-
     use super::*;
 
     fn assert_ascending(rows: &[Vec<Value<'_>>]) {

@@ -12,7 +12,7 @@ use super::fold::{Layer, fold, skip_while};
 use super::selected::Selected;
 use super::{Batches, EraScan, Output, RowFilter, lazily};
 use crate::files::{FieldId, Files, ParquetFile, Question, Spans, Visible};
-use crate::key::{KeyRange, sort_order};
+use crate::key::{Key, KeyRange, sort_order};
 use crate::store::FileRef;
 use crate::{Ordinal, Result, Stamp};
 
@@ -48,6 +48,10 @@ impl ScanUnit {
     /// The rows that it may have to look at.
     pub fn estimated_rows(&self) -> usize {
         self.estimated_rows
+    }
+
+    pub(crate) fn first_key(&self) -> Option<&Key> {
+        self.keys.first().map(|range| &range.from)
     }
 
     /// The same for every unit that has the same keys.

@@ -46,6 +46,11 @@ impl Server {
         gtid_variable(session, if self.flavor == Flavor::MySql { "gtid_executed" } else { "gtid_current_pos" })
     }
 
+    /// What it has applied as a replica. MySQL does not tell that from its own transactions.
+    pub(crate) fn replicated(&self, session: &mut Session) -> Result<GtidSet> {
+        gtid_variable(session, if self.flavor == Flavor::MySql { "gtid_executed" } else { "gtid_slave_pos" })
+    }
+
     /// What it has executed, and none of its files holds. MariaDB tells only what it applied without logging it.
     pub(crate) fn purged(&self, session: &mut Session) -> Result<GtidSet> {
         let gtids: String = session.query_one(match self.flavor {
@@ -70,6 +75,24 @@ impl Server {
         let state: String =
             if is_mariadb { session.query_one("SELECT @@global.gtid_binlog_state")? } else { "".into() };
         state.split(',').filter(|gtid| !gtid.is_empty()).map(|gtid| parse(session, gtid)).collect()
+    }
+}
+
+impl Session {
+    /// Whether the server can show that a file has no transaction from a position up to an offset.
+    pub(crate) fn is_log_quiet(&mut self, from: &Position, until: u64) -> Result<bool> {
+        const QUIET: [&str; 6] = ["Format_desc", "Previous_gtids", "Gtid_list", "Binlog_checkpoint", "Rotate", "Stop"];
+        const MOST_EVENTS: usize = 16;
+        let file = from.file.replace('\\', "\\\\").replace('\'', "''");
+        let events = match self
+            .query::<Row>(&format!("SHOW BINLOG EVENTS IN '{file}' FROM {} LIMIT {MOST_EVENTS}", from.offset))
+        {
+            Err(refusal) if refusal.server_code().is_some() => return Ok(false),
+            events => events?,
+        };
+        let events =
+            Vec::from_iter(events.iter().filter(|event| text(event, 1).parse().is_ok_and(|start: u64| start < until)));
+        Ok(events.len() < MOST_EVENTS && events.iter().all(|event| QUIET.contains(&text(event, 2).as_str())))
     }
 }
 

@@ -1,22 +1,29 @@
 //! A live server: what it is, where its log stands, and the stream of that log.
 
+mod chunk;
 mod doctor;
 mod log;
+mod pool;
 mod replica;
 mod replication;
 mod session;
+mod throttle;
+pub(crate) mod window;
 
 use itertools::Itertools;
 use mysql_async::Opts;
 use rowback_formats::temporal::{DateTime, MICROS_PER_DAY};
 use rowback_formats::{Flavor, TimeZone, parse_version};
 
+pub(crate) use chunk::{Chunk, KeyOrder, Prefix};
 pub use doctor::{Finding, Verdict, examine};
 pub(crate) use doctor::{findings, lapse, log_expiry_seconds, require_followable};
 pub(crate) use log::{LogStatus, file_order, now_micros, read_header};
-pub(crate) use replica::ReplicaStatus;
+pub(crate) use pool::Pool;
+pub(crate) use replica::{ReplicaStatus, errant_gtids};
 pub(crate) use replication::{Dump, Hangup};
-pub(crate) use session::Session;
+pub(crate) use session::{Session, address};
+pub(crate) use throttle::Throttle;
 
 use crate::catalog::NameCase;
 use crate::stop::Stop;

@@ -1,10 +1,10 @@
 //! What a server that is itself a replica says of that.
 
 use mysql_async::Row;
-use rowback_formats::{Flavor, Position};
+use rowback_formats::{Flavor, Gtid, GtidSet, Position};
 
-use super::Session;
 use super::log::text;
+use super::{Server, Session};
 use crate::Result;
 
 /// A statement needs a privilege that the user lacks.
@@ -25,22 +25,27 @@ pub(crate) struct ReplicaStatus {
 impl ReplicaStatus {
     /// Empty for a primary. A server whose replication is stopped and that takes writes has been promoted.
     pub(crate) fn read(session: &mut Session, flavor: Flavor, version: u32) -> Result<Vec<Self>> {
+        let channels = Self::channels(session, flavor, version)?;
+        let is_stopped = !channels.is_empty() && channels.iter().all(|channel| !channel.is_applying);
+        let is_promoted = is_stopped && !session.query_one::<bool>("SELECT @@global.read_only + 0 > 0")?;
+        Ok(if is_promoted { Vec::new() } else { channels })
+    }
+
+    /// Running or not.
+    pub(crate) fn channels(session: &mut Session, flavor: Flavor, version: u32) -> Result<Vec<Self>> {
         let statement = match (flavor, version) {
             (Flavor::MariaDb, _) => "SHOW ALL SLAVES STATUS",
             (Flavor::MySql, 80022..) => "SHOW REPLICA STATUS",
             (Flavor::MySql, _) => "SHOW SLAVE STATUS",
         };
-        let channels: Vec<Self> = match session.query::<Row>(statement) {
+        match session.query::<Row>(statement) {
             // MariaDB has a privilege of its own for this.
             Err(error) if error.server_code() == Some(DENIED) && flavor == Flavor::MariaDb => {
                 let (_, running): (String, u32) = session.query_one("SHOW GLOBAL STATUS LIKE 'Slaves_running'")?;
-                return Ok(Vec::from_iter((running > 0).then(|| Self { is_applying: true, ..Self::default() })));
+                Ok(Vec::from_iter((running > 0).then(|| Self { is_applying: true, ..Self::default() })))
             }
-            rows => rows?.iter().map(Self::of).collect(),
-        };
-        let is_stopped = !channels.is_empty() && channels.iter().all(|channel| !channel.is_applying);
-        let is_promoted = is_stopped && !session.query_one::<bool>("SELECT @@global.read_only + 0 > 0")?;
-        Ok(if is_promoted { Vec::new() } else { channels })
+            rows => Ok(rows?.iter().map(Self::of).collect()),
+        }
     }
 
     fn of(row: &Row) -> Self {
@@ -58,4 +63,17 @@ impl ReplicaStatus {
             applied: format!("{}:{}", field("Relay_Master_Log_File"), field("Exec_Master_Log_Pos")).parse().ok(),
         }
     }
+}
+
+/// The transactions that a replica has and its source lacks.
+pub(crate) fn errant_gtids(
+    (session, replica): (&mut Session, &Server),
+    (source_session, source): (&mut Session, &Server),
+) -> Result<GtidSet> {
+    let (applied, lasts) = (replica.applied(session)?, replica.lasts_by_server(session)?);
+    let (mut errant, source_lasts) =
+        (applied.difference(&source.applied(source_session)?), source.lasts_by_server(source_session)?);
+    let is_shared = |own: &Gtid| source_lasts.iter().any(|last| last.origin == own.origin && last.number >= own.number);
+    lasts.into_iter().filter(|own| !is_shared(own)).for_each(|own| errant.insert(own));
+    Ok(errant)
 }

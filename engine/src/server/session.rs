@@ -50,6 +50,10 @@ impl Session {
         self
     }
 
+    pub(crate) fn address(&self) -> &str {
+        &self.label
+    }
+
     /// Names the server, with no credentials.
     pub(crate) fn label(&self) -> String {
         format!("the server {}", self.label)
@@ -93,7 +97,7 @@ impl Drop for Session {
 }
 
 /// With no credentials.
-pub(super) fn address(options: &Opts) -> String {
+pub(crate) fn address(options: &Opts) -> String {
     options.socket().map_or_else(|| format!("{}:{}", options.ip_or_hostname(), options.tcp_port()), String::from)
 }
 

@@ -14,9 +14,9 @@ use parking_lot::Mutex;
 use rowback_formats::{TableDef, TableName};
 use serde::{Deserialize, Serialize};
 
-use super::window::Edge;
 use crate::error::Doing;
 use crate::files::SortedFile;
+use crate::server::window::Edge;
 use crate::store::Staging;
 use crate::{Archive, Result};
 

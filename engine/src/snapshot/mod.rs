@@ -5,16 +5,14 @@
 
 mod journal;
 mod labels;
+mod mend;
 mod objects;
-mod pool;
 mod ranges;
 mod read;
 mod replica;
 mod still;
-mod survey;
+pub(crate) mod survey;
 mod tables;
-mod throttle;
-mod window;
 
 use std::collections::HashSet;
 use std::num::NonZeroU64;
@@ -27,10 +25,9 @@ use rowback_formats::{TableDef, TableName};
 
 use self::journal::Journal;
 use self::survey::SurveyedTable;
-use self::throttle::Throttle;
-use self::window::Edge;
 use crate::ingest::{Capture, CapturedTable, Delivery, Place, ancestors};
-use crate::server::{Server, Session};
+use crate::server::window::{self, Edge};
+use crate::server::{Server, Session, Throttle};
 use crate::stop::Stop;
 use crate::store::{Staging, Stowing};
 use crate::{Archive, Error, IngestReport, Progress, Result, TableFilter, Unit};
@@ -191,6 +188,7 @@ impl<'a> Snapshot<'a> {
             completion: None,
             lists_all_databases: false,
             is_census: false,
+            is_mend: false,
             hidden_triggers: !server.shows_triggers,
             tables,
             absent: Vec::new(),

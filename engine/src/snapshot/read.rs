@@ -6,10 +6,10 @@ use mysql_async::{Row, Value};
 use rowback_formats::ddl::quote_table;
 use rowback_formats::{Column, ColumnBuilder, TableDef, TableName, wire};
 
-use super::throttle::Throttle;
 use crate::files::SortedFile;
 use crate::ingest::{TableWriter, finish_columns};
 use crate::server::Session;
+use crate::server::Throttle;
 use crate::{Progress, Result};
 
 const PAYMENT_BYTES: usize = 32 << 10;

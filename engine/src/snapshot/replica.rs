@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use rowback_formats::{Gtid, Position};
+use rowback_formats::Position;
 
-use crate::server::{ReplicaStatus, Server, Session, file_order};
+use crate::server::{ReplicaStatus, Server, Session, errant_gtids, file_order};
 use crate::stop::Stop;
 use crate::{Error, Result};
 
@@ -42,10 +42,6 @@ pub(super) fn catch_up(replica: Link<'_>, source: Link<'_>, opening: &Position, 
         stop.sleep(wait)?;
         wait = (wait * 2).min(Duration::from_secs(1));
     }
-    let (applied, lasts) = (replica.applied(session)?, replica.lasts_by_server(session)?);
-    let (mut errant, source_lasts) =
-        (applied.difference(&source.applied(source_session)?), source.lasts_by_server(source_session)?);
-    let is_shared = |own: &Gtid| source_lasts.iter().any(|last| last.origin == own.origin && last.number >= own.number);
-    lasts.into_iter().filter(|own| !is_shared(own)).for_each(|own| errant.insert(own));
+    let errant = errant_gtids((session, replica), (source_session, source))?;
     if errant.is_empty() { Ok(()) } else { refuse(format!("it has transactions that the source lacks: {errant}")) }
 }

@@ -11,10 +11,10 @@ use rowback_formats::{Position, TableName};
 
 use super::Snapshot;
 use super::journal::Journal;
-use super::window::{self, Edge};
 use crate::Result;
 use crate::ingest::Capture;
 use crate::server::Session;
+use crate::server::window::{self, Edge};
 
 const QUIET_SEARCH: Duration = Duration::from_secs(2);
 const LOCK_ATTEMPTS: usize = 3;

@@ -19,7 +19,8 @@ const OVERTAKEN_BY_DDL: [u16; 5] = [1049, 1054, 1146, 1360, 1412];
 /// Access to a table or a column is denied, or its engine, its tablespace or its files are missing or corrupt.
 const TABLE_IS_UNREADABLE: [u16; 13] = [144, 145, 1017, 1034, 1142, 1143, 1194, 1195, 1286, 1712, 1812, 1814, 1932];
 
-pub(super) struct SurveyedTable {
+#[derive(Clone)]
+pub(crate) struct SurveyedTable {
     pub name: TableName,
     pub estimated_rows: u64,
     pub estimated_bytes: u64,
@@ -28,13 +29,13 @@ pub(super) struct SurveyedTable {
 
 impl SurveyedTable {
     /// For its columns and keys alone.
-    pub(super) fn named(name: &TableName) -> Self {
+    pub(crate) fn named(name: &TableName) -> Self {
         Self { name: name.clone(), triggers: Vec::new(), estimated_rows: 0, estimated_bytes: 0 }
     }
 }
 
 /// These tables, with their triggers.
-pub(super) fn list_named(session: &mut Session, names: &[TableName]) -> Result<Vec<SurveyedTable>> {
+pub(crate) fn list_named(session: &mut Session, names: &[TableName]) -> Result<Vec<SurveyedTable>> {
     let mut triggers = triggers(session)?;
     let surveyed =
         |name| SurveyedTable { triggers: triggers.remove(name).unwrap_or_default(), ..SurveyedTable::named(name) };
@@ -49,7 +50,7 @@ fn triggers(session: &mut Session) -> Result<HashMap<TableName, Vec<String>>> {
 }
 
 /// The databases and tables that `wanted` picks, the largest tables first.
-pub(super) fn list(session: &mut Session, wanted: &TableFilter) -> Result<(Vec<CapturedDatabase>, Vec<SurveyedTable>)> {
+pub(crate) fn list(session: &mut Session, wanted: &TableFilter) -> Result<(Vec<CapturedDatabase>, Vec<SurveyedTable>)> {
     let mut triggers = triggers(session)?;
     let tables: Vec<(String, String, Option<u64>, Option<u64>)> = session.query(
         "SELECT table_schema, table_name, table_rows, data_length FROM information_schema.tables \
@@ -85,7 +86,7 @@ pub(super) fn list(session: &mut Session, wanted: &TableFilter) -> Result<(Vec<C
 }
 
 /// A table's definition, or why its rows cannot be followed.
-pub(super) fn define(
+pub(crate) fn define(
     session: &mut Session,
     server: &Server,
     table: &SurveyedTable,
@@ -119,10 +120,10 @@ pub(super) fn define(
 }
 
 /// DDL that comes between listing a table and reading it fails only that table, as does a fault of its own.
-pub(super) fn unless_overtaken<T>(outcome: Result<Result<T, String>>) -> Result<Result<T, String>> {
+pub(crate) fn unless_overtaken<T>(outcome: Result<Result<T, String>>) -> Result<Result<T, String>> {
     match outcome {
         Err(error) if error.server_code().is_some_and(|code| OVERTAKEN_BY_DDL.contains(&code)) => {
-            Ok(Err("DDL changed the table while its snapshot was being taken".into()))
+            Ok(Err("DDL changed the table while it was being read".into()))
         }
         Err(error) if error.server_code().is_some_and(|code| TABLE_IS_UNREADABLE.contains(&code)) => {
             Ok(Err(format!("the server could not give its rows: {error}")))

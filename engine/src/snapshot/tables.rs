@@ -7,13 +7,13 @@ use mysql_async::Opts;
 use rowback_formats::{TableDef, TableName};
 
 use super::journal::Journal;
-use super::pool::Pool;
 use super::survey::{self, SurveyedTable, unless_overtaken};
-use super::throttle::Throttle;
 use super::{Snapshot, ranges, read};
 use crate::files::SortedFile;
 use crate::ingest::{CapturedTable, TableWriter};
 use crate::key::Identity;
+use crate::server::Pool;
+use crate::server::Throttle;
 use crate::server::{Server, Session};
 use crate::store::Staging;
 use crate::{Archive, Progress, Result, TableFilter};

@@ -1,11 +1,13 @@
 //! From a GTID, or a set of them, to a stamp.
 
+use std::ops::RangeInclusive;
+
 use itertools::Itertools;
 use rowback_formats::GtidSet;
 
 use super::Source;
 use crate::catalog::{CommitLogFile, Mark};
-use crate::files::commit_log::{self, Rows, first_commit_where};
+use crate::files::commit_log::{self, Commit, Rows, first_commit_where};
 use crate::{Error, Result, Stamp};
 
 impl Source {
@@ -78,6 +80,29 @@ impl Source {
         }
         executed.fill_domains();
         Ok(executed)
+    }
+
+    /// For a replica that has applied this set, perhaps out of order: from the last point that it has all of, to the last
+    /// commit that it has.
+    pub(crate) fn stamps_around(&self, applied: &GtidSet) -> Result<RangeInclusive<Stamp>> {
+        let (files, has) =
+            (&self.state.commit_logs, |commit: &Commit| commit.gtid.is_none_or(|it| applied.contains(&it)));
+        let open = |file: &CommitLogFile| self.archive.files().open(&file.file);
+        let lacking = files.iter().find(|file| !file.gtids.is_subset(applied));
+        let first_lacked = lacking
+            .map(|file| first_commit_where(&open(file)?, commit_log::STAMP, |_, _| true, |it| !has(it)))
+            .transpose()?;
+        let heads = self.logs().files().map(|log| (log.start_stamp(), Some(&log.previous_gtids)));
+        let marks = self.record().marks.iter().map(|mark| (mark.stamp, mark.gtids.as_ref()));
+        let unreached = heads.chain(marks).filter(|(_, gtids)| gtids.is_some_and(|it| !it.is_subset(applied)));
+        let ends = unreached.map(|(stamp, _)| stamp.previous()).chain(first_lacked.flatten().map(|it| it.start()));
+        let (first, mut last) = (ends.min().unwrap_or(self.latest()), Stamp::ZERO);
+        if let Some(file) = files.iter().rfind(|file| file.gtids.intersects(applied)).filter(|file| file.last > first) {
+            for rows in Rows::blocks(open(file)?) {
+                last = rows.commits()?.iter().rfind(|it| it.gtid.is_some() && has(it)).map_or(last, |it| it.stamp);
+            }
+        }
+        Ok(first..=last.max(first))
     }
 
     /// After a reset, or on MariaDB after a failover that lost commits, a server gives out the same GTIDs again.

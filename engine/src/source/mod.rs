@@ -18,7 +18,7 @@ mod table;
 use std::fmt;
 use std::sync::Arc;
 
-use rowback_formats::{Collation, Flavor, TimeZone};
+use rowback_formats::{Collation, Flavor, Position, TimeZone};
 
 pub use bin::{LostTable, WORK_TABLE_PREFIX};
 pub use changed::ChangedVersions;
@@ -105,6 +105,16 @@ impl Source {
         self.state.head.follower.is_some()
     }
 
+    /// Whether a follower is at work.
+    pub(crate) fn is_followed(&self) -> bool {
+        self.state.head.is_followed()
+    }
+
+    /// That of a position of the present server, stored or not.
+    pub(crate) fn stamp_of(&self, position: &Position) -> Option<Stamp> {
+        Some(Stamp::new(self.record().slot(&position.file)?, position.offset))
+    }
+
     pub(crate) fn record(&self) -> &SourceRecord {
         &self.state.record
     }
@@ -114,7 +124,7 @@ impl Source {
     }
 
     /// The earliest point that has not expired.
-    fn horizon(&self) -> Stamp {
+    pub(crate) fn horizon(&self) -> Stamp {
         self.state.head.horizon.stamp
     }
 

@@ -81,7 +81,7 @@ impl Source {
         self.record().stored_name(name)
     }
 
-    pub(super) fn stored_table_name(&self, name: &TableName) -> TableName {
+    pub(crate) fn stored_table_name(&self, name: &TableName) -> TableName {
         TableName::new(self.stored_name(&name.database), self.stored_name(&name.table))
     }
 

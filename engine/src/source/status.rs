@@ -1,13 +1,13 @@
 //! Reports on what a source holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 use rowback_formats::{Flavor, GtidSet, Position, TableName};
 use serde::Serialize;
 
-use super::{Coverage, Point, Source};
-use crate::catalog::{Ending, Era};
+use super::{Commits, Coverage, Point, Source};
+use crate::catalog::{Ending, Era, EraId, SyncpointRecord};
 use crate::store::FileRef;
 use crate::{Result, Stamp};
 
@@ -60,6 +60,8 @@ pub struct TableStatus {
     pub coverage: Vec<Coverage>,
     /// What keeps its first snapshot from reaching further back in the log.
     pub barrier: Option<String>,
+    /// The last that is of all its rows.
+    pub syncpoint: Option<Syncpoint>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -77,12 +79,17 @@ pub struct FileInfo {
     pub to: Option<Position>,
 }
 
-/// A point at which a snapshot was found equal to what the log gave.
+/// A point at which a snapshot or a live server was found equal to what the log gave.
 #[derive(Clone, Debug, Serialize)]
 pub struct Syncpoint {
     pub table: TableName,
     pub point: Point,
     pub rows: u64,
+    /// When a live server was compared, and what it had executed at the point.
+    pub verified_micros: Option<i64>,
+    pub gtids: Option<GtidSet>,
+    /// What was compared, unless that was all of the table, on the source.
+    pub scope: Option<String>,
 }
 
 impl Source {
@@ -93,6 +100,8 @@ impl Source {
         );
         let span = |(first, last): &(&_, &_)| self.span(first, last);
         let eras = self.index().eras(record.id)?;
+        let syncpoints =
+            self.index().whole_syncpoints(record.id)?.into_iter().map(|point| (point.era, point)).collect();
         Ok(SourceStatus {
             name: record.name.clone(),
             flavor: record.flavor,
@@ -111,7 +120,7 @@ impl Source {
                 .collect(),
             tables: by_table(&eras)
                 .into_iter()
-                .map(|((name, dropped), eras)| self.table_status(name, dropped, &eras))
+                .map(|((name, dropped), eras)| self.table_status(name, dropped, &eras, &syncpoints))
                 .try_collect()?,
         })
     }
@@ -135,7 +144,13 @@ impl Source {
         Ok(Span { from, to })
     }
 
-    fn table_status(&self, name: TableName, dropped: Option<Stamp>, eras: &[&Era]) -> Result<TableStatus> {
+    fn table_status(
+        &self,
+        name: TableName,
+        dropped: Option<Stamp>,
+        eras: &[&Era],
+        syncpoints: &HashMap<EraId, SyncpointRecord>,
+    ) -> Result<TableStatus> {
         let (mut size_bytes, mut runs) = (0, 0);
         for era in eras {
             let files = self.index().era_files(self.record().id, era.id)?;
@@ -144,7 +159,17 @@ impl Source {
         }
         let barrier =
             eras.iter().min_by_key(|era| era.exact_from).and_then(|era| Some(era.barrier.as_ref()?.to_string()));
-        Ok(TableStatus { name, dropped: dropped.is_some(), size_bytes, runs, barrier, coverage: self.coverage(eras)? })
+        let syncpoint = eras.iter().filter_map(|era| syncpoints.get(&era.id)).max_by_key(|point| point.stamp);
+        let syncpoint = syncpoint.map(|point| Syncpoint::of(point.clone(), &mut self.commits())).transpose()?;
+        Ok(TableStatus {
+            name,
+            dropped: dropped.is_some(),
+            size_bytes,
+            runs,
+            barrier,
+            syncpoint,
+            coverage: self.coverage(eras)?,
+        })
     }
 
     /// Every file that the manifest names.
@@ -186,10 +211,23 @@ impl Source {
     }
 
     pub fn syncpoints(&self) -> Result<Vec<Syncpoint>> {
-        let records = self.index().syncpoints(self.record().id)?.into_iter();
-        records
-            .map(|record| Ok(Syncpoint { point: self.describe(record.stamp)?, table: record.table, rows: record.rows }))
+        let mut commits = self.commits();
+        self.index()
+            .syncpoints(self.record().id)?
+            .into_iter()
+            .map(|record| Syncpoint::of(record, &mut commits))
             .collect()
+    }
+}
+
+impl Syncpoint {
+    fn of(
+        SyncpointRecord { table, stamp, rows, verification, .. }: SyncpointRecord,
+        commits: &mut Commits,
+    ) -> Result<Self> {
+        let verified_micros = verification.as_ref().map(|verification| verification.time_micros);
+        let (gtids, scope) = verification.map(|verification| (verification.gtids, verification.scope)).unzip();
+        Ok(Self { table, point: commits.at(stamp)?, rows, verified_micros, gtids, scope: scope.flatten() })
     }
 }
 

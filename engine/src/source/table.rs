@@ -11,9 +11,9 @@ use super::Source;
 use super::coverage::{ONLY_CHANGES, mismatch};
 use super::succession::Stretch;
 use crate::catalog::{Base, Era};
-use crate::key::Identity;
+use crate::key::{Identity, KeyRange};
 use crate::scan::{EraScan, Origin, Output, Sight};
-use crate::{Constraint, Error, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
+use crate::{Constraint, Error, PointSpec, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
 
 /// A table over stamps throughout which it is exact.
 #[derive(Clone, Debug)]
@@ -224,6 +224,36 @@ impl Table {
         Self { interval: *self.interval.start()..=stamp, ..self.clone() }
     }
 
+    /// The same table from another stamp of its first era.
+    pub(crate) fn since(&self, stamp: Stamp) -> Self {
+        Self { interval: stamp..=*self.interval.end(), ..self.clone() }
+    }
+
+    /// The same table from just before a point, unless its last era began after that.
+    pub(crate) fn changed_since(&self, point: &PointSpec) -> Result<Option<Self>> {
+        let (source, base) = (&self.source, self.last_era().exact_from.max(self.source.horizon()));
+        let first_time = source.time_spans().first().map(|span| span.from_micros);
+        if matches!(point, PointSpec::Time(micros) if Some(*micros) < first_time) || source.resolve(point)? < base {
+            return Ok(None);
+        }
+        let before = source.resolve(&PointSpec::Before(Box::new(point.clone()))).unwrap_or(base);
+        Ok(Some(self.since(before.clamp(base, self.point().max(base)))))
+    }
+
+    /// The last of its stamps.
+    pub(crate) fn point(&self) -> Stamp {
+        *self.interval.end()
+    }
+
+    pub(crate) fn last_era(&self) -> &Era {
+        &self.eras[self.eras.len() - 1].era
+    }
+
+    /// Whether it is `earlier`, with no DDL and no new base since.
+    pub(crate) fn continues(&self, earlier: &Self) -> bool {
+        self.last_era().id == earlier.last_era().id && self.last_era().shape_at(self.point()).from <= earlier.point()
+    }
+
     /// The same table from the start of its first era.
     pub(super) fn since_its_base(&self) -> Self {
         Self { interval: self.eras[0].era.exact_from.max(self.source.horizon())..=*self.interval.end(), ..self.clone() }
@@ -231,7 +261,7 @@ impl Table {
 
     /// What tells its rows apart in the end.
     pub(super) fn identity(&self) -> &Identity {
-        &self.eras[self.eras.len() - 1].era.identity
+        &self.last_era().identity
     }
 
     pub(super) fn source(&self) -> &Source {
@@ -245,6 +275,15 @@ impl Table {
 
     /// Of the rows that the archive has, which may be only those that the log changes.
     pub(super) fn plan_known(&self, request: &ScanRequest) -> Result<ScanPlan> {
+        self.plan_within(request, &KeyRange::default(), self.source.archive.allows_suspect())
+    }
+
+    /// Of some keys, whether they are suspect or not.
+    pub(crate) fn plan_as_stored(&self, request: &ScanRequest, keys: &KeyRange) -> Result<ScanPlan> {
+        self.plan_within(request, keys, true)
+    }
+
+    fn plan_within(&self, request: &ScanRequest, keys: &KeyRange, allows_suspect: bool) -> Result<ScanPlan> {
         let archive = &self.source.archive;
         let eras = if request.versions == Versions::Alive { &self.eras[self.eras.len() - 1..] } else { &self.eras[..] };
         let mut plan = ScanPlan { schema: Output::schema(&[]), units: Vec::new() };
@@ -262,14 +301,15 @@ impl Table {
             let sight = Sight::new(request.versions, self.interval.clone(), era, self.source.logs());
             let sight = sight.expired_until(self.source.horizon());
             let scan =
-                EraScan::new(&era.identity, sight, outputs, &request.constraints.iter().filter_map(own).collect_vec());
+                EraScan::new(&era.identity, sight, outputs, &request.constraints.iter().filter_map(own).collect_vec())
+                    .within(keys);
             let doubts = era.doubts.iter().filter(|doubt| {
                 doubt.from <= doubt.until.min(*self.interval.end()) && *self.interval.start() <= doubt.until
             });
-            if let Some(doubt) = doubts.filter(|_| !archive.allows_suspect()).find(|doubt| scan.touches(&doubt.keys)) {
+            if let Some(doubt) = doubts.filter(|_| !allows_suspect).find(|doubt| scan.touches(&doubt.keys)) {
                 return Err(self.source.suspicion(&self.name, doubt));
             }
-            let scan = scan.refusing_mismatches((!archive.allows_suspect()).then(|| mismatch(&self.name)));
+            let scan = scan.refusing_mismatches((!allows_suspect).then(|| mismatch(&self.name)));
             let origin = Origin { source: self.source.record().id, era: era.id, since: *self.interval.start() };
             let (scan, files) = (scan.of(origin), archive.index().era_files(origin.source, era.id)?);
             origin.check_unexpired(archive)?;

@@ -48,16 +48,15 @@ enum Step<'a> {
 struct Script<W>(W);
 
 impl Patch {
-    /// `heading` is a few lines on what it is for.
-    pub(crate) fn write_script(&self, heading: &[String], out: impl Write) -> Result<()> {
+    /// `heading` is a few lines on what it is for, and `remedy` what to do if a guard stops it.
+    pub(crate) fn write_script(&self, heading: &[String], remedy: &str, out: impl Write) -> Result<()> {
         let (script, [set, reset]) = (&mut Script(out), script_settings());
         let opening = String::from_iter(heading.iter().map(comment)) + "\n" + &set;
         script.0.write_all(opening.as_bytes()).map_err(Error::Output)?;
         self.prepare(script)?;
         if !self.tables.is_empty() {
             self.check(script)?;
-            let message =
-                "rows have changed again or would break a constraint; rowback undo --apply --conflicts FILE lists them";
+            let message = &format!("rows have changed again or would break a constraint; {remedy}");
             script.run_all([format!("{} FROM {}", fail_if("COUNT(*) > 0", message), self.faults())])?;
             script.stop_on_fault()?;
         }

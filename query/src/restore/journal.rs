@@ -6,9 +6,9 @@ use rowback_engine::Stamp;
 use rowback_formats::TableName;
 use rowback_formats::ddl::quote_table;
 
-use crate::checksum::Checksum;
 use crate::target::{Target, quoted};
 use crate::{Error, Result};
+use rowback_formats::checksum::Checksum;
 
 pub(super) struct Journal {
     pub(super) name: TableName,

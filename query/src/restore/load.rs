@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
+use rowback_formats::checksum::{self, Checksum, RowHasher};
 use rowback_formats::ddl::quote_table;
 use rowback_formats::{Cells, Column};
 
@@ -13,7 +14,6 @@ use super::journal::fingerprint;
 use super::placement::Placement;
 use super::plan::Plan;
 use super::text::Loader;
-use crate::checksum::{self, Checksum};
 use crate::export::{Part, TablePlan};
 use crate::target::{Target, describing};
 use crate::{Error, Result};
@@ -132,11 +132,11 @@ impl Loading<'_> {
         }
         let (mut loader, mut sum) =
             (Loader::new(&load.placement.work, &load.columns, self.may_load), Checksum::default());
-        let mut text = Vec::new();
+        let mut hasher = RowHasher::new(load.columns.clone());
         self.plan.job.read(part, |batch| {
             let cells = batch.columns().iter().filter_map(|array| Cells::new(array)).collect_vec();
             for row in 0..batch.num_rows() {
-                sum.add(&load.columns, |index| cells[index].get(row), &mut text)?;
+                sum.add(hasher.crc(|index| cells[index].get(row))?);
                 if loader.push(|index| cells[index].get(row))? {
                     self.pay(loader.send(target)?);
                 }

@@ -7,7 +7,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::sql::sqlparser::ast::Expr;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use rowback_engine::{Archive, PointSpec, Stamp, Table, Versions};
+use rowback_engine::{Archive, PointSpec, RowFilter, Stamp, Table, Versions};
 use rowback_formats::{Collation, TableName, TimeZone};
 
 use super::bind::{Binder, Bound, Settings, Warning};
@@ -204,6 +204,12 @@ impl Session {
             )
         };
         Ok(self.run(bind).await?.0)
+    }
+
+    /// The conditions as a test of single rows, whose columns are positions in the table's definition.
+    pub(crate) fn row_test(&self, table: &Table, conditions: &[String]) -> Result<Arc<dyn RowFilter>> {
+        let binder = Binder::new(self.archive.clone(), self.settings.clone(), now_micros(), Annotations::default())?;
+        binder.row_test(table.clone(), &parse_conditions(conditions)?)
     }
 
     async fn run(

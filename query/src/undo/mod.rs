@@ -158,7 +158,8 @@ impl Undo {
     pub async fn write_script(self, out: impl Write + Send + 'static) -> Result<Self> {
         unblock(move || {
             let heading = [&self.heading[..], &self.report.notes, self.skipped().as_slice()].concat();
-            self.patch.write_script(&heading, std::io::BufWriter::with_capacity(1 << 16, out)).map(|()| self)
+            let remedy = "rowback undo --apply --conflicts FILE lists them";
+            self.patch.write_script(&heading, remedy, std::io::BufWriter::with_capacity(1 << 16, out)).map(|()| self)
         })
         .await
     }

@@ -86,6 +86,8 @@ impl<'a> Trial<'a> {
             }
             if refusals.is_empty() {
                 exact_moments.extend(moments.into_iter().step_by(2));
+                let verified = self.archive.command("verify")?.args(["--source", &self.server.url()]).outcome()?;
+                ensure!(verified.status != 1, "a false alarm: {}\n{}", verified.text(), verified.stderr);
             } else {
                 self.rebuild_on_mysql_57()?;
                 self.snapshot()?;

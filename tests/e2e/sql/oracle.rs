@@ -85,7 +85,7 @@ impl Oracle {
     }
 
     /// `settle` evens out what the two may differ in, such as the order of rows.
-    pub(super) fn compare(&self, queries: &[String], settle: impl Fn(&str, &mut Vec<String>)) -> Result<Tally> {
+    pub(super) fn compare(&self, queries: &[String], settle: impl Fn(&str, &mut [String])) -> Result<Tally> {
         let (truths, found, mut tally) =
             (self.server_replies(queries)?, self.archive_replies(queries)?, Tally::default());
         for ((query, mut truth), mut reply) in queries.iter().zip(truths).zip(found) {

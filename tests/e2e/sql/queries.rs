@@ -65,7 +65,7 @@ fn ask_again(oracle: &Oracle, tally: &mut Tally) -> Result<()> {
 }
 
 /// Evens out what SQL leaves open: the order of rows, the spelling of equal texts and the last digits of a double.
-fn settle(query: &str, rows: &mut Vec<String>) {
+fn settle(query: &str, rows: &mut [String]) {
     let field = |field: &str| match field.parse::<f64>() {
         Ok(number) if field.len() > 15 || field.contains('e') => format!("{}", (number * 1e8).round() / 1e8),
         _ => field.to_lowercase().replace('é', "e").replace(' ', ""),

@@ -50,15 +50,18 @@ pub(super) struct ConnectionFlags {
 impl SourceFlags {
     pub(super) fn to(&self, url: String) -> SourceOptions {
         let mut source = SourceOptions::from(&self.connection.clone().to(url));
-        // The socket is the source's.
-        let remote = ConnectionFlags { socket: None, ..self.connection.clone() };
-        source.snapshot_server = self.snapshot_source.clone().map(|url| remote.to(url));
+        source.snapshot_server = self.snapshot_source.clone().map(|url| self.connection.to_replica(url));
         source.max_bytes_per_second = self.max_rate;
         source
     }
 }
 
 impl ConnectionFlags {
+    /// The socket is the source's.
+    pub(super) fn to_replica(&self, url: String) -> ServerOptions {
+        Self { socket: None, ..self.clone() }.to(url)
+    }
+
     pub(super) fn to(self, url: String) -> ServerOptions {
         let mut server = ServerOptions::new(url);
         server.defaults_file = self.defaults_file;

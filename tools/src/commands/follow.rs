@@ -4,16 +4,16 @@ mod metrics;
 
 use std::collections::HashSet;
 use std::net::SocketAddr;
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use clap::Args;
-use rowback::{Error, FollowPolicy, Health, Monitor, Result};
+use rowback::{Error, FollowPolicy, Health, Monitor, Pace, Result, SourceOptions, VerifyOptions};
 use tokio::task::JoinSet;
 
 use super::connection::SourceFlags;
 use super::service::{LogFlags, Signals, parse_address};
-use crate::arguments::{Global, ReportFormat, StoreFlags};
+use crate::arguments::{Global, ReportFormat, StoreFlags, parse_rate};
 use crate::terminal::{self, count};
 
 /// How long a follower that is told to stop may take. Service managers kill after about 30 seconds or more.
@@ -47,6 +47,12 @@ pub(crate) struct Follow {
     /// The id to have as a replica [default: a random one]
     #[arg(long, value_name = "N")]
     server_id: Option<NonZeroU32>,
+    /// Also compare the archive with the server, for ever, as verify --continuous does
+    #[arg(long, alias = "continuous", conflicts_with = "once")]
+    verify: bool,
+    /// How much that makes the server read each second [default: --max-rate, or else 8M]
+    #[arg(long, value_name = "RATE", requires = "verify", value_parser = parse_rate)]
+    verify_rate: Option<NonZeroU64>,
     /// Serve Prometheus metrics and /healthz here; a port alone means loopback
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
     metrics: Option<SocketAddr>,
@@ -74,6 +80,11 @@ impl Follow {
         for ((source_name, url), monitor) in sources.into_iter().zip(monitors.clone()) {
             let rowback = global.for_source(source_name, monitors.len()).open().await?;
             let (server, policy) = (self.access.to(url), policy.clone());
+            if self.verify {
+                let (rowback, options, monitor) = (rowback.clone(), self.verifying(&server), monitor.clone());
+                let pace = Pace { is_beside_follower: true, ..Pace::default() };
+                followers.spawn(async move { rowback.verify_continuously(&options, pace, &monitor).await });
+            }
             followers.spawn(async move { rowback.follow(server, policy, &monitor).await });
         }
         let mut outcome = Ok(());
@@ -103,6 +114,13 @@ impl Follow {
             }
             _ => Ok(named),
         }
+    }
+
+    fn verifying(&self, source: &SourceOptions) -> VerifyOptions {
+        let (mut options, tables) = (VerifyOptions::new(source.server.clone()), &self.tables.tables);
+        (options.tables, options.exclude_tables) = (tables.table.clone(), tables.exclude_table.clone());
+        options.max_bytes_per_second = self.verify_rate.or(source.max_bytes_per_second);
+        options
     }
 
     fn policy(&self) -> Result<FollowPolicy> {

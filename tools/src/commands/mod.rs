@@ -19,6 +19,7 @@ mod snapshot;
 mod sql;
 mod status;
 mod undo;
+mod verify;
 mod writing;
 
 pub(crate) use bin::Bin;
@@ -38,3 +39,4 @@ pub(crate) use snapshot::Snapshot;
 pub(crate) use sql::Sql;
 pub(crate) use status::Status;
 pub(crate) use undo::Undo;
+pub(crate) use verify::Verify;

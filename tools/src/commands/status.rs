@@ -78,6 +78,7 @@ fn describe_source(source: &SourceStatus, shown: usize) -> Vec<String> {
         source.follower.iter().for_each(|follower| add("retrieved", follower.retrieved_gtids.to_string()));
         add("archived", source.gtids.to_string());
     }
+    describe_syncpoints(&source.tables).into_iter().for_each(|text| add("verified", text));
     let [commits, raw] = [source.commit_log_bytes, source.raw_log_bytes].map(ByteSize);
     add("size", format!("{}, commit log {commits}, raw log {raw}", total(&Vec::from_iter(&source.tables))));
     let line = TimeLine::of(source);
@@ -97,13 +98,24 @@ fn describe_source(source: &SourceStatus, shown: usize) -> Vec<String> {
     lines
 }
 
+/// By the oldest of the tables' newest syncpoints.
+fn describe_syncpoints(tables: &[TableStatus]) -> Option<String> {
+    let live = tables.iter().filter(|table| !table.dropped);
+    let proven = live.clone().filter_map(|table| table.syncpoint.as_ref().filter(|it| it.verified_micros.is_some()));
+    let oldest = proven.clone().min_by_key(|syncpoint| syncpoint.verified_micros)?;
+    let (proven, all, age) = (proven.count(), count(live.count() as u64, "table"), age(oldest.verified_micros?));
+    Some(format!("{proven} of {all}, within the last {}; at {} or later", HumanDuration(age), oldest.point))
+}
+
+fn age(micros: i64) -> Duration {
+    (UNIX_EPOCH + Duration::from_micros(micros.unsigned_abs())).elapsed().unwrap_or_default()
+}
+
 fn describe_follower(follower: &FollowerStatus) -> String {
-    let silence =
-        (UNIX_EPOCH + Duration::from_micros(follower.written_micros.unsigned_abs())).elapsed().unwrap_or_default();
     let state = if follower.is_running {
         "running".into()
     } else {
-        format!("not running; last heard {} ago", HumanDuration(silence))
+        format!("not running; last heard {} ago", HumanDuration(age(follower.written_micros)))
     };
     follower
         .server_position

@@ -102,7 +102,11 @@ impl IndexKey {
                 Self::of(Space::CommitLog, source).stamp(log.first).number(log.first_statement).file(&log.file)
             }
             Record::RawLog(raw) => Self::of(Space::RawLog, source).stamp(raw.from).file(&raw.file),
-            Record::Syncpoint(point) => Self::of(Space::Syncpoint, source).number(point.stamp.0).number(point.era.0),
+            Record::Syncpoint(point) => {
+                let time =
+                    point.verification.as_ref().map_or(0, |verification| verification.time_micros.unsigned_abs());
+                Self::of(Space::Syncpoint, source).number(point.stamp.0).number(time).number(point.era.0)
+            }
             Record::Objects(record) => {
                 // Dumps of different databases can share a stamp.
                 let content = xxh3_64(&serde_json::to_vec(&record.changes).unwrap_or_default());

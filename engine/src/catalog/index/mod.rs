@@ -199,6 +199,18 @@ impl Index {
         records!(self, IndexKey::of(Space::Syncpoint, source), Record::Syncpoint)
     }
 
+    /// Those that show all of a table to have been right.
+    pub(crate) fn whole_syncpoints(&self, source: SourceId) -> Result<Vec<SyncpointRecord>> {
+        Ok(self.syncpoints(source)?.into_iter().filter(SyncpointRecord::is_whole).collect())
+    }
+
+    /// When the comparison at the highest stamp was made, if the last syncpoint is of one.
+    pub(crate) fn last_verified_micros(&self, source: SourceId) -> Result<Option<i64>> {
+        let last = self.db.iterator_opt(IteratorMode::End, under(IndexKey::of(Space::Syncpoint, source))).next();
+        let Some(Record::Syncpoint(point)) = last.map(|item| decode(&item?.1)).transpose()? else { return Ok(None) };
+        Ok(point.verification.map(|verification| verification.time_micros))
+    }
+
     /// The objects whose last file was removed at or before a time.
     pub(crate) fn dead_objects(&self, removed_by_micros: i64) -> Result<Vec<ObjectId>> {
         let mut dead = Vec::new();

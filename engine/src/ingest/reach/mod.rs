@@ -270,7 +270,13 @@ impl Reach {
         if from < until {
             (era.from, era.exact_from, era.shapes[0].from) = (from, from, from);
             let (table, rows) = (self.name().clone(), self.rows);
-            draft.add_syncpoint(crate::catalog::SyncpointRecord { era: anchor, table, stamp: until, rows });
+            draft.add_syncpoint(crate::catalog::SyncpointRecord {
+                era: anchor,
+                table,
+                stamp: until,
+                rows,
+                verification: None,
+            });
         }
     }
 }

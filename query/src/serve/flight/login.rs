@@ -22,9 +22,11 @@ const SESSIONS_PER_CONNECTION: usize = 4;
 
 pub(super) struct Logins {
     shared: Arc<Shared>,
-    /// By the hash of the token, so that the time of a look-up tells nothing of it.
-    lasting: Mutex<HashMap<[u8; 32], (Arc<Login>, Instant)>>,
+    lasting: Mutex<Lasting>,
 }
+
+/// Each with the time of its last call. By the hash of the token, so that the time of a look-up tells nothing of it.
+type Lasting = HashMap<[u8; 32], (Arc<Login>, Instant)>;
 
 pub(super) struct Login {
     user: User,
@@ -95,7 +97,7 @@ impl Logins {
         token
     }
 
-    fn current(&self) -> parking_lot::MutexGuard<'_, HashMap<[u8; 32], (Arc<Login>, Instant)>> {
+    fn current(&self) -> parking_lot::MutexGuard<'_, Lasting> {
         let (mut lasting, idle_time) = (self.lasting.lock(), self.shared.clients.limits.idle_time);
         let is_in_use =
             |login: &Arc<Login>, last_call: &Instant| Arc::strong_count(login) > 1 || last_call.elapsed() < idle_time;

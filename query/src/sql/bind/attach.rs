@@ -33,7 +33,7 @@ pub(super) enum Question {
     /// The same, where a condition on the parameters alone leaves few of their values.
     AnyForFew,
     /// This value of the only row.
-    Value(Typed),
+    Value(Box<Typed>),
 }
 
 impl Binder {

@@ -47,14 +47,18 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use self::scope::Named;
+use self::select::Select;
 use crate::sql::expr::{Typed, UNSIGNED};
+use crate::sql::scan::Predicate;
 use datafusion::common::Column;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
+use rowback_engine::RowFilter;
 use rowback_engine::{Archive, Point, Stamp};
 use rowback_engine::{Table, Versions};
 use rowback_formats::{ColumnType, TableName};
+use std::sync::Arc;
 
 pub(crate) use origin::{Origin, StoredOrigin};
 pub(crate) use settings::{Settings, Warning};
@@ -171,6 +175,18 @@ impl Binder {
         let from = Relation::new(scan.plan, columns).named(Some(&name.database), &name.table);
         let result = self.select_all(from, conditions)?.finish(&self)?;
         self.finish(Some(result))
+    }
+
+    pub(super) fn row_test(self, table: Table, conditions: &[ast::Expr]) -> Result<Arc<dyn RowFilter>> {
+        let (name, scan) = (table.name().clone(), self.scan(table, Versions::Alive)?);
+        let from = Relation::new(scan.plan, scan.columns).named(Some(&name.database), &name.table);
+        let (Select { filter, .. }, schema) = (self.select_all(from, conditions)?, scan.rows.schema);
+        let mut fields = (0..schema.fields().len()).collect();
+        let test = Predicate::new(&filter, &schema, &mut fields).ok().flatten();
+        // A live server is given the same condition.
+        let test = test.filter(|_| !filter.iter().any(|condition| condition.is_volatile()));
+        let problem = "a condition must read the row's stored columns, and nothing else";
+        Ok(Arc::new(test.ok_or_else(|| crate::Error::Usage(problem.into()))?))
     }
 
     fn finish(self, result: Option<Relation>) -> Result<Bound> {

@@ -95,7 +95,7 @@ impl Block<'_> {
         let value_of = |Named { value, .. }| {
             let rows = if is_wide { plan::projection(plan.clone(), vec![value.expr.clone()])? } else { plan.clone() };
             let result = if is_correlated(&rows) {
-                self.add_attachment(rows, Question::Value(value.clone()))?
+                self.add_attachment(rows, Question::Value(value.clone().into()))?
             } else {
                 // DataFusion would not expect a COUNT to be NULL, as it is where the subquery has no row.
                 let (result, data_type) = (value.with_expr(run_once(rows)), value.data_type.clone());

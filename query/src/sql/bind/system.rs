@@ -113,6 +113,9 @@ impl Binder {
                 ("position", string, &|check| optional_text(check.point.position.as_ref())),
                 ("gtid", string, &|check| optional_text(check.point.gtid.as_ref())),
                 ("row_count", &UNSIGNED, &|check| Value::UInt(check.rows)),
+                ("verified_at", &COMMIT_TIME, &|check| check.verified_micros.map_or(Value::Null, Value::Int)),
+                ("gtid_set", string, &|check| optional_text(check.gtids.as_ref())),
+                ("scope", string, &|check| optional_text(check.scope.as_ref())),
             ],
         )
     }

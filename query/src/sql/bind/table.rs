@@ -30,7 +30,7 @@ pub(super) struct Scan {
     pub from: [Expr; 2],
     /// Those that closed it.
     pub to: [Expr; 2],
-    rows: TableRows,
+    pub rows: TableRows,
     /// What is projected beside the fields of `rows`.
     computed: Vec<Expr>,
 }

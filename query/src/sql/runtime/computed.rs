@@ -34,6 +34,7 @@ pub(crate) struct Computed {
 pub(crate) struct Computation(Arc<Kind>);
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "each is alone behind an Arc")]
 enum Kind {
     Shared { logical: LogicalPlan, physical: OnceCell<Arc<dyn ExecutionPlan>>, rows: OnceLock<Shared<Collecting>> },
     Recursive(Arc<Recursion>),

@@ -18,19 +18,19 @@ use rowback_engine::RowFilter;
 
 use crate::sql::expr::logic;
 
-pub(super) struct Predicate {
+pub(in crate::sql) struct Predicate {
     condition: Arc<dyn PhysicalExpr>,
     positions: Vec<usize>,
 }
 
 impl Predicate {
-    pub(super) fn can_evaluate(filter: &Expr) -> bool {
+    pub(in crate::sql) fn can_evaluate(filter: &Expr) -> bool {
         filter.any_column_refs()
             && matches!(filter.exists(|part| Ok(matches!(part, Expr::ScalarSubquery(_)))), Ok(false))
     }
 
     /// Adds the fields that the filters read to `fields`, where they are not among them yet.
-    pub(super) fn new(filters: &[Expr], schema: &Schema, fields: &mut Vec<usize>) -> Result<Option<Self>> {
+    pub(in crate::sql) fn new(filters: &[Expr], schema: &Schema, fields: &mut Vec<usize>) -> Result<Option<Self>> {
         if filters.is_empty() {
             return Ok(None);
         }

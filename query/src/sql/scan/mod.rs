@@ -21,7 +21,7 @@ use rowback_engine::{Archive, ScanColumn, Source, Table, Versions};
 
 use exec::Piece;
 pub(super) use exec::{ScanExec, rows_read};
-use filter::Predicate;
+pub(super) use filter::Predicate;
 pub(super) use keys::{KeyCollector, PassedKeys};
 use reading::Reading;
 pub(super) use spelling::StartsLike;

@@ -340,9 +340,13 @@ impl Generator {
                 (format!("ROUND({function}({argument}) + 1e-7, 3)"), Double)
             }
             7 if value.kind == Integer => (format!("{}({argument})", self.pick(&["BIT_OR", "BIT_XOR"])), Integer),
-            8 if !is_window && matches!(value.kind, Integer | Decimal | Text | Date) => {
-                (format!("GROUP_CONCAT({distinct}{argument} {} SEPARATOR '|')", self.order(&[value.clone()])), Text)
-            }
+            8 if !is_window && matches!(value.kind, Integer | Decimal | Text | Date) => (
+                format!(
+                    "GROUP_CONCAT({distinct}{argument} {} SEPARATOR '|')",
+                    self.order(std::slice::from_ref(&value))
+                ),
+                Text,
+            ),
             2..=10 if value.kind != Label => (format!("{}({argument})", self.pick(&["MIN", "MAX"])), value.kind),
             _ => ("COUNT(*)".into(), Integer),
         };

@@ -13,7 +13,7 @@ use tokio::net::TcpListener;
 /// A name, its help, and its value if it has one now. A name that ends in `_total` is a counter's.
 type Metric = (&'static str, &'static str, fn(&Health) -> Option<f64>);
 
-const METRICS: [Metric; 14] = [
+const METRICS: [Metric; 19] = [
     ("lag_seconds", "The age of the time up to which every commit is stored", |it| {
         it.lag().map(|lag| lag.as_secs_f64())
     }),
@@ -35,6 +35,17 @@ const METRICS: [Metric; 14] = [
     ("snapshot_rows_total", "Rows read by snapshots", |it| Some(it.snapshot_rows as f64)),
     ("faults_total", "Faults of the connection, the store or a snapshot that were retried", |it| {
         Some(it.faults as f64)
+    }),
+    ("syncpoint_age_seconds", "Time since any process last proved a table equal to a server's", |it| {
+        it.last_verified.map(|time| time.elapsed().unwrap_or_default().as_secs_f64())
+    }),
+    ("verify_passes_total", "Whole passes of --verify", |it| Some(it.verify_passes as f64)),
+    ("verify_bytes_total", "Values that --verify has compared", |it| Some(it.verified_bytes as f64)),
+    ("verify_differences_total", "Times that --verify found a table to differ", |it| {
+        Some(it.verify_differences as f64)
+    }),
+    ("verify_tables_not_compared", "Tables that its last pass could not compare", |it| {
+        Some(it.unverified_tables as f64)
     }),
 ];
 

@@ -1,4 +1,4 @@
-//! Holding a snapshot's connections to one rate.
+//! Holding a job's connections to one rate.
 
 use std::num::NonZeroU64;
 use std::time::{Duration, Instant};
@@ -11,19 +11,19 @@ use crate::stop::Stop;
 /// Time spent on other work counts towards the rate up to this much.
 const MAX_CREDIT: Duration = Duration::from_millis(100);
 
-pub(super) struct Throttle {
+pub(crate) struct Throttle {
     bytes_per_second: Option<NonZeroU64>,
     paid_until: Mutex<Instant>,
     stop: Stop,
 }
 
 impl Throttle {
-    pub(super) fn new(bytes_per_second: Option<NonZeroU64>, stop: &Stop) -> Self {
+    pub(crate) fn new(bytes_per_second: Option<NonZeroU64>, stop: &Stop) -> Self {
         Self { bytes_per_second, paid_until: Mutex::new(Instant::now()), stop: stop.clone() }
     }
 
     /// Waits out the time that reading `bytes` may take.
-    pub(super) fn pay(&self, bytes: usize) -> Result<()> {
+    pub(crate) fn pay(&self, bytes: usize) -> Result<()> {
         let Some(rate) = self.bytes_per_second else { return self.stop.check() };
         let now = Instant::now();
         let mut paid_until = self.paid_until.lock();

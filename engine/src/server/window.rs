@@ -1,7 +1,7 @@
-//! The two ends of a snapshot's window in the log.
+//! The two ends of the window of the log in which some reads lie.
 //!
 //! The log runs ahead of what readers see: a transaction is written there first, and committed a moment later. So the
-//! position after the last read bounds what the snapshot can hold, but the position before the first is a bound only
+//! position after the last read bounds what they can show, but the position before the first is a bound only
 //! once every transaction up to it has committed.
 
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ const SETTLE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The log's position, and a time at which it had reached no other if the window turns out empty.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Edge {
+pub(crate) struct Edge {
     pub position: Position,
     pub gtids: Option<GtidSet>,
     pub time_micros: i64,
@@ -26,13 +26,13 @@ pub(super) struct Edge {
 
 impl Edge {
     /// Whether no commit lies between the two. An idle MariaDB still logs a checkpoint soon after each rotation.
-    pub(super) fn meets(&self, closing: &Self) -> bool {
+    pub(crate) fn meets(&self, closing: &Self) -> bool {
         self.position == closing.position || (self.last_gtids.is_some() && self.last_gtids == closing.last_gtids)
     }
 }
 
 /// A position up to which every later read sees all commits.
-pub(super) fn open(session: &mut Session, server: &Server) -> Result<Edge> {
+pub(crate) fn open(session: &mut Session, server: &Server) -> Result<Edge> {
     let deadline = Instant::now() + SETTLE_TIMEOUT;
     let last_gtids = last_gtids(session, server)?;
     let logged = LogStatus::read(session, server)?.position;
@@ -45,7 +45,7 @@ pub(super) fn open(session: &mut Session, server: &Server) -> Result<Edge> {
 }
 
 /// A position after which no earlier read saw a commit.
-pub(super) fn close(session: &mut Session, server: &Server) -> Result<Edge> {
+pub(crate) fn close(session: &mut Session, server: &Server) -> Result<Edge> {
     let time_micros = now_micros(session)?;
     // MariaDB's status has no GTIDs. These count only if the window turns out empty.
     let apart = last_gtids(session, server)?.and_then(|gtids| gtids.parse().ok());
@@ -101,6 +101,6 @@ fn committed_position(session: &mut Session, deadline: Instant) -> Result<Positi
 fn check(deadline: Instant, session: &Session, problem: &str) -> Result<()> {
     match Instant::now() < deadline {
         true => Ok(()),
-        false => Err(Error::Input(format!("a snapshot of {} cannot be placed in its log: {problem}", session.label()))),
+        false => Err(Error::Input(format!("a read of {} cannot be placed in its log: {problem}", session.label()))),
     }
 }

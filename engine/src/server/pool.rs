@@ -9,20 +9,20 @@ use crate::work::Budget;
 type Connect<'a> = dyn Fn() -> Result<Session> + Sync + 'a;
 
 /// Sessions that work side by side, each connected when it is first needed.
-pub(super) struct Pool<'a> {
+pub(crate) struct Pool<'a> {
     connect: &'a Connect<'a>,
     sessions: Vec<Option<Session>>,
 }
 
 impl<'a> Pool<'a> {
     /// One more than there are cores, so that the server has work while we encode.
-    pub(super) fn new(connect: &'a Connect<'a>, budget: &Budget) -> Self {
+    pub(crate) fn new(connect: &'a Connect<'a>, budget: &Budget) -> Self {
         const MAX_SESSIONS: usize = 8;
         Self { connect, sessions: std::iter::repeat_with(|| None).take(budget.jobs.clamp(1, MAX_SESSIONS)).collect() }
     }
 
     /// The results in the order of `items`.
-    pub(super) fn map<I: Sync, T: Send>(
+    pub(crate) fn map<I: Sync, T: Send>(
         &mut self,
         items: &[I],
         work: impl Fn(&mut Session, &I) -> Result<T> + Sync,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Debug)]
-pub(super) struct Backoff {
+pub(crate) struct Backoff {
     first: Duration,
     longest: Duration,
     /// The tries since it was last reset.
@@ -13,31 +13,31 @@ pub(super) struct Backoff {
 
 impl Backoff {
     /// The first try is due at once.
-    pub(super) fn new(first: Duration, longest: Duration) -> Self {
+    pub(crate) fn new(first: Duration, longest: Duration) -> Self {
         Self { first, longest, tries: 0, due: Instant::now() }
     }
 
     /// Counts a try, and says how long to wait for the next. Followers that failed together spread out.
-    pub(super) fn advance(&mut self) -> Duration {
+    pub(crate) fn advance(&mut self) -> Duration {
         let wait = self.wait().mul_f64(rand::random_range(0.75..=1.0));
         (self.tries, self.due) = (self.tries.saturating_add(1), Instant::now() + wait);
         wait
     }
 
-    pub(super) fn put_off(&mut self, wait: Duration) {
+    pub(crate) fn put_off(&mut self, wait: Duration) {
         self.due = self.due.max(Instant::now() + wait);
     }
 
-    pub(super) fn is_due(&self) -> bool {
+    pub(crate) fn is_due(&self) -> bool {
         self.due <= Instant::now()
     }
 
     /// Whether its trouble is so long ago that the next is a new one.
-    pub(super) fn is_stale(&self) -> bool {
+    pub(crate) fn is_stale(&self) -> bool {
         self.due.elapsed() > self.wait() + Duration::from_secs(30)
     }
 
-    pub(super) fn reset(&mut self) {
+    pub(crate) fn reset(&mut self) {
         *self = Self::new(self.first, self.longest);
     }
 

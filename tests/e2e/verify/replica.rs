@@ -1,0 +1,88 @@
+//! A real replica against the archive.
+
+use std::fs;
+
+use anyhow::Result;
+use rowback_tests::{Archive, Flavor, Install, Server, Settings, eventually};
+
+use super::drift::every_type;
+use super::{UNLOGGED, differences, report, table, verify};
+
+/// Waits for a change of its own, and so for all before it.
+fn catch_up(source: &Server, replica: &Server, archive: &Archive) -> Result<()> {
+    let beat = source.run("UPDATE d.beat SET n = n + 1; SELECT n FROM d.beat")?.text();
+    eventually("the replica caught up", || Ok(replica.run("SELECT n FROM d.beat").is_ok_and(|it| it.text() == beat)))?;
+    archive.follow_once(&source.url(), &[])?.success().map(drop)
+}
+
+const BEAT: &str =
+    "CREATE DATABASE d; USE d; CREATE TABLE beat (id INT PRIMARY KEY, n INT); INSERT INTO beat VALUES (1, 0);";
+
+#[test]
+fn the_fix_makes_a_drifted_replica_equal() -> Result<()> {
+    for install in Install::selected()? {
+        let (source, archive) = (Server::start_with(install, &Settings::default())?, Archive::new()?);
+        let (replica, (create, change, found)) = (source.replica(&[])?, every_type(install.flavor));
+        source.run(format!(
+            "{BEAT} {create}
+             CREATE TABLE parent (id INT PRIMARY KEY, name VARCHAR(30) UNIQUE, twice INT AS (id * 2) STORED,
+               at TIMESTAMP NOT NULL DEFAULT '2020-01-01' ON UPDATE CURRENT_TIMESTAMP);
+             CREATE TABLE child (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE);
+             CREATE TABLE keyless (n INT); INSERT INTO keyless VALUES (1), (2), (2), (NULL);
+             INSERT INTO parent (id, name) VALUES (1, 'it''s; \\\\'), (2, 'b'), (3, 'c'); INSERT INTO child VALUES (1, 2), (2, 3);
+             CREATE TRIGGER noted AFTER INSERT ON child FOR EACH ROW INSERT INTO keyless VALUES (9)"
+        ))?;
+        catch_up(&source, &replica, &archive)?;
+        replica.run(format!(
+            "{UNLOGGED} {change} UPDATE parent SET name = 'x', at = at WHERE id = 1; DELETE FROM parent WHERE id = 2;
+             INSERT INTO parent (id, name) VALUES (4, 'b'); INSERT INTO keyless VALUES (1), (5); DELETE FROM keyless WHERE n = 2"
+        ))?;
+        let (script, url, executed) = (tempfile::NamedTempFile::new()?, replica.url(), replica.gtids()?);
+        let drifted =
+            report(&archive, &source, &["--replica", &url, "--fix-sql", &script.path().to_string_lossy()], 1)?;
+        assert_eq!(differences(&drifted, "d.types"), found, "{}", install.version);
+        assert_eq!(differences(&drifted, "d.child"), ["id = 1 1:0 p"]);
+        // The archive is not at fault.
+        assert_eq!(archive.text("SELECT COUNT(*) FROM d.child")?, "2");
+        replica.run(fs::read(&script)?)?;
+        assert!(replica.run(fs::read(&script)?).is_err_and(|error| error.to_string().contains("verify again")));
+        verify(&archive, &source.url(), &["--replica", &url])?.success()?;
+        let queries = ["types", "parent", "child", "keyless"].map(|name| format!("SELECT * FROM d.{name} ORDER BY 1"));
+        assert!(replica.answers(&queries)? == source.answers(&queries)? && replica.gtids()? == executed);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_replica_is_compared_where_it_stands_and_its_errant_gtids_are_named() -> Result<()> {
+    let first = &Install::selected()?[0];
+    let mariadb = Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mariadb);
+    for (install, without_gtids) in [(first, true), (first, false)].into_iter().chain(mariadb.map(|it| (it, false))) {
+        let source = Server::start_with(install, &Settings { without_gtids, ..Settings::default() })?;
+        let (replica, archive) = (source.replica(&[])?, Archive::new()?);
+        source.run(format!("{BEAT} CREATE TABLE early (id INT PRIMARY KEY); INSERT INTO early VALUES (1)"))?;
+        catch_up(&source, &replica, &archive)?;
+        replica.administer("STOP SLAVE SQL_THREAD")?;
+        source.run(
+            "USE d; UPDATE beat SET n = 50; ALTER TABLE beat ADD more INT; DROP TABLE early; CREATE TABLE late (n INT)",
+        )?;
+        archive.follow_once(&source.url(), &[])?.success()?;
+        let flags = ["--replica", &replica.url()];
+        let lagging = report(&archive, &source, &flags, 0)?;
+        let outcomes = ["d.beat", "d.early", "d.late"].map(|name| table(&lagging, name)["outcome"].clone());
+        assert_eq!(outcomes, ["equal", "equal", "not_reached"], "{lagging:#}");
+        assert_eq!(lagging["errant_gtids"], "");
+
+        replica.run("INSERT INTO d.early VALUES (2)")?;
+        let errant = report(&archive, &source, &flags, 1)?;
+        assert_eq!(differences(&errant, "d.early"), ["id = 2 0:1"]);
+        let own = match install.flavor {
+            Flavor::Mariadb => replica.gtids()?.unwrap_or_default(),
+            _ if without_gtids => String::new(),
+            _ => replica.run("SELECT CONCAT(@@server_uuid, ':1')")?.text(),
+        };
+        assert_eq!(errant["errant_gtids"], own);
+        verify(&archive, &replica.url(), &[])?.ends(1, &["is not the archive's source", "--replica"])?;
+    }
+    Ok(())
+}

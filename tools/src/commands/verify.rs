@@ -1,0 +1,131 @@
+//! `rowback verify`.
+
+mod text;
+
+use std::fs::File;
+use std::num::NonZeroU64;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
+
+use clap::Args;
+use rowback::{Error, Extent, Monitor, Outcome, Pace, Result, Rowback, VerifyOptions, VerifyReport};
+
+use super::connection::ConnectionFlags;
+use super::service::{LogFlags, Signals};
+use crate::arguments::{ReportFormat, TableFlags, parse_rate};
+use crate::progress::Watch;
+use crate::terminal::{self, count};
+
+#[derive(Args)]
+pub(crate) struct Verify {
+    /// The archive's source, as mysql://user:password@host:port
+    #[arg(long, value_name = "URL")]
+    source: String,
+    /// Compare this replica of it too, at whatever point it has reached
+    #[arg(long, value_name = "URL")]
+    replica: Option<String>,
+    #[command(flatten)]
+    tables: TableFlags,
+    /// Only the rows that meet this condition, with times in UTC; repeats
+    #[arg(long = "where", value_name = "[TABLE:]EXPR", allow_hyphen_values = true)]
+    conditions: Vec<String>,
+    /// Leave these columns out; takes *, and repeats
+    #[arg(long, value_name = "[[DB.]TABLE.]COLUMN")]
+    ignore_column: Vec<String>,
+    /// Only the definitions
+    #[arg(long, group = "extent")]
+    schema_only: bool,
+    /// Only the ranges of keys with logged changes since this point
+    #[arg(long, value_name = "POINT", group = "extent")]
+    since: Option<String>,
+    /// Only a share of each table, spread over its keys and chosen anew each time [default share: 10%]
+    #[arg(long, value_name = "SHARE", group = "extent", num_args = 0..=1, default_missing_value = "10%")]
+    #[arg(value_parser = parse_share)]
+    sample: Option<f64>,
+    /// Go round for ever, from where the last such run stopped, and log what differs
+    #[arg(long, conflicts_with = "fix_sql")]
+    continuous: bool,
+    /// How much a server is made to read each second, such as 20M [default with --continuous: 8M]
+    #[arg(long, value_name = "RATE", value_parser = parse_rate)]
+    max_rate: Option<NonZeroU64>,
+    /// With --continuous, wait while the server runs more statements than this at once
+    #[arg(long, value_name = "N", default_value_t = Pace::default().max_load)]
+    max_load: u32,
+    /// Write the script that repairs the replica
+    #[arg(long, value_name = "FILE")]
+    fix_sql: Option<PathBuf>,
+    /// How to print the report
+    #[arg(long, value_enum, default_value_t)]
+    format: ReportFormat,
+    #[command(flatten)]
+    log: LogFlags,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+impl Verify {
+    pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
+        let options = self.options(&rowback).await?;
+        if self.continuous {
+            self.log.start();
+            let (monitor, mut signals) = (Monitor::default(), Signals::listen()?);
+            let pace = Pace { max_load: self.max_load, ..Pace::default() };
+            return tokio::select! {
+                outcome = rowback.verify_continuously(&options, pace, &monitor) => outcome,
+                () = signals.next() => Ok(()),
+            };
+        }
+        let create = |path: &PathBuf| {
+            let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+            file.map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
+        };
+        let (script, (rowback, watch)) = (self.fix_sql.as_ref().map(create).transpose()?, Watch::new(rowback));
+        let mut report = rowback.verify(&options).await?;
+        drop(watch);
+        if let Some(script) = script {
+            let left = rowback.write_fix(&report, script).await?;
+            report.notes.extend(left);
+            report.notes.extend(self.replica.is_none().then(|| "the script is empty without --replica".into()));
+        }
+        terminal::notes(&report.notes);
+        let printed = terminal::report(&report, self.format, text::describe);
+        // The verdict stands even if nobody read the report.
+        verdict(&report).and(printed)
+    }
+
+    async fn options(&self, rowback: &Rowback) -> Result<VerifyOptions> {
+        let mut options = VerifyOptions::new(self.connection.clone().to(self.source.clone()));
+        options.replica = self.replica.clone().map(|url| self.connection.to_replica(url));
+        (options.tables, options.exclude_tables) = (self.tables.table.clone(), self.tables.exclude_table.clone());
+        (options.ignore_columns, options.conditions) = (self.ignore_column.clone(), self.conditions.clone());
+        options.max_bytes_per_second = self.max_rate;
+        options.extent = match (&self.since, self.sample) {
+            (Some(point), _) => Extent::Since(rowback.point(point).await?),
+            (_, Some(share)) => Extent::Sample(share),
+            _ if self.schema_only => Extent::SchemaOnly,
+            _ => Extent::Whole,
+        };
+        Ok(options)
+    }
+}
+
+fn verdict(report: &VerifyReport) -> Result<()> {
+    let remedy = match report.servers[0].count(Outcome::Different) {
+        0 => "--fix-sql FILE, which writes the repair for the replica",
+        _ => "rowback follow, which reads the suspect rows from the source again",
+    };
+    match [Outcome::Different, Outcome::NotCompared].map(|outcome| report.count(outcome)) {
+        [0, 0] => Ok(()),
+        [0, tables] => Err(Error::Unknown(format!("{} could not be compared", count(tables, "table")))),
+        [tables, _] => {
+            Err(Error::Failed(format!("found differences in {}\n  try:   {remedy}", count(tables, "table"))))
+        }
+    }
+}
+
+/// A number above 1 can only be a percentage.
+fn parse_share(text: &str) -> Result<f64, String> {
+    let number = text.trim_end_matches('%').parse::<f64>().ok();
+    let share = number.map(|number| if text.ends_with('%') || number > 1.0 { number / 100.0 } else { number });
+    share.filter(|share| *share > 0.0 && *share <= 1.0).ok_or_else(|| "a share is like 10% or 0.1".into())
+}
