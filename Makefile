@@ -5,7 +5,7 @@ CARGO = . scripts/env.sh && cargo
 
 export ROWBACK_SERVERS ?= mysql84 mysql57 mysql80 mysql96 mariadb
 
-.PHONY: demo test soak simulate ordeal lint fuzz release bench
+.PHONY: demo test soak simulate ordeal agree lint fuzz release bench
 
 demo:
 	@scripts/install.sh build
@@ -36,6 +36,14 @@ ordeal: release
 	@scripts/install.sh test
 	. scripts/env.sh && ROWBACK_PROGRAM="$$CARGO_TARGET_DIR/release/rowback" \
 		ROWBACK_KILLS=$(KILLS) cargo test --workspace --test e2e kills_restarts
+
+# make agree SEED=7
+agree: release
+	@scripts/install.sh test
+	. scripts/env.sh && export ROWBACK_PROGRAM="$$CARGO_TARGET_DIR/release/rowback" ROWBACK_SEED=$(SEED) && \
+		ROWBACK_QUERIES=45000 cargo test --workspace --test e2e random_expressions && \
+		ROWBACK_QUERIES=5000 cargo test --workspace --test e2e random_queries && \
+		ROWBACK_PASSES=100 cargo test --workspace --test e2e no_false_alarm
 
 lint:
 	@scripts/install.sh build lint

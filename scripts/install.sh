@@ -84,6 +84,7 @@ install() {
         program sysbench sysbench
         program mydumper mydumper
         program pt-online-schema-change percona-toolkit
+        [ -d /usr/share/zoneinfo/Europe ] || apt_install tzdata
         install minio
         install azurite
         install python

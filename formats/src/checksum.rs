@@ -57,7 +57,7 @@ pub fn row_expression(columns: &[&Column]) -> String {
         }
     });
     let trailers = trailers(columns).into_iter().map(|(place, trailer)| match trailer {
-        Trailer::IsNull => format!("{} <=> NULL", quote_identifier(&columns[place].name)),
+        Trailer::IsNull => format!("{} IS NULL", quote_identifier(&columns[place].name)),
         Trailer::Length => format!("IFNULL(LENGTH({}), -1)", quote_identifier(&columns[place].name)),
     });
     let fields = Vec::from_iter(values.chain(trailers)).join(", ");

@@ -106,7 +106,9 @@ impl<'a> Witness<'a> {
         // A source sends a transaction before it counts it as executed.
         let first = ask()?;
         self.archive.stop().sleep(REPLICA_SETTLING)?;
-        Ok(first.intersection(&ask()?))
+        let errant = first.intersection(&ask()?);
+        // MariaDB names a server's transactions by the last of them.
+        Ok(if self.server.flavor == Flavor::MariaDb { GtidSet::up_to(errant.lasts()) } else { errant })
     }
 
     /// About where the server stands. A reader may see a little less, or on a replica a little more.
