@@ -13,7 +13,7 @@ use super::attach::Attachment;
 use super::scope::{Named, Scope, find};
 use super::select::unwrapped;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
-use crate::sql::expr::compare::{between, compare, compare_rows, in_list};
+use crate::sql::expr::compare::{between, compare, compare_rows, compare_whole, in_list};
 use crate::sql::expr::kernel::{Operand, fold};
 use crate::sql::expr::temporal::Unit;
 use crate::sql::expr::{
@@ -296,7 +296,12 @@ impl<'a> Block<'a> {
     ) -> Result<Typed> {
         let operand = operand.map(|operand| self.value(operand)).transpose()?;
         let conditions = branches.iter().map(|branch| match &operand {
-            Some(operand) => compare(operand.clone(), Operator::Eq, self.value(&branch.condition)?, self.locale()),
+            Some(operand) => match self.value(&branch.condition)? {
+                other if [operand, &other].iter().any(|it| it.data_type == ColumnType::Json) => {
+                    Err(unsupported("CASE that compares JSON, without a CAST,"))
+                }
+                other => compare_whole(operand.clone(), Operator::Eq, other, self.locale()),
+            },
             None => self.condition(&branch.condition),
         });
         let conditions = conditions.try_collect()?;

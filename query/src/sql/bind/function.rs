@@ -57,7 +57,7 @@ impl Block<'_> {
             ("date_add" | "adddate", [date, ast::Expr::Interval(interval)]) => self.add_interval(date, interval, false),
             ("date_sub" | "subdate", [date, ast::Expr::Interval(interval)]) => self.add_interval(date, interval, true),
             ("timestampadd", [unit, amount, date])
-                if !unit.to_string().trim_start_matches("SQL_TSI_").contains('_') =>
+                if !unit.to_string().to_uppercase().trim_start_matches("SQL_TSI_").contains('_') =>
             {
                 temporal::add_interval(
                     self.value(date)?,
@@ -67,6 +67,7 @@ impl Block<'_> {
                     locale,
                 )
             }
+            ("get_format", _) => Err(unsupported("the function GET_FORMAT")),
             ("timestampdiff", [unit, earlier, later]) => {
                 temporal::difference(Unit::named(&unit.to_string())?, self.value(earlier)?, self.value(later)?, locale)
             }

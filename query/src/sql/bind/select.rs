@@ -14,8 +14,7 @@ use super::plan::{self, Slice};
 use super::rollup::Rollup;
 use super::scope::{Named, NaturalOrder, Outside, Relation, Scope, find};
 use super::{Binder, grouping, information};
-use crate::sql::expr::Typed;
-use crate::sql::expr::keys;
+use crate::sql::expr::{Typed, decimal, keys};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind};
 use crate::sql::syntax::name_parts;
@@ -283,9 +282,10 @@ impl Select {
     pub(super) fn finish_with_prints(mut self, binder: &Binder) -> Result<Relation> {
         for Named { value, .. } in &mut self.outputs {
             let is_late = self.aggregates.iter().any(|(column, _)| value.expr.column_refs().contains(column));
-            value
-                .printed
-                .take_if(|_| self.is_distinct || !self.windows.is_empty() || !self.group_keys.is_empty() && !is_late);
+            let is_stored = self.is_distinct || !self.windows.is_empty() || !self.group_keys.is_empty() && !is_late;
+            if is_stored && !decimal::is_variable(value) {
+                value.printed = None;
+            }
         }
         self.order.iter_mut().for_each(|(key, _)| key.printed = None);
         self.use_natural_order();

@@ -14,7 +14,7 @@ use super::scope::{Outside, Scope};
 use super::transaction::Transaction;
 use super::variables::Modes;
 use crate::sql::clients::Client;
-use crate::sql::expr::{Coercibility, Locale, Typed, collation, kernel, string};
+use crate::sql::expr::{Coercibility, Locale, Typed, collation, decimal, kernel, string};
 use crate::sql::refusal::unsupported;
 use crate::sql::syntax::{Assignment, Quoting, ast};
 use crate::sql::{Parameter, SessionOptions};
@@ -209,7 +209,8 @@ impl Binder {
         let size = name.len() + scalar.size();
         let coercibility =
             if value.is_string() && !value.is_null() { Coercibility::Column } else { value.coercibility };
-        let value = value.with_expr(lit(scalar)).passed_on().with_coercibility(coercibility);
+        let kept = value.with_expr(lit(scalar)).passed_on().with_coercibility(coercibility);
+        let value = decimal::in_variable(kept, value.printed.as_ref(), &self.settings.locale)?;
         let variables = Arc::make_mut(&mut self.settings.user_variables);
         variables.insert(name.to_lowercase(), (value, size));
         let size: usize = variables.values().map(|(_, size)| size).sum();

@@ -5,7 +5,9 @@ use rowback_formats::{ColumnType, Value};
 
 use super::decimal::{self, Digits, MAX_SCALE, map_to_decimal, map_to_decimal_or, out_of_range, power_of_ten};
 use super::kernel::{Operand, map, map_arrays, map_rows};
-use super::number::{checked_double, checked_integer, double, double_type, fixed_decimals, is_unsigned, numeric};
+use super::number::{
+    checked_double, checked_integer, double, double_type, fixed_decimals, is_unsigned, numeric, widen,
+};
 use super::{BIGINT, Typed, UNSIGNED, unscaled};
 use crate::Result;
 use crate::sql::refusal::refuse_any;
@@ -29,6 +31,14 @@ impl Arithmetic {
     /// Division by zero is NULL.
     pub(crate) fn apply(self, left: Typed, right: Typed) -> Result<Typed> {
         let convert = if self == Self::IntegerDivide { decimal::exact } else { numeric };
+        // The server divides a time that has any fraction as if it had microseconds.
+        let convert = |value: Typed| {
+            let (is_widened, value) = (self == Self::Divide && value.is_temporal(), convert(value)?);
+            match Digits::of(&value).filter(|digits| is_widened && digits.scale > 0) {
+                Some(digits) => decimal::rescale(value, Digits { scale: 6, ..digits }),
+                None => Ok(value),
+            }
+        };
         let operands = [convert(left)?, convert(right)?];
         let are_integers = operands.iter().all(|operand| matches!(operand.data_type, ColumnType::Integer { .. }));
         match operands.each_ref().map(Digits::of) {
@@ -154,7 +164,8 @@ pub(crate) fn negate(value: Typed) -> Result<Typed> {
 }
 
 pub(crate) fn absolute(value: Typed) -> Result<Typed> {
-    let value = numeric(value)?;
+    let (is_temporal, value) = (value.is_temporal(), numeric(value)?);
+    let value = if is_temporal { widen(double(value.clone())?, double_type(fixed_decimals(&value))) } else { value };
     match Digits::of(&value) {
         Some(_) if matches!(value.data_type, ColumnType::Integer { .. }) => {
             let unsigned = is_unsigned(&value);

@@ -2,9 +2,10 @@
 
 use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
+use rowback_formats::temporal::{Date, DateTime};
 use rowback_formats::{ColumnType, Value};
 
-use super::compare::{common_integer, compare};
+use super::compare::{common_integer, compare, compare_whole};
 use super::decimal::{self, Digits};
 use super::kernel::{Operand, map, refusing};
 use super::{Form, Locale, Typed, literal, logic, number, string, temporal};
@@ -52,6 +53,16 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
         Ok(held.with_expr(chosen.expr))
     };
     let chosen = values.by_ref().tree_reduce(better).unwrap_or_else(|| Ok(literal::null()))?;
+    // The server prints a zero date here, but compares it as NULL.
+    let zero: Option<i128> = match chosen.data_type {
+        ColumnType::Date => Some(Date::default().encode().into()),
+        ColumnType::DateTime { .. } => Some(DateTime::default().encode().into()),
+        _ => None,
+    };
+    let chosen = match zero.filter(|_| !locale.allows_zero_dates) {
+        Some(zero) => refusing(chosen, "a zero date from GREATEST or LEAST", move |date| date.integer() == zero),
+        None => chosen,
+    };
     if has_text_dates {
         Ok(Typed { form: Form::Converted, ..string::stringify(chosen, locale)? })
     } else if has_one_scale || !matches!(chosen.data_type, ColumnType::Decimal { .. }) {
@@ -86,7 +97,12 @@ pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) 
     Ok(chosen)
 }
 
-pub(crate) fn coalesce(values: Vec<Typed>, locale: &Locale) -> Result<Typed> {
+pub(crate) fn coalesce(mut values: Vec<Typed>, locale: &Locale) -> Result<Typed> {
+    let is_bits = |value: &Typed| matches!(value.data_type, ColumnType::Bit { .. });
+    let is_integer = |value: &Typed| matches!(value.data_type, ColumnType::Integer { .. });
+    if values.iter().any(is_integer) && values.iter().all(|value| is_bits(value) || is_integer(value)) {
+        values = values.into_iter().map(number::numeric).try_collect()?;
+    }
     let conditions = values.iter().dropping_back(1).map(|value| logic::not(logic::is_null(value.expr.clone())));
     choose(conditions.collect(), values, locale)
 }
@@ -100,6 +116,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
         results.iter().any(|it| it.data_type == ColumnType::Date || it.is_temporal() && it.form == Form::Converted);
     let has_time =
         results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::ConvertedTime);
+    let has_number = results.iter().any(|result| !result.is_string() && !result.is_temporal());
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
         ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
@@ -111,6 +128,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let form = match otherwise.is_string() && !are_plain_strings {
         true if has_time => Form::ConvertedTime,
         true => Form::Converted,
+        false if otherwise.is_string() && has_number => Form::NullIfText,
         false if mixes_dates && otherwise.data_type != ColumnType::Date => Form::Converted,
         false => Form::Computed,
     };
@@ -121,7 +139,7 @@ fn null_if(value: Typed, other: Typed, locale: &Locale) -> Result<Typed> {
     if value.is_string() && !value.is_null() && !other.is_string() {
         return Err(unsupported("NULLIF of a string and another type"));
     }
-    let condition = compare(value.clone(), Operator::Eq, other, locale)?;
+    let condition = compare_whole(value.clone(), Operator::Eq, other, locale)?;
     // Unlike the other choices, NULLIF makes text of dates and times, and keeps a YEAR.
     let value = match value.data_type {
         ColumnType::Year => {

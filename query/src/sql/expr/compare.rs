@@ -19,8 +19,15 @@ use crate::{Code, Result};
 
 /// `operator` is one of the six comparisons, or `IsNotDistinctFrom` for `<=>`.
 pub(crate) fn compare(left: Typed, operator: Operator, right: Typed, locale: &Locale) -> Result<Expr> {
+    let left = temporal::cut_beside(&right, left, locale)?;
+    let right = temporal::cut_beside(&left, right, locale)?;
+    compare_whole(left, operator, right, locale)
+}
+
+/// As `BETWEEN`, `CASE` and `NULLIF` compare, to which text beside a DATE keeps its time of day.
+pub(crate) fn compare_whole(left: Typed, operator: Operator, right: Typed, locale: &Locale) -> Result<Expr> {
     if left.expr.as_literal().is_some() && right.expr.as_literal().is_none() {
-        return compare(right, operator.swap().unwrap_or(operator), left, locale);
+        return compare_whole(right, operator.swap().unwrap_or(operator), left, locale);
     }
     if left.is_null() || right.is_null() {
         let both_null = || logic::all([left.expr, right.expr].map(logic::is_null));
@@ -90,6 +97,12 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     if operands.iter().any(|operand| operand.data_type == ColumnType::Json) {
         return Err(unsupported("BETWEEN on JSON, without a CAST,"));
     }
+    let has_fraction = |bound: &Typed| {
+        is_number(bound) && bound.data_type != ColumnType::Year && number::fixed_decimals(bound) != Some(0)
+    };
+    if value.data_type == ColumnType::Year && [&low, &high].into_iter().any(has_fraction) {
+        return Err(unsupported("a YEAR BETWEEN numbers with fractions"));
+    }
     if operands.iter().any(|operand| operand.is_temporal()) {
         let are_constant = [&low, &high].iter().all(|bound| bound.constant().is_some_and(|it| it != Value::Null));
         let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && are_constant;
@@ -111,7 +124,7 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     };
     let tests = [Operator::GtEq, Operator::LtEq].into_iter().zip(bounds);
     tests
-        .map(|(operator, bound)| compare(value.clone(), operator, bound, locale))
+        .map(|(operator, bound)| compare_whole(value.clone(), operator, bound, locale))
         .process_results(|tests| logic::all(tests))
 }
 

@@ -2,12 +2,13 @@
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::i256;
+use datafusion::logical_expr::Expr;
 use rowback_formats::text::write_double;
 use rowback_formats::{ColumnType, IntWidth, Value};
 
-use super::kernel::{Operand, map_arrays, map_rows};
+use super::kernel::{Operand, evaluate, map_arrays, map_rows};
 use super::unscaled;
-use super::{Typed, json, literal, number, string};
+use super::{Locale, Typed, json, literal, number, string};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Error, Result};
 
@@ -61,8 +62,9 @@ impl Digits {
         ColumnType::Decimal { precision: self.precision(), scale: self.scale, unsigned: false, zerofill: false }
     }
 
+    /// The scale that is shown, if it hides digits or adds zeros.
     pub(super) fn hidden(self) -> Option<u8> {
-        (self.shown_scale < self.scale).then_some(self.shown_scale)
+        (self.shown_scale != self.scale).then_some(self.shown_scale)
     }
 }
 
@@ -147,6 +149,23 @@ pub(crate) fn shown(value: Typed) -> Result<Typed> {
         Some(digits) => rescale(value, Digits::new(digits.whole + 1, digits.shown_scale)),
         None => Ok(value),
     }
+}
+
+/// A constant as a user variable keeps it. A decimal prints all its digits, and what is computed from it shows 30.
+pub(crate) fn in_variable(value: Typed, printed: Option<&Expr>, locale: &Locale) -> Result<Typed> {
+    let ColumnType::Decimal { scale, .. } = value.data_type else { return Ok(value) };
+    let printed = printed.filter(|_| value.shown_scale.is_none()).map(evaluate).transpose()?;
+    let is_quotient = value.shown_scale.is_some_and(|shown| shown < scale);
+    let is_bare_zero = is_quotient && value.constant() == Some(Value::Decimal(i256::ZERO));
+    let own = if is_bare_zero { parse("0") } else { printed.and_then(|text| parse(text.try_as_str()??)) };
+    let value = Typed { shown_scale: None, ..own.unwrap_or(value) };
+    let printed = Some(string::of_connection(value.clone(), locale)?.expr);
+    Ok(Typed { shown_scale: Some(MAX_SCALE), printed, ..value })
+}
+
+/// Whether it is printed as a user variable is, which no temporary table changes.
+pub(crate) fn is_variable(value: &Typed) -> bool {
+    value.shown_scale == Some(MAX_SCALE) && value.printed.as_ref().is_some_and(|text| text.as_literal().is_some())
 }
 
 /// Digits with an optional minus sign and point. `None` for other text, and beyond DECIMAL's range.

@@ -71,6 +71,7 @@ pub(super) struct Typed {
     pub coercibility: Coercibility,
     pub form: Form,
     /// A decimal quotient carries more digits than it shows: `1/3` prints as 0.3333, and `1/3*3` as 1.0000.
+    /// What is computed from a user variable shows more than it carries.
     pub shown_scale: Option<u8>,
     /// Its text, where that does not follow from its type: a choice among numbers is printed as the chosen one is.
     pub printed: Option<Expr>,
@@ -104,6 +105,7 @@ pub(super) enum Form {
     /// Such a string that may have been a TIME, which as a date MySQL puts on the present day.
     ConvertedTime,
     /// Text that `NULLIF` gave. Where a date or a time is wanted, MySQL reads only the integer that it starts with.
+    /// Also a choice between text and an exact number, of which it there reads the chosen one in its own type.
     NullIfText,
 }
 

@@ -28,7 +28,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
 }
 
 fn operand(value: Typed) -> Result<Typed> {
-    if value.form == Form::HexLiteral { number::double(value) } else { numeric(value) }
+    if value.form == Form::HexLiteral || value.is_temporal() { number::double(value) } else { numeric(value) }
 }
 
 /// Exact numbers round halves away from zero, doubles to even.
@@ -42,7 +42,7 @@ fn round(value: Typed, places: Typed, cuts: bool) -> Result<Typed> {
     let fixed = places.constant().map(|places| places.integer());
     let scale = fixed.map_or(digits.shown_scale, |places| places.clamp(0, digits.shown_scale.into()) as u8);
     let factors = move |places: i128| {
-        let places = places.clamp(-80, scale.into());
+        let places = places.clamp(-80, scale.min(digits.scale).into());
         [digits.scale, scale].map(|scale| power_of_ten((i128::from(scale) - places) as u8))
     };
     let fixed = fixed.map(factors);

@@ -134,9 +134,14 @@ fn find_in_set(wanted: &Typed, list: &Typed, locale: &Locale) -> Result<Typed> {
 /// Strings are compared as strings only if all are, and else as numbers.
 fn field(values: &[Typed], locale: &Locale) -> Result<Typed> {
     let is_text = |value: &Typed| value.is_string() || value.is_temporal();
+    let is_integer = |value: &Typed| matches!(value.data_type, ColumnType::Integer { .. });
     let values = match values {
         _ if values.iter().all(is_text) => string::align_all(values.to_vec(), locale)?,
         _ if values.iter().any(is_text) => values.iter().cloned().map(number::double).collect::<Result<_>>()?,
+        // The server compares integers without their signs.
+        _ if values.iter().all(is_integer) && !values.iter().all(number::is_unsigned) => {
+            values.iter().cloned().map(number::signed).collect()
+        }
         _ => values.to_vec(),
     };
     let (wanted, choices) = values.split_first().ok_or_else(|| invalid("FIELD needs a value"))?;

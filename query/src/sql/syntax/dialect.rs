@@ -70,7 +70,11 @@ impl Dialect for QueryDialect {
     }
 
     fn is_table_factor_alias(&self, explicit: bool, keyword: &Keyword, parser: &mut Parser) -> bool {
-        MySqlDialect {}.is_table_factor_alias(explicit, keyword, parser)
+        is_unreserved(*keyword, parser) || MySqlDialect {}.is_table_factor_alias(explicit, keyword, parser)
+    }
+
+    fn is_select_item_alias(&self, explicit: bool, keyword: &Keyword, parser: &mut Parser) -> bool {
+        is_unreserved(*keyword, parser) || MySqlDialect {}.is_select_item_alias(explicit, keyword, parser)
     }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
@@ -117,6 +121,17 @@ impl Dialect for QueryDialect {
             Some(op) => Expr::UnaryOp { op, expr: Box::new(operand) },
             None => calls::convert(operand, Some(DataType::Binary(None)), None),
         }))
+    }
+}
+
+/// Whether a word that was just read, and has a meaning elsewhere in a query, is an alias here.
+fn is_unreserved(keyword: Keyword, parser: &Parser) -> bool {
+    let next = &parser.peek_token_ref().token;
+    match keyword {
+        Keyword::ARRAY | Keyword::END | Keyword::RETURNING => true,
+        Keyword::OFFSET => !matches!(next, Token::Number(..)),
+        Keyword::FULL => !is_word(next, "JOIN") && !is_word(next, "OUTER"),
+        _ => false,
     }
 }
 

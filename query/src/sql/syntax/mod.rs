@@ -26,7 +26,7 @@ pub(super) use show::{Extract, Show, ShowFilter};
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
 pub(super) use view::parse_view;
 
-use super::refusal::unsupported;
+use super::refusal::{read_only, unsupported};
 use crate::{Code, Error, Result};
 use dialect::QueryDialect;
 
@@ -55,6 +55,10 @@ pub(super) fn parse_request(sql: &str, quoting: Quoting, values: Option<&[super:
     let parameters = tokens::number_parameters(&mut tokens, values)?;
     if let Some(values) = values.filter(|values| !values.is_empty() && values.len() != parameters) {
         return Err(Code::WrongArguments.error(format!("{} values came for {parameters} parameters", values.len())));
+    }
+    let mut targets = tokens.windows(2).filter(|pair| tokens::is_word(&pair[0].token, "INTO"));
+    if targets.any(|pair| ["OUTFILE", "DUMPFILE"].iter().any(|word| tokens::is_word(&pair[1].token, word))) {
+        return Err(read_only("writing INTO a file"));
     }
     let item_texts = ItemTexts::new(sql, &tokens);
     let names_row_end = tokens

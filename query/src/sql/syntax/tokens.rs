@@ -10,6 +10,10 @@ use crate::sql::Parameter;
 /// Each one deepens the syntax tree, which is walked and dropped recursively.
 const MAX_SET_OPERATIONS: usize = 500;
 
+/// They start clauses of other dialects, and to MySQL's queries are names like any other.
+const PLAIN_WORDS: &str = "ANTI ASOF CLUSTER CONNECT DISTRIBUTE EXCLUDE FORMAT GLOBAL MATCH_CONDITION MATCH_RECOGNIZE MINUS \
+                           OPEN OUTPUT PIVOT PREWHERE SAMPLE SEMI SETTINGS SORT START TOP UNPIVOT VIEW";
+
 pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
     // sqlparser's own unescaping knows `\a` and `\f`, which to MySQL are plain letters.
     let mut tokens = Tokenizer::new(&MySqlDialect {}, sql).with_unescape(false).tokenize_with_location()?;
@@ -21,8 +25,11 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
             Token::DoubleQuotedString(text) => token.token = Token::SingleQuotedString(unescape(text, '"')),
             Token::Word(word) if word.quote_style.is_some() => word.value = word.value.replace("``", "`"),
             Token::Word(word) => {
-                use Keyword::{EXCEPT, INTERSECT, MINUS, UNION};
-                set_operations += usize::from(matches!(word.keyword, UNION | EXCEPT | INTERSECT | MINUS));
+                use Keyword::{EXCEPT, INTERSECT, NoKeyword, UNION};
+                if word.keyword != NoKeyword && PLAIN_WORDS.split(' ').any(|it| word.value.eq_ignore_ascii_case(it)) {
+                    word.keyword = NoKeyword;
+                }
+                set_operations += usize::from(matches!(word.keyword, UNION | EXCEPT | INTERSECT));
             }
             _ => {}
         }

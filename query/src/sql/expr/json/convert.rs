@@ -41,7 +41,9 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
             Err(unsupported("making JSON of a choice between a DATE and a DATETIME"))
         }
         Type::Json => Ok(value),
-        Type::Decimal { scale: scale @ 1.., .. } if value.form != Form::Column && value.shown_scale.is_none() => {
+        Type::Decimal { scale: scale @ 1.., .. }
+            if value.form != Form::Column && value.shown_scale.is_none_or(|shown| shown > scale) =>
+        {
             // Inside the server, a computed zero has no digits after the point, and a choice has its own.
             let is_chosen = value.expr.exists(|part| Ok(matches!(part, Expr::Case(_))))? || value.printed.is_some();
             Ok(map_to_string(&format!("json_decimal[{is_chosen}]"), [value], Type::Json, move |[number], out| {

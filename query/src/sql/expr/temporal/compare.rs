@@ -40,6 +40,17 @@ pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed
     }
 }
 
+/// Varying text loses its time of day where an operator compares it with a varying DATE.
+pub(crate) fn cut_beside(other: &Typed, text: Typed, locale: &Locale) -> Result<Typed> {
+    let is_text = text.is_string() && text.data_type != ColumnType::Json;
+    if other.data_type != ColumnType::Date || !is_text || other.constant().is_some() || text.constant().is_some() {
+        return Ok(text);
+    }
+    Ok(map("cut_to_date", [compared_date(text, locale)?], ColumnType::Date, |[time]| {
+        Ok(Value::Int(DateTime::decode(time.integer() as i64).date.encode().into()))
+    }))
+}
+
 /// A constant must spell a date, which may be zero. Other text that spells none is the zero date.
 fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     if value.is_temporal() {

@@ -92,7 +92,7 @@ impl Unit {
             // The server cuts a double off at the microsecond.
             let is_double = matches!(amount.data_type, ColumnType::Double { digits: None, .. });
             let cut = || rounding::call("truncate", &[decimal::exact(amount.clone())?, literal::integer(6)], locale);
-            super::clock::micros_of(&is_double.then(cut).transpose()?.flatten().unwrap_or(amount))?
+            super::clock::micros_of(&is_double.then(cut).transpose()?.flatten().unwrap_or(number::signed(amount)))?
         } else {
             (
                 map(&name, [number::integer(amount)?], BIGINT, move |[count]| {

@@ -8,10 +8,11 @@ mod interval;
 mod parse;
 mod reading;
 
+use datafusion::logical_expr::Expr;
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND, clock_micros};
 use rowback_formats::{ColumnType, TimeZone, Value};
 
-pub(crate) use self::compare::{align, compare_days, implied_bounds, pack, unpack};
+pub(crate) use self::compare::{align, compare_days, cut_beside, implied_bounds, pack, unpack};
 pub(crate) use self::interval::{Unit, add_interval, difference, extract};
 use self::reading::{Reading, TimeReading};
 use super::decimal::{self, Digits};
@@ -85,9 +86,16 @@ impl Spelling {
             ColumnType::Json | ColumnType::Year | ColumnType::Bit { .. } | ColumnType::Time { .. } => {
                 Err(unsupported(format!("using {} as a date or a time", value.type_name())))
             }
-            _ if value.form == Form::NullIfText => Err(unsupported("using NULLIF of text as a date or a time")),
+            _ if value.form == Form::NullIfText => {
+                Err(unsupported("using as a date or a time NULLIF of text, or a choice between text and a number,"))
+            }
             _ if value.is_string() => Ok((string::decoded(string::stringify(value, locale)?)?, Self::Text)),
             _ => {
+                // Of a choice, the server reads the chosen integer, and takes the largest for negative ones.
+                let is_chosen =
+                    matches!(value.expr, Expr::Case(_)) && Digits::of(&value).is_some_and(|it| it.scale == 0);
+                let is_huge = |number: &Value| number.decimal() > i64::MAX.into();
+                let value = if is_chosen { refusing(value, "so large a number as a time", is_huge) } else { value };
                 let exact = decimal::exact(number::signed(value))?;
                 let scale = Digits::of(&exact).map_or(0, |digits| digits.scale);
                 let is_lost = move |number: &Value| {
@@ -164,7 +172,7 @@ fn local(value: Typed, locale: &Locale) -> Result<Typed> {
             Ok(map("read_date", [value], result, move |[value]| {
                 let time = spelling.date(value, zone).map(|reading| reading.time);
                 let is_zero_text = |time: &DateTime| {
-                    time.date == Date::default() && matches!(spelling, Spelling::Text) && !allows_zero
+                    *time == DateTime::default() && matches!(spelling, Spelling::Text) && !allows_zero
                 };
                 Ok(time.filter(|time| !is_zero_text(time)).map_or(Value::Null, |time| Value::Int(time.encode())))
             }))
