@@ -125,6 +125,16 @@ async fn connections_statements_and_time_are_limited() -> Result<()> {
     let mut silent = Bare::arrive(served.port)?.0;
     ensure!(error_number(&Bare::arrive(served.port)?.1)? == 1040);
     expect_refusals(&mut connection, &[("SELECT SLEEP(50)", 3024)]).await?;
+    let numbers = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100),
+        m AS (SELECT a.i * 100 + b.i AS i FROM n a, n b) SELECT";
+    for runaway in [
+        "SUM(a.i * b.i + c.i) FROM m a, m b, m c",
+        "COUNT(*) FROM m a, m b, m c WHERE a.i + b.i > c.i",
+        "COUNT(*) FROM m a, m b, m c WHERE a.i + b.i + c.i < 0",
+        "MAX(a.i + b.i + c.i) FROM m a JOIN m b ON a.i % 2 = b.i % 2 JOIN m c ON c.i % 2 = b.i % 2",
+    ] {
+        expect_refusals(&mut connection, &[(&format!("{numbers} {runaway}"), 3024)]).await?;
+    }
     ensure!(error_number(&silent.read()?)? == 1043);
     drop(silent);
     eventually("its place is free", || Ok(Bare::arrive(served.port)?.1[0] != 0xff))?;

@@ -1,4 +1,5 @@
-//! What is added to a finished plan: joins hand their keys to scans, and windows answer for their memory.
+//! What is added to a finished plan: joins hand their keys to scans and can be stopped, and windows answer for their
+//! memory.
 
 use std::sync::Arc;
 use std::task::Poll;
@@ -20,6 +21,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::windows::WindowAggExec;
 use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceChildrenOptions};
 use futures::{StreamExt, ready, stream};
+use tokio::task::yield_now;
 
 use super::tap::{Batches, TapExec};
 use crate::sql::scan::{KeyCollector, PassedKeys, ScanExec};
@@ -39,7 +41,10 @@ impl PhysicalOptimizerRule for Watch {
             plan.replace_children(inputs, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))
                 .map(Transformed::yes)
         });
-        Ok(watched?.data)
+        let stoppable = watched?.data.transform_up(|plan| {
+            Ok(if is_join(&plan) { Transformed::yes(yielding(&plan)) } else { Transformed::no(plan) })
+        });
+        Ok(stoppable?.data)
     }
 
     fn name(&self) -> &str {
@@ -49,6 +54,15 @@ impl PhysicalOptimizerRule for Watch {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+fn is_join(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    plan.is::<HashJoinExec>() || plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>()
+}
+
+/// A join can make rows for hours from one batch, and a task can be ended only where it yields.
+fn yielding(join: &Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    TapExec::on(join, "Yield", |batches, _| batches.then(async |batch| (yield_now().await, batch).1).boxed())
 }
 
 /// A window holds all of its input, and then a copy of it in one piece.
@@ -117,9 +131,8 @@ fn reach_scan(plan: &Arc<dyn ExecutionPlan>, column: &str) -> Option<PassedKeys>
     } else if let Some(groups) = plan.downcast_ref::<AggregateExec>() {
         integer_column(&groups.group_expr().expr().iter().find(|(_, name)| name == column)?.0)?
     } else {
-        let is_join = plan.is::<HashJoinExec>() || plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>();
         let is_plain = plan.is::<FilterExec>() || plan.is::<CoalescePartitionsExec>() || plan.is::<TapExec>();
-        Some(column).filter(|_| (is_join || is_plain) && plan.fetch().is_none())?
+        Some(column).filter(|_| (is_join(plan) || is_plain) && plan.fetch().is_none())?
     };
     // A subquery may hold a copy of the outer rows, under the same names.
     let holders = plan.children().into_iter().filter(|input| input.schema().index_of(column).is_ok());

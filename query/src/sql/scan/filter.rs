@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::compute::and_kleene;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
-use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
-use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use datafusion::logical_expr::{ColumnarValue, Expr};
+use datafusion::physical_expr::{PhysicalExpr, create_physical_expr, split_conjunction};
 use itertools::Itertools;
 use rowback_engine::RowFilter;
 
@@ -56,6 +57,15 @@ impl RowFilter for Predicate {
     }
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<BooleanArray, ArrowError> {
-        Ok(self.condition.evaluate(batch)?.into_array(batch.num_rows())?.as_boolean().clone())
+        let truths = |value: ColumnarValue| Ok(value.into_array(batch.num_rows())?.as_boolean().clone());
+        // One condition may be there to keep rows from the next, as in `stock >= 5 AND stock - 5 < 3`.
+        let one_by_one = |_| {
+            let all = BooleanArray::from(vec![true; batch.num_rows()]);
+            split_conjunction(&self.condition).into_iter().try_fold(all, |kept, condition| {
+                let kept = and_kleene(&kept, &truths(condition.evaluate_selection(batch, &kept)?)?)?;
+                Ok(BooleanArray::from_iter(kept.iter().map(|truth| Some(truth == Some(true)))))
+            })
+        };
+        self.condition.evaluate(batch).map_or_else(one_by_one, truths)
     }
 }
