@@ -117,12 +117,13 @@ impl Bases {
             .filter(|need| !need.wants_stillness && !need.is_mendable)
             .map(|need| need.name.clone())
             .collect_vec();
-        let lists = is_census || !plain.is_empty() || (self.wants_listing && may_try(&self.listings));
+        let doubted = needs.iter().filter(|need| !need.is_mendable).map(|need| need.name.clone()).collect_vec();
+        let lists = is_census || !doubted.is_empty() || (self.wants_listing && may_try(&self.listings));
         let scope = lists.then(|| {
             let mut skipped = stream.tables(is_census);
             skipped.extend(needs.iter().map(|need| need.name.clone()));
             plain.iter().for_each(|name| _ = skipped.remove(name));
-            Scope { skipped, doubted: plain, is_whole: is_census, journal: None }
+            Scope { skipped, doubted, is_whole: is_census, journal: None }
         });
         let reads = lists || !needs.is_empty();
         let reaches_back = !reads && std::mem::take(&mut self.wants_reach) && options.policy.reach_back;
@@ -193,7 +194,7 @@ pub(super) struct Errand {
 }
 
 impl Errand {
-    fn run(&self, Order { is_census, scope, needs, reaches_back }: Order) -> Result<Taken> {
+    fn run(&self, Order { is_census, scope, mut needs, reaches_back }: Order) -> Result<Taken> {
         let (archive, options) = (&self.archive, &self.options);
         let (wanted, staging) =
             (archive.filter_for(options.source.as_deref(), &options.policy.tables)?, archive.staging(Stowing::BULK));
@@ -210,6 +211,7 @@ impl Errand {
         let mut captures = Vec::new();
         if let Some(scope) = scope {
             let capture = Capture { is_census, ..snapshot.listed(Scope { journal: self.journal.clone(), ..scope })? };
+            needs.retain(|need| !capture.absent.contains(&need.name));
             captures.extend((is_census || !capture.tables.is_empty() || !capture.absent.is_empty()).then_some(capture));
         }
         for need in needs.iter().filter(|need| need.is_mendable) {

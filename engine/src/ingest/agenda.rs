@@ -184,11 +184,12 @@ impl Walk<'_> {
         }
     }
 
-    /// Ends the unknown tables that a listing lacks. The log may have lost their DROP.
+    /// Ends the tables that a listing lacks, if they are unknown or were found to differ. The log may lack their DROP.
     fn forget_absent(&mut self, capture: usize, from: Stamp, until: Stamp) {
         let timeline = &mut self.pipeline.timeline;
         for name in &self.delivery.captures[capture].absent {
-            let was_lost = |era: &Era| era.is_halted_at(from) && era.last_shape().from <= from;
+            let differs = |era: &Era| era.doubts.iter().any(|doubt| doubt.is_surveyed && doubt.until >= from);
+            let was_lost = |era: &Era| (era.is_halted_at(from) || differs(era)) && era.last_shape().from <= from;
             if let Some(era) = timeline.live(name).filter(|era| was_lost(&timeline.draft[*era])) {
                 timeline.end(era, until, Ordinal::BASE, Ending::Dropped);
             }

@@ -3,6 +3,7 @@
 use super::walk::Walk;
 use crate::catalog::{Base, Cause, Doubt, Ending, Era, EraId, LooseKeys, SyncpointRecord};
 use crate::key::KeyRange;
+use crate::verify::schema;
 use crate::{Ordinal, Result, Stamp};
 
 /// How a base compares with what the history gives for its stamp.
@@ -73,10 +74,20 @@ impl Walk<'_> {
 
                 let is_live = self.delivery.captures.iter().any(|capture| capture.begun_micros.is_some());
                 let shows_keys = old.loose_keys.is_some_and(LooseKeys::shows_in_snapshot)
-                    || (is_live && !acts_alike(old, new, stamp));
+                    || (is_live && !self.is_defined_alike(old, new, stamp));
                 draft.stored(later).is_some() || shows_keys || gaps(new) < gaps(old) || ends_a_doubt || gets_further
             }
         }
+    }
+
+    /// Equal rows do not show that the defaults which were assumed for a logged CREATE TABLE were the server's, nor that
+    /// all DDL was logged.
+    fn is_defined_alike(&self, one: &Era, other: &Era, stamp: Stamp) -> bool {
+        let knows_triggers = self.delivery.captures.iter().all(|capture| !capture.hidden_triggers);
+        one.shape_at(stamp).def.as_ref().zip(other.shape_at(stamp).def.as_ref()).is_some_and(|(one, other)| {
+            schema::compare(one, other, knows_triggers, self.pipeline.timeline.draft.source.flavor).is_empty()
+                && one.columns.iter().zip(&other.columns).all(|(one, other)| one.data_type == other.data_type)
+        })
     }
 
     /// A file that was only replaced and collected meanwhile does not count.
@@ -144,12 +155,4 @@ impl Walk<'_> {
 
 fn is_base_at(era: &Era, stamp: Stamp) -> bool {
     era.base == Base::Snapshot && era.exact_from == stamp
-}
-
-/// Equal rows do not show that the defaults which were assumed for a logged CREATE TABLE were the server's.
-fn acts_alike(one: &Era, other: &Era, stamp: Stamp) -> bool {
-    one.shape_at(stamp).def.as_ref().zip(other.shape_at(stamp).def.as_ref()).is_some_and(|(one, other)| {
-        one.engine == other.engine
-            && one.columns.iter().zip(&other.columns).all(|(one, other)| one.data_type == other.data_type)
-    })
 }

@@ -157,12 +157,13 @@ impl Cycle<'_> {
             comparisons.iter().for_each(|source| comparison.defer_to(source));
             *unverified += comparison.count(Outcome::NotCompared);
             self.tell(&comparison);
+            let found = comparison.clone();
             if let Some(table) = comparison.tables.first_mut().filter(|_| keys != KeyRange::default()) {
                 let earlier = begun.as_ref().map(|begun| (begun.era, begun.proofs.get(side).copied().flatten()));
                 proofs.push(join_legs(table, earlier, keys.to.is_none()));
             }
             pass.record(&comparison.tables)?;
-            comparisons.push(comparison);
+            comparisons.push(found);
         }
         let begun = keys.to.zip(first).map(|(next, table)| Begun { era: table.last_era().id, next, proofs });
         Ok((if begun.is_some() { 0 } else { count }, begun))

@@ -11,7 +11,7 @@ mod narrow;
 mod pass;
 mod record;
 mod report;
-mod schema;
+pub(crate) mod schema;
 mod subject;
 mod sums;
 mod witness;

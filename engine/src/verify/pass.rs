@@ -128,6 +128,7 @@ impl<'a> Pass<'a> {
             errant_gtids: self.witness.persist(&mut session, |session| self.witness.errant_gtids(session))?,
             seconds: begun.elapsed().as_secs_f64(),
             tables,
+            release: (self.witness.server.flavor, self.witness.server.version / 100),
         })
     }
 
@@ -199,6 +200,7 @@ impl<'a> Pass<'a> {
             _ => return Ok(Standing::SetBack(not_compared(name, OVERTAKEN))),
         };
         let mut report = self.compare_definitions(name, archived.as_ref(), live.as_deref());
+        report.live = live.filter(|_| self.options.access.replica.is_some());
         if report.schema != task.suspected && !report.schema.is_empty() {
             // Some servers show DDL a moment before they log it.
             return Ok(Standing::SetBack(TableComparison { schema: report.schema, ..not_compared(name, OVERTAKEN) }));

@@ -1,8 +1,11 @@
 //! What a comparison found.
 
-use rowback_formats::{GtidSet, TableName, Value};
+use std::sync::Arc;
+
+use rowback_formats::{Flavor, GtidSet, TableDef, TableName, Value};
 use serde::Serialize;
 
+use super::schema;
 use crate::key::KeyRange;
 use crate::{Point, Table};
 
@@ -15,7 +18,7 @@ pub struct VerifyReport {
 }
 
 /// The archive against one server.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
     /// Its address.
@@ -29,9 +32,12 @@ pub struct Comparison {
     pub seconds: f64,
     /// By name.
     pub tables: Vec<TableComparison>,
+    /// With the first two numbers of its version.
+    #[serde(skip)]
+    pub(super) release: (Flavor, u32),
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct TableComparison {
     pub table: TableName,
@@ -41,6 +47,8 @@ pub struct TableComparison {
     /// The rows that were compared, and the size of their values.
     pub rows: u64,
     pub bytes: u64,
+    /// What was compared, if that was less than all.
+    pub scope: Vec<String>,
     /// The columns that were not compared, each with the reason.
     pub left_out: Vec<String>,
     pub schema: Vec<SchemaDifference>,
@@ -53,9 +61,9 @@ pub struct TableComparison {
     /// The keys that the differences make suspect.
     #[serde(skip)]
     pub(super) suspect: Vec<KeyRange>,
-    /// What was compared, if that was less than all.
+    /// The server's definition.
     #[serde(skip)]
-    pub(super) scope: Vec<String>,
+    pub(super) live: Option<Arc<TableDef>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -113,13 +121,21 @@ impl Comparison {
         self.tables.iter().filter(|table| table.outcome == outcome).count() as u64
     }
 
-    /// Where the archive itself is wrong, it is no judge of a replica.
+    /// Where the archive itself is wrong, it is no judge of a replica. Where it has one definition at both servers'
+    /// points, the source's own wording stands for it.
     pub(super) fn defer_to(&mut self, source: &Self) {
         for table in &mut self.tables {
-            let own = source.tables.binary_search_by_key(&&table.table, |own| &own.table);
-            if own.is_ok_and(|place| !source.tables[place].suspect.is_empty()) {
+            let Ok(place) = source.tables.binary_search_by_key(&&table.table, |own| &own.table) else { continue };
+            let own = &source.tables[place];
+            let is_comparable = self.release == source.release
+                && own.archived.as_ref().map(Table::def) == table.archived.as_ref().map(Table::def)
+                && (own.schema.is_empty() && table.schema.is_empty());
+            if !own.suspect.is_empty() {
                 let cause = "the archive differs from the source; compare again once it is mended";
                 *table = TableComparison::passed_over(&table.table, Outcome::NotCompared, cause);
+            } else if let (Some(ours), Some(theirs), true) = (&own.live, &table.live, is_comparable) {
+                table.schema = schema::compare_texts(ours, theirs, self.release.0);
+                table.outcome = if table.schema.is_empty() { table.outcome } else { Outcome::Different };
             }
         }
     }
@@ -140,6 +156,7 @@ impl TableComparison {
             differences,
             has_more: false,
             archived: None,
+            live: None,
             suspect,
             scope,
         }

@@ -67,6 +67,7 @@ impl Subject {
             compared.extend(reason.is_none().then_some(read.len()));
             read.extend(is_known.then(|| Column { unsure_labels: Vec::new(), ..column.clone() }));
         }
+        report.left_out.extend(def.versioned.then(|| "the server's own history of its rows".into()));
         let place = |id: ColumnId| read.iter().position(|column| column.id == id);
         let key: Option<Vec<_>> = table.key().and_then(|key| key.iter().copied().map(place).collect());
         let order = KeyOrder::of_index(&key.iter().flatten().map(|place| &read[*place]).collect_vec());

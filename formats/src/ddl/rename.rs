@@ -54,9 +54,27 @@ impl TableDef {
 impl Trigger {
     /// `INSERT`, `UPDATE` or `DELETE`.
     pub fn event(&self) -> String {
-        let pieces = pieces(&self.sql);
-        let mut rest = pieces.iter().skip_while(|piece| !piece.token.is_any(&["BEFORE", "AFTER"]));
-        rest.nth(1).map(|piece| self.sql[piece.span.clone()].to_uppercase()).unwrap_or_default()
+        self.moment().rsplit(' ').next().unwrap_or_default().into()
+    }
+
+    /// Such as `AFTER UPDATE`.
+    pub fn moment(&self) -> String {
+        self.words_from(&["BEFORE", "AFTER"])
+            .iter()
+            .take(2)
+            .map(|word| word.to_uppercase())
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// What it runs, without the comments and line breaks that a client may have dropped.
+    pub fn bare_body(&self) -> String {
+        self.words_from(&["EACH"]).get(2..).unwrap_or_default().join(" ")
+    }
+
+    fn words_from(&self, first: &[&str]) -> Vec<&str> {
+        let rest = pieces(&self.sql).into_iter().skip_while(|piece| !piece.token.is_any(first));
+        rest.map(|piece| &self.sql[piece.span]).collect()
     }
 
     /// The same under another name, on a table that has moved from one database to another.

@@ -3,7 +3,7 @@
 use std::io::{BufWriter, Write};
 
 use itertools::Itertools;
-use rowback_engine::{RowDifference, Table, VerifyReport};
+use rowback_engine::{RowDifference, Table, TableComparison, VerifyReport};
 use rowback_formats::Value;
 
 use crate::patch::{Action, OpWriter, Patch};
@@ -28,8 +28,15 @@ impl Rowback {
                 table.has_more.then(|| format!("more rows of {name} may differ: verify again after the script")),
             );
         }
-        let differing = tables.filter(|table| !table.differences.is_empty());
-        let differing = differing.filter_map(|it| Some((it.archived.clone()?, it.differences.clone()))).collect_vec();
+        // Rows that are alike but for the columns left out cannot be told apart.
+        let is_vague =
+            |it: &&TableComparison| !it.left_out.is_empty() && it.archived.iter().any(|it| it.key().is_none());
+        let (vague, differing): (Vec<_>, Vec<_>) = tables.filter(|it| !it.differences.is_empty()).partition(is_vague);
+        left.extend(vague.iter().map(|it| {
+            format!("the script leaves out {}: it has no key, and not all of its columns were compared", it.table)
+        }));
+        let differing =
+            differing.iter().filter_map(|it| Some((it.archived.clone()?, it.differences.clone()))).collect_vec();
         let write = move |this: Self| {
             let writing = WriteOptions { triggers: Triggers::Skip, checks_foreign_keys: false, ..Default::default() };
             let mut patch = Patch::new(writing, OnConflict::Stop, this.source()?.flavor(), 0)?;
@@ -57,13 +64,13 @@ fn add(patch: &mut Patch, table: &Table, differences: &[RowDifference]) -> Resul
     // A row that goes may hold a unique value of one that comes.
     for difference in differences.iter().sorted_by_key(|difference| difference.archive_rows) {
         let [found, wanted] = difference.values.each_ref().map(Option::as_deref);
-        let changed = |position: &usize| {
-            layout.is_clock(*position) || difference.columns.iter().any(|it| it.column == def.columns[*position].name)
-        };
+        let differs = |position: &usize| difference.columns.iter().any(|it| it.column == def.columns[*position].name);
         match (found, wanted) {
+            // Only what the server computes differs, which goes by its definition.
+            (Some(_), Some(_)) if !difference.columns.is_empty() && !layout.written.iter().any(differs) => {}
             (Some(found), Some(wanted)) if layout.key.is_some() => {
-                let changed = layout.written.iter().copied().filter(changed).collect_vec();
-                writer.push((Action::Update, &changed), cells(found), cells(wanted))?;
+                let changed = layout.written.iter().copied().filter(|it| differs(it) || layout.is_clock(*it));
+                writer.push((Action::Update, &changed.collect_vec()), cells(found), cells(wanted))?;
             }
             (Some(row), None) | (None, Some(row)) if layout.key.is_some() => {
                 let action = if found.is_some() { Action::Delete } else { Action::Insert };

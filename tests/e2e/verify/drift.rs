@@ -133,7 +133,9 @@ fn definitions_are_compared_too() -> Result<()> {
     server.run(format!("{UNLOGGED} CREATE INDEX by_v ON t (v); CREATE TABLE hidden (n INT)"))?;
     let text = verify(&archive, &server.url(), &["--schema-only"])?.ends(1, &["2 tables"])?.text();
     assert!(text.contains("by_v") && text.contains("d.hidden differs") && text.contains("0 rows"), "{text}");
-    server.run(format!("{UNLOGGED} DROP INDEX by_v ON t; DROP TABLE hidden; ALTER TABLE t MODIFY v BIGINT"))?;
+    archive.snapshot(&server)?;
+    verify(&archive, &server.url(), &[])?.success()?;
+    server.run(format!("{UNLOGGED} DROP TABLE hidden; ALTER TABLE t MODIFY v BIGINT"))?;
     let text = verify(&archive, &server.url(), &[])?.ends(1, &[])?.text();
     assert!(text.contains("bigint") && text.contains("rows not compared"), "{text}");
     archive.follow_once(&server.url(), &[])?.success()?;

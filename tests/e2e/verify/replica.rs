@@ -55,6 +55,51 @@ fn the_fix_makes_a_drifted_replica_equal() -> Result<()> {
 }
 
 #[test]
+fn each_part_of_a_definition_counts_and_the_fix_names_what_it_leaves() -> Result<()> {
+    let source = Server::start_with(&Install::of(Flavor::Mysql84)?, &Settings::default())?;
+    let (replica, archive) = (source.replica(&[])?, Archive::new()?);
+    let changes = [
+        (", CONSTRAINT c CHECK (v > 0))", "ALTER TABLE @ DROP CHECK c, ADD CONSTRAINT c CHECK (v > -9)"),
+        (", g INT AS (v + 1) VIRTUAL)", "ALTER TABLE @ MODIFY g INT AS (v + 9) VIRTUAL"),
+        (", g INT AS (v + 1) STORED)", "ALTER TABLE @ MODIFY g INT AS (v + 9) STORED"),
+        (", u TIMESTAMP NULL)", "ALTER TABLE @ MODIFY u TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP"),
+        (", KEY i (v))", "ALTER TABLE @ DROP KEY i, ADD KEY i (v DESC)"),
+        (", KEY i (v))", "ALTER TABLE @ ALTER INDEX i INVISIBLE"),
+        (") PARTITION BY HASH (k) PARTITIONS 2", "ALTER TABLE @ REMOVE PARTITIONING"),
+        (") PARTITION BY HASH (k) PARTITIONS 2", "ALTER TABLE @ COALESCE PARTITION 1"),
+        (") ROW_FORMAT = DYNAMIC", "ALTER TABLE @ ROW_FORMAT = COMPACT"),
+        (")", "ALTER TABLE @ CHARSET latin1"),
+        (
+            "); CREATE TRIGGER r BEFORE INSERT ON @ FOR EACH ROW SET NEW.v = 1",
+            "DROP TRIGGER r; CREATE TRIGGER r BEFORE INSERT ON @ FOR EACH ROW SET NEW.v = 2",
+        ),
+    ];
+    let (mut create, mut change) = (String::new(), String::new());
+    for (number, (rest, alter)) in changes.iter().enumerate() {
+        let named = |sql: &str| sql.replace('@', &format!("t{number}"));
+        create +=
+            &named(&format!("CREATE TABLE @ (k INT PRIMARY KEY, v INT{rest}; INSERT INTO @ (k, v) VALUES (1, 1);"));
+        change += &named(&format!("{alter};"));
+    }
+    source.run(format!(
+        "{BEAT} {create} CREATE TABLE keyless (a INT, b INT); INSERT INTO keyless VALUES (1, 1), (1, 2)"
+    ))?;
+    catch_up(&source, &replica, &archive)?;
+    let (script, url) = (tempfile::NamedTempFile::new()?, replica.url());
+    let flags = ["--replica", &url, "--ignore-column=keyless.b", "--fix-sql", &script.path().to_string_lossy()];
+    verify(&archive, &source.url(), &flags)?.success()?;
+    replica.run(format!("{UNLOGGED} {change} DELETE FROM keyless WHERE b = 1"))?;
+    let drifted = report(&archive, &source, &flags, 1)?;
+    for (number, (_, alter)) in changes.iter().enumerate() {
+        assert!(table(&drifted, &format!("d.t{number}"))["schema"][0].is_object(), "{alter}");
+    }
+    let script = fs::read_to_string(&script)?;
+    assert!(script.contains("leaves the definition of d.t2") && script.contains("leaves out d.keyless"), "{script}");
+    assert_eq!(replica.run(script + "SELECT b FROM d.keyless")?.text(), "2");
+    Ok(())
+}
+
+#[test]
 fn a_replica_is_compared_where_it_stands_and_its_errant_gtids_are_named() -> Result<()> {
     let first = &Install::selected()?[0];
     let mariadb = Install::selected()?.iter().filter(|install| install.flavor == Flavor::Mariadb);

@@ -110,9 +110,11 @@ impl Verify {
 }
 
 fn verdict(report: &VerifyReport) -> Result<()> {
-    let remedy = match report.servers[0].count(Outcome::Different) {
-        0 => "--fix-sql FILE, which writes the repair for the replica",
-        _ => "rowback follow, which reads the suspect rows from the source again",
+    let differing = Vec::from_iter(report.servers[0].tables.iter().filter(|it| it.outcome == Outcome::Different));
+    let remedy = match differing.iter().all(|table| !table.differences.is_empty() || table.cause.is_some()) {
+        _ if differing.is_empty() => "--fix-sql FILE, which writes the repair for the replica's rows",
+        true => "rowback follow, which reads the suspect rows from the source again",
+        false => "rowback snapshot --table NAME, which takes the source's definition",
     };
     match [Outcome::Different, Outcome::NotCompared].map(|outcome| report.count(outcome)) {
         [0, 0] => Ok(()),

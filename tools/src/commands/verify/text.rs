@@ -1,5 +1,7 @@
 //! A comparison's report, for a person.
 
+use std::collections::BTreeSet;
+
 use bytesize::ByteSize;
 use rowback::{Comparison, Outcome, RowDifference, TableComparison, VerifyReport};
 
@@ -19,6 +21,8 @@ fn describe_server(comparison: &Comparison) -> Vec<String> {
         vec![format!("{role} {server}{}", point.as_ref().map(|it| format!(", at {it}")).unwrap_or_default())];
     lines.extend((!errant_gtids.is_empty()).then(|| format!("  errant GTIDs, which the source lacks: {errant_gtids}")));
     lines.extend(tables.iter().flat_map(|table| describe_table(table, label)));
+    let scopes = tables.iter().flat_map(|table| &table.scope).filter(|scope| !scope.starts_with("without"));
+    lines.extend(BTreeSet::from_iter(scopes).into_iter().map(|scope| format!("  only {}", shortened(scope))));
     let outcomes = [
         (Outcome::Equal, "equal"),
         (Outcome::Different, "different"),
@@ -73,5 +77,6 @@ fn sides(archived: &Option<String>, live: &Option<String>, server: &str) -> Stri
 /// And safe for a terminal.
 fn shortened(text: &str) -> String {
     let rest = text.chars().nth(SHOWN_CHARACTERS).map(|_| '…');
-    text.chars().take(SHOWN_CHARACTERS).map(|it| if it.is_control() { '\u{fffd}' } else { it }).chain(rest).collect()
+    let shown = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    text.chars().take(SHOWN_CHARACTERS).chain(rest).map(shown).collect()
 }
