@@ -192,6 +192,6 @@ async fn an_id_that_names_no_statement_is_no_point() {
 }
 
 #[tokio::test]
-async fn the_servers_computed_schemas_are_not_supported() {
-    Client::of_shop().await.expect_error("SELECT * FROM INFORMATION_SCHEMA.TABLES", "is not supported").await;
+async fn tables_of_the_servers_inner_state_are_not_supported() {
+    Client::of_shop().await.expect_error("SELECT * FROM INFORMATION_SCHEMA.INNODB_TRX", "is not supported").await;
 }
