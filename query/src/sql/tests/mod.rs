@@ -89,6 +89,11 @@ async fn what_cannot_be_answered_exactly_is_refused_by_name() {
         ("SELECT id FROM a, b", "ambiguous"),
         ("SELECT * FROM A", "no table p.A"),
         ("DELETE FROM a", "read-only"),
+        ("SELECT 1 INTO OUTFILE 'x'", "read-only"),
+        ("SELECT GET_FORMAT(DATE, 'EUR')", "GET_FORMAT is not supported"),
+        ("SELECT CASE id WHEN JSON_ARRAY() THEN 1 END FROM a", "CASE that compares JSON"),
+        ("SELECT FIELD(-1, CAST(id - 9 AS UNSIGNED)) FROM a", "beyond BIGINT"),
+        ("SELECT CAST(IF(id, name, 0) AS DATETIME) FROM a", "a choice between text and a number"),
     ] {
         client.expect_error(sql, part).await;
     }
