@@ -106,7 +106,7 @@ fn addresses_compare_by_value_and_what_would_go_by_their_text_is_an_error() -> R
     )?;
     let archive = Archive::of(&[script])?;
     assert_eq!(archive.text("SELECT a FROM d.t WHERE a >= '0:0::02' ORDER BY a")?, "::2\n1::");
-    archive.sql("SELECT MIN(a) FROM d.t")?.ends(1, &["not supported"])?;
+    assert_eq!(archive.text("SELECT MIN(a), MAX(a) FROM d.t")?, "::2\t1::");
     archive.sql("SELECT CAST(a AS BINARY) FROM d.t")?.ends(1, &["not supported"]).map(drop)
 }
 
@@ -125,7 +125,7 @@ fn a_generated_column_that_cannot_be_computed_is_refused_alone() -> Result<()> {
     let server = Server::start()?;
     server.run(
         "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2);
-         ALTER TABLE t ADD hashed CHAR(64) AS (SHA2(id, 256)), ADD next INT AS (id + 1)",
+         ALTER TABLE t ADD hashed VARBINARY(64) AS (COMPRESS(id)), ADD next INT AS (id + 1)",
     )?;
     let (archive, folder) = (archive_of_log(&server)?, tempfile::tempdir()?);
     assert_eq!(archive.text("SELECT id FROM d.t WHERE next = 3")?, "2");

@@ -50,7 +50,7 @@ fn objects_are_known_by_stamp_from_every_base_and_load_from_an_export() -> Resul
                 assert!(line.contains(words), "{base:?}: {line}");
             }
             archive.sql("SHOW CREATE VIEW d.gone")?.ends(Archive::REFUSED, &["view d.gone"])?;
-            archive.sql("SELECT * FROM d.a")?.ends(1, &["d.a is a view"])?;
+            archive.sql("SELECT * FROM d.a")?.ends(1, &["stored function d.twice", "view d.a"])?;
             assert_export_loads(&archive, server)?;
         }
         Ok(())

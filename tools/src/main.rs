@@ -1,5 +1,6 @@
 //! The `rowback` program.
 
+mod allocator;
 mod arguments;
 mod commands;
 mod config;
@@ -16,9 +17,6 @@ use clap::Parser;
 use rowback::{Error, Result};
 
 use arguments::Arguments;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// How long cancelled work gets to clean up. A cancelled join may not notice for much longer.
 const WIND_DOWN: Duration = Duration::from_secs(5);

@@ -219,7 +219,8 @@ impl Session {
         let (archive, settings, now_micros) = (self.archive.clone(), self.settings.clone(), now_micros());
         let bind = move || patiently(|| bind(archive.clone(), settings.clone(), now_micros));
         // Binding reads the archive, which blocks.
-        let bound = tokio::task::spawn_blocking(bind).await.map_err(invalid)??;
+        let bound =
+            self.runtime.in_turn(async { tokio::task::spawn_blocking(bind).await }).await.map_err(invalid)??;
         let batches = match bound.plan {
             Some(plan) => self.runtime.execute(plan, &bound.columns).await?,
             None => futures::stream::empty().boxed(),

@@ -117,6 +117,12 @@ pub(super) struct Turn {
     expiry: Option<tokio::task::JoinHandle<()>>,
 }
 
+impl Turn {
+    pub(super) fn is_large(&self) -> bool {
+        self.expiry.is_none()
+    }
+}
+
 impl Drop for Turn {
     fn drop(&mut self) {
         self.expiry.iter().for_each(|expiry| expiry.abort());

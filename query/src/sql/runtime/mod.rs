@@ -19,11 +19,13 @@ use datafusion::arrow::array::{RecordBatch, StringViewArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::DataFusionError;
+use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::{self, Optimizer, OptimizerRule};
 use datafusion::physical_optimizer::{self, PhysicalOptimizerRule};
+use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
@@ -81,19 +83,41 @@ impl Runtime {
             Field::new(&column.name, if is_printed { DataType::Utf8View } else { column.data_type.arrow_type() }, true)
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let physical = self::plan(&self.state, logical.clone()).await?;
+        let physical = self.in_turn(self::plan(&self.state, logical.clone())).await?;
         if let Plan::Explain(_) = plan {
             let text = displayable(physical.as_ref()).indent(false).to_string();
             let batch = RecordBatch::try_new(schema, vec![Arc::new(StringViewArray::from_iter_values(text.lines()))])?;
             return Ok(stream::iter([Ok(batch)]).boxed());
         }
         let turn = self.memory.turn(rows_read(physical.as_ref())).await;
+        let batches = execute_stream(physical, Arc::clone(&self.task))?;
+        let batches = if turn.as_ref().is_some_and(memory::Turn::is_large) { on_workers(batches) } else { batches };
         let named = move |batch: Result<RecordBatch, DataFusionError>| {
             let _held = &turn;
             Ok(RecordBatch::try_new(Arc::clone(&schema), batch.map_err(explained)?.into_parts().1)?)
         };
-        Ok(execute_stream(physical, Arc::clone(&self.task))?.map(named).boxed())
+        Ok(batches.map(named).boxed())
     }
+
+    /// For the steps before a statement runs, each of which takes a thread. A thread keeps some of the memory that it
+    /// has used, so there must be few.
+    pub(super) async fn in_turn<T>(&self, step: impl Future<Output = T>) -> T {
+        let _turn = self.memory.turn(1).await;
+        step.await
+    }
+}
+
+/// Spares each client's own thread the memory of a large statement.
+fn on_workers(mut batches: SendableRecordBatchStream) -> SendableRecordBatchStream {
+    let mut builder = RecordBatchReceiverStreamBuilder::new(batches.schema(), 1);
+    let sender = builder.tx();
+    builder.spawn(async move {
+        while let Some(batch) = batches.next().await
+            && sender.send(Ok(batch?)).await.is_ok()
+        {}
+        Ok(())
+    });
+    builder.build()
 }
 
 async fn plan(state: &SessionState, logical: LogicalPlan) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
