@@ -31,15 +31,11 @@ impl Arithmetic {
     /// Division by zero is NULL.
     pub(crate) fn apply(self, left: Typed, right: Typed) -> Result<Typed> {
         let convert = if self == Self::IntegerDivide { decimal::exact } else { numeric };
-        // The server divides a time that has any fraction as if it had microseconds.
-        let convert = |value: Typed| {
-            let (is_widened, value) = (self == Self::Divide && value.is_temporal(), convert(value)?);
-            match Digits::of(&value).filter(|digits| is_widened && digits.scale > 0) {
-                Some(digits) => decimal::rescale(value, Digits { scale: 6, ..digits }),
-                None => Ok(value),
-            }
-        };
+        let are_temporal = [&left, &right].map(Typed::is_temporal);
         let operands = [convert(left)?, convert(right)?];
+        // The quotient's hidden digits would go by whether each row's fraction is zero.
+        let is_fine = |side: usize| are_temporal[side] && Digits::of(&operands[side]).is_some_and(|it| it.scale > 0);
+        refuse_any(&[(self == Self::Divide && (0..2).any(is_fine), "dividing with a time that has fractions")])?;
         let are_integers = operands.iter().all(|operand| matches!(operand.data_type, ColumnType::Integer { .. }));
         match operands.each_ref().map(Digits::of) {
             _ if are_integers && self != Self::Divide => Ok(self.of_integers(operands)),
