@@ -113,10 +113,11 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
         number::is_spelled(result) || result.is_null() || Digits::of(result).is_some_and(|it| it.hidden().is_none())
     });
     let mixes_dates =
-        results.iter().any(|it| it.data_type == ColumnType::Date || it.is_temporal() && it.form == Form::Converted);
+        results.iter().any(|it| it.data_type == ColumnType::Date || it.is_temporal() && it.form.is_converted());
     let has_time =
         results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::ConvertedTime);
     let has_number = results.iter().any(|result| !result.is_string() && !result.is_temporal());
+    let has_date = results.iter().any(Typed::is_temporal);
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
         ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
@@ -127,6 +128,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let branches = conditions.into_iter().zip(results.into_iter().map(|result| result.expr));
     let form = match otherwise.is_string() && !are_plain_strings {
         true if has_time => Form::ConvertedTime,
+        true if has_number && has_date => Form::ConvertedEither,
         true => Form::Converted,
         false if otherwise.is_string() && has_number => Form::NullIfText,
         false if mixes_dates && otherwise.data_type != ColumnType::Date => Form::Converted,

@@ -236,7 +236,7 @@ fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
         }
     }
     if operands.iter().any(|operand| operand.data_type == ColumnType::Json) {
-        if operands.iter().any(|operand| operand.form == Form::Converted && operand.data_type != ColumnType::Json) {
+        if operands.iter().any(|operand| operand.form.is_converted() && operand.data_type != ColumnType::Json) {
             return Err(unsupported("comparing JSON with a value made from another type"));
         }
         let [left, right] = operands.map(|operand| json::compared(operand, locale));

@@ -102,11 +102,19 @@ pub(super) enum Form {
     /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
     /// may go back to what it was.
     Converted,
+    /// Such a string that may have been a number or a date, each of which MySQL reads as a date in its own way.
+    ConvertedEither,
     /// Such a string that may have been a TIME, which as a date MySQL puts on the present day.
     ConvertedTime,
     /// Text that `NULLIF` gave. Where a date or a time is wanted, MySQL reads only the integer that it starts with.
     /// Also a choice between text and an exact number, of which it there reads the chosen one in its own type.
     NullIfText,
+}
+
+impl Form {
+    fn is_converted(self) -> bool {
+        matches!(self, Self::Converted | Self::ConvertedEither)
+    }
 }
 
 impl Typed {

@@ -16,7 +16,7 @@ use crate::{Code, Result};
 pub(crate) fn numeric(value: Typed) -> Result<Typed> {
     match value.data_type {
         _ if value.is_null() => literal::null_of(&double_type(Some(0))),
-        _ if matches!(value.form, Form::Converted | Form::ConvertedTime) => {
+        _ if value.form.is_converted() || value.form == Form::ConvertedTime => {
             Err(unsupported("using as a number a value made from another type"))
         }
         ColumnType::Integer { .. } | ColumnType::Decimal { .. } | ColumnType::Double { .. } => Ok(value),

@@ -90,6 +90,8 @@ async fn what_cannot_be_answered_exactly_is_refused_by_name() {
         ("SELECT * FROM A", "no table p.A"),
         ("DELETE FROM a", "read-only"),
         ("SELECT id / TIME '10:00:00.5' FROM a", "a time that has fractions"),
+        ("SELECT CAST(IF(id, 0e0, DATE '2027-01-02') AS DATETIME) FROM a", "between a date and a number"),
+        ("SELECT STR_TO_DATE('2/60', '%c/%j')", "without the year"),
         ("SELECT 1 INTO OUTFILE 'x'", "read-only"),
         ("SELECT GET_FORMAT(DATE, 'EUR')", "GET_FORMAT is not supported"),
         ("SELECT CASE id WHEN JSON_ARRAY() THEN 1 END FROM a", "CASE that compares JSON"),

@@ -37,7 +37,7 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.form == Form::Truth => Ok(write("json_truth", value, |truth, out| {
             out.extend(if truth.integer() == 0 { "false" } else { "true" }.bytes())
         })),
-        _ if value.is_temporal() && value.form == Form::Converted => {
+        _ if value.is_temporal() && value.form.is_converted() => {
             Err(unsupported("making JSON of a choice between a DATE and a DATETIME"))
         }
         Type::Json => Ok(value),

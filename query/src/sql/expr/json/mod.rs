@@ -15,7 +15,7 @@ pub(crate) use self::convert::from_sql;
 pub(super) use self::convert::{as_double, as_spelling, as_whole, cast, compared, key};
 use super::decimal::Digits;
 use super::kernel::{Operand, map};
-use super::{BIGINT, Coercibility, Form, Locale, Typed, UNSIGNED, string, text_type};
+use super::{BIGINT, Coercibility, Locale, Typed, UNSIGNED, string, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
@@ -166,7 +166,7 @@ fn readable(value: Typed) -> Result<Typed> {
     match &value.data_type {
         _ if value.is_null() => super::literal::null_of(&ColumnType::Json),
         ColumnType::Json => Ok(value),
-        _ if value.form == Form::Converted => Err(unsupported("a JSON function of text made from another type")),
+        _ if value.form.is_converted() => Err(unsupported("a JSON function of text made from another type")),
         ColumnType::Text { collation, .. } if collation.charset().is_stored_as_utf8() => Ok(value),
         _ => Err(unsupported(format!("a JSON function of {} of this kind", value.type_name()))),
     }

@@ -155,7 +155,7 @@ fn convert_zone(time: Typed, from: &Typed, to: &Typed, locale: &Locale) -> Resul
     let arguments = [time, from?, to?];
     let constants = arguments.each_ref().map(|name| name.constant().map(|name| zone(name.bytes())));
     // The server leaves a DATE that it cannot convert a DATE.
-    let may_be_date = arguments[0].data_type == ColumnType::Date || arguments[0].form == Form::Converted;
+    let may_be_date = arguments[0].data_type == ColumnType::Date || arguments[0].form.is_converted();
     let converted = map("convert_tz", arguments, result, move |values| {
         let ([from, to], time) =
             ([1, 2].map(|at| constants[at].unwrap_or_else(|| zone(values[at].bytes()))), read(&values[0]));
@@ -182,7 +182,7 @@ fn either(value: Typed, locale: &Locale) -> Result<(Typed, Reader)> {
             let read = reader(&value);
             (value, Box::new(move |time| Some(Either::Moment(read(time)))))
         }
-        _ if value.form == Form::Converted => {
+        _ if value.form.is_converted() => {
             return Err(unsupported("adding or subtracting as times text that was made from another type"));
         }
         _ => {
@@ -250,7 +250,7 @@ fn time_difference(later: &Typed, earlier: &Typed, locale: &Locale) -> Result<Ty
             ColumnType::Date if other.data_type != ColumnType::Date => {
                 Err(unsupported("TIMEDIFF of a DATE and another type"))
             }
-            _ if value.is_temporal() && value.form == Form::Converted => {
+            _ if value.is_temporal() && value.form.is_converted() => {
                 Err(unsupported("TIMEDIFF of a choice between a DATE and a DATETIME"))
             }
             _ if has_date && !value.is_temporal() && !value.is_null() => {

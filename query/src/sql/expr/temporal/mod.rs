@@ -109,13 +109,16 @@ impl Spelling {
     }
 
     fn of_date(value: Typed, locale: &Locale) -> Result<(Typed, Self)> {
-        refuse_any(&[(value.form == Form::ConvertedTime, "using as a date text that may have been a TIME")])?;
+        refuse_any(&[
+            (value.form == Form::ConvertedTime, "using as a date text that may have been a TIME"),
+            (value.form == Form::ConvertedEither, "using as a date a choice between a date and a number"),
+        ])?;
         Self::of(value, locale)
     }
 
     /// Of text that was a date, the server takes the time of day, and does not read `2027-01-02` as 20 minutes.
     fn of_time(value: Typed, locale: &Locale) -> Result<(Typed, Self)> {
-        let (was_other, (value, spelling)) = (value.form == Form::Converted, Self::of(value, locale)?);
+        let (was_other, (value, spelling)) = (value.form.is_converted(), Self::of(value, locale)?);
         let lacks_time = |text: &Value| !matches!(reading::time_in_text(text.bytes()), Some(TimeReading::Moment(_)));
         let what = "using as a time text that was made from another type";
         Ok((if was_other { refusing(value, what, lacks_time) } else { value }, spelling))

@@ -33,6 +33,7 @@ pub(super) fn by_format(text: Typed, format: &Typed, locale: &Locale) -> Result<
         string::constant_text(format).ok_or_else(|| unsupported("STR_TO_DATE with other than a constant format"))?;
     let format = format.replace("%%", "\0").replace("%r", "%I:%i:%S %p").replace("%T", "%H:%i:%S").replace('\0', "%%");
     let has = |letters: &str| format.split('%').skip(1).any(|rest| rest.starts_with(|letter| letters.contains(letter)));
+    refuse_any(&[(has("j") && !has("Yy"), "STR_TO_DATE of a day of the year, without the year,")])?;
     let precision = if has("f") { 6 } else { 0 };
     let result = match (has("MVUXYWabcjmvuxyw"), has("HISfhiklps")) {
         (false, true) if has("Dde") => return Err(unsupported("STR_TO_DATE of days and a time, without a month,")),
