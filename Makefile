@@ -52,6 +52,7 @@ lint:
 	shellcheck --external-sources scripts/*.sh fuzz/run.sh .ci/run
 	flake8 --max-line-length=120 formats/src/collator/tables tests/python
 	mypy --strict --cache-dir=/dev/null formats/src/collator/tables
+	. scripts/env.sh && "$$ROWBACK_DEV/hadolint/bin/hadolint" Dockerfile
 
 # make fuzz TARGETS=binlog SECONDS_EACH=60
 fuzz:
