@@ -4,6 +4,7 @@ mod cache;
 mod checksums;
 pub(crate) mod commit_log;
 mod field;
+mod kept_log;
 mod log_bytes;
 mod merge;
 pub(crate) mod raw_log;
@@ -15,6 +16,7 @@ mod write;
 pub(crate) use visible::{Question, Visible};
 
 pub(crate) use field::FieldId;
+pub(crate) use kept_log::KeptLog;
 pub(crate) use log_bytes::LogBytes;
 pub(crate) use merge::{SortedFile, cut_by_size, disjoin, merge_range};
 pub(crate) use read::{Files, ParquetFile};

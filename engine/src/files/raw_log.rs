@@ -51,10 +51,13 @@ pub(crate) fn restore(pieces: Vec<RawLogFile>, store: &Store, budget: &Budget) -
 pub(crate) fn unpack_into(log: &Arc<File>, pieces: Vec<RawLogFile>, store: &Store, budget: &Budget) -> Result<()> {
     let (log, store) = (log.clone(), store.clone());
     Jobs::map(budget, pieces, move |piece| {
-        let bytes = zstd::bulk::decompress(&store.get_footer(&piece.file)?, piece.bytes() as usize).doing(restoring)?;
-        log.write_all_at(&bytes, piece.from.offset()).doing(restoring)
+        log.write_all_at(&unpack(&piece, &store)?, piece.from.offset()).doing(restoring)
     })
     .map(drop)
+}
+
+pub(crate) fn unpack(piece: &RawLogFile, store: &Store) -> Result<Vec<u8>> {
+    zstd::bulk::decompress(&store.get_footer(&piece.file)?, piece.bytes() as usize).doing(restoring)
 }
 
 fn restoring() -> &'static str {
