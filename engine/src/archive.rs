@@ -9,7 +9,7 @@ use itertools::Itertools;
 use object_store::ObjectStore;
 use parking_lot::Mutex;
 
-use crate::catalog::{Appended, Change, Claim, Entry, Index, Record, SourceId};
+use crate::catalog::{Appended, Change, Claim, Cut, Entry, Index, Record, SourceId};
 use crate::files::Files;
 use crate::source::{Source, SourceState};
 use crate::stop::Stop;
@@ -48,6 +48,8 @@ pub struct Archive {
     budget: Budget,
     /// Fails the jobs of this handle at their next write.
     stop: Stop,
+    /// For this shard, the stamp up to which the cut is unbroken stands for all of the cut.
+    knot: Option<Arc<(SourceId, Cut)>>,
 }
 
 struct Shared {
@@ -75,7 +77,7 @@ impl Archive {
         let files = Files::new(store.clone(), budget.cache_bytes);
         let (allow_suspect, sources) = (options.allow_suspect, Mutex::default());
         let shared = Arc::new(Shared { store, index, files, cache_dir, allow_suspect, sources });
-        Ok(Self { shared, budget, stop: Stop::default() })
+        Ok(Self { shared, budget, stop: Stop::default(), knot: None })
     }
 
     /// A handle whose jobs end on request.
@@ -88,14 +90,26 @@ impl Archive {
         Self { budget: Budget { jobs: 0, ..self.budget }, ..self.clone() }
     }
 
+    /// A handle for one of so many jobs that share the memory.
+    pub(crate) fn shared_among(&self, jobs: usize) -> Self {
+        Self { budget: self.budget.share(jobs), ..self.clone() }
+    }
+
+    pub(crate) fn knotted(&self, shard: SourceId, cut: Cut) -> Self {
+        Self { knot: Some(Arc::new((shard, cut))), ..self.clone() }
+    }
+
+    pub(crate) fn knot_at(&self, source: SourceId, stamp: crate::Stamp) -> Option<&Cut> {
+        self.knot.as_deref().filter(|(shard, cut)| (*shard, cut.through) == (source, stamp)).map(|(_, cut)| cut)
+    }
+
     /// Every source, with all that has been committed so far by any process.
     pub fn sources(&self) -> Result<Vec<Source>> {
         let mut cached = self.shared.sources.lock();
         // No entry comes between the looks at one source.
         self.index().caught_up(self.store(), |newest| {
             if cached.0 != newest {
-                let load = |record| SourceState::load(self.index(), record, self.budget()).map(Arc::new);
-                *cached = (newest, self.index().sources()?.into_iter().map(load).try_collect()?);
+                *cached = (newest, SourceState::load_all(self.index(), self.budget())?);
             }
             Ok(())
         })?;
@@ -112,11 +126,12 @@ impl Archive {
         })
     }
 
-    /// The source of that name, or else the only one.
+    /// The source of that name, or else the only one that is not a shard.
     pub fn source(&self, name: Option<&str>) -> Result<Source> {
         let sources = self.existing_sources()?;
         let names = || sources.iter().map(Source::name).join(", ");
-        let chosen = sources.iter().filter(|source| name.is_none_or(|name| name == source.name())).exactly_one();
+        let is_shard = |source: &Source| sources[0].merge().is_some_and(|it| it.shards.contains_key(source.name()));
+        let chosen = sources.iter().filter(|it| name.map_or(!is_shard(it), |name| name == it.name())).exactly_one();
         chosen.cloned().map_err(|_| match name {
             Some(name) => Error::Usage(format!("the archive has no source `{name}`; it has {}", names())),
             None => Error::Usage(format!("the archive has several sources; pick one with --source-name: {}", names())),

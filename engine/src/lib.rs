@@ -42,7 +42,7 @@ pub use server::{Finding, Verdict, examine};
 pub use snapshot::{Access, SnapshotOptions};
 pub use source::{
     Cascade, ChangedVersions, Commits, Coverage, CoverageState, Database, FileInfo, FollowerStatus, LogRange, Logged,
-    LostTable, Point, PointSpec, RawFile, RawLog, Source, SourceStatus, Span, Syncpoint, Table, TableStatus,
+    LostTable, MergeStatus, ShardStatus, Point, PointSpec, RawFile, RawLog, Source, SourceStatus, Span, Syncpoint, Table, TableStatus,
     WORK_TABLE_PREFIX,
 };
 pub use stamp::{Ordinal, Stamp, StatementId};

@@ -37,6 +37,11 @@ impl Budget {
             jobs: affordable_jobs.clamp(1, rayon::current_num_threads() + 1),
         }
     }
+
+    /// For one of so many.
+    pub(crate) fn share(&self, among: usize) -> Self {
+        Self::new(self.mirror_bytes * 2 / among)
+    }
 }
 
 /// A bounded queue of jobs that run on all cores and give their results in the order they were queued.

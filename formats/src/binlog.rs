@@ -7,6 +7,7 @@
 mod assembler;
 mod cell;
 mod changes;
+mod compose;
 mod cursor;
 mod error;
 mod event;
@@ -17,6 +18,7 @@ mod images;
 mod inflate;
 mod kind;
 mod logged_type;
+mod mapped;
 mod mask;
 mod partial;
 mod plan;
@@ -36,10 +38,12 @@ mod write;
 mod xid;
 
 pub use changes::{ChangeBuilder, Changes, Operation};
+pub use compose::{LogAuthor, LogComposer};
 pub use error::{BinlogError, RowError};
 pub use event::{Ending, Event, Outcome, Transaction};
 pub use header::{FileHeader, is_binlog};
 pub use images::{RowsSummary, summarize};
+pub use mapped::{MappedTable, PackedRows};
 pub use mask::ColumnMask;
 pub use partial::{JsonEdits, Logged, PartialRow, decode_partial};
 pub use plan::RowPlan;

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rowback_formats::{Column, ColumnId, TableDef, TableName};
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Logs, LooseKeys};
+use super::{Cause, Logs, LooseKeys, Union};
 use crate::key::{Identity, KeyRange};
 use crate::{Ordinal, Stamp};
 
@@ -50,6 +50,9 @@ pub(crate) struct Era {
     pub halt: Option<Halt>,
     pub doubts: Vec<Doubt>,
     pub end: Option<End>,
+    /// Empty but in the global source.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub union: Union,
 }
 
 /// Where an era's first rows come from.
@@ -165,6 +168,7 @@ impl Era {
             halt: None,
             doubts: Vec::new(),
             end: None,
+            union: Union::default(),
         }
     }
 

@@ -3,7 +3,7 @@
 use rowback_formats::GtidSet;
 use serde::{Deserialize, Serialize};
 
-use super::{EraId, Record};
+use super::{Cuts, EraId, Record};
 use crate::Stamp;
 use crate::files::SortedFile;
 use crate::key::KeyRange;
@@ -69,6 +69,9 @@ pub(crate) struct CommitLogFile {
     pub last: Stamp,
     pub max_time_micros: i64,
     pub gtids: GtidSet,
+    /// In the global source, what the commits before it include of each shard.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub opening: Cuts,
 }
 
 /// A log file's bytes from one offset up to another, compressed.

@@ -8,6 +8,7 @@ mod head;
 mod index;
 mod log;
 mod manifest;
+mod merge;
 mod objects;
 mod shadow;
 mod source;
@@ -22,6 +23,9 @@ pub(crate) use head::{Claim, Follower, Head, Horizon, Sighting};
 pub(crate) use index::{Appended, Index};
 pub(crate) use log::{Keeping, LogFile, Logs, Prepared};
 pub(crate) use manifest::{Change, Entry, Precondition};
+pub(crate) use merge::{
+    Cut, Cuts, Departure, Fit, GLOBAL_SOURCE, Leaving, Level, Membership, Merge, Origin, Part, Prepare, Progress, Union,
+};
 pub(crate) use objects::{ObjectRecord, Objects};
 pub(crate) use shadow::{is_retired_name_of, is_shadow_of, shadowed_table, stems_of_helper};
 pub(crate) use source::{
@@ -46,6 +50,7 @@ pub(crate) enum Record {
     RawLog(RawLogFile),
     Syncpoint(SyncpointRecord),
     Objects(ObjectRecord),
+    Merge(Merge),
 }
 
 impl Record {
@@ -80,7 +85,13 @@ impl Record {
             | Self::Log(_)
             | Self::Era(_)
             | Self::Syncpoint(_)
-            | Self::Objects(_) => None,
+            | Self::Objects(_)
+            | Self::Merge(_) => None,
         }
     }
+}
+
+/// Keeps out of the manifest what only the global source has.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

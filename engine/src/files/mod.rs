@@ -15,6 +15,7 @@ mod write;
 
 pub(crate) use visible::{Question, Visible};
 
+pub(crate) use cache::Cache;
 pub(crate) use field::FieldId;
 pub(crate) use kept_log::KeptLog;
 pub(crate) use log_bytes::LogBytes;

@@ -257,6 +257,9 @@ pub(crate) fn find_source(archive: &Archive, name: Option<&str>) -> Result<(Sour
             return Err(Error::Usage(format!("the archive has several sources; pick one with --source-name: {names}")));
         }
     };
+    if name == crate::catalog::GLOBAL_SOURCE && archive.index().merge()?.is_some() {
+        return Err(Error::Usage(format!("the source `{name}` is merged from shards; name a shard with --source-name")));
+    }
     let stored_source = sources.iter().find(|source| source.name == name).cloned();
     let source = stored_source.clone().unwrap_or_else(|| {
         let id = SourceId(sources.last().map_or(1, |last| last.id.0 + 1));

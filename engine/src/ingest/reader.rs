@@ -54,6 +54,7 @@ impl Reader {
                 thread: transaction.thread,
                 outcome: transaction.outcome.into(),
                 is_non_transactional: transaction.is_non_transactional,
+                origins: Vec::new(),
             }));
         }
         Ok(None)

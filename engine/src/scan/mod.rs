@@ -2,6 +2,7 @@
 
 mod constraint;
 mod fold;
+mod lens;
 mod plan;
 mod replan;
 mod selected;
@@ -15,6 +16,7 @@ use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use rowback_formats::{ColumnId, Value};
 
+pub(crate) use lens::{Lens, Stay};
 pub(crate) use plan::{EraScan, Output, segments};
 pub(crate) use replan::Origin;
 pub(crate) use sight::Sight;
@@ -67,6 +69,8 @@ pub enum ScanColumn {
     /// `_to`: the stamp that closed it, or [`Stamp::OPEN`](crate::Stamp::OPEN).
     To,
     ToOrdinal,
+    /// `_source`: the name of the source that has the row, which in a union is a shard.
+    Source,
 }
 
 /// A hint that only rows with a column in one of these ranges are wanted. Others, and NULLs, may be left out.

@@ -7,7 +7,7 @@ use rowback_formats::Column;
 
 use super::constraint::{IntegerBounds, key_ranges, names_keys, within};
 use super::unit::{ScanUnit, TileRead};
-use super::{Constraint, Origin, Sight};
+use super::{Constraint, Lens, Origin, Sight};
 use crate::catalog::{EraFiles, Run, Tile};
 use crate::files::cut_by_size;
 use crate::key::{Identity, KeyRange};
@@ -21,6 +21,7 @@ pub(crate) enum Output {
     To,
     FromOrdinal,
     ToOrdinal,
+    Source(Arc<str>),
     /// `stored` is the era's column that became `wanted`, if it had one.
     Value {
         stored: Option<Arc<Column>>,
@@ -42,6 +43,7 @@ impl Output {
             Self::To => Field::new("_to", DataType::UInt64, false),
             Self::FromOrdinal => Field::new("_from_ordinal", DataType::UInt64, false),
             Self::ToOrdinal => Field::new("_to_ordinal", DataType::UInt64, false),
+            Self::Source(_) => Field::new("_source", DataType::Utf8View, false),
             Self::Value { wanted, .. } => Field::new(&wanted.name, wanted.data_type.arrow_type(), true),
         };
         Arc::new(Schema::new(outputs.iter().map(field).collect::<Vec<_>>()))
@@ -54,6 +56,7 @@ pub(crate) struct EraScan {
     pub(super) schema: SchemaRef,
     pub(super) outputs: Vec<Output>,
     pub(super) sight: Sight,
+    pub(super) lens: Option<Lens>,
     pub(super) unique_keys: bool,
     pub(super) bounds: Vec<IntegerBounds>,
     pub(super) keys: Vec<KeyRange>,
@@ -74,6 +77,7 @@ impl EraScan {
             schema: Output::schema(&outputs),
             outputs,
             sight,
+            lens: None,
             unique_keys: identity.is_unique(),
             bounds: constraints.iter().filter_map(IntegerBounds::of).collect(),
             keys: key_ranges(identity, constraints),
@@ -87,6 +91,10 @@ impl EraScan {
 
     pub(crate) fn ordered(self, ordered: bool) -> Self {
         Self { ordered, ..self }
+    }
+
+    pub(crate) fn through(self, lens: Option<Lens>) -> Self {
+        Self { lens, ..self }
     }
 
     pub(crate) fn within(self, range: &KeyRange) -> Self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, AsArray, BinaryArray, BooleanArray, BooleanBufferBuilder, RecordBatch, RecordBatchOptions,
-    UInt64Array,
+    StringViewArray, UInt64Array,
 };
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{FilterBuilder, prep_null_mask_filter};
@@ -37,6 +37,7 @@ pub(super) struct Selected {
 
 enum Pending {
     Loaded(ArrayRef),
+    Text(Arc<str>),
     Value { stored: Option<Arc<Column>>, wanted: Arc<Column> },
 }
 
@@ -49,6 +50,7 @@ impl Selected {
             Output::To => numbers(&layer.spans.to),
             Output::FromOrdinal => numbers(&layer.spans.from_ordinal),
             Output::ToOrdinal => numbers(&layer.spans.to_ordinal),
+            Output::Source(name) => Pending::Text(name.clone()),
             Output::Value { stored, wanted } => Pending::Value { stored: stored.clone(), wanted: wanted.clone() },
         };
         let columns = scan.outputs.iter().map(load).collect();
@@ -165,6 +167,7 @@ impl Selected {
         let mut decoded = decoded.into_iter();
         let array = |output: &usize| match &self.columns[*output] {
             Pending::Loaded(array) => Ok(array.slice(offset, rows)),
+            Pending::Text(text) => Ok(Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(text, rows))) as _),
             Pending::Value { stored: None, wanted } => filled(wanted, rows),
             Pending::Value { stored: Some(stored), wanted } => {
                 let values = self.field_to_decode(*output).and_then(|_| decoded.next());

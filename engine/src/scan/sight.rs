@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use arrow::buffer::BooleanBuffer;
 
-use super::Versions;
+use super::{Lens, Versions};
 use crate::catalog::{Base, End, Era, Logs, Tile};
 use crate::files::Spans;
 use crate::{Ordinal, Stamp};
@@ -40,6 +40,22 @@ impl Sight {
         let horizon = if versions == Versions::During { known_until } else { known_until.min(b) };
         let floor = if era.base == Base::Empty { Stamp::ZERO } else { era.exact_from };
         Self { versions, horizon, floor, end: era.end.filter(|end| end.stamp <= horizon), opened, closed }
+    }
+
+    /// All that a lens may want of a shard's era. It counts some of the interval's commits as before it, or as after.
+    pub(crate) fn behind(lens: &Lens, interval: RangeInclusive<Stamp>, era: &Era, logs: &Logs) -> Self {
+        let (ever, within) = (Stamp::ZERO..=Stamp::OPEN, interval.start().next()..=*interval.end());
+        let wanted = if let Lens::Global(stay) = lens { Some((stay.sight.versions, stay.is_partial)) } else { None };
+        let (opened, closed) = match wanted {
+            Some((versions @ Versions::During, _))
+            | Some((versions @ (Versions::Opened | Versions::Closed | Versions::Changed), false)) => {
+                return Self::new(versions, interval, era, logs);
+            }
+            Some((Versions::Gone, false)) => (ever, within),
+            Some((Versions::Arrived, false)) => (within, ever),
+            _ => (ever, *within.start()..=Stamp::OPEN),
+        };
+        Self { opened, closed, ..Self::new(Versions::Gone, interval, era, logs) }
     }
 
     /// What was opened by `stamp` has no commit left to name, so it counts as part of a base there.

@@ -10,7 +10,7 @@ use parquet::arrow::arrow_reader::RowSelection;
 
 use super::fold::{Layer, fold, skip_while};
 use super::selected::Selected;
-use super::{Batches, EraScan, Output, RowFilter, lazily};
+use super::{Batches, EraScan, Lens, Output, RowFilter, lazily};
 use crate::files::{FieldId, Files, ParquetFile, Question, Spans, Visible};
 use crate::key::{Key, KeyRange, sort_order};
 use crate::store::FileRef;
@@ -54,9 +54,10 @@ impl ScanUnit {
         self.keys.first().map(|range| &range.from)
     }
 
-    /// The same for every unit that has the same keys.
+    /// The same for every unit that has the same keys of the same era.
     pub fn fingerprint(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&self.keys).unwrap_or_default())
+        let era = self.scan.origin.map(|origin| (origin.source, origin.era));
+        xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(&(era, &self.keys)).unwrap_or_default())
     }
 
     pub(crate) fn read(&self, files: &Files, filter: Option<Arc<dyn RowFilter>>) -> Batches {
@@ -120,7 +121,7 @@ impl ScanUnit {
     fn question(&self, files: Vec<FileRef>) -> Option<Question> {
         let scan = &self.scan;
         let is_plain = scan.sight.is_of_one_point()
-            && scan.outputs.iter().all(|output| matches!(output, Output::Value { .. }))
+            && scan.outputs.iter().all(|output| matches!(output, Output::Value { .. } | Output::Source(_)))
             && !scan.ordered
             && (scan.bounds.is_empty() || !self.runs.is_empty());
         let [keys] = &self.keys[..] else { return None };
@@ -131,8 +132,10 @@ impl ScanUnit {
     /// Reads keys and stamps, and remembers what they show as the answer to `question`.
     fn look(&self, files: &[Arc<ParquetFile>], question: Option<(&Files, Question)>) -> Result<Vec<(Visible, Layer)>> {
         let scan = &self.scan;
-        let gives_bounds = scan.outputs.iter().any(|output| !matches!(output, Output::Key | Output::Value { .. }));
-        let with_ordinals = gives_bounds || scan.sight.needs_ordinals();
+        let is_bound = |output| matches!(output, &(Output::From | Output::To | Output::FromOrdinal | Output::ToOrdinal));
+        let with_ordinals = scan.outputs.iter().any(is_bound)
+            || scan.sight.needs_ordinals()
+            || scan.lens.as_ref().is_some_and(Lens::needs_ordinals);
         let (mut sources, mut opened) = (Vec::new(), files.iter());
         for (tile, file) in self.tile.iter().zip(&mut opened) {
             sources.push(self.open_tile(file, tile, with_ordinals)?);
@@ -148,11 +151,14 @@ impl ScanUnit {
             return Err(refusal.clone().into());
         }
         let sealed = self.tile.as_ref().is_some_and(|tile| tile.sealed);
-        let visible = candidates.into_iter().zip(&mut layers).map(|(rows, layer)| Visible {
-            rows,
-            wanted: (!layer.spans.from.is_empty()).then(|| scan.sight.look(&mut layer.spans, sealed)),
+        let look = |spans: &mut Spans| {
+            let seen = scan.sight.look(spans, sealed);
+            scan.lens.as_ref().map(|lens| lens.look(spans, &seen)).unwrap_or(Ok(seen))
+        };
+        let visible = candidates.into_iter().zip(&mut layers).map(|(rows, Layer { spans, .. })| {
+            Ok(Visible { rows, wanted: (!spans.from.is_empty()).then(|| look(spans)).transpose()? })
         });
-        let visible: Vec<_> = visible.collect();
+        let visible = visible.collect::<Result<Vec<_>>>()?;
         let rows: usize = visible.iter().flat_map(|visible| &visible.wanted).map(BooleanBuffer::len).sum();
         if let Some((files, question)) = question.filter(|_| rows >= REMEMBERED_ROWS) {
             files.visible.put(question, visible.clone().into(), rows / 8 + 256 * visible.len());

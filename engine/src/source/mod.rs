@@ -3,6 +3,7 @@
 mod bin;
 mod changed;
 mod coverage;
+mod cuts;
 mod gtids;
 mod heirs;
 mod logged;
@@ -14,6 +15,7 @@ mod statements;
 mod status;
 mod succession;
 mod table;
+mod union;
 
 use std::fmt;
 use std::sync::Arc;
@@ -27,11 +29,16 @@ pub use heirs::Cascade;
 pub use logged::{LogRange, Logged};
 pub use points::{Commits, Point, PointSpec};
 pub use raw::{RawFile, RawLog};
-pub use status::{FileInfo, FollowerStatus, SourceStatus, Span, Syncpoint, TableStatus};
+pub use status::{FileInfo, FollowerStatus, MergeStatus, ShardStatus, SourceStatus, Span, Syncpoint, TableStatus};
 pub use table::Table;
 
+pub(crate) use union::absent_value;
+
+use self::cuts::Tracks;
 use self::points::CommitCache;
-use crate::catalog::{CommitLogFile, Head, Index, Logs, SourceRecord};
+use crate::catalog::{CommitLogFile, Head, Index, Logs, Merge, SourceRecord};
+use crate::files::Cache;
+use crate::store::FileRef;
 use crate::work::Budget;
 use crate::{Archive, Result, Stamp};
 
@@ -52,6 +59,10 @@ pub(crate) struct SourceState {
     /// In stamp order.
     commit_logs: Vec<CommitLogFile>,
     commits: CommitCache,
+    /// The rest is the global source's.
+    merge: Option<Merge>,
+    shards: Vec<Arc<Self>>,
+    tracks: Cache<FileRef, Arc<Tracks>>,
 }
 
 #[derive(Clone, Debug)]
@@ -61,9 +72,30 @@ pub struct Database {
 }
 
 impl SourceState {
-    pub(crate) fn load(index: &Index, record: SourceRecord, budget: &Budget) -> Result<Self> {
-        let (logs, commit_logs) = (Logs::new(index.logs(record.id)?), index.commit_logs(record.id)?);
-        Ok(Self { head: index.head(record.id)?, record, logs, commit_logs, commits: CommitCache::new(budget) })
+    /// The global source comes first.
+    pub(crate) fn load_all(index: &Index, budget: &Budget) -> Result<Vec<Arc<Self>>> {
+        let (global, merge) = index.merge()?.unzip();
+        let (own, others): (Vec<_>, Vec<_>) = index.sources()?.into_iter().partition(|it| Some(it.id) == global);
+        let load = |record| Self::load(index, record, budget);
+        let mut all = others.into_iter().map(|record| load(record).map(Arc::new)).collect::<Result<Vec<_>>>()?;
+        for (record, merge) in own.into_iter().zip(merge) {
+            let shards = all.iter().filter(|it| merge.shards.contains_key(&it.record.name)).cloned().collect();
+            all.insert(0, Arc::new(Self { merge: Some(merge), shards, ..load(record)? }));
+        }
+        Ok(all)
+    }
+
+    fn load(index: &Index, record: SourceRecord, budget: &Budget) -> Result<Self> {
+        Ok(Self {
+            head: index.head(record.id)?,
+            logs: Logs::new(index.logs(record.id)?),
+            commit_logs: index.commit_logs(record.id)?,
+            commits: CommitCache::new(budget),
+            merge: None,
+            shards: Vec::new(),
+            tracks: Cache::new(budget.cache_bytes / 2),
+            record,
+        })
     }
 }
 
@@ -140,7 +172,7 @@ impl Source {
         Ok(self.archive.source(Some(self.name()))?.displayed_in(self.display_zone))
     }
 
-    pub(crate) fn archive(&self) -> &Archive {
+    pub fn archive(&self) -> &Archive {
         &self.archive
     }
 

@@ -82,6 +82,7 @@ impl CommitCache {
 impl Source {
     /// Refuses a point that the archive has not seen. Whether a table is known there is another question.
     pub fn resolve(&self, point: &PointSpec) -> Result<Stamp> {
+        self.check_begun()?;
         match self.find(point)? {
             stamp if stamp < self.horizon() => Err(self.expired(self.record().place(stamp))),
             stamp => Ok(stamp),

@@ -7,7 +7,7 @@ use rowback_formats::{Flavor, GtidSet, Position, TableName};
 use serde::Serialize;
 
 use super::{Commits, Coverage, Point, Source};
-use crate::catalog::{Ending, Era, EraId, SyncpointRecord};
+use crate::catalog::{Ending, Era, EraId, Membership, Merge, SyncpointRecord};
 use crate::store::FileRef;
 use crate::{Result, Stamp};
 
@@ -29,6 +29,28 @@ pub struct SourceStatus {
     pub raw_log_bytes: u64,
     /// The last that there was.
     pub follower: Option<FollowerStatus>,
+    /// For the global source. It lists no tables, as its shards do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merge: Option<MergeStatus>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct MergeStatus {
+    pub routes: Vec<String>,
+    pub shards: Vec<ShardStatus>,
+    /// What keeps the global log from going on.
+    pub waiting: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ShardStatus {
+    pub name: String,
+    /// Up to where all of its log is merged. `None` until it has joined.
+    pub merged: Option<String>,
+    /// The time up to which its own log is known.
+    pub known_until_micros: Option<i64>,
+    /// Whether its follower has written in the last seconds.
+    pub is_followed: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -99,7 +121,7 @@ impl Source {
             self.logs().stretches().filter(|(_, last)| last.end_stamp() >= self.horizon()).collect_vec(),
         );
         let span = |(first, last): &(&_, &_)| self.span(first, last);
-        let eras = self.index().eras(record.id)?;
+        let eras = if self.is_global() { Vec::new() } else { self.index().eras(record.id)? };
         let syncpoints =
             self.index().whole_syncpoints(record.id)?.into_iter().map(|point| (point.era, point)).collect();
         Ok(SourceStatus {
@@ -112,6 +134,7 @@ impl Source {
             commit_log_bytes: self.state.commit_logs.iter().map(|log| log.file.length).sum(),
             raw_log_bytes: self.index().raw_logs(record.id)?.iter().map(|raw| raw.file.length).sum(),
             follower: self.follower_status(),
+            merge: self.merge().map(|merge| self.merge_status(merge)),
             logs: stretches.iter().map(span).try_collect()?,
             gaps: stretches
                 .iter()
@@ -123,6 +146,21 @@ impl Source {
                 .map(|((name, dropped), eras)| self.table_status(name, dropped, &eras, &syncpoints))
                 .try_collect()?,
         })
+    }
+
+    fn merge_status(&self, merge: &Merge) -> MergeStatus {
+        let stored = self.shards();
+        let status = |name: &String| {
+            let (shard, progress) = (stored.iter().find(|shard| shard.name() == name), merge.progress(name));
+            ShardStatus {
+                name: name.clone(),
+                merged: shard.zip(progress).map(|(shard, progress)| shard.record().place(progress.cut.through)),
+                known_until_micros: shard.and_then(|shard| Some(shard.time_spans().last()?.until_micros)),
+                is_followed: shard.is_some_and(Self::is_followed),
+            }
+        };
+        let shards = merge.shards.iter().filter(|(_, it)| **it != Membership::Removed).map(|(name, _)| status(name));
+        MergeStatus { routes: merge.routes.clone(), shards: shards.collect(), waiting: merge.waiting.clone() }
     }
 
     fn follower_status(&self) -> Option<FollowerStatus> {

@@ -10,32 +10,46 @@ use rowback_formats::{Column, ColumnId, TableDef, TableName};
 use super::Source;
 use super::coverage::{ONLY_CHANGES, mismatch};
 use super::succession::Stretch;
-use crate::catalog::{Base, Era};
+use super::union::Members;
+use crate::catalog::{Base, Cut, Era};
 use crate::key::{Identity, KeyRange};
-use crate::scan::{EraScan, Origin, Output, Sight};
+use crate::scan::{EraScan, Lens, Origin, Output, Sight};
 use crate::{Constraint, Error, PointSpec, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
 
 /// A table over stamps throughout which it is exact.
 #[derive(Clone, Debug)]
 pub struct Table {
-    source: Source,
-    name: TableName,
-    def: Arc<TableDef>,
-    interval: RangeInclusive<Stamp>,
+    pub(super) source: Source,
+    pub(super) name: TableName,
+    pub(super) def: Arc<TableDef>,
+    pub(super) interval: RangeInclusive<Stamp>,
     /// In stamp order.
-    eras: Arc<[TableEra]>,
+    pub(super) eras: Arc<[TableEra]>,
+    /// Of a union.
+    pub(super) members: Option<Arc<Members>>,
+    /// Of a shard's table: the commits that its rows at the end are to show, if those are not all up to there.
+    pub(super) knot: Option<Cut>,
+    /// Of a union's part: the union's columns that it lacks, and for which nothing can stand in.
+    pub(super) unfilled: Vec<ColumnId>,
 }
 
 #[derive(Debug)]
-struct TableEra {
-    era: Era,
+pub(super) struct TableEra {
+    pub era: Era,
     /// The era's own column for each of the table's that it had.
-    columns: HashMap<ColumnId, Arc<Column>>,
+    pub columns: HashMap<ColumnId, Arc<Column>>,
 }
 
 impl Source {
     /// The table that bore `name` at a stamp, with the definition of that time.
     pub fn table(&self, name: &TableName, at: Stamp) -> Result<Table> {
+        match self.archive.knot_at(self.record().id, at) {
+            Some(cut) => self.table_in_cut(&self.stored_table_name(name), at, cut),
+            None => self.own_table(name, at),
+        }
+    }
+
+    pub(super) fn own_table(&self, name: &TableName, at: Stamp) -> Result<Table> {
         let name = &self.stored_table_name(name);
         let (era, named) = self.era_at(name, at)?;
         if !era.is_exact_at(at, self.logs()) {
@@ -144,7 +158,8 @@ impl Source {
         }
         traced.reverse();
         let def = def.ok_or_else(|| Error::Unreadable(format!("{name} has no era")))?;
-        Ok(Table { source: self.clone(), name: name.clone(), def, interval, eras: traced.into() })
+        let (source, name, (members, knot, unfilled)) = (self.clone(), name.clone(), Default::default());
+        Table { source, name, def, interval, eras: traced.into(), members, knot, unfilled }.gathered()
     }
 }
 
@@ -177,7 +192,7 @@ impl Table {
 
     /// False where [`Self::plan`] would refuse the column.
     pub fn knows_column(&self, id: ColumnId) -> bool {
-        self.eras.iter().all(|era| era.knows_column(id))
+        self.stored().all(|table| !table.unfilled.contains(&id) && table.eras.iter().all(|era| era.knows_column(id)))
     }
 
     /// The names of the columns that it had in its interval, and has dropped.
@@ -193,13 +208,14 @@ impl Table {
 
     /// Whether it may have triggers that its definition does not list.
     pub fn may_hide_triggers(&self) -> bool {
-        self.eras.last().is_some_and(|last| last.era.hidden_triggers)
+        self.stored().any(|table| table.last_era().hidden_triggers)
     }
 
     /// What to tell a reader of these columns, if a dump may not have given all that the server held in some of them.
     pub fn caveat(&self, columns: &[ScanColumn]) -> Option<String> {
         let is_inexact = |id: &ColumnId| {
-            self.eras.iter().any(|it| it.columns.get(id).is_some_and(|own| it.era.inexact_columns.contains(&own.id)))
+            let mut eras = self.stored().flat_map(|table| table.eras.iter());
+            eras.any(|it| it.columns.get(id).is_some_and(|own| it.era.inexact_columns.contains(&own.id)))
         };
         let read = self.def.columns.iter().filter(|column| columns.contains(&ScanColumn::Value(column.id)));
         let names = read.filter(|column| is_inexact(&column.id)).map(|column| &column.name).join(", ");
@@ -284,13 +300,27 @@ impl Table {
     }
 
     fn plan_within(&self, request: &ScanRequest, keys: &KeyRange, allows_suspect: bool) -> Result<ScanPlan> {
-        let archive = &self.source.archive;
-        let eras = if request.versions == Versions::Alive { &self.eras[self.eras.len() - 1..] } else { &self.eras[..] };
+        if let Some(members) = &self.members {
+            return self.plan_union(members, request, allows_suspect);
+        }
+        let knot = self.knot.clone().filter(|_| request.versions == Versions::Alive);
+        self.plan_own(request, keys, allows_suspect, knot.map(Lens::Knot))
+    }
+
+    pub(super) fn plan_own(
+        &self,
+        request: &ScanRequest,
+        keys: &KeyRange,
+        allows_suspect: bool,
+        lens: Option<Lens>,
+    ) -> Result<ScanPlan> {
+        let (archive, is_of_one_point) = (&self.source.archive, request.versions == Versions::Alive && lens.is_none());
+        let eras = if is_of_one_point { &self.eras[self.eras.len() - 1..] } else { &self.eras[..] };
         let mut plan = ScanPlan { schema: Output::schema(&[]), units: Vec::new() };
         for table_era @ TableEra { era, columns } in eras {
             let outputs: Vec<_> = request.columns.iter().map(|column| self.output(*column, table_era)).try_collect()?;
             plan.schema = Output::schema(&outputs);
-            if request.versions == Versions::Alive && !era.spans(*self.interval.end()) {
+            if is_of_one_point && !era.spans(*self.interval.end()) {
                 continue;
             }
             let own = |constraint: &Constraint| {
@@ -298,10 +328,14 @@ impl Table {
                 (stored.data_type == wanted.data_type)
                     .then(|| Constraint { column: stored.id, ranges: constraint.ranges.clone() })
             };
-            let sight = Sight::new(request.versions, self.interval.clone(), era, self.source.logs());
+            let sight = match &lens {
+                Some(lens) => Sight::behind(lens, self.interval.clone(), era, self.source.logs()),
+                None => Sight::new(request.versions, self.interval.clone(), era, self.source.logs()),
+            };
             let sight = sight.expired_until(self.source.horizon());
             let scan =
                 EraScan::new(&era.identity, sight, outputs, &request.constraints.iter().filter_map(own).collect_vec())
+                    .through(lens.clone())
                     .within(keys);
             let doubts = era.doubts.iter().filter(|doubt| {
                 doubt.from <= doubt.until.min(*self.interval.end()) && *self.interval.start() <= doubt.until
@@ -319,9 +353,10 @@ impl Table {
         Ok(plan)
     }
 
-    fn output(&self, column: ScanColumn, era: &TableEra) -> Result<Output> {
+    pub(super) fn output(&self, column: ScanColumn, era: &TableEra) -> Result<Output> {
         let id = match column {
             ScanColumn::Value(id) => id,
+            ScanColumn::Source => return Ok(Output::Source(self.source.name().into())),
             ScanColumn::From => return Ok(Output::From),
             ScanColumn::FromOrdinal => return Ok(Output::FromOrdinal),
             ScanColumn::To => return Ok(Output::To),
@@ -336,6 +371,15 @@ impl Table {
                 cause: "its values are kept out of the archive by --exclude-column".into(),
                 known: Vec::new(),
                 remedy: Some("the other columns".into()),
+            }
+            .into());
+        }
+        if self.unfilled.contains(&id) {
+            return Err(Unknown {
+                subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
+                cause: "the shard lacks it there, and it has no constant default".into(),
+                known: Vec::new(),
+                remedy: Some("the other columns, or a point at which every shard has it".into()),
             }
             .into());
         }

@@ -61,17 +61,21 @@ impl Archive {
         staging: &Staging,
         keeps: impl Fn(&Commit, &mut Statement<'_>) -> bool,
     ) -> Result<Option<CommitLogFile>> {
-        let mut writer = CommitLogWriter::default();
+        let (mut writer, mut opening) = (CommitLogWriter::default(), logs[0].opening.clone());
         for rows in
             self.files().open_all(&logs.iter().map(|log| log.file).collect_vec())?.into_iter().flat_map(Rows::blocks)
         {
             let statements = rows.statements()?;
             for (row, commit) in rows.commits()?.iter().enumerate() {
                 let mut statement = statements.get(row);
-                keeps(commit, &mut statement).then(|| writer.push(commit, statement));
+                if keeps(commit, &mut statement) {
+                    writer.push(commit, statement);
+                } else if writer.is_empty() {
+                    commit.origins.iter().for_each(|origin| origin.add_to(&mut opening));
+                }
             }
         }
-        (!writer.is_empty()).then(|| writer.write(staging)).transpose()
+        (!writer.is_empty()).then(|| Ok(CommitLogFile { opening, ..writer.write(staging)? })).transpose()
     }
 
     /// Compressed frames can simply be put end to end.

@@ -10,8 +10,8 @@ use super::inflate::inflate_mariadb;
 use super::table_map::TableMaps;
 use super::{BinlogError, TableMap, kind};
 
-const ENDS_STATEMENT: u16 = 0x1;
-const NO_FOREIGN_KEY_CHECKS: u16 = 0x2;
+pub(super) const ENDS_STATEMENT: u16 = 0x1;
+pub(super) const NO_FOREIGN_KEY_CHECKS: u16 = 0x2;
 const CASCADES_ARE_LOGGED: u16 = 0x10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,9 +32,19 @@ pub struct RowsEvent {
     pub(super) offset: u64,
     /// Whether new rows may hold edits in place of JSON documents.
     pub(super) may_patch_json: bool,
-    flags: u16,
+    pub(super) flags: u16,
     /// A bitmap of the columns present for each image of a row, then the rows.
-    data: Bytes,
+    pub(super) data: Bytes,
+}
+
+impl RowsKind {
+    pub(super) fn code(self) -> u8 {
+        match self {
+            Self::Insert => kind::INSERT,
+            Self::Update => kind::UPDATE,
+            Self::Delete => kind::DELETE,
+        }
+    }
 }
 
 /// What an event's type code says of its rows.

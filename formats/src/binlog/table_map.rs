@@ -58,6 +58,11 @@ pub(super) struct TableMaps {
 }
 
 impl TableMap {
+    /// The event's body from the number of columns on.
+    pub(super) fn columns_as_logged(&self) -> &[u8] {
+        &self.logged[self.name.database.len() + self.name.table.len() + 4..]
+    }
+
     fn logged_types(&self) -> impl Iterator<Item = &LoggedType> {
         self.columns.iter().flatten().map(|column| &column.logged_type)
     }

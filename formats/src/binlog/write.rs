@@ -3,19 +3,15 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::RowsKind;
+use super::frames::HEADER_BYTES;
+use super::kind::{DELETE, FORMAT_DESCRIPTION as FORMAT, INSERT, TABLE_MAP};
+use super::{PackedRows, RowsKind};
 use crate::packed::{DecimalLayout, POWERS_OF_TEN, fraction_bytes};
 use crate::temporal::{Date, DateTime, MICROS_PER_SECOND};
 use crate::{Column, ColumnType, Flavor, IntWidth, Sizing, TableDef, TableName, Value, ValueError, json};
 
-const HEADER_BYTES: usize = 19;
-const FORMAT: u8 = 15;
-const TABLE_MAP: u8 = 19;
-const FIRST_ROWS: u8 = 30;
 const EVENT_TYPES: u8 = 38;
 const TABLE_ID: [u8; 6] = [1, 0, 0, 0, 0, 0];
-const ENDS_STATEMENT: u16 = 1;
-const NO_FOREIGN_KEY_CHECKS: u16 = 2;
 const STRING: u8 = 254;
 
 /// What every event of one session says of itself.
@@ -47,7 +43,7 @@ impl EventWriter {
         body.extend((1..=EVENT_TYPES).map(|event| match event {
             FORMAT => 57 + EVENT_TYPES,
             TABLE_MAP => 8,
-            FIRST_ROWS..=32 => 10,
+            INSERT..=DELETE => 10,
             _ => 0,
         }));
         // No checksums, and the place of its own.
@@ -57,31 +53,14 @@ impl EventWriter {
 
     /// Foreign keys are neither checked nor acted on.
     pub fn rows(&self, rows: &RowImages<'_>) -> String {
-        let columns = &rows.def.columns;
         let mut map = [&TABLE_ID[..], &[1, 0]].concat();
-        for name in [&rows.name.database, &rows.name.table] {
-            map.extend([&[name.len() as u8], name.as_bytes(), &[0]].concat());
-        }
-        let (codes, metadata): (Vec<_>, Vec<_>) = columns.iter().map(logged_type).unzip();
-        for field in [codes, metadata.concat()] {
-            write_packed(&mut map, field.len());
-            map.extend(field);
-        }
-        write_bits(&mut map, columns.iter().map(|column| column.nullable));
-
-        let mut body = [&TABLE_ID[..], &(ENDS_STATEMENT | NO_FOREIGN_KEY_CHECKS).to_le_bytes(), &[2, 0]].concat();
-        write_packed(&mut body, columns.len());
-        for positions in rows.positions {
-            write_bits(&mut body, (0..columns.len()).map(|position| positions.contains(&position)));
-        }
-        body.extend_from_slice(rows.images);
-        let event = FIRST_ROWS
-            + match rows.kind {
-                RowsKind::Insert => 0,
-                RowsKind::Update => 1,
-                RowsKind::Delete => 2,
-            };
-        self.statement(&[(TABLE_MAP, map), (event, body)])
+        write_names(&mut map, rows.name);
+        write_layout(&mut map, &rows.def.columns);
+        let PackedRows { code, flags, data } = PackedRows::new(rows.kind, rows.def, rows.positions, None);
+        let mut body = [&TABLE_ID[..], &flags.to_le_bytes(), &[2, 0]].concat();
+        write_packed(&mut body, rows.def.columns.len());
+        body.extend([&data, rows.images].into_iter().flatten());
+        self.statement(&[(TABLE_MAP, map), (code, body)])
     }
 
     fn statement(&self, events: &[(u8, Vec<u8>)]) -> String {
@@ -106,6 +85,22 @@ pub fn write_image<'v>(
 ) -> Result<(), ValueError> {
     write_bits(out, positions.iter().map(|position| value_at(*position) == Value::Null));
     positions.iter().try_for_each(|position| write_value(out, &def.columns[*position], &value_at(*position)))
+}
+
+pub(super) fn write_names(out: &mut Vec<u8>, name: &TableName) {
+    for name in [&name.database, &name.table] {
+        out.extend([&[name.len() as u8], name.as_bytes(), &[0]].concat());
+    }
+}
+
+/// The part of a table map that says how its rows are packed.
+pub(super) fn write_layout(out: &mut Vec<u8>, columns: &[Column]) {
+    let (codes, metadata): (Vec<_>, Vec<_>) = columns.iter().map(logged_type).unzip();
+    for field in [codes, metadata.concat()] {
+        write_packed(out, field.len());
+        out.extend(field);
+    }
+    write_bits(out, columns.iter().map(|column| column.nullable));
 }
 
 /// A column's code in a table map, and its metadata.
@@ -227,15 +222,16 @@ fn write_big_endian(out: &mut Vec<u8>, number: u64, bytes: u8) {
     out.extend(&number.to_be_bytes()[8 - usize::from(bytes)..]);
 }
 
-/// For lengths below 65,536.
-fn write_packed(out: &mut Vec<u8>, length: usize) {
-    match u8::try_from(length) {
-        Ok(short @ ..251) => out.push(short),
-        _ => out.extend([252, length as u8, (length >> 8) as u8]),
+/// For lengths below 16 MiB.
+pub(super) fn write_packed(out: &mut Vec<u8>, length: usize) {
+    match length.to_le_bytes() {
+        [short @ ..251, 0, 0, ..] => out.push(short),
+        [low, high, 0, ..] => out.extend([252, low, high]),
+        [low, middle, high, ..] => out.extend([253, low, middle, high]),
     }
 }
 
-fn write_bits(out: &mut Vec<u8>, bits: impl ExactSizeIterator<Item = bool>) {
+pub(super) fn write_bits(out: &mut Vec<u8>, bits: impl ExactSizeIterator<Item = bool>) {
     let start = out.len();
     out.resize(start + bits.len().div_ceil(8), 0);
     bits.enumerate().for_each(|(index, bit)| out[start + index / 8] |= u8::from(bit) << (index % 8));

@@ -1,7 +1,8 @@
 //! Collations, by name and by the ids of both server families.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use mysql_common::collations::CollationId;
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,13 @@ impl Collation {
                 id => Self::named(mysql_common::collations::Collation::from(id).collation()),
             },
         }
+    }
+
+    /// For one that has none, that of its character set's binary collation.
+    pub(crate) fn id(&self) -> u16 {
+        static IDS: LazyLock<HashMap<Collation, u16>> =
+            LazyLock::new(|| (1..4096).rev().filter_map(|id| Some((Collation::from_id(id)?, id))).collect());
+        IDS.get(self).or_else(|| IDS.get(&self.charset.binary_collation())).copied().unwrap_or_default()
     }
 
     /// Stands in for an id that [`from_id`](Self::from_id) does not know. Only ASCII can be read in it, and no table

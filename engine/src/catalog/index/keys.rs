@@ -31,6 +31,7 @@ pub(super) enum Space {
     Claim,
     /// The time up to which objects may have been swept.
     Swept,
+    Merge,
 }
 
 /// A key, built so that related records share a prefix and sort by stamp.
@@ -38,7 +39,7 @@ pub(super) struct IndexKey(pub Vec<u8>);
 
 impl Space {
     /// Those that hold the manifest's own records. The others are derived.
-    pub(super) const OF_RECORDS: [Self; 11] = [
+    pub(super) const OF_RECORDS: [Self; 12] = [
         Self::Source,
         Self::Head,
         Self::Claim,
@@ -50,6 +51,7 @@ impl Space {
         Self::RawLog,
         Self::Syncpoint,
         Self::Objects,
+        Self::Merge,
     ];
 }
 
@@ -92,6 +94,7 @@ impl IndexKey {
             Record::Source(_) => Self::of(Space::Source, source),
             Record::Head(_) => Self::of(Space::Head, source),
             Record::Claim(_) => Self::of(Space::Claim, source),
+            Record::Merge(_) => Self::of(Space::Merge, source),
             Record::Log(log) => Self::of(Space::Log, source).number(log.slot),
             Record::Era(era) => Self::of(Space::Era, source).number(era.id.0),
             Record::Tile(era, tile) => Self::of(Space::Tile, source).number(era.0).number(tile.from.0).file(&tile.file),

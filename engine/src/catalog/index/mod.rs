@@ -17,7 +17,7 @@ pub(crate) use self::replay::Appended;
 
 use self::keys::{IndexKey, Space};
 use super::{Claim, CommitLogFile, Era, EraFiles, EraId, Head, LogFile, Precondition, RawLogFile, Record};
-use super::{ObjectRecord, Run, SourceId, SourceRecord, SyncpointRecord, TableId, Tile};
+use super::{Merge, ObjectRecord, Run, SourceId, SourceRecord, SyncpointRecord, TableId, Tile};
 use crate::error::Doing;
 use crate::stamp::Slot;
 use crate::store::{FileRef, ObjectId, Store};
@@ -92,6 +92,16 @@ impl Index {
     pub(crate) fn claim(&self, source: SourceId) -> Result<Option<Claim>> {
         let record = self.get(IndexKey::of(Space::Claim, source))?;
         Ok(if let Some(Record::Claim(claim)) = record { Some(claim) } else { None })
+    }
+
+    /// With the id of the global source, if there is one.
+    pub(crate) fn merge(&self) -> Result<Option<(SourceId, Merge)>> {
+        let Some(item) = self.db.iterator_opt(IteratorMode::Start, under(IndexKey::new(Space::Merge))).next() else {
+            return Ok(None);
+        };
+        let (key, value) = item?;
+        let source = SourceId(u32::from_be_bytes(key.last_chunk().copied().unwrap_or_default()));
+        Ok(if let Record::Merge(merge) = decode(&value)? { Some((source, merge)) } else { None })
     }
 
     pub(crate) fn sources(&self) -> Result<Vec<SourceRecord>> {

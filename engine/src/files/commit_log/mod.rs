@@ -14,6 +14,7 @@ pub(crate) use write::{CommitLogWriter, ROW_BYTES};
 
 use super::FieldId;
 use crate::Stamp;
+use crate::catalog::Origin;
 
 /// A transaction, as the log has it.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +28,8 @@ pub(crate) struct Commit {
     pub outcome: Outcome,
     /// Whether it was committed as changes outside InnoDB are. It is not stored.
     pub is_non_transactional: bool,
+    /// In the global source, the shards' commits that it is made of. Of its rows in a file, only the first has them.
+    pub origins: Vec<Origin>,
 }
 
 impl Commit {
@@ -148,3 +151,8 @@ const CHANGED: FieldId = FieldId(13);
 const MAY_CASCADE: FieldId = FieldId(14);
 const SQL: FieldId = FieldId(15);
 const CONTEXT: FieldId = FieldId(16);
+/// Only the global source's files have it.
+const ORIGINS: FieldId = FieldId(17);
+
+/// The shard, the shift, the stamp and the end of the cut, each with its lowest byte first.
+const ORIGIN_BYTES: usize = 24;

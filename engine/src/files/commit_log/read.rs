@@ -11,6 +11,7 @@ use rowback_formats::GtidOrigin;
 use serde::de::DeserializeOwned;
 
 use super::*;
+use crate::catalog::SourceId;
 use crate::files::ParquetFile;
 use crate::{Error, Result};
 
@@ -54,7 +55,9 @@ impl Rows {
             [&stamps, &sizes, &numbers].map(|array| array.as_primitive::<UInt64Type>().values());
         let times = times.as_primitive::<TimestampMicrosecondType>().values();
         let threads = threads.as_primitive::<UInt32Type>().values();
+        let packed = self.file.has(ORIGINS).then(|| self.read([ORIGINS])).transpose()?;
         let commit = |(row, outcome): (usize, Option<Outcome>)| Commit {
+            origins: packed.as_ref().map_or(Vec::new(), |[packed]| unpack_origins(packed, row).collect()),
             is_non_transactional: false,
             stamp: Stamp(stamps[row]),
             size_bytes: sizes[row],
@@ -67,6 +70,21 @@ impl Rows {
             outcome: outcome.unwrap_or_default(),
         };
         Ok(parse_json(&outcomes)?.into_iter().enumerate().map(commit).collect())
+    }
+
+    pub(crate) fn kinds(&self) -> Result<Vec<Kind>> {
+        let [kinds] = self.read([KIND])?;
+        Ok(kinds.as_primitive::<UInt8Type>().values().iter().map(|code| Kind::of(*code)).collect())
+    }
+
+    /// Those of a whole file, each with the stamp of its commit.
+    pub(crate) fn origins_in(file: &Arc<ParquetFile>) -> Result<Vec<(Stamp, Origin)>> {
+        if !file.has(ORIGINS) {
+            return Ok(Vec::new());
+        }
+        let [stamps, packed] = file.read_array([STAMP, ORIGINS], &file.select_all())?;
+        let stamps = stamps.as_primitive::<UInt64Type>().values().iter().enumerate();
+        Ok(stamps.flat_map(|(row, stamp)| unpack_origins(&packed, row).map(|it| (Stamp(*stamp), it))).collect())
     }
 
     pub(crate) fn statements(&self) -> Result<Statements> {
@@ -98,12 +116,11 @@ impl Rows {
 impl Statements {
     pub(crate) fn get(&self, row: usize) -> Statement<'_> {
         let [numbers, kinds, row_counts, changed, may_cascade, sql] = &self.columns;
-        let kind = Kind::ALL.get(usize::from(kinds.as_primitive::<UInt8Type>().value(row)));
         Statement {
             number: numbers.as_primitive::<UInt32Type>().value(row),
             table: self.tables[row].map(|place| &self.names[place]),
             effect: Effect {
-                kind: kind.copied().unwrap_or(Kind::Lost),
+                kind: Kind::of(kinds.as_primitive::<UInt8Type>().value(row)),
                 rows: row_counts.is_valid(row).then(|| row_counts.as_primitive::<UInt64Type>().value(row)),
                 changed: ColumnMask::from_le_bytes(changed.as_binary::<i32>().value(row)),
                 may_cascade: may_cascade.as_boolean().value(row),
@@ -127,6 +144,19 @@ pub(crate) fn first_commit_where(
         }
     }
     Ok(None)
+}
+
+impl Kind {
+    fn of(code: u8) -> Self {
+        Self::ALL.get(usize::from(code)).copied().unwrap_or(Self::Lost)
+    }
+}
+
+fn unpack_origins(packed: &ArrayRef, row: usize) -> impl Iterator<Item = Origin> {
+    packed.as_binary::<i32>().value(row).as_chunks::<ORIGIN_BYTES>().0.iter().map(|bytes| {
+        let [first, stamp, through] = std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]));
+        Origin { shard: SourceId(first as u32), shift: (first >> 32) as u32, stamp: Stamp(stamp), through: Stamp(through) }
+    })
 }
 
 fn parse_json<T: DeserializeOwned>(texts: &ArrayRef) -> Result<Vec<Option<T>>> {

@@ -114,7 +114,7 @@ impl CommitLogWriter {
 
     /// There must be at least one row.
     pub(crate) fn write(self, staging: &Staging) -> Result<CommitLogFile> {
-        let columns = self.commit_columns()?.into_iter().chain(self.statement_columns()?);
+        let columns = self.commit_columns()?.into_iter().chain(self.statement_columns()?).chain(self.origins_column());
         let (fields, arrays) = columns.map(|(id, name, array)| (id.field(name.into(), &array), array)).unzip();
         let mut gtids = GtidSet::default();
         self.commits.iter().filter_map(|commit| commit.gtid).for_each(|gtid| gtids.insert(gtid));
@@ -126,7 +126,23 @@ impl CommitLogWriter {
             last: self.commits[self.commits.len() - 1].stamp,
             max_time_micros: self.commits.iter().map(|commit| commit.time_micros).max().unwrap_or_default(),
             gtids,
+            opening: Default::default(),
         })
+    }
+
+    fn origins_column(&self) -> Option<(FieldId, &'static str, ArrayRef)> {
+        self.commits.iter().find(|commit| !commit.origins.is_empty())?;
+        let (mut bytes, mut last) = (Vec::new(), None);
+        let offsets = OffsetBuffer::from_lengths(self.rows.iter().map(|row| {
+            let is_first = last.replace(row.commit) != Some(row.commit);
+            let origins = if is_first { &self.commits[row.commit as usize].origins[..] } else { &[] };
+            for Origin { shard, stamp, shift, through } in origins {
+                let words = [u64::from(shard.0) | u64::from(*shift) << 32, stamp.0, through.0];
+                bytes.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+            }
+            origins.len() * ORIGIN_BYTES
+        }));
+        Some((ORIGINS, "origins", Arc::new(BinaryArray::new(offsets, bytes.into(), None))))
     }
 
     fn commit_columns(&self) -> Result<Vec<(FieldId, &'static str, ArrayRef)>> {

@@ -3,6 +3,7 @@
 mod clauses;
 mod column;
 mod constraint;
+mod difference;
 mod partition;
 
 use super::quote_identifier;

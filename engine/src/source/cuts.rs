@@ -1,0 +1,125 @@
+//! Between the stamps of the global source and those of its shards.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::Source;
+use crate::catalog::{CommitLogFile, Cut, Membership, Merge, Origin, SourceId};
+use crate::files::commit_log::Rows;
+use crate::{Error, Result, Stamp, Unknown};
+
+/// What one file of the global commit log takes from each shard.
+pub(super) struct Tracks(HashMap<SourceId, Track>);
+
+/// Origins with the stamps of their global commits.
+#[derive(Default)]
+struct Track {
+    in_order: Vec<(Stamp, Origin)>,
+    /// Those that are not the last of their cut's unbroken part, by their own stamps.
+    others: Vec<(Stamp, Origin)>,
+}
+
+impl Source {
+    /// Whether it is the one that shards are merged into.
+    pub fn is_global(&self) -> bool {
+        self.state.merge.is_some()
+    }
+
+    /// Those that are merged into it now, or about to be.
+    pub fn shards(&self) -> Vec<Self> {
+        let is_member = |shard: &Self| self.merge().is_some_and(|it| it.shards[shard.name()] != Membership::Removed);
+        self.past_and_present_shards().filter(is_member).collect()
+    }
+
+    /// Each shard that a point of the global log has, with a handle on the archive for which the stamp that comes with
+    /// it stands for just what that point includes.
+    pub fn shards_at(&self, at: Stamp) -> Result<Vec<(Self, Stamp)>> {
+        let (eras, mut shards) = (self.index().eras(self.record().id)?, Vec::new());
+        let parts = eras.iter().filter(|era| era.spans(at)).flat_map(|era| &era.union.parts);
+        let present = parts.filter(|part| part.since.0 <= at && part.until.is_none_or(|(until, _)| at < until));
+        for id in present.map(|part| part.shard).sorted().dedup() {
+            let (shard, cut) = (self.shard(id)?, self.cut(id, at)?);
+            shards.push((Self { archive: self.archive.knotted(id, cut.clone()), ..shard }, cut.through));
+        }
+        Ok(shards)
+    }
+
+    pub(crate) fn merge(&self) -> Option<&Merge> {
+        self.state.merge.as_ref()
+    }
+
+    pub(super) fn past_and_present_shards(&self) -> impl Iterator<Item = Self> {
+        self.state.shards.iter().map(|state| Self { state: state.clone(), ..self.clone() })
+    }
+
+    pub(super) fn shard(&self, id: SourceId) -> Result<Self> {
+        let shard = self.past_and_present_shards().find(|shard| shard.record().id == id);
+        shard.ok_or_else(|| Error::Unreadable(format!("the global source names a shard {} that is not there", id.0)))
+    }
+
+    /// Until the shards have a moment in common, there is no point at all.
+    pub(super) fn check_begun(&self) -> Result<()> {
+        let Some(merge) = self.merge().filter(|_| self.logs().files().next().is_none()) else { return Ok(()) };
+        let cause = merge.waiting.clone().unwrap_or_else(|| "their first snapshots are not all stored".into());
+        let remedy = Some("rowback follow --shards, or --source-name for one shard's own history".into());
+        Err(self.not_yet(Unknown { subject: "the shards have no common point yet".into(), cause, known: Vec::new(), remedy }, true))
+    }
+
+    /// What a point of the global log includes of a shard.
+    pub(crate) fn cut(&self, shard: SourceId, at: Stamp) -> Result<Cut> {
+        let files = &self.state.commit_logs;
+        if let Some(merge) = self.merge().filter(|_| files.last().is_none_or(|last| last.last <= at)) {
+            return Ok(merge.cuts.get(&shard).cloned().unwrap_or_default());
+        }
+        let file = &files[files.partition_point(|file| file.first <= at).saturating_sub(1)];
+        let (mut cut, tracks) = (file.opening.get(&shard).cloned().unwrap_or_default(), self.tracks(file)?);
+        let Some(track) = tracks.0.get(&shard) else { return Ok(cut) };
+        let earlier = &track.in_order[..track.in_order.partition_point(|(global, _)| *global <= at)];
+        earlier.last().into_iter().for_each(|(_, origin)| cut.pass(origin.through));
+        let later = &track.others[track.others.partition_point(|(_, origin)| origin.stamp <= cut.through)..];
+        later.iter().filter(|(global, _)| *global <= at).for_each(|(_, origin)| cut.include(origin.stamp));
+        Ok(cut)
+    }
+
+    /// For each of a shard's stamps, which ascend: the first global commit that includes it, and how many statements
+    /// come before its own there. [`Stamp::OPEN`] if none does yet, and [`Stamp::ZERO`] if that has expired.
+    pub(crate) fn translate(&self, shard: SourceId, stamps: &[Stamp]) -> Result<Vec<(Stamp, u32)>> {
+        let (files, mut found) = (&self.state.commit_logs, Vec::with_capacity(stamps.len()));
+        let lacks = |file: &CommitLogFile, stamp| file.opening.get(&shard).is_none_or(|cut| !cut.contains(stamp));
+        for (later, stamps) in &stamps.iter().chunk_by(|stamp| files.partition_point(|file| lacks(file, **stamp))) {
+            let tracks = files[..later].last().map(|file| self.tracks(file)).transpose()?;
+            found.extend(stamps.map(|stamp| match &tracks {
+                Some(tracks) => tracks.0.get(&shard).and_then(|track| track.find(*stamp)).unwrap_or((Stamp::OPEN, 0)),
+                None => (Stamp::ZERO, 0),
+            }));
+        }
+        Ok(found)
+    }
+
+    fn tracks(&self, file: &CommitLogFile) -> Result<Arc<Tracks>> {
+        if let Some(tracks) = self.state.tracks.get(&file.file) {
+            return Ok(tracks);
+        }
+        let mut tracks = HashMap::<_, Track>::new();
+        for (global, origin) in Rows::origins_in(&self.archive.files().open(&file.file)?)? {
+            let track = tracks.entry(origin.shard).or_default();
+            track.in_order.push((global, origin));
+            track.others.extend((origin.stamp != origin.through).then_some((global, origin)));
+        }
+        tracks.values_mut().for_each(|track| track.others.sort_by_key(|(_, origin)| origin.stamp));
+        let count: usize = tracks.values().map(|track| track.in_order.len() + track.others.len()).sum();
+        let tracks = Arc::new(Tracks(tracks));
+        self.state.tracks.put(file.file, tracks.clone(), count * size_of::<(Stamp, Origin)>());
+        Ok(tracks)
+    }
+}
+
+impl Track {
+    fn find(&self, stamp: Stamp) -> Option<(Stamp, u32)> {
+        let own = self.others.binary_search_by_key(&stamp, |(_, origin)| origin.stamp).ok().map(|at| &self.others[at]);
+        let passing = || self.in_order.get(self.in_order.partition_point(|(_, origin)| origin.through < stamp));
+        own.or_else(passing).map(|(global, origin)| (*global, origin.shift))
+    }
+}
