@@ -9,9 +9,9 @@ use itertools::Itertools;
 use object_store::ObjectStore;
 use parking_lot::Mutex;
 
-use crate::catalog::{Appended, Change, Claim, Cut, Entry, Index, Record, SourceId};
+use crate::catalog::{Appended, Change, Claim, Entry, Index, Record, SourceId};
 use crate::files::Files;
-use crate::source::{Source, SourceState};
+use crate::source::{Knot, Source, SourceState};
 use crate::stop::Stop;
 use crate::store::{Staging, Store, Stowing};
 use crate::work::Budget;
@@ -48,8 +48,7 @@ pub struct Archive {
     budget: Budget,
     /// Fails the jobs of this handle at their next write.
     stop: Stop,
-    /// For this shard, the stamp up to which the cut is unbroken stands for all of the cut.
-    knot: Option<Arc<(SourceId, Cut)>>,
+    knot: Option<Arc<Knot>>,
 }
 
 struct Shared {
@@ -95,12 +94,12 @@ impl Archive {
         Self { budget: self.budget.share(jobs), ..self.clone() }
     }
 
-    pub(crate) fn knotted(&self, shard: SourceId, cut: Cut) -> Self {
-        Self { knot: Some(Arc::new((shard, cut))), ..self.clone() }
+    pub(crate) fn knotted(&self, knot: Knot) -> Self {
+        Self { knot: Some(Arc::new(knot)), ..self.clone() }
     }
 
-    pub(crate) fn knot_at(&self, source: SourceId, stamp: crate::Stamp) -> Option<&Cut> {
-        self.knot.as_deref().filter(|(shard, cut)| (*shard, cut.through) == (source, stamp)).map(|(_, cut)| cut)
+    pub(crate) fn knot(&self) -> Option<&Knot> {
+        self.knot.as_deref()
     }
 
     /// Every source, with all that has been committed so far by any process.

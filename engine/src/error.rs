@@ -86,6 +86,11 @@ impl Error {
         is_servers && self.server_code().is_none_or(|code| PASSING.contains(&code))
     }
 
+    /// Whether no amount of trying mends it.
+    pub(crate) fn is_fatal(&self) -> bool {
+        matches!(self, Self::Stopped | Self::Superseded(_) | Self::Unreadable(_) | Self::Usage(_))
+    }
+
     pub(crate) fn is_damage(&self) -> bool {
         matches!(self, Self::Missing(_) | Self::Unreadable(_))
     }

@@ -19,6 +19,7 @@ mod key;
 mod progress;
 mod scan;
 mod server;
+mod shards;
 mod snapshot;
 mod source;
 mod stamp;
@@ -39,11 +40,12 @@ pub use ingest::{IngestOptions, IngestReport, Schema};
 pub use progress::{Progress, Unit};
 pub use scan::{Batches, Constraint, RowFilter, ScanColumn, ScanPlan, ScanRequest, ScanUnit, Versions};
 pub use server::{Finding, Verdict, examine};
+pub use shards::{Shard, ShardOptions};
 pub use snapshot::{Access, SnapshotOptions};
 pub use source::{
     Cascade, ChangedVersions, Commits, Coverage, CoverageState, Database, FileInfo, FollowerStatus, LogRange, Logged,
-    LostTable, MergeStatus, ShardStatus, Point, PointSpec, RawFile, RawLog, Source, SourceStatus, Span, Syncpoint, Table, TableStatus,
-    WORK_TABLE_PREFIX,
+    LostTable, MergeStatus, Point, PointSpec, RawFile, RawLog, ShardPoint, ShardStatus, Source, SourceStatus, Span,
+    Syncpoint, Table, TableStatus, WORK_TABLE_PREFIX,
 };
 pub use stamp::{Ordinal, Stamp, StatementId};
 pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport, PurgePlan};

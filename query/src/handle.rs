@@ -110,7 +110,12 @@ impl Rowback {
 
     /// What is known of each source, or of the one named in the options.
     pub async fn status(&self) -> Result<Status> {
-        let statuses = |this: &Self| this.sources()?.iter().map(|source| Ok(source.status()?)).collect();
+        let statuses = |this: &Self| {
+            let sources = this.sources()?;
+            // Its lag would only grow.
+            let is_removed = |source: &&Source| sources[0].has_removed(source.name());
+            sources.iter().filter(|source| !is_removed(source)).map(|source| Ok(source.status()?)).collect()
+        };
         let sources = self.run(move |this| patiently(|| statuses(&this))).await?;
         Ok(Status { archive: self.options.archive.clone(), sources })
     }

@@ -32,6 +32,7 @@ mod restore;
 mod selection;
 mod serve;
 mod server;
+mod shards;
 mod sql;
 mod status;
 mod target;
@@ -52,13 +53,14 @@ pub use restore::{Existing, Restore, RestoreOptions, RestoreReport, RestoredTabl
 pub use rowback_engine::{
     CheckReport, ColumnDifference, CompactOptions, CompactReport, Comparison, Coverage, CoverageState, Damage,
     ExpiryPlan, ExpiryReport, Extent, Finding, FollowPolicy, FollowerStatus, Health, IngestOptions, IngestReport,
-    LostTable, Monitor, Outcome, Pace, Point, PointSpec, Progress, PurgePlan, RawFile, RawLog, RowDifference, Schema,
-    SchemaDifference, SourceStatus, Span, StatementId, StatementKind, Syncpoint, TableComparison, TableFilter,
-    TableStatus, Unit, Verdict, VerifyReport,
+    LostTable, MergeStatus, Monitor, Outcome, Pace, Point, PointSpec, Progress, PurgePlan, RawFile, RawLog,
+    RowDifference, Schema, SchemaDifference, ShardStatus, SourceStatus, Span, StatementId, StatementKind, Syncpoint,
+    TableComparison, TableFilter, TableStatus, Unit, Verdict, VerifyReport,
 };
 pub use rowback_formats::{self as formats, GtidSet, TimeZone};
 pub use serve::{Certificate, ServeOptions, Server, User};
 pub use server::{ServerOptions, SourceOptions, SslMode};
+pub use shards::Shards;
 pub use sql::{Limits, ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};
 pub use status::Status;
 pub use undo::{Undo, UndoOptions, UndoReport};

@@ -37,9 +37,11 @@ impl Status {
     }
 
     /// What a monitor should raise: sources more than `max_lag` behind, tables not known exactly at the latest
-    /// point, and having no table at all. A gap that a later snapshot has ended is no problem any more.
+    /// point, a merge of shards that is held up, and having no table at all. A gap that a later snapshot has ended is no problem any more.
     pub fn problems(&self, max_lag: Option<Duration>) -> Vec<String> {
-        let of_source = |source| [max_lag.and_then(|max_lag| lag_problem(source, max_lag)), table_problem(source)];
+        let of_source = |source| {
+            [max_lag.and_then(|max_lag| lag_problem(source, max_lag)), table_problem(source), merge_problem(source)]
+        };
         let is_empty = self.sources.iter().all(|source| source.tables.is_empty());
         let emptiness = is_empty.then(|| "the archive has no table".to_owned());
         self.sources.iter().flat_map(of_source).flatten().chain(emptiness).collect()
@@ -52,6 +54,10 @@ fn lag_problem(source: &SourceStatus, max_lag: Duration) -> Option<String> {
     };
     let [behind, allowed] = [Duration::from_secs(lag.as_secs()), max_lag].map(humantime::format_duration);
     (lag > max_lag).then(|| format!("{}: {behind} behind, where {allowed} is allowed", source.name))
+}
+
+fn merge_problem(source: &SourceStatus) -> Option<String> {
+    Some(format!("{}: {}", source.name, source.merge.as_ref()?.waiting.as_ref()?))
 }
 
 fn table_problem(source: &SourceStatus) -> Option<String> {

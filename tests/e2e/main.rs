@@ -28,6 +28,7 @@ mod sakila;
 mod schema_changes;
 mod scripts;
 mod serve;
+mod shards;
 mod shop;
 mod snapshot;
 mod soak;

@@ -40,6 +40,19 @@ pub(crate) fn report<T: Serialize>(report: &T, format: ReportFormat, text: impl 
     })
 }
 
+/// One report as itself, and those for shards as a list.
+pub(crate) fn reports<T: Serialize>(
+    all: &[T],
+    are_of_shards: bool,
+    format: ReportFormat,
+    text: impl Fn(&T) -> String,
+) -> Result<()> {
+    match all {
+        [only] if !are_of_shards => report(only, format, text),
+        _ => report(&all, format, |all| Vec::from_iter(all.iter().map(text)).join("\n")),
+    }
+}
+
 /// `1 row`, `1,200 rows`.
 pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })

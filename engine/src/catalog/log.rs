@@ -9,7 +9,7 @@ use crate::Stamp;
 use crate::stamp::Slot;
 
 /// One binlog file, seen from `start` up to `end`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LogFile {
     pub slot: Slot,
     /// 0, unless it came from relay logs that begin in its middle, or begins with commits of the epoch before.

@@ -100,6 +100,8 @@ pub(crate) struct Part {
     pub last: Option<Cut>,
     /// Set while it waits for the other shards to do the same.
     pub leaving: Option<Leaving>,
+    /// Of its definition.
+    pub signature: u64,
     /// Its place in [`Union::levels`], unless its definition is none of them.
     pub level: Option<usize>,
     /// In stamp order, and never empty.

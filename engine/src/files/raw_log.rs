@@ -34,9 +34,16 @@ pub(crate) fn keep(
             let source = patch.bytes.iter().skip(start.saturating_sub(patch.offset) as usize);
             target.zip(source).for_each(|(byte, patched)| *byte = *patched);
         }
-        let compressed = zstd::bulk::compress(&bytes, 1).doing(|| "compressing a log")?;
-        let file = staging.add(ObjectKind::RawLog, compressed, 0)?;
-        Ok(RawLogFile { file, from: Stamp::new(slot, start), to: Stamp::new(slot, end) })
+        pack(&bytes, Stamp::new(slot, start), &staging)
+    })
+}
+
+pub(crate) fn pack(bytes: &[u8], from: Stamp, staging: &Staging) -> Result<RawLogFile> {
+    let compressed = zstd::bulk::compress(bytes, 1).doing(|| "compressing a log")?;
+    Ok(RawLogFile {
+        file: staging.add(ObjectKind::RawLog, compressed, 0)?,
+        from,
+        to: Stamp(from.0 + bytes.len() as u64),
     })
 }
 

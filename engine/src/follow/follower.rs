@@ -92,7 +92,7 @@ impl<'a> Follower<'a> {
                 Ok(Flow::Ended(outcome)) => return outcome,
                 Ok(Flow::GoesOn) if self.monitor.health().fault.is_none() => retries.reset(),
                 Ok(Flow::GoesOn) => {}
-                Err(fault) if is_fatal(&fault) => return Err(fault),
+                Err(fault) if fault.is_fatal() => return Err(fault),
                 Err(fault) if self.options.policy.once && retries.tries >= MAX_FAULTS_ONCE => return Err(fault),
                 Err(fault) => {
                     let (wait, is_connected) = (retries.advance(), self.feed.as_ref().is_some_and(Feed::is_linked));
@@ -128,7 +128,7 @@ impl<'a> Follower<'a> {
         match self.see_to_bases(piece, &written) {
             Ok(true) => Ok(Flow::Ended(Ok(()))),
             Ok(false) => Ok(Flow::GoesOn),
-            Err(fault) if is_fatal(&fault) || (self.options.policy.once && self.bases.failures.tries > 2) => {
+            Err(fault) if fault.is_fatal() || (self.options.policy.once && self.bases.failures.tries > 2) => {
                 Ok(Flow::Ended(Err(fault)))
             }
             Err(fault) => {
@@ -198,13 +198,14 @@ impl<'a> Follower<'a> {
     fn pace(&self) -> Result<()> {
         let ((begun, has_backlog), stop) = (self.last_piece, &self.monitor.stop);
         let is_hurried = || self.bases.is_read() || (self.options.policy.once && !self.bases.is_busy());
+        let is_wanted = || self.has_unstored() || self.monitor.health().is_awaited;
         if has_backlog {
             return stop.check();
         }
         loop {
             stop.sleep(if begun.elapsed() < BUSY_INTERVAL - POLL * 5 && !is_hurried() { POLL * 5 } else { POLL })?;
             let waited = begun.elapsed();
-            if is_hurried() || waited >= IDLE_INTERVAL || (waited >= BUSY_INTERVAL && self.has_unstored()) {
+            if is_hurried() || waited >= IDLE_INTERVAL || (waited >= BUSY_INTERVAL && is_wanted()) {
                 return Ok(());
             }
         }
@@ -235,12 +236,14 @@ impl<'a> Follower<'a> {
         feed.spool.settle(&piece, needs_past && !self.scribe.keeps_raw());
         self.last_piece.1 = piece.leaves_backlog;
         let reached = feed.probes.drain(..written.reached_probes).next_back();
-        let vouched = reached.as_ref().filter(|probe| probe.time_micros.is_some()).map(|probe| probe.local_time);
+        let timed = reached.as_ref().filter(|probe| probe.time_micros.is_some());
+        let (vouched, complete) = timed.map(|probe| (probe.local_time, probe.complete_time)).unzip();
         let logged = written.known_until_micros.map(time_at);
         self.reached = reached.or(self.reached.take());
         let logged = logged.filter(|_| self.reached.is_none() || self.last_piece.1);
         self.monitor.update(|health| {
             health.known_until = vouched.or(logged).or(health.known_until);
+            health.vouched = complete.or(health.vouched);
             health.position = written.position.as_ref().map(ToString::to_string);
             health.log_expiry = feed.sighting.log_expiry_seconds.map(Duration::from_secs);
             health.transactions += written.transactions;
@@ -288,8 +291,9 @@ impl<'a> Follower<'a> {
         }
         self.monitor.update(|health| (health.exact_tables, health.inexact_tables) = (exact, inexact));
         let Some(order) = self.bases.order(standing, stream, self.options) else {
-            let is_late_enough = reached.vouches_for(self.settled);
-            return Ok(self.options.policy.once && !is_busy && self.bases.failures.tries == 0 && is_late_enough);
+            let has_caught_up = !is_busy && self.bases.failures.tries == 0 && reached.vouches_for(self.settled);
+            self.monitor.update(|health| health.has_caught_up |= has_caught_up);
+            return Ok(self.options.policy.once && has_caught_up && !self.monitor.health().is_held);
         };
         if order.is_census || !order.needs.is_empty() {
             let names = order.needs.iter().take(NAMED_TABLES).map(|need| &need.name).join(", ");
@@ -344,11 +348,6 @@ impl<'a> Follower<'a> {
 
 fn time_at(micros: i64) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_micros(micros.unsigned_abs())
-}
-
-/// What no amount of trying mends.
-fn is_fatal(fault: &Error) -> bool {
-    matches!(fault, Error::Stopped | Error::Superseded(_) | Error::Unreadable(_) | Error::Usage(_))
 }
 
 fn announce(start: &Start, source: Option<&Source>) {

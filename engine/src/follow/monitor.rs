@@ -20,6 +20,9 @@ pub struct Monitor {
 #[non_exhaustive]
 pub struct Health {
     pub source: String,
+    /// Whether it merges shards, and so has no server, tables or changes of its own.
+    #[serde(skip)]
+    pub is_merger: bool,
     pub is_connected: bool,
     /// Why it is not storing commits.
     pub fault: Option<String>,
@@ -53,6 +56,17 @@ pub struct Health {
     pub verified_bytes: u64,
     pub verify_differences: u64,
     pub unverified_tables: u64,
+    /// What a shard's follower tells the merger: a time of this machine's up to which every commit is stored, and
+    /// whether it has once had no snapshot to take and no backlog.
+    #[serde(skip)]
+    pub(crate) vouched: Option<SystemTime>,
+    #[serde(skip)]
+    pub(crate) has_caught_up: bool,
+    /// What the merger tells it: that the merge waits for news, and that a single run must not end yet.
+    #[serde(skip)]
+    pub(crate) is_awaited: bool,
+    #[serde(skip)]
+    pub(crate) is_held: bool,
 }
 
 impl Monitor {

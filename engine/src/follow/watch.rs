@@ -29,6 +29,8 @@ pub(super) struct Probe {
     pub time_micros: Option<i64>,
     /// That time by this machine's clock.
     pub local_time: SystemTime,
+    /// By this machine's clock, and exact on any server: no commit up to this time lies beyond the position.
+    pub complete_time: SystemTime,
     /// How far a replica's lag has put that back.
     lag: Duration,
 }
@@ -65,6 +67,6 @@ impl Watch {
         let behind = Duration::from_micros(time_micros.map_or(0, |time| (server_micros - time).unsigned_abs()));
         let lag = Duration::from_secs(lag_seconds.unwrap_or(0).unsigned_abs());
         let (gtids, purged) = (apart.or(gtids).unwrap_or_default(), server.purged(session)?);
-        Ok(Probe { position, gtids, purged, time_micros, local_time: now - behind, lag })
+        Ok(Probe { position, gtids, purged, time_micros, local_time: now - behind, complete_time: now - lag, lag })
     }
 }

@@ -258,7 +258,9 @@ pub(crate) fn find_source(archive: &Archive, name: Option<&str>) -> Result<(Sour
         }
     };
     if name == crate::catalog::GLOBAL_SOURCE && archive.index().merge()?.is_some() {
-        return Err(Error::Usage(format!("the source `{name}` is merged from shards; name a shard with --source-name")));
+        return Err(Error::Usage(format!(
+            "the source `{name}` is merged from shards; name a shard with --source-name"
+        )));
     }
     let stored_source = sources.iter().find(|source| source.name == name).cloned();
     let source = stored_source.clone().unwrap_or_else(|| {

@@ -45,6 +45,7 @@ use mysql_async::Opts;
 use rowback_formats::{ObjectChange, TableName, TimeZone};
 use serde::Serialize;
 
+pub(crate) use self::walk::tables_of;
 pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter, ancestors, finish_columns};
 
 pub(crate) use draft::find_source;

@@ -175,7 +175,9 @@ impl Stream {
 
     /// Lets go of the raw log of the files that had ended by this time.
     pub(crate) fn release_raw(&mut self, until_micros: i64) -> Result<()> {
-        let earlier = self.walk.pipeline.timeline.draft.logs.range(..self.slot.unwrap_or(0)).map(|(_, log)| log);
+        let (draft, merge) = (&self.walk.pipeline.timeline.draft, self.walk.archive.index().merge()?);
+        let unmerged = merge.map_or(Stamp::OPEN, |(_, merge)| merge.needs_log_from(&draft.source.name));
+        let earlier = draft.logs.range(..self.slot.unwrap_or(0).min(unmerged.slot())).map(|(_, log)| log);
         let is_spare = |log: &&crate::catalog::LogFile| {
             log.keeping == Keeping::ForAWhile && log.until_micros <= until_micros && !log.has_undecided()
         };

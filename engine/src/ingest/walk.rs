@@ -252,7 +252,7 @@ impl<'a> Walk<'a> {
 }
 
 /// The tables that a statement is listed under.
-pub(super) fn tables_of(statement: &Parsed) -> Vec<&TableName> {
+pub(crate) fn tables_of(statement: &Parsed) -> Vec<&TableName> {
     match statement {
         Parsed::CreateTable { name, .. }
         | Parsed::AlterTable { name, .. }

@@ -48,7 +48,8 @@ impl Lens {
 
 impl Stay {
     fn translate(&self, spans: &mut Spans, seen: &BooleanBuffer) -> Result<()> {
-        let is_its = |stamp: &Stamp| *stamp != Stamp::OPEN && self.last.as_ref().is_none_or(|last| last.contains(*stamp));
+        let is_its =
+            |stamp: &Stamp| *stamp != Stamp::OPEN && self.last.as_ref().is_none_or(|last| last.contains(*stamp));
         let bounds = [&spans.from, &spans.to].map(|stamps| seen.set_indices().map(|row| Stamp(stamps[row])).dedup());
         let own = bounds.into_iter().flatten().filter(is_its).sorted_unstable().dedup().collect_vec();
         let global = self.global.translate(self.shard, &own)?;

@@ -167,7 +167,9 @@ impl Selected {
         let mut decoded = decoded.into_iter();
         let array = |output: &usize| match &self.columns[*output] {
             Pending::Loaded(array) => Ok(array.slice(offset, rows)),
-            Pending::Text(text) => Ok(Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(text, rows))) as _),
+            Pending::Text(text) => {
+                Ok(Arc::new(StringViewArray::from_iter_values(std::iter::repeat_n(text, rows))) as _)
+            }
             Pending::Value { stored: None, wanted } => filled(wanted, rows),
             Pending::Value { stored: Some(stored), wanted } => {
                 let values = self.field_to_decode(*output).and_then(|_| decoded.next());

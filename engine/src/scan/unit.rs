@@ -132,7 +132,8 @@ impl ScanUnit {
     /// Reads keys and stamps, and remembers what they show as the answer to `question`.
     fn look(&self, files: &[Arc<ParquetFile>], question: Option<(&Files, Question)>) -> Result<Vec<(Visible, Layer)>> {
         let scan = &self.scan;
-        let is_bound = |output| matches!(output, &(Output::From | Output::To | Output::FromOrdinal | Output::ToOrdinal));
+        let is_bound =
+            |output| matches!(output, &(Output::From | Output::To | Output::FromOrdinal | Output::ToOrdinal));
         let with_ordinals = scan.outputs.iter().any(is_bound)
             || scan.sight.needs_ordinals()
             || scan.lens.as_ref().is_some_and(Lens::needs_ordinals);

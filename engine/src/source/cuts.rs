@@ -4,11 +4,29 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rowback_formats::TableName;
 
 use super::Source;
 use crate::catalog::{CommitLogFile, Cut, Membership, Merge, Origin, SourceId};
 use crate::files::commit_log::Rows;
 use crate::{Error, Result, Stamp, Unknown};
+
+/// A shard at a point of the global log.
+pub struct ShardPoint {
+    /// Through it and its archive, the tables at `stamp` have just the rows that the global point includes.
+    pub source: Source,
+    pub stamp: Stamp,
+    /// The name of each one's union, and its own.
+    pub tables: Vec<(TableName, TableName)>,
+}
+
+/// What the stamp up to which a shard's cut is unbroken stands for.
+pub(crate) struct Knot {
+    shard: SourceId,
+    pub(super) cut: Cut,
+    /// The tables that the shard has dropped or truncated by then, and their unions still have.
+    pub(super) gone: HashMap<TableName, Cut>,
+}
 
 /// What one file of the global commit log takes from each shard.
 pub(super) struct Tracks(HashMap<SourceId, Track>);
@@ -29,21 +47,33 @@ impl Source {
 
     /// Those that are merged into it now, or about to be.
     pub fn shards(&self) -> Vec<Self> {
-        let is_member = |shard: &Self| self.merge().is_some_and(|it| it.shards[shard.name()] != Membership::Removed);
-        self.past_and_present_shards().filter(is_member).collect()
+        self.past_and_present_shards().filter(|shard| !self.has_removed(shard.name())).collect()
     }
 
-    /// Each shard that a point of the global log has, with a handle on the archive for which the stamp that comes with
-    /// it stands for just what that point includes.
-    pub fn shards_at(&self, at: Stamp) -> Result<Vec<(Self, Stamp)>> {
-        let (eras, mut shards) = (self.index().eras(self.record().id)?, Vec::new());
-        let parts = eras.iter().filter(|era| era.spans(at)).flat_map(|era| &era.union.parts);
-        let present = parts.filter(|part| part.since.0 <= at && part.until.is_none_or(|(until, _)| at < until));
-        for id in present.map(|part| part.shard).sorted().dedup() {
-            let (shard, cut) = (self.shard(id)?, self.cut(id, at)?);
-            shards.push((Self { archive: self.archive.knotted(id, cut.clone()), ..shard }, cut.through));
+    pub fn has_removed(&self, shard: &str) -> bool {
+        self.merge().is_some_and(|merge| merge.shards.get(shard) == Some(&Membership::Removed))
+    }
+
+    /// Those that have tables at a point of the global log.
+    pub fn shards_at(&self, at: Stamp) -> Result<Vec<ShardPoint>> {
+        let (eras, mut points) = (self.index().eras(self.record().id)?, Vec::new());
+        let parts =
+            eras.iter().filter(|era| era.spans(at)).flat_map(|era| era.union.parts.iter().map(move |part| (era, part)));
+        let present = parts.filter(|(_, part)| part.since.0 <= at && part.until.is_none_or(|(until, _)| at < until));
+        for (shard, parts) in present.into_group_map_by(|(_, part)| part.shard).into_iter().sorted_by_key(|(id, _)| *id)
+        {
+            let cut = self.cut(shard, at)?;
+            let lasts = parts.iter().filter_map(|(_, part)| Some((part.fit_at(at).name.clone(), part.last.clone()?)));
+            let (stamp, gone) = (cut.through, lasts.filter(|(_, last)| last.through < cut.through).collect());
+            let tables = parts.iter().map(|(era, part)| (era.shape_at(at).name.clone(), part.fit_at(at).name.clone()));
+            let source = Self { archive: self.archive.knotted(Knot { shard, cut, gone }), ..self.shard(shard)? };
+            points.push(ShardPoint { source, stamp, tables: tables.collect() });
         }
-        Ok(shards)
+        Ok(points)
+    }
+
+    pub(super) fn knot_at(&self, stamp: Stamp) -> Option<&Knot> {
+        self.archive.knot().filter(|knot| (knot.shard, knot.cut.through) == (self.record().id, stamp))
     }
 
     pub(crate) fn merge(&self) -> Option<&Merge> {
@@ -64,7 +94,10 @@ impl Source {
         let Some(merge) = self.merge().filter(|_| self.logs().files().next().is_none()) else { return Ok(()) };
         let cause = merge.waiting.clone().unwrap_or_else(|| "their first snapshots are not all stored".into());
         let remedy = Some("rowback follow --shards, or --source-name for one shard's own history".into());
-        Err(self.not_yet(Unknown { subject: "the shards have no common point yet".into(), cause, known: Vec::new(), remedy }, true))
+        Err(self.not_yet(
+            Unknown { subject: "the shards have no common point yet".into(), cause, known: Vec::new(), remedy },
+            true,
+        ))
     }
 
     /// What a point of the global log includes of a shard.
@@ -81,6 +114,20 @@ impl Source {
         let later = &track.others[track.others.partition_point(|(_, origin)| origin.stamp <= cut.through)..];
         later.iter().filter(|(global, _)| *global <= at).for_each(|(_, origin)| cut.include(origin.stamp));
         Ok(cut)
+    }
+
+    /// The earliest state of a shard that any of its own points has.
+    pub(crate) fn earliest_stamp_needed_of(&self, shard: SourceId) -> Result<Stamp> {
+        let mut earliest = Stamp::OPEN;
+        let eras = self.index().eras(self.record().id)?;
+        let parts = eras.iter().filter(|era| era.end_stamp() > self.horizon()).flat_map(|era| &era.union.parts);
+        let stays =
+            parts.filter(|part| part.shard == shard && part.until.is_none_or(|(until, _)| until > self.horizon()));
+        let firsts = stays.map(|part| (part.since.0.max(self.horizon()), part.last.as_ref().map(|last| last.through)));
+        for (first, last) in firsts.unique() {
+            earliest = earliest.min(self.cut(shard, first)?.through).min(last.unwrap_or(Stamp::OPEN));
+        }
+        Ok(earliest)
     }
 
     /// For each of a shard's stamps, which ascend: the first global commit that includes it, and how many statements

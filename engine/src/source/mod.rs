@@ -25,6 +25,7 @@ use rowback_formats::{Collation, Flavor, Position, TimeZone};
 pub use bin::{LostTable, WORK_TABLE_PREFIX};
 pub use changed::ChangedVersions;
 pub use coverage::{Coverage, CoverageState};
+pub use cuts::ShardPoint;
 pub use heirs::Cascade;
 pub use logged::{LogRange, Logged};
 pub use points::{Commits, Point, PointSpec};
@@ -32,6 +33,7 @@ pub use raw::{RawFile, RawLog};
 pub use status::{FileInfo, FollowerStatus, MergeStatus, ShardStatus, SourceStatus, Span, Syncpoint, TableStatus};
 pub use table::Table;
 
+pub(crate) use cuts::Knot;
 pub(crate) use union::absent_value;
 
 use self::cuts::Tracks;

@@ -18,7 +18,14 @@ impl Source {
             eras.iter().flat_map(|era| era.shapes.iter().map(move |shape| (&shape.name, era))).into_group_map();
         let is_replaced = |era: &Era| self.is_replaced(era, bearers[&era.shape_at(at).name].iter().copied(), at);
         let present = eras.iter().filter(|era| self.may_exist(era, at) && !is_replaced(era));
-        Ok(present.map(|era| era.shape_at(at).name.clone()).collect::<BTreeSet<_>>().into_iter().collect())
+        let gone = self.knot_at(at).into_iter().flat_map(|knot| knot.gone.keys());
+        Ok(present
+            .map(|era| &era.shape_at(at).name)
+            .chain(gone)
+            .cloned()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect())
     }
 
     /// In order.

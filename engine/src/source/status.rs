@@ -210,8 +210,26 @@ impl Source {
         })
     }
 
-    /// Every file that the manifest names.
+    /// Its tables' states, or else those of its shards' tables.
+    pub fn stored_tables(&self) -> Result<Vec<TableStatus>> {
+        self.with_shards().map(|source| Ok(source.status()?.tables)).flatten_ok().collect()
+    }
+
+    /// Every file that the manifest names for it, and for its shards.
     pub fn files(&self) -> Result<Vec<FileInfo>> {
+        self.with_shards().map(|source| source.own_files()).flatten_ok().collect()
+    }
+
+    /// Its own, and its shards'.
+    pub fn syncpoints(&self) -> Result<Vec<Syncpoint>> {
+        self.with_shards().map(|source| source.own_syncpoints()).flatten_ok().collect()
+    }
+
+    fn with_shards(&self) -> impl Iterator<Item = Self> {
+        std::iter::once(self.clone()).chain(self.past_and_present_shards())
+    }
+
+    fn own_files(&self) -> Result<Vec<FileInfo>> {
         let record = self.record();
         let info = |kind, table: Option<&Era>, file: FileRef, rows, from, to| FileInfo {
             kind,
@@ -248,7 +266,7 @@ impl Source {
         Ok(infos)
     }
 
-    pub fn syncpoints(&self) -> Result<Vec<Syncpoint>> {
+    fn own_syncpoints(&self) -> Result<Vec<Syncpoint>> {
         let mut commits = self.commits();
         self.index()
             .syncpoints(self.record().id)?

@@ -43,10 +43,10 @@ pub(super) struct TableEra {
 impl Source {
     /// The table that bore `name` at a stamp, with the definition of that time.
     pub fn table(&self, name: &TableName, at: Stamp) -> Result<Table> {
-        match self.archive.knot_at(self.record().id, at) {
-            Some(cut) => self.table_in_cut(&self.stored_table_name(name), at, cut),
-            None => self.own_table(name, at),
-        }
+        let Some(knot) = self.knot_at(at) else { return self.own_table(name, at) };
+        let name = &self.stored_table_name(name);
+        let cut = knot.gone.get(name).unwrap_or(&knot.cut);
+        self.table_in_cut(name, cut.through, cut)
     }
 
     pub(super) fn own_table(&self, name: &TableName, at: Stamp) -> Result<Table> {

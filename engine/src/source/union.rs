@@ -138,7 +138,8 @@ impl Table {
     /// Its eras for another definition, whose columns `own` finds among its own.
     fn recast_eras(&self, def: &TableDef, own: impl Fn(&Column) -> Option<ColumnId>) -> Vec<TableEra> {
         let recast = |TableEra { era, columns }: &TableEra| {
-            let columns = def.columns.iter().filter_map(|column| Some((column.id, columns.get(&own(column)?)?.clone())));
+            let columns =
+                def.columns.iter().filter_map(|column| Some((column.id, columns.get(&own(column)?)?.clone())));
             TableEra { era: era.clone(), columns: columns.collect() }
         };
         self.eras.iter().map(recast).collect()
@@ -163,7 +164,8 @@ impl Table {
 
     fn member(&self, TableEra { era, columns }: &TableEra, part: &Part) -> Result<Option<Member>> {
         let (a, b) = self.interval.clone().into_inner();
-        let end = part.until.map(|(stamp, ordinal)| End { stamp, ordinal, ending: Ending::Dropped }).or(era.end);
+        let eviction = part.until.map(|(stamp, ordinal)| End { stamp, ordinal, ending: Ending::Dropped });
+        let end = eviction.into_iter().chain(era.end).min_by_key(|end| end.stamp);
         let (since, until) = (part.since.0, end.map_or(Stamp::OPEN, |end| end.stamp));
         if since > b || until <= a.max(since) {
             return Ok(None);
@@ -181,7 +183,12 @@ impl Table {
         Ok(Some(Member { table, part: part.clone(), stay, cut }))
     }
 
-    pub(super) fn plan_union(&self, members: &Members, request: &ScanRequest, allows_suspect: bool) -> Result<ScanPlan> {
+    pub(super) fn plan_union(
+        &self,
+        members: &Members,
+        request: &ScanRequest,
+        allows_suspect: bool,
+    ) -> Result<ScanPlan> {
         if members.interval != self.interval {
             return self.plan_union(&self.gather()?, request, allows_suspect);
         }

@@ -99,7 +99,7 @@ impl Archive {
         horizon: Horizon,
         progress: &dyn Progress,
     ) -> Result<ExpiryReport> {
-        let mut report = ExpiryReport::default();
+        let (horizon, mut report) = (self.within_global_horizon(source, horizon)?, ExpiryReport::default());
         self.until_unopposed(|| {
             self.move_horizon(source, horizon).map(|removed| report.files_removed = removed).map(|()| true)
         })?;
@@ -110,6 +110,23 @@ impl Archive {
             self.until_unopposed(|| self.trim_tiles(source, eras, horizon.stamp, &mut report))?;
         }
         Ok(ExpiryReport { findings: folded.findings, ..report })
+    }
+
+    /// A shard keeps all that a point of the global log needs, and all that has yet to be merged.
+    fn within_global_horizon(&self, source: SourceId, horizon: Horizon) -> Result<Horizon> {
+        let sources = self.sources()?;
+        let shard = sources.iter().find(|shard| shard.record().id == source);
+        let Some(((global, merge), shard)) = sources.first().and_then(|it| Some((it, it.merge()?))).zip(shard) else {
+            return Ok(horizon);
+        };
+        let stamp = merge.needs_log_from(shard.name()).min(global.earliest_stamp_needed_of(source)?);
+        Ok(match stamp < horizon.stamp {
+            true if stamp > shard.horizon() => {
+                Horizon { stamp, time_micros: shard.describe(stamp)?.time_micros.unwrap_or(0) }
+            }
+            true => self.index().head(source)?.horizon,
+            false => horizon,
+        })
     }
 
     /// Counts the files that go with it.

@@ -17,6 +17,6 @@ pub use purge::PurgePlan;
 /// A checkpoint is written after so many entries, so a reader with no index replays no more.
 pub(crate) const CHECKPOINT_ENTRIES: u64 = 128;
 
-fn micros_ago(age: std::time::Duration) -> i64 {
+pub(crate) fn micros_ago(age: std::time::Duration) -> i64 {
     chrono::Utc::now().timestamp_micros().saturating_sub(age.as_micros().try_into().unwrap_or(i64::MAX))
 }

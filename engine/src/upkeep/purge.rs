@@ -49,6 +49,15 @@ struct Traces {
 
 impl Source {
     pub fn plan_purge(&self, table: LostTable) -> Result<PurgePlan> {
+        if self
+            .archive()
+            .index()
+            .merge()?
+            .is_some_and(|(_, it)| self.is_global() || it.shards.contains_key(self.name()))
+        {
+            let why = "rows cannot be purged from shards, as the global log has them too\n  try:   rowback expire";
+            return Err(crate::Error::Usage(why.into()));
+        }
         let (until, last) = (table.lost_at.stamp, self.archive().index().era(self.record().id, table.era)?);
         let eras = last.map_or(Ok(Vec::new()), |last| self.eras_leading_to(last, until.previous()))?;
         let losses = eras.iter().filter(|era| era.end.is_some_and(|end| end.ending.loses_rows())).map(Era::end_stamp);

@@ -62,7 +62,11 @@ impl<'a> Witness<'a> {
         source_name: Option<&'a str>,
         (primary, replica): (&'a Opts, Option<&'a Opts>),
     ) -> Result<Self> {
-        let (source, mut session) = (archive.source(source_name)?, Session::connect(primary, archive.stop())?);
+        let source = archive.source(source_name)?;
+        if source.is_global() {
+            return Err(Error::Usage("shards are compared one by one\n  try:   --source NAME=URL for each".into()));
+        }
+        let mut session = Session::connect(primary, archive.stop())?;
         let own = Server::survey(&mut session)?;
         own.require_log(&session)?;
         check_identity(&source, &own, &mut session)?;

@@ -14,8 +14,8 @@ use crate::{Flavor, ddl};
 const OLDEST_VERSION: u32 = 80033;
 /// The fixed part of each type of event, from type 1 on.
 const FIXED_BYTES: [u8; 41] = [
-    0, 13, 0, 8, 0, 0, 0, 0, 4, 0, 4, 0, 0, 0, 98, 0, 4, 26, 8, 0, 0, 0, 8, 8, 8, 2, 0, 0, 0, 10, 10, 10, 42, 42, 0, 18,
-    52, 0, 10, 40, 0,
+    0, 13, 0, 8, 0, 0, 0, 0, 4, 0, 4, 0, 0, 0, 98, 0, 4, 26, 8, 0, 0, 0, 8, 8, 8, 2, 0, 0, 0, 10, 10, 10, 42, 42, 0,
+    18, 52, 0, 10, 40, 0,
 ];
 const SUPPRESSES_USE: u16 = 0x8;
 const IGNORABLE: u16 = 0x80;
@@ -52,7 +52,16 @@ impl LogComposer {
     /// For a file that has `offset` bytes, and the GTIDs of `numbers`.
     pub fn new(author: LogAuthor, offset: u64, numbers: std::ops::Range<u64>, time_micros: i64) -> Self {
         let (first_number, next_number) = (numbers.start, numbers.end);
-        Self { author, first_number, next_number, time_micros, bytes: Vec::new(), offset, start: offset, open_rows: None }
+        Self {
+            author,
+            first_number,
+            next_number,
+            time_micros,
+            bytes: Vec::new(),
+            offset,
+            start: offset,
+            open_rows: None,
+        }
     }
 
     /// Where the file ends so far.
@@ -69,11 +78,11 @@ impl LogComposer {
     }
 
     /// Hands out the bytes that cannot change any more, and their offset. A transaction that is cut so tells no length.
-    pub fn drain<E>(&mut self, write: impl FnOnce(&[u8], u64) -> Result<(), E>) -> Result<(), E> {
+    pub fn take_settled(&mut self) -> (u64, Vec<u8>) {
         let settled = self.open_rows.map_or(self.bytes.len(), |(start, _)| self.index(start));
-        write(&self.bytes[..settled], self.offset)?;
-        self.offset += self.bytes.drain(..settled).len() as u64;
-        Ok(())
+        let (offset, rest) = (self.offset, self.bytes.split_off(settled));
+        self.offset += settled as u64;
+        (offset, std::mem::replace(&mut self.bytes, rest))
     }
 
     /// The leading events of a new file.
@@ -81,7 +90,8 @@ impl LogComposer {
         let (version, uuid, earlier) = (self.version(), self.author.uuid, self.first_number - 1);
         self.bytes.extend(MAGIC);
         self.event(kind::FORMAT_DESCRIPTION, 0, |out| {
-            let mut text = format!("{}.{}.{}-Rowback", version / 10000, version / 100 % 100, version % 100).into_bytes();
+            let mut text =
+                format!("{}.{}.{}-Rowback", version / 10000, version / 100 % 100, version % 100).into_bytes();
             text.resize(50, 0);
             out.extend([&[4, 0][..], &text, &[0; 4], &[HEADER_BYTES as u8], &FIXED_BYTES, &[1]].concat());
         });
@@ -95,7 +105,9 @@ impl LogComposer {
     }
 
     pub fn rotate(&mut self, next_file: &str) {
-        self.event(kind::ROTATE, 0, |out| out.extend([&(MAGIC.len() as u64).to_le_bytes(), next_file.as_bytes()].concat()));
+        self.event(kind::ROTATE, 0, |out| {
+            out.extend([&(MAGIC.len() as u64).to_le_bytes(), next_file.as_bytes()].concat())
+        });
     }
 
     pub fn begin(&mut self, time_micros: i64, thread: u32) {
@@ -150,17 +162,22 @@ impl LogComposer {
         self.tell_length();
     }
 
-    /// A transaction that stops every replica, as changes are missing here.
-    pub fn incident(&mut self, time_micros: i64, why: &str) {
+    /// Stops every replica in the open transaction, as changes are missing there.
+    pub fn incident(&mut self, why: &str) {
         const LOST_EVENTS: [u8; 2] = [1, 0];
         let why = &why[..why.floor_char_boundary(u8::MAX.into())];
-        self.announce(time_micros, true);
-        self.event(kind::INCIDENT, 0, |out| out.extend([&LOST_EVENTS[..], &[why.len() as u8], why.as_bytes()].concat()));
-        self.tell_length();
+        self.end_statement();
+        self.event(kind::INCIDENT, 0, |out| {
+            out.extend([&LOST_EVENTS[..], &[why.len() as u8], why.as_bytes()].concat())
+        });
     }
 
     fn version(&self) -> u32 {
-        if self.author.flavor == Flavor::MySql { self.author.server_version.max(OLDEST_VERSION) } else { OLDEST_VERSION }
+        if self.author.flavor == Flavor::MySql {
+            self.author.server_version.max(OLDEST_VERSION)
+        } else {
+            OLDEST_VERSION
+        }
     }
 
     /// Each transaction depends on the one before it.
@@ -214,7 +231,8 @@ impl LogComposer {
         let event = &mut self.bytes[start..];
         event[..4].copy_from_slice(&(seconds as u32).to_le_bytes());
         event[4] = kind;
-        event[5..17].copy_from_slice([self.author.server_id, length as u32, end as u32].map(u32::to_le_bytes).as_flattened());
+        event[5..17]
+            .copy_from_slice([self.author.server_id, length as u32, end as u32].map(u32::to_le_bytes).as_flattened());
         event[17..HEADER_BYTES].copy_from_slice(&flags.to_le_bytes());
         seal(event);
     }
@@ -243,8 +261,11 @@ fn settings(context: &ddl::Context) -> Vec<u8> {
     const NO_FOREIGN_KEY_CHECKS: u32 = 1 << 26;
     const ANY_DATABASE: u8 = 254;
     let connection = context.connection_charset.map(|it| it.default_collation(context.flavor, context.server_version));
-    let collations =
-        [&context.client_collation, connection.as_ref().unwrap_or(&context.client_collation), &context.server_collation];
+    let collations = [
+        &context.client_collation,
+        connection.as_ref().unwrap_or(&context.client_collation),
+        &context.server_collation,
+    ];
     let mut out = [
         &[0][..],
         &NO_FOREIGN_KEY_CHECKS.to_le_bytes(),

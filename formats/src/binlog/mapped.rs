@@ -90,11 +90,39 @@ fn metadata(def: &TableDef) -> [(u8, Vec<u8>); 8] {
     def.key_columns().iter().flatten().filter_map(|id| def.position(*id)).for_each(|at| write_packed(&mut key, at));
     [
         (1, highest_first(def.columns.iter().filter_map(|column| is_unsigned(&column.data_type)))),
-        (3, each(&|out, column| if is_string(column) { collation(out, column) })),
+        (
+            3,
+            each(&|out, column| {
+                if is_string(column) {
+                    collation(out, column)
+                }
+            }),
+        ),
         (4, each(&|out, column| write_string(out, column.name.as_bytes()))),
-        (11, each(&|out, column| if is_labelled(column) { collation(out, column) })),
-        (5, each(&|out, it| if let ColumnType::Set { labels, .. } = &it.data_type { write_labels(out, labels, it) })),
-        (6, each(&|out, it| if let ColumnType::Enum { labels, .. } = &it.data_type { write_labels(out, labels, it) })),
+        (
+            11,
+            each(&|out, column| {
+                if is_labelled(column) {
+                    collation(out, column)
+                }
+            }),
+        ),
+        (
+            5,
+            each(&|out, it| {
+                if let ColumnType::Set { labels, .. } = &it.data_type {
+                    write_labels(out, labels, it)
+                }
+            }),
+        ),
+        (
+            6,
+            each(&|out, it| {
+                if let ColumnType::Enum { labels, .. } = &it.data_type {
+                    write_labels(out, labels, it)
+                }
+            }),
+        ),
         (8, key),
         (12, highest_first(def.columns.iter().map(|column| !column.invisible))),
     ]

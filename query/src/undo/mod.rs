@@ -11,13 +11,14 @@ mod table;
 use std::io::Write;
 use std::path::PathBuf;
 
-use rowback_engine::PointSpec;
+use rowback_engine::{PointSpec, Source};
 use serde::Serialize;
 use tokio::runtime::Handle;
 
 use self::scope::Scope;
 use crate::handle::unblock;
 use crate::patch::{Applier, Conflicts, Patch};
+use crate::shards::needs_target;
 use crate::target::Target;
 use crate::{Error, LogFilter, OnConflict, Result, Rowback, ServerOptions, TableChanges, WriteOptions};
 
@@ -58,6 +59,13 @@ pub struct UndoReport {
     pub notes: Vec<String>,
 }
 
+impl UndoReport {
+    /// How many rows it changes.
+    pub fn rows(&self) -> u64 {
+        self.tables.iter().map(|table| table.deletes + table.updates + table.inserts).sum()
+    }
+}
+
 /// A planned undo, from [`Rowback::undo`]. Nothing has been changed yet.
 #[must_use = "an undo does nothing until it is written or applied"]
 pub struct Undo {
@@ -72,6 +80,8 @@ pub struct Undo {
 struct Planner<'a> {
     rowback: &'a Rowback,
     scope: &'a Scope,
+    /// The one whose share of the union's rows it is for.
+    shard: Option<&'a Source>,
     undo: Undo,
     overwritten: u64,
 }
@@ -85,15 +95,49 @@ impl Rowback {
         self.run(move |this| {
             let scope = Scope::of(&this, &options)?;
             let target = server.map(|server| Target::connect(&server, &Handle::current())).transpose()?;
-            Planner::new(&this, &scope, &options, target)?.plan()
+            Planner::new(&this, (&scope, None), &options, target)?.plan()
+        })
+        .await
+    }
+
+    /// The same for statements of the union, on the named shards in place of `options.target`. It is refused unless
+    /// every shard that they changed is among them. Each lists its conflicts in a file that has its name as a suffix.
+    pub async fn undo_on_shards(&self, options: UndoOptions, targets: &[(String, ServerOptions)]) -> Result<Vec<Undo>> {
+        let mut servers = Vec::new();
+        for (name, target) in targets {
+            servers.push((name.clone(), target.negotiate().await?));
+        }
+        self.run(move |this| {
+            let (shards, mut undos) = (this.global(servers.iter().map(|(name, _)| name))?.shards(), Vec::new());
+            let scope = Scope::of(&this, &options)?;
+            for shard in &shards {
+                let (name, mut options) = (shard.name(), options.clone());
+                options.conflicts_file.iter_mut().for_each(|path| path.as_mut_os_string().push(format!(".{name}")));
+                let server = servers.iter().find(|(own, _)| own == name).map(|(_, server)| server);
+                let target = server.map(|server| Target::connect(server, &Handle::current())).transpose()?;
+                let undo = Planner::new(&this, (&scope, Some(shard)), &options, target)?
+                    .plan()
+                    .map_err(|it| it.context(name))?;
+                match server {
+                    Some(_) => undos.push(undo),
+                    None if undo.report.rows() > 0 => return Err(needs_target(name)),
+                    None => {}
+                }
+            }
+            Ok(undos)
         })
         .await
     }
 }
 
 impl<'a> Planner<'a> {
-    fn new(rowback: &'a Rowback, scope: &'a Scope, options: &UndoOptions, mut target: Option<Target>) -> Result<Self> {
-        let source = &scope.source;
+    fn new(
+        rowback: &'a Rowback,
+        (scope, shard): (&'a Scope, Option<&'a Source>),
+        options: &UndoOptions,
+        mut target: Option<Target>,
+    ) -> Result<Self> {
+        let source = shard.unwrap_or(&scope.source);
         let own = (source.flavor(), source.server_id().unwrap_or(1));
         let (flavor, server_id) = target.as_ref().map_or(own, |target| (target.flavor, target.server_id));
         let mut patch = Patch::new(options.writing.clone(), options.on_conflict, flavor, server_id)?;
@@ -117,14 +161,23 @@ impl<'a> Planner<'a> {
         ];
         let applier = target.map(|target| Applier::new(target, rowback.progress.clone()));
         let conflicts = Conflicts::listed_in(options.conflicts_file.as_deref())?;
-        Ok(Self { rowback, scope, undo: Undo { patch, conflicts, applier, report, heading }, overwritten: 0 })
+        Ok(Self { rowback, scope, shard, undo: Undo { patch, conflicts, applier, report, heading }, overwritten: 0 })
     }
 
     fn plan(mut self) -> Result<Undo> {
-        match &self.scope.ddl[..] {
-            [] => self.scope.tables()?.iter().try_for_each(|touched| self.plan_table(touched))?,
-            [only] if self.scope.statements == 1 && self.plan_columns(only)? => {}
-            several => return Err(ddl::refusal(several, self.scope.statements)),
+        match (&self.scope.ddl[..], self.shard) {
+            ([], None) => self.scope.tables()?.iter().try_for_each(|touched| self.plan_table(touched))?,
+            ([], Some(shard)) => {
+                for touched in self.scope.tables()? {
+                    touched.on_shard(shard)?.iter().try_for_each(|own| self.plan_table(own))?;
+                }
+            }
+            (_, Some(_)) => {
+                let remedy = "rowback restore, or rowback log and undo with --source-name, shard by shard";
+                return Err(Error::Failed(format!("DDL is not undone on all shards at once\n  try:   {remedy}")));
+            }
+            ([only], None) if self.scope.statements == 1 && self.plan_columns(only)? => {}
+            (several, None) => return Err(ddl::refusal(several, self.scope.statements)),
         }
         let mut undo = self.undo;
         if undo.patch.on_conflict == OnConflict::Overwrite {

@@ -215,6 +215,16 @@ impl Statement {
 }
 
 impl Touched<'_> {
+    /// The same for each table that a shard has in this union.
+    pub(super) fn on_shard(&self, shard: &Source) -> Result<Vec<Self>> {
+        Ok(self
+            .table
+            .on_shard(shard)?
+            .into_iter()
+            .map(|table| Self { table, rows: self.rows.clone(), ..*self })
+            .collect())
+    }
+
     pub(super) fn is_undone(&self, (stamp, ordinal): Moment) -> bool {
         let place = (stamp, ordinal.statement());
         let stretch = self.stretches.get(self.stretches.partition_point(|(_, last)| *last < place));

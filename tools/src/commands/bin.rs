@@ -52,7 +52,7 @@ impl Bin {
                     .iter_mut()
                     .filter(|new| !new.contains('='))
                     .for_each(|new| *new = format!("{}={new}", table.name));
-                let options = RestoreOptions::of_lost(&table, target.server())?;
+                let options = RestoreOptions::of_lost(&table, target.server()?)?;
                 target.restore(rowback, options).await
             }
             BinCommand::Purge { name, consent } => {

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use clap::Args;
-use rowback::{ServerOptions, SourceOptions, SslMode};
+use rowback::{Error, Result, ServerOptions, SourceOptions, SslMode};
 
 use crate::arguments::parse_rate;
 
@@ -62,6 +62,19 @@ impl ConnectionFlags {
         Self { socket: None, ..self.clone() }.to(url)
     }
 
+    /// For a flag that takes one URL, or `NAME=URL` for each shard. The first is the one, or else stands in for it.
+    pub(super) fn to_shards(&self, values: &[String]) -> Result<(ServerOptions, Vec<(String, ServerOptions)>)> {
+        let servers = Vec::from_iter(
+            values.iter().map(|value| split_name(value)).map(|(name, url)| (name, self.clone().to(url.into()))),
+        );
+        let named =
+            Vec::from_iter(servers.iter().filter_map(|(name, server)| Some(((*name)?.to_owned(), server.clone()))));
+        match servers.first() {
+            Some((_, first)) if servers.len() == 1 || named.len() == servers.len() => Ok((first.clone(), named)),
+            _ => Err(Error::Usage("several servers need a shard's name each, as NAME=URL".into())),
+        }
+    }
+
     pub(super) fn to(self, url: String) -> ServerOptions {
         let mut server = ServerOptions::new(url);
         server.defaults_file = self.defaults_file;
@@ -73,4 +86,10 @@ impl ConnectionFlags {
         server.ssl_key = self.ssl_key;
         server
     }
+}
+
+/// Of `NAME=URL`. A password may have an equals sign too.
+pub(super) fn split_name(source: &str) -> (Option<&str>, &str) {
+    let named = source.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains([':', '/', '@']));
+    named.map_or((None, source), |(name, url)| (Some(name), url))
 }

@@ -27,7 +27,7 @@ struct Report {
 
 impl Doctor {
     pub(crate) async fn run(self) -> Result<()> {
-        let (_, url) = super::follow::split_name(&self.source);
+        let (_, url) = super::connection::split_name(&self.source);
         let report = Report { findings: self.connection.to(url.into()).examine().await? };
         let printed = terminal::report(&report, self.format, |report| describe(&report.findings));
         match report.findings.iter().filter(|finding| finding.verdict == Verdict::Fatal).count() as u64 {

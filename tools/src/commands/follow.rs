@@ -8,10 +8,10 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::time::Duration;
 
 use clap::Args;
-use rowback::{Error, FollowPolicy, Health, Monitor, Pace, Result, SourceOptions, VerifyOptions};
+use rowback::{Error, FollowPolicy, Health, Monitor, Pace, Result, Shards, SourceOptions, VerifyOptions};
 use tokio::task::JoinSet;
 
-use super::connection::SourceFlags;
+use super::connection::{SourceFlags, split_name};
 use super::service::{LogFlags, Signals, parse_address};
 use crate::arguments::{Global, ReportFormat, StoreFlags, parse_rate};
 use crate::terminal::{self, count};
@@ -24,6 +24,15 @@ pub(crate) struct Follow {
     /// The server, as mysql://user:password@host:port; several need a NAME each
     #[arg(long, value_name = "[NAME=]URL", required = true)]
     source: Vec<String>,
+    /// The sources are one logical database, whose logs are merged into one
+    #[arg(long)]
+    shards: bool,
+    /// Merge the tables that match under one name, as in shop_*.orders_*=shop.orders or shop_*.*=shop.*; repeats
+    #[arg(long, value_name = "PATTERN=DB.TABLE", requires = "shards")]
+    route: Vec<String>,
+    /// Delete an earlier shard's rows from the union; repeats
+    #[arg(long, value_name = "NAME", requires = "shards")]
+    remove_shard: Vec<String>,
     #[command(flatten)]
     tables: StoreFlags,
     /// Stop at the position that the server has after any snapshot
@@ -72,20 +81,31 @@ impl Follow {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let (sources, policy) = (self.named_sources(global)?, self.policy()?);
         self.log.start();
-        let (monitors, mut followers) = (Vec::from_iter(sources.iter().map(|_| Monitor::default())), JoinSet::new());
+        // The last is the merger's, if there is one.
+        let monitors =
+            Vec::from_iter(std::iter::repeat_with(Monitor::default).take(sources.len() + usize::from(self.shards)));
+        let (mut shards, mut followers) = (Shards::default(), JoinSet::new());
         stop_on_signal(monitors.clone())?;
         if let Some(address) = self.metrics {
             metrics::serve(address, monitors.clone(), self.max_lag).await?;
         }
         for ((source_name, url), monitor) in sources.into_iter().zip(monitors.clone()) {
-            let rowback = global.for_source(source_name, monitors.len()).open().await?;
+            let own = global.for_source(source_name.clone(), monitors.len());
             let (server, policy) = (self.access.to(url), policy.clone());
             if self.verify {
-                let (rowback, options, monitor) = (rowback.clone(), self.verifying(&server), monitor.clone());
+                let (rowback, options, monitor) = (own.open().await?, self.verifying(&server), monitor.clone());
                 let pace = Pace { is_beside_follower: true, ..Pace::default() };
                 followers.spawn(async move { rowback.verify_continuously(&options, pace, &monitor).await });
             }
-            followers.spawn(async move { rowback.follow(server, policy, &monitor).await });
+            match source_name.filter(|_| self.shards) {
+                Some(name) => shards.sources.push((name, server, monitor)),
+                None => _ = followers.spawn(async move { own.open().await?.follow(server, policy, &monitor).await }),
+            }
+        }
+        if let Some(monitor) = monitors.last().cloned().filter(|_| self.shards) {
+            let rowback = global.open().await?;
+            (shards.routes, shards.removed) = (self.route.clone(), self.remove_shard.clone());
+            followers.spawn(async move { rowback.follow_shards(shards, policy, &monitor).await });
         }
         let mut outcome = Ok(());
         while let Some(ended) = followers.join_next().await {
@@ -105,9 +125,9 @@ impl Follow {
         );
         let names: HashSet<_> = named.iter().filter_map(|(name, _)| name.as_ref()).collect();
         match named.len() {
-            1 => Ok(named),
+            1 if !self.shards => Ok(named),
             several if names.len() < several => {
-                Err(Error::Usage("several sources need a name each: --source NAME=URL".into()))
+                Err(Error::Usage("shards and several sources need a name each: --source NAME=URL".into()))
             }
             _ if self.access.snapshot_source.is_some() => {
                 Err(Error::Usage("--snapshot-source serves one --source".into()))
@@ -133,12 +153,6 @@ impl Follow {
     }
 }
 
-/// Of `NAME=URL`. A password may have an equals sign too.
-pub(super) fn split_name(source: &str) -> (Option<&str>, &str) {
-    let named = source.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains([':', '/', '@']));
-    named.map_or((None, source), |(name, url)| (Some(name), url))
-}
-
 /// A second signal, or a store that hangs, ends the program at once, which loses nothing that the server does not still have.
 fn stop_on_signal(monitors: Vec<Monitor>) -> Result<()> {
     let mut signals = Signals::listen()?;
@@ -160,11 +174,12 @@ fn describe(health: &Health) -> String {
         count(health.snapshot_rows, "row")
     );
     let inexact = format!(" {} not exact: see rowback status.", count(health.inexact_tables as u64, "table"));
+    let changes = format!(" with {}", count(health.changes, "row change"));
     format!(
-        "{}: stored {} with {}{}, up to {}.{}",
+        "{}: stored {}{}{}, up to {}.{}",
         health.source,
         count(health.transactions, "transaction"),
-        count(health.changes, "row change"),
+        if health.is_merger { "" } else { &changes },
         if health.snapshot_tables > 0 { &snapshot } else { "" },
         health.position.as_deref().unwrap_or("where it was"),
         if health.inexact_tables > 0 { &inexact } else { "" },

@@ -34,9 +34,9 @@ pub(crate) struct Restore {
 /// Where tables go, and what becomes of those that are there.
 #[derive(Args)]
 pub(super) struct TargetFlags {
-    /// The server to write to, as mysql://user:password@host:port
-    #[arg(long, value_name = "URL")]
-    target: String,
+    /// The server to write to, as mysql://user:password@host:port; or NAME=URL for each shard
+    #[arg(long, value_name = "[NAME=]URL", required = true)]
+    target: Vec<String>,
     /// Restore a database or a table under another name; repeats
     #[arg(long, value_name = "OLD=NEW")]
     pub(super) rename: Vec<String>,
@@ -65,7 +65,7 @@ pub(super) struct TargetFlags {
 
 impl Restore {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let mut options = RestoreOptions::new(self.target.server());
+        let mut options = RestoreOptions::new(self.target.server()?);
         options.as_of = self.point.read(&rowback).await?.unwrap_or(PointSpec::Latest);
         (options.tables, options.exclude_tables) = (self.tables.table, self.tables.exclude_table);
         (options.conditions, options.first, options.set_gtid_purged) =
@@ -75,8 +75,8 @@ impl Restore {
 }
 
 impl TargetFlags {
-    pub(super) fn server(&self) -> ServerOptions {
-        self.connection.clone().to(self.target.clone())
+    pub(super) fn server(&self) -> Result<ServerOptions> {
+        Ok(self.connection.to_shards(&self.target)?.0)
     }
 
     pub(super) async fn restore(self, rowback: Rowback, mut options: RestoreOptions) -> Result<()> {
@@ -88,16 +88,25 @@ impl TargetFlags {
             _ => Existing::Refuse,
         };
         self.writing.apply(&mut options.writing);
-        let (rowback, watch) = Watch::new(rowback);
-        let restore = rowback.restore(options).await?;
-        terminal::note(format_args!("as of {}", restore.report().point));
-        terminal::notes(&restore.report().notes);
-        if !self.consent.ask(restore.report(), intent(restore.report()), "Go on?")? {
+        let ((rowback, watch), (_, shards)) = (Watch::new(rowback), self.connection.to_shards(&self.target)?);
+        let restores = match &shards[..] {
+            [] => vec![rowback.restore(options).await?],
+            shards => rowback.restore_shards(options, shards).await?,
+        };
+        let plans = Vec::from_iter(restores.iter().map(|restore| restore.report()));
+        for plan in &plans {
+            terminal::note(format_args!("as of {}", plan.point));
+            terminal::notes(&plan.notes);
+        }
+        if !self.consent.ask_all(&plans, !shards.is_empty(), intent, "Go on?")? {
             return Ok(());
         }
-        let report = restore.run(|table| terminal::note(format_args!("{table} is ready."))).await?;
+        let mut reports = Vec::new();
+        for restore in restores {
+            reports.push(restore.run(|table| terminal::note(format_args!("{table} is ready."))).await?);
+        }
         drop(watch);
-        terminal::report(&report, self.consent.format, |report| {
+        terminal::reports(&reports, !shards.is_empty(), self.consent.format, |report| {
             let gtids =
                 report.gtids.as_ref().map(|gtids| format!(" The server stands at {gtids}.")).unwrap_or_default();
             format!("Restored {}, and checked each against the archive.{gtids}", total(report))

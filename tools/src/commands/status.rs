@@ -9,7 +9,10 @@ use bytesize::ByteSize;
 use clap::Args;
 use indicatif::HumanDuration;
 use rowback::formats::Flavor;
-use rowback::{Coverage, CoverageState, Error, FollowerStatus, Point, Result, Rowback, SourceStatus, TableStatus};
+use rowback::{
+    Coverage, CoverageState, Error, FollowerStatus, MergeStatus, Point, Result, Rowback, ShardStatus, SourceStatus,
+    TableStatus,
+};
 
 use self::time_line::TimeLine;
 use crate::arguments::{ReportFormat, TableFlags};
@@ -61,7 +64,15 @@ impl Status {
 fn describe_source(source: &SourceStatus, shown: usize) -> Vec<String> {
     let mut lines = vec![format!("Source {} ({})", source.name, server(source))];
     let mut add = |label: &str, text: String| lines.push(format!("  {label:<11}{text}"));
-    add("latest", source.latest.to_string());
+    add(
+        "latest",
+        if source.merge.is_some() && source.logs.is_empty() { "none yet".into() } else { source.latest.to_string() },
+    );
+    if let Some(MergeStatus { routes, shards, waiting }) = &source.merge {
+        waiting.iter().for_each(|why| add("held up", why.clone()));
+        shards.iter().for_each(|shard| add("shard", describe_shard(shard)));
+        routes.iter().for_each(|route| add("route", route.clone()));
+    }
     if let Some(lag) = rowback::Status::lag(source) {
         add("behind", HumanDuration(lag).to_string());
     }
@@ -80,8 +91,9 @@ fn describe_source(source: &SourceStatus, shown: usize) -> Vec<String> {
     }
     describe_syncpoints(&source.tables).into_iter().for_each(|text| add("verified", text));
     let [commits, raw] = [source.commit_log_bytes, source.raw_log_bytes].map(ByteSize);
-    add("size", format!("{}, commit log {commits}, raw log {raw}", total(&Vec::from_iter(&source.tables))));
-    let line = TimeLine::of(source);
+    let tables = if source.merge.is_none() { total(&Vec::from_iter(&source.tables)) + ", " } else { String::new() };
+    add("size", format!("{tables}commit log {commits}, raw log {raw}"));
+    let line = TimeLine::of(source).filter(|_| source.merge.is_none());
     lines.extend(line.iter().flat_map(TimeLine::heading));
 
     let groups = group_by_coverage(&source.tables);
@@ -96,6 +108,13 @@ fn describe_source(source: &SourceStatus, shown: usize) -> Vec<String> {
         lines.push(format!("\n  and {}, which --all or --table shows", total(&hidden)));
     }
     lines
+}
+
+fn describe_shard(ShardStatus { name, merged, known_until_micros, is_followed }: &ShardStatus) -> String {
+    let merged = merged.as_ref().map_or("has not joined yet".into(), |place| format!("merged up to {place}"));
+    let silence = known_until_micros
+        .map_or("never heard from".into(), |micros| format!("last heard {} ago", HumanDuration(age(micros))));
+    if *is_followed { format!("{name}: {merged}") } else { format!("{name}: {merged}; not followed, {silence}") }
 }
 
 /// By the oldest of the tables' newest syncpoints.

@@ -21,9 +21,9 @@ pub(crate) struct Undo {
     /// Change the server, and print no script
     #[arg(long, requires = "target")]
     apply: bool,
-    /// The server to change, as mysql://user:password@host:port
-    #[arg(long, value_name = "URL")]
-    target: Option<String>,
+    /// The server to change, as mysql://user:password@host:port; or NAME=URL for each shard
+    #[arg(long, value_name = "[NAME=]URL")]
+    target: Vec<String>,
     /// What to do where a row has been changed again
     #[arg(long, value_enum, default_value = "stop")]
     on_conflict: ConflictFlag,
@@ -55,7 +55,9 @@ impl Undo {
             options.statements.push(rowback.point(text).await?);
         }
         (options.filter, options.conflicts_file) = (self.filter.read(&rowback).await?, self.conflicts);
-        options.target = self.target.filter(|_| self.apply).map(|url| self.connection.to(url));
+        let (target, shards) = self.apply.then(|| self.connection.to_shards(&self.target)).transpose()?.unzip();
+        let shards = shards.unwrap_or_default();
+        options.target = target;
         options.on_conflict = match self.on_conflict {
             ConflictFlag::Stop => OnConflict::Stop,
             ConflictFlag::Skip => OnConflict::Skip,
@@ -63,33 +65,39 @@ impl Undo {
         };
         self.writing.apply(&mut options.writing);
         let (rowback, watch) = Watch::new(rowback);
-        let mut undo = rowback.undo(options).await?;
-        let (report, format) = (undo.report(), self.consent.format);
-        terminal::notes(&report.notes);
-        if self.apply && rows(report) == 0 && report.added_columns.is_empty() {
-            let text = if report.skipped == 0 {
-                "Nothing to change: the rows are as they were."
-            } else {
-                "Nothing else to change."
-            };
-            terminal::report(report, format, |_| text.into())?;
+        let mut undos = match &shards[..] {
+            [] => vec![rowback.undo(options).await?],
+            shards => rowback.undo_on_shards(options, shards).await?,
+        };
+        let (plans, format, are_of_shards) = (reports(&undos), self.consent.format, !shards.is_empty());
+        plans.iter().for_each(|plan| terminal::notes(&plan.notes));
+        if self.apply && plans.iter().all(|plan| plan.rows() == 0 && plan.added_columns.is_empty()) {
+            terminal::reports(&plans, are_of_shards, format, |plan| match plan.skipped {
+                0 => "Nothing to change: the rows are as they were.".into(),
+                _ => "Nothing else to change.".into(),
+            })?;
         } else if !self.apply && !self.consent.is_dry_run() {
-            undo = undo.write_script(std::io::stdout()).await?;
-            terminal::note(intent(undo.report()));
-        } else if self.consent.ask(report, intent(report), "Change these rows?")? {
-            undo = undo.apply().await?;
+            for undo in std::mem::take(&mut undos) {
+                let undo = undo.write_script(std::io::stdout()).await?;
+                terminal::note(intent(undo.report()));
+                undos.push(undo);
+            }
+        } else if self.consent.ask_all(&plans, are_of_shards, intent, "Change these rows?")? {
+            for undo in std::mem::take(&mut undos) {
+                undos.push(undo.apply().await?);
+            }
             drop(watch);
-            let done = |report: &UndoReport| {
-                format!("Undid {}: {} changed.", count(report.statements, "statement"), count(rows(report), "row"))
-            };
-            terminal::report(undo.report(), format, done)?;
+            terminal::reports(&reports(&undos), are_of_shards, format, |report| {
+                format!("Undid {}: {} changed.", count(report.statements, "statement"), count(report.rows(), "row"))
+            })?;
         }
-        undo.skipped().map_or(Ok(()), |skipped| Err(Error::Failed(skipped)))
+        let skipped = Vec::from_iter(undos.iter().filter_map(rowback::Undo::skipped));
+        if skipped.is_empty() { Ok(()) } else { Err(Error::Failed(skipped.join("\n"))) }
     }
 }
 
-fn rows(report: &UndoReport) -> u64 {
-    report.tables.iter().map(|table| table.deletes + table.updates + table.inserts).sum()
+fn reports(undos: &[rowback::Undo]) -> Vec<&UndoReport> {
+    undos.iter().map(rowback::Undo::report).collect()
 }
 
 fn intent(report: &UndoReport) -> String {

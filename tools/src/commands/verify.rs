@@ -8,7 +8,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use clap::Args;
-use rowback::{Error, Extent, Monitor, Outcome, Pace, Result, Rowback, VerifyOptions, VerifyReport};
+use rowback::{Error, Extent, Monitor, Outcome, Pace, Result, Rowback, ServerOptions, VerifyOptions, VerifyReport};
+use serde::Serialize;
+use tokio::task::JoinSet;
 
 use super::connection::ConnectionFlags;
 use super::service::{LogFlags, Signals};
@@ -18,9 +20,9 @@ use crate::terminal::{self, count};
 
 #[derive(Args)]
 pub(crate) struct Verify {
-    /// The archive's source, as mysql://user:password@host:port
-    #[arg(long, value_name = "URL")]
-    source: String,
+    /// The archive's source, as mysql://user:password@host:port; or NAME=URL for each shard
+    #[arg(long, value_name = "[NAME=]URL", required = true)]
+    source: Vec<String>,
     /// Compare this replica of it too, at whatever point it has reached
     #[arg(long, value_name = "URL")]
     replica: Option<String>,
@@ -63,24 +65,58 @@ pub(crate) struct Verify {
     connection: ConnectionFlags,
 }
 
+#[derive(Serialize)]
+struct ShardReport<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    shard: Option<&'a String>,
+    #[serde(flatten)]
+    report: VerifyReport,
+}
+
 impl Verify {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let options = self.options(&rowback).await?;
+        let (server, shards) = self.connection.to_shards(&self.source)?;
+        if shards.len() > 1 && self.replica.is_some() {
+            return Err(Error::Usage("--replica serves one --source".into()));
+        }
+        let (options, mut jobs) = (self.options(&rowback, server).await?, Vec::new());
+        for (name, server) in &shards {
+            let mut options = options.clone();
+            options.server = server.clone();
+            jobs.extend(rowback.verifying_shard(name, options).await?.map(|job| (Some(name), job)));
+        }
+        jobs.extend(shards.is_empty().then_some((None, (rowback, options))));
         if self.continuous {
             self.log.start();
-            let (monitor, mut signals) = (Monitor::default(), Signals::listen()?);
-            let pace = Pace { max_load: self.max_load, ..Pace::default() };
+            let (pace, mut signals) = (Pace { max_load: self.max_load, ..Pace::default() }, Signals::listen()?);
+            let mut endless = JoinSet::from_iter(jobs.into_iter().map(|(_, (rowback, options))| async move {
+                rowback.verify_continuously(&options, pace, &Monitor::default()).await
+            }));
             return tokio::select! {
-                outcome = rowback.verify_continuously(&options, pace, &monitor) => outcome,
+                Some(ended) = endless.join_next() => ended.unwrap_or_else(|error| Err(Error::Failed(error.to_string()))),
                 () = signals.next() => Ok(()),
             };
         }
+        let mut reports = Vec::new();
+        for (shard, (rowback, options)) in jobs {
+            reports.push(ShardReport { shard, report: self.compare(rowback, &options).await? });
+        }
+        let describe = |ShardReport { shard, report }: &ShardReport| {
+            shard.map(|name| format!("Shard {name}\n")).unwrap_or_default() + &text::describe(report)
+        };
+        let printed = terminal::reports(&reports, !shards.is_empty(), self.format, describe);
+        // The verdict stands even if nobody read the report. A difference counts for more than a refusal.
+        let failures = reports.iter().filter_map(|it| verdict(&it.report).err());
+        failures.min_by_key(|failure| matches!(failure, Error::Unknown(_))).map_or(printed, Err)
+    }
+
+    async fn compare(&self, rowback: Rowback, options: &VerifyOptions) -> Result<VerifyReport> {
         let create = |path: &PathBuf| {
             let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
             file.map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
         };
         let (script, (rowback, watch)) = (self.fix_sql.as_ref().map(create).transpose()?, Watch::new(rowback));
-        let mut report = rowback.verify(&options).await?;
+        let mut report = rowback.verify(options).await?;
         drop(watch);
         if let Some(script) = script {
             let left = rowback.write_fix(&report, script).await?;
@@ -88,13 +124,11 @@ impl Verify {
             report.notes.extend(self.replica.is_none().then(|| "the script is empty without --replica".into()));
         }
         terminal::notes(&report.notes);
-        let printed = terminal::report(&report, self.format, text::describe);
-        // The verdict stands even if nobody read the report.
-        verdict(&report).and(printed)
+        Ok(report)
     }
 
-    async fn options(&self, rowback: &Rowback) -> Result<VerifyOptions> {
-        let mut options = VerifyOptions::new(self.connection.clone().to(self.source.clone()));
+    async fn options(&self, rowback: &Rowback, server: ServerOptions) -> Result<VerifyOptions> {
+        let mut options = VerifyOptions::new(server);
         options.replica = self.replica.clone().map(|url| self.connection.to_replica(url));
         (options.tables, options.exclude_tables) = (self.tables.table.clone(), self.tables.exclude_table.clone());
         (options.ignore_columns, options.conditions) = (self.ignore_column.clone(), self.conditions.clone());

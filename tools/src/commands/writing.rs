@@ -66,6 +66,18 @@ impl ConsentFlags {
         if self.yes { Ok(true) } else { terminal::confirm(question).map(|()| true) }
     }
 
+    /// The same for one plan, or for one for each shard.
+    pub(super) fn ask_all<T: serde::Serialize>(
+        &self,
+        plans: &[&T],
+        are_of_shards: bool,
+        intent: fn(&T) -> String,
+        question: &str,
+    ) -> Result<bool> {
+        let intent = Vec::from_iter(plans.iter().map(|plan| intent(plan))).join("\n");
+        if are_of_shards { self.ask(&plans, intent, question) } else { self.ask(&plans.first(), intent, question) }
+    }
+
     pub(super) fn is_dry_run(&self) -> bool {
         self.dry_run
     }

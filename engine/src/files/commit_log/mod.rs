@@ -9,7 +9,7 @@ use rowback_formats::binlog::{self, ColumnMask, RowsKind};
 use rowback_formats::{Gtid, TableName, ddl};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use read::{Rows, first_commit_where};
+pub(crate) use read::{Rows, Statements, first_commit_where};
 pub(crate) use write::{CommitLogWriter, ROW_BYTES};
 
 use super::FieldId;

@@ -155,7 +155,12 @@ impl Kind {
 fn unpack_origins(packed: &ArrayRef, row: usize) -> impl Iterator<Item = Origin> {
     packed.as_binary::<i32>().value(row).as_chunks::<ORIGIN_BYTES>().0.iter().map(|bytes| {
         let [first, stamp, through] = std::array::from_fn(|index| u64::from_le_bytes(bytes.as_chunks().0[index]));
-        Origin { shard: SourceId(first as u32), shift: (first >> 32) as u32, stamp: Stamp(stamp), through: Stamp(through) }
+        Origin {
+            shard: SourceId(first as u32),
+            shift: (first >> 32) as u32,
+            stamp: Stamp(stamp),
+            through: Stamp(through),
+        }
     })
 }
 

@@ -5,7 +5,7 @@ use rowback_engine::{Ordinal, Stamp, Table, Versions};
 use rowback_formats::Value;
 
 use super::scope::{Named, NaturalOrder, Relation};
-use super::table::Scan;
+use super::table::{ROW_SOURCE, Scan};
 use super::{Binder, plan};
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{Typed, UNSIGNED, literal, logic, text_type};
@@ -49,12 +49,10 @@ impl Binder {
     /// What tells a scan's rows apart: the key, or else all columns and a number among the rows that are alike.
     fn identified(&self, scan: &Scan) -> Result<(LogicalPlan, Vec<Expr>)> {
         if let Some(key) = &scan.key {
-            return Ok((
-                scan.plan.clone(),
-                key.iter().map(|position| scan.columns[*position].value.expr.clone()).collect(),
-            ));
+            let key = key.iter().map(|position| scan.columns[*position].value.expr.clone());
+            return Ok((scan.plan.clone(), key.chain(scan.shard.clone()).collect()));
         }
-        let mut values: Vec<_> = scan.stored_values().collect();
+        let mut values: Vec<_> = scan.stored_values().chain(scan.shard.clone()).collect();
         let (numbered, occurrence) = self.number_rows(scan.plan.clone(), values.clone(), Vec::new())?;
         values.push(occurrence);
         Ok((numbered, values))
@@ -111,6 +109,11 @@ impl Binder {
             let column = self.fresh_column(name);
             exprs.push(value.expr.alias(&column.name));
             columns.push(Named::new(name, Typed::column(Expr::Column(column), value.data_type)));
+        }
+        if let [Some(old), Some(new)] = scans.each_ref().map(|scan| scan.shard.clone()) {
+            let column = self.fresh_column(ROW_SOURCE);
+            exprs.push(logic::case([(old.clone().is_null(), new)], old).alias(&column.name));
+            columns.push(Named { is_in_star: false, ..Named::new(ROW_SOURCE, self.shard_name(Expr::Column(column))) });
         }
         for (prefix, scan) in ["old", "new"].into_iter().zip(scans) {
             for column in scan.columns {

@@ -115,7 +115,7 @@ impl Sight {
     /// Whether a database had a table at any time.
     pub(super) fn ever_had(&self, database: &str) -> Result<bool> {
         self.require_database(database)?;
-        Ok(self.source.status()?.tables.iter().any(|table| table.name.database == database))
+        Ok(self.source.past_definitions()?.iter().any(|(name, _)| name.database == database))
     }
 
     fn seen<T>(&self, mut items: Vec<T>, database: impl Fn(&T) -> &String) -> Vec<T> {

@@ -87,7 +87,7 @@ impl Binder {
     }
 
     fn coverage(&self) -> Result<Relation> {
-        let (string, tables) = (&text_type(&self.settings.locale.collation), self.source.whole()?.status()?.tables);
+        let (string, tables) = (&text_type(&self.settings.locale.collation), self.source.whole()?.stored_tables()?);
         let spans = tables.iter().flat_map(|table| table.coverage.iter().map(|span| (&table.name, span)));
         self.listing(
             &spans.collect_vec(),

@@ -19,6 +19,8 @@ use crate::sql::syntax::Travel;
 
 pub(super) const COMMIT_TIME: ColumnType = ColumnType::Timestamp { precision: 6 };
 
+pub(super) const ROW_SOURCE: &str = "row_source";
+
 /// A scan of some of a table's versions.
 pub(super) struct Scan {
     pub plan: LogicalPlan,
@@ -30,6 +32,8 @@ pub(super) struct Scan {
     pub from: [Expr; 2],
     /// Those that closed it.
     pub to: [Expr; 2],
+    /// In a union, the shard that has a row.
+    pub shard: Option<Expr>,
     pub rows: TableRows,
     /// What is projected beside the fields of `rows`.
     computed: Vec<Expr>,
@@ -94,11 +98,12 @@ impl Binder {
         self.rows_at(table)
     }
 
-    /// The rows at one point, naturally in key order.
+    /// The rows at one point, naturally in key order. In a union that is shard by shard.
     pub(super) fn rows_at(&self, table: Table) -> Result<Relation> {
         let scan = self.scan(table, Versions::Alive)?;
         let key = scan.key.iter().flatten().map(|position| &scan.columns[*position].value);
-        let integers = key.take_while(|value| matches!(value.data_type, ColumnType::Integer { .. }));
+        let integers =
+            key.take_while(|value| scan.shard.is_none() && matches!(value.data_type, ColumnType::Integer { .. }));
         let order = NaturalOrder {
             sorted_by: integers.map(|value| value.expr.clone()).collect(),
             plan: plan::extended(
@@ -118,9 +123,9 @@ impl Binder {
         Ok(self.with_period(scan, order))
     }
 
-    /// Adds `row_start`, `row_end` and `row_gtid`, unless the table has columns of those names.
+    /// Adds `row_start`, `row_end`, `row_gtid` and a union's `row_source`, unless the table has columns of those names.
     fn with_period(&self, scan: Scan, order: NaturalOrder) -> Relation {
-        let Scan { plan, mut columns, from: [from, from_ordinal], to: [to, _], rows, .. } = scan;
+        let Scan { plan, mut columns, from: [from, from_ordinal], to: [to, _], shard, rows, .. } = scan;
         // No transaction wrote a version that a snapshot or an ALTER began.
         let is_of_base = logic::binary(from_ordinal, Operator::Eq, lit(Ordinal::BASE.0));
         let written = logic::case([(is_of_base, lit(Stamp::OPEN.0))], from.clone());
@@ -129,7 +134,10 @@ impl Binder {
             ("row_end", self.commit_time(to)),
             ("row_gtid", self.commit_gtid(written)),
         ];
-        let period = period.into_iter().filter(|(name, _)| rows.table.def().column_named(name).is_none());
+        let period = period
+            .into_iter()
+            .chain(shard.map(|shard| (ROW_SOURCE, self.shard_name(shard))))
+            .filter(|(name, _)| rows.table.def().column_named(name).is_none());
         columns.extend(period.map(|(name, value)| Named { is_in_star: false, ..Named::new(name, value) }));
         Relation { natural_order: Some(order), ..Relation::new(plan, columns) }
     }
@@ -140,18 +148,20 @@ impl Binder {
         let declared = def.columns.iter().map(|column| (column.name.as_str(), column.data_type.arrow_type()));
         let bounds = ["_from", "_from_ordinal", "_to", "_to_ordinal"].map(|name| (name, DataType::UInt64));
         let values = def.columns.iter().map(|column| ScanColumn::Value(column.id));
+        let shard = table.is_union().then_some(ScanColumn::Source);
         let rows = TableRows {
             archive: self.archive.clone(),
             table,
             versions,
-            columns: values.chain([From, FromOrdinal, To, ToOrdinal]).collect(),
-            schema: self.scan_schema(declared.chain(bounds)),
+            columns: values.chain([From, FromOrdinal, To, ToOrdinal]).chain(shard).collect(),
+            schema: self.scan_schema(declared.chain(bounds).chain(shard.map(|_| ("_source", DataType::Utf8View)))),
             in_key_order: false,
             caveats: Arc::clone(&self.caveats),
         };
         let plan = plan::scan(&rows.table.name().table, rows.clone())?;
         let fields = plan::columns_of(&plan);
         let [from, to] = [0, 2].map(|offset| [0, 1].map(|part| fields[def.columns.len() + offset + part].clone()));
+        let shard = shard.and(fields.last().cloned());
         let columns = def.columns.iter().zip(fields).map(|(column, field)| Named {
             is_in_star: !column.invisible && !column.excluded,
             is_declared_not_null: !column.nullable,
@@ -161,7 +171,11 @@ impl Binder {
         let computed = self.compute_generated(&rows.table, &mut columns);
         let position = |id| def.columns.iter().position(|column| column.id == id && !column.excluded);
         let key = def.key_columns().and_then(|key| key.into_iter().map(position).collect());
-        Ok(Scan { plan: plan::extended(plan, &computed)?, columns, key, from, to, rows, computed })
+        Ok(Scan { plan: plan::extended(plan, &computed)?, columns, key, from, to, shard, rows, computed })
+    }
+
+    pub(super) fn shard_name(&self, shard: Expr) -> Typed {
+        Typed::column(shard, text_type(&self.settings.locale.collation))
     }
 
     pub(super) fn commit_time(&self, stamp: Expr) -> Typed {

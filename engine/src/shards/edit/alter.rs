@@ -1,0 +1,177 @@
+//! A part whose definition has changed.
+//!
+//! A union is altered when its first part is, if every row still fits then. An ALTER that is stricter waits for the
+//! last part. Meanwhile the rows of the parts that differ are converted.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rowback_formats::ddl::{self, Statement};
+use rowback_formats::{Column, TableDef};
+
+use super::{Edit, Text};
+use crate::Result;
+use crate::catalog::{Cut, EraId, Fit, Level, Part, Shape};
+use crate::key::Identity;
+use crate::shards::definitions::{
+    Mapping, for_union, in_union_ids, is_stricter, keeps_values, match_names, signature, widened,
+};
+use crate::shards::unions::{PENDING, PartId, parts_of};
+use crate::source::absent_value;
+
+/// How a part came by its definition.
+#[derive(Clone, Copy)]
+pub(super) struct Change<'a> {
+    pub old: Option<&'a TableDef>,
+    pub keeps_ids: bool,
+    pub text: Option<Text<'a>>,
+}
+
+impl Edit<'_> {
+    /// Gives an unlisted part its new name and definition. False if its rows had to be written anew, from `earlier`.
+    pub(super) fn refit(&mut self, id: PartId, shape: &Shape, change: Change<'_>, earlier: &Cut) -> Result<bool> {
+        let (before, name) = (self.unions.part(id).clone(), self.unions.era(id.0).last_shape().name.clone());
+        let def = shape.def.as_ref().map(|def| for_union(def, &shape.name, &name, &self.unions.routes));
+        if def.is_some() && (before.fit().columns.is_empty() || self.unions.shape(id.0).is_none()) {
+            self.evict(id, earlier.clone());
+            return self.admit(before.shard, &shape.name).map(|()| false);
+        }
+        let mut part =
+            Part { fits: vec![Fit { from: PENDING, name: shape.name.clone(), columns: Vec::new() }], ..before.clone() };
+        let mut keeps_rows = true;
+        if let Some(def) = &def {
+            let carried = def.columns.iter().map(|column| change.earlier_position(column, before.fit())).collect_vec();
+            let mapping = carried.iter().map(|position| before.fit().columns[(*position)?].1).collect();
+            let text = change.text.filter(|_| shape.name == name && self.unions.routes.leaves_alone(&name.database));
+            let is_told = self.place(id.0, &mut part, def, mapping, Some((id, text)))?;
+            let union = self.unions.shape(id.0).map(|(_, def)| def.columns.as_slice()).unwrap_or_default();
+            keeps_rows = is_told || union.iter().all(|it| change.keeps(it, [before.fit(), part.fit()], def, &carried));
+        }
+        let id = if keeps_rows {
+            let is_same = (&before.fit().name, &before.fit().columns) == (&part.fit().name, &part.fit().columns);
+            part.fits = before.fits.iter().cloned().chain(part.fits.into_iter().filter(|_| !is_same)).collect();
+            (part != before).then(|| *self.unions.part_mut(id) = part);
+            self.list(id);
+            id
+        } else {
+            self.evict(id, earlier.clone());
+            self.enter(id.0, part)
+        };
+        self.note_name(id);
+        Ok(keeps_rows)
+    }
+
+    /// Finds a place in the union for each of a part's columns, and alters that as needed. `stored` is the part as it
+    /// was, if it is not new. Says whether consumers have been given the very statement that changed it.
+    pub(super) fn place(
+        &mut self,
+        era: EraId,
+        part: &mut Part,
+        own: &TableDef,
+        mut mapping: Mapping,
+        stored: Option<(PartId, Option<Text<'_>>)>,
+    ) -> Result<bool> {
+        let Some(union) = self.unions.shape(era).map(|(_, def)| def.clone()) else { return Ok(false) };
+        let (new, levels) = (signature(own, self.unions.source.flavor), &self.unions.era(era).union.levels);
+        let others = parts_of(self.unions.era(era)).filter(|(id, _)| Some(*id) != stored.map(|(id, _)| id));
+        let (other_ids, others): (Vec<_>, Vec<_>) = others.filter(|(_, part)| part.last.is_none()).unzip();
+        let reached =
+            levels.iter().enumerate().skip(part.level.map_or(0, |level| level + 1)).find(|(_, it)| it.signature == new);
+        let (is_last, is_leader) =
+            (others.iter().all(|it| it.signature == new), part.level.is_some_and(|it| it + 1 == levels.len()));
+        let mut is_told = false;
+        if let Some((level, Level { stamp, .. })) = reached.filter(|_| part.signature != new) {
+            mapping.fill(None);
+            match_names(&mut mapping, own, self.unions.era(era).shape_at(*stamp).def.as_ref().unwrap_or(&union));
+            part.level = Some(level);
+        } else if part.signature != new {
+            match_names(&mut mapping, own, &union);
+            let old_fit = stored.map(|(id, _)| self.unions.part(id).fit());
+            let is_others = |id| {
+                old_fit.is_none_or(|it| it.position(id).is_none())
+                    && others.iter().any(|it| it.fit().position(id).is_some())
+            };
+            let proposal = in_union_ids(own, &mapping, &union, |id| !is_last && is_others(id));
+            let is_taken_on = (is_last && stored.is_some()) || (is_leader && !is_stricter(&union, &proposal));
+            let target = if is_taken_on { proposal } else { widened(&union, own, &mapping) };
+            is_told = self.alter(era, &target, stored.and_then(|(_, text)| text))?;
+            if is_taken_on {
+                let stamp = self.unions.era(era).last_shape().from;
+                let levels = &mut self.unions.era_mut(era).union.levels;
+                levels.push(Level { signature: new, stamp });
+                part.level = Some(levels.len() - 1);
+                other_ids.into_iter().filter(|_| is_last).for_each(|id| self.unions.part_mut(id).level = part.level);
+            }
+            self.unions.shape(era).into_iter().for_each(|(_, def)| match_names(&mut mapping, own, def));
+        }
+        if let Some((column, _)) =
+            own.columns.iter().zip(&mapping).find(|(_, id)| id.is_none() && part.signature != new)
+        {
+            self.lose(format!("the column `{}` of {} has no place in its union", column.name, part.fit().name));
+        }
+        part.signature = new;
+        part.fits[0].columns = own.columns.iter().map(|column| column.name.clone()).zip(mapping).collect();
+        Ok(is_told)
+    }
+
+    /// The union's new definition is what its consumers will make of the statement. Says whether that is `text`.
+    fn alter(&mut self, era: EraId, target: &TableDef, text: Option<Text<'_>>) -> Result<bool> {
+        let Some((name, def)) = self.unions.shape(era).map(|(name, def)| (name.clone(), def.clone())) else {
+            return Ok(false);
+        };
+        let flavor = self.unions.source.flavor;
+        let Some(own_sql) = def.alter_statement(target, &name, flavor) else { return Ok(false) };
+        let (context, collation) = (self.context(&name.database), self.collation_of(&name.database));
+        let outcome = |Text { sql, context }: Text<'_>| match ddl::parse(sql, context) {
+            Statement::AlterTable { rename_to: None, other_tables, alter, .. } if other_tables.is_empty() => {
+                let altered = alter.apply(&name, &def, collation.as_ref().unwrap_or(&def.collation), context);
+                altered.map(|altered| altered.def).map_err(|error| error.to_string())
+            }
+            _ => Err("it is not understood".into()),
+        };
+        let is_target = |def: &TableDef| signature(def, flavor) == signature(target, flavor);
+        let as_logged = text.and_then(|text| Some((text, outcome(text).ok().filter(is_target)?)));
+        let (is_told, own) = (as_logged.is_some(), Text { sql: own_sql.as_bytes(), context: &context });
+        match as_logged.map_or_else(|| outcome(own).map(|def| (own, def)), Ok) {
+            Ok((text, def)) => {
+                let from = self.emit(text, std::slice::from_ref(&name))?;
+                let era = self.unions.era_mut(era);
+                era.identity = Identity::of(&def, &[], &[]);
+                era.reshape(Shape { from, name, def: Some(Arc::new(def)) });
+            }
+            Err(why) => self.lose(format!("{name} cannot be altered as its shard's table was, by {own_sql}: {why}")),
+        }
+        Ok(is_told)
+    }
+}
+
+impl Change<'_> {
+    /// Where a column was in the part's fit.
+    fn earlier_position(&self, column: &Column, fit: &Fit) -> Option<usize> {
+        let name = match self.old.filter(|_| self.keeps_ids) {
+            Some(old) => &old.column(column.id)?.name,
+            None => &column.name,
+        };
+        fit.columns.iter().position(|(own, _)| own == name)
+    }
+
+    /// Whether consumers have, in one of the union's columns, what the part's rows now hold there.
+    fn keeps(&self, column: &Column, [old_fit, fit]: [&Fit; 2], own: &TableDef, carried: &[Option<usize>]) -> bool {
+        match (old_fit.position(column.id), fit.position(column.id)) {
+            (None, None) => true,
+            _ if column.is_generated() => true,
+            (Some(_), None) => false,
+            (None, Some(new)) => {
+                carried[new].is_none()
+                    && own.columns[new].fill.is_some()
+                    && own.columns[new].fill == absent_value(column)
+            }
+            (Some(old), Some(new)) => {
+                let (was, is) = (self.old.and_then(|def| def.columns.get(old)), &own.columns[new]);
+                carried[new] == Some(old)
+                    && (is.data_type == column.data_type
+                        || was.is_none_or(|was| keeps_values(&was.data_type, &is.data_type)))
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Finding a place at which shards can join without cutting through a transaction.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::time::SystemTime;
+
+use itertools::Itertools;
+use rowback_formats::temporal::MICROS_PER_SECOND;
+
+use super::lane::{Lane, gtrid, visit};
+use crate::catalog::{Base, Cut, Progress};
+use crate::{Archive, Error, Monitor, PointSpec, Result, Source, Stamp};
+
+/// How far apart the clocks may be for the branches of a transaction that was under way at the start to be found.
+const MAX_SKEW_MICROS: i64 = 24 * 3600 * MICROS_PER_SECOND;
+
+/// Lanes that are passing their commits, until none of them has part of a transaction.
+pub(super) struct Joining {
+    /// When their first cuts were chosen.
+    since: SystemTime,
+    /// For the first shards, the time up to which all of their commits are passed, and that of the last so far.
+    start_micros: Option<i64>,
+    pub passed_micros: i64,
+    /// The transactions that those cuts may have part of, once every lane has their branches.
+    torn: Option<HashSet<String>>,
+}
+
+impl Joining {
+    pub(super) fn new(start_micros: Option<i64>) -> Self {
+        Self { since: SystemTime::now(), start_micros, passed_micros: start_micros.unwrap_or(0), torn: None }
+    }
+
+    /// The lane that must be known further before anything is merged.
+    pub(super) fn survey(&mut self, archive: &Archive, lanes: &[Lane]) -> Result<Option<usize>> {
+        let behind = lanes.iter().position(|lane| self.torn.is_none() && !lane.has_all_by(self.since));
+        if self.torn.is_none() && behind.is_none() {
+            self.torn = Some(torn(archive, lanes)?);
+        }
+        Ok(behind)
+    }
+
+    /// A lane that has yet to pass a branch of such a transaction, and the transaction's id.
+    pub(super) fn obstacle<'a>(&'a mut self, lanes: &[Lane]) -> Option<(usize, &'a str)> {
+        let holder = |id: &str| lanes.iter().position(|lane| !lane.branches(id).is_empty());
+        let torn = self.torn.as_mut()?;
+        torn.retain(|id| holder(id).is_some());
+        torn.iter().find_map(|id| Some((holder(id)?, id.as_str())))
+    }
+
+    pub(super) fn is_over(&mut self, lanes: &[Lane]) -> bool {
+        let is_early = |lane: &Lane| lane.head().is_some_and(|head| Some(head.time_micros) <= self.start_micros);
+        self.torn.is_some() && !lanes.iter().any(is_early) && self.obstacle(lanes).is_none()
+    }
+}
+
+/// A lane that stands where the global log does, at `merged_micros`, or as near as its tables are known. For the
+/// first shards that is the present.
+pub(super) fn enter(shard: &Source, monitor: &Monitor, merged_micros: Option<i64>, capacity: usize) -> Result<Lane> {
+    let start = match merged_micros.map(|micros| (micros, shard.resolve(&PointSpec::Time(micros)))) {
+        Some((_, Ok(stamp))) => stamp.max(earliest_start(shard)?),
+        Some((micros, _)) if shard.logs().files().next_back().is_some_and(|log| micros < log.until_micros) => {
+            earliest_start(shard)?
+        }
+        _ => shard.latest(),
+    };
+    let progress = Progress { cut: Cut::at(start), prepared: Vec::new(), marks: 0 };
+    let mut lane = Lane::new(shard.record().clone(), Some(monitor.clone()), progress, capacity);
+    let first = shard.logs().files().find(|log| !log.prepared.is_empty() || log.slot >= start.slot());
+    visit(shard.archive(), shard.record(), first.map_or(start, |log| log.start_stamp()), |item| {
+        if item.stamp > start {
+            return ControlFlow::Break(());
+        }
+        lane.note_branch(&item);
+        ControlFlow::Continue(())
+    })?;
+    lane.has_joined = false;
+    Ok(lane)
+}
+
+/// From where the log is kept without a break, and every table that has a snapshot is known.
+fn earliest_start(shard: &Source) -> Result<Stamp> {
+    let stretch = shard.logs().stretches().last().map_or(Stamp::ZERO, |(first, _)| first.start_stamp());
+    let unkept = shard.logs().files().rfind(|log| !log.is_kept_verbatim()).map(|log| log.end_stamp());
+    let eras = shard.archive().index().eras(shard.record().id)?;
+    let bases =
+        eras.iter().filter(|era| era.base == Base::Snapshot && (era.table.0 == era.id.0 || era.from >= stretch));
+    let firsts =
+        bases.filter(|era| !eras.iter().any(|other| other.table == era.table && other.end_stamp() == era.exact_from));
+    Ok(firsts.map(|era| era.exact_from).chain(unkept).fold(stretch.max(shard.horizon()), Stamp::max))
+}
+
+/// The ids of the waiting branches that another cut has committed, or may have where its log does not reach.
+fn torn(archive: &Archive, lanes: &[Lane]) -> Result<HashSet<String>> {
+    let mut torn = HashSet::new();
+    let earliest_micros = lanes.iter().flat_map(Lane::all_branches).map(|branch| branch.prepare.time_micros).min();
+    let Some(since_micros) = earliest_micros.map(|micros| micros - MAX_SKEW_MICROS) else { return Ok(torn) };
+    for lane in lanes {
+        // Between two lanes that have joined, nothing is torn.
+        let others = lanes.iter().filter(|other| other.id() != lane.id() && !(other.has_joined && lane.has_joined));
+        let (others, logs) = (others.collect_vec(), archive.index().logs(lane.id())?);
+        let recent = logs.iter().find(|log| log.until_micros >= since_micros);
+        visit(archive, &lane.record, recent.map_or(lane.cut.through, |log| log.start_stamp()), |item| {
+            let waits = |id: &&str| others.iter().any(|other| !other.branches(id).is_empty());
+            torn.extend(item.gtrid().filter(waits).filter(|_| lane.cut.contains(item.stamp)).map(String::from));
+            if item.stamp < lane.cut.reach() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        let known_since_micros =
+            logs.first().filter(|log| !log.previous_gtids.is_empty() || log.slot > lane.record.epochs[0].base + 1);
+        let prepares = others.iter().flat_map(|other| other.all_branches()).map(|branch| &branch.prepare);
+        let unseen =
+            prepares.filter(|prepare| known_since_micros.is_some_and(|log| prepare.time_micros < log.from_micros));
+        torn.extend(
+            unseen.map(|prepare| gtrid(&prepare.xid)).filter(|id| lane.branches(id).is_empty()).map(String::from),
+        );
+    }
+    Ok(torn)
+}
+
+/// One server under two names would have each of its rows twice.
+pub(super) fn check_peers(lanes: &[Lane]) -> Result<()> {
+    let uuid = |lane: &Lane| lane.record.epochs.last()?.server_uuid.clone();
+    for (one, other) in lanes.iter().filter(|lane| lane.monitor.is_some()).tuple_combinations() {
+        let why = match () {
+            () if uuid(one).is_some() && uuid(one) == uuid(other) => "are one server",
+            () if one.record.flavor != other.record.flavor => "are a MySQL and a MariaDB, whose logs cannot be merged",
+            () if one.record.folds_names() != other.record.folds_names() => "differ in lower_case_table_names",
+            () => continue,
+        };
+        return Err(Error::Usage(format!("the shards {} and {} {why}", one.name(), other.name())));
+    }
+    Ok(())
+}

@@ -1,0 +1,316 @@
+//! One shard's commits that wait to be merged, read from its commit log a bounded stretch at a time.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use itertools::Itertools;
+
+use crate::catalog::{Cut, Prepare, Progress, SourceId, SourceRecord};
+use crate::files::ParquetFile;
+use crate::files::commit_log::{self, Kind, Outcome, Rows};
+use crate::{Archive, Monitor, Result, Stamp};
+
+/// About what a waiting commit takes in memory, with its share of the branches.
+pub(super) const ITEM_BYTES: usize = 400;
+
+pub(super) struct Lane {
+    pub record: SourceRecord,
+    /// `None` for a shard that is being removed, of which nothing more will come.
+    pub monitor: Option<Monitor>,
+    /// Whether its commits are in the global log. Until then they are only passed.
+    pub has_joined: bool,
+    pub cut: Cut,
+    pub marks: usize,
+    queue: VecDeque<Item>,
+    capacity: usize,
+    /// Up to where the queue goes, and the source's revision then, if that was all that it had.
+    loaded: Stamp,
+    drained_at: Option<u64>,
+    known_until_micros: i64,
+    /// By this machine's clock, a time up to which the stored log has every commit.
+    vouched: Option<SystemTime>,
+    /// By their global transactions' ids, each in the order of the log.
+    branches: HashMap<String, Vec<Branch>, foldhash::fast::RandomState>,
+}
+
+/// A commit, or else a gap in the log.
+#[derive(Clone)]
+pub(super) struct Item {
+    pub start: Stamp,
+    pub stamp: Stamp,
+    pub time_micros: i64,
+    pub thread: u32,
+    pub outcome: Outcome,
+    /// When the merger first knew of it.
+    pub seen: SystemTime,
+    /// One bit for each [`Kind`] of its statements.
+    kinds: u8,
+    /// Where the commit log has them.
+    pub listing: Vec<(Arc<ParquetFile>, Range<usize>)>,
+    pub gap: Option<Box<str>>,
+}
+
+pub(super) struct Branch {
+    pub prepare: Prepare,
+    pub commit: Option<Item>,
+    /// How far beyond the queue its decision has been looked for.
+    scouted: Stamp,
+}
+
+impl Item {
+    pub(super) fn has(&self, kind: Kind) -> bool {
+        self.kinds >> kind as u8 & 1 == 1
+    }
+
+    pub(super) fn has_text(&self) -> bool {
+        self.has(Kind::Ddl) || self.has(Kind::Statement) || self.has(Kind::Lost)
+    }
+
+    /// The id of its global transaction, if it commits a branch.
+    pub(super) fn gtrid(&self) -> Option<&str> {
+        if let Outcome::XaCommitted(xid) = &self.outcome { Some(gtrid(xid)) } else { None }
+    }
+
+    fn is_void(&self) -> bool {
+        self.kinds >> 1 == 0 && self.gtrid().is_none() && self.gap.is_none()
+    }
+}
+
+/// The part of an XA transaction's id that its branches share.
+pub(super) fn gtrid(xid: &str) -> &str {
+    xid.split(',').next().unwrap_or(xid)
+}
+
+impl Lane {
+    pub(super) fn new(record: SourceRecord, monitor: Option<Monitor>, progress: Progress, capacity: usize) -> Self {
+        let Progress { cut, prepared, marks } = progress;
+        let (queue, drained_at, vouched, branches) = Default::default();
+        let (loaded, has_joined, known_until_micros) = (cut.through, true, 0);
+        let mut lane = Self {
+            record,
+            monitor,
+            has_joined,
+            cut,
+            marks,
+            queue,
+            capacity,
+            loaded,
+            drained_at,
+            known_until_micros,
+            vouched,
+            branches,
+        };
+        prepared.into_iter().for_each(|prepare| lane.open_branch(prepare));
+        lane
+    }
+
+    pub(super) fn id(&self) -> SourceId {
+        self.record.id
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.record.name
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        let prepared =
+            self.branches.values().flatten().map(|branch| &branch.prepare).filter(|it| it.end <= self.cut.through);
+        Progress {
+            cut: self.cut.clone(),
+            prepared: prepared.cloned().sorted_by_key(|it| it.end).collect(),
+            marks: self.marks,
+        }
+    }
+
+    pub(super) fn head(&self) -> Option<&Item> {
+        self.queue.front()
+    }
+
+    pub(super) fn branches(&self, gtrid: &str) -> &[Branch] {
+        self.branches.get(gtrid).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn all_branches(&self) -> impl Iterator<Item = &Branch> {
+        self.branches.values().flatten()
+    }
+
+    /// Whether the queue has all that is stored.
+    pub(super) fn is_drained(&self) -> bool {
+        self.drained_at.is_some()
+    }
+
+    /// Whether the queue has every commit that was made by a time of this machine's, or else is as long as it can be.
+    pub(super) fn has_all_by(&self, time: SystemTime) -> bool {
+        self.monitor.is_none() || self.vouched >= Some(time) || !self.is_drained()
+    }
+
+    /// No commit up to this time, by the shard's clock, is still to come.
+    pub(super) fn merged_until_micros(&self) -> i64 {
+        self.head().map_or(self.known_until_micros, |head| head.time_micros - 1)
+    }
+
+    /// Whether it has too few commits at hand to tell what comes next.
+    pub(super) fn runs_low(&self) -> bool {
+        !self.is_drained() && self.queue.len() < self.capacity / 2
+    }
+
+    /// How many of the shard's snapshots the cut has passed.
+    pub(super) fn marks_passed(&self) -> usize {
+        self.record.marks.partition_point(|mark| mark.stamp <= self.cut.through)
+    }
+
+    pub(super) fn fill(&mut self, archive: &Archive) -> Result<()> {
+        // What is vouched for was stored before that was said.
+        let vouched = self.monitor.as_ref().and_then(|monitor| monitor.health().vouched);
+        let revision = archive.index().head(self.id())?.revision;
+        if self.drained_at.map_or(self.runs_low(), |drained| drained != revision) {
+            let stored = archive.index().sources()?.into_iter().find(|source| source.id == self.id());
+            stored.into_iter().for_each(|record| self.record = record);
+            let (record, after) = (self.record.clone(), self.loaded);
+            let end = visit(archive, &record, after, |item| {
+                if self.queue.len() >= self.capacity {
+                    return ControlFlow::Break(());
+                }
+                self.loaded = item.stamp;
+                self.note_branch(&item);
+                self.queue.push_back(item);
+                self.pass_voids();
+                ControlFlow::Continue(())
+            })?;
+            self.drained_at = end.map(|_| revision);
+            end.into_iter().for_each(|end| (self.loaded, self.known_until_micros) = end);
+            self.pass_voids();
+        }
+        self.vouched = vouched;
+        Ok(())
+    }
+
+    /// Looks beyond a full queue for what became of a transaction's branches.
+    pub(super) fn scout(&mut self, archive: &Archive, id: &str) -> Result<()> {
+        let open = self.branches(id).iter().filter(|branch| branch.commit.is_none());
+        let Some(after) = open.map(|branch| branch.scouted.max(self.loaded)).min() else { return Ok(()) };
+        let end = visit(archive, &self.record.clone(), after, |item| {
+            if matches!(&item.outcome, Outcome::XaCommitted(xid) | Outcome::XaRolledBack(xid) if gtrid(xid) == id) {
+                self.note_branch(&item);
+            }
+            let is_decided = self.branches(id).iter().all(|branch| branch.commit.is_some());
+            if is_decided { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        if let Some((branches, (end, _))) = self.branches.get_mut(id).zip(end) {
+            branches.iter_mut().for_each(|branch| branch.scouted = end);
+        }
+        Ok(())
+    }
+
+    /// Takes a commit into the cut, and says up to where that is unbroken with it.
+    pub(super) fn take(&mut self, item: &Item) -> Stamp {
+        if let Some((id, branches)) = item.gtrid().and_then(|id| Some((id, self.branches.get_mut(id)?))) {
+            branches.retain(|branch| branch.commit.as_ref().is_none_or(|commit| commit.stamp != item.stamp));
+            branches.is_empty().then(|| self.branches.remove(id));
+        }
+        match self.queue.pop_front_if(|head| head.stamp == item.stamp) {
+            Some(_) => self.cut.pass(item.stamp),
+            None => self.cut.include(item.stamp),
+        }
+        let through = self.cut.through;
+        self.pass_voids();
+        through
+    }
+
+    /// Goes past the commits that change nothing, or have gone ahead.
+    fn pass_voids(&mut self) {
+        while let Some(item) = self.queue.pop_front_if(|head| head.is_void() || self.cut.contains(head.stamp)) {
+            self.cut.pass(item.stamp);
+        }
+        if self.queue.is_empty() {
+            self.cut.pass(self.loaded);
+        }
+    }
+
+    fn open_branch(&mut self, prepare: Prepare) {
+        let branches = self.branches.entry(gtrid(&prepare.xid).into()).or_default();
+        branches.push(Branch { prepare, commit: None, scouted: Stamp::ZERO });
+    }
+
+    pub(super) fn note_branch(&mut self, item: &Item) {
+        let (xid, is_committed) = match &item.outcome {
+            Outcome::XaPrepared(xid) => {
+                let (start, end, time_micros) = (item.start, item.stamp, item.time_micros);
+                return self.open_branch(Prepare { xid: xid.clone(), start, end, time_micros });
+            }
+            Outcome::XaCommitted(xid) => (xid, !self.cut.contains(item.stamp)),
+            Outcome::XaRolledBack(xid) => (xid, false),
+            Outcome::Committed | Outcome::RolledBack => return,
+        };
+        let Some(branches) = self.branches.get_mut(gtrid(xid)) else { return };
+        match branches.iter().position(|branch| branch.prepare.xid == *xid && branch.commit.is_none()) {
+            Some(index) if is_committed => branches[index].commit = Some(item.clone()),
+            Some(index) => drop(branches.remove(index)),
+            None => {}
+        }
+        branches.is_empty().then(|| self.branches.remove(gtrid(xid)));
+    }
+}
+
+/// Hands `take` what a source's log has after a stamp. Unless that breaks off, says where the log ends, and the time
+/// up to which it is known.
+pub(super) fn visit(
+    archive: &Archive,
+    source: &SourceRecord,
+    after: Stamp,
+    mut take: impl FnMut(Item) -> ControlFlow<()>,
+) -> Result<Option<(Stamp, i64)>> {
+    let (logs, seen) = (archive.index().logs_from(source.id, after.slot())?, SystemTime::now());
+    let mut last = None::<Item>;
+    let mut turn_to =
+        |last: &mut Option<Item>, next| std::mem::replace(last, next).is_some_and(|it| take(it).is_break());
+    let item = |start, stamp, time_micros| {
+        let (thread, outcome, kinds, listing, gap) = Default::default();
+        Item { start, stamp, time_micros, thread, outcome, seen, kinds, listing, gap }
+    };
+    for (index, log) in logs.iter().enumerate() {
+        if let Some(before) = logs[..index].last().filter(|before| !before.leads_to(log)) {
+            let gap = Some(source.describe_gap(before, Some(log.slot)).into());
+            let stamp = Stamp::new(log.slot, log.start.max(log.head_end));
+            if turn_to(&mut last, Some(Item { gap, ..item(stamp, stamp, before.until_micros) })) {
+                return Ok(None);
+            }
+        }
+        let is_new = |stamp: Stamp| after < stamp && stamp <= log.end_stamp();
+        for record in archive.index().commit_logs_of(source.id, log.slot)?.iter().filter(|file| file.last > after) {
+            let file = archive.files().open(&record.file)?;
+            for page in file.pages_where(commit_log::STAMP, |_, max| max > after.0.into()) {
+                let rows = Rows::new(&file, page.clone());
+                let listed = page.zip(rows.commits()?.into_iter().zip(rows.kinds()?));
+                for (row, (commit, kind)) in listed.filter(|(_, (commit, _))| is_new(commit.stamp)) {
+                    if last.as_ref().is_none_or(|last| last.stamp != commit.stamp) {
+                        let next = item(commit.start(), commit.stamp, commit.time_micros);
+                        if turn_to(&mut last, Some(Item { thread: commit.thread, outcome: commit.outcome, ..next })) {
+                            return Ok(None);
+                        }
+                    }
+                    last.iter_mut().for_each(|last| last.list(&file, row, kind));
+                }
+            }
+        }
+    }
+    let end = logs.last().map_or((after, 0), |log| (log.end_stamp().max(after), log.until_micros));
+    Ok((!turn_to(&mut last, None)).then_some(end))
+}
+
+impl Item {
+    #[inline]
+    fn list(&mut self, file: &Arc<ParquetFile>, row: usize, kind: Kind) {
+        self.kinds |= 1 << kind as u8;
+        match self.listing.last_mut() {
+            Some((own, rows)) if Arc::ptr_eq(own, file) => rows.end = row + 1,
+            _ if kind == Kind::Nothing => {}
+            _ => {
+                self.listing.reserve_exact(1);
+                self.listing.push((file.clone(), row..row + 1));
+            }
+        }
+    }
+}

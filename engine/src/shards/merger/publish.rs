@@ -1,0 +1,109 @@
+//! Making one entry of what the merger has written, and saying what it waits for.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use itertools::Itertools;
+use tracing::warn;
+
+use super::{Merger, POLL};
+use crate::catalog::{Change, Claim, Entry, Follower, Membership, Merge, Precondition, Record, Sighting};
+use crate::shards::order::Wait;
+use crate::store::Stowing;
+use crate::{Archive, Monitor, Result};
+
+/// How often the time is stored up to which idle shards are merged.
+const IDLE_INTERVAL: Duration = Duration::from_millis(500);
+const RELEASE_INTERVAL: Duration = Duration::from_secs(10);
+/// A shorter wait is not worth telling.
+const LONG_WAIT: Duration = Duration::from_secs(3);
+
+/// Catches up, and gives the claim on the global source if that is still there after its time.
+pub(super) fn wait_out_claim(archive: &Archive, monitor: &Monitor) -> Result<Option<Claim>> {
+    let begun = Instant::now();
+    loop {
+        archive.catch_up()?;
+        match archive.index().merge()?.map(|(id, _)| archive.index().claim(id)).transpose()?.flatten() {
+            Some(claim) if begun.elapsed() < Duration::from_millis(claim.millis) => monitor.stopper().sleep(POLL)?,
+            claim => return Ok(claim),
+        }
+    }
+}
+
+impl Merger<'_> {
+    /// False if another writer came first.
+    pub(super) fn publish(&mut self, wait: Option<&Wait>, is_last: bool) -> Result<bool> {
+        let transactions = self.log.as_mut().map_or(0, |log| std::mem::take(&mut log.transactions));
+        if transactions == 0 && !is_last && self.published.elapsed() < IDLE_INTERVAL {
+            return Ok(true);
+        }
+        let (id, until_micros, merge) = (self.unions.source.id, self.merged_until_micros(), self.standing(wait));
+        let ([mut removed, mut added], archive) = (Default::default(), self.archive);
+        if let Some(log) = &mut self.log {
+            if self.released.is_none_or(|at| at.elapsed() >= RELEASE_INTERVAL) {
+                [removed, added] = log.release(archive, &self.unions.source, self.options.policy.raw_retain)?;
+                self.released = Some(Instant::now());
+            }
+            added.extend(log.take_records(until_micros)?);
+        }
+        merge.waiting.iter().filter(|_| merge.waiting != self.merge.waiting).for_each(|why| warn!("{why}"));
+        added.extend(
+            self.unions.take_records().into_iter().chain((merge != self.merge).then(|| Record::Merge(merge.clone()))),
+        );
+        let (written_micros, sighting) =
+            (chrono::Utc::now().timestamp_micros(), Sighting { is_last, ..Sighting::default() });
+        self.head.follower = Some(Follower { id: self.role, written_micros, sighting });
+        let mut entry = Entry::replacing(id, removed, added).revising(id, &mut self.head);
+        entry.requires.push(Precondition::Claim(id, self.claim));
+        entry.changes.extend(self.claim.take().map(|claim| Change::Remove(id, Record::Claim(claim))));
+        let staging = self.log.as_ref().map_or_else(|| archive.staging(Stowing::TAIL), |log| log.staging.clone());
+        if !archive.commit(&entry, &staging)? {
+            return Ok(false);
+        }
+        (self.merge, self.published) = (merge, Instant::now());
+        self.monitor.update(|health| {
+            (health.is_connected, health.fault) = (!is_last, None);
+            health.transactions += transactions;
+            health.position = self.log.as_ref().map(|log| self.unions.source.place(log.end()));
+            let known = self.log.as_ref().map(|log| Duration::from_micros(log.time_micros().unsigned_abs()));
+            health.known_until = known.map(|since_epoch| SystemTime::UNIX_EPOCH + since_epoch);
+        });
+        Ok(true)
+    }
+
+    fn standing(&self, wait: Option<&Wait>) -> Merge {
+        let mut merge = self.merge.clone();
+        for (name, membership) in &mut merge.shards {
+            match self.lanes.iter().find(|lane| lane.name() == name) {
+                Some(lane) if lane.has_joined => *membership = Membership::Merged(lane.progress()),
+                None if *membership != Membership::Joining => *membership = Membership::Removed,
+                _ => {}
+            }
+        }
+        self.log.iter().for_each(|log| merge.cuts.clone_from(&log.cuts));
+        Merge { waiting: self.describe(wait), ..merge }
+    }
+
+    fn describe(&self, wait: Option<&Wait>) -> Option<String> {
+        let is_silent = |monitor: &Monitor| {
+            monitor.health().fault.is_some() || monitor.health().lag().is_some_and(|lag| lag > LONG_WAIT)
+        };
+        let silent =
+            self.options.shards.iter().filter(|shard| is_silent(&shard.monitor)).map(|shard| &shard.name).join(", ");
+        let name = |lane: &usize| self.lanes.get(*lane).map(|lane| lane.name()).unwrap_or_default();
+        Some(match wait? {
+            _ if !silent.is_empty() => format!("the merge waits for {silent}, whose log is behind"),
+            Wait::Newcomers => {
+                let unready = self.options.shards.iter().filter(|shard| !shard.monitor.health().has_caught_up);
+                format!("the merge waits for the first snapshot of {}", unready.map(|shard| &shard.name).join(", "))
+            }
+            _ if self.unblocked.elapsed() < LONG_WAIT => return None,
+            Wait::Idle => return None,
+            Wait::Lane(lane) => format!("the merge waits for {}, whose log is behind", name(lane)),
+            Wait::Branch { lane, gtrid } => format!(
+                "the merge waits for {} to decide its branch of the XA transaction {gtrid}, which another shard may have \
+                 committed; XA RECOVER lists it",
+                name(lane)
+            ),
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Following several servers as one database, whose logs are merged into the global source.
+//!
+//! ```text
+//! follower ─> shard's source ─> lane ─┐
+//! follower ─> shard's source ─> lane ─┼─> order ─> edit (DDL) ─> copy (rows) ─> global log
+//! follower ─> shard's source ─> lane ─┘
+//! ```
+//!
+//! The merger reads only the archive. It stores a binlog and a commit log, and no row twice: a table of the global
+//! source is read from its shards' files.
+
+mod copy;
+mod definitions;
+mod edit;
+mod global_log;
+mod joining;
+mod lane;
+mod merger;
+mod moves;
+mod order;
+mod roster;
+mod routes;
+mod transaction;
+mod transcript;
+mod unions;
+
+use std::time::Duration;
+
+use itertools::Itertools;
+use tracing::warn;
+
+use self::merger::Merger;
+use crate::backoff::Backoff;
+use crate::catalog::GLOBAL_SOURCE;
+use crate::{Access, Archive, Error, FollowOptions, FollowPolicy, Monitor, Result};
+
+const RETRY_WAITS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+/// How many faults in a row end a merger that is to end anyway.
+const MAX_FAULTS_ONCE: u32 = 6;
+
+#[derive(Clone)]
+pub struct ShardOptions {
+    pub shards: Vec<Shard>,
+    /// Each `PATTERN=db.table`. With none, the archive's own stay.
+    pub routes: Vec<String>,
+    /// Earlier shards whose rows are to be deleted from the union.
+    pub removed: Vec<String>,
+    pub policy: FollowPolicy,
+}
+
+#[derive(Clone)]
+pub struct Shard {
+    pub name: String,
+    pub access: Access,
+    /// Tells how its follower is doing.
+    pub monitor: Monitor,
+}
+
+impl Archive {
+    /// Follows each shard, and merges their logs, until `monitor` is told to stop or one of them fails for good.
+    pub fn follow_shards(&self, options: &ShardOptions, monitor: &Monitor) -> Result<()> {
+        let (archive, role) = (self.shared_among(options.shards.len() + 1), roster::enlist(self, options)?);
+        let follow = |Shard { name, access, monitor: own }: &Shard| {
+            let following =
+                FollowOptions { access: access.clone(), source: Some(name.clone()), policy: options.policy.clone() };
+            archive.follow(&following, own).inspect_err(|_| monitor.stop())
+        };
+        options.shards.iter().for_each(|shard| shard.monitor.update(|health| health.is_held = true));
+        std::thread::scope(|scope| {
+            let followers = options.shards.iter().map(|shard| scope.spawn(|| follow(shard))).collect_vec();
+            let _span = tracing::info_span!("follow", source = GLOBAL_SOURCE).entered();
+            let merged =
+                persevere(monitor, options.policy.once, || Merger::load(&archive, options, role, monitor)?.run());
+            for Shard { monitor: own, .. } in &options.shards {
+                own.update(|health| health.is_held = false);
+                (merged.is_err() || monitor.stopper().is_requested()).then(|| own.stop());
+            }
+            let ended =
+                followers.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            ended.collect_vec().into_iter().chain([merged]).collect()
+        })
+    }
+}
+
+/// Repeats `attempt` until it says that it is done. Each starts from what the archive holds.
+fn persevere(monitor: &Monitor, is_once: bool, mut attempt: impl FnMut() -> Result<bool>) -> Result<()> {
+    let mut retries = Backoff::new(RETRY_WAITS.0, RETRY_WAITS.1);
+    monitor.update(|health| (health.source, health.is_merger) = (GLOBAL_SOURCE.into(), true));
+    loop {
+        let fault = match attempt() {
+            Ok(true) | Err(Error::Stopped) => return Ok(()),
+            Ok(false) => continue,
+            Err(fault) if fault.is_fatal() || (is_once && retries.tries >= MAX_FAULTS_ONCE) => return Err(fault),
+            Err(fault) => fault,
+        };
+        monitor.health().fault.is_none().then(|| retries.reset());
+        let wait = retries.advance();
+        warn!(retry_ms = wait.as_millis() as u64, "{fault}");
+        monitor.update(|health| (health.fault, health.faults) = (Some(fault.to_string()), health.faults + 1));
+        if monitor.stopper().sleep(wait).is_err() {
+            return Ok(());
+        }
+    }
+}

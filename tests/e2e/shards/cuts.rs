@@ -1,0 +1,133 @@
+//! XA transactions at their most awkward, shards that stop, and what the merge cannot carry.
+
+use anyhow::Result;
+use rowback_tests::{Archive, Follower, Run, Server};
+
+use super::{assert_history_is_the_log, catch_up, follow, follow_once, on_each, printed, start, start_reader};
+
+const SCHEMA: &str =
+    "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v INT); INSERT INTO d.t VALUES (#1, 0), (#2, 0), (#3, 0)";
+const ROWS: &str = "SELECT * FROM d.t";
+
+/// Moves `amount` from a row of the first shard to one of the second, up to the commits.
+fn prepare(shards: &[Server], id: &str, row: u8, amount: i32) -> Result<()> {
+    let work = format!("UPDATE d.t SET v = v + {amount} * (2 * # - 1) WHERE id = #{row}");
+    on_each(shards, &format!("XA START '{id}'; {work}; XA END '{id}'; XA PREPARE '{id}'"))
+}
+
+fn commit(shard: &Server, id: &str) -> Result<()> {
+    shard.run(format!("XA COMMIT '{id}'")).map(drop)
+}
+
+/// The totals after each transaction that has rows.
+fn totals(archive: &Archive) -> Result<String> {
+    let gtids = archive.text("SELECT DISTINCT gtid FROM rowback.statements")?;
+    archive.text(&String::from_iter(gtids.lines().map(|gtid| format!("SELECT SUM(v) FROM d.t AS OF '{gtid}';"))))
+}
+
+#[test]
+fn branches_become_visible_together() -> Result<()> {
+    let (shards, archive) = (start(2)?, Archive::new()?);
+    on_each(&shards, SCHEMA)?;
+    // The first snapshots fall between the commits of one transaction, and another has none yet.
+    prepare(&shards, "torn", 1, 5)?;
+    prepare(&shards, "whole", 2, 7)?;
+    commit(&shards[0], "torn")?;
+    let mut follower = Follower::start(&mut follow(&archive, &shards, &[])?)?;
+    follower.says("waits for b to decide its branch")?;
+    let refusal = archive.sql(ROWS)?;
+    assert!(refusal.status == Archive::REFUSED && refusal.stderr.contains("no common point"), "{}", refusal.stderr);
+    commit(&shards[1], "torn")?;
+    catch_up(&mut follower, &archive, &shards, ROWS)?;
+
+    // Opposite orders, with a local transaction in between, and a row that is changed again at once.
+    prepare(&shards, "other", 1, 11)?;
+    commit(&shards[0], "whole")?;
+    commit(&shards[1], "other")?;
+    on_each(&shards, "INSERT INTO d.t VALUES (#4, 0)")?;
+    shards[0].run("UPDATE d.t SET v = v + IF(id = 2, 1, -1) WHERE id IN (2, 3)")?;
+    commit(&shards[0], "other")?;
+    follower.until("the wait shows", |_| {
+        Ok(archive.command("status")?.arg("--check").outcome()?.stderr.contains("X'77686f6c65'"))
+    })?;
+    commit(&shards[1], "whole")?;
+    // One id for several transactions, the last of which moves a row.
+    for amount in [1, 2] {
+        prepare(&shards, "again", 3, amount)?;
+        shards.iter().rev().try_for_each(|shard| commit(shard, "again"))?;
+    }
+    let branch = |work| format!("XA START 'again'; {work}; XA END 'again'; XA PREPARE 'again'");
+    shards[0].run(branch("INSERT INTO d.t VALUES (14, 0)"))?;
+    shards[1].run(branch("DELETE FROM d.t WHERE id = 14"))?;
+    shards.iter().try_for_each(|shard| commit(shard, "again"))?;
+    let moved = "SELECT CONCAT(id, row_source) FROM d.t WHERE id = 14";
+    follower.until("the row has moved", |_| Ok(archive.text(moved)? == "14a"))?;
+    follower.stop()?;
+
+    assert_eq!(totals(&archive)?, ["0"; 8].join("\n"));
+    assert_eq!(assert_history_is_the_log(&archive, &start_reader()?)?, 9);
+    let gtids = archive.text("SELECT gtid FROM rowback.statements WHERE kind = 'update'")?;
+    let (first, last) = (gtids.lines().next().unwrap_or_default(), "latest");
+    let history = archive.text(&format!(
+        "SELECT kind, row_source FROM changes('d.t', '{first}', '{last}') WHERE 14 IN (old_id, new_id);
+         SELECT old_id, new_v - old_v FROM diff('d.t', '{first}', '{last}') WHERE diff_type = 'update';
+         SELECT v FROM d.t FOR SYSTEM_TIME ALL WHERE id = 12"
+    ))?;
+    assert_eq!(history, "insert\tb\ndelete\tb\ninsert\ta\n1\t-11\n2\t1\n3\t-4\n11\t11\n13\t3\n0\n7");
+    Ok(())
+}
+
+#[test]
+fn an_idle_shard_holds_nothing_up_and_a_dead_one_is_named() -> Result<()> {
+    let (mut shards, archive) = (start(2)?, Archive::new()?);
+    on_each(&shards, SCHEMA)?;
+    let mut follower = Follower::start(&mut follow(&archive, &shards, &[])?)?;
+    catch_up(&mut follower, &archive, &shards, ROWS)?;
+    shards[0].run("UPDATE d.t SET v = 1")?;
+    catch_up(&mut follower, &archive, &shards, ROWS)?;
+    shards[1].kill()?;
+    let status = || archive.command("status")?.arg("--check").outcome();
+    follower.until("it is named", |_| Ok(status()?.stderr.contains("the merge waits for b,")))?;
+    shards[0].run("UPDATE d.t SET v = 2")?;
+    let own = || {
+        Ok::<_, anyhow::Error>(
+            archive.sql_command()?.args(["-N", "--source-name=a", "SELECT SUM(v) FROM d.t"]).succeed()?.text(),
+        )
+    };
+    follower.until("the other is stored", |_| Ok(own()? == "6"))?;
+    assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "3");
+    shards[1].start_again()?;
+    catch_up(&mut follower, &archive, &shards, ROWS)?;
+    follower.until("all is well", |_| Ok(status()?.status == 0))?;
+    follower.stop()?;
+
+    // Expiry keeps what the later points need, and their positions.
+    let before = printed(&archive, &[])?;
+    archive.command("expire")?.args(["--older-than", "1ms", "--yes"]).succeed()?;
+    assert_eq!(archive.from_elsewhere()?.text("SELECT SUM(v) FROM d.t")?, "6");
+    shards[0].run("UPDATE d.t SET v = 3")?;
+    follow_once(&archive, &shards, &[])?;
+    assert_eq!(archive.text("SELECT SUM(v), COUNT(row_start) FROM d.t")?, "9\t6");
+    let positions =
+        |listing: &str| Vec::from_iter(listing.lines().filter(|line| line.contains("end_log_pos")).map(String::from));
+    assert!(positions(&printed(&archive, &[])?).starts_with(&positions(&before)));
+    Ok(())
+}
+
+#[test]
+fn changes_that_the_log_lacks_stop_its_readers() -> Result<()> {
+    let (shards, archive) = (start(2)?, Archive::new()?);
+    on_each(&shards, SCHEMA)?;
+    let twice = [format!("--source=a={}", shards[0].url()), format!("--source=b={}", shards[0].url())];
+    let refusal = Archive::new()?.command("follow")?.args(twice).args(["--shards", "--once"]).outcome()?;
+    assert!(refusal.status == 2 && refusal.stderr.contains("are one server"), "{}", refusal.stderr);
+    follow_once(&archive, &shards, &[])?;
+    shards[1].run("SET binlog_format = STATEMENT; UPDATE d.t SET v = 4")?;
+    follow_once(&archive, &shards, &["--no-auto-snapshot"])?;
+    assert_eq!(printed(&archive, &[])?.matches("RELOAD DATABASE").count(), 1);
+    let refusal = archive.sql(ROWS)?;
+    assert!(refusal.status == Archive::REFUSED && refusal.stderr.contains("on the shard b, d.t"), "{}", refusal.stderr);
+    follow_once(&archive, &shards, &[])?;
+    assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "12");
+    Ok(())
+}
