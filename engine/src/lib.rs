@@ -45,6 +45,7 @@ pub use source::{
     LostTable, Point, PointSpec, RawFile, RawLog, Source, SourceStatus, Span, Syncpoint, Table, TableStatus,
     WORK_TABLE_PREFIX,
 };
+pub use source::{DumpRequest, LogDump, Logging};
 pub use stamp::{Ordinal, Stamp, StatementId};
 pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport, PurgePlan};
 pub use verify::{

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rowback_engine::{CheckReport, ExpiryPlan, ExpiryReport, PointSpec, RawLog};
 
 use crate::patience::patiently;
-use crate::{Result, Rowback};
+use crate::{GtidSet, Result, Rowback};
 
 impl Rowback {
     /// What expiring the history older than `age` would do, for each source that has any. Nothing is changed yet.
@@ -28,18 +28,19 @@ impl Rowback {
     }
 
     /// Writes the kept log into a folder, byte for byte: from the start of the file that holds `since`, up to and
-    /// including `until`.
+    /// including `until`. The `excluded` transactions are blanked out, and all others keep their offsets.
     pub async fn write_binlogs(
         &self,
         folder: PathBuf,
         since: Option<PointSpec>,
         until: Option<PointSpec>,
+        excluded: GtidSet,
     ) -> Result<RawLog> {
         let write = move |this: &Self| {
             let source = this.source()?;
             let [since, until] =
                 [&since, &until].map(|point| point.as_ref().map(|point| source.resolve(point)).transpose());
-            Ok(source.write_raw_log(&folder, since?, until?, &*this.progress)?)
+            Ok(source.write_raw_log(&folder, since?, until?, &excluded, &*this.progress)?)
         };
         self.run(move |this| patiently(|| write(&this))).await
     }

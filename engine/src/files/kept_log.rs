@@ -40,7 +40,11 @@ impl KeptLog {
                 outcome => outcome,
             }?;
         }
-        Ok(self.unpacked.iter().find(|piece| holds(piece)).map_or(&[], |(start, bytes)| &bytes[(offset - start) as usize..]))
+        Ok(self
+            .unpacked
+            .iter()
+            .find(|piece| holds(piece))
+            .map_or(&[], |(start, bytes)| &bytes[(offset - start) as usize..]))
     }
 
     fn unpack(&mut self) -> Result<()> {

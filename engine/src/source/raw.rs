@@ -1,21 +1,27 @@
 //! Giving back the log's own bytes, as files for stock tools.
 
+use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
+use rowback_formats::GtidSet;
+use rowback_formats::binlog::{BinlogError, Group, VerbatimReader};
 use serde::Serialize;
 
 use super::Source;
 use crate::catalog::LogFile;
 use crate::error::Doing;
-use crate::files::raw_log;
+use crate::files::{LogBytes, raw_log};
 use crate::{Error, Progress, Result, Stamp, Unit, Unknown};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct RawLog {
     pub files: Vec<RawFile>,
+    /// The transactions that were left out on request.
+    pub excluded: GtidSet,
     /// What is missing among them.
     pub notes: Vec<String>,
 }
@@ -29,12 +35,13 @@ pub struct RawFile {
 impl Source {
     /// Writes the files from the one that holds `since`, the last of them only up to `until`. With no `since`, that is
     /// all that are kept; with one, it refuses unless they all are. The files of a later server go into a folder
-    /// `server-2`, and so on.
+    /// `server-2`, and so on. Each event of an `excluded` transaction becomes an ignorable one, so offsets stay.
     pub fn write_raw_log(
         &self,
         folder: &Path,
         since: Option<Stamp>,
         until: Option<Stamp>,
+        excluded: &GtidSet,
         progress: &dyn Progress,
     ) -> Result<RawLog> {
         let (record, until) = (self.record(), until.unwrap_or_else(|| self.latest()));
@@ -44,11 +51,7 @@ impl Source {
         let wanted =
             self.logs().files().filter(|log| (since.map_or(0, Stamp::slot)..=until.slot()).contains(&log.slot));
         let wanted = wanted.skip_while(|log| since.is_none() && !log.is_kept_verbatim()).collect_vec();
-        let name = |log: &LogFile| record.file_name(log.slot).unwrap_or_default();
-        let unkept = wanted
-            .iter()
-            .filter(|log| !log.is_kept_verbatim())
-            .map(|log| format!("the bytes of {} are not kept", name(log)));
+        let unkept = wanted.iter().filter(|log| !log.is_kept_verbatim()).map(|log| self.describe_unkept(log));
         let breaks = wanted.iter().tuple_windows().filter(|(before, after)| !before.leads_to(after));
         let notes =
             unkept.chain(breaks.map(|(before, after)| record.describe_gap(before, Some(after.slot)))).collect_vec();
@@ -58,7 +61,7 @@ impl Source {
         let end = |log: &LogFile| log.end_stamp().min(until).offset().max(log.head_end);
         let kept = wanted.into_iter().filter(|log| log.is_kept_verbatim()).collect_vec();
         progress.begin("writing the log", kept.iter().map(|log| end(log)).sum(), Unit::Bytes);
-        let mut report = RawLog { files: Vec::new(), notes };
+        let mut report = RawLog { notes, ..RawLog::default() };
         for log in kept {
             let Some((number, epoch)) = record.epochs.iter().enumerate().rfind(|(_, epoch)| epoch.first <= log.slot)
             else {
@@ -70,14 +73,27 @@ impl Source {
             let size_bytes =
                 cut.map_or(log.end, |cut| cut.filter(|cut| cut.slot() == log.slot).map_or(log.head_end, Stamp::offset));
             let path = folder.join(epoch.file_name(log.slot));
-            self.archive.until_unopposed(|| self.write_file(log, size_bytes, &folder, &path).map(|()| true))?;
+            self.archive.until_unopposed(|| {
+                report.excluded.union_with(&self.write_file(log, size_bytes, excluded, &folder, &path)?);
+                Ok(true)
+            })?;
             progress.advance(end(log));
             report.files.push(RawFile { path, size_bytes });
         }
+        let absent = excluded.difference(&report.excluded);
+        report.notes.extend((!absent.is_empty()).then(|| format!("these files have no {absent} to leave out")));
         Ok(report)
     }
 
-    fn write_file(&self, log: &LogFile, size_bytes: u64, folder: &Path, path: &Path) -> Result<()> {
+    /// Gives what it has left out.
+    fn write_file(
+        &self,
+        log: &LogFile,
+        size_bytes: u64,
+        excluded: &GtidSet,
+        folder: &Path,
+        path: &Path,
+    ) -> Result<GtidSet> {
         let writing = || format!("writing {}", path.display());
         let mut pieces = self.index().raw_logs_of(self.record().id, log.slot)?;
         pieces.retain(|piece| piece.from.offset() < size_bytes);
@@ -90,32 +106,49 @@ impl Source {
         let draft = tempfile::NamedTempFile::new_in(folder).doing(writing)?;
         let file = Arc::new(draft.reopen().doing(writing)?);
         raw_log::unpack_into(&file, pieces, self.archive.store(), self.archive.budget())?;
-        file.set_len(size_bytes).and_then(|()| file.sync_all()).doing(writing)?;
+        file.set_len(size_bytes).doing(writing)?;
+        let blanked = match log.gtids.intersects(excluded) {
+            true => blank_out(&file, size_bytes, excluded).map_err(|error| Error::in_file(path, error))?,
+            false => GtidSet::default(),
+        };
+        file.sync_all().doing(writing)?;
         if path.exists() && !is_start_of(path, draft.path()).doing(writing)? {
             return Err(Error::Input(format!("{} is there already, and holds something else or more", path.display())));
         }
-        draft.persist(path).map(drop).doing(writing)
+        draft.persist(path).map(|_| blanked).doing(writing)
     }
 
-    fn no_raw_log(&self, cause: Option<String>) -> Error {
-        let kept = self.logs().files().filter(|log| log.is_kept_verbatim()).collect_vec();
-        let stretches = kept.chunk_by(|before, after| before.leads_to(after));
-        let place = |stamp| self.record().place(stamp);
+    pub(super) fn no_raw_log(&self, cause: Option<String>) -> Error {
         Unknown {
             subject: "the archive does not have those logs byte for byte".into(),
             cause: cause.unwrap_or_else(|| "only rowback follow, for --raw-retain, and ingest --keep-log keep them, and neither for a source with exclusions".into()),
-            known: stretches.map(|logs| format!("{} to {}", place(logs[0].start_stamp()), place(logs[logs.len() - 1].end_stamp()))).collect(),
+            known: self.kept_stretches(),
             remedy: None,
         }
         .into()
     }
 }
 
+/// Gives those of the transactions that the file had.
+fn blank_out(file: &Arc<File>, size_bytes: u64, excluded: &GtidSet) -> Result<GtidSet, BinlogError> {
+    let (mut reader, mut found) = (VerbatimReader::open(LogBytes::new(file.clone(), size_bytes))?, GtidSet::default());
+    while let Some(event) = reader.next_event()? {
+        if let Group::Of(gtid) = event.group
+            && excluded.contains(&gtid)
+        {
+            let patch = event.blanked();
+            file.write_all_at(&patch.bytes, patch.offset)?;
+            found.insert(gtid);
+        }
+    }
+    Ok(found)
+}
+
 /// Whether nothing is lost if `new` takes the place of `old`.
 fn is_start_of(old: &Path, new: &Path) -> io::Result<bool> {
     let hash = |path: &Path, length: u64| {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
-        let (mut bytes, mut block) = (BufReader::new(std::fs::File::open(path)?).take(length), vec![0; 1 << 20]);
+        let (mut bytes, mut block) = (BufReader::new(File::open(path)?).take(length), vec![0; 1 << 20]);
         while let read @ 1.. = bytes.read(&mut block)? {
             hasher.update(&block[..read]);
         }

@@ -68,6 +68,11 @@ impl Announcement {
     }
 }
 
+/// A set as MySQL's replicas send it.
+pub fn read_gtid_set(bytes: &[u8]) -> Option<GtidSet> {
+    read_previous_gtids(Cursor(bytes))
+}
+
 /// MySQL's set of all that came before a file.
 pub(super) fn read_previous_gtids(mut cursor: Cursor<'_>) -> Option<GtidSet> {
     // The form with tags has a 1 in both the first and the last byte of the count.

@@ -14,7 +14,7 @@ pub(super) const MAGIC: &[u8] = b"\xfebin";
 const ENCRYPTED_MAGIC: &[u8] = b"\xfdbin";
 
 /// Where the format description has the time at which the server started, or 0 after a rotation.
-const STARTUP_TIME: std::ops::Range<usize> = 52..56;
+pub(super) const STARTUP_TIME: std::ops::Range<usize> = 52..56;
 
 /// What a file's leading events say.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +28,7 @@ pub struct FileHeader {
     pub follows_restart: bool,
     /// Whether the server was still writing the file, and has not recovered it after a crash.
     pub is_in_use: bool,
+    pub has_checksums: bool,
     pub previous_gtids: GtidSet,
     /// The offset at which the leading events end.
     pub end: u64,
@@ -87,6 +88,7 @@ pub(super) fn open<R: Read + Seek>(mut input: R) -> Result<(FileHeader, Frames<R
         created_seconds,
         follows_restart,
         is_in_use,
+        has_checksums: frames.has_checksums,
         previous_gtids,
         end: frames.offset(),
         fingerprint: fingerprint.digest(),

@@ -45,7 +45,7 @@ pub fn redactions(input: impl Read + Seek, offsets: Range<u64>) -> Result<Vec<Pa
     let (mut preludes, mut own_table_ids) = (Vec::new(), Vec::new());
     while frames.offset() < offsets.end {
         let Some(frame) = frames.next()? else { break };
-        let place = Place { offset: frame.offset, header: *frame.header.0, body_bytes: frame.body.len() };
+        let place = Place::of(&frame);
         let blank = match frame.header.kind() {
             kind::ROWS_QUERY | kind::ANNOTATE_ROWS | kind::USER_VAR => {
                 preludes.push(place);
@@ -75,6 +75,11 @@ pub fn redactions(input: impl Read + Seek, offsets: Range<u64>) -> Result<Vec<Pa
     Ok(patches)
 }
 
+/// An ignorable event to put in the place of this one.
+pub(super) fn blanked(frame: &Frame<'_>, has_checksum: bool) -> Patch {
+    Place::of(frame).patch(Blank::Nothing, has_checksum)
+}
+
 struct Place {
     offset: u64,
     header: [u8; HEADER_BYTES],
@@ -82,6 +87,10 @@ struct Place {
 }
 
 impl Place {
+    fn of(frame: &Frame<'_>) -> Self {
+        Self { offset: frame.offset, header: *frame.header.0, body_bytes: frame.body.len() }
+    }
+
     fn patch(&self, blank: Blank, has_checksums: bool) -> Patch {
         let (kind, start, filler) = match blank {
             Blank::Grant if self.body_bytes >= BARE_GRANT.len() => (kind::QUERY, BARE_GRANT, b' '),

@@ -4,6 +4,7 @@
 //! statements run on a thread of that client's, which spreads their work over the caller's runtime.
 
 mod flight;
+mod lookout;
 mod mysql;
 mod private;
 mod tls;
@@ -25,6 +26,7 @@ use tokio_util::sync::CancellationToken;
 pub use tls::Certificate;
 pub use users::User;
 
+use self::lookout::Lookout;
 use self::users::Users;
 use crate::handle::unblock;
 use crate::sql::{Clients, Commons, Identity};
@@ -95,6 +97,7 @@ pub struct Server {
 struct Shared {
     rowback: Rowback,
     users: Users,
+    lookout: Lookout,
     clients: Arc<Clients>,
     as_of: Option<PointSpec>,
     tls: tls::Identity,
@@ -133,6 +136,7 @@ impl Rowback {
             let (users, password_file) = Users::new(options.users, &options.private_dir)?;
             let shared = Shared {
                 users,
+                lookout: Lookout::new(rowback.clone()),
                 as_of: options.as_of,
                 tls: tls::Identity::load(options.certificate, &options.private_dir)?,
                 connections: Arc::new(Semaphore::new(options.limits.connections.min(Semaphore::MAX_PERMITS))),
@@ -222,7 +226,14 @@ impl Listener {
 impl Shared {
     fn identity(&self, id: u32, user: &User, peer: SocketAddr, closing: CancellationToken) -> Identity {
         let host = if is_beyond_loopback(peer) { peer.ip().to_string() } else { "localhost".into() };
-        Identity { id, user: user.name.clone(), host, databases: user.databases.clone(), closing }
+        Identity {
+            id,
+            user: user.name.clone(),
+            host,
+            databases: user.databases.clone(),
+            may_replicate: user.may_replicate,
+            closing,
+        }
     }
 
     /// Blocks.

@@ -23,15 +23,22 @@ pub struct User {
     pub databases: Option<Vec<String>>,
     /// The point at which its connections start.
     pub as_of: Option<PointSpec>,
+    /// Whether it may read the log, which shows every database and the hashes of accounts' passwords.
+    pub may_replicate: bool,
 }
 
 impl User {
     /// The name of the user whose password is generated.
     pub const DEFAULT_NAME: &str = "rowback";
 
-    /// One who sees everything. The password must not be empty.
+    /// One who may query everything. The password must not be empty.
     pub fn new(name: impl Into<String>, password: impl Into<String>) -> Self {
-        Self { name: name.into(), password: password.into(), databases: None, as_of: None }
+        Self { name: name.into(), password: password.into(), databases: None, as_of: None, may_replicate: false }
+    }
+
+    /// The user of the default name, who may also read the log.
+    pub fn owner(password: impl Into<String>) -> Self {
+        Self { may_replicate: true, ..Self::new(Self::DEFAULT_NAME, password) }
     }
 }
 
@@ -48,7 +55,7 @@ impl Users {
     pub(super) fn new(mut users: Vec<User>, private_dir: &Path) -> Result<(Self, Option<PathBuf>)> {
         let file = users.is_empty().then(|| private_dir.join("password"));
         if let Some(file) = &file {
-            users.push(User::new(User::DEFAULT_NAME, read_or_make(file, || Ok(secret(32) + "\n"))?.trim_end()));
+            users.push(User::owner(read_or_make(file, || Ok(secret(32) + "\n"))?.trim_end()));
         }
         if let Some(user) = users.iter().find(|user| user.password.is_empty()) {
             return Err(Error::Usage(format!("the password of the user '{}' is empty", user.name)));

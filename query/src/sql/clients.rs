@@ -66,6 +66,7 @@ pub(crate) struct Identity {
     pub host: String,
     /// `None` for all of them.
     pub databases: Option<Vec<String>>,
+    pub may_replicate: bool,
     /// Cancelled to end the connection.
     pub closing: CancellationToken,
 }
@@ -82,6 +83,8 @@ pub(super) struct Activity {
     pub database: Option<String>,
     /// The statement that runs.
     pub sql: Option<String>,
+    /// Whether that stands for sending the log.
+    pub is_dump: bool,
     pub since: Instant,
     interrupt: Arc<Interrupt>,
 }
@@ -117,7 +120,8 @@ impl Clients {
     }
 
     pub(super) fn enrol(self: &Arc<Self>, identity: Identity) -> Arc<Client> {
-        let activity = Activity { database: None, sql: None, since: Instant::now(), interrupt: Arc::default() };
+        let activity =
+            Activity { database: None, sql: None, is_dump: false, since: Instant::now(), interrupt: Arc::default() };
         let client = Arc::new(Client { identity, clients: Arc::clone(self), activity: Mutex::new(activity) });
         let mut enrolled = self.enrolled.lock();
         enrolled.retain(|_, other| other.strong_count() > 0);
@@ -146,7 +150,14 @@ impl Clients {
 impl Identity {
     /// Of a session that belongs to no server.
     pub(super) fn owner() -> Self {
-        Self { id: 1, user: "rowback".into(), host: "localhost".into(), databases: None, closing: Default::default() }
+        Self {
+            id: 1,
+            user: "rowback".into(),
+            host: "localhost".into(),
+            databases: None,
+            may_replicate: true,
+            closing: Default::default(),
+        }
     }
 }
 
@@ -158,8 +169,15 @@ impl Client {
         self.clients.statements.fetch_add(1, Ordering::Relaxed);
         let mut activity = self.activity.lock();
         activity.sql = Some(sql[..sql.floor_char_boundary(SHOWN_SQL_BYTES)].to_owned());
-        (activity.since, activity.interrupt) = (since, Arc::clone(&interrupt));
+        (activity.is_dump, activity.since, activity.interrupt) = (false, since, Arc::clone(&interrupt));
         Running { client: Arc::clone(self), interrupt }
+    }
+
+    /// It has no time limit.
+    pub(super) fn begin_dump(self: &Arc<Self>, description: &str) -> Running {
+        let running = self.begin(description, Duration::MAX);
+        self.activity.lock().is_dump = true;
+        running
     }
 
     pub(super) fn activity(&self) -> Activity {

@@ -151,6 +151,16 @@ impl Session {
         .await
     }
 
+    /// Does the work of sending the log, which others see in `SHOW PROCESSLIST` and can `KILL`.
+    pub(crate) async fn while_dumping(&self, description: &str, work: impl Future<Output = Result<()>>) -> Result<()> {
+        let running = self.settings.client.begin_dump(description);
+        tokio::select! {
+            biased;
+            error = running.interrupt.raised() => Err(error),
+            outcome = work => outcome,
+        }
+    }
+
     pub(crate) fn settings(&self) -> &Settings {
         &self.settings
     }

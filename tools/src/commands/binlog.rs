@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use rowback::{PointSpec, Result, Rowback};
+use rowback::{GtidSet, PointSpec, Result, Rowback};
 
 use crate::arguments::ReportFormat;
 use crate::progress::Watch;
@@ -20,6 +20,9 @@ pub(crate) struct Binlog {
     /// End after this point's transaction
     #[arg(long, value_name = "POINT")]
     until: Option<String>,
+    /// Leave these transactions out; all others keep their positions
+    #[arg(long, value_name = "GTIDS")]
+    exclude_gtids: Vec<GtidSet>,
     /// How to print the report
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
@@ -28,8 +31,10 @@ pub(crate) struct Binlog {
 impl Binlog {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
         let (since, until) = (point(&rowback, self.since).await?, point(&rowback, self.until).await?);
+        let mut excluded = GtidSet::default();
+        self.exclude_gtids.iter().for_each(|gtids| excluded.union_with(&gtids.as_picked()));
         let (rowback, watch) = Watch::new(rowback);
-        let report = rowback.write_binlogs(self.out, since, until).await?;
+        let report = rowback.write_binlogs(self.out, since, until, excluded).await?;
         drop(watch);
         terminal::notes(&report.notes);
         terminal::report(&report, self.format, |report| {

@@ -79,6 +79,8 @@ struct ConfiguredUser {
     databases: Option<Vec<String>>,
     #[serde(alias = "as-of")]
     as_of: Option<String>,
+    #[serde(default)]
+    replication: bool,
 }
 
 impl Serve {
@@ -132,10 +134,10 @@ async fn users(global: &Global, rowback: &Rowback) -> Result<Vec<User>> {
     let configured: BTreeMap<String, ConfiguredUser> =
         global.config.as_deref().map(config::users).transpose()?.unwrap_or_default();
     let mut users = Vec::new();
-    for (name, ConfiguredUser { password, databases, as_of }) in configured {
+    for (name, ConfiguredUser { password, databases, as_of, replication }) in configured {
         let unquoted = || Error::Usage(format!("the password of the user '{name}' needs quotes"));
         let mut user = User::new(&name, password.as_str().ok_or_else(unquoted)?);
-        user.databases = databases;
+        (user.databases, user.may_replicate) = (databases, replication);
         if let Some(text) = as_of {
             user.as_of = Some(rowback.point(&text).await?);
         }
@@ -143,7 +145,7 @@ async fn users(global: &Global, rowback: &Rowback) -> Result<Vec<User>> {
     }
     if let Some(password) = std::env::var_os(PASSWORD_VARIABLE) {
         let password = password.into_string().map_err(|_| Error::Usage(format!("{PASSWORD_VARIABLE} is not UTF-8")))?;
-        users.push(User::new(User::DEFAULT_NAME, password));
+        users.push(User::owner(password));
     }
     Ok(users)
 }

@@ -150,7 +150,7 @@ impl World {
         reader.archive.store().visit_objects(note).unwrap();
         let named = source.files().unwrap().into_iter().map(|file| file.object).sorted().dedup().collect_vec();
         assert_eq!(stored.into_iter().sorted().collect_vec(), named);
-        let raw = source.write_raw_log(folder.path(), None, None, &()).unwrap().files;
+        let raw = source.write_raw_log(folder.path(), None, None, &Default::default(), &()).unwrap().files;
         assert!(raw.len() >= self.bank.files.len() - self.bank.commits[first].file);
         for (written, (_, bytes, _)) in raw.iter().rev().zip(self.bank.files.iter().rev()) {
             assert!(std::fs::read(&written.path).unwrap() == *bytes, "{} differs", written.path.display());

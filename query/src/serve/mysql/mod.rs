@@ -1,6 +1,7 @@
 //! The MySQL protocol: one connection, from its greeting to its last command.
 
 mod columns;
+mod dump;
 mod login;
 mod prepared;
 mod reply;
@@ -17,6 +18,7 @@ use rowback_formats::ddl::quote_identifier;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use self::dump::DumpCommand;
 use self::prepared::Prepared;
 use self::reply::Protocol;
 use self::wire::{Reader, Wire, malformed};
@@ -32,6 +34,8 @@ const STATISTICS: u8 = 0x09;
 const PROCESS_KILL: u8 = 0x0c;
 const PING: u8 = 0x0e;
 const CHANGE_USER: u8 = 0x11;
+const BINLOG_DUMP: u8 = 0x12;
+const REGISTER_REPLICA: u8 = 0x15;
 const PREPARE: u8 = 0x16;
 const EXECUTE: u8 = 0x17;
 const SEND_LONG_DATA: u8 = 0x18;
@@ -39,6 +43,7 @@ const CLOSE_STATEMENT: u8 = 0x19;
 const RESET_STATEMENT: u8 = 0x1a;
 const SET_OPTION: u8 = 0x1b;
 const FETCH: u8 = 0x1c;
+const BINLOG_DUMP_GTID: u8 = 0x1e;
 const RESET_CONNECTION: u8 = 0x1f;
 
 /// A connection, whoever is logged in on it.
@@ -118,6 +123,8 @@ impl Connection {
                 _ if self.link.closing.is_cancelled() => return Ok(()),
                 Some((&QUIT, _)) => return Ok(()),
                 Some((&CHANGE_USER, body)) => self.change_user(Reader::new(body)).await?,
+                Some((&BINLOG_DUMP, body)) => return self.dump(DumpCommand::by_position(Reader::new(body))?).await,
+                Some((&BINLOG_DUMP_GTID, body)) => return self.dump(DumpCommand::by_gtids(Reader::new(body))?).await,
                 Some((&command, body)) => match self.answer(command, body).await {
                     Ok(()) => {}
                     Err(error @ Error::Output(_)) => return Err(error),
@@ -144,6 +151,7 @@ impl Connection {
             CLOSE_STATEMENT => drop(reader.u32().map(|id| self.statements.remove(&id))),
             RESET_STATEMENT => self.reset_statement(reader.u32()?)?,
             FETCH => return Err(Code::NoOpenCursor.error("the statement has no cursor: its rows were sent at once")),
+            REGISTER_REPLICA => self.register_replica()?,
             PING => self.write_ok(false),
             STATISTICS => {
                 let counters = self.link.shared.clients.counters().into_iter().rev();

@@ -93,7 +93,12 @@ impl Wire {
     }
 
     /// Sends nothing yet.
-    pub(super) fn write(&mut self, mut packet: &[u8]) {
+    pub(super) fn write(&mut self, packet: &[u8]) {
+        self.write_buf(packet);
+    }
+
+    /// The same, for a packet that is in several parts.
+    pub(super) fn write_buf(&mut self, mut packet: impl Buf) {
         self.codec.max_allowed_packet = usize::MAX;
         // Only a packet over that limit is refused.
         self.codec.encode(&mut packet, &mut self.output).ok();

@@ -23,6 +23,7 @@ mod parameter;
 mod plan;
 mod point;
 mod query;
+mod replication;
 mod rollup;
 mod scope;
 mod select;

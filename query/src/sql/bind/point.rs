@@ -1,10 +1,8 @@
 //! From time-travel clauses to stamps.
 
-use datafusion::logical_expr::lit;
 use rowback_engine::{PointSpec, Stamp};
 
 use super::Binder;
-use crate::sql::expr::{kernel, string};
 use crate::sql::refusal::invalid;
 use crate::sql::syntax::{PointClause, PointKind, ast};
 use crate::{Error, Result, point};
@@ -66,7 +64,6 @@ impl Binder {
 
     /// The same, or `None` where it is not text.
     pub(super) fn optional_text(&self, expr: &ast::Expr) -> Result<Option<String>> {
-        let value = string::stringify(self.constant(expr)?, &self.settings.locale)?;
-        Ok(string::constant_text(&value.with_expr(lit(kernel::evaluate(&value.expr)?))))
+        self.settings.text_of(self.constant(expr)?)
     }
 }

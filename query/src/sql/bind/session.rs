@@ -39,6 +39,8 @@ impl Block<'_> {
             ("current_role", []) => literal::text("NONE", collation),
             ("connection_id", []) => Typed::new(lit(u64::from(identity.id)), UNSIGNED),
             ("last_insert_id", []) => Typed::new(lit(0_u64), UNSIGNED),
+            ("gtid_subset", [first, second]) => self.binder.gtid_subset([first, second])?,
+            ("gtid_subtract", [first, second]) => self.binder.gtid_subtract([first, second])?,
             ("sleep", [seconds]) => {
                 let seconds = cast::cast(
                     self.value(seconds)?,

@@ -128,6 +128,24 @@ impl Settings {
         asked.unwrap_or(Duration::MAX).min(self.client.clients.limits.idle_time)
     }
 
+    /// The value of a user variable, unless it is NULL or binary. The name has its `@`, and is in lower case.
+    pub(crate) fn user_text(&self, name: &str) -> Option<String> {
+        self.text_of(self.user_variables.get(name)?.0.clone()).ok()?
+    }
+
+    /// `None` where the constant is not text.
+    pub(super) fn text_of(&self, constant: Typed) -> Result<Option<String>> {
+        let value = string::stringify(constant, &self.locale)?;
+        Ok(string::constant_text(&value.with_expr(lit(kernel::evaluate(&value.expr)?))))
+    }
+
+    pub(crate) fn require_replication(&self) -> Result<()> {
+        let identity = &self.client.identity;
+        let denial =
+            || format!("access denied: the user '{}' needs `replication = true` to read the log", identity.user);
+        if identity.may_replicate { Ok(()) } else { Err(Code::PrivilegeDenied.error(denial())) }
+    }
+
     pub(super) fn max_recursion_depth(&self) -> u64 {
         self.number("cte_max_recursion_depth").unwrap_or(1000)
     }

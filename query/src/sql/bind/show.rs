@@ -25,8 +25,7 @@ impl Binder {
             Some(ShowFilter::Where(condition)) => (None, std::slice::from_ref(condition.as_ref())),
             None => (None, &[][..]),
         };
-        let suffix = pattern.map(|pattern| format!(" ({pattern})")).unwrap_or_default();
-        let mut select = self.select_all(self.shown_rows(show, &suffix)?, conditions)?;
+        let mut select = self.select_all(self.shown_rows(show, pattern.map(String::as_str))?, conditions)?;
         let subject = match show {
             Show::Extract(extract, _) => extract.columns.split(',').position(|column| column.starts_with('*')),
             _ => None,
@@ -39,8 +38,10 @@ impl Binder {
         select.finish(self)
     }
 
-    /// `suffix` is for the headings that repeat a pattern.
-    fn shown_rows(&self, show: &Show, suffix: &str) -> Result<Relation> {
+    /// It may give rows that are not like the pattern.
+    fn shown_rows(&self, show: &Show, pattern: Option<&str>) -> Result<Relation> {
+        // Some headings repeat it.
+        let suffix = &pattern.map(|pattern| format!(" ({pattern})")).unwrap_or_default();
         match show {
             Show::Databases => self.databases(suffix),
             Show::Tables { database, full } => self.tables(&self.named_or_current(database)?, *full, suffix),
@@ -60,10 +61,11 @@ impl Binder {
             Show::Nothing(headings) => {
                 self.rows_of_text(&Vec::from_iter(headings.split(',').map(|it| (it, None))), false)
             }
-            Show::Variables { is_global } => self.named_values(&self.system_variables(*is_global)?),
+            Show::Variables { is_global } => self.named_values(&self.system_variables(*is_global, pattern)?),
             Show::Status => self.named_values(&self.settings.client.clients.counters()),
             Show::Warnings { only_errors } => self.warnings(*only_errors),
             Show::Grants => self.grants(),
+            Show::BinaryLogs => self.binary_logs(),
             Show::BinaryLogStatus => self.binary_log_status(),
             Show::ReplicaStatus => self.replica_status(),
             Show::RecycleBin => self.recycle_bin(),

@@ -1,9 +1,10 @@
 //! A source as one user may see it. Whatever a statement learns of the archive's tables, it learns here.
 
+use std::cell::OnceCell;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use rowback_engine::{self as engine, Database, LostTable, Source, SourceStatus, Stamp, Table, Unknown};
+use rowback_engine::{self as engine, Database, Logging, LostTable, Source, SourceStatus, Stamp, Table, Unknown};
 use rowback_formats::{ObjectKind, StoredObject, TableDef, TableName};
 
 use super::information::is_information_schema;
@@ -13,11 +14,12 @@ use crate::{Code, Result};
 pub(super) struct Sight {
     source: Source,
     client: Arc<Client>,
+    logging: OnceCell<Logging>,
 }
 
 impl Sight {
     pub(super) fn new(source: Source, client: Arc<Client>) -> Self {
-        Self { source, client }
+        Self { source, client, logging: OnceCell::new() }
     }
 
     pub(super) fn is_whole(&self) -> bool {
@@ -110,6 +112,12 @@ impl Sight {
     /// How far the log is stored, with nothing on tables.
     pub(super) fn progress(&self) -> Result<SourceStatus> {
         Ok(SourceStatus { tables: Vec::new(), ..self.source.status()? })
+    }
+
+    /// The log is read for it once.
+    pub(super) fn logging(&self) -> Result<Logging> {
+        let logging = self.logging.get().map_or_else(|| self.source.logging(), |logging| Ok(*logging))?;
+        Ok(*self.logging.get_or_init(|| logging))
     }
 
     /// Whether a database had a table at any time.

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::sql::expr::{UNSIGNED, text_type};
 
 const PRIVILEGES: &str = "SELECT, LOCK TABLES, SHOW VIEW";
+const REPLICATION: &str = "REPLICATION SLAVE, REPLICATION CLIENT";
 
 impl Binder {
     /// SHOW VARIABLES and SHOW STATUS.
@@ -44,7 +45,12 @@ impl Binder {
         let grant = |privileges: &str, on: &str| {
             format!("GRANT {privileges} ON {on}.* TO {}@`%`", quote_identifier(&identity.user))
         };
-        let on_all = grant(if identity.databases.is_none() { PRIVILEGES } else { "USAGE" }, "*");
+        let on_all = match (identity.databases.is_none(), identity.may_replicate) {
+            (true, true) => grant(&format!("{PRIVILEGES}, {REPLICATION}"), "*"),
+            (true, false) => grant(PRIVILEGES, "*"),
+            (false, true) => grant(REPLICATION, "*"),
+            (false, false) => grant("USAGE", "*"),
+        };
         let on_each =
             identity.databases.iter().flatten().map(|database| grant(PRIVILEGES, &quote_identifier(database)));
         let (heading, string) = (format!("Grants for {}@%", identity.user), text_type(&self.settings.locale.collation));

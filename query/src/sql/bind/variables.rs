@@ -5,6 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rowback_engine::{Database, PointSpec, Stamp};
 use rowback_formats::{Charset, Collation, Flavor, TimeZone};
+use wildmatch::WildMatchPattern;
 
 use super::Binder;
 use super::settings::charset_named;
@@ -138,10 +139,13 @@ impl Binder {
         }
     }
 
-    /// Every name with its value.
-    pub(super) fn system_variables(&self, is_global: bool) -> Result<Vec<(&'static str, String)>> {
+    /// Names with their values. Some take reading the log, so those that cannot be `like` a pattern are left out.
+    pub(super) fn system_variables(&self, is_global: bool, like: Option<&str>) -> Result<Vec<(&'static str, String)>> {
+        let pattern = like.filter(|like| like.is_ascii()).unwrap_or("%").replace('\\', "");
+        let pattern = WildMatchPattern::<'%', '_'>::new_case_insensitive(&pattern);
+        let wanted = Variable::all().filter(|variable| pattern.matches(variable.name));
         // Where the log does not tell a GTID set, that is no reason to hide the rest.
-        let known = Variable::all().map(|variable| (variable.name, self.shown(variable, is_global)));
+        let known = wanted.map(|variable| (variable.name, self.shown(variable, is_global)));
         Ok(known.filter_map(|(name, value)| Some((name, value.ok()?))).collect())
     }
 
@@ -178,7 +182,7 @@ impl Binder {
             "system_time_zone" => settings.first_zone().to_string(),
             "time_zone" => settings.locale.zone.to_string(),
             "version" => SERVER_VERSION.to_owned(),
-            _ => remembered(),
+            name => self.log_variable(name)?.unwrap_or_else(remembered),
         })
     }
 

@@ -40,6 +40,7 @@ pub(crate) enum Show {
         only_errors: bool,
     },
     Grants,
+    BinaryLogs,
     BinaryLogStatus,
     ReplicaStatus,
     RecycleBin,
@@ -167,6 +168,8 @@ pub(super) fn parse_show(parser: &mut Parser) -> Result<Show> {
             parser.expect_token(&Token::RParen)?;
         }
         Show::Grants
+    } else if take_any(parser, &["BINARY LOGS", "MASTER LOGS"]) {
+        Show::BinaryLogs
     } else if take_any(parser, &["BINARY LOG STATUS", "BINLOG STATUS", "MASTER STATUS"]) {
         Show::BinaryLogStatus
     } else if take_any(parser, &["REPLICA STATUS", "SLAVE STATUS"]) {

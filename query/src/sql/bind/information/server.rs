@@ -46,14 +46,19 @@ pub(super) fn engines() -> Vec<Row> {
 pub(super) fn processes(client: &Client) -> Vec<Row> {
     let describe = |other: &Client| {
         let (identity, activity) = (&other.identity, other.activity());
+        let (command, state) = match (&activity.sql, activity.is_dump) {
+            (None, _) => ("Sleep", ""),
+            (Some(_), false) => ("Query", "executing"),
+            (Some(_), true) => ("Binlog Dump", "sending the log"),
+        };
         row! {
             ID: u64::from(identity.id),
             USER: &identity.user,
             HOST: &identity.host,
             DB: activity.database,
-            COMMAND: if activity.sql.is_some() { "Query" } else { "Sleep" },
+            COMMAND: command,
             TIME: activity.since.elapsed().as_secs(),
-            STATE: if activity.sql.is_some() { "executing" } else { "" },
+            STATE: state,
             INFO: activity.sql,
         }
     };
