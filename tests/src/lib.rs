@@ -3,6 +3,7 @@
 mod answer;
 mod archive;
 mod binlog;
+mod consumers;
 mod follower;
 mod history;
 mod http;
@@ -22,6 +23,7 @@ pub mod tpch;
 pub use answer::{Answer, Rows};
 pub use archive::Archive;
 pub use binlog::Binlog;
+pub use consumers::mysql_replication;
 pub use follower::{Follower, eventually};
 pub use history::{History, Moment};
 pub use http::http_get;

@@ -19,7 +19,12 @@ pub struct Served {
 impl Archive {
     /// With times in UTC, and [`Served::PASSWORD`] for the user `rowback`.
     pub fn serve(&self, flags: &[&str]) -> Result<Served> {
-        Served::start(self.command("serve")?.args(flags).env("ROWBACK_PASSWORD", Served::PASSWORD))
+        self.serve_at(0, flags)
+    }
+
+    /// The same with the MySQL protocol on this port, as after a restart.
+    pub fn serve_at(&self, port: u16, flags: &[&str]) -> Result<Served> {
+        Served::start_at(port, self.command("serve")?.args(flags).env("ROWBACK_PASSWORD", Served::PASSWORD))
     }
 }
 
@@ -27,8 +32,12 @@ impl Served {
     pub const PASSWORD: &str = "sesame";
 
     pub fn start(command: &mut Command) -> Result<Self> {
+        Self::start_at(0, command)
+    }
+
+    fn start_at(port: u16, command: &mut Command) -> Result<Self> {
         let log = NamedTempFile::new()?;
-        command.args(["--mysql=127.0.0.1:0", "--flight=127.0.0.1:0", "--time-zone=+00:00"]);
+        command.args([&format!("--mysql=127.0.0.1:{port}"), "--flight=127.0.0.1:0", "--time-zone=+00:00"]);
         let mut process = Background(command.stdin(Stdio::null()).stderr(log.reopen()?).spawn()?);
         let port = |protocol: &str| {
             let log = fs::read_to_string(&log).ok()?;

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use super::{connect, demo, expect, expect_refusals, refusal, text};
 
 /// A client that sends packets as they are given, and predates `CLIENT_DEPRECATE_EOF`.
-struct Bare(TcpStream);
+pub(super) struct Bare(TcpStream);
 
 impl Bare {
     /// With the greeting.
@@ -27,7 +27,7 @@ impl Bare {
         Ok((client, greeting))
     }
 
-    fn log_in(served: &Served) -> Result<Self> {
+    pub(super) fn log_in(served: &Served) -> Result<Self> {
         let (mut client, greeting) = Self::arrive(served.port)?;
         let rest = &greeting[greeting.iter().position(|byte| *byte == 0).unwrap_or(0) + 5..];
         let proof =
@@ -37,11 +37,11 @@ impl Bare {
         Ok(client)
     }
 
-    fn write(&mut self, number: u8, packet: &[u8]) -> Result<()> {
+    pub(super) fn write(&mut self, number: u8, packet: &[u8]) -> Result<()> {
         Ok(self.0.write_all(&[&packet.len().to_le_bytes()[..3], &[number], packet].concat())?)
     }
 
-    fn read(&mut self) -> Result<Vec<u8>> {
+    pub(super) fn read(&mut self) -> Result<Vec<u8>> {
         let mut header = [0; 4];
         self.0.read_exact(&mut header)?;
         let mut packet = vec![0; u32::from_le_bytes(header) as usize & 0xff_ffff];
@@ -67,7 +67,7 @@ impl Bare {
     }
 }
 
-fn error_number(packet: &[u8]) -> Result<u16> {
+pub(super) fn error_number(packet: &[u8]) -> Result<u16> {
     ensure!(packet[0] == 0xff, "it is no error: {packet:?}");
     Ok(u16::from_le_bytes([packet[1], packet[2]]))
 }

@@ -4,19 +4,25 @@ mod clients;
 mod fidelity;
 mod files;
 mod limits;
+mod log;
+mod replicas;
 mod safety;
 mod sessions;
 
 use std::fs;
+use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, OptsBuilder, Row};
-use rowback_tests::{Archive, Served, repository};
+use rowback_tests::{Archive, Flavor, Install, Outcome, Run, Served, Server, Settings, Tool, repository};
 
 /// Just before the demo's accident, when one order was cancelled.
 const BEFORE_THE_ACCIDENT: &str = "binlog.000002:4999";
 const CANCELLED: &str = "SELECT COUNT(*) FROM shop.orders WHERE status = 'cancelled'";
+
+const TABLE: &str =
+    "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v INT); INSERT INTO d.t VALUES (1, 10), (2, 20)";
 
 const CLERK: &str = "
     [serve.users.clerk]
@@ -50,6 +56,27 @@ fn serve_as(archive: &Archive, users: &str, flags: &[&str]) -> Result<Served> {
     let file = archive.path().with_file_name("users.toml");
     fs::write(&file, users)?;
     archive.serve(&[&[format!("--config={}", file.display()).as_str()], flags].concat())
+}
+
+/// On a new server of the first selected kind, and on MariaDB.
+fn on_both_kinds(test: impl Fn(&Install, Server) -> Result<()>) -> Result<()> {
+    let installs = Install::selected()?.iter().enumerate();
+    installs.filter(|(index, it)| *index == 0 || it.flavor == Flavor::Mariadb).try_for_each(|(_, install)| {
+        test(install, Server::start_with(install, &Settings::default())?).context(install.flavor.name())
+    })
+}
+
+fn keep_logs(archive: &Archive, logs: &[impl AsRef<Path>]) -> Result<()> {
+    archive.command("ingest")?.arg("--keep-log").args(logs.iter().map(AsRef::as_ref)).succeed().map(drop)
+}
+
+fn read_remotely(served: &Served, flavor: Flavor, flags: &[&str]) -> Result<Outcome> {
+    served.mysqlbinlog(flavor)?.args(["--read-from-remote-server", "-v"]).args(flags).outcome()
+}
+
+/// What `mysql --batch` prints, without headers.
+fn ask(served: &Served, sql: &str) -> Result<String> {
+    Ok(served.connect(Flavor::Mysql84, Tool::Client)?.args(["--batch", "-N", "-e", sql]).succeed()?.text())
 }
 
 fn options(url: &str) -> Result<OptsBuilder> {
