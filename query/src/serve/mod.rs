@@ -16,7 +16,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowback_engine::PointSpec;
+use rowback_engine::{PointSpec, Source};
+use rowback_formats::Flavor;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
@@ -29,7 +30,7 @@ pub use users::User;
 use self::lookout::Lookout;
 use self::users::Users;
 use crate::handle::unblock;
-use crate::sql::{Clients, Commons, Identity};
+use crate::sql::{Clients, Commons, Identity, SERVER_VERSION};
 use crate::{Code, Error, Limits, Result, Rowback, Session, SessionOptions};
 
 /// After a failure to accept, such as for lack of file descriptors.
@@ -60,6 +61,8 @@ pub struct ServeOptions {
     pub private_dir: PathBuf,
     /// The point at which connections start, unless their user has one.
     pub as_of: Option<PointSpec>,
+    /// Whether to give a MariaDB source's version in place of MySQL's, as its replicas and tools need. The SQL stays MySQL's.
+    pub announces_mariadb: bool,
     /// What clients may use. Their memory is the handle's.
     pub limits: Limits,
 }
@@ -80,6 +83,7 @@ impl ServeOptions {
             requires_tls: false,
             private_dir: private_dir.into(),
             as_of: None,
+            announces_mariadb: false,
             limits: Limits::default(),
         }
     }
@@ -130,6 +134,7 @@ impl Rowback {
             let source = rowback.source()?;
             let points = options.users.iter().filter_map(|user| user.as_of.as_ref()).chain(&options.as_of);
             points.into_iter().try_for_each(|point| source.resolve(point).map(drop))?;
+            let version = if options.announces_mariadb { mariadb_version(&source)? } else { SERVER_VERSION.into() };
             let bind =
                 |address: Option<_>| address.map(|address| Listener::bind(address, options.requires_tls)).transpose();
             let (mysql, flight) = (bind(options.mysql)?, bind(options.flight)?);
@@ -140,7 +145,7 @@ impl Rowback {
                 as_of: options.as_of,
                 tls: tls::Identity::load(options.certificate, &options.private_dir)?,
                 connections: Arc::new(Semaphore::new(options.limits.connections.min(Semaphore::MAX_PERMITS))),
-                clients: Clients::new(options.limits, Commons::for_many(rowback.options.memory_bytes)),
+                clients: Clients::new(options.limits, version, Commons::for_many(rowback.options.memory_bytes)),
                 workers,
                 stopping: CancellationToken::new(),
                 rowback,
@@ -253,6 +258,17 @@ impl Shared {
         Code::TooManyConnections
             .error(format!("too many connections: the limit is {}", self.clients.limits.connections))
     }
+}
+
+fn mariadb_version(source: &Source) -> Result<String> {
+    if source.flavor() != Flavor::MariaDb {
+        return Err(Error::Usage(format!(
+            "--announce-mariadb needs a MariaDB source, and `{}` is MySQL",
+            source.name()
+        )));
+    }
+    let [major, minor, patch] = [10_000, 100, 1].map(|unit| source.server_version() / unit % 100);
+    Ok(format!("{major}.{minor}.{patch}-MariaDB-Rowback-{}", env!("CARGO_PKG_VERSION")))
 }
 
 fn is_beyond_loopback(address: SocketAddr) -> bool {

@@ -51,6 +51,8 @@ impl Default for Limits {
 #[derive(Debug)]
 pub(crate) struct Clients {
     pub limits: Limits,
+    /// What they are told that the server is.
+    pub version: String,
     pub(super) commons: Arc<Commons>,
     pub(super) started: Instant,
     last_id: AtomicU32,
@@ -104,9 +106,10 @@ pub(super) struct Running {
 }
 
 impl Clients {
-    pub(crate) fn new(limits: Limits, commons: Commons) -> Arc<Self> {
+    pub(crate) fn new(limits: Limits, version: String, commons: Commons) -> Arc<Self> {
         Arc::new(Self {
             limits,
+            version,
             commons: Arc::new(commons),
             started: Instant::now(),
             last_id: AtomicU32::new(0),

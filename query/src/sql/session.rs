@@ -15,7 +15,7 @@ use super::clients::Running;
 use super::refusal::invalid;
 use super::runtime::Runtime;
 use super::syntax::{self, Annotations, Statement};
-use super::{Clients, Commons, Identity, Limits, Origin, Parameter, ResultColumn, Rows};
+use super::{Clients, Commons, Identity, Limits, Origin, Parameter, ResultColumn, Rows, SERVER_VERSION};
 use crate::handle::{now_micros, unblock};
 use crate::patience::patiently;
 use crate::{Code, Error, Result};
@@ -66,7 +66,7 @@ impl Session {
     /// One that has its memory to itself, and no limits.
     pub(crate) fn new(archive: Archive, options: SessionOptions) -> Result<Self> {
         let limits = Limits { query_time: Duration::MAX, ..Limits::default() };
-        let clients = Clients::new(limits, Commons::for_one(options.memory_bytes));
+        let clients = Clients::new(limits, SERVER_VERSION.into(), Commons::for_one(options.memory_bytes));
         Self::among(&clients, Identity::owner(), archive, options)
     }
 

@@ -4,13 +4,15 @@ use std::fs;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rowback_tests::{
     Archive, Background, Flavor, Install, Run, Served, Server, Settings, Tool, eventually, mysql_replication,
 };
 
 use super::limits::{Bare, error_number};
-use super::{CLERK, TABLE, ask, connect, expect_refusals, keep_logs, log_in, on_both_kinds, read_remotely, serve_as};
+use super::{
+    CLERK, TABLE, ask, connect, expect_refusals, flags_for, keep_logs, log_in, on_both_kinds, read_remotely, serve_as,
+};
 
 const CHANGES: &str = "UPDATE d.t SET v = 11 WHERE id = 1; FLUSH BINARY LOGS; INSERT INTO d.t VALUES (3, 30);
                        DELETE FROM d.t WHERE id = 2; CREATE TABLE d.u (id INT PRIMARY KEY, b LONGBLOB)";
@@ -41,7 +43,7 @@ fn stock_tools_read_what_the_server_itself_sends() -> Result<()> {
         server.run(CHANGES)?;
         let mut follower = archive.follow(&server.url(), &[])?;
         follower.catches_up(&archive, &server)?;
-        let (served, from_middle) = (archive.serve(&[])?, format!("--start-position={}", middle.offset));
+        let (served, from_middle) = (archive.serve(flags_for(install))?, format!("--start-position={}", middle.offset));
 
         for flags in [&["binlog.000001"][..], &["--to-last-log", "binlog.000001", &from_middle]] {
             let printed = read_remotely(&served, install.flavor, flags)?.success()?.text();
@@ -62,6 +64,9 @@ fn stock_tools_read_what_the_server_itself_sends() -> Result<()> {
             vec!["SHOW BINARY LOGS", "SELECT @@server_id, @@log_bin, @@binlog_format, @@binlog_checksum"];
         if install.flavor.is_modern_mysql() {
             assert_eq!(changes, mysql_replication(&served.url(), &["--gtids", &held])?);
+            let dumped =
+                served.connect(install.flavor, Tool::Dump)?.args(["--single-transaction", "d"]).succeed()?.text();
+            assert!(dumped.contains(&format!("'{}';", server.gtids()?.context("no GTIDs")?)), "{dumped}");
             statements.extend([
                 "SELECT @@server_uuid, @@gtid_mode, @@global.gtid_executed, @@global.gtid_purged",
                 "SHOW GLOBAL VARIABLES WHERE variable_name IN ('binlog_row_image', 'binlog_row_metadata')",
@@ -178,6 +183,7 @@ async fn what_is_not_kept_or_not_granted_is_refused() -> Result<()> {
         ensure!(code == 1236 && message.contains(words), "{code} {message}\n  in place of: {words}");
         Ok(())
     };
+    archive.command("serve")?.arg("--announce-mariadb").outcome()?.ends(2, &["is MySQL"])?;
     refused(&dump_command(4, ""), "ingest --keep-log")?;
     expect_refusals(&mut connect(&served.url()).await?, &[("SHOW BINARY LOGS", 1381)]).await?;
     keep_logs(&archive, &[&logs[1], &logs[2], &logs[4]])?;
@@ -202,15 +208,19 @@ async fn what_is_not_kept_or_not_granted_is_refused() -> Result<()> {
     let (code, message) = dump(&served, "SET @a = 1", &dump_command(4, "binlog.000005"))?.err().context("checksums")?;
     assert!(code == 1236 && message.contains("@source_binlog_checksum"), "{message}");
 
-    let holding = |last: u64| -> Result<Vec<u8>> {
-        let id = u128::from_str_radix(&uuid.replace('-', ""), 16)?.to_be_bytes();
-        let set = [&1u64.to_le_bytes()[..], &id, [1, 1, last + 1].map(u64::to_le_bytes).as_flattened()].concat();
-        Ok([&b"\x1e\x01\0\x07\0\0\0\0\0\0\0"[..], &4u64.to_le_bytes(), &[set.len() as u8, 0, 0, 0], &set].concat())
-    };
+    let holding = |last| gtid_dump_command(&[(&uuid, last)]);
     refused(&holding(2)?, &format!("lacks {uuid}:3-6"))?;
     refused(&holding(4)?, "binlog.000004 is missing")?;
     refused(&holding(9)?, &format!("log lacks: {uuid}:8-9"))?;
-    let command = holding(6)?;
+    // It hears how far the log was passed over, and then the file's rotate event.
+    let passed = dump(&served, DECLARATION, &holding(7)?)?.ok().context("refused")?;
+    let [.., heartbeat, rotate] = &passed[..] else { bail!("{passed:?}") };
+    assert!(
+        heartbeat[4] == 27 && heartbeat[13..17] == ((bytes.len() - rotate.len()) as u32).to_le_bytes(),
+        "{passed:?}"
+    );
+    // A replica may have transactions of its own.
+    let command = gtid_dump_command(&[(&uuid, 6), ("ffffffff-0000-0000-0000-000000000000", 3)])?;
     assert!(dump(&served, DECLARATION, &command)?.is_ok_and(|events| events[2..].concat() == bytes[starts[1]..]));
     assert_eq!(ask(&served, "SELECT @@global.gtid_purged")?, format!("{uuid}:1-6"));
     for length in [1, 6, 12, 22, 30, command.len() - 1] {
@@ -229,9 +239,50 @@ async fn what_is_not_kept_or_not_granted_is_refused() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn gtids_that_may_be_other_transactions_are_refused() -> Result<()> {
+    on_both_kinds(|install, server| {
+        let archive = Archive::new()?;
+        server.run(TABLE)?;
+        archive.follow_once(&server.url(), &[])?.success()?;
+        let served = archive.serve(&[])?;
+        let (first_set, is_mariadb) = (server.gtids()?.context("no GTIDs")?, install.flavor == Flavor::Mariadb);
+        let ask_after = |gtids: &str| match gtids.split_once(":1-") {
+            Some((uuid, last)) => dump(&served, DECLARATION, &gtid_dump_command(&[(uuid, last.parse()?)])?),
+            None => {
+                let state = format!("{DECLARATION}, @mariadb_slave_capability = 4, @slave_connect_state = '{gtids}'");
+                dump(&served, &state, &dump_command(4, ""))
+            }
+        };
+        let is_refused =
+            |gtids: &str, words| Ok::<_, anyhow::Error>(ask_after(gtids)?.is_err_and(|it| it.1.contains(words)));
+        assert!(ask_after(&first_set)?.is_ok());
+        assert!(!is_mariadb || is_refused("0-5-3", "the consumer has 0-5-3, where the source has 0-1-3")?);
+        server.administer("RESET MASTER")?;
+        server.run("FLUSH BINARY LOGS")?;
+        archive.follow_once(&server.url(), &[])?.success()?;
+        assert!(is_refused(&first_set, "the source's log lacks")?);
+        server.run("UPDATE d.t SET v = v + 1;".repeat(4))?;
+        archive.follow_once(&server.url(), &[])?.success()?;
+        assert!(is_refused(&first_set, "ambiguous")?);
+        assert!(ask_after(&server.gtids()?.context("no GTIDs")?)?.is_ok());
+        Ok(())
+    })
+}
+
 /// `COM_BINLOG_DUMP`, up to the end of what is stored.
 fn dump_command(offset: u32, file: &str) -> Vec<u8> {
     [&[0x12][..], &offset.to_le_bytes(), &[1, 0, 7, 0, 0, 0], file.as_bytes()].concat()
+}
+
+/// `COM_BINLOG_DUMP_GTID` likewise, from one who has each of these servers' transactions up to a number.
+fn gtid_dump_command(held: &[(&str, u64)]) -> Result<Vec<u8>> {
+    let mut set = (held.len() as u64).to_le_bytes().to_vec();
+    for (uuid, last) in held {
+        set.extend(u128::from_str_radix(&uuid.replace('-', ""), 16)?.to_be_bytes());
+        set.extend([1, 1, last + 1].map(u64::to_le_bytes).as_flattened());
+    }
+    Ok([&b"\x1e\x01\0\x07\0\0\0\0\0\0\0"[..], &4u64.to_le_bytes(), &(set.len() as u32).to_le_bytes(), &set].concat())
 }
 
 type Refusal = (u16, String);

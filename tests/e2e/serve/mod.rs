@@ -66,6 +66,11 @@ fn on_both_kinds(test: impl Fn(&Install, Server) -> Result<()>) -> Result<()> {
     })
 }
 
+/// The flags of `serve` that the clients of this kind of log need.
+fn flags_for(install: &Install) -> &'static [&'static str] {
+    if install.flavor == Flavor::Mariadb { &["--announce-mariadb"] } else { &[] }
+}
+
 fn keep_logs(archive: &Archive, logs: &[impl AsRef<Path>]) -> Result<()> {
     archive.command("ingest")?.arg("--keep-log").args(logs.iter().map(AsRef::as_ref)).succeed().map(drop)
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use rowback_tests::{Archive, Flavor, Install, Position, Server, Settings, eventually, mysql_replication};
 
-use super::{TABLE, ask, keep_logs, on_both_kinds, read_remotely};
+use super::{TABLE, ask, flags_for, keep_logs, on_both_kinds, read_remotely};
 
 #[test]
 fn a_restored_replica_catches_up_on_purged_logs_and_survives_restarts() -> Result<()> {
@@ -20,14 +20,19 @@ fn a_restored_replica_catches_up_on_purged_logs_and_survives_restarts() -> Resul
         source.run(format!("{tag} UPDATE d.t SET v = v + 1; ALTER TABLE d.t ADD w INT; FLUSH BINARY LOGS"))?;
         follower.catches_up(&archive, &source)?;
         source.purge_logs()?;
-        let served = archive.serve(&["--query-timeout=1s"])?;
+        if install.flavor == Flavor::Mariadb {
+            let as_mysql = archive.serve(&[])?;
+            replica.replicate_served(&as_mysql, None)?;
+            is_refused(&replica, "--announce-mariadb")?;
+        }
+        let served = archive.serve(flags_for(install))?;
         replica.replicate_served(&served, None)?;
         replica.comes_to_equal(&source).context("at first")?;
 
         let port = served.port;
         drop(served);
         source.run(format!("{tag} UPDATE d.t SET w = v"))?;
-        let served = archive.serve_at(port, &[])?;
+        let _restarted = archive.serve_at(port, flags_for(install))?;
         replica.comes_to_equal(&source).context("after a restart of serve")?;
 
         replica.shut_down()?;
@@ -38,6 +43,7 @@ fn a_restored_replica_catches_up_on_purged_logs_and_survives_restarts() -> Resul
         replica.start_again()?;
         replica.comes_to_equal(&source).context("after restarts of both servers")?;
 
+        let served = archive.serve(&[])?;
         replica.replicate_served(&served, Some(&source.position()?))?;
         source.run("UPDATE d.t SET v = v * 2; FLUSH BINARY LOGS; UPDATE d.t SET v = v + 1")?;
         replica.comes_to_equal(&source).context("by position")?;
@@ -55,7 +61,7 @@ fn a_replica_goes_through_a_failover_by_gtids_and_is_refused_by_position() -> Re
         let (second, archive) = (first.replica(&[])?, Archive::new()?);
         first.run(TABLE)?;
         archive.follow_once(&first.url(), &[])?.success()?;
-        let (replica, served) = (archive.seed_replica(install, &[])?, archive.serve(&[])?);
+        let (replica, served) = (archive.seed_replica(install, &[])?, archive.serve(flags_for(install))?);
         first.run("UPDATE d.t SET v = v + 1")?;
         archive.follow_once(&first.url(), &[])?.success()?;
         second.comes_to_equal(&first)?;
@@ -110,8 +116,12 @@ fn a_replica_waits_for_a_file_that_is_not_stored_yet() -> Result<()> {
     assert_eq!(ask(&served, "SELECT @@binlog_checksum, @@gtid_mode")?, "NONE\tOFF");
 
     replica.replicate_served(&served, Some(&Position { file: "binlog.000009".into(), offset: 4 }))?;
+    is_refused(&replica, "no file binlog.000009")
+}
+
+fn is_refused(replica: &Server, words: &str) -> Result<()> {
     eventually("it is refused", || Ok(replica.replica_status("Last_IO_Errno")? != "0"))?;
     let error = replica.replica_status("Last_IO_Error")?;
-    assert!(error.contains("1236") && error.contains("no file binlog.000009"), "{error}");
+    assert!(error.contains("1236") && error.contains(words), "{error}");
     Ok(())
 }

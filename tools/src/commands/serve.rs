@@ -35,6 +35,9 @@ pub(crate) struct Serve {
     /// Require TLS on loopback too; beyond loopback it always is
     #[arg(long)]
     require_tls: bool,
+    /// Give a MariaDB source's version in place of MySQL's, for its replicas by GTID and for mariadb-binlog
+    #[arg(long)]
+    announce_mariadb: bool,
     /// Where a generated password and certificate are kept [default: ~/.local/state/rowback]
     #[arg(long, value_name = "DIR")]
     private_dir: Option<PathBuf>,
@@ -100,6 +103,7 @@ impl Serve {
         options.users = users(global, &rowback).await?;
         options.certificate = self.tls_cert.zip(self.tls_key).map(|(chain, key)| Certificate { chain, key });
         (options.requires_tls, options.as_of) = (self.require_tls, self.point.read(&rowback).await?);
+        options.announces_mariadb = self.announce_mariadb;
         self.limits.apply(&mut options.limits);
 
         let server = rowback.serve(options).await?;

@@ -12,7 +12,7 @@ use super::wire::{Reader, malformed};
 use super::{Connection, Link};
 use crate::handle::unblock;
 use crate::patience::patiently;
-use crate::sql::Settings;
+use crate::sql::{SERVER_VERSION, Settings};
 use crate::{Code, Error, Result};
 
 const NON_BLOCKING: u16 = 1;
@@ -59,7 +59,7 @@ impl DumpCommand {
     }
 
     /// With what the client has said in user variables.
-    fn request(&self, settings: &Settings, flavor: Flavor) -> Result<DumpRequest> {
+    fn request(&self, settings: &Settings, flavor: Flavor, announces_mariadb: bool) -> Result<DumpRequest> {
         let (is_mariadb, has_extras) = (flavor == Flavor::MariaDb, self.flags & EXTRAS != 0);
         let mut request = DumpRequest {
             start: self.start.clone(),
@@ -81,6 +81,10 @@ impl DumpCommand {
             }
             (true, _) if settings.user_text("@slave_until_gtid").is_some() => {
                 return Err(refusal("START SLAVE UNTIL master_gtid_pos is not supported"));
+            }
+            // Told that its source is MySQL, a replica that was set to use GTIDs silently asks for the oldest file.
+            (true, None) if self.start.file.is_empty() && self.waits() && !announces_mariadb => {
+                return Err(refusal("name a file, or for MariaDB's GTIDs start rowback serve with --announce-mariadb"));
             }
             (true, None) => {}
             (true, Some(gtids)) => {
@@ -106,11 +110,12 @@ impl Connection {
         settings.require_replication()?;
         let (description, waits, period) = (command.describe(), command.waits(), heartbeat_period(&settings));
         let link = &mut self.link;
+        let announces_mariadb = link.shared.clients.version != SERVER_VERSION;
         let work = async move {
             let begin = move |rowback: crate::Rowback| {
                 patiently(|| {
                     let source = rowback.source()?;
-                    Ok(source.dump(command.request(&settings, source.flavor())?)?)
+                    Ok(source.dump(command.request(&settings, source.flavor(), announces_mariadb)?)?)
                 })
             };
             let dump = link.shared.rowback.run(begin).await?;

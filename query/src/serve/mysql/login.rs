@@ -10,7 +10,6 @@ use super::Link;
 use super::wire::Reader;
 use crate::serve::needs_tls;
 use crate::serve::users::secret;
-use crate::sql::SERVER_VERSION;
 use crate::{Code, Result, Session};
 
 /// Of a packet from a client that has not logged in.
@@ -74,7 +73,7 @@ impl Link {
     /// All but the last OK.
     pub(super) async fn greet(&mut self, requires_tls: bool) -> Result<(Session, Collation)> {
         let nonce = secret(NONCE_BYTES);
-        self.wire.write(&greeting(self.id, nonce.as_bytes()));
+        self.wire.write(&greeting(&self.shared.clients.version, self.id, nonce.as_bytes()));
         let mut response = self.ask().await?;
         if capabilities(&mut Reader::new(&response))?.contains(Flags::CLIENT_SSL) {
             self.wire.start_tls(&self.shared.tls.acceptor(&[])).await?;
@@ -141,8 +140,8 @@ impl Link {
     }
 }
 
-fn greeting(id: u32, nonce: &[u8]) -> Vec<u8> {
-    let mut packet = [&[10], SERVER_VERSION.as_bytes(), &[0]].concat();
+fn greeting(version: &str, id: u32, nonce: &[u8]) -> Vec<u8> {
+    let mut packet = [&[10], version.as_bytes(), &[0]].concat();
     let [low, high] = [0, 16].map(|shift| (CAPABILITIES.bits() >> shift) as u16);
     packet.put_u32_le(id);
     packet.extend([&nonce[..8], &[0]].concat());

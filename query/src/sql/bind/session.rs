@@ -12,7 +12,6 @@ use datafusion::logical_expr::{
 };
 
 use super::expression::Block;
-use crate::sql::SERVER_VERSION;
 use crate::sql::clients::Interrupt;
 use crate::sql::expr::{BIGINT, Typed, UNSIGNED, cast, literal, text_type};
 use crate::sql::syntax::ast;
@@ -31,7 +30,7 @@ impl Block<'_> {
                 Some(database) => literal::text(database, collation),
                 None => literal::null_of(&text_type(collation))?,
             },
-            ("version", []) => literal::text(SERVER_VERSION, collation),
+            ("version", []) => literal::text(&settings.client.clients.version, collation),
             ("user" | "session_user" | "system_user", []) => {
                 literal::text(&format!("{}@{}", identity.user, identity.host), collation)
             }

@@ -9,7 +9,6 @@ use wildmatch::WildMatchPattern;
 
 use super::Binder;
 use super::settings::charset_named;
-use crate::sql::SERVER_VERSION;
 use crate::sql::expr::{Typed, collation, literal, text_type};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Error, Result, point};
@@ -181,7 +180,7 @@ impl Binder {
             "sql_select_limit" => settings.select_limit.to_string(),
             "system_time_zone" => settings.first_zone().to_string(),
             "time_zone" => settings.locale.zone.to_string(),
-            "version" => SERVER_VERSION.to_owned(),
+            "version" => settings.client.clients.version.clone(),
             name => self.log_variable(name)?.unwrap_or_else(remembered),
         })
     }
