@@ -101,7 +101,7 @@ fn the_total_is_constant_through_an_alter_a_new_shard_and_kills() -> Result<()> 
         Vec::from_iter(listing.lines().filter(|it| it.contains(is_gtid) && it.contains(':')).map(String::from))
     };
     assert_eq!(numbers(&remote), numbers(&printed(&archive, &[])?));
-    if let Some(changes) = mysql_replication(&served.url(), &["global.000001", "4"])? {
+    if let Some(changes) = mysql_replication(&served.url(), &["global.000001:4"])? {
         assert!(gtids.lines().all(|gtid| changes.contains(gtid)) && changes.contains("note"), "{changes}");
     }
     follower.stop()?;

@@ -35,6 +35,9 @@ pub(crate) struct Serve {
     /// Require TLS on loopback too; beyond loopback it always is
     #[arg(long)]
     require_tls: bool,
+    /// Give a MariaDB source's version in place of MySQL's, for its replicas by GTID and for mariadb-binlog
+    #[arg(long)]
+    announce_mariadb: bool,
     /// Where a generated password and certificate are kept [default: ~/.local/state/rowback]
     #[arg(long, value_name = "DIR")]
     private_dir: Option<PathBuf>,
@@ -79,6 +82,8 @@ struct ConfiguredUser {
     databases: Option<Vec<String>>,
     #[serde(alias = "as-of")]
     as_of: Option<String>,
+    #[serde(default)]
+    replication: bool,
 }
 
 impl Serve {
@@ -98,6 +103,7 @@ impl Serve {
         options.users = users(global, &rowback).await?;
         options.certificate = self.tls_cert.zip(self.tls_key).map(|(chain, key)| Certificate { chain, key });
         (options.requires_tls, options.as_of) = (self.require_tls, self.point.read(&rowback).await?);
+        options.announces_mariadb = self.announce_mariadb;
         self.limits.apply(&mut options.limits);
 
         let server = rowback.serve(options).await?;
@@ -132,10 +138,10 @@ async fn users(global: &Global, rowback: &Rowback) -> Result<Vec<User>> {
     let configured: BTreeMap<String, ConfiguredUser> =
         global.config.as_deref().map(config::users).transpose()?.unwrap_or_default();
     let mut users = Vec::new();
-    for (name, ConfiguredUser { password, databases, as_of }) in configured {
+    for (name, ConfiguredUser { password, databases, as_of, replication }) in configured {
         let unquoted = || Error::Usage(format!("the password of the user '{name}' needs quotes"));
         let mut user = User::new(&name, password.as_str().ok_or_else(unquoted)?);
-        user.databases = databases;
+        (user.databases, user.may_replicate) = (databases, replication);
         if let Some(text) = as_of {
             user.as_of = Some(rowback.point(&text).await?);
         }
@@ -143,7 +149,7 @@ async fn users(global: &Global, rowback: &Rowback) -> Result<Vec<User>> {
     }
     if let Some(password) = std::env::var_os(PASSWORD_VARIABLE) {
         let password = password.into_string().map_err(|_| Error::Usage(format!("{PASSWORD_VARIABLE} is not UTF-8")))?;
-        users.push(User::new(User::DEFAULT_NAME, password));
+        users.push(User::owner(password));
     }
     Ok(users)
 }

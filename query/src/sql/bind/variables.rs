@@ -5,10 +5,10 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rowback_engine::{Database, PointSpec, Stamp};
 use rowback_formats::{Charset, Collation, Flavor, TimeZone};
+use wildmatch::WildMatchPattern;
 
 use super::Binder;
 use super::settings::charset_named;
-use crate::sql::SERVER_VERSION;
 use crate::sql::expr::{Typed, collation, literal, text_type};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Error, Result, point};
@@ -138,10 +138,13 @@ impl Binder {
         }
     }
 
-    /// Every name with its value.
-    pub(super) fn system_variables(&self, is_global: bool) -> Result<Vec<(&'static str, String)>> {
+    /// Names with their values. Some take reading the log, so those that cannot be `like` a pattern are left out.
+    pub(super) fn system_variables(&self, is_global: bool, like: Option<&str>) -> Result<Vec<(&'static str, String)>> {
+        let pattern = like.filter(|like| like.is_ascii()).unwrap_or("%").replace('\\', "");
+        let pattern = WildMatchPattern::<'%', '_'>::new_case_insensitive(&pattern);
+        let wanted = Variable::all().filter(|variable| pattern.matches(variable.name));
         // Where the log does not tell a GTID set, that is no reason to hide the rest.
-        let known = Variable::all().map(|variable| (variable.name, self.shown(variable, is_global)));
+        let known = wanted.map(|variable| (variable.name, self.shown(variable, is_global)));
         Ok(known.filter_map(|(name, value)| Some((name, value.ok()?))).collect())
     }
 
@@ -177,8 +180,8 @@ impl Binder {
             "sql_select_limit" => settings.select_limit.to_string(),
             "system_time_zone" => settings.first_zone().to_string(),
             "time_zone" => settings.locale.zone.to_string(),
-            "version" => SERVER_VERSION.to_owned(),
-            _ => remembered(),
+            "version" => settings.client.clients.version.clone(),
+            name => self.log_variable(name)?.unwrap_or_else(remembered),
         })
     }
 
