@@ -28,7 +28,7 @@ pub(crate) fn reader(archive: &Archive) -> Result<Session> {
 }
 
 pub(crate) fn count(reader: &mut Session) -> Result<usize> {
-    Ok(reader.row("SELECT number FROM beats.last")?.parse()?)
+    Ok(reader.row("SELECT SUM(number) FROM beats.last")?.parse()?)
 }
 
 pub(crate) fn await_last(archive: &Archive, last: usize) -> Result<()> {

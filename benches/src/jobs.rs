@@ -7,6 +7,7 @@ mod ingest;
 mod limits;
 mod read;
 mod recover;
+mod shards;
 mod tpch;
 mod verify;
 
@@ -52,6 +53,8 @@ pub(crate) enum Job {
     CatchUp,
     /// Scans and an undo after 1x and 20x as many changes, and the write amplification. It has a workload of its own.
     History,
+    /// Three shards' backlogs, the lag to a consumer, and the memory while one lags. It has a workload of its own.
+    Shards,
     /// A follower's memory through a 5 GB transaction.
     HugeTransaction,
     /// A follower's memory with 10,000 tables.
@@ -92,6 +95,7 @@ impl Job {
             Self::Follow => return follow::under_load(bench),
             Self::CatchUp => follow::catch_up(bench),
             Self::History => return history::run(),
+            Self::Shards => return shards::run(bench),
             Self::HugeTransaction => limits::huge_transaction(),
             Self::ManyTables => limits::many_tables(),
             Self::Endurance => return limits::endurance(),

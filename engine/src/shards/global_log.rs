@@ -27,9 +27,13 @@ pub(super) struct GlobalLog {
     file: LogFile,
     /// That of the transactions that are being written. It never goes back.
     time_micros: i64,
+    /// How much later than a published time the next commit must be. Shards that log whole seconds have many at one.
+    tick_micros: i64,
     /// Where the open transaction starts, and its thread.
     open: Option<(u64, u32)>,
     statements: CommitLogWriter,
+    /// The last commit that has any.
+    recorded: Stamp,
     /// The cuts before the first of `statements`, and after the last.
     opening: Cuts,
     file_bytes: usize,
@@ -52,10 +56,11 @@ impl GlobalLog {
         let (epoch, server_id, uuid) =
             identified.ok_or_else(|| Error::Unreadable("the global source has no identity".into()))?;
         let author = LogAuthor { server_id, uuid, flavor: source.flavor, server_version: source.server_version };
+        let tick_micros = (!source.logs_whole_seconds()).into();
         let file = last.unwrap_or_else(|| new_file(epoch.base + 1, GtidSet::default(), time_micros));
         let [first, next] =
             [&file.previous_gtids, &file.executed()].map(|set| set.last().map_or(1, |last| last.number + 1));
-        let time_micros = time_micros.max(file.until_micros + 1);
+        let time_micros = time_micros.max(file.until_micros + tick_micros);
         let mut log = Self {
             composer: LogComposer::new(author, file.end, first..next, time_micros),
             opening: cuts.clone(),
@@ -65,7 +70,9 @@ impl GlobalLog {
             epoch: epoch.clone(),
             file,
             time_micros,
+            tick_micros,
             open: None,
+            recorded: Stamp::ZERO,
             statements: CommitLogWriter::default(),
             file_bytes: archive.budget().file_bytes,
             jobs: Jobs::new(archive.budget()),
@@ -145,7 +152,9 @@ impl GlobalLog {
             self.end_commit_log()?;
         }
         self.statements.push(commit, statement);
-        commit.origins.iter().for_each(|origin| origin.add_to(&mut self.cuts));
+        if std::mem::replace(&mut self.recorded, commit.stamp) != commit.stamp {
+            commit.origins.iter().for_each(|origin| origin.add_to(&mut self.cuts));
+        }
         Ok(())
     }
 
@@ -158,7 +167,7 @@ impl GlobalLog {
     /// The records of all that has been written since the last call. No commit up to `until_micros` is still to come.
     pub(super) fn take_records(&mut self, until_micros: i64) -> Result<Vec<Record>> {
         self.file.until_micros = self.file.until_micros.max(until_micros);
-        self.time_micros = self.time_micros.max(self.file.until_micros + 1);
+        self.time_micros = self.time_micros.max(self.file.until_micros + self.tick_micros);
         self.flush()?;
         while let Some(record) = self.jobs.pop()? {
             self.records.push(record);

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rowback_formats::temporal::MICROS_PER_SECOND;
 
 use super::lane::{Lane, gtrid, visit};
-use crate::catalog::{Base, Cut, Progress};
+use crate::catalog::{Base, Cut, LogFile, Progress};
 use crate::{Archive, Error, Monitor, PointSpec, Result, Source, Stamp};
 
 /// How far apart the clocks may be for the branches of a transaction that was under way at the start to be found.
@@ -54,15 +54,22 @@ impl Joining {
 }
 
 /// A lane that stands where the global log does, at `merged_micros`, or as near as its tables are known. For the
-/// first shards that is the present.
-pub(super) fn enter(shard: &Source, monitor: &Monitor, merged_micros: Option<i64>, capacity: usize) -> Result<Lane> {
+/// first shards that is the present. One that comes back does not stand before where it `left`.
+pub(super) fn enter(
+    shard: &Source,
+    monitor: &Monitor,
+    merged_micros: Option<i64>,
+    left: Stamp,
+    capacity: usize,
+) -> Result<Lane> {
     let start = match merged_micros.map(|micros| (micros, shard.resolve(&PointSpec::Time(micros)))) {
         Some((_, Ok(stamp))) => stamp.max(earliest_start(shard)?),
         Some((micros, _)) if shard.logs().files().next_back().is_some_and(|log| micros < log.until_micros) => {
             earliest_start(shard)?
         }
         _ => shard.latest(),
-    };
+    }
+    .max(left);
     let progress = Progress { cut: Cut::at(start), prepared: Vec::new(), marks: 0 };
     let mut lane = Lane::new(shard.record().clone(), Some(monitor.clone()), progress, capacity);
     let first = shard.logs().files().find(|log| !log.prepared.is_empty() || log.slot >= start.slot());
@@ -82,10 +89,10 @@ fn earliest_start(shard: &Source) -> Result<Stamp> {
     let stretch = shard.logs().stretches().last().map_or(Stamp::ZERO, |(first, _)| first.start_stamp());
     let unkept = shard.logs().files().rfind(|log| !log.is_kept_verbatim()).map(|log| log.end_stamp());
     let eras = shard.archive().index().eras(shard.record().id)?;
-    let bases =
-        eras.iter().filter(|era| era.base == Base::Snapshot && (era.table.0 == era.id.0 || era.from >= stretch));
+    let handovers: HashSet<_> =
+        eras.iter().filter(|era| era.halt.is_none()).map(|era| (era.table, era.end_stamp())).collect();
     let firsts =
-        bases.filter(|era| !eras.iter().any(|other| other.table == era.table && other.end_stamp() == era.exact_from));
+        eras.iter().filter(|era| era.base == Base::Snapshot && !handovers.contains(&(era.table, era.exact_from)));
     Ok(firsts.map(|era| era.exact_from).chain(unkept).fold(stretch.max(shard.horizon()), Stamp::max))
 }
 
@@ -104,11 +111,10 @@ fn torn(archive: &Archive, lanes: &[Lane]) -> Result<HashSet<String>> {
             torn.extend(item.gtrid().filter(waits).filter(|_| lane.cut.contains(item.stamp)).map(String::from));
             if item.stamp < lane.cut.reach() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
-        let known_since_micros =
-            logs.first().filter(|log| !log.previous_gtids.is_empty() || log.slot > lane.record.epochs[0].base + 1);
+        let is_first_ever = |log: &LogFile| log.previous_gtids.is_empty() && log.slot == lane.record.epochs[0].base + 1;
+        let blind_until_micros = logs.first().filter(|log| !is_first_ever(log)).map(|log| log.from_micros);
         let prepares = others.iter().flat_map(|other| other.all_branches()).map(|branch| &branch.prepare);
-        let unseen =
-            prepares.filter(|prepare| known_since_micros.is_some_and(|log| prepare.time_micros < log.from_micros));
+        let unseen = prepares.filter(|prepare| Some(prepare.time_micros) < blind_until_micros);
         torn.extend(
             unseen.map(|prepare| gtrid(&prepare.xid)).filter(|id| lane.branches(id).is_empty()).map(String::from),
         );

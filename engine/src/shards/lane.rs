@@ -8,8 +8,9 @@ use std::time::SystemTime;
 use itertools::Itertools;
 
 use crate::catalog::{Cut, Prepare, Progress, SourceId, SourceRecord};
-use crate::files::ParquetFile;
+
 use crate::files::commit_log::{self, Kind, Outcome, Rows};
+use crate::store::FileRef;
 use crate::{Archive, Monitor, Result, Stamp};
 
 /// About what a waiting commit takes in memory, with its share of the branches.
@@ -48,7 +49,7 @@ pub(super) struct Item {
     /// One bit for each [`Kind`] of its statements.
     kinds: u8,
     /// Where the commit log has them.
-    pub listing: Vec<(Arc<ParquetFile>, Range<usize>)>,
+    pub listing: Vec<(Arc<FileRef>, Range<usize>)>,
     pub gap: Option<Box<str>>,
 }
 
@@ -242,6 +243,10 @@ impl Lane {
             }
             Outcome::XaCommitted(xid) => (xid, !self.cut.contains(item.stamp)),
             Outcome::XaRolledBack(xid) => (xid, false),
+            // A branch may have been decided in a gap, and would be waited for in vain.
+            _ if item.gap.is_some() => {
+                return self.branches.values_mut().for_each(|branches| branches.retain(|it| it.commit.is_some()));
+            }
             Outcome::Committed | Outcome::RolledBack => return,
         };
         let Some(branches) = self.branches.get_mut(gtrid(xid)) else { return };
@@ -280,7 +285,7 @@ pub(super) fn visit(
         }
         let is_new = |stamp: Stamp| after < stamp && stamp <= log.end_stamp();
         for record in archive.index().commit_logs_of(source.id, log.slot)?.iter().filter(|file| file.last > after) {
-            let file = archive.files().open(&record.file)?;
+            let (file, reference) = (archive.files().open(&record.file)?, Arc::new(record.file));
             for page in file.pages_where(commit_log::STAMP, |_, max| max > after.0.into()) {
                 let rows = Rows::new(&file, page.clone());
                 let listed = page.zip(rows.commits()?.into_iter().zip(rows.kinds()?));
@@ -291,7 +296,7 @@ pub(super) fn visit(
                             return Ok(None);
                         }
                     }
-                    last.iter_mut().for_each(|last| last.list(&file, row, kind));
+                    last.iter_mut().for_each(|last| last.list(&reference, row, kind));
                 }
             }
         }
@@ -302,7 +307,7 @@ pub(super) fn visit(
 
 impl Item {
     #[inline]
-    fn list(&mut self, file: &Arc<ParquetFile>, row: usize, kind: Kind) {
+    fn list(&mut self, file: &Arc<FileRef>, row: usize, kind: Kind) {
         self.kinds |= 1 << kind as u8;
         match self.listing.last_mut() {
             Some((own, rows)) if Arc::ptr_eq(own, file) => rows.end = row + 1,

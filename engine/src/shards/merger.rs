@@ -154,7 +154,7 @@ impl<'a> Merger<'a> {
                 self.lanes[lane].scout(self.archive, &gtrid)?;
                 Ok(order::next(&self.lanes, has_newcomers).err())
             }
-            Err(Wait::Idle) if has_newcomers && self.log.is_none() => Ok(Some(Wait::Newcomers)),
+            Err(Wait::Idle) if has_newcomers => Ok(Some(Wait::Newcomers)),
             Err(Wait::Idle) if let Some((lane, id)) = self.joining.as_mut().and_then(|it| it.obstacle(&self.lanes)) => {
                 Ok(Some(Wait::Branch { lane, gtrid: id.into() }))
             }
@@ -198,7 +198,8 @@ impl<'a> Merger<'a> {
         for origin in origins {
             self.unions.shards.entry(origin.shard).and_modify(|shard| shard.cut.through = origin.through);
         }
-        let mut edit = Edit::new(&mut self.unions, self.log.as_mut());
+        let time_micros = steps.first().map_or(0, |step| step.item.time_micros);
+        let mut edit = Edit::new(&mut self.unions, self.log.as_mut(), time_micros);
         for (step, origin) in steps.iter().zip(origins) {
             let mut last = None;
             self.transcripts[step.lane].statements(&step.item, |statement| {
@@ -219,7 +220,8 @@ impl<'a> Merger<'a> {
     /// Makes an edit that no commit has brought about, with every lane where it stands.
     fn edit(&mut self, change: impl FnOnce(&mut Edit<'_>) -> Result<()>) -> Result<()> {
         self.meet_lanes();
-        let mut edit = Edit::new(&mut self.unions, self.log.as_mut());
+        let time_micros = self.log.as_ref().map_or(0, GlobalLog::time_micros);
+        let mut edit = Edit::new(&mut self.unions, self.log.as_mut(), time_micros);
         change(&mut edit)?;
         let after = edit.finish();
         self.write(&[], self.standing_origins(), after).map(drop)
@@ -228,12 +230,9 @@ impl<'a> Merger<'a> {
     fn standing_origins(&self) -> Vec<Origin> {
         let of_lane = |lane: &Lane| {
             let (shard, through) = (lane.id(), lane.cut.through);
-            lane.cut
-                .ahead
-                .iter()
-                .chain([&through])
-                .map(|stamp| Origin { shard, stamp: *stamp, shift: 0, through })
-                .collect_vec()
+            let told = self.log.as_ref().and_then(|log| log.cuts.get(&shard));
+            let untold = lane.cut.ahead.iter().filter(|stamp| told.is_none_or(|cut| !cut.contains(**stamp)));
+            untold.chain([&through]).map(|stamp| Origin { shard, stamp: *stamp, shift: 0, through }).collect_vec()
         };
         self.lanes.iter().filter(|lane| lane.has_joined).flat_map(of_lane).collect()
     }
@@ -281,7 +280,8 @@ impl<'a> Merger<'a> {
         let is_past =
             |lane: &Lane| lane.has_joined && lane.monitor.is_some() && goal.get(&lane.id()) <= Some(&lane.cut.through);
         let is_done = self.lanes.len() == self.options.shards.len() && self.lanes.iter().all(is_past);
-        let is_stuck = matches!(wait, Some(Wait::Branch { .. })) && self.unblocked.elapsed() > PATIENCE_ONCE;
+        let is_stuck =
+            matches!(wait, Some(Wait::Branch { .. } | Wait::Newcomers)) && self.unblocked.elapsed() > PATIENCE_ONCE;
         is_done.then(|| self.thaw_overdue(i64::MAX)).transpose()?;
         Ok(is_done || is_stuck)
     }

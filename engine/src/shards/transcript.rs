@@ -7,8 +7,9 @@ use rowback_formats::binlog::{BinlogError, BinlogReader, Event, Outcome};
 
 use super::lane::Item;
 use crate::catalog::SourceId;
+use crate::files::KeptLog;
 use crate::files::commit_log::{Rows, Statement, Statements};
-use crate::files::{KeptLog, ParquetFile};
+use crate::store::FileRef;
 use crate::{Archive, Error, Result, Stamp};
 
 /// Up to this far ahead, reading on is cheaper than a seek. Prepared branches are held for as far.
@@ -25,7 +26,7 @@ pub(super) struct Transcript {
     /// The events of the branches that it has read past, by their starts.
     prepared: BTreeMap<Stamp, Vec<Event>>,
     /// Each with its file and its first row.
-    blocks: Vec<(Arc<ParquetFile>, usize, Statements)>,
+    blocks: Vec<(Arc<FileRef>, usize, Statements)>,
 }
 
 impl Transcript {
@@ -95,11 +96,12 @@ impl Transcript {
         item.listing.last().map_or(Ok(0), |(file, rows)| Ok(self.statement(file, rows.end - 1)?.number))
     }
 
-    fn statement(&mut self, file: &Arc<ParquetFile>, row: usize) -> Result<Statement<'_>> {
+    fn statement(&mut self, file: &Arc<FileRef>, row: usize) -> Result<Statement<'_>> {
         let first = row - row % BLOCK_ROWS;
         let held = self.blocks.iter().position(|(own, start, _)| Arc::ptr_eq(own, file) && *start == first);
         if held.is_none() {
-            let statements = Rows::new(file, first..file.rows().min(first + BLOCK_ROWS)).statements()?;
+            let opened = self.archive.files().open(file)?;
+            let statements = Rows::new(&opened, first..opened.rows().min(first + BLOCK_ROWS)).statements()?;
             self.blocks.truncate(HELD_BLOCKS - 1);
             self.blocks.insert(0, (file.clone(), first, statements));
         }

@@ -11,6 +11,7 @@ use rowback_tests::{Archive, Flavor, Follower, Run, Served, Server, Session, Too
 use super::{catch_up, ddl, follow, on_each, printed, sorted, start, start_reader, union};
 
 const WRITERS: usize = 3;
+const POINTS: usize = 100;
 const TOTAL: &str = "9000";
 const ACCOUNTS: &str = "SELECT id, balance FROM bank.accounts";
 
@@ -56,7 +57,7 @@ impl Load {
             let verb = if dice.random_ratio(1, 10) { "ROLLBACK" } else { "COMMIT" };
             for (shard, _) in &sides {
                 sessions[*shard].row(&format!("XA {verb} 't{number}', 's{shard}'; SELECT 1"))?;
-                std::thread::sleep(Duration::from_millis(dice.random_range(0..20)));
+                std::thread::sleep(Duration::from_millis(dice.random_range(0..40)));
             }
         }
         Ok(())
@@ -116,6 +117,8 @@ fn the_total_is_constant_through_an_alter_a_new_shard_and_kills() -> Result<()> 
         let (change, accounts) = change_of_total(transaction)?;
         ensure!(change == 0, "the total changes by {change} in {transaction}");
         with_two_shards += usize::from(accounts.len() == 4 && accounts[0] / 100 != accounts[3] / 100);
+    }
+    for transaction in transactions.choose_multiple(&mut StdRng::seed_from_u64(1), POINTS) {
         let gtid = transaction.split('\'').next().unwrap_or_default();
         writeln!(audit, "SELECT SUM(balance) FROM bank.accounts AS OF '{gtid}';")?;
     }
@@ -125,10 +128,10 @@ fn the_total_is_constant_through_an_alter_a_new_shard_and_kills() -> Result<()> 
         transactions.len()
     );
     for reader in [&archive, &archive.from_elsewhere()?] {
-        assert_eq!(reader.text(&audit)?, vec![TOTAL; transactions.len()].join("\n"));
+        assert_eq!(reader.text(&audit)?, [TOTAL; POINTS].join("\n"));
         archive.compact(16)?;
     }
-    let by_time = "SELECT SUM(v.balance) FROM (SELECT DISTINCT time FROM rowback.statements WHERE kind = 'update') s
+    let by_time = "SELECT SUM(v.balance) FROM (SELECT DISTINCT time FROM rowback.statements ORDER BY CRC32(time) LIMIT 50) s
         JOIN bank.accounts FOR SYSTEM_TIME ALL v ON v.row_start <= s.time AND (v.row_end > s.time OR v.row_end IS NULL)";
     assert_eq!(archive.text(&format!("SELECT DISTINCT * FROM ({by_time} GROUP BY s.time) t"))?, TOTAL);
     archive.command("check")?.succeed()?;

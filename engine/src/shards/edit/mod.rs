@@ -24,6 +24,7 @@ pub(super) struct Edit<'a> {
     unions: &'a mut Unions,
     /// `None` before the global log begins.
     log: Option<&'a mut GlobalLog>,
+    /// By the clock of the shard that it is for, if it is for one.
     time_micros: i64,
     after: Aftermath,
 }
@@ -55,9 +56,9 @@ enum Fate {
 }
 
 impl<'a> Edit<'a> {
-    pub(super) fn new(unions: &'a mut Unions, log: Option<&'a mut GlobalLog>) -> Self {
+    pub(super) fn new(unions: &'a mut Unions, log: Option<&'a mut GlobalLog>, time_micros: i64) -> Self {
         unions.forget_copiers();
-        let time_micros = log.as_ref().map_or(0, |log| log.time_micros());
+
         Self { unions, log, time_micros, after: Aftermath { must_show: true, ..Aftermath::default() } }
     }
 

@@ -1,28 +1,37 @@
 //! Shards that join, and that are removed.
 
-use itertools::Itertools;
 use tracing::info;
 
 use super::Merger;
-use crate::catalog::{DatabaseState, Mark};
+use crate::catalog::{Cut, DatabaseState, Mark};
 use crate::shards::edit::Edit;
 use crate::shards::global_log::GlobalLog;
 use crate::shards::joining::{self, Joining};
 use crate::shards::routes::Routes;
 use crate::{Result, Shard};
 
-impl Merger<'_> {
-    /// Gives lanes to the shards that have none, once all of their followers have caught up.
+impl<'a> Merger<'a> {
+    /// Rows that are not known cannot be inserted, but those of the first shards need not be.
+    pub(super) fn is_ready_to_join(&self, shard: &Shard) -> bool {
+        let health = shard.monitor.health();
+        health.has_caught_up && (health.inexact_tables == 0 || self.log.is_none())
+    }
+
+    pub(super) fn newcomers(&self) -> Vec<&'a Shard> {
+        self.options.shards.iter().filter(|shard| !self.lanes.iter().any(|lane| lane.name() == shard.name)).collect()
+    }
+
+    /// Gives lanes to the shards that have none, once they are all ready.
     pub(super) fn enter_newcomers(&mut self) -> Result<()> {
-        let is_new = |shard: &&Shard| !self.lanes.iter().any(|lane| lane.name() == shard.name);
-        let newcomers = self.options.shards.iter().filter(is_new).collect_vec();
-        if newcomers.is_empty() || !newcomers.iter().all(|shard| shard.monitor.health().has_caught_up) {
+        let newcomers = self.newcomers();
+        if newcomers.is_empty() || !newcomers.iter().all(|shard| self.is_ready_to_join(shard)) {
             return Ok(());
         }
         let (merged_micros, mut known_micros) = (self.log.as_ref().map(|log| log.time_micros() - 1), Vec::new());
         for Shard { name, monitor, .. } in newcomers {
             let source = self.archive.source(Some(name))?;
-            self.add_lane(joining::enter(&source, monitor, merged_micros, self.capacity())?);
+            let left = self.merge.cuts.get(&source.record().id).map(Cut::reach).unwrap_or_default();
+            self.add_lane(joining::enter(&source, monitor, merged_micros, left, self.capacity())?);
             known_micros.extend(source.logs().files().next_back().map(|log| log.until_micros));
         }
         self.joining = Some(Joining::new(known_micros.into_iter().min().filter(|_| self.log.is_none())));
@@ -46,7 +55,7 @@ impl Merger<'_> {
         own.server_version = self.lanes.iter().map(|lane| lane.record.server_version).max().unwrap_or_default();
         self.unions.routes = Routes::parse(&self.merge.routes, own.folds_names())?;
         self.meet_lanes();
-        let mut edit = Edit::new(&mut self.unions, None);
+        let mut edit = Edit::new(&mut self.unions, None, start_micros);
         review(&mut edit)?;
         let after = edit.finish();
         self.log = Some(GlobalLog::open(self.archive, &self.unions.source, None, Default::default(), start_micros)?);

@@ -93,8 +93,8 @@ impl Merger<'_> {
         Some(match wait? {
             _ if !silent.is_empty() => format!("the merge waits for {silent}, whose log is behind"),
             Wait::Newcomers => {
-                let unready = self.options.shards.iter().filter(|shard| !shard.monitor.health().has_caught_up);
-                format!("the merge waits for the first snapshot of {}", unready.map(|shard| &shard.name).join(", "))
+                let names = self.newcomers().iter().map(|shard| &shard.name).join(", ");
+                format!("the merge waits until every table is known exactly on {names}")
             }
             _ if self.unblocked.elapsed() < LONG_WAIT => return None,
             Wait::Idle => return None,
