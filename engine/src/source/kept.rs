@@ -85,8 +85,9 @@ impl Source {
 
     /// The last file from which on the log has all that a consumer lacks, or all of that up to a gap.
     pub(super) fn file_lacked_by(&self, held: &GtidSet) -> Result<&LogFile> {
+        let ever_executed = self.executed();
         // After a reset the same GTIDs are given out again, and a set no longer says what its owner has.
-        if let Err(Error::Usage(ambiguity)) = self.resolve_gtids(&held.intersection(&self.executed())) {
+        if let Err(Error::Usage(ambiguity)) = self.resolve_gtids(&held.intersection(&ever_executed)) {
             return Err(self.unsendable(ambiguity).into());
         }
         let purged = || -> Result<Error> {
@@ -96,10 +97,10 @@ impl Source {
         };
         let Some((log, _)) = self.last_start_where(|_, before| before.is_subset(held))? else { return Err(purged()?) };
         let reach = self.logs().reach(log.end_stamp());
-        let executed = self.gtids_at(reach)?;
-        let (extra, is_last) = (held.difference(&executed), self.logs().files().all(|log| log.end_stamp() <= reach));
+        let (extra, is_last) =
+            (held.difference(&self.gtids_at(reach)?), self.logs().files().all(|log| log.end_stamp() <= reach));
         // Those of other servers, such as the consumer's own, are no sign that it has left the source's path.
-        let is_astray = extra.shares_origin(&executed) || extra.shares_origin(&self.first_gtids_of_servers());
+        let is_astray = extra.shares_origin(&ever_executed) || extra.shares_origin(&self.first_gtids_of_servers());
         if !log.is_kept_verbatim() || (is_astray && !is_last) {
             Err(purged()?)
         } else if is_astray {
