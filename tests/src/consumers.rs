@@ -50,10 +50,15 @@ impl Server {
     /// Waits until `condition` holds, and fails if its replication stops first.
     pub fn replicates_until(&self, what: &str, mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
         eventually(what, || {
-            for (thread, error) in [("Slave_IO_Running", "Last_IO_Error"), ("Slave_SQL_Running", "Last_SQL_Error")] {
-                let error =
-                    if self.replica_status(thread)? == "No" { self.replica_status(error)? } else { String::new() };
-                ensure!(error.is_empty(), "the replica stopped: {error}");
+            for thread in ["IO", "SQL"] {
+                let status = |column: &str| self.replica_status(&column.replace('*', thread));
+                let has_failed = status("Slave_*_Running")? == "No" && status("Last_*_Errno")? != "0";
+                ensure!(
+                    !has_failed,
+                    "the replica stopped with {}: {}",
+                    status("Last_*_Errno")?,
+                    status("Last_*_Error")?
+                );
             }
             condition()
         })
@@ -78,6 +83,8 @@ impl Served {
         let mut command = Install::of(flavor)?.command(Tool::Binlog);
         command.args(["--host=127.0.0.1", "--user=rowback", "--verify-binlog-checksum"]);
         command.arg(format!("--port={}", self.port)).env("MYSQL_PWD", Self::PASSWORD);
+        // Its TLS is older than any that is served.
+        command.args((flavor == Flavor::Mysql57).then_some("--ssl-mode=DISABLED"));
         Ok(command)
     }
 }

@@ -96,8 +96,10 @@ impl LogDump {
 
     /// Adds a heartbeat to the events.
     pub fn beat(&mut self) {
-        let is_wide = self.request.takes_wide_heartbeats
-            && self.reader.as_ref().is_some_and(|it| it.header().server_version >= FIRST_WITH_WIDE_HEARTBEATS);
+        // A replica cannot read one before it has had a format description.
+        let Some(reader) = &self.reader else { return };
+        let is_wide =
+            self.request.takes_wide_heartbeats && reader.header().server_version >= FIRST_WITH_WIDE_HEARTBEATS;
         let heartbeat = if is_wide { Sender::wide_heartbeat } else { Sender::heartbeat };
         self.events.extend(self.request.takes_heartbeats.then(|| heartbeat(self.sender, &self.place)));
         self.is_owed_heartbeat = false;

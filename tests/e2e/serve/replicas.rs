@@ -107,7 +107,7 @@ fn a_replica_waits_for_a_file_that_is_not_stored_yet() -> Result<()> {
         Ok(replica.replica_status("Master_Log_File")? == "binlog.000002")
     })?;
     replica.administer("STOP SLAVE; START SLAVE")?;
-    // Some heartbeats come meanwhile.
+    // Several heartbeats fall due meanwhile.
     let lasted = "SELECT info FROM information_schema.processlist WHERE command = 'Binlog Dump' AND time > 0";
     replica.replicates_until("it waits", || Ok(ask(&served, lasted)?.contains("binlog.000002:4")))?;
     source.run("SET GLOBAL binlog_checksum = NONE; UPDATE d.t SET v = v + 1")?;
