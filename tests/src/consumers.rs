@@ -80,13 +80,16 @@ impl Server {
 impl Served {
     /// `mysqlbinlog` or `mariadb-binlog`, logged in and verifying checksums. The caller adds files, and how to read.
     pub fn mysqlbinlog(&self, flavor: Flavor) -> Result<Command> {
-        let mut command = Install::of(flavor)?.command(Tool::Binlog);
+        let mut command = remote_mysqlbinlog(flavor)?;
         command.args(["--host=127.0.0.1", "--user=rowback", "--verify-binlog-checksum"]);
         command.arg(format!("--port={}", self.port)).env("MYSQL_PWD", Self::PASSWORD);
-        // Its TLS is older than any that is served.
-        command.args((flavor == Flavor::Mysql57).then_some("--ssl-mode=DISABLED"));
         Ok(command)
     }
+}
+
+/// The tool that reads this kind of log from `rowback serve`. MySQL 5.7's refuses a server that says it is 8.4.
+pub fn remote_mysqlbinlog(flavor: Flavor) -> Result<Command> {
+    Ok(Install::of(if flavor == Flavor::Mysql57 { Flavor::Mysql84 } else { flavor })?.command(Tool::Binlog))
 }
 
 /// What PyPI's mysql-replication reads at `url`, up to the log's end: a line for each GTID, statement and row. `start`

@@ -23,7 +23,7 @@ pub mod tpch;
 pub use answer::{Answer, Rows};
 pub use archive::Archive;
 pub use binlog::Binlog;
-pub use consumers::mysql_replication;
+pub use consumers::{mysql_replication, remote_mysqlbinlog};
 pub use follower::{Follower, eventually};
 pub use history::{History, Moment};
 pub use http::http_get;

@@ -237,6 +237,7 @@ impl Shared {
             host,
             databases: user.databases.clone(),
             may_replicate: user.may_replicate,
+            is_mysqldump: false,
             closing,
         }
     }

@@ -69,6 +69,8 @@ pub(crate) struct Identity {
     /// `None` for all of them.
     pub databases: Option<Vec<String>>,
     pub may_replicate: bool,
+    /// By its own word.
+    pub is_mysqldump: bool,
     /// Cancelled to end the connection.
     pub closing: CancellationToken,
 }
@@ -159,6 +161,7 @@ impl Identity {
             host: "localhost".into(),
             databases: None,
             may_replicate: true,
+            is_mysqldump: false,
             closing: Default::default(),
         }
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use rowback_tests::{
     Archive, Background, Flavor, Install, Run, Served, Server, Settings, Tool, eventually, mysql_replication,
+    remote_mysqlbinlog,
 };
 
 use super::limits::{Bare, error_number};
@@ -25,7 +26,7 @@ fn mysql_84() -> Result<Server> {
 
 /// What the stock tool prints of the server's own log.
 fn read_original(server: &Server, flags: &[&str]) -> Result<String> {
-    let mut tool = Install::of(server.flavor())?.command(Tool::Binlog);
+    let mut tool = remote_mysqlbinlog(server.flavor())?;
     tool.args(["--host=127.0.0.1", "--user=root", "-v", "--read-from-remote-server"])
         .arg(format!("--port={}", server.port()));
     Ok(tool.args(flags).succeed()?.text())
@@ -64,9 +65,6 @@ fn stock_tools_read_what_the_server_itself_sends() -> Result<()> {
             vec!["SHOW BINARY LOGS", "SELECT @@server_id, @@log_bin, @@binlog_format, @@binlog_checksum"];
         if install.flavor.is_modern_mysql() {
             assert_eq!(changes, mysql_replication(&served.url(), &["--gtids", &held])?);
-            let dumped =
-                served.connect(install.flavor, Tool::Dump)?.args(["--single-transaction", "d"]).succeed()?.text();
-            assert!(dumped.contains(&format!("'{}';", server.gtids()?.context("no GTIDs")?)), "{dumped}");
             statements.extend([
                 "SELECT @@server_uuid, @@gtid_mode, @@global.gtid_executed, @@global.gtid_purged",
                 "SHOW GLOBAL VARIABLES WHERE variable_name IN ('binlog_row_image', 'binlog_row_metadata')",

@@ -1,7 +1,7 @@
 //! Real replicas of `rowback serve`.
 
 use anyhow::{Context, Result};
-use rowback_tests::{Archive, Flavor, Install, Position, Server, Settings, eventually, mysql_replication};
+use rowback_tests::{Archive, Flavor, Install, Position, Served, Server, Settings, eventually, mysql_replication};
 
 use super::{TABLE, ask, flags_for, keep_logs, on_both_kinds, read_remotely};
 
@@ -23,7 +23,7 @@ fn a_restored_replica_catches_up_on_purged_logs_and_survives_restarts() -> Resul
         if install.flavor == Flavor::Mariadb {
             let as_mysql = archive.serve(&[])?;
             replica.replicate_served(&as_mysql, None)?;
-            is_refused(&replica, "--announce-mariadb")?;
+            is_refused(&replica, &as_mysql, "--announce-mariadb")?;
         }
         let served = archive.serve(flags_for(install))?;
         replica.replicate_served(&served, None)?;
@@ -116,12 +116,13 @@ fn a_replica_waits_for_a_file_that_is_not_stored_yet() -> Result<()> {
     assert_eq!(ask(&served, "SELECT @@binlog_checksum, @@gtid_mode")?, "NONE\tOFF");
 
     replica.replicate_served(&served, Some(&Position { file: "binlog.000009".into(), offset: 4 }))?;
-    is_refused(&replica, "no file binlog.000009")
+    is_refused(&replica, &served, "no file binlog.000009")
 }
 
-fn is_refused(replica: &Server, words: &str) -> Result<()> {
+fn is_refused(replica: &Server, served: &Served, words: &str) -> Result<()> {
     eventually("it is refused", || Ok(replica.replica_status("Last_IO_Errno")? != "0"))?;
-    let error = replica.replica_status("Last_IO_Error")?;
-    assert!(error.contains("1236") && error.contains(words), "{error}");
+    // MySQL 8 has a number of its own for it, and some builds of 5.7 have no texts.
+    let error = replica.replica_status("Last_IO_Errno")? + &replica.replica_status("Last_IO_Error")?;
+    assert!(error.contains("1236") && served.log().contains(words), "{error}\n{}", served.log());
     Ok(())
 }

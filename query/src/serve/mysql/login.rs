@@ -48,6 +48,7 @@ struct Claim<'a> {
     database: &'a [u8],
     collation: Collation,
     plugin: &'a [u8],
+    program: &'a [u8],
     /// The nonce that it was given, and its answer.
     proof: Option<(&'a str, &'a [u8])>,
 }
@@ -92,7 +93,8 @@ impl Link {
         let database = if has(Flags::CLIENT_CONNECT_WITH_DB) { reader.until_nul() } else { b"" };
         let plugin = if has(Flags::CLIENT_PLUGIN_AUTH) { reader.until_nul() } else { Plugin::Native.name() };
         let collation = collation_of(collation.into())?;
-        self.log_in(Claim { user, database, collation, plugin, proof: Some((&nonce, proof)) }).await
+        let program = program_name(reader).unwrap_or_default();
+        self.log_in(Claim { user, database, collation, plugin, program, proof: Some((&nonce, proof)) }).await
     }
 
     pub(super) async fn change_user(
@@ -102,7 +104,7 @@ impl Link {
     ) -> Result<(Session, Collation)> {
         let (user, _proof, database) = (request.until_nul(), request.short_string()?, request.until_nul());
         let collation = if request.is_empty() { collation.clone() } else { collation_of(request.u16()?)? };
-        self.log_in(Claim { user, database, collation, plugin: request.until_nul(), proof: None }).await
+        self.log_in(Claim { user, database, collation, plugin: request.until_nul(), program: b"", proof: None }).await
     }
 
     async fn log_in(&mut self, claim: Claim<'_>) -> Result<(Session, Collation)> {
@@ -124,8 +126,9 @@ impl Link {
             // "The fast way has succeeded."
             self.wire.write(&[1, 3]);
         }
-        let mut session =
-            self.shared.session(user, self.shared.identity(self.id, user, self.peer, self.closing.clone()))?;
+        let mut identity = self.shared.identity(self.id, user, self.peer, self.closing.clone());
+        identity.is_mysqldump = claim.program == b"mysqldump";
+        let mut session = self.shared.session(user, identity)?;
         session.reset(claim.collation.clone())?;
         if !claim.database.is_empty() {
             let database = claim.collation.charset().decode(claim.database)?;
@@ -152,6 +155,13 @@ fn greeting(version: &str, id: u32, nonce: &[u8]) -> Vec<u8> {
     packet.put_u8(NONCE_BYTES as u8 + 1);
     packet.extend([&[0; 10], &nonce[8..], &[0], Plugin::CachingSha2.name(), &[0]].concat());
     packet
+}
+
+/// Of the attributes that may end a client's response.
+fn program_name(mut rest: Reader<'_>) -> Option<&[u8]> {
+    let mut attributes = Reader::new(rest.string().ok()?);
+    let mut pairs = std::iter::from_fn(|| attributes.string().ok().zip(attributes.string().ok()));
+    pairs.find(|(name, _)| *name == b"program_name").map(|(_, value)| value)
 }
 
 /// Those that both sides have.

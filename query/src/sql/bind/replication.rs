@@ -18,6 +18,8 @@ impl Binder {
             "gtid_purged" => source.purged_gtids()?.to_string(),
             "server_uuid" => source.server_uuid(),
             _ if !source.keeps_log() => return Ok(None),
+            // A dump that set `gtid_purged` would not load into the source, which is what a dump of the past is for.
+            "gtid_mode" if self.settings.client.identity.is_mysqldump => return Ok(None),
             "binlog_checksum" => choose(source.logging()?.has_checksums, "CRC32", "NONE"),
             "binlog_row_image" => choose(source.logging()?.omits_columns, "MINIMAL", "FULL"),
             "binlog_row_metadata" => choose(source.logging()?.names_columns, "FULL", "MINIMAL"),
