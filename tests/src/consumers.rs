@@ -50,10 +50,15 @@ impl Server {
     /// Waits until `condition` holds, and fails if its replication stops first.
     pub fn replicates_until(&self, what: &str, mut condition: impl FnMut() -> Result<bool>) -> Result<()> {
         eventually(what, || {
-            for (thread, error) in [("Slave_IO_Running", "Last_IO_Error"), ("Slave_SQL_Running", "Last_SQL_Error")] {
-                let error =
-                    if self.replica_status(thread)? == "No" { self.replica_status(error)? } else { String::new() };
-                ensure!(error.is_empty(), "the replica stopped: {error}");
+            for thread in ["IO", "SQL"] {
+                let status = |column: &str| self.replica_status(&column.replace('*', thread));
+                let has_failed = status("Slave_*_Running")? == "No" && status("Last_*_Errno")? != "0";
+                ensure!(
+                    !has_failed,
+                    "the replica stopped with {}: {}",
+                    status("Last_*_Errno")?,
+                    status("Last_*_Error")?
+                );
             }
             condition()
         })
@@ -75,11 +80,16 @@ impl Server {
 impl Served {
     /// `mysqlbinlog` or `mariadb-binlog`, logged in and verifying checksums. The caller adds files, and how to read.
     pub fn mysqlbinlog(&self, flavor: Flavor) -> Result<Command> {
-        let mut command = Install::of(flavor)?.command(Tool::Binlog);
+        let mut command = remote_mysqlbinlog(flavor)?;
         command.args(["--host=127.0.0.1", "--user=rowback", "--verify-binlog-checksum"]);
         command.arg(format!("--port={}", self.port)).env("MYSQL_PWD", Self::PASSWORD);
         Ok(command)
     }
+}
+
+/// The tool that reads this kind of log from `rowback serve`. MySQL 5.7's refuses a server that says it is 8.4.
+pub fn remote_mysqlbinlog(flavor: Flavor) -> Result<Command> {
+    Ok(Install::of(if flavor == Flavor::Mysql57 { Flavor::Mysql84 } else { flavor })?.command(Tool::Binlog))
 }
 
 /// What PyPI's mysql-replication reads at `url`, up to the log's end: a line for each GTID, statement and row. `start`
