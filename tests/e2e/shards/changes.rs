@@ -101,6 +101,17 @@ fn tables_come_and_go_once_if_all_shards_agree_and_else_row_by_row() -> Result<(
         "DROP TABLE d.dropped; TRUNCATE d.emptied; INSERT INTO d.emptied VALUES (9); RENAME TABLE d.renamed TO d.other",
     )?;
     shards[0].run("INSERT INTO d.other VALUES (8)")?;
+    // One shard after the other makes a table anew, with other columns.
+    let remade = [
+        "CREATE TABLE d.r (id INT PRIMARY KEY, x INT)",
+        "DROP TABLE d.r; CREATE TABLE d.r (y TEXT, id INT PRIMARY KEY)",
+    ];
+    roll(
+        &shards,
+        &remade.map(|create| format!("{create}; INSERT INTO d.r VALUES (#1, #2)")).each_ref().map(String::as_str),
+        pulse,
+    )?;
+    catch_up(&mut follower, &archive, &shards, "SELECT * FROM d.r")?;
     catch_up(&mut follower, &archive, &shards, "SELECT * FROM d.emptied; SELECT * FROM d.p")?;
     catch_up(&mut follower, &archive, &shards[..1], "SELECT * FROM d.other")?;
     catch_up(&mut follower, &archive, &shards[1..], "SELECT * FROM d.dropped; SELECT * FROM d.renamed")?;

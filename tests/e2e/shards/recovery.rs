@@ -41,7 +41,7 @@ fn each_shard_gets_its_own_rows_back() -> Result<()> {
     on_each(&shards, "INSERT INTO d_#.pulse VALUES (#)")?;
     let pulses = "SELECT COUNT(*) FROM d.pulse";
     follower.until("the drop is merged", |_| Ok(archive.text(pulses)? == "2"))?;
-    let drop = archive.text("SELECT MAX(id) FROM rowback.statements WHERE sql_text = 'DROP TABLE `d`.`t`'")?;
+    let drop = archive.text("SELECT id FROM rowback.statements WHERE kind = 'ddl'")?;
     restore(&["--before", &drop])?;
     assert_eq!(union(&shards, ROWS)?, after_bad);
     catch_up(&mut follower, &archive, &[], "SELECT 1 FROM d.t HAVING COUNT(*) <> 4")?;

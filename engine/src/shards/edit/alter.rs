@@ -75,10 +75,12 @@ impl Edit<'_> {
         let (new, levels) = (signature(own, self.unions.source.flavor), &self.unions.era(era).union.levels);
         let others = parts_of(self.unions.era(era)).filter(|(id, _)| Some(*id) != stored.map(|(id, _)| id));
         let (other_ids, others): (Vec<_>, Vec<_>) = others.filter(|(_, part)| part.last.is_none()).unzip();
-        let reached =
-            levels.iter().enumerate().skip(part.level.map_or(0, |level| level + 1)).find(|(_, it)| it.signature == new);
         let (is_last, is_leader) =
             (others.iter().all(|it| it.signature == new), part.level.is_some_and(|it| it + 1 == levels.len()));
+        // One that is behind goes through the levels in turn. What all parts have, the union must have too.
+        let lowest = if is_last { levels.len().saturating_sub(1) } else { 0 }.max(part.level.map_or(0, |it| it + 1));
+        let mut alike = levels.iter().enumerate().skip(lowest).filter(|(_, level)| level.signature == new);
+        let reached = if part.level.is_some() { alike.next() } else { alike.next_back() };
         let mut is_told = false;
         if let Some((level, Level { stamp, .. })) = reached.filter(|_| part.signature != new) {
             mapping.fill(None);
@@ -92,7 +94,7 @@ impl Edit<'_> {
                     && others.iter().any(|it| it.fit().position(id).is_some())
             };
             let proposal = in_union_ids(own, &mapping, &union, |id| !is_last && is_others(id));
-            let is_taken_on = (is_last && stored.is_some()) || (is_leader && !is_stricter(&union, &proposal));
+            let is_taken_on = is_last || (is_leader && !is_stricter(&union, &proposal));
             let target = if is_taken_on { proposal } else { widened(&union, own, &mapping) };
             is_told = self.alter(era, &target, stored.and_then(|(_, text)| text))?;
             if is_taken_on {

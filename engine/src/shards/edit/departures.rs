@@ -116,7 +116,14 @@ impl Edit<'_> {
         }
         dropped_database.map_or(Ok(()), |(shard, name)| self.drop_database(shard, name, &mut dropped))?;
         self.drop_tables(&dropped)?;
-        self.rename(renamed)
+        self.rename(renamed)?;
+        let is_held = |name: TableName| {
+            let holder = self.unions.by_name.get(&name);
+            holder.is_some_and(|holder| !self.unions.leaving.iter().any(|(era, _)| era == holder))
+        };
+        // There is no waiting for a name whose union stays.
+        let is_in_vain = |id: &PartId| self.unions.part(*id).last.is_none() && is_held(self.wanted_name(*id));
+        self.thaw(&self.unions.leaving.iter().copied().filter(is_in_vain).collect_vec())
     }
 
     fn drop_tables(&mut self, eras: &[EraId]) -> Result<()> {

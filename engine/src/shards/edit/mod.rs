@@ -17,7 +17,7 @@ use super::moves::Move;
 use super::unions::{PENDING, PartId, Unions};
 use crate::catalog::{Cut, Departure, Ending, Era, SourceId, is_retired_name_of, is_shadow_of, stems_of_helper};
 use crate::ingest::tables_of;
-use crate::{Result, Source, Stamp};
+use crate::{Result, Source, Stamp, WORK_TABLE_PREFIX};
 
 /// It writes each statement as a transaction of its own, and leaves the rows to the one after those.
 pub(super) struct Edit<'a> {
@@ -201,11 +201,12 @@ impl<'a> Edit<'a> {
         Ok(())
     }
 
-    /// What an online schema change makes beside a table is no part of any union.
+    /// What a restore or an online schema change makes beside a table is no part of any union.
     fn admit_new(&mut self, shard: SourceId, names: &[TableName]) -> Result<()> {
         for name in names.iter().sorted_by_key(|name| name.table.starts_with('_')) {
             let parts = &self.unions.shards[&shard].parts;
-            let is_helper = stems_of_helper(name).iter().any(|stem| parts.contains_key(stem))
+            let is_helper = name.table.starts_with(WORK_TABLE_PREFIX)
+                || stems_of_helper(name).iter().any(|stem| parts.contains_key(stem))
                 || (name.table.starts_with('_') && parts.keys().any(|table| is_retired_name_of(name, table)));
             let is_frozen = || self.frozen_on(shard).any(|(_, how, own)| own == name && how == Departure::Truncated);
             if !parts.contains_key(name) && !is_helper && !is_frozen() {

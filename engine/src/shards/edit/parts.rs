@@ -18,6 +18,8 @@ impl Edit<'_> {
     pub(super) fn admit(&mut self, shard: SourceId, own_name: &TableName) -> Result<()> {
         let at = self.unions.shards[&shard].cut.through;
         let Some(own) = self.unions.own_era(shard, own_name, at)? else { return Ok(()) };
+        let replaced = self.frozen_on(shard).filter(|(.., name)| *name == own_name).map(|(id, ..)| id).collect_vec();
+        replaced.into_iter().for_each(|id| self.evict(id, Cut::at(at)));
         let name = self.unions.routes.apply(own_name);
         let def = own.shape_at(at).def.as_ref().map(|def| for_union(def, own_name, &name, &self.unions.routes));
         let era = match self.unions.by_name.get(&name) {
