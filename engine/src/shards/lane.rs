@@ -24,6 +24,10 @@ pub(super) struct Lane {
     pub has_joined: bool,
     pub cut: Cut,
     pub marks: usize,
+    /// Whether it has dropped, truncated or renamed a table that the others have not yet.
+    pub has_departed: bool,
+    /// The time of its last DDL, and how many it has had at that time.
+    last_ddl: (i64, u32),
     queue: VecDeque<Item>,
     capacity: usize,
     /// Up to where the queue goes, and the source's revision then, if that was all that it had.
@@ -87,7 +91,7 @@ pub(super) fn gtrid(xid: &str) -> &str {
 impl Lane {
     pub(super) fn new(record: SourceRecord, monitor: Option<Monitor>, progress: Progress, capacity: usize) -> Self {
         let Progress { cut, prepared, marks } = progress;
-        let (queue, drained_at, vouched, branches) = Default::default();
+        let (has_departed, last_ddl, queue, drained_at, vouched, branches) = Default::default();
         let (loaded, has_joined, known_until_micros) = (cut.through, true, 0);
         let mut lane = Self {
             record,
@@ -95,6 +99,8 @@ impl Lane {
             has_joined,
             cut,
             marks,
+            has_departed,
+            last_ddl,
             queue,
             capacity,
             loaded,
@@ -127,6 +133,16 @@ impl Lane {
 
     pub(super) fn head(&self) -> Option<&Item> {
         self.queue.front()
+    }
+
+    /// Among heads of one time, as there are many where that is a whole second, the lowest goes first. That keeps the
+    /// shards in step through the same DDL.
+    pub(super) fn rank(&self, head: &Item) -> impl Ord + use<> {
+        (self.has_departed, self.ddl_at(head.time_micros), head.has_text())
+    }
+
+    fn ddl_at(&self, time_micros: i64) -> u32 {
+        if self.last_ddl.0 == time_micros { self.last_ddl.1 } else { 0 }
     }
 
     pub(super) fn branches(&self, gtrid: &str) -> &[Branch] {
@@ -210,6 +226,9 @@ impl Lane {
         if let Some((id, branches)) = item.gtrid().and_then(|id| Some((id, self.branches.get_mut(id)?))) {
             branches.retain(|branch| branch.commit.as_ref().is_none_or(|commit| commit.stamp != item.stamp));
             branches.is_empty().then(|| self.branches.remove(id));
+        }
+        if item.has_text() {
+            self.last_ddl = (item.time_micros, self.ddl_at(item.time_micros) + 1);
         }
         match self.queue.pop_front_if(|head| head.stamp == item.stamp) {
             Some(_) => self.cut.pass(item.stamp),

@@ -238,11 +238,17 @@ impl<'a> Merger<'a> {
     }
 
     fn write(&mut self, steps: &[Step], origins: Vec<Origin>, after: Aftermath) -> Result<Option<Stamp>> {
-        let (Self { archive, log: Some(log), unions, transcripts, .. }, is_edit) = (self, after.must_show) else {
+        let (Self { archive, log: Some(log), unions, lanes, transcripts, .. }, is_edit) = (self, after.must_show)
+        else {
             return Ok(None);
         };
         let stamp = Transaction { archive, log, unions, transcripts }.write(steps, origins, after)?;
-        stamp.filter(|_| is_edit).into_iter().for_each(|stamp| unions.settle(stamp));
+        if let Some(stamp) = stamp.filter(|_| is_edit) {
+            unions.settle(stamp);
+            for lane in lanes {
+                lane.has_departed = unions.leaving.iter().any(|id| unions.part(*id).shard == lane.id());
+            }
+        }
         Ok(stamp)
     }
 

@@ -32,8 +32,9 @@ pub(super) enum Wait {
 
 pub(super) fn next(lanes: &[Lane], has_newcomers: bool) -> Result<Vec<Step>, Wait> {
     let heads = lanes.iter().enumerate().filter_map(|(index, lane)| Some((index, lane.head()?)));
-    let (mut first, earliest) = heads.min_by_key(|(_, head)| head.time_micros).ok_or(Wait::Idle)?;
-    let is_past = |lane: &Lane| lane.head().is_some() || lane.merged_until_micros() >= earliest.time_micros;
+    let (mut first, earliest) =
+        heads.min_by_key(|(lane, head)| (head.time_micros, lanes[*lane].rank(head))).ok_or(Wait::Idle)?;
+    let is_past = |lane: &Lane| lane.head().is_some() || lane.merged_until_micros() > earliest.time_micros;
     if let Some(lane) = lanes.iter().position(|lane| !is_past(lane) && !lane.has_all_by(earliest.seen)) {
         return Err(Wait::Lane(lane));
     }

@@ -4,12 +4,12 @@ use itertools::Itertools;
 use rowback_formats::Flavor;
 use uuid::Uuid;
 
-use super::ShardOptions;
 use super::routes::Routes;
+use super::{Shard, ShardOptions};
 use crate::catalog::{Entry, Follower, GLOBAL_SOURCE, Membership, Merge, Record, SourceId, SourceRecord};
 use crate::ingest::find_source;
 use crate::store::Stowing;
-use crate::{Archive, Error, Result, Source};
+use crate::{Access, Archive, Error, Result, Source};
 
 /// Records the shards and the routes, and stops any other merger. Gives the id under which this one writes.
 pub(super) fn enlist(archive: &Archive, options: &ShardOptions) -> Result<Uuid> {
@@ -52,10 +52,17 @@ pub(super) fn enlist(archive: &Archive, options: &ShardOptions) -> Result<Uuid> 
 
 fn check_names(options: &ShardOptions) -> Result<()> {
     let names = || options.shards.iter().map(|shard| &shard.name).chain(&options.removed);
+    let address = |Shard { access: Access { server, .. }, .. }: &Shard| {
+        (server.ip_or_hostname().to_owned(), server.tcp_port(), server.socket().map(String::from))
+    };
+    let is_twice = |(one, other): &(&Shard, &Shard)| address(one) == address(other);
     let wrong = match names().duplicates().next() {
         Some(name) => format!("the shard `{name}` is named twice"),
         None if names().any(|name| name == GLOBAL_SOURCE) => {
             format!("`{GLOBAL_SOURCE}` is the name of the shards' union")
+        }
+        None if let Some((one, other)) = options.shards.iter().tuple_combinations().find(is_twice) => {
+            format!("the shards {} and {} are one server", one.name, other.name)
         }
         None if options.shards.is_empty() => "there must be at least one shard".into(),
         None => return Ok(()),

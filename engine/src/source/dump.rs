@@ -53,7 +53,7 @@ impl Source {
     pub fn dump(&self, request: DumpRequest) -> Result<LogDump> {
         if !self.keeps_log() {
             return Err(self.no_raw_log(None));
-        } else if request.held.is_some() && self.flavor() == Flavor::MySql && !self.logs_gtids() {
+        } else if request.held.is_some() && self.log_flavor() == Flavor::MySql && !self.logs_gtids() {
             return Err(self.unsendable("the source logs no GTIDs; ask by position".into()).into());
         }
         let mut dump = LogDump {

@@ -34,7 +34,7 @@ impl Source {
     /// Whether it is MySQL with `gtid_mode=ON`. One that has nothing in it yet is taken to be.
     pub fn logs_gtids(&self) -> bool {
         let of_empty_log = || !self.executed().is_empty() || self.record().databases.is_empty();
-        self.flavor() == Flavor::MySql
+        self.log_flavor() == Flavor::MySql
             && self.state.commit_logs.last().map_or_else(of_empty_log, |commits| !commits.gtids.is_empty())
     }
 

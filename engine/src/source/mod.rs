@@ -125,6 +125,11 @@ impl Source {
         self.record().flavor
     }
 
+    /// That of its log and its GTIDs. The global log is MySQL's, whatever the shards are.
+    pub fn log_flavor(&self) -> Flavor {
+        if self.is_global() { Flavor::MySql } else { self.flavor() }
+    }
+
     /// 80402 for 8.4.2. For a source that only scripts have fed, that of the server they are read as.
     pub fn server_version(&self) -> u32 {
         Some(self.record().server_version).filter(|version| *version != 0).unwrap_or(80400)

@@ -15,7 +15,7 @@ pub(super) fn plan(source: &Source, stamp: Stamp, target: &mut Target) -> Result
         return Err(Error::Failed(format!(
             "the source has no GTIDs there; restore without --set-gtid-purged, and replicate from {position}"
         )));
-    } else if source.flavor() != target.flavor {
+    } else if source.log_flavor() != target.flavor {
         return Err(Error::Failed("MySQL's GTIDs and MariaDB's cannot be given to the other".into()));
     } else if target.flavor == Flavor::MariaDb {
         return Ok(gtids.lasts().join(","));

@@ -262,7 +262,7 @@ impl Shared {
 }
 
 fn mariadb_version(source: &Source) -> Result<String> {
-    if source.flavor() != Flavor::MariaDb {
+    if source.log_flavor() != Flavor::MariaDb {
         return Err(Error::Usage(format!(
             "--announce-mariadb needs a MariaDB source, and `{}` is MySQL",
             source.name()

@@ -1,9 +1,11 @@
 //! XA transactions at their most awkward, shards that stop, and what the merge cannot carry.
 
 use anyhow::Result;
-use rowback_tests::{Archive, Follower, Run, Server};
+use rowback_tests::{Archive, Flavor, Follower, Install, Run, Server, Settings};
 
-use super::{assert_history_is_the_log, catch_up, follow, follow_once, on_each, printed, start, start_reader};
+use super::{
+    assert_history_is_the_log, catch_up, ddl, follow, follow_once, on_each, printed, sorted, start, start_reader, union,
+};
 
 const SCHEMA: &str =
     "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v INT); INSERT INTO d.t VALUES (#1, 0), (#2, 0), (#3, 0)";
@@ -77,6 +79,26 @@ fn branches_become_visible_together() -> Result<()> {
     Ok(())
 }
 
+/// All of it happens within a second or two, which is all that MariaDB's log tells of the order.
+#[test]
+fn mariadb_shards_feed_a_mysql_replica() -> Result<()> {
+    let start = || Server::start_with(&Install::of(Flavor::Mariadb)?, &Settings::default());
+    let (shards, archive) = ([start()?, start()?], Archive::new()?);
+    on_each(&shards, SCHEMA)?;
+    follow_once(&archive, &shards, &[])?;
+    let replica = archive.seed_replica(&Install::of(Flavor::Mysql84)?, &[])?;
+    let steps = ["TRUNCATE TABLE `d`.`t`", "INSERT INTO d.t VALUES (#1, 0)", "ALTER TABLE d.t MODIFY v SMALLINT"];
+    steps.iter().try_for_each(|step| on_each(&shards, step))?;
+    prepare(&shards, "x", 1, 5)?;
+    shards.iter().rev().try_for_each(|shard| commit(shard, "x"))?;
+    follow_once(&archive, &shards, &[])?;
+    assert_eq!(ddl(&archive)?, [steps[0], steps[2]]);
+    assert!(totals(&archive)?.lines().all(|total| ["0", "NULL"].contains(&total)));
+    let (served, truth) = (archive.serve(&[])?, union(&shards, ROWS)?);
+    replica.replicate_served(&served, None)?;
+    replica.replicates_until("it equals the union", || Ok(sorted(&replica.run(ROWS)?.text()).join("\n") == truth))
+}
+
 #[test]
 fn an_idle_shard_holds_nothing_up_and_a_dead_one_is_named() -> Result<()> {
     let (mut shards, archive) = (start(2)?, Archive::new()?);
@@ -118,7 +140,10 @@ fn an_idle_shard_holds_nothing_up_and_a_dead_one_is_named() -> Result<()> {
 fn changes_that_the_log_lacks_stop_its_readers() -> Result<()> {
     let (shards, archive) = (start(2)?, Archive::new()?);
     on_each(&shards, SCHEMA)?;
-    let twice = [format!("--source=a={}", shards[0].url()), format!("--source=b={}", shards[0].url())];
+    let twice = [
+        format!("--source=a={}", shards[0].url()),
+        format!("--source=b={}", shards[0].url().replace("127.0.0.1", "localhost")),
+    ];
     let refusal = Archive::new()?.command("follow")?.args(twice).args(["--shards", "--once"]).outcome()?;
     assert!(refusal.status == 2 && refusal.stderr.contains("are one server"), "{}", refusal.stderr);
     follow_once(&archive, &shards, &[])?;

@@ -72,47 +72,73 @@ impl Edit<'_> {
         stored: Option<(PartId, Option<Text<'_>>)>,
     ) -> Result<bool> {
         let Some(union) = self.unions.shape(era).map(|(_, def)| def.clone()) else { return Ok(false) };
-        let (new, levels) = (signature(own, self.unions.source.flavor), &self.unions.era(era).union.levels);
-        let others = parts_of(self.unions.era(era)).filter(|(id, _)| Some(*id) != stored.map(|(id, _)| id));
-        let (other_ids, others): (Vec<_>, Vec<_>) = others.filter(|(_, part)| part.last.is_none()).unzip();
-        let (is_last, is_leader) =
-            (others.iter().all(|it| it.signature == new), part.level.is_some_and(|it| it + 1 == levels.len()));
-        // One that is behind goes through the levels in turn. What all parts have, the union must have too.
-        let lowest = if is_last { levels.len().saturating_sub(1) } else { 0 }.max(part.level.map_or(0, |it| it + 1));
-        let mut alike = levels.iter().enumerate().skip(lowest).filter(|(_, level)| level.signature == new);
-        let reached = if part.level.is_some() { alike.next() } else { alike.next_back() };
-        let mut is_told = false;
-        if let Some((level, Level { stamp, .. })) = reached.filter(|_| part.signature != new) {
-            mapping.fill(None);
-            match_names(&mut mapping, own, self.unions.era(era).shape_at(*stamp).def.as_ref().unwrap_or(&union));
-            part.level = Some(level);
-        } else if part.signature != new {
-            match_names(&mut mapping, own, &union);
-            let old_fit = stored.map(|(id, _)| self.unions.part(id).fit());
-            let is_others = |id| {
-                old_fit.is_none_or(|it| it.position(id).is_none())
-                    && others.iter().any(|it| it.fit().position(id).is_some())
-            };
-            let proposal = in_union_ids(own, &mapping, &union, |id| !is_last && is_others(id));
-            let is_taken_on = is_last || (is_leader && !is_stricter(&union, &proposal));
-            let target = if is_taken_on { proposal } else { widened(&union, own, &mapping) };
-            is_told = self.alter(era, &target, stored.and_then(|(_, text)| text))?;
-            if is_taken_on {
-                let stamp = self.unions.era(era).last_shape().from;
-                let levels = &mut self.unions.era_mut(era).union.levels;
-                levels.push(Level { signature: new, stamp });
-                part.level = Some(levels.len() - 1);
-                other_ids.into_iter().filter(|_| is_last).for_each(|id| self.unions.part_mut(id).level = part.level);
+        let (new, mut is_told) = (signature(own, self.unions.source.flavor), false);
+        if std::mem::replace(&mut part.signature, new) != new {
+            if let Some((level, def)) = self.level_reached(era, part, stored.map(|(id, _)| id)) {
+                mapping.fill(None);
+                match_names(&mut mapping, own, def);
+                part.level = Some(level);
+            } else {
+                match_names(&mut mapping, own, &union);
+                is_told = self.make_room(era, part, (own, &mapping), stored)?;
+                self.unions.shape(era).into_iter().for_each(|(_, def)| match_names(&mut mapping, own, def));
             }
-            self.unions.shape(era).into_iter().for_each(|(_, def)| match_names(&mut mapping, own, def));
+            if let Some((column, _)) = own.columns.iter().zip(&mapping).find(|(_, id)| id.is_none()) {
+                self.lose(format!("the column `{}` of {} has no place in its union", column.name, part.fit().name));
+            }
         }
-        if let Some((column, _)) =
-            own.columns.iter().zip(&mapping).find(|(_, id)| id.is_none() && part.signature != new)
-        {
-            self.lose(format!("the column `{}` of {} has no place in its union", column.name, part.fit().name));
-        }
-        part.signature = new;
         part.fits[0].columns = own.columns.iter().map(|column| column.name.clone()).zip(mapping).collect();
+        Ok(is_told)
+    }
+
+    /// The parts of a union that are there on their shards, but for one.
+    fn others(&self, era: EraId, own: Option<PartId>) -> impl Iterator<Item = (PartId, &Part)> {
+        parts_of(self.unions.era(era)).filter(move |(id, part)| Some(*id) != own && part.last.is_none())
+    }
+
+    /// The level that a part has caught up with, and the union's definition there. One that is behind goes through the
+    /// levels in turn. What all parts have, the union must have now.
+    fn level_reached(&self, era: EraId, part: &Part, id: Option<PartId>) -> Option<(usize, &TableDef)> {
+        let is_last = self.others(era, id).all(|(_, other)| other.signature == part.signature);
+        let (era, flavor) = (self.unions.era(era), self.unions.source.flavor);
+        let is_present = |Level { stamp, .. }: &Level| {
+            let shape = era.last_shape();
+            (*stamp == shape.from && *stamp != PENDING)
+                || shape.def.as_ref().is_some_and(|def| signature(def, flavor) == part.signature)
+        };
+        let later = era.union.levels.iter().enumerate().skip(part.level.map_or(0, |level| level + 1));
+        let mut alike = later.filter(|(_, level)| level.signature == part.signature);
+        let (index, level) = if part.level.is_some() && !is_last { alike.next() } else { alike.next_back() }?;
+        let counts = !is_last || (index + 1 == era.union.levels.len() && is_present(level));
+        counts.then_some(index).zip(era.shape_at(level.stamp).def.as_deref())
+    }
+
+    /// Gives the union a part's definition if it can have that yet, and else only room for the part's rows.
+    fn make_room(
+        &mut self,
+        era: EraId,
+        part: &mut Part,
+        (own, mapping): (&TableDef, &Mapping),
+        stored: Option<(PartId, Option<Text<'_>>)>,
+    ) -> Result<bool> {
+        let ((id, text), Some((_, union))) = (stored.unzip(), self.unions.shape(era)) else { return Ok(false) };
+        let (others, next_level) = (self.others(era, id).collect_vec(), self.unions.era(era).union.levels.len());
+        let is_last = others.iter().all(|(_, other)| other.signature == part.signature);
+        let is_only_others = |column| {
+            id.is_none_or(|id| self.unions.part(id).fit().position(column).is_none())
+                && others.iter().any(|(_, other)| other.fit().position(column).is_some())
+        };
+        let proposal = in_union_ids(own, mapping, union, |column| !is_last && is_only_others(column));
+        let is_leader = part.level.is_some_and(|level| level + 1 == next_level);
+        if !is_last && (!is_leader || is_stricter(union, &proposal)) {
+            return self.alter(era, &widened(union, own, mapping), text.flatten());
+        }
+        let followers = others.iter().filter(|_| is_last).map(|(id, _)| *id).collect_vec();
+        let is_told = self.alter(era, &proposal, text.flatten())?;
+        let era = self.unions.era_mut(era);
+        era.union.levels.push(Level { signature: part.signature, stamp: era.last_shape().from });
+        part.level = Some(next_level);
+        followers.into_iter().for_each(|id| self.unions.part_mut(id).level = part.level);
         Ok(is_told)
     }
 

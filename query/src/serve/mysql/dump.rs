@@ -115,7 +115,7 @@ impl Connection {
             let begin = move |rowback: crate::Rowback| {
                 patiently(|| {
                     let source = rowback.source()?;
-                    Ok(source.dump(command.request(&settings, source.flavor(), announces_mariadb)?)?)
+                    Ok(source.dump(command.request(&settings, source.log_flavor(), announces_mariadb)?)?)
                 })
             };
             let dump = link.shared.rowback.run(begin).await?;
