@@ -11,7 +11,7 @@ RUN cargo build --release --locked --workspace --bin rowback
 FROM debian:bookworm-slim
 # RocksDB needs libstdc++6. No version is pinned, for the same reason as above.
 # hadolint ignore=DL3008
-RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates libstdc++6 \
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates libstdc++6 tini \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 rowback \
     && useradd --uid 10001 --gid 10001 --home-dir /var/lib/rowback --shell /usr/sbin/nologin rowback \
@@ -24,5 +24,7 @@ ENV HOME=/var/lib/rowback
 # This puts the default archive in the volume. ROWBACK_ARCHIVE would win over a config file, and demo would fill it.
 WORKDIR /var/lib/rowback
 VOLUME /var/lib/rowback
-ENTRYPOINT ["rowback"]
+# Process 1 gets only the signals that it handles, so without tini Ctrl-C and SIGTERM would not stop a snapshot.
+# -s keeps tini from warning where it is not process 1, as under --init.
+ENTRYPOINT ["tini", "-s", "--", "rowback"]
 CMD ["--help"]
