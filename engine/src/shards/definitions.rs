@@ -1,7 +1,10 @@
 //! A part's definition beside its union's.
 
-use itertools::Itertools;
-use rowback_formats::{Column, ColumnId, ColumnType, Flavor, Index, IndexKind, IndexPart, TableDef, TableName};
+use std::collections::HashSet;
+
+use rowback_formats::{
+    Check, Column, ColumnId, ColumnType, Flavor, ForeignKey, Index, IndexKind, IndexPart, TableDef, TableName,
+};
 
 use super::routes::Routes;
 use crate::source::absent_value;
@@ -28,7 +31,7 @@ pub(super) fn for_union(def: &TableDef, own_name: &TableName, name: &TableName, 
 /// The same for two definitions that differ only in what a server names or orders by itself.
 pub(super) fn signature(def: &TableDef, flavor: Flavor) -> u64 {
     let mut def = def.clone();
-    def.columns.iter_mut().for_each(|column| column.explicit_collation = false);
+    def.columns.iter_mut().for_each(|column| (column.explicit_collation, column.display_width) = (false, None));
     def.indexes.sort_by(|one, other| one.name.cmp(&other.name));
     def.foreign_keys.iter_mut().for_each(|key| key.name.clear());
     def.checks.iter_mut().for_each(|check| check.name.clear());
@@ -65,6 +68,10 @@ pub(super) fn in_union_ids(
         let same = union.foreign_keys.iter().find(|it| (&it.columns, &it.parent) == (&key.columns, &key.parent));
         same.into_iter().for_each(|same| key.name.clone_from(&same.name));
     }
+    for check in &mut def.checks {
+        let same = union.checks.iter().find(|it| it.expression == check.expression);
+        same.into_iter().for_each(|same| check.name.clone_from(&same.name));
+    }
     def.columns.extend(union.columns.iter().filter(|it| !mapping.contains(&Some(it.id)) && keeps(it.id)).cloned());
     def
 }
@@ -74,47 +81,82 @@ pub(super) fn is_stricter(old: &TableDef, new: &TableDef) -> bool {
     let narrows = |new: &Column| {
         old.column(new.id).is_some_and(|old| {
             (old.nullable && !new.nullable)
-                || (new.data_type.fits_in(&old.data_type) && !old.data_type.fits_in(&new.data_type))
+                || old.data_type.covering(&new.data_type).is_some_and(|it| it != new.data_type)
         })
     };
-    let is_unique = |index: &&Index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique);
-    let is_implied =
-        |new: &Index| old.indexes.iter().filter(is_unique).any(|old| old.parts.iter().all(|it| new.parts.contains(it)));
     new.columns.iter().any(narrows)
-        || !new.indexes.iter().filter(is_unique).all(is_implied)
-        || new.checks.iter().any(|new| !old.checks.iter().any(|old| old.expression == new.expression))
-        || new.foreign_keys.iter().any(|new| !old.foreign_keys.iter().any(|old| old.columns == new.columns))
+        || !new.indexes.iter().all(|index| keeps_to_index(old, index, new))
+        || !new.checks.iter().all(|check| keeps_to_check(old, check))
+        || !new.foreign_keys.iter().all(|key| keeps_to_key(old, key))
 }
 
-/// The union, with room for a part's rows as well.
-pub(super) fn widened(union: &TableDef, own: &TableDef, mapping: &Mapping) -> TableDef {
+/// The union, with room for a part's rows as well. `own` is the part's definition in the union's ids.
+pub(super) fn widened(union: &TableDef, own: &TableDef) -> TableDef {
     let mut def = union.clone();
     for column in &mut def.columns {
-        match mapping.iter().position(|id| *id == Some(column.id)).map(|position| &own.columns[position]) {
-            Some(own) if !own.data_type.fits_in(&column.data_type) && column.data_type.fits_in(&own.data_type) => {
-                *column = Column {
-                    id: column.id,
-                    name: column.name.clone(),
-                    nullable: column.nullable || own.nullable,
-                    ..own.clone()
-                };
+        let Some(own) = own.column(column.id) else {
+            column.nullable |= !column.is_generated() && absent_value(column).is_none();
+            continue;
+        };
+        match own.data_type.covering(&column.data_type).filter(|it| *it != column.data_type) {
+            Some(data_type) if data_type == own.data_type => {
+                *column = Column { name: column.name.clone(), nullable: column.nullable, ..own.clone() };
             }
-            Some(own) => column.nullable |= own.nullable,
-            None => column.nullable |= !column.is_generated() && absent_value(column).is_none(),
+            Some(data_type) => (column.data_type, column.default, column.display_width) = (data_type, None, None),
+            None => {}
         }
+        column.nullable |= own.nullable;
     }
-    let added = own
-        .columns
-        .iter()
-        .zip(mapping)
-        .filter(|(column, id)| id.is_none() && union.column_named(&column.name).is_none());
-    let added = added.map(|(column, _)| Column {
-        id: ColumnId(NEW_IDS + column.id.0),
-        auto_increment: false,
-        ..column.clone()
-    });
-    def.columns.extend(added.collect_vec());
+    let is_new = |column: &&Column| column.id.0 >= NEW_IDS && union.column_named(&column.name).is_none();
+    def.columns.extend(own.columns.iter().filter(is_new).map(|it| Column { auto_increment: false, ..it.clone() }));
+    // It still serves to find rows.
+    for index in def.indexes.iter_mut().filter(|index| !keeps_to_index(own, index, union)) {
+        (index.kind == IndexKind::Primary).then(|| index.name = "was_primary".into());
+        index.kind = IndexKind::Plain;
+    }
+    def.checks.retain(|check| keeps_to_check(own, check));
+    def.foreign_keys.retain(|key| keeps_to_key(own, key));
     def
+}
+
+/// Whether all rows that fit `def` keep to an index of `other`'s.
+fn keeps_to_index(def: &TableDef, index: &Index, other: &TableDef) -> bool {
+    let is_unique = |index: &Index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique);
+    let ignores_case = |def: &TableDef, part: &IndexPart| {
+        let collation = part.column().and_then(|id| def.column(id)?.data_type.collation());
+        collation.is_some_and(|collation| collation.name().ends_with("_ci"))
+    };
+    let is_within =
+        |part: &IndexPart| index.parts.contains(part) && ignores_case(def, part) >= ignores_case(other, part);
+    !is_unique(index) || def.indexes.iter().any(|own| is_unique(own) && own.parts.iter().all(is_within))
+}
+
+fn keeps_to_check(def: &TableDef, check: &Check) -> bool {
+    !check.enforced || def.checks.iter().any(|own| own.enforced && own.expression == check.expression)
+}
+
+fn keeps_to_key(def: &TableDef, key: &ForeignKey) -> bool {
+    def.foreign_keys.iter().any(|own| (&own.columns, &own.parent) == (&key.columns, &key.parent))
+}
+
+/// A constraint's name is unique in its database, and `others` are the definitions of the other tables there.
+pub(super) fn name_apart<'a>(def: &mut TableDef, table: &str, others: impl Iterator<Item = &'a TableDef>) {
+    let mut names = def
+        .foreign_keys
+        .iter_mut()
+        .map(|key| &mut key.name)
+        .chain(def.checks.iter_mut().map(|it| &mut it.name))
+        .peekable();
+    if names.peek().is_none() {
+        return;
+    }
+    let of_other =
+        |def: &'a TableDef| def.foreign_keys.iter().map(|key| &key.name).chain(def.checks.iter().map(|it| &it.name));
+    let taken: HashSet<_> = others.flat_map(of_other).collect();
+    for name in names.filter(|name| taken.contains(&**name)) {
+        let mark = xxhash_rust::xxh3::xxh3_64(table.as_bytes()) as u32;
+        *name = format!("{}_{mark:08x}", name.chars().take(50).collect::<String>());
+    }
 }
 
 /// Whether a column's values stay as they were under another type, in a session that refuses those that do not fit.

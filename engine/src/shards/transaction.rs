@@ -122,14 +122,14 @@ impl Transaction<'_> {
             last = number;
         }
         for (step, origin) in steps.iter().zip(&commit.origins) {
-            transcripts[step.lane].statements(&step.item, |Statement { number, table, effect, sql, .. }| {
-                let table = table.filter(|_| matches!(effect.kind, Kind::Insert | Kind::Update | Kind::Delete));
+            transcripts[step.lane].statements(&step.item, |Statement { number, table, effect, sql, context }| {
+                let table = table.filter(|_| effect.kind != Kind::Ddl);
                 let Some(Ok(Some(copier))) = table.map(|table| unions.copier(origin.shard, table)) else {
                     return Ok(());
                 };
                 let effect = Effect { changed: copier.changed(effect.changed), ..effect };
                 last = origin.shift + number;
-                log.record(commit, Statement { number: last, table: Some(&copier.to.name), effect, sql, context: None })
+                log.record(commit, Statement { number: last, table: Some(&copier.to.name), effect, sql, context })
             })?;
         }
         let (kind, why) = if losses.is_empty() { (Kind::Nothing, None) } else { (Kind::Lost, Some(losses.join("; "))) };

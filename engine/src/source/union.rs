@@ -85,6 +85,18 @@ impl Table {
     /// that it has there. Their stamps stay global.
     pub fn on_shard(&self, shard: &Source) -> Result<Vec<Self>> {
         let (at, last) = (self.point(), &self.eras[self.eras.len() - 1]);
+        let (parts, since) = (&last.era.union.parts, *self.interval.start());
+        let is_back = |gone: &Part| {
+            parts.iter().any(|it| it.last.is_none() && (it.shard, &it.fit().name) == (gone.shard, &gone.fit().name))
+        };
+        if let Some(gone) = parts.iter().find(|it| it.until.is_none_or(|(until, _)| since < until) && !is_back(it)) {
+            return Err(Error::Input(format!(
+                "{} of the shard {} has left {} since\n  try:   rowback bin restore, restore or undo with --source-name {1}",
+                gone.fit().name,
+                self.source.shard(gone.shard)?.name(),
+                self.name
+            )));
+        }
         let is_there = |part: &&Part| part.shard == shard.record().id && part.last.is_none() && part.since.0 <= at;
         let own = |part: &Part| {
             let fit = part.fit_at(at);
@@ -109,7 +121,7 @@ impl Table {
             }
             Self { name: fit.name.clone(), def, eras: eras.into(), ..self.clone() }.gathered()
         };
-        last.era.union.parts.iter().filter(is_there).map(own).collect()
+        parts.iter().filter(is_there).map(own).collect()
     }
 
     /// A shard's table under a union's definition. `id_in_fit` tells which column of the fit each of `def` is.

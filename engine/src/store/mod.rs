@@ -219,8 +219,7 @@ impl Store {
     }
 
     fn wait<T>(&self, work: impl Future<Output = T>) -> T {
-        let Place::Remote(runtime) = &self.0.place else { return block_on(work) };
-        let _entered = runtime.enter();
+        let _entered = if let Place::Remote(runtime) = &self.0.place { Some(runtime.enter()) } else { None };
         // On a thread of the caller's runtime, a task that has used up its turn would never be woken.
         block_on(tokio::task::unconstrained(work))
     }

@@ -18,6 +18,16 @@ fn a_local_folder_conforms_and_is_private() {
 }
 
 #[test]
+fn a_task_of_the_callers_runtime_can_read_a_folder_many_times() {
+    let (folder, (done, is_done)) = (tempfile::tempdir().unwrap(), std::sync::mpsc::channel());
+    let store = Store::open(folder.path().to_str().unwrap()).unwrap();
+    store.create(&entry_path(1), "entry".into()).unwrap();
+    let read = async move { done.send((0..1000).all(|_| store.get(&entry_path(1)).unwrap().is_some())) };
+    std::thread::spawn(|| tokio::runtime::Builder::new_multi_thread().build().unwrap().block_on(read));
+    assert_eq!(is_done.recv_timeout(std::time::Duration::from_secs(60)), Ok(true));
+}
+
+#[test]
 fn minio_conforms() {
     let Some(minio) = Minio::start("the conformance of MinIO").unwrap() else { return };
     conforms(&store_in(Minio::bucket_at(minio.port())));

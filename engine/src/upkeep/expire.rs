@@ -54,7 +54,8 @@ impl Source {
         let stored = Some(archive.index().head(source)?.horizon).filter(|stored| stored.stamp > Stamp::ZERO);
         // An expiry that was interrupted is finished.
         let horizon = self.horizon_at(micros_ago(age))?.into_iter().chain(stored).max_by_key(|horizon| horizon.stamp);
-        let Some(horizon) = horizon else { return Ok(None) };
+        let horizon = horizon.map(|horizon| archive.sparing_the_merge(source, horizon, false)).transpose()?;
+        let Some(horizon) = horizon.filter(|horizon| horizon.stamp > Stamp::ZERO) else { return Ok(None) };
         let mut spare = archive.spare_records(source, horizon.stamp)?;
         for era in archive.index().eras(source)?.iter().filter(|era| era.end_stamp() > horizon.stamp) {
             let sealed = archive.index().tiles(source, era.id)?.into_iter().filter(|tile| tile.until <= horizon.stamp);
@@ -99,7 +100,7 @@ impl Archive {
         horizon: Horizon,
         progress: &dyn Progress,
     ) -> Result<ExpiryReport> {
-        let (horizon, mut report) = (self.within_global_horizon(source, horizon)?, ExpiryReport::default());
+        let (horizon, mut report) = (self.sparing_the_merge(source, horizon, true)?, ExpiryReport::default());
         self.until_unopposed(|| {
             self.move_horizon(source, horizon).map(|removed| report.files_removed = removed).map(|()| true)
         })?;
@@ -112,14 +113,16 @@ impl Archive {
         Ok(ExpiryReport { findings: folded.findings, ..report })
     }
 
-    /// A shard keeps all that a point of the global log needs, and all that has yet to be merged.
-    fn within_global_horizon(&self, source: SourceId, horizon: Horizon) -> Result<Horizon> {
+    /// A shard keeps all that has yet to be merged. It also keeps what the points of the global log need, but those
+    /// may expire between a plan and its run.
+    fn sparing_the_merge(&self, source: SourceId, horizon: Horizon, spares_points: bool) -> Result<Horizon> {
         let sources = self.sources()?;
         let shard = sources.iter().find(|shard| shard.record().id == source);
         let Some(((global, merge), shard)) = sources.first().and_then(|it| Some((it, it.merge()?))).zip(shard) else {
             return Ok(horizon);
         };
-        let stamp = merge.needs_log_from(shard.name()).min(global.earliest_stamp_needed_of(source)?);
+        let needed = if spares_points { global.earliest_stamp_needed_of(source)? } else { Stamp::OPEN };
+        let stamp = merge.needs_log_from(shard.name()).min(needed);
         Ok(match stamp < horizon.stamp {
             true if stamp > shard.horizon() => {
                 Horizon { stamp, time_micros: shard.describe(stamp)?.time_micros.unwrap_or(0) }

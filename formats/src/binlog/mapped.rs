@@ -28,7 +28,13 @@ pub struct PackedRows<'a> {
 
 impl MappedTable {
     pub fn new(name: &TableName, def: &TableDef) -> Self {
-        let (mut body, mut layout) = (vec![0, 0, 0, 0, 0, 0, 1, 0], Vec::new());
+        const EXACT_BIT_LENGTHS: u8 = 1;
+        const HAS_GENERATED_KEY: u8 = 4;
+        // A replica that is not told of such a key passes over the column.
+        let is_generated_key = |first: &Column| first.name == "my_row_id" && first.invisible && first.auto_increment;
+        let flags =
+            EXACT_BIT_LENGTHS | if def.columns.first().is_some_and(is_generated_key) { HAS_GENERATED_KEY } else { 0 };
+        let (mut body, mut layout) = (vec![0, 0, 0, 0, 0, 0, flags, 0], Vec::new());
         write_names(&mut body, name);
         write_layout(&mut layout, &def.columns);
         body.extend(&layout);

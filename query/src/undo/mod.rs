@@ -124,6 +124,8 @@ impl Rowback {
                     None => {}
                 }
             }
+            // A row that goes back to another shard must not be in the union twice.
+            undos.sort_by_key(|undo| undo.report.tables.iter().any(|table| table.inserts > 0));
             Ok(undos)
         })
         .await

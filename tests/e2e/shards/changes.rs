@@ -1,7 +1,7 @@
 //! DDL across shards. After every transaction, a server that applies the global log has what the archive has.
 
 use anyhow::Result;
-use rowback_tests::{Archive, Follower, Run, Server};
+use rowback_tests::{Archive, Flavor, Follower, Install, Run, Server};
 
 use super::{
     assert_history_is_the_log, catch_up, ddl, follow, follow_once, on_each, sorted, start, start_reader, union,
@@ -57,6 +57,59 @@ fn a_rolling_change_is_logged_once_where_all_rows_fit() -> Result<()> {
     assert_eq!(sorted(&archive.text(query)?).join("\n"), union(&shards, query)?);
     assert!(!ddl(&archive)?.concat().contains("_gho"));
     assert!(assert_history_is_the_log(&archive, &start_reader()?)? > 80);
+    Ok(())
+}
+
+/// Each has its table's columns, a row that fits only before the ALTER, that, and a row that fits only after it.
+const AWKWARD: [[&str; 4]; 12] = [
+    ["v INT", "-5", "MODIFY v INT UNSIGNED", "4000000000"],
+    ["v VARCHAR(10)", "'n/a'", "MODIFY v INT", "-2000000000"],
+    ["v INT", "7", "MODIFY v VARCHAR(20)", "'seven'"],
+    ["v TEXT", "''", "MODIFY v JSON", "'[1]'"],
+    ["v ENUM('x', 'y')", "'y'", "MODIFY v ENUM('x', 'z')", "'z'"],
+    ["v DECIMAL(6,3)", "1.234", "MODIFY v DECIMAL(8,1)", "1234567.8"],
+    ["v DATETIME", "'2027-01-02 03:04:05'", "MODIFY v DATE", "'2027-01-02'"],
+    ["v VARCHAR(9) CHARSET latin1", "'neuf é 99'", "MODIFY v VARCHAR(5) CHARSET utf8mb4", "'日本'"],
+    [
+        "v CHAR(2) COLLATE utf8mb4_bin UNIQUE",
+        "ELT(1 + #, 'k', 'K')",
+        "MODIFY v CHAR(2) COLLATE utf8mb4_general_ci",
+        "#",
+    ],
+    ["v INT, CONSTRAINT k CHECK (v < 10)", "-1", "DROP CHECK k, ADD CONSTRAINT k CHECK (v BETWEEN 0 AND 99)", "50"],
+    ["v INT, CONSTRAINT m CHECK (v > 0) NOT ENFORCED", "-1", "ALTER CHECK m ENFORCED", "1"],
+    ["v INT, UNIQUE u (v), w INT", "#", "DROP KEY u, ADD UNIQUE (w)", "5"],
+];
+
+#[test]
+fn a_change_that_is_neither_wider_nor_narrower_has_room_for_both() -> Result<()> {
+    let (shards, archive) = (start(2)?, Archive::new()?);
+    on_each(&shards, "CREATE DATABASE d")?;
+    follow_once(&archive, &shards, &[])?;
+    let mut scripts = [const { String::new() }; 3];
+    for (number, [columns, before, change, after]) in AWKWARD.into_iter().enumerate() {
+        let (table, insert) = (format!("d.t{number}"), format!("INSERT INTO d.t{number} (id, v) VALUES"));
+        scripts[0] += &format!("CREATE TABLE {table} (id INT PRIMARY KEY, {columns}); {insert} (#1, {before});");
+        scripts[1] += &format!("DELETE FROM {table}; ALTER TABLE {table} {change}; {insert} (#2, {after});");
+        scripts[2] += &format!("UPDATE {table} SET id = id + 100;");
+    }
+    // The server's own key, and a constraint's name that two unions would have.
+    scripts[0] += "SET sql_generate_invisible_primary_key = 1; CREATE TABLE d.own (v INT) AUTO_INCREMENT = #01;
+        INSERT INTO d.own VALUES (#); CREATE TABLE d.named (id INT PRIMARY KEY, CONSTRAINT n CHECK (id > 0)); INSERT INTO d.named VALUES (#1)";
+    let replica = archive.seed_replica(&Install::of(Flavor::Mysql84)?, &[])?;
+    on_each(&shards, &scripts[0])?;
+    roll(&shards, &[&scripts[1]], &scripts[2])?;
+    shards[0].run("RENAME TABLE d.named TO d.other")?;
+    follow_once(&archive, &shards, &[])?;
+    let rows = String::from_iter((0..AWKWARD.len()).map(|number| format!("SELECT {number}, t.* FROM d.t{number} t;")))
+        + "SELECT * FROM d.own";
+    let (served, truth) = (archive.serve(&[])?, union(&shards, &rows)?);
+    assert_eq!(sorted(&archive.text(&rows)?).join("\n"), truth);
+    replica.replicate_served(&served, None)?;
+    replica.replicates_until("it has the last table", || {
+        Ok(replica.run("SELECT * FROM d.other").is_ok_and(|it| it.text() == "1"))
+    })?;
+    assert_eq!(sorted(&replica.run(&rows)?.text()).join("\n"), truth);
     Ok(())
 }
 

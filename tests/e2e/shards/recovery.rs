@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rowback_tests::{Archive, Follower, Run};
 
-use super::{catch_up, follow, follow_once, named, on_each, start, union};
+use super::{follow, follow_once, named, on_each, start, union};
 
 const ROWS: &str = "SELECT #, t.* FROM d_#.t_0 t; SELECT #, t.* FROM d_#.t_1 t";
 
@@ -44,12 +44,20 @@ fn each_shard_gets_its_own_rows_back() -> Result<()> {
     let drop = archive.text("SELECT id FROM rowback.statements WHERE kind = 'ddl'")?;
     restore(&["--before", &drop])?;
     assert_eq!(union(&shards, ROWS)?, after_bad);
-    catch_up(&mut follower, &archive, &[], "SELECT 1 FROM d.t HAVING COUNT(*) <> 4")?;
+    follower.until("the tables are back", |_| Ok(archive.sql("SELECT COUNT(*) FROM d.t")?.text() == "4"))?;
 
     let verify = || archive.command("verify")?.args(named("source", &shards)).args(["--table", "d.t"]).outcome();
     verify()?.success()?;
     shards[1].run("SET sql_log_bin = 0; UPDATE d_1.t_0 SET v = -1")?;
     let outcome = verify()?;
     assert!(outcome.status == 1 && outcome.text().contains("Shard b"), "{}", outcome.text());
+
+    // Rows cannot be put back into a table that one shard has dropped.
+    follower.stop()?;
+    shards[0].run("DROP TABLE d_0.pulse")?;
+    follow_once(&archive, &shards, &[])?;
+    let gone = archive.text("SELECT id FROM rowback.statements WHERE table_name = 'd.pulse' AND kind = 'delete'")?;
+    let mut undo = archive.command("undo")?;
+    undo.args([&gone, "--apply", "--yes"]).args(&targets).outcome()?.ends(1, &["--source-name a"])?;
     Ok(())
 }

@@ -81,6 +81,7 @@ impl Follow {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let (sources, policy) = (self.named_sources(global)?, self.policy()?);
         self.log.start();
+        (self.shards || sources.len() > 1).then(|| crate::allocator::be_frugal(20));
         // The last is the merger's, if there is one.
         let monitors =
             Vec::from_iter(std::iter::repeat_with(Monitor::default).take(sources.len() + usize::from(self.shards)));

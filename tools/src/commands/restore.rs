@@ -109,7 +109,8 @@ impl TargetFlags {
         terminal::reports(&reports, !shards.is_empty(), self.consent.format, |report| {
             let gtids =
                 report.gtids.as_ref().map(|gtids| format!(" The server stands at {gtids}.")).unwrap_or_default();
-            format!("Restored {}, and checked each against the archive.{gtids}", total(report))
+            let place = if shards.is_empty() { String::new() } else { format!(" on {}", report.target) };
+            format!("Restored {}{place}, and checked each against the archive.{gtids}", total(report))
         })
     }
 }

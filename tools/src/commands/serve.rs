@@ -88,7 +88,7 @@ struct ConfiguredUser {
 
 impl Serve {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        crate::allocator::be_frugal();
+        crate::allocator::be_frugal(1);
         let (rowback, mut signals) = (global.open().await?, Signals::listen()?);
         self.log.start();
         let private_dir = self.private_dir.or_else(config::state_dir);

@@ -88,7 +88,9 @@ impl Undo {
             }
             drop(watch);
             terminal::reports(&reports(&undos), are_of_shards, format, |report| {
-                format!("Undid {}: {} changed.", count(report.statements, "statement"), count(report.rows(), "row"))
+                let place = report.target.iter().filter(|_| are_of_shards).map(|target| format!(" on {target}"));
+                let (statements, rows) = (count(report.statements, "statement"), count(report.rows(), "row"));
+                format!("Undid {statements}{}: {rows} changed.", String::from_iter(place))
             })?;
         }
         let skipped = Vec::from_iter(undos.iter().filter_map(rowback::Undo::skipped));

@@ -78,6 +78,9 @@ impl Edit<'_> {
                 mapping.fill(None);
                 match_names(&mut mapping, own, def);
                 part.level = Some(level);
+                // The union may have become stricter since, before this part was there to wait for.
+                let room = stored.is_none().then(|| widened(&union, &in_union_ids(own, &mapping, &union, |_| false)));
+                room.map(|room| self.alter(era, room, None)).transpose()?;
             } else {
                 match_names(&mut mapping, own, &union);
                 is_told = self.make_room(era, part, (own, &mapping), stored)?;
@@ -131,10 +134,10 @@ impl Edit<'_> {
         let proposal = in_union_ids(own, mapping, union, |column| !is_last && is_only_others(column));
         let is_leader = part.level.is_some_and(|level| level + 1 == next_level);
         if !is_last && (!is_leader || is_stricter(union, &proposal)) {
-            return self.alter(era, &widened(union, own, mapping), text.flatten());
+            return self.alter(era, widened(union, &in_union_ids(own, mapping, union, |_| false)), text.flatten());
         }
         let followers = others.iter().filter(|_| is_last).map(|(id, _)| *id).collect_vec();
-        let is_told = self.alter(era, &proposal, text.flatten())?;
+        let is_told = self.alter(era, proposal, text.flatten())?;
         let era = self.unions.era_mut(era);
         era.union.levels.push(Level { signature: part.signature, stamp: era.last_shape().from });
         part.level = Some(next_level);
@@ -143,11 +146,13 @@ impl Edit<'_> {
     }
 
     /// The union's new definition is what its consumers will make of the statement. Says whether that is `text`.
-    fn alter(&mut self, era: EraId, target: &TableDef, text: Option<Text<'_>>) -> Result<bool> {
+    fn alter(&mut self, era: EraId, mut target: TableDef, text: Option<Text<'_>>) -> Result<bool> {
         let Some((name, def)) = self.unions.shape(era).map(|(name, def)| (name.clone(), def.clone())) else {
             return Ok(false);
         };
         let flavor = self.unions.source.flavor;
+        self.name_apart(&mut target, &name);
+        let target = &target;
         let Some(own_sql) = def.alter_statement(target, &name, flavor) else { return Ok(false) };
         let (context, collation) = (self.context(&name.database), self.collation_of(&name.database));
         let outcome = |Text { sql, context }: Text<'_>| match ddl::parse(sql, context) {
@@ -157,7 +162,11 @@ impl Edit<'_> {
             }
             _ => Err("it is not understood".into()),
         };
-        let is_target = |def: &TableDef| signature(def, flavor) == signature(target, flavor);
+        let is_target = |def: &TableDef| {
+            let mut apart = def.clone();
+            self.name_apart(&mut apart, &name);
+            apart == *def && signature(def, flavor) == signature(target, flavor)
+        };
         let as_logged = text.and_then(|text| Some((text, outcome(text).ok().filter(is_target)?)));
         let (is_told, own) = (as_logged.is_some(), Text { sql: own_sql.as_bytes(), context: &context });
         match as_logged.map_or_else(|| outcome(own).map(|def| (own, def)), Ok) {

@@ -8,7 +8,7 @@ use rowback_formats::{TableDef, TableName};
 
 use super::Edit;
 use crate::catalog::{Base, Cause, Cut, End, Ending, Era, EraId, Fit, Halt, Level, Part, SourceId};
-use crate::shards::definitions::{for_union, signature};
+use crate::shards::definitions::{for_union, name_apart, signature};
 use crate::shards::moves::Move;
 use crate::shards::unions::{PENDING, PartId};
 use crate::{Ordinal, Result, Stamp};
@@ -102,11 +102,12 @@ impl Edit<'_> {
         let (name, flavor) = (self.unions.routes.apply(own), self.unions.source.flavor);
         let collation = self.collation_on(shard, &own.database);
         self.create_database(&name.database, collation.as_ref())?;
+        let mut def = def.cloned();
+        def.iter_mut().for_each(|def| self.name_apart(def, &name));
         let create = |def: &TableDef| {
             self.emit_own(&def.create_statement(&name, flavor), &name.database, std::slice::from_ref(&name))
         };
-        let stamp = def.map_or(Ok(PENDING), create)?;
-        let mut def = def.cloned();
+        let stamp = def.as_ref().map_or(Ok(PENDING), create)?;
         for def in def.iter_mut() {
             def.columns.iter_mut().for_each(|column| column.fill = None);
             // The statement has created none.
@@ -123,6 +124,11 @@ impl Edit<'_> {
             .filter(|other| **other != (shard, own.clone()))
             .try_for_each(|(shard, name)| self.admit(*shard, name))?;
         Ok(era)
+    }
+
+    pub(super) fn name_apart(&self, def: &mut TableDef, name: &TableName) {
+        let others = self.unions.by_name.iter().filter(|(other, _)| other.database == name.database && *other != name);
+        name_apart(def, &name.table, others.filter_map(|(_, era)| Some(&**self.unions.shape(*era)?.1)));
     }
 
     /// Says which of the shards' tables were its parts.

@@ -9,7 +9,7 @@ use super::{Merger, POLL};
 use crate::catalog::{Change, Claim, Entry, Follower, Membership, Merge, Precondition, Record, Sighting};
 use crate::shards::order::Wait;
 use crate::store::Stowing;
-use crate::{Archive, Monitor, Result};
+use crate::{Archive, Monitor, Result, Shard};
 
 /// How often the time is stored up to which idle shards are merged.
 const IDLE_INTERVAL: Duration = Duration::from_millis(500);
@@ -84,14 +84,16 @@ impl Merger<'_> {
     }
 
     fn describe(&self, wait: Option<&Wait>) -> Option<String> {
-        let is_silent = |monitor: &Monitor| {
-            monitor.health().fault.is_some() || monitor.health().lag().is_some_and(|lag| lag > LONG_WAIT)
+        let trouble = |shard: &Shard| match shard.monitor.health() {
+            health if health.fault.is_some() && !health.is_connected => Some(format!("{}, which is down", shard.name)),
+            health => {
+                health.lag().filter(|lag| *lag > LONG_WAIT).map(|_| format!("{}, whose log is behind", shard.name))
+            }
         };
-        let silent =
-            self.options.shards.iter().filter(|shard| is_silent(&shard.monitor)).map(|shard| &shard.name).join(", ");
+        let troubles = self.options.shards.iter().filter_map(trouble).join(", and for ");
         let name = |lane: &usize| self.lanes.get(*lane).map(|lane| lane.name()).unwrap_or_default();
         Some(match wait? {
-            _ if !silent.is_empty() => format!("the merge waits for {silent}, whose log is behind"),
+            _ if !troubles.is_empty() => format!("the merge waits for {troubles}"),
             Wait::Newcomers => {
                 let names = self.newcomers().iter().map(|shard| &shard.name).join(", ");
                 format!("the merge waits until every table is known exactly on {names}")

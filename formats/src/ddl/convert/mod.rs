@@ -1,5 +1,6 @@
 //! The values that a column holds after its definition changes.
 
+mod covering;
 mod fitting;
 mod number;
 mod widening;

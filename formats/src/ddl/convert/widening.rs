@@ -8,24 +8,6 @@ pub(in crate::ddl) fn keeps_values(from: &Column, to: &Column) -> bool {
         && (from.auto_increment || !to.auto_increment)
 }
 
-impl ColumnType {
-    /// Whether every value of this type is, as it is, one of `other`, however that stores it.
-    pub fn fits_in(&self, other: &Self) -> bool {
-        use ColumnType::{DateTime, Decimal, Integer};
-        match (self, other) {
-            (Integer { width, unsigned, .. }, Integer { width: new_width, unsigned: new_unsigned, .. }) => {
-                if unsigned == new_unsigned { width <= new_width } else { *unsigned && width < new_width }
-            }
-            (
-                Decimal { precision, scale, unsigned, .. },
-                Decimal { precision: new_precision, scale: new_scale, unsigned: new_unsigned, .. },
-            ) => scale <= new_scale && precision - scale <= new_precision - new_scale && unsigned >= new_unsigned,
-            (DateTime { precision }, DateTime { precision: new_precision }) => precision <= new_precision,
-            _ => widens(self, other),
-        }
-    }
-}
-
 /// Whether every value of one type is a value of the other, with the same stored form.
 pub(in crate::ddl) fn widens(from: &ColumnType, to: &ColumnType) -> bool {
     use ColumnType::{

@@ -53,7 +53,11 @@ impl TableDef {
             // A changed default must not pass to the columns that had the old one.
             let told = |column: &Column| {
                 new.column_clause(
-                    &Column { explicit_collation: self.collation != new.collation, ..column.clone() },
+                    &Column {
+                        explicit_collation: self.collation != new.collation,
+                        display_width: None,
+                        ..column.clone()
+                    },
                     flavor,
                 )
             };
