@@ -235,6 +235,7 @@ impl<'a> Follower<'a> {
         let Some(written) = self.scribe.write(dictation)? else { return Ok(None) };
         feed.spool.settle(&piece, needs_past && !self.scribe.keeps_raw());
         self.last_piece.1 = piece.leaves_backlog;
+        let clock_offset_micros = feed.probes.last().map(|probe| probe.clock_offset_micros);
         let reached = feed.probes.drain(..written.reached_probes).next_back();
         let timed = reached.as_ref().filter(|probe| probe.time_micros.is_some());
         let (vouched, complete) = timed.map(|probe| (probe.local_time, probe.complete_time)).unzip();
@@ -243,6 +244,7 @@ impl<'a> Follower<'a> {
         let logged = logged.filter(|_| self.reached.is_none() || self.last_piece.1);
         self.monitor.update(|health| {
             health.known_until = vouched.or(logged).or(health.known_until);
+            health.clock_offset_micros = clock_offset_micros.or(health.clock_offset_micros);
             health.vouched = complete.or(health.vouched);
             health.position = written.position.as_ref().map(ToString::to_string);
             health.log_expiry = feed.sighting.log_expiry_seconds.map(Duration::from_secs);

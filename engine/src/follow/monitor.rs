@@ -56,8 +56,10 @@ pub struct Health {
     pub verified_bytes: u64,
     pub verify_differences: u64,
     pub unverified_tables: u64,
-    /// What a shard's follower tells the merger: a time of this machine's up to which every commit is stored, and
-    /// whether it has once had no snapshot to take and no backlog.
+    /// What a shard's follower tells the merger: how far its server's clock is ahead, a time of this machine's up to which
+    /// every commit is stored, and whether it has once had no snapshot to take and no backlog.
+    #[serde(skip)]
+    pub(crate) clock_offset_micros: Option<i64>,
     #[serde(skip)]
     pub(crate) vouched: Option<SystemTime>,
     #[serde(skip)]

@@ -31,6 +31,8 @@ pub(super) struct Probe {
     pub local_time: SystemTime,
     /// By this machine's clock, and exact on any server: no commit up to this time lies beyond the position.
     pub complete_time: SystemTime,
+    /// How far the server's clock is ahead of this machine's.
+    pub clock_offset_micros: i64,
     /// How far a replica's lag has put that back.
     lag: Duration,
 }
@@ -67,6 +69,16 @@ impl Watch {
         let behind = Duration::from_micros(time_micros.map_or(0, |time| (server_micros - time).unsigned_abs()));
         let lag = Duration::from_secs(lag_seconds.unwrap_or(0).unsigned_abs());
         let (gtids, purged) = (apart.or(gtids).unwrap_or_default(), server.purged(session)?);
-        Ok(Probe { position, gtids, purged, time_micros, local_time: now - behind, complete_time: now - lag, lag })
+        let local_micros = chrono::DateTime::<chrono::Utc>::from(now).timestamp_micros();
+        Ok(Probe {
+            clock_offset_micros: server_micros - local_micros,
+            position,
+            gtids,
+            purged,
+            time_micros,
+            local_time: now - behind,
+            complete_time: now - lag,
+            lag,
+        })
     }
 }

@@ -11,8 +11,8 @@ use super::lane::{Lane, gtrid, visit};
 use crate::catalog::{Base, Cut, LogFile, Progress};
 use crate::{Archive, Error, Monitor, PointSpec, Result, Source, Stamp};
 
-/// How far apart the clocks may be for the branches of a transaction that was under way at the start to be found.
-const MAX_SKEW_MICROS: i64 = 24 * 3600 * MICROS_PER_SECOND;
+/// How long before a branch was prepared the commits of others are looked for, as a clock may have been set since.
+const MAX_SKEW_MICROS: i64 = 3600 * MICROS_PER_SECOND;
 
 /// Lanes that are passing their commits, until none of them has part of a transaction.
 pub(super) struct Joining {
@@ -57,12 +57,13 @@ impl Joining {
 /// first shards that is the present. One that comes back does not stand before where it `left`.
 pub(super) fn enter(
     shard: &Source,
-    monitor: &Monitor,
+    (monitor, skew_micros): (&Monitor, i64),
     merged_micros: Option<i64>,
     left: Stamp,
     capacity: usize,
 ) -> Result<Lane> {
-    let start = match merged_micros.map(|micros| (micros, shard.resolve(&PointSpec::Time(micros)))) {
+    let own_micros = merged_micros.map(|micros| micros + skew_micros);
+    let start = match own_micros.map(|micros| (micros, shard.resolve(&PointSpec::Time(micros)))) {
         Some((_, Ok(stamp))) => stamp.max(earliest_start(shard)?),
         Some((micros, _)) if shard.logs().files().next_back().is_some_and(|log| micros < log.until_micros) => {
             earliest_start(shard)?
@@ -73,14 +74,14 @@ pub(super) fn enter(
     let progress = Progress { cut: Cut::at(start), prepared: Vec::new(), marks: 0 };
     let mut lane = Lane::new(shard.record().clone(), Some(monitor.clone()), progress, capacity);
     let first = shard.logs().files().find(|log| !log.prepared.is_empty() || log.slot >= start.slot());
-    visit(shard.archive(), shard.record(), first.map_or(start, |log| log.start_stamp()), |item| {
+    visit(shard.archive(), (shard.record(), skew_micros), first.map_or(start, |log| log.start_stamp()), |item| {
         if item.stamp > start {
             return ControlFlow::Break(());
         }
         lane.note_branch(&item);
         ControlFlow::Continue(())
     })?;
-    lane.has_joined = false;
+    (lane.has_joined, lane.skew_micros) = (false, skew_micros);
     Ok(lane)
 }
 
@@ -105,14 +106,20 @@ fn torn(archive: &Archive, lanes: &[Lane]) -> Result<HashSet<String>> {
         // Between two lanes that have joined, nothing is torn.
         let others = lanes.iter().filter(|other| other.id() != lane.id() && !(other.has_joined && lane.has_joined));
         let (others, logs) = (others.collect_vec(), archive.index().logs(lane.id())?);
-        let recent = logs.iter().find(|log| log.until_micros >= since_micros);
-        visit(archive, &lane.record, recent.map_or(lane.cut.through, |log| log.start_stamp()), |item| {
-            let waits = |id: &&str| others.iter().any(|other| !other.branches(id).is_empty());
-            torn.extend(item.gtrid().filter(waits).filter(|_| lane.cut.contains(item.stamp)).map(String::from));
-            if item.stamp < lane.cut.reach() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
+        let recent = logs.iter().find(|log| log.until_micros - lane.skew_micros >= since_micros);
+        visit(
+            archive,
+            (&lane.record, lane.skew_micros),
+            recent.map_or(lane.cut.through, |log| log.start_stamp()),
+            |item| {
+                let waits = |id: &&str| others.iter().any(|other| !other.branches(id).is_empty());
+                torn.extend(item.gtrid().filter(waits).filter(|_| lane.cut.contains(item.stamp)).map(String::from));
+                if item.stamp < lane.cut.reach() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            },
+        )?;
         let is_first_ever = |log: &LogFile| log.previous_gtids.is_empty() && log.slot == lane.record.epochs[0].base + 1;
-        let blind_until_micros = logs.first().filter(|log| !is_first_ever(log)).map(|log| log.from_micros);
+        let blind_until_micros =
+            logs.first().filter(|log| !is_first_ever(log)).map(|log| log.from_micros - lane.skew_micros);
         let prepares = others.iter().flat_map(|other| other.all_branches()).map(|branch| &branch.prepare);
         let unseen = prepares.filter(|prepare| Some(prepare.time_micros) < blind_until_micros);
         torn.extend(

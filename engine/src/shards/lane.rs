@@ -24,6 +24,8 @@ pub(super) struct Lane {
     pub has_joined: bool,
     pub cut: Cut,
     pub marks: usize,
+    /// What is taken off the times that it reads.
+    pub skew_micros: i64,
     /// Whether it has dropped, truncated or renamed a table that the others have not yet.
     pub has_departed: bool,
     /// The time of its last DDL, and how many it has had at that time.
@@ -99,6 +101,7 @@ impl Lane {
             has_joined,
             cut,
             marks,
+            skew_micros: 0,
             has_departed,
             last_ddl,
             queue,
@@ -163,7 +166,7 @@ impl Lane {
         self.monitor.is_none() || self.vouched >= Some(time) || !self.is_drained()
     }
 
-    /// No commit up to this time, by the shard's clock, is still to come.
+    /// No commit up to this time is still to come.
     pub(super) fn merged_until_micros(&self) -> i64 {
         self.head().map_or(self.known_until_micros, |head| head.time_micros - 1)
     }
@@ -186,7 +189,7 @@ impl Lane {
             let stored = archive.index().sources()?.into_iter().find(|source| source.id == self.id());
             stored.into_iter().for_each(|record| self.record = record);
             let (record, after) = (self.record.clone(), self.loaded);
-            let end = visit(archive, &record, after, |item| {
+            let end = visit(archive, (&record, self.skew_micros), after, |item| {
                 if self.queue.len() >= self.capacity {
                     return ControlFlow::Break(());
                 }
@@ -208,7 +211,7 @@ impl Lane {
     pub(super) fn scout(&mut self, archive: &Archive, id: &str) -> Result<()> {
         let open = self.branches(id).iter().filter(|branch| branch.commit.is_none());
         let Some(after) = open.map(|branch| branch.scouted.max(self.loaded)).min() else { return Ok(()) };
-        let end = visit(archive, &self.record.clone(), after, |item| {
+        let end = visit(archive, (&self.record.clone(), self.skew_micros), after, |item| {
             if matches!(&item.outcome, Outcome::XaCommitted(xid) | Outcome::XaRolledBack(xid) if gtrid(xid) == id) {
                 self.note_branch(&item);
             }
@@ -282,7 +285,7 @@ impl Lane {
 /// up to which it is known.
 pub(super) fn visit(
     archive: &Archive,
-    source: &SourceRecord,
+    (source, skew_micros): (&SourceRecord, i64),
     after: Stamp,
     mut take: impl FnMut(Item) -> ControlFlow<()>,
 ) -> Result<Option<(Stamp, i64)>> {
@@ -290,9 +293,9 @@ pub(super) fn visit(
     let mut last = None::<Item>;
     let mut turn_to =
         |last: &mut Option<Item>, next| std::mem::replace(last, next).is_some_and(|it| take(it).is_break());
-    let item = |start, stamp, time_micros| {
+    let item = |start, stamp, logged_micros: i64| {
         let (thread, outcome, kinds, listing, gap) = Default::default();
-        Item { start, stamp, time_micros, thread, outcome, seen, kinds, listing, gap }
+        Item { start, stamp, time_micros: logged_micros - skew_micros, thread, outcome, seen, kinds, listing, gap }
     };
     for (index, log) in logs.iter().enumerate() {
         if let Some(before) = logs[..index].last().filter(|before| !before.leads_to(log)) {
@@ -320,7 +323,7 @@ pub(super) fn visit(
             }
         }
     }
-    let end = logs.last().map_or((after, 0), |log| (log.end_stamp().max(after), log.until_micros));
+    let end = logs.last().map_or((after, 0), |log| (log.end_stamp().max(after), log.until_micros - skew_micros));
     Ok((!turn_to(&mut last, None)).then_some(end))
 }
 

@@ -10,7 +10,6 @@ use itertools::Itertools;
 use rowback_formats::TableName;
 use uuid::Uuid;
 
-use super::ShardOptions;
 use super::edit::{Aftermath, Edit, Text};
 use super::global_log::GlobalLog;
 use super::joining::Joining;
@@ -19,6 +18,7 @@ use super::order::{self, Step, Wait};
 use super::transaction::Transaction;
 use super::transcript::Transcript;
 use super::unions::{PartId, Unions};
+use super::{ShardOptions, clocks};
 use crate::catalog::{Claim, Head, Merge, Origin, SourceId};
 use crate::files::commit_log::Kind;
 use crate::upkeep::{Caretaker, Duties};
@@ -123,8 +123,12 @@ impl<'a> Merger<'a> {
     /// Says what it waits for, unless it has only paused.
     fn round(&mut self) -> Result<Option<Wait>> {
         let begun = Instant::now();
-        self.enter_newcomers()?;
-        self.lanes.iter_mut().try_for_each(|lane| lane.fill(self.archive))?;
+        let Some(skews) = clocks::skews(&self.options.shards) else { return Ok(Some(Wait::Idle)) };
+        self.enter_newcomers(&skews)?;
+        for lane in &mut self.lanes {
+            lane.skew_micros = skews.get(lane.name()).copied().unwrap_or(0);
+            lane.fill(self.archive)?;
+        }
         let wait = loop {
             self.lanes.iter_mut().filter(|lane| lane.runs_low()).try_for_each(|lane| lane.fill(self.archive))?;
             match self.turn()? {

@@ -9,6 +9,7 @@
 //! The merger reads only the archive. It stores a binlog and a commit log, and no row twice: a table of the global
 //! source is read from its shards' files.
 
+mod clocks;
 mod copy;
 mod definitions;
 mod edit;

@@ -79,6 +79,26 @@ fn branches_become_visible_together() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_branch_is_found_beyond_all_the_commits_that_fit_in_memory() -> Result<()> {
+    let (shards, archive) = (start(2)?, Archive::new()?);
+    on_each(&shards, SCHEMA)?;
+    follow_once(&archive, &shards, &[])?;
+    prepare(&shards, "slow", 1, 5)?;
+    commit(&shards[0], "slow")?;
+    shards[1].run("UPDATE d.t SET v = v + IF(id = 12, 1, -1) WHERE id IN (12, 13);".repeat(5000))?;
+    commit(&shards[1], "slow")?;
+    shards[1].run("UPDATE d.t SET v = v + IF(id = 11, 1, -1) WHERE id IN (11, 12)")?;
+    follow_once(&archive, &shards, &["--memory=32M"])?;
+    let first = archive.text("SELECT gtid FROM rowback.statements WHERE kind = 'update' LIMIT 1")?;
+    assert_eq!(archive.text(&format!("SELECT v FROM d.t AS OF '{first}'"))?, "-5\n0\n0\n5\n0\n0");
+    assert_eq!(
+        archive.text("SELECT v FROM d.t; SELECT COUNT(DISTINCT gtid) FROM rowback.statements")?,
+        "-5\n0\n0\n6\n4999\n-5000\n5002"
+    );
+    Ok(())
+}
+
 /// All of it happens within a second or two, which is all that MariaDB's log tells of the order.
 #[test]
 fn mariadb_shards_feed_a_mysql_replica() -> Result<()> {

@@ -1,5 +1,7 @@
 //! Shards that join, and that are removed.
 
+use std::collections::HashMap;
+
 use tracing::info;
 
 use super::Merger;
@@ -22,7 +24,7 @@ impl<'a> Merger<'a> {
     }
 
     /// Gives lanes to the shards that have none, once they are all ready.
-    pub(super) fn enter_newcomers(&mut self) -> Result<()> {
+    pub(super) fn enter_newcomers(&mut self, skews: &HashMap<&str, i64>) -> Result<()> {
         let newcomers = self.newcomers();
         if newcomers.is_empty() || !newcomers.iter().all(|shard| self.is_ready_to_join(shard)) {
             return Ok(());
@@ -31,8 +33,9 @@ impl<'a> Merger<'a> {
         for Shard { name, monitor, .. } in newcomers {
             let source = self.archive.source(Some(name))?;
             let left = self.merge.cuts.get(&source.record().id).map(Cut::reach).unwrap_or_default();
-            self.add_lane(joining::enter(&source, monitor, merged_micros, left, self.capacity())?);
-            known_micros.extend(source.logs().files().next_back().map(|log| log.until_micros));
+            let skew_micros = skews[name.as_str()];
+            self.add_lane(joining::enter(&source, (monitor, skew_micros), merged_micros, left, self.capacity())?);
+            known_micros.extend(source.logs().files().next_back().map(|log| log.until_micros - skew_micros));
         }
         self.joining = Some(Joining::new(known_micros.into_iter().min().filter(|_| self.log.is_none())));
         joining::check_peers(&self.lanes)
