@@ -57,7 +57,10 @@ fn lag_problem(source: &SourceStatus, max_lag: Duration) -> Option<String> {
 }
 
 fn merge_problem(source: &SourceStatus) -> Option<String> {
-    Some(format!("{}: {}", source.name, source.merge.as_ref()?.waiting.as_ref()?))
+    let merge = source.merge.as_ref()?;
+    let newcomer =
+        || merge.shards.iter().find(|it| it.merged.is_none()).map(|it| format!("{} has not joined yet", it.name));
+    Some(format!("{}: {}", source.name, merge.waiting.clone().or_else(newcomer)?))
 }
 
 fn table_problem(source: &SourceStatus) -> Option<String> {

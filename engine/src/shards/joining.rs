@@ -1,6 +1,6 @@
 //! Finding a place at which shards can join without cutting through a transaction.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 use std::time::SystemTime;
 
@@ -8,11 +8,11 @@ use itertools::Itertools;
 use rowback_formats::temporal::MICROS_PER_SECOND;
 
 use super::lane::{Lane, gtrid, visit};
-use crate::catalog::{Base, Cut, LogFile, Progress};
+use crate::catalog::{Base, Cut, LogFile, Prepare, Progress};
 use crate::{Archive, Error, Monitor, PointSpec, Result, Source, Stamp};
 
-/// How long before a branch was prepared the commits of others are looked for, as a clock may have been set since.
-const MAX_SKEW_MICROS: i64 = 3600 * MICROS_PER_SECOND;
+/// How far apart the shards' times may still be, once they are corrected.
+const MAX_SKEW_MICROS: i64 = 3 * MICROS_PER_SECOND;
 
 /// Lanes that are passing their commits, until none of them has part of a transaction.
 pub(super) struct Joining {
@@ -21,8 +21,8 @@ pub(super) struct Joining {
     /// For the first shards, the time up to which all of their commits are passed, and that of the last so far.
     start_micros: Option<i64>,
     pub passed_micros: i64,
-    /// The transactions that those cuts may have part of, once every lane has their branches.
-    torn: Option<HashSet<String>>,
+    /// The branches whose siblings those cuts may have, each with its lane, once every lane is known that far.
+    torn: Option<Vec<(usize, Prepare)>>,
 }
 
 impl Joining {
@@ -39,12 +39,14 @@ impl Joining {
         Ok(behind)
     }
 
-    /// A lane that has yet to pass a branch of such a transaction, and the transaction's id.
+    /// A lane that has yet to pass such a branch, and the id of its transaction.
     pub(super) fn obstacle<'a>(&'a mut self, lanes: &[Lane]) -> Option<(usize, &'a str)> {
-        let holder = |id: &str| lanes.iter().position(|lane| !lane.branches(id).is_empty());
+        let is_passed = |(lane, prepare): &mut (usize, Prepare)| {
+            !lanes[*lane].branches(gtrid(&prepare.xid)).iter().any(|branch| branch.prepare.end == prepare.end)
+        };
         let torn = self.torn.as_mut()?;
-        torn.retain(|id| holder(id).is_some());
-        torn.iter().find_map(|id| Some((holder(id)?, id.as_str())))
+        while torn.pop_if(is_passed).is_some() {}
+        torn.last().map(|(lane, prepare)| (*lane, gtrid(&prepare.xid)))
     }
 
     pub(super) fn is_over(&mut self, lanes: &[Lane]) -> bool {
@@ -97,34 +99,44 @@ fn earliest_start(shard: &Source) -> Result<Stamp> {
     Ok(firsts.map(|era| era.exact_from).chain(unkept).fold(stretch.max(shard.horizon()), Stamp::max))
 }
 
-/// The ids of the waiting branches that another cut has committed, or may have where its log does not reach.
-fn torn(archive: &Archive, lanes: &[Lane]) -> Result<HashSet<String>> {
-    let mut torn = HashSet::new();
+/// The waiting branches of which another cut has committed a sibling, or may have where its log does not reach.
+fn torn(archive: &Archive, lanes: &[Lane]) -> Result<Vec<(usize, Prepare)>> {
+    let mut torn = Vec::new();
     let earliest_micros = lanes.iter().flat_map(Lane::all_branches).map(|branch| branch.prepare.time_micros).min();
     let Some(since_micros) = earliest_micros.map(|micros| micros - MAX_SKEW_MICROS) else { return Ok(torn) };
     for lane in lanes {
         // Between two lanes that have joined, nothing is torn.
-        let others = lanes.iter().filter(|other| other.id() != lane.id() && !(other.has_joined && lane.has_joined));
-        let (others, logs) = (others.collect_vec(), archive.index().logs(lane.id())?);
+        let is_other = |(_, other): &(usize, &Lane)| other.id() != lane.id() && !(other.has_joined && lane.has_joined);
+        let (others, logs) =
+            (lanes.iter().enumerate().filter(is_other).collect_vec(), archive.index().logs(lane.id())?);
         let recent = logs.iter().find(|log| log.until_micros - lane.skew_micros >= since_micros);
+        let mut committed_micros = HashMap::new();
         visit(
             archive,
             (&lane.record, lane.skew_micros),
             recent.map_or(lane.cut.through, |log| log.start_stamp()),
             |item| {
-                let waits = |id: &&str| others.iter().any(|other| !other.branches(id).is_empty());
-                torn.extend(item.gtrid().filter(waits).filter(|_| lane.cut.contains(item.stamp)).map(String::from));
+                let waits = |id: &&str| {
+                    lane.cut.contains(item.stamp) && others.iter().any(|(_, it)| !it.branches(id).is_empty())
+                };
+                committed_micros.extend(item.gtrid().filter(waits).map(|id| (id.to_owned(), item.time_micros)));
                 if item.stamp < lane.cut.reach() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             },
         )?;
         let is_first_ever = |log: &LogFile| log.previous_gtids.is_empty() && log.slot == lane.record.epochs[0].base + 1;
         let blind_until_micros =
             logs.first().filter(|log| !is_first_ever(log)).map(|log| log.from_micros - lane.skew_micros);
-        let prepares = others.iter().flat_map(|other| other.all_branches()).map(|branch| &branch.prepare);
-        let unseen = prepares.filter(|prepare| Some(prepare.time_micros) < blind_until_micros);
-        torn.extend(
-            unseen.map(|prepare| gtrid(&prepare.xid)).filter(|id| lane.branches(id).is_empty()).map(String::from),
-        );
+        let is_torn = |Prepare { xid, time_micros, .. }: &Prepare| {
+            let has_id_again = !lane.branches(gtrid(xid)).is_empty();
+            // A commit from before the branch was prepared is of an earlier transaction with its id.
+            let prepared_micros = time_micros - if has_id_again { 0 } else { MAX_SKEW_MICROS };
+            committed_micros.get(gtrid(xid)).is_some_and(|committed| prepared_micros <= *committed)
+                || (!has_id_again && Some(*time_micros) < blind_until_micros)
+        };
+        for (index, other) in &others {
+            let prepares = other.all_branches().map(|branch| &branch.prepare).filter(|prepare| is_torn(prepare));
+            torn.extend(prepares.map(|prepare| (*index, prepare.clone())));
+        }
     }
     Ok(torn)
 }

@@ -49,14 +49,16 @@ impl Load {
                 sessions[sides[0].0].row(&format!("BEGIN; {}; {}; COMMIT; SELECT 1", sides[0].1, sides[1].1))?;
                 continue;
             }
+            // One writer has a single id for all of its transactions.
+            let id = if writer == 0 { "again".into() } else { number.to_string() };
             for (shard, work) in &sides {
-                let xid = format!("'t{number}', 's{shard}'");
+                let xid = format!("'{id}', 's{shard}'");
                 sessions[*shard].row(&format!("XA START {xid}; {work}; XA END {xid}; XA PREPARE {xid}; SELECT 1"))?;
             }
             sides.shuffle(&mut dice);
             let verb = if dice.random_ratio(1, 10) { "ROLLBACK" } else { "COMMIT" };
             for (shard, _) in &sides {
-                sessions[*shard].row(&format!("XA {verb} 't{number}', 's{shard}'; SELECT 1"))?;
+                sessions[*shard].row(&format!("XA {verb} '{id}', 's{shard}'; SELECT 1"))?;
                 std::thread::sleep(Duration::from_millis(dice.random_range(0..40)));
             }
         }

@@ -81,7 +81,8 @@ impl<'a> Merger<'a> {
         for index in (0..self.lanes.len()).rev() {
             let lane = &mut self.lanes[index];
             let (id, name, marks) = (lane.id(), lane.name().to_owned(), lane.marks_passed());
-            if lane.monitor.is_none() && lane.is_drained() && lane.head().is_none() {
+            // Joining knows the lanes by their places.
+            if lane.monitor.is_none() && lane.is_drained() && lane.head().is_none() && self.joining.is_none() {
                 self.edit(|edit| edit.remove(id))?;
                 self.unions.shards.remove(&id);
                 drop((self.lanes.remove(index), self.transcripts.remove(index)));

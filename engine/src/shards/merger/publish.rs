@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use itertools::Itertools;
-use tracing::warn;
+use tracing::{info, warn};
 
 use super::{Merger, POLL};
 use crate::catalog::{Change, Claim, Entry, Follower, Membership, Merge, Precondition, Record, Sighting};
@@ -45,7 +45,11 @@ impl Merger<'_> {
             }
             added.extend(log.take_records(until_micros)?);
         }
-        merge.waiting.iter().filter(|_| merge.waiting != self.merge.waiting).for_each(|why| warn!("{why}"));
+        match merge.waiting.as_ref().filter(|_| merge.waiting != self.merge.waiting) {
+            Some(why) if matches!(wait, Some(Wait::Newcomers)) && !is_last => info!("{why}"),
+            Some(why) => warn!("{why}"),
+            None => {}
+        }
         added.extend(
             self.unions.take_records().into_iter().chain((merge != self.merge).then(|| Record::Merge(merge.clone()))),
         );
