@@ -7,7 +7,8 @@ use std::time::SystemTime;
 use itertools::Itertools;
 use rowback_formats::temporal::MICROS_PER_SECOND;
 
-use super::lane::{Lane, gtrid, visit};
+use super::item::{gtrid, visit};
+use super::lane::Lane;
 use crate::catalog::{Base, Cut, LogFile, Prepare, Progress};
 use crate::{Archive, Error, Monitor, PointSpec, Result, Source, Stamp};
 

@@ -1,16 +1,15 @@
-//! One shard's commits that wait to be merged, read from its commit log a bounded stretch at a time.
+//! One shard's commits that wait to be merged, a bounded stretch at a time, and its XA branches.
 
 use std::collections::{HashMap, VecDeque};
-use std::ops::{ControlFlow, Range};
-use std::sync::Arc;
+use std::ops::ControlFlow;
 use std::time::SystemTime;
 
 use itertools::Itertools;
 
+use super::item::{Item, gtrid, visit};
 use crate::catalog::{Cut, Prepare, Progress, SourceId, SourceRecord};
 
-use crate::files::commit_log::{self, Kind, Outcome, Rows};
-use crate::store::FileRef;
+use crate::files::commit_log::Outcome;
 use crate::{Archive, Monitor, Result, Stamp};
 
 /// About what a waiting commit takes in memory, with its share of the branches.
@@ -42,52 +41,11 @@ pub(super) struct Lane {
     branches: HashMap<String, Vec<Branch>, foldhash::fast::RandomState>,
 }
 
-/// A commit, or else a gap in the log.
-#[derive(Clone)]
-pub(super) struct Item {
-    pub start: Stamp,
-    pub stamp: Stamp,
-    pub time_micros: i64,
-    pub thread: u32,
-    pub outcome: Outcome,
-    /// When the merger first knew of it.
-    pub seen: SystemTime,
-    /// One bit for each [`Kind`] of its statements.
-    kinds: u8,
-    /// Where the commit log has them.
-    pub listing: Vec<(Arc<FileRef>, Range<usize>)>,
-    pub gap: Option<Box<str>>,
-}
-
 pub(super) struct Branch {
     pub prepare: Prepare,
     pub commit: Option<Item>,
     /// How far beyond the queue its decision has been looked for.
     scouted: Stamp,
-}
-
-impl Item {
-    pub(super) fn has(&self, kind: Kind) -> bool {
-        self.kinds >> kind as u8 & 1 == 1
-    }
-
-    pub(super) fn has_text(&self) -> bool {
-        self.has(Kind::Ddl) || self.has(Kind::Statement) || self.has(Kind::Lost)
-    }
-
-    /// The id of its global transaction, if it commits a branch.
-    pub(super) fn gtrid(&self) -> Option<&str> {
-        if let Outcome::XaCommitted(xid) = &self.outcome { Some(gtrid(xid)) } else { None }
-    }
-
-    fn is_void(&self) -> bool {
-        self.kinds >> 1 == 0 && self.gtrid().is_none() && self.gap.is_none()
-    }
-}
-
-/// The part of an XA transaction's id that its branches share.
-pub(super) fn gtrid(xid: &str) -> &str {
-    xid.split(',').next().unwrap_or(xid)
 }
 
 impl Lane {
@@ -278,66 +236,5 @@ impl Lane {
             None => {}
         }
         branches.is_empty().then(|| self.branches.remove(gtrid(xid)));
-    }
-}
-
-/// Hands `take` what a source's log has after a stamp. Unless that breaks off, says where the log ends, and the time
-/// up to which it is known.
-pub(super) fn visit(
-    archive: &Archive,
-    (source, skew_micros): (&SourceRecord, i64),
-    after: Stamp,
-    mut take: impl FnMut(Item) -> ControlFlow<()>,
-) -> Result<Option<(Stamp, i64)>> {
-    let (logs, seen) = (archive.index().logs_from(source.id, after.slot())?, SystemTime::now());
-    let mut last = None::<Item>;
-    let mut turn_to =
-        |last: &mut Option<Item>, next| std::mem::replace(last, next).is_some_and(|it| take(it).is_break());
-    let item = |start, stamp, logged_micros: i64| {
-        let (thread, outcome, kinds, listing, gap) = Default::default();
-        Item { start, stamp, time_micros: logged_micros - skew_micros, thread, outcome, seen, kinds, listing, gap }
-    };
-    for (index, log) in logs.iter().enumerate() {
-        if let Some(before) = logs[..index].last().filter(|before| !before.leads_to(log)) {
-            let gap = Some(source.describe_gap(before, Some(log.slot)).into());
-            let stamp = Stamp::new(log.slot, log.start.max(log.head_end));
-            if turn_to(&mut last, Some(Item { gap, ..item(stamp, stamp, before.until_micros) })) {
-                return Ok(None);
-            }
-        }
-        let is_new = |stamp: Stamp| after < stamp && stamp <= log.end_stamp();
-        for record in archive.index().commit_logs_of(source.id, log.slot)?.iter().filter(|file| file.last > after) {
-            let (file, reference) = (archive.files().open(&record.file)?, Arc::new(record.file));
-            for page in file.pages_where(commit_log::STAMP, |_, max| max > after.0.into()) {
-                let rows = Rows::new(&file, page.clone());
-                let listed = page.zip(rows.commits()?.into_iter().zip(rows.kinds()?));
-                for (row, (commit, kind)) in listed.filter(|(_, (commit, _))| is_new(commit.stamp)) {
-                    if last.as_ref().is_none_or(|last| last.stamp != commit.stamp) {
-                        let next = item(commit.start(), commit.stamp, commit.time_micros);
-                        if turn_to(&mut last, Some(Item { thread: commit.thread, outcome: commit.outcome, ..next })) {
-                            return Ok(None);
-                        }
-                    }
-                    last.iter_mut().for_each(|last| last.list(&reference, row, kind));
-                }
-            }
-        }
-    }
-    let end = logs.last().map_or((after, 0), |log| (log.end_stamp().max(after), log.until_micros - skew_micros));
-    Ok((!turn_to(&mut last, None)).then_some(end))
-}
-
-impl Item {
-    #[inline]
-    fn list(&mut self, file: &Arc<FileRef>, row: usize, kind: Kind) {
-        self.kinds |= 1 << kind as u8;
-        match self.listing.last_mut() {
-            Some((own, rows)) if Arc::ptr_eq(own, file) => rows.end = row + 1,
-            _ if kind == Kind::Nothing => {}
-            _ => {
-                self.listing.reserve_exact(1);
-                self.listing.push((file.clone(), row..row + 1));
-            }
-        }
     }
 }

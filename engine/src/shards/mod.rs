@@ -14,6 +14,7 @@ mod copy;
 mod definitions;
 mod edit;
 mod global_log;
+mod item;
 mod joining;
 mod lane;
 mod merger;
@@ -25,14 +26,17 @@ mod transaction;
 mod transcript;
 mod unions;
 
+use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
 use itertools::Itertools;
 use tracing::warn;
+use uuid::Uuid;
 
 use self::merger::Merger;
 use crate::backoff::Backoff;
-use crate::catalog::GLOBAL_SOURCE;
+use crate::catalog::{GLOBAL_SOURCE, SourceId};
+use crate::upkeep::{Caretaker, Duties};
 use crate::{Access, Archive, Error, FollowOptions, FollowPolicy, Monitor, Result};
 
 const RETRY_WAITS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
@@ -60,7 +64,7 @@ pub struct Shard {
 impl Archive {
     /// Follows each shard, and merges their logs, until `monitor` is told to stop or one of them fails for good.
     pub fn follow_shards(&self, options: &ShardOptions, monitor: &Monitor) -> Result<()> {
-        let (archive, role) = (self.shared_among(options.shards.len() + 1), roster::enlist(self, options)?);
+        let (archive, (source, role)) = (self.shared_among(options.shards.len() + 1), roster::enlist(self, options)?);
         let follow = |Shard { name, access, monitor: own }: &Shard| {
             let following =
                 FollowOptions { access: access.clone(), source: Some(name.clone()), policy: options.policy.clone() };
@@ -69,17 +73,24 @@ impl Archive {
         options.shards.iter().for_each(|shard| shard.monitor.update(|health| health.is_held = true));
         std::thread::scope(|scope| {
             let followers = options.shards.iter().map(|shard| scope.spawn(|| follow(shard))).collect_vec();
-            let _span = tracing::info_span!("follow", source = GLOBAL_SOURCE).entered();
-            let merged =
-                persevere(monitor, options.policy.once, || Merger::load(&archive, options, role, monitor)?.run());
+            let merged = scope.spawn(|| archive.merge(options, source, role, monitor)).join();
             for Shard { monitor: own, .. } in &options.shards {
                 own.update(|health| health.is_held = false);
-                (merged.is_err() || monitor.stopper().is_requested()).then(|| own.stop());
+                (!matches!(merged, Ok(Ok(()))) || monitor.stopper().is_requested()).then(|| own.stop());
             }
-            let ended =
-                followers.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            ended.collect_vec().into_iter().chain([merged]).collect()
+            let ended = followers.into_iter().map(ScopedJoinHandle::join).chain([merged]).collect_vec();
+            ended.into_iter().try_for_each(|outcome| outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
+    }
+
+    fn merge(&self, options: &ShardOptions, source: SourceId, role: Uuid, monitor: &Monitor) -> Result<()> {
+        let (_span, policy) = (tracing::info_span!("follow", source = GLOBAL_SOURCE).entered(), &options.policy);
+        let own = monitor.clone();
+        let report = move |_, is_failing| own.update(|health| health.is_upkeep_failing = is_failing);
+        // It outlives each merger, since its own expiry is among the writers that make one start again.
+        let caretaker = Caretaker::start(self, Duties { source, retain: policy.retain, grace: policy.grace }, report)?;
+        persevere(monitor, policy.once, || Merger::load(self, options, role, monitor)?.run(&caretaker))?;
+        if monitor.stopper().is_requested() { Ok(()) } else { caretaker.finish(monitor.stopper()) }
     }
 }
 

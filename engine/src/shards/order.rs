@@ -7,7 +7,8 @@ use std::time::SystemTime;
 
 use itertools::Itertools;
 
-use super::lane::{Branch, Item, Lane};
+use super::item::Item;
+use super::lane::{Branch, Lane};
 use crate::catalog::Prepare;
 use crate::files::commit_log::Kind;
 

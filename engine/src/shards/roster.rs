@@ -11,8 +11,9 @@ use crate::ingest::find_source;
 use crate::store::Stowing;
 use crate::{Access, Archive, Error, Result, Source};
 
-/// Records the shards and the routes, and stops any other merger. Gives the id under which this one writes.
-pub(super) fn enlist(archive: &Archive, options: &ShardOptions) -> Result<Uuid> {
+/// Records the shards and the routes, and stops any other merger. Gives the global source, and the id under which this
+/// one writes to it.
+pub(super) fn enlist(archive: &Archive, options: &ShardOptions) -> Result<(SourceId, Uuid)> {
     check_names(options)?;
     let id = Uuid::new_v4();
     archive.revise(&archive.staging(Stowing::TAIL), || {
@@ -46,7 +47,7 @@ pub(super) fn enlist(archive: &Archive, options: &ShardOptions) -> Result<Uuid> 
         let written_micros = chrono::Utc::now().timestamp_micros();
         head.follower = Some(Follower { id, written_micros, sighting: Default::default() });
         let entry = Entry::replacing(source, Vec::new(), vec![Record::Source(record), Record::Merge(merge)]);
-        Ok((source, Some(entry.revising(source, &mut head)), id))
+        Ok((source, Some(entry.revising(source, &mut head)), (source, id)))
     })
 }
 
@@ -115,8 +116,7 @@ fn has_rows(shard: &Source) -> Result<bool> {
 
 fn check_routes(archive: &Archive, global: &SourceRecord, merge: &Merge, texts: &[String]) -> Result<()> {
     let (old, new) = (Routes::parse(&merge.routes, global.folds_names())?, Routes::parse(texts, global.folds_names())?);
-    let (id, moves): (SourceId, _) = (global.id, |name: &_| old.apply(name) != new.apply(name));
-    let eras = archive.index().eras(id)?;
+    let (eras, moves) = (archive.index().eras(global.id)?, |name: &_| old.apply(name) != new.apply(name));
     let parts = eras.iter().filter(|era| era.end.is_none()).flat_map(|era| era.union.present());
     match parts.map(|part| &part.fit().name).find(|name| moves(name)) {
         Some(name) => Err(Error::Usage(format!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rowback_formats::binlog::{BinlogError, BinlogReader, Event, Outcome};
 
-use super::lane::Item;
+use super::item::Item;
 use crate::catalog::SourceId;
 use crate::files::KeptLog;
 use crate::files::commit_log::{Rows, Statement, Statements};

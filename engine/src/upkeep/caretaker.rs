@@ -188,6 +188,8 @@ impl Rounds {
             .horizon_at(micros_ago(retain.saturating_add(retain / EXPIRY_SLACK)))?
             .is_some_and(|it| it.stamp > stored.stamp);
         let horizon = if is_overdue { source.horizon_at(micros_ago(retain))? } else { None };
+        let horizon = horizon.map(|horizon| archive.sparing_the_merge(id, horizon, true)).transpose()?;
+        let horizon = horizon.filter(|horizon| horizon.stamp > stored.stamp);
         // The last start may have ended in the middle of one.
         let unfinished = Some(stored).filter(|stored| !self.has_expired && stored.stamp > crate::Stamp::ZERO);
         if let Some(horizon) = horizon.or(unfinished) {

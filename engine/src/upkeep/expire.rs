@@ -115,7 +115,7 @@ impl Archive {
 
     /// A shard keeps all that has yet to be merged. It also keeps what the points of the global log need, but those
     /// may expire between a plan and its run.
-    fn sparing_the_merge(&self, source: SourceId, horizon: Horizon, spares_points: bool) -> Result<Horizon> {
+    pub(super) fn sparing_the_merge(&self, source: SourceId, horizon: Horizon, spares_points: bool) -> Result<Horizon> {
         let sources = self.sources()?;
         let shard = sources.iter().find(|shard| shard.record().id == source);
         let Some(((global, merge), shard)) = sources.first().and_then(|it| Some((it, it.merge()?))).zip(shard) else {

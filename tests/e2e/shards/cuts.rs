@@ -157,6 +157,26 @@ fn an_idle_shard_holds_nothing_up_and_a_dead_one_is_named() -> Result<()> {
 }
 
 #[test]
+fn a_busy_merge_expires_its_history_and_lets_go_of_its_files() -> Result<()> {
+    let (shards, archive) = (start(2)?, Archive::new()?);
+    on_each(&shards, SCHEMA)?;
+    let mut follower = Follower::start(&mut follow(&archive, &shards, &["--retain=2s", "--raw-retain=1s"])?)?;
+    catch_up(&mut follower, &archive, &shards, ROWS)?;
+    follower.until("each source has expired twice", |follower| {
+        prepare(&shards, "x", 1, 1)?;
+        shards.iter().try_for_each(|shard| commit(shard, "x").and_then(|()| shard.rotate()))?;
+        assert_eq!(archive.text("SELECT SUM(v), COUNT(row_start) FROM d.t")?, "0\t6");
+        let expiries = |name| follower.log().matches(&format!("source=\"{name}\"}}: expired")).count();
+        Ok(["a", "b", "global"].into_iter().all(|name| expiries(name) >= 2))
+    })?;
+    catch_up(&mut follower, &archive, &shards, ROWS)?;
+    follower.stop()?;
+    archive.sql("SELECT * FROM d.t AS OF 'global.000001:322'")?.ends(Archive::REFUSED, &["expired"])?;
+    assert!(!printed(&archive, &[])?.contains("Rotate to global.000002"));
+    archive.command("check")?.succeed().map(drop)
+}
+
+#[test]
 fn changes_that_the_log_lacks_stop_its_readers() -> Result<()> {
     let (shards, archive) = (start(2)?, Archive::new()?);
     on_each(&shards, SCHEMA)?;
