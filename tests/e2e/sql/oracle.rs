@@ -86,8 +86,17 @@ impl Oracle {
 
     /// `settle` evens out what the two may differ in, such as the order of rows.
     pub(super) fn compare(&self, queries: &[String], settle: impl Fn(&str, &mut [String])) -> Result<Tally> {
-        let (truths, found, mut tally) =
-            (self.server_replies(queries)?, self.archive_replies(queries)?, Tally::default());
+        self.compare_with(self.server_replies(queries)?, queries, settle)
+    }
+
+    /// The same, with the server's replies given.
+    pub(super) fn compare_with(
+        &self,
+        truths: Vec<Reply>,
+        queries: &[String],
+        settle: impl Fn(&str, &mut [String]),
+    ) -> Result<Tally> {
+        let (found, mut tally) = (self.archive_replies(queries)?, Tally::default());
         for ((query, mut truth), mut reply) in queries.iter().zip(truths).zip(found) {
             [&mut truth, &mut reply].into_iter().flatten().for_each(|rows| settle(query, rows));
             match (&truth, &reply) {

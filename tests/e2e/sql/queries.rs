@@ -38,30 +38,43 @@ fn random_queries_give_the_servers_answers() -> Result<()> {
     oracle.server.run("SET GLOBAL internal_tmp_mem_storage_engine = MEMORY, GLOBAL max_execution_time = 10000")?;
     let setting = |name, default| env::var(name).map_or(Ok(default), |text| text.parse());
     let (seed, count) = (setting("ROWBACK_SEED", 0u64)?, setting("ROWBACK_QUERIES", 300)?);
-    let queries = Vec::from_iter((seed..seed + count).map(Generator::statement));
+    let queries = Vec::from_iter((0..count).map(|number| Generator::statement((seed << 32) + number)));
     let mut tally = oracle.compare(&queries, settle)?;
     for steering in OTHER_PLANS {
         oracle.server.run(steering)?;
-        ask_again(&oracle, &mut tally)?;
+        ask_again(&oracle, &mut tally, str::to_owned)?;
     }
+    ask_again(&oracle, &mut tally, without_common_table)?;
     if !tally.differences.is_empty() {
         let options = ["--character-set-server=utf8mb4", "--collation-server=utf8mb4_unicode_nopad_ci"];
         let settings = Settings { options: options.map(String::from).into(), ..Settings::default() };
         oracle.server = Server::start_with(&Install::of(Flavor::Mariadb)?, &settings)?;
         oracle.server.run(TABLES)?;
-        ask_again(&oracle, &mut tally)?;
+        ask_again(&oracle, &mut tally, str::to_owned)?;
     }
     tally.require(95)
 }
 
 /// These queries mean the same to every plan and to MariaDB. So if one of those gives the archive's answer, MySQL's
-/// first was wrong.
-fn ask_again(oracle: &Oracle, tally: &mut Tally) -> Result<()> {
+/// first was wrong. Only the server gets them as `reword` puts them.
+fn ask_again(oracle: &Oracle, tally: &mut Tally, reword: fn(&str) -> String) -> Result<()> {
     let disputed = Vec::from_iter(tally.differences.iter().map(|(query, _)| query.clone()));
-    let remaining = oracle.compare(&disputed, settle)?.differences;
+    let truths = oracle.server_replies(&Vec::from_iter(disputed.iter().map(|query| reword(query))))?;
+    let remaining = oracle.compare_with(truths, &disputed, settle)?.differences;
     tally.differences.retain(|(query, _)| remaining.iter().any(|(other, _)| other == query));
     tally.server_faults += disputed.len() - tally.differences.len();
     Ok(())
+}
+
+/// The same query with a derived table for each use of `w`. The server can lose rows of a common table that it reads twice.
+fn without_common_table(query: &str) -> String {
+    let Some(rest) = query.strip_prefix("WITH w AS ") else { return query.into() };
+    let mut depths = rest.bytes().scan(0, |depth, byte| {
+        *depth += i32::from(byte == b'(') - i32::from(byte == b')');
+        Some(*depth)
+    });
+    let (table, body) = rest.split_at(depths.position(|depth| depth == 0).map_or(0, |end| end + 1));
+    body.replace(" w t", &format!(" {table} t"))
 }
 
 /// Evens out what SQL leaves open: the order of rows, the spelling of equal texts and the last digits of a double.
