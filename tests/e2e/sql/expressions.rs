@@ -69,3 +69,35 @@ fn random_expressions_give_the_servers_values_or_are_refused() -> Result<()> {
 fn expressions_give_the_answers_that_the_server_gave() -> Result<()> {
     oracle_of_values("recorded expressions")?.map_or(Ok(()), |oracle| oracle.check_files("expressions"))
 }
+
+#[test]
+fn accidents_of_the_servers_code_are_refused_by_name() -> Result<()> {
+    let Some(oracle) = oracle_of_values("refused expressions")? else { return Ok(()) };
+    let cases = [
+        ("TO_DAYS(COALESCE(d, DATE '2020-01-01'))", "partial date that a choice gave"),
+        ("MONTH(IF(id > 8, '2020-01-01', d))", "partial date that a choice gave"),
+        ("COALESCE(ts, ts) < dt3", "a zero TIMESTAMP"),
+        ("COALESCE(ts, d) < dt3", "a zero TIMESTAMP"),
+        ("GREATEST(dt3, dt) <= d", "partial date from GREATEST"),
+        ("cg > d", "spells a partial one"),
+        ("dt IN (NULL, 20211231235959)", "an IN list that has numbers"),
+        ("d BETWEEN '2020-02-29 10:11:12' AND 20200229", "BETWEEN that mixes dates"),
+        ("-1 IN (u, 1)", "beyond BIGINT"),
+        ("u IN (-2.5, -1)", "beyond BIGINT"),
+        ("CAST('{}' AS JSON) > b", "constant JSON with a BIGINT"),
+        ("STRCMP(b, 'e')", "a constant and a BIGINT"),
+        ("JSON_ARRAY(UNIX_TIMESTAMP(dt3))", "UNIX_TIMESTAMP with fractions"),
+        ("FROM_UNIXTIME(y / 2020)", "more digits than it shows"),
+        ("CONCAT(CAST(wide AS FLOAT))", "a computed FLOAT"),
+        ("CAST(CAST(de AS FLOAT) AS TIME)", "a computed FLOAT"),
+        ("MD5(LOCATE('o', l))", "a digest of"),
+        ("CHAR(2, 65 USING latin1) = 'a'", "mixing latin1 text"),
+    ];
+    let queries = cases.map(|(expression, _)| format!("SELECT {expression} FROM t"));
+    let replies = oracle.server_replies(&queries)?.into_iter().zip(oracle.archive_replies(&queries)?);
+    for ((expression, cause), (truth, reply)) in cases.into_iter().zip(replies) {
+        assert!(truth.is_ok(), "{expression}: {truth:?}");
+        assert!(reply.as_ref().is_err_and(|refusal| refusal.contains(cause)), "{expression}: {reply:?}");
+    }
+    Ok(())
+}

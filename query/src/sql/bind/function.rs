@@ -125,8 +125,11 @@ pub(super) fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&ast::Exp
 fn heeds_own_collation(text: &ast::Expr) -> bool {
     match text {
         ast::Expr::Nested(inner) => heeds_own_collation(inner),
-        ast::Expr::Function(call) => ["greatest", "least", "regexp_replace", "regexp_substr"]
-            .contains(&call.name.to_string().to_lowercase().as_str()),
+        ast::Expr::Position { .. } | ast::Expr::RLike { .. } => true,
+        ast::Expr::Function(call) => {
+            let name = call.name.to_string().to_lowercase();
+            name.starts_with("regexp_") || ["greatest", "least", "locate", "instr", "field"].contains(&name.as_str())
+        }
         _ => false,
     }
 }

@@ -1,14 +1,15 @@
 //! Operators and functions on numbers, with MySQL's result types, scales and overflow errors.
 
 use datafusion::arrow::datatypes::i256;
+use datafusion::logical_expr::Operator;
 use rowback_formats::{ColumnType, Value};
 
 use super::decimal::{self, Digits, MAX_SCALE, map_to_decimal, map_to_decimal_or, out_of_range, power_of_ten};
 use super::kernel::{Operand, map, map_arrays, map_rows};
 use super::number::{
-    checked_double, checked_integer, double, double_type, fixed_decimals, is_unsigned, numeric, widen,
+    checked_double, checked_integer, double, double_type, fixed_decimals, integer, is_unsigned, numeric, widen,
 };
-use super::{BIGINT, Typed, UNSIGNED, unscaled};
+use super::{BIGINT, Form, Typed, UNSIGNED, logic, unscaled};
 use crate::Result;
 use crate::sql::refusal::refuse_any;
 
@@ -30,8 +31,11 @@ pub(crate) enum Arithmetic {
 impl Arithmetic {
     /// Division by zero is NULL.
     pub(crate) fn apply(self, left: Typed, right: Typed) -> Result<Typed> {
+        if self == Self::Divide && left.form == Form::Seconds {
+            return divide_seconds(left, right);
+        }
         let convert = if self == Self::IntegerDivide { decimal::exact } else { numeric };
-        let are_temporal = [&left, &right].map(Typed::is_temporal);
+        let are_temporal = [&left, &right].map(|it| it.is_temporal() || it.form == Form::Seconds);
         let operands = [convert(left)?, convert(right)?];
         // The quotient's hidden digits would go by whether each row's fraction is zero.
         let is_fine = |side: usize| are_temporal[side] && Digits::of(&operands[side]).is_some_and(|it| it.scale > 0);
@@ -65,7 +69,8 @@ impl Arithmetic {
                 Self::Multiply => left.checked_mul(right),
                 _ if right == 0 => return Ok(Value::Null),
                 Self::Remainder => Some(left % right),
-                Self::Divide | Self::IntegerDivide => Some(left / right),
+                // The server takes the least BIGINT for an overflow here.
+                Self::Divide | Self::IntegerDivide => Some(left / right).filter(|it| *it != i64::MIN.into()),
             };
             checked_integer(result, unsigned)
         };
@@ -142,9 +147,28 @@ fn quotient_scale(left: u8, right: u8) -> u8 {
     in_words((in_words(left) + in_words(right)).max(left + right + DIVISION_DIGITS))
 }
 
+/// In the server, `UNIX_TIMESTAMP` has a word of digits after the point, or none where they would be zeros.
+fn divide_seconds(seconds: Typed, divisor: Typed) -> Result<Typed> {
+    let whole = integer(seconds.clone())?;
+    let digits = Digits::of(&seconds).ok_or_else(out_of_range)?;
+    let seconds = decimal::rescale(seconds, Digits { scale: WORD_DIGITS, ..digits })?;
+    let fine = Arithmetic::Divide.apply(seconds.clone(), divisor.clone())?;
+    let Some(result) = Digits::of(&fine) else { return Ok(fine) };
+    let padded = decimal::rescale(whole.clone(), Digits { scale: WORD_DIGITS, ..digits })?;
+    let is_whole = logic::binary(padded.expr, Operator::Eq, seconds.expr);
+    let coarse = decimal::rescale(Arithmetic::Divide.apply(whole, divisor)?, result)?;
+    Ok(fine.with_expr(logic::case([(is_whole, coarse.expr)], fine.expr.clone())))
+}
+
+/// Of a function of one number, to which a date, a time or a hexadecimal literal is a double.
+fn sole_operand(value: Typed) -> Result<Typed> {
+    let (is_double, value) = (value.is_temporal() || value.form == Form::HexLiteral, numeric(value)?);
+    Ok(if is_double { widen(double(value.clone())?, double_type(fixed_decimals(&value))) } else { value })
+}
+
 pub(crate) fn negate(value: Typed) -> Result<Typed> {
     refuse_any(&[(value.is_temporal(), "the opposite of a date or a time")])?;
-    let value = numeric(value)?;
+    let value = sole_operand(value)?;
     // A constant whose opposite may be no BIGINT becomes a decimal.
     let stays_integer = value.constant().is_none_or(|constant| (0..=1 << 63).contains(&constant.integer()));
     match Digits::of(&value) {
@@ -160,8 +184,7 @@ pub(crate) fn negate(value: Typed) -> Result<Typed> {
 }
 
 pub(crate) fn absolute(value: Typed) -> Result<Typed> {
-    let (is_temporal, value) = (value.is_temporal(), numeric(value)?);
-    let value = if is_temporal { widen(double(value.clone())?, double_type(fixed_decimals(&value))) } else { value };
+    let value = sole_operand(value)?;
     match Digits::of(&value) {
         Some(_) if matches!(value.data_type, ColumnType::Integer { .. }) => {
             let unsigned = is_unsigned(&value);

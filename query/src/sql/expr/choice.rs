@@ -2,12 +2,11 @@
 
 use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
-use rowback_formats::temporal::{Date, DateTime};
 use rowback_formats::{ColumnType, Value};
 
 use super::compare::{common_integer, compare, compare_whole};
 use super::decimal::{self, Digits};
-use super::kernel::{Operand, map, refusing};
+use super::kernel::{Operand, map};
 use super::{Form, Locale, Typed, literal, logic, number, string, temporal};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
@@ -38,10 +37,8 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
         (!typed().all(is_plain), "GREATEST or LEAST of JSON, BIT, YEAR or FLOAT, without a CAST,"),
         (!typed().map(is_time).all_equal(), "GREATEST or LEAST of a TIME and another type"),
     ])?;
-    let mut values = if has_text_dates { temporal::beside_dates(values, locale)? } else { values.to_vec() };
-    for stamp in values.iter_mut().filter(|value| matches!(value.data_type, ColumnType::Timestamp { .. })) {
-        *stamp = refusing(stamp.clone(), "GREATEST or LEAST of a zero TIMESTAMP", |stamp| stamp.integer() == 0);
-    }
+    let values = if has_text_dates { temporal::beside_dates(values, locale)? } else { values.to_vec() };
+    let values = Vec::from_iter(values.into_iter().map(temporal::chosen_stamp));
     let has_one_scale = values.iter().map(number::fixed_decimals).all_equal();
     let mut values = unify(values, locale)?.into_iter().map(|value| Ok(Typed { form: Form::Computed, ..value }));
     let better = |held: Result<Typed>, next: Result<Typed>| {
@@ -53,16 +50,8 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
         Ok(held.with_expr(chosen.expr))
     };
     let chosen = values.by_ref().tree_reduce(better).unwrap_or_else(|| Ok(literal::null()))?;
-    // The server prints a zero date here, but compares it as NULL.
-    let zero: Option<i128> = match chosen.data_type {
-        ColumnType::Date => Some(Date::default().encode().into()),
-        ColumnType::DateTime { .. } => Some(DateTime::default().encode().into()),
-        _ => None,
-    };
-    let chosen = match zero.filter(|_| !locale.allows_zero_dates) {
-        Some(zero) => refusing(chosen, "a zero date from GREATEST or LEAST", move |date| date.integer() == zero),
-        None => chosen,
-    };
+    let is_date = matches!(chosen.data_type, ColumnType::Date | ColumnType::DateTime { .. });
+    let chosen = if is_date { temporal::allowed_extreme(chosen, locale) } else { chosen };
     if has_text_dates {
         Ok(Typed { form: Form::Converted, ..string::stringify(chosen, locale)? })
     } else if has_one_scale || !matches!(chosen.data_type, ColumnType::Decimal { .. }) {
@@ -88,8 +77,9 @@ pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) 
                 || is_padded
                 || result.printed.is_some())
     };
-    if matches!(chosen.data_type, ColumnType::Decimal { .. } | ColumnType::Double { .. }) && results.iter().any(differs)
-    {
+    let has_fraction =
+        matches!(chosen.data_type, ColumnType::Decimal { .. } | ColumnType::Double { .. } | ColumnType::Float { .. });
+    if has_fraction && results.iter().any(differs) {
         let mut texts: Vec<_> =
             results.into_iter().map(|result| Ok(string::of_connection(result, locale)?.expr)).collect::<Result<_>>()?;
         chosen.printed = texts.pop().map(|otherwise| logic::case(conditions.into_iter().zip(texts), otherwise));
@@ -104,7 +94,12 @@ pub(crate) fn coalesce(mut values: Vec<Typed>, locale: &Locale) -> Result<Typed>
         values = values.into_iter().map(number::numeric).try_collect()?;
     }
     let conditions = values.iter().dropping_back(1).map(|value| logic::not(logic::is_null(value.expr.clone())));
-    choose(conditions.collect(), values, locale)
+    let chosen = choose(conditions.collect(), values, locale)?;
+    if !matches!(chosen.data_type, ColumnType::Float { digits: None, .. }) {
+        return Ok(chosen);
+    }
+    // As text, it has the digits of a double.
+    Ok(Typed { printed: Some(string::of_connection(number::double(chosen.clone())?, locale)?.expr), ..chosen })
 }
 
 fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result<Typed> {
@@ -117,10 +112,13 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let has_time =
         results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::ConvertedTime);
     let has_number = results.iter().any(|result| !result.is_string() && !result.is_temporal());
+    let has_plain_date =
+        results.iter().any(|it| matches!(it.data_type, ColumnType::Date | ColumnType::DateTime { .. }));
     let has_date = results.iter().any(Typed::is_temporal);
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
         ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
+        _ if has_plain_date => Ok(temporal::chosen_stamp(result)),
         _ => Ok(result),
     });
     let mut results = unify(results.try_collect()?, locale)?;
@@ -224,7 +222,7 @@ fn unify_numbers(values: Vec<Typed>) -> Result<Vec<Typed>> {
     values.into_iter().map(convert).collect()
 }
 
-/// FLOAT with a decimal or a double is a DOUBLE. With an integer it depends on the integer's width.
+/// FLOAT with a decimal or a double is a DOUBLE. With an integer it depends on the integer's width, and on which is first.
 fn stays_float(values: &[Typed]) -> Result<bool> {
     let (floats, others): (Vec<_>, Vec<_>) =
         values.iter().partition(|value| matches!(value.data_type, ColumnType::Float { .. }));
@@ -233,7 +231,7 @@ fn stays_float(values: &[Typed]) -> Result<bool> {
     if floats.is_empty() || others.iter().any(is_wider) {
         Ok(false)
     } else if others.iter().all(is_small) {
-        Ok(true)
+        Ok(matches!(values[0].data_type, ColumnType::Float { .. }))
     } else {
         Err(unsupported("a choice between a FLOAT and an integer that is no small constant"))
     }

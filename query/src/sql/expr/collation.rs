@@ -2,11 +2,13 @@
 
 use std::cmp::Ordering;
 
+use datafusion::arrow::datatypes::DataType;
+use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 use rowback_formats::{Charset, Collation, Collator, ColumnType};
 
 use super::{Coercibility, Locale, Typed, string};
-use crate::sql::refusal::unsupported;
+use crate::sql::refusal::{refuse_any, unsupported};
 use crate::{Code, Error, Result};
 
 /// A string's collation, `None` for a binary string, and how firmly it holds.
@@ -31,7 +33,19 @@ impl Claim {
     /// The claim that prevails among values that are used together as strings.
     pub(super) fn among<'a>(values: impl IntoIterator<Item = &'a Typed>, locale: &Locale) -> Result<Self> {
         let nothing = Self { collation: None, coercibility: Coercibility::Null };
-        values.into_iter().try_fold(nothing, |claim, value| claim.against(Self::of(value, locale)))
+        let values = Vec::from_iter(values);
+        let claim = values.iter().try_fold(nothing, |claim, value| claim.against(Self::of(value, locale)))?;
+        refuse_any(&[(
+            values.iter().tuple_windows().any(|(left, right)| is_settled_by_order(left, right)),
+            "mixing latin1 text that is no column's with a Unicode constant, without COLLATE,",
+        )])?;
+        match claim.collation.as_ref().filter(|it| matches!(it.charset(), Charset::Latin1 | Charset::Ascii)) {
+            Some(narrow) if values.into_iter().any(stays_unicode) => Err(Code::MixedCollations.error(format!(
+                "illegal mix of collations: {} and text computed in Unicode; settle it with CONVERT",
+                narrow.name()
+            ))),
+            _ => Ok(claim),
+        }
     }
 
     /// The same, for values that are compared.
@@ -69,6 +83,40 @@ impl Claim {
         } else {
             Err(unsupported(format!("mixing the collations {} and {} without COLLATE", left.name(), right.name())))
         }
+    }
+}
+
+/// The first prevails here unless the server knows it to be ASCII, though the second would if it came first.
+fn is_settled_by_order(first: &Typed, second: &Typed) -> bool {
+    [first, second].iter().all(|value| value.coercibility == Coercibility::Literal)
+        && string::charset(first) == Some(Charset::Latin1)
+        && matches!(string::charset(second), Some(Charset::Utf8mb4 | Charset::Utf8mb3))
+        && string::constant_text(second).is_some_and(|text| text.is_ascii())
+}
+
+/// The server narrows Unicode text only if it is constant, or known to be ASCII.
+fn stays_unicode(value: &Typed) -> bool {
+    matches!(string::charset(value), Some(Charset::Utf8mb4 | Charset::Utf8mb3))
+        && value.coercibility == Coercibility::Literal
+        && value.expr.as_literal().is_none()
+        && may_exceed_ascii(&value.expr)
+}
+
+/// By the server's reckoning, in which some functions that give only ASCII do not say so.
+fn may_exceed_ascii(text: &Expr) -> bool {
+    match text {
+        Expr::Literal(constant, _) => constant.try_as_str().flatten().is_some_and(|text| !text.is_ascii()),
+        Expr::Case(case) => {
+            case.when_then_expr.iter().map(|(_, then)| then).chain(&case.else_expr).any(|it| may_exceed_ascii(it))
+        }
+        Expr::ScalarFunction(call) if call.func.return_type(&[]).is_ok_and(|it| it == DataType::Utf8View) => {
+            match call.name().split('[').next().unwrap_or_default() {
+                "dayname" | "monthname" | "inet_ntoa" | "conv" | "add_interval" | "add_time" => true,
+                "hex" | "md5" | "sha" | "sha1" | "sha2" | "to_base64" => false,
+                name => name.starts_with("json_") || call.args.iter().any(may_exceed_ascii),
+            }
+        }
+        _ => false,
     }
 }
 

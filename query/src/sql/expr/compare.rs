@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::i256;
 use datafusion::logical_expr::{Expr, Operator, lit};
 use itertools::Itertools;
 use rowback_formats::literal::coerce;
-use rowback_formats::{Charset, ColumnType, Literal, TimeZone, Value};
+use rowback_formats::{Charset, ColumnType, IntWidth, Literal, TimeZone, Value};
 
 use super::collation::{Claim, collator};
 use super::decimal::{self, Digits};
@@ -26,12 +26,15 @@ pub(crate) fn compare(left: Typed, operator: Operator, right: Typed, locale: &Lo
 
 /// As `BETWEEN`, `CASE` and `NULLIF` compare, to which text beside a DATE keeps its time of day.
 pub(crate) fn compare_whole(left: Typed, operator: Operator, right: Typed, locale: &Locale) -> Result<Expr> {
+    if left.is_null() || right.is_null() {
+        Claim::settled([&left, &right], locale)?;
+        return Ok(match operator {
+            Operator::IsNotDistinctFrom => logic::is_null(if left.is_null() { right.expr } else { left.expr }),
+            _ => logic::unknown_after(left.expr),
+        });
+    }
     if left.expr.as_literal().is_some() && right.expr.as_literal().is_none() {
         return compare_whole(right, operator.swap().unwrap_or(operator), left, locale);
-    }
-    if left.is_null() || right.is_null() {
-        let both_null = || logic::all([left.expr, right.expr].map(logic::is_null));
-        return Ok(if operator == Operator::IsNotDistinctFrom { both_null() } else { logic::unknown() });
     }
     let decimals = number::fixed_decimals(&left).zip(number::fixed_decimals(&right));
     let [aligned, right] = align(left.clone(), right, locale)?;
@@ -91,8 +94,11 @@ fn compare_to_decimals(left: Typed, operator: Operator, right: Typed, decimals: 
     Ok(if operator == Operator::IsNotDistinctFrom { logic::any([holds, both_null]) } else { holds })
 }
 
+fn is_number(value: &Typed) -> bool {
+    !value.is_string() && !value.is_temporal()
+}
+
 pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) -> Result<Expr> {
-    let is_number = |value: &Typed| !value.is_string() && !value.is_temporal();
     let operands = [&value, &low, &high];
     if operands.iter().any(|operand| operand.data_type == ColumnType::Json) {
         return Err(unsupported("BETWEEN on JSON, without a CAST,"));
@@ -104,8 +110,9 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
         return Err(unsupported("a YEAR BETWEEN numbers with fractions"));
     }
     if operands.iter().any(|operand| operand.is_temporal()) {
-        let are_constant = [&low, &high].iter().all(|bound| bound.constant().is_some_and(|it| it != Value::Null));
-        let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && are_constant;
+        let are_constant_numbers =
+            [&low, &high].iter().all(|bound| is_number(bound) && bound.constant().is_some_and(|it| it != Value::Null));
+        let is_dated = |bound: &Typed| !is_number(bound) || value.form == Form::Column && are_constant_numbers;
         let kinds =
             operands.iter().filter(|it| it.is_temporal()).map(|it| matches!(it.data_type, ColumnType::Time { .. }));
         if !kinds.into_iter().all_equal()
@@ -117,24 +124,30 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     } else if mixes_kinds([&low, &high]) && !is_number(&value) {
         return between(number::double(value)?, number::double(low)?, number::double(high)?, locale);
     }
+    // The server computes both bounds. A plain AND is for a scan to look up.
+    let can_fail = logic::can_fail(&high.expr);
     let (value, bounds) = under_one_collation(value, vec![low, high], locale)?;
     let value = match value.data_type {
         ColumnType::Float { .. } | ColumnType::Double { .. } => number::double(value)?,
         _ => value,
     };
-    let tests = [Operator::GtEq, Operator::LtEq].into_iter().zip(bounds);
-    tests
-        .map(|(operator, bound)| compare_whole(value.clone(), operator, bound, locale))
-        .process_results(|tests| logic::all(tests))
+    let test = |operator, bound: &Typed| compare_whole(value.clone(), operator, bound.clone(), locale);
+    let tests = [test(Operator::GtEq, &bounds[0])?, test(Operator::LtEq, &bounds[1])?];
+    Ok(if can_fail { logic::both(tests) } else { logic::all(tests) })
 }
 
 pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Result<Expr> {
+    Claim::settled(items.iter().chain([&value]).filter(|item| item.is_string()), locale)?;
     if value.is_null() || items.len() == 1 {
         let comparisons = items.into_iter().map(|item| compare(value.clone(), Operator::Eq, item, locale));
         return comparisons.process_results(|comparisons| logic::any(comparisons));
     }
     if !value.is_temporal() && items.iter().any(Typed::is_temporal) {
         return Err(unsupported("an IN list of dates, for a value that is none,"));
+    }
+    let is_constant_number = |item: &Typed| is_number(item) && item.constant().is_some_and(|it| it != Value::Null);
+    if value.is_temporal() && items.iter().any(is_number) && !items.iter().all(is_constant_number) {
+        return Err(unsupported("an IN list that has numbers and not only constant ones, for a date or a time,"));
     }
     if matches!(value.data_type, ColumnType::Time { .. })
         && items.iter().any(|it| it.is_string() && it.constant().is_none())
@@ -144,10 +157,7 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
     if value.data_type != ColumnType::Json && items.iter().any(|item| item.data_type == ColumnType::Json) {
         return Err(unsupported("JSON in an IN list"));
     }
-    Claim::settled(items.iter().chain([&value]).filter(|item| item.is_string()), locale)?;
-    // In a varying list of several kinds, the server compares integers without their signs.
-    let is_loose = items.iter().any(|item| item.constant().is_none())
-        && !items.iter().chain([&value]).all(|it| matches!(it.data_type, ColumnType::Integer { .. }));
+    let is_loose = may_lose_signs(&value, &items);
     let signed = |operand| if is_loose { number::signed(operand) } else { operand };
     let (value, items) = under_one_collation(signed(value), items.into_iter().map(signed).collect(), locale)?;
     if let Some(test) = among_few_texts(&value, &items)? {
@@ -158,7 +168,7 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
     let mut others = Vec::new();
     for item in items {
         if item.is_null() {
-            others.push(logic::unknown());
+            others.push(logic::unknown_after(value.expr.clone()));
             continue;
         }
         let [key, item] = align(value.clone(), item, locale)?.map(equality_key);
@@ -170,6 +180,17 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
         }
     }
     Ok(logic::any(lists.into_iter().map(|(key, list)| fold(key.in_list(list, false))).chain(others)))
+}
+
+/// Only in a list of constant integers does the server heed which are unsigned.
+fn may_lose_signs(value: &Typed, items: &[Typed]) -> bool {
+    let operands = || items.iter().chain([value]);
+    let Some(constants) = items.iter().map(Typed::constant).collect::<Option<Vec<_>>>() else {
+        return !operands().all(number::is_unsigned);
+    };
+    let own_range = if number::is_unsigned(value) { 0..1 << 64 } else { i128::MIN..1 << 63 };
+    constants.iter().any(|constant| !own_range.contains(&constant.integer()))
+        && !operands().all(|operand| matches!(operand.data_type, ColumnType::Integer { .. }))
 }
 
 /// A few constants are compared sooner than a text's key is written.
@@ -239,6 +260,10 @@ fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
         if operands.iter().any(|operand| operand.form.is_converted() && operand.data_type != ColumnType::Json) {
             return Err(unsupported("comparing JSON with a value made from another type"));
         }
+        Claim::settled(operands.iter().filter(|operand| operand.is_string()), locale)?;
+        if has_stored_constant(operands.each_ref()) {
+            return Err(unsupported("comparing constant JSON with a BIGINT or YEAR column"));
+        }
         let [left, right] = operands.map(|operand| json::compared(operand, locale));
         Ok([left?, right?])
     } else if let Some(own) = operands.iter().find(|operand| matches!(operand.data_type, ColumnType::Identifier(_))) {
@@ -252,6 +277,14 @@ fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
         let [left, right] = operands;
         align_numbers(left, right)
     }
+}
+
+/// Whether the server stores one in the other's type before it compares them, whatever that loses.
+pub(super) fn has_stored_constant(operands: [&Typed; 2]) -> bool {
+    let is_wide =
+        |value: &Typed| matches!(value.data_type, ColumnType::Integer { width: IntWidth::Big, .. } | ColumnType::Year);
+    operands.iter().any(|it| it.form == Form::Column && is_wide(it))
+        && operands.iter().any(|it| it.constant().is_some())
 }
 
 /// MariaDB reads a string that is compared with a UUID or an address as one.
@@ -284,7 +317,6 @@ fn align_numbers(left: Typed, right: Typed) -> Result<[Typed; 2]> {
 
 /// An integer type that holds all of these, if they are integers and there is one.
 pub(super) fn common_integer(values: &[Typed]) -> Option<ColumnType> {
-    use rowback_formats::IntWidth::Big;
     let kinds = values.iter().map(|value| match value.data_type {
         ColumnType::Integer { width, unsigned, .. } => Some((width, unsigned)),
         _ => None,
@@ -292,7 +324,7 @@ pub(super) fn common_integer(values: &[Typed]) -> Option<ColumnType> {
     let kinds: Vec<_> = kinds.collect::<Option<_>>()?;
     match kinds.iter().map(|(_, unsigned)| *unsigned).all_equal_value() {
         Ok(unsigned) => Some(ColumnType::Integer { width: kinds.iter().max()?.0, unsigned, zerofill: None }),
-        Err(_) => (!kinds.contains(&(Big, true))).then_some(BIGINT),
+        Err(_) => (!kinds.contains(&(IntWidth::Big, true))).then_some(BIGINT),
     }
 }
 

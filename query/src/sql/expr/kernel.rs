@@ -204,7 +204,7 @@ fn cells_of(array: &ArrayRef) -> Result<(Cells<'_>, usize)> {
 }
 
 #[inline]
-fn row_of(length: usize, row: usize) -> usize {
+pub(super) fn row_of(length: usize, row: usize) -> usize {
     if length == 1 { 0 } else { row }
 }
 

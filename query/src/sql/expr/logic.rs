@@ -1,16 +1,43 @@
 //! Conditions, and the way between them and numbers.
 
+use datafusion::arrow::array::{Array, AsArray, Int64Array};
+use datafusion::arrow::datatypes::Int64Type;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::Case;
 use datafusion::logical_expr::{Cast, Expr, Operator, binary_expr, lit};
 use itertools::Itertools;
 
-use super::kernel::fold;
+use super::kernel::{fold, row_of, test_arrays};
 use super::{BIGINT, Form, Typed, keys, number};
 use crate::Result;
 
 pub(crate) fn unknown() -> Expr {
     lit(ScalarValue::Boolean(None))
+}
+
+/// Unknown, once the value has been computed, which may fail.
+pub(super) fn unknown_after(value: Expr) -> Expr {
+    if can_fail(&value) { binary(is_null(value), Operator::Eq, unknown()) } else { unknown() }
+}
+
+pub(super) fn can_fail(value: &Expr) -> bool {
+    !matches!(value, Expr::Column(_) | Expr::Literal(..))
+}
+
+/// AND that computes the second also where the first is false.
+pub(super) fn both(conditions: [Expr; 2]) -> Expr {
+    test_arrays("both", conditions.map(as_number), |truths, rows| {
+        let truths = truths.each_ref().map(|truths| truths.as_primitive::<Int64Type>());
+        let truth = |truths: &Int64Array, row: usize| {
+            let row = row_of(truths.len(), row);
+            truths.is_valid(row).then(|| truths.value(row) != 0)
+        };
+        let conjunction = |row| match truths.map(|truths| truth(truths, row)) {
+            [Some(false), _] | [_, Some(false)] => Some(false),
+            [first, second] => first.and(second),
+        };
+        Ok((0..rows).map(conjunction).collect())
+    })
 }
 
 /// A value as a condition: whether it is other than zero.

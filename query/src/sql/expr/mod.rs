@@ -99,6 +99,8 @@ pub(super) enum Form {
     HexLiteral,
     /// A condition as a number, which in JSON is `true` or `false`.
     Truth,
+    /// A decimal from `UNIX_TIMESTAMP`. As an integer it is cut, not rounded, and its scale in the server goes by row.
+    Seconds,
     /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
     /// may go back to what it was.
     Converted,
@@ -137,7 +139,7 @@ impl Typed {
     /// The value as a subquery or an aggregate hands it on: no longer a column or a literal.
     pub(super) fn passed_on(self) -> Self {
         let form = match self.form {
-            Form::Column | Form::Truth => Form::Computed,
+            Form::Column | Form::Truth | Form::Seconds => Form::Computed,
             Form::HexLiteral => Form::Converted,
             other => other,
         };
@@ -151,6 +153,11 @@ impl Typed {
     /// Whether this is a bare `NULL`, which has no type of its own.
     pub(super) fn is_null(&self) -> bool {
         self.coercibility == Coercibility::Null
+    }
+
+    /// Whether `CASE`, `IF`, `COALESCE` or the like gave it. The server then reads the chosen operand in its own type.
+    fn is_choice(&self) -> bool {
+        matches!(self.expr, Expr::Case(_))
     }
 
     pub(super) fn is_string(&self) -> bool {

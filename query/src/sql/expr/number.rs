@@ -50,6 +50,12 @@ pub(crate) fn integer(value: Typed) -> Result<Typed> {
         ColumnType::Bit { .. } => return numeric(value),
         ColumnType::Set { .. } => return Ok(Typed::new(value.expr, UNSIGNED)),
         ColumnType::Json => json::as_whole(value),
+        ColumnType::Decimal { scale, .. } if value.form == Form::Seconds => {
+            let unit = power_of_ten(scale);
+            map("whole_seconds", [value], BIGINT, move |[seconds]| {
+                checked_integer((seconds.decimal() / unit).to_i128(), false)
+            })
+        }
         ColumnType::Time { precision: 1.. } | ColumnType::DateTime { precision: 1.. } => {
             return Err(unsupported("using a time with fractions as a whole number"));
         }

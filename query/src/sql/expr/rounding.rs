@@ -8,9 +8,12 @@ use super::arithmetic::integer_type;
 use super::decimal::{Digits, MAX_SCALE, divide_rounding, map_to_decimal, power_of_ten};
 use super::kernel::{Operand, map, map_to_string};
 use super::number::{self, checked_double, checked_integer, is_unsigned, numeric};
-use super::{Coercibility, DOUBLE, Form, Locale, Typed, literal, string, text_type};
+use super::{BIGINT, Coercibility, DOUBLE, Form, Locale, Typed, literal, string, text_type};
 use crate::Result;
 use crate::sql::refusal::unsupported;
+
+/// Up to so many digits, `CEILING` and `FLOOR` of a decimal are a BIGINT.
+const MAX_INTEGER_DIGITS: u8 = 18;
 
 pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
     Ok(Some(match (name, arguments) {
@@ -84,10 +87,14 @@ pub(crate) fn to_whole(value: Typed, is_upward: bool) -> Result<Typed> {
         return Ok(value.passed_on());
     }
     let (divisor, step) = (power_of_ten(digits.scale), if is_upward { i256::ONE } else { i256::MINUS_ONE });
-    map_to_decimal(name, [value], Digits::new(digits.whole + 1, 0), move |[value]| {
+    let rounded = move |value: &Value| {
         let (whole, fraction) = (value.decimal() / divisor, value.decimal() % divisor);
-        Ok(Some(if fraction.signum() == step { whole + step } else { whole }))
-    })
+        if fraction.signum() == step { whole + step } else { whole }
+    };
+    if digits.whole < MAX_INTEGER_DIGITS {
+        return Ok(map(name, [value], BIGINT, move |[value]| checked_integer(rounded(value).to_i128(), false)));
+    }
+    map_to_decimal(name, [value], Digits::new(digits.whole + 1, 0), move |[value]| Ok(Some(rounded(value))))
 }
 
 /// `marks` are the one between thousands, and the point.

@@ -6,12 +6,13 @@ use rowback_formats::{Charset, Collation, ColumnType, TimeZone, Value};
 
 use super::collation::Claim;
 use super::kernel::{Operand, map_to_string};
-use super::{BINARY, Coercibility, Locale, Typed, decimal, literal, text_type};
+use super::{BINARY, Coercibility, Form, Locale, Typed, decimal, literal, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 
 /// A double that is used as text has no more room than this.
 const MAX_DOUBLE_CHARS: usize = 22;
+const MAX_FLOAT_CHARS: usize = 12;
 
 /// The value as text or a binary string, in its own collation.
 pub(crate) fn stringify(value: Typed, locale: &Locale) -> Result<Typed> {
@@ -37,6 +38,13 @@ pub(crate) fn stringify(value: Typed, locale: &Locale) -> Result<Typed> {
                     *out = format!("{:e}", real.double()).into();
                 }
                 refuse_any(&[(out.len() > MAX_DOUBLE_CHARS, "using as text a double with so many digits")])
+            })
+        }
+        ColumnType::Float { digits: None, zerofill: false, .. } if is_utf8 && value.form != Form::Column => {
+            let data_type = value.data_type.clone();
+            map_to_string("float_to_text", [value], result, move |[real], out| {
+                write_text(out, real, &data_type, &TimeZone::UTC)?;
+                refuse_any(&[(out.len() > MAX_FLOAT_CHARS, "using as text a computed FLOAT with so many digits")])
             })
         }
         _ if !is_utf8 => return Err(unsupported(format!("using {} of this kind as a string", value.type_name()))),
@@ -87,23 +95,26 @@ pub(super) fn convert(value: Typed, claim: &Claim, locale: &Locale) -> Result<Ty
 /// Values that are used together, as strings under one collation.
 pub(super) fn unify(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
     let claim = Claim::among(&values, locale)?;
-    values.into_iter().map(|value| convert(value, &claim, locale)).collect()
+    values.into_iter().map(|value| convert_now(value, &claim, locale)).collect()
 }
 
 /// Like [`unify`], for values that are compared.
 pub(super) fn align_all(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
-    Claim::settled(&values, locale).and_then(|_| unify(values, locale))
+    let claim = Claim::settled(&values, locale)?;
+    values.into_iter().map(|value| convert_now(value, &claim, locale)).collect()
 }
 
 /// The same, for two.
 pub(super) fn align(values: [Typed; 2], locale: &Locale) -> Result<[Typed; 2]> {
     let claim = Claim::settled(&values, locale)?;
-    // A constant that does not fit is an error even where it is never compared.
-    let [left, right] = values.map(|value| {
-        let (is_constant, converted) = (value.expr.as_literal().is_some(), convert(value, &claim, locale)?);
-        is_constant.then(|| super::kernel::evaluate(&converted.expr)).transpose().map(|_| converted)
-    });
+    let [left, right] = values.map(|value| convert_now(value, &claim, locale));
     Ok([left?, right?])
+}
+
+/// A constant that does not fit is an error even where no row reaches it.
+fn convert_now(value: Typed, claim: &Claim, locale: &Locale) -> Result<Typed> {
+    let (is_constant, converted) = (value.expr.as_literal().is_some(), convert(value, claim, locale)?);
+    is_constant.then(|| super::kernel::evaluate(&converted.expr)).transpose().map(|_| converted)
 }
 
 /// Text whose ASCII characters can be read byte by byte.

@@ -40,6 +40,7 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.is_temporal() && value.form.is_converted() => {
             Err(unsupported("making JSON of a choice between a DATE and a DATETIME"))
         }
+        _ if value.form == Form::Seconds => Err(unsupported("making JSON of UNIX_TIMESTAMP with fractions")),
         Type::Json => Ok(value),
         Type::Decimal { scale: scale @ 1.., .. }
             if value.form != Form::Column && value.shown_scale.is_none_or(|shown| shown > scale) =>
@@ -60,7 +61,7 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
             Ok(write("json_double", number::double(value)?, |real, out| json::write_real(out, real.double())))
         }
         Type::DateTime { .. } | Type::Timestamp { .. } => {
-            Ok(write("json_moment", temporal::localized(value, locale), |time, out| {
+            Ok(write("json_moment", temporal::local(value, locale)?, |time, out| {
                 out.push(b'"');
                 write_date_time(out, rowback_formats::temporal::DateTime::decode(time.integer() as i64), 6);
                 out.push(b'"');

@@ -168,10 +168,9 @@ fn contains(whole: &[u8], part: &[u8]) -> Result<bool> {
         (Shape::Object(members), Shape::Object(wanted)) => any(wanted, |(key, wanted)| {
             any(&members, |(own, value)| Ok(*own == key && contains(value, wanted)?)).map(|found| !found)
         }),
-        // Inside an array, only an array can contain an array, and only an object an object.
+        // Inside an array, only an array can contain an array.
         (Shape::Array(held), _) => any(items(part), |wanted| {
-            let kind = |value: &[u8]| value.first().filter(|first| b"[{".contains(first)).copied();
-            any(&held, |item| Ok((kind(item) == kind(wanted) || kind(wanted).is_none()) && contains(item, wanted)?))
+            any(&held, |item| Ok((item.starts_with(b"[") || !wanted.starts_with(b"[")) && contains(item, wanted)?))
                 .map(|found| !found)
         }),
         _ => return are_equal(whole, part),

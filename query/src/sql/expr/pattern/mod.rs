@@ -13,7 +13,7 @@ use rowback_formats::{Charset, Collation, Collator, ColumnType, Value};
 use self::translate::Pattern;
 use super::collation::collator;
 use super::kernel::{
-    MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string, test_arrays, test_each, test_texts,
+    MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string, refusing, test_arrays, test_each, test_texts,
 };
 use super::{BIGINT, Form, Locale, Typed, literal, number, string, text_type};
 use crate::Result;
@@ -110,6 +110,13 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
     if !defaults.is_empty() && matches!(start.constant(), Some(Value::Int(..1))) {
         return Err(invalid("a search starts at position 1 or later"));
     }
+    // These two check it also where the text is NULL.
+    let start = match name {
+        "regexp_substr" | "regexp_replace" => {
+            refusing(start, "a search from before position 1", |start| start.integer() < 1)
+        }
+        _ => start,
+    };
     Ok(Some(match name {
         "regexp_like" => {
             let test = map(&label, [text, pattern], BIGINT, move |[text, pattern]| {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::Result;
 use crate::sql::expr::decimal::{self, Digits};
-use crate::sql::expr::kernel::{Operand, map, map_to_optional_string};
+use crate::sql::expr::kernel::{Operand, map, map_to_optional_string, refusing};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, number, string, text_type};
 use crate::sql::refusal::{refuse_any, unsupported};
 
@@ -56,7 +56,10 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                 locale,
             );
         }
-        ("unix_timestamp", [time]) => unix_timestamp(time.clone(), locale)?,
+        ("unix_timestamp", [time]) => match unix_timestamp(time.clone(), locale)? {
+            whole if whole.data_type == BIGINT => whole,
+            seconds => Typed { form: Form::Seconds, ..seconds },
+        },
         ("convert_tz", [time, from, to]) => convert_zone(time.clone(), from, to, locale)?,
         ("timestamp", [time]) => cast_date(time.clone(), Some(precision(time, false)), locale)?,
         ("timestamp", [date, time]) => add_time(local(date.clone(), locale)?, time, 1, locale)?,
@@ -69,7 +72,8 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
 
 /// A number of seconds in microseconds, rounded to the digits that it shows.
 pub(super) fn micros_of(seconds: &Typed) -> Result<(Typed, u8)> {
-    let (precision, exact) = (precision(&number::numeric(seconds.clone())?, false), decimal::exact(seconds.clone())?);
+    let (precision, exact) =
+        (precision(&number::numeric(seconds.clone())?, false), decimal::exact(without_hidden_micros(seconds))?);
     let scale = Digits::of(&exact).map_or(0, |digits| digits.scale);
     let micros = map(&format!("to_micros[{precision}]"), [exact], BIGINT, move |[seconds]| {
         const FAR: i128 = 1 << 40;
@@ -90,6 +94,18 @@ fn shown_micros_of(seconds: &Typed) -> Result<(Typed, u8)> {
         super::unless_negative_zero(micros - micros % super::resolution(shown), micros < 0)
     });
     Ok((cut, shown))
+}
+
+/// The server would print such a time without the quotient's further digits, and compute with them.
+fn without_hidden_micros(seconds: &Typed) -> Typed {
+    let Some(digits) = Digits::of(seconds).filter(|it| it.shown_scale < it.scale.min(6)) else {
+        return seconds.clone();
+    };
+    let (unit, what) = (
+        decimal::power_of_ten(digits.scale - digits.shown_scale),
+        "using as seconds a quotient with more digits than it shows",
+    );
+    refusing(seconds.clone(), what, move |seconds| seconds.decimal() % unit != 0.into())
 }
 
 fn make_time(hours: &Typed, minutes: &Typed, seconds: &Typed) -> Result<Typed> {

@@ -9,10 +9,10 @@ use datafusion::logical_expr::{Expr, Operator};
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
 use rowback_formats::{ColumnType, Value};
 
-use super::{FIRST_CALENDAR_MICROS, Spelling, constant, is_partial, local, time_literal, widen};
+use super::{FIRST_CALENDAR_MICROS, Spelling, constant, is_partial, localized, time_literal, widen};
 use crate::sql::expr::kernel::{Operand, map, map_arrays, test_arrays};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, literal, logic, number, string};
-use crate::sql::refusal::unsupported;
+use crate::sql::refusal::{refuse_any, unsupported};
 use crate::{Code, Result};
 
 /// Converts two values, of which at least one is temporal, to the type that they are compared as.
@@ -32,11 +32,11 @@ pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed
         (true, _) if is_fitted => Err(unsupported("comparing a TIME column with a constant that is no text")),
         (true, _) if right.is_string() => string::align([left, right], locale),
         (false, _) if right.is_temporal() || right.is_string() || is_fitted => {
-            let operands = [local(left, locale)?, compared_date(right, locale)?];
+            let operands = [localized(left, locale), compared_date(right, locale)?];
             let are_dates = operands.iter().all(|operand| operand.data_type == ColumnType::Date);
             Ok(if are_dates { operands } else { operands.map(|operand| widen(operand, 6)) })
         }
-        _ => Ok([number::double(super::localized(left, locale))?, number::double(right)?]),
+        _ => Ok([number::double(localized(left, locale))?, number::double(right)?]),
     }
 }
 
@@ -54,14 +54,14 @@ pub(crate) fn cut_beside(other: &Typed, text: Typed, locale: &Locale) -> Result<
 /// A constant must spell a date, which may be zero. Other text that spells none is the zero date.
 fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     if value.is_temporal() {
-        return local(value, locale);
+        return Ok(localized(value, locale));
     }
-    let ((value, spelling), zone) = (Spelling::of_date(value, locale)?, locale.zone);
-    let is_column = value.form == Form::Column;
+    let ((value, spelling), zone) = (Spelling::of_compared_date(value, locale)?, locale.zone);
+    let (is_column, allows_partial) = (value.form == Form::Column, locale.allows_partial_dates);
+    let is_allowed = move |date| !is_partial(date) || date == Date::default() || allows_partial;
     match (value.constant(), spelling) {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
         (Some(written), Spelling::Text) => {
-            let is_allowed = |date| !is_partial(date) || date == Date::default() || locale.allows_partial_dates;
             let reading = spelling.date(&written, zone).filter(|it| it.is_whole && is_allowed(it.time.date));
             constant(reading.ok_or_else(|| {
                 Code::WrongValue
@@ -80,6 +80,11 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
             ColumnType::DateTime { precision: 6 },
             move |[text]| {
                 let reading = spelling.date(text, zone).or(is_column.then(Default::default));
+                let is_forbidden = reading.is_some_and(|it| !is_allowed(it.time.date));
+                refuse_any(&[(
+                    is_forbidden,
+                    "comparing a date with text that spells a partial one, under this sql_mode,",
+                )])?;
                 Ok(Value::Int(
                     reading
                         .ok_or_else(|| unsupported("comparing a date with computed text that spells none"))?

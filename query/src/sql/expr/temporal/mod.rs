@@ -8,7 +8,6 @@ mod interval;
 mod parse;
 mod reading;
 
-use datafusion::logical_expr::Expr;
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND, clock_micros};
 use rowback_formats::{ColumnType, TimeZone, Value};
 
@@ -24,6 +23,8 @@ use crate::{Code, Result};
 const FIRST_CALENDAR_MICROS: i64 = FIRST_CALENDAR_DAY as i64 * MICROS_PER_DAY;
 const MAX_TIME_MICROS: i64 = (838 * 3600 + 59 * 60 + 59) * MICROS_PER_SECOND;
 const LAST_YEAR: u16 = 9999;
+/// A function tells a choice which dates it takes, and `COALESCE` passes over the others as it does over NULL.
+const CHOSEN_PARTIAL_DATE: &str = "computing with a zero or partial date that a choice gave";
 
 /// `None` if there is no function of dates or times with this name and so many arguments.
 pub(crate) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
@@ -86,14 +87,16 @@ impl Spelling {
             ColumnType::Json | ColumnType::Year | ColumnType::Bit { .. } | ColumnType::Time { .. } => {
                 Err(unsupported(format!("using {} as a date or a time", value.type_name())))
             }
+            ColumnType::Float { .. } if value.form == Form::Computed => {
+                Err(unsupported("using a computed FLOAT as a date or a time"))
+            }
             _ if value.form == Form::NullIfText => {
                 Err(unsupported("using as a date or a time NULLIF of text, or a choice between text and a number,"))
             }
             _ if value.is_string() => Ok((string::decoded(string::stringify(value, locale)?)?, Self::Text)),
             _ => {
                 // Of a choice, the server reads the chosen integer, and takes the largest for negative ones.
-                let is_chosen =
-                    matches!(value.expr, Expr::Case(_)) && Digits::of(&value).is_some_and(|it| it.scale == 0);
+                let is_chosen = value.is_choice() && Digits::of(&value).is_some_and(|it| it.scale == 0);
                 let is_huge = |number: &Value| number.decimal() > i64::MAX.into();
                 let value = if is_chosen { refusing(value, "so large a number as a time", is_huge) } else { value };
                 let exact = decimal::exact(number::signed(value))?;
@@ -109,6 +112,14 @@ impl Spelling {
     }
 
     fn of_date(value: Typed, locale: &Locale) -> Result<(Typed, Self)> {
+        let may_have_been_date = value.form.is_converted();
+        let (value, spelling) = Self::of_compared_date(value, locale)?;
+        let spells_partial =
+            |text: &Value| reading::date_in_text(text.bytes()).is_some_and(|it| is_partial(it.time.date));
+        Ok((if may_have_been_date { refusing(value, CHOSEN_PARTIAL_DATE, spells_partial) } else { value }, spelling))
+    }
+
+    fn of_compared_date(value: Typed, locale: &Locale) -> Result<(Typed, Self)> {
         refuse_any(&[
             (value.form == Form::ConvertedTime, "using as a date text that may have been a TIME"),
             (value.form == Form::ConvertedEither, "using as a date a choice between a date and a number"),
@@ -156,18 +167,35 @@ fn in_zone(reading: Reading, zone: TimeZone) -> Option<Reading> {
 /// A TIMESTAMP as a DATETIME in the session's zone, and any other value as it is.
 pub(crate) fn localized(value: Typed, locale: &Locale) -> Typed {
     let (ColumnType::Timestamp { precision }, zone) = (&value.data_type, locale.zone) else { return value };
-    map("to_local", [value.clone()], ColumnType::DateTime { precision: *precision }, move |[utc]| {
+    let stamp = if value.is_choice() { chosen_stamp(value.clone()) } else { value.clone() };
+    map("to_local", [stamp], ColumnType::DateTime { precision: *precision }, move |[utc]| {
         let local = if utc.integer() == 0 { DateTime::default() } else { zone.to_local(utc.integer() as i64) };
         Ok(Value::Int(local.encode()))
     })
 }
 
+/// The server prints a zero TIMESTAMP that it has chosen, but mostly computes with it as with NULL.
+pub(super) fn chosen_stamp(value: Typed) -> Typed {
+    match value.data_type {
+        ColumnType::Timestamp { .. } => refusing(value, "this choice of a zero TIMESTAMP", |utc| utc.integer() == 0),
+        _ => value,
+    }
+}
+
 /// The value as a DATE or a DATETIME, in the session's zone. Text and numbers that spell none are NULL.
-fn local(value: Typed, locale: &Locale) -> Result<Typed> {
+pub(super) fn local(value: Typed, locale: &Locale) -> Result<Typed> {
     let zone = locale.zone;
     match value.data_type {
         _ if value.is_null() => literal::null_of(&ColumnType::Date),
-        ColumnType::Date | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. } => Ok(localized(value, locale)),
+        ColumnType::Date | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. } => {
+            let value = localized(value, locale);
+            let (read, is_chosen) = (reader(&value), value.is_choice());
+            Ok(if is_chosen {
+                refusing(value, CHOSEN_PARTIAL_DATE, move |it| is_partial(read(it).date))
+            } else {
+                value
+            })
+        }
         _ => {
             let (result, allows_zero) =
                 (ColumnType::DateTime { precision: precision(&value, false) }, locale.allows_zero_dates);
@@ -241,7 +269,22 @@ pub(super) fn unify(values: Vec<Typed>, locale: &Locale) -> Result<Vec<Typed>> {
             return Ok(values.into_iter().map(|value| Typed::new(value.expr, kind.clone())).collect());
         }
     }
-    values.into_iter().map(|value| Ok(widen(local(value, locale)?, precision))).collect()
+    values
+        .into_iter()
+        .map(|value| match value.data_type {
+            ColumnType::Time { .. } => Err(unsupported("a choice between a TIME and a date")),
+            _ => Ok(widen(localized(value, locale), precision)),
+        })
+        .collect()
+}
+
+/// What `GREATEST` or `LEAST` gave. The server prints a date that `sql_mode` forbids, but compares it as NULL.
+pub(super) fn allowed_extreme(date: Typed, locale: &Locale) -> Typed {
+    let (read, &Locale { allows_zero_dates, allows_partial_dates, .. }) = (reader(&date), locale);
+    refusing(date, "a zero or partial date from GREATEST or LEAST", move |stored| match read(stored).date {
+        date if date == Date::default() => !allows_zero_dates,
+        date => is_partial(date) && !allows_partial_dates,
+    })
 }
 
 /// Dates, and constant texts that spell a date as precise as those, as dates.
