@@ -48,7 +48,9 @@ pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str
             ExactNumberInfo::Precision(precision) => to_decimal(value, precision, 0),
             ExactNumberInfo::PrecisionAndScale(precision, scale) => to_decimal(value, precision, scale as u64),
         },
-        DataType::Double(ExactNumberInfo::None) | DataType::DoublePrecision | DataType::Real => number::double(value),
+        DataType::Double(ExactNumberInfo::None) | DataType::DoublePrecision | DataType::Real => {
+            Ok(Typed { form: Form::CastDouble, ..number::double(value)? })
+        }
         DataType::Float(ExactNumberInfo::None) => to_float(value),
         DataType::Binary(None) => string::binary(value, locale),
         &DataType::Binary(Some(length)) => Ok(map_to_optional_string(
@@ -96,6 +98,8 @@ fn recoded(value: Typed, to: Charset, locale: &Locale) -> Result<Typed> {
 
 /// An integer keeps its 64 bits.
 pub(super) fn to_integer(value: Typed, unsigned: bool) -> Result<Typed> {
+    // Only this use of them rounds.
+    let value = if unsigned && value.form == Form::Seconds { value.passed_on() } else { value };
     let value = if number::is_spelled(&value) { string::decoded(value)? } else { number::integer(value)? };
     Ok(map("to_bits", [value], if unsigned { UNSIGNED } else { BIGINT }, move |[value]| {
         let whole = if let Value::Bytes(text) = value { number::leading_integer(text) } else { Some(value.integer()) };

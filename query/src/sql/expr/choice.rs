@@ -114,6 +114,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let has_number = results.iter().any(|result| !result.is_string() && !result.is_temporal());
     let has_plain_date =
         results.iter().any(|it| matches!(it.data_type, ColumnType::Date | ColumnType::DateTime { .. }));
+    let has_double = results.iter().any(|result| matches!(result.data_type, ColumnType::Double { .. }));
     let has_date = results.iter().any(Typed::is_temporal);
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
@@ -127,6 +128,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let form = match otherwise.is_string() && !are_plain_strings {
         true if has_time => Form::ConvertedTime,
         true if has_number && has_date => Form::ConvertedEither,
+        true if has_double => Form::ConvertedDouble,
         true => Form::Converted,
         false if otherwise.is_string() && has_number => Form::NullIfText,
         false if mixes_dates && otherwise.data_type != ColumnType::Date => Form::Converted,
@@ -150,7 +152,9 @@ fn null_if(value: Typed, other: Typed, locale: &Locale) -> Result<Typed> {
         _ if number::is_spelled(&value) => Typed { form: Form::NullIfText, ..value },
         _ => value,
     };
-    case(vec![condition], vec![literal::null(), value], locale)
+    let chosen = case(vec![condition], vec![literal::null(), value], locale)?;
+    let has_fraction = matches!(chosen.data_type, ColumnType::Double { .. } | ColumnType::Decimal { scale: 1.., .. });
+    Ok(if has_fraction { Typed { form: Form::NullIfText, ..chosen } } else { chosen })
 }
 
 /// One column of each part of a UNION, in one type.

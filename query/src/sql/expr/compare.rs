@@ -11,7 +11,7 @@ use rowback_formats::{Charset, ColumnType, IntWidth, Literal, TimeZone, Value};
 
 use super::collation::{Claim, collator};
 use super::decimal::{self, Digits};
-use super::kernel::{Operand, fold, map, test_arrays, test_each, test_texts};
+use super::kernel::{Operand, check_constant, fold, map, test_arrays, test_each, test_texts};
 use super::keys::{equality_key, order_key};
 use super::{BIGINT, DOUBLE, Form, Locale, Typed, json, literal, logic, number, string, temporal};
 use crate::sql::refusal::unsupported;
@@ -121,7 +121,7 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
         {
             return Err(unsupported("BETWEEN that mixes dates with numbers or text in this way"));
         }
-    } else if mixes_kinds([&low, &high]) && !is_number(&value) {
+    } else if mixes_kinds([&low, &high]) && !is_number(&value) || has_approximate_bound(&value, [&low, &high]) {
         return between(number::double(value)?, number::double(low)?, number::double(high)?, locale);
     }
     // The server computes both bounds. A plain AND is for a scan to look up.
@@ -134,6 +134,16 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     let test = |operator, bound: &Typed| compare_whole(value.clone(), operator, bound.clone(), locale);
     let tests = [test(Operator::GtEq, &bounds[0])?, test(Operator::LtEq, &bounds[1])?];
     Ok(if can_fail { logic::both(tests) } else { logic::all(tests) })
+}
+
+/// One such bound makes doubles of all three, unless both are constants that are stored in a column's type.
+fn has_approximate_bound(value: &Typed, bounds: [&Typed; 2]) -> bool {
+    let is_approximate = |bound: &&Typed| {
+        number::is_spelled(bound) || matches!(bound.data_type, ColumnType::Double { .. } | ColumnType::Float { .. })
+    };
+    Digits::of(value).is_some()
+        && bounds.iter().any(is_approximate)
+        && !(value.form == Form::Column && bounds.iter().all(|bound| bound.constant().is_some()))
 }
 
 pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Result<Expr> {
@@ -216,6 +226,8 @@ pub(crate) fn compare_rows(left: &[Typed], operator: Operator, right: &[Typed], 
             right.len()
         )));
     }
+    // The server takes rows apart in a condition, and then computes their constants before it reads anything.
+    left.iter().chain(right).filter(|_| left.len() > 1).try_for_each(|value| check_constant(&value.expr))?;
     let test = |at: usize, operator| compare(left[at].clone(), operator, right[at].clone(), locale);
     let strict = match operator {
         Operator::NotEq => return compare_rows(left, Operator::Eq, right, locale).map(logic::not),
@@ -261,7 +273,7 @@ fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
             return Err(unsupported("comparing JSON with a value made from another type"));
         }
         Claim::settled(operands.iter().filter(|operand| operand.is_string()), locale)?;
-        if has_stored_constant(operands.each_ref()) {
+        if has_stored_constant(&operands) {
             return Err(unsupported("comparing constant JSON with a BIGINT or YEAR column"));
         }
         let [left, right] = operands.map(|operand| json::compared(operand, locale));
@@ -280,7 +292,7 @@ fn align(left: Typed, right: Typed, locale: &Locale) -> Result<[Typed; 2]> {
 }
 
 /// Whether the server stores one in the other's type before it compares them, whatever that loses.
-pub(super) fn has_stored_constant(operands: [&Typed; 2]) -> bool {
+fn has_stored_constant(operands: &[Typed; 2]) -> bool {
     let is_wide =
         |value: &Typed| matches!(value.data_type, ColumnType::Integer { width: IntWidth::Big, .. } | ColumnType::Year);
     operands.iter().any(|it| it.form == Form::Column && is_wide(it))

@@ -234,6 +234,12 @@ pub(crate) fn fold(expr: Expr) -> Expr {
     is_constant.then(|| evaluate(&expr).ok()).flatten().map_or(expr, lit)
 }
 
+/// Gives the error of a constant that [`fold`] has left.
+pub(super) fn check_constant(expr: &Expr) -> Result<()> {
+    let varies = |part: &Expr| Ok(!matches!(part, Expr::Literal(..) | Expr::ScalarFunction(_) | Expr::Cast(_)));
+    if expr.as_literal().is_some() || expr.exists(varies)? { Ok(()) } else { evaluate(expr).map(drop) }
+}
+
 /// The value of an expression that reads no column.
 pub(crate) fn evaluate(expr: &Expr) -> Result<ScalarValue> {
     let one_row = RecordBatchOptions::new().with_row_count(Some(1));

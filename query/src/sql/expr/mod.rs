@@ -101,21 +101,25 @@ pub(super) enum Form {
     Truth,
     /// A decimal from `UNIX_TIMESTAMP`. As an integer it is cut, not rounded, and its scale in the server goes by row.
     Seconds,
+    /// A `CAST` to DOUBLE, which as an integer is cut in some places and rounded in others.
+    CastDouble,
     /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
     /// may go back to what it was.
     Converted,
     /// Such a string that may have been a number or a date, each of which MySQL reads as a date in its own way.
     ConvertedEither,
+    /// Such a string that may have been a double, whose digits MySQL then takes for binary in JSON.
+    ConvertedDouble,
     /// Such a string that may have been a TIME, which as a date MySQL puts on the present day.
     ConvertedTime,
-    /// Text that `NULLIF` gave. Where a date or a time is wanted, MySQL reads only the integer that it starts with.
+    /// Text or a fraction from `NULLIF`. Where a date or a time is wanted, MySQL reads only the integer that it starts with.
     /// Also a choice between text and an exact number, of which it there reads the chosen one in its own type.
     NullIfText,
 }
 
 impl Form {
     fn is_converted(self) -> bool {
-        matches!(self, Self::Converted | Self::ConvertedEither)
+        matches!(self, Self::Converted | Self::ConvertedEither | Self::ConvertedDouble)
     }
 }
 
@@ -139,7 +143,7 @@ impl Typed {
     /// The value as a subquery or an aggregate hands it on: no longer a column or a literal.
     pub(super) fn passed_on(self) -> Self {
         let form = match self.form {
-            Form::Column | Form::Truth | Form::Seconds => Form::Computed,
+            Form::Column | Form::Truth | Form::Seconds | Form::CastDouble => Form::Computed,
             Form::HexLiteral => Form::Converted,
             other => other,
         };

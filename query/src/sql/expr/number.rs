@@ -7,7 +7,7 @@ use datafusion::logical_expr::{Cast, Expr};
 use rowback_formats::{ColumnType, IntWidth, Value};
 
 use super::decimal::{Digits, divide_rounding, power_of_ten};
-use super::kernel::{Operand, fold, map};
+use super::kernel::{Operand, fold, map, refusing};
 use super::{BIGINT, DOUBLE, Form, Typed, UNSIGNED, json, literal, string, temporal};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Result};
@@ -61,6 +61,11 @@ pub(crate) fn integer(value: Typed) -> Result<Typed> {
         }
         ColumnType::Float { .. } if value.form == Form::Computed => {
             return Err(unsupported("using a computed FLOAT as a whole number"));
+        }
+        ColumnType::Double { .. } if value.form == Form::CastDouble || value.is_choice() => {
+            refusing(value, "using as a whole number a fraction from a choice or a CAST to DOUBLE", |it| {
+                it.double().fract() != 0.0
+            })
         }
         _ if is_spelled(&value) => string::decoded(value)?,
         _ => numeric(value)?,

@@ -4,7 +4,7 @@ use datafusion::logical_expr::Operator;
 use rowback_formats::{Charset, Collator, ColumnType, Value};
 
 use super::collation::{Claim, collator};
-use super::compare::{compare, has_stored_constant};
+use super::compare::compare;
 use super::kernel::{Operand, map};
 use super::string::{self, Units};
 use super::{BIGINT, Form, Locale, Typed, choice, literal, number};
@@ -42,7 +42,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("locate", [wanted, text, start]) => locate(wanted, text, number::integer(start.clone())?, locale)?,
         ("find_in_set", [wanted, list]) => find_in_set(wanted, list, locale)?,
         ("strcmp", [left, right]) if !left.is_temporal() && !right.is_temporal() => {
-            refuse_any(&[(has_stored_constant([left, right]), "STRCMP of a constant and a BIGINT or YEAR column")])?;
+            refuse_any(&[(!left.is_string() || !right.is_string(), "STRCMP of a number, without a CAST,")])?;
             let strings = string::align([left.clone(), right.clone()], locale)?;
             let order = Order::of(&strings[0], true)?;
             let sign = map(name, strings, BIGINT, move |[left, right]| {

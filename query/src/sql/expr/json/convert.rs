@@ -40,7 +40,12 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.is_temporal() && value.form.is_converted() => {
             Err(unsupported("making JSON of a choice between a DATE and a DATETIME"))
         }
-        _ if value.form == Form::Seconds => Err(unsupported("making JSON of UNIX_TIMESTAMP with fractions")),
+        Type::Decimal { .. } if value.expr.exists(|part| Ok(is_number_of_time(part)))? => {
+            Err(unsupported("making JSON of a decimal that was computed from a time"))
+        }
+        _ if value.form == Form::ConvertedDouble => {
+            Err(unsupported("making JSON of a choice between text and a double"))
+        }
         Type::Json => Ok(value),
         Type::Decimal { scale: scale @ 1.., .. }
             if value.form != Form::Column && value.shown_scale.is_none_or(|shown| shown > scale) =>
@@ -80,6 +85,11 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         }
         _ => Err(unsupported(format!("making JSON of {} of this kind, without a CAST,", value.type_name()))),
     }
+}
+
+/// Inside the server, the scale of such a number goes by its value.
+fn is_number_of_time(expr: &Expr) -> bool {
+    matches!(expr, Expr::ScalarFunction(call) if ["date_to_number", "time_to_number", "unix_timestamp"].contains(&call.name()))
 }
 
 /// A value that is compared with JSON. A date inside a document is kept as a string, and would not compare as a date.

@@ -90,9 +90,9 @@ impl Spelling {
             ColumnType::Float { .. } if value.form == Form::Computed => {
                 Err(unsupported("using a computed FLOAT as a date or a time"))
             }
-            _ if value.form == Form::NullIfText => {
-                Err(unsupported("using as a date or a time NULLIF of text, or a choice between text and a number,"))
-            }
+            _ if value.form == Form::NullIfText => Err(unsupported(
+                "using as a date or a time NULLIF of text or a fraction, or a choice between text and a number,",
+            )),
             _ if value.is_string() => Ok((string::decoded(string::stringify(value, locale)?)?, Self::Text)),
             _ => {
                 // Of a choice, the server reads the chosen integer, and takes the largest for negative ones.
@@ -132,7 +132,16 @@ impl Spelling {
         let (was_other, (value, spelling)) = (value.form.is_converted(), Self::of(value, locale)?);
         let lacks_time = |text: &Value| !matches!(reading::time_in_text(text.bytes()), Some(TimeReading::Moment(_)));
         let what = "using as a time text that was made from another type";
-        Ok((if was_other { refusing(value, what, lacks_time) } else { value }, spelling))
+        let value = if was_other { refusing(value, what, lacks_time) } else { value };
+        let is_odd = |text: &Value| reading::has_stray_sign(text.bytes());
+        Ok((
+            if value.is_string() {
+                refusing(value, "using as a time text with a sign in such a place", is_odd)
+            } else {
+                value
+            },
+            spelling,
+        ))
     }
 
     fn date(self, value: &Value, zone: TimeZone) -> Option<Reading> {

@@ -168,6 +168,15 @@ pub(super) fn time_in_text(text: &[u8]) -> Option<TimeReading> {
     Some(TimeReading::Duration { micros: sign * micros.min(MAX_TIME_MICROS), fraction_digits })
 }
 
+/// Before a zero, where the server keeps it, or after a date and a time, where it makes the server start again.
+pub(super) fn has_stray_sign(text: &[u8]) -> bool {
+    match time_in_text(text) {
+        Some(TimeReading::Duration { micros: 0, .. }) => text.trim_ascii_start().starts_with(b"-"),
+        Some(_) => false,
+        None => text.iter().skip_while(|byte| **byte != b':').any(|byte| b"+-".contains(byte)),
+    }
+}
+
 /// Whether it has a blank after its third number, or starts with a number that no mark or blank follows.
 fn looks_like_moment(text: &[u8]) -> bool {
     let before_blank = text.split(|byte| is_blank(*byte)).next().unwrap_or_default();
