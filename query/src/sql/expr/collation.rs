@@ -27,7 +27,8 @@ impl Claim {
             Binary { .. } | Bit { .. } | Geometry { .. } | Vector { .. } => None,
             _ => Some(locale.collation.clone()),
         };
-        Self { collation, coercibility: value.coercibility }
+        let is_bits = matches!(value.data_type, Bit { .. });
+        Self { collation, coercibility: if is_bits { Coercibility::Column } else { value.coercibility } }
     }
 
     /// The claim that prevails among values that are used together as strings.

@@ -6,9 +6,9 @@ use datafusion::logical_expr::Expr;
 use rowback_formats::text::write_double;
 use rowback_formats::{ColumnType, IntWidth, Value};
 
-use super::kernel::{Operand, evaluate, map_arrays, map_rows};
+use super::kernel::{Operand, evaluate, map_arrays, map_rows, refusing};
 use super::unscaled;
-use super::{Locale, Typed, json, literal, number, string};
+use super::{Form, Locale, Typed, json, literal, number, string};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Error, Result};
 
@@ -191,6 +191,14 @@ pub(super) fn exact(value: Typed) -> Result<Typed> {
 pub(super) fn read_as(value: Typed, digits: Digits, if_rough: fn(i256) -> Result<i256>) -> Result<Typed> {
     let value = match value.data_type {
         ColumnType::Json => json::as_spelling(value),
+        _ if value.form == Form::Matched => {
+            let has_fraction = |text: &Value| number::leading_spelling(text.bytes()).contains(['.', 'e', 'E']);
+            refusing(
+                value,
+                "using as a decimal a fraction from a regular expression, without CONCAT around it,",
+                has_fraction,
+            )
+        }
         _ if number::is_spelled(&value) => string::decoded(value)?,
         _ => number::numeric(value)?,
     };

@@ -103,6 +103,8 @@ pub(super) enum Form {
     Seconds,
     /// A `CAST` to DOUBLE, which as an integer is cut in some places and rounded in others.
     CastDouble,
+    /// Text from a regular expression. Where a decimal is wanted, MySQL reads only the integer that it starts with.
+    Matched,
     /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
     /// may go back to what it was.
     Converted,
@@ -143,7 +145,7 @@ impl Typed {
     /// The value as a subquery or an aggregate hands it on: no longer a column or a literal.
     pub(super) fn passed_on(self) -> Self {
         let form = match self.form {
-            Form::Column | Form::Truth | Form::Seconds | Form::CastDouble => Form::Computed,
+            Form::Column | Form::Truth | Form::Seconds | Form::CastDouble | Form::Matched => Form::Computed,
             Form::HexLiteral => Form::Converted,
             other => other,
         };

@@ -104,6 +104,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         return literal::null_of(&if is_number { BIGINT } else { text.data_type }).map(Some);
     }
     let (result, coercibility) = (text.data_type.clone(), text.coercibility.min(super::Coercibility::Literal));
+    let matched = |text| Typed { form: Form::Matched, coercibility, ..text };
     let patterns = Patterns::new(strings, &text, rest.get(defaults.len()))?;
     let label = format!("{name}[{}]", patterns.options);
     let (start, occurrence) = (whole(0)?, whole(1)?);
@@ -145,7 +146,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                 ))
             },
         ),
-        "regexp_substr" => map_to_optional_string(
+        "regexp_substr" => matched(map_to_optional_string(
             &label,
             [text, pattern, start, occurrence],
             result,
@@ -158,11 +159,10 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                         .map(|it| out.extend(it[0].bytes())))
                 })
             },
-        )
-        .with_coercibility(coercibility),
+        )),
         _ => {
             let [text, new] = string::under_first([&text, &strings[2]], locale)?;
-            map_to_string(
+            matched(map_to_string(
                 &label,
                 [text, pattern, new, start, occurrence],
                 result,
@@ -170,8 +170,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                     patterns
                         .with(pattern, |pattern| replace(pattern, utf8(text)?, utf8(new)?, [start, occurrence], out))
                 },
-            )
-            .with_coercibility(coercibility)
+            ))
         }
     }))
 }
