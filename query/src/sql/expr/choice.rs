@@ -77,9 +77,7 @@ pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) 
                 || is_padded
                 || result.printed.is_some())
     };
-    let has_fraction =
-        matches!(chosen.data_type, ColumnType::Decimal { .. } | ColumnType::Double { .. } | ColumnType::Float { .. });
-    if has_fraction && results.iter().any(differs) {
+    if !chosen.is_string() && !chosen.is_temporal() && results.iter().any(differs) {
         let mut texts: Vec<_> =
             results.into_iter().map(|result| Ok(string::of_connection(result, locale)?.expr)).collect::<Result<_>>()?;
         chosen.printed = texts.pop().map(|otherwise| logic::case(conditions.into_iter().zip(texts), otherwise));

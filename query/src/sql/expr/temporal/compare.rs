@@ -58,11 +58,11 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     }
     let ((value, spelling), zone) = (Spelling::of_compared_date(value, locale)?, locale.zone);
     let (is_column, allows_partial) = (value.form == Form::Column, locale.allows_partial_dates);
-    let is_allowed = move |date| !is_partial(date) || date == Date::default() || allows_partial;
+    let is_allowed = move |time: DateTime| !is_partial(time.date) || time == DateTime::default() || allows_partial;
     match (value.constant(), spelling) {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
         (Some(written), Spelling::Text) => {
-            let reading = spelling.date(&written, zone).filter(|it| it.is_whole && is_allowed(it.time.date));
+            let reading = spelling.date(&written, zone).filter(|it| it.is_whole && is_allowed(it.time));
             constant(reading.ok_or_else(|| {
                 Code::WrongValue
                     .error(format!("incorrect DATETIME value '{:.80}'", String::from_utf8_lossy(written.bytes())))
@@ -80,7 +80,7 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
             ColumnType::DateTime { precision: 6 },
             move |[text]| {
                 let reading = spelling.date(text, zone).or(is_column.then(Default::default));
-                let is_forbidden = reading.is_some_and(|it| !is_allowed(it.time.date));
+                let is_forbidden = reading.is_some_and(|it| !is_allowed(it.time));
                 refuse_any(&[(
                     is_forbidden,
                     "comparing a date with text that spells a partial one, under this sql_mode,",
