@@ -5,9 +5,9 @@ use std::cmp::Ordering;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
-use rowback_formats::{Charset, Collation, Collator, ColumnType};
+use rowback_formats::{Charset, Collation, Collator, ColumnType, Flavor};
 
-use super::{Coercibility, Locale, Typed, string};
+use super::{Coercibility, Form, Locale, Typed, string};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::{Code, Error, Result};
 
@@ -21,6 +21,10 @@ pub(super) struct Claim {
 impl Claim {
     pub(super) fn of(value: &Typed, locale: &Locale) -> Self {
         use ColumnType::{Binary, Bit, Enum, Geometry, Json, Set, Text, Vector};
+        if value.form == Form::PlaceInLatin1 {
+            let collation = Some(Charset::Latin1.default_collation(Flavor::MySql, None));
+            return Self { collation, coercibility: Coercibility::Column };
+        }
         let collation = match &value.data_type {
             Text { collation, .. } | Enum { collation, .. } | Set { collation, .. } => Some(collation.clone()),
             Json => Some(Charset::Utf8mb4.binary_collation()),
@@ -99,8 +103,7 @@ fn is_settled_by_order(first: &Typed, second: &Typed) -> bool {
 fn stays_unicode(value: &Typed) -> bool {
     matches!(string::charset(value), Some(Charset::Utf8mb4 | Charset::Utf8mb3))
         && value.coercibility == Coercibility::Literal
-        && value.expr.as_literal().is_none()
-        && may_exceed_ascii(&value.expr)
+        && (value.form == Form::CharsetName || value.expr.as_literal().is_none() && may_exceed_ascii(&value.expr))
 }
 
 /// By the server's reckoning, in which some functions that give only ASCII do not say so.

@@ -105,6 +105,10 @@ pub(super) enum Form {
     CastDouble,
     /// Text from a regular expression. Where a decimal is wanted, MySQL reads only the integer that it starts with.
     Matched,
+    /// A position in a column's latin1 text. As a string it is latin1 too.
+    PlaceInLatin1,
+    /// The name of a column's character set or collation, which MySQL does not take for a constant.
+    CharsetName,
     /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
     /// may go back to what it was.
     Converted,
@@ -145,7 +149,9 @@ impl Typed {
     /// The value as a subquery or an aggregate hands it on: no longer a column or a literal.
     pub(super) fn passed_on(self) -> Self {
         let form = match self.form {
-            Form::Column | Form::Truth | Form::Seconds | Form::CastDouble | Form::Matched => Form::Computed,
+            Form::Column | Form::Truth | Form::Seconds | Form::CastDouble | Form::Matched | Form::PlaceInLatin1 => {
+                Form::Computed
+            }
             Form::HexLiteral => Form::Converted,
             other => other,
         };

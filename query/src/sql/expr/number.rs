@@ -100,7 +100,7 @@ pub(super) fn signed(value: Typed) -> Typed {
 /// Whether it is a string in which a number is looked for.
 pub(super) fn is_spelled(value: &Typed) -> bool {
     matches!(value.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. })
-        && matches!(value.form, Form::Column | Form::Computed | Form::NullIfText | Form::Matched)
+        && matches!(value.form, Form::Column | Form::Computed | Form::NullIfText | Form::Matched | Form::CharsetName)
         && !value.is_null()
 }
 

@@ -7,7 +7,7 @@ use super::collation::{Claim, collator};
 use super::compare::compare;
 use super::kernel::{Operand, map};
 use super::string::{self, Units};
-use super::{BIGINT, Form, Locale, Typed, choice, literal, number};
+use super::{BIGINT, Coercibility, Form, Locale, Typed, choice, literal, number};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any};
 
@@ -33,10 +33,11 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("charset" | "collation", [value]) if value.is_string() && value.data_type != ColumnType::Json => {
             let collation = Claim::of(value, locale).collation.filter(|_| !value.is_null());
             let own = collation.as_ref().map(|it| if name == "charset" { it.charset().name() } else { it.name() });
-            literal::text(
+            let text = literal::text(
                 own.unwrap_or("binary"),
                 &Charset::Utf8mb3.default_collation(rowback_formats::Flavor::MySql, None),
-            )
+            );
+            if value.expr.as_literal().is_some() { text } else { Typed { form: Form::CharsetName, ..text } }
         }
         ("locate", [wanted, text]) | ("instr", [text, wanted]) => locate(wanted, text, literal::integer(1), locale)?,
         ("locate", [wanted, text, start]) => locate(wanted, text, number::integer(start.clone())?, locale)?,
@@ -93,7 +94,8 @@ fn locate(wanted: &Typed, text: &Typed, start: Typed, locale: &Locale) -> Result
     let [text, wanted] = string::under_first([text, wanted], locale)?;
     let (units, order) = (Units::of(&text)?, Order::of(&text, false)?);
     let is_narrow = string::charset(&text).is_some_and(|charset| charset.max_bytes_per_char() == 1);
-    Ok(map("locate", [text, wanted, start], BIGINT, move |[text, wanted, start]| {
+    let is_latin1 = string::charset(&text) == Some(Charset::Latin1) && text.coercibility == Coercibility::Column;
+    let place = map("locate", [text, wanted, start], BIGINT, move |[text, wanted, start]| {
         let (text, wanted, skipped) = (text.bytes(), wanted.bytes(), start.integer() - 1);
         let (rest, size) = (units.split(text, skipped).1, units.count(wanted));
         let is_there = |at: usize| {
@@ -110,7 +112,8 @@ fn locate(wanted: &Typed, text: &Typed, start: Typed, locale: &Locale) -> Result
             .position(is_there)
             .filter(|_| (0..=units.count(text)).contains(&skipped));
         Ok(Value::Int(found.map_or(0, |found| skipped as i64 + found as i64 + 1)))
-    }))
+    });
+    Ok(if is_latin1 { Typed { form: Form::PlaceInLatin1, ..place } } else { place })
 }
 
 /// Of a SET and a constant, it is the label's place in the definition.
