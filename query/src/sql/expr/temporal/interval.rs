@@ -90,7 +90,7 @@ impl Unit {
             (map(&name, [text], BIGINT, move |[text]| result(self.read(text.bytes()))), digits)
         } else if self.last == SECOND && !amount.is_null() {
             // The server cuts a double off at the microsecond.
-            let is_double = matches!(amount.data_type, ColumnType::Double { digits: None, .. });
+            let is_double = matches!(amount.data_type, ColumnType::Double { digits: None | Some((_, 6..)), .. });
             let cut = || rounding::call("truncate", &[decimal::exact(amount.clone())?, literal::integer(6)], locale);
             super::clock::micros_of(&is_double.then(cut).transpose()?.flatten().unwrap_or(number::signed(amount)))?
         } else {

@@ -90,6 +90,7 @@ impl Spelling {
             ColumnType::Float { .. } if value.form == Form::Computed => {
                 Err(unsupported("using a computed FLOAT as a date or a time"))
             }
+            _ if value.form == Form::CastDouble => Err(unsupported("using a CAST to DOUBLE as a date or a time")),
             _ if value.form == Form::NullIfText => Err(unsupported(
                 "using as a date or a time NULLIF of text or a fraction, or a choice between text and a number,",
             )),
