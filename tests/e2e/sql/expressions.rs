@@ -99,6 +99,7 @@ fn accidents_of_the_servers_code_are_refused_by_name() -> Result<()> {
         ("CAST(CAST(de AS FLOAT) AS TIME)", "a computed FLOAT"),
         ("CAST(REGEXP_SUBSTR(digits, '.+') AS DECIMAL(5,2))", "a fraction from a regular expression"),
         ("CAST(CAST(de AS DOUBLE) AS TIME)", "a CAST to DOUBLE as a date"),
+        ("JSON_ARRAY(NULLIF(y, 2020))", "NULLIF of a YEAR"),
         ("MD5(LOCATE('o', l))", "a digest of"),
         ("CHAR(2, 65 USING latin1) = 'a'", "mixing latin1 text"),
     ];
