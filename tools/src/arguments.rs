@@ -112,7 +112,7 @@ pub(crate) struct Global {
     pub(crate) source_name: Option<String>,
     /// What the job may hold in memory
     #[arg(long, global = true, value_name = "SIZE", default_value = "1G", value_parser = parse_memory)]
-    memory: usize,
+    pub(crate) memory: usize,
     /// The zone of times without an offset, such as +08:00 or Europe/Paris [default: the source's]
     #[arg(long, global = true, value_name = "ZONE", allow_hyphen_values = true)]
     time_zone: Option<TimeZone>,

@@ -80,7 +80,9 @@ impl LogComposer {
     /// Hands out the bytes that cannot change any more, and their offset. A transaction that is cut so tells no length.
     pub fn take_settled(&mut self) -> (u64, Vec<u8>) {
         let settled = self.open_rows.map_or(self.bytes.len(), |(start, _)| self.index(start));
-        let (offset, rest) = (self.offset, self.bytes.split_off(settled));
+        // The next piece is likely to be as long.
+        let (offset, mut rest) = (self.offset, Vec::with_capacity(self.bytes.len().next_power_of_two()));
+        rest.extend(self.bytes.drain(settled..));
         self.offset += settled as u64;
         (offset, std::mem::replace(&mut self.bytes, rest))
     }

@@ -18,6 +18,8 @@ use crate::terminal::{self, count};
 
 /// How long a follower that is told to stop may take. Service managers kill after about 30 seconds or more.
 const LAST_WRITE: Duration = Duration::from_secs(25);
+/// With this much memory each, followers have room for what the allocator holds back, which makes them faster.
+const ROOMY_SHARE_BYTES: usize = 256 << 20;
 
 #[derive(Args)]
 pub(crate) struct Follow {
@@ -81,10 +83,10 @@ impl Follow {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         let (sources, policy) = (self.named_sources(global)?, self.policy()?);
         self.log.start();
-        (self.shards || sources.len() > 1).then(|| crate::allocator::be_frugal(20));
+        let jobs = sources.len() + usize::from(self.shards);
+        (jobs > 1 && global.memory / jobs < ROOMY_SHARE_BYTES).then(|| crate::allocator::be_frugal(50));
         // The last is the merger's, if there is one.
-        let monitors =
-            Vec::from_iter(std::iter::repeat_with(Monitor::default).take(sources.len() + usize::from(self.shards)));
+        let monitors = Vec::from_iter(std::iter::repeat_with(Monitor::default).take(jobs));
         let (mut shards, mut followers) = (Shards::default(), JoinSet::new());
         stop_on_signal(monitors.clone())?;
         if let Some(address) = self.metrics {
