@@ -45,6 +45,10 @@ fn random_queries_give_the_servers_answers() -> Result<()> {
         ask_again(&oracle, &mut tally, str::to_owned)?;
     }
     ask_again(&oracle, &mut tally, without_common_table)?;
+    ask_again(&oracle, &mut tally, with_stored_table)?;
+    // In memory, a derived EXCEPT ALL can lose a row that has a NULL.
+    oracle.server.run("SET GLOBAL big_tables = ON")?;
+    ask_again(&oracle, &mut tally, str::to_owned)?;
     if !tally.differences.is_empty() {
         let options = ["--character-set-server=utf8mb4", "--collation-server=utf8mb4_unicode_nopad_ci"];
         let settings = Settings { options: options.map(String::from).into(), ..Settings::default() };
@@ -68,13 +72,23 @@ fn ask_again(oracle: &Oracle, tally: &mut Tally, reword: fn(&str) -> String) -> 
 
 /// The same query with a derived table for each use of `w`. The server can lose rows of a common table that it reads twice.
 fn without_common_table(query: &str) -> String {
-    let Some(rest) = query.strip_prefix("WITH w AS ") else { return query.into() };
+    common_table(query).map_or(query.into(), |(table, body)| body.replace(" w t", &format!(" {table} t")))
+}
+
+/// The same query over a real table that holds the rows of `w`.
+fn with_stored_table(query: &str) -> String {
+    let stored = |(table, body)| format!("DROP TABLE IF EXISTS w; CREATE TABLE w AS {table}; {body}");
+    common_table(query).map_or(query.into(), stored)
+}
+
+/// The definition of `w`, and the query that reads it.
+fn common_table(query: &str) -> Option<(&str, &str)> {
+    let rest = query.strip_prefix("WITH w AS ")?;
     let mut depths = rest.bytes().scan(0, |depth, byte| {
         *depth += i32::from(byte == b'(') - i32::from(byte == b')');
         Some(*depth)
     });
-    let (table, body) = rest.split_at(depths.position(|depth| depth == 0).map_or(0, |end| end + 1));
-    body.replace(" w t", &format!(" {table} t"))
+    Some(rest.split_at(depths.position(|depth| depth == 0)? + 1))
 }
 
 /// Evens out what SQL leaves open: the order of rows, the spelling of equal texts and the last digits of a double.
