@@ -197,7 +197,7 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
         Arc::new(concatenate::ConcatenateUnions),
         Arc::new(fences::FenceOptionalSides),
         Arc::new(OutputRequirements::new_add_mode()),
-        Arc::new(physical_optimizer::ensure_requirements::EnsureRequirements::new()),
+        Arc::new(fences::SortAsRequired),
         Arc::new(physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate::new()),
         Arc::new(OutputRequirements::new_remove_mode()),
         Arc::new(watch::Watch),

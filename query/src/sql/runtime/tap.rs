@@ -39,7 +39,7 @@ impl TapExec {
     pub(super) fn opaque(input: &Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let properties = PlanProperties::clone(input.properties());
         let properties = Some(Arc::new(properties.with_eq_properties(EquivalenceProperties::new(input.schema()))));
-        Arc::new(Self { name: "Optional", input: Arc::clone(input), watch: Arc::new(|batches, _| batches), properties })
+        Arc::new(Self { name: "Opaque", input: Arc::clone(input), watch: Arc::new(|batches, _| batches), properties })
     }
 }
 
