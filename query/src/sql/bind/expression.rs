@@ -169,7 +169,12 @@ impl<'a> Block<'a> {
                 logic::binary(self.condition(left)?, Operator::NotEq, self.condition(right)?)
             }
             Syntax::BinaryOp { left, op, right } => match comparison(op) {
-                Some(operator) => compare_rows(&self.row(left)?, operator, &self.row(right)?, locale)?,
+                Some(operator) => {
+                    let (mut lefts, mut rights) = (self.row(left)?, self.row(right)?);
+                    self.heed_offset(&lefts, right, &mut rights);
+                    self.heed_offset(&rights, left, &mut lefts);
+                    compare_rows(&lefts, operator, &rights, locale)?
+                }
                 None => return Ok(None),
             },
             Syntax::UnaryOp { op: UnaryOperator::Not, expr } => match unwrapped(expr) {
@@ -201,8 +206,8 @@ impl<'a> Block<'a> {
                 let tests = list.iter().map(|item| compare_rows(&row, Operator::Eq, &self.row(item)?, locale));
                 logic::negated_if(*negated, tests.process_results(|tests| logic::any(tests))?)
             }
-            Syntax::RLike { negated, expr, pattern, .. } => {
-                logic::negated_if(*negated, logic::truth(self.scalar("regexp_like", &[expr, pattern])?)?)
+            Syntax::RLike { negated: true, expr, pattern, .. } => {
+                logic::not(logic::truth(self.scalar("regexp_like", &[expr, pattern])?)?)
             }
             Syntax::InList { expr, list, negated } => {
                 logic::negated_if(*negated, in_list(self.value(expr)?, self.values(list)?, locale)?)
@@ -254,6 +259,7 @@ impl<'a> Block<'a> {
                 (Some(operation), ..) => operation.apply(self.local_value(left)?, self.local_value(right)?),
                 (None, ..) => self.scalar(&op.to_string(), &[left, right]),
             },
+            Syntax::RLike { expr, pattern, .. } => self.scalar("regexp_like", &[expr, pattern]),
             Syntax::MemberOf(test) => self.scalar("json_member_of", &[&test.value, &test.array]),
             Syntax::Case { operand, conditions, else_result, .. } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref())
@@ -308,6 +314,17 @@ impl<'a> Block<'a> {
         let mut results = self.values(branches.iter().map(|branch| &branch.result))?;
         results.push(otherwise.map_or_else(|| Ok(literal::null()), |otherwise| self.value(otherwise))?);
         choice::case(conditions, results, self.locale())
+    }
+
+    /// Only in WHERE, and between a column and a literal, does the server always heed a zone offset.
+    fn heed_offset(&self, column: &[Typed], written: &ast::Expr, constant: &mut [Typed]) {
+        if let ([column], ast::Expr::Value(_), [constant]) = (column, unwrapped(written), constant)
+            && self.clause == Clause::Where
+            && column.form == Form::Column
+            && matches!(column.data_type, ColumnType::DateTime { .. } | ColumnType::Timestamp { .. })
+        {
+            *constant = temporal::without_offset(constant.clone(), self.locale());
+        }
     }
 
     /// In WHERE and ON, the zero date of a NOT NULL column counts as NULL.

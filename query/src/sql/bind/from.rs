@@ -197,7 +197,7 @@ pub(super) fn as_derived(mut relation: Relation, alias: &ast::TableAlias) -> Res
     for column in &mut relation.columns {
         if relation.is_materialized {
             column.value = decimal::shown(column.value.clone())?;
-            (column.value.form, column.value.printed) = (Form::Column, None);
+            (column.value.form, column.value.printed, column.value.claim) = (Form::Column, None, None);
         }
     }
     if !alias.columns.is_empty() && alias.columns.len() != relation.columns.len() {

@@ -37,7 +37,7 @@ impl Block<'_> {
         };
         self.clause = clause;
         // The result passes through a temporary table.
-        let value = decimal::shown(value)?.passed_on();
+        let value = Typed { claim: None, ..decimal::shown(value)?.passed_on() };
         Ok(match value.data_type {
             ColumnType::Enum { .. } | ColumnType::Set { .. } => {
                 Typed { form: Form::Converted, ..string::stringify(value, self.locale())? }

@@ -40,7 +40,8 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
     let values = if has_text_dates { temporal::beside_dates(values, locale)? } else { values.to_vec() };
     let values = Vec::from_iter(values.into_iter().map(temporal::chosen_stamp));
     let has_one_scale = values.iter().map(number::fixed_decimals).all_equal();
-    let mut values = unify(values, locale)?.into_iter().map(|value| Ok(Typed { form: Form::Computed, ..value }));
+    let form = if are_years(&values) { Form::Year } else { Form::Computed };
+    let mut values = unify(values, locale)?.into_iter().map(|value| Ok(Typed { form, ..value }));
     let better = |held: Result<Typed>, next: Result<Typed>| {
         let (held, next) = (held?, next?);
         let wins = logic::as_number(compare(next.clone(), operator, held.clone(), locale)?);
@@ -113,7 +114,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
     let has_plain_date =
         results.iter().any(|it| matches!(it.data_type, ColumnType::Date | ColumnType::DateTime { .. }));
     let has_double = results.iter().any(|result| matches!(result.data_type, ColumnType::Double { .. }));
-    let has_date = results.iter().any(Typed::is_temporal);
+    let (has_date, is_year) = (results.iter().any(Typed::is_temporal), are_years(&results));
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
         ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
@@ -130,27 +131,31 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
         true => Form::Converted,
         false if otherwise.is_string() && has_number => Form::NullIfText,
         false if mixes_dates && otherwise.data_type != ColumnType::Date => Form::Converted,
+        false if is_year => Form::Year,
         false => Form::Computed,
     };
     Ok(Typed { form, ..otherwise.with_expr(logic::case(branches, otherwise.expr.clone())) })
+}
+
+fn are_years<'a>(values: impl IntoIterator<Item = &'a Typed>) -> bool {
+    let typed = values.into_iter().filter(|value| !value.is_null());
+    typed.map(|value| value.data_type == ColumnType::Year || value.form == Form::Year).all_equal_value() == Ok(true)
 }
 
 fn null_if(value: Typed, other: Typed, locale: &Locale) -> Result<Typed> {
     if value.is_string() && !value.is_null() && !other.is_string() {
         return Err(unsupported("NULLIF of a string and another type"));
     }
+    // The server makes it a string that some uses read as an integer.
+    refuse_any(&[(are_years([&value]), "NULLIF of a YEAR, without a CAST,")])?;
     let condition = compare_whole(value.clone(), Operator::Eq, other, locale)?;
-    // Unlike the other choices, NULLIF makes text of dates and times, and keeps a YEAR.
+    // Unlike the other choices, NULLIF makes text of dates and times.
     let value = match value.data_type {
-        ColumnType::Year => {
-            let null = literal::null_of(&ColumnType::Year)?.expr;
-            return Ok(Typed::new(logic::case([(condition, null)], value.expr), ColumnType::Year));
-        }
         _ if value.is_temporal() => Typed { form: Form::Converted, ..string::stringify(value, locale)? },
         _ if number::is_spelled(&value) => Typed { form: Form::NullIfText, ..value },
         _ => value,
     };
-    let chosen = case(vec![condition], vec![literal::null(), value], locale)?;
+    let chosen = Typed { claim: value.claim.clone(), ..case(vec![condition], vec![literal::null(), value], locale)? };
     let has_fraction = matches!(chosen.data_type, ColumnType::Double { .. } | ColumnType::Decimal { scale: 1.., .. });
     Ok(if has_fraction { Typed { form: Form::NullIfText, ..chosen } } else { chosen })
 }

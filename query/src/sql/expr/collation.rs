@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
-use rowback_formats::{Charset, Collation, Collator, ColumnType, Flavor};
+use rowback_formats::{Charset, Collation, Collator, ColumnType};
 
 use super::{Coercibility, Form, Locale, Typed, string};
 use crate::sql::refusal::{refuse_any, unsupported};
@@ -13,7 +13,7 @@ use crate::{Code, Error, Result};
 
 /// A string's collation, `None` for a binary string, and how firmly it holds.
 #[derive(Clone, Debug)]
-pub(super) struct Claim {
+pub(crate) struct Claim {
     pub collation: Option<Collation>,
     pub coercibility: Coercibility,
 }
@@ -21,9 +21,8 @@ pub(super) struct Claim {
 impl Claim {
     pub(super) fn of(value: &Typed, locale: &Locale) -> Self {
         use ColumnType::{Binary, Bit, Enum, Geometry, Json, Set, Text, Vector};
-        if value.form == Form::PlaceInLatin1 {
-            let collation = Some(Charset::Latin1.default_collation(Flavor::MySql, None));
-            return Self { collation, coercibility: Coercibility::Column };
+        if let Some(claim) = &value.claim {
+            return Self::clone(claim);
         }
         let collation = match &value.data_type {
             Text { collation, .. } | Enum { collation, .. } | Set { collation, .. } => Some(collation.clone()),

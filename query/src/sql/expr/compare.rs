@@ -233,12 +233,29 @@ pub(crate) fn compare_rows(left: &[Typed], operator: Operator, right: &[Typed], 
         Operator::NotEq => return compare_rows(left, Operator::Eq, right, locale).map(logic::not),
         Operator::Lt | Operator::LtEq => Operator::Lt,
         Operator::Gt | Operator::GtEq => Operator::Gt,
-        _ => return (0..left.len()).map(|at| test(at, operator)).process_results(|tests| logic::all(tests)),
+        _ => return equal_rows(left, right, |at| test(at, operator)),
     };
     let last = left.len().saturating_sub(1);
     (0..last).try_rfold(test(last, operator)?, |later, at| {
         Ok(logic::case([(test(at, Operator::Eq)?, later)], test(at, strict)?))
     })
+}
+
+/// DataFusion would test a column against a constant first, and so hide the error in a pair that comes before it.
+fn equal_rows(left: &[Typed], right: &[Typed], test: impl Fn(usize) -> Result<Expr>) -> Result<Expr> {
+    let (mut tests, mut fallible) = (Vec::new(), Vec::new());
+    for (at, pair) in left.iter().zip(right).map(|(left, right)| [&left.expr, &right.expr]).enumerate() {
+        let own = test(at)?;
+        if pair.into_iter().any(logic::can_fail) {
+            fallible.push(own.clone());
+            tests.push(own);
+        } else if pair.iter().any(|it| it.as_literal().is_some()) && !fallible.is_empty() {
+            tests.push(logic::case([(fold(logic::all(fallible.clone()).is_false()), lit(false))], own));
+        } else {
+            tests.push(own);
+        }
+    }
+    Ok(logic::all(tests))
 }
 
 /// Where a string is compared with several others, all of them decide the collation.

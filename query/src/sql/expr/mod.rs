@@ -75,6 +75,8 @@ pub(super) struct Typed {
     pub shown_scale: Option<u8>,
     /// Its text, where that does not follow from its type: a choice among numbers is printed as the chosen one is.
     pub printed: Option<Expr>,
+    /// A number that a search in strings gave has their collation, where it is used as text.
+    pub claim: Option<Box<collation::Claim>>,
 }
 
 /// How readily a string gives up its collation to another's. The lower one wins.
@@ -101,12 +103,12 @@ pub(super) enum Form {
     Truth,
     /// A decimal from `UNIX_TIMESTAMP`. As an integer it is cut, not rounded, and its scale in the server goes by row.
     Seconds,
+    /// An integer from `YEAR()` or a choice among years, which has the type YEAR in the server.
+    Year,
     /// A `CAST` to DOUBLE, which as an integer is cut in some places and rounded in others.
     CastDouble,
     /// Text from a regular expression. Where a decimal is wanted, MySQL reads only the integer that it starts with.
     Matched,
-    /// A position in a column's latin1 text. As a string it is latin1 too.
-    PlaceInLatin1,
     /// The name of a column's character set or collation, which MySQL does not take for a constant.
     CharsetName,
     /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
@@ -133,7 +135,7 @@ impl Typed {
     pub(super) fn new(expr: Expr, data_type: ColumnType) -> Self {
         let is_string = is_string(&data_type);
         let coercibility = if is_string { Coercibility::Column } else { Coercibility::Number };
-        Self { expr, data_type, coercibility, form: Form::Computed, shown_scale: None, printed: None }
+        Self { expr, data_type, coercibility, form: Form::Computed, shown_scale: None, printed: None, claim: None }
     }
 
     pub(super) fn column(expr: Expr, data_type: ColumnType) -> Self {
@@ -143,15 +145,21 @@ impl Typed {
     /// The same value, read from elsewhere.
     pub(super) fn with_expr(&self, expr: Expr) -> Self {
         let Self { coercibility, form, shown_scale, .. } = *self;
-        Self { expr, data_type: self.data_type.clone(), coercibility, form, shown_scale, printed: None }
+        Self {
+            expr,
+            data_type: self.data_type.clone(),
+            coercibility,
+            form,
+            shown_scale,
+            printed: None,
+            claim: self.claim.clone(),
+        }
     }
 
     /// The value as a subquery or an aggregate hands it on: no longer a column or a literal.
     pub(super) fn passed_on(self) -> Self {
         let form = match self.form {
-            Form::Column | Form::Truth | Form::Seconds | Form::CastDouble | Form::Matched | Form::PlaceInLatin1 => {
-                Form::Computed
-            }
+            Form::Column | Form::Truth | Form::Seconds | Form::CastDouble | Form::Matched => Form::Computed,
             Form::HexLiteral => Form::Converted,
             other => other,
         };
@@ -160,6 +168,11 @@ impl Typed {
 
     pub(super) fn with_coercibility(self, coercibility: Coercibility) -> Self {
         Self { coercibility, ..self }
+    }
+
+    /// A number that was found by searching this string.
+    fn found_in(self, string: &Self, locale: &Locale) -> Self {
+        Self { claim: Some(Box::new(collation::Claim::of(string, locale))), ..self }
     }
 
     /// Whether this is a bare `NULL`, which has no type of its own.

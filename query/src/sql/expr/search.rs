@@ -7,7 +7,7 @@ use super::collation::{Claim, collator};
 use super::compare::compare;
 use super::kernel::{Operand, map};
 use super::string::{self, Units};
-use super::{BIGINT, Coercibility, Form, Locale, Typed, choice, literal, number};
+use super::{BIGINT, Form, Locale, Typed, choice, literal, number};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any};
 
@@ -94,8 +94,7 @@ fn locate(wanted: &Typed, text: &Typed, start: Typed, locale: &Locale) -> Result
     let [text, wanted] = string::under_first([text, wanted], locale)?;
     let (units, order) = (Units::of(&text)?, Order::of(&text, false)?);
     let is_narrow = string::charset(&text).is_some_and(|charset| charset.max_bytes_per_char() == 1);
-    let is_latin1 = string::charset(&text) == Some(Charset::Latin1) && text.coercibility == Coercibility::Column;
-    let place = map("locate", [text, wanted, start], BIGINT, move |[text, wanted, start]| {
+    let place = map("locate", [text.clone(), wanted, start], BIGINT, move |[text, wanted, start]| {
         let (text, wanted, skipped) = (text.bytes(), wanted.bytes(), start.integer() - 1);
         let (rest, size) = (units.split(text, skipped).1, units.count(wanted));
         let is_there = |at: usize| {
@@ -113,7 +112,7 @@ fn locate(wanted: &Typed, text: &Typed, start: Typed, locale: &Locale) -> Result
             .filter(|_| (0..=units.count(text)).contains(&skipped));
         Ok(Value::Int(found.map_or(0, |found| skipped as i64 + found as i64 + 1)))
     });
-    Ok(if is_latin1 { Typed { form: Form::PlaceInLatin1, ..place } } else { place })
+    Ok(place.found_in(&text, locale))
 }
 
 /// Of a SET and a constant, it is the label's place in the definition.
@@ -151,5 +150,6 @@ fn field(values: &[Typed], locale: &Locale) -> Result<Typed> {
     let (wanted, choices) = values.split_first().ok_or_else(|| invalid("FIELD needs a value"))?;
     let tests = choices.iter().map(|choice| compare(wanted.clone(), Operator::Eq, choice.clone(), locale));
     let places = (1..=choices.len() as i64).chain([0]).map(literal::integer);
-    choice::case(tests.collect::<Result<_>>()?, places.collect(), locale)
+    let place = choice::case(tests.collect::<Result<_>>()?, places.collect(), locale)?;
+    Ok(if wanted.is_string() { place.found_in(wanted, locale) } else { place })
 }

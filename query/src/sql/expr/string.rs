@@ -47,7 +47,9 @@ pub(crate) fn stringify(value: Typed, locale: &Locale) -> Result<Typed> {
                 refuse_any(&[(out.len() > MAX_FLOAT_CHARS, "using as text a computed FLOAT with so many digits")])
             })
         }
-        _ if !is_utf8 => return Err(unsupported(format!("using {} of this kind as a string", value.type_name()))),
+        _ if !is_utf8 && result != BINARY => {
+            return Err(unsupported(format!("using {} of this kind as a string", value.type_name())));
+        }
         _ => {
             let value = decimal::shown(value)?;
             let (data_type, zone) = (value.data_type.clone(), locale.zone);

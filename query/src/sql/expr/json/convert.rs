@@ -46,7 +46,6 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.form == Form::ConvertedDouble => {
             Err(unsupported("making JSON of a choice between text and a double"))
         }
-        Type::Year if value.is_choice() => Err(unsupported("making JSON of NULLIF of a YEAR")),
         Type::Json => Ok(value),
         Type::Decimal { scale: scale @ 1.., .. }
             if value.form != Form::Column && value.shown_scale.is_none_or(|shown| shown > scale) =>

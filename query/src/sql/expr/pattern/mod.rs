@@ -101,7 +101,8 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
     if strings.iter().any(Typed::is_null) {
         refuse_any(&[(!rest.is_empty(), "a search in or for NULL, with further arguments,")])?;
         let is_number = matches!(name, "regexp_like" | "regexp_instr");
-        return literal::null_of(&if is_number { BIGINT } else { text.data_type }).map(Some);
+        let null = literal::null_of(if is_number { &BIGINT } else { &text.data_type })?;
+        return Ok(Some(if is_number { null.found_in(&text, locale) } else { null }));
     }
     let (result, coercibility) = (text.data_type.clone(), text.coercibility.min(super::Coercibility::Literal));
     let matched = |text| Typed { form: Form::Matched, coercibility, ..text };
@@ -120,14 +121,14 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
     };
     Ok(Some(match name {
         "regexp_like" => {
-            let test = map(&label, [text, pattern], BIGINT, move |[text, pattern]| {
+            let test = map(&label, [text.clone(), pattern], BIGINT, move |[text, pattern]| {
                 Ok(Value::Int(patterns.with(pattern, |pattern| pattern.is_match(utf8(text)?))?.into()))
             });
-            Typed { form: Form::Truth, ..test }
+            Typed { form: Form::Truth, ..test }.found_in(&text, locale)
         }
         "regexp_instr" => map(
             &label,
-            [text, pattern, start, occurrence, whole(2)?],
+            [text.clone(), pattern, start, occurrence, whole(2)?],
             BIGINT,
             move |[text, pattern, start, occurrence, end]| {
                 let (text, is_end) = (
@@ -145,7 +146,8 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                     found.map_or(0, |it| text[..skipped + [it.start, it.end][is_end]].chars().count() as i64 + 1),
                 ))
             },
-        ),
+        )
+        .found_in(&text, locale),
         "regexp_substr" => matched(map_to_optional_string(
             &label,
             [text, pattern, start, occurrence],

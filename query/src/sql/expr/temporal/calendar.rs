@@ -8,7 +8,7 @@ use super::{LAST_YEAR, cast_date, is_partial, local, of_date, reader, reading};
 use crate::Result;
 use crate::sql::expr::arithmetic::Arithmetic;
 use crate::sql::expr::kernel::{Operand, map};
-use crate::sql::expr::{BIGINT, Coercibility, Locale, Typed, literal, number, text_type};
+use crate::sql::expr::{BIGINT, Coercibility, Form, Locale, Typed, literal, number, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 
 pub(super) const MONTHS: [&str; 12] = [
@@ -43,7 +43,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
     let (text, integer) = (text_type(&locale.collation), |value: &Typed| number::integer(value.clone()));
     Ok(Some(match (name, arguments) {
         ("date", [date]) => cast_date(date.clone(), None, locale)?,
-        ("year", [date]) => field(date, YEAR, |date| date.year.into())?,
+        ("year", [date]) => Typed { form: Form::Year, ..field(date, YEAR, |date| date.year.into())? },
         ("quarter", [date]) => field(date, BIGINT, |date| date.month.div_ceil(3).into())?,
         ("month", [date]) => field(date, BIGINT, |date| date.month.into())?,
         ("day" | "dayofmonth", [date]) => field(date, BIGINT, |date| date.day.into())?,

@@ -7,9 +7,10 @@ use datafusion::arrow::compute::kernels::cmp;
 use datafusion::arrow::datatypes::{Date32Type, Int64Type, TimestampMicrosecondType};
 use datafusion::logical_expr::{Expr, Operator};
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
-use rowback_formats::{ColumnType, Value};
+use rowback_formats::{ColumnType, TimeZone, Value};
 
-use super::{FIRST_CALENDAR_MICROS, Spelling, constant, is_partial, localized, time_literal, widen};
+use super::reading::date_in_text;
+use super::{FIRST_CALENDAR_MICROS, Spelling, constant, date_literal, is_partial, localized, time_literal, widen};
 use crate::sql::expr::kernel::{Operand, map, map_arrays, test_arrays};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, literal, logic, number, string};
 use crate::sql::refusal::{refuse_any, unsupported};
@@ -62,6 +63,7 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     match (value.constant(), spelling) {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
         (Some(written), Spelling::Text) => {
+            refuse_offset(&written, zone)?;
             let reading = spelling.date(&written, zone).filter(|it| it.is_whole && is_allowed(it.time));
             constant(reading.ok_or_else(|| {
                 Code::WrongValue
@@ -80,6 +82,9 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
             ColumnType::DateTime { precision: 6 },
             move |[text]| {
                 let reading = spelling.date(text, zone).or(is_column.then(Default::default));
+                if reading.is_some_and(|it| it.offset.is_some()) {
+                    refuse_offset(text, zone)?;
+                }
                 let is_forbidden = reading.is_some_and(|it| !is_allowed(it.time));
                 refuse_any(&[(
                     is_forbidden,
@@ -94,6 +99,19 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
             },
         )),
     }
+}
+
+/// Some of the server's comparisons heed an offset, and others drop it.
+fn refuse_offset(text: &Value, zone: TimeZone) -> Result<()> {
+    let [dropped, heeded] = [date_in_text(text.bytes()), Spelling::Text.date(text, zone)].map(|it| Some(it?.time));
+    refuse_any(&[(dropped != heeded, "this comparison of a date with text that has a zone offset, without a CAST,")])
+}
+
+/// Constant text with a zone offset as a DATETIME in the session's zone, and any other value as it is.
+pub(crate) fn without_offset(value: Typed, locale: &Locale) -> Typed {
+    let has_offset = |text: &String| date_in_text(text.as_bytes()).is_some_and(|it| it.offset.is_some());
+    let text = string::constant_text(&value).filter(has_offset);
+    text.and_then(|text| date_literal(&text, true, locale).ok()).unwrap_or(value)
 }
 
 /// `<`, `<=`, `>` or `>=` on two DATEs or two DATETIMEs. Where no date is partial, the stored order serves.

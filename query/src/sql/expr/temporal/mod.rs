@@ -11,7 +11,7 @@ mod reading;
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND, clock_micros};
 use rowback_formats::{ColumnType, TimeZone, Value};
 
-pub(crate) use self::compare::{align, compare_days, cut_beside, implied_bounds, pack, unpack};
+pub(crate) use self::compare::{align, compare_days, cut_beside, implied_bounds, pack, unpack, without_offset};
 pub(crate) use self::interval::{Unit, add_interval, difference, extract};
 use self::reading::{Reading, TimeReading};
 use super::decimal::{self, Digits};
