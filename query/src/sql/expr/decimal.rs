@@ -137,7 +137,9 @@ pub(super) fn rescale(value: Typed, digits: Digits) -> Result<Typed> {
     let fast = move |[values]: &[ArrayRef; 1]| {
         unscaled::scaled(values, factor, &digits.column_type()).filter(|_| digits.scale >= scale)
     };
-    map_to_decimal_or("rescale", [value], digits, fast, move |[value]| match digits.scale < scale {
+    // DataFusion tells the keys of a join apart by name.
+    let name = format!("rescale[{},{}]", digits.whole, digits.scale);
+    map_to_decimal_or(&name, [value], digits, fast, move |[value]| match digits.scale < scale {
         true => Ok(Some(divide_rounding(value.decimal(), factor))),
         false => value.decimal().checked_mul(factor).map(Some).ok_or_else(out_of_range),
     })

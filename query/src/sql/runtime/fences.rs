@@ -1,17 +1,18 @@
-//! Steps that keep DataFusion from conclusions that would give wrong rows, or none.
+//! Steps that keep DataFusion from conclusions that would give wrong rows.
 
 use std::sync::Arc;
 
 use datafusion::common::JoinType;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Limit, LogicalPlan, lit};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::ensure_requirements::EnsureRequirements;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
-use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
+use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceChildrenOptions};
 
 use super::tap::TapExec;
@@ -53,7 +54,10 @@ impl PhysicalOptimizerRule for FenceOptionalSides {
                 Some(JoinType::Left) => 1,
                 _ => return Ok(Transformed::no(plan)),
             };
-            fence(plan, side)
+            let mut inputs = Vec::from_iter(plan.children().into_iter().cloned());
+            inputs[side] = TapExec::opaque(&inputs[side]);
+            plan.replace_children(inputs, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))
+                .map(Transformed::yes)
         });
         Ok(fenced?.data)
     }
@@ -67,26 +71,29 @@ impl PhysicalOptimizerRule for FenceOptionalSides {
     }
 }
 
-/// DataFusion may leave out a window's sort for a reason that the window does not see when it runs. Such a plan is made
-/// again, with nothing known of the windows' inputs.
+/// DataFusion moves a sort beneath a limit, which then keeps other rows. And once a projection has dropped a group's key,
+/// it takes the column in that place for unique, and sorts by nothing after it.
 #[derive(Debug)]
-pub(super) struct SortAsRequired;
+pub(super) struct FenceSorts;
 
-impl PhysicalOptimizerRule for SortAsRequired {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, options: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let sorted = EnsureRequirements::new().optimize(Arc::clone(&plan), options)?;
-        if !sorted.exists(|step| Ok(finds_partitions(step) == Some(false)))? {
-            return Ok(sorted);
-        }
-        let fenced = plan.transform_up(|step| match finds_partitions(&step) {
-            Some(_) => fence(step, 0),
-            None => Ok(Transformed::no(step)),
+impl PhysicalOptimizerRule for FenceSorts {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        let hide = |step: Arc<dyn ExecutionPlan>| {
+            Ok(if misleads_sorts(&step) { Transformed::yes(TapExec::opaque(&step)) } else { Transformed::no(step) })
+        };
+        let fenced = plan.transform_down(|step| {
+            if step.is::<SortExec>() || step.required_input_ordering().iter().any(Option::is_some) {
+                let step = step.map_children(|input| input.transform_up(hide))?;
+                Ok(Transformed { tnr: TreeNodeRecursion::Jump, ..step })
+            } else {
+                Ok(Transformed::no(step))
+            }
         });
-        EnsureRequirements::new().optimize(fenced?.data, options)
+        Ok(fenced?.data)
     }
 
     fn name(&self) -> &str {
-        "sort_as_required"
+        "fence_sorts"
     }
 
     fn schema_check(&self) -> bool {
@@ -94,15 +101,7 @@ impl PhysicalOptimizerRule for SortAsRequired {
     }
 }
 
-/// Whether a window knows its input to be in the order of its partitions. `None` for any other step.
-fn finds_partitions(step: &Arc<dyn ExecutionPlan>) -> Option<bool> {
-    let keys = step.downcast_ref().map(WindowAggExec::partition_by_sort_keys);
-    keys.or_else(|| step.downcast_ref().map(BoundedWindowAggExec::partition_by_sort_keys)).map(|keys| keys.is_ok())
-}
-
-/// Hides from a step what is known of one of its inputs.
-fn fence(step: Arc<dyn ExecutionPlan>, side: usize) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
-    let mut inputs = Vec::from_iter(step.children().into_iter().cloned());
-    inputs[side] = TapExec::opaque(&inputs[side]);
-    step.replace_children(inputs, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute)).map(Transformed::yes)
+fn misleads_sorts(step: &Arc<dyn ExecutionPlan>) -> bool {
+    step.is::<GlobalLimitExec>()
+        || step.downcast_ref::<AggregateExec>().is_some_and(|it| *it.mode() != AggregateMode::Partial)
 }

@@ -196,8 +196,9 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     vec![
         Arc::new(concatenate::ConcatenateUnions),
         Arc::new(fences::FenceOptionalSides),
+        Arc::new(fences::FenceSorts),
         Arc::new(OutputRequirements::new_add_mode()),
-        Arc::new(fences::SortAsRequired),
+        Arc::new(physical_optimizer::ensure_requirements::EnsureRequirements::new()),
         Arc::new(physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate::new()),
         Arc::new(OutputRequirements::new_remove_mode()),
         Arc::new(watch::Watch),
