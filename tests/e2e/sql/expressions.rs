@@ -101,6 +101,7 @@ fn accidents_of_the_servers_code_are_refused_by_name() -> Result<()> {
         ("CAST(CAST(de AS DOUBLE) AS TIME)", "a CAST to DOUBLE as a date"),
         ("JSON_ARRAY(NULLIF(y, 2020))", "NULLIF of a YEAR"),
         ("JSON_ARRAY(NULLIF(COALESCE(y, YEAR(dt3)), 1))", "NULLIF of a YEAR"),
+        ("JSON_ARRAY(NULLIF(MAX(y), 1))", "NULLIF of a YEAR"),
         ("SEC_TO_TIME(NULLIF(YEAR('2020-02-29'), id))", "NULLIF of a YEAR"),
         ("dt IN (COALESCE('2020-02-29 18:11:12+08:00', ''), dated)", "a zone offset"),
         ("dt IN (GREATEST('2020-02-29 18:11:12+08:00', LEFT(c, 0)), d)", "a zone offset"),

@@ -20,7 +20,7 @@ use super::collation::collator;
 use super::decimal::{self, Digits, MAX_PRECISION};
 use super::kernel::{Operand, map, map_arrays};
 use super::pick_text::{Pick, PickText};
-use super::{BIGINT, DOUBLE, Locale, Typed, UNSIGNED, cast, keys, list, logic, number, string, temporal};
+use super::{BIGINT, DOUBLE, Form, Locale, Typed, UNSIGNED, cast, keys, list, logic, number, string, temporal};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::{Code, Result};
 
@@ -203,7 +203,7 @@ fn extreme(value: Typed, pick: Pick, register: Register, locale: &Locale) -> Res
         ColumnType::Geometry { .. } | ColumnType::Vector { .. } => {
             return Err(unsupported(format!("MIN or MAX of {}", value.type_name())));
         }
-        ColumnType::Year => (natural, number::numeric(value)?),
+        ColumnType::Year => (natural, Typed { form: Form::Year, ..number::numeric(value)? }),
         _ => (natural, value),
     };
     Ok(value.with_expr(register(call(function, value.expr.clone(), false))).passed_on())

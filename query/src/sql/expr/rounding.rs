@@ -84,7 +84,7 @@ pub(crate) fn to_whole(value: Typed, is_upward: bool) -> Result<Typed> {
         return Ok(map(name, [value], DOUBLE, move |[value]| Ok(Value::Double(round(value.double())))));
     };
     if matches!(value.data_type, ColumnType::Integer { .. }) {
-        return Ok(value.passed_on());
+        return Ok(Typed { form: Form::Computed, claim: None, ..value.passed_on() });
     }
     let (divisor, step) = (power_of_ten(digits.scale), if is_upward { i256::ONE } else { i256::MINUS_ONE });
     let rounded = move |value: &Value| {
