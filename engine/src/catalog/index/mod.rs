@@ -58,8 +58,8 @@ impl Index {
             Some((db, lock)) => (db, Some(lock)),
             None => {
                 options.set_env(&Env::mem_env()?);
-                // The binding makes the folder on the real disk all the same, unless it is there.
-                (DB::open(&options, "/")?, None)
+                // The binding makes the folder on the real disk all the same, unless it is there. RocksDB cannot use "/".
+                (DB::open(&options, "/dev")?, None)
             }
         };
         let index = Self { db, applied: Mutex::new(0), listed: store.entries()?.pop().unwrap_or(0), lock };
