@@ -15,7 +15,7 @@ use crate::source::{Knot, Source, SourceState};
 use crate::stop::Stop;
 use crate::store::{Staging, Store, Stowing};
 use crate::work::Budget;
-use crate::{Error, Result};
+use crate::{Error, Result, Workers};
 
 /// How often a job starts over because other writers changed its source first.
 const MAX_ATTEMPTS: usize = 16;
@@ -39,6 +39,13 @@ impl ArchiveOptions {
     pub fn new(location: impl Into<String>) -> Self {
         Self { location: location.into(), store: None, cache_dir: None, memory_bytes: 1 << 30, allow_suspect: false }
     }
+
+    fn open_store(&self) -> Result<Store> {
+        match &self.store {
+            Some(objects) => Store::remote(objects.clone(), Default::default(), &self.location),
+            None => Store::open(&self.location),
+        }
+    }
 }
 
 /// An open archive. Any number of handles and processes can use one archive at once.
@@ -49,6 +56,7 @@ pub struct Archive {
     /// Fails the jobs of this handle at their next write.
     stop: Stop,
     knot: Option<Arc<Knot>>,
+    workers: Option<Arc<dyn Workers>>,
 }
 
 struct Shared {
@@ -64,10 +72,7 @@ struct Shared {
 impl Archive {
     /// An archive that does not exist is empty, and is created by its first commit.
     pub fn open(options: ArchiveOptions) -> Result<Self> {
-        let store = match options.store {
-            Some(objects) => Store::remote(objects, Default::default(), &options.location)?,
-            None => Store::open(&options.location)?,
-        };
+        let store = options.open_store()?;
         let own_name = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(store.location().as_bytes()));
         let cache_dir = options.cache_dir.or_else(|| Some(dirs::cache_dir()?.join("rowback")));
         let cache_dir = cache_dir.map(|folder| folder.join(own_name));
@@ -75,8 +80,44 @@ impl Archive {
         let cache_dir = cache_dir.filter(|_| index.is_on_disk());
         let files = Files::new(store.clone(), budget.cache_bytes);
         let (allow_suspect, sources) = (options.allow_suspect, Mutex::default());
-        let shared = Arc::new(Shared { store, index, files, cache_dir, allow_suspect, sources });
-        Ok(Self { shared, budget, stop: Stop::default(), knot: None })
+        Ok(Self::of(Shared { store, index, files, cache_dir, allow_suspect, sources }, budget))
+    }
+
+    /// A handle that never reads the manifest and keeps nothing on disk. It reads the units and does the tasks that
+    /// another process has planned.
+    pub fn detached(options: &ArchiveOptions) -> Result<Self> {
+        let (store, budget) = (options.open_store()?, Budget::new(options.memory_bytes));
+        let (index, files) = (Index::detached(None)?, Files::new(store.clone(), budget.cache_bytes));
+        Ok(Self::of(
+            Shared { store, index, files, cache_dir: None, allow_suspect: false, sources: Mutex::default() },
+            budget,
+        ))
+    }
+
+    /// What the archive now says of names, definitions and points, without its lists of rows' files.
+    pub fn excerpt(&self) -> Result<Vec<u8>> {
+        self.index().excerpt()
+    }
+
+    /// A handle that knows only an [excerpt](Self::excerpt). It can resolve points and names, and plan nothing.
+    pub fn knowing(&self, excerpt: &[u8]) -> Result<Self> {
+        let (store, index, files) = (self.store().clone(), Index::detached(Some(excerpt))?, self.files().clone());
+        let shared = Shared { store, index, files, cache_dir: None, allow_suspect: false, sources: Mutex::default() };
+        Ok(Self::of(shared, self.budget))
+    }
+
+    fn of(shared: Shared, budget: Budget) -> Self {
+        Self { shared: Arc::new(shared), budget, stop: Stop::default(), knot: None, workers: None }
+    }
+
+    /// A handle whose compactions and snapshots leave the rows to `workers`.
+    #[must_use]
+    pub fn with_workers(&self, workers: Arc<dyn Workers>) -> Self {
+        Self { workers: Some(workers), ..self.clone() }
+    }
+
+    pub(crate) fn workers(&self) -> Option<&Arc<dyn Workers>> {
+        self.workers.as_ref()
     }
 
     /// A handle whose jobs end on request.

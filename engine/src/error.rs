@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use rowback_formats::TableName;
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -42,7 +43,7 @@ pub enum Error {
 }
 
 /// A refusal, for someone in the middle of an outage.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unknown {
     /// What is not known, and when.
     pub subject: String,

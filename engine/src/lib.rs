@@ -25,6 +25,7 @@ mod source;
 mod stamp;
 mod stop;
 mod store;
+mod task;
 mod upkeep;
 mod verify;
 mod work;
@@ -49,7 +50,8 @@ pub use source::{
 };
 pub use source::{DumpRequest, LogDump, Logging};
 pub use stamp::{Ordinal, Stamp, StatementId};
-pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport, PurgePlan};
+pub use task::{Task, TaskOutcome, Workers};
+pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport, Lease, PurgePlan};
 pub use verify::{
     ColumnDifference, Comparison, Condition, Extent, Outcome, Pace, Picker, RowDifference, SchemaDifference,
     TableComparison, VerifyOptions, VerifyReport,

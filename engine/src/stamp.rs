@@ -81,7 +81,7 @@ impl Ordinal {
 }
 
 /// Names one logged statement, as in `binlog.000042:1234/3`: where its transaction ends, and its number there.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StatementId {
     pub position: Position,
     pub number: u32,

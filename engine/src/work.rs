@@ -1,6 +1,7 @@
 //! Spreading work over the cores, within the memory that the user allows.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crossbeam_channel::Receiver;
 
@@ -42,6 +43,32 @@ impl Budget {
     pub(crate) fn share(&self, among: usize) -> Self {
         Self::new(self.mirror_bytes * 2 / among)
     }
+}
+
+/// For work that mostly waits: a thread for each of `states` takes the next item. The results are in the items' order.
+pub(crate) fn side_by_side<S: Send, I: Sync, T: Send>(
+    states: &mut [S],
+    items: &[I],
+    work: impl Fn(&mut S, &I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let next = AtomicUsize::new(0);
+    let drain = |state: &mut S| -> Result<Vec<(usize, T)>> {
+        let mut done = Vec::new();
+        while let index = next.fetch_add(1, Ordering::Relaxed)
+            && let Some(item) = items.get(index)
+        {
+            done.push((index, work(state, item).inspect_err(|_| next.store(items.len(), Ordering::Relaxed))?));
+        }
+        Ok(done)
+    };
+    let mut done: Vec<(usize, T)> = std::thread::scope(|scope| {
+        let threads: Vec<_> = states.iter_mut().take(items.len()).map(|state| scope.spawn(|| drain(state))).collect();
+        let results =
+            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        itertools::process_results(results, |lists| lists.flatten().collect())
+    })?;
+    done.sort_by_key(|(index, _)| *index);
+    Ok(done.into_iter().map(|(_, result)| result).collect())
 }
 
 /// A bounded queue of jobs that run on all cores and give their results in the order they were queued.

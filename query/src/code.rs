@@ -7,7 +7,7 @@ use crate::Error;
 macro_rules! codes {
     ($($name:ident $number:literal $state:literal,)*) => {
         /// One of MySQL's kinds of error.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
         #[non_exhaustive]
         pub enum Code {
             $(#[doc = concat!("Error ", $number, ", in SQL state ", $state, ".")] $name = $number,)*

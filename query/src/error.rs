@@ -67,6 +67,11 @@ impl Error {
         }
     }
 
+    /// For a caller that will not try again.
+    pub(crate) fn lasting(self) -> Self {
+        if let Self::Passing(error) = self { *error } else { self }
+    }
+
     fn of_engine(error: &engine::Error) -> Self {
         match error {
             engine::Error::Unknown(_) => Self::Unknown(error.to_string()),
@@ -88,6 +93,7 @@ impl Error {
             Some(Self::Usage(message)) => Some(Self::Usage(message.clone())),
             Some(Self::Unknown(message)) => Some(Self::Unknown(message.clone())),
             Some(Self::Sql(code, message)) => Some(code.error(message)),
+            Some(Self::Passing(error)) => Self::inside(error.as_ref()).map(|error| Self::Passing(Box::new(error))),
             Some(other) => Some(Self::Failed(other.to_string())),
             None => cause.downcast_ref().map(Self::of_engine),
         })
@@ -120,6 +126,12 @@ impl From<ArrowError> for Error {
 
 impl From<ParquetError> for Error {
     fn from(error: ParquetError) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
         Self::Failed(error.to_string())
     }
 }

@@ -11,6 +11,8 @@ use rowback_engine::{
 use rowback_formats::TimeZone;
 
 use crate::patience::patiently;
+use crate::remote::Remote;
+use crate::server::Address;
 use crate::{
     Error, Export, ExportOptions, Result, ServerOptions, Session, SessionOptions, SourceOptions, Status, point,
 };
@@ -56,6 +58,7 @@ pub struct Rowback {
     pub(crate) archive: Archive,
     pub(crate) options: Arc<Options>,
     pub(crate) progress: Arc<dyn Progress + Send>,
+    pub(crate) remote: Option<Arc<Remote>>,
 }
 
 impl Rowback {
@@ -66,7 +69,7 @@ impl Rowback {
         archive.memory_bytes = options.memory_bytes;
         archive.allow_suspect = options.allow_suspect;
         let archive = unblock(move || Ok(Archive::open(archive)?)).await?;
-        Ok(Self { archive, options: Arc::new(options), progress: Arc::new(()) })
+        Ok(Self { archive, options: Arc::new(options), progress: Arc::new(()), remote: None })
     }
 
     /// A handle whose long jobs report to `progress`.
@@ -95,17 +98,20 @@ impl Rowback {
 
     /// Stores a consistent snapshot of a live server, which is only read.
     pub async fn snapshot(&self, server: impl Into<SourceOptions>, tables: TableFilter) -> Result<IngestReport> {
-        let options = SnapshotOptions {
-            access: server.into().negotiate().await?,
-            source: self.options.source_name.clone(),
-            tables,
-        };
-        self.run(move |this| Ok(this.archive.snapshot(&options, &*this.progress)?)).await
+        let server = server.into();
+        let options =
+            SnapshotOptions { access: server.negotiate().await?, source: self.options.source_name.clone(), tables };
+        let archive = self.archive_with_workers(Some(server.snapshot_server.unwrap_or(server.server).address()?));
+        self.run(move |this| Ok(archive.snapshot(&options, &*this.progress)?)).await
     }
 
     /// Folds recent changes into the form that is fastest to read. No answer changes.
     pub async fn compact(&self, options: CompactOptions) -> Result<CompactReport> {
-        self.run(move |this| Ok(this.archive.compact(&options, &*this.progress)?)).await
+        self.run(move |this| Ok(this.archive_with_workers(None).compact(&options, &*this.progress)?)).await
+    }
+
+    fn archive_with_workers(&self, server: Option<Address>) -> Archive {
+        self.remote.as_ref().map_or(self.archive.clone(), |remote| self.archive.with_workers(remote.for_engine(server)))
     }
 
     /// What is known of each source, or of the one named in the options.
@@ -138,7 +144,7 @@ impl Rowback {
     }
 
     pub(crate) fn start_session(&self, options: SessionOptions) -> Result<Session> {
-        Session::new(self.archive.clone(), self.completed(options)?)
+        Ok(Session::new(self.archive.clone(), self.completed(options)?)?.on(self.remote.clone()))
     }
 
     /// With this handle's choices for what is left open.

@@ -14,8 +14,13 @@
 //! # }
 //! ```
 
+// Without a cluster nothing calls the workers' halves of the jobs.
+#![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
+
 mod bin;
 mod catalog;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod code;
 mod error;
 mod export;
@@ -28,6 +33,8 @@ mod patch;
 mod patience;
 mod pipeline;
 mod point;
+mod private;
+mod remote;
 mod restore;
 mod selection;
 mod serve;
@@ -41,6 +48,8 @@ mod upkeep;
 mod verify;
 
 pub use catalog::Catalog;
+#[cfg(feature = "cluster")]
+pub use cluster::{Scheduler, Worker, WorkerOptions};
 pub use code::Code;
 pub use datafusion::{self, arrow};
 pub use error::{Error, Result};
@@ -49,7 +58,7 @@ pub use find::{LogEntry, LogFilter, LogReport, TableTimeline, Timeline};
 pub use handle::{Options, Rowback};
 pub use output::{Format, write_rows};
 pub use patch::{OnConflict, TableChanges, Triggers, WriteOptions};
-pub use restore::{Existing, Restore, RestoreOptions, RestoreReport, RestoredTable};
+pub use restore::{Existing, Restore, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable};
 pub use rowback_engine::{
     CheckReport, ColumnDifference, CompactOptions, CompactReport, Comparison, Coverage, CoverageState, Damage,
     ExpiryPlan, ExpiryReport, Extent, Finding, FollowPolicy, FollowerStatus, Health, IngestOptions, IngestReport,

@@ -60,6 +60,14 @@ impl Target {
         Ok(target)
     }
 
+    /// With what it writes in the server's binlog, or kept out.
+    pub(crate) fn logging(mut self, is_logged: bool) -> Result<Self> {
+        if !is_logged {
+            self.run("SET sql_log_bin = 0")?;
+        }
+        Ok(self)
+    }
+
     /// Gives the rows that it affected.
     pub(crate) fn run(&mut self, sql: impl AsRef<[u8]>) -> Result<u64> {
         self.run_unless(sql, &[])

@@ -1,7 +1,7 @@
 //! The differential test: at every noted moment, the archive says what the server said.
 
 use anyhow::{Context, Result};
-use rowback_tests::{Archive, Base, Install, Server, Settings, leave_out};
+use rowback_tests::{Archive, Base, Install, Server, Settings, leave_out, on_cluster};
 
 use crate::workloads;
 
@@ -86,6 +86,17 @@ fn ingesting_again_changes_nothing() -> Result<()> {
         assert_eq!(archive.objects()?, before, "compacted: {compacted}");
     }
     archive.assert_holds(&recording.moments)
+}
+
+/// The workers read files, whichever server they came from, so one server will do.
+#[test]
+fn a_cluster_is_exact_on_every_workload() -> Result<()> {
+    on_cluster("the differential tests on a cluster", || {
+        workloads::sysbench(&Server::start()?)?.assert_exact(100).context("sysbench")?;
+        workloads::churn(&Server::start()?, 1)?.assert_exact(16).context("churn")?;
+        let exact = |name| workloads::script(name)?.record(&Server::start()?)?.assert_exact(2).context(name);
+        ["types", "keys", "ddl"].into_iter().try_for_each(exact)
+    })
 }
 
 pub(crate) fn assert_script_is_exact(name: &str) -> Result<()> {

@@ -3,6 +3,7 @@
 mod bad_input;
 mod cases;
 mod clocks;
+mod cluster;
 mod collations;
 mod corpus;
 mod ddl_corpus;

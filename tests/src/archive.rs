@@ -8,13 +8,19 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
+use crate::cluster::Hosting;
 use crate::{Answer, Bucket, Outcome, Run, Server, answer, program};
+
+const CLUSTER_COMMANDS: [&str; 5] = ["sql", "export", "restore", "compact", "snapshot"];
 
 /// An archive with an index and a home folder of its own.
 pub struct Archive {
     folder: TempDir,
     /// Its location and how to get there, unless it is in `folder`.
     environment: Vec<(&'static str, String)>,
+    path: PathBuf,
+    /// For the commands that take `--cluster`.
+    scheduler: Option<String>,
 }
 
 impl Archive {
@@ -23,21 +29,43 @@ impl Archive {
 
     /// A place for an archive; the first command creates it.
     pub fn new() -> Result<Self> {
-        Ok(Self { folder: TempDir::new()?, environment: Vec::new() })
+        let Some(Hosting { bucket, folder, scheduler }) = Hosting::current() else { return Self::local() };
+        let archive = Self::in_bucket(bucket)?.on(&scheduler);
+        Ok(Self { path: folder.join(archive.prefix()), ..archive })
+    }
+
+    fn local() -> Result<Self> {
+        let (folder, scheduler) = (TempDir::new()?, std::env::var("ROWBACK_SCHEDULER").ok());
+        Ok(Self { path: folder.path().join("archive"), folder, environment: Vec::new(), scheduler })
+    }
+
+    /// With its jobs on this scheduler's workers.
+    #[must_use]
+    pub fn on(self, scheduler: &str) -> Self {
+        Self { scheduler: Some(scheduler.into()), ..self }
+    }
+
+    /// Of an archive in its bucket. Each object is a folder there.
+    pub fn folder_in(&self, minio: &crate::Minio) -> PathBuf {
+        minio.bucket_folder().join(self.prefix())
+    }
+
+    fn prefix(&self) -> String {
+        self.folder.path().file_name().unwrap_or_default().to_string_lossy().replace('.', "")
     }
 
     /// A place in a bucket.
     pub fn in_bucket(Bucket { url, mut environment }: Bucket) -> Result<Self> {
-        let folder = TempDir::new()?;
-        let prefix = folder.path().file_name().unwrap_or_default().to_string_lossy().replace('.', "");
-        environment.extend([("ROWBACK_ARCHIVE", format!("{url}/{prefix}")), ("NO_PROXY", "127.0.0.1".into())]);
-        Ok(Self { folder, environment })
+        let archive = Self::local()?;
+        environment
+            .extend([("ROWBACK_ARCHIVE", format!("{url}/{}", archive.prefix())), ("NO_PROXY", "127.0.0.1".into())]);
+        Ok(Self { environment, scheduler: None, ..archive })
     }
 
     /// The same archive, as a machine sees it that knows only where it is.
     pub fn from_elsewhere(&self) -> Result<Self> {
         let local = ("ROWBACK_ARCHIVE", self.path().display().to_string());
-        Ok(Self { folder: TempDir::new()?, environment: [local].into_iter().chain(self.environment.clone()).collect() })
+        Ok(Self { environment: [local].into_iter().chain(self.environment.clone()).collect(), ..Self::local()? })
     }
 
     /// A new archive that has ingested these files.
@@ -48,7 +76,7 @@ impl Archive {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.folder.path().join("archive")
+        self.path.clone()
     }
 
     /// Where the index lives.
@@ -62,6 +90,8 @@ impl Archive {
         command.arg(subcommand).env("ROWBACK_ARCHIVE", self.path()).env("ROWBACK_CACHE_DIR", self.cache_dir());
         command.env("HOME", self.folder.path()).env("TZ", "UTC").env_remove("MYSQL_PWD").env_remove("XDG_STATE_HOME");
         command.envs(self.environment.clone());
+        let scheduler = self.scheduler.iter().filter(|_| CLUSTER_COMMANDS.contains(&subcommand));
+        command.args(scheduler.flat_map(|scheduler| ["--cluster", scheduler]));
         Ok(command)
     }
 

@@ -3,6 +3,7 @@
 mod answer;
 mod archive;
 mod binlog;
+mod cluster;
 mod consumers;
 mod follower;
 mod history;
@@ -23,6 +24,7 @@ pub mod tpch;
 pub use answer::{Answer, Rows};
 pub use archive::Archive;
 pub use binlog::Binlog;
+pub use cluster::{Cluster, Daemon, on_cluster};
 pub use consumers::{mysql_replication, remote_mysqlbinlog};
 pub use follower::{Follower, eventually};
 pub use history::{History, Moment};

@@ -20,6 +20,8 @@ struct State {
     /// What one connection may bring back before it is cut, or 0.
     limit_bytes: AtomicU64,
     returned_bytes: AtomicU64,
+    /// What all connections together may bring back before they stall, or 0.
+    stall_bytes: AtomicU64,
     sockets: Mutex<Vec<Weak<TcpStream>>>,
 }
 
@@ -57,6 +59,15 @@ impl Proxy {
         self.state.limit_bytes.store(bytes, SeqCst);
     }
 
+    /// Passes nothing back once targets have sent so much more, until it is called again. 0 lifts that.
+    pub fn stall_after(&self, bytes: u64) {
+        self.state.stall_bytes.store(if bytes == 0 { 0 } else { self.returned_bytes() + bytes }, SeqCst);
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.state.is_stalled()
+    }
+
     /// All that targets have sent.
     pub fn returned_bytes(&self) -> u64 {
         self.state.returned_bytes.load(SeqCst)
@@ -66,10 +77,15 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.point_at(None);
+        self.stall_after(0);
     }
 }
 
 impl State {
+    fn is_stalled(&self) -> bool {
+        (1..=self.returned_bytes.load(SeqCst)).contains(&self.stall_bytes.load(SeqCst))
+    }
+
     fn join(state: &Arc<Self>, client: Arc<TcpStream>, server: Arc<TcpStream>) {
         state.sockets.lock().into_iter().for_each(|mut sockets| sockets.extend([&client, &server].map(Arc::downgrade)));
         for (from, to, is_back) in [(client.clone(), server.clone(), false), (server, client, true)] {
@@ -79,6 +95,9 @@ impl State {
                 while let Ok(read @ 1..) = (&*from).read(&mut buffer) {
                     total += if is_back { read as u64 } else { 0 };
                     state.returned_bytes.fetch_add(if is_back { read as u64 } else { 0 }, SeqCst);
+                    while is_back && state.is_stalled() {
+                        thread::sleep(std::time::Duration::from_millis(10));
+                    }
                     if (1..total).contains(&state.limit_bytes.load(SeqCst))
                         || (&*to).write_all(&buffer[..read]).is_err()
                     {

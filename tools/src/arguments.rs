@@ -65,6 +65,12 @@ pub(crate) enum Command {
     Check(Check),
     /// Write the kept log as binlog files, byte for byte
     Binlog(Binlog),
+    /// Hand the tasks of jobs with --cluster to workers
+    #[cfg(feature = "cluster")]
+    Scheduler(crate::commands::Scheduler),
+    /// Do a scheduler's tasks, with this machine's credentials
+    #[cfg(feature = "cluster")]
+    Worker(crate::commands::Worker),
 }
 
 impl Arguments {
@@ -78,6 +84,10 @@ impl Command {
         match self {
             Self::Demo(command) => Box::pin(command.run(global)).await,
             Self::Doctor(command) => command.run().await,
+            #[cfg(feature = "cluster")]
+            Self::Scheduler(command) => command.run().await,
+            #[cfg(feature = "cluster")]
+            Self::Worker(command) => command.run(global).await,
             Self::Follow(command) => command.run(global).await,
             Self::Serve(command) => command.run(global).await,
             Self::Expire(command) => command.run(global.open().await?).await,
@@ -179,6 +189,24 @@ impl PointFlags {
             (_, Some(text)) => Some(PointSpec::Before(Box::new(rowback.point(text).await?))),
             (None, None) => None,
         })
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct ClusterFlags {
+    /// Run on the workers of this scheduler
+    #[cfg(feature = "cluster")]
+    #[arg(long, value_name = "ADDR", value_parser = crate::commands::parse_address)]
+    cluster: Option<std::net::SocketAddr>,
+}
+
+impl ClusterFlags {
+    pub(crate) async fn apply(&self, rowback: Rowback) -> Result<Rowback> {
+        #[cfg(feature = "cluster")]
+        if let Some(scheduler) = self.cluster {
+            return rowback.on_cluster(scheduler).await;
+        }
+        Ok(rowback)
     }
 }
 

@@ -10,6 +10,7 @@ use foldhash::fast::RandomState;
 use itertools::Itertools;
 use rowback_formats::binlog::{ColumnMask, Operation};
 use rowback_formats::{Cells, Column, ColumnId};
+use serde::{Deserialize, Serialize};
 
 use crate::catalog::Era;
 use crate::files::{FieldId, KeyedRows, Spans};
@@ -17,14 +18,14 @@ use crate::key::cells;
 use crate::{Ordinal, Result, Stamp};
 
 /// A change that does not fit the history before it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Mismatch {
     pub stamp: Stamp,
     pub how: String,
     pub kind: MismatchKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) enum MismatchKind {
     /// The base has the very row that the change makes, and so was taken later than it says.
     AlreadyInBase,

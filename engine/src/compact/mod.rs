@@ -4,18 +4,21 @@ mod audit;
 mod doubt;
 mod era;
 mod split;
+mod steps;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde::Serialize;
+
+pub(crate) use self::steps::{Fold, MergeRuns};
 
 use self::audit::Mismatch;
 use self::era::EraCompaction;
 use crate::catalog::{Entry, EraId, Logs, Record, SourceId};
 use crate::key::KeyRange;
 use crate::store::{Staging, Stowing};
-use crate::work::Jobs;
 use crate::{Archive, Progress, Result, Stamp, Unit};
 
 /// An entry is committed once this many files are replaced, so that an interruption loses little.
@@ -70,7 +73,9 @@ impl Archive {
             (CompactReport::default(), Folding { tile_rows: options.tile_rows, ..Folding::default() });
         for source in self.index().sources()? {
             let eras: Vec<_> = self.index().eras(source.id)?.iter().map(|era| era.id).collect();
+            let lease = self.lease_for_workers()?;
             self.fold(source.id, &eras, folding, progress, &mut report)?;
+            drop(lease);
             self.tidy_logs(source.id, 0, true)?;
         }
         self.index().checkpoint(self.store(), crate::upkeep::CHECKPOINT_ENTRIES)?;
@@ -102,27 +107,50 @@ impl Archive {
         // The logs say which changes are audited, so they are those of the runs' own time.
         let compactions = self.index().caught_up(self.store(), |_| {
             let logs = Logs::new(self.index().logs(source)?);
-            let plan = |era: &EraId| EraCompaction::new(self, (source, &logs), *era, folding, &staging).transpose();
+            let plan = |era: &EraId| EraCompaction::new(self, (source, &logs), *era, folding).transpose();
             eras.iter().filter_map(plan).collect::<Result<Vec<_>>>()
         })?;
         progress.begin("compacting", compactions.iter().map(EraCompaction::run_rows).sum(), Unit::Rows);
-        // A large era spreads over the cores by itself. Small ones go side by side.
-        let (small, large): (Vec<_>, Vec<_>) = compactions.into_iter().partition(EraCompaction::is_one_job);
-        for compaction in large {
-            if !self.replace(source, vec![compaction.run(progress)?], &staging, report)? {
-                return Ok(false);
-            }
-        }
-        for group in &itertools::Itertools::chunks(small.into_iter(), FILES_PER_ENTRY) {
-            let group = group.inspect(|compaction| progress.advance(compaction.run_rows()));
-            let replacements = Jobs::map(self.budget(), group, EraCompaction::run_as_one_job)?;
-            if !self.replace(source, replacements, &staging, report)? {
+        for group in self.groups(compactions) {
+            if !self.replace(source, self.compact_together(group, &staging, progress)?, &staging, report)? {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
+    /// The eras of each entry. A large one keeps this machine's cores busy by itself, and a cluster takes them all.
+    fn groups(&self, compactions: Vec<EraCompaction>) -> Vec<Vec<EraCompaction>> {
+        if self.workers().is_some() {
+            return vec![compactions];
+        }
+        let (small, large): (Vec<_>, Vec<_>) = compactions.into_iter().partition(EraCompaction::is_small);
+        let small = small.into_iter().chunks(FILES_PER_ENTRY);
+        large.into_iter().map(|alone| vec![alone]).chain(small.into_iter().map(Vec::from_iter)).collect()
+    }
+
+    fn compact_together(
+        &self,
+        mut group: Vec<EraCompaction>,
+        staging: &Staging,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Replacement>> {
+        while !group.iter().all(EraCompaction::is_done) {
+            let (mut steps, mut owners) = (Vec::new(), Vec::new());
+            for (owner, compaction) in group.iter_mut().enumerate().filter(|(_, it)| !it.is_done()) {
+                steps.extend(compaction.begin_round(self, staging)?);
+                owners.resize(steps.len(), owner);
+            }
+            staging.flush()?;
+            for (owner, folded) in owners.into_iter().zip(self.spread(steps, staging, &|rows| progress.advance(rows))?)
+            {
+                group[owner].absorb(folded);
+            }
+        }
+        Ok(group.into_iter().map(EraCompaction::into_replacement).collect())
+    }
+
+    /// False unless all are taken. An era in which another writer has got ahead does not hold up the others.
     fn replace(
         &self,
         source: SourceId,
@@ -135,7 +163,13 @@ impl Archive {
         self.catch_up()?;
         let (mut head, record) =
             (self.index().head(source)?, self.index().sources()?.into_iter().find(|record| record.id == source));
+        let mut takes_all = true;
         for replacement in replacements {
+            let held = replacement.removed.iter().filter_map(Record::file).map(|file| self.index().holds(&file));
+            if !held.process_results(|mut held| held.all(|is_held| is_held))? {
+                takes_all = false;
+                continue;
+            }
             removed.extend(replacement.removed);
             added.extend(replacement.added);
             if let Some(record) = record.as_ref().filter(|_| !replacement.mismatches.is_empty()) {
@@ -156,6 +190,6 @@ impl Archive {
         report.runs_folded += removed.iter().filter(|record| matches!(record, Record::Run(..))).count() as u64;
         report.tiles_written += added.iter().filter(|record| matches!(record, Record::Tile(..))).count() as u64;
         report.bytes_written += added.iter().filter_map(Record::file).map(|file| file.length).sum::<u64>();
-        Ok(true)
+        Ok(takes_all)
     }
 }

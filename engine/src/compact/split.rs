@@ -6,6 +6,7 @@
 use arrow::array::UInt32Array;
 use itertools::Itertools;
 use rowback_formats::Column;
+use serde::{Deserialize, Serialize};
 
 use crate::catalog::Tile;
 use crate::files::{KeyedRows, Spans};
@@ -19,7 +20,7 @@ const WASTE_RATIO: usize = 2;
 const FLOOR_RATIO: usize = 8;
 
 /// How large a tile may be.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Limits {
     pub bytes: usize,
     pub rows: Option<usize>,

@@ -1,7 +1,5 @@
 //! Merging files that are sorted by key, one range of keys at a time, so that memory stays bounded.
 
-use std::sync::Arc;
-
 use arrow::array::{AsArray, BooleanArray};
 use itertools::Itertools;
 use rowback_formats::Column;
@@ -11,7 +9,6 @@ use super::{FieldId, Files, KeyedRows};
 use crate::Result;
 use crate::key::{Key, KeyRange};
 use crate::store::{FileRef, Staging};
-use crate::work::{Budget, Jobs};
 
 /// The most sequences merged at once. With more, a range's share of each would be far below a page.
 const FAN_IN: usize = 16;
@@ -85,13 +82,29 @@ pub(crate) fn merge_range(
     (!parts.is_empty()).then(|| KeyedRows::sorted(&parts, columns)).transpose()
 }
 
-/// Rewrites files until at most `depth` of them hold any one key. With a depth of 1, they come out in key order.
-pub(crate) fn disjoin<F: AsRef<SortedFile> + Send + 'static>(
+/// The files that have rows in one range of keys.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Overlap {
+    sources: Vec<FileRef>,
+    keys: KeyRange,
+    /// An estimate.
+    pub decoded_bytes: u64,
+}
+
+impl Overlap {
+    pub(crate) fn merged(&self, files: &Files, columns: &[Column]) -> Result<Option<KeyedRows>> {
+        merge_range(files, &self.sources, &self.keys, columns)
+    }
+}
+
+/// Has `rewrite` make one file of each overlap, until at most `depth` files hold any one key. With a depth of 1, they
+/// come out in key order.
+pub(crate) fn disjoin<F: AsRef<SortedFile>>(
     sources: Vec<F>,
     depth: usize,
-    columns: &Arc<[Column]>,
-    (files, staging, budget): (&Files, &Staging, &Budget),
-    write: impl Fn(KeyedRows) -> Result<F> + Clone + Send + 'static,
+    staging: &Staging,
+    file_bytes: usize,
+    rewrite: impl Fn(Vec<Overlap>) -> Result<Vec<Option<F>>>,
 ) -> Result<Vec<F>> {
     let mut sequences = into_sequences(sources);
     while sequences.len() > depth {
@@ -100,14 +113,13 @@ pub(crate) fn disjoin<F: AsRef<SortedFile> + Send + 'static>(
         for group in &sequences.into_iter().chunks(FAN_IN) {
             let group: Vec<F> = group.flatten().collect();
             let sorted = || group.iter().map(AsRef::as_ref);
-            let tasks = cut_by_size(sorted(), &KeyRange::default(), budget.file_bytes).into_iter().map(|range| {
-                (sorted().filter(|file| file.keys.overlaps(&range)).map(|file| file.file).collect::<Vec<_>>(), range)
-            });
-            let (files, columns, write) = (files.clone(), columns.clone(), write.clone());
-            let written = Jobs::map(budget, tasks, move |(sources, range)| {
-                merge_range(&files, &sources, &range, &columns)?.map(&write).transpose()
-            })?;
-            merged.push(written.into_iter().flatten().collect());
+            let overlap = |keys: KeyRange| {
+                let inside = sorted().filter(|file| file.keys.overlaps(&keys)).collect_vec();
+                let bytes: f64 = inside.iter().map(|file| file.decoded_bytes as f64 * file.share_in(&keys)).sum();
+                Overlap { sources: inside.iter().map(|file| file.file).collect(), keys, decoded_bytes: bytes as u64 }
+            };
+            let overlaps = cut_by_size(sorted(), &KeyRange::default(), file_bytes).into_iter().map(overlap);
+            merged.push(rewrite(overlaps.collect())?.into_iter().flatten().collect());
         }
         sequences = merged;
     }

@@ -19,7 +19,7 @@ pub(crate) use cache::Cache;
 pub(crate) use field::FieldId;
 pub(crate) use kept_log::KeptLog;
 pub(crate) use log_bytes::LogBytes;
-pub(crate) use merge::{SortedFile, cut_by_size, disjoin, merge_range};
+pub(crate) use merge::{Overlap, SortedFile, cut_by_size, disjoin, merge_range};
 pub(crate) use read::{Files, ParquetFile};
 pub(crate) use rows::{KeyedRows, Spans, filled};
 pub use write::parquet_properties;

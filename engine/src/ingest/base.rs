@@ -9,11 +9,14 @@ use rowback_formats::{
     Collation, Column, ColumnBuilder, ColumnId, Flavor, GtidSet, ObjectChange, Position, TableDef, TableName,
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::completion::Completion;
 use crate::catalog::{NameCase, Tile};
-use crate::files::{FieldId, KeyedRows, SortedFile, disjoin, filled, merge_range};
+use crate::files::{FieldId, KeyedRows, Overlap, SortedFile, disjoin, filled, merge_range};
 use crate::key::{Identity, KeyRange};
 use crate::store::Staging;
+use crate::task::{Step, Steps};
 use crate::work::Jobs;
 use crate::{Archive, Error, Result};
 
@@ -181,11 +184,41 @@ impl TableWriter {
 
     /// Pieces that arrived in key order are tiles as they are. Others are merged first.
     pub(crate) fn finish(&self, archive: &Archive, pieces: Vec<SortedFile>) -> Result<CapturedRows> {
-        let writer = self.clone();
-        let with = (archive.files(), &self.staging, archive.budget());
-        let pieces = disjoin(pieces, 1, &self.columns, with, move |rows| writer.write_sorted(rows))?;
+        let Self { name, columns, identity, staging } = self;
+        let step =
+            |overlap| MergeBase { overlap, name: name.clone(), columns: columns.clone(), identity: identity.clone() };
+        let pieces = disjoin(pieces, 1, staging, archive.budget().file_bytes, |overlaps| {
+            archive.spread(overlaps.into_iter().map(step).collect(), staging, &|_| ())
+        })?;
         let ranges = KeyRange::default().cut(pieces.iter().skip(1).map(|piece| piece.keys.from.clone()));
         let tiles = pieces.into_iter().zip(ranges).map(|(piece, keys)| piece.into_base_tile(keys)).collect();
         Ok(CapturedRows { identity: self.identity.clone(), tiles })
+    }
+}
+
+/// Pieces of a base become one.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct MergeBase {
+    overlap: Overlap,
+    name: Arc<TableName>,
+    columns: Arc<[Column]>,
+    identity: Identity,
+}
+
+impl Step for MergeBase {
+    type Output = Option<SortedFile>;
+
+    fn bytes(&self) -> u64 {
+        self.overlap.decoded_bytes
+    }
+
+    fn perform(&self, archive: &Archive, staging: &Staging) -> Result<Option<SortedFile>> {
+        let Self { overlap, name, columns, identity } = self.clone();
+        let writer = TableWriter { name, columns, identity, staging: staging.clone() };
+        overlap.merged(archive.files(), &writer.columns)?.map(|rows| writer.write_sorted(rows)).transpose()
+    }
+
+    fn gather(steps: Vec<Self>) -> Steps {
+        Steps::MergeBase(steps)
     }
 }

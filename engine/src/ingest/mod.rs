@@ -46,7 +46,9 @@ use rowback_formats::{ObjectChange, TableName, TimeZone};
 use serde::Serialize;
 
 pub(crate) use self::walk::tables_of;
-pub(crate) use base::{Capture, CapturedDatabase, CapturedTable, Place, TableWriter, ancestors, finish_columns};
+pub(crate) use base::{
+    Capture, CapturedDatabase, CapturedTable, MergeBase, Place, TableWriter, ancestors, finish_columns,
+};
 
 pub(crate) use draft::find_source;
 pub(crate) use inputs::LogInput;

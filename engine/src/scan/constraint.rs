@@ -4,6 +4,7 @@ use std::ops::{Bound, RangeInclusive};
 
 use itertools::Itertools;
 use rowback_formats::{ColumnId, Value};
+use serde::{Deserialize, Serialize};
 
 use super::Constraint;
 use crate::key::{Identity, Key, KeyRange, encode};
@@ -95,7 +96,7 @@ pub(super) fn within(ranges: &[KeyRange], outer: &KeyRange) -> Vec<KeyRange> {
 }
 
 /// A constraint on a column that Parquet stores as integers.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct IntegerBounds {
     pub column: ColumnId,
     ranges: Vec<RangeInclusive<i128>>,

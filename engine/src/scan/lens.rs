@@ -2,6 +2,7 @@
 
 use arrow::buffer::BooleanBuffer;
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
 use super::Sight;
 use crate::catalog::{Cut, SourceId};
@@ -9,10 +10,12 @@ use crate::files::Spans;
 use crate::{Ordinal, Result, Source, Stamp};
 
 /// It narrows down what a wider [`Sight`] of the shard's own has let through.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Lens {
     /// The rows that are there after just these commits.
     Knot(Cut),
+    /// It needs the global source's commit log, so it stays in the process that planned it.
+    #[serde(skip)]
     Global(Box<Stay>),
 }
 

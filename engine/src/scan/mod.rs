@@ -15,6 +15,7 @@ use arrow::array::{BooleanArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use rowback_formats::{ColumnId, Value};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use lens::{Lens, Stay};
 pub(crate) use plan::{EraScan, Output, segments};
@@ -38,8 +39,16 @@ pub struct ScanRequest {
     pub limit: Option<usize>,
 }
 
+impl ScanRequest {
+    /// Whether it asks for the rows at one point, and nothing of their stamps.
+    pub(crate) fn is_of_plain_rows(&self) -> bool {
+        let is_plain = |column: &ScanColumn| matches!(column, ScanColumn::Value(_) | ScanColumn::Source);
+        self.versions == Versions::Alive && self.columns.iter().all(is_plain)
+    }
+}
+
 /// Which row versions to read, of a table that was asked for over the stamps from `a` to `b`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Versions {
     /// The rows at `b`.
     #[default]

@@ -1,9 +1,10 @@
 //! Cutting the scan of one era into units, from the manifest's records alone.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use rowback_formats::Column;
+use serde::{Deserialize, Serialize};
 
 use super::constraint::{IntegerBounds, key_ranges, names_keys, within};
 use super::unit::{ScanUnit, TileRead};
@@ -14,7 +15,7 @@ use crate::key::{Identity, KeyRange};
 use crate::{Stamp, Unknown};
 
 /// One column of a scan's result.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Output {
     Key,
     From,
@@ -51,9 +52,10 @@ impl Output {
 }
 
 /// What all the units of one era's scan have in common.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct EraScan {
-    pub(super) schema: SchemaRef,
+    #[serde(skip)]
+    pub(super) schema: OnceLock<SchemaRef>,
     pub(super) outputs: Vec<Output>,
     pub(super) sight: Sight,
     pub(super) lens: Option<Lens>,
@@ -74,7 +76,7 @@ impl EraScan {
     /// `constraints` name the era's own columns.
     pub(crate) fn new(identity: &Identity, sight: Sight, outputs: Vec<Output>, constraints: &[Constraint]) -> Self {
         Self {
-            schema: Output::schema(&outputs),
+            schema: OnceLock::new(),
             outputs,
             sight,
             lens: None,
@@ -87,6 +89,10 @@ impl EraScan {
             on_mismatch: None,
             origin: None,
         }
+    }
+
+    pub(super) fn schema(&self) -> &SchemaRef {
+        self.schema.get_or_init(|| Output::schema(&self.outputs))
     }
 
     pub(crate) fn ordered(self, ordered: bool) -> Self {
@@ -146,7 +152,9 @@ impl EraScan {
         }
         let run_rows: f64 = runs.iter().map(|run| run.rows as f64 * run.share_in(&hull)).sum();
         let rows = tile.map_or(0, |tile| tile.rows as usize) + run_rows as usize;
+        let run_bytes: f64 = runs.iter().map(|run| run.file.length as f64 * run.share_in(&hull)).sum();
         Some(ScanUnit {
+            estimated_bytes: tile.map_or(0, |tile| tile.file.length) + run_bytes as u64,
             estimated_rows: if self.is_look_up { rows.min(keys.len()) } else { rows },
             tile: tile.map(|tile| TileRead {
                 file: tile.file,

@@ -1,5 +1,6 @@
 //! Reading a unit whose files were replaced and collected after it was planned.
 
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 use super::{Batches, EraScan, RowFilter, ScanUnit, lazily};
@@ -10,7 +11,7 @@ use crate::{Archive, Error, Result, Stamp, Unknown};
 const MAX_REPLANS: usize = 4;
 
 /// The era that a scan reads, and the earliest stamp that it asks about.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Origin {
     pub source: SourceId,
     pub era: EraId,
@@ -31,7 +32,15 @@ impl Origin {
 impl Archive {
     /// Reads one unit of a [`ScanPlan`](crate::ScanPlan). Nothing happens until the first batch is asked for.
     pub fn read(&self, unit: &ScanUnit, filter: Option<Arc<dyn RowFilter>>) -> Result<Batches> {
-        Ok(self.clone().read_or_replan(unit.clone(), filter, MAX_REPLANS))
+        let replans = if self.index().is_detached() { 0 } else { MAX_REPLANS };
+        Ok(self.clone().read_or_replan(unit.clone(), filter, replans))
+    }
+
+    /// Whether any file of these units has been replaced since they were planned.
+    pub fn has_replaced(&self, units: &[ScanUnit]) -> Result<bool> {
+        self.catch_up()?;
+        let held = units.iter().flat_map(ScanUnit::files).map(|file| self.index().holds(&file));
+        itertools::process_results(held, |mut held| !held.all(|is_held| is_held))
     }
 
     fn read_or_replan(self, unit: ScanUnit, filter: Option<Arc<dyn RowFilter>>, replans: usize) -> Batches {

@@ -116,7 +116,7 @@ impl Selected {
         for (output, array) in outputs.iter().zip(&arrays) {
             self.columns[*output] = Pending::Loaded(array.clone());
         }
-        let passed = filter.evaluate(&batch(Arc::new(self.scan.schema.project(outputs)?), arrays, self.rows)?)?;
+        let passed = filter.evaluate(&batch(Arc::new(self.scan.schema().project(outputs)?), arrays, self.rows)?)?;
         let passed = if passed.null_count() > 0 { prep_null_mask_filter(&passed) } else { passed };
         self.retain(passed.into_parts().0)
     }
@@ -124,7 +124,7 @@ impl Selected {
     pub(super) fn read(self) -> Result<RecordBatch> {
         let outputs: Vec<_> = (0..self.columns.len()).collect();
         let decoded = self.decode(&outputs)?;
-        batch(self.scan.schema.clone(), self.assemble(&outputs, decoded, 0, self.rows)?, self.rows)
+        batch(self.scan.schema().clone(), self.assemble(&outputs, decoded, 0, self.rows)?, self.rows)
     }
 
     pub(super) fn stream(self, batch_rows: usize) -> Result<Batches> {
@@ -144,7 +144,7 @@ impl Selected {
                 let decoded = self.thin(decoded, start)?;
                 let rows = decoded.first().map_or(batch_rows.min(self.rows - offset), |array| array.len());
                 offset += rows;
-                batch(self.scan.schema.clone(), self.assemble(&outputs, decoded, offset - rows, rows)?, rows)
+                batch(self.scan.schema().clone(), self.assemble(&outputs, decoded, offset - rows, rows)?, rows)
             }))
         })))
     }

@@ -3,13 +3,14 @@
 use std::ops::RangeInclusive;
 
 use arrow::buffer::BooleanBuffer;
+use serde::{Deserialize, Serialize};
 
 use super::{Lens, Versions};
 use crate::catalog::{Base, End, Era, Logs, Tile};
 use crate::files::Spans;
 use crate::{Ordinal, Stamp};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Sight {
     versions: Versions,
     /// History is seen as it stood at this stamp: later changes have not happened.

@@ -7,6 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter, interleave_record_batch};
 use arrow::datatypes::{UInt8Type, UInt64Type};
 use parquet::arrow::arrow_reader::RowSelection;
+use serde::{Deserialize, Serialize};
 
 use super::fold::{Layer, fold, skip_while};
 use super::selected::Selected;
@@ -21,7 +22,7 @@ const BATCH_ROWS: usize = 8192;
 const REMEMBERED_ROWS: usize = 1024;
 
 /// One range of keys of one era: at most one tile, and the runs above it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ScanUnit {
     pub(super) scan: Arc<EraScan>,
     /// Sorted and disjoint.
@@ -31,9 +32,10 @@ pub struct ScanUnit {
     /// The stamps that its files answer for.
     pub(super) stamps: std::ops::Range<Stamp>,
     pub(super) estimated_rows: usize,
+    pub(super) estimated_bytes: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct TileRead {
     pub file: FileRef,
     /// Whether the unit's keys take in all of the tile's.
@@ -48,6 +50,15 @@ impl ScanUnit {
     /// The rows that it may have to look at.
     pub fn estimated_rows(&self) -> usize {
         self.estimated_rows
+    }
+
+    /// Its share of its files, as they are stored, with all of their columns.
+    pub fn estimated_bytes(&self) -> u64 {
+        self.estimated_bytes
+    }
+
+    pub(super) fn files(&self) -> impl Iterator<Item = FileRef> {
+        self.tile.iter().map(|tile| tile.file).chain(self.runs.iter().copied())
     }
 
     pub(crate) fn first_key(&self) -> Option<&Key> {
@@ -79,7 +90,7 @@ impl ScanUnit {
     pub(crate) fn read_whole(&self, files: &Files) -> Result<RecordBatch> {
         let mut parts = self.select(files, None)?;
         match parts.len() {
-            0 => Ok(RecordBatch::new_empty(self.scan.schema.clone())),
+            0 => Ok(RecordBatch::new_empty(self.scan.schema().clone())),
             1 => parts.remove(0).read(),
             _ => self.merge(parts),
         }
@@ -89,7 +100,7 @@ impl ScanUnit {
         let order = sort_order(&parts.iter().filter_map(|part| part.keys.as_ref()).collect::<Vec<_>>());
         if self.scan.outputs.is_empty() {
             let options = RecordBatchOptions::new().with_row_count(Some(order.len()));
-            return Ok(RecordBatch::try_new_with_options(self.scan.schema.clone(), Vec::new(), &options)?);
+            return Ok(RecordBatch::try_new_with_options(self.scan.schema().clone(), Vec::new(), &options)?);
         }
         let batches = parts.into_iter().map(Selected::read).collect::<Result<Vec<_>>>()?;
         Ok(interleave_record_batch(&batches.iter().collect::<Vec<_>>(), &order)?)
@@ -97,7 +108,7 @@ impl ScanUnit {
 
     /// The wanted rows of each file that has any.
     fn select(&self, files: &Files, row_filter: Option<&dyn RowFilter>) -> Result<Vec<Selected>> {
-        let stored: Vec<_> = self.tile.iter().map(|tile| tile.file).chain(self.runs.iter().copied()).collect();
+        let stored: Vec<_> = self.files().collect();
         let opened = files.open_all(&stored)?;
         let question = self.question(stored);
         let seen = match question.as_ref().and_then(|question| files.visible.get(question)) {

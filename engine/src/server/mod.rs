@@ -22,6 +22,7 @@ pub(crate) use log::{LogStatus, file_order, now_micros, read_header};
 pub(crate) use pool::Pool;
 pub(crate) use replica::{ReplicaStatus, errant_gtids};
 pub(crate) use replication::{Dump, Hangup};
+use serde::{Deserialize, Serialize};
 pub(crate) use session::{Session, address};
 pub(crate) use throttle::Throttle;
 
@@ -29,7 +30,7 @@ use crate::catalog::NameCase;
 use crate::stop::Stop;
 use crate::{Error, Result};
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Server {
     pub flavor: Flavor,
     pub version: u32,

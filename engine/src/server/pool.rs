@@ -1,10 +1,8 @@
 //! Reading a server over several connections.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use crate::Result;
 use crate::server::Session;
-use crate::work::Budget;
+use crate::work::{Budget, side_by_side};
 
 type Connect<'a> = dyn Fn() -> Result<Session> + Sync + 'a;
 
@@ -27,26 +25,10 @@ impl<'a> Pool<'a> {
         items: &[I],
         work: impl Fn(&mut Session, &I) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let (next, connect) = (AtomicUsize::new(0), self.connect);
-        let drain = |slot: &mut Option<Session>| -> Result<Vec<(usize, T)>> {
-            let mut done = Vec::new();
-            while let index = next.fetch_add(1, Ordering::Relaxed)
-                && let Some(item) = items.get(index)
-            {
-                let session = slot.take().map_or_else(connect, Ok);
-                let result = session.and_then(|session| work(slot.insert(session), item));
-                done.push((index, result.inspect_err(|_| next.store(items.len(), Ordering::Relaxed))?));
-            }
-            Ok(done)
-        };
-        let mut done: Vec<(usize, T)> = std::thread::scope(|scope| {
-            let workers: Vec<_> = self.sessions.iter_mut().map(|slot| scope.spawn(|| drain(slot))).collect();
-            let results = workers
-                .into_iter()
-                .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            itertools::process_results(results, |lists| lists.flatten().collect())
-        })?;
-        done.sort_by_key(|(index, _)| *index);
-        Ok(done.into_iter().map(|(_, result)| result).collect())
+        let connect = self.connect;
+        side_by_side(&mut self.sessions, items, |slot, item| {
+            let session = slot.take().map_or_else(connect, Ok)?;
+            work(slot.insert(session), item)
+        })
     }
 }

@@ -22,6 +22,11 @@ impl Throttle {
         Self { bytes_per_second, paid_until: Mutex::new(Instant::now()), stop: stop.clone() }
     }
 
+    /// The rate of each of so many processes that cannot share a throttle.
+    pub(crate) fn share(&self, among: usize) -> Option<NonZeroU64> {
+        self.bytes_per_second.map(|rate| NonZeroU64::new(rate.get() / among as u64).unwrap_or(NonZeroU64::MIN))
+    }
+
     /// Waits out the time that reading `bytes` may take.
     pub(crate) fn pay(&self, bytes: usize) -> Result<()> {
         let Some(rate) = self.bytes_per_second else { return self.stop.check() };

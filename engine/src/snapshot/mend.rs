@@ -10,12 +10,12 @@ use itertools::Itertools;
 use rowback_formats::{Position, TableDef, TableName};
 
 use super::Snapshot;
-use super::read::read_range;
+use super::read::{Range, writer};
 use super::survey::{self, unless_overtaken};
 use crate::catalog::Era;
 use crate::files::SortedFile;
 use crate::ingest::{Capture, CapturedTable, TableWriter};
-use crate::key::{Identity, KeyRange};
+use crate::key::KeyRange;
 use crate::scan::{EraScan, Output, Sight};
 use crate::server::{Chunk, KeyOrder, window};
 use crate::work::Jobs;
@@ -40,14 +40,12 @@ impl Snapshot<'_> {
         let Some(chunks) = doubted_chunks(era, &order).filter(|_| has_same_rows(table.def(), &def)) else {
             return Ok(None);
         };
-        let identity = Identity::of(&def, &[], &[]);
-        let (writer, piece_bytes) =
-            (TableWriter::new(name, &def, identity, self.staging), self.archive.budget().file_bytes);
+        let (writer, piece_bytes) = (writer(name, &def, self.staging), self.archive.budget().file_bytes);
         let condition =
             chunks.iter().map(|chunk| order.condition(chunk)).process_results(|mut all| all.join(" OR "))?;
-        let read =
-            read_range(&mut session, (name, &def, &condition), &writer, piece_bytes, (&self.throttle, self.progress));
-        let Ok(mut pieces) = unless_overtaken(read)? else { return Ok(None) };
+        let range = Range { name: name.clone(), def: def.clone(), condition, estimated_bytes: 0 };
+        let read = range.read(&mut session, self.staging, piece_bytes, (&self.throttle, self.progress))?;
+        let Ok(mut pieces) = read else { return Ok(None) };
         let closing = window::close(&mut self.session, &self.server)?;
         let read_rows: u64 = pieces.iter().map(|piece| piece.rows).sum();
         tracing::info!(table = %name, rows = read_rows, "read the suspect ranges");

@@ -3,6 +3,7 @@
 //! Each range of each table is read by a statement of its own, so the rows are of many moments. All of those lie in
 //! a window of the log, and replaying that window by key makes the snapshot exact at its end.
 
+mod delegate;
 mod journal;
 mod labels;
 mod mend;
@@ -22,6 +23,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 use mysql_async::Opts;
 use rowback_formats::{TableDef, TableName};
+
+pub(crate) use self::delegate::RangeReads;
 
 use self::journal::Journal;
 use self::survey::SurveyedTable;
@@ -89,7 +92,7 @@ impl Archive {
     /// and otherwise when that part of its log has been ingested.
     pub fn snapshot(&self, options: &SnapshotOptions, progress: &dyn Progress) -> Result<IngestReport> {
         let tables = Arc::new(self.filter_for(options.source.as_deref(), &options.tables)?);
-        let staging = self.staging(Stowing::BULK);
+        let (_lease, staging) = (self.lease_for_workers()?, self.staging(Stowing::BULK));
         let mut snapshot = Snapshot::begin(self, &options.access, &tables, &staging, progress)?;
         let capture = snapshot.listed(Scope { is_whole: true, ..Scope::default() })?;
         if capture.tables.is_empty() && capture.databases.is_empty() {

@@ -1,31 +1,64 @@
 //! Reading one range of a table over the binary protocol, which gives every bit of a FLOAT.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Row, Value};
 use rowback_formats::ddl::quote_table;
 use rowback_formats::{Column, ColumnBuilder, TableDef, TableName, wire};
+use serde::{Deserialize, Serialize};
 
+use super::survey::unless_overtaken;
 use crate::files::SortedFile;
 use crate::ingest::{TableWriter, finish_columns};
-use crate::server::Session;
-use crate::server::Throttle;
+use crate::key::Identity;
+use crate::server::{Session, Throttle};
+use crate::store::Staging;
 use crate::{Progress, Result};
 
 const PAYMENT_BYTES: usize = 32 << 10;
 
-/// Stages the rows that meet `condition`, in pieces of about `piece_bytes`, or says why they cannot be stored.
-pub(super) fn read_range(
+/// The rows of a table that meet a condition.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Range {
+    pub name: TableName,
+    pub def: Arc<TableDef>,
+    pub condition: String,
+    pub estimated_bytes: u64,
+}
+
+/// The rows of a range, or why they cannot be stored.
+pub(super) type Piece = Result<Vec<SortedFile>, String>;
+
+impl Range {
+    /// Stages them in files of about `piece_bytes`.
+    pub(super) fn read(
+        &self,
+        session: &mut Session,
+        staging: &Staging,
+        piece_bytes: usize,
+        pace: (&Throttle, &dyn Progress),
+    ) -> Result<Piece> {
+        unless_overtaken(read_range(session, self, &writer(&self.name, &self.def, staging), piece_bytes, pace))
+    }
+}
+
+pub(super) fn writer(name: &TableName, def: &TableDef, staging: &Staging) -> TableWriter {
+    TableWriter::new(name, def, Identity::of(def, &[], &[]), staging)
+}
+
+fn read_range(
     session: &mut Session,
-    (name, def, condition): (&TableName, &TableDef, &str),
+    Range { name, def, condition, .. }: &Range,
     writer: &TableWriter,
     piece_bytes: usize,
     (throttle, progress): (&Throttle, &dyn Progress),
-) -> Result<Result<Vec<SortedFile>, String>> {
+) -> Result<Piece> {
     let select = |column: &Column| if column.excluded { "NULL".into() } else { wire::select_expression(column) };
     let columns = def.columns.iter().map(select).join(", ");
     let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quote_table(name));
-    let mut stager = Stager { def, writer, progress, piece: Piece::new(def), files: Ok(Vec::new()) };
+    let mut stager = Stager { def, writer, progress, piece: Pending::new(def), files: Ok(Vec::new()) };
     let mut unpaid_bytes = 0;
     session.run(&format!("reading {name}"), async |connection| {
         let statement = connection.prep(sql).await?;
@@ -53,17 +86,17 @@ struct Stager<'a> {
     def: &'a TableDef,
     writer: &'a TableWriter,
     progress: &'a dyn Progress,
-    piece: Piece,
-    files: Result<Vec<SortedFile>, String>,
+    piece: Pending,
+    files: Piece,
 }
 
-struct Piece {
+struct Pending {
     builders: Vec<ColumnBuilder>,
     rows: u64,
     bytes: usize,
 }
 
-impl Piece {
+impl Pending {
     fn new(def: &TableDef) -> Self {
         Self {
             builders: def.columns.iter().map(|column| ColumnBuilder::new(&column.data_type)).collect(),
@@ -91,7 +124,7 @@ impl Stager<'_> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let Piece { builders, rows, .. } = std::mem::replace(&mut self.piece, Piece::new(self.def));
+        let Pending { builders, rows, .. } = std::mem::replace(&mut self.piece, Pending::new(self.def));
         if let Ok(files) = &mut self.files {
             match finish_columns(builders, self.def) {
                 Ok(values) => files.extend(self.writer.write(values)?),

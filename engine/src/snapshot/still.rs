@@ -54,7 +54,7 @@ impl Snapshot<'_> {
         let (mut tables, reading) = (Vec::new(), self.reading());
         for table in super::survey::list_named(&mut reader, names)? {
             let plan = reading.plan(&mut reader, &table, &journal)?;
-            let pieces = plan.ranges().map(|range| reading.read(&mut reader, range, &journal)).try_collect()?;
+            let pieces = plan.ranges().map(|range| reading.read(&mut reader, &range, &journal)).try_collect()?;
             tables.push(reading.assemble(plan, pieces)?);
         }
         let left_out = self.ancestors_of(&tables);

@@ -7,11 +7,10 @@ use mysql_async::Opts;
 use rowback_formats::{TableDef, TableName};
 
 use super::journal::Journal;
+use super::read::{Piece, Range, writer};
 use super::survey::{self, SurveyedTable, unless_overtaken};
-use super::{Snapshot, ranges, read};
-use crate::files::SortedFile;
-use crate::ingest::{CapturedTable, TableWriter};
-use crate::key::Identity;
+use super::{Snapshot, ranges};
+use crate::ingest::CapturedTable;
 use crate::server::Pool;
 use crate::server::Throttle;
 use crate::server::{Server, Session};
@@ -20,30 +19,32 @@ use crate::{Archive, Progress, Result, TableFilter};
 
 /// The server that gives the rows, and what all of its readers share.
 pub(super) struct Reading<'a> {
-    archive: &'a Archive,
+    pub archive: &'a Archive,
     options: &'a Opts,
-    server: &'a Server,
+    pub server: &'a Server,
     wanted: &'a TableFilter,
-    staging: &'a Staging,
-    throttle: &'a Throttle,
-    progress: &'a dyn Progress,
+    pub staging: &'a Staging,
+    pub throttle: &'a Throttle,
+    pub progress: &'a dyn Progress,
 }
 
 pub(super) struct Plan {
     name: TableName,
+    estimated_bytes: u64,
     /// Its definition and the conditions that cut it into ranges, or why it cannot be read.
     described: Result<(Arc<TableDef>, Vec<String>), String>,
 }
 
-type Range<'a> = (&'a TableName, &'a TableDef, &'a str);
-/// The rows of a range, or why they cannot be stored.
-type Piece = Result<Vec<SortedFile>, String>;
-
 impl Plan {
-    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<'_>> {
-        self.described
-            .iter()
-            .flat_map(|(def, conditions)| conditions.iter().map(|it| (&self.name, &**def, it.as_str())))
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Range> {
+        self.described.iter().flat_map(move |(def, conditions)| {
+            conditions.iter().map(move |condition| Range {
+                name: self.name.clone(),
+                def: def.clone(),
+                condition: condition.clone(),
+                estimated_bytes: self.estimated_bytes / conditions.len() as u64,
+            })
+        })
     }
 }
 
@@ -66,7 +67,11 @@ impl Reading<'_> {
         let mut sessions = Pool::new(&connect, self.archive.budget());
         let plans = sessions.map(tables, |session, table| self.plan(session, table, journal))?;
         let ranges = plans.iter().flat_map(Plan::ranges).collect_vec();
-        let mut pieces = sessions.map(&ranges, |session, range| self.read(session, *range, journal))?.into_iter();
+        let pieces = match self.archive.workers() {
+            Some(workers) => self.delegate(workers, &ranges)?,
+            None => sessions.map(&ranges, |session, range| self.read(session, range, journal))?,
+        };
+        let mut pieces = pieces.into_iter();
         let assemble = |plan: Plan| {
             let own = pieces.by_ref().take(plan.ranges().count()).collect();
             self.assemble(plan, own)
@@ -84,32 +89,27 @@ impl Reading<'_> {
             let cut = || ranges::conditions(session, table, &def, self.archive.budget().file_bytes);
             journal.conditions((&table.name, &def), cut).map(|conditions| Ok((def, conditions)))
         };
-        Ok(Plan { name: table.name.clone(), described: unless_overtaken(describe())? })
+        let described = unless_overtaken(describe())?;
+        Ok(Plan { name: table.name.clone(), estimated_bytes: table.estimated_bytes, described })
     }
 
-    pub(super) fn read(&self, session: &mut Session, range: Range<'_>, journal: &Journal) -> Result<Piece> {
-        let ((name, def, condition), piece_bytes) = (range, self.archive.budget().file_bytes);
+    pub(super) fn read(&self, session: &mut Session, range: &Range, journal: &Journal) -> Result<Piece> {
+        let (Range { name, def, condition, .. }, piece_bytes) = (range, self.archive.budget().file_bytes);
         if let Some(files) = journal.finished(name, def, condition) {
             self.progress.advance(files.iter().map(|file| file.rows).sum());
             return Ok(Ok(files));
         }
-        let piece =
-            read::read_range(session, range, &self.writer(name, def), piece_bytes, (self.throttle, self.progress));
-        let piece = unless_overtaken(piece)?;
+        let piece = range.read(session, self.staging, piece_bytes, (self.throttle, self.progress))?;
         piece.iter().try_for_each(|files| journal.finish(name, condition, files, self.staging)).map(|()| piece)
     }
 
-    pub(super) fn assemble(&self, Plan { name, described }: Plan, pieces: Vec<Piece>) -> Result<CapturedTable> {
+    pub(super) fn assemble(&self, Plan { name, described, .. }: Plan, pieces: Vec<Piece>) -> Result<CapturedTable> {
         let def = described.as_ref().ok().map(|(def, _)| def.clone());
         let files = described.and_then(|(def, _)| Ok((def, pieces.into_iter().flatten_ok().try_collect()?)));
         let rows = match files {
-            Ok((def, files)) => Ok(self.writer(&name, &def).finish(self.archive, files)?),
+            Ok((def, files)) => Ok(writer(&name, &def, self.staging).finish(self.archive, files)?),
             Err(why) => Err(why),
         };
         Ok(CapturedTable { name, def, unknown_columns: Vec::new(), inexact_columns: Vec::new(), rows })
-    }
-
-    fn writer(&self, name: &TableName, def: &TableDef) -> TableWriter {
-        TableWriter::new(name, def, Identity::of(def, &[], &[]), self.staging)
     }
 }

@@ -9,7 +9,7 @@ use rowback_formats::{Column, ColumnId};
 
 use super::Table;
 use crate::error::Doing;
-use crate::files::{FieldId, Files, KeyedRows, SortedFile, disjoin, merge_range};
+use crate::files::{FieldId, Files, KeyedRows, Overlap, SortedFile, disjoin, merge_range};
 use crate::key::{Identity, KeyRange, cells, sort_order};
 use crate::store::{ObjectKind, Staging, Store, Stowing};
 use crate::work::Jobs;
@@ -154,9 +154,12 @@ impl Overflow {
     }
 
     fn sorted(&mut self, archive: &Archive, columns: &Arc<[Column]>) -> Result<Vec<SortedFile>> {
-        let (staging, own) = (self.staging.clone(), columns.clone());
-        let (with, pieces) = ((&self.files, &self.staging, archive.budget()), std::mem::take(&mut self.pieces));
-        let sorted = disjoin(pieces, 1, columns, with, move |rows| rows.write(ObjectKind::Tile, &own, &staging))?;
+        let (files, staging, columns) = (self.files.clone(), self.staging.clone(), columns.clone());
+        let merge = move |overlap: Overlap| {
+            overlap.merged(&files, &columns)?.map(|rows| rows.write(ObjectKind::Tile, &columns, &staging)).transpose()
+        };
+        let (pieces, budget) = (std::mem::take(&mut self.pieces), archive.budget());
+        let sorted = disjoin(pieces, 1, &self.staging, budget.file_bytes, |all| Jobs::map(budget, all, merge.clone()))?;
         self.staging.flush().map(|()| sorted)
     }
 }

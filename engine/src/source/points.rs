@@ -10,7 +10,7 @@ use lru::LruCache;
 use parking_lot::Mutex;
 use rowback_formats::temporal::MICROS_PER_SECOND;
 use rowback_formats::{Gtid, GtidSet, Position, TimeZone};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::Source;
 use crate::catalog::Horizon;
@@ -23,7 +23,7 @@ use crate::{Error, Ordinal, Result, Stamp, StatementId, Unknown};
 const PAGE_BYTES: usize = 256 << 10;
 
 /// A moment, as a user names it. Each includes the commit that it names.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum PointSpec {
     Latest,
     /// UTC, in microseconds.

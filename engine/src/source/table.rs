@@ -234,6 +234,11 @@ impl Table {
         self.plan_known(request)
     }
 
+    /// Whether its units for the request can be serialised. A union's stamps come from a commit log that no unit has.
+    pub fn is_portable(&self, request: &ScanRequest) -> bool {
+        !self.is_union() || request.is_of_plain_rows()
+    }
+
     /// The same table over fewer stamps, with the same definition.
     #[must_use]
     pub fn until(&self, stamp: Stamp) -> Self {

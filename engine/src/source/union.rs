@@ -11,7 +11,7 @@ use super::{Source, Table};
 use crate::catalog::{Base, Cut, End, Ending, Era, Fit, Part};
 use crate::key::Identity;
 use crate::scan::{Lens, Output, Sight, Stay};
-use crate::{Error, Result, ScanColumn, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
+use crate::{Error, Result, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
 
 /// The parts of a union over one interval.
 #[derive(Debug)]
@@ -208,11 +208,10 @@ impl Table {
         let last = &self.eras[self.eras.len() - 1];
         let outputs: Vec<_> = request.columns.iter().map(|column| self.output(*column, last)).try_collect()?;
         let mut plan = ScanPlan { schema: Output::schema(&outputs), units: Vec::new() };
-        let is_plain = request.columns.iter().all(|column| matches!(column, ScanColumn::Value(_) | ScanColumn::Source));
         for Member { table, part, stay, cut } in &members.members {
             let lens = match request.versions {
                 Versions::Alive if !stay.spans(b) => continue,
-                Versions::Alive if is_plain => table.knot.as_ref().map(|_| Lens::Knot(cut.clone())),
+                _ if request.is_of_plain_rows() => table.knot.as_ref().map(|_| Lens::Knot(cut.clone())),
                 versions => Some(Lens::Global(Box::new(Stay {
                     global: self.source.clone(),
                     shard: part.shard,

@@ -19,12 +19,12 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use tokio::runtime::Handle;
 
-pub(crate) use paths::{CheckpointId, ObjectId, ObjectKind, entry_path};
+pub(crate) use paths::{CheckpointId, LeaseId, ObjectId, ObjectKind, entry_path};
 pub(crate) use staging::{FileRef, Staging, Stowing};
 
 use self::folder::Folder;
 pub(crate) use self::folder::create_private_folder;
-use self::paths::{CHECKPOINTS, MANIFEST, entry_number};
+use self::paths::{CHECKPOINTS, LEASES, MANIFEST, entry_number};
 use crate::error::Doing;
 use crate::{Error, Result};
 
@@ -83,6 +83,13 @@ impl Store {
         self.wait(self.fetch(path))
     }
 
+    fn has(&self, path: &str) -> Result<bool> {
+        match self.wait(self.0.objects.head(&self.path(path))) {
+            Err(object_store::Error::NotFound { .. }) => Ok(false),
+            result => result.map(|_| true).doing(|| self.doing("looking for", path)),
+        }
+    }
+
     pub(crate) fn get_all(&self, paths: &[String]) -> Result<Vec<Option<Bytes>>> {
         self.wait_for_all(paths.iter().map(|path| self.fetch(path)))
     }
@@ -116,6 +123,10 @@ impl Store {
     /// In order.
     pub(crate) fn checkpoints(&self) -> Result<Vec<CheckpointId>> {
         Ok(self.names(CHECKPOINTS)?.iter().filter_map(|name| CheckpointId::parse(name)).sorted().collect())
+    }
+
+    pub(crate) fn leases(&self) -> Result<Vec<LeaseId>> {
+        Ok(self.names(LEASES)?.iter().filter_map(|name| LeaseId::parse(name)).collect())
     }
 
     /// Shows `visit` each data object, with the time in microseconds at which the store got it.

@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 pub(super) const MANIFEST: &str = "manifest";
 pub(super) const CHECKPOINTS: &str = "checkpoints";
+pub(super) const LEASES: &str = "leases";
 
 /// A data object. Its id is the time at which it was begun, and random bits so that no two writers choose one name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,6 +33,14 @@ pub(crate) struct CheckpointId {
     pub number: u64,
     /// Once this checkpoint is there, the entries up to this one may be deleted.
     pub floor: u64,
+}
+
+/// An empty object, whose name says all.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LeaseId {
+    pub since_micros: i64,
+    pub until_micros: i64,
+    holder: u64,
 }
 
 impl ObjectKind {
@@ -81,6 +90,26 @@ impl CheckpointId {
 
     pub(crate) fn path(&self) -> String {
         format!("{CHECKPOINTS}/{:020}-{:020}.checkpoint", self.number, self.floor)
+    }
+}
+
+impl LeaseId {
+    pub(crate) fn new(since_micros: i64, until_micros: i64) -> Self {
+        Self { since_micros, until_micros, holder: rand::random() }
+    }
+
+    pub(super) fn parse(file_name: &str) -> Option<Self> {
+        let (since, rest) = file_name.strip_suffix(".lease")?.split_once('-')?;
+        let (until, holder) = rest.split_once('-')?;
+        Some(Self {
+            since_micros: since.parse().ok()?,
+            until_micros: until.parse().ok()?,
+            holder: holder.parse().ok()?,
+        })
+    }
+
+    pub(crate) fn path(&self) -> String {
+        format!("{LEASES}/{}-{}-{}.lease", self.since_micros, self.until_micros, self.holder)
     }
 }
 

@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{ObjectId, ObjectKind, Store};
-use crate::Result;
 use crate::error::Doing;
 use crate::stop::Stop;
+use crate::{Error, Result};
 
 const PACK_BYTES: usize = 8 << 20;
 
@@ -116,6 +116,31 @@ impl Staging {
         }
         let mut state = self.0.state.lock();
         Ok(files.iter().map(|file| file.object).filter(|object| state.unpublished.remove(object)).collect())
+    }
+
+    /// Gives up all objects, for the job's own process to [`adopt`](Self::adopt).
+    pub(crate) fn hand_over(self) -> Result<Vec<ObjectId>> {
+        self.flush()?;
+        let objects = self.0.state.lock().unpublished.drain().collect_vec();
+        objects
+            .iter()
+            .unique_by(|object| object.kind)
+            .try_for_each(|object| self.0.store.sync_names(&object.path()))?;
+        Ok(objects)
+    }
+
+    /// Under one name, another machine may have another folder or another store. Its files must never be published.
+    pub(crate) fn adopt(&self, objects: Vec<ObjectId>) -> Result<()> {
+        if let Some(object) = objects.first()
+            && !self.0.store.has(&object.path())?
+        {
+            let location = self.0.store.location();
+            return Err(Error::Input(format!(
+                "what a worker writes to {location} does not show here: it has another one"
+            )));
+        }
+        self.release(objects);
+        Ok(())
     }
 
     /// Takes back [`Self::keep`], for an entry that is known not to have been written.

@@ -16,7 +16,8 @@ const OBJECTS_PER_DELETE: usize = 1000;
 impl Archive {
     /// Deletes those whose last file was replaced a grace ago, and counts them. No entry can name them again.
     pub(crate) fn collect(&self, grace: Duration) -> Result<u64> {
-        let dead = self.index().dead_objects(micros_ago(grace))?;
+        let until_micros = micros_ago(grace).min(self.unleased_until_micros()?);
+        let dead = self.index().dead_objects(until_micros)?;
         for objects in dead.chunks(OBJECTS_PER_DELETE) {
             self.stop().check()?;
             self.store().delete(&objects.iter().map(ObjectId::path).collect_vec())?;
@@ -29,6 +30,7 @@ impl Archive {
     ///
     /// A writer that only seems dead must not go on to name them, so an entry first forbids that.
     pub(crate) fn sweep(&self, grace: Duration, spared_micros: i64) -> Result<u64> {
+        let spared_micros = spared_micros.min(self.unleased_until_micros()?);
         // An id has only the millisecond.
         let until_micros = micros_ago(grace.saturating_mul(ORPHAN_GRACES)).min(spared_micros).saturating_sub(1000);
         let mut orphans = Vec::new();

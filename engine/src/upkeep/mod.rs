@@ -4,6 +4,7 @@ mod caretaker;
 mod check;
 mod collect;
 mod expire;
+mod lease;
 mod logs;
 mod purge;
 mod runs;
@@ -12,6 +13,7 @@ mod tiers;
 pub(crate) use caretaker::{Caretaker, Duties};
 pub use check::{CheckReport, Damage};
 pub use expire::{ExpiryPlan, ExpiryReport};
+pub use lease::Lease;
 pub use purge::PurgePlan;
 
 /// A checkpoint is written after so many entries, so a reader with no index replays no more.

@@ -17,7 +17,7 @@ const LIKE_ITSELF_ONLY: u16 = 0x200;
 
 macro_rules! tables {
     ($($name:ident = $file:literal;)*) => {
-        $(pub(super) static $name: Table = Table::new(include_bytes!(concat!("tables/", $file, ".bin")));)*
+        $(pub(super) static $name: Table = Table::new($file, include_bytes!(concat!("tables/", $file, ".bin")));)*
     };
 }
 
@@ -38,6 +38,7 @@ tables! {
 
 /// One collation's weights. Only text beyond ASCII makes it unpack them.
 pub(super) struct Table {
+    name: &'static str,
     ascii: [Option<u16>; 128],
     file: &'static [u8],
     unpacked: OnceLock<Unpacked>,
@@ -58,14 +59,14 @@ struct Run {
 }
 
 impl Table {
-    const fn new(file: &'static [u8]) -> Self {
+    const fn new(name: &'static str, file: &'static [u8]) -> Self {
         let mut ascii = [None; 128];
         let mut code = 0;
         while code < ascii.len() {
             ascii[code] = u16::from_be_bytes([file[2 * code], file[2 * code + 1]]).checked_sub(1);
             code += 1;
         }
-        Self { ascii, file, unpacked: OnceLock::new() }
+        Self { name, ascii, file, unpacked: OnceLock::new() }
     }
 
     /// `None` for a byte that is not ASCII, or is ignored.
@@ -115,7 +116,7 @@ impl Hash for Table {
 
 impl fmt::Debug for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Table").finish_non_exhaustive()
+        f.write_str(self.name)
     }
 }
 

@@ -1,7 +1,9 @@
 //! The tables of one point, written out as Parquet, CSV or SQL.
 
 mod files;
+mod job;
 mod objects;
+mod part_file;
 mod plan;
 mod script;
 mod staging;
@@ -15,9 +17,11 @@ use serde::Serialize;
 
 use crate::handle::unblock;
 use crate::{Error, Result, Rowback};
+pub(crate) use job::{Job, read_units};
 pub(crate) use objects::object_settings;
-pub(crate) use plan::{Job, Part, Plan, TablePlan};
-pub(crate) use script::{create_database, portable_mode};
+pub(crate) use part_file::FileTask;
+pub(crate) use plan::{Part, Plan, TablePlan};
+pub(crate) use script::{PartScript, create_database, portable_mode};
 
 /// The form of an export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +116,7 @@ impl Export {
 
     async fn run(self, write: impl FnOnce(&Job) -> Result<ExportReport> + Send + 'static) -> Result<ExportReport> {
         let waiting = Arc::new(());
-        let job = Job { plan: self.0, caller: Some(Arc::downgrade(&waiting)) };
-        unblock(move || write(&job)).await
+        let caller = Arc::downgrade(&waiting);
+        unblock(move || write(&Job::new(self.0, Some(caller)))).await
     }
 }

@@ -1,12 +1,10 @@
-//! What an export will read, settled before anything is written, and the reading itself.
+//! What an export will read, settled before anything is written.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use futures::TryStreamExt;
 use itertools::Itertools;
 use rowback_engine::{
-    Database, Error as EngineError, Point, ScanColumn, ScanRequest, ScanUnit, Source, Stamp, Table, TableFilter, Unit,
+    Database, Error as EngineError, Point, ScanColumn, ScanRequest, ScanUnit, Source, Stamp, Table, TableFilter,
     Versions,
 };
 use rowback_formats::{Column, Flavor, TableDef, TableName, TimeZone};
@@ -20,7 +18,7 @@ use crate::{Error, Result, ResultColumn, Rowback, Rows, SessionOptions};
 #[derive(Debug)]
 pub(crate) struct Plan {
     pub(crate) rowback: Rowback,
-    runtime: Handle,
+    pub(super) runtime: Handle,
     pub(crate) format: ExportFormat,
     stamp: Stamp,
     pub(crate) point: Point,
@@ -38,11 +36,11 @@ pub(crate) struct TablePlan {
     pub(crate) name: TableName,
     pub(crate) def: Arc<TableDef>,
     pub(crate) columns: Vec<ResultColumn>,
-    table: Table,
-    units: Vec<ScanUnit>,
-    conditions: Vec<String>,
+    pub(super) table: Table,
+    pub(super) units: Vec<ScanUnit>,
+    pub(super) conditions: Vec<String>,
     /// With conditions, or columns that must be computed, the rows come through SQL, as one part.
-    is_selected: bool,
+    pub(super) is_selected: bool,
     notes: Vec<String>,
 }
 
@@ -51,14 +49,7 @@ pub(crate) struct TablePlan {
 pub(crate) struct Part<'a> {
     pub(crate) table: &'a TablePlan,
     pub(crate) number: usize,
-    units: &'a [ScanUnit],
-}
-
-/// A plan being carried out, for as long as its caller waits.
-pub(crate) struct Job {
-    pub(crate) plan: Plan,
-    /// `None` for one that runs to its end.
-    pub(crate) caller: Option<Weak<()>>,
+    pub(super) units: &'a [ScanUnit],
 }
 
 impl Plan {
@@ -113,10 +104,6 @@ impl Plan {
         Ok(plan)
     }
 
-    pub(crate) fn workers(&self) -> usize {
-        self.rowback.workers()
-    }
-
     pub(crate) fn estimated_rows(&self) -> u64 {
         self.tables.iter().map(|table| estimated_rows(&table.units)).sum()
     }
@@ -126,8 +113,8 @@ impl Plan {
         ExportReport { tables: self.tables.len() as u64, rows, notes }
     }
 
-    fn select(&self, table: &TablePlan) -> Result<Rows> {
-        let memory_bytes = self.rowback.options.memory_bytes / self.workers();
+    pub(super) fn select(&self, table: &TablePlan) -> Result<Rows> {
+        let memory_bytes = self.rowback.options.memory_bytes / self.rowback.workers();
         let session = self.rowback.start_session(SessionOptions { memory_bytes, ..SessionOptions::default() })?;
         self.runtime.block_on(session.select_table(
             &table.name,
@@ -166,7 +153,7 @@ fn notes_on(table: &Table, read: &[ScanColumn], format: ExportFormat) -> Vec<Str
     [columns, triggers, table.caveat(read)].into_iter().flatten().collect()
 }
 
-fn estimated_rows(units: &[ScanUnit]) -> u64 {
+pub(super) fn estimated_rows(units: &[ScanUnit]) -> u64 {
     units.iter().map(|unit| unit.estimated_rows() as u64).sum()
 }
 
@@ -209,6 +196,10 @@ impl TablePlan {
         })
     }
 
+    pub(crate) fn archive_bytes(&self) -> u64 {
+        self.units.iter().map(ScanUnit::estimated_bytes).sum()
+    }
+
     /// In key order, each of at least `rows` rows but for the last.
     pub(crate) fn parts(&self, rows: u64) -> Vec<Part<'_>> {
         let (mut parts, mut start, mut gathered) = (Vec::new(), 0, 0);
@@ -228,49 +219,5 @@ impl Part<'_> {
     /// The same wherever it has the same keys.
     pub(crate) fn fingerprint(&self) -> Vec<u64> {
         self.units.iter().map(ScanUnit::fingerprint).collect()
-    }
-}
-
-impl Job {
-    pub(crate) fn new(plan: Plan) -> Self {
-        Self { plan, caller: None }
-    }
-
-    pub(crate) fn count(&self, table: &TablePlan) -> Result<u64> {
-        if table.conditions.is_empty() {
-            return Ok(table.table.count()?);
-        }
-        let rows = self.plan.select(table)?;
-        self.plan.runtime.block_on(rows.try_fold(0, async |count, batch| Ok(count + batch.num_rows() as u64)))
-    }
-
-    pub(crate) fn begin(&self, name: &str, parts: &[Part]) {
-        self.plan.rowback.progress.begin(name, parts.iter().map(|part| estimated_rows(part.units)).sum(), Unit::Rows);
-    }
-
-    /// Hands `write` each batch of a part that has rows, with the table plan's columns, and counts the rows.
-    pub(crate) fn read(&self, part: Part, mut write: impl FnMut(&RecordBatch) -> Result<()>) -> Result<u64> {
-        let Plan { rowback, runtime, .. } = &self.plan;
-        let mut count = 0;
-        let mut take = |batch: RecordBatch| {
-            if self.caller.as_ref().is_some_and(|caller| caller.strong_count() == 0) {
-                return Err(Error::Failed("the export was cancelled".into()));
-            }
-            count += batch.num_rows() as u64;
-            rowback.progress.advance(batch.num_rows() as u64);
-            if batch.num_rows() > 0 { write(&batch) } else { Ok(()) }
-        };
-        if !part.table.is_selected {
-            for unit in part.units {
-                rowback.archive.read(unit, None)?.try_for_each(|batch| take(batch?))?;
-            }
-        } else {
-            let mut rows = self.plan.select(part.table)?;
-
-            while let Some(batch) = runtime.block_on(rows.try_next())? {
-                take(batch)?;
-            }
-        }
-        Ok(count)
     }
 }

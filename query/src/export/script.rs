@@ -1,25 +1,29 @@
 //! An export as one SQL script.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
+use datafusion::arrow::array::RecordBatch;
 use itertools::Itertools;
 use rowback_engine::Database;
 use rowback_formats::TimeZone;
 use rowback_formats::ddl::quote_identifier;
+use serde::{Deserialize, Serialize};
 
-use super::ExportReport;
-use super::plan::{Job, Part, Plan};
+use super::{ExportReport, Job, Part, Plan};
 use crate::output::columns_of;
 use crate::pipeline::{self, Outlet};
+use crate::remote::Work;
 use crate::target::{comment, quoted, script_settings};
-use crate::{Error, Result};
+use crate::{Error, Result, ResultColumn};
 
 /// An INSERT ends with the row that takes it past this, well within any server's `max_allowed_packet`.
 const STATEMENT_BYTES: usize = 1 << 20;
 
-struct Piece {
-    sql: Vec<u8>,
-    rows: u64,
+/// The INSERTs of one part of a table.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct PartScript {
+    table: String,
+    columns: Vec<ResultColumn>,
 }
 
 pub(super) fn write(job: &Job, out: &mut impl Write) -> Result<ExportReport> {
@@ -28,16 +32,13 @@ pub(super) fn write(job: &Job, out: &mut impl Write) -> Result<ExportReport> {
     let parts = plan.tables.iter().flat_map(|table| table.parts(1)).collect_vec();
     job.begin("export", &parts);
     out.write_all(opening(plan).as_bytes()).map_err(Error::Output)?;
-    let mut rows = 0;
-    let work = |part: &Part, outlet: &Outlet<Piece>| {
+    let work = |part: &Part, outlet: &Outlet<Vec<u8>>| {
         write_part(job, *part, outlet).map_err(|error| error.context(&part.table.name))
     };
-    pipeline::run(&parts, plan.workers(), plan.workers(), work, |piece| {
-        rows += piece.rows;
-        out.write_all(&piece.sql).map_err(Error::Output)
-    })?;
+    let (_, threads) = job.cores_and_threads();
+    pipeline::run(&parts, threads, threads, work, |sql| out.write_all(&sql).map_err(Error::Output))?;
     out.write_all(closing(plan).as_bytes()).and_then(|()| out.flush()).map_err(Error::Output)?;
-    Ok(plan.report(rows, plan.objects.notes.clone()))
+    Ok(plan.report(job.rows_done(), plan.objects.notes.clone()))
 }
 
 /// Drops nothing, so that loading the script where a table exists fails and loses no data.
@@ -86,40 +87,55 @@ pub(super) fn delimited(statement: &str) -> String {
     format!("DELIMITER {delimiter}\n{statement}\n{delimiter}\nDELIMITER ;\n")
 }
 
-fn write_part(job: &Job, part: Part, outlet: &Outlet<Piece>) -> Result<()> {
+fn write_part(job: &Job, part: Part, outlet: &Outlet<Vec<u8>>) -> Result<()> {
     let table = part.table;
     if part.number == 0 {
         let create = table.def.create_statement(&table.name, job.plan.flavor);
-        let sql = format!("\nUSE {};\n{create};\n", quote_identifier(&table.name.database));
-        outlet.send(Piece { sql: sql.into_bytes(), rows: 0 })?;
+        outlet.send(format!("\nUSE {};\n{create};\n", quote_identifier(&table.name.database)).into_bytes())?;
     }
-    let names = table.columns.iter().map(|column| quote_identifier(&column.name)).join(", ");
-    let insert = format!("INSERT INTO {} ({names}) VALUES\n(", quote_identifier(&table.name.table));
-    let mut piece = Piece { sql: Vec::new(), rows: 0 };
-    job.read(part, |batch| {
-        let columns = columns_of(batch, &table.columns, TimeZone::UTC)?;
-        for row in 0..batch.num_rows() {
-            piece.sql.extend_from_slice(if piece.rows == 0 { insert.as_bytes() } else { b"),\n(" });
-            for (index, column) in columns.iter().enumerate() {
-                if index > 0 {
-                    piece.sql.push(b',');
-                }
-                column.cell(row).write_literal(&mut piece.sql)?;
-            }
-            piece.rows += 1;
-            if piece.sql.len() >= STATEMENT_BYTES {
-                end_statement(&mut piece, outlet)?;
-            }
+    let script = PartScript { table: table.name.table.clone(), columns: table.columns.clone() };
+    let Some(((), mut body)) = job.delegate(part, || Work::Script(script.clone()))? else {
+        return script.write(job.read(part), |sql| outlet.send(sql));
+    };
+    loop {
+        let mut sql = Vec::new();
+        match body.by_ref().take(STATEMENT_BYTES as u64).read_to_end(&mut sql).map_err(Error::Output)? {
+            0 => return Ok(()),
+            _ => outlet.send(sql)?,
         }
-        Ok(())
-    })?;
-    end_statement(&mut piece, outlet)
+    }
 }
 
-fn end_statement(piece: &mut Piece, outlet: &Outlet<Piece>) -> Result<()> {
-    if piece.rows == 0 {
-        return Ok(());
+impl PartScript {
+    /// Hands `emit` one statement at a time.
+    pub(crate) fn write(
+        &self,
+        rows: impl Iterator<Item = Result<RecordBatch>>,
+        mut emit: impl FnMut(Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        let names = self.columns.iter().map(|column| quote_identifier(&column.name)).join(", ");
+        let (insert, mut sql) =
+            (format!("INSERT INTO {} ({names}) VALUES\n(", quote_identifier(&self.table)), Vec::new());
+        let mut end_statement = |mut sql: Vec<u8>| {
+            sql.extend_from_slice(b");\n");
+            emit(sql)
+        };
+        for batch in rows {
+            let batch = batch?;
+            let columns = columns_of(&batch, &self.columns, TimeZone::UTC)?;
+            for row in 0..batch.num_rows() {
+                sql.extend_from_slice(if sql.is_empty() { insert.as_bytes() } else { b"),\n(" });
+                for (index, column) in columns.iter().enumerate() {
+                    if index > 0 {
+                        sql.push(b',');
+                    }
+                    column.cell(row).write_literal(&mut sql)?;
+                }
+                if sql.len() >= STATEMENT_BYTES {
+                    end_statement(std::mem::take(&mut sql))?;
+                }
+            }
+        }
+        if sql.is_empty() { Ok(()) } else { end_statement(sql) }
     }
-    piece.sql.extend_from_slice(b");\n");
-    outlet.send(std::mem::replace(piece, Piece { sql: Vec::new(), rows: 0 }))
 }

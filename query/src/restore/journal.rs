@@ -6,12 +6,21 @@ use rowback_engine::Stamp;
 use rowback_formats::TableName;
 use rowback_formats::ddl::quote_table;
 
+use serde::{Deserialize, Serialize};
+
 use crate::target::{Target, quoted};
 use crate::{Error, Result};
 use rowback_formats::checksum::Checksum;
 
+const UNKNOWN_THREAD: u16 = 1094;
+/// Long enough for the server to roll a part back.
+const TAKE_OVER_SECONDS: u32 = 120;
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Journal {
-    pub(super) name: TableName,
+    name: TableName,
+    /// Tells this run from an earlier one, whose tasks may still be on their way.
+    run: u32,
 }
 
 /// The same on every run of one version of the program.
@@ -22,6 +31,10 @@ pub(super) fn fingerprint(value: impl Hash) -> String {
 }
 
 impl Journal {
+    pub(super) fn new(name: TableName) -> Self {
+        Self { name, run: rand::random() }
+    }
+
     /// The one that an earlier run of the job with this name has left, and that run's point.
     pub(super) fn find(target: &mut Target, name: &str) -> Result<Option<(Self, Stamp)>> {
         // A run that was killed holds it until the server has finished its last statement.
@@ -30,7 +43,7 @@ impl Journal {
         }
         let found = format!("SELECT table_schema FROM information_schema.tables WHERE table_name = {}", quoted(name));
         let Some(database) = target.query::<String>(&found)?.pop() else { return Ok(None) };
-        let journal = Self { name: TableName::new(database, name) };
+        let journal = Self::new(TableName::new(database, name));
         let point = journal.total(target, "point")?;
         Ok(Some((journal, Stamp(point.sum))))
     }
@@ -38,7 +51,24 @@ impl Journal {
     pub(super) fn begin(&self, target: &mut Target, point: Stamp) -> Result<()> {
         let columns = "step VARBINARY(100) PRIMARY KEY, row_count BIGINT UNSIGNED, total BIGINT UNSIGNED";
         target.run(format!("CREATE TABLE IF NOT EXISTS {} ({columns}) ENGINE = InnoDB", self.table()))?;
-        self.note(target, "point", Checksum { rows: 1, sum: point.0 })
+        self.note(target, "point", Checksum { rows: self.run.into(), sum: point.0 })
+    }
+
+    pub(super) fn require_own_run(&self, target: &mut Target) -> Result<()> {
+        match self.total(target, "point")?.rows == u64::from(self.run) {
+            true => Ok(()),
+            false => Err(Error::Failed(format!("another run of this restore has taken over on {}", target.label))),
+        }
+    }
+
+    /// Ends any earlier attempt at a step. The server keeps the transaction of a machine that has died or stalled.
+    pub(super) fn take_over(&self, target: &mut Target, step: &str) -> Result<()> {
+        self.require_own_run(target)?;
+        let lock = quoted(&format!("rowback:{}", fingerprint((&self.name, step))));
+        if let Some(holder) = target.one::<Option<u64>>(&format!("SELECT IS_USED_LOCK({lock})"))? {
+            target.run_unless(format!("KILL {holder}"), &[UNKNOWN_THREAD])?;
+        }
+        target.one::<Option<u8>>(&format!("SELECT GET_LOCK({lock}, {TAKE_OVER_SECONDS})")).map(drop)
     }
 
     /// False if it is noted already. Inside a transaction, it waits for any other that has claimed it.

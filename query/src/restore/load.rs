@@ -5,16 +5,17 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
-use rowback_formats::checksum::{self, Checksum, RowHasher};
+use rowback_formats::Column;
+use rowback_formats::checksum::{self, Checksum};
 use rowback_formats::ddl::quote_table;
-use rowback_formats::{Cells, Column};
 
 use super::Existing;
 use super::journal::fingerprint;
+use super::part::{LoadTask, PartLoad};
 use super::placement::Placement;
 use super::plan::Plan;
-use super::text::Loader;
 use crate::export::{Part, TablePlan};
+use crate::remote::Work;
 use crate::target::{Target, describing};
 use crate::{Error, Result};
 
@@ -22,6 +23,8 @@ use crate::{Error, Result};
 const PART_ROWS: u64 = 50_000;
 /// What one connection's thread may hold.
 const CONNECTION_BYTES: usize = 64 << 20;
+/// Each takes two of the server's connections, the client's and a worker's, and it has 151 by default.
+const MAX_CLUSTER_CONNECTIONS: usize = 32;
 
 /// One table's load.
 struct Load<'a> {
@@ -43,6 +46,15 @@ struct Loading<'a> {
 }
 
 impl Plan {
+    pub(super) fn connections(&self) -> usize {
+        let (rowback, asked) = (&self.job.plan.rowback, self.options.connections);
+        let is_remote = |table: &TablePlan| table.def.takes_foreign_keys() && self.job.remote_for(table).is_some();
+        match rowback.remote.as_ref().filter(|_| self.job.plan.tables.iter().all(is_remote)) {
+            Some(remote) => asked.unwrap_or(remote.window().min(MAX_CLUSTER_CONNECTIONS)).max(1),
+            None => asked.unwrap_or(2 * rowback.workers()).min(rowback.options.memory_bytes / CONNECTION_BYTES).max(1),
+        }
+    }
+
     /// InnoDB takes rows fastest at a table's end, so a table is cut into lanes only where there are too few tables.
     pub(super) fn load<'a>(
         &'a self,
@@ -50,8 +62,7 @@ impl Plan {
         target: &mut Target,
     ) -> Result<()> {
         let loads = tables.map(|(placement, table)| Load::new(placement, table)).collect_vec();
-        let affordable = (self.job.plan.rowback.options.memory_bytes / CONNECTION_BYTES).max(1);
-        let connections = self.options.connections.unwrap_or(2 * self.job.plan.rowback.workers()).clamp(1, affordable);
+        let connections = self.connections();
         let share = loads.iter().map(|load| load.parts.len()).sum::<usize>().div_ceil(connections).max(1);
         let lanes = loads.iter().flat_map(|load| {
             let count =
@@ -123,29 +134,24 @@ impl Loading<'_> {
     }
 
     fn load_part(&self, load: &Load<'_>, part: Part<'_>, target: &mut Target) -> Result<()> {
-        let (journal, step) = (&self.plan.journal, load.placement.step(&format!("part:{}", part.number)));
-        // With GTIDs, a transaction may not write tables both with and without transactions.
-        let is_atomic = load.placement.def.takes_foreign_keys();
-        target.run(if is_atomic { "START TRANSACTION" } else { "DO 0" })?;
-        if !journal.claim(target, &step)? {
-            return target.run("COMMIT").map(drop);
+        let (plan, table) = (self.plan, load.placement);
+        let loading = PartLoad {
+            table: table.work.clone(),
+            columns: load.columns.iter().copied().cloned().collect(),
+            journal: plan.journal.clone(),
+            step: table.step(&format!("part:{}", part.number)),
+            is_atomic: table.def.takes_foreign_keys(),
+            may_load: self.may_load,
+        };
+        let task = || {
+            Work::Load(LoadTask { part: loading.clone(), server: plan.address.clone(), is_logged: plan.is_logged() })
+        };
+        // A worker that died would leave half of a part in a table without transactions.
+        match if loading.is_atomic { plan.job.delegate(part, task)? } else { None } {
+            Some((bytes, _)) => self.pay(bytes),
+            None => loading.run(plan.job.read(part), target, |bytes| self.pay(bytes))?,
         }
-        let (mut loader, mut sum) =
-            (Loader::new(&load.placement.work, &load.columns, self.may_load), Checksum::default());
-        let mut hasher = RowHasher::new(load.columns.clone());
-        self.plan.job.read(part, |batch| {
-            let cells = batch.columns().iter().filter_map(|array| Cells::new(array)).collect_vec();
-            for row in 0..batch.num_rows() {
-                sum.add(hasher.crc(|index| cells[index].get(row))?);
-                if loader.push(|index| cells[index].get(row))? {
-                    self.pay(loader.send(target)?);
-                }
-            }
-            Ok(())
-        })?;
-        self.pay(loader.send(target)?);
-        journal.note(target, &step, sum)?;
-        target.run("COMMIT").map(drop)
+        Ok(())
     }
 
     fn pay(&self, bytes: usize) {

@@ -30,17 +30,15 @@ impl Plan {
             }
             let layout =
                 patch.begin((&placement.name, &def), Some(key), written, Some(target.triggers(&placement.name)?));
-            for part in table.parts(u64::MAX) {
-                self.job.read(part, |batch| {
-                    let cells = batch.columns().iter().filter_map(|array| Cells::new(array)).collect_vec();
-                    let mut writer = OpWriter::new(&layout, options.batch_rows.get());
-                    for row in 0..batch.num_rows() {
-                        let value =
-                            |position| cells[layout.written.binary_search(&position).unwrap_or_default()].get(row);
-                        writer.push((Action::Insert, &[]), value, value)?;
-                    }
-                    writer.finish().into_iter().try_for_each(|draft| patch.add(draft))
-                })?;
+            for batch in table.parts(u64::MAX).into_iter().flat_map(|part| self.job.read(part)) {
+                let batch = batch?;
+                let cells = batch.columns().iter().filter_map(|array| Cells::new(array)).collect_vec();
+                let mut writer = OpWriter::new(&layout, options.batch_rows.get());
+                for row in 0..batch.num_rows() {
+                    let value = |position| cells[layout.written.binary_search(&position).unwrap_or_default()].get(row);
+                    writer.push((Action::Insert, &[]), value, value)?;
+                }
+                writer.finish().into_iter().try_for_each(|draft| patch.add(draft))?;
             }
         }
         patch.finish()?;

@@ -4,10 +4,12 @@
 //! archive, and only then takes its name. Foreign keys, routines, views, triggers and events come last. A journal on
 //! the server lets the same command go on after a crash.
 
+mod estimate;
 mod gtids;
 mod journal;
 mod load;
 mod merge;
+mod part;
 mod placement;
 mod plan;
 mod referrers;
@@ -18,6 +20,9 @@ mod text;
 use rowback_engine::{Point, PointSpec};
 use rowback_formats::TableName;
 use serde::Serialize;
+
+pub use self::estimate::RestoreEstimate;
+pub(crate) use self::part::LoadTask;
 
 use self::plan::Plan;
 use crate::handle::unblock;
@@ -61,7 +66,7 @@ pub struct RestoreOptions {
     pub set_gtid_purged: bool,
     /// Whether to keep the restore out of the server's binlog.
     pub skip_binlog: bool,
-    /// How many connections load rows. By default, twice the cores of this machine.
+    /// How many connections load rows. By default, twice the cores of this machine, or of a cluster up to 32.
     pub connections: Option<usize>,
     /// The rate holds for all rows, and the rest for those that are merged.
     pub writing: WriteOptions,
@@ -101,6 +106,8 @@ pub struct RestoreReport {
     pub tables: Vec<RestoredTable>,
     /// How many views, routines and events.
     pub objects: u64,
+    /// How much it is, and how long it may take.
+    pub estimate: RestoreEstimate,
     /// What `set_gtid_purged` sets.
     pub gtids: Option<String>,
     /// What is left out, and why.

@@ -6,15 +6,17 @@ use itertools::Itertools;
 use mysql_async::Opts;
 use rowback_engine::WORK_TABLE_PREFIX;
 use rowback_engine::{Database, PointSpec, TableFilter};
-use rowback_formats::{ObjectKind, StoredObject, TableName};
+use rowback_formats::{IndexKind, ObjectKind, StoredObject, TableName};
 use tokio::runtime::Handle;
 
+use super::estimate::{RestoreEstimate, TableSize};
 use super::journal::{Journal, fingerprint};
 use super::placement::Placement;
 use super::rename::Renames;
 use super::{Existing, RestoreOptions, RestoreReport, RestoredTable, gtids};
 use crate::export::{self, Job};
 use crate::patience::patiently;
+use crate::server::Address;
 use crate::target::{Occupant, Target};
 use crate::{Error, ExportFormat, ExportOptions, Result, Rowback};
 
@@ -32,6 +34,7 @@ pub(super) struct Plan {
     /// Whether the journal is that of a run for another point, whose work is of no use.
     pub(super) is_stale: bool,
     pub(super) server: Opts,
+    pub(super) address: Address,
     pub(super) runtime: Handle,
     /// It holds the job's lock.
     pub(super) target: parking_lot::Mutex<Target>,
@@ -79,6 +82,7 @@ impl Plan {
             point: moment.point.clone(),
             tables: Vec::new(),
             objects: objects.len() as u64,
+            estimate: RestoreEstimate::default(),
             gtids: options
                 .set_gtid_purged
                 .then(|| gtids::plan(&rowback.source()?, moment.point.stamp, &mut target))
@@ -88,22 +92,50 @@ impl Plan {
         let is_stale = earlier.as_ref().is_some_and(|(_, stamp)| *stamp != moment.point.stamp);
         let home = databases.first().map(|database| database.name.clone()).unwrap_or_default();
         let (is_resumed, journal) =
-            (earlier.is_some(), earlier.map_or(Journal { name: TableName::new(home, name) }, |it| it.0));
-        let (job, target) = (Job::new(moment), target.into());
-        let mut plan =
-            Self { options, job, tables, databases, objects, journal, is_stale, server, runtime, target, report };
+            (earlier.is_some(), earlier.map_or(Journal::new(TableName::new(home, name)), |it| it.0));
+        let (job, target, address) = (Job::new(moment, None), target.into(), options.target.address()?);
+        let mut plan = Self {
+            options,
+            job,
+            tables,
+            databases,
+            objects,
+            journal,
+            is_stale,
+            server,
+            address,
+            runtime,
+            target,
+            report,
+        };
         plan.meet_server(is_resumed && !is_stale)?;
         plan.note_what_stays()?;
-        plan.count_rows().map(|()| plan)
+        plan.count_rows()?;
+        plan.estimate().map(|()| plan)
     }
 
     /// Another connection, for writing.
     pub(super) fn connect(&self) -> Result<Target> {
-        let mut target = Target::connect(&self.server, &self.runtime)?;
-        if self.options.skip_binlog || self.options.set_gtid_purged {
-            target.run("SET sql_log_bin = 0")?;
-        }
-        Ok(target)
+        Target::connect(&self.server, &self.runtime)?.logging(self.is_logged())
+    }
+
+    pub(super) fn is_logged(&self) -> bool {
+        !(self.options.skip_binlog || self.options.set_gtid_purged)
+    }
+
+    fn estimate(&mut self) -> Result<()> {
+        let size = |(table, counted): (&export::TablePlan, &RestoredTable)| -> Result<_> {
+            Ok(TableSize {
+                rows: counted.rows,
+                archive_bytes: table.archive_bytes(),
+                row_bytes: self.job.sample_row_bytes(table)?,
+                secondary_indexes: table.def.indexes.iter().filter(|index| index.kind != IndexKind::Primary).count(),
+            })
+        };
+        let sizes: Vec<_> = self.job.plan.tables.iter().zip(&self.report.tables).map(size).try_collect()?;
+        self.report.estimate =
+            RestoreEstimate::of(&sizes, self.connections(), self.options.writing.max_bytes_per_second);
+        Ok(())
     }
 
     fn meet_server(&mut self, is_resumed: bool) -> Result<()> {

@@ -6,7 +6,6 @@
 mod flight;
 mod lookout;
 mod mysql;
-mod private;
 mod tls;
 mod users;
 

@@ -9,7 +9,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::TlsAcceptor;
 
-use super::private::read_or_make;
+use crate::private::read_or_make;
 use crate::{Error, Result};
 
 /// Two PEM files.

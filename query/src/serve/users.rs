@@ -9,7 +9,7 @@ use rowback_engine::PointSpec;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::private::read_or_make;
+use crate::private::read_or_make;
 use crate::{Code, Error, Result};
 
 /// A name and its password, and what it may see.

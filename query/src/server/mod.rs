@@ -1,5 +1,6 @@
 //! Reaching a server as the `mysql` client would.
 
+mod address;
 mod option_file;
 mod settings;
 #[cfg(test)]
@@ -15,6 +16,9 @@ use std::{fmt, fs};
 use futures::future::OptionFuture;
 use mysql_async::{ClientIdentity, Conn, DriverError, IoError, Opts, OptsBuilder, SslOpts};
 use rowback_engine::{Access, Finding};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use address::Address;
 
 use crate::handle::unblock;
 use crate::{Error, Result};
@@ -73,7 +77,7 @@ impl SourceOptions {
 }
 
 /// What a TCP connection demands of TLS. A Unix socket is never encrypted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum SslMode {
     /// No encryption.
     Disabled,
@@ -100,18 +104,13 @@ impl ServerOptions {
         unblock(move || Ok(rowback_engine::examine(&options)?)).await
     }
 
-    /// Connects once, to learn whether the server offers TLS, and returns the options that worked.
     pub(crate) async fn negotiate(&self) -> Result<Opts> {
+        self.settings(|name| std::env::var(name).ok())?.negotiate().await
+    }
+
+    fn settings(&self, environment: impl Fn(&str) -> Option<String>) -> Result<Settings> {
         let home_file = std::env::home_dir().map(|home| home.join(".my.cnf")).filter(|file| file.exists());
-        let settings = Settings::gather(self, home_file.as_deref(), |name| std::env::var(name).ok())?;
-        let address = settings.address();
-        let attempt = tokio::time::timeout(CONNECT_TIMEOUT, connect(settings.driver_options()?, settings.ssl_mode()));
-        let cause = match attempt.await {
-            Ok(Ok(options)) => return Ok(options),
-            Ok(Err(error)) => explain(&error, settings.ssl_mode()),
-            Err(_) => format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs()),
-        };
-        Err(Error::Failed(format!("cannot connect to {address}: {cause}")))
+        Settings::gather(self, home_file.as_deref(), environment)
     }
 }
 
@@ -152,6 +151,17 @@ fn explain(error: &mysql_async::Error, mode: SslMode) -> String {
 }
 
 impl Settings {
+    /// Connects once, to learn whether the server offers TLS, and returns the options that worked.
+    async fn negotiate(&self) -> Result<Opts> {
+        let attempt = tokio::time::timeout(CONNECT_TIMEOUT, connect(self.driver_options()?, self.ssl_mode()));
+        let cause = match attempt.await {
+            Ok(Ok(options)) => return Ok(options),
+            Ok(Err(error)) => explain(&error, self.ssl_mode()),
+            Err(_) => format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs()),
+        };
+        Err(Error::Failed(format!("cannot connect to {}: {cause}", self.address())))
+    }
+
     fn driver_options(&self) -> Result<Opts> {
         let socket = self.socket_in_use();
         let options = OptsBuilder::default()

@@ -9,6 +9,9 @@ mod clients;
 mod expr;
 mod parameter;
 mod refusal;
+#[cfg(feature = "cluster")]
+mod remote;
+mod request;
 mod rows;
 mod runtime;
 mod scan;
@@ -23,6 +26,8 @@ pub use clients::Limits;
 pub(crate) use clients::{Clients, Identity};
 pub(crate) use parameter::Parameter;
 pub(crate) use refusal::read_only;
+#[cfg(feature = "cluster")]
+pub(crate) use remote::ScanTask;
 pub use rows::{ResultColumn, Rows};
 pub(crate) use runtime::Commons;
 pub(crate) use session::Description;

@@ -28,7 +28,7 @@ pub struct Rows {
 }
 
 /// One column of a result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct ResultColumn {
     /// The heading that MySQL would give it.
     pub name: String,

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::sql::sqlparser::ast::Expr;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use rowback_engine::{Archive, PointSpec, RowFilter, Stamp, Table, Versions};
@@ -13,11 +12,13 @@ use rowback_formats::{Collation, TableName, TimeZone};
 use super::bind::{Binder, Bound, Settings, Warning};
 use super::clients::Running;
 use super::refusal::invalid;
+use super::request::{Request, parse_conditions};
 use super::runtime::Runtime;
 use super::syntax::{self, Annotations, Statement};
 use super::{Clients, Commons, Identity, Limits, Origin, Parameter, ResultColumn, Rows, SERVER_VERSION};
 use crate::handle::{now_micros, unblock};
 use crate::patience::patiently;
+use crate::remote::Remote;
 use crate::{Code, Error, Result};
 
 /// The faults of a statement that no parameter's value can mend.
@@ -51,6 +52,7 @@ pub struct Session {
     archive: Archive,
     settings: Settings,
     runtime: Runtime,
+    remote: Option<Arc<Remote>>,
 }
 
 /// What is known of a statement before it runs.
@@ -78,7 +80,16 @@ impl Session {
         options: SessionOptions,
     ) -> Result<Self> {
         let client = clients.enrol(identity);
-        Ok(Self { archive, runtime: Runtime::new(Arc::clone(&client))?, settings: Settings::new(options, client) })
+        let runtime = Runtime::new(Arc::clone(&client))?;
+        Ok(Self { archive, runtime, settings: Settings::new(options, client), remote: None })
+    }
+
+    pub(crate) fn on(self, remote: Option<Arc<Remote>>) -> Self {
+        Self { remote, ..self }
+    }
+
+    pub(super) fn runtime(&self) -> &Runtime {
+        &self.runtime
     }
 
     /// Runs one statement. The result is the one that MySQL 8.4 gives, or an error that names what is not supported.
@@ -102,14 +113,7 @@ impl Session {
     async fn start(&mut self, sql: &str, parameters: Vec<Parameter>) -> Result<Rows> {
         let running = self.settings.client.begin(sql, self.settings.query_time());
         self.settings.parameters = Some(parameters.into());
-        let sql = sql.to_owned();
-        let work = self.run(move |archive, mut settings, now_micros| {
-            let statement = syntax::parse_request(&sql, settings.quoting(), settings.parameters.as_deref())?;
-            if !statement.command.tells_of_warnings() {
-                settings.warnings = Arc::default();
-            }
-            Binder::new(archive, settings, now_micros, statement.annotations)?.command(&statement.command)
-        });
+        let work = self.answer(Request::Statement(sql.to_owned()));
         let outcome = tokio::select! {
             biased;
             outcome = work => outcome,
@@ -184,17 +188,8 @@ impl Session {
         columns: Vec<String>,
         conditions: &[String],
     ) -> Result<Rows> {
-        let (table, conditions) = (table.clone(), conditions.to_vec());
-        let bind = move |archive, settings, now_micros| {
-            let conditions = parse_conditions(&conditions)?;
-            Binder::new(archive, settings, now_micros, Annotations::default())?.whole_table(
-                &table,
-                at,
-                &columns,
-                &conditions,
-            )
-        };
-        Ok(self.run(bind).await?.0)
+        let request = Request::Table { name: table.clone(), at, columns, conditions: conditions.to_vec() };
+        Ok(self.answer(request).await?.0)
     }
 
     /// The stamps and ordinals that opened, or that closed, the versions that meet all conditions.
@@ -213,7 +208,7 @@ impl Session {
                 &conditions,
             )
         };
-        Ok(self.run(bind).await?.0)
+        Ok(self.run(&self.runtime, now_micros(), bind).await?.0)
     }
 
     /// The conditions as a test of single rows, whose columns are positions in the table's definition.
@@ -222,17 +217,32 @@ impl Session {
         binder.row_test(table.clone(), &parse_conditions(conditions)?)
     }
 
+    async fn answer(&self, request: Request) -> Result<(Rows, Settings)> {
+        let (runtime, now_micros) = (&self.runtime, now_micros());
+        #[cfg(feature = "cluster")]
+        let distributing = self.remote.clone().map(|remote| {
+            let recipe =
+                super::remote::Recipe { request: request.clone(), meaning: self.settings.meaning(), now_micros };
+            runtime.ending_with(Arc::new(super::remote::Distribute::new(remote, recipe)))
+        });
+        #[cfg(feature = "cluster")]
+        let runtime = distributing.as_ref().unwrap_or(runtime);
+        self.run(runtime, now_micros, move |archive, settings, now_micros| request.bind(archive, settings, now_micros))
+            .await
+    }
+
     async fn run(
         &self,
+        runtime: &Runtime,
+        now_micros: i64,
         bind: impl Fn(Archive, Settings, i64) -> Result<Bound> + Send + 'static,
     ) -> Result<(Rows, Settings)> {
-        let (archive, settings, now_micros) = (self.archive.clone(), self.settings.clone(), now_micros());
+        let (archive, settings) = (self.archive.clone(), self.settings.clone());
         let bind = move || patiently(|| bind(archive.clone(), settings.clone(), now_micros));
         // Binding reads the archive, which blocks.
-        let bound =
-            self.runtime.in_turn(async { tokio::task::spawn_blocking(bind).await }).await.map_err(invalid)??;
+        let bound = runtime.in_turn(async { tokio::task::spawn_blocking(bind).await }).await.map_err(invalid)??;
         let batches = match bound.plan {
-            Some(plan) => self.runtime.execute(plan, &bound.columns).await?,
+            Some(plan) => runtime.execute(plan, &bound.columns).await?,
             None => futures::stream::empty().boxed(),
         };
         let time_zone = bound.settings.locale.zone;
@@ -257,8 +267,4 @@ fn interruptible(
         Ok(batch.map(|batch| (batch, (batches, running))))
     };
     futures::stream::try_unfold((batches, running), next).boxed()
-}
-
-fn parse_conditions(texts: &[String]) -> Result<Vec<Expr>> {
-    texts.iter().map(|text| syntax::parse_expression(text)).collect()
 }

@@ -52,7 +52,7 @@ fn oracle_of_values(test: &str) -> Result<Option<Oracle>> {
 
 /// `ROWBACK_QUERIES` and `ROWBACK_SEED` make it longer, or another.
 #[test]
-fn random_expressions_give_the_servers_values_or_are_refused() -> Result<()> {
+pub(super) fn random_expressions_give_the_servers_values_or_are_refused() -> Result<()> {
     let Some(oracle) = oracle_of_values("random expressions")? else { return Ok(()) };
     let setting = |name, default| env::var(name).map_or(Ok(default), |value| value.parse::<u64>());
     let (grammar, mut random) = (Grammar::new(), StdRng::seed_from_u64(setting("ROWBACK_SEED", 0)?));
@@ -66,7 +66,7 @@ fn random_expressions_give_the_servers_values_or_are_refused() -> Result<()> {
 }
 
 #[test]
-fn expressions_give_the_answers_that_the_server_gave() -> Result<()> {
+pub(super) fn expressions_give_the_answers_that_the_server_gave() -> Result<()> {
     oracle_of_values("recorded expressions")?.map_or(Ok(()), |oracle| oracle.check_files("expressions"))
 }
 

@@ -8,9 +8,23 @@ mod slt;
 use std::fs;
 
 use anyhow::Result;
-use rowback_tests::corpus;
+use rowback_tests::{corpus, on_cluster};
 
 use self::oracle::Oracle;
+
+#[test]
+fn a_cluster_gives_the_servers_answers() -> Result<()> {
+    on_cluster("the SQL tests on a cluster", || {
+        reports_on_sakila_give_the_servers_answers_also_at_a_past_point()?;
+        expressions::expressions_give_the_answers_that_the_server_gave()?;
+        expressions::random_expressions_give_the_servers_values_or_are_refused()?;
+        queries::queries_give_the_servers_answers_also_at_a_past_point()?;
+        queries::random_queries_give_the_servers_answers()?;
+        queries::a_view_is_read_as_it_was_defined_at_the_point()?;
+        queries::large_queries_give_the_servers_answers_or_fail_for_lack_of_memory()?;
+        queries::tpch_gives_the_servers_answers_also_at_a_past_point()
+    })
+}
 
 #[test]
 fn reports_on_sakila_give_the_servers_answers_also_at_a_past_point() -> Result<()> {

@@ -23,7 +23,7 @@ const OTHER_PLANS: [&str; 3] = [
 ];
 
 #[test]
-fn queries_give_the_servers_answers_also_at_a_past_point() -> Result<()> {
+pub(super) fn queries_give_the_servers_answers_also_at_a_past_point() -> Result<()> {
     let Some(mut oracle) = Oracle::of("whole queries", "q", TABLES)? else { return Ok(()) };
     oracle.check_files("queries")?;
     oracle.move_on(CHANGES)?;
@@ -32,7 +32,7 @@ fn queries_give_the_servers_answers_also_at_a_past_point() -> Result<()> {
 
 /// `ROWBACK_QUERIES` and `ROWBACK_SEED` say how many, and which.
 #[test]
-fn random_queries_give_the_servers_answers() -> Result<()> {
+pub(super) fn random_queries_give_the_servers_answers() -> Result<()> {
     let Some(mut oracle) = Oracle::of("random queries", "q", TABLES)? else { return Ok(()) };
     // The server's default engine for temporary tables loses rows of one that is read twice, and some plans never end.
     oracle.server.run("SET GLOBAL internal_tmp_mem_storage_engine = MEMORY, GLOBAL max_execution_time = 10000")?;
@@ -128,7 +128,7 @@ pub(super) fn sakila_views(ask: impl Fn(&[String]) -> Result<Vec<Reply>>) -> Res
 }
 
 #[test]
-fn a_view_is_read_as_it_was_defined_at_the_point() -> Result<()> {
+pub(super) fn a_view_is_read_as_it_was_defined_at_the_point() -> Result<()> {
     let Some(mut oracle) = Oracle::of("views", "q", TABLES)? else { return Ok(()) };
     let before = oracle.server.position()?;
     oracle.move_on(
@@ -155,7 +155,7 @@ fn a_view_is_read_as_it_was_defined_at_the_point() -> Result<()> {
 
 /// Enough rows for scans to run in several streams.
 #[test]
-fn large_queries_give_the_servers_answers_or_fail_for_lack_of_memory() -> Result<()> {
+pub(super) fn large_queries_give_the_servers_answers_or_fail_for_lack_of_memory() -> Result<()> {
     let script = "CREATE DATABASE q; USE q; CREATE TABLE t (id INT PRIMARY KEY, k INT UNSIGNED, word VARCHAR(40));
         INSERT INTO t WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 60000)
         SELECT n, NULLIF(CRC32(n) % 9000, 7), MD5(n % 20000) FROM r";
@@ -191,7 +191,7 @@ fn large_queries_give_the_servers_answers_or_fail_for_lack_of_memory() -> Result
 }
 
 #[test]
-fn tpch_gives_the_servers_answers_also_at_a_past_point() -> Result<()> {
+pub(super) fn tpch_gives_the_servers_answers_also_at_a_past_point() -> Result<()> {
     let Some(mut oracle) = Oracle::filled("TPC-H", tpch::DATABASE, |server| tpch::load(server, 0.01))? else {
         return Ok(());
     };

@@ -13,7 +13,7 @@ use crate::{Background, eventually, http_get};
 pub struct Minio {
     _process: Background,
     port: u16,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Minio {
@@ -34,7 +34,12 @@ impl Minio {
         eventually("MinIO is ready", || {
             Ok(http_get(port, "/minio/health/cluster").is_ok_and(|(status, _)| status == 200))
         })?;
-        Ok(Some(Self { _process: process, port, _folder: folder }))
+        Ok(Some(Self { _process: process, port, folder }))
+    }
+
+    /// Each object is a folder in it, which can be copied.
+    pub(crate) fn bucket_folder(&self) -> std::path::PathBuf {
+        self.folder.path().join("data/bucket")
     }
 
     pub fn port(&self) -> u16 {

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use clap::Args;
 use rowback::{CompactOptions, Error, Result, Rowback};
 
-use crate::arguments::ReportFormat;
+use crate::arguments::{ClusterFlags, ReportFormat};
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
@@ -22,12 +22,14 @@ pub(crate) struct Compact {
     /// How to print the report
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 impl Compact {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
         let grace = self.grace.unwrap_or(CompactOptions::default().grace);
-        let (rowback, watch) = Watch::new(rowback);
+        let (rowback, watch) = Watch::new(self.cluster.apply(rowback).await?);
         let report = rowback.compact(CompactOptions { tile_rows: self.tile_rows.map(usize::from), grace }).await?;
         drop(watch);
         terminal::report(&report, self.format, |report| {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use rowback::{ExportFormat, ExportOptions, PointSpec, Result, Rowback};
 
-use crate::arguments::{PointFlags, TableFlags};
+use crate::arguments::{ClusterFlags, PointFlags, TableFlags};
 use crate::interrupt::until_interrupted;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
@@ -28,6 +28,8 @@ pub(crate) struct Export {
     /// Only the rows that meet a SQL condition, in all tables or in those named; repeats
     #[arg(long = "where", value_name = "[DB.NAME:] EXPRESSION")]
     conditions: Vec<String>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -53,7 +55,7 @@ impl Export {
         options.exclude_columns = self.exclude_column;
         options.conditions = self.conditions;
 
-        let (rowback, watch) = Watch::new(rowback);
+        let (rowback, watch) = Watch::new(self.cluster.apply(rowback).await?);
         let export = rowback.export(options).await?;
         terminal::note(format_args!("as of {}", export.point()));
         let report = if self.out == Path::new("-") {

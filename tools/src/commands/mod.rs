@@ -13,6 +13,8 @@ mod follow;
 mod ingest;
 mod log;
 mod restore;
+#[cfg(feature = "cluster")]
+mod scheduler;
 mod serve;
 mod service;
 mod snapshot;
@@ -20,6 +22,8 @@ mod sql;
 mod status;
 mod undo;
 mod verify;
+#[cfg(feature = "cluster")]
+mod worker;
 mod writing;
 
 pub(crate) use bin::Bin;
@@ -40,3 +44,5 @@ pub(crate) use sql::Sql;
 pub(crate) use status::Status;
 pub(crate) use undo::Undo;
 pub(crate) use verify::Verify;
+#[cfg(feature = "cluster")]
+pub(crate) use {scheduler::Scheduler, service::parse_address, worker::Worker};

@@ -1,11 +1,16 @@
 //! `rowback restore`.
 
+use std::time::Duration;
+
+use bytesize::ByteSize;
 use clap::Args;
-use rowback::{Existing, PointSpec, RestoreOptions, RestoreReport, RestoredTable, Result, Rowback, ServerOptions};
+use rowback::{
+    Existing, PointSpec, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable, Result, Rowback, ServerOptions,
+};
 
 use super::connection::ConnectionFlags;
 use super::writing::{ConsentFlags, WriteFlags};
-use crate::arguments::{PointFlags, TableFlags};
+use crate::arguments::{ClusterFlags, PointFlags, TableFlags};
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
@@ -27,6 +32,8 @@ pub(crate) struct Restore {
     /// Give the server the GTIDs of that point, so that it can catch up as a replica
     #[arg(long)]
     set_gtid_purged: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
     #[command(flatten)]
     target: TargetFlags,
 }
@@ -52,7 +59,7 @@ pub(super) struct TargetFlags {
     /// Keep the restore out of the server's binlog
     #[arg(long)]
     skip_binlog: bool,
-    /// How many connections load rows [default: twice the cores]
+    /// How many connections load rows [default: twice the cores; on a cluster, at most 32]
     #[arg(long, value_name = "N")]
     connections: Option<usize>,
     #[command(flatten)]
@@ -70,7 +77,7 @@ impl Restore {
         (options.tables, options.exclude_tables) = (self.tables.table, self.tables.exclude_table);
         (options.conditions, options.first, options.set_gtid_purged) =
             (self.conditions, self.first, self.set_gtid_purged);
-        self.target.restore(rowback, options).await
+        self.target.restore(self.cluster.apply(rowback).await?, options).await
     }
 }
 
@@ -129,9 +136,21 @@ fn intent(report: &RestoreReport) -> String {
     let objects =
         if report.objects > 0 { format!(", and {}", count(report.objects, "other object")) } else { String::new() };
     format!(
-        "{} gets {}{objects}:{}",
+        "{} gets {}{objects}:{}\n{}",
         report.target,
         total(report),
-        String::from_iter(listed.map(|(_, table)| describe(table)))
+        String::from_iter(listed.map(|(_, table)| describe(table))),
+        estimate(&report.estimate)
+    )
+}
+
+fn estimate(RestoreEstimate { archive_bytes, bytes, seconds, connections, .. }: &RestoreEstimate) -> String {
+    let unit = if *seconds < 600.0 { 1.0 } else { 60.0 };
+    format!(
+        "Estimate: {} to load, from {} in the archive, in about {} on {}.",
+        ByteSize(*bytes),
+        ByteSize(*archive_bytes),
+        humantime::format_duration(Duration::from_secs(((seconds / unit).ceil() * unit).max(1.0) as u64)),
+        count(*connections as u64, "connection")
     )
 }

@@ -32,7 +32,7 @@ impl LogFlags {
         };
         tracing_subscriber::registry()
             .with(lines)
-            .with(Targets::new().with_target("rowback", LevelFilter::INFO))
+            .with(Targets::new().with_target("rowback", LevelFilter::INFO).with_target("ballista", LevelFilter::WARN))
             .init();
     }
 }
@@ -55,7 +55,7 @@ impl Signals {
 }
 
 /// A port alone means loopback.
-pub(super) fn parse_address(text: &str) -> Result<SocketAddr, String> {
+pub(crate) fn parse_address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.trim_start_matches(':').parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }

@@ -5,7 +5,7 @@ use rowback::{Result, Rowback};
 
 use super::connection::SourceFlags;
 use super::ingest::print_report;
-use crate::arguments::{ReportFormat, StoreFlags};
+use crate::arguments::{ClusterFlags, ReportFormat, StoreFlags};
 use crate::progress::Watch;
 
 #[derive(Args)]
@@ -19,12 +19,14 @@ pub(crate) struct Snapshot {
     #[arg(long, value_enum, default_value_t)]
     format: ReportFormat,
     #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
     access: SourceFlags,
 }
 
 impl Snapshot {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let (rowback, watch) = Watch::new(rowback);
+        let (rowback, watch) = Watch::new(self.cluster.apply(rowback).await?);
         let report = rowback.snapshot(self.access.to(self.source), self.tables.filter()?).await?;
         drop(watch);
         print_report(&report, self.format)

@@ -8,7 +8,7 @@ use std::io::{self, BufRead, IsTerminal, Read};
 use clap::{Args, ValueEnum};
 use rowback::{Error, Format, Result, Rowback, ScriptStatement, Session, SessionOptions, StatementSplitter};
 
-use crate::arguments::PointFlags;
+use crate::arguments::{ClusterFlags, PointFlags};
 use crate::terminal;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -31,6 +31,8 @@ pub(crate) struct Sql {
     /// Go on with a script after an error, and fail at its end
     #[arg(long, short = 'f')]
     force: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -74,6 +76,7 @@ struct Runner {
 
 impl Sql {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
+        let rowback = self.cluster.apply(rowback).await?;
         let as_of = self.point.read(&rowback).await?;
         let session = rowback.session(SessionOptions { database: self.database, as_of, ..Default::default() }).await?;
         let format = FormatFlag::or_default(self.format);

@@ -14,6 +14,12 @@ use crate::error::Doing;
 use crate::store::{CheckpointId, Store, entry_path};
 use crate::{Error, Result};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Whole,
+    Excerpt,
+}
+
 impl Index {
     /// Writes a checkpoint if so many entries have come since the last, and then deletes those before the last.
     pub(crate) fn checkpoint(&self, store: &Store, min_entries: u64) -> Result<()> {
@@ -27,7 +33,7 @@ impl Index {
             return Ok(());
         }
         let id = CheckpointId { number, floor: last };
-        store.create(&id.path(), Sealed::new(&self.dump(&snapshot)?).bytes)?;
+        store.create(&id.path(), Sealed::new(&self.dump(&snapshot, Extent::Whole)?).bytes)?;
         let entries = store.entries()?.into_iter().filter(|entry| *entry <= id.floor).map(entry_path);
         let superseded = checkpoints.iter().filter(|older| older.number < id.floor).map(CheckpointId::path);
         store.delete(&entries.chain(superseded).collect_vec())
@@ -50,8 +56,13 @@ impl Index {
         Ok(faults)
     }
 
+    /// A checkpoint's body with only what resolves points and names.
+    pub(crate) fn excerpt(&self) -> Result<Vec<u8>> {
+        self.dump(&self.db.snapshot(), Extent::Excerpt)
+    }
+
     /// Lines of JSON, compressed: the entry's number and checksum, and then one change on each.
-    fn dump(&self, snapshot: &Snapshot<'_>) -> Result<Vec<u8>> {
+    fn dump(&self, snapshot: &Snapshot<'_>, extent: Extent) -> Result<Vec<u8>> {
         let writing = || "encoding a checkpoint";
         let mut lines = BufWriter::new(zstd::Encoder::new(Vec::new(), 1).doing(writing)?);
         let values = |prefix| snapshot.iterator_opt(IteratorMode::Start, under(prefix)).map_ok(|(_, value)| value);
@@ -59,12 +70,13 @@ impl Index {
             write_line(&mut lines, &decode::<(u64, u64)>(&value?)?)?;
         }
         // Sources are never removed, so any that came after the snapshot simply have no records in it.
-        for (source, space) in self.sources()?.iter().cartesian_product(Space::OF_RECORDS) {
-            for value in values(IndexKey::of(space, source.id)) {
+        let spaces = if extent == Extent::Whole { &Space::OF_RECORDS[..] } else { &Space::OF_EXCERPT };
+        for (source, space) in self.sources()?.iter().cartesian_product(spaces) {
+            for value in values(IndexKey::of(*space, source.id)) {
                 write_line(&mut lines, &Change::Put(source.id, decode(&value?)?))?;
             }
         }
-        for value in values(IndexKey::new(Space::Retired)) {
+        for value in values(IndexKey::new(Space::Retired)).take_while(|_| extent == Extent::Whole) {
             let (object, micros) = decode(&value?)?;
             write_line(&mut lines, &Change::Retire(object, micros))?;
         }
@@ -80,7 +92,7 @@ impl Index {
         for id in listed.iter().rev().filter(|id| id.number >= floor(listed)) {
             let Some(bytes) = store.get(&id.path())? else { continue };
             match Sealed::verify(&id.path(), bytes) {
-                Ok(sealed) => return self.load(&sealed, &id.path(), applied),
+                Ok(sealed) => return self.load(sealed.body(), &id.path(), applied),
                 Err(error) => fault = fault.or(Some(error)),
             }
         }
@@ -88,9 +100,9 @@ impl Index {
         fault.filter(|_| floor(listed) > 0).map_or(Ok(()), Err)
     }
 
-    fn load(&self, sealed: &Sealed, path: &str, applied: &mut u64) -> Result<()> {
+    pub(super) fn load(&self, body: &[u8], path: &str, applied: &mut u64) -> Result<()> {
         let unpacking = || format!("unpacking {path}");
-        let mut lines = BufReader::new(zstd::Decoder::new(sealed.body()).doing(unpacking)?).lines();
+        let mut lines = BufReader::new(zstd::Decoder::new(body).doing(unpacking)?).lines();
         let entry = serde_json::from_str(&lines.next().transpose().doing(unpacking)?.unwrap_or_default());
         let mut batch = clearing();
         for line in lines {

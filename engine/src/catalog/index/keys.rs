@@ -53,6 +53,10 @@ impl Space {
         Self::Objects,
         Self::Merge,
     ];
+
+    /// Those from which points and names are resolved.
+    pub(super) const OF_EXCERPT: [Self; 7] =
+        [Self::Source, Self::Head, Self::Log, Self::Era, Self::CommitLog, Self::Objects, Self::Merge];
 }
 
 impl IndexKey {

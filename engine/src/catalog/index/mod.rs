@@ -34,6 +34,8 @@ pub(crate) struct Index {
     listed: u64,
     /// Holds this copy for as long as the database is open.
     lock: Option<File>,
+    /// Whether it follows no manifest, and lists no tiles or runs.
+    is_detached: bool,
 }
 
 /// Reads the records of one kind under a key's prefix.
@@ -47,24 +49,26 @@ macro_rules! records {
 impl Index {
     /// Opens a copy under `folder`. Without a folder that it can use, the index lives in memory.
     pub(crate) fn open(folder: Option<&Path>, store: &Store) -> Result<Self> {
-        let mut options = Options::default();
-        options.create_if_missing(true);
-        options.set_log_level(LogLevel::Header);
-        options.set_keep_log_file_num(1);
-        options.set_write_buffer_size(8 << 20);
-        options.set_max_file_opening_threads(1);
-        let on_disk = folder.and_then(|folder| (0..MAX_COPIES).find_map(|copy| open_copy(&options, folder, copy)));
+        let on_disk = folder.and_then(|folder| (0..MAX_COPIES).find_map(|copy| open_copy(&options(), folder, copy)));
         let (db, lock) = match on_disk {
             Some((db, lock)) => (db, Some(lock)),
-            None => {
-                options.set_env(&Env::mem_env()?);
-                // The binding makes the folder on the real disk all the same, unless it is there. RocksDB cannot use "/".
-                (DB::open(&options, "/dev")?, None)
-            }
+            None => (open_in_memory()?, None),
         };
-        let index = Self { db, applied: Mutex::new(0), listed: store.entries()?.pop().unwrap_or(0), lock };
+        let listed = store.entries()?.pop().unwrap_or(0);
+        let index = Self { db, applied: Mutex::new(0), listed, lock, is_detached: false };
         index.resume_or_clear(store)?;
         Ok(index)
+    }
+
+    /// In memory, with no more than an [excerpt](Self::excerpt) of another.
+    pub(crate) fn detached(excerpt: Option<&[u8]>) -> Result<Self> {
+        let index = Self { db: open_in_memory()?, applied: Mutex::new(0), listed: 0, lock: None, is_detached: true };
+        excerpt.map_or(Ok(()), |lines| index.load(lines, "an excerpt", &mut index.applied.lock()))?;
+        Ok(index)
+    }
+
+    pub(crate) fn is_detached(&self) -> bool {
+        self.is_detached
     }
 
     pub(crate) fn is_on_disk(&self) -> bool {
@@ -162,6 +166,9 @@ impl Index {
 
     /// One consistent listing, whatever compaction commits meanwhile. Runs are in stamp order.
     pub(crate) fn era_files(&self, source: SourceId, era: EraId) -> Result<EraFiles> {
+        if self.is_detached {
+            return Err(Error::Usage("only the process that has the index can plan a scan".into()));
+        }
         let (mut files, snapshot) = (EraFiles::default(), self.db.snapshot());
         for space in [Space::Tile, Space::Run] {
             for item in snapshot.iterator_opt(IteratorMode::Start, under(IndexKey::of(space, source).number(era.0))) {
@@ -267,6 +274,23 @@ fn under(prefix: IndexKey) -> ReadOptions {
     let mut options = ReadOptions::default();
     options.set_iterate_range(rocksdb::PrefixRange(prefix.0));
     options
+}
+
+fn options() -> Options {
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options.set_log_level(LogLevel::Header);
+    options.set_keep_log_file_num(1);
+    options.set_write_buffer_size(8 << 20);
+    options.set_max_file_opening_threads(1);
+    options
+}
+
+fn open_in_memory() -> Result<DB> {
+    let mut options = options();
+    options.set_env(&Env::mem_env()?);
+    // The binding makes the folder on the real disk all the same, unless it is there. RocksDB cannot use "/".
+    Ok(DB::open(&options, "/dev")?)
 }
 
 /// `None` if another process holds the copy, or it cannot be written.

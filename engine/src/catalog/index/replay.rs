@@ -45,7 +45,10 @@ impl Index {
     /// Applies the entries written since the last call, and holds the index there for `look`, which gets the newest's number.
     pub(crate) fn caught_up<T>(&self, store: &Store, look: impl FnOnce(u64) -> Result<T>) -> Result<T> {
         let mut applied = self.applied.lock();
-        self.advance(store, &mut applied).and_then(|_| look(*applied))
+        if !self.is_detached {
+            self.advance(store, &mut applied)?;
+        }
+        look(*applied)
     }
 
     /// Writes the next entry, if what it requires holds of all that comes before it.

@@ -62,6 +62,7 @@ use rowback_formats::{ColumnType, TableName};
 use std::sync::Arc;
 
 pub(crate) use origin::{Origin, StoredOrigin};
+pub(super) use settings::Meaning;
 pub(crate) use settings::{Settings, Warning};
 
 use super::ResultColumn;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use datafusion::logical_expr::lit;
 use rowback_engine::PointSpec;
 use rowback_formats::{Charset, Collation, ColumnType, Flavor, TimeZone};
+use serde::{Deserialize, Serialize};
 
 use super::Binder;
 use super::expression::{Block, Clause};
@@ -53,6 +54,18 @@ pub(crate) struct Settings {
     pub(super) first: Arc<SessionOptions>,
 }
 
+/// The settings that a statement's functions can hold on to without saying so in their names.
+#[derive(Clone, Serialize, Deserialize)]
+pub(in crate::sql) struct Meaning {
+    source: Option<String>,
+    database: Option<String>,
+    as_of: PointSpec,
+    locale: Locale,
+    modes: Modes,
+    group_concat_max_len: u64,
+    is_for_print: bool,
+}
+
 /// A row of `SHOW WARNINGS`.
 #[derive(Clone, Debug)]
 pub(crate) struct Warning {
@@ -89,6 +102,16 @@ impl Settings {
     pub(in crate::sql) fn reset(&self) -> Self {
         let options = SessionOptions { database: self.database.clone(), ..SessionOptions::clone(&self.first) };
         Self::new(options, Arc::clone(&self.client))
+    }
+
+    pub(in crate::sql) fn meaning(&self) -> Meaning {
+        let Self { source, database, as_of, locale, modes, group_concat_max_len, is_for_print, .. } = self.clone();
+        Meaning { source, database, as_of, locale, modes, group_concat_max_len, is_for_print }
+    }
+
+    pub(in crate::sql) fn meaning_as(&self, meaning: &Meaning) -> Self {
+        let Meaning { source, database, as_of, locale, modes, group_concat_max_len, is_for_print } = meaning.clone();
+        Self { source, database, as_of, locale, modes, group_concat_max_len, is_for_print, ..self.clone() }
     }
 
     /// `SET NAMES`

@@ -45,7 +45,7 @@ pub(super) fn text_type(collation: &Collation) -> ColumnType {
 }
 
 /// The settings of a session that give values their meaning.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Locale {
     pub zone: TimeZone,
     /// Of string literals, and of numbers and dates that are used as text.

@@ -1,5 +1,6 @@
 //! Tables whose rows come from a plan of their own.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -8,6 +9,7 @@ use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::internal_datafusion_err;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -110,6 +112,27 @@ impl Computation {
             }
         }
     }
+}
+
+/// Shows `visit` each node of a plan, of its subqueries, and of the computations that those read.
+pub(crate) fn with_inner_plans(plan: &LogicalPlan, visit: &mut dyn FnMut(&LogicalPlan) -> Result<()>) -> Result<()> {
+    let (mut plans, mut seen) = (vec![plan.clone()], HashSet::new());
+    while let Some(plan) = plans.pop() {
+        plan.apply_with_subqueries(|node| {
+            if let LogicalPlan::TableScan(scan) = node
+                && let Some(Computed { rows: Computation(kind), .. }) = source_as_provider(&scan.source)?.downcast_ref()
+                && seen.insert(Arc::as_ptr(kind))
+            {
+                match &**kind {
+                    Kind::Shared { logical, .. } => plans.push(logical.clone()),
+                    Kind::Recursive(recursion) => plans.extend([recursion.start.clone(), recursion.step.clone()]),
+                    Kind::Given(_) => {}
+                }
+            }
+            visit(node).map(|()| TreeNodeRecursion::Continue)
+        })?;
+    }
+    Ok(())
 }
 
 async fn collect(plan: Option<Arc<dyn ExecutionPlan>>, task: Arc<TaskContext>) -> Result<Arc<Held>> {

@@ -31,7 +31,7 @@ use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
-pub(super) use computed::{Computation, Computed};
+pub(super) use computed::{Computation, Computed, with_inner_plans};
 pub(crate) use memory::Commons;
 pub(super) use recursion::Recursion;
 
@@ -70,6 +70,19 @@ impl Runtime {
             .with_physical_optimizer_rules(physical_rules())
             .build();
         Ok(Self { task: state.task_ctx(), state, memory })
+    }
+
+    /// The same, with one more rule for finished plans. Those have two streams at least, so that aggregates come in halves.
+    pub(super) fn ending_with(&self, rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>) -> Self {
+        let config = self.state.config().clone();
+        let config = config.clone().with_target_partitions(config.target_partitions().max(2));
+        let builder = SessionStateBuilder::new_from_existing(self.state.clone()).with_config(config);
+        let state = builder.with_physical_optimizer_rule(rule).build();
+        Self { task: state.task_ctx(), state, memory: self.memory.clone() }
+    }
+
+    pub(super) fn run_physical(&self, plan: Arc<dyn ExecutionPlan>) -> Result<BoxStream<'static, Result<RecordBatch>>> {
+        Ok(execute_stream(plan, Arc::clone(&self.task))?.map(|batch| batch.map_err(explained)).boxed())
     }
 
     pub(super) async fn execute(

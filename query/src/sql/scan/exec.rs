@@ -15,23 +15,35 @@ use datafusion::physical_plan::stream::{RecordBatchReceiverStreamBuilder, Record
 use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::{StreamExt, future, stream};
+use itertools::Itertools;
 use parking_lot::Mutex;
-use rowback_engine::Batches;
+use rowback_engine::{Archive, RowFilter, ScanUnit};
 
+use super::filter::Predicate;
 use super::keys::PassedKeys;
-use super::reading::Reading;
-use crate::Error;
+use super::reading::{Elsewhere, Reading};
 
 /// How many batches a reader may be ahead when its turn has not come, and when it is the only one of its stream.
 const ORDERED_READ_AHEAD: usize = 8;
 const READ_AHEAD: usize = 2;
 
+pub(crate) type Batches = Box<dyn Iterator<Item = crate::Result<RecordBatch>>>;
+
 /// A part of a scan that can be read on its own. Its batches start with the scan's columns, and may have more.
 #[derive(Clone)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     /// An estimate.
     pub rows: usize,
-    pub read: Arc<dyn Fn() -> rowback_engine::Result<Batches> + Send + Sync>,
+    pub read: Arc<dyn Fn() -> crate::Result<Batches> + Send + Sync>,
+}
+
+impl Piece {
+    pub(super) fn of_engine(
+        rows: usize,
+        read: impl Fn() -> rowback_engine::Result<rowback_engine::Batches> + Send + Sync + 'static,
+    ) -> Self {
+        Self { rows, read: Arc::new(move || Ok(Box::new(read()?.map(|batch| Ok(batch?))))) }
+    }
 }
 
 pub(crate) struct ScanExec {
@@ -70,6 +82,47 @@ impl ScanExec {
             narrowed: Mutex::default(),
             properties: Arc::new(properties),
         }
+    }
+
+    /// One stream of units that another process has planned, read by one thread.
+    pub(crate) fn of_units(
+        archive: &Archive,
+        units: Vec<ScanUnit>,
+        filter: Option<Arc<dyn RowFilter>>,
+        schema: SchemaRef,
+    ) -> Self {
+        let archive = archive.clone();
+        let read = move || {
+            let batches: Vec<_> = units.iter().map(|unit| archive.read(unit, filter.clone())).try_collect()?;
+            Ok(Box::new(batches.into_iter().flatten()) as _)
+        };
+        Self::new(String::new(), schema, vec![Piece::of_engine(0, read)], 1, None)
+    }
+
+    pub(in crate::sql) fn predicate(&self) -> Option<&Predicate> {
+        self.reading.as_ref()?.filter.as_deref()
+    }
+
+    /// A scan in the place of `steps`, which are run elsewhere on this one's rows and give rows like those of `like`.
+    pub(in crate::sql) fn sent(
+        &self,
+        elsewhere: Arc<dyn Elsewhere>,
+        like: &Arc<dyn ExecutionPlan>,
+        steps: &Arc<dyn ExecutionPlan>,
+    ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let Some(mut reading) = self.reading.clone().filter(Reading::is_portable) else { return Ok(None) };
+        reading.elsewhere = Some(elsewhere);
+        let mut partitions = share_out(reading.pieces(&[])?, self.partitions.len());
+        partitions.resize(self.partitions.len(), Vec::new());
+        let steps = std::iter::successors(Some(steps), |step| step.children().pop()).map(|step| step.name());
+        Ok(Some(Arc::new(Self {
+            label: format!("{}, workers=[{}]", self.label, steps.format(", ")),
+            partitions,
+            reading: Some(reading),
+            passed: self.passed.lock().clone().into(),
+            narrowed: Mutex::default(),
+            properties: like.properties().clone(),
+        })))
     }
 
     /// Lets a join say, before the scan starts, which values of an integer column it can use.
@@ -127,8 +180,8 @@ fn start_reading(pieces: Vec<Piece>, schema: SchemaRef, read_ahead: usize) -> Se
     let sender = builder.tx();
     builder.spawn_blocking(move || {
         for piece in pieces.iter().take_while(|_| !sender.is_closed()) {
-            for batch in (piece.read)().map_err(Error::from)? {
-                let (_, mut columns, rows) = batch.map_err(Error::from)?.into_parts();
+            for batch in (piece.read)()? {
+                let (_, mut columns, rows) = batch?.into_parts();
                 columns.truncate(schema.fields().len());
                 let options = RecordBatchOptions::new().with_row_count(Some(rows));
                 let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?;
@@ -168,9 +221,11 @@ impl ExecutionPlan for ScanExec {
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (schema, pieces) = (self.schema(), self.pieces(partition)?);
-        let (turns, readers, read_ahead) = if self.partitions.len() == 1 {
+        let window = self.reading.as_ref().and_then(|reading| Some(reading.elsewhere.as_ref()?.window()));
+        let (turns, readers, read_ahead) = if self.partitions.len() == 1 || window.is_some() {
             let turns = pieces.into_iter().map(|piece| vec![piece]).collect();
-            (turns, context.session_config().target_partitions(), ORDERED_READ_AHEAD)
+            let readers = window.unwrap_or(context.session_config().target_partitions());
+            (turns, readers.div_ceil(self.partitions.len()), ORDERED_READ_AHEAD)
         } else {
             (vec![pieces], 1, READ_AHEAD)
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::and_kleene;
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::TreeNode;
@@ -20,8 +20,10 @@ use rowback_engine::RowFilter;
 use crate::sql::expr::logic;
 
 pub(in crate::sql) struct Predicate {
-    condition: Arc<dyn PhysicalExpr>,
-    positions: Vec<usize>,
+    pub condition: Arc<dyn PhysicalExpr>,
+    /// Of the columns that it reads, which are at `positions` among the scan's.
+    pub schema: SchemaRef,
+    pub positions: Vec<usize>,
 }
 
 impl Predicate {
@@ -47,7 +49,7 @@ impl Predicate {
         let positions = read.iter().map(&mut position_of).collect();
         let (schema, context) = (DFSchema::try_from(schema.project(&read)?)?, PhysicalPlanningContext::default());
         let condition = create_physical_expr(&condition, &schema, &ExecutionProps::new(), &context)?;
-        Ok(Some(Self { condition, positions }))
+        Ok(Some(Self { condition, schema: schema.inner().clone(), positions }))
     }
 }
 

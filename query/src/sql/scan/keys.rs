@@ -12,6 +12,7 @@ use datafusion::arrow::util::bit_util::{get_bit, set_bit};
 use itertools::Itertools;
 use rowback_engine::{Constraint, RowFilter};
 use rowback_formats::{ColumnId, Value};
+use serde::{Deserialize, Serialize};
 
 /// Past this many, the keys are not passed.
 const MAX_KEYS: usize = 1 << 20;
@@ -30,11 +31,16 @@ pub(crate) struct KeyCollector {
     keys: Option<Vec<i64>>,
 }
 
-pub(super) struct KeySet {
+/// Each with the position of its column in a scan.
+pub(crate) type Keys = [(usize, Arc<KeySet>)];
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct KeySet {
     /// Inclusive, and sorted.
     ranges: Vec<(i64, i64)>,
     least: i64,
     /// A bit for each key, by its distance from the least. Keys that lie far apart may share one.
+    #[serde(with = "hex")]
     bits: Vec<u8>,
     is_dense: bool,
 }
@@ -98,14 +104,16 @@ impl KeySet {
         Constraint { column, ranges: self.ranges.iter().map(|(low, high)| (value(*low), value(*high))).collect() }
     }
 
-    /// Goes before `next`, unless most rows in its range would pass.
-    pub(super) fn filter(
-        self: Arc<Self>,
-        position: usize,
-        next: Option<Arc<dyn RowFilter>>,
-    ) -> Option<Arc<dyn RowFilter>> {
-        if self.is_dense { next } else { Some(Arc::new(KeyFilter { keys: self, position: [position], next })) }
+    pub(crate) fn bytes(&self) -> usize {
+        self.bits.len()
     }
+}
+
+/// Each set goes before `filter`, unless most rows in its range would pass.
+pub(crate) fn filter_by_keys(keys: &Keys, filter: Option<Arc<dyn RowFilter>>) -> Option<Arc<dyn RowFilter>> {
+    keys.iter().filter(|(_, keys)| !keys.is_dense).fold(filter, |next, (position, keys)| {
+        Some(Arc::new(KeyFilter { keys: keys.clone(), position: [*position], next }))
+    })
 }
 
 struct KeyFilter {

@@ -19,10 +19,10 @@ use datafusion::physical_plan::ExecutionPlan;
 use parking_lot::Mutex;
 use rowback_engine::{Archive, ScanColumn, Source, Table, Versions};
 
-use exec::Piece;
-pub(super) use exec::{ScanExec, rows_read};
+pub(super) use exec::{Batches, Piece, ScanExec, rows_read};
 pub(super) use filter::Predicate;
-pub(super) use keys::{KeyCollector, PassedKeys};
+pub(super) use keys::{KeyCollector, KeySet, Keys, PassedKeys, filter_by_keys};
+pub(super) use reading::Elsewhere;
 use reading::Reading;
 pub(super) use spelling::StartsLike;
 
@@ -114,7 +114,7 @@ impl TableProvider for Statements {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let fields = projection.cloned().unwrap_or_else(|| (0..self.schema.fields().len()).collect());
         let (schema, source) = (Arc::new(self.schema.project(&fields)?), self.source.clone());
-        let piece = Piece { rows: 0, read: Arc::new(move || source.statements(&fields)) };
+        let piece = Piece::of_engine(0, move || source.statements(&fields));
         Ok(Arc::new(ScanExec::new("rowback.statements".into(), schema, vec![piece], 1, None)))
     }
 }

@@ -9,7 +9,7 @@ use rowback_engine::{Archive, RowFilter, ScanColumn, ScanRequest, ScanUnit, Tabl
 
 use super::exec::Piece;
 use super::filter::Predicate;
-use super::keys::KeySet;
+use super::keys::{Keys, filter_by_keys};
 use super::{TableRows, constraints};
 use crate::Error;
 
@@ -17,13 +17,23 @@ use crate::Error;
 const SAMPLE_ROWS: usize = 2048;
 const SAMPLE_UNITS: usize = 2;
 
+/// Other processes, which read a scan's units and do some more with their rows.
+pub(in crate::sql) trait Elsewhere: Send + Sync {
+    /// How many pieces to read at once.
+    fn window(&self) -> usize;
+    /// In the order of the units.
+    fn pieces(&self, units: Vec<ScanUnit>, keys: &Keys) -> Vec<Piece>;
+}
+
+#[derive(Clone)]
 pub(super) struct Reading {
     archive: Archive,
     table: Table,
     pub request: ScanRequest,
     /// Of the request's columns.
     schema: SchemaRef,
-    filter: Option<Arc<dyn RowFilter>>,
+    pub filter: Option<Arc<Predicate>>,
+    pub elsewhere: Option<Arc<dyn Elsewhere>>,
 }
 
 impl Reading {
@@ -33,7 +43,7 @@ impl Reading {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Self> {
-        let filter = Predicate::new(filters, &rows.schema, &mut fields)?.map(|predicate| Arc::new(predicate) as _);
+        let filter = Predicate::new(filters, &rows.schema, &mut fields)?.map(Arc::new);
         let request = ScanRequest {
             versions: rows.versions,
             columns: fields.iter().map(|field| rows.columns[*field]).collect(),
@@ -47,24 +57,33 @@ impl Reading {
             limit,
         };
         let schema = Arc::new(rows.schema.project(&fields)?);
-        Ok(Self { archive: rows.archive.clone(), table: rows.table.clone(), request, schema, filter })
+        Ok(Self { archive: rows.archive.clone(), table: rows.table.clone(), request, schema, filter, elsewhere: None })
     }
 
     /// Rows that lack one of the keys in the column at its position may be left out.
-    pub(super) fn pieces(&self, keys: &[(usize, Arc<KeySet>)]) -> Result<Vec<Piece>> {
-        let (mut request, mut filter) = (self.request.clone(), self.filter.clone());
+    pub(super) fn pieces(&self, keys: &Keys) -> Result<Vec<Piece>> {
+        let (mut request, mut used) = (self.request.clone(), Vec::new());
         for (position, keys) in keys {
             if let ScanColumn::Value(column) = request.columns[*position] {
                 let is_unsigned = self.schema.field(*position).data_type().is_unsigned_integer();
                 request.constraints.push(keys.constraint(column, is_unsigned));
-                filter = Arc::clone(keys).filter(*position, filter);
+                used.push((*position, keys.clone()));
             }
         }
+        let units = self.table.plan(&request).map_err(Error::from)?.units;
+        if let Some(elsewhere) = &self.elsewhere {
+            return Ok(elsewhere.pieces(units, &used));
+        }
+        let filter = filter_by_keys(&used, self.filter.clone().map(|predicate| predicate as _));
         let piece = |unit: ScanUnit| {
             let (archive, filter) = (self.archive.clone(), filter.clone());
-            Piece { rows: unit.estimated_rows(), read: Arc::new(move || archive.read(&unit, filter.clone())) }
+            Piece::of_engine(unit.estimated_rows(), move || archive.read(&unit, filter.clone()))
         };
-        Ok(self.table.plan(&request).map_err(Error::from)?.units.into_iter().map(piece).collect())
+        Ok(units.into_iter().map(piece).collect())
+    }
+
+    pub(super) fn is_portable(&self) -> bool {
+        self.table.is_portable(&self.request)
     }
 }
 

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use crate::{Error, Result};
 
 /// The file's text. Of servers that start at once, all get that of the first to write it.
-pub(super) fn read_or_make(file: &Path, make: impl FnOnce() -> io::Result<String>) -> Result<String> {
+pub(crate) fn read_or_make(file: &Path, make: impl FnOnce() -> io::Result<String>) -> Result<String> {
     let text = std::fs::read_to_string(file).or_else(|error| {
         let (ErrorKind::NotFound, Some(folder)) = (error.kind(), file.parent()) else { return Err(error) };
         std::fs::create_dir_all(folder)?;
