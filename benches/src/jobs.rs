@@ -1,10 +1,12 @@
 //! The jobs. Each times its peer and then Rowback, and holds both to the source server's answers.
 
 mod clients;
+mod cluster;
 mod follow;
 mod history;
 mod ingest;
 mod limits;
+mod planning;
 mod read;
 mod recover;
 mod shards;
@@ -55,6 +57,10 @@ pub(crate) enum Job {
     History,
     /// Three shards' backlogs, the lag to a consumer, and the memory while one lags. It has a workload of its own.
     Shards,
+    /// Export and snapshot on one worker and on two, beside one process.
+    Cluster,
+    /// Planning a scan in a manifest of a million files. It has a workload of its own.
+    Planning,
     /// A follower's memory through a 5 GB transaction.
     HugeTransaction,
     /// A follower's memory with 10,000 tables.
@@ -96,6 +102,8 @@ impl Job {
             Self::CatchUp => follow::catch_up(bench),
             Self::History => return history::run(),
             Self::Shards => return shards::run(bench),
+            Self::Cluster => return cluster::run(bench),
+            Self::Planning => return planning::run(bench),
             Self::HugeTransaction => limits::huge_transaction(),
             Self::ManyTables => limits::many_tables(),
             Self::Endurance => return limits::endurance(),

@@ -32,11 +32,11 @@ const CHECKSUMS: &str = "SELECT COUNT(*), SUM(CRC32(CONCAT_WS('|', id, k, word, 
 fn archived(archive: &Archive) -> Result<Server> {
     let server = Server::start()?;
     server.run(TABLES)?;
-    let follow = || archive.follow_once(&server.url(), &["--no-reach-back", SMALL_MEMORY])?.success();
-    follow()?;
+    server.rotate()?;
+    archive.command("snapshot")?.args([SMALL_MEMORY, "--source", &server.url()]).succeed()?;
     server.run(CHANGES)?;
     let logs = tempfile::tempdir()?;
-    archive.command("ingest")?.arg(SMALL_MEMORY).args(server.copy_logs(logs.path())?.last()).succeed()?;
+    archive.command("ingest")?.args(server.copy_logs(logs.path())?.last()).succeed()?;
     Ok(server)
 }
 
