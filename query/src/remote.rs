@@ -76,7 +76,9 @@ impl Remote {
     pub(crate) fn read<T: DeserializeOwned>(&self, units: &[ScanUnit], task: &Task) -> Result<Option<(T, Body)>> {
         match self.call(task) {
             Err(Error::Passing(_)) if self.here.archive.has_replaced(units)? => Ok(None),
-            Err(Error::Passing(error)) => Err(error.context("on a worker, which may have another store under that name")),
+            Err(Error::Passing(error)) => {
+                Err(error.context("on a worker, which may have another store under that name"))
+            }
             reply => reply.map(Some),
         }
     }

@@ -38,7 +38,9 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
 /// Each table's one real tile is replaced by many, in an entry as docs/format.md describes it.
 fn synthetic(tables: u64, table_files: u64) -> Result<Archive> {
     let (archive, mut script) = (Archive::new()?, String::from("CREATE DATABASE d; USE d;\n"));
-    script.extend((0..tables).map(|n| format!("CREATE TABLE t{n} (n BIGINT PRIMARY KEY); INSERT INTO t{n} VALUES (1);\n")));
+    script.extend(
+        (0..tables).map(|n| format!("CREATE TABLE t{n} (n BIGINT PRIMARY KEY); INSERT INTO t{n} VALUES (1);\n")),
+    );
     let folder = tempfile::tempdir()?;
     fs::write(folder.path().join("d.sql"), script)?;
     archive.command("ingest")?.arg(folder.path().join("d.sql")).succeed()?;
@@ -49,7 +51,8 @@ fn synthetic(tables: u64, table_files: u64) -> Result<Archive> {
     let mut entry: Value = serde_json::from_slice(&zstd::decode_all(body)?)?;
     let changes = entry["changes"].take();
     entry["requires"] = json!([]);
-    let tiles = changes.as_array().into_iter().flatten().map(|change| &change["put"]).filter(|put| put[1]["tile"].is_array());
+    let tiles =
+        changes.as_array().into_iter().flatten().map(|change| &change["put"]).filter(|put| put[1]["tile"].is_array());
     for (table, real) in tiles.enumerate() {
         let made_up = (0..table_files).map(|file| {
             let (mut put, key) = (real.clone(), |file: u64| format!("{:016x}", file << 20));

@@ -200,15 +200,15 @@ impl Session {
         conditions: &[String],
     ) -> Result<Rows> {
         let (table, conditions) = (table.clone(), conditions.to_vec());
-        let bind = move |archive, settings, now_micros| {
+        let bind = move |archive, settings| {
             let conditions = parse_conditions(&conditions)?;
-            Binder::new(archive, settings, now_micros, Annotations::default())?.changes_where(
+            Binder::new(archive, settings, now_micros(), Annotations::default())?.changes_where(
                 table.clone(),
                 versions,
                 &conditions,
             )
         };
-        Ok(self.run(&self.runtime, now_micros(), bind).await?.0)
+        Ok(Self::run(&self.runtime, self.bind(bind).await?).await?.0)
     }
 
     /// The conditions as a test of single rows, whose columns are positions in the table's definition.
@@ -218,29 +218,25 @@ impl Session {
     }
 
     async fn answer(&self, request: Request) -> Result<(Rows, Settings)> {
-        let (runtime, now_micros) = (&self.runtime, now_micros());
+        let (own, now_micros) = (request.clone(), now_micros());
+        let bound = self.bind(move |archive, settings| own.bind(archive, settings, now_micros)).await?;
         #[cfg(feature = "cluster")]
-        let distributing = self.remote.clone().map(|remote| {
-            let recipe =
-                super::remote::Recipe { request: request.clone(), meaning: self.settings.meaning(), now_micros };
-            runtime.ending_with(Arc::new(super::remote::Distribute::new(remote, recipe)))
-        });
-        #[cfg(feature = "cluster")]
-        let runtime = distributing.as_ref().unwrap_or(runtime);
-        self.run(runtime, now_micros, move |archive, settings, now_micros| request.bind(archive, settings, now_micros))
-            .await
+        if let Some((remote, plan)) = self.remote.clone().zip(bound.plan.as_ref()) {
+            let recipe = super::remote::Recipe { request, meaning: self.settings.meaning(), now_micros };
+            let distribute = super::remote::Distribute::new(remote, recipe, plan.logical())?;
+            return Self::run(&self.runtime.ending_with(Arc::new(distribute)), bound).await;
+        }
+        Self::run(&self.runtime, bound).await
     }
 
-    async fn run(
-        &self,
-        runtime: &Runtime,
-        now_micros: i64,
-        bind: impl Fn(Archive, Settings, i64) -> Result<Bound> + Send + 'static,
-    ) -> Result<(Rows, Settings)> {
+    async fn bind(&self, bind: impl Fn(Archive, Settings) -> Result<Bound> + Send + 'static) -> Result<Bound> {
         let (archive, settings) = (self.archive.clone(), self.settings.clone());
-        let bind = move || patiently(|| bind(archive.clone(), settings.clone(), now_micros));
+        let bind = move || patiently(|| bind(archive.clone(), settings.clone()));
         // Binding reads the archive, which blocks.
-        let bound = runtime.in_turn(async { tokio::task::spawn_blocking(bind).await }).await.map_err(invalid)??;
+        self.runtime.in_turn(async { tokio::task::spawn_blocking(bind).await }).await.map_err(invalid)?
+    }
+
+    async fn run(runtime: &Runtime, bound: Bound) -> Result<(Rows, Settings)> {
         let batches = match bound.plan {
             Some(plan) => runtime.execute(plan, &bound.columns).await?,
             None => futures::stream::empty().boxed(),

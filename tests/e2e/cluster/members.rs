@@ -121,7 +121,11 @@ fn workers_filter_aggregate_and_pick_the_top_rows() -> Result<()> {
     let (_worker, server) = (cluster.worker(|worker| worker)?, archived(&archive)?);
     let archive = archive.on(&cluster.address);
     let queries = [
-        ("", "SELECT MIN(word), MAX(word COLLATE utf8mb4_bin), AVG(k) FROM d.t WHERE word > 'C'", "[AggregateExec"),
+        (
+            "",
+            "SELECT MIN(word), MAX(word COLLATE utf8mb4_bin), SUM(word LIKE 'C%'), SUM(word LIKE 'DD%') FROM d.t WHERE word > 'B'",
+            "[AggregateExec",
+        ),
         ("", "SELECT id FROM d.t WHERE day + INTERVAL 1 DAY > '2021-1-1' ORDER BY k * 2, id LIMIT 3", "[SortExec"),
         ("SET time_zone = '+08:00';", "SELECT SUM(UNIX_TIMESTAMP(day)) FROM d.t", "[AggregateExec"),
         ("SET @start = 'AB%';", "SELECT COUNT(*) FROM d.t WHERE word LIKE @start", ""),

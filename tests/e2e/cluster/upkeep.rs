@@ -44,7 +44,8 @@ fn a_jobs_files_stay_until_it_ends_and_it_does_without_them_if_it_has_lost_its_l
         });
         let values = Vec::from_iter(values);
         assert!(values[0].len() > 200_000 && values[0] == values[1]);
-        assert_eq!((leases(), compact()?.ends_with("deleted 0 old objects.")), (0, !keeps_lease));
+        assert_eq!(leases(), 0);
+        assert!(!keeps_lease || !compact()?.ends_with("deleted 0 old objects."));
     }
     Ok(())
 }

@@ -12,15 +12,17 @@ use datafusion::common::{internal_datafusion_err, not_impl_err};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::functions_aggregate::all_default_aggregate_functions;
+use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{AggregateUDF, Expr, LogicalPlan, ScalarUDF};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::remote::{Remote, Site};
 use crate::sql::bind::Meaning;
 use crate::sql::request::Request;
-use crate::sql::runtime::{Plan, with_inner_plans};
+use crate::sql::runtime::with_inner_plans;
 use crate::sql::{Session, SessionOptions};
 
 /// All that binding a statement depends on, but for the archive.
@@ -39,129 +41,168 @@ pub(super) struct Ingredients {
     excerpt: Vec<u8>,
 }
 
-/// By how they are described. Within a statement, two that are described alike are alike.
+/// A digest of a whole call, since a closure may hold what it has learnt from its arguments, such as a pattern. For an
+/// aggregate, one of the function alone.
+type Name = [u8; 32];
+
+/// The functions that a statement calls. As a codec, it reads plans.
 #[derive(Default)]
-pub(super) struct Rebuilt {
-    scalars: HashMap<String, Arc<ScalarUDF>>,
-    aggregates: HashMap<String, Arc<AggregateUDF>>,
+pub(super) struct Functions {
+    scalars: HashMap<Name, Arc<ScalarUDF>>,
+    aggregates: HashMap<Name, Arc<AggregateUDF>>,
 }
 
-/// A codec for plans with one statement's functions.
-pub(super) enum Functions {
-    /// It does what a worker will, when it first meets a function of our own. What that does not give is not sent.
-    Client {
-        remote: Arc<Remote>,
-        recipe: Box<Recipe>,
-        rehearsed: OnceLock<Option<(Arc<Ingredients>, Rebuilt)>>,
-    },
-    Worker(Rebuilt),
+/// The client's codec. To read a plan back it does what a worker will, so that nothing is sent that a worker lacks.
+pub(super) struct Rehearsal {
+    remote: Arc<Remote>,
+    recipe: Recipe,
+    /// A call of each of this process's own closures, by its address. Holding it keeps the address taken.
+    calls: HashMap<usize, ScalarFunction>,
+    /// Made for the first function that is not DataFusion's.
+    rehearsed: OnceLock<Option<(Arc<Ingredients>, Functions)>>,
 }
 
-impl Functions {
-    pub(super) fn of(remote: Arc<Remote>, recipe: Recipe) -> Self {
-        Self::Client { remote, recipe: Box::new(recipe), rehearsed: OnceLock::new() }
+/// Shows `visit` every expression of a statement that gives the same wherever it is computed.
+fn for_each_expression(plan: &LogicalPlan, mut visit: impl FnMut(&Expr)) -> Result<()> {
+    let mut visit = |expr: &Expr| {
+        if !expr.is_volatile_node() {
+            visit(expr);
+        }
+        Ok(TreeNodeRecursion::Continue)
+    };
+    with_inner_plans(plan, &mut |node| node.apply_expressions(|expr| expr.apply(&mut visit)).map(drop))
+}
+
+impl Ingredients {
+    pub(super) fn rebuild(&self, site: &Site) -> crate::Result<Functions> {
+        let (Recipe { request, meaning, now_micros }, archive) = (&self.recipe, site.knowing(&self.excerpt)?);
+        let settings = Session::new(archive.clone(), SessionOptions::default())?.settings().meaning_as(meaning);
+        let mut functions = Functions::default();
+        if let Some(plan) = request.bind(archive, settings, *now_micros)?.plan {
+            for_each_expression(plan.logical(), |expr| match expr {
+                Expr::ScalarFunction(call) => _ = functions.scalars.insert(name_of(call), call.func.clone()),
+                Expr::AggregateFunction(call) => {
+                    _ = functions.aggregates.insert(name_of(&call.func), call.func.clone())
+                }
+                _ => {}
+            })?;
+        }
+        Ok(functions)
+    }
+}
+
+impl Rehearsal {
+    /// `plan` is what the recipe gave in this process.
+    pub(super) fn new(remote: Arc<Remote>, recipe: Recipe, plan: &LogicalPlan) -> Result<Self> {
+        let mut calls = HashMap::new();
+        for_each_expression(plan, |expr| {
+            if let Expr::ScalarFunction(call) = expr {
+                calls.entry(address_of(&call.func)).or_insert_with(|| call.clone());
+            }
+        })?;
+        Ok(Self { remote, recipe, calls, rehearsed: OnceLock::new() })
     }
 
     /// What a worker needs for the plans that have been read back so far.
     pub(super) fn ingredients(&self) -> Option<Arc<Ingredients>> {
-        let Self::Client { rehearsed, .. } = self else { return None };
-        Some(rehearsed.get()?.as_ref()?.0.clone())
+        Some(self.rehearsed.get()?.as_ref()?.0.clone())
     }
 
-    fn rebuilt(&self) -> Option<&Rebuilt> {
-        match self {
-            Self::Worker(rebuilt) => Some(rebuilt),
-            Self::Client { remote, recipe, rehearsed } => {
-                let rehearse = || {
-                    let ingredients =
-                        Ingredients { recipe: Recipe::clone(recipe), excerpt: remote.here.archive.excerpt().ok()? };
-                    let rebuilt = ingredients.rebuild(&remote.here).ok()?;
-                    Some((Arc::new(ingredients), rebuilt))
-                };
-                rehearsed.get_or_init(rehearse).as_ref().map(|(_, rebuilt)| rebuilt)
-            }
+    fn rebuilt(&self) -> Result<&Functions> {
+        let rehearse = || {
+            let ingredients =
+                Ingredients { recipe: self.recipe.clone(), excerpt: self.remote.here.archive.excerpt().ok()? };
+            ingredients.rebuild(&self.remote.here).ok().map(|functions| (Arc::new(ingredients), functions))
+        };
+        let rehearsed = self.rehearsed.get_or_init(rehearse).as_ref();
+        rehearsed
+            .map(|(_, functions)| functions)
+            .ok_or_else(|| internal_datafusion_err!("it cannot be bound elsewhere"))
+    }
+}
+
+fn name_of(value: &impl fmt::Debug) -> Name {
+    Sha256::digest(format!("{value:?}")).into()
+}
+
+fn address_of(function: &ScalarUDF) -> usize {
+    Arc::as_ptr(function.inner()).addr()
+}
+
+fn lacking(function: &str) -> datafusion::error::DataFusionError {
+    internal_datafusion_err!("the statement has no function {function}")
+}
+
+fn built_in(function: &str, name: &[u8]) -> Option<Arc<AggregateUDF>> {
+    all_default_aggregate_functions().into_iter().find(|it| it.name() == function && name_of(it) == name)
+}
+
+/// Only DataFusion's own steps are sent.
+macro_rules! no_steps {
+    () => {
+        fn try_encode(
+            &self,
+            step: Arc<dyn ExecutionPlan>,
+            _: &mut Vec<u8>,
+            _: &dyn PhysicalProtoConverterExtension,
+        ) -> Result<()> {
+            not_impl_err!("sending {}", step.name())
         }
-    }
-}
 
-impl Ingredients {
-    pub(super) fn rebuild(&self, site: &Site) -> crate::Result<Rebuilt> {
-        let (Recipe { request, meaning, now_micros }, archive) = (&self.recipe, site.knowing(&self.excerpt)?);
-        let settings = Session::new(archive.clone(), SessionOptions::default())?.settings().meaning_as(meaning);
-        let mut rebuilt = Rebuilt::default();
-        let Some(Plan::Run(plan) | Plan::Explain(plan)) = request.bind(archive, settings, *now_micros)?.plan else {
-            return Ok(rebuilt);
-        };
-        let mut note = |expr: &Expr| {
-            match expr {
-                Expr::ScalarFunction(call) if !expr.is_volatile_node() => {
-                    rebuilt.scalars.insert(describe(call.func.inner()), call.func.clone());
-                }
-                Expr::AggregateFunction(call) => {
-                    _ = rebuilt.aggregates.insert(describe(call.func.inner()), call.func.clone())
-                }
-                _ => {}
-            }
-            Ok(TreeNodeRecursion::Continue)
-        };
-        with_inner_plans(&plan, &mut |node: &LogicalPlan| {
-            node.apply_expressions(|expr| expr.apply(&mut note)).map(drop)
-        })?;
-        Ok(rebuilt)
-    }
-}
-
-fn describe(function: &dyn fmt::Debug) -> String {
-    format!("{function:?}")
+        fn try_decode(
+            &self,
+            _: &[u8],
+            _: &[Arc<dyn ExecutionPlan>],
+            _: &TaskContext,
+            _: &dyn PhysicalProtoConverterExtension,
+        ) -> Result<Arc<dyn ExecutionPlan>> {
+            not_impl_err!("a step that is not DataFusion's own")
+        }
+    };
 }
 
 impl PhysicalExtensionCodec for Functions {
+    no_steps!();
+
+    fn try_decode_udf(&self, function: &str, name: &[u8]) -> Result<Arc<ScalarUDF>> {
+        self.scalars.get(name).cloned().ok_or_else(|| lacking(function))
+    }
+
+    fn try_decode_udaf(&self, function: &str, name: &[u8]) -> Result<Arc<AggregateUDF>> {
+        self.aggregates.get(name).cloned().or_else(|| built_in(function, name)).ok_or_else(|| lacking(function))
+    }
+}
+
+impl PhysicalExtensionCodec for Rehearsal {
+    no_steps!();
+
     fn try_encode_udf(&self, function: &ScalarUDF, out: &mut Vec<u8>) -> Result<()> {
-        out.extend(describe(function.inner()).bytes());
+        out.extend(name_of(self.calls.get(&address_of(function)).ok_or_else(|| lacking(function.name()))?));
         Ok(())
     }
 
     fn try_encode_udaf(&self, function: &AggregateUDF, out: &mut Vec<u8>) -> Result<()> {
-        out.extend(describe(function.inner()).bytes());
+        out.extend(name_of(function));
         Ok(())
     }
 
-    fn try_decode_udf(&self, name: &str, described: &[u8]) -> Result<Arc<ScalarUDF>> {
-        let found = self.rebuilt().and_then(|rebuilt| rebuilt.scalars.get(str::from_utf8(described).ok()?));
-        found.cloned().ok_or_else(|| internal_datafusion_err!("the statement has no function {name}"))
+    fn try_decode_udf(&self, function: &str, name: &[u8]) -> Result<Arc<ScalarUDF>> {
+        self.rebuilt()?.try_decode_udf(function, name)
     }
 
-    fn try_decode_udaf(&self, name: &str, described: &[u8]) -> Result<Arc<AggregateUDF>> {
-        let is_it = |function: &Arc<AggregateUDF>| {
-            function.name() == name && describe(function.inner()).as_bytes() == described
-        };
-        let own = || self.rebuilt()?.aggregates.get(str::from_utf8(described).ok()?).cloned();
-        let found = all_default_aggregate_functions().into_iter().find(is_it).or_else(own);
-        found.ok_or_else(|| internal_datafusion_err!("the statement has no function {name}"))
-    }
-
-    fn try_encode(
-        &self,
-        node: Arc<dyn ExecutionPlan>,
-        _: &mut Vec<u8>,
-        _: &dyn PhysicalProtoConverterExtension,
-    ) -> Result<()> {
-        not_impl_err!("sending {}", node.name())
-    }
-
-    fn try_decode(
-        &self,
-        _: &[u8],
-        _: &[Arc<dyn ExecutionPlan>],
-        _: &TaskContext,
-        _: &dyn PhysicalProtoConverterExtension,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        not_impl_err!("a step that is not DataFusion's own")
+    fn try_decode_udaf(&self, function: &str, name: &[u8]) -> Result<Arc<AggregateUDF>> {
+        built_in(function, name).map_or_else(|| self.rebuilt()?.try_decode_udaf(function, name), Ok)
     }
 }
 
 impl fmt::Debug for Functions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Functions")
+    }
+}
+
+impl fmt::Debug for Rehearsal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.remote.fmt(f)
     }
 }

@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::filter::FilterExec;
@@ -23,7 +24,7 @@ use rowback_engine::{Lease, ScanUnit};
 pub(super) use functions::Recipe;
 pub(crate) use task::ScanTask;
 
-use self::functions::Functions;
+use self::functions::Rehearsal;
 use super::scan::{Elsewhere, Keys, Piece, ScanExec};
 use crate::remote::Remote;
 
@@ -36,7 +37,7 @@ const MAX_WINDOW: usize = 256;
 #[derive(Clone)]
 pub(super) struct Distribute {
     remote: Arc<Remote>,
-    functions: Arc<Functions>,
+    functions: Arc<Rehearsal>,
     lease: Arc<OnceLock<Option<Lease>>>,
 }
 
@@ -48,8 +49,8 @@ struct Sender {
 }
 
 impl Distribute {
-    pub(super) fn new(remote: Arc<Remote>, recipe: Recipe) -> Self {
-        Self { functions: Arc::new(Functions::of(remote.clone(), recipe)), remote, lease: Arc::default() }
+    pub(super) fn new(remote: Arc<Remote>, recipe: Recipe, plan: &LogicalPlan) -> Result<Self> {
+        Ok(Self { functions: Arc::new(Rehearsal::new(remote.clone(), recipe, plan)?), remote, lease: Arc::default() })
     }
 
     /// `None` where no worker could make sense of the node.

@@ -15,11 +15,12 @@ use datafusion::physical_plan::{ExecutionPlan, displayable};
 use datafusion_proto::bytes::{
     physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
 };
+use datafusion_proto::physical_plan::PhysicalExtensionCodec;
 use futures::TryStreamExt;
 use rowback_engine::{RowFilter, ScanUnit};
 use serde::{Deserialize, Serialize};
 
-use super::functions::{Functions, Ingredients};
+use super::functions::{Functions, Ingredients, Rehearsal};
 use crate::remote::{Body, Remote, Site, Task};
 use crate::sql::scan::{Batches, Keys, Predicate, ScanExec, filter_by_keys};
 use crate::sql::{Session, SessionOptions};
@@ -43,7 +44,7 @@ struct Encoded(#[serde(with = "hex")] Vec<u8>);
 
 impl ScanTask {
     /// `None` if a worker would not get the same steps back.
-    pub(super) fn of(steps: &Arc<dyn ExecutionPlan>, scan: &ScanExec, functions: &Functions) -> Option<Self> {
+    pub(super) fn of(steps: &Arc<dyn ExecutionPlan>, scan: &ScanExec, functions: &Rehearsal) -> Option<Self> {
         let empty = |schema: SchemaRef| Arc::new(EmptyExec::new(schema)) as Arc<dyn ExecutionPlan>;
         let condition = match scan.predicate() {
             Some(Predicate { condition, schema, positions }) => {
@@ -79,7 +80,7 @@ impl ScanTask {
     /// Writes its rows in Arrow's stream format.
     pub(crate) fn perform(&self, units: Vec<ScanUnit>, site: &Site, out: &mut dyn Write) -> Result<()> {
         let rebuilt = self.ingredients.as_ref().map(|ingredients| ingredients.rebuild(site)).transpose()?;
-        let functions = Functions::Worker(rebuilt.unwrap_or_default());
+        let functions = rebuilt.unwrap_or_default();
         let filter = filter_by_keys(&self.keys, self.predicate(&functions)?);
         let scan = |schema| Arc::new(ScanExec::of_units(&site.archive, units, filter, schema)) as _;
         let plan = on_leaf(self.steps.decode(&functions)?, scan)?;
@@ -108,13 +109,13 @@ impl ScanTask {
 
 impl Encoded {
     /// DataFusion's encoding leaves some things out, so it is read back.
-    fn of(plan: Arc<dyn ExecutionPlan>, functions: &Functions) -> Option<Self> {
+    fn of(plan: Arc<dyn ExecutionPlan>, functions: &Rehearsal) -> Option<Self> {
         let encoded = Self(physical_plan_to_bytes_with_extension_codec(plan.clone(), functions).ok()?.into());
         let shown = |plan: &dyn ExecutionPlan| (plan.schema(), displayable(plan).indent(true).to_string());
         (shown(encoded.decode(functions).ok()?.as_ref()) == shown(plan.as_ref())).then_some(encoded)
     }
 
-    fn decode(&self, functions: &Functions) -> Result<Arc<dyn ExecutionPlan>> {
+    fn decode(&self, functions: &dyn PhysicalExtensionCodec) -> Result<Arc<dyn ExecutionPlan>> {
         Ok(physical_plan_from_bytes_with_extension_codec(&self.0, &TaskContext::default(), functions)?)
     }
 }

@@ -50,6 +50,13 @@ pub(super) enum Plan {
     Explain(LogicalPlan),
 }
 
+impl Plan {
+    pub(super) fn logical(&self) -> &LogicalPlan {
+        let (Self::Run(logical) | Self::Explain(logical)) = self;
+        logical
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Runtime {
     state: SessionState,
@@ -90,7 +97,7 @@ impl Runtime {
         plan: Plan,
         columns: &[ResultColumn],
     ) -> Result<BoxStream<'static, Result<RecordBatch>>> {
-        let (Plan::Run(logical) | Plan::Explain(logical)) = &plan;
+        let logical = plan.logical();
         let fields = columns.iter().zip(logical.schema().fields()).map(|(column, field)| {
             let is_printed = *field.data_type() == DataType::Utf8View;
             Field::new(&column.name, if is_printed { DataType::Utf8View } else { column.data_type.arrow_type() }, true)
