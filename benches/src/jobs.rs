@@ -2,6 +2,7 @@
 
 mod clients;
 mod cluster;
+mod commands;
 mod follow;
 mod history;
 mod ingest;
@@ -45,6 +46,8 @@ pub(crate) enum Job {
     Undo,
     /// A full comparison with the server, one of recent changes, and what endless ones cost its load.
     Verify,
+    /// Each command that needs no server, and one row from a new process against the `mysql` client.
+    Commands,
     /// The compacted archive's size.
     Size,
     /// The peak memory of ingest.
@@ -80,8 +83,8 @@ impl Job {
             Self::Dump => ingest::dump(bench),
             Self::Snapshot => ingest::snapshot(bench),
             Self::FirstAnswer => ingest::first_answer(bench),
-            Self::Scan | Self::ScanMariadb if !bench.files.workload.logs_whole_rows() => {
-                eprintln!("  left out: the peer cannot derive cascades or complete partial images");
+            Self::Scan | Self::ScanMariadb if !bench.files.workload.has_query_peers() => {
+                eprintln!("  left out: the peer cannot hold this workload's history");
                 return Ok(Vec::new());
             }
             Self::Scan => return read::scan(bench),
@@ -96,6 +99,7 @@ impl Job {
             Self::Restore => return recover::restore(bench),
             Self::Undo => return recover::undo(bench),
             Self::Verify => return verify::run(bench),
+            Self::Commands => return commands::run(bench),
             Self::Size => read::size(bench),
             Self::Memory => ingest::memory(bench),
             Self::Follow => return follow::under_load(bench),

@@ -2,6 +2,7 @@
 
 mod cascades;
 mod many;
+mod shapes;
 mod shop;
 mod wide;
 
@@ -23,6 +24,14 @@ pub(crate) enum Kind {
     Wide,
     /// 5,000 tables of 100 rows.
     Many,
+    /// 4,000 rows with large BLOBs and JSON.
+    Blobs,
+    /// A million rows whose keys are random UUIDs, as text.
+    Uuid,
+    /// 300,000 updates of one row.
+    Hot,
+    /// A million rows with no key.
+    Keyless,
 }
 
 /// The three timed questions about a workload's main table.
@@ -63,6 +72,7 @@ impl Workload {
             Kind::Shop | Kind::Cascades => &["orders"],
             Kind::Wide => &["wide"],
             Kind::Many => &["t1"],
+            Kind::Blobs | Kind::Uuid | Kind::Hot | Kind::Keyless => &["t"],
         }
     }
 
@@ -71,8 +81,13 @@ impl Workload {
         self.kind != Kind::Cascades
     }
 
+    /// The query peers' histories are loaded as text, and matched by an integer key.
+    pub(crate) fn has_query_peers(&self) -> bool {
+        self.logs_whole_rows() && !matches!(self.kind, Kind::Blobs | Kind::Uuid | Kind::Keyless)
+    }
+
     pub(crate) fn peers_have_every_table(&self) -> bool {
-        matches!(self.kind, Kind::S | Kind::Wide)
+        matches!(self.kind, Kind::S | Kind::Wide | Kind::Hot)
     }
 
     pub(crate) fn main_table(&self) -> String {
@@ -87,11 +102,13 @@ impl Workload {
             Kind::Cascades => ("customer_id", "reference", self.scaled(cascades::ORDERS)),
             Kind::Wide => ("c1", "c2", self.scaled(wide::ROWS)),
             Kind::Many => ("k", "c", many::ROWS),
+            Kind::Blobs | Kind::Uuid | Kind::Hot | Kind::Keyless => ("k", "c", shapes::size(self).0),
         };
+        let (row, id) = (if self.kind == Kind::Blobs { "id, k, MD5(body)" } else { "*" }, shapes::id(self, rows / 2));
         match probe {
             Probe::WithString => format!("SELECT COUNT(*), SUM({number}), MAX({string}) FROM {source}"),
             Probe::Numbers => format!("SELECT COUNT(*), SUM({number}) FROM {source}"),
-            Probe::Row => format!("SELECT * FROM {source} WHERE id = {}", rows / 2),
+            Probe::Row => format!("SELECT {row} FROM {source} WHERE id = {id}"),
         }
     }
 
@@ -103,6 +120,7 @@ impl Workload {
             Kind::Cascades => cascades::fill(self),
             Kind::Wide => wide::fill(self),
             Kind::Many => many::fill(self),
+            Kind::Blobs | Kind::Uuid | Kind::Hot | Kind::Keyless => shapes::fill(self),
         };
         self.play(server, &script)
     }
@@ -116,6 +134,7 @@ impl Workload {
             Kind::Cascades => cascades::change(self, random),
             Kind::Wide => wide::change(self, random),
             Kind::Many => many::change(self, random),
+            Kind::Blobs | Kind::Uuid | Kind::Hot | Kind::Keyless => shapes::change(self, random),
         };
         self.play(server, &script)
     }

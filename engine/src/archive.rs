@@ -86,7 +86,7 @@ impl Archive {
     /// A handle that never reads the manifest and keeps nothing on disk. It reads the units and does the tasks that
     /// another process has planned.
     pub fn detached(options: &ArchiveOptions) -> Result<Self> {
-        let (store, budget) = (options.open_store()?, Budget::new(options.memory_bytes));
+        let (store, budget) = (options.open_store()?.detached(), Budget::new(options.memory_bytes));
         let (index, files) = (Index::detached(None)?, Files::new(store.clone(), budget.cache_bytes));
         Ok(Self::of(
             Shared { store, index, files, cache_dir: None, allow_suspect: false, sources: Mutex::default() },

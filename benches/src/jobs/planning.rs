@@ -8,9 +8,9 @@ use rowback_tests::{Archive, Run};
 use serde_json::{Value, json};
 
 use crate::bench::Bench;
-use crate::measure::{self, median, time};
+use crate::measure::{median, time};
 use crate::report::{Amount, Row, Target};
-use crate::served::Served;
+use crate::served::{self, Served};
 
 const FILES: u64 = 1_000_000;
 /// The files of the table that is asked for. Those of the other tables make up the rest.
@@ -26,7 +26,9 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
         eprintln!("  building the index: {}", Amount::Time(time(|| check(&archive.text(query)?))?));
         let cold = median(bench.runs, || time(|| check(&archive.text(query)?)))?;
         let served = Served::start(&archive, &[])?;
-        let warm = measure::query(&mut served.session()?, query, check)?;
+        let runtime = tokio::runtime::Runtime::new()?;
+        let mut connection = runtime.block_on(served::connect(&served.url()))?;
+        let warm = median(bench.runs, || time(|| check(&runtime.block_on(served::rows(&mut connection, query))?.concat())))?;
         for (how, ours) in [("a new process", cold), ("serve", warm)] {
             let job = format!("Plan {table_files} of {FILES} files in {how}");
             rows.push(Row::timed(&job, "a fixed limit", LIMIT, ours, Target { must: 1.0, aim: 2.0 }));

@@ -15,6 +15,8 @@ pub(super) struct Folder {
     pub root: PathBuf,
     /// Whether it has been seen with a manifest, which must then stay.
     was_archive: AtomicBool,
+    /// Not for a process that commits nothing, and may outlive one archive after another in this place.
+    pub must_stay: bool,
 }
 
 impl Folder {
@@ -30,7 +32,7 @@ impl Folder {
     }
 
     fn new(root: PathBuf) -> Self {
-        Self { was_archive: root.join(MANIFEST).exists().into(), root }
+        Self { was_archive: root.join(MANIFEST).exists().into(), must_stay: true, root }
     }
 
     /// The file's name is durable after [`Self::sync_names`].
@@ -72,7 +74,7 @@ impl Folder {
         let (file, was_archive) = (self.root.join(path), self.was_archive.load(Ordering::Relaxed));
         if self.root.join(MANIFEST).exists() {
             self.was_archive.store(true, Ordering::Relaxed);
-        } else if was_archive {
+        } else if was_archive && self.must_stay {
             return Err(io::Error::new(ErrorKind::NotFound, "the archive has been moved, deleted or unmounted"));
         }
         create_private_folder(file.parent().unwrap_or(&self.root))?;

@@ -63,6 +63,14 @@ impl Store {
         Ok(Self(Arc::new(Shared { objects, root, location, place })))
     }
 
+    /// For a process that writes only what another one commits. The store must be new.
+    pub(crate) fn detached(mut self) -> Self {
+        if let Some(Shared { place: Place::Local(folder), .. }) = Arc::get_mut(&mut self.0) {
+            folder.must_stay = false;
+        }
+        self
+    }
+
     pub(crate) fn remote(objects: Arc<dyn ObjectStore>, root: Path, location: &str) -> Result<Self> {
         let (location, place) = (location.trim_end_matches('/').into(), Place::Remote(cloud::runtime()?));
         Ok(Self(Arc::new(Shared { objects, root, location, place })))

@@ -189,7 +189,7 @@ impl Carrier for Client {
     }
 
     fn call(&self, task: &Task) -> Result<(Value, Body)> {
-        let (order, mut chain) = (Order { client: self.id, archive: self.archive.clone(), task }, Chain::default());
+        let (order, mut chain) = (Order { archive: self.archive.clone(), task }, Chain::default());
         let order = OrderExec::new(self.key.seal(&mut chain, order.encode()?)?.into());
         let plan = physical_plan_to_bytes_with_extension_codec(std::sync::Arc::new(order), codec(None).as_ref())?;
         let attempts = async {

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use uuid::Uuid;
 
 use super::{VERSION, require_same_version};
 use crate::{Code, Error, Result};
@@ -16,7 +15,6 @@ const OUTCOME: u8 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order<Task> {
-    pub client: Uuid,
     /// Where the archive is. Its credentials are the worker's own.
     pub archive: String,
     pub task: Task,

@@ -23,7 +23,6 @@ use parking_lot::Mutex;
 use rowback_engine::{Archive, ArchiveOptions};
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
-use uuid::Uuid;
 
 use super::MESSAGE_BYTES;
 use super::key::{Chain, Key};
@@ -42,8 +41,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 const FAREWELL: Duration = Duration::from_secs(2);
 /// The replies that no client has fetched are deleted after this.
 const UNFETCHED_SECONDS: u64 = 3600;
-/// Each client's tasks share their connections to the store and their caches, which take an eighth of the memory.
-const REMEMBERED_CLIENTS: usize = 3;
+/// The tasks on one archive share their connections and their caches, which take an eighth of the memory.
+const REMEMBERED_ARCHIVES: usize = 3;
 /// What one task may hold: a unit being read, and what is being made of it.
 const TASK_BYTES: usize = 128 << 20;
 
@@ -82,7 +81,7 @@ pub(super) struct Desk {
     options: WorkerOptions,
     cores: usize,
     runtime: Handle,
-    sites: Mutex<VecDeque<(Uuid, Arc<Site>)>>,
+    sites: Mutex<VecDeque<Arc<Site>>>,
 }
 
 impl Worker {
@@ -195,22 +194,22 @@ impl Desk {
         let (key, mut chain) = (Key::find()?, Chain::default());
         let order = key.open(&mut chain, sealed).ok_or_else(|| Error::Failed(WRONG_KEY.into()))?;
         let mut reply = Reply::new(|piece| send(key.seal(&mut chain, piece)?));
-        let outcome = Order::<Task>::decode(&order).and_then(|Order { client, archive, task }| {
-            let site = self.site(client, archive)?;
+        let outcome = Order::<Task>::decode(&order).and_then(|Order { archive, task }| {
+            let site = self.site(archive)?;
             task.perform(&site, &mut reply)
         });
         reply.end(outcome)
     }
 
-    fn site(&self, client: Uuid, location: String) -> Result<Arc<Site>> {
-        let mut sites = self.sites.lock();
-        if let Some((_, site)) = sites.iter().find(|(known, _)| *known == client) {
-            return Ok(site.clone());
-        }
+    fn site(&self, location: String) -> Result<Arc<Site>> {
         if !location.contains("://") && !Path::new(&location).exists() {
             return Err(Error::Failed(format!(
                 "the folder {location} is not there\n  try:   an archive in an object store, or a folder that every machine has"
             )));
+        }
+        let mut sites = self.sites.lock();
+        if let Some(site) = sites.iter().find(|site| site.archive.location() == location) {
+            return Ok(site.clone());
         }
         let WorkerOptions { memory_bytes, ref credentials, .. } = self.options;
         let site = Arc::new(Site {
@@ -220,8 +219,8 @@ impl Desk {
             memory_bytes: memory_bytes / 2 / self.cores,
             excerpt: Mutex::default(),
         });
-        sites.push_front((client, site.clone()));
-        sites.truncate(REMEMBERED_CLIENTS);
+        sites.push_front(site.clone());
+        sites.truncate(REMEMBERED_ARCHIVES);
         Ok(site)
     }
 }
