@@ -17,13 +17,14 @@ use crate::{Archive, Error, Result};
 
 /// A task is worth sending for one file, and is not worth losing for more than so many.
 const MAX_TASK_FILES: u64 = 16;
-/// With fewer tasks for each core, some would idle while the last ones end.
-const TASKS_PER_CORE: u64 = 4;
+/// A task takes one of so many shares of what is left for each core. So the last ones are short, and end together.
+const SHARES_PER_CORE: u64 = 4;
 
 /// Other processes, which call [`Archive::perform`].
 pub trait Workers: Send + Sync {
-    /// How many tasks they work on at once.
     fn cores(&self) -> usize;
+    /// How many tasks they work on at once.
+    fn slots(&self) -> usize;
     /// Blocks until one of them has done it. Others may have begun it, or done it too.
     fn perform(&self, task: Task) -> Result<TaskOutcome>;
 }
@@ -107,9 +108,8 @@ impl Archive {
             advance(steps.iter().map(Step::rows).sum());
             Ok(outputs)
         };
-        // A second task waits for each core, so that none idles between two.
         let tasks = self.cut_into_tasks(&steps, S::bytes, workers.cores());
-        Ok(side_by_side(&mut vec![(); 2 * workers.cores()], &tasks, |(), steps| send(steps))?.into_iter().concat())
+        Ok(side_by_side(&mut vec![(); workers.slots()], &tasks, |(), steps| send(steps))?.into_iter().concat())
     }
 
     pub(crate) fn cut_into_tasks<'a, T>(
@@ -120,15 +120,21 @@ impl Archive {
     ) -> Vec<&'a [T]> {
         let file_bytes = self.budget().file_bytes as u64;
         // Even a step with no rows takes its time.
-        let weight = |step| bytes(step).max(file_bytes / 256);
-        let share = steps.iter().map(weight).sum::<u64>() / (TASKS_PER_CORE * cores as u64);
-        let (limit, mut filled) = (share.clamp(file_bytes / 2, MAX_TASK_FILES * file_bytes), 0);
-        let ends_task = |step: &'a T| {
-            filled += weight(step);
-            filled >= limit && std::mem::take(&mut filled) > 0
-        };
-        let ends = steps.iter().positions(ends_task).map(|last| last + 1).chain([steps.len()]);
-        [0].into_iter().chain(ends).dedup().tuple_windows().map(|(start, end)| &steps[start..end]).collect()
+        let weight = |step: &T| bytes(step).max(file_bytes / 256);
+        let (mut left_bytes, mut rest, mut tasks) = (steps.iter().map(weight).sum::<u64>(), steps, Vec::new());
+        while !rest.is_empty() {
+            let share =
+                (left_bytes / (SHARES_PER_CORE * cores as u64)).clamp(file_bytes / 2, MAX_TASK_FILES * file_bytes);
+            let until_bytes = left_bytes.saturating_sub(share);
+            let is_last = |step| {
+                left_bytes -= weight(step);
+                left_bytes <= until_bytes
+            };
+            let (task, later) = rest.split_at(rest.iter().position(is_last).map_or(rest.len(), |last| last + 1));
+            tasks.push(task);
+            rest = later;
+        }
+        tasks
     }
 }
 

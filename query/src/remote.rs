@@ -18,14 +18,20 @@ use crate::restore::LoadTask;
 use crate::server::Address;
 use crate::{Error, Result, ServerOptions};
 
+/// A task often waits for the store or a server, and a second one then has the core.
+pub(crate) const TASKS_PER_CORE: usize = 2;
+
 /// What a task writes beside its outcome.
 pub(crate) type Body = Box<dyn Read + Send>;
+
+/// Asked now and then while a task is waited for.
+pub(crate) type IsWanted<'a> = &'a dyn Fn() -> bool;
 
 /// The way to the workers.
 pub(crate) trait Carrier: Send + Sync {
     fn cores(&self) -> usize;
     /// Blocks until an attempt has ended, and all that it gave is here. Other attempts may have been made.
-    fn call(&self, task: &Task) -> Result<(Value, Body)>;
+    fn call(&self, task: &Task, is_wanted: IsWanted) -> Result<(Value, Body)>;
 }
 
 /// A job's workers.
@@ -66,15 +72,20 @@ pub(crate) enum Work {
 }
 
 impl Remote {
-    /// How many tasks to keep under way: a second waits for each core, so that none idles between two.
-    pub(crate) fn window(&self) -> usize {
-        2 * self.carrier.cores()
+    /// How many tasks to keep under way.
+    pub(crate) fn slots(&self) -> usize {
+        TASKS_PER_CORE * self.carrier.cores()
     }
 
     /// `None` if a file has been collected in spite of the job's lease, or for lack of one. Only this process can
     /// find what has replaced it.
-    pub(crate) fn read<T: DeserializeOwned>(&self, units: &[ScanUnit], task: &Task) -> Result<Option<(T, Body)>> {
-        match self.call(task) {
+    pub(crate) fn read<T: DeserializeOwned>(
+        &self,
+        units: &[ScanUnit],
+        task: &Task,
+        is_wanted: IsWanted,
+    ) -> Result<Option<(T, Body)>> {
+        match self.call(task, is_wanted) {
             Err(Error::Passing(_)) if self.here.archive.has_replaced(units)? => Ok(None),
             Err(Error::Passing(error)) => {
                 Err(error.context("on a worker, which may have another store under that name"))
@@ -83,8 +94,8 @@ impl Remote {
         }
     }
 
-    fn call<T: DeserializeOwned>(&self, task: &Task) -> Result<(T, Body)> {
-        let (outcome, body) = self.carrier.call(task)?;
+    fn call<T: DeserializeOwned>(&self, task: &Task, is_wanted: IsWanted) -> Result<(T, Body)> {
+        let (outcome, body) = self.carrier.call(task, is_wanted)?;
         Ok((serde_json::from_value(outcome)?, body))
     }
 
@@ -104,11 +115,15 @@ impl Workers for EngineWorkers {
         self.remote.carrier.cores()
     }
 
+    fn slots(&self) -> usize {
+        self.remote.slots()
+    }
+
     fn perform(&self, task: rowback_engine::Task) -> rowback_engine::Result<TaskOutcome> {
         let server = self.server.clone().filter(|_| task.reads_server());
         let failed =
             |cause: Error| rowback_engine::Error::Failed { context: "on the cluster".into(), cause: cause.into() };
-        self.remote.call(&Task::Store(task, server)).map(|(outcome, _)| outcome).map_err(failed)
+        self.remote.call(&Task::Store(task, server), &|| true).map(|(outcome, _)| outcome).map_err(failed)
     }
 }
 

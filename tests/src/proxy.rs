@@ -54,6 +54,11 @@ impl Proxy {
         sockets.iter().filter_map(Weak::upgrade).for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
     }
 
+    /// The same, but the connections that it has go on.
+    pub fn lead_next_to(&self, target: u16) {
+        self.state.target.store(target, SeqCst);
+    }
+
     /// Cuts each connection once its target has sent so much on it.
     pub fn cut_after(&self, bytes: u64) {
         self.state.limit_bytes.store(bytes, SeqCst);

@@ -41,7 +41,13 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
     let (server, query) = (mysql::start(Some(&files.base), &[])?, bench.query(Probe::Row));
     let theirs = median(LOOK_UP_RUNS, || time(|| server.connect(Tool::Client).args(["-e", &query]).succeed()))?;
     let ours = |archive| median(LOOK_UP_RUNS, || run_once(archive, &["sql", &query]));
-    let row = Row::timed("One row from a new process", "mysql -e", theirs, ours(&archives.compacted)?, Target { must: 0.2, aim: 0.5 });
+    let row = Row::timed(
+        "One row from a new process",
+        "mysql -e",
+        theirs,
+        ours(&archives.compacted)?,
+        Target { must: 0.2, aim: 0.5 },
+    );
     Ok(vec![row.beside_fresh(Amount::Time(ours(&archives.fresh)?))])
 }
 

@@ -22,13 +22,17 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
     for table_files in TABLE_FILES {
         let archive = synthetic(FILES / table_files, table_files)?;
         let query = "EXPLAIN SELECT n FROM d.t7";
-        let check = |plan: &str| Ok(ensure!(plan.contains(&format!("units={table_files},")), "{plan}"));
+        let check = |plan: &str| {
+            ensure!(plan.contains(&format!("units={table_files},")), "{plan}");
+            Ok(())
+        };
         eprintln!("  building the index: {}", Amount::Time(time(|| check(&archive.text(query)?))?));
         let cold = median(bench.runs, || time(|| check(&archive.text(query)?)))?;
         let served = Served::start(&archive, &[])?;
         let runtime = tokio::runtime::Runtime::new()?;
         let mut connection = runtime.block_on(served::connect(&served.url()))?;
-        let warm = median(bench.runs, || time(|| check(&runtime.block_on(served::rows(&mut connection, query))?.concat())))?;
+        let warm =
+            median(bench.runs, || time(|| check(&runtime.block_on(served::rows(&mut connection, query))?.concat())))?;
         for (how, ours) in [("a new process", cold), ("serve", warm)] {
             let job = format!("Plan {table_files} of {FILES} files in {how}");
             rows.push(Row::timed(&job, "a fixed limit", LIMIT, ours, Target { must: 1.0, aim: 2.0 }));

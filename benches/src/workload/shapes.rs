@@ -18,7 +18,11 @@ pub(super) fn size(workload: &Workload) -> (u64, u64) {
 /// The `id` of row `n`, as SQL.
 pub(super) fn id(workload: &Workload, n: impl std::fmt::Display) -> String {
     let hyphenate = |digits, place| format!("INSERT({digits}, {place}, 0, '-')");
-    if workload.kind == Kind::Uuid { [9, 14, 19, 24].into_iter().fold(format!("MD5({n})"), hyphenate) } else { n.to_string() }
+    if workload.kind == Kind::Uuid {
+        [9, 14, 19, 24].into_iter().fold(format!("MD5({n})"), hyphenate)
+    } else {
+        n.to_string()
+    }
 }
 
 /// About 50 KB that hardly compress, or 2 MB in one row of a hundred, and 10 KB of JSON.

@@ -11,7 +11,7 @@ use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnPath;
-use rowback_formats::Cells;
+use rowback_formats::{Cells, Value};
 
 use super::FieldId;
 use super::checksums::BlockChecksums;
@@ -89,6 +89,7 @@ pub fn parquet_properties(sample: &RecordBatch) -> WriterPropertiesBuilder {
         if !repeats_values(array) {
             let encoding = match field.data_type() {
                 _ if !can_afford_deltas => Encoding::PLAIN,
+                DataType::Utf8View | DataType::BinaryView if ascends(array) => Encoding::DELTA_BYTE_ARRAY,
                 DataType::Utf8View | DataType::BinaryView | DataType::Binary => Encoding::DELTA_LENGTH_BYTE_ARRAY,
                 DataType::Decimal128(..=18, _) => Encoding::DELTA_BINARY_PACKED,
                 other if other.is_integer() || other.is_temporal() => Encoding::DELTA_BINARY_PACKED,
@@ -100,15 +101,25 @@ pub fn parquet_properties(sample: &RecordBatch) -> WriterPropertiesBuilder {
     properties
 }
 
+/// Whether strings from across the array are in order, as a key's are. Each then starts like the one before it.
+fn ascends(array: &ArrayRef) -> bool {
+    let Some(cells) = Cells::new(array) else { return false };
+    let string = |row| if let Value::Bytes(bytes) = cells.get(row) { Some(bytes) } else { None };
+    sampled_rows(array).map(string).is_sorted()
+}
+
+fn sampled_rows(array: &ArrayRef) -> impl Iterator<Item = usize> {
+    (0..SAMPLE_ROWS).map(|step| step * array.len() / SAMPLE_ROWS).filter(|row| array.is_valid(*row))
+}
+
 /// Whether values from across the array repeat enough for a dictionary to pay.
 fn repeats_values(array: &ArrayRef) -> bool {
     if let DataType::Dictionary(..) = array.data_type() {
         return true;
     }
     let Some(cells) = Cells::new(array).filter(|_| array.len() >= SAMPLE_ROWS) else { return false };
-    let rows = (0..SAMPLE_ROWS).map(|step| step * array.len() / SAMPLE_ROWS).filter(|row| array.is_valid(*row));
     let (mut sampled, mut distinct, mut encoded) = (0, HashSet::new(), Vec::new());
-    for row in rows {
+    for row in sampled_rows(array) {
         encoded.clear();
         crate::key::encode(&cells.get(row), &mut encoded);
         distinct.insert(xxhash_rust::xxh3::xxh3_64(&encoded));

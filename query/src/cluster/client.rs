@@ -1,8 +1,10 @@
 //! Having a task done: submitting it, waiting for it, and fetching its reply from the worker.
 
+use std::cell::Cell;
 use std::collections::HashMap;
-use std::io::{Seek, Write};
+use std::io::{self, Seek, Write};
 use std::net::SocketAddr;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -12,14 +14,15 @@ use ballista_core::serde::protobuf::execute_query_params::Query;
 use ballista_core::serde::protobuf::executor_grpc_client::ExecutorGrpcClient;
 use ballista_core::serde::protobuf::job_status::Status;
 use ballista_core::serde::protobuf::{
-    ExecuteQueryParams, ExecutorMetadata, KeyValuePair, PartitionLocation, RemoveJobDataParams,
+    CancelJobParams, CleanJobDataParams, ExecuteQueryParams, ExecutorMetadata, KeyValuePair, PartitionLocation,
+    RemoveJobDataParams,
 };
 use datafusion::arrow::array::AsArray;
 use datafusion_proto::bytes::physical_plan_to_bytes_with_extension_codec;
 use futures::TryStreamExt;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::runtime::Handle;
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::time::{sleep, timeout};
 use tonic::transport::Channel;
 use uuid::Uuid;
@@ -29,7 +32,7 @@ use super::key::{Chain, Key};
 use super::link::{ANSWER_TIMEOUT, Link, endpoint, root_cause};
 use super::message::{Order, Piece};
 use super::plan::{OrderExec, codec};
-use crate::remote::{Body, Carrier, Task};
+use crate::remote::{Body, Carrier, IsWanted, Task};
 use crate::{Error, Result};
 
 /// Ballista repeats a task whose worker dies under it. These are for one that dies with the reply.
@@ -40,6 +43,7 @@ const FIRST_WORKER_WAIT: Duration = Duration::from_secs(5);
 const NEXT_WORKER_WAIT: Duration = Duration::from_secs(20);
 /// How often a task that takes long looks whether the cluster is still there.
 const WATCH_INTERVAL: Duration = Duration::from_secs(3);
+const WANT_INTERVAL: Duration = Duration::from_millis(20);
 /// HTTP/2's own would hold a reply to a fraction of the network's rate.
 const WINDOW_BYTES: u32 = 8 << 20;
 /// Sealed pieces do not compress, and a job of one stage has nothing to adapt.
@@ -53,7 +57,7 @@ pub(super) struct Client {
     archive: String,
     cores: AtomicUsize,
     memory_bytes: usize,
-    runtime: Handle,
+    runtime: &'static Handle,
     /// By their ids.
     workers: Mutex<HashMap<String, (BallistaClient, ExecutorGrpcClient<Channel>)>>,
 }
@@ -63,10 +67,24 @@ struct Lost(String);
 
 impl Client {
     pub(super) async fn connect(scheduler: SocketAddr, archive: &str, memory_bytes: usize) -> Result<Self> {
-        let (link, key, id, archive) = (Link::to(scheduler)?, Key::find()?, Uuid::new_v4(), archive.into());
-        let (cores, workers) = Default::default();
-        let client = Self { link, key, id, archive, cores, memory_bytes, runtime: Handle::current(), workers };
-        client.await_workers(FIRST_WORKER_WAIT).await.map(|()| client)
+        let (runtime, archive) = (runtime()?, archive.into());
+        let connecting = runtime.spawn(async move {
+            let (link, key, id, (cores, workers)) =
+                (Link::to(scheduler)?, Key::find()?, Uuid::new_v4(), Default::default());
+            let client = Self { link, key, id, archive, cores, memory_bytes, runtime, workers };
+            client.await_workers(FIRST_WORKER_WAIT).await.map(|()| client)
+        });
+        connecting.await.map_err(|error| Error::Failed(error.to_string()))?
+    }
+
+    /// Frees the worker and its disk, if the scheduler answers at once.
+    async fn abandon(&self, job_id: String) {
+        let mut scheduler = self.link.scheduler.clone();
+        let telling = async {
+            scheduler.cancel_job(CancelJobParams { job_id: job_id.clone() }).await?;
+            scheduler.clean_job_data(CleanJobDataParams { job_id, ..Default::default() }).await
+        };
+        let _ = timeout(PAUSE, telling).await;
     }
 
     async fn await_workers(&self, patience: Duration) -> Result<()> {
@@ -97,21 +115,21 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, plan: &[u8], chain: Chain) -> Result<Result<(Value, Body)>, Lost> {
-        let location = self.run(plan).await?;
+    async fn attempt(&self, plan: &[u8], chain: Chain, job_id: &Cell<String>) -> Result<Result<(Value, Body)>, Lost> {
+        let location = self.run(plan, job_id).await?;
         let worker = location.executor_meta.clone().unwrap_or_default();
         let fetched = self.fetch(location, &worker, chain).await.map_err(|Lost(why)| {
             self.workers.lock().remove(&worker.id);
             Lost(format!("cannot fetch a result from the worker at {}:{}: {why}", worker.host, worker.port))
         });
         Ok(fetched?.map_err(|error| match error {
-            Error::Failed(_) => error.context(format_args!("the worker on {}", worker.host)),
+            Error::Failed(_) => error.context(format_args!("the worker on {}:{}", worker.host, worker.port)),
             error => error,
         }))
     }
 
     /// Gives where the reply is.
-    async fn run(&self, plan: &[u8]) -> Result<PartitionLocation, Lost> {
+    async fn run(&self, plan: &[u8], job_id: &Cell<String>) -> Result<PartitionLocation, Lost> {
         let mut request = tonic::Request::new(ExecuteQueryParams {
             query: Some(Query::PhysicalPlan(plan.into())),
             settings: SETTINGS.map(|(key, value)| KeyValuePair { key: key.into(), value: Some(value.into()) }).into(),
@@ -122,7 +140,9 @@ impl Client {
         let lost = |status| Lost(root_cause(&status));
         let mut updates = self.link.scheduler.clone().execute_query_push(request).await.map_err(lost)?.into_inner();
         while let Some(update) = updates.message().await.map_err(lost)? {
-            match update.status.and_then(|job| job.status) {
+            let job = update.status.unwrap_or_default();
+            job_id.set(job.job_id);
+            match job.status {
                 Some(Status::Successful(mut job)) => {
                     return job.partition_location.pop().ok_or_else(|| Lost("it gave no reply".into()));
                 }
@@ -188,14 +208,15 @@ impl Carrier for Client {
         self.cores.load(Relaxed)
     }
 
-    fn call(&self, task: &Task) -> Result<(Value, Body)> {
+    fn call(&self, task: &Task, is_wanted: IsWanted) -> Result<(Value, Body)> {
         let (order, mut chain) = (Order { archive: self.archive.clone(), task }, Chain::default());
         let order = OrderExec::new(self.key.seal(&mut chain, order.encode()?)?.into());
         let plan = physical_plan_to_bytes_with_extension_codec(std::sync::Arc::new(order), codec(None).as_ref())?;
+        let job_id = Cell::default();
         let attempts = async {
             let mut cause = String::new();
             for _ in 0..ATTEMPTS {
-                match self.attempt(&plan, chain).await {
+                match self.attempt(&plan, chain, &job_id).await {
                     Ok(reply) => return reply,
                     Err(Lost(why)) => cause = why,
                 }
@@ -204,13 +225,29 @@ impl Carrier for Client {
             }
             Err(Error::Failed(format!("a task was lost {ATTEMPTS} times: {}", own_words(&cause))))
         };
+        let unwanted = async {
+            while is_wanted() {
+                sleep(WANT_INTERVAL).await;
+            }
+        };
         self.runtime.block_on(async {
             tokio::select! {
                 reply = attempts => reply,
                 error = self.watch() => Err(error),
+                () = unwanted => {
+                    self.abandon(job_id.take()).await;
+                    Err(Error::Failed("the job was cancelled".into()))
+                }
             }
         })
     }
+}
+
+/// Calls block threads of the caller's runtime, and must be able to end while that is being shut down.
+fn runtime() -> Result<&'static Handle> {
+    static RUNTIME: LazyLock<io::Result<Runtime>> =
+        LazyLock::new(|| Builder::new_multi_thread().thread_name("rowback-cluster").enable_all().build());
+    RUNTIME.as_ref().map(Runtime::handle).map_err(|error| Error::Failed(format!("cannot start the client: {error}")))
 }
 
 /// Ballista wraps a worker's refusal in layers of its own.

@@ -20,6 +20,7 @@ use tokio::net::TcpListener;
 
 use super::link::{CORES_HEADER, GREETING_HEADER, VERSION_HEADER};
 use super::{MESSAGE_BYTES, VERSION, plan};
+use crate::remote::TASKS_PER_CORE;
 use crate::{Error, Result};
 
 /// A worker that has missed so many of its heartbeats, one each second, is dropped.
@@ -64,7 +65,7 @@ fn configuration(address: SocketAddr) -> SchedulerConfig {
     SchedulerConfig {
         bind_port: address.port(),
         scheduling_policy: TaskSchedulingPolicy::PushStaged,
-        task_distribution: TaskDistributionPolicy::Bias,
+        task_distribution: TaskDistributionPolicy::RoundRobin,
         executor_timeout_seconds: SILENCE_SECONDS,
         expire_dead_executor_interval_seconds: 1,
         // The client decides how long to wait for a new worker. This is for the tasks of one that has gone too.
@@ -85,7 +86,8 @@ async fn answer_greeting(State(workers): State<ExecutorManager>, request: Reques
     let mut response = next.run(request).await;
     if is_greeting {
         let workers = workers.get_executors_state().await.unwrap_or_default();
-        let cores: u32 = workers.iter().map(|(worker, ..)| worker.specification.vcores).sum();
+        let cores: usize =
+            workers.iter().map(|(worker, ..)| worker.specification.vcores as usize / TASKS_PER_CORE).sum();
         response.headers_mut().insert(VERSION_HEADER, HeaderValue::from_static(VERSION));
         response.headers_mut().insert(CORES_HEADER, cores.into());
     }

@@ -29,7 +29,7 @@ use super::key::{Chain, Key};
 use super::link::{Link, endpoint};
 use super::message::{Order, Reply};
 use super::plan::{OrderExec, codec};
-use crate::remote::{Site, Task};
+use crate::remote::{Site, TASKS_PER_CORE, Task};
 use crate::{Error, Result, ServerOptions};
 
 pub(super) const WRONG_KEY: &str = "a worker has another key: on several machines or under several users, give each process the same ROWBACK_CLUSTER_KEY";
@@ -54,7 +54,7 @@ pub struct WorkerOptions {
     pub scheduler: SocketAddr,
     /// Where it takes two free ports, which the scheduler and the clients must reach.
     pub listen: IpAddr,
-    /// How many tasks it does at once. By default this machine's cores, as far as the memory allows.
+    /// It does two tasks at once for each. By default this machine's, as far as the memory allows.
     pub cores: Option<NonZeroUsize>,
     /// What its tasks may hold together.
     pub memory_bytes: usize,
@@ -93,7 +93,7 @@ impl Worker {
             return Err(Error::Usage(problem.into()));
         }
         await_scheduler(options.scheduler, FIRST_SCHEDULER_WAIT).await?;
-        let affordable = (options.memory_bytes / TASK_BYTES).max(1);
+        let affordable = (options.memory_bytes / (TASKS_PER_CORE * TASK_BYTES)).max(1);
         let usual = || std::thread::available_parallelism().map_or(1, usize::from).min(affordable);
         let cores = options.cores.map_or_else(usual, usize::from);
         Ok(Self { desk: Arc::new(Desk { options, cores, runtime: Handle::current(), sites: Mutex::default() }) })
@@ -157,7 +157,7 @@ impl Worker {
             bind_host: host,
             port,
             grpc_port,
-            vcores: self.desk.cores,
+            vcores: TASKS_PER_CORE * self.desk.cores,
             task_scheduling_policy: TaskSchedulingPolicy::PushStaged,
             work_dir: Some(folder.display().to_string()),
             job_data_ttl_seconds: UNFETCHED_SECONDS,
@@ -192,13 +192,14 @@ impl Desk {
     pub(super) fn answer(&self, sealed: &[u8], send: impl Fn(Vec<u8>) -> Result<()> + Sync) -> Result<()> {
         // Found anew, as a key in /tmp may have been cleaned away and made again.
         let (key, mut chain) = (Key::find()?, Chain::default());
-        let order = key.open(&mut chain, sealed).ok_or_else(|| Error::Failed(WRONG_KEY.into()))?;
+        let order = key.open(&mut chain, sealed).ok_or_else(|| Error::Failed(WRONG_KEY.into()));
+        let order = order.inspect_err(|_| tracing::warn!("a task came with another key"))?;
         let mut reply = Reply::new(|piece| send(key.seal(&mut chain, piece)?));
         let outcome = Order::<Task>::decode(&order).and_then(|Order { archive, task }| {
             let site = self.site(archive)?;
             task.perform(&site, &mut reply)
         });
-        reply.end(outcome)
+        reply.end(outcome.inspect_err(|error| tracing::warn!(code = error.code() as u16, "a task failed")))
     }
 
     fn site(&self, location: String) -> Result<Arc<Site>> {
@@ -216,7 +217,7 @@ impl Desk {
             archive: Archive::detached(&ArchiveOptions { memory_bytes, ..ArchiveOptions::new(location) })?,
             credentials: credentials.clone(),
             runtime: self.runtime.clone(),
-            memory_bytes: memory_bytes / 2 / self.cores,
+            memory_bytes: memory_bytes / 2 / (TASKS_PER_CORE * self.cores),
             excerpt: Mutex::default(),
         });
         sites.push_front(site.clone());

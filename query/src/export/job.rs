@@ -16,6 +16,9 @@ use crate::{Error, Result, pipeline};
 
 /// Counting reads only stamps, so a table of fewer units is not worth a task.
 const UNITS_PER_COUNT: usize = 64;
+/// Among so many tables, one of fewer rows is done here in less time than a task takes to send.
+const MANY_TABLES: usize = 100;
+const TINY_TABLE_ROWS: u64 = 4096;
 const SAMPLED_ROWS: usize = 256;
 
 /// A plan being carried out, for as long as its caller waits.
@@ -49,7 +52,7 @@ impl Job {
     pub(crate) fn cores_and_threads(&self) -> (usize, usize) {
         let is_remote = self.plan.tables.iter().all(|table| self.remote_for(table).is_some());
         match self.plan.rowback.remote.as_ref().filter(|_| is_remote) {
-            Some(remote) => (remote.carrier.cores(), remote.window()),
+            Some(remote) => (remote.carrier.cores(), remote.slots()),
             None => (self.plan.rowback.workers(), self.plan.rowback.workers()),
         }
     }
@@ -85,13 +88,18 @@ impl Job {
         part: Part,
         work: impl FnOnce() -> Work,
     ) -> Result<Option<(T, Body)>> {
-        let Some(remote) = self.remote_for(part.table) else { return Ok(None) };
-        let reply = remote.read(part.units, &Task::Read(part.units.to_vec(), work()))?;
+        let is_tiny = self.plan.tables.len() >= MANY_TABLES && estimated_rows(&part.table.units) < TINY_TABLE_ROWS;
+        let Some(remote) = self.remote_for(part.table).filter(|_| !is_tiny) else { return Ok(None) };
+        let reply = remote.read(part.units, &Task::Read(part.units.to_vec(), work()), &|| self.is_wanted())?;
         reply.map(|((rows, outcome), body)| self.advance(rows).map(|()| (outcome, body))).transpose()
     }
 
+    fn is_wanted(&self) -> bool {
+        self.caller.as_ref().is_none_or(|caller| caller.strong_count() > 0)
+    }
+
     fn advance(&self, rows: u64) -> Result<()> {
-        if self.caller.as_ref().is_some_and(|caller| caller.strong_count() == 0) {
+        if !self.is_wanted() {
             return Err(Error::Failed("the export was cancelled".into()));
         }
         self.rows_done.fetch_add(rows, Relaxed);
@@ -111,11 +119,11 @@ impl Job {
             return Ok(table.table.count()?);
         };
         let (units, mut total) = (table.table.plan(&ScanRequest::default())?.units, 0);
-        let count = |units: &[ScanUnit]| match remote.read(units, &Task::Read(units.to_vec(), Work::Count))? {
+        let count = |units: &[ScanUnit]| match remote.read(units, &Task::Read(units.to_vec(), Work::Count), &|| true)? {
             Some(((rows, ()), _)) => Ok(rows),
             None => read_units(&remote.here.archive, units).fold_ok(0, |rows, batch| rows + batch.num_rows() as u64),
         };
-        let (shares, threads) = (units.chunks(UNITS_PER_COUNT).collect_vec(), remote.window());
+        let (shares, threads) = (units.chunks(UNITS_PER_COUNT).collect_vec(), remote.slots());
         let add = |rows: u64| Ok(total += rows);
         pipeline::run(&shares, threads, shares.len(), |units, outlet| outlet.send(count(units)?), add).map(|()| total)
     }

@@ -1,7 +1,6 @@
 //! Filling tables on several connections, and giving each its name once it is whole.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -11,6 +10,7 @@ use rowback_formats::ddl::quote_table;
 
 use super::Existing;
 use super::journal::fingerprint;
+use super::pace::Pace;
 use super::part::{LoadTask, PartLoad};
 use super::placement::Placement;
 use super::plan::Plan;
@@ -40,8 +40,8 @@ struct Loading<'a> {
     plan: &'a Plan,
     steps: Vec<String>,
     may_load: bool,
-    begun: Instant,
-    sent_bytes: AtomicU64,
+    threads: usize,
+    pace: Pace,
     fault: Mutex<Option<Error>>,
 }
 
@@ -50,7 +50,7 @@ impl Plan {
         let (rowback, asked) = (&self.job.plan.rowback, self.options.connections);
         let is_remote = |table: &TablePlan| table.def.takes_foreign_keys() && self.job.remote_for(table).is_some();
         match rowback.remote.as_ref().filter(|_| self.job.plan.tables.iter().all(is_remote)) {
-            Some(remote) => asked.unwrap_or(remote.window().min(MAX_CLUSTER_CONNECTIONS)).max(1),
+            Some(remote) => asked.unwrap_or(remote.slots().min(MAX_CLUSTER_CONNECTIONS)).max(1),
             None => asked.unwrap_or(2 * rowback.workers()).min(rowback.options.memory_bytes / CONNECTION_BYTES).max(1),
         }
     }
@@ -74,8 +74,8 @@ impl Plan {
         let lanes = lanes.sorted_by_key(|(_, lane)| std::cmp::Reverse(lane.len()));
         let (threads, lanes) = (connections.min(lanes.len()), Mutex::new(lanes));
         let (steps, may_load) = (self.journal.steps(target)?, target.one("SELECT @@local_infile")?);
-        let loading =
-            Loading { plan: self, steps, may_load, begun: Instant::now(), sent_bytes: 0.into(), fault: None.into() };
+        let pace = Pace::new(self.options.writing.max_bytes_per_second);
+        let loading = Loading { plan: self, steps, may_load, threads, pace, fault: None.into() };
         let work = || {
             let mut target = self.connect()?;
             while let Some((load, lane)) = { lanes.lock().next() }.filter(|_| loading.fault.lock().is_none()) {
@@ -144,23 +144,18 @@ impl Loading<'_> {
             may_load: self.may_load,
         };
         let task = || {
-            Work::Load(LoadTask { part: loading.clone(), server: plan.address.clone(), is_logged: plan.is_logged() })
+            let (part, server, bytes_per_second) =
+                (loading.clone(), plan.address.clone(), self.pace.share(self.threads));
+            Work::Load(LoadTask { part, server, is_logged: plan.is_logged(), bytes_per_second })
         };
+        // A worker that was given up can wake, and end the connection of the attempt that took its place.
+        let delegate = || plan.job.delegate(part, task).or_else(|_| plan.job.delegate(part, task));
         // A worker that died would leave half of a part in a table without transactions.
-        match if loading.is_atomic { plan.job.delegate(part, task)? } else { None } {
-            Some((bytes, _)) => self.pay(bytes),
-            None => loading.run(plan.job.read(part), target, |bytes| self.pay(bytes))?,
+        match if loading.is_atomic { delegate()? } else { None } {
+            Some((bytes, _)) => self.pace.pay(bytes),
+            None => loading.run(plan.job.read(part), target, &self.pace)?,
         }
         Ok(())
-    }
-
-    fn pay(&self, bytes: usize) {
-        let sent = self.sent_bytes.fetch_add(bytes as u64, SeqCst) + bytes as u64;
-        if let Some(rate) = self.plan.options.writing.max_bytes_per_second {
-            std::thread::sleep(
-                Duration::from_secs_f64(sent as f64 / rate.get() as f64).saturating_sub(self.begun.elapsed()),
-            );
-        }
     }
 
     /// A rename would leave other tables' foreign keys on the old table. With that dropped, they find the new by name.

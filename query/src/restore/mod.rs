@@ -9,6 +9,7 @@ mod gtids;
 mod journal;
 mod load;
 mod merge;
+mod pace;
 mod part;
 mod placement;
 mod plan;

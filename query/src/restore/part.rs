@@ -1,5 +1,7 @@
 //! Loading one part of a table, in a transaction that also notes it in the journal. So it can be tried any number of times.
 
+use std::num::NonZeroU64;
+
 use datafusion::arrow::array::RecordBatch;
 use itertools::Itertools;
 use rowback_formats::checksum::{Checksum, RowHasher};
@@ -7,6 +9,7 @@ use rowback_formats::{Cells, Column, TableName};
 use serde::{Deserialize, Serialize};
 
 use super::journal::Journal;
+use super::pace::Pace;
 use super::text::Loader;
 use crate::Result;
 use crate::remote::Site;
@@ -30,15 +33,15 @@ pub(crate) struct LoadTask {
     pub(super) part: PartLoad,
     pub(super) server: Address,
     pub(super) is_logged: bool,
+    pub(super) bytes_per_second: Option<NonZeroU64>,
 }
 
 impl PartLoad {
-    /// `pay` is told how many bytes have been sent.
     pub(super) fn run(
         &self,
         rows: impl Iterator<Item = Result<RecordBatch>>,
         target: &mut Target,
-        mut pay: impl FnMut(usize),
+        pace: &Pace,
     ) -> Result<()> {
         target.run(if self.is_atomic { "START TRANSACTION" } else { "DO 0" })?;
         if !self.journal.claim(target, &self.step)? {
@@ -55,11 +58,11 @@ impl PartLoad {
             for row in 0..batch.num_rows() {
                 sum.add(hasher.crc(|index| cells[index].get(row))?);
                 if loader.push(|index| cells[index].get(row))? {
-                    pay(loader.send(target)?);
+                    pace.pay(loader.send(target)? as u64);
                 }
             }
         }
-        pay(loader.send(target)?);
+        pace.pay(loader.send(target)? as u64);
         self.journal.note(target, &self.step, sum)?;
         target.run("COMMIT").map(drop)
     }
@@ -67,10 +70,10 @@ impl PartLoad {
 
 impl LoadTask {
     /// Gives how many bytes it has sent.
-    pub(crate) fn perform(&self, rows: impl Iterator<Item = Result<RecordBatch>>, site: &Site) -> Result<usize> {
-        let (mut target, mut sent) =
-            (Target::connect(&site.reach(&self.server)?, &site.runtime)?.logging(self.is_logged)?, 0);
+    pub(crate) fn perform(&self, rows: impl Iterator<Item = Result<RecordBatch>>, site: &Site) -> Result<u64> {
+        let mut target = Target::connect(&site.reach(&self.server)?, &site.runtime)?.logging(self.is_logged)?;
         self.part.journal.take_over(&mut target, &self.part.step)?;
-        self.part.run(rows, &mut target, |bytes| sent += bytes).map(|()| sent)
+        let pace = Pace::new(self.bytes_per_second);
+        self.part.run(rows, &mut target, &pace).map(|()| pace.sent_bytes())
     }
 }

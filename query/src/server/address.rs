@@ -1,6 +1,6 @@
 //! Telling another machine where a server is, and nothing that would let it in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use mysql_async::Opts;
 use serde::{Deserialize, Serialize};
@@ -22,13 +22,14 @@ pub(crate) struct Address {
 impl ServerOptions {
     pub(crate) fn address(&self) -> Result<Address> {
         let settings = self.settings(|name| std::env::var(name).ok())?;
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.into());
         Ok(Address {
             host: settings.host().into(),
             port: settings.port(),
-            socket: settings.socket_in_use().map(Into::into),
+            socket: settings.socket_in_use().map(absolute),
             ssl_mode: settings.ssl_mode(),
             user: settings.user,
-            ssl_ca: settings.ssl_ca,
+            ssl_ca: settings.ssl_ca.as_deref().map(absolute),
         })
     }
 }

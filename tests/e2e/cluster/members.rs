@@ -5,8 +5,8 @@ use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use anyhow::{Context, Result};
-use rowback_tests::{Archive, Cluster, Minio, Run, Server, eventually, program};
+use anyhow::{Context, Result, anyhow};
+use rowback_tests::{Archive, Cluster, Flavor, Install, Minio, Proxy, Run, Server, Settings, eventually, program};
 
 use super::{CHECKSUMS, archived, files_in};
 
@@ -115,6 +115,30 @@ fn a_worker_with_another_store_under_the_same_name_gets_nothing_published() -> R
     run(&["sql", "TABLE d.t"])?.ends(1, &["is missing", "worker"]).map(drop)
 }
 
+/// The address is a proxy's, which leads the client to one server and then the worker to another.
+#[test]
+fn a_worker_reads_no_other_server_than_the_clients() -> Result<()> {
+    let (cluster, install) = (Cluster::start()?, Install::of(Flavor::Mariadb)?);
+    let start =
+        || Server::start_with(&install, &Settings { options: vec!["--server-id=1".into()], ..Settings::default() });
+    let (ours, theirs, archive) = (start()?, start()?, Archive::new()?.on(&cluster.address));
+    ours.run(SMALL).and_then(|_| theirs.run(SMALL))?;
+    let (worker, proxy) = (cluster.worker(|worker| worker)?, Proxy::to(ours.port())?);
+    worker.signal("STOP")?;
+    let mut snapshot = archive.command("snapshot")?;
+    snapshot.args(["--source", &format!("mysql://root@127.0.0.1:{}", proxy.port())]);
+    ours.run("SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON")?;
+    std::thread::scope(|scope| {
+        let snapshot = scope.spawn(|| snapshot.outcome());
+        let marks = "SELECT COUNT(*) FROM mysql.general_log WHERE argument LIKE 'DO GET_LOCK%'";
+        eventually("the client has marked its server", || Ok(ours.run(marks)?.text() == "1"))?;
+        proxy.lead_next_to(theirs.port());
+        worker.signal("CONT")?;
+        let outcome = snapshot.join().map_err(|_| anyhow!("the job's thread panicked"))??;
+        outcome.ends(1, &["is not the one that the client reads"]).map(drop)
+    })
+}
+
 #[test]
 fn workers_filter_aggregate_and_pick_the_top_rows() -> Result<()> {
     let (cluster, archive) = (Cluster::start()?, Archive::new()?);
@@ -128,6 +152,8 @@ fn workers_filter_aggregate_and_pick_the_top_rows() -> Result<()> {
         ),
         ("", "SELECT id FROM d.t WHERE day + INTERVAL 1 DAY > '2021-1-1' ORDER BY k * 2, id LIMIT 3", "[SortExec"),
         ("SET time_zone = '+08:00';", "SELECT SUM(UNIX_TIMESTAMP(day)) FROM d.t", "[AggregateExec"),
+        // It ends while tasks are under way.
+        ("", "SELECT * FROM d.t LIMIT 5", "["),
         ("SET @start = 'AB%';", "SELECT COUNT(*) FROM d.t WHERE word LIKE @start", ""),
     ];
     for (setting, query, steps) in queries {

@@ -10,6 +10,9 @@ use super::connection::ConnectionFlags;
 use super::service::{LogFlags, Signals, parse_address};
 use crate::arguments::Global;
 
+/// With less, what the allocator keeps for each thread would take a worker past its `--memory`.
+const ROOMY_BYTES: usize = 1 << 30;
+
 #[derive(Args)]
 pub(crate) struct Worker {
     /// The scheduler to join
@@ -18,7 +21,7 @@ pub(crate) struct Worker {
     /// The address on which it takes two free ports, for the scheduler and for clients
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     bind: IpAddr,
-    /// How many tasks it does at once [default: the cores, at most one for each 128M of --memory]
+    /// It does two tasks at once for each [default: this machine's, at most one for each 256M of --memory]
     #[arg(long, value_name = "N")]
     cores: Option<NonZeroUsize>,
     #[command(flatten)]
@@ -29,6 +32,9 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        if global.memory < ROOMY_BYTES {
+            crate::allocator::be_frugal(1);
+        }
         let mut options = WorkerOptions::new(self.scheduler);
         (options.listen, options.cores, options.memory_bytes) = (self.bind, self.cores, global.memory);
         options.credentials = self.connection.to("mysql://".into());

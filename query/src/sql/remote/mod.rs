@@ -26,7 +26,7 @@ pub(crate) use task::ScanTask;
 
 use self::functions::Rehearsal;
 use super::scan::{Elsewhere, Keys, Piece, ScanExec};
-use crate::remote::Remote;
+use crate::remote::{IsWanted, Remote};
 
 /// A task is worth sending for one unit, and is not worth losing for more than so many.
 const MAX_TASK_UNITS: usize = 16;
@@ -101,7 +101,7 @@ impl PhysicalOptimizerRule for Distribute {
 
 impl Elsewhere for Sender {
     fn window(&self) -> usize {
-        self.statement.remote.window().min(MAX_WINDOW)
+        self.statement.remote.slots().min(MAX_WINDOW)
     }
 
     fn pieces(&self, units: Vec<ScanUnit>, keys: &Keys) -> Vec<Piece> {
@@ -111,12 +111,12 @@ impl Elsewhere for Sender {
         let piece = |units: &[ScanUnit]| {
             let (sender, units, rows) =
                 (sender.clone(), units.to_vec(), units.iter().map(ScanUnit::estimated_rows).sum());
-            let read = move || {
+            let read = move |is_wanted: IsWanted| {
                 let Distribute { remote, lease, .. } = &sender.statement;
                 if is_long {
                     lease.get_or_init(|| remote.here.archive.lease().ok());
                 }
-                sender.task.delegate(&units, remote)
+                sender.task.delegate(&units, remote, is_wanted)
             };
             Piece { rows, read: Arc::new(read) }
         };

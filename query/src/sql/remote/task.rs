@@ -1,6 +1,6 @@
 //! A scan and the steps above it, as a value that a worker runs on some of the scan's units.
 
-use std::io::{BufReader, Cursor, Write};
+use std::io::{BufReader, BufWriter, Seek, Write};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
@@ -21,10 +21,10 @@ use rowback_engine::{RowFilter, ScanUnit};
 use serde::{Deserialize, Serialize};
 
 use super::functions::{Functions, Ingredients, Rehearsal};
-use crate::remote::{Body, Remote, Site, Task};
+use crate::remote::{Body, IsWanted, Remote, Site, Task};
 use crate::sql::scan::{Batches, Keys, Predicate, ScanExec, filter_by_keys};
 use crate::sql::{Session, SessionOptions};
-use crate::{Error, Result};
+use crate::{Code, Error, Result};
 
 /// A larger set of a join's keys costs each task more than it saves.
 const MAX_KEY_SET_BYTES: usize = 1 << 20;
@@ -65,14 +65,16 @@ impl ScanTask {
     }
 
     /// Blocks.
-    pub(super) fn delegate(&self, units: &[ScanUnit], remote: &Remote) -> Result<Batches> {
-        let body: Body = match remote.read(units, &Task::Query(units.to_vec(), self.clone()))? {
-            Some(((), body)) => body,
-            None => {
-                let mut body = Vec::new();
-                self.perform(units.to_vec(), &remote.here, &mut body)?;
-                Box::new(Cursor::new(body))
+    pub(super) fn delegate(&self, units: &[ScanUnit], remote: &Remote, is_wanted: IsWanted) -> Result<Batches> {
+        let body: Body = match remote.read(units, &Task::Query(units.to_vec(), self.clone()), is_wanted) {
+            Ok(Some(((), body))) => body,
+            // The client may have more memory for one task than a worker has.
+            Ok(None) | Err(Error::Sql(Code::OutOfMemory, _)) => {
+                let mut body = tempfile::tempfile().map_err(Error::Output)?;
+                self.perform(units.to_vec(), &remote.here, &mut BufWriter::new(&body))?;
+                body.rewind().map(|()| Box::new(body)).map_err(Error::Output)?
             }
+            Err(error) => return Err(error),
         };
         Ok(Box::new(StreamReader::try_new(BufReader::new(body), None)?.map(|batch| Ok(batch?))))
     }

@@ -22,6 +22,7 @@ use rowback_engine::{Archive, RowFilter, ScanUnit};
 use super::filter::Predicate;
 use super::keys::PassedKeys;
 use super::reading::{Elsewhere, Reading};
+use crate::remote::IsWanted;
 
 /// How many batches a reader may be ahead when its turn has not come, and when it is the only one of its stream.
 const ORDERED_READ_AHEAD: usize = 8;
@@ -29,12 +30,14 @@ const READ_AHEAD: usize = 2;
 
 pub(crate) type Batches = Box<dyn Iterator<Item = crate::Result<RecordBatch>>>;
 
+type Read = dyn Fn(IsWanted) -> crate::Result<Batches> + Send + Sync;
+
 /// A part of a scan that can be read on its own. Its batches start with the scan's columns, and may have more.
 #[derive(Clone)]
 pub(crate) struct Piece {
     /// An estimate.
     pub rows: usize,
-    pub read: Arc<dyn Fn() -> crate::Result<Batches> + Send + Sync>,
+    pub read: Arc<Read>,
 }
 
 impl Piece {
@@ -42,7 +45,7 @@ impl Piece {
         rows: usize,
         read: impl Fn() -> rowback_engine::Result<rowback_engine::Batches> + Send + Sync + 'static,
     ) -> Self {
-        Self { rows, read: Arc::new(move || Ok(Box::new(read()?.map(|batch| Ok(batch?))))) }
+        Self { rows, read: Arc::new(move |_| Ok(Box::new(read()?.map(|batch| Ok(batch?))))) }
     }
 }
 
@@ -180,7 +183,7 @@ fn start_reading(pieces: Vec<Piece>, schema: SchemaRef, read_ahead: usize) -> Se
     let sender = builder.tx();
     builder.spawn_blocking(move || {
         for piece in pieces.iter().take_while(|_| !sender.is_closed()) {
-            for batch in (piece.read)()? {
+            for batch in (piece.read)(&|| !sender.is_closed())? {
                 let (_, mut columns, rows) = batch?.into_parts();
                 columns.truncate(schema.fields().len());
                 let options = RecordBatchOptions::new().with_row_count(Some(rows));
