@@ -3,6 +3,7 @@
 mod clients;
 mod cluster;
 mod commands;
+mod distant;
 mod follow;
 mod history;
 mod ingest;
@@ -48,6 +49,8 @@ pub(crate) enum Job {
     Verify,
     /// Each command that needs no server, and one row from a new process against the `mysql` client.
     Commands,
+    /// Ingest, compaction and those commands on MinIO, with 20 ms added to each request.
+    Distant,
     /// The compacted archive's size.
     Size,
     /// The peak memory of ingest.
@@ -100,6 +103,7 @@ impl Job {
             Self::Undo => return recover::undo(bench),
             Self::Verify => return verify::run(bench),
             Self::Commands => return commands::run(bench),
+            Self::Distant => return distant::run(bench),
             Self::Size => read::size(bench),
             Self::Memory => ingest::memory(bench),
             Self::Follow => return follow::under_load(bench),

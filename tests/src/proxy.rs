@@ -2,9 +2,10 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicU16, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -22,6 +23,8 @@ struct State {
     returned_bytes: AtomicU64,
     /// What all connections together may bring back before they stall, or 0.
     stall_bytes: AtomicU64,
+    delay_micros: AtomicU64,
+    requests: AtomicU64,
     sockets: Mutex<Vec<Weak<TcpStream>>>,
 }
 
@@ -73,6 +76,15 @@ impl Proxy {
         self.state.is_stalled()
     }
 
+    /// A request is what a client sends first, and after each answer.
+    pub fn delay_requests(&self, delay: Duration) {
+        self.state.delay_micros.store(delay.as_micros() as u64, SeqCst);
+    }
+
+    pub fn requests(&self) -> u64 {
+        self.state.requests.load(SeqCst)
+    }
+
     /// All that targets have sent.
     pub fn returned_bytes(&self) -> u64 {
         self.state.returned_bytes.load(SeqCst)
@@ -93,15 +105,20 @@ impl State {
 
     fn join(state: &Arc<Self>, client: Arc<TcpStream>, server: Arc<TcpStream>) {
         state.sockets.lock().into_iter().for_each(|mut sockets| sockets.extend([&client, &server].map(Arc::downgrade)));
+        let was_answered = Arc::new(AtomicBool::new(true));
         for (from, to, is_back) in [(client.clone(), server.clone(), false), (server, client, true)] {
-            let state = state.clone();
+            let (state, was_answered) = (state.clone(), was_answered.clone());
             thread::spawn(move || {
                 let (mut buffer, mut total, _) = (vec![0; 1 << 16], 0, to.set_nodelay(true));
                 while let Ok(read @ 1..) = (&*from).read(&mut buffer) {
                     total += if is_back { read as u64 } else { 0 };
                     state.returned_bytes.fetch_add(if is_back { read as u64 } else { 0 }, SeqCst);
                     while is_back && state.is_stalled() {
-                        thread::sleep(std::time::Duration::from_millis(10));
+                        thread::sleep(Duration::from_millis(10));
+                    }
+                    if was_answered.swap(is_back, SeqCst) && !is_back {
+                        state.requests.fetch_add(1, SeqCst);
+                        thread::sleep(Duration::from_micros(state.delay_micros.load(SeqCst)));
                     }
                     if (1..total).contains(&state.limit_bytes.load(SeqCst))
                         || (&*to).write_all(&buffer[..read]).is_err()
