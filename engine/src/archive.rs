@@ -248,6 +248,11 @@ impl Archive {
         self.store().location()
     }
 
+    /// How many units each core should have under way. With a remote store, a reader mostly waits.
+    pub fn readers_per_core(&self) -> usize {
+        if self.store().is_remote() { 4 } else { 1 }
+    }
+
     pub(crate) fn store(&self) -> &Store {
         &self.shared.store
     }

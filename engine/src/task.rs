@@ -15,7 +15,7 @@ use crate::store::{ObjectId, Staging, Stowing};
 use crate::work::{Jobs, side_by_side};
 use crate::{Archive, Error, Result};
 
-/// A task is worth sending for one file, and is not worth losing for more than so many.
+/// A task is not worth losing for more files than so many.
 const MAX_TASK_FILES: u64 = 16;
 /// A task takes one of so many shares of what is left for each core. So the last ones are short, and end together.
 const SHARES_PER_CORE: u64 = 4;
@@ -123,8 +123,7 @@ impl Archive {
         let weight = |step: &T| bytes(step).max(file_bytes / 256);
         let (mut left_bytes, mut rest, mut tasks) = (steps.iter().map(weight).sum::<u64>(), steps, Vec::new());
         while !rest.is_empty() {
-            let share =
-                (left_bytes / (SHARES_PER_CORE * cores as u64)).clamp(file_bytes / 2, MAX_TASK_FILES * file_bytes);
+            let share = (left_bytes / (SHARES_PER_CORE * cores as u64)).min(MAX_TASK_FILES * file_bytes);
             let until_bytes = left_bytes.saturating_sub(share);
             let is_last = |step| {
                 left_bytes -= weight(step);

@@ -158,7 +158,16 @@ impl Rowback {
 
     /// How many threads may read and write rows side by side.
     pub(crate) fn workers(&self) -> usize {
-        (self.options.memory_bytes / WORKER_BYTES).clamp(1, std::thread::available_parallelism().map_or(1, usize::from))
+        self.affordable(std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
+    /// The same for threads that spend their time on the archive's files.
+    pub(crate) fn readers(&self) -> usize {
+        self.affordable(self.workers() * self.archive.readers_per_core())
+    }
+
+    fn affordable(&self, threads: usize) -> usize {
+        (self.options.memory_bytes / WORKER_BYTES).clamp(1, threads)
     }
 
     pub(crate) fn source(&self) -> Result<Source> {

@@ -65,20 +65,19 @@ pub(crate) fn merge_range(
     range: &KeyRange,
     columns: &[Column],
 ) -> Result<Option<KeyedRows>> {
-    let mut parts = Vec::new();
-    for file in files.open_all(sources)? {
+    let parts = files.read_each(&files.open_all(sources)?, |file| {
         let pages = file.pages_with_keys(std::slice::from_ref(range));
         let [keys] = file.read_array([FieldId::KEY], &pages)?;
         let keys = keys.as_binary::<i32>();
         let inside = BooleanArray::from_unary(keys, |key| range.contains(key));
-        if inside.true_count() > 0 {
-            let fields: Vec<_> = file.fields().filter(|field| *field != FieldId::KEY).collect();
-            let arrays = file.read(&fields, &pages)?;
-            parts.push(
-                KeyedRows { keys: keys.clone(), fields: fields.into_iter().zip(arrays).collect() }.filter(&inside)?,
-            );
+        if inside.true_count() == 0 {
+            return Ok(None);
         }
-    }
+        let fields: Vec<_> = file.fields().filter(|field| *field != FieldId::KEY).collect();
+        let arrays = file.read(&fields, &pages)?;
+        KeyedRows { keys: keys.clone(), fields: fields.into_iter().zip(arrays).collect() }.filter(&inside).map(Some)
+    })?;
+    let parts = parts.into_iter().flatten().collect_vec();
     (!parts.is_empty()).then(|| KeyedRows::sorted(&parts, columns)).transpose()
 }
 

@@ -20,10 +20,12 @@ use super::checksums::{BLOCK_BYTES, BlockChecksums};
 use super::{FieldId, Question, Visible};
 use crate::key::KeyRange;
 use crate::store::{FileRef, Store};
+use crate::work::side_by_side;
 use crate::{Error, Result};
 
 /// The pages of a file up to this size are read once, and kept with its footer.
 const SMALL_FILE_BYTES: u64 = 64 << 10;
+const FILES_AT_ONCE: usize = 12;
 
 /// Opens files, and remembers their footers. Objects never change, so nothing here goes stale.
 #[derive(Clone)]
@@ -73,6 +75,18 @@ impl Files {
             opened[index] = Some(file);
         }
         Ok(opened.into_iter().flatten().collect())
+    }
+
+    /// Reads from each, side by side where that spares waiting for the store.
+    pub(crate) fn read_each<T: Send>(
+        &self,
+        files: &[Arc<ParquetFile>],
+        read: impl Fn(&Arc<ParquetFile>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        match self.store.is_remote() && files.iter().filter(|file| file.contents.is_none()).count() > 1 {
+            true => side_by_side(&mut [(); FILES_AT_ONCE], files, |(), file| read(file)),
+            false => files.iter().map(read).collect(),
+        }
     }
 
     /// Reads all of a file from the store, against its checksums.

@@ -113,7 +113,7 @@ impl ScanUnit {
         let question = self.question(stored);
         let seen = match question.as_ref().and_then(|question| files.visible.get(question)) {
             Some(visible) => visible.iter().map(|visible| (visible.clone(), Layer::default())).collect(),
-            None => self.look(&opened, question.map(|question| (files, question)))?,
+            None => self.look(files, &opened, question)?,
         };
         let mut parts = Vec::new();
         for (file, (Visible { rows, wanted }, layer)) in opened.into_iter().zip(seen) {
@@ -141,20 +141,23 @@ impl ScanUnit {
     }
 
     /// Reads keys and stamps, and remembers what they show as the answer to `question`.
-    fn look(&self, files: &[Arc<ParquetFile>], question: Option<(&Files, Question)>) -> Result<Vec<(Visible, Layer)>> {
+    fn look(
+        &self,
+        files: &Files,
+        opened: &[Arc<ParquetFile>],
+        question: Option<Question>,
+    ) -> Result<Vec<(Visible, Layer)>> {
         let scan = &self.scan;
         let is_bound =
             |output| matches!(output, &(Output::From | Output::To | Output::FromOrdinal | Output::ToOrdinal));
         let with_ordinals = scan.outputs.iter().any(is_bound)
             || scan.sight.needs_ordinals()
             || scan.lens.as_ref().is_some_and(Lens::needs_ordinals);
-        let (mut sources, mut opened) = (Vec::new(), files.iter());
-        for (tile, file) in self.tile.iter().zip(&mut opened) {
-            sources.push(self.open_tile(file, tile, with_ordinals)?);
-        }
-        for run in opened {
-            sources.push(self.open_run(run, with_ordinals)?);
-        }
+        let sources =
+            files.read_each(opened, |file| match self.tile.as_ref().filter(|_| Arc::ptr_eq(file, &opened[0])) {
+                Some(tile) => self.open_tile(file, tile, with_ordinals),
+                None => self.open_run(file, with_ordinals),
+            })?;
         let (candidates, mut layers): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
         if !self.runs.is_empty()
             && fold(&mut layers, usize::from(self.tile.is_some()), scan.unique_keys, &scan.sight.changed_stamps())
@@ -172,7 +175,7 @@ impl ScanUnit {
         });
         let visible = visible.collect::<Result<Vec<_>>>()?;
         let rows: usize = visible.iter().flat_map(|visible| &visible.wanted).map(BooleanBuffer::len).sum();
-        if let Some((files, question)) = question.filter(|_| rows >= REMEMBERED_ROWS) {
+        if let Some(question) = question.filter(|_| rows >= REMEMBERED_ROWS) {
             files.visible.put(question, visible.clone().into(), rows / 8 + 256 * visible.len());
         }
         Ok(visible.into_iter().zip(layers).collect())

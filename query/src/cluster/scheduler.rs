@@ -13,6 +13,7 @@ use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpcServer;
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
 use ballista_scheduler::scheduler_process::create_scheduler;
+use ballista_scheduler::scheduler_server::JobIdGenerator;
 use ballista_scheduler::state::executor_manager::ExecutorManager;
 use datafusion::execution::SessionStateBuilder;
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
@@ -77,7 +78,18 @@ fn configuration(address: SocketAddr) -> SchedulerConfig {
         override_physical_codec: Some(plan::codec(None)),
         // Each job gets a session, and ours need none of DataFusion's functions.
         override_session_builder: Some(Arc::new(|config| Ok(SessionStateBuilder::new().with_config(config).build()))),
+        job_id_generator: Some(Arc::new(RandomIds)),
         ..SchedulerConfig::default()
+    }
+}
+
+/// Ballista's own can be guessed, and keep a thread that wakes every millisecond.
+struct RandomIds;
+
+#[async_trait::async_trait]
+impl JobIdGenerator for RandomIds {
+    async fn next_id(&self) -> String {
+        uuid::Uuid::new_v4().to_string()
     }
 }
 

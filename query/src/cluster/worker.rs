@@ -168,6 +168,8 @@ impl Worker {
             metric_collection_policy: ExecutorMetricCollectionPolicy::Off,
             memory_pool_size: Some(0),
             override_execution_engine: Some(Arc::new(OrdersOnly)),
+            // Ballista's own makes a folder to spill to for each client, and orders do not spill there.
+            override_runtime_producer: Some(Arc::new(|_| Ok(Arc::default()))),
             override_function_registry: Some(Arc::new(no_functions)),
             override_physical_codec: Some(codec(Some(self.desk.clone()))),
             // Whatever a scheduler calls itself, it is the one that the worker was given.

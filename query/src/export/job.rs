@@ -53,7 +53,7 @@ impl Job {
         let is_remote = self.plan.tables.iter().all(|table| self.remote_for(table).is_some());
         match self.plan.rowback.remote.as_ref().filter(|_| is_remote) {
             Some(remote) => (remote.carrier.cores(), remote.slots()),
-            None => (self.plan.rowback.workers(), self.plan.rowback.workers()),
+            None => (self.plan.rowback.workers(), self.plan.rowback.readers()),
         }
     }
 

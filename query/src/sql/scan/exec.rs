@@ -224,14 +224,16 @@ impl ExecutionPlan for ScanExec {
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (schema, pieces) = (self.schema(), self.pieces(partition)?);
-        let window = self.reading.as_ref().and_then(|reading| Some(reading.elsewhere.as_ref()?.window()));
-        let (turns, readers, read_ahead) = if self.partitions.len() == 1 || window.is_some() {
-            let turns = pieces.into_iter().map(|piece| vec![piece]).collect();
-            let readers = window.unwrap_or(context.session_config().target_partitions());
-            (turns, readers.div_ceil(self.partitions.len()), ORDERED_READ_AHEAD)
+        let (cores, streams) = (context.session_config().target_partitions(), self.partitions.len());
+        let window = self.reading.as_ref().map_or(cores, |reading| reading.window(cores));
+        // A stream with one reader needs only one thread for all of its pieces.
+        let readers = if streams > 1 && window <= cores { 1 } else { window.div_ceil(streams) };
+        let turns = if streams > 1 && readers == 1 {
+            vec![pieces]
         } else {
-            (vec![pieces], 1, READ_AHEAD)
+            pieces.into_iter().map(|piece| vec![piece]).collect()
         };
+        let read_ahead = if streams == 1 { ORDERED_READ_AHEAD } else { READ_AHEAD };
         let start = move |pieces| future::ready(start_reading(pieces, Arc::clone(&schema), read_ahead));
         let batches = stream::iter(turns).map(start).buffered(readers).flatten();
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))

@@ -82,6 +82,11 @@ impl Reading {
         Ok(units.into_iter().map(piece).collect())
     }
 
+    /// How many pieces to read at once.
+    pub(super) fn window(&self, cores: usize) -> usize {
+        self.elsewhere.as_ref().map_or(cores * self.archive.readers_per_core(), |elsewhere| elsewhere.window())
+    }
+
     pub(super) fn is_portable(&self) -> bool {
         self.table.is_portable(&self.request)
     }
