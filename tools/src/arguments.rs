@@ -4,22 +4,26 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use rowback::{Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
 
 use crate::commands::{
-    Bin, Binlog, Check, Compact, Demo, Doctor, Expire, Export, Follow, Ingest, Log, Restore, Serve, Snapshot, Sql,
-    Status, Undo, Verify,
+    Bin, Binlog, Check, Compact, Completions, Demo, Doctor, Expire, Export, Follow, Ingest, Log, Manual, Restore,
+    Serve, Snapshot, Sql, Status, Undo, Verify,
 };
+use crate::examples;
 
-const EPILOGUE: &str = "\
-New here? Run `rowback demo`.
+pub(crate) const EXIT_STATUS: &str = "0 done, 1 failed, 2 wrong usage, 3 the archive does not know the answer.";
 
-Exit status: 0 done, 1 failed, 2 wrong usage, 3 the archive does not know the answer.";
+const EXAMPLES: &str = "\
+# New here? This needs no server
+rowback demo
+rowback ingest shop.sql /var/lib/mysql/binlog.0*
+rowback sql --as-of '10 minutes ago' 'SELECT * FROM shop.orders WHERE id = 7'";
 
 /// A time machine for MySQL and MariaDB: query and export any past moment.
 #[derive(Parser)]
-#[command(name = "rowback", version, after_help = EPILOGUE)]
+#[command(name = "rowback", version, after_help = format!("{}\n\nExit status: {EXIT_STATUS}", examples::help(EXAMPLES)))]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -71,9 +75,23 @@ pub(crate) enum Command {
     /// Do a scheduler's tasks, with this machine's credentials
     #[cfg(feature = "cluster")]
     Worker(crate::commands::Worker),
+    /// Print the script with which a shell completes commands and flags
+    Completions(Completions),
+    /// Write a man page for each command
+    Manual(Manual),
 }
 
 impl Arguments {
+    /// The definition of the program, and then of each command and subcommand, but for `help`.
+    pub(crate) fn definitions() -> Vec<clap::Command> {
+        fn with_inner(command: &clap::Command) -> Vec<clap::Command> {
+            [command.clone()].into_iter().chain(command.get_subcommands().flat_map(with_inner)).collect()
+        }
+        let mut program = Self::command().disable_help_subcommand(true);
+        program.build();
+        with_inner(&program)
+    }
+
     pub(crate) async fn run(self) -> Result<()> {
         self.command.run(&self.global).await
     }
@@ -83,6 +101,8 @@ impl Command {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
         match self {
             Self::Demo(command) => Box::pin(command.run(global)).await,
+            Self::Completions(command) => command.run(),
+            Self::Manual(command) => command.run(),
             Self::Doctor(command) => command.run().await,
             #[cfg(feature = "cluster")]
             Self::Scheduler(command) => command.run().await,

@@ -4,8 +4,11 @@ mod allocator;
 mod arguments;
 mod commands;
 mod config;
+mod examples;
 mod interrupt;
 mod progress;
+#[cfg(all(test, feature = "cluster"))]
+mod reference;
 mod terminal;
 
 use std::ffi::OsString;

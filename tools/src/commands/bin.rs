@@ -7,9 +7,15 @@ use rowback::{LostTable, PurgePlan, RestoreOptions, Result, Rowback};
 use super::restore::TargetFlags;
 use super::writing::ConsentFlags;
 use crate::arguments::ReportFormat;
+use crate::examples;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "\
+rowback bin list
+rowback bin restore shop.coupons --target mysql://root@db";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Bin {
     #[command(subcommand)]
     command: BinCommand,
@@ -18,12 +24,14 @@ pub(crate) struct Bin {
 #[derive(Subcommand)]
 enum BinCommand {
     /// List the tables that were dropped or truncated
+    #[command(after_help = examples::help("rowback bin list --format json"))]
     List {
         /// How to print the list
         #[arg(long, value_enum, default_value_t)]
         format: ReportFormat,
     },
     /// Bring one back, with its indexes, triggers and AUTO_INCREMENT; --rename also takes just the new name
+    #[command(after_help = examples::help("rowback bin restore shop.coupons --rename shop.old --target mysql://root@db"))]
     Restore {
         /// DB.NAME, or its entry in the list if it was lost more than once
         name: String,
@@ -31,6 +39,7 @@ enum BinCommand {
         target: Box<TargetFlags>,
     },
     /// Delete one's rows from the archive for good
+    #[command(after_help = examples::help("rowback bin purge shop.coupons --dry-run"))]
     Purge {
         /// DB.NAME, or its entry in the list if it was lost more than once
         name: String,

@@ -6,10 +6,16 @@ use clap::Args;
 use rowback::{GtidSet, PointSpec, Result, Rowback};
 
 use crate::arguments::ReportFormat;
+use crate::examples;
 use crate::progress::Watch;
 use crate::terminal;
 
+const EXAMPLES: &str = "\
+# The log without one transaction
+rowback binlog --out logs --since '2 hours ago' --exclude-gtids 3e11fa47-71ca-11e1-9e33-c80aa9429562:23";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Binlog {
     /// The folder to write the files into
     #[arg(long, value_name = "DIR")]

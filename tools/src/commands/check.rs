@@ -5,10 +5,14 @@ use clap::Args;
 use rowback::{CheckReport, Damage, Error, Result, Rowback};
 
 use crate::arguments::ReportFormat;
+use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "rowback check --archive s3://backups/shop";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Check {
     /// How to print the report
     #[arg(long, value_enum, default_value_t)]

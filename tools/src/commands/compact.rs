@@ -8,10 +8,14 @@ use clap::Args;
 use rowback::{CompactOptions, Error, Result, Rowback};
 
 use crate::arguments::{ClusterFlags, ReportFormat};
+use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "rowback compact";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Compact {
     /// Rows in a tile, the unit of storage [default: chosen by the rows' size]
     #[arg(long, value_name = "N")]

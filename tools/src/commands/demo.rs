@@ -8,6 +8,7 @@ use clap::{Args, Parser};
 use rowback::{Error, Format, Result, SessionOptions};
 
 use crate::arguments::{Arguments, Global};
+use crate::examples;
 use crate::terminal::say;
 
 const FILES: [(&str, &[u8]); 2] = [
@@ -15,7 +16,13 @@ const FILES: [(&str, &[u8]); 2] = [
     ("binlog.000002", include_bytes!("../../demo/binlog.000002")),
 ];
 
+const EXAMPLES: &str = "\
+rowback demo
+# Keep the archive, to explore it
+rowback demo --archive demo-archive";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Demo {}
 
 impl Demo {

@@ -6,9 +6,13 @@ use serde::Serialize;
 
 use super::connection::ConnectionFlags;
 use crate::arguments::ReportFormat;
+use crate::examples;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "rowback doctor --source mysql://rowback@db";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Doctor {
     /// The server, as mysql://user:password@host:port, with the user that is to follow it
     #[arg(long, value_name = "URL")]

@@ -8,10 +8,14 @@ use rowback::{CompactOptions, Error, ExpiryPlan, ExpiryReport, Result, Rowback};
 use serde::Serialize;
 
 use super::writing::ConsentFlags;
+use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "rowback expire --older-than 90d --dry-run";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Expire {
     /// How much history to keep, such as 30d; the state at that time and every later one stay
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]

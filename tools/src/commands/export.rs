@@ -6,11 +6,17 @@ use clap::{Args, ValueEnum};
 use rowback::{ExportFormat, ExportOptions, PointSpec, Result, Rowback};
 
 use crate::arguments::{ClusterFlags, PointFlags, TableFlags};
+use crate::examples;
 use crate::interrupt::until_interrupted;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "\
+rowback export --as-of '10 minutes ago' --table 'shop.*' --format parquet --out shop
+rowback export --table shop.orders --where 'id < 100' --format sql --out - | mysql -h spare";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Export {
     /// What to write
     #[arg(long, value_enum)]

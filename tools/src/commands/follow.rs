@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use super::connection::{SourceFlags, split_name};
 use super::service::{LogFlags, Signals, parse_address};
 use crate::arguments::{Global, ReportFormat, StoreFlags, parse_rate};
+use crate::examples;
 use crate::terminal::{self, count};
 
 /// How long a follower that is told to stop may take. Service managers kill after about 30 seconds or more.
@@ -21,7 +22,15 @@ const LAST_WRITE: Duration = Duration::from_secs(25);
 /// With this much memory each, followers have room for what the allocator holds back, which makes them faster.
 const ROOMY_SHARE_BYTES: usize = 256 << 20;
 
+const EXAMPLES: &str = "\
+rowback follow --source mysql://rowback@db --archive s3://backups/shop --retain 90d --metrics 9104
+# Catch up, and stop
+rowback follow --source mysql://rowback@db --once
+# Two servers as one database
+rowback follow --shards --source a=mysql://rowback@db1 --source b=mysql://rowback@db2 --route 'shop_*.*=shop.*'";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Follow {
     /// The server, as mysql://user:password@host:port; several need a NAME each
     #[arg(long, value_name = "[NAME=]URL", required = true)]

@@ -7,10 +7,19 @@ use rowback::{IngestOptions, IngestReport, Result, Rowback, Schema, TimeZone};
 
 use super::connection::ConnectionFlags;
 use crate::arguments::{ReportFormat, StoreFlags};
+use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "\
+rowback ingest shop.sql.gz /var/lib/mysql/binlog.0*
+# A dump through a pipe
+mysqldump --single-transaction --source-data --databases shop | rowback ingest -
+# Logs alone, with the definitions that the server has now
+rowback ingest /var/lib/mysql --schema mysql://rowback@db";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Ingest {
     /// Dumps and binlog files, or folders of them; gzip and zstd are unpacked, and - is standard input
     #[arg(required = true, value_name = "PATH")]

@@ -6,12 +6,18 @@ use rowback::{Error, Format, GtidSet, LogFilter, Result, Rowback, StatementKind,
 
 use super::sql::FormatFlag;
 use crate::arguments::{ReportFormat, TableFlags};
+use crate::examples;
 use crate::terminal;
 
 const STEPS: usize = 48;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
+const EXAMPLES: &str = "\
+rowback log --table shop.orders --kind update --min-rows 100
+rowback log --since '1 hour ago' --timeline";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Log {
     #[command(flatten)]
     filter: FilterFlags,

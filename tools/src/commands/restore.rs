@@ -11,13 +11,21 @@ use rowback::{
 use super::connection::ConnectionFlags;
 use super::writing::{ConsentFlags, WriteFlags};
 use crate::arguments::{ClusterFlags, PointFlags, TableFlags};
+use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
 /// How many tables the question lists, besides all that are in use.
 const LISTED: usize = 40;
 
+const EXAMPLES: &str = "\
+# A table as it was before a statement, beside the present one
+rowback restore --before binlog.000042:1234/1 --table shop.orders --rename shop=shop_before --target mysql://root@db
+# Seed a replica
+rowback restore --target mysql://root@replica --set-gtid-purged";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Restore {
     #[command(flatten)]
     point: PointFlags,

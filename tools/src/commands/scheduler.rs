@@ -6,9 +6,13 @@ use clap::Args;
 use rowback::Result;
 
 use super::service::{LogFlags, Signals, parse_address};
+use crate::examples;
 use crate::terminal;
 
+const EXAMPLES: &str = "rowback scheduler --listen 127.0.0.1:50050";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Scheduler {
     /// Where workers and clients reach it; a port alone means loopback
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:50050", value_parser = parse_address)]

@@ -12,11 +12,18 @@ use serde::Deserialize;
 
 use super::service::{LogFlags, Signals, parse_address};
 use crate::arguments::{Global, PointFlags, parse_bytes};
+use crate::examples;
 use crate::{config, terminal};
 
 const PASSWORD_VARIABLE: &str = "ROWBACK_PASSWORD";
 
+const EXAMPLES: &str = "\
+# The past, for an unchanged application on 127.0.0.1:3307
+ROWBACK_PASSWORD=sesame rowback serve --as-of '2027-01-01 00:00:00'
+rowback serve --mysql 3307 --flight 32010";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Serve {
     /// Where to speak the MySQL protocol: HOST:PORT, or a port on loopback [default: 127.0.0.1:3307, unless --flight is given]
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
@@ -42,9 +49,9 @@ pub(crate) struct Serve {
     #[arg(long, value_name = "DIR")]
     private_dir: Option<PathBuf>,
     #[command(flatten)]
-    limits: LimitFlags,
-    #[command(flatten)]
     log: LogFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
 }
 
 #[derive(Args)]

@@ -6,9 +6,13 @@ use rowback::{Result, Rowback};
 use super::connection::SourceFlags;
 use super::ingest::print_report;
 use crate::arguments::{ClusterFlags, ReportFormat, StoreFlags};
+use crate::examples;
 use crate::progress::Watch;
 
+const EXAMPLES: &str = "rowback snapshot --source mysql://rowback@db --table 'shop.*' --max-rate 20M";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Snapshot {
     /// The server, as mysql://user:password@host:port; ~/.my.cnf and MYSQL_PWD give what it leaves out
     #[arg(long, value_name = "URL")]

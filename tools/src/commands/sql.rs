@@ -9,11 +9,19 @@ use clap::{Args, ValueEnum};
 use rowback::{Error, Format, Result, Rowback, ScriptStatement, Session, SessionOptions, StatementSplitter};
 
 use crate::arguments::{ClusterFlags, PointFlags};
+use crate::examples;
 use crate::terminal;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
+const EXAMPLES: &str = "\
+rowback sql --as-of '10 minutes ago' 'SELECT * FROM shop.orders WHERE id = 7'
+# Every version of a row
+rowback sql 'SELECT *, row_start, row_end FROM shop.orders FOR SYSTEM_TIME ALL WHERE id = 7'
+rowback sql --database shop --format csv < report.sql";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Sql {
     /// One statement, or several. Without it: a script on standard input, or a shell on a terminal
     query: Option<String>,

@@ -16,12 +16,19 @@ use rowback::{
 
 use self::time_line::TimeLine;
 use crate::arguments::{ReportFormat, TableFlags};
+use crate::examples;
 use crate::terminal::{self, count};
 
 /// How many groups of tables, and how many tables of each, are shown unless `--all` is given.
 const SHOWN: usize = 10;
 
+const EXAMPLES: &str = "\
+rowback status
+# For a monitor
+rowback status --check --max-lag 60s";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Status {
     #[command(flatten)]
     tables: TableFlags,

@@ -8,10 +8,16 @@ use rowback::{Error, OnConflict, Result, Rowback, TableChanges, UndoOptions, Und
 use super::connection::ConnectionFlags;
 use super::log::FilterFlags;
 use super::writing::{ConsentFlags, WriteFlags};
+use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "\
+rowback undo binlog.000042:1234/1 > undo.sql
+rowback undo binlog.000042:1234/1 --apply --target mysql://root@db --conflicts conflicts.csv";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Undo {
     /// Statements as rowback log names them; a GTID means its whole transaction
     #[arg(value_name = "ID", required_unless_present_any = ["since", "gtid"], conflicts_with_all = ["since", "until", "gtid"])]

@@ -15,10 +15,16 @@ use tokio::task::JoinSet;
 use super::connection::ConnectionFlags;
 use super::service::{LogFlags, Signals};
 use crate::arguments::{ReportFormat, TableFlags, parse_rate};
+use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
 
+const EXAMPLES: &str = "\
+rowback verify --source mysql://rowback@db
+rowback verify --source mysql://rowback@db --replica mysql://rowback@replica --fix-sql fix.sql";
+
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Verify {
     /// The archive's source, as mysql://user:password@host:port; or NAME=URL for each shard
     #[arg(long, value_name = "[NAME=]URL", required = true)]

@@ -9,8 +9,12 @@ use rowback::{Result, WorkerOptions};
 use super::connection::ConnectionFlags;
 use super::service::{LogFlags, Signals, parse_address};
 use crate::arguments::Global;
+use crate::examples;
+
+const EXAMPLES: &str = "rowback worker --scheduler 127.0.0.1:50050 --cores 4 --memory 8G";
 
 #[derive(Args)]
+#[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Worker {
     /// The scheduler to join
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]
