@@ -35,6 +35,7 @@ mod snapshot;
 mod soak;
 mod sql;
 mod status;
+mod stored_archives;
 mod stored_objects;
 mod terminal;
 mod time_travel;
