@@ -5,7 +5,7 @@ CARGO = . scripts/env.sh && cargo
 
 export ROWBACK_SERVERS ?= mysql84 mysql57 mysql80 mysql96 mariadb
 
-.PHONY: demo test soak simulate ordeal agree lint fuzz release bench
+.PHONY: demo test soak simulate ordeal agree lint fuzz release dist reference bench
 
 demo:
 	@scripts/install.sh build
@@ -49,7 +49,7 @@ lint:
 	@scripts/install.sh build lint
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
-	shellcheck --external-sources scripts/*.sh fuzz/run.sh .ci/run
+	shellcheck --external-sources scripts/*.sh deploy/debian/postinst deploy/debian/prerm fuzz/run.sh .ci/run
 	flake8 --max-line-length=120 formats/src/collator/tables tests/python
 	mypy --strict --cache-dir=/dev/null formats/src/collator/tables
 	. scripts/env.sh && "$$ROWBACK_DEV/hadolint/bin/hadolint" Dockerfile
@@ -62,6 +62,15 @@ fuzz:
 release:
 	@scripts/install.sh build
 	@$(CARGO) build --workspace --release && echo "Built $$CARGO_TARGET_DIR/release/rowback"
+
+dist:
+	@scripts/install.sh dist
+	@scripts/dist.sh
+
+# Rewrites docs/reference.md.
+reference:
+	@scripts/install.sh build
+	export ROWBACK_RECORD=1; $(CARGO) test --workspace --bin rowback the_reference_is
 
 # make bench JOBS="binlog scan" WORKLOADS="s shop" SCALE=0.1
 bench: release

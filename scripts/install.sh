@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what is missing for each named need, and does nothing where all is there.
-# Usage: scripts/install.sh build|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb|minio|azurite|python...
+# Usage: scripts/install.sh build|dist|lint|test|fuzz|bench|mysql57|mysql80|mysql84|mysql96|mariadb|minio|azurite|python...
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/env.sh
@@ -64,14 +64,22 @@ mysql() {
 
 install() {
     case $1 in
-    build)
+    compilers)
         have cargo || fail "cargo is not installed. Get Rust 1.95 or later from https://rustup.rs and run this again."
         program c++ g++
         # cargo fetches crates over TLS.
         [ -e /etc/ssl/certs ] || apt_install ca-certificates
         have_libclang || apt_install libclang-dev
+        ;;
+    build)
+        install compilers
         # Only a short cut: without it, cargo compiles RocksDB.
         if have micromamba; then conda rocksdb lib/librocksdb.so rocksdb=11.8.1; fi
+        ;;
+    dist)
+        install compilers
+        program readelf binutils
+        if have dpkg; then program dpkg-shlibdeps dpkg-dev; fi
         ;;
     lint)
         program shellcheck shellcheck
