@@ -7,7 +7,8 @@ mod config;
 mod examples;
 mod interrupt;
 mod progress;
-#[cfg(all(test, feature = "cluster"))]
+#[cfg(test)]
+#[cfg(feature = "cluster")]
 mod reference;
 mod terminal;
 
