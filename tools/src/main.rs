@@ -4,8 +4,12 @@ mod allocator;
 mod arguments;
 mod commands;
 mod config;
+mod examples;
 mod interrupt;
 mod progress;
+#[cfg(test)]
+#[cfg(feature = "cluster")]
+mod reference;
 mod terminal;
 
 use std::ffi::OsString;
