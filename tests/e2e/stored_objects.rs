@@ -113,3 +113,22 @@ fn an_export_keeps_trigger_order_view_columns_schedules_and_accents() -> Result<
         Ok(())
     })
 }
+
+#[test]
+fn a_snapshot_or_a_dump_of_one_table_leaves_the_other_objects_alone() -> Result<()> {
+    let (server, archive, folder) = (Server::start()?, Archive::new()?, tempfile::tempdir()?);
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); INSERT INTO d.t VALUES (1);
+        CREATE VIEW d.v AS SELECT id FROM d.t; CREATE PROCEDURE d.p() DO 1",
+    )?;
+    let (objects, dump) =
+        ("TABLE d.v; SELECT routine_name FROM information_schema.routines", folder.path().join("d.sql"));
+    archive.snapshot(&server)?;
+    server.run("INSERT INTO d.t VALUES (2)")?;
+    archive.command("snapshot")?.args(["--table=d.t", "--source", &server.url()]).succeed()?;
+    assert_eq!(archive.text(objects)?, "1\n2\np");
+    server.run("INSERT INTO d.t VALUES (3)").and_then(|_| server.dump(&dump))?;
+    archive.command("ingest")?.arg("--table=d.t").arg(dump).succeed()?;
+    assert_eq!(archive.text(objects)?, "1\n2\n3\np");
+    Ok(())
+}

@@ -112,6 +112,11 @@ impl Sealed {
         }
     }
 
+    pub(super) fn is_of_another_version(bytes: &[u8]) -> bool {
+        bytes.starts_with(format!("{MAGIC} ").as_bytes())
+            && !bytes.starts_with(format!("{MAGIC} {FORMAT_VERSION} ").as_bytes())
+    }
+
     pub(super) fn body(&self) -> &[u8] {
         &self.bytes[self.body_start..]
     }

@@ -115,7 +115,12 @@ impl Client {
         }
     }
 
-    async fn attempt(&self, plan: &[u8], chain: Chain, job_id: &Cell<String>) -> Result<Result<(Value, Body)>, Lost> {
+    async fn attempt(
+        &self,
+        plan: &[u8],
+        chain: Chain,
+        job_id: &Cell<Option<String>>,
+    ) -> Result<Result<(Value, Body)>, Lost> {
         let location = self.run(plan, job_id).await?;
         let worker = location.executor_meta.clone().unwrap_or_default();
         let fetched = self.fetch(location, &worker, chain).await.map_err(|Lost(why)| {
@@ -129,7 +134,7 @@ impl Client {
     }
 
     /// Gives where the reply is.
-    async fn run(&self, plan: &[u8], job_id: &Cell<String>) -> Result<PartitionLocation, Lost> {
+    async fn run(&self, plan: &[u8], job_id: &Cell<Option<String>>) -> Result<PartitionLocation, Lost> {
         let mut request = tonic::Request::new(ExecuteQueryParams {
             query: Some(Query::PhysicalPlan(plan.into())),
             settings: SETTINGS.map(|(key, value)| KeyValuePair { key: key.into(), value: Some(value.into()) }).into(),
@@ -141,7 +146,7 @@ impl Client {
         let mut updates = self.link.scheduler.clone().execute_query_push(request).await.map_err(lost)?.into_inner();
         while let Some(update) = updates.message().await.map_err(lost)? {
             let job = update.status.unwrap_or_default();
-            job_id.set(job.job_id);
+            job_id.set(Some(job.job_id));
             match job.status {
                 Some(Status::Successful(mut job)) => {
                     return job.partition_location.pop().ok_or_else(|| Lost("it gave no reply".into()));
@@ -235,7 +240,9 @@ impl Carrier for Client {
                 reply = attempts => reply,
                 error = self.watch() => Err(error),
                 () = unwanted => {
-                    self.abandon(job_id.take()).await;
+                    if let Some(job_id) = job_id.take() {
+                        self.abandon(job_id).await;
+                    }
                     Err(Error::Failed("the job was cancelled".into()))
                 }
             }

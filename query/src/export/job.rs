@@ -124,7 +124,10 @@ impl Job {
             None => read_units(&remote.here.archive, units).fold_ok(0, |rows, batch| rows + batch.num_rows() as u64),
         };
         let (shares, threads) = (units.chunks(UNITS_PER_COUNT).collect_vec(), remote.slots());
-        let add = |rows: u64| Ok(total += rows);
+        let add = |rows: u64| {
+            total += rows;
+            Ok(())
+        };
         pipeline::run(&shares, threads, shares.len(), |units, outlet| outlet.send(count(units)?), add).map(|()| total)
     }
 

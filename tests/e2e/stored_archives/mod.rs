@@ -105,10 +105,9 @@ fn an_entry_of_a_newer_version_is_refused_by_name_and_nothing_is_written() -> Re
 }
 
 #[test]
-fn checkpoints_of_a_newer_version_are_refused_by_name_and_nothing_is_written() -> Result<()> {
+fn a_checkpoint_of_a_newer_version_is_refused_by_name_and_nothing_is_written() -> Result<()> {
     assert_refused(|archive| {
-        let mut checkpoints = listing(&archive.join("checkpoints"))?;
-        checkpoints.iter().try_for_each(|checkpoint| raise_version(checkpoint))?;
-        checkpoints.pop().context("no checkpoint")
+        let last = listing(&archive.join("checkpoints"))?.pop().context("no checkpoint")?;
+        raise_version(&last).map(|()| last)
     })
 }

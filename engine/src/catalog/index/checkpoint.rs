@@ -91,8 +91,10 @@ impl Index {
         let mut fault = None;
         for id in listed.iter().rev().filter(|id| id.number >= floor(listed)) {
             let Some(bytes) = store.get(&id.path())? else { continue };
-            match Sealed::verify(&id.path(), bytes) {
+            match Sealed::verify(&id.path(), bytes.clone()) {
                 Ok(sealed) => return self.load(sealed.body(), &id.path(), applied),
+                // That is no damage: a newer Rowback is at work on this archive.
+                Err(error) if Sealed::is_of_another_version(&bytes) => return Err(error),
                 Err(error) => fault = fault.or(Some(error)),
             }
         }

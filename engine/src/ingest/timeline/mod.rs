@@ -320,8 +320,15 @@ impl Timeline {
         Objects::at(stamp.previous(), &self.draft.objects, &self.draft.source).get(ObjectKind::View, name).is_some()
     }
 
-    /// Keeps no text of an object that is not wanted, but lets go of any earlier one.
+    /// Keeps no text of an object that is not wanted. A statement outdates any earlier one, and a base leaves that alone.
     pub(super) fn note_objects(&mut self, mut record: ObjectRecord) {
+        record.changes.retain(|change| match change {
+            _ if !record.is_base => true,
+            ObjectChange::Create { object, .. } => self.wanted.takes_object(object.kind, &object.name),
+            ObjectChange::Drop { kind, name } => self.wanted.takes_object(*kind, name),
+            ObjectChange::Clear { database, .. } => self.wanted.matches(&TableName::new(database, "")),
+            ObjectChange::Amend { .. } | ObjectChange::Rename { .. } => true,
+        });
         for change in &mut record.changes {
             if let ObjectChange::Create { object, .. } | ObjectChange::Amend { clauses: object } = change
                 && !self.wanted.takes_object(object.kind, &object.name)
