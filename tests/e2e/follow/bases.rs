@@ -81,6 +81,8 @@ fn a_slow_snapshot_goes_on_after_a_crash_and_copes_with_ddl() -> Result<()> {
     server.run(format!("{SMALL}; CREATE DATABASE sbtest"))?;
     server.sysbench().args(["--tables=1", "--table-size=40000", "prepare"]).succeed()?;
     server.run("ANALYZE TABLE sbtest.sbtest1; CREATE TABLE d.doomed (id INT PRIMARY KEY); FLUSH BINARY LOGS")?;
+    // A follower peeks at the oldest log, and what the server sends until it hangs up would count as rows read.
+    server.purge_logs()?;
     let (proxy, flags) = (Proxy::to(server.port())?, ["--memory=64M", "--max-rate=700K", "--no-reach-back"]);
     let mut follower = archive.follow(&through(proxy.port()), &flags)?;
     follower.until("a good part is noted as read", |_| Ok(share_noted(&archive)? >= 0.3))?;
