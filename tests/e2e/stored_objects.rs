@@ -126,9 +126,15 @@ fn a_snapshot_or_a_dump_of_one_table_leaves_the_other_objects_alone() -> Result<
     archive.snapshot(&server)?;
     server.run("INSERT INTO d.t VALUES (2)")?;
     archive.command("snapshot")?.args(["--table=d.t", "--source", &server.url()]).succeed()?;
-    assert_eq!(archive.text(objects)?, "1\n2\np");
+    // They are not taken for dropped, but only the log can tell that they are still as they were.
+    let once_the_log_is_in = || {
+        archive.sql(objects)?.ends(3, &["the view d.v is not known"])?;
+        archive.follow_once(&server.url(), &["--no-auto-snapshot"])?.success()?;
+        archive.text(objects)
+    };
+    assert_eq!(once_the_log_is_in()?, "1\n2\np");
     server.run("INSERT INTO d.t VALUES (3)").and_then(|_| server.dump(&dump))?;
     archive.command("ingest")?.arg("--table=d.t").arg(dump).succeed()?;
-    assert_eq!(archive.text(objects)?, "1\n2\n3\np");
+    assert_eq!(once_the_log_is_in()?, "1\n2\n3\np");
     Ok(())
 }
