@@ -9,6 +9,7 @@ mod replication;
 mod session;
 mod throttle;
 pub(crate) mod window;
+mod wire;
 
 use itertools::Itertools;
 use mysql_async::Opts;
@@ -21,10 +22,11 @@ pub(crate) use doctor::{findings, lapse, log_expiry_seconds, require_followable}
 pub(crate) use log::{LogStatus, file_order, now_micros, read_header};
 pub(crate) use pool::Pool;
 pub(crate) use replica::{ReplicaStatus, errant_gtids};
-pub(crate) use replication::{Dump, Hangup};
+pub(crate) use replication::Dump;
 use serde::{Deserialize, Serialize};
 pub(crate) use session::{Session, address};
 pub(crate) use throttle::Throttle;
+pub(crate) use wire::Hangup;
 
 use crate::catalog::NameCase;
 use crate::stop::Stop;

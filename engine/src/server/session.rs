@@ -1,11 +1,12 @@
 //! Blocking connections to the source, set up to give values as they are stored.
 
-use std::time::{Duration, Instant};
+use std::ops::ControlFlow;
 
-use mysql_async::prelude::{FromRow, Queryable};
-use mysql_async::{Conn, Opts, Row};
-use tokio::runtime::Runtime;
+use mysql_async::prelude::FromRow;
+use mysql_async::{Opts, Row, Value};
+use rowback_formats::TableName;
 
+use super::wire::{ANSWER_TIMEOUT, Wire, log_in};
 use crate::error::Doing;
 use crate::stop::Stop;
 use crate::{Error, Result};
@@ -17,36 +18,26 @@ const SETTINGS: &str = "SET NAMES utf8mb4; \
     SET SESSION sql_select_limit = 18446744073709551615, sql_big_selects = 1; \
     SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY";
 
-/// How long a server may take over what is no work for it.
-pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
-const STOP_POLL: Duration = Duration::from_millis(100);
-
 pub(crate) struct Session {
-    /// Taken only to say goodbye.
-    connection: Option<Conn>,
-    runtime: Runtime,
+    /// `None` once it is in a state from which it cannot go on.
+    wire: Option<Wire>,
     label: String,
     stop: Stop,
-    timeout: Option<Duration>,
 }
 
 impl Session {
     pub(crate) fn connect(options: &Opts, stop: &Stop) -> Result<Self> {
         let label = address(options);
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().build().doing(|| "starting a connection")?;
-        let connecting = async {
-            let mut connection = Conn::new(options.clone()).await?;
-            connection.query_drop(SETTINGS).await.map(|()| connection)
-        };
-        let connection = runtime.block_on(watched(connecting, stop, Some(ANSWER_TIMEOUT)))?;
-        let connection = Some(connection.doing(|| format!("connecting to {label}"))?);
-        Ok(Self { connection, runtime, label, stop: stop.clone(), timeout: None })
+        let connected = log_in(options, stop).and_then(|(mut wire, _)| wire.query(SETTINGS).map(|_| wire));
+        stop.check()?;
+        let mut wire = connected.doing(|| format!("connecting to {label}"))?;
+        wire.wait_at_most(None);
+        Ok(Self { wire: Some(wire), label, stop: stop.clone() })
     }
 
     /// For a session that only asks what a server knows at once, and must notice when it is cut off.
     pub(crate) fn impatient(mut self) -> Self {
-        self.timeout = Some(ANSWER_TIMEOUT);
+        self.wire.iter_mut().for_each(|wire| wire.wait_at_most(Some(ANSWER_TIMEOUT)));
         self
     }
 
@@ -59,23 +50,36 @@ impl Session {
         format!("the server {}", self.label)
     }
 
-    pub(crate) fn run<T>(
+    /// Shows `visit` each row of a query on a table, over the binary protocol.
+    pub(crate) fn select(
         &mut self,
-        doing: &str,
-        work: impl AsyncFnOnce(&mut Conn) -> mysql_async::Result<T>,
-    ) -> Result<T> {
-        let closed = || mysql_async::Error::Driver(mysql_async::DriverError::ConnectionClosed);
-        let result = match &mut self.connection {
-            Some(connection) => self.runtime.block_on(watched(work(connection), &self.stop, self.timeout))?,
-            None => Err(closed()),
-        };
-        result.doing(|| format!("{doing} on {}", self.label))
+        table: &TableName,
+        sql: &str,
+        mut visit: impl FnMut(&[Value]) -> Result<()>,
+    ) -> Result<()> {
+        let visit = |row: &[Value]| visit(row).map_or_else(ControlFlow::Break, ControlFlow::Continue);
+        match self.run(&format!("reading {table}"), |wire| wire.select(sql, visit))? {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(error) => {
+                self.wire = None;
+                Err(error)
+            }
+        }
     }
 
     pub(crate) fn query<T: FromRow>(&mut self, sql: &str) -> Result<Vec<T>> {
         let doing = format!("running `{}`", sql.chars().take(80).collect::<String>());
-        let rows: Vec<Row> = self.run(&doing, async |connection| connection.query(sql).await)?;
+        let rows = self.run(&doing, |wire| wire.query(sql))?;
         rows.into_iter().map(|row| T::from_row_opt(row).doing(|| doing.clone())).collect()
+    }
+
+    fn run<T>(&mut self, doing: &str, work: impl FnOnce(&mut Wire) -> mysql_async::Result<T>) -> Result<T> {
+        let outcome = self.wire.as_mut().map_or(Err(mysql_async::DriverError::ConnectionClosed.into()), work);
+        if outcome.as_ref().is_err_and(|error| !matches!(error, mysql_async::Error::Server(_))) {
+            self.wire = None;
+            self.stop.check()?;
+        }
+        outcome.doing(|| format!("{doing} on {}", self.label))
     }
 
     pub(crate) fn execute(&mut self, sql: &str) -> Result<()> {
@@ -88,33 +92,12 @@ impl Session {
 }
 
 impl Drop for Session {
-    /// Without a goodbye, the server logs an aborted connection.
     fn drop(&mut self) {
-        if let Some(connection) = self.connection.take() {
-            drop(self.runtime.block_on(watched(connection.disconnect(), &self.stop, Some(STOP_POLL))));
-        }
+        self.wire.take().into_iter().for_each(Wire::quit);
     }
 }
 
 /// With no credentials.
 pub(crate) fn address(options: &Opts) -> String {
     options.socket().map_or_else(|| format!("{}:{}", options.ip_or_hostname(), options.tcp_port()), String::from)
-}
-
-/// Gives up on `work` on request, or when its time is over.
-async fn watched<T>(
-    work: impl Future<Output = mysql_async::Result<T>>,
-    stop: &Stop,
-    timeout: Option<Duration>,
-) -> Result<mysql_async::Result<T>> {
-    let (mut work, begun) = (std::pin::pin!(work), Instant::now());
-    loop {
-        if let Ok(outcome) = tokio::time::timeout(STOP_POLL, &mut work).await {
-            return Ok(outcome);
-        }
-        stop.check()?;
-        if timeout.is_some_and(|timeout| begun.elapsed() >= timeout) {
-            return Ok(Err(std::io::Error::new(std::io::ErrorKind::TimedOut, "the server does not answer").into()));
-        }
-    }
 }

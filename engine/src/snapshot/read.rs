@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use mysql_async::prelude::Queryable;
-use mysql_async::{Row, Value};
+use mysql_async::Value;
 use rowback_formats::ddl::quote_table;
 use rowback_formats::{Column, ColumnBuilder, TableDef, TableName, wire};
 use serde::{Deserialize, Serialize};
@@ -60,24 +59,14 @@ fn read_range(
     let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quote_table(name));
     let mut stager = Stager { def, writer, progress, piece: Pending::new(def), files: Ok(Vec::new()) };
     let mut unpaid_bytes = 0;
-    session.run(&format!("reading {name}"), async |connection| {
-        let statement = connection.prep(sql).await?;
-        let mut rows = connection.exec_iter(&statement, ()).await?;
-        while let Some(row) = rows.next().await? {
-            unpaid_bytes += stager.push(&row);
-            if unpaid_bytes >= PAYMENT_BYTES
-                && let Err(stopped) = throttle.pay(std::mem::take(&mut unpaid_bytes))
-            {
-                return Ok(Err(stopped));
-            }
-            // A range is cut to about one piece, and a little over is better than a sliver.
-            let staged = if stager.piece.bytes * 2 >= piece_bytes * 3 { stager.flush() } else { Ok(()) };
-            if staged.is_err() {
-                return Ok(staged);
-            }
+    session.select(name, &sql, |row| {
+        unpaid_bytes += stager.push(row);
+        if unpaid_bytes >= PAYMENT_BYTES {
+            throttle.pay(std::mem::take(&mut unpaid_bytes))?;
         }
-        connection.close(statement).await.map(Ok)
-    })??;
+        // A range is cut to about one piece, and a little over is better than a sliver.
+        if stager.piece.bytes * 2 >= piece_bytes * 3 { stager.flush() } else { Ok(()) }
+    })?;
     stager.flush()?;
     throttle.pay(unpaid_bytes).map(|()| stager.files)
 }
@@ -108,10 +97,9 @@ impl Pending {
 
 impl Stager<'_> {
     /// Gives about the bytes that the row took on the wire.
-    fn push(&mut self, row: &Row) -> usize {
+    fn push(&mut self, row: &[Value]) -> usize {
         let mut wire_bytes = 0;
-        for (index, (builder, column)) in self.piece.builders.iter_mut().zip(&self.def.columns).enumerate() {
-            let value = row.as_ref(index).unwrap_or(&Value::NULL);
+        for ((builder, column), value) in self.piece.builders.iter_mut().zip(&self.def.columns).zip(row) {
             let (held, sent) =
                 if let Value::Bytes(bytes) = value { (16 + bytes.len(), 1 + bytes.len()) } else { (8, 6) };
             (self.piece.bytes, wire_bytes) = (self.piece.bytes + held, wire_bytes + sent);

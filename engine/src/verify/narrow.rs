@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use itertools::Itertools;
-use mysql_async::prelude::Queryable;
 use rowback_formats::checksum::{Checksum, RowHasher, expressions};
 use rowback_formats::ddl::quote_identifier;
 use rowback_formats::text::write_literal;
@@ -170,23 +169,14 @@ impl Narrowing<'_> {
             batch.iter().join(", ")
         );
         let (mut groups, mut hashers) = (Groups::new(), Hashers::new(subject));
-        let mut take = |row: mysql_async::Row| -> Result<()> {
-            let mut sent = row.unwrap();
-            let is_picked = sent.pop() == Some(mysql_async::Value::Int(1));
+        session.select(subject.table.name(), &sql, |sent| {
+            let is_picked = sent.last() == Some(&mysql_async::Value::Int(1));
             let row: Row = sent.iter().zip(&subject.read).map(|(value, column)| stored(value, column)).try_collect()?;
             let group = groups.entry(subject.identity_of(|place| row[place].borrowed())?).or_default();
             group.live.add(hashers.of(|place| row[place].borrowed())?[1]);
             (group.rows[0], group.is_picked) = (Some(row), group.is_picked || is_picked);
             Ok(())
-        };
-        session.run(&format!("reading {}", subject.table.name()), async |connection| {
-            let statement = connection.prep(sql).await?;
-            let mut outcome = Ok(());
-            let rows = connection.exec_iter(&statement, ()).await?;
-            rows.for_each_and_drop(|row| outcome = std::mem::replace(&mut outcome, Ok(())).and_then(|()| take(row)))
-                .await?;
-            connection.close(statement).await.map(|()| outcome)
-        })??;
+        })?;
         Ok(groups)
     }
 }

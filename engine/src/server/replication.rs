@@ -1,24 +1,16 @@
 //! Asking for a log's events as a replica does, and getting them as the file has them.
-//!
-//! The driver's own stream cannot ask for MariaDB's statement texts, and hands out events that it has interpreted.
-
-mod login;
-mod tls;
-mod wire;
 
 use std::io;
 
 use mysql_async::Opts;
 use rowback_formats::binlog::{MAGIC, Streamed};
 
-pub(crate) use self::wire::Hangup;
-
-use self::wire::Wire;
 use super::session::address;
+use super::wire::{Hangup, Wire, log_in};
 use crate::error::Doing;
+use crate::stop::Stop;
 use crate::{Error, Result};
 
-const QUERY: u8 = 0x03;
 const BINLOG_DUMP: u8 = 0x12;
 const REGISTER_REPLICA: u8 = 0x15;
 
@@ -41,9 +33,8 @@ impl Dump {
     pub(crate) fn open(options: &Opts, replica_id: Option<u32>, file: &str, offset: u32) -> Result<Self> {
         let label = address(options);
         let ask = || {
-            let (mut wire, is_mariadb) = login::log_in(options)?;
-            wire.command(&[&[QUERY], SETTINGS.as_bytes()].concat())?;
-            wire.reply()?;
+            let (mut wire, is_mariadb) = log_in(options, &Stop::default())?;
+            wire.query(SETTINGS)?;
             if let Some(id) = replica_id {
                 // No host, user, password or port: it takes no connections.
                 wire.command(&[&[REGISTER_REPLICA][..], &id.to_le_bytes(), &[0; 13]].concat())?;

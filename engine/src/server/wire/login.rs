@@ -8,8 +8,8 @@ use mysql_common::io::ParseBuf;
 use mysql_common::packets::{AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse, SslRequest};
 use mysql_common::proto::MySerialize;
 
-use super::tls;
-use super::wire::Wire;
+use super::{Socket, Wire, tls};
+use crate::stop::Stop;
 
 const MAX_PACKET_BYTES: u32 = 1 << 30;
 const UTF8MB4: u8 = 45;
@@ -24,13 +24,16 @@ const UNCACHED: u8 = 0x04;
 const KEY_REQUEST: u8 = 0x02;
 
 /// Also says whether the server is MariaDB.
-pub(super) fn log_in(options: &Opts) -> Result<(Wire, bool), Error> {
-    let mut wire = Wire::connect(options)?;
+pub(crate) fn log_in(options: &Opts, stop: &Stop) -> Result<(Wire, bool), Error> {
+    let mut wire = Wire::on(Socket::connect(options, stop)?);
     let greeting = wire.reply()?;
     let greeting: HandshakePacket<'_> = ParseBuf(&greeting).parse(())?;
     let mut capabilities = CapabilityFlags::CLIENT_PROTOCOL_41
         | CapabilityFlags::CLIENT_SECURE_CONNECTION
         | CapabilityFlags::CLIENT_LONG_PASSWORD
+        | CapabilityFlags::CLIENT_TRANSACTIONS
+        | CapabilityFlags::CLIENT_MULTI_STATEMENTS
+        | CapabilityFlags::CLIENT_MULTI_RESULTS
         | CapabilityFlags::CLIENT_PLUGIN_AUTH;
     if let Some(settings) = options.ssl_opts() {
         if !greeting.capabilities().contains(CapabilityFlags::CLIENT_SSL) {
@@ -38,7 +41,7 @@ pub(super) fn log_in(options: &Opts) -> Result<(Wire, bool), Error> {
         }
         capabilities |= CapabilityFlags::CLIENT_SSL;
         wire.send(&serialized(&SslRequest::new(capabilities, MAX_PACKET_BYTES, UTF8MB4)))?;
-        wire.encrypt(tls::connection(settings, options.ip_or_hostname())?);
+        wire.tls = Some(tls::connection(settings, options.ip_or_hostname())?);
     }
     let is_sha2 = greeting.auth_plugin() == Some(AuthPlugin::CachingSha2Password);
     let plugin = if is_sha2 { AuthPlugin::CachingSha2Password } else { AuthPlugin::MysqlNativePassword };
@@ -88,7 +91,7 @@ fn proof(plugin: &AuthPlugin<'_>, options: &Opts, nonce: &[u8]) -> io::Result<Ve
             Ok(plugin.gen_data(options.pass(), nonce).map(|proof| proof.to_vec()).unwrap_or_default())
         }
         other => Err(io::Error::other(format!(
-            "the account uses {}, and a follower needs caching_sha2_password or mysql_native_password",
+            "the account uses {}, and Rowback needs caching_sha2_password or mysql_native_password",
             String::from_utf8_lossy(other.as_bytes())
         ))),
     }
