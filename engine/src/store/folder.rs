@@ -1,11 +1,14 @@
-//! Writing to a local folder. `object_store` neither syncs what it writes there nor keeps it private.
+//! A local folder. `object_store` neither syncs what it writes there nor keeps it private, and leaves each read to
+//! another thread, which takes longer than the read.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::ops::Range;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bytes::Bytes;
 use itertools::Itertools;
 
 use super::{MANIFEST, ObjectId, ObjectKind};
@@ -33,6 +36,23 @@ impl Folder {
 
     fn new(root: PathBuf) -> Self {
         Self { was_archive: root.join(MANIFEST).exists().into(), must_stay: true, root }
+    }
+
+    /// `None` if there is no such file.
+    pub(super) fn get(&self, path: &str) -> io::Result<Option<Bytes>> {
+        match fs::read(self.root.join(path)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            bytes => Ok(Some(bytes?.into())),
+        }
+    }
+
+    pub(super) fn get_ranges(&self, path: &str, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+        let file = File::open(self.root.join(path))?;
+        let read = |range: &Range<u64>| {
+            let mut bytes = vec![0; (range.end - range.start) as usize];
+            file.read_exact_at(&mut bytes, range.start).map(|()| bytes.into())
+        };
+        ranges.iter().map(read).collect()
     }
 
     /// The file's name is durable after [`Self::sync_names`].

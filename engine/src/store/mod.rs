@@ -7,6 +7,7 @@ mod staging;
 #[cfg(test)]
 mod tests;
 
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -212,6 +213,9 @@ impl Store {
     }
 
     async fn fetch(&self, path: &str) -> Result<Option<Bytes>> {
+        if let Place::Local(folder) = &self.0.place {
+            return folder.get(path).doing(|| self.doing("reading", path));
+        }
         match async { self.0.objects.get(&self.path(path)).await?.bytes().await }.await {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             result => result.map(Some).doing(|| self.doing("reading", path)),
@@ -221,6 +225,14 @@ impl Store {
     async fn fetch_ranges(&self, file: &FileRef, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let path = file.object.path();
         let ranges = ranges.iter().map(|range| file.offset + range.start..file.offset + range.end).collect_vec();
+        let cut_short = || Error::Unreadable(format!("{path} is shorter than when it was written"));
+        if let Place::Local(folder) = &self.0.place {
+            return match folder.get_ranges(&path, &ranges) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::Missing(path)),
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => Err(cut_short()),
+                parts => parts.doing(|| self.doing("reading", &path)),
+            };
+        }
         let is_whole = |(part, range): (&Bytes, &Range<u64>)| part.len() as u64 == range.end - range.start;
         match self.0.objects.get_ranges(&self.path(&path), &ranges).await {
             Ok(parts) if parts.iter().zip(&ranges).all(is_whole) => return Ok(parts),
@@ -234,7 +246,7 @@ impl Store {
                 }
             }
         }
-        Err(Error::Unreadable(format!("{path} is shorter than when it was written")))
+        Err(cut_short())
     }
 
     fn wait<T>(&self, work: impl Future<Output = T>) -> T {
