@@ -33,7 +33,7 @@ impl Bench {
         if let Some(archives) = self.archives.get() {
             return Ok(archives);
         }
-        let fresh = Archive::of(&[&self.files.dump, &self.files.binlog])?;
+        let fresh = Archive::of(&self.files.inputs())?;
         let compacted = fresh.copy()?;
         eprintln!("  compact: {}", Amount::Time(measure::time(|| compacted.command("compact")?.succeed())?));
         Ok(self.archives.get_or_init(|| Archives { fresh, compacted }))

@@ -59,7 +59,7 @@ pub(crate) struct Files {
     /// The server's data directory at the time of the dump.
     pub(crate) base: PathBuf,
     /// Everything after the dump.
-    pub(crate) binlog: PathBuf,
+    pub(crate) binlogs: Vec<PathBuf>,
     pub(crate) middle: Truth,
     pub(crate) end: Truth,
 }
@@ -75,20 +75,41 @@ impl Files {
         }
         let truth = |name| Truth::parse(&fs::read_to_string(folder.join(name))?);
         let (middle, end) = (truth("middle.txt")?, truth("end.txt")?);
-        let [dump, base, binlog] = ["dump.sql", "base", &end.position.file].map(|name| folder.join(name));
-        Ok(Self { workload, folder, dump, base, binlog, middle, end })
+        let [dump, base] = ["dump.sql", "base"].map(|name| folder.join(name));
+        Ok(Self { binlogs: binlogs_in(&folder)?, workload, folder, dump, base, middle, end })
+    }
+
+    /// For the peers, which know a moment by its offset alone.
+    pub(crate) fn binlog(&self) -> Result<&Path> {
+        let [only] = &self.binlogs[..] else { bail!("the history does not fit one binlog; use a smaller scale") };
+        Ok(only)
+    }
+
+    /// The dump, and then the binlogs.
+    pub(crate) fn inputs(&self) -> Vec<&PathBuf> {
+        [&self.dump].into_iter().chain(&self.binlogs).collect()
     }
 
     /// A caption for the results.
     pub(crate) fn describe(&self) -> Result<String> {
-        let size = |path| fs::metadata(path).map(|metadata| Amount::Bytes(metadata.len()));
+        let size = |paths: &[PathBuf]| {
+            paths.iter().map(|path| Ok(fs::metadata(path)?.len())).sum::<Result<u64>>().map(Amount::Bytes)
+        };
         let (name, cores) = (self.workload.name(), available_parallelism()?);
         Ok(format!(
             "Workload {name}: a {} dump and a {} binlog, on {cores} cores",
-            size(&self.dump)?,
-            size(&self.binlog)?
+            size(std::slice::from_ref(&self.dump))?,
+            size(&self.binlogs)?
         ))
     }
+}
+
+/// In order.
+fn binlogs_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("binlog.0")));
+    paths.sort();
+    Ok(paths)
 }
 
 fn generate(workload: &Workload, folder: &Path) -> Result<()> {
@@ -101,16 +122,19 @@ fn generate(workload: &Workload, folder: &Path) -> Result<()> {
     Command::new("cp").arg("-R").arg(server.data_dir()).arg(&base).succeed()?;
     drop(server);
 
-    let server = mysql::start(Some(&base), &[])?;
+    let mut server = mysql::start(Some(&base), &[])?;
     server.dump(&folder.join("dump.sql"))?;
     let start = server.position()?;
     for (half, name) in [(0, "middle.txt"), (1, "end.txt")] {
         workload.change(&server, half)?;
         fs::write(folder.join(name), Truth::ask(&server, workload)?)?;
     }
-    ensure!(server.position()?.file == start.file, "the history does not fit one binlog; use a smaller scale");
-    server.rotate()?;
-    fs::copy(server.data_dir().join(&start.file), folder.join(&start.file))?;
+    let end = server.position()?;
+    server.rotate().and_then(|()| server.shut_down())?;
+    let history = server.data_dir().join(start.file)..=server.data_dir().join(end.file);
+    for log in binlogs_in(&server.data_dir())?.iter().filter(|log| history.contains(*log)) {
+        fs::rename(log, folder.join(log.file_name().unwrap_or_default()))?;
+    }
 
     // From here on the base seeds other servers, which must not share this one's identity or log.
     for entry in fs::read_dir(&base)? {

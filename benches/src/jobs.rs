@@ -5,8 +5,10 @@ mod cluster;
 mod commands;
 mod distant;
 mod follow;
+mod growth;
 mod history;
 mod ingest;
+mod interfaces;
 mod limits;
 mod planning;
 mod read;
@@ -49,6 +51,8 @@ pub(crate) enum Job {
     Verify,
     /// Each command that needs no server, and one row from a new process against the `mysql` client.
     Commands,
+    /// The same queries through the library, the MySQL protocol, Flight SQL and the command line.
+    Interfaces,
     /// Ingest, compaction and those commands on MinIO, with 20 ms added to each request.
     Distant,
     /// The compacted archive's size.
@@ -67,6 +71,8 @@ pub(crate) enum Job {
     Cluster,
     /// Planning a scan in a manifest of a million files. It has a workload of its own.
     Planning,
+    /// Time and memory of ingest, compaction and each command, on this workload and on one ten times its size.
+    Growth,
     /// A follower's memory through a 5 GB transaction.
     HugeTransaction,
     /// A follower's memory with 10,000 tables.
@@ -77,7 +83,7 @@ pub(crate) enum Job {
 
 impl Job {
     pub(crate) fn is_long(self) -> bool {
-        matches!(self, Self::HugeTransaction | Self::ManyTables | Self::Endurance)
+        matches!(self, Self::Growth | Self::HugeTransaction | Self::ManyTables | Self::Endurance)
     }
 
     pub(crate) fn run(self, bench: &Bench) -> Result<Vec<Row>> {
@@ -103,6 +109,8 @@ impl Job {
             Self::Undo => return recover::undo(bench),
             Self::Verify => return verify::run(bench),
             Self::Commands => return commands::run(bench),
+            Self::Interfaces => return interfaces::run(bench),
+            Self::Growth => return growth::run(bench),
             Self::Distant => return distant::run(bench),
             Self::Size => read::size(bench),
             Self::Memory => ingest::memory(bench),

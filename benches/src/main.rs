@@ -26,7 +26,7 @@ use crate::workload::{Kind, Workload};
 #[derive(Parser)]
 #[command(about)]
 struct Arguments {
-    /// The jobs to run; by default all but the three long ones on memory.
+    /// The jobs to run; by default all but the four long ones.
     jobs: Vec<Job>,
     /// The workload to run them on; repeats.
     #[arg(long, default_value = "s")]

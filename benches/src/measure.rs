@@ -31,22 +31,27 @@ pub(crate) fn median(runs: NonZeroUsize, mut run: impl FnMut() -> Result<Duratio
 
 /// The median time from sending `query` to reading its one row, which must pass `check` every time.
 pub(crate) fn query(session: &mut Session, query: &str, check: impl Fn(&str) -> Result<()>) -> Result<Duration> {
-    let mut run = || {
-        let started = Instant::now();
-        let row = session.row(query)?;
-        let elapsed = started.elapsed();
-        check(&row).map(|()| elapsed)
-    };
-    (0..QUERY_WARM_UPS).try_for_each(|_| run().map(drop))?;
-    median(QUERY_RUNS, run)
+    warm(|| check(&session.row(query)?))
 }
 
-/// The command's peak resident memory, in bytes.
+/// The median time of a query, once it has run a few times.
+pub(crate) fn warm(mut query: impl FnMut() -> Result<()>) -> Result<Duration> {
+    (0..QUERY_WARM_UPS).try_for_each(|_| query())?;
+    median(QUERY_RUNS, || {
+        let started = Instant::now();
+        query().map(|()| started.elapsed())
+    })
+}
+
+/// The command's peak resident memory, in bytes. Its output is thrown away.
 pub(crate) fn peak_memory(command: &Command) -> Result<u64> {
     let report = NamedTempFile::new()?;
     let mut timed = Command::new("/usr/bin/time");
     timed.args(["--format=%M", "--output"]).arg(report.path()).arg(command.get_program()).args(command.get_args());
-    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))).succeed()?;
+    timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let output =
+        timed.current_dir(command.get_current_dir().unwrap_or(Path::new("."))).stdout(Stdio::null()).output()?;
+    ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(fs::read_to_string(report.path())?.trim().parse::<u64>()? * 1024)
 }
 

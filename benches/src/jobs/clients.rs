@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use crate::bench::Bench;
 use crate::measure::process_memory;
 use crate::report::{Amount, Row, Target};
-use crate::served::{self, Served};
+use crate::served;
 use crate::workload::Probe;
 
 const CLIENTS: usize = 100;
@@ -17,7 +17,7 @@ const QUERIES_PER_CLIENT: usize = 12;
 const MEMORY_BYTES: u64 = 512 << 20;
 
 pub(super) fn run(bench: &Bench) -> Result<Row> {
-    let served = Served::start(&bench.archives()?.compacted, &[&format!("--memory={MEMORY_BYTES}")])?;
+    let served = bench.archives()?.compacted.serve(&[&format!("--memory={MEMORY_BYTES}")])?;
     let (questions, started) = (questions(bench), Instant::now());
     Runtime::new()?.block_on(async {
         let mut clients = JoinSet::new();

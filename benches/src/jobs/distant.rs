@@ -24,7 +24,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
         anyhow::Ok(())
     };
     report("ingest of the dump", 1, &|| time(|| archive.ingest(&[&files.dump])?.success()))?;
-    report("ingest of the binlog", 1, &|| time(|| archive.ingest(&[&files.binlog])?.success()))?;
+    report("ingest of the binlog", 1, &|| time(|| archive.ingest(&files.binlogs)?.success()))?;
     report("compact", 1, &|| time(|| archive.command("compact")?.succeed()))?;
     for (name, words) in commands(bench) {
         report(name, bench.runs.get(), &|| median(bench.runs, || run_once(&archive, &words)))?;

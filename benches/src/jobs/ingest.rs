@@ -18,11 +18,11 @@ pub(super) const MEMORY_LIMIT_BYTES: u64 = 512_000_000;
 
 pub(super) fn binlog(bench: &Bench) -> Result<Row> {
     let files = &bench.files;
-    let mut decode = mysql::decode(&files.binlog)?;
+    let mut decode = mysql::decode(files.binlog()?)?;
     let theirs = median(bench.runs, || time(|| run_redirected(decode.stdout(Stdio::null()))))?;
     let ours = median(bench.runs, || {
         let archive = Archive::of(&[&files.dump])?;
-        let elapsed = time(|| archive.ingest(&[&files.binlog])?.success())?;
+        let elapsed = time(|| archive.ingest(&files.binlogs)?.success())?;
         bench.check(&archive, &files.end).map(|()| elapsed)
     })?;
     let must = if files.workload.logs_whole_rows() { 5.0 } else { 2.0 };
@@ -70,7 +70,7 @@ pub(super) fn first_answer(bench: &Bench) -> Result<Row> {
     })?;
     let ours = median(bench.runs, || {
         time(|| {
-            let archive = Archive::of(&[&files.dump, &files.binlog])?;
+            let archive = Archive::of(&files.inputs())?;
             files.end.check(probe, "Rowback", &archive.text(&bench.query(probe))?)?;
             Ok(archive)
         })
@@ -80,7 +80,7 @@ pub(super) fn first_answer(bench: &Bench) -> Result<Row> {
 
 pub(super) fn memory(bench: &Bench) -> Result<Row> {
     let (files, archive) = (&bench.files, Archive::new()?);
-    let peak = peak_memory(archive.command("ingest")?.args([&files.dump, &files.binlog]))?;
+    let peak = peak_memory(archive.command("ingest")?.args(files.inputs()))?;
     bench.check(&archive, &files.end)?;
     let (limit, target) = (Amount::Bytes(MEMORY_LIMIT_BYTES), Target { must: 1.0, aim: 1.0 });
     Ok(Row::new("Peak memory of ingest", "a fixed limit", limit, Amount::Bytes(peak), target))

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::bench::Bench;
 use crate::measure::{median, time};
 use crate::report::{Amount, Row, Target};
-use crate::served::{self, Served};
+use crate::served;
 
 const FILES: u64 = 1_000_000;
 /// The files of the table that is asked for. Those of the other tables make up the rest.
@@ -28,7 +28,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
         };
         eprintln!("  building the index: {}", Amount::Time(time(|| check(&archive.text(query)?))?));
         let cold = median(bench.runs, || time(|| check(&archive.text(query)?)))?;
-        let served = Served::start(&archive, &[])?;
+        let served = archive.serve(&[])?;
         let runtime = tokio::runtime::Runtime::new()?;
         let mut connection = runtime.block_on(served::connect(&served.url()))?;
         let warm =

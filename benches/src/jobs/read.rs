@@ -13,7 +13,7 @@ use crate::measure::{self, compress, median, time};
 use crate::peers::duckdb::{DuckDb, Plan};
 use crate::peers::mariadb::MariaDb;
 use crate::report::{Amount, Row, Target};
-use crate::served::Served;
+use crate::served;
 use crate::workload::Probe;
 
 pub(super) fn scan(bench: &Bench) -> Result<Vec<Row>> {
@@ -78,7 +78,7 @@ pub(super) fn export(bench: &Bench) -> Result<Row> {
 
 pub(super) fn size(bench: &Bench) -> Result<Row> {
     let out = NamedTempFile::new()?;
-    compress(Command::new("cat").args([&bench.files.dump, &bench.files.binlog]), out.path())?;
+    compress(Command::new("cat").args(bench.files.inputs()), out.path())?;
     let theirs = Amount::Bytes(fs::metadata(out.path())?.len());
     // Files that compaction has replaced stay on disk for a grace period, so the folder's size would mislead.
     let ours = |archive: &Archive| -> Result<Amount> {
@@ -105,8 +105,8 @@ fn probe_row(bench: &Bench, probe: Probe, peer: &str, theirs: Duration, target: 
     let source = format!("{} AS OF POSITION '{}'", files.workload.main_table(), files.middle.position);
     let query = files.workload.query(probe, &source);
     let ours = |archive: &Archive| {
-        let served = Served::start(archive, &[])?;
-        let mut session = served.session()?;
+        let served = archive.serve(&[])?;
+        let mut session = served::session(&served)?;
         measure::query(&mut session, &query, |row| files.middle.check(probe, "Rowback", row))
     };
     let job = match probe {

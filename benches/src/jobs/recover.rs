@@ -39,7 +39,7 @@ pub(super) fn restore(bench: &Bench) -> Result<Vec<Row>> {
 pub(super) fn undo(bench: &Bench) -> Result<Vec<Row>> {
     let (files, archives) = (&bench.files, bench.archives()?);
     let mut flashback = Install::of(Flavor::Mariadb)?.command(Tool::Binlog);
-    flashback.arg("--flashback").arg(&files.binlog).stdout(Stdio::null());
+    flashback.arg("--flashback").arg(files.binlog()?).stdout(Stdio::null());
     let theirs = median(bench.runs, || time(|| run_redirected(&mut flashback)))?;
     let first = archives.fresh.text("SELECT id FROM rowback.statements LIMIT 1")?;
     let undo = |archive: &rowback_tests::Archive| -> Result<_> {

@@ -14,7 +14,7 @@ use crate::bench::Bench;
 use crate::measure::median;
 use crate::peers::mysql;
 use crate::report::{Amount, Row, Target};
-use crate::served::{self, Served};
+use crate::served;
 
 /// Reads each table and each of its indexes into the buffer pool.
 const WARM_UP: &str = "SELECT MAX(p_size) FROM part; SELECT MAX(c_acctbal) FROM customer;
@@ -34,7 +34,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<Row>> {
     };
     let archive = Archive::of(&[folder.join("dump.sql"), folder.join("logs")])?;
     let at_point = format!("SET rowback_as_of = '{}'", fs::read_to_string(folder.join("point.txt"))?);
-    let ours = || Served::start(&archive, &[]).and_then(|served| answers(&served.url(), &at_point, bench.runs));
+    let ours = || archive.serve(&[]).and_then(|served| answers(&served.url(), &at_point, bench.runs));
     let fresh = ours()?;
     archive.command("compact")?.succeed()?;
     let compacted = ours()?;

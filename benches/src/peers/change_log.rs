@@ -22,7 +22,7 @@ pub(super) fn write(files: &Files, folder: &Path) -> Result<()> {
         let output = BufWriter::new(File::create(folder.join(format!("{table}.changes.tsv")))?);
         outputs.insert(format!("`{}`.`{table}`", files.workload.database()), output);
     }
-    let mut decoder = mysql::decode(&files.binlog)?.stdout(Stdio::piped()).spawn()?;
+    let mut decoder = mysql::decode(files.binlog()?)?.stdout(Stdio::piped()).spawn()?;
     let text = BufReader::new(decoder.stdout.take().context("no pipe")?);
     let (mut offset, mut seq) = (0_u64, 0_u64);
     // The table and the line of the change being read.

@@ -35,7 +35,7 @@ impl Replica {
     pub(crate) fn catch_up(files: &Files) -> Result<Self> {
         let relay_folder = TempDir::new()?;
         let relay = relay_folder.path().join("relay").display().to_string();
-        fs::copy(&files.binlog, format!("{relay}.000001"))?;
+        fs::copy(files.binlog()?, format!("{relay}.000001"))?;
         fs::write(format!("{relay}.index"), format!("{relay}.000001\n"))?;
         let options = [&format!("--relay-log={relay}"), "--server-id=2", "--skip-log-bin", "--skip-replica-start"];
         let server = start(Some(&files.base), &options)?;
