@@ -144,7 +144,7 @@ impl Rowback {
     }
 
     pub(crate) fn start_session(&self, options: SessionOptions) -> Result<Session> {
-        Ok(Session::new(self.archive.clone(), self.completed(options)?)?.on(self.remote.clone()))
+        Ok(Session::new(self.archive.clone(), self.completed(options)?)?.on(self.remote.clone(), self.progress.clone()))
     }
 
     /// With this handle's choices for what is left open.

@@ -1,5 +1,6 @@
 //! Progress bars, drawn on standard error when it is a terminal.
 
+use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -11,7 +12,32 @@ pub(crate) struct Watch(ProgressBar);
 impl Watch {
     pub(crate) fn new(rowback: Rowback) -> (Rowback, Self) {
         let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr());
+        bar.finish_and_clear();
         (rowback.with_progress(Arc::new(Bar(bar.clone()))), Self(bar))
+    }
+
+    /// For one of several jobs, whose bar goes when the result is dropped.
+    pub(crate) fn one_job(&self) -> Self {
+        Self(self.0.clone())
+    }
+
+    /// Keeps the bar below what `print` writes.
+    pub(crate) fn above(&self, print: impl FnOnce()) {
+        self.0.suspend(print);
+    }
+}
+
+/// Standard output. On a terminal, the first of it takes the bar's place.
+impl Write for Watch {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.0.is_finished() && io::stdout().is_terminal() {
+            self.0.finish_and_clear();
+        }
+        io::stdout().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
     }
 }
 

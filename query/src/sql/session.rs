@@ -1,12 +1,13 @@
 //! A session: the settings that last from one statement to the next, and the way of a statement from text to rows.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::arrow::array::RecordBatch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use rowback_engine::{Archive, PointSpec, RowFilter, Stamp, Table, Versions};
+use rowback_engine::{Archive, PointSpec, Progress, RowFilter, Stamp, Table, Versions};
 use rowback_formats::{Collation, TableName, TimeZone};
 
 use super::bind::{Binder, Bound, Settings, Warning};
@@ -47,12 +48,12 @@ impl Default for SessionOptions {
 }
 
 /// Answers statements in MySQL's dialect, as a connection to a server would. It never writes to the archive.
-#[derive(Debug)]
 pub struct Session {
     archive: Archive,
     settings: Settings,
     runtime: Runtime,
-    remote: Option<Arc<Remote>>,
+    /// The cluster, and who hears how its tasks advance.
+    remote: Option<(Arc<Remote>, Arc<dyn Progress + Send>)>,
 }
 
 /// What is known of a statement before it runs.
@@ -84,8 +85,8 @@ impl Session {
         Ok(Self { archive, runtime, settings: Settings::new(options, client), remote: None })
     }
 
-    pub(crate) fn on(self, remote: Option<Arc<Remote>>) -> Self {
-        Self { remote, ..self }
+    pub(crate) fn on(self, remote: Option<Arc<Remote>>, progress: Arc<dyn Progress + Send>) -> Self {
+        Self { remote: remote.map(|remote| (remote, progress)), ..self }
     }
 
     pub(super) fn runtime(&self) -> &Runtime {
@@ -221,9 +222,11 @@ impl Session {
         let (own, now_micros) = (request.clone(), now_micros());
         let bound = self.bind(move |archive, settings| own.bind(archive, settings, now_micros)).await?;
         #[cfg(feature = "cluster")]
-        if let Some((remote, plan)) = self.remote.clone().zip(bound.plan.as_ref()) {
+        if let Some(((remote, progress), plan)) = self.remote.clone().zip(bound.plan.as_ref()) {
+            // Any other request is a part of a job that reports for itself.
+            let progress = if matches!(request, Request::Statement(_)) { progress } else { Arc::new(()) };
             let recipe = super::remote::Recipe { request, meaning: self.settings.meaning(), now_micros };
-            let distribute = super::remote::Distribute::new(remote, recipe, plan.logical())?;
+            let distribute = super::remote::Distribute::new(remote, recipe, plan.logical(), progress)?;
             return Self::run(&self.runtime.ending_with(Arc::new(distribute)), bound).await;
         }
         Self::run(&self.runtime, bound).await
@@ -245,6 +248,12 @@ impl Session {
         let notes = bound.caveats.lock().iter().cloned().collect();
         let Bound { columns, origins, points, settings, .. } = bound;
         Ok((Rows { columns, origins, time_zone, points, notes, batches }, settings))
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("archive", &self.archive).finish_non_exhaustive()
     }
 }
 

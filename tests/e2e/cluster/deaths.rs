@@ -26,15 +26,26 @@ impl Scene {
         Ok(Some(Self { source: archived(&archive)?, minio, cluster, _survivor, archive }))
     }
 
+    fn has_lease(&self) -> Result<bool> {
+        Ok(!Command::new("find")
+            .arg(self.minio.bucket_folder())
+            .args(["-name", "*.lease"])
+            .succeed()?
+            .stdout
+            .is_empty())
+    }
+
     /// A second worker gets `signal` once the store has sent it so many bytes, and while it waits for more.
     fn losing_a_worker(&self, job: &mut Command, signal: &str, after_bytes: u64) -> Result<(Outcome, Daemon)> {
         let proxy = Proxy::to(self.minio.port())?;
         let victim = self.cluster.worker(|worker| worker.envs(Minio::bucket_at(proxy.port()).environment))?;
+        let job_name = job.get_args().next().unwrap_or_default().to_owned();
         proxy.stall_after(after_bytes);
         thread::scope(|scope| {
             let job = scope.spawn(|| job.args(["--cluster", &self.cluster.address]).succeed());
             eventually("the worker is in a task", || Ok(proxy.is_stalled() || job.is_finished()))?;
             assert!(!job.is_finished(), "the job ended without that worker: {:?}", job.join());
+            assert!(job_name == "sql" || self.has_lease()?, "{job_name:?} holds no lease");
             victim.signal(signal)?;
             Ok((job.join().map_err(|_| anyhow!("the job's thread panicked"))??, victim))
         })
@@ -101,6 +112,9 @@ fn a_compaction_and_a_snapshot_publish_one_attempt_of_each_task_in_one_entry() -
         assert_equal(archive, &scene.source)?;
         archive.command("compact")?.arg("--grace=0s").succeed()?;
         archive.command("check")?.succeed()?;
+        let named = archive.text("SELECT COUNT(DISTINCT object) FROM rowback.files WHERE object LIKE 'tiles/%'")?;
+        let stored = archive.folder_in(&scene.minio).join("tiles").read_dir()?.count();
+        assert_eq!(stored.to_string(), named, "a lost attempt's tiles stay");
         assert_equal(archive, &scene.source)?;
     }
     assert_eq!(scene.archive.text("SELECT COUNT(*) FROM rowback.files WHERE kind = 'run'")?, "0");

@@ -6,12 +6,16 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow};
-use rowback_tests::{Archive, Cluster, Flavor, Install, Minio, Proxy, Run, Server, Settings, eventually, program};
+use rowback_tests::{
+    Archive, Cluster, Daemon, Flavor, Install, Minio, Proxy, Run, Server, Settings, eventually, program,
+};
 
 use super::{CHECKSUMS, archived, files_in};
 
 const SMALL: &str =
     "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, word TEXT); INSERT INTO d.t VALUES (1, 'a'), (2, 'b')";
+
+const LOOPBACK: &str = "0100007F";
 
 fn small_archive() -> Result<(Server, Archive)> {
     let (server, archive) = (Server::start()?, Archive::new()?);
@@ -52,6 +56,30 @@ fn a_worker_is_dropped_when_it_dies_and_outlives_its_scheduler() -> Result<()> {
     assert_eq!(worker.wait()?, Some(0));
     assert_eq!(worker.home().read_dir()?.count(), 0, "it keeps no index, nor anything else");
     Ok(())
+}
+
+#[test]
+fn nothing_listens_beyond_loopback_unless_told_to() -> Result<()> {
+    let cluster = Cluster::start_at("0")?;
+    let worker = cluster.worker(|worker| worker)?;
+    assert_eq!(listening_hosts(&cluster.scheduler)?, [LOOPBACK]);
+    assert_eq!(listening_hosts(&worker)?, [LOOPBACK; 2]);
+    Ok(())
+}
+
+/// As the kernel's tables spell them.
+fn listening_hosts(daemon: &Daemon) -> Result<Vec<String>> {
+    const LISTENING: &str = "0A";
+    let links = fs::read_dir(format!("/proc/{}/fd", daemon.id()))?.filter_map(|fd| fd.ok()?.path().read_link().ok());
+    let links = Vec::from_iter(links.map(|link| link.display().to_string()));
+    let sockets = fs::read_to_string("/proc/net/tcp")? + &fs::read_to_string("/proc/net/tcp6").unwrap_or_default();
+    let host = |line: &str| {
+        let [_, address, _, LISTENING, _, _, _, _, _, inode, ..] = Vec::from_iter(line.split_whitespace())[..] else {
+            return None;
+        };
+        address.split(':').next().filter(|_| links.contains(&format!("socket:[{inode}]"))).map(String::from)
+    };
+    Ok(sockets.lines().filter_map(host).collect())
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod deaths;
 mod members;
+mod progress;
 mod upkeep;
 
 use std::collections::BTreeMap;

@@ -38,7 +38,7 @@ impl Minio {
     }
 
     /// Each object is a folder in it, which can be copied.
-    pub(crate) fn bucket_folder(&self) -> std::path::PathBuf {
+    pub fn bucket_folder(&self) -> std::path::PathBuf {
         self.folder.path().join("data/bucket")
     }
 

@@ -10,6 +10,7 @@ use rowback::{Error, Format, Result, Rowback, ScriptStatement, Session, SessionO
 
 use crate::arguments::{ClusterFlags, PointFlags};
 use crate::examples;
+use crate::progress::Watch;
 use crate::terminal;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -70,6 +71,7 @@ impl FormatFlag {
 /// A session, and how its results are printed.
 struct Runner {
     session: Session,
+    watch: Watch,
     format: Format,
     header: bool,
     /// The points that were echoed last, which a script need not hear again.
@@ -84,12 +86,13 @@ struct Runner {
 
 impl Sql {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let rowback = self.cluster.apply(rowback).await?;
+        let (rowback, watch) = Watch::new(self.cluster.apply(rowback).await?);
         let as_of = self.point.read(&rowback).await?;
         let session = rowback.session(SessionOptions { database: self.database, as_of, ..Default::default() }).await?;
         let format = FormatFlag::or_default(self.format);
         let mut runner = Runner {
             session,
+            watch,
             format,
             header: !self.skip_column_names,
             echoed: Vec::new(),
@@ -144,16 +147,19 @@ impl Runner {
 
     /// Returns the number of rows, for a statement that has a result.
     async fn run_statement(&mut self, statement: &ScriptStatement) -> Result<Option<u64>> {
+        let mut watch = self.watch.one_job();
         let rows = self.session.query_to_print(&statement.sql).await?;
-        if !rows.points().is_empty() && rows.points() != self.echoed {
-            self.echoed = rows.points().to_vec();
-            self.echoed.iter().for_each(|point| terminal::note(format_args!("as of {point}")));
-        }
-        let new_notes = rows.notes().iter().filter(|note| self.noted.insert(note.to_string()));
-        terminal::notes(&Vec::from_iter(new_notes.cloned()));
+        watch.above(|| {
+            if !rows.points().is_empty() && rows.points() != self.echoed {
+                self.echoed = rows.points().to_vec();
+                self.echoed.iter().for_each(|point| terminal::note(format_args!("as of {point}")));
+            }
+            let new_notes = rows.notes().iter().filter(|note| self.noted.insert(note.to_string()));
+            terminal::notes(&Vec::from_iter(new_notes.cloned()));
+        });
         let format = if statement.is_vertical { Format::Vertical } else { self.format };
         let has_result = !rows.columns().is_empty();
-        let count = rowback::write_rows(rows, format, self.header, &mut io::stdout()).await?;
+        let count = rowback::write_rows(rows, format, self.header, &mut watch).await?;
         Ok(has_result.then_some(count))
     }
 }

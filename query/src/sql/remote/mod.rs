@@ -19,13 +19,13 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::{
     ChildrenPropertiesMode, ExecutionPlan, ExecutionPlanProperties, ReplaceChildrenOptions,
 };
-use rowback_engine::{Lease, ScanUnit};
+use rowback_engine::{Lease, Progress, ScanUnit, Unit};
 
 pub(super) use functions::Recipe;
 pub(crate) use task::ScanTask;
 
 use self::functions::Rehearsal;
-use super::scan::{Elsewhere, Keys, Piece, ScanExec};
+use super::scan::{Elsewhere, Keys, Piece, ScanExec, rows_read};
 use crate::remote::{IsWanted, Remote};
 
 /// A task is worth sending for one unit, and is not worth losing for more than so many.
@@ -39,6 +39,7 @@ pub(super) struct Distribute {
     remote: Arc<Remote>,
     functions: Arc<Rehearsal>,
     lease: Arc<OnceLock<Option<Lease>>>,
+    progress: Arc<dyn Progress + Send>,
 }
 
 /// One scan, and what the workers do with its rows.
@@ -49,8 +50,14 @@ struct Sender {
 }
 
 impl Distribute {
-    pub(super) fn new(remote: Arc<Remote>, recipe: Recipe, plan: &LogicalPlan) -> Result<Self> {
-        Ok(Self { functions: Arc::new(Rehearsal::new(remote.clone(), recipe, plan)?), remote, lease: Arc::default() })
+    pub(super) fn new(
+        remote: Arc<Remote>,
+        recipe: Recipe,
+        plan: &LogicalPlan,
+        progress: Arc<dyn Progress + Send>,
+    ) -> Result<Self> {
+        let functions = Arc::new(Rehearsal::new(remote.clone(), recipe, plan)?);
+        Ok(Self { functions, remote, lease: Arc::default(), progress })
     }
 
     /// `None` where no worker could make sense of the node.
@@ -83,11 +90,19 @@ fn scan_beneath(node: &Arc<dyn ExecutionPlan>) -> Option<&ScanExec> {
 
 impl PhysicalOptimizerRule for Distribute {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut rows = 0;
         let send = |node| match self.send(&node)? {
-            Some(sent) => Ok(Transformed::new(sent, true, TreeNodeRecursion::Jump)),
+            Some(sent) => {
+                rows += rows_read(sent.as_ref()) as u64;
+                Ok(Transformed::new(sent, true, TreeNodeRecursion::Jump))
+            }
             None => Ok(Transformed::no(node)),
         };
-        Ok(plan.transform_down(send)?.data)
+        let plan = plan.transform_down(send)?.data;
+        if rows > 0 {
+            self.progress.begin("querying", rows, Unit::Rows);
+        }
+        Ok(plan)
     }
 
     fn name(&self) -> &str {
@@ -112,11 +127,11 @@ impl Elsewhere for Sender {
             let (sender, units, rows) =
                 (sender.clone(), units.to_vec(), units.iter().map(ScanUnit::estimated_rows).sum());
             let read = move |is_wanted: IsWanted| {
-                let Distribute { remote, lease, .. } = &sender.statement;
+                let Distribute { remote, lease, progress, .. } = &sender.statement;
                 if is_long {
                     lease.get_or_init(|| remote.here.archive.lease().ok());
                 }
-                sender.task.delegate(&units, remote, is_wanted)
+                sender.task.delegate(&units, remote, is_wanted).inspect(|_| progress.advance(rows as u64))
             };
             Piece { rows, read: Arc::new(read) }
         };
