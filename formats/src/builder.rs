@@ -62,7 +62,7 @@ impl ColumnBuilder {
 
     /// Pushes any value of up to eight bytes, given as its bits.
     #[inline]
-    pub fn push_bits(&mut self, bits: u64) {
+    pub(crate) fn push_bits(&mut self, bits: u64) {
         match self.width {
             1 => self.numbers.push(bits as u8),
             2 => self.numbers.push(bits as u16),

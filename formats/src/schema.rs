@@ -327,7 +327,7 @@ impl TableDef {
 
     /// How many columns follow the declared ones in a row image: one for each expression in a MySQL index, or for
     /// each of MariaDB's unique keys over long values, which come after a system-versioned table's own two.
-    pub fn hidden_column_count(&self, flavor: Flavor) -> usize {
+    pub(crate) fn hidden_column_count(&self, flavor: Flavor) -> usize {
         match flavor {
             Flavor::MySql => {
                 self.indexes.iter().flat_map(|index| &index.parts).filter(|part| part.column().is_none()).count()

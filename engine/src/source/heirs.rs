@@ -52,7 +52,7 @@ impl Source {
     }
 
     /// Whether the archive has ever had a table of this name.
-    pub fn has_had(&self, name: &TableName) -> Result<bool> {
+    pub(crate) fn has_had(&self, name: &TableName) -> Result<bool> {
         Ok(!self.index().eras_named(self.record().id, name)?.is_empty())
     }
 

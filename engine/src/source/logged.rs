@@ -243,7 +243,7 @@ impl<'a> Logged<'a> {
     }
 
     /// The positions of the changed columns in [`Self::def`].
-    pub fn changed_positions(&self) -> &rowback_formats::binlog::ColumnMask {
+    pub(crate) fn changed_positions(&self) -> &rowback_formats::binlog::ColumnMask {
         &self.statement.effect.changed
     }
 

@@ -13,8 +13,7 @@ mod intervals;
 mod model;
 mod story;
 
-use std::ops::Range;
-use std::{env, thread};
+use std::thread;
 
 use rand::prelude::*;
 
@@ -88,11 +87,8 @@ fn deliver_and_check(story: &Story, random: &mut StdRng) {
 
 /// The runner shows what a test printed only if it fails: then the last seed printed is the one at fault.
 fn for_seeds(usual: impl IntoIterator<Item = u64>, test: impl Fn(&mut StdRng)) {
-    let chosen = env::var("ROWBACK_SEEDS").ok().map(|text| {
-        let (first, end) = text.split_once("..").expect("ROWBACK_SEEDS is like 100..500");
-        first.parse().unwrap()..end.parse().unwrap()
-    });
-    for seed in chosen.map_or_else(|| usual.into_iter().collect(), |seeds: Range<u64>| Vec::from_iter(seeds)) {
+    let chosen = rowback_tests::chosen_seeds().unwrap();
+    for seed in chosen.map_or_else(|| usual.into_iter().collect(), Vec::from_iter) {
         println!("ROWBACK_SEEDS={seed}..{}", seed + 1);
         test(&mut StdRng::seed_from_u64(seed));
     }

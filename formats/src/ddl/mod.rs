@@ -36,5 +36,5 @@ pub(crate) use expression::names_in;
 pub use parse::{Outline, Schedule, parse};
 pub use partition_rows::PartitionRows;
 pub use quote::{quote_identifier, quote_table};
-pub use references::{Rewritten, rewrite_names};
+pub(crate) use references::rewrite_names;
 pub use statement::{CreateBody, Statement};

@@ -5,7 +5,7 @@ use super::quote_identifier;
 use crate::TableName;
 
 /// Text whose names have been rewritten.
-pub struct Rewritten {
+pub(crate) struct Rewritten {
     pub sql: String,
     /// As they were, with the routines that are called by a full name. A common table expression passes for a table of the default database.
     pub tables: Vec<TableName>,
@@ -21,7 +21,7 @@ struct Level {
 }
 
 /// `databases` are the one in which unqualified names were looked up, and the one in which they will be.
-pub fn rewrite_names(sql: &str, databases: [&str; 2], rename: &dyn Fn(&TableName) -> TableName) -> Rewritten {
+pub(crate) fn rewrite_names(sql: &str, databases: [&str; 2], rename: &dyn Fn(&TableName) -> TableName) -> Rewritten {
     let (pieces, mut rewritten) = (pieces(sql), Rewritten { sql: String::new(), tables: Vec::new() });
     let (mut levels, mut expects_table, mut index, mut copied) = (vec![Level::default()], false, 0, 0);
     while let Some(piece) = pieces.get(index) {

@@ -70,7 +70,7 @@ fn written_date_time(literal: &Literal<'_>) -> Result<DateTime, Refusal> {
 
 /// Reads a date with an optional time and offset, as the server does: `2027-01-02 14:25:26.5+08:00`, `27/1/2`,
 /// `20270102142526`. The month and the day may be zero, and the day past its month's end.
-pub fn parse_date_time(text: &[u8]) -> Option<(DateTime, Option<TimeZone>)> {
+pub(crate) fn parse_date_time(text: &[u8]) -> Option<(DateTime, Option<TimeZone>)> {
     let mut fields = Fields(text.trim_ascii());
     let Written { numbers: [year, month, day, hours, minutes, seconds], year_digits, has_seconds } =
         fields.printed().or_else(|| fields.relaxed())?;

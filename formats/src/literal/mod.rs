@@ -9,7 +9,7 @@ mod tests;
 use std::borrow::Cow;
 use std::fmt;
 
-pub use clock::parse_date_time;
+pub(crate) use clock::parse_date_time;
 pub(crate) use number::integer_range;
 pub(crate) use string::{capacity, find_label};
 

@@ -44,7 +44,7 @@ impl Column {
         }
     }
 
-    pub fn is_unsure_of(&self, stored: u64) -> bool {
+    pub(crate) fn is_unsure_of(&self, stored: u64) -> bool {
         self.unsure_labels.iter().any(|place| self.has_label(stored, *place))
     }
 

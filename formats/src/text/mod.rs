@@ -8,7 +8,8 @@ mod sql;
 mod tests;
 
 pub use clock::{write_date, write_date_time, write_time};
-pub use number::{write_decimal, write_double, write_float};
+use number::write_float;
+pub use number::{write_decimal, write_double};
 pub use sql::{LITERAL_SQL_MODE, write_literal, write_string};
 
 use crate::temporal::{Date, DateTime};

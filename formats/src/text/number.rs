@@ -26,7 +26,7 @@ pub fn write_decimal(out: &mut Vec<u8>, unscaled: i256, scale: u8) {
 }
 
 /// A FLOAT, to six significant digits.
-pub fn write_float(out: &mut Vec<u8>, real: f32) {
+pub(super) fn write_float(out: &mut Vec<u8>, real: f32) {
     let mut buffer = [0; 16];
     let mut unused = &mut buffer[..];
     // The longest is `-1.23456e-45`, which fits.

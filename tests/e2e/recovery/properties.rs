@@ -51,9 +51,7 @@ fn play(server: &Server, random: &mut StdRng, count: usize, kinds: std::ops::Ran
 }
 
 fn seeds() -> Result<std::ops::Range<u64>> {
-    let seeds = std::env::var("ROWBACK_SEEDS").unwrap_or("0..8".into());
-    let (first, end) = seeds.split_once("..").context("ROWBACK_SEEDS is like 0..100")?;
-    Ok(first.parse()?..end.parse()?)
+    Ok(rowback_tests::chosen_seeds()?.unwrap_or(0..8))
 }
 
 #[test]

@@ -50,10 +50,8 @@ struct World {
 
 #[test]
 fn no_commit_is_lost_doubled_or_half_visible_on_a_failing_store() {
-    let seeds = std::env::var("ROWBACK_SEEDS").unwrap_or("0..12".into());
-    let (first, end) = seeds.split_once("..").expect("ROWBACK_SEEDS is like 100..500");
     let mut audits = 0;
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in rowback_tests::chosen_seeds().unwrap().unwrap_or(0..12) {
         // The runner shows this only on a failure, when the last seed is the one at fault.
         println!("ROWBACK_SEEDS={seed}..{}", seed + 1);
         let world = World::new(StdRng::seed_from_u64(seed));
