@@ -1,10 +1,11 @@
 //! Building one Arrow column of a stored type, value by value.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayData, ArrayRef, BinaryViewBuilder, NullBufferBuilder, make_array};
 use arrow::buffer::MutableBuffer;
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
-use std::sync::Arc;
 
 use crate::{ColumnType, Value};
 

@@ -50,7 +50,7 @@ pub fn row_expression(columns: &[&Column]) -> String {
             }
             ColumnType::Identifier(_) => format!("CAST({name} AS CHAR)"),
             // Together they could be longer than the server lets a string be.
-            data_type if is_large(data_type) => format!("CRC32({name})"),
+            data_type if data_type.is_kept_as_blob() => format!("CRC32({name})"),
             // Or they would all be converted to one character set.
             ColumnType::Text { .. } => format!("CAST({name} AS BINARY)"),
             _ => name,
@@ -67,7 +67,7 @@ pub fn row_expression(columns: &[&Column]) -> String {
 /// The length of the last string follows from the others'.
 fn trailers(columns: &[&Column]) -> Vec<(usize, Trailer)> {
     let is_string = |it: &&Column| {
-        matches!(it.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. }) && !is_large(&it.data_type)
+        matches!(it.data_type, ColumnType::Text { .. } | ColumnType::Binary { .. }) && !it.data_type.is_kept_as_blob()
     };
     let last_string = columns.iter().rposition(is_string);
     let trailer = |(place, column): (usize, &&Column)| match is_string(column) && Some(place) != last_string {
@@ -127,13 +127,12 @@ fn write_field(out: &mut Vec<u8>, data_type: &ColumnType, value: &Value<'_>) -> 
         (_, Value::Float(real)) => out.extend_from_slice(number.format(residue((*real).into())).as_bytes()),
         (_, Value::Double(real)) => out.extend_from_slice(number.format(residue(*real)).as_bytes()),
         (_, Value::Bytes(stored)) => {
-            let is_latin1 =
-                data_type.collation().is_some_and(|it| it.charset() == Charset::Latin1) && !stored.is_ascii();
+            let is_latin1 = data_type.charset() == Charset::Latin1 && !stored.is_ascii();
             let own = is_latin1
                 .then(|| Ok::<_, ValueError>(Charset::Latin1.encode(&String::from_utf8_lossy(stored))?.into_owned()))
                 .transpose()?;
             let bytes = own.as_deref().unwrap_or(stored);
-            out.extend_from_slice(if is_large(data_type) {
+            out.extend_from_slice(if data_type.is_kept_as_blob() {
                 number.format(crc32fast::hash(bytes)).as_bytes()
             } else {
                 bytes
@@ -159,9 +158,4 @@ fn residue(real: f64) -> i64 {
     let (biased, fraction) = ((real.to_bits() >> 52 & 0x7ff) as i64, (real.to_bits() & ((1 << 52) - 1)) as i64);
     let (significand, exponent) = if biased == 0 { (fraction, -1074) } else { (fraction | 1 << 52, biased - 1075) };
     ((significand % PRIME) << ((exponent + 1139) % 31)) % PRIME * real.signum() as i64
-}
-
-fn is_large(data_type: &ColumnType) -> bool {
-    data_type.is_large()
-        || matches!(data_type, ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. })
 }

@@ -1,8 +1,10 @@
 //! Table definitions.
 
 mod column;
+mod constraint;
 mod labels;
 mod object;
+mod partition;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,8 +12,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use self::column::{Column, ColumnDefault, Generated, Guess};
+pub use self::constraint::{Check, ForeignKey, Index, IndexKind, IndexOptions, IndexPart, ReferenceAction};
 pub(crate) use self::object::EventClauses;
 pub use self::object::{ObjectChange, ObjectKind, StoredObject};
+pub use self::partition::{Partition, Partitioning};
 use crate::{Collation, Flavor};
 
 /// A table's name, with its database.
@@ -29,6 +33,11 @@ impl TableName {
     /// As a server with `lower_case_table_names` compares it.
     pub fn to_lowercase(&self) -> Self {
         Self::new(self.database.to_lowercase(), self.table.to_lowercase())
+    }
+
+    /// Whether the two differ in case at most.
+    pub(crate) fn is_alike(&self, other: &Self) -> bool {
+        same_name(&self.table, &other.table) && same_name(&self.database, &other.database)
     }
 }
 
@@ -77,82 +86,6 @@ pub struct TableDef {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Index {
-    pub name: String,
-    pub kind: IndexKind,
-    pub parts: Vec<IndexPart>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub options: IndexOptions,
-    /// Made by the server for a foreign key, and dropped by it once another index serves that key.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub implicit: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct IndexOptions {
-    /// `BTREE` or `HASH`. MariaDB's unique keys over long values have `HASH`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub algorithm: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub key_block_size: u32,
-    #[serde(skip_serializing_if = "is_default")]
-    pub parser: Option<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub comment: String,
-    /// MySQL's `INVISIBLE`, MariaDB's `IGNORED`.
-    #[serde(skip_serializing_if = "is_default")]
-    pub invisible: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum IndexKind {
-    Primary,
-    Unique,
-    Plain,
-    Fulltext,
-    Spatial,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum IndexPart {
-    Column { column: ColumnId, prefix: Option<u32>, descending: bool },
-    Expression { sql: String, descending: bool },
-}
-
-impl IndexPart {
-    pub fn column(&self) -> Option<ColumnId> {
-        match self {
-            Self::Column { column, .. } => Some(*column),
-            Self::Expression { .. } => None,
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ForeignKey {
-    pub name: String,
-    pub columns: Vec<ColumnId>,
-    pub parent: TableName,
-    /// Empty where MySQL 9 was left to take the parent's primary key.
-    pub parent_columns: Vec<String>,
-    pub on_delete: ReferenceAction,
-    pub on_update: ReferenceAction,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ReferenceAction {
-    NoAction,
-    Restrict,
-    Cascade,
-    SetNull,
-    SetDefault,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trigger {
     pub name: String,
     /// The `CREATE TRIGGER` statement, less any `PRECEDES` or `FOLLOWS`.
@@ -168,60 +101,6 @@ pub struct TriggerOrder {
     pub(crate) other: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Check {
-    pub name: String,
-    pub expression: String,
-    pub enforced: bool,
-}
-
-/// A `PARTITION BY` clause, in pieces of SQL text.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Partitioning {
-    /// Such as ``RANGE (`id`)``.
-    pub scheme: String,
-    /// The number after `PARTITIONS`, where they are not listed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub count: Option<u32>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub subpartition_scheme: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub subpartition_count: Option<u32>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub partitions: Vec<Partition>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Partition {
-    pub name: String,
-    /// Such as `VALUES LESS THAN (10)`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub values: Option<String>,
-    /// Such as `COMMENT = 'old'`; never the engine, which is the table's.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub options: Vec<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub subpartitions: Vec<Partition>,
-}
-
-impl Partitioning {
-    /// For messages.
-    pub(crate) fn schemes(&self) -> String {
-        self.subpartition_scheme.iter().fold(self.scheme.clone(), |scheme, within| format!("{scheme} and {within}"))
-    }
-
-    pub(crate) fn partition(&self, name: &str) -> Option<&Partition> {
-        self.partitions.iter().find(|partition| same_name(&partition.name, name))
-    }
-}
-
-impl Partition {
-    /// Whether it takes the values that no other list has.
-    pub(crate) fn is_default(&self) -> bool {
-        self.values.as_deref() == Some("DEFAULT")
-    }
-}
-
 /// Keeps what is usual out of stored definitions.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -233,28 +112,6 @@ pub fn same_name(left: &str, right: &str) -> bool {
         return left.eq_ignore_ascii_case(right);
     }
     left.chars().flat_map(char::to_lowercase).eq(right.chars().flat_map(char::to_lowercase))
-}
-
-impl ForeignKey {
-    /// Whether a change to a parent row can change its children.
-    pub fn acts(&self) -> bool {
-        self.on_delete.acts() || self.on_update.acts()
-    }
-
-    /// Those of the parent's columns that it refers to.
-    pub fn referenced(&self, parent: &TableDef) -> Vec<ColumnId> {
-        match &self.parent_columns[..] {
-            [] => parent.key_columns().unwrap_or_default(),
-            names => names.iter().filter_map(|name| Some(parent.column_named(name)?.id)).collect(),
-        }
-    }
-}
-
-impl ReferenceAction {
-    /// InnoDB refuses `SET DEFAULT`, or takes it for `RESTRICT`.
-    pub fn acts(self) -> bool {
-        matches!(self, Self::Cascade | Self::SetNull)
-    }
 }
 
 impl TableDef {
@@ -311,6 +168,14 @@ impl TableDef {
     /// Column names ignore case.
     pub fn column_named(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| same_name(&column.name, name))
+    }
+
+    pub(crate) fn position_named(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| same_name(&column.name, name))
+    }
+
+    pub(crate) fn auto_increment_column(&self) -> Option<ColumnId> {
+        self.columns.iter().find(|column| column.auto_increment).map(|column| column.id)
     }
 
     /// The columns that tell rows apart: the primary key, else the first unique key of NOT NULL columns.

@@ -8,6 +8,9 @@ pub const ZERO_DATE: i32 = -8_000_000;
 /// The stored form of `0000-01-01`.
 pub const FIRST_CALENDAR_DAY: i32 = -719_528;
 
+/// The instants that every server's TIMESTAMP can hold.
+pub(crate) const TIMESTAMPS: std::ops::Range<i64> = MICROS_PER_SECOND..MICROS_PER_SECOND << 31;
+
 /// A date's fields. The month and the day may be 0, and the day may be past its month's end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Date {
@@ -67,6 +70,11 @@ impl DateTime {
             date: Date::decode(micros.div_euclid(MICROS_PER_DAY) as i32),
             micros_of_day: micros.rem_euclid(MICROS_PER_DAY),
         }
+    }
+
+    /// As a DATE. `None` in a day's last half second, which some servers round into the next day.
+    pub(crate) fn certain_day(self) -> Option<i64> {
+        (self.micros_of_day < MICROS_PER_DAY - MICROS_PER_SECOND / 2).then(|| self.date.encode().into())
     }
 }
 

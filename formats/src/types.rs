@@ -2,13 +2,14 @@
 
 mod identifier;
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit};
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, TimeUnit, i256};
 use serde::{Deserialize, Serialize};
 
 pub use self::identifier::IdentifierKind;
-use crate::Collation;
+use crate::temporal::{Date, DateTime, ZERO_DATE};
+use crate::{Charset, Collation, Value};
 
-/// A column's declared type. Each variant names the [`Value`](crate::Value) that holds it.
+/// A column's declared type. Each variant names the [`Value`] that holds it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnType {
@@ -24,11 +25,11 @@ pub enum ColumnType {
     Bit { bits: u8 },
     /// `UInt`: 0, or 1901 to 2155.
     Year,
-    /// `Int`: days, as [`temporal::Date`](crate::temporal::Date) encodes them.
+    /// `Int`: days, as [`Date`] encodes them.
     Date,
     /// `Int`: signed microseconds.
     Time { precision: u8 },
-    /// `Int`: microseconds, as [`temporal::DateTime`](crate::temporal::DateTime) encodes them.
+    /// `Int`: microseconds, as [`DateTime`] encodes them.
     DateTime { precision: u8 },
     /// `Int`: microseconds since the Unix epoch. As in the server, 0 is the zero timestamp.
     Timestamp { precision: u8 },
@@ -73,6 +74,42 @@ pub enum Sizing {
     Large(u8),
 }
 
+impl IntWidth {
+    pub(crate) fn bytes(self) -> u8 {
+        match self {
+            Self::Tiny => 1,
+            Self::Small => 2,
+            Self::Medium => 3,
+            Self::Int => 4,
+            Self::Big => 8,
+        }
+    }
+
+    /// Of the longest value, without its sign.
+    pub(crate) fn digits(self, unsigned: bool) -> u8 {
+        match self {
+            Self::Tiny => 3,
+            Self::Small => 5,
+            Self::Medium => 8,
+            Self::Int => 10,
+            Self::Big => 19 + u8::from(unsigned),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn range(self, unsigned: bool) -> std::ops::Range<i128> {
+        let bits = 8 * self.bytes();
+        if unsigned { 0..1 << bits } else { -(1 << (bits - 1))..1 << (bits - 1) }
+    }
+
+    /// `None` if the number is out of range.
+    #[inline]
+    pub(crate) fn store(self, number: i128, unsigned: bool) -> Option<Value<'static>> {
+        let value = if unsigned { Value::UInt(number as u64) } else { Value::Int(number as i64) };
+        self.range(unsigned).contains(&number).then_some(value)
+    }
+}
+
 impl Sizing {
     /// The smallest TEXT or BLOB that holds so many bytes.
     pub(crate) fn large_for(bytes: u64) -> Self {
@@ -85,6 +122,12 @@ impl Sizing {
             Self::Fixed(length) | Self::Varying(length) => length.into(),
             Self::Large(size) => (1 << (8 * size.min(4))) - 1,
         }
+    }
+
+    /// [`Self::max_length`], to compare with the length of a value.
+    #[inline]
+    pub(crate) fn capacity(self) -> usize {
+        self.max_length() as usize
     }
 
     pub(crate) fn max_bytes(self, bytes_per_character: u32) -> u64 {
@@ -107,6 +150,20 @@ impl ColumnType {
             }
             _ => None,
         }
+    }
+
+    pub(crate) fn collation_mut(&mut self) -> Option<&mut Collation> {
+        match self {
+            Self::Text { collation, .. } | Self::Enum { collation, .. } | Self::Set { collation, .. } => {
+                Some(collation)
+            }
+            _ => None,
+        }
+    }
+
+    /// That of its collation. All other types are binary.
+    pub(crate) fn charset(&self) -> Charset {
+        self.collation().map_or(Charset::Binary, Collation::charset)
     }
 
     /// The length of a string's longest value: in bytes for TEXT and for binary strings, else in characters.
@@ -134,9 +191,24 @@ impl ColumnType {
         micros - micros % 10_i64.pow(6_u32.saturating_sub(self.precision().into()))
     }
 
+    /// The fields of a stored DATE or DATETIME. `None` for any other type.
+    #[inline]
+    pub(crate) fn date_time(&self, stored: i64) -> Option<DateTime> {
+        match self {
+            Self::Date => Some(DateTime { date: Date::decode(stored as i32), micros_of_day: 0 }),
+            Self::DateTime { .. } => Some(DateTime::decode(stored)),
+            _ => None,
+        }
+    }
+
     /// Whether this is a TEXT or a BLOB.
     pub(crate) fn is_large(&self) -> bool {
         matches!(self.sizing(), Some(Sizing::Large(_)))
+    }
+
+    /// Whether this is a TEXT or a BLOB, or a type that the server keeps in one.
+    pub(crate) fn is_kept_as_blob(&self) -> bool {
+        self.is_large() || matches!(self, Self::Json | Self::Geometry { .. } | Self::Vector { .. })
     }
 
     pub(crate) fn sizing(&self) -> Option<Sizing> {
@@ -144,6 +216,29 @@ impl ColumnType {
             Self::Text { sizing, .. } | Self::Binary { sizing } => Some(*sizing),
             _ => None,
         }
+    }
+
+    /// What a NOT NULL column holds when nothing was given for it.
+    pub(crate) fn implicit_default(&self) -> Option<Value<'static>> {
+        Some(match self {
+            Self::Integer { unsigned: false, .. } | Self::Time { .. } | Self::Timestamp { .. } => Value::Int(0),
+            Self::Integer { .. } | Self::Bit { .. } | Self::Year | Self::Set { .. } => Value::UInt(0),
+            Self::Float { .. } => Value::Float(0.0),
+            Self::Double { .. } => Value::Double(0.0),
+            Self::Decimal { .. } => Value::Decimal(i256::ZERO),
+            Self::Date => Value::Int(ZERO_DATE.into()),
+            Self::DateTime { .. } => Value::Int(DateTime::default().encode()),
+            Self::Binary { sizing: Sizing::Fixed(length) } => Value::Bytes(vec![0; *length as usize].into()),
+            Self::Text { .. } | Self::Binary { .. } => Value::Bytes(Vec::new().into()),
+            Self::Enum { .. } => Value::UInt(1),
+            Self::Json => Value::Bytes(b"null".into()),
+            Self::Identifier(kind) => {
+                let mut text = Vec::new();
+                kind.write(&mut text, &[])?;
+                Value::Bytes(text.into())
+            }
+            Self::Geometry { .. } | Self::Vector { .. } => return None,
+        })
     }
 
     /// The Arrow type that stores this type. It depends on nothing but the declaration.

@@ -47,6 +47,11 @@ impl Charset {
         Ok(bytes.into())
     }
 
+    /// With a question mark for each character that this set lacks, as the server puts one.
+    pub(crate) fn replace_lacking(self, text: &str) -> String {
+        text.replace(|character: char| self.encode(character.encode_utf8(&mut [0; 4])).is_err(), "?")
+    }
+
     /// The stored form of text in this set, as a binlog or an unconverted result has it.
     ///
     /// UTF-8 passes unchecked: [`ColumnBuilder::finish`](crate::ColumnBuilder::finish) checks a column at a time.

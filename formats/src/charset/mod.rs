@@ -142,6 +142,11 @@ impl Charset {
         bytes
     }
 
+    /// The label of an ENUM or a SET without the trailing spaces that the server drops.
+    pub(crate) fn trim_label(self, label: &str) -> &str {
+        if self == Self::Binary { label } else { label.trim_end_matches(' ') }
+    }
+
     /// The bytes of a space.
     #[inline]
     pub fn space(self) -> &'static [u8] {

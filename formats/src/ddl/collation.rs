@@ -99,12 +99,6 @@ fn label(literal: &Literal<'_>, column_charset: Charset) -> Result<String> {
         _ => None,
     };
     let text = text.ok_or_else(|| DdlError::Unsupported(format!("the label {literal} in {column_charset}")))?;
-    let text = if column_charset == Charset::Binary { &text } else { text.trim_end_matches(' ') };
-    Ok(representable(text, column_charset))
-}
-
-/// The server puts a question mark for a character that the column's set lacks.
-fn representable(label: &str, charset: Charset) -> String {
-    let is_lacking = |character: char| charset.encode(character.encode_utf8(&mut [0; 4])).is_err();
-    if charset.is_stored_as_utf8() { label.replace(is_lacking, "?") } else { label.into() }
+    let text = column_charset.trim_label(&text);
+    Ok(if column_charset.is_stored_as_utf8() { column_charset.replace_lacking(text) } else { text.into() })
 }

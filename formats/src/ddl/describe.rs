@@ -72,7 +72,10 @@ impl Column {
 impl TableDef {
     /// DESCRIBE's `Key`: `PRI`, `UNI`, `MUL` or nothing.
     pub fn key_text(&self, column: &Column, flavor: Flavor, server_version: u32) -> &'static str {
-        let is_required_and_whole = |part: &IndexPart| matches!(part, IndexPart::Column { column, prefix: None, .. } if self.column(*column).is_some_and(|it| !it.nullable));
+        let is_required_and_whole = |part: &IndexPart| match part {
+            IndexPart::Column { column, prefix: None, .. } => self.column(*column).is_some_and(|it| !it.nullable),
+            _ => false,
+        };
         let primary = self.indexes.iter().find(|index| {
             index.kind == IndexKind::Primary
                 || (index.kind == IndexKind::Unique

@@ -5,7 +5,7 @@ use super::expression::{column_names, rename_columns, same_expression};
 use super::parse::read_bounds;
 use super::syntax::{Change, PartitionChange};
 use super::{Context, PartitionRows, sql_mode};
-use crate::{Column, ColumnId, ColumnType, Index, IndexKind, Partition, Partitioning, Sizing, TableDef, TimeZone};
+use crate::{Column, ColumnId, ColumnType, Partition, Partitioning, Sizing, TableDef, TimeZone};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RowEffect {
@@ -94,12 +94,11 @@ fn clause_effect(change: &Change, old: &TableDef, new: &TableDef) -> Option<RowE
 
 /// Whether every row that the old definition allows is allowed by the new one, as it is.
 fn has_place_for_all(old: &TableDef, new: &TableDef) -> bool {
-    let is_unique = |index: &&Index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique);
     let is_unchanged = |to: &Column| match old.column(to.id) {
         Some(from) => from == to,
         None => to.check.is_none(),
     };
-    new.indexes.iter().filter(is_unique).all(|index| old.indexes.contains(index))
+    new.indexes.iter().filter(|index| index.kind.is_unique()).all(|index| old.indexes.contains(index))
         && new.columns.iter().all(is_unchanged)
         && new.checks.is_empty()
         && new.foreign_keys.is_empty()

@@ -2,7 +2,7 @@
 
 use super::Alter;
 use super::syntax::{Adjustment, Change, Constraint, IndexSpec, ItemKind, PartSpec};
-use crate::{Index, IndexKind, IndexPart, TableDef, same_name};
+use crate::{Column, ColumnDefault, ColumnId, Index, IndexKind, IndexPart, TableDef, same_name};
 
 impl Alter {
     /// Whether all that it does to the definition is to drop columns, and indexes along with them.
@@ -44,7 +44,7 @@ impl Alter {
             }
         }
         // A new index may have taken the place of one that the server had made for a foreign key.
-        let is_indexed = |columns: &[crate::ColumnId]| {
+        let is_indexed = |columns: &[ColumnId]| {
             let leads = |index: &Index| {
                 index.parts.iter().map_while(IndexPart::column).take(columns.len()).eq(columns.iter().copied())
             };
@@ -68,10 +68,8 @@ fn is_made_by(def: &TableDef, index: &Index, spec: &IndexSpec) -> bool {
 
 /// Whether any of its text can name a column.
 fn has_expressions(def: &TableDef) -> bool {
-    let computes = |column: &crate::Column| {
-        column.is_generated()
-            || column.check.is_some()
-            || matches!(column.default, Some(crate::ColumnDefault::Expression(_)))
+    let computes = |column: &Column| {
+        column.is_generated() || column.check.is_some() || matches!(column.default, Some(ColumnDefault::Expression(_)))
     };
     def.columns.iter().any(computes)
         || !def.checks.is_empty()

@@ -9,7 +9,7 @@ use super::DdlError;
 use super::parse::{Bound, read_bounds, read_scheme};
 use crate::literal::coerce;
 use crate::schema::same_name;
-use crate::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
+use crate::temporal::{DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::{Cells, Collator, Column, ColumnType, Literal, Partition, Partitioning, TableDef, TimeZone, Value};
 
 /// A test of rows, by the values of [`Self::columns`].
@@ -169,7 +169,7 @@ impl PartitionKey {
         };
         let number = match (function, data_type) {
             (DateFunction::UnixTimestamp, ColumnType::Timestamp { .. }) => Some((stored / MICROS_PER_SECOND).into()),
-            _ => match date_time(*stored, data_type)? {
+            _ => match data_type.date_time(*stored)? {
                 // Its functions are 0 or NULL, and the first range has both.
                 zero if zero == DateTime::default() && self.is_range => return Some(Part::Null),
                 time => function.of_date(time),
@@ -183,7 +183,7 @@ fn part_of_value(value: &Value<'_>, data_type: &ColumnType) -> Option<Part> {
     Some(match (value, data_type) {
         (Value::Null, _) => Part::Null,
         (Value::Int(stored), ColumnType::Date | ColumnType::DateTime { .. }) => {
-            let DateTime { date, micros_of_day } = date_time(*stored, data_type)?;
+            let DateTime { date, micros_of_day } = data_type.date_time(*stored)?;
             let day = i64::from(date.year) << 9 | i64::from(date.month) << 5 | i64::from(date.day);
             Part::Number((day * MICROS_PER_DAY + micros_of_day).into())
         }
@@ -198,14 +198,6 @@ fn part_of_value(value: &Value<'_>, data_type: &ColumnType) -> Option<Part> {
         }
         _ => return None,
     })
-}
-
-fn date_time(stored: i64, data_type: &ColumnType) -> Option<DateTime> {
-    match data_type {
-        ColumnType::Date => Some(DateTime { date: Date::decode(stored as i32), micros_of_day: 0 }),
-        ColumnType::DateTime { .. } => Some(DateTime::decode(stored)),
-        _ => None,
-    }
 }
 
 impl DateFunction {

@@ -7,7 +7,8 @@ use crate::TableName;
 /// Text whose names have been rewritten.
 pub(crate) struct Rewritten {
     pub sql: String,
-    /// As they were, with the routines that are called by a full name. A common table expression passes for a table of the default database.
+    /// As they were, with the routines that are called by a full name. A common table expression passes for a table of
+    /// the default database.
     pub tables: Vec<TableName>,
 }
 

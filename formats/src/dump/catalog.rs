@@ -64,9 +64,7 @@ impl Catalog {
     /// For a statement that fails without the table. If only its case is amiss, the script is for a server that
     /// ignores case, as those on Windows and macOS do.
     pub(super) fn require(&self, name: &TableName) -> Result<usize, DumpProblem> {
-        let is_alike =
-            |other: &TableName| same_name(&other.table, &name.table) && same_name(&other.database, &name.database);
-        let alike = || self.live().find(|index| is_alike(&self.tables[*index].dumped.name));
+        let alike = || self.live().find(|index| self.tables[*index].dumped.name.is_alike(name));
         self.find(name).or_else(alike).ok_or_else(|| match name.database.as_str() {
             "" => DumpProblem::NoDatabase,
             _ => DumpProblem::UndefinedTable(name.clone().into()),
@@ -282,9 +280,7 @@ impl Catalog {
             let lacks_values = def.columns.iter().any(|column| !column.is_generated() && !table.knows(column));
             let mislabelled =
                 def.columns.iter().find(|it| !it.is_generated() && !it.unsure_labels.is_empty() && !table.knows(it));
-            if table.lacks_own_rows() {
-                table.mark_unknown(format!("a {} table holds no rows of its own", def.engine));
-            } else if let Some(column) = mislabelled {
+            if let Some(column) = mislabelled {
                 table.mark_unknown(format!("column {}: {}", column.name, ValueError::HiddenLabel));
             } else if *moment != Moment::default() && (table.is_edited || lacks_values) {
                 table.mark_unknown("the dump was edited, so they are not those of its position");

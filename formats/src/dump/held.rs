@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use crate::{Charset, Collator, Column, ColumnType, IndexKind, IndexPart, TableDef, Value};
+use crate::{Charset, Collator, Column, ColumnType, IndexPart, TableDef, Value};
 
 /// A value for each of the table's columns.
 pub(super) type Row = Vec<Value<'static>>;
@@ -137,7 +137,7 @@ impl UniqueKeys {
             };
             Some(KeyPart { position, text })
         };
-        let unique = def.indexes.iter().filter(|index| matches!(index.kind, IndexKind::Primary | IndexKind::Unique));
+        let unique = def.indexes.iter().filter(|index| index.kind.is_unique());
         unique.map(|index| index.parts.iter().map(part).collect()).collect::<Option<_>>().map(Self)
     }
 

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::cursor::Cursor;
 use super::{DumpProblem, DumpedTable};
 use crate::dialect::Dialect;
-use crate::literal::{capacity, integer_range};
 use crate::schema::same_name;
 use crate::{Charset, Column, ColumnDefault, ColumnId, ColumnType, Sizing, TableDef, TableName, TimeZone, Value};
 
@@ -128,8 +127,6 @@ pub(super) enum Shortcut {
 impl Plan {
     pub(super) fn new(index: usize, table: &DumpedTable, targets: &[usize], reading: Reading) -> Self {
         let columns = &table.def.columns;
-        let mut is_listed = vec![false; columns.len()];
-        targets.iter().for_each(|target| is_listed[*target] = true);
         Self {
             table: index,
             name: Arc::new(table.name.clone()),
@@ -137,7 +134,7 @@ impl Plan {
             omitted_columns: Vec::new(),
             reading,
             slots: targets.iter().map(|&column| Slot { column, shortcut: shortcut(&columns[column]) }).collect(),
-            unlisted: (0..columns.len()).filter(|column| !is_listed[*column]).collect(),
+            unlisted: unlisted(&table.def, targets),
         }
     }
 
@@ -160,11 +157,18 @@ impl Plan {
     }
 }
 
+/// The columns that are not among a statement's `targets`, in order.
+pub(super) fn unlisted(def: &TableDef, targets: &[usize]) -> Vec<usize> {
+    let mut is_listed = vec![false; def.columns.len()];
+    targets.iter().for_each(|target| is_listed[*target] = true);
+    (0..is_listed.len()).filter(|column| !is_listed[*column]).collect()
+}
+
 fn shortcut(column: &Column) -> Shortcut {
     match column.data_type {
-        ColumnType::Integer { width, unsigned, .. } => Shortcut::Integer(integer_range(width, unsigned)),
+        ColumnType::Integer { width, unsigned, .. } => Shortcut::Integer(width.range(unsigned)),
         ColumnType::Text { sizing, ref collation } if collation.charset().is_stored_as_utf8() => {
-            Shortcut::Text { max_bytes: capacity(sizing), is_padded: matches!(sizing, Sizing::Fixed(_)) }
+            Shortcut::Text { max_bytes: sizing.capacity(), is_padded: matches!(sizing, Sizing::Fixed(_)) }
         }
         _ => Shortcut::None,
     }

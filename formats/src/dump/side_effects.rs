@@ -71,7 +71,7 @@ impl Programs {
                         let words: Vec<_> = tokens(sql).collect();
                         (0..words.len()).for_each(|at| search.write(&name_at(&words[at..], database), &[event]));
                     }
-                    for index in catalog.live().filter(|index| is_named(&catalog.tables[*index].dumped.name, &name)) {
+                    for index in catalog.live().filter(|index| catalog.tables[*index].dumped.name.is_alike(&name)) {
                         search.effects.tables.push(index);
                         search.follow_change(index, event, &|_| true);
                     }
@@ -144,7 +144,7 @@ impl Search<'_> {
         let acts = |key: &ForeignKey| {
             let action = if event == Event::Delete { key.on_delete } else { key.on_update };
             !matches!(action, ReferenceAction::NoAction | ReferenceAction::Restrict)
-                && is_named(&key.parent, &table.name)
+                && key.parent.is_alike(&table.name)
                 && cascades(key)
         };
         for child in catalog.live().take_while(|_| event != Event::Insert).map(|index| &catalog.tables[index]) {
@@ -193,10 +193,6 @@ fn name_at(words: &[String], database: &str) -> TableName {
         [database, dot, table, ..] if dot == "." => TableName::new(database, table),
         _ => TableName::new(database, words.first().map_or("", String::as_str)),
     }
-}
-
-fn is_named(left: &TableName, right: &TableName) -> bool {
-    same_name(&left.table, &right.table) && same_name(&left.database, &right.database)
 }
 
 /// Names, keywords and symbols in lower case. A string is its opening quote.

@@ -8,8 +8,6 @@ use super::provenance::Author;
 use crate::ddl::{self, Altered, RowEffect};
 use crate::{Cells, Column, ColumnBuilder, ColumnDefault, TableDef, TableName, Value};
 
-const REMOTE_ENGINES: [&str; 5] = ["MRG_MyISAM", "MERGE", "FEDERATED", "SPIDER", "CONNECT"];
-
 pub(super) struct Table {
     pub(super) dumped: DumpedTable,
     pub(super) author: Author,
@@ -87,11 +85,7 @@ impl Table {
 
     /// With their numbers. `None` unless every row is at hand.
     pub(super) fn all_rows(&self) -> Option<impl Iterator<Item = (usize, &Row)>> {
-        (!self.is_unknown() && !self.held.is_partial() && !self.lacks_own_rows()).then(|| self.held.rows())
-    }
-
-    pub(super) fn lacks_own_rows(&self) -> bool {
-        REMOTE_ENGINES.iter().any(|engine| self.dumped.def.engine.eq_ignore_ascii_case(engine))
+        (!self.is_unknown() && !self.held.is_partial()).then(|| self.held.rows())
     }
 
     pub(super) fn rename(&mut self, to: TableName) {
@@ -173,15 +167,15 @@ impl Table {
 
     /// Settles the next AUTO_INCREMENT value after an ALTER TABLE.
     fn recount(&mut self, old: &TableDef) {
-        let counter = |def: &TableDef| def.columns.iter().find(|column| column.auto_increment).map(|column| column.id);
         let def = &self.dumped.def;
+        let counter = def.auto_increment_column();
         let start = def.options.get("AUTO_INCREMENT");
         let is_restarted = start != old.options.get("AUTO_INCREMENT");
-        if !is_restarted && !self.is_edited && (counter(def) == counter(old) || !self.has_rows) {
+        if !is_restarted && !self.is_edited && (counter == old.auto_increment_column() || !self.has_rows) {
             return;
         }
         // After a deletion, whether the counter goes back depends on the server and on how it runs the statement.
-        let position = counter(def).and_then(|id| def.position(id)).filter(|at| self.knows(&def.columns[*at]));
+        let position = counter.and_then(|id| def.position(id)).filter(|at| self.knows(&def.columns[*at]));
         self.next_id = position.filter(|_| !self.is_edited).and_then(|position| {
             let first = start.map_or(Some(1), |start| start.parse().ok())?.max(1);
             self.all_rows()?.try_fold(first, |next, (_, row)| id_after(&row[position]).map(|id| id.max(next)))

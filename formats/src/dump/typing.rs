@@ -5,7 +5,7 @@ use super::depth::check_depth;
 use super::session::Session;
 use crate::dialect::Dialect;
 use crate::literal::coerce;
-use crate::temporal::{Date, DateTime, FIRST_CALENDAR_DAY};
+use crate::temporal::{DateTime, FIRST_CALENDAR_DAY};
 use crate::{Charset, Column, ColumnType, Literal, TimeZone, Value};
 
 /// The session's settings that bear on that.
@@ -84,10 +84,7 @@ impl Typing {
 
 /// Such as the 30th of February.
 fn is_impossible_date(value: &Value<'_>, data_type: &ColumnType) -> bool {
-    let date = match (value, data_type) {
-        (Value::Int(days), ColumnType::Date) => Date::decode(*days as i32),
-        (Value::Int(micros), ColumnType::DateTime { .. }) => DateTime::decode(*micros).date,
-        _ => return false,
-    };
+    let Value::Int(stored) = *value else { return false };
+    let Some(DateTime { date, .. }) = data_type.date_time(stored) else { return false };
     date.month > 0 && date.day > 0 && date.encode() < FIRST_CALENDAR_DAY
 }

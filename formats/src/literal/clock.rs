@@ -3,15 +3,13 @@
 use super::number::plain_unsigned;
 use super::{Literal, OUT_OF_RANGE, Origin, Refusal, UNCERTAIN};
 use crate::TimeZone;
-use crate::temporal::{Date, DateTime, MICROS_PER_DAY, MICROS_PER_SECOND, clock_micros};
+use crate::temporal::{Date, DateTime, MICROS_PER_SECOND, TIMESTAMPS, clock_micros};
 
 const NOT_A_DATE: Refusal = Refusal::Problem("is not a date in a known format");
 const NOT_A_TIME: Refusal = Refusal::Problem("is not a time in a known format");
 
 pub(super) fn date(literal: &Literal<'_>) -> Result<i64, Refusal> {
-    let time = written_date_time(literal)?;
-    let may_round_to_next_day = time.micros_of_day >= MICROS_PER_DAY - MICROS_PER_SECOND / 2;
-    if may_round_to_next_day { Err(UNCERTAIN) } else { Ok(time.date.encode().into()) }
+    written_date_time(literal)?.certain_day().ok_or(UNCERTAIN)
 }
 
 pub(super) fn date_time(literal: &Literal<'_>, precision: u8) -> Result<i64, Refusal> {
@@ -25,8 +23,7 @@ pub(super) fn timestamp(literal: &Literal<'_>, precision: u8, zone: &TimeZone, o
     }
     let micros = shorten(zone.to_utc(time)?, precision)?;
     // MariaDB has the epoch's first second too, and from 11.5 on the years up to 2106.
-    let range =
-        if origin == Origin::Printed { 1..MICROS_PER_SECOND << 32 } else { MICROS_PER_SECOND..MICROS_PER_SECOND << 31 };
+    let range = if origin == Origin::Printed { 1..MICROS_PER_SECOND << 32 } else { TIMESTAMPS };
     if range.contains(&micros) { Ok(micros) } else { Err(OUT_OF_RANGE) }
 }
 

@@ -10,8 +10,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 pub(crate) use clock::parse_date_time;
-pub(crate) use number::integer_range;
-pub(crate) use string::{capacity, find_label};
+pub(crate) use string::find_label;
 
 use crate::{Charset, ColumnType, IdentifierKind, TimeZone, Value, ValueError};
 
@@ -144,7 +143,6 @@ impl Literal<'_> {
             Self::Boolean(value) => Ok(if *value { b"1" } else { b"0" }),
             Self::Number(text) => Ok(text.as_bytes()),
             Self::String { bytes, charset } if charset.is_ascii_compatible() => Ok(bytes),
-
             _ => Err(UNCERTAIN),
         }
     }

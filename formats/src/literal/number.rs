@@ -8,22 +8,7 @@ use crate::{IntWidth, Value};
 const NOT_A_NUMBER: Refusal = Refusal::Problem("is not a number");
 
 pub(super) fn integer(literal: &Literal<'_>, width: IntWidth, unsigned: bool) -> Result<Value<'static>, Refusal> {
-    let number = whole_number(literal)?;
-    if !integer_range(width, unsigned).contains(&number) {
-        return Err(OUT_OF_RANGE);
-    }
-    Ok(if unsigned { Value::UInt(number as u64) } else { Value::Int(number as i64) })
-}
-
-pub(crate) fn integer_range(width: IntWidth, unsigned: bool) -> std::ops::Range<i128> {
-    let bits = match width {
-        IntWidth::Tiny => 8,
-        IntWidth::Small => 16,
-        IntWidth::Medium => 24,
-        IntWidth::Int => 32,
-        IntWidth::Big => 64,
-    };
-    if unsigned { 0..1 << bits } else { -(1 << (bits - 1))..1 << (bits - 1) }
+    width.store(whole_number(literal)?, unsigned).ok_or(OUT_OF_RANGE)
 }
 
 /// Rounds as the server does: a floating-point literal's halves to even, any other's away from zero.

@@ -19,7 +19,7 @@ pub(super) fn text<'a>(literal: &'a Literal<'_>, sizing: Sizing, charset: Charse
     let kept = match sizing {
         Sizing::Fixed(characters) => prefix_len(&bytes[..unpadded], characters, charset),
         Sizing::Varying(characters) => prefix_len(&bytes, characters, charset),
-        Sizing::Large(prefix_bytes) if bytes.len() <= large_capacity(prefix_bytes) => bytes.len(),
+        Sizing::Large(_) if bytes.len() <= sizing.capacity() => bytes.len(),
         Sizing::Large(_) => return Err(TOO_LONG),
     };
     match bytes {
@@ -38,33 +38,21 @@ fn already_stored<'a>(literal: &'a Literal<'_>, sizing: Sizing, charset: Charset
         Charset::Latin1 => text.chars().all(|character| matches!(character, '\0'..='\x7f' | '\u{a0}'..='\u{ff}')),
         _ => false,
     };
-    let fits = text.len() <= capacity(sizing)
-        || !matches!(sizing, Sizing::Large(_)) && text.chars().count() <= capacity(sizing);
+    let fits = text.len() <= sizing.capacity()
+        || !matches!(sizing, Sizing::Large(_)) && text.chars().count() <= sizing.capacity();
     (is_in_repertoire && fits)
         .then(|| if matches!(sizing, Sizing::Fixed(_)) { charset.trim_padding(bytes) } else { bytes })
 }
 
 pub(super) fn binary<'a>(literal: &'a Literal<'_>, sizing: Sizing) -> Result<Cow<'a, [u8]>, Refusal> {
     let mut bytes = in_charset(literal, Charset::Binary)?;
-    if bytes.len() > capacity(sizing) {
+    if bytes.len() > sizing.capacity() {
         return Err(TOO_LONG);
     }
-    if matches!(sizing, Sizing::Fixed(_)) && bytes.len() < capacity(sizing) {
-        bytes.to_mut().resize(capacity(sizing), 0);
+    if matches!(sizing, Sizing::Fixed(_)) && bytes.len() < sizing.capacity() {
+        bytes.to_mut().resize(sizing.capacity(), 0);
     }
     Ok(bytes)
-}
-
-/// The most bytes, or for CHAR and VARCHAR the most characters, that a column holds.
-pub(crate) fn capacity(sizing: Sizing) -> usize {
-    match sizing {
-        Sizing::Fixed(length) | Sizing::Varying(length) => length as usize,
-        Sizing::Large(prefix_bytes) => large_capacity(prefix_bytes),
-    }
-}
-
-fn large_capacity(prefix_bytes: u8) -> usize {
-    (u32::MAX >> (32 - 8 * prefix_bytes.clamp(1, 4))) as usize
 }
 
 /// The bytes taken by the first `characters` characters.
@@ -111,7 +99,7 @@ pub(super) fn enum_number(literal: &Literal<'_>, labels: &[String], collation: &
         plain_unsigned(literal.spelling()?).ok_or(UNCERTAIN)?
     } else {
         let text = unicode(literal, collation.charset())?;
-        let text = if collation.charset() == Charset::Binary { &text } else { text.trim_end_matches(' ') };
+        let text = collation.charset().trim_label(&text);
         match find_label(text, labels, collation).flatten() {
             Some(index) => index as u64 + 1,
             None if text.is_empty() => 0,
@@ -131,7 +119,7 @@ pub(super) fn set_bits(literal: &Literal<'_>, labels: &[String], collation: &Col
         plain_unsigned(literal.spelling()?).ok_or(UNCERTAIN)?
     } else {
         let text = unicode(literal, collation.charset())?;
-        let text = if collation.charset() == Charset::Binary { &text } else { text.trim_end_matches(' ') };
+        let text = collation.charset().trim_label(&text);
         let add = |bits, label| Some(bits | 1u64.checked_shl(find_label(label, labels, collation)?? as u32)?);
         let named = if text.is_empty() { Some(0) } else { text.split(',').try_fold(0, add) };
         named.or_else(|| plain_unsigned(literal.spelling().ok()?)).ok_or(NO_SUCH_LABEL)?

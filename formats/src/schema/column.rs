@@ -131,14 +131,27 @@ impl Column {
     /// Its type, with no collation that is only a guess.
     pub fn known_type(&self) -> ColumnType {
         let mut data_type = self.data_type.clone();
-        if let ColumnType::Text { collation, .. }
-        | ColumnType::Enum { collation, .. }
-        | ColumnType::Set { collation, .. } = &mut data_type
+        if let Some(collation) = data_type.collation_mut()
             && self.guess != Guess::Nothing
         {
             *collation = Collation::unnamed(collation.charset());
         }
         data_type
+    }
+
+    /// What a new row holds if it is given no value, where that is the same for every row.
+    pub fn constant_default(&self) -> Option<Value<'_>> {
+        match &self.default {
+            _ if self.is_generated() || self.auto_increment => None,
+            Some(ColumnDefault::Value(Value::UInt(stored))) if self.is_unsure_of(*stored) => None,
+            Some(ColumnDefault::Value(value)) => Some(value.borrowed()),
+            Some(ColumnDefault::Now | ColumnDefault::Expression(_) | ColumnDefault::Literal(_)) => None,
+            None | Some(ColumnDefault::Dropped) if self.nullable => Some(Value::Null),
+            None | Some(ColumnDefault::Dropped) => self
+                .data_type
+                .implicit_default()
+                .filter(|it| !matches!(it, Value::UInt(stored) if self.is_unsure_of(*stored))),
+        }
     }
 
     /// Whether the server computes the values, so that dumps leave them out and INSERT refuses them.

@@ -14,8 +14,6 @@ pub enum IdentifierKind {
     Inet6,
 }
 
-const UUID_GROUPS: [std::ops::Range<usize>; 5] = [0..4, 4..6, 6..8, 8..10, 10..16];
-
 impl IdentifierKind {
     pub fn name(self) -> &'static str {
         match self {
@@ -53,12 +51,7 @@ impl IdentifierKind {
         bytes.get_mut(..start.len())?.copy_from_slice(start);
         match self {
             Self::Uuid => {
-                let mut text = [b'-'; 36];
-                for (dashes, group) in UUID_GROUPS.into_iter().enumerate() {
-                    let digits = &mut text[2 * group.start + dashes..2 * group.end + dashes];
-                    hex::encode_to_slice(&bytes[group], digits).ok()?;
-                }
-                out.write_all(&text)
+                out.write_all(uuid::Uuid::from_bytes(bytes).hyphenated().encode_lower(&mut [0; 36]).as_bytes())
             }
             Self::Inet4 => write!(out, "{}", Ipv4Addr::from(*bytes.first_chunk::<4>()?)),
             Self::Inet6 => write_inet6(out, Ipv6Addr::from(bytes)),

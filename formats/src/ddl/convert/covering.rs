@@ -1,7 +1,7 @@
 //! A type that has room for the values of two others.
 
 use super::widens;
-use crate::{Charset, ColumnType, IntWidth, Sizing};
+use crate::{Charset, Collation, ColumnType, IntWidth, Sizing};
 
 const WIDTHS: [IntWidth; 5] = [IntWidth::Tiny, IntWidth::Small, IntWidth::Medium, IntWidth::Int, IntWidth::Big];
 const MAX_DECIMAL_DIGITS: u8 = 65;
@@ -57,9 +57,8 @@ impl ColumnType {
             }
             (Text { collation, .. }, Json) => Text { sizing: Sizing::Large(4), collation: collation.clone() },
             (Text { sizing, collation }, _) => {
-                let is_richer = |it: &&crate::Collation| {
-                    it.charset() == Charset::Utf8mb4 && collation.charset() != Charset::Utf8mb4
-                };
+                let is_richer =
+                    |it: &&Collation| it.charset() == Charset::Utf8mb4 && collation.charset() != Charset::Utf8mb4;
                 let (collation, length) =
                     (other.collation().filter(is_richer).unwrap_or(collation).clone(), other.printed_length()?);
                 let sizing = match (*sizing, other.sizing()) {
@@ -76,8 +75,7 @@ impl ColumnType {
     /// Before the point, and after it.
     fn exact_digits(&self) -> Option<(u8, u8)> {
         match *self {
-            Self::Integer { width: IntWidth::Big, unsigned, .. } => Some((19 + u8::from(unsigned), 0)),
-            Self::Integer { width, .. } => Some(([3, 5, 8, 10][width as usize], 0)),
+            Self::Integer { width, unsigned, .. } => Some((width.digits(unsigned), 0)),
             Self::Decimal { precision, scale, .. } => Some((precision - scale, scale)),
             _ => None,
         }
@@ -85,15 +83,13 @@ impl ColumnType {
 
     /// The most characters that a value has as text, for the types that convert to that.
     fn printed_length(&self) -> Option<u64> {
-        let longest = |labels: &[String]| labels.iter().map(|label| label.chars().count() as u64).collect::<Vec<_>>();
         match self {
-            Self::Text { sizing, .. } => Some(sizing.max_length()),
+            Self::Text { .. } | Self::Enum { .. } => self.max_characters(),
             Self::Integer { .. } => self.exact_digits().map(|(whole, _)| u64::from(whole) + 1).map(|it| it.min(20)),
             Self::Decimal { precision, .. } => Some(u64::from(*precision) + 3),
             Self::Date => Some(10),
             Self::Time { precision } | Self::DateTime { precision } => Some(20 + u64::from(*precision)),
-            Self::Enum { labels, .. } => longest(labels).into_iter().max(),
-            Self::Set { labels, .. } => Some(longest(labels).into_iter().map(|length| length + 1).sum()),
+            Self::Set { .. } => Some(self.max_characters()? + 1),
             _ => None,
         }
     }

@@ -13,12 +13,9 @@ pub(super) use self::widening::{keeps_values, widens};
 use super::describe::type_text;
 use super::{Context, DdlError};
 use crate::literal::coerce;
-use crate::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_SECOND, ZERO_DATE};
+use crate::temporal::{DateTime, FIRST_CALENDAR_DAY, TIMESTAMPS, ZERO_DATE};
 use crate::text::write_text;
 use crate::{Cells, Charset, Column, ColumnBuilder, ColumnType, Literal, TimeZone, Value};
-
-/// The instants that every server can hold.
-const TIMESTAMPS: std::ops::Range<i64> = MICROS_PER_SECOND..MICROS_PER_SECOND << 31;
 
 /// The same `values` under another definition of their column.
 ///
@@ -193,10 +190,8 @@ impl<'a> Converter<'a> {
         let value = assign(text, Charset::Utf8mb4, self.to, |value| value.clone().into_owned())?;
         self.printed.clear();
         write_text(&mut self.printed, &value, self.to, &TimeZone::UTC).ok()?;
-        let is_certain = match (self.to, &value) {
-            (ColumnType::Date | ColumnType::DateTime { .. }, Value::Int(stored)) => {
-                is_certain(date_time(*stored, self.to))
-            }
+        let is_certain = match value {
+            Value::Int(stored) => self.to.date_time(stored).is_none_or(is_certain),
             _ => true,
         };
         (self.printed == text && is_certain).then_some(value)
@@ -206,7 +201,7 @@ impl<'a> Converter<'a> {
         let time = match self.from {
             ColumnType::Timestamp { .. } if stored == 0 => DateTime::default(),
             ColumnType::Timestamp { .. } => self.zone?.to_local(stored),
-            _ => Some(date_time(stored, self.from)).filter(|time| is_certain(*time))?,
+            _ => self.from.date_time(stored).filter(|time| is_certain(*time))?,
         };
         match self.to {
             ColumnType::Timestamp { .. } if time == DateTime::default() => Some(0),
@@ -222,13 +217,6 @@ impl<'a> Converter<'a> {
 
 fn assign<T>(bytes: &[u8], charset: Charset, to: &ColumnType, take: impl FnOnce(&Value<'_>) -> T) -> Option<T> {
     coerce(&Literal::String { bytes: bytes.into(), charset }, to, &TimeZone::UTC).ok().as_ref().map(take)
-}
-
-fn date_time(stored: i64, data_type: &ColumnType) -> DateTime {
-    match data_type {
-        ColumnType::Date => DateTime { date: Date::decode(stored as i32), micros_of_day: 0 },
-        _ => DateTime::decode(stored),
-    }
 }
 
 /// Whether a partial or impossible date survives depends on `sql_mode`.

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::i256;
 
-use crate::{ColumnType, IntWidth, Value};
+use crate::{ColumnType, Value};
 
 /// Every integer up to this size is a double.
 const EXACT_IN_DOUBLE: i64 = 1 << f64::MANTISSA_DIGITS;
@@ -32,12 +32,7 @@ pub(super) fn is_zero(value: &Value<'_>) -> bool {
 fn from_exact(unscaled: i256, scale: u8, to: &ColumnType) -> Option<Value<'static>> {
     let whole = || rescale(unscaled, scale, 0)?.to_i128();
     match *to {
-        ColumnType::Integer { width, unsigned: true, .. } => {
-            u64::try_from(whole()?).ok().filter(|number| u128::from(*number) >> bits(width) == 0).map(Value::UInt)
-        }
-        ColumnType::Integer { width, unsigned: false, .. } => {
-            i64::try_from(whole()?).ok().filter(|number| matches!(number >> (bits(width) - 1), 0 | -1)).map(Value::Int)
-        }
+        ColumnType::Integer { width, unsigned, .. } => width.store(whole()?, unsigned),
         ColumnType::Bit { bits } if scale == 0 => {
             u64::try_from(whole()?).ok().filter(|number| u128::from(*number) >> bits.min(63) == 0).map(Value::UInt)
         }
@@ -79,14 +74,4 @@ fn rescale(unscaled: i256, from: u8, to: u8) -> Option<i256> {
 fn power_of_ten(exponent: u8) -> Option<i256> {
     let small = 10_i128.checked_pow(exponent.into());
     small.map(i256::from_i128).or_else(|| i256::from(10).checked_pow(exponent.into()))
-}
-
-fn bits(width: IntWidth) -> u32 {
-    match width {
-        IntWidth::Tiny => 8,
-        IntWidth::Small => 16,
-        IntWidth::Medium => 24,
-        IntWidth::Int => 32,
-        IntWidth::Big => 64,
-    }
 }

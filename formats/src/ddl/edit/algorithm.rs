@@ -21,7 +21,10 @@ impl Alter {
     pub fn algorithm(&self, old: &TableDef, new: &TableDef, context: &Context) -> Option<Algorithm> {
         let changes = self.changes.as_ref().ok()?;
         let mut kept = new.columns.iter().filter_map(|to| Some((old.column(to.id)?, to)));
-        let is_other_integer = |(from, to): (&Column, &Column)| matches!((&from.data_type, &to.data_type), (ColumnType::Integer { width, .. }, ColumnType::Integer { width: other, .. }) if width != other);
+        let is_other_integer = |(from, to): (&Column, &Column)| match (&from.data_type, &to.data_type) {
+            (ColumnType::Integer { width, .. }, ColumnType::Integer { width: other, .. }) => width != other,
+            _ => false,
+        };
         if changes.contains(&Change::Copy) || old.engine != new.engine || kept.clone().any(is_other_integer) {
             return Some(Algorithm::Copy);
         }
@@ -95,11 +98,8 @@ fn may_be_in_place(change: &Change) -> bool {
 pub fn survive_copy(dates: &dyn Array, column: &Column, context: &Context) -> bool {
     let Some(cells) = Cells::new(dates) else { return false };
     (0..dates.len()).all(|row| {
-        let time = match (cells.get(row), &column.data_type) {
-            (Value::Int(days), ColumnType::Date) => DateTime { date: Date::decode(days as i32), micros_of_day: 0 },
-            (Value::Int(micros), _) => DateTime::decode(micros),
-            _ => return true,
-        };
+        let Value::Int(stored) = cells.get(row) else { return true };
+        let Some(time) = column.data_type.date_time(stored) else { return true };
         match time.date {
             date if date.encode() >= FIRST_CALENDAR_DAY || time == DateTime::default() => true,
             date if date == Date::default() => !context.has_mode(sql_mode::NO_ZERO_IN_DATE | sql_mode::NO_ZERO_DATE),

@@ -1,7 +1,5 @@
 //! One column: its type, its default, and what it gives the rows that are older than it.
 
-use arrow::datatypes::i256;
-
 use super::Editor;
 use crate::ddl::DdlError;
 use crate::ddl::collation::converted_type;
@@ -10,10 +8,9 @@ use crate::ddl::error::Result;
 use crate::ddl::quote::quote_text;
 use crate::ddl::syntax::{Adjustment, ColumnSpec, DefaultSpec};
 use crate::literal::coerce;
-use crate::temporal::{DateTime, ZERO_DATE};
 use crate::{
-    Charset, Collation, Column, ColumnDefault, ColumnId, ColumnType, Generated, Guess, Literal, Sizing, TableDef,
-    TimeZone, Value,
+    Charset, Collation, Column, ColumnDefault, ColumnId, ColumnType, Generated, Guess, Literal, TableDef, TimeZone,
+    Value,
 };
 
 impl Editor<'_> {
@@ -88,7 +85,7 @@ impl Editor<'_> {
         match spec {
             DefaultSpec::Constant(Literal::Null) => None,
             // Outside strict mode MySQL takes an empty default on these types, and forgets it.
-            DefaultSpec::Constant(_) if !self.context.is_mariadb() && !takes_literal_default(data_type) => None,
+            DefaultSpec::Constant(_) if !self.context.is_mariadb() && data_type.is_kept_as_blob() => None,
             DefaultSpec::Constant(literal) => Some(match self.stored_form(literal, data_type) {
                 Some(value) => ColumnDefault::Value(value),
                 None => ColumnDefault::Literal(literal_sql(literal)),
@@ -174,40 +171,6 @@ pub(super) fn convert_text(column: &mut Column, to: &Collation) -> Result<()> {
     Ok(())
 }
 
-fn takes_literal_default(data_type: &ColumnType) -> bool {
-    !data_type.is_large()
-        && !matches!(data_type, ColumnType::Json | ColumnType::Geometry { .. } | ColumnType::Vector { .. })
-}
-
-impl ColumnType {
-    /// What a NOT NULL column holds when nothing was given for it.
-    pub(in crate::ddl) fn implicit_default(&self) -> Option<Value<'static>> {
-        Some(match self {
-            ColumnType::Integer { unsigned: false, .. } | ColumnType::Time { .. } | ColumnType::Timestamp { .. } => {
-                Value::Int(0)
-            }
-            ColumnType::Integer { .. } | ColumnType::Bit { .. } | ColumnType::Year | ColumnType::Set { .. } => {
-                Value::UInt(0)
-            }
-            ColumnType::Float { .. } => Value::Float(0.0),
-            ColumnType::Double { .. } => Value::Double(0.0),
-            ColumnType::Decimal { .. } => Value::Decimal(i256::ZERO),
-            ColumnType::Date => Value::Int(ZERO_DATE.into()),
-            ColumnType::DateTime { .. } => Value::Int(DateTime::default().encode()),
-            ColumnType::Binary { sizing: Sizing::Fixed(length) } => Value::Bytes(vec![0; *length as usize].into()),
-            ColumnType::Text { .. } | ColumnType::Binary { .. } => Value::Bytes(Vec::new().into()),
-            ColumnType::Enum { .. } => Value::UInt(1),
-            ColumnType::Json => Value::Bytes(b"null".into()),
-            ColumnType::Identifier(kind) => {
-                let mut text = Vec::new();
-                kind.write(&mut text, &[])?;
-                Value::Bytes(text.into())
-            }
-            ColumnType::Geometry { .. } | ColumnType::Vector { .. } => return None,
-        })
-    }
-}
-
 fn literal_sql(literal: &Literal<'_>) -> String {
     match literal {
         Literal::Number(digits) => digits.to_string(),
@@ -217,22 +180,5 @@ fn literal_sql(literal: &Literal<'_>) -> String {
         },
         Literal::Hex(bytes) | Literal::Bit(bytes) => format!("x'{}'", hex::encode(bytes)),
         Literal::Null | Literal::Boolean(_) => literal.to_string(),
-    }
-}
-
-impl Column {
-    /// What a new row holds if it is given no value, where that is the same for every row.
-    pub fn constant_default(&self) -> Option<Value<'_>> {
-        match &self.default {
-            _ if self.is_generated() || self.auto_increment => None,
-            Some(ColumnDefault::Value(Value::UInt(stored))) if self.is_unsure_of(*stored) => None,
-            Some(ColumnDefault::Value(value)) => Some(value.borrowed()),
-            Some(ColumnDefault::Now | ColumnDefault::Expression(_) | ColumnDefault::Literal(_)) => None,
-            None | Some(ColumnDefault::Dropped) if self.nullable => Some(Value::Null),
-            None | Some(ColumnDefault::Dropped) => self
-                .data_type
-                .implicit_default()
-                .filter(|it| !matches!(it, Value::UInt(stored) if self.is_unsure_of(*stored))),
-        }
     }
 }

@@ -133,7 +133,7 @@ fn needs_hash(def: &TableDef, index: &Index) -> bool {
     let bytes = |part: &IndexPart| {
         let IndexPart::Column { column, prefix, .. } = part else { return None };
         let data_type = &def.column(*column)?.data_type;
-        let per_character = data_type.collation().map_or(1, |collation| collation.charset().max_bytes_per_char());
+        let per_character = data_type.charset().max_bytes_per_char();
         Some(match (prefix, data_type.sizing()) {
             (Some(prefix), _) => Sizing::Fixed(*prefix).max_bytes(per_character),
             (None, Some(Sizing::Large(_))) => u32::MAX.into(),

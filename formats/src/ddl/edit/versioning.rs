@@ -1,7 +1,7 @@
 //! What MariaDB's system versioning implies for columns and keys.
 
 use crate::ddl::syntax::Change;
-use crate::{Generated, Index, IndexKind, IndexPart, TableDef};
+use crate::{Generated, Index, IndexPart, TableDef};
 
 /// A column that asks for versioning gives it to a table that has none, and the other columns go without.
 pub(super) fn edit(def: &mut TableDef, changes: &[&Change]) {
@@ -20,7 +20,7 @@ pub(super) fn edit(def: &mut TableDef, changes: &[&Change]) {
 pub(super) fn end_with_period(def: &TableDef, index: &mut Index) {
     let Some(end) = def.period_column(Generated::ROW_END).map(|position| def.columns[position].id) else { return };
     let has_bound = index.parts.iter().filter_map(|part| def.column(part.column()?)).any(|it| it.is_period_bound());
-    if matches!(index.kind, IndexKind::Primary | IndexKind::Unique) && !index.parts.is_empty() && !has_bound {
+    if index.kind.is_unique() && !index.parts.is_empty() && !has_bound {
         index.parts.push(IndexPart::Column { column: end, prefix: None, descending: false });
     }
 }

@@ -1,7 +1,6 @@
 //! A column's definition.
 
 use super::cursor::Cursor;
-
 use crate::ddl::error::Result;
 use crate::ddl::syntax::{Attributes, ColumnSpec, Constraint, DefaultSpec, IndexSpec};
 use crate::temporal::DateTime;

@@ -102,7 +102,7 @@ impl Cursor<'_> {
         } else {
             return Ok(None);
         };
-        let digits = declared.unwrap_or(default_display_width(width, unsigned));
+        let digits = declared.unwrap_or(width.digits(unsigned) + u8::from(!unsigned));
         let is_boolean = width == IntWidth::Tiny && digits == 1 && !unsigned;
         attributes.display_width = (self.context.shows_display_widths() || is_boolean).then_some(digits);
         Ok(Some(ColumnType::Integer { width, unsigned, zerofill: zerofill.then_some(digits) }))
@@ -260,16 +260,5 @@ impl Cursor<'_> {
             return self.collation_option(spec);
         }
         Ok(true)
-    }
-}
-
-fn default_display_width(width: IntWidth, unsigned: bool) -> u8 {
-    let sign = u8::from(!unsigned);
-    match width {
-        IntWidth::Tiny => 3 + sign,
-        IntWidth::Small => 5 + sign,
-        IntWidth::Medium => 8 + sign,
-        IntWidth::Int => 10 + sign,
-        IntWidth::Big => 20,
     }
 }

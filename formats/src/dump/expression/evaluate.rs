@@ -8,7 +8,6 @@ use crate::dump::catalog::Catalog;
 use crate::dump::session::{Session, Setting};
 use crate::dump::table::Table;
 use crate::dump::typing::Typing;
-use crate::schema::same_name;
 use crate::text::write_text;
 use crate::{Charset, Collator, ColumnType, Literal, Value};
 
@@ -70,8 +69,7 @@ impl Scope<'_> {
             Expression::Column { table, name } => {
                 let row = self.rows.iter().find(|row| table.as_ref().is_none_or(|table| table == row.name))?;
                 let table = &self.catalog.tables[row.table];
-                let position = table.dumped.def.columns.iter().position(|column| same_name(&column.name, name))?;
-                self.cell(table, position, row.values)
+                self.cell(table, table.dumped.def.position_named(name)?, row.values)
             }
             Expression::Call(function, arguments) => {
                 function.apply(&arguments.iter().map(|argument| self.evaluate(argument)).collect::<Option<Vec<_>>>()?)

@@ -130,7 +130,7 @@ impl Script {
         if self.catalog.find(&from).is_some() || !self.programs.is_view(&from) {
             return self.catalog.rename(&from, to);
         }
-        self.programs.define(&to, true, ddl::quote_identifier(&from.table).to_string());
+        self.programs.define(&to, true, ddl::quote_identifier(&from.table));
         self.objects.push(ObjectChange::Rename { kind: ObjectKind::View, from, to });
         Ok(())
     }

@@ -68,8 +68,7 @@ impl Script {
         let mut assignments = Vec::new();
         while assignments.is_empty() || cursor.symbol(b',') {
             let name = cursor.column_name().filter(|_| cursor.symbol(b'='));
-            let position = name.and_then(|name| def.columns.iter().position(|column| same_name(&column.name, &name)));
-            let Some(position) = position else { return Ok(None) };
+            let Some(position) = name.and_then(|name| def.position_named(&name)) else { return Ok(None) };
             assignments.push((position, self.expression(cursor)?));
         }
         Ok(Some(assignments))

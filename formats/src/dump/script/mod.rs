@@ -140,7 +140,6 @@ impl Script {
             gtids: moment.gtids,
             completed_on: self.provenance.completed_on,
             follows_gtids: self.provenance.follows_gtids,
-
             fingerprint,
             assumed_utc: self.assumed_utc,
             objects: self.objects,

@@ -9,7 +9,7 @@ use crate::dump::catalog::MAX_HELD_BYTES;
 use crate::dump::cursor::Cursor;
 use crate::dump::expression::{INSERTED_ROW, Select};
 use crate::dump::held::{Row, row_bytes};
-use crate::dump::insert::{Duplicates, Form, Header};
+use crate::dump::insert::{Duplicates, Form, Header, unlisted};
 use crate::dump::rows::Values;
 use crate::dump::session::Setting;
 use crate::dump::side_effects::Event;
@@ -54,9 +54,7 @@ impl Script {
         if !target.def.triggers.is_empty() && self.fired.insert(index) {
             self.fire(&target, Event::Insert, &|_| false);
         }
-        let mut is_listed = vec![false; target.def.columns.len()];
-        listed.iter().for_each(|column| is_listed[*column] = true);
-        let unlisted = (0..is_listed.len()).filter(|column| !is_listed[*column]).collect();
+        let unlisted = unlisted(&target.def, &listed);
         Ok(Storing { target, duplicates: header.duplicates, listed, unlisted })
     }
 
@@ -90,9 +88,8 @@ impl Script {
         let storing = if header.form == Form::Assignments {
             let Some(assignments) = self.assignments(&def, &mut cursor)? else { return Ok(false) };
             let storing = self.begin_storing(index, header, assignments.iter().map(|(at, _)| *at).collect())?;
-            let mut values =
-                assignments.iter().map(|(at, it)| self.value_of(&storing.target, &def.columns[*at], it, &[]));
-            let values: Vec<_> = values.by_ref().collect();
+            let values = assignments.iter().map(|(at, it)| self.value_of(&storing.target, &def.columns[*at], it, &[]));
+            let values = values.collect();
             batch.rows.push(self.complete(&storing, values));
             storing
         } else {
@@ -211,7 +208,7 @@ impl Script {
 
     /// Whether AUTO_INCREMENT goes up by one for the whole table. MyISAM counts by group if the column leads no key.
     fn counts_plainly(&self, def: &TableDef) -> bool {
-        let counter = def.columns.iter().find(|column| column.auto_increment).map(|column| column.id);
+        let counter = def.auto_increment_column();
         let is_one = |name: &&'static str| matches!(self.session.text(name), Ok(None | Some("1")));
         counter.is_none()
             || def.indexes.iter().any(|key| key.parts.first().and_then(|part| part.column()) == counter)

@@ -1,9 +1,9 @@
 //! Values that become dates and times.
 
 use super::Fitting;
-use crate::ddl::convert::{TIMESTAMPS, assign, date_time, is_certain};
+use crate::ddl::convert::{assign, is_certain};
 use crate::ddl::sql_mode;
-use crate::temporal::{DateTime, MICROS_PER_DAY, MICROS_PER_SECOND, clock_micros};
+use crate::temporal::{DateTime, MICROS_PER_SECOND, TIMESTAMPS, clock_micros};
 use crate::{Charset, ColumnType, Value};
 
 impl Fitting<'_> {
@@ -12,10 +12,7 @@ impl Fitting<'_> {
         let shortened = DateTime::decode(time.encode() - time.micros_of_day + self.shorten(time.micros_of_day));
         (shortened.date.year <= 9999).then_some(())?;
         Some(Value::Int(match self.to {
-            ColumnType::Date => {
-                let may_round_to_next_day = time.micros_of_day >= MICROS_PER_DAY - MICROS_PER_SECOND / 2;
-                (!may_round_to_next_day).then(|| time.date.encode().into())?
-            }
+            ColumnType::Date => time.certain_day()?,
             ColumnType::Timestamp { .. } => {
                 let instant = self.context.zone()?.to_utc(shortened).ok()?;
                 // Servers differ in the range's first and last second, and newer ones reach further.
@@ -44,12 +41,12 @@ impl Fitting<'_> {
         let time = match (self.from, value) {
             (ColumnType::Timestamp { .. }, Value::Int(0)) => return None,
             (ColumnType::Timestamp { .. }, Value::Int(instant)) => self.context.zone()?.to_local(*instant),
-            (ColumnType::Date | ColumnType::DateTime { .. }, Value::Int(stored)) => date_time(*stored, self.from),
+            (ColumnType::Date | ColumnType::DateTime { .. }, Value::Int(stored)) => self.from.date_time(*stored)?,
             (ColumnType::Text { .. }, _) => DateTime::decode(self.read(value, &ColumnType::DateTime { precision: 6 })?),
             (
                 ColumnType::Integer { .. },
                 Value::Int(10_000_101..=99_991_231) | Value::UInt(10_000_101..=99_991_231),
-            ) if *self.to == ColumnType::Date => date_time(self.read(value, self.to)?, self.to),
+            ) if *self.to == ColumnType::Date => self.to.date_time(self.read(value, self.to)?)?,
             _ => return None,
         };
         is_certain(time).then_some(time)

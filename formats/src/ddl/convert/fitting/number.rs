@@ -1,7 +1,7 @@
 //! Values that become numbers.
 
 use super::Fitting;
-use crate::literal::{coerce, integer_range};
+use crate::literal::coerce;
 use crate::text::write_decimal;
 use crate::{ColumnType, Literal, TimeZone, Value};
 
@@ -92,7 +92,7 @@ impl Fitting<'_> {
     fn limit(&self, is_lower: bool) -> Option<String> {
         let (precision, scale, unsigned) = match *self.to {
             ColumnType::Integer { width, unsigned, .. } => {
-                let range = integer_range(width, unsigned);
+                let range = width.range(unsigned);
                 return Some(if is_lower { range.start } else { range.end - 1 }.to_string());
             }
             ColumnType::Decimal { precision, scale, unsigned, .. }

@@ -2,12 +2,12 @@
 
 use super::Fitting;
 use crate::ddl::convert::assign;
-use crate::literal::{capacity, find_label};
+use crate::literal::find_label;
 use crate::{Charset, ColumnType, Sizing, Value};
 
 impl Fitting<'_> {
     pub(super) fn string(&self, value: &Value<'_>) -> Option<Value<'static>> {
-        let charset = self.to.collation().map_or(Charset::Binary, |collation| collation.charset());
+        let charset = self.to.charset();
         let sizing = self.to.sizing()?;
         let bytes = self.bytes_in(charset, value)?;
         let store = |bytes| assign(bytes, Charset::Binary, self.to, |value| value.clone().into_owned());
@@ -54,10 +54,9 @@ impl Fitting<'_> {
         if let Ok(bytes) = charset.encode(text) {
             return Some(bytes.into());
         }
-        let is_lacking = |character: char| charset.encode(character.encode_utf8(&mut [0; 4])).is_err();
         // Of the Asian sets, a server may know characters that the tables here leave out.
         let is_fully_known = charset.max_bytes_per_char() == 1 || matches!(charset, Charset::Utf8mb3 | Charset::Ucs2);
-        let replaced = self.if_lax(text.replace(is_lacking, "?")).filter(|_| is_fully_known)?;
+        let replaced = self.if_lax(charset.replace_lacking(text)).filter(|_| is_fully_known)?;
         Some(charset.encode(&replaced).ok()?.into())
     }
 
@@ -81,7 +80,7 @@ impl Fitting<'_> {
         let may_be_number = text.trim_start().starts_with(|first: char| first.is_ascii_digit() || "+-".contains(first));
         let missing = || self.if_lax(0).filter(|_| !may_be_number);
         let place = |label: &str| find_label(label, labels, collation);
-        let text = if collation.charset() == Charset::Binary { &text } else { text.trim_end_matches(' ') };
+        let text = collation.charset().trim_label(&text);
         collation.charset().encode(text).ok()?;
         Some(Value::UInt(match is_set {
             true if text.is_empty() => 0,
@@ -100,8 +99,8 @@ fn start_that_fits(bytes: &[u8], sizing: Sizing, charset: Charset) -> &[u8] {
         Some(*end)
     });
     let end = match sizing {
-        Sizing::Large(_) => ends.take_while(|end| *end <= capacity(sizing)).last(),
-        _ => ends.take(capacity(sizing)).last(),
+        Sizing::Large(_) => ends.take_while(|end| *end <= sizing.capacity()).last(),
+        _ => ends.take(sizing.capacity()).last(),
     };
     &bytes[..end.unwrap_or(0)]
 }
