@@ -19,7 +19,7 @@ pub(super) enum Decoder {
     /// An ENUM's number or a SET's bits. One past the labels shows a definition that is out of date.
     AtMost(u64),
     /// Likewise, for a column with labels that it is not sure of.
-    Sure(u64, Box<Column>),
+    UnsureLabels(u64, Box<Column>),
     Bit,
     Decimal(DecimalLayout),
     Year,
@@ -86,7 +86,7 @@ impl Decoder {
             Self::Signed => signed_little_endian(bytes).cast_unsigned(),
             Self::Unsigned => little_endian(bytes),
             Self::AtMost(limit) => Some(little_endian(bytes)).filter(|number| *number <= limit)?,
-            Self::Sure(limit, ref column) => {
+            Self::UnsureLabels(limit, ref column) => {
                 Some(little_endian(bytes)).filter(|number| *number <= limit && !column.is_unsure_of(*number))?
             }
             Self::Bit => big_endian(bytes),

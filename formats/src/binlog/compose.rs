@@ -2,11 +2,9 @@
 
 use uuid::Uuid;
 
-use super::frames::{CHECKSUM_BYTES, HEADER_BYTES};
-use super::header::MAGIC;
+use super::envelope::{CHECKSUM_BYTES, HEADER_BYTES, LENGTH_AT, NewHeader, flag, renew_checksum};
 use super::rows::ENDS_STATEMENT;
-use super::write::write_packed;
-use super::{MappedTable, PackedRows, kind};
+use super::{MAGIC, MappedTable, PackedRows, kind, settings};
 use crate::temporal::MICROS_PER_SECOND;
 use crate::{Flavor, ddl};
 
@@ -17,10 +15,8 @@ const FIXED_BYTES: [u8; 41] = [
     0, 13, 0, 8, 0, 0, 0, 0, 4, 0, 4, 0, 0, 0, 98, 0, 4, 26, 8, 0, 0, 0, 8, 8, 8, 2, 0, 0, 0, 10, 10, 10, 42, 42, 0,
     18, 52, 0, 10, 40, 0,
 ];
-const SUPPRESSES_USE: u16 = 0x8;
-const IGNORABLE: u16 = 0x80;
 /// Where a GTID event has the three bytes of its transaction's length, and a rows event its flags.
-const LENGTH_AT: usize = HEADER_BYTES + 50;
+const TRANSACTION_LENGTH_AT: usize = HEADER_BYTES + 50;
 const ROWS_FLAGS_AT: usize = HEADER_BYTES + 6;
 
 /// The server that a log says it is from.
@@ -97,7 +93,7 @@ impl LogComposer {
             text.resize(50, 0);
             out.extend([&[4, 0][..], &text, &[0; 4], &[HEADER_BYTES as u8], &FIXED_BYTES, &[1]].concat());
         });
-        self.event(kind::PREVIOUS_GTIDS, IGNORABLE, |out| {
+        self.event(kind::PREVIOUS_GTIDS, flag::IGNORABLE, |out| {
             out.extend(u64::from(earlier > 0).to_le_bytes());
             if earlier > 0 {
                 out.extend(uuid.as_bytes());
@@ -114,13 +110,13 @@ impl LogComposer {
 
     pub fn begin(&mut self, time_micros: i64, thread: u32) {
         self.announce(time_micros, false);
-        self.query(SUPPRESSES_USE, thread, &[], "", b"BEGIN");
+        self.query(flag::SUPPRESSES_USE, thread, &[], "", b"BEGIN");
     }
 
     /// The text of the statement whose rows follow.
     pub fn rows_query(&mut self, sql: &[u8]) {
         self.end_statement();
-        self.event(kind::ROWS_QUERY, IGNORABLE, |out| {
+        self.event(kind::ROWS_QUERY, flag::IGNORABLE, |out| {
             out.push(sql.len() as u8);
             out.extend_from_slice(sql);
         });
@@ -133,12 +129,7 @@ impl LogComposer {
             self.event(kind::TABLE_MAP, 0, |out| out.extend_from_slice(&table.body));
         }
         self.open_rows = (rows.flags & ENDS_STATEMENT == 0).then_some((self.end(), table.id));
-        self.event(rows.code, 0, |out| {
-            out.extend(&table.id.to_le_bytes()[..6]);
-            out.extend([rows.flags, 2].map(u16::to_le_bytes).as_flattened());
-            write_packed(out, table.column_count);
-            out.extend_from_slice(&rows.data);
-        });
+        self.event(rows.code, 0, |out| rows.write(out, table.id, table.column_count));
     }
 
     /// One with no rows ends as MySQL's own empty transactions do.
@@ -147,7 +138,7 @@ impl LogComposer {
         let number = self.next_number - 1;
         match has_rows {
             true => self.event(kind::COMMIT, 0, |out| out.extend(number.to_le_bytes())),
-            false => self.query(SUPPRESSES_USE, 0, &[], "", b"COMMIT"),
+            false => self.query(flag::SUPPRESSES_USE, 0, &[], "", b"COMMIT"),
         }
         self.tell_length();
     }
@@ -158,8 +149,8 @@ impl LogComposer {
         self.announce(time_micros, true);
         // The header's time is what NOW() gives.
         self.time_micros = context.time_micros;
-        let (flags, database) = (if is_on_database { SUPPRESSES_USE } else { 0 }, context.database.as_deref());
-        self.query(flags, 0, &settings(context), database.unwrap_or_default(), sql);
+        let (flags, database) = (if is_on_database { flag::SUPPRESSES_USE } else { 0 }, context.database.as_deref());
+        self.query(flags, 0, &settings::write(context), database.unwrap_or_default(), sql);
         self.time_micros = time_micros;
         self.tell_length();
     }
@@ -204,7 +195,9 @@ impl LogComposer {
     fn tell_length(&mut self) {
         let length = self.end() - self.start;
         if self.start >= self.offset && length < 1 << 24 {
-            self.amend(self.start, |event| event[LENGTH_AT..][..3].copy_from_slice(&length.to_le_bytes()[..3]));
+            self.amend(self.start, |event| {
+                event[TRANSACTION_LENGTH_AT..][..3].copy_from_slice(&length.to_le_bytes()[..3])
+            });
         }
     }
 
@@ -214,7 +207,7 @@ impl LogComposer {
         }
     }
 
-    fn query(&mut self, flags: u16, thread: u32, settings: &[u8], database: &str, sql: &[u8]) {
+    fn query(&mut self, flags: u8, thread: u32, settings: &[u8], database: &str, sql: &[u8]) {
         self.event(kind::QUERY, flags, |out| {
             out.extend([thread, 0].map(u32::to_le_bytes).as_flattened());
             out.extend([database.len() as u8, 0, 0]);
@@ -224,68 +217,28 @@ impl LogComposer {
     }
 
     #[inline]
-    fn event(&mut self, kind: u8, flags: u16, body: impl FnOnce(&mut Vec<u8>)) {
+    fn event(&mut self, kind: u8, flags: u8, body: impl FnOnce(&mut Vec<u8>)) {
         let start = self.bytes.len();
         self.bytes.extend([0; HEADER_BYTES]);
         body(&mut self.bytes);
         self.bytes.extend([0; CHECKSUM_BYTES]);
-        let (seconds, length, end) = (self.time_micros / MICROS_PER_SECOND, self.bytes.len() - start, self.end());
+        let time_seconds = (self.time_micros / MICROS_PER_SECOND) as u32;
+        let header = NewHeader { time_seconds, kind, server_id: self.author.server_id, end: self.end(), flags };
         let event = &mut self.bytes[start..];
-        event[..4].copy_from_slice(&(seconds as u32).to_le_bytes());
-        event[4] = kind;
-        event[5..17]
-            .copy_from_slice([self.author.server_id, length as u32, end as u32].map(u32::to_le_bytes).as_flattened());
-        event[17..HEADER_BYTES].copy_from_slice(&flags.to_le_bytes());
-        seal(event);
+        let header = header.for_length(event.len());
+        event[..HEADER_BYTES].copy_from_slice(&header);
+        renew_checksum(event);
     }
 
     fn amend(&mut self, start: u64, change: impl FnOnce(&mut [u8])) {
         let start = self.index(start);
-        let length = crate::packed::little_endian(&self.bytes[start + 9..][..4]) as usize;
+        let length = crate::packed::little_endian(&self.bytes[start + LENGTH_AT..][..4]) as usize;
         let event = &mut self.bytes[start..][..length];
         change(event);
-        seal(event);
+        renew_checksum(event);
     }
 
     fn index(&self, offset: u64) -> usize {
         (offset - self.offset) as usize
     }
-}
-
-#[inline]
-fn seal(event: &mut [u8]) {
-    let (checked, checksum) = event.split_at_mut(event.len() - CHECKSUM_BYTES);
-    checksum.copy_from_slice(&crc32fast::hash(checked).to_le_bytes());
-}
-
-/// A query event's status variables, each after its code.
-fn settings(context: &ddl::Context) -> Vec<u8> {
-    const NO_FOREIGN_KEY_CHECKS: u32 = 1 << 26;
-    const ANY_DATABASE: u8 = 254;
-    let connection = context.connection_charset.map(|it| it.default_collation(context.flavor, context.server_version));
-    let collations = [
-        &context.client_collation,
-        connection.as_ref().unwrap_or(&context.client_collation),
-        &context.server_collation,
-    ];
-    let mut out = [
-        &[0][..],
-        &NO_FOREIGN_KEY_CHECKS.to_le_bytes(),
-        &[1],
-        &context.sql_mode.to_le_bytes(),
-        b"\x06\x03std\x04",
-        collations.map(|collation| collation.id().to_le_bytes()).as_flattened(),
-    ]
-    .concat();
-    if let Some(zone) = &context.time_zone {
-        out.extend([&[5, zone.len() as u8], zone.as_bytes()].concat());
-    }
-    out.extend([12, ANY_DATABASE, 13]);
-    out.extend(&(context.time_micros % MICROS_PER_SECOND).to_le_bytes()[..3]);
-    out.extend([16, context.explicit_defaults_for_timestamp.into()]);
-    if let Some(collation) = &context.default_utf8mb4_collation {
-        out.push(18);
-        out.extend(collation.id().to_le_bytes());
-    }
-    out
 }

@@ -71,3 +71,12 @@ pub enum Ending {
         dropped_bytes: u64,
     },
 }
+
+impl Ending {
+    pub(super) fn into_next_file(self) -> Option<String> {
+        match self {
+            Self::Rotated { next_file, .. } => Some(next_file),
+            _ => None,
+        }
+    }
+}

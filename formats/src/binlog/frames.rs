@@ -5,79 +5,14 @@ use std::io::{self, Read, Seek, SeekFrom};
 use bytes::{Buf, Bytes};
 
 use super::BinlogError;
+use super::envelope::{EventHeader, HEADER_BYTES, checksum_bytes};
 
-pub(super) const HEADER_BYTES: usize = 19;
-pub(super) const CHECKSUM_BYTES: usize = 4;
 /// Room for both images of the largest row that a server takes from a client.
 pub(super) const MAX_EVENT_BYTES: usize = (2 << 30) + (16 << 20);
 
 /// Reads start small, for those who only want a file's header, and double up to a block that stays in the CPU's cache.
 const FIRST_READ_BYTES: usize = 16 << 10;
 const BLOCK_BYTES: usize = 1 << 20;
-
-/// The fields that every event starts with.
-#[derive(Clone, Copy)]
-pub(super) struct EventHeader<'a>(pub &'a [u8; HEADER_BYTES]);
-
-impl EventHeader<'_> {
-    #[inline]
-    fn u32_at(&self, at: usize) -> u32 {
-        u32::from_le_bytes([self.0[at], self.0[at + 1], self.0[at + 2], self.0[at + 3]])
-    }
-
-    pub(super) fn time_seconds(&self) -> i64 {
-        self.u32_at(0).into()
-    }
-
-    pub(super) fn kind(&self) -> u8 {
-        self.0[4]
-    }
-
-    pub(super) fn server_id(&self) -> u32 {
-        self.u32_at(5)
-    }
-
-    pub(super) fn length(&self) -> usize {
-        self.u32_at(9) as usize
-    }
-
-    pub(super) fn logged_end(&self) -> u32 {
-        self.u32_at(13)
-    }
-
-    /// Whether the event agrees that it ends at `end`. It keeps 32 bits of that, or 0 where the server did not know.
-    pub(super) fn may_end_at(&self, end: u64) -> bool {
-        [end as u32, 0].contains(&self.logged_end())
-    }
-
-    /// Whether it was made up for a replica, and is in no binlog.
-    pub(super) fn is_artificial(&self) -> bool {
-        self.0[17] & 0x20 != 0
-    }
-
-    pub(super) fn uses_temporary_table(&self) -> bool {
-        self.0[17] & 0x04 != 0
-    }
-
-    pub(super) fn is_of_relay_log(&self) -> bool {
-        self.0[17] & 0x40 != 0
-    }
-
-    pub(super) fn is_ignorable(&self) -> bool {
-        self.0[17] & 0x80 != 0
-    }
-
-    pub(super) fn is_in_use(&self) -> bool {
-        self.without_in_use_flag() != *self.0
-    }
-
-    /// The server clears this flag in place when it closes the file.
-    pub(super) fn without_in_use_flag(&self) -> [u8; HEADER_BYTES] {
-        let mut bytes = *self.0;
-        bytes[17] &= !1;
-        bytes
-    }
-}
 
 /// One event, not yet interpreted.
 pub(super) struct Frame<'a> {
@@ -154,7 +89,7 @@ impl<R: Read> Frames<R> {
     /// `None` where the input ends, between events or inside one. An error leaves the offset at the bad event.
     #[inline]
     pub(super) fn next(&mut self) -> Result<Option<Frame<'_>>, BinlogError> {
-        let (offset, trailer) = (self.offset, if self.has_checksums { CHECKSUM_BYTES } else { 0 });
+        let (offset, trailer) = (self.offset, checksum_bytes(self.has_checksums));
         let has_own_offsets = self.has_own_offsets;
         let Some(header) = self.peek()? else { return Ok(None) };
         let length = header.length();

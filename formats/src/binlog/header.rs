@@ -5,12 +5,14 @@ use std::io::{Read, Seek};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::cursor::Cursor;
-use super::frames::{CHECKSUM_BYTES, Frame, Frames, HEADER_BYTES};
+use super::envelope::{CHECKSUM_BYTES, HEADER_BYTES};
+use super::frames::{Frame, Frames};
 use super::gtids::{read_gtid_list, read_previous_gtids};
 use super::{BinlogError, kind};
 use crate::{Flavor, GtidSet, parse_version};
 
-pub(super) const MAGIC: &[u8] = b"\xfebin";
+/// The bytes that a file has before its first event.
+pub const MAGIC: &[u8] = b"\xfebin";
 const ENCRYPTED_MAGIC: &[u8] = b"\xfdbin";
 
 /// Where the format description has the time at which the server started, or 0 after a rotation.
@@ -133,9 +135,8 @@ impl<'a> Format<'a> {
             return Err(BinlogError::RelayLog);
         }
         let text = String::from_utf8_lossy(version_text);
-        let flavor = if text.contains("MariaDB") { Flavor::MariaDb } else { Flavor::MySql };
         let server_version = parse_version(&text).ok_or_else(malformed)?;
-        Ok(Self { version_text, flavor, server_version, has_checksums })
+        Ok(Self { version_text, flavor: Flavor::of(&text), server_version, has_checksums })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::cursor::Cursor;
+use crate::ColumnType;
 use crate::packed::{DecimalLayout, fraction_bytes};
 
 /// What the log always says of a column's type. It does not tell signed from unsigned, or text from bytes.
@@ -151,6 +152,16 @@ impl LoggedType {
                 return Extent::Prefixed(prefix);
             }
         })
+    }
+}
+
+/// What a row takes for an integer, an ENUM's number or a SET's bits.
+pub(super) fn integer_bytes(data_type: &ColumnType) -> u8 {
+    match data_type {
+        ColumnType::Integer { width, .. } => width.bytes(),
+        ColumnType::Enum { labels, .. } => 1 + u8::from(labels.len() > 255),
+        ColumnType::Set { labels, .. } if labels.len() <= 32 => labels.len().div_ceil(8) as u8,
+        _ => 8,
     }
 }
 

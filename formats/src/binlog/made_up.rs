@@ -2,11 +2,9 @@
 
 use mysql_common::io::BufMutExt;
 
-use super::frames::{CHECKSUM_BYTES, EventHeader, HEADER_BYTES};
+use super::envelope::{NewHeader, flag};
 use super::kind;
 use crate::Position;
-
-const ARTIFICIAL: u16 = 0x20;
 
 /// What such events say of the stream that they are in.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +16,7 @@ pub struct Sender {
 impl Sender {
     /// Tells where the events that follow are from.
     pub fn rotate(self, to: &Position) -> Vec<u8> {
-        self.event(kind::ROTATE, 0, ARTIFICIAL, &[&to.offset.to_le_bytes(), to.file.as_bytes()].concat())
+        self.event(kind::ROTATE, 0, flag::ARTIFICIAL, &[&to.offset.to_le_bytes(), to.file.as_bytes()].concat())
     }
 
     /// Tells how far the log has been sent or passed over, in 32 bits.
@@ -42,23 +40,7 @@ impl Sender {
     }
 
     /// A time of 0 is how clients tell it from a logged event.
-    fn event(self, kind: u8, end: u64, flags: u16, body: &[u8]) -> Vec<u8> {
-        let length = HEADER_BYTES + body.len() + if self.has_checksums { CHECKSUM_BYTES } else { 0 };
-        let mut header = [0; HEADER_BYTES];
-        header[4] = kind;
-        header[5..17].copy_from_slice([self.server_id, length as u32, end as u32].map(u32::to_le_bytes).as_flattened());
-        header[17..].copy_from_slice(&flags.to_le_bytes());
-        seal(EventHeader(&header), body, self.has_checksums)
+    fn event(self, kind: u8, end: u64, flags: u8, body: &[u8]) -> Vec<u8> {
+        NewHeader { time_seconds: 0, kind, server_id: self.server_id, end, flags }.wrap(body, self.has_checksums)
     }
-}
-
-/// A whole event.
-pub(super) fn seal(header: EventHeader<'_>, body: &[u8], has_checksum: bool) -> Vec<u8> {
-    let mut event = Vec::with_capacity(header.length());
-    event.extend_from_slice(header.0);
-    event.extend_from_slice(body);
-    if has_checksum {
-        event.extend(crc32fast::hash(&event).to_le_bytes());
-    }
-    event
 }

@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
+use mysql_common::io::BufMutExt;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::logged_type::integer_bytes;
+use super::pack::{max_bytes, write_bits};
 use super::rows::{ENDS_STATEMENT, NO_FOREIGN_KEY_CHECKS};
-use super::write::{write_bits, write_layout, write_names, write_packed};
+use super::table_map::field;
 use super::{RowsEvent, RowsKind, TableMap, kind};
-use crate::{Charset, Column, ColumnType, TableDef, TableName};
+use crate::{Charset, Column, ColumnType, Sizing, TableDef, TableName};
 
 /// A table map with all that `binlog_row_metadata=FULL` tells.
 #[derive(Clone, Debug)]
@@ -23,7 +26,7 @@ pub struct MappedTable {
 pub struct PackedRows<'a> {
     pub(super) code: u8,
     pub(super) flags: u16,
-    pub(super) data: Cow<'a, [u8]>,
+    data: Cow<'a, [u8]>,
 }
 
 impl MappedTable {
@@ -40,7 +43,7 @@ impl MappedTable {
         body.extend(&layout);
         for (code, value) in metadata(def).into_iter().filter(|(_, value)| !value.is_empty()) {
             body.push(code);
-            write_string(&mut body, &value);
+            body.put_lenenc_str(&value);
         }
         // The highest ids are reserved.
         let id = xxh3_64(&body) >> 17;
@@ -75,62 +78,95 @@ impl<'a> PackedRows<'a> {
     pub fn images(&mut self) -> &mut Vec<u8> {
         self.data.to_mut()
     }
+
+    #[inline]
+    pub(super) fn write(&self, out: &mut Vec<u8>, table_id: u64, column_count: usize) {
+        const EMPTY_EXTRA_HEADER: u16 = 2;
+        out.extend(&table_id.to_le_bytes()[..6]);
+        out.extend([self.flags, EMPTY_EXTRA_HEADER].map(u16::to_le_bytes).as_flattened());
+        out.put_lenenc_int(column_count as u64);
+        out.extend_from_slice(&self.data);
+    }
+}
+
+pub(super) fn write_names(out: &mut Vec<u8>, name: &TableName) {
+    for name in [&name.database, &name.table] {
+        out.extend([&[name.len() as u8], name.as_bytes(), &[0]].concat());
+    }
+}
+
+/// The part of a table map that says how its rows are packed.
+pub(super) fn write_layout(out: &mut Vec<u8>, columns: &[Column]) {
+    let (codes, metadata): (Vec<_>, Vec<_>) = columns.iter().map(logged_type).unzip();
+    out.put_lenenc_str(&codes);
+    out.put_lenenc_str(&metadata.concat());
+    write_bits(out, columns.iter().map(|column| column.nullable));
+}
+
+/// A column's code in a table map, and its metadata.
+fn logged_type(column: &Column) -> (u8, Vec<u8>) {
+    const STRING: u8 = 254;
+    let fixed = |bytes: u64| (STRING, vec![STRING ^ ((bytes & 0x300) >> 4) as u8, bytes as u8]);
+    match &column.data_type {
+        ColumnType::Integer { width, .. } => ([1, 2, 9, 3, 8][*width as usize], Vec::new()),
+        ColumnType::Float { .. } => (4, vec![4]),
+        ColumnType::Double { .. } => (5, vec![8]),
+        ColumnType::Decimal { precision, scale, .. } => (246, vec![*precision, *scale]),
+        ColumnType::Bit { bits } => (16, vec![bits % 8, bits / 8]),
+        ColumnType::Year => (13, Vec::new()),
+        ColumnType::Date => (10, Vec::new()),
+        ColumnType::Timestamp { precision } => (17, vec![*precision]),
+        ColumnType::DateTime { precision } => (18, vec![*precision]),
+        ColumnType::Time { precision } => (19, vec![*precision]),
+        ColumnType::Text { sizing, .. } | ColumnType::Binary { sizing } => match sizing {
+            Sizing::Fixed(_) => fixed(max_bytes(column)),
+            Sizing::Varying(_) => {
+                (if column.compressed { 141 } else { 15 }, (max_bytes(column) as u16).to_le_bytes().into())
+            }
+            Sizing::Large(prefix) => (if column.compressed { 140 } else { 252 }, vec![*prefix]),
+        },
+        ColumnType::Enum { .. } => (STRING, vec![247, integer_bytes(&column.data_type)]),
+        ColumnType::Set { .. } => (STRING, vec![248, integer_bytes(&column.data_type)]),
+        ColumnType::Json => (245, vec![4]),
+        ColumnType::Geometry { .. } => (255, vec![4]),
+        ColumnType::Vector { .. } => (242, vec![4]),
+        ColumnType::Identifier(kind) => fixed(kind.byte_length() as u64),
+    }
 }
 
 /// The optional fields, each with its code.
 fn metadata(def: &TableDef) -> [(u8, Vec<u8>); 8] {
-    let each = |write: &dyn Fn(&mut Vec<u8>, &Column)| {
-        let mut out = Vec::new();
-        def.columns.iter().for_each(|column| write(&mut out, column));
-        out
-    };
-    let collation = |out: &mut Vec<u8>, column: &Column| {
-        write_packed(out, column.data_type.collation().unwrap_or(&Charset::Binary.binary_collation()).id().into());
-    };
-    let is_labelled = |column: &Column| matches!(column.data_type, ColumnType::Enum { .. } | ColumnType::Set { .. });
-    let is_string = |column: &Column| {
-        use ColumnType::{Binary, Identifier, Text, Vector};
-        matches!(column.data_type, Text { .. } | Binary { .. } | Vector { .. } | Identifier(_))
-    };
-    let mut key = Vec::new();
-    def.key_columns().iter().flatten().filter_map(|id| def.position(*id)).for_each(|at| write_packed(&mut key, at));
+    use ColumnType::{Binary, Enum, Identifier, Set, Text, Vector};
+    let [mut collations, mut names, mut label_collations, mut sets, mut enums, mut key]: [Vec<u8>; 6] =
+        Default::default();
+    let binary = Charset::Binary.binary_collation();
+    for column in &def.columns {
+        let collation = column.data_type.collation().unwrap_or(&binary);
+        names.put_lenenc_str(column.name.as_bytes());
+        match &column.data_type {
+            Text { .. } | Binary { .. } | Vector { .. } | Identifier(_) => {
+                collations.put_lenenc_int(collation.id().into())
+            }
+            Enum { labels, .. } | Set { labels, .. } => {
+                label_collations.put_lenenc_int(collation.id().into());
+                let out = if matches!(column.data_type, Set { .. }) { &mut sets } else { &mut enums };
+                write_labels(out, labels, collation.charset());
+            }
+            _ => {}
+        }
+    }
+    for position in def.key_columns().iter().flatten().filter_map(|id| def.position(*id)) {
+        key.put_lenenc_int(position as u64);
+    }
     [
-        (1, highest_first(def.columns.iter().filter_map(|column| is_unsigned(&column.data_type)))),
-        (
-            3,
-            each(&|out, column| {
-                if is_string(column) {
-                    collation(out, column)
-                }
-            }),
-        ),
-        (4, each(&|out, column| write_string(out, column.name.as_bytes()))),
-        (
-            11,
-            each(&|out, column| {
-                if is_labelled(column) {
-                    collation(out, column)
-                }
-            }),
-        ),
-        (
-            5,
-            each(&|out, it| {
-                if let ColumnType::Set { labels, .. } = &it.data_type {
-                    write_labels(out, labels, it)
-                }
-            }),
-        ),
-        (
-            6,
-            each(&|out, it| {
-                if let ColumnType::Enum { labels, .. } = &it.data_type {
-                    write_labels(out, labels, it)
-                }
-            }),
-        ),
-        (8, key),
-        (12, highest_first(def.columns.iter().map(|column| !column.invisible))),
+        (field::SIGNEDNESS, highest_first(def.columns.iter().filter_map(|column| is_unsigned(&column.data_type)))),
+        (field::COLLATIONS, collations),
+        (field::NAMES, names),
+        (field::LABEL_COLLATIONS, label_collations),
+        (field::SET_LABELS, sets),
+        (field::ENUM_LABELS, enums),
+        (field::KEY, key),
+        (field::VISIBILITY, highest_first(def.columns.iter().map(|column| !column.invisible))),
     ]
 }
 
@@ -152,15 +188,9 @@ fn highest_first(bits: impl Iterator<Item = bool>) -> Vec<u8> {
     out.into_iter().map(u8::reverse_bits).collect()
 }
 
-fn write_labels(out: &mut Vec<u8>, labels: &[String], column: &Column) {
-    write_packed(out, labels.len());
+fn write_labels(out: &mut Vec<u8>, labels: &[String], charset: Charset) {
+    out.put_lenenc_int(labels.len() as u64);
     for label in labels {
-        let encoded = column.data_type.collation().and_then(|collation| collation.charset().encode(label).ok());
-        write_string(out, encoded.as_deref().unwrap_or(label.as_bytes()));
+        out.put_lenenc_str(charset.encode(label).as_deref().unwrap_or(label.as_bytes()));
     }
-}
-
-fn write_string(out: &mut Vec<u8>, bytes: &[u8]) {
-    write_packed(out, bytes.len());
-    out.extend_from_slice(bytes);
 }

@@ -4,7 +4,7 @@
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ColumnMask {
     low: u128,
-    /// The positions from 128 on. The last byte is never 0. An empty `Vec` would cost a library call to copy or compare.
+    /// The positions from 128 on, never ending in a 0. An empty `Vec` would cost a library call to copy or compare.
     high: Option<Vec<u8>>,
 }
 

@@ -9,8 +9,8 @@ use super::cursor::Cursor;
 use super::images::{Cell, Images, Rows};
 use super::plan::ColumnPlan;
 use super::{RowError, RowPlan, RowsEvent, RowsKind, RowsSummary};
-use crate::json::edits::{self, Action, Edit};
-use crate::{TableDef, Value, json};
+use crate::json::{self, Action, Edit};
+use crate::{TableDef, Value};
 
 /// One column of one logged image.
 #[derive(Clone, Debug, PartialEq)]
@@ -129,7 +129,7 @@ pub struct JsonEdits(Vec<Edit>);
 impl JsonEdits {
     /// The stored text of the new document, from that of the old one.
     pub fn apply(&self, document: &[u8]) -> Result<Vec<u8>, RowError> {
-        edits::apply(&self.0, document).map_err(|edit| {
+        json::apply(&self.0, document).map_err(|edit| {
             RowError::Unsupported(format!("the logged edit at {} does not fit the row's JSON document", edit.path))
         })
     }

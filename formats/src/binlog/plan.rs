@@ -4,11 +4,11 @@ use arrow::datatypes::DataType;
 
 use super::cell::{Clock, Decoder};
 use super::images::{Cell, Rows};
-use super::logged_type::{Extent, LoggedType};
+use super::logged_type::{Extent, LoggedType, integer_bytes};
 use super::table_map::LoggedColumn;
 use super::{RowError, RowsEvent, TableMap};
 use crate::packed::{DecimalLayout, little_endian};
-use crate::{Charset, Collation, Column, ColumnId, ColumnType, Flavor, Guess, IntWidth, Sizing, TableDef, ValueError};
+use crate::{Charset, Collation, Column, ColumnId, ColumnType, Flavor, Guess, Sizing, TableDef, ValueError};
 
 /// How to decode the rows of one [`TableMap`].
 #[derive(Debug)]
@@ -47,7 +47,7 @@ impl RowPlan {
         let columns =
             def.columns.iter().zip(logged).map(|(column, logged)| ColumnPlan::new(column, logged, map.server_version));
         let extents = logged.iter().enumerate().map(|(position, logged)| {
-            logged.logged_type.extent(def.columns.get(position).map_or(0, |column| precision_of(&column.data_type)))
+            logged.logged_type.extent(def.columns.get(position).map_or(0, |column| column.data_type.precision()))
         });
         let identity = identity.iter().map(|id| {
             let position = def.position(*id);
@@ -119,7 +119,9 @@ impl ColumnPlan {
             return Err(mismatch(format!("of character set {}", charset.name())));
         }
         let decoder = match decoder {
-            Decoder::AtMost(limit) if !column.unsure_labels.is_empty() => Decoder::Sure(limit, column.clone().into()),
+            Decoder::AtMost(limit) if !column.unsure_labels.is_empty() => {
+                Decoder::UnsureLabels(limit, column.clone().into())
+            }
             _ if column.guess == Guess::Nothing || logged_charset.is_some() => decoder,
             Decoder::Text(_) if column.guess == Guess::Rules => Decoder::LikelyUtf8,
             Decoder::Text(_) => Decoder::Ascii,
@@ -143,7 +145,7 @@ impl ColumnPlan {
             (Decoder::Ascii | Decoder::LikelyUtf8, Some(_)) => {
                 return RowError::Unsupported(unknown_charset(&self.name));
             }
-            (Decoder::Sure(_, column), Some(bytes)) if column.is_unsure_of(little_endian(bytes)) => {
+            (Decoder::UnsureLabels(_, column), Some(bytes)) if column.is_unsure_of(little_endian(bytes)) => {
                 let cause = ValueError::HiddenLabel;
                 return RowError::Unsupported(format!(
                     "column `{}`: {cause}; binlog_row_metadata=FULL tells",
@@ -163,16 +165,17 @@ impl ColumnPlan {
 
 fn unknown_charset(column: &str) -> String {
     format!(
-        "column `{column}` has its database's character set, which only a live snapshot or a dump with --databases names"
+        "column `{column}` has its database's character set, which only a live snapshot or a dump with --databases \
+         names"
     )
 }
 
 /// `None` if a column declared so is not logged so.
 fn choose_decoder(declared: &ColumnType, logged: LoggedType, server_version: u32) -> Option<Decoder> {
     use {ColumnType as Declared, LoggedType as Logged};
-    let clock = |format| Decoder::Clock(format, precision_of(declared));
+    let clock = |format| Decoder::Clock(format, declared.precision());
     Some(match (declared, logged) {
-        (Declared::Integer { width, unsigned, .. }, Logged::Integer { bytes }) if bytes == integer_bytes(*width) => {
+        (Declared::Integer { unsigned, .. }, Logged::Integer { bytes }) if bytes == integer_bytes(declared) => {
             if *unsigned {
                 Decoder::Unsigned
             } else {
@@ -197,10 +200,10 @@ fn choose_decoder(declared: &ColumnType, logged: LoggedType, server_version: u32
         (Declared::Text { sizing, .. } | Declared::Binary { sizing }, _) => {
             choose_string_decoder(*sizing, charset_of(declared), logged)?
         }
-        (Declared::Enum { labels, .. }, Logged::Enum { bytes }) if (bytes == 1) == (labels.len() < 256) => {
+        (Declared::Enum { labels, .. }, Logged::Enum { bytes }) if bytes == integer_bytes(declared) => {
             Decoder::AtMost(labels.len() as u64)
         }
-        (Declared::Set { labels, .. }, Logged::Set { bytes }) if usize::from(bytes) == set_bytes(labels.len()) => {
+        (Declared::Set { labels, .. }, Logged::Set { bytes }) if bytes == integer_bytes(declared) => {
             Decoder::AtMost(u64::MAX.unbounded_shr(64u32.checked_sub(labels.len().try_into().ok()?)?))
         }
         (Declared::Json, Logged::Json { .. }) => Decoder::Json { server_version },
@@ -237,32 +240,10 @@ fn choose_string_decoder(sizing: Sizing, charset: Charset, logged: LoggedType) -
     })
 }
 
+/// As a table map gives it among those of strings, which leave out ENUM and SET.
 fn charset_of(column_type: &ColumnType) -> Charset {
     match column_type {
         ColumnType::Text { collation, .. } => collation.charset(),
         _ => Charset::Binary,
     }
-}
-
-fn precision_of(column_type: &ColumnType) -> u8 {
-    match *column_type {
-        ColumnType::Time { precision } | ColumnType::DateTime { precision } | ColumnType::Timestamp { precision } => {
-            precision
-        }
-        _ => 0,
-    }
-}
-
-fn integer_bytes(width: IntWidth) -> u8 {
-    match width {
-        IntWidth::Tiny => 1,
-        IntWidth::Small => 2,
-        IntWidth::Medium => 3,
-        IntWidth::Int => 4,
-        IntWidth::Big => 8,
-    }
-}
-
-fn set_bytes(labels: usize) -> usize {
-    if labels > 32 { 8 } else { labels.div_ceil(8) }
 }

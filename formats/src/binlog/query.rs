@@ -1,4 +1,4 @@
-//! Statements logged as text, and the session settings logged with them.
+//! Statements logged as text, and the sessions that they ran in.
 
 use std::borrow::Cow;
 
@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::cursor::Cursor;
 use super::frames::Frame;
 use super::inflate::inflate_mariadb;
+use super::settings::Settings;
 use super::{BinlogError, kind};
 use crate::ddl::sql_mode;
 use crate::temporal::MICROS_PER_SECOND;
@@ -117,7 +118,7 @@ impl<'a> Query<'a> {
             (settings.client_collation, settings.connection_collation) = (None, None);
             settings.sql_mode = settings.sql_mode.map(|mode| mode & !sql_mode::NO_BACKSLASH_ESCAPES);
         }
-        if settings.alter_phase & (START_ALTER | ROLLBACK_ALTER) != 0 {
+        if settings.is_uncommitted_alter() {
             return Ok(None);
         }
         let collation = |id: Option<u16>| id.map(|id| Collation::from_id(id).unwrap_or_else(|| Collation::unknown(id)));
@@ -151,89 +152,9 @@ impl<'a> Query<'a> {
     }
 }
 
+const MARIADB_EXPLICIT_DEFAULTS_FOR_TIMESTAMP: u32 = 1 << 24;
+
 const GENERATED_KEY: &[u8] = b"(\n  `my_row_id` bigint unsigned NOT NULL AUTO_INCREMENT /*!80023 INVISIBLE */,\n";
 
 /// A `DROP TABLE` that fails so has still dropped every table that was there.
 const UNKNOWN_TABLE: u16 = 1051;
-
-// MariaDB's two-phase ALTER is logged at its start, and again when it commits or fails.
-const START_ALTER: u8 = 2;
-const COMMIT_ALTER: u8 = 4;
-const ROLLBACK_ALTER: u8 = 8;
-
-const MARIADB_EXPLICIT_DEFAULTS_FOR_TIMESTAMP: u32 = 1 << 24;
-
-/// A query event's status variables.
-#[derive(Default)]
-struct Settings<'a> {
-    options: Option<u32>,
-    sql_mode: Option<u64>,
-    client_collation: Option<u16>,
-    connection_collation: Option<u16>,
-    server_collation: Option<u16>,
-    default_utf8mb4_collation: Option<u16>,
-    time_zone: Option<&'a [u8]>,
-    micros: i64,
-    explicit_defaults_for_timestamp: Option<bool>,
-    alter_phase: u8,
-    has_transaction_id: bool,
-    /// MariaDB's id for recovering DDL after a crash.
-    has_recovery_id: bool,
-    names_databases: bool,
-}
-
-impl<'a> Settings<'a> {
-    fn read(mut cursor: Cursor<'a>) -> Option<Self> {
-        let mut settings = Self::default();
-        while let Some(code) = cursor.u8() {
-            settings.names_databases |= code == 12;
-            settings.has_recovery_id |= code == 129;
-            match code {
-                0 => settings.options = Some(cursor.u32()?),
-                1 => settings.sql_mode = Some(cursor.uint(8)?),
-                4 => {
-                    let (client, connection, server) = (cursor.u16()?, cursor.u16()?, cursor.u16()?);
-                    (settings.client_collation, settings.server_collation) = (Some(client), Some(server));
-                    settings.connection_collation = Some(connection);
-                }
-                5 => settings.time_zone = Some(cursor.prefixed(1)?),
-                13 | 128 => settings.micros = cursor.uint(3)?.cast_signed(),
-                16 => settings.explicit_defaults_for_timestamp = Some(cursor.u8()? != 0),
-                17 => settings.has_transaction_id = cursor.take(8).map(|_| true)?,
-                18 => settings.default_utf8mb4_collation = Some(cursor.u16()?),
-                130 => {
-                    settings.alter_phase = cursor.u8()?;
-                    cursor.take(if settings.alter_phase & (COMMIT_ALTER | ROLLBACK_ALTER) == 0 { 0 } else { 8 })?;
-                }
-                // Settings carry no length, so an unknown one hides the rest. Servers put new ones last for that reason.
-                _ if skip_setting(code, &mut cursor)? => {}
-                _ => break,
-            }
-        }
-        Some(settings)
-    }
-}
-
-/// Passes over a setting that has no bearing on DDL. False if its code is unknown.
-fn skip_setting(code: u8, cursor: &mut Cursor<'_>) -> Option<bool> {
-    const TOO_MANY_DATABASES: u8 = 254;
-    let length = match code {
-        19 | 20 => 1,
-        7 | 8 => 2,
-        3 | 10 => 4,
-        9 | 129 => 8,
-        // The catalog.
-        6 => cursor.u8()?.into(),
-        // The invoker's user and host.
-        11 => cursor.prefixed(1).and_then(|_| cursor.u8())?.into(),
-        // The names of the databases written to.
-        12 => match cursor.u8()? {
-            TOO_MANY_DATABASES => 0,
-            count => cursor.0.split_inclusive(|byte| *byte == 0).take(count.into()).map(<[u8]>::len).sum(),
-        },
-        // MariaDB's default collation for each character set.
-        131 => usize::from(cursor.u8()?) * 4,
-        _ => return Some(false),
-    };
-    cursor.take(length).map(|_| true)
-}

@@ -3,7 +3,8 @@
 use std::io::{Read, Seek, SeekFrom};
 
 use super::assembler::{Assembler, Progress};
-use super::frames::{Frames, HEADER_BYTES};
+use super::envelope::HEADER_BYTES;
+use super::frames::Frames;
 use super::inflate::Payload;
 use super::rollbacks::Sieve;
 use super::{BinlogError, Ending, Event, FileHeader, Transaction, header, kind, tail};
@@ -227,8 +228,5 @@ impl<R: Read + Seek> BinlogReader<R> {
 pub fn next_file_name<R: Read + Seek>(input: R) -> Option<String> {
     let (_, mut frames) = header::open(input).ok()?;
     let (file_bytes, has_checksums) = (frames.input().seek(SeekFrom::End(0)).ok()?, frames.has_checksums);
-    match tail::find_closing_event(frames.input(), file_bytes, has_checksums).ok()?? {
-        Ending::Rotated { next_file, .. } => Some(next_file),
-        _ => None,
-    }
+    tail::find_closing_event(frames.input(), file_bytes, has_checksums).ok()??.into_next_file()
 }

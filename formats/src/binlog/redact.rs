@@ -7,7 +7,8 @@ use std::io::{Read, Seek};
 use std::ops::Range;
 
 use super::cursor::Cursor;
-use super::frames::{Frame, HEADER_BYTES};
+use super::envelope::{FLAGS_AT, HEADER_BYTES, KIND_AT, flag};
+use super::frames::Frame;
 use super::inflate::Payload;
 use super::query::Query;
 use super::rows::RowsFormat;
@@ -16,7 +17,6 @@ use crate::TableName;
 use crate::ddl::{self, Statement};
 
 const OWN_SCHEMA: &str = "mysql";
-const IGNORABLE_FLAG: u8 = 0x80;
 /// A query event with no thread, no settings and no database.
 const BARE_GRANT: &[u8] = b"\0\0\0\0\0\0\0\0\0\0\0\0\0\0GRANT";
 
@@ -99,8 +99,8 @@ impl Place {
         };
         let mut bytes = [&self.header, start].concat();
         bytes.resize(HEADER_BYTES + self.body_bytes, filler);
-        bytes[4] = kind;
-        bytes[17] |= if blank == Blank::Nothing { IGNORABLE_FLAG } else { 0 };
+        bytes[KIND_AT] = kind;
+        bytes[FLAGS_AT] |= if blank == Blank::Nothing { flag::IGNORABLE } else { 0 };
         if has_checksums {
             bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         }

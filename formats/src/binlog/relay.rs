@@ -7,7 +7,8 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 
 use super::cursor::Cursor;
-use super::frames::{CHECKSUM_BYTES, Frame, Frames, HEADER_BYTES, MAX_EVENT_BYTES};
+use super::envelope::{END_AT, FLAGS_AT, HEADER_BYTES, NewHeader, checksum_bytes, renew_checksum};
+use super::frames::{Frame, Frames, MAX_EVENT_BYTES};
 use super::header::{Format, MAGIC, expect_magic};
 use super::{BinlogError, kind};
 use crate::Flavor;
@@ -122,10 +123,10 @@ impl<W: Write + Seek, F: FnMut() -> io::Result<W>> Relay<W, F> {
     fn take_format(&mut self, frame: &Frame<'_>) -> Result<(), BinlogError> {
         let Format { flavor, server_version, has_checksums, .. } = Format::read(frame)?;
         let (mut event, end) = ([frame.header.0, frame.body].concat(), (MAGIC.len() + frame.header.length()) as u64);
-        event[13..HEADER_BYTES].fill(0);
-        event[13..17].copy_from_slice(&(end as u32).to_le_bytes());
-        if let Some((checked, checksum)) = event.split_last_chunk_mut().filter(|_| has_checksums) {
-            *checksum = crc32fast::hash(checked).to_le_bytes();
+        event[FLAGS_AT..HEADER_BYTES].fill(0);
+        event[END_AT..FLAGS_AT].copy_from_slice(&(end as u32).to_le_bytes());
+        if has_checksums {
+            renew_checksum(&mut event);
         }
         // Sent from the middle of its file, or copied to a new relay log, it has no offset.
         if frame.header.logged_end() != 0 {
@@ -205,7 +206,7 @@ impl<W: Write + Seek, F: FnMut() -> io::Result<W>> Relay<W, F> {
         part.write_at(0, &[MAGIC, &format.event])?;
         let (kind, count_bytes) =
             if format.flavor == Flavor::MySql { (kind::PREVIOUS_GTIDS, 8) } else { (kind::GTID_LIST, 4) };
-        let length = (HEADER_BYTES + count_bytes + if format.has_checksums { CHECKSUM_BYTES } else { 0 }) as u64;
+        let length = (HEADER_BYTES + count_bytes + checksum_bytes(format.has_checksums)) as u64;
         if part.end + length <= first_offset {
             part.append_zeros(kind, length, format.has_checksums)?;
         }
@@ -238,7 +239,7 @@ impl<W: Write + Seek> Part<W> {
 
     /// Does nothing unless one event could fill the hole.
     fn pad_to(&mut self, offset: u64, has_checksums: bool) -> io::Result<()> {
-        let min_bytes = HEADER_BYTES + if has_checksums { CHECKSUM_BYTES } else { 0 };
+        let min_bytes = HEADER_BYTES + checksum_bytes(has_checksums);
         match offset - self.end {
             length if !(min_bytes as u64..=MAX_EVENT_BYTES as u64).contains(&length) => Ok(()),
             length => self.append_zeros(kind::IGNORABLE, length, has_checksums),
@@ -248,10 +249,9 @@ impl<W: Write + Seek> Part<W> {
     /// Appends an event whose body is all zeros.
     fn append_zeros(&mut self, kind: u8, length: u64, has_checksums: bool) -> io::Result<()> {
         const ZEROS: [u8; 4096] = [0; _];
-        let (mut header, mut hasher, end) = ([0; HEADER_BYTES], crc32fast::Hasher::new(), self.end + length);
-        header[4] = kind;
-        header[9..13].copy_from_slice(&(length as u32).to_le_bytes());
-        let (mut piece, body_end) = (&header[..], end - if has_checksums { CHECKSUM_BYTES as u64 } else { 0 });
+        let header = NewHeader { kind, ..NewHeader::default() }.for_length(length as usize);
+        let (mut hasher, end) = (crc32fast::Hasher::new(), self.end + length);
+        let (mut piece, body_end) = (&header[..], end - checksum_bytes(has_checksums) as u64);
         while !piece.is_empty() {
             hasher.update(piece);
             self.write_at(self.end, &[piece])?;

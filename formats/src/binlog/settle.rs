@@ -26,10 +26,7 @@ impl TableMap {
         let (shown, guess) = pairs.find_map(|(column, logged)| self.shown_collation(column, logged))?;
         let mut settled = def.clone();
         for column in settled.columns.iter_mut().filter(|column| column.guess != Guess::Nothing) {
-            if let ColumnType::Text { collation, .. }
-            | ColumnType::Enum { collation, .. }
-            | ColumnType::Set { collation, .. } = &mut column.data_type
-            {
+            if let Some(collation) = column.data_type.collation_mut() {
                 (collation.charset().is_stored_as_utf8() && shown.charset().is_stored_as_utf8()).then_some(())?;
                 let is_binary = collation.is_binary();
                 *collation = if is_binary { shown.charset().binary_collation() } else { shown.clone() };

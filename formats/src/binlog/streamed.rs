@@ -1,10 +1,8 @@
 //! The events that a server sends to a replica: those of its files, and some that are in none.
 
-use super::frames::{CHECKSUM_BYTES, EventHeader, HEADER_BYTES};
-use super::{BinlogError, kind};
-
-/// The bytes that a file has before its first event.
-pub const MAGIC: &[u8] = super::header::MAGIC;
+use super::envelope::{CHECKSUM_BYTES, EventHeader, HEADER_BYTES};
+use super::rows::RowsFormat;
+use super::{BinlogError, MAGIC, kind};
 
 /// What an event of the stream means for a copy of the server's files.
 #[derive(Debug, PartialEq, Eq)]
@@ -42,10 +40,8 @@ impl Streamed {
 
 fn may_end_transaction(kind: u8) -> bool {
     use kind::*;
-    let is_rows = matches!(kind, INSERT_V1..=DELETE_V1 | INSERT..=DELETE | PARTIAL_JSON_UPDATE);
-    let is_compressed_rows = matches!(kind, COMPRESSED_INSERT_V1..=COMPRESSED_DELETE);
     let is_prelude = matches!(kind, FORMAT_DESCRIPTION | START_ENCRYPTION | TABLE_MAP | ROWS_QUERY | ANNOTATE_ROWS);
-    !(is_rows || is_compressed_rows || is_prelude || starts_group(kind))
+    !(RowsFormat::of(kind).is_some() || is_prelude || starts_group(kind))
 }
 
 /// Whether such an event has a checksum depends on the file before, which the stream need not have shown.

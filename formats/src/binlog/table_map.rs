@@ -14,6 +14,19 @@ const MAX_COLUMNS: usize = 8192;
 const MAX_TABLES_PER_STATEMENT: usize = 4096;
 const RECENT_SLOTS: usize = 1024;
 
+/// The codes of a map's optional fields.
+pub(super) mod field {
+    pub(in crate::binlog) const SIGNEDNESS: u8 = 1;
+    pub(in crate::binlog) const DEFAULT_COLLATION: u8 = 2;
+    pub(in crate::binlog) const COLLATIONS: u8 = 3;
+    pub(in crate::binlog) const NAMES: u8 = 4;
+    pub(in crate::binlog) const SET_LABELS: u8 = 5;
+    pub(in crate::binlog) const ENUM_LABELS: u8 = 6;
+    pub(in crate::binlog) const KEY: u8 = 8;
+    pub(in crate::binlog) const LABEL_COLLATIONS: u8 = 11;
+    pub(in crate::binlog) const VISIBILITY: u8 = 12;
+}
+
 /// A table's name and layout, as logged.
 #[derive(Debug)]
 pub struct TableMap {
@@ -160,12 +173,7 @@ impl TableMaps {
     }
 
     fn read_optional_field(&self, field: u8, mut value: Cursor<'_>, columns: &mut [LoggedColumn]) -> Option<()> {
-        const SIGNEDNESS: u8 = 1;
-        const DEFAULT_COLLATION: u8 = 2;
-        const COLLATIONS: u8 = 3;
-        const NAMES: u8 = 4;
-        const SET_LABELS: u8 = 5;
-        const ENUM_LABELS: u8 = 6;
+        use field::{COLLATIONS, DEFAULT_COLLATION, ENUM_LABELS, NAMES, SET_LABELS, SIGNEDNESS};
         match field {
             SIGNEDNESS => self.read_signedness(value.0, columns),
             DEFAULT_COLLATION => {

@@ -2,7 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use super::frames::{CHECKSUM_BYTES, EventHeader, Frame, Frames, HEADER_BYTES};
+use super::envelope::{CHECKSUM_BYTES, EventHeader, HEADER_BYTES};
+use super::frames::{Frame, Frames};
 use super::{Ending, kind};
 
 /// A rotate event with the longest name that a server allows.

@@ -2,12 +2,12 @@
 
 use std::io::{Read, Seek};
 
-use super::frames::{CHECKSUM_BYTES, EventHeader, Frame, Frames, HEADER_BYTES};
+use super::envelope::{END_AT, EventHeader, FLAGS_AT, HEADER_BYTES, checksum_bytes};
+use super::frames::{Frame, Frames};
 use super::gtids::Announcement;
 use super::header::{self, MAGIC, STARTUP_TIME};
-use super::made_up::seal;
 use super::tail::read_closing_event;
-use super::{BinlogError, Ending, FileHeader, Patch, kind, redact};
+use super::{BinlogError, FileHeader, Patch, kind, redact};
 use crate::Gtid;
 
 /// Reads one event at a time, verifying its checksum. It can go on after its input has grown.
@@ -68,13 +68,13 @@ impl<R: Read + Seek> VerbatimReader<R> {
     pub fn format_event(&self, is_in_place: bool, may_tell_restart: bool) -> Vec<u8> {
         let (mut header, mut body) = self.format.clone();
         if !is_in_place {
-            header[13..17].fill(0);
+            header[END_AT..FLAGS_AT].fill(0);
         }
         if !may_tell_restart {
             body[STARTUP_TIME].fill(0);
         }
-        body.truncate(body.len() - if self.header.has_checksums { CHECKSUM_BYTES } else { 0 });
-        seal(EventHeader(&header), &body, self.header.has_checksums)
+        body.truncate(body.len() - checksum_bytes(self.header.has_checksums));
+        EventHeader(&header).wrap(&body, self.header.has_checksums)
     }
 
     /// `None` where the input ends.
@@ -98,7 +98,7 @@ impl<R: Read + Seek> VerbatimReader<R> {
 
 impl VerbatimEvent<'_> {
     pub fn to_bytes(&self) -> Vec<u8> {
-        seal(self.frame.header, self.frame.body, self.has_checksum)
+        self.frame.header.wrap(self.frame.body, self.has_checksum)
     }
 
     /// An event of the same length that holds nothing, and that readers ignore.
@@ -113,9 +113,6 @@ impl VerbatimEvent<'_> {
 
     /// The file that a rotate event names.
     pub fn next_file(&self) -> Option<String> {
-        match read_closing_event(&self.frame)? {
-            Ending::Rotated { next_file, .. } => Some(next_file),
-            _ => None,
-        }
+        read_closing_event(&self.frame)?.into_next_file()
     }
 }

@@ -10,7 +10,7 @@ mod transactions;
 use std::io::{Cursor, Read, Seek};
 use std::ops::Range;
 
-use super::frames::{EventHeader, HEADER_BYTES};
+use super::envelope::{EventHeader, HEADER_BYTES};
 use super::*;
 use crate::TableDef;
 use crate::ddl::{self, CreateBody, Statement};
