@@ -25,6 +25,7 @@ mod statement;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod trigger;
 
 pub use context::Context;
 pub use convert::{convert, convert_as_altered};

@@ -3,9 +3,9 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{JsonError, MAX_DEPTH, write_integer, write_real, write_string};
+use super::{JsonError, MAX_DEPTH, write_real, write_string};
 use crate::packed::{self, DecimalLayout, POWERS_OF_TEN, little_endian, signed_little_endian};
-use crate::text::{write_date, write_date_time, write_double, write_time};
+use crate::text::{write_date, write_date_time, write_double, write_integer, write_time};
 
 const SMALL_OBJECT: u8 = 0;
 pub(super) const LARGE_OBJECT: u8 = 1;
@@ -24,14 +24,14 @@ pub(super) const OPAQUE: u8 = 15;
 pub(super) const DECIMAL: u8 = 246;
 
 /// The text that a server prints for a binary document. Versions are written like 80402.
-pub fn to_text(binary: &[u8], server_version: u32) -> Result<String, JsonError> {
+pub(crate) fn to_text(binary: &[u8], server_version: u32) -> Result<String, JsonError> {
     let mut text = Vec::new();
     write_text(&mut text, binary, server_version)?;
     String::from_utf8(text).map_err(|_| JsonError::Corrupt)
 }
 
 /// Appends what [`to_text`] gives, without checking that the document's strings are UTF-8.
-pub fn write_text(out: &mut Vec<u8>, binary: &[u8], server_version: u32) -> Result<(), JsonError> {
+pub(crate) fn write_text(out: &mut Vec<u8>, binary: &[u8], server_version: u32) -> Result<(), JsonError> {
     // A NOT NULL column that was given no value holds no bytes.
     let (&kind, data) = binary.split_first().unwrap_or((&LITERAL, &[0]));
     let mut printer = Printer { out, unread_bytes: data.len(), depth: 0, is_before_mysql_8: server_version < 80000 };

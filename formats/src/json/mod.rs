@@ -1,26 +1,29 @@
 //! MySQL's JSON documents, as the text that the server prints.
 
 mod binary;
-pub(crate) mod edits;
+mod edits;
 mod encode;
 mod number;
 mod parse;
 mod path;
+mod scan;
 mod shape;
+mod steps;
 #[cfg(test)]
 mod tests;
 
-pub use binary::{to_text, write_text};
+pub(crate) use binary::{to_text, write_text};
 pub use edits::{Action, Edit, apply};
 pub(crate) use encode::to_binary;
 pub use parse::normalize;
 pub use path::{Found, Path, unquote};
+pub use scan::tokens;
 pub use shape::Shape;
 
 use crate::text::write_double;
 
 /// How deep arrays and objects may nest. The server allows 100.
-pub const MAX_DEPTH: usize = 128;
+pub(crate) const MAX_DEPTH: usize = 128;
 
 /// Why bytes or text are no JSON document.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,10 +59,6 @@ pub fn write_string(out: &mut Vec<u8>, mut text: &[u8]) {
     out.push(b'"');
 }
 
-fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-}
-
 /// A double always shows that it is no integer.
 pub fn write_real(out: &mut Vec<u8>, real: f64) {
     let start = out.len();
@@ -74,16 +73,4 @@ pub(crate) fn is_printed_double(token: &[u8], real: f64) -> bool {
     let mut printed = Vec::new();
     write_double(&mut printed, real);
     token.contains(&b'.') && printed == token.strip_suffix(b".0").unwrap_or(token)
-}
-
-/// Strings, punctuation marks, and the words and numbers between them.
-pub fn tokens(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        rest = rest.trim_ascii_start();
-        let length = match rest.first()? {
-            b'"' => edits::string_length(rest).unwrap_or(rest.len()),
-            _ => rest.iter().position(|byte| b"{}[]:,".contains(byte)).unwrap_or(rest.len()).max(1),
-        };
-        rest.split_off(..length)
-    })
 }

@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::{write_integer, write_real};
+use super::write_real;
+use crate::text::write_integer;
 
 const MAX_EXPONENT: i64 = 308;
 /// Past these, a fraction's digits are ignored.

@@ -1,9 +1,7 @@
 //! JSON text, read as the server reads it.
 
-use std::collections::BTreeMap;
-
 use super::number::Number;
-use super::{JsonError, MAX_DEPTH, write_string};
+use super::{JsonError, MAX_DEPTH, Shape, write_string};
 
 /// The text that MySQL 8.0 or later prints for a document that was typed as `text`.
 ///
@@ -73,7 +71,7 @@ impl<'a> Parser<'a> {
     fn array(&mut self, out: &mut Vec<u8>) -> Option<()> {
         out.push(b'[');
         self.list("]", |parser, index| {
-            out.extend_from_slice(separator(index));
+            out.extend_from_slice(if index == 0 { b"" } else { b", " });
             parser.value(out)
         })?;
         out.push(b']');
@@ -81,22 +79,14 @@ impl<'a> Parser<'a> {
     }
 
     fn object(&mut self, out: &mut Vec<u8>) -> Option<()> {
-        // Shorter keys come first.
-        let mut members = BTreeMap::new();
+        let mut members = Vec::new();
         self.list("}", |parser, _| {
             let (key, mut value) = (parser.string()?, Vec::new());
             parser.eat(":").then(|| parser.value(&mut value))??;
-            members.insert((key.len(), key), value);
+            members.push((key.into(), value));
             Some(())
         })?;
-        out.push(b'{');
-        for (index, ((_, key), value)) in members.into_iter().enumerate() {
-            out.extend_from_slice(separator(index));
-            write_string(out, key.as_bytes());
-            out.extend_from_slice(b": ");
-            out.extend(value);
-        }
-        out.push(b'}');
+        Shape::object(members).write(out, |value, out| out.extend_from_slice(value));
         Some(())
     }
 
@@ -106,8 +96,4 @@ impl<'a> Parser<'a> {
         self.offset += strings.byte_offset();
         Some(string)
     }
-}
-
-fn separator(index: usize) -> &'static [u8] {
-    if index == 0 { b"" } else { b", " }
 }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use super::edits::{Index, Step, parse_path, split_list, split_string};
+use super::scan::{split_list, split_string};
+use super::steps::{Index, Step, parse_path};
 use super::{Shape, write_string};
 
 /// A path such as `$.a."b c"[2]` or `$**.a[*]`.

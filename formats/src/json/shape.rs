@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::edits::{split_list, split_string};
+use super::scan::{split_list, split_string};
 use super::write_string;
 
 /// A value whose own values are `T`s, such as their texts.

@@ -9,6 +9,7 @@ mod tests;
 
 pub use clock::{write_date, write_date_time, write_time};
 use number::write_float;
+pub(crate) use number::write_integer;
 pub use number::{write_decimal, write_double};
 pub use sql::{LITERAL_SQL_MODE, write_literal, write_string};
 
@@ -27,8 +28,8 @@ pub fn write_text(
     let start = out.len();
     match (column_type, value) {
         (_, Value::Null) => out.extend_from_slice(b"NULL"),
-        (ColumnType::Integer { .. }, Value::Int(number)) => number::write_integer(out, *number),
-        (ColumnType::Integer { .. } | ColumnType::Year, Value::UInt(number)) => number::write_integer(out, *number),
+        (ColumnType::Integer { .. }, Value::Int(number)) => write_integer(out, *number),
+        (ColumnType::Integer { .. } | ColumnType::Year, Value::UInt(number)) => write_integer(out, *number),
         (ColumnType::Float { digits: None, .. }, Value::Float(real)) => write_float(out, *real),
         (ColumnType::Double { digits: None, .. }, Value::Double(real)) => write_double(out, *real),
         (ColumnType::Float { digits: Some((_, scale)), .. }, Value::Float(real)) => {

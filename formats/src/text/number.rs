@@ -5,7 +5,7 @@ use std::io::Write;
 
 use arrow::datatypes::i256;
 
-pub(super) fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
+pub(crate) fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 

@@ -5,36 +5,50 @@ use crate::ddl::describe::hexadecimal;
 use crate::ddl::expression::is_operand;
 use crate::ddl::quote::quote_text;
 use crate::ddl::quote_identifier;
-use crate::{Charset, Collation, Column, ColumnDefault, ColumnType, Flavor, Value};
+use crate::{Charset, Collation, Column, ColumnDefault, ColumnType, Flavor, TableDef, Value};
 
-pub(super) fn definition(column: &Column, table_collation: &Collation, flavor: Flavor) -> String {
-    let is_mysql = flavor == Flavor::MySql;
-    let nullability = match column.data_type {
-        _ if column.is_generated() && !is_mysql => None,
-        _ if !column.nullable => Some("NOT NULL".into()),
-        ColumnType::Timestamp { .. } => Some("NULL".into()),
-        _ => None,
-    };
-    join_words([
-        Some(quote_identifier(&column.name)),
-        Some(column.type_text()),
-        column.compressed.then(|| "/*M!100301 COMPRESSED*/".into()),
-        column.data_type.collation().and_then(|collation| collation_text(column, collation, table_collation, flavor)),
-        column.generated.as_ref().map(|generated| match generated.is_period_bound() {
-            true => format!("GENERATED ALWAYS AS {}", generated.expression),
-            false => format!("GENERATED ALWAYS AS ({}) {}", generated.expression, generated.storage()),
-        }),
-        nullability,
-        column.srid.filter(|_| is_mysql).map(|srid| format!("/*!80003 SRID {srid} */")),
-        (column.invisible && !is_mysql).then(|| "INVISIBLE".into()),
-        default_sql(column, flavor).map(|default| format!("DEFAULT {default}")),
-        column.unversioned.then(|| "WITHOUT SYSTEM VERSIONING".into()),
-        column.on_update_now.then(|| format!("ON UPDATE {}", column.now_text(flavor))),
-        column.auto_increment.then(|| "AUTO_INCREMENT".into()),
-        (column.invisible && is_mysql).then(|| "/*!80023 INVISIBLE */".into()),
-        (!column.comment.is_empty()).then(|| format!("COMMENT {}", quote_text(&column.comment))),
-        column.check.as_ref().map(|expression| format!("CHECK ({expression})")),
-    ])
+impl TableDef {
+    /// As in `CREATE TABLE` and `ALTER TABLE … ADD`.
+    pub fn column_clause(&self, column: &Column, flavor: Flavor) -> String {
+        let is_mysql = flavor == Flavor::MySql;
+        let nullability = match column.data_type {
+            _ if column.is_generated() && !is_mysql => None,
+            _ if !column.nullable => Some("NOT NULL".into()),
+            ColumnType::Timestamp { .. } => Some("NULL".into()),
+            _ => None,
+        };
+        join_words([
+            Some(quote_identifier(&column.name)),
+            Some(column.type_text()),
+            column.compressed.then(|| "/*M!100301 COMPRESSED*/".into()),
+            column
+                .data_type
+                .collation()
+                .and_then(|collation| collation_text(column, collation, &self.collation, flavor)),
+            column.generated.as_ref().map(|generated| match generated.is_period_bound() {
+                true => format!("GENERATED ALWAYS AS {}", generated.expression),
+                false => format!("GENERATED ALWAYS AS ({}) {}", generated.expression, generated.storage()),
+            }),
+            nullability,
+            column.srid.filter(|_| is_mysql).map(|srid| format!("/*!80003 SRID {srid} */")),
+            (column.invisible && !is_mysql).then(|| "INVISIBLE".into()),
+            default_sql(column, flavor).map(|default| format!("DEFAULT {default}")),
+            column.unversioned.then(|| "WITHOUT SYSTEM VERSIONING".into()),
+            column.on_update_now.then(|| format!("ON UPDATE {}", column.now_text(flavor))),
+            column.auto_increment.then(|| "AUTO_INCREMENT".into()),
+            (column.invisible && is_mysql).then(|| "/*!80023 INVISIBLE */".into()),
+            (!column.comment.is_empty()).then(|| format!("COMMENT {}", quote_text(&column.comment))),
+            column.check.as_ref().map(|expression| format!("CHECK ({expression})")),
+        ])
+    }
+}
+
+impl Column {
+    /// A column of the same name that holds the same values or NULL, and does nothing else.
+    pub fn plain_clause(&self) -> String {
+        let collation = self.data_type.collation().map(|it| format!(" CHARACTER SET {} COLLATE {it}", it.charset()));
+        format!("{} {}{} NULL", quote_identifier(&self.name), self.type_text(), collation.unwrap_or_default())
+    }
 }
 
 fn collation_text(

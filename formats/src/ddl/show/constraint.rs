@@ -5,25 +5,54 @@ use crate::ddl::quote::quote_text;
 use crate::ddl::quote_identifier;
 use crate::{Check, ColumnId, Flavor, ForeignKey, Index, IndexKind, IndexPart, ReferenceAction, TableDef};
 
-pub(super) fn index(def: &TableDef, index: &Index, flavor: Flavor) -> String {
-    let name = quote_identifier(&index.name);
-    let heading = match index.kind {
-        IndexKind::Primary => "PRIMARY KEY".into(),
-        IndexKind::Unique => format!("UNIQUE KEY {name}"),
-        IndexKind::Plain => format!("KEY {name}"),
-        IndexKind::Fulltext => format!("FULLTEXT KEY {name}"),
-        IndexKind::Spatial => format!("SPATIAL KEY {name}"),
-    };
-    let parts: Vec<_> = index.parts.iter().map(|part| index_part(def, part)).collect();
-    let options = &index.options;
-    join_words([
-        Some(format!("{heading} ({})", parts.join(","))),
-        options.algorithm.as_ref().map(|algorithm| format!("USING {algorithm}")),
-        (options.key_block_size > 0).then(|| format!("KEY_BLOCK_SIZE={}", options.key_block_size)),
-        (!options.comment.is_empty()).then(|| format!("COMMENT {}", quote_text(&options.comment))),
-        options.invisible.then(|| if flavor == Flavor::MySql { "/*!80000 INVISIBLE */" } else { "IGNORED" }.into()),
-        options.parser.as_ref().map(|parser| format!("/*!50100 WITH PARSER {} */ ", quote_identifier(parser))),
-    ])
+impl TableDef {
+    pub fn index_clause(&self, index: &Index, flavor: Flavor) -> String {
+        let name = quote_identifier(&index.name);
+        let heading = match index.kind {
+            IndexKind::Primary => "PRIMARY KEY".into(),
+            IndexKind::Unique => format!("UNIQUE KEY {name}"),
+            IndexKind::Plain => format!("KEY {name}"),
+            IndexKind::Fulltext => format!("FULLTEXT KEY {name}"),
+            IndexKind::Spatial => format!("SPATIAL KEY {name}"),
+        };
+        let parts: Vec<_> = index.parts.iter().map(|part| index_part(self, part)).collect();
+        let options = &index.options;
+        join_words([
+            Some(format!("{heading} ({})", parts.join(","))),
+            options.algorithm.as_ref().map(|algorithm| format!("USING {algorithm}")),
+            (options.key_block_size > 0).then(|| format!("KEY_BLOCK_SIZE={}", options.key_block_size)),
+            (!options.comment.is_empty()).then(|| format!("COMMENT {}", quote_text(&options.comment))),
+            options.invisible.then(|| if flavor == Flavor::MySql { "/*!80000 INVISIBLE */" } else { "IGNORED" }.into()),
+            options.parser.as_ref().map(|parser| format!("/*!50100 WITH PARSER {} */ ", quote_identifier(parser))),
+        ])
+    }
+
+    /// For this table in `database`.
+    pub fn foreign_key_clause(&self, key: &ForeignKey, database: &str, flavor: Flavor) -> String {
+        let columns: Vec<_> = key.columns.iter().map(|id| column_name(self, *id)).collect();
+        let parent_columns: Vec<_> = key.parent_columns.iter().map(|name| quote_identifier(name)).collect();
+        let mut parent = quote_identifier(&key.parent.table);
+        if key.parent.database != database {
+            parent = format!("{}.{parent}", quote_identifier(&key.parent.database));
+        }
+        join_words([
+            Some(format!(
+                "CONSTRAINT {} FOREIGN KEY ({}) REFERENCES {parent}",
+                quote_identifier(&key.name),
+                columns.join(", ")
+            )),
+            (!parent_columns.is_empty()).then(|| format!("({})", parent_columns.join(", "))),
+            action_text(key.on_delete, flavor).map(|action| format!("ON DELETE {action}")),
+            action_text(key.on_update, flavor).map(|action| format!("ON UPDATE {action}")),
+        ])
+    }
+}
+
+impl Check {
+    pub fn clause(&self) -> String {
+        let enforcement = if self.enforced { "" } else { " /*!80016 NOT ENFORCED */" };
+        format!("CONSTRAINT {} CHECK ({}){enforcement}", quote_identifier(&self.name), self.expression)
+    }
 }
 
 fn index_part(def: &TableDef, part: &IndexPart) -> String {
@@ -36,25 +65,6 @@ fn index_part(def: &TableDef, part: &IndexPart) -> String {
     text + if *descending { " DESC" } else { "" }
 }
 
-pub(super) fn foreign_key(def: &TableDef, key: &ForeignKey, database: &str, flavor: Flavor) -> String {
-    let columns: Vec<_> = key.columns.iter().map(|id| column_name(def, *id)).collect();
-    let parent_columns: Vec<_> = key.parent_columns.iter().map(|name| quote_identifier(name)).collect();
-    let mut parent = quote_identifier(&key.parent.table);
-    if key.parent.database != database {
-        parent = format!("{}.{parent}", quote_identifier(&key.parent.database));
-    }
-    join_words([
-        Some(format!(
-            "CONSTRAINT {} FOREIGN KEY ({}) REFERENCES {parent}",
-            quote_identifier(&key.name),
-            columns.join(", ")
-        )),
-        (!parent_columns.is_empty()).then(|| format!("({})", parent_columns.join(", "))),
-        action_text(key.on_delete, flavor).map(|action| format!("ON DELETE {action}")),
-        action_text(key.on_update, flavor).map(|action| format!("ON UPDATE {action}")),
-    ])
-}
-
 /// `None` for the server's default.
 fn action_text(action: ReferenceAction, flavor: Flavor) -> Option<&'static str> {
     match action {
@@ -64,11 +74,6 @@ fn action_text(action: ReferenceAction, flavor: Flavor) -> Option<&'static str> 
         ReferenceAction::SetNull => Some("SET NULL"),
         ReferenceAction::SetDefault => Some("SET DEFAULT"),
     }
-}
-
-pub(super) fn check(check: &Check) -> String {
-    let enforcement = if check.enforced { "" } else { " /*!80016 NOT ENFORCED */" };
-    format!("CONSTRAINT {} CHECK ({}){enforcement}", quote_identifier(&check.name), check.expression)
 }
 
 fn column_name(def: &TableDef, id: ColumnId) -> String {

@@ -1,13 +1,12 @@
 //! A definition as `SHOW CREATE TABLE` prints it.
 
-mod clauses;
 mod column;
 mod constraint;
 mod difference;
 mod partition;
 
 use super::quote_identifier;
-use crate::{Charset, Collation, Flavor, Generated, Guess, TableDef, TableName};
+use crate::{Charset, Check, Collation, Flavor, Generated, Guess, TableDef, TableName};
 
 /// In the order in which the servers print them.
 pub(super) const TABLE_OPTIONS: [&str; 25] = [
@@ -46,11 +45,11 @@ impl TableDef {
     pub fn create_statement(&self, table: &TableName, flavor: Flavor) -> String {
         let mut foreign_keys: Vec<_> = self.foreign_keys.iter().collect();
         foreign_keys.sort_by_key(|foreign_key| &foreign_key.name);
-        let elements: Vec<String> = (self.columns.iter().map(|it| column::definition(it, &self.collation, flavor)))
-            .chain(self.indexes.iter().map(|index| constraint::index(self, index, flavor)))
+        let elements: Vec<String> = (self.columns.iter().map(|it| self.column_clause(it, flavor)))
+            .chain(self.indexes.iter().map(|index| self.index_clause(index, flavor)))
             .chain(self.system_period())
-            .chain(foreign_keys.iter().map(|key| constraint::foreign_key(self, key, &table.database, flavor)))
-            .chain(self.named_checks(table, flavor).iter().map(constraint::check))
+            .chain(foreign_keys.iter().map(|key| self.foreign_key_clause(key, &table.database, flavor)))
+            .chain(self.named_checks(table, flavor).iter().map(Check::clause))
             .collect();
         let partitioning = self.partitioning.as_ref().map(|it| partition::clause(it, &self.engine, flavor));
         format!(

@@ -2,6 +2,7 @@ mod dumps;
 mod scripts;
 
 use super::*;
+use crate::TimeZone;
 use crate::testing::decode;
 use crate::text::write_text;
 
