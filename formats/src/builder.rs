@@ -1,10 +1,11 @@
 //! Building one Arrow column of a stored type, value by value.
 
+use std::sync::Arc;
+
 use arrow::array::{ArrayData, ArrayRef, BinaryViewBuilder, NullBufferBuilder, make_array};
 use arrow::buffer::MutableBuffer;
 use arrow::datatypes::DataType;
 use arrow::error::ArrowError;
-use std::sync::Arc;
 
 use crate::{ColumnType, Value};
 
@@ -62,7 +63,7 @@ impl ColumnBuilder {
 
     /// Pushes any value of up to eight bytes, given as its bits.
     #[inline]
-    pub fn push_bits(&mut self, bits: u64) {
+    pub(crate) fn push_bits(&mut self, bits: u64) {
         match self.width {
             1 => self.numbers.push(bits as u8),
             2 => self.numbers.push(bits as u16),

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use arrow::datatypes::i256;
 
-pub(super) fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
+pub(crate) fn write_integer(out: &mut Vec<u8>, number: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
@@ -26,7 +26,7 @@ pub fn write_decimal(out: &mut Vec<u8>, unscaled: i256, scale: u8) {
 }
 
 /// A FLOAT, to six significant digits.
-pub fn write_float(out: &mut Vec<u8>, real: f32) {
+pub(super) fn write_float(out: &mut Vec<u8>, real: f32) {
     let mut buffer = [0; 16];
     let mut unused = &mut buffer[..];
     // The longest is `-1.23456e-45`, which fits.
