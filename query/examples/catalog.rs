@@ -28,7 +28,7 @@ async fn demo(scratch: &Path) -> rowback::Result<Rowback> {
     let mut options = Options::new(scratch.join("archive").to_string_lossy());
     options.cache_dir = Some(scratch.join("cache"));
     let rowback = Rowback::open(options).await?;
-    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tools/demo");
+    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("demo");
     let paths = vec![files.join("shop.sql"), files.join("binlog.000002")];
     rowback.ingest(IngestOptions { paths, ..IngestOptions::default() }).await?;
     Ok(rowback)

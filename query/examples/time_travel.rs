@@ -21,7 +21,7 @@ async fn tell(out: &mut impl Write) -> Result<(), Box<dyn Error>> {
     options.cache_dir = Some(scratch.path().join("cache"));
     let rowback = Rowback::open(options).await?;
 
-    let demo = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tools/demo");
+    let demo = Path::new(env!("CARGO_MANIFEST_DIR")).join("demo");
     let paths = vec![demo.join("shop.sql"), demo.join("binlog.000002")];
     let stored = rowback.ingest(IngestOptions { paths, ..IngestOptions::default() }).await?;
     writeln!(out, "stored {} rows and {} changes", stored.rows, stored.changes)?;

@@ -21,7 +21,8 @@ const SHARED: [&str; 2] = ["Options of every command", "Connection options"];
 
 #[test]
 fn the_reference_is_what_the_definitions_give() {
-    let path = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("../docs/reference.md");
+    // A link to the page, so that the package has it too.
+    let path = Path::new(&env::var_os("CARGO_MANIFEST_DIR").unwrap()).join("src/reference.txt");
     if env::var_os("ROWBACK_RECORD").is_some() {
         fs::write(&path, reference()).unwrap();
     }
