@@ -51,7 +51,7 @@ struct Reading {
 
 /// Some columns of the rows that may meet some conditions. With all columns and no condition, a table.
 #[derive(Clone, Debug)]
-struct Rows {
+struct Projection {
     reading: Reading,
     name: TableName,
     columns: Vec<ResultColumn>,
@@ -131,7 +131,7 @@ impl SchemaProvider for Database {
                 Vec::from_iter(columns.map(|it| ResultColumn { name: it.name.clone(), data_type: it.known_type() }));
             let any_column = columns.first().map(|column| column.name.clone()).unwrap_or_default();
             let schema = reading.converter(&columns).schema();
-            Ok(Rows { reading, name, columns, any_column, conditions: Vec::new(), schema })
+            Ok(Projection { reading, name, columns, any_column, conditions: Vec::new(), schema })
         });
         Ok(Some(Arc::new(rows.await?)))
     }
@@ -151,7 +151,7 @@ impl Reading {
 }
 
 #[async_trait]
-impl TableProvider for Rows {
+impl TableProvider for Projection {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
@@ -184,7 +184,7 @@ impl TableProvider for Rows {
     }
 }
 
-impl Rows {
+impl Projection {
     /// The same filter in MySQL's dialect, if it only compares integers: on those the two agree.
     fn condition(&self, filter: &Expr, depth: usize) -> Option<String> {
         use Operator::{And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
@@ -233,7 +233,7 @@ impl Rows {
     }
 }
 
-impl PartitionStream for Rows {
+impl PartitionStream for Projection {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }

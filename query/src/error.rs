@@ -1,10 +1,13 @@
 //! The library's error, in kinds that tell the caller what to do next.
 
+use std::fmt::Display;
 use std::io;
+use std::path::Path;
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use datafusion::parquet::errors::ParquetError;
+use itertools::Itertools;
 use rowback_engine as engine;
 use rowback_formats::ValueError;
 
@@ -59,7 +62,7 @@ impl Error {
     }
 
     /// Says what was being done. Refusals name their subject already.
-    pub(crate) fn context(self, subject: impl std::fmt::Display) -> Self {
+    pub(crate) fn context(self, subject: impl Display) -> Self {
         match self {
             Self::Failed(message) => Self::Failed(format!("{subject}: {message}")),
             Self::Sql(code, message) => code.error(format!("{subject}: {message}")),
@@ -70,6 +73,14 @@ impl Error {
     /// For a caller that will not try again.
     pub(crate) fn lasting(self) -> Self {
         if let Self::Passing(error) = self { *error } else { self }
+    }
+
+    pub(crate) fn unreadable(path: &Path, cause: impl Display) -> Self {
+        Self::Failed(format!("cannot read {}: {cause}", path.display()))
+    }
+
+    pub(crate) fn unwritable(path: &Path, cause: impl Display) -> Self {
+        Self::Failed(format!("cannot write {}: {cause}", path.display()))
     }
 
     fn of_engine(error: &engine::Error) -> Self {
@@ -140,6 +151,12 @@ impl From<ValueError> for Error {
     fn from(error: ValueError) -> Self {
         Self::Failed(error.to_string())
     }
+}
+
+/// For a message: `a, b and 3 more`.
+pub(crate) fn first_few(names: &[impl Display], listed: usize) -> String {
+    let first = names.iter().take(listed).join(", ");
+    if names.len() > listed { format!("{first} and {} more", names.len() - listed) } else { first }
 }
 
 #[cfg(test)]

@@ -10,12 +10,9 @@ use rowback_engine::{
 };
 use rowback_formats::TimeZone;
 
-use crate::patience::patiently;
 use crate::remote::Remote;
 use crate::server::Address;
-use crate::{
-    Error, Export, ExportOptions, Result, ServerOptions, Session, SessionOptions, SourceOptions, Status, point,
-};
+use crate::{Error, Result, ServerOptions, Session, SessionOptions, SourceOptions, point};
 
 /// What one worker may hold: a unit being read, and what is being made of it.
 const WORKER_BYTES: usize = 128 << 20;
@@ -114,18 +111,6 @@ impl Rowback {
         self.remote.as_ref().map_or(self.archive.clone(), |remote| self.archive.with_workers(remote.for_engine(server)))
     }
 
-    /// What is known of each source, or of the one named in the options.
-    pub async fn status(&self) -> Result<Status> {
-        let statuses = |this: &Self| {
-            let sources = this.sources()?;
-            // Its lag would only grow.
-            let is_removed = |source: &&Source| sources[0].has_removed(source.name());
-            sources.iter().filter(|source| !is_removed(source)).map(|source| Ok(source.status()?)).collect()
-        };
-        let sources = self.run(move |this| patiently(|| statuses(&this))).await?;
-        Ok(Status { archive: self.options.archive.clone(), sources })
-    }
-
     /// Reads a point: `2027-01-02 14:25:26[.ffffff][+08:00]`, `10 minutes ago`, a GTID or GTID set,
     /// `binlog.000042:1234`, a statement's ID, or `latest`. Wrap it in [`PointSpec::Before`] to stop just short of it.
     pub async fn point(&self, text: &str) -> Result<PointSpec> {
@@ -136,11 +121,6 @@ impl Rowback {
     /// Starts a SQL session. What `options` leaves open is taken from this handle's.
     pub async fn session(&self, options: SessionOptions) -> Result<Session> {
         self.run(move |this| this.start_session(options)).await
-    }
-
-    /// Plans an export, and refuses it unless every table is known exactly. Nothing is written yet.
-    pub async fn export(&self, options: ExportOptions) -> Result<Export> {
-        self.run(move |this| patiently(|| Export::plan(this.clone(), &options))).await
     }
 
     pub(crate) fn start_session(&self, options: SessionOptions) -> Result<Session> {

@@ -14,10 +14,6 @@
 //! # }
 //! ```
 
-// Without a cluster nothing calls the workers' halves of the jobs.
-#![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
-
-mod bin;
 mod catalog;
 #[cfg(feature = "cluster")]
 mod cluster;
@@ -34,13 +30,18 @@ mod patience;
 mod pipeline;
 mod point;
 mod private;
+mod recycle_bin;
+// Without a cluster nothing calls the workers' halves of the jobs, which begin here and in `sql`.
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 mod remote;
 mod restore;
 mod selection;
 mod serve;
 mod server;
 mod shards;
+#[cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
 mod sql;
+mod statements;
 mod status;
 mod target;
 mod undo;
@@ -58,7 +59,7 @@ pub use find::{LogEntry, LogFilter, LogReport, TableTimeline, Timeline};
 pub use handle::{Options, Rowback};
 pub use output::{Format, write_rows};
 pub use patch::{OnConflict, TableChanges, Triggers, WriteOptions};
-pub use restore::{Existing, Restore, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable};
+pub use restore::{Existing, Restore, RestoreAction, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable};
 pub use rowback_engine::{
     CheckReport, ColumnDifference, CompactOptions, CompactReport, Comparison, Coverage, CoverageState, Damage,
     ExpiryPlan, ExpiryReport, Extent, Finding, FollowPolicy, FollowerStatus, Health, IngestOptions, IngestReport,

@@ -13,8 +13,7 @@ pub(crate) fn patiently<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> 
     loop {
         match attempt() {
             Err(Error::Passing(_)) if begun.elapsed() < PATIENCE => std::thread::sleep(POLL),
-            Err(Error::Passing(error)) => return Err(*error),
-            outcome => return outcome,
+            outcome => return outcome.map_err(Error::lasting),
         }
     }
 }

@@ -3,10 +3,13 @@
 use std::time::Duration;
 
 use itertools::Itertools;
-use rowback_engine::{CoverageState, SourceStatus, TableFilter, TableStatus};
+use rowback_engine::{CoverageState, Source, SourceStatus, TableFilter, TableStatus};
 use serde::Serialize;
 
+use crate::error::first_few;
 use crate::handle::now_micros;
+use crate::patience::patiently;
+use crate::{Result, Rowback};
 
 /// What an archive knows.
 #[derive(Debug, Serialize)]
@@ -15,6 +18,20 @@ pub struct Status {
     pub archive: String,
     /// Each source's log, gaps and tables.
     pub sources: Vec<SourceStatus>,
+}
+
+impl Rowback {
+    /// What is known of each source, or of the one named in the options.
+    pub async fn status(&self) -> Result<Status> {
+        let statuses = |this: &Self| {
+            let sources = this.sources()?;
+            // Its lag would only grow.
+            let is_removed = |source: &&Source| sources[0].has_removed(source.name());
+            sources.iter().filter(|source| !is_removed(source)).map(|source| Ok(source.status()?)).collect()
+        };
+        let sources = self.run(move |this| patiently(|| statuses(&this))).await?;
+        Ok(Status { archive: self.options.archive.clone(), sources })
+    }
 }
 
 impl Status {
@@ -37,7 +54,8 @@ impl Status {
     }
 
     /// What a monitor should raise: sources more than `max_lag` behind, tables not known exactly at the latest
-    /// point, a merge of shards that is held up, and having no table at all. A gap that a later snapshot has ended is no problem any more.
+    /// point, a merge of shards that is held up, and having no table at all. A gap that a later snapshot has ended is
+    /// no problem any more.
     pub fn problems(&self, max_lag: Option<Duration>) -> Vec<String> {
         let of_source = |source| {
             [max_lag.and_then(|max_lag| lag_problem(source, max_lag)), table_problem(source), merge_problem(source)]
@@ -66,10 +84,8 @@ fn merge_problem(source: &SourceStatus) -> Option<String> {
 fn table_problem(source: &SourceStatus) -> Option<String> {
     const NAMED: usize = 5;
     let is_exact = |table: &TableStatus| table.coverage.last().is_some_and(|last| last.state == CoverageState::Exact);
-    let inexact = source.tables.iter().filter(|table| !table.dropped && !is_exact(table)).collect_vec();
-    let mut names = inexact.iter().take(NAMED).map(|table| &table.name).join(", ");
-    if inexact.len() > NAMED {
-        names += &format!(" and {} more", inexact.len() - NAMED);
-    }
-    (!inexact.is_empty()).then(|| format!("{}: not known exactly at the latest point: {names}", source.name))
+    let inexact = source.tables.iter().filter(|table| !table.dropped && !is_exact(table));
+    let names = inexact.map(|table| &table.name).collect_vec();
+    (!names.is_empty())
+        .then(|| format!("{}: not known exactly at the latest point: {}", source.name, first_few(&names, NAMED)))
 }

@@ -5,16 +5,12 @@ use std::collections::HashMap;
 use futures::StreamExt;
 use mysql_async::prelude::{FromRow, Queryable};
 use mysql_async::{Conn, Opts};
-use rowback_formats::text::{LITERAL_SQL_MODE, write_string};
 use rowback_formats::{Flavor, TableName, parse_version};
 use tokio::runtime::Handle;
 
+use crate::statements::{SETTINGS, triggers_of};
 use crate::{Error, Result};
 
-/// The session's variables that rows are written under. Without foreign key checks, nothing cascades, and tables can
-/// come in any order.
-pub(crate) const SETTINGS: [(&str, &str); 3] =
-    [("time_zone", "+00:00"), ("sql_mode", LITERAL_SQL_MODE), ("foreign_key_checks", "OFF")];
 const PACKET_BYTES: usize = 256 << 10;
 const QUOTED_CHARS: usize = 160;
 
@@ -146,34 +142,4 @@ impl Drop for Target {
             self.runtime.spawn(connection.disconnect());
         }
     }
-}
-
-/// Text as an SQL string.
-pub(crate) fn quoted(text: &str) -> String {
-    let mut literal = Vec::new();
-    write_string(&mut literal, text.as_bytes());
-    String::from_utf8_lossy(&literal).into_owned()
-}
-
-/// The condition for a table's rows in most of `information_schema`.
-pub(crate) fn describing(table: &TableName) -> String {
-    format!("table_schema = {} AND table_name = {}", quoted(&table.database), quoted(&table.table))
-}
-
-/// From `FROM` on.
-pub(crate) fn triggers_of(table: &TableName) -> String {
-    let (database, table) = (quoted(&table.database), quoted(&table.table));
-    format!("FROM information_schema.triggers WHERE event_object_schema = {database} AND event_object_table = {table}")
-}
-
-/// What makes a script's session ready, and what puts it back.
-pub(crate) fn script_settings() -> [String; 2] {
-    let set = SETTINGS.map(|(name, value)| format!("SET @rowback_{name} = @@{name}, {name} = '{value}';\n"));
-    let reset = SETTINGS.map(|(name, _)| format!("SET {name} = @rowback_{name};\n"));
-    [format!("SET NAMES utf8mb4;\n{}", set.concat()), reset.concat()]
-}
-
-/// Text as one line of a script's comment.
-pub(crate) fn comment(text: impl std::fmt::Display) -> String {
-    format!("-- {}\n", text.to_string().replace(char::is_control, " "))
 }

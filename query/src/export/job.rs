@@ -69,12 +69,12 @@ impl Job {
 
     /// The batches of a part that have rows, with the table plan's columns. Nothing is read before one is asked for.
     pub(crate) fn read(&self, part: Part) -> impl Iterator<Item = Result<RecordBatch>> {
-        let selected = move |()| {
+        let selected = move || {
             let mut rows = self.plan.select(part.table)?;
             Ok::<_, Error>(std::iter::from_fn(move || self.plan.runtime.block_on(rows.next())))
         };
         let batches = match part.table.is_selected {
-            true => Either::Left([()].into_iter().map(selected).flatten_ok().map(Result::flatten)),
+            true => Either::Left(std::iter::once_with(selected).flatten_ok().map(Result::flatten)),
             false => Either::Right(read_units(&self.plan.rowback.archive, part.units)),
         };
         batches

@@ -16,12 +16,12 @@ use rowback_engine::{Point, PointSpec};
 use serde::Serialize;
 
 use crate::handle::unblock;
+use crate::patience::patiently;
 use crate::{Error, Result, Rowback};
 pub(crate) use job::{Job, read_units};
-pub(crate) use objects::object_settings;
 pub(crate) use part_file::FileTask;
 pub(crate) use plan::{Part, Plan, TablePlan};
-pub(crate) use script::{PartScript, create_database, portable_mode};
+pub(crate) use script::PartScript;
 
 /// The form of an export.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,11 +85,14 @@ pub struct ExportReport {
 #[must_use = "an export does nothing until it is written"]
 pub struct Export(Plan);
 
-impl Export {
-    pub(crate) fn plan(rowback: Rowback, options: &ExportOptions) -> Result<Self> {
-        Plan::new(rowback, options).map(Self)
+impl Rowback {
+    /// Plans an export, and refuses it unless every table is known exactly. Nothing is written yet.
+    pub async fn export(&self, options: ExportOptions) -> Result<Export> {
+        self.run(move |this| patiently(|| Plan::new(this.clone(), &options)).map(Export)).await
     }
+}
 
+impl Export {
     /// The last commit that the export includes.
     pub fn point(&self) -> &Point {
         &self.0.point

@@ -1,13 +1,11 @@
 //! The views, routines and events of a SQL export.
 
 use rowback_engine::{Source, Stamp, TableFilter};
-use rowback_formats::ddl::quote_identifier;
-
 use rowback_formats::{ObjectKind, StoredObject};
 
-use super::script::{delimited, portable_mode};
+use super::script::delimited;
 use crate::Result;
-use crate::target::quoted;
+use crate::statements::object_settings;
 
 /// In an order in which they load, and a note on each that is left out.
 #[derive(Debug, Default)]
@@ -46,17 +44,6 @@ impl Objects {
         }
         sql
     }
-}
-
-/// The statements that come before an object's own, and after them. `@rowback_time_zone` is the session's first zone.
-pub(crate) fn object_settings(object: &StoredObject) -> [Vec<String>; 2] {
-    let zone = object.time_zone.as_deref().map_or("@rowback_time_zone".into(), quoted);
-    let mut before = vec![
-        format!("USE {}", quote_identifier(&object.default_database)),
-        format!("SET sql_mode = {}, time_zone = {zone}", portable_mode(&object.sql_mode)),
-    ];
-    before.extend(object.scheduled_seconds.map(|seconds| format!("SET timestamp = {seconds}")));
-    [before, object.scheduled_seconds.iter().map(|_| "SET timestamp = DEFAULT".into()).collect()]
 }
 
 /// Each view after those that it names. A name may be only a column's, so where that makes a circle, any goes first.

@@ -32,7 +32,7 @@ pub(super) enum Form {
     Parquet { as_text: Misfits },
 }
 
-/// The same for a worker.
+/// A [`PartFile`] for a worker to write.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FileTask {
     pub(super) file: PartFile,

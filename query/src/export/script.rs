@@ -4,7 +4,6 @@ use std::io::{Read, Write};
 
 use datafusion::arrow::array::RecordBatch;
 use itertools::Itertools;
-use rowback_engine::Database;
 use rowback_formats::TimeZone;
 use rowback_formats::ddl::quote_identifier;
 use serde::{Deserialize, Serialize};
@@ -13,11 +12,8 @@ use super::{ExportReport, Job, Part, Plan};
 use crate::output::columns_of;
 use crate::pipeline::{self, Outlet};
 use crate::remote::Work;
-use crate::target::{comment, quoted, script_settings};
+use crate::statements::{STATEMENT_BYTES, comment, create_database, portable_mode, script_settings};
 use crate::{Error, Result, ResultColumn};
-
-/// An INSERT ends with the row that takes it past this, well within any server's `max_allowed_packet`.
-const STATEMENT_BYTES: usize = 1 << 20;
 
 /// The INSERTs of one part of a table.
 #[derive(Clone, Serialize, Deserialize)]
@@ -48,12 +44,6 @@ fn opening(plan: &Plan) -> String {
         + &plan.databases.iter().map(|database| format!("\n{};\n", create_database(database))).join("")
 }
 
-pub(crate) fn create_database(database: &Database) -> String {
-    let collation =
-        database.collation.iter().map(|it| format!(" CHARACTER SET {} COLLATE {}", it.charset().name(), it.name()));
-    format!("CREATE DATABASE IF NOT EXISTS {}{}", quote_identifier(&database.name), collation.format(""))
-}
-
 /// Triggers come after every row, so that none fires.
 fn closing(plan: &Plan) -> String {
     let mut sql = String::new();
@@ -70,11 +60,6 @@ fn closing(plan: &Plan) -> String {
     sql += &plan.objects.sql();
     let [_, reset] = script_settings();
     format!("{sql}\n{reset}\n-- Export completed\n")
-}
-
-/// As a literal, without the default of older servers that MySQL 8 refuses. It bears only on GRANT.
-pub(crate) fn portable_mode(sql_mode: &str) -> String {
-    quoted(&sql_mode.split(',').filter(|mode| *mode != "NO_AUTO_CREATE_USER").join(","))
 }
 
 /// A statement that may hold others.

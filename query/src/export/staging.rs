@@ -2,7 +2,6 @@
 
 use std::fmt::Write as _;
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use rowback_formats::TableName;
@@ -19,16 +18,16 @@ pub(super) fn file<T>(path: &Path, write: impl FnOnce(&mut File) -> Result<T>) -
     let mut staged = tempfile::Builder::new()
         .prefix(PREFIX)
         .make_in(path.parent().unwrap_or(path), |name| File::create_new(name))
-        .map_err(cannot_write(path))?;
+        .map_err(|error| Error::unwritable(path, error))?;
     let outcome = write(staged.as_file_mut()).map_err(naming(path))?;
-    staged.persist_noclobber(path).map_err(|failure| cannot_write(path)(failure.error))?;
+    staged.persist_noclobber(path).map_err(|failure| Error::unwritable(path, failure.error))?;
     Ok(outcome)
 }
 
 /// Has `write` fill a hidden folder, whose contents then become those of `path`.
 pub(super) fn folder<T>(path: &Path, write: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
     let is_new = !path.exists();
-    fs::create_dir_all(path).map_err(cannot_write(path))?;
+    fs::create_dir_all(path).map_err(|error| Error::unwritable(path, error))?;
     let outcome = fill(path, write).map_err(naming(path));
     if outcome.is_err() && is_new {
         let _ = fs::remove_dir(path);
@@ -67,13 +66,9 @@ pub(super) fn table_folder(name: &TableName) -> PathBuf {
     [&name.database, &name.table].into_iter().map(escape).collect()
 }
 
-fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error::Failed(format!("cannot write {}: {error}", path.display()))
-}
-
 fn naming(path: &Path) -> impl Fn(Error) -> Error {
     move |error| match error {
-        Error::Output(cause) => cannot_write(path)(cause),
+        Error::Output(cause) => Error::unwritable(path, cause),
         other => other,
     }
 }

@@ -9,10 +9,8 @@ use rowback_engine::{Archive, Cascade, Error as EngineError, LogRange, Logged, O
 use rowback_engine::{Source, Stamp, StatementKind, Table, Versions};
 use rowback_formats::TableName;
 
+use super::Place;
 use crate::Result;
-
-/// A statement: its commit, and its number there.
-pub(crate) type Place = (Stamp, u32);
 
 /// The foreign keys that act, by their parents.
 pub(crate) struct Cascades(HashMap<TableName, Vec<Cascade>>);

@@ -1,23 +1,20 @@
 //! Finding statements in the log.
 
 mod cascades;
+mod print;
 mod search;
 mod timeline;
 
-use std::io::Write;
-use std::sync::Arc;
-
-use datafusion::arrow::array::RecordBatch;
-use itertools::Itertools;
-use rowback_engine::{Logged, PointSpec, StatementId, StatementKind};
-use rowback_formats::{Charset, ColumnBuilder, ColumnType, Flavor, Gtid, GtidSet, IntWidth, Sizing, TableName, Value};
+use rowback_engine::{Logged, PointSpec, Stamp, StatementId, StatementKind};
+use rowback_formats::{Gtid, GtidSet, TableName};
 
 use self::cascades::Derived;
 pub(crate) use self::search::{Found, Search};
 pub use self::timeline::{TableTimeline, Timeline};
-use crate::{Error, Format, Result, ResultColumn, Rowback};
+use crate::{Result, Rowback};
 
-const BATCH_ROWS: usize = 4096;
+/// A statement: its commit, and its number there.
+pub(crate) type Place = (Stamp, u32);
 
 /// Which statements are meant. They must meet all that is given.
 #[derive(Clone, Debug, Default)]
@@ -91,34 +88,6 @@ impl Rowback {
         self.run(move |this| Search::new(&this, filter)?.list(&mut take)).await
     }
 
-    /// Prints the same.
-    pub async fn write_log(
-        &self,
-        filter: LogFilter,
-        (format, header): (Format, bool),
-        mut out: impl Write + Send + 'static,
-    ) -> Result<LogReport> {
-        self.run(move |this| {
-            let search = Search::new(&this, filter)?;
-            let columns = columns();
-            let mut printer = format.printer(&columns, this.time_zone(&search.source), header);
-            let (mut entries, mut text) = (Vec::new(), Vec::new());
-            let mut print = |entries: &mut Vec<LogEntry>, is_last: bool| {
-                if !entries.is_empty() {
-                    printer.print(&batch(&std::mem::take(entries), &columns)?, &mut text)?;
-                }
-                is_last.then(|| printer.finish(&mut text));
-                out.write_all(&std::mem::take(&mut text)).and_then(|()| out.flush()).map_err(Error::Output)
-            };
-            let report = search.list(&mut |entry| {
-                entries.push(entry);
-                if entries.len() == BATCH_ROWS { print(&mut entries, false) } else { Ok(()) }
-            })?;
-            print(&mut entries, true).map(|()| report)
-        })
-        .await
-    }
-
     /// How many rows those statements changed in each table, in so many equal steps of time.
     pub async fn timeline(&self, filter: LogFilter, steps: usize) -> Result<Timeline> {
         self.run(move |this| Timeline::of(&Search::new(&this, filter)?, steps)).await
@@ -127,18 +96,19 @@ impl Rowback {
 
 impl Search {
     fn list(&self, take: &mut dyn FnMut(LogEntry) -> Result<()>) -> Result<LogReport> {
-        let (mut entries, mut has_text, mut lacks_text) = (0, false, false);
+        let (mut entries, mut has_rows, mut has_text) = (0, false, false);
         let mut notes = self.visit(|found| {
             for derived in found.shown() {
                 let entry = entry(found.logged, derived)?;
                 let is_of_rows = derived.is_none() && entry.rows.is_some();
-                (has_text, lacks_text) = (has_text || (is_of_rows && entry.sql.is_some()), lacks_text || is_of_rows);
+                has_rows |= is_of_rows;
+                has_text |= is_of_rows && entry.sql.is_some();
                 entries += 1;
                 take(entry)?;
             }
             Ok(())
         })?;
-        notes.extend((lacks_text && !has_text).then(|| self.no_text()));
+        notes.extend((has_rows && !has_text).then(|| self.no_text()));
         notes.extend(if entries == 0 { self.misspellings()? } else { Vec::new() });
         Ok(LogReport { entries, notes })
     }
@@ -173,42 +143,4 @@ fn entry(logged: &Logged<'_>, derived: Option<&Derived>) -> Result<LogEntry> {
             sql: None,
         },
     })
-}
-
-fn columns() -> Vec<ResultColumn> {
-    let collation = Charset::Utf8mb4.default_collation(Flavor::MySql, None);
-    let column = |name: &str| {
-        let data_type = match name {
-            "time" => ColumnType::Timestamp { precision: 6 },
-            "row_count" => ColumnType::Integer { width: IntWidth::Big, unsigned: true, zerofill: None },
-            _ => ColumnType::Text { sizing: Sizing::Large(4), collation: collation.clone() },
-        };
-        ResultColumn { name: name.into(), data_type }
-    };
-    ["id", "time", "gtid", "table_name", "kind", "row_count", "changed_columns", "cascade_from", "sql_text"]
-        .map(column)
-        .into()
-}
-
-fn batch(entries: &[LogEntry], columns: &[ResultColumn]) -> Result<RecordBatch> {
-    fn text(text: Option<impl ToString>) -> Value<'static> {
-        text.map_or(Value::Null, |text| Value::Bytes(text.to_string().into_bytes().into()))
-    }
-    let mut builders = columns.iter().map(|column| ColumnBuilder::new(&column.data_type)).collect_vec();
-    for entry in entries {
-        let values = [
-            text(entry.id.as_ref()),
-            Value::Int(entry.time_micros),
-            text(entry.gtid),
-            text(entry.table.as_ref()),
-            text(entry.kind.name()),
-            entry.rows.map_or(Value::Null, Value::UInt),
-            text(Some(entry.changed_columns.join(",")).filter(|names| !names.is_empty())),
-            text(entry.cascade_from.as_ref()),
-            text(entry.sql.as_ref()),
-        ];
-        builders.iter_mut().zip(&values).for_each(|(builder, value)| builder.push(value));
-    }
-    let arrays: Vec<Arc<_>> = builders.into_iter().map(ColumnBuilder::finish).try_collect()?;
-    Ok(RecordBatch::try_from_iter(columns.iter().map(|column| &column.name).zip(arrays))?)
 }

@@ -12,8 +12,8 @@ use rowback_engine::{
 use rowback_formats::{Flavor, TableName, same_name};
 use tokio::runtime::Handle;
 
-use super::LogFilter;
-use super::cascades::{Cascades, Derived, Place};
+use super::cascades::{Cascades, Derived};
+use super::{LogFilter, Place};
 use crate::patience::patiently;
 use crate::selection::Selection;
 use crate::{Error, Result, Rowback, SessionOptions};

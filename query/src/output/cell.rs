@@ -16,7 +16,7 @@ pub(crate) struct BatchColumn<'a> {
 
 /// One value, and what it takes to print it.
 pub(crate) struct Cell<'a> {
-    pub(crate) value: Value<'a>,
+    value: Value<'a>,
     column: &'a ResultColumn,
     zone: &'a TimeZone,
 }
@@ -133,7 +133,7 @@ pub(super) fn rewrite_tail(out: &mut Vec<u8>, start: usize, prefix: &[u8], write
 
 /// Has no early exit, which lets the compiler test many bytes at a time.
 #[inline]
-pub(super) fn has_any(bytes: &[u8], is_special: impl Fn(u8) -> bool) -> bool {
+pub(crate) fn has_any(bytes: &[u8], is_special: impl Fn(u8) -> bool) -> bool {
     bytes.iter().fold(false, |found, &byte| found | is_special(byte))
 }
 

@@ -15,8 +15,8 @@ use futures::TryStreamExt;
 use rowback_formats::TimeZone;
 
 use crate::{Error, Result, ResultColumn, Rows};
-pub(crate) use cell::Cell;
-pub(crate) use cell::columns_of;
+use cell::Cell;
+pub(crate) use cell::{columns_of, has_any};
 
 /// A way to print rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,8 @@ use rowback_engine::{Progress, Unit};
 use rowback_formats::ColumnType;
 
 use super::play::Player;
-use super::sql::{FAULT, FORGONE, Slice};
+use super::slice::Slice;
+use super::sql::{FAULT, FORGONE};
 use super::{Action, Conflict, Conflicts, OnConflict, Patch, TableChanges};
 use crate::target::Target;
 use crate::{Error, Result};

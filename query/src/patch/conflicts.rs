@@ -62,7 +62,7 @@ impl Conflicts {
     pub(crate) fn listed_in(path: Option<&Path>) -> Result<Self> {
         let mut conflicts = Self::default();
         if let Some(path) = path {
-            let writer = csv::Writer::from_path(path).map_err(|error| unwritable(path, error))?;
+            let writer = csv::Writer::from_path(path).map_err(|error| Error::unwritable(path, error))?;
             conflicts.file = Some((path.into(), writer));
         }
         conflicts.write(HEADER).map(|()| conflicts)
@@ -77,7 +77,9 @@ impl Conflicts {
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
-        self.file.iter_mut().try_for_each(|(path, writer)| writer.flush().map_err(|error| unwritable(path, error)))
+        self.file
+            .iter_mut()
+            .try_for_each(|(path, writer)| writer.flush().map_err(|error| Error::unwritable(path, error)))
     }
 
     /// A count, what `became` of them, and the first few.
@@ -96,10 +98,6 @@ impl Conflicts {
     fn write(&mut self, fields: [&str; 8]) -> Result<()> {
         self.file
             .iter_mut()
-            .try_for_each(|(path, writer)| writer.write_record(fields).map_err(|error| unwritable(path, error)))
+            .try_for_each(|(path, writer)| writer.write_record(fields).map_err(|error| Error::unwritable(path, error)))
     }
-}
-
-fn unwritable(path: &Path, error: impl std::fmt::Display) -> Error {
-    Error::Failed(format!("cannot write {}: {error}", path.display()))
 }

@@ -4,12 +4,13 @@
 //! from it step by step.
 
 use itertools::Itertools;
-use rowback_formats::ddl::{mentions, quote_identifier, quote_table};
+use rowback_formats::ddl::{quote_identifier, quote_table};
 use rowback_formats::{ColumnType, ForeignKey, Index, IndexKind, IndexPart, TableDef, TableName};
 
+use super::columns::{checks, part_text, referenced, sources, sources_of_index, used};
 use super::sql::{FORGONE, all, digest};
-use super::{Action, OnConflict, Patch, TablePatch};
-use crate::target::quoted;
+use super::{Action, OnConflict, Patch, Shape, TablePatch};
+use crate::statements::quoted;
 
 /// One end of a foreign key.
 struct End<'a> {
@@ -265,56 +266,14 @@ impl TablePatch {
         self.shapes_where("w", |shape| shape.action != Action::Insert && self.sets(shape, positions))
     }
 
-    fn sets(&self, shape: &super::Shape, positions: &[usize]) -> bool {
+    fn sets(&self, shape: &Shape, positions: &[usize]) -> bool {
         let is_whole = matches!(shape.action, Action::Delete | Action::Insert);
         positions.iter().all(|it| shape.columns.contains(it))
             && (is_whole || !positions.iter().all(|it| self.layout.is_in_key(*it)))
     }
 
-    fn shapes_where(&self, alias: &str, is_meant: impl Fn(&super::Shape) -> bool) -> Option<String> {
+    fn shapes_where(&self, alias: &str, is_meant: impl Fn(&Shape) -> bool) -> Option<String> {
         let places = self.shapes.iter().positions(|(shape, _)| is_meant(shape)).join(", ");
         (!places.is_empty()).then(|| format!("{alias}.rowback_shape IN ({places})"))
-    }
-}
-
-/// The positions in a parent of the columns that a key refers to.
-pub(super) fn referenced(parent: &TableDef, key: &ForeignKey) -> Vec<usize> {
-    key.referenced(parent).into_iter().filter_map(|id| parent.position(id)).collect()
-}
-
-/// The positions of the columns that are not generated and that decide an expression's value, in order.
-pub(super) fn sources(def: &TableDef, sql: &str) -> Vec<usize> {
-    used(def, sql).into_iter().filter(|position| !def.columns[*position].is_generated()).collect()
-}
-
-/// The names and the conditions of those that are enforced. MariaDB names a column's own after it.
-pub(super) fn checks(def: &TableDef) -> impl Iterator<Item = (&str, &str)> {
-    let own = def.columns.iter().filter_map(|column| Some((column.name.as_str(), column.check.as_deref()?)));
-    def.checks.iter().filter(|check| check.enforced).map(|check| (&*check.name, &*check.expression)).chain(own)
-}
-
-pub(super) fn sources_of_index(def: &TableDef, index: &Index) -> Vec<usize> {
-    sources(def, &index.parts.iter().map(|part| part_text(def, part)).join(", "))
-}
-
-/// The positions of the columns that an expression names, and of those from which these are generated, in order.
-fn used(def: &TableDef, sql: &str) -> Vec<usize> {
-    let mut used = def.columns.iter().positions(|column| mentions(sql, &column.name)).collect_vec();
-    let mut next = 0;
-    while let Some(generated) = used.get(next).map(|position| &def.columns[*position]) {
-        let more = def.columns.iter().positions(|it| generated.is_computed_from(it)).filter(|it| !used.contains(it));
-        used.extend(more.collect_vec());
-        next += 1;
-    }
-    used.into_iter().sorted().collect()
-}
-
-fn part_text(def: &TableDef, part: &IndexPart) -> String {
-    match part {
-        IndexPart::Expression { sql, .. } => format!("({sql})"),
-        IndexPart::Column { column, prefix, .. } => {
-            let name = def.column(*column).map(|column| quote_identifier(&column.name)).unwrap_or_default();
-            prefix.map_or(name.clone(), |length| format!("LEFT({name}, {length})"))
-        }
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::sql::fail_if;
 use super::{Action, Patch, TablePatch};
-use crate::target::{describing, quoted, triggers_of};
+use crate::statements::{describing, quoted, triggers_of};
 
 impl TablePatch {
     /// Row events go by position, and a row that is lifted must lose no column.

@@ -6,93 +6,45 @@
 //! or resumed.
 
 mod apply;
+mod batch;
+mod columns;
 mod conflicts;
 mod constraints;
+mod events;
 mod guards;
+mod layout;
+mod options;
 mod play;
+mod script;
+mod slice;
 mod sql;
 mod writer;
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::num::NonZeroU64;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::binlog::EventWriter;
-use rowback_formats::{Flavor, IndexKind, TableDef, TableName};
-use serde::Serialize;
+use rowback_formats::{Flavor, TableDef, TableName};
 
 pub(crate) use self::apply::Applier;
 pub(crate) use self::conflicts::{Conflict, Conflicts};
-pub(crate) use self::writer::{Draft, OpWriter};
+pub(crate) use self::layout::{Layout, positions, writable};
+pub use self::options::{OnConflict, TableChanges, Triggers, WriteOptions};
+pub(crate) use self::sql::provided;
+pub(crate) use self::writer::{Draft, DraftWriter};
 use crate::{Error, Result};
-
-/// What to do where a row has been changed again since.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OnConflict {
-    /// Change nothing at all.
-    #[default]
-    Stop,
-    /// Leave that column, or that row, as it is.
-    Skip,
-    /// Put it back all the same.
-    Overwrite,
-}
-
-/// What to do about triggers that a change would fire.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Triggers {
-    /// Change nothing, and name them.
-    #[default]
-    Stop,
-    /// Send the table's changes as row events, which fire none. That takes a privilege for `BINLOG` statements.
-    Skip,
-    /// Let them fire.
-    Fire,
-}
-
-/// How rows are written to a server that is in use.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct WriteOptions {
-    /// See [`Triggers`].
-    pub triggers: Triggers,
-    /// About how many rows one transaction changes.
-    pub batch_rows: NonZeroU64,
-    /// How fast rows are written.
-    pub max_bytes_per_second: Option<NonZeroU64>,
-    /// Whether a row that would be left without its parent is a conflict.
-    pub checks_foreign_keys: bool,
-}
-
-impl Default for WriteOptions {
-    fn default() -> Self {
-        let batch_rows = NonZeroU64::MIN.saturating_add(9_999);
-        Self { triggers: Triggers::Stop, batch_rows, max_bytes_per_second: None, checks_foreign_keys: true }
-    }
-}
-
-/// How many rows of one table are to change, in each way.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct TableChanges {
-    /// As it is called now.
-    pub table: TableName,
-    /// Rows that go.
-    pub deletes: u64,
-    /// Rows that get other values.
-    pub updates: u64,
-    /// Rows that come.
-    pub inserts: u64,
-}
 
 pub(crate) struct Patch {
     pub(crate) options: WriteOptions,
     pub(crate) on_conflict: OnConflict,
-    /// Statements that come before the rows are checked, and after they are changed.
-    pub(crate) ddl: [Vec<String>; 2],
+    /// Statements that come before the rows are checked.
+    pub(crate) ddl_before: Vec<String>,
+    /// Statements that come after the rows are changed.
+    pub(crate) ddl_after: Vec<String>,
     /// Every table that a foreign key may tie to these.
     pub(crate) definitions: Vec<(TableName, Arc<TableDef>)>,
     /// Whether the server's tables must have just the columns of these definitions.
@@ -101,21 +53,6 @@ pub(crate) struct Patch {
     tables: Vec<TablePatch>,
     spool: File,
     spooled_bytes: u64,
-}
-
-/// A table, and what can be written of it. Columns go by their positions.
-#[derive(Debug)]
-pub(crate) struct Layout {
-    pub(crate) name: TableName,
-    pub(crate) def: Arc<TableDef>,
-    /// `None` if rows are told apart by all of `written`.
-    pub(crate) key: Option<Vec<usize>>,
-    pub(crate) written: Vec<usize>,
-    /// Names and events.
-    triggers: Vec<(String, String)>,
-    sends_events: bool,
-    /// The columns of its constraints, whose values are checked together.
-    groups: Vec<Vec<usize>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -144,7 +81,7 @@ struct TablePatch {
     /// In the names of its temporary tables.
     number: usize,
     shapes: Vec<(Shape, Vec<Chunk>)>,
-    places: std::collections::HashMap<Shape, usize>,
+    places: HashMap<Shape, usize>,
     /// Staged apart from the shapes, so that only the check of foreign keys sees them.
     forgone: Vec<(Shape, Chunk)>,
     rows: u64,
@@ -164,7 +101,8 @@ impl Patch {
         Ok(Self {
             options,
             on_conflict,
-            ddl: Default::default(),
+            ddl_before: Vec::new(),
+            ddl_after: Vec::new(),
             definitions: Vec::new(),
             needs_same_columns: true,
             events: EventWriter { flavor, server_id, time_seconds },
@@ -185,25 +123,21 @@ impl Patch {
         let known = || def.triggers.iter().map(|trigger| (trigger.name.clone(), trigger.event())).collect();
         // A user without the TRIGGER privilege sees none.
         let triggers = live_triggers.filter(|live| !live.is_empty() || !self.needs_same_columns).unwrap_or_else(known);
-        let positions = |ids: &[_]| ids.iter().filter_map(|id| def.position(*id)).collect_vec();
-        let unique = def.indexes.iter().filter(|index| index.kind == IndexKind::Unique);
-        let mut groups = unique.map(|index| constraints::sources_of_index(def, index)).collect_vec();
-        groups.extend(constraints::checks(def).map(|(_, expression)| constraints::sources(def, expression)));
-        groups.extend(def.foreign_keys.iter().map(|key| positions(&key.columns)));
-        let referring =
-            self.definitions.iter().flat_map(|(_, def)| &def.foreign_keys).filter(|key| key.parent == *name);
-        groups.extend(referring.map(|key| constraints::referenced(def, key)));
-        groups.retain(|group| group.len() > 1 && group.iter().all(|position| written.contains(position)));
         let sends_events = self.options.triggers == Triggers::Skip && !triggers.is_empty();
-        let layout =
-            Arc::new(Layout { name: name.clone(), def: def.clone(), key, written, triggers, sends_events, groups });
+        let groups = columns::groups((name, def), &written, &self.definitions);
+        let (name, def, batch_rows) = (name.clone(), def.clone(), self.options.batch_rows.get());
+        let layout = Arc::new(Layout { name, def, key, written, triggers, sends_events, groups, batch_rows });
         let (number, shapes, places) = (self.tables.len() + 1, Vec::new(), Default::default());
         self.tables.push(TablePatch { layout: layout.clone(), number, shapes, places, forgone: Vec::new(), rows: 0 });
         layout
     }
 
     /// To the table that was begun last.
-    pub(crate) fn add(&mut self, draft: Draft) -> Result<()> {
+    pub(crate) fn add(&mut self, drafts: Vec<Draft>) -> Result<()> {
+        drafts.into_iter().try_for_each(|draft| self.add_chunk(draft))
+    }
+
+    fn add_chunk(&mut self, draft: Draft) -> Result<()> {
         let Some(table) = self.tables.last_mut() else { return Ok(()) };
         let mut bytes = [0..0, 0..0, 0..0];
         for (range, text) in bytes.iter_mut().zip(&draft.texts) {
@@ -218,13 +152,26 @@ impl Patch {
             return Ok(());
         }
         let place = *table.places.entry(draft.shape.clone()).or_insert(table.shapes.len());
-        table.shapes.extend((place == table.shapes.len()).then(|| (draft.shape, Vec::new())));
+        if place == table.shapes.len() {
+            table.shapes.push((draft.shape, Vec::new()));
+        }
         table.shapes[place].1.push(chunk);
         Ok(())
     }
 
     /// Puts parents before their children, and fails if triggers would fire that may not.
     pub(crate) fn finish(&mut self) -> Result<()> {
+        self.put_parents_first();
+        let firing = self.tables.iter().flat_map(TablePatch::fired_triggers).join(", ");
+        if firing.is_empty() || self.options.triggers != Triggers::Stop {
+            return Ok(());
+        }
+        let remedy = "--triggers skip to put the rows back exactly, as row events; or --triggers fire";
+        Err(Error::Failed(format!("triggers would fire, so nothing was changed: {firing}\n  try:   {remedy}")))
+    }
+
+    /// Tables without changes are dropped.
+    fn put_parents_first(&mut self) {
         let mut waiting = std::mem::take(&mut self.tables).into_iter().filter(|table| table.rows > 0).collect_vec();
         // What a trigger would change too is then found done.
         waiting.sort_by_key(|table| table.layout.triggers.is_empty());
@@ -236,22 +183,6 @@ impl Patch {
                     .any(|parent| waiting.iter().any(|it| it.layout.name == *parent))
             };
             self.tables.push(waiting.remove(waiting.iter().position(|table| !awaits(table)).unwrap_or(0)));
-        }
-        let firing = self.tables.iter().flat_map(|table| {
-            let fires = |(_, event): &&(String, String)| table.events().contains(&event.as_str());
-            table
-                .layout
-                .triggers
-                .iter()
-                .filter(fires)
-                .map(|(name, event)| format!("{name} ({event} on {})", table.layout.name))
-        });
-        match firing.filter(|_| self.options.triggers == Triggers::Stop).join(", ") {
-            firing if firing.is_empty() => Ok(()),
-            firing => Err(Error::Failed(format!(
-                "triggers would fire, so nothing was changed: {firing}\n  try:   --triggers skip to put the rows back \
-                 exactly, as row events; or --triggers fire"
-            ))),
         }
     }
 
@@ -277,27 +208,17 @@ impl TablePatch {
         self.shapes.iter().map(|(shape, _)| shape.action.keyword()).unique().collect()
     }
 
+    /// For a message.
+    fn fired_triggers(&self) -> impl Iterator<Item = String> {
+        let fired = self.layout.triggers.iter().filter(|(_, event)| self.events().contains(&event.as_str()));
+        fired.map(|(name, event)| format!("{name} ({event} on {})", self.layout.name))
+    }
+
     /// From a count for each shape.
     fn changes(&self, counts: impl Iterator<Item = u64>) -> TableChanges {
         let sums = self.shapes.iter().map(|(shape, _)| shape.action.keyword()).zip(counts).into_grouping_map().sum();
         let [deletes, updates, inserts] = ["DELETE", "UPDATE", "INSERT"].map(|it| sums.get(it).copied().unwrap_or(0));
         TableChanges { table: self.layout.name.clone(), deletes, updates, inserts }
-    }
-}
-
-impl Layout {
-    /// Whether the server moves it with every update, so that it says nothing of conflicts.
-    pub(crate) fn is_clock(&self, position: usize) -> bool {
-        self.def.columns[position].on_update_now && !self.is_in_key(position)
-    }
-
-    pub(crate) fn is_in_key(&self, position: usize) -> bool {
-        self.key.as_ref().is_some_and(|key| key.contains(&position))
-    }
-
-    /// The columns by which a row is found.
-    pub(crate) fn identifying(&self) -> &[usize] {
-        self.key.as_ref().unwrap_or(&self.written)
     }
 }
 

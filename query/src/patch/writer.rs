@@ -8,10 +8,8 @@ use rowback_formats::text::write_literal;
 use rowback_formats::{TimeZone, Value};
 
 use super::{Action, Layout, Shape};
+use crate::statements::STATEMENT_BYTES;
 use crate::{Error, Result};
-
-/// A statement ends with the row that takes it past this, well within any server's `max_allowed_packet`.
-const STATEMENT_BYTES: usize = 1 << 20;
 
 /// Changes of one shape.
 pub(crate) struct Draft {
@@ -21,19 +19,18 @@ pub(crate) struct Draft {
     pub(super) texts: [Vec<u8>; 3],
 }
 
-pub(crate) struct OpWriter<'a> {
+pub(crate) struct DraftWriter<'a> {
     layout: &'a Layout,
-    max_rows: u64,
     drafts: Vec<Draft>,
     /// The drafts that are not full.
     open: HashMap<Shape, usize, foldhash::fast::RandomState>,
     shape: Shape,
 }
 
-impl<'a> OpWriter<'a> {
-    pub(crate) fn new(layout: &'a Layout, max_rows: u64) -> Self {
+impl<'a> DraftWriter<'a> {
+    pub(crate) fn new(layout: &'a Layout) -> Self {
         let shape = Shape { action: Action::Update, columns: Vec::new() };
-        Self { layout, max_rows, drafts: Vec::new(), open: HashMap::default(), shape }
+        Self { layout, drafts: Vec::new(), open: HashMap::default(), shape }
     }
 
     /// `changed` is for updates. `was` and `back` give the row as it should be now, and as it is to be.
@@ -99,7 +96,7 @@ impl<'a> OpWriter<'a> {
         }
         *count += 1;
         let draft = &self.drafts[place];
-        if draft.rows >= self.max_rows || draft.texts.iter().any(|text| text.len() >= STATEMENT_BYTES) {
+        if draft.rows >= layout.batch_rows || draft.texts.iter().any(|text| text.len() >= STATEMENT_BYTES) {
             self.open.remove(&draft.shape);
         }
         Ok(())

@@ -2,7 +2,14 @@
 
 use std::num::NonZeroU64;
 
+use itertools::Itertools;
+use rowback_formats::IndexKind;
 use serde::Serialize;
+
+use super::RestoredTable;
+use super::plan::Plan;
+use crate::Result;
+use crate::export::TablePlan;
 
 /// What one core of a server spends, fitted to the benchmark's restores into MySQL 8.4 with its data in memory.
 const SECONDS_PER_TABLE: f64 = 0.02;
@@ -26,15 +33,31 @@ pub struct RestoreEstimate {
     pub connections: usize,
 }
 
-pub(super) struct TableSize {
-    pub rows: u64,
-    pub archive_bytes: u64,
-    pub row_bytes: f64,
-    pub secondary_indexes: usize,
+struct TableSize {
+    rows: u64,
+    archive_bytes: u64,
+    row_bytes: f64,
+    secondary_indexes: usize,
+}
+
+impl Plan {
+    /// Its rows must have been counted.
+    pub(super) fn estimate(&self) -> Result<RestoreEstimate> {
+        let size = |(table, counted): (&TablePlan, &RestoredTable)| -> Result<_> {
+            Ok(TableSize {
+                rows: counted.rows,
+                archive_bytes: table.archive_bytes(),
+                row_bytes: self.job.sample_row_bytes(table)?,
+                secondary_indexes: table.def.indexes.iter().filter(|index| index.kind != IndexKind::Primary).count(),
+            })
+        };
+        let sizes: Vec<_> = self.job.plan.tables.iter().zip(&self.report.tables).map(size).try_collect()?;
+        Ok(RestoreEstimate::of(&sizes, self.connections(), self.options.writing.max_bytes_per_second))
+    }
 }
 
 impl RestoreEstimate {
-    pub(super) fn of(tables: &[TableSize], connections: usize, max_bytes_per_second: Option<NonZeroU64>) -> Self {
+    fn of(tables: &[TableSize], connections: usize, max_bytes_per_second: Option<NonZeroU64>) -> Self {
         let sum = |of: fn(&TableSize) -> f64| tables.iter().map(of).sum::<f64>();
         let (rows, bytes) = (sum(|table| table.rows as f64), sum(|table| table.rows as f64 * table.row_bytes));
         let cores = (connections as f64 / CONNECTIONS_PER_CORE).max(1.0);

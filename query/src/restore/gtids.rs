@@ -4,7 +4,8 @@ use itertools::Itertools;
 use rowback_engine::{Source, Stamp};
 use rowback_formats::{Flavor, GtidSet};
 
-use crate::target::{Target, quoted};
+use crate::statements::quoted;
+use crate::target::Target;
 use crate::{Error, Result};
 
 /// The set to give the server. One that an earlier run has given it is no obstacle.

@@ -4,13 +4,13 @@ use std::hash::{Hash, Hasher};
 
 use rowback_engine::Stamp;
 use rowback_formats::TableName;
+use rowback_formats::checksum::Checksum;
 use rowback_formats::ddl::quote_table;
-
 use serde::{Deserialize, Serialize};
 
-use crate::target::{Target, quoted};
+use crate::statements::quoted;
+use crate::target::Target;
 use crate::{Error, Result};
-use rowback_formats::checksum::Checksum;
 
 const UNKNOWN_THREAD: u16 = 1094;
 /// Long enough for the server to roll a part back.

@@ -8,15 +8,16 @@ use rowback_formats::Column;
 use rowback_formats::checksum::{self, Checksum};
 use rowback_formats::ddl::quote_table;
 
-use super::Existing;
+use super::RestoreAction;
 use super::journal::fingerprint;
-use super::pace::Pace;
 use super::part::{LoadTask, PartLoad};
 use super::placement::Placement;
 use super::plan::Plan;
+use super::throttle::Throttle;
 use crate::export::{Part, TablePlan};
 use crate::remote::Work;
-use crate::target::{Target, describing};
+use crate::statements::describing;
+use crate::target::Target;
 use crate::{Error, Result};
 
 /// About how many rows one transaction loads.
@@ -41,7 +42,7 @@ struct Loading<'a> {
     steps: Vec<String>,
     may_load: bool,
     threads: usize,
-    pace: Pace,
+    throttle: Throttle,
     fault: Mutex<Option<Error>>,
 }
 
@@ -74,8 +75,8 @@ impl Plan {
         let lanes = lanes.sorted_by_key(|(_, lane)| std::cmp::Reverse(lane.len()));
         let (threads, lanes) = (connections.min(lanes.len()), Mutex::new(lanes));
         let (steps, may_load) = (self.journal.steps(target)?, target.one("SELECT @@local_infile")?);
-        let pace = Pace::new(self.options.writing.max_bytes_per_second);
-        let loading = Loading { plan: self, steps, may_load, threads, pace, fault: None.into() };
+        let throttle = Throttle::new(self.options.writing.max_bytes_per_second);
+        let loading = Loading { plan: self, steps, may_load, threads, throttle, fault: None.into() };
         let work = || {
             let mut target = self.connect()?;
             while let Some((load, lane)) = { lanes.lock().next() }.filter(|_| loading.fault.lock().is_none()) {
@@ -145,15 +146,15 @@ impl Loading<'_> {
         };
         let task = || {
             let (part, server, bytes_per_second) =
-                (loading.clone(), plan.address.clone(), self.pace.share(self.threads));
+                (loading.clone(), plan.address.clone(), self.throttle.share(self.threads));
             Work::Load(LoadTask { part, server, is_logged: plan.is_logged(), bytes_per_second })
         };
         // A worker that was given up can wake, and end the connection of the attempt that took its place.
         let delegate = || plan.job.delegate(part, task).or_else(|_| plan.job.delegate(part, task));
         // A worker that died would leave half of a part in a table without transactions.
         match if loading.is_atomic { delegate()? } else { None } {
-            Some((bytes, _)) => self.pace.pay(bytes),
-            None => loading.run(plan.job.read(part), target, &self.pace)?,
+            Some((bytes, _)) => self.throttle.pay(bytes),
+            None => loading.run(plan.job.read(part), target, &self.throttle)?,
         }
         Ok(())
     }
@@ -175,7 +176,7 @@ impl Loading<'_> {
         table.add_indexes(&present).iter().try_for_each(|statement| target.run(statement).map(drop))?;
         journal.claim(target, &table.step("whole"))?;
         let name = quote_table(&table.name);
-        if table.existing == Existing::Replace {
+        if table.action == RestoreAction::Replace {
             self.plan.clear_way(table, target)?;
             target.run(format!("DROP TABLE IF EXISTS {name}"))?;
         }

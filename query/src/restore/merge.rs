@@ -8,7 +8,7 @@ use rowback_formats::Cells;
 use super::placement::Placement;
 use super::plan::Plan;
 use crate::export::TablePlan;
-use crate::patch::{Action, Applier, Conflicts, OpWriter, Patch};
+use crate::patch::{Action, Applier, Conflicts, DraftWriter, Patch, positions};
 use crate::{Error, OnConflict, Result, Triggers};
 
 impl Plan {
@@ -21,7 +21,7 @@ impl Plan {
             let def = Arc::new(placement.def.clone());
             let written =
                 table.columns.iter().filter_map(|it| def.position(def.column_named(&it.name)?.id)).collect_vec();
-            let key = def.key_columns().into_iter().flatten().filter_map(|id| def.position(id)).sorted().collect_vec();
+            let key = positions(&def, &def.key_columns().unwrap_or_default());
             if !key.iter().all(|position| written.contains(position)) {
                 return Err(Error::Failed(format!(
                     "{} cannot be merged, as its key is computed or kept out",
@@ -33,12 +33,12 @@ impl Plan {
             for batch in table.parts(u64::MAX).into_iter().flat_map(|part| self.job.read(part)) {
                 let batch = batch?;
                 let cells = batch.columns().iter().filter_map(|array| Cells::new(array)).collect_vec();
-                let mut writer = OpWriter::new(&layout, options.batch_rows.get());
+                let mut writer = DraftWriter::new(&layout);
                 for row in 0..batch.num_rows() {
                     let value = |position| cells[layout.written.binary_search(&position).unwrap_or_default()].get(row);
                     writer.push((Action::Insert, &[]), value, value)?;
                 }
-                writer.finish().into_iter().try_for_each(|draft| patch.add(draft))?;
+                patch.add(writer.finish())?;
             }
         }
         patch.finish()?;

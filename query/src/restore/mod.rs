@@ -9,7 +9,8 @@ mod gtids;
 mod journal;
 mod load;
 mod merge;
-mod pace;
+mod objects;
+mod occupants;
 mod part;
 mod placement;
 mod plan;
@@ -17,6 +18,9 @@ mod referrers;
 mod rename;
 mod run;
 mod text;
+mod throttle;
+
+use std::fmt;
 
 use rowback_engine::{Point, PointSpec};
 use rowback_formats::TableName;
@@ -24,7 +28,6 @@ use serde::Serialize;
 
 pub use self::estimate::RestoreEstimate;
 pub(crate) use self::part::LoadTask;
-
 use self::plan::Plan;
 use crate::handle::unblock;
 use crate::{Result, Rowback, ServerOptions, Triggers, WriteOptions};
@@ -123,10 +126,32 @@ pub struct RestoredTable {
     pub source: TableName,
     /// On the server.
     pub name: TableName,
-    /// `create`, `replace` or `merge`.
-    pub action: &'static str,
+    /// See [`RestoreAction`].
+    pub action: RestoreAction,
     /// How many the archive has for it.
     pub rows: u64,
+}
+
+/// How a table comes to be on the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RestoreAction {
+    /// Nothing is in its way.
+    Create,
+    /// By [`Existing::Replace`].
+    Replace,
+    /// By [`Existing::Merge`].
+    Merge,
+}
+
+impl fmt::Display for RestoreAction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Create => "create",
+            Self::Replace => "replace",
+            Self::Merge => "merge",
+        })
+    }
 }
 
 /// A planned restore, from [`Rowback::restore`]. Nothing has been changed yet.
@@ -154,8 +179,8 @@ impl Restore {
     }
 }
 
-impl std::fmt::Debug for Restore {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Restore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Restore").field(self.report()).finish()
     }
 }

@@ -1,4 +1,4 @@
-//! Loading one part of a table, in a transaction that also notes it in the journal. So it can be tried any number of times.
+//! Loading one part of a table, in a transaction that also notes it in the journal, so that it can be tried again.
 
 use std::num::NonZeroU64;
 
@@ -9,8 +9,8 @@ use rowback_formats::{Cells, Column, TableName};
 use serde::{Deserialize, Serialize};
 
 use super::journal::Journal;
-use super::pace::Pace;
 use super::text::Loader;
+use super::throttle::Throttle;
 use crate::Result;
 use crate::remote::Site;
 use crate::server::Address;
@@ -27,7 +27,7 @@ pub(super) struct PartLoad {
     pub may_load: bool,
 }
 
-/// The same for a worker.
+/// A [`PartLoad`] for a worker to do.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct LoadTask {
     pub(super) part: PartLoad,
@@ -41,7 +41,7 @@ impl PartLoad {
         &self,
         rows: impl Iterator<Item = Result<RecordBatch>>,
         target: &mut Target,
-        pace: &Pace,
+        throttle: &Throttle,
     ) -> Result<()> {
         target.run(if self.is_atomic { "START TRANSACTION" } else { "DO 0" })?;
         if !self.journal.claim(target, &self.step)? {
@@ -58,11 +58,11 @@ impl PartLoad {
             for row in 0..batch.num_rows() {
                 sum.add(hasher.crc(|index| cells[index].get(row))?);
                 if loader.push(|index| cells[index].get(row))? {
-                    pace.pay(loader.send(target)? as u64);
+                    throttle.pay(loader.send(target)? as u64);
                 }
             }
         }
-        pace.pay(loader.send(target)? as u64);
+        throttle.pay(loader.send(target)? as u64);
         self.journal.note(target, &self.step, sum)?;
         target.run("COMMIT").map(drop)
     }
@@ -73,7 +73,7 @@ impl LoadTask {
     pub(crate) fn perform(&self, rows: impl Iterator<Item = Result<RecordBatch>>, site: &Site) -> Result<u64> {
         let mut target = Target::connect(&site.reach(&self.server)?, &site.runtime)?.logging(self.is_logged)?;
         self.part.journal.take_over(&mut target, &self.part.step)?;
-        let pace = Pace::new(self.bytes_per_second);
-        self.part.run(rows, &mut target, &pace).map(|()| pace.sent_bytes())
+        let throttle = Throttle::new(self.bytes_per_second);
+        self.part.run(rows, &mut target, &throttle).map(|()| throttle.sent_bytes())
     }
 }

@@ -4,8 +4,9 @@ use itertools::Itertools;
 use rowback_formats::ddl::{quote_identifier, quote_table};
 use rowback_formats::{Flavor, Index, IndexKind, TableDef, TableName, Trigger};
 
+use super::journal::fingerprint;
 use super::rename::Renames;
-use super::{Existing, RestoreOptions};
+use super::{RestoreAction, RestoreOptions};
 use crate::export::TablePlan;
 
 const MAX_NAME_CHARS: usize = 64;
@@ -16,8 +17,7 @@ pub(super) struct Placement {
     pub(super) work: TableName,
     /// With the names that it has on the server.
     pub(super) def: TableDef,
-    /// `Refuse` where nothing is in its way.
-    pub(super) existing: Existing,
+    pub(super) action: RestoreAction,
     pub(super) is_first: bool,
     /// Whether an earlier run has given it its name.
     pub(super) is_placed: bool,
@@ -59,7 +59,12 @@ impl Placement {
             def.options.retain(|option, _| !option.ends_with(" DIRECTORY"));
         }
         let work = TableName::new(&name.database, work);
-        Self { name, work, def, existing: Existing::Refuse, is_first: false, is_placed: false, flavor }
+        Self { name, work, def, action: RestoreAction::Create, is_first: false, is_placed: false, flavor }
+    }
+
+    /// The name of one of its steps in the journal.
+    pub(super) fn step(&self, name: &str) -> String {
+        format!("{}:{name}", fingerprint(&self.name))
     }
 
     /// With no more than loading needs.
@@ -99,7 +104,7 @@ impl Placement {
 
     /// In MySQL the table that it replaces still has their names.
     fn defers_checks(&self) -> bool {
-        self.existing == Existing::Replace && self.flavor == Flavor::MySql
+        self.action == RestoreAction::Replace && self.flavor == Flavor::MySql
     }
 
     /// Adding any of these later would copy the table.

@@ -4,10 +4,11 @@ use itertools::Itertools;
 use rowback_formats::TableName;
 use rowback_formats::ddl::{quote_identifier, quote_table};
 
-use super::Existing;
+use super::RestoreAction;
 use super::placement::Placement;
 use super::plan::Plan;
-use crate::target::{Target, describing, quoted};
+use crate::statements::{describing, quoted};
+use crate::target::Target;
 use crate::{Error, Result};
 
 /// No such key, or no such table.
@@ -58,7 +59,7 @@ impl Plan {
     }
 
     pub(super) fn replaces(&self, stored: &TableName, target: &Target) -> bool {
-        self.tables.iter().any(|table| table.existing == Existing::Replace && target.stored(&table.name) == *stored)
+        self.tables.iter().any(|table| table.action == RestoreAction::Replace && target.stored(&table.name) == *stored)
     }
 }
 

@@ -7,12 +7,13 @@ use rowback_formats::ddl::{quote_identifier, quote_table};
 use rowback_formats::text::{write_literal, write_text};
 use rowback_formats::{Column, ColumnType, TableName, TimeZone, Value};
 
+use crate::output::has_any;
+use crate::statements::STATEMENT_BYTES;
 use crate::target::Target;
 use crate::{Error, Result};
 
-/// A statement is sent with the row that takes it past this. An INSERT must be well within `max_allowed_packet`.
+/// A `LOAD DATA` is sent with the row that takes it past this.
 const LOAD_BYTES: usize = 4 << 20;
-const INSERT_BYTES: usize = 1 << 20;
 
 /// Gathers rows, and sends them.
 pub(super) struct Loader<'a> {
@@ -80,7 +81,7 @@ impl<'a> Loader<'a> {
                 write_literal(out, &value_at(index), &column.data_type, &TimeZone::UTC)?;
             }
             out.push(b')');
-            return Ok(out.len() >= INSERT_BYTES);
+            return Ok(out.len() >= STATEMENT_BYTES);
         };
         for (index, field) in fields.iter().enumerate() {
             field.write(out, &value_at(index), &self.columns[index].data_type)?;
@@ -116,15 +117,12 @@ impl Field {
 
     #[inline]
     fn write(self, out: &mut Vec<u8>, value: &Value<'_>, data_type: &ColumnType) -> Result<()> {
-        let is_special = |byte: &u8| matches!(byte, b'\\' | b'\t' | b'\n');
+        let is_special = |byte: u8| matches!(byte, b'\\' | b'\t' | b'\n');
         match (self, value) {
             (_, Value::Null) => out.extend_from_slice(b"\\N"),
-            // With no early exit, the compiler tests many bytes at a time.
-            (Self::Escaped, Value::Bytes(text)) if !text.iter().fold(false, |any, byte| any | is_special(byte)) => {
-                out.extend_from_slice(text)
-            }
+            (Self::Escaped, Value::Bytes(text)) if !has_any(text, is_special) => out.extend_from_slice(text),
             (Self::Escaped, Value::Bytes(text)) => {
-                out.extend(text.iter().flat_map(|it| is_special(it).then_some(b'\\').into_iter().chain([*it])))
+                out.extend(text.iter().flat_map(|it| is_special(*it).then_some(b'\\').into_iter().chain([*it])))
             }
             (Self::Hex, Value::Bytes(bytes)) => out.extend_from_slice(hex::encode(bytes).as_bytes()),
             (Self::Number, Value::UInt(number)) => write!(out, "{number}").map_err(Error::Output)?,

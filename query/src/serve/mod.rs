@@ -27,6 +27,7 @@ pub use tls::Certificate;
 pub use users::User;
 
 use self::lookout::Lookout;
+use self::tls::Tls;
 use self::users::Users;
 use crate::handle::unblock;
 use crate::sql::{Clients, Commons, Identity, SERVER_VERSION};
@@ -103,7 +104,7 @@ struct Shared {
     lookout: Lookout,
     clients: Arc<Clients>,
     as_of: Option<PointSpec>,
-    tls: tls::Identity,
+    tls: Tls,
     connections: Arc<Semaphore>,
     /// The caller's runtime.
     workers: Handle,
@@ -142,7 +143,7 @@ impl Rowback {
                 users,
                 lookout: Lookout::new(rowback.clone()),
                 as_of: options.as_of,
-                tls: tls::Identity::load(options.certificate, &options.private_dir)?,
+                tls: Tls::load(options.certificate, &options.private_dir)?,
                 connections: Arc::new(Semaphore::new(options.limits.connections.min(Semaphore::MAX_PERMITS))),
                 clients: Clients::new(options.limits, version, Commons::for_many(rowback.options.memory_bytes)),
                 workers,
@@ -161,7 +162,7 @@ impl Server {
         self.mysql.as_ref().map(|listener| listener.address)
     }
 
-    /// Likewise.
+    /// As [`Self::mysql_address`], for Flight SQL.
     pub fn flight_address(&self) -> Option<SocketAddr> {
         self.flight.as_ref().map(|listener| listener.address)
     }
@@ -277,6 +278,10 @@ fn is_beyond_loopback(address: SocketAddr) -> bool {
 
 fn needs_tls() -> Error {
     Code::InsecureTransport.error("this server takes only connections that use TLS")
+}
+
+fn too_slow() -> Error {
+    Code::BadHandshake.error("the client took too long to log in")
 }
 
 fn cannot_listen(error: io::Error) -> Error {

@@ -21,12 +21,12 @@ pub struct Certificate {
     pub key: PathBuf,
 }
 
-pub(super) struct Identity {
+pub(super) struct Tls {
     pub certificate_file: PathBuf,
     config: ServerConfig,
 }
 
-impl Identity {
+impl Tls {
     pub(super) fn load(given: Option<Certificate>, private_dir: &Path) -> Result<Self> {
         let Certificate { chain: certificate_file, key: key_file } =
             given.map_or_else(|| self_signed(private_dir), Ok)?;

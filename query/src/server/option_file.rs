@@ -15,8 +15,7 @@ pub(super) fn read(file: &Path) -> Result<Vec<(String, String)>> {
 }
 
 fn read_into(file: &Path, options: &mut Vec<(String, String)>, seen: &mut Vec<PathBuf>) -> Result<()> {
-    let unreadable = |error| Error::Failed(format!("cannot read {}: {error}", file.display()));
-    let text = fs::read_to_string(file).map_err(unreadable)?;
+    let text = fs::read_to_string(file).map_err(|error| Error::unreadable(file, error))?;
     // A pipe has no canonical name.
     let identity = file.canonicalize().unwrap_or_else(|_| file.to_owned());
     if seen.contains(&identity) {
@@ -41,8 +40,7 @@ fn read_into(file: &Path, options: &mut Vec<(String, String)>, seen: &mut Vec<Pa
 
 fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut files: Vec<PathBuf> =
-        listing.map_err(|error| Error::Failed(format!("cannot read {}: {error}", folder.display())))?;
+    let mut files: Vec<PathBuf> = listing.map_err(|error| Error::unreadable(folder, error))?;
     files.retain(|file| file.extension().is_some_and(|extension| extension == "cnf"));
     files.sort();
     Ok(files)

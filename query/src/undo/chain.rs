@@ -8,7 +8,7 @@ use rowback_formats::text::write_literal;
 use rowback_formats::{Cells, TimeZone, Value};
 
 use super::scope::{Moment, Touched};
-use crate::patch::{Action, Conflict, Layout, OpWriter};
+use crate::patch::{Action, Conflict, DraftWriter, Layout};
 use crate::{OnConflict, Result};
 
 /// A version: its part, and its row there.
@@ -103,7 +103,7 @@ impl<'a> Versions<'a> {
     }
 
     /// `changed` is scratch space.
-    pub(super) fn write(&self, wish: &Wish, changed: &mut Vec<usize>, writer: &mut OpWriter<'_>) -> Result<()> {
+    pub(super) fn write(&self, wish: &Wish, changed: &mut Vec<usize>, writer: &mut DraftWriter<'_>) -> Result<()> {
         if let Some(row) = wish.forgone {
             let value = |position| self.value(row, position);
             writer.push((Action::Forgo, &[]), value, value)?;
@@ -143,6 +143,11 @@ impl<'a> Versions<'a> {
 }
 
 impl Wish {
+    /// The row stays as it is.
+    pub(super) fn keeping(latest: Option<Row>) -> Self {
+        Self { latest, wanted: latest, ..Self::default() }
+    }
+
     /// The version from which a column is to have its value.
     #[inline]
     pub(super) fn source(&self, position: usize) -> Option<Row> {
@@ -170,10 +175,10 @@ impl Resolver<'_> {
         {
             let exceptions =
                 self.versions.layout.written.iter().filter_map(|&it| Some((it, self.resolve_column(&updates, it)?)));
-            return Wish { latest, wanted: latest, exceptions: exceptions.collect(), forgone: None };
+            return Wish { exceptions: exceptions.collect(), ..Wish::keeping(latest) };
         }
         if self.versions.are_alike(latest, first.old) {
-            return Wish { latest, wanted: latest, ..Wish::default() };
+            return Wish::keeping(latest);
         }
         let later = spells.iter().find(|spell| !spell.is_undone && (spell.old.is_none() || spell.new.is_none()));
         self.note_row([first.old, first.new, latest], later.unwrap_or(kept));

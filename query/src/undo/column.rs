@@ -3,15 +3,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::datatypes::UInt64Type;
 use itertools::Itertools;
 use rowback_engine::{Ordinal, ScanColumn, ScanRequest, Table};
 use rowback_formats::ddl::{self, Context, Statement, quote_identifier, quote_table};
-use rowback_formats::{Cells, Check, Column, Flavor, Index, TableDef, TableName, Value};
+use rowback_formats::{Cells, Check, Column, ColumnDefault, Flavor, Index, TableDef, TableName, Value};
 
 use super::Planner;
 use super::ddl::Ddl;
-use crate::patch::{Action, OpWriter};
-use crate::target::{describing, quoted};
+use crate::export::read_units;
+use crate::patch::{Action, DraftWriter, provided};
+use crate::statements::{describing, quoted};
 use crate::{Error, Result};
 
 impl Planner<'_> {
@@ -27,12 +30,14 @@ impl Planner<'_> {
         let (before, after) = (source.table(name, statement.before)?, source.definition(name, statement.stamp)?);
         let heirs = source.heirs(name, statement.stamp, statement.stamp..=statement.stamp)?;
         let dropped = before.def().columns.iter().filter(|it| after.column_named(&it.name).is_none()).collect_vec();
-        let names = |table: &Table| {
+        let key_types = |table: &Table| {
             Some(
                 table.key()?.iter().map(|id| table.def().column(*id).map(|it| it.data_type.arrow_type())).collect_vec(),
             )
         };
-        let Some(heir) = heirs.first().filter(|heir| names(heir).is_some() && names(heir) == names(&before)) else {
+        let Some(heir) =
+            heirs.first().filter(|heir| key_types(heir).is_some() && key_types(heir) == key_types(&before))
+        else {
             return Ok(false);
         };
         if dropped.is_empty() || dropped.iter().any(|column| before.key().is_some_and(|key| key.contains(&column.id))) {
@@ -47,15 +52,15 @@ impl Planner<'_> {
                 describing(heir.name()),
                 quoted(&column.name)
             );
-            self.undo.patch.ddl[0]
-                .extend(provided(&lacks, &format!("ALTER TABLE {} {clause}", quote_table(heir.name()))));
+            let add = format!("ALTER TABLE {} {clause}", quote_table(heir.name()));
+            self.undo.patch.ddl_before.extend(provided(&lacks, &add));
             let mut without = def.clone();
             without.columns.retain(|other| other.name != column.name);
             let added = altered(heir.name(), &without, &clause, &context)?;
             fills.push(added.column_named(&column.name).and_then(|column| column.fill.clone()));
             def = if def.column_named(&column.name).is_some() { def } else { added };
         }
-        self.undo.patch.ddl[1] = index_statements((heir.name(), &def), before.def(), &dropped, context.flavor);
+        self.undo.patch.ddl_after = index_statements((heir.name(), &def), before.def(), &dropped, context.flavor);
         self.undo.report.notes.extend(lost_constraints(before.def(), &def, &dropped));
         self.undo.report.added_columns =
             dropped.iter().map(|column| format!("{}.{}", heir.name(), column.name)).collect();
@@ -88,14 +93,8 @@ impl Planner<'_> {
         self.undo.report.notes.extend(before.caveat(&read));
         let (action, mut left) = (Action::Fill { is_guarded: columns.iter().all(|(_, fill)| fill.is_some()) }, 0_u64);
         let plan = before.plan(&ScanRequest { columns: read, ordered: true, ..ScanRequest::default() })?;
-        for batch in plan
-            .units
-            .iter()
-            .filter(|_| !columns.is_empty())
-            .map(|unit| self.rowback.archive.read(unit, None))
-            .flatten_ok()
-        {
-            let (batch, mut writer) = (batch??, OpWriter::new(&layout, self.undo.patch.options.batch_rows.get()));
+        for batch in read_units(&self.rowback.archive, if columns.is_empty() { &[] } else { &plan.units }) {
+            let (batch, mut writer) = (batch?, DraftWriter::new(&layout));
             let cells = batch.columns().iter().filter_map(|array| Cells::new(array)).collect_vec();
             for row in 0..batch.num_rows() {
                 if !replaced.is_empty() && replaced.contains(&key_text(cells[..key.len()].iter(), row)) {
@@ -108,7 +107,7 @@ impl Planner<'_> {
                 let was = |position| index(position).checked_sub(key.len()).map_or_else(|| back(position), fill);
                 writer.push((action, &filled), was, back)?;
             }
-            writer.finish().into_iter().try_for_each(|draft| self.undo.patch.add(draft))?;
+            self.undo.patch.add(writer.finish())?;
         }
         let note = format!(
             "rows that were inserted since keep the column's default, and {left} that were deleted or got another key are not filled"
@@ -120,12 +119,11 @@ impl Planner<'_> {
 
 /// The keys whose rows have been deleted since. Any row that has one now is another.
 fn replaced_keys(heir: &Table) -> Result<HashSet<String>> {
-    use datafusion::arrow::array::AsArray;
     let key = heir.key().into_iter().flatten().filter_map(|id| heir.def().column(*id).cloned()).collect_vec();
     let mut replaced = HashSet::new();
     heir.changed_versions(&key, Vec::new(), |all| {
         let number = |(part, row): &(usize, usize), index: usize| {
-            all.parts[*part][index].as_primitive::<datafusion::arrow::datatypes::UInt64Type>().value(*row)
+            all.parts[*part][index].as_primitive::<UInt64Type>().value(*row)
         };
         for rows in all.keys.iter().map(|key| &all.order[key.clone()]) {
             let opened: HashSet<_> = rows.iter().map(|row| (number(row, 0), number(row, 1))).collect();
@@ -164,11 +162,7 @@ fn altered(name: &TableName, def: &TableDef, clause: &str, context: &Context) ->
     };
     let mut altered = alter.apply(name, def, &def.collation, context).map_err(|error| cannot(&error))?.def;
     // What the present time fills in is not known before it has happened.
-    altered
-        .columns
-        .iter_mut()
-        .filter(|it| it.default == Some(rowback_formats::ColumnDefault::Now))
-        .for_each(|it| it.fill = None);
+    altered.columns.iter_mut().filter(|it| it.default == Some(ColumnDefault::Now)).for_each(|it| it.fill = None);
     Ok(altered)
 }
 
@@ -213,11 +207,4 @@ fn lost_constraints(old: &TableDef, now: &TableDef, dropped: &[&Column]) -> Vec<
     let indexes =
         old.indexes.iter().filter(is_left_short).map(|index| format!("its place in the index {}", index.name));
     checks.chain(indexes).map(|what| format!("the column does not get back {what}")).collect()
-}
-
-/// Statements that run one if a condition holds and no guard has missed.
-fn provided(condition: &str, statement: &str) -> [String; 3] {
-    let choice =
-        format!("SET @rowback_ddl = IF(@rowback_fault IS NULL AND {condition}, {}, 'DO 0')", quoted(statement));
-    [choice, "PREPARE rowback_ddl FROM @rowback_ddl".into(), "EXECUTE rowback_ddl".into()]
 }

@@ -23,7 +23,10 @@ impl Spent {
         for change in changes.iter().filter(|change| change.old.is_none() || change.new.is_none()) {
             match (change.is_undone, change.new) {
                 (true, Some(_)) => made.push(change.moment),
-                (true, None) => drop((self.undone_takers.insert(change.moment), made.pop())),
+                (true, None) => {
+                    self.undone_takers.insert(change.moment);
+                    made.pop();
+                }
                 (false, None) => self.rows.extend(made.pop().map(|maker| (maker, change.moment))),
                 (false, Some(_)) => {}
             }

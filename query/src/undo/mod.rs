@@ -11,7 +11,9 @@ mod table;
 use std::io::Write;
 use std::path::PathBuf;
 
+use futures::future::OptionFuture;
 use rowback_engine::{PointSpec, Source};
+use rowback_formats::TableName;
 use serde::Serialize;
 use tokio::runtime::Handle;
 
@@ -83,15 +85,12 @@ struct Planner<'a> {
     /// The one whose share of the union's rows it is for.
     shard: Option<&'a Source>,
     undo: Undo,
-    overwritten: u64,
 }
 
 impl Rowback {
     /// Plans the reversal of some statements. It fails on a conflict, or where triggers would fire, unless told what to do.
     pub async fn undo(&self, options: UndoOptions) -> Result<Undo> {
-        let server = futures::future::OptionFuture::from(options.target.as_ref().map(ServerOptions::negotiate))
-            .await
-            .transpose()?;
+        let server = OptionFuture::from(options.target.as_ref().map(ServerOptions::negotiate)).await.transpose()?;
         self.run(move |this| {
             let scope = Scope::of(&this, &options)?;
             let target = server.map(|server| Target::connect(&server, &Handle::current())).transpose()?;
@@ -163,7 +162,7 @@ impl<'a> Planner<'a> {
         ];
         let applier = target.map(|target| Applier::new(target, rowback.progress.clone()));
         let conflicts = Conflicts::listed_in(options.conflicts_file.as_deref())?;
-        Ok(Self { rowback, scope, shard, undo: Undo { patch, conflicts, applier, report, heading }, overwritten: 0 })
+        Ok(Self { rowback, scope, shard, undo: Undo { patch, conflicts, applier, report, heading } })
     }
 
     fn plan(mut self) -> Result<Undo> {
@@ -182,18 +181,16 @@ impl<'a> Planner<'a> {
             (several, None) => return Err(ddl::refusal(several, self.scope.statements)),
         }
         let mut undo = self.undo;
-        if undo.patch.on_conflict == OnConflict::Overwrite {
-            self.overwritten = undo.conflicts.count;
-            undo.report.notes.extend((self.overwritten > 0).then(|| undo.conflicts.describe("will be overwritten")));
-        }
+        let overwritten = if undo.patch.on_conflict == OnConflict::Overwrite { undo.conflicts.count } else { 0 };
+        undo.report.notes.extend((overwritten > 0).then(|| undo.conflicts.describe("will be overwritten")));
         let triggers = undo.patch.finish();
         undo.report.tables = undo.patch.changes();
         // The rows of a column that is not there yet cannot be checked.
-        undo.settle(triggers.is_ok() && undo.patch.ddl[0].is_empty(), self.overwritten)?;
+        undo.settle(triggers.is_ok() && undo.patch.ddl_before.is_empty(), overwritten)?;
         triggers.map(|()| undo)
     }
 
-    fn live_triggers(&mut self, table: &rowback_formats::TableName) -> Result<Option<Vec<(String, String)>>> {
+    fn live_triggers(&mut self, table: &TableName) -> Result<Option<Vec<(String, String)>>> {
         self.undo.applier.as_mut().map(|applier| applier.target.triggers(table)).transpose()
     }
 }
@@ -222,7 +219,7 @@ impl Undo {
     /// Changes the server that the options named. It runs to its end even if its future is dropped.
     pub async fn apply(mut self) -> Result<Self> {
         unblock(move || {
-            self.settle(!self.patch.ddl[0].is_empty(), self.conflicts.count - self.report.skipped)?;
+            self.settle(!self.patch.ddl_before.is_empty(), self.conflicts.count - self.report.skipped)?;
             let applier = self.applier.as_mut().ok_or_else(|| Error::Usage("an undo is applied to a target".into()))?;
             applier.change(&self.patch).map(|()| self)
         })

@@ -1,6 +1,6 @@
 //! Rows whose keys a statement changed, and that have been changed again under their new keys.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -31,13 +31,11 @@ impl Resolver<'_> {
         for lineage in &lineages {
             let wish = match lineage.iter().position(|change| change.is_undone) {
                 Some(first) => self.resolve(&lineage[first..]),
-                None => Wish {
-                    latest: lineage[lineage.len() - 1].new,
-                    wanted: lineage[lineage.len() - 1].new,
-                    ..Wish::default()
-                },
+                None => Wish::keeping(lineage[lineage.len() - 1].new),
             };
-            wish.latest.into_iter().for_each(|row| slots.entry(key_of(row)).or_default().latest = Some(row));
+            if let Some(row) = wish.latest {
+                slots.entry(key_of(row)).or_default().latest = Some(row);
+            }
             let key = versions.layout.identifying().iter().map(|it| Some(versions.literal(wish.source(*it)?, *it)));
             wishes.extend(
                 key.collect::<Option<Vec<_>>>()
@@ -78,7 +76,7 @@ fn lineages(keys: &[Vec<Change>]) -> Vec<Vec<Change>> {
         lives.iter().filter(is_arrival).map(|life| (life[0].moment, *life)).collect();
     let departure =
         |life: &[Change]| life.last().filter(|last| last.is_undone && last.new.is_none()).map(|last| last.moment);
-    let departures: std::collections::HashSet<_> = lives.iter().filter_map(|life| departure(life)).collect();
+    let departures: HashSet<_> = lives.iter().filter_map(|life| departure(life)).collect();
     let mut lineages = Vec::new();
     for life in lives.iter().filter(|life| !(is_arrival(life) && departures.contains(&life[0].moment))) {
         let mut lineage = life.to_vec();

@@ -8,13 +8,12 @@ use rowback_formats::TableName;
 
 use super::UndoOptions;
 use super::ddl::Ddl;
-use crate::find::{Found, Search};
+use crate::find::{Found, Place, Search};
 use crate::patience::patiently;
 use crate::selection::Selection;
 use crate::{Error, Result, Rowback};
 
-/// A statement: its commit, and its number there.
-type Place = (Stamp, u32);
+/// A change to a row: its commit, and its place there.
 pub(super) type Moment = (Stamp, Ordinal);
 
 pub(super) struct Scope {

@@ -13,7 +13,8 @@ use super::chain::{Change, Resolver, Row, Versions};
 use super::keyless::Spent;
 use super::moves::may_move;
 use super::scope::Touched;
-use crate::patch::{Conflict, Draft, Layout, OpWriter};
+use crate::export::read_units;
+use crate::patch::{Conflict, Draft, DraftWriter, Layout, positions, writable};
 use crate::{Error, Result, pipeline};
 
 const KEYS_PER_TASK: usize = 8192;
@@ -33,9 +34,7 @@ struct Reading<'a> {
 impl Planner<'_> {
     pub(super) fn plan_table(&mut self, touched: &Touched<'_>) -> Result<()> {
         let (table, def) = (&touched.table, touched.table.def());
-        let key = table.key().map(|key| key.iter().filter_map(|id| def.position(*id)).sorted().collect_vec());
-        let is_known = |column: &Column| !column.excluded && table.knows_column(column.id);
-        let written = def.columns.iter().positions(|column| is_known(column) && !column.is_generated()).collect_vec();
+        let (key, written) = (table.key().map(|key| positions(def, key)), writable(table));
         let read = written.iter().chain(key.iter().flatten()).copied().sorted().dedup().collect_vec();
         let columns = read.iter().map(|position| def.columns[*position].clone()).collect_vec();
         self.undo.report.notes.extend(shortfalls(table, &columns));
@@ -71,16 +70,14 @@ impl Planner<'_> {
     fn plan_keys(
         &mut self,
         reading: &Reading<'_>,
-        plan: impl Fn(&mut Resolver<'_>, &[Row], &[Change], &mut Vec<usize>, &mut OpWriter<'_>) -> Result<()> + Sync,
+        plan: impl Fn(&mut Resolver<'_>, &[Row], &[Change], &mut Vec<usize>, &mut DraftWriter<'_>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (scope, on_conflict, batch_rows) =
-            (self.scope, self.undo.patch.on_conflict, self.undo.patch.options.batch_rows.get());
+        let (scope, on_conflict) = (self.scope, self.undo.patch.on_conflict);
         reading.each_part(|versions, ChangedVersions { order, keys, .. }| {
             let work = |keys: &&[Range<usize>], outlet: &pipeline::Outlet<_>| {
                 let mut resolver =
                     Resolver { versions, on_conflict, commits: scope.source.commits(), conflicts: Vec::new() };
-                let (mut writer, mut changes, mut scratch) =
-                    (OpWriter::new(reading.layout, batch_rows), Vec::new(), Vec::new());
+                let (mut writer, mut changes, mut scratch) = (DraftWriter::new(reading.layout), Vec::new(), Vec::new());
                 for rows in keys.iter().map(|key| &order[key.clone()]) {
                     versions.changes(rows, &mut changes);
                     if !changes.is_empty() {
@@ -121,21 +118,21 @@ impl Planner<'_> {
                 ))),
             }
         })?;
-        let (versions, patch) =
-            (&Versions::new(&parts, &reading.read, reading.layout, reading.touched), &self.undo.patch);
+        let versions = &Versions::new(&parts, &reading.read, reading.layout, reading.touched);
         let of_key = |rows: &Vec<Row>| {
             versions.changes(rows, &mut changes);
             changes.clone()
         };
         let (keys, commits) = (keys.iter().map(of_key).collect_vec(), self.scope.source.commits());
-        let mut resolver = Resolver { versions, on_conflict: patch.on_conflict, commits, conflicts: Vec::new() };
-        let mut writer = OpWriter::new(reading.layout, patch.options.batch_rows.get());
+        let mut resolver =
+            Resolver { versions, on_conflict: self.undo.patch.on_conflict, commits, conflicts: Vec::new() };
+        let mut writer = DraftWriter::new(reading.layout);
         resolver.resolve_moves(&keys).iter().try_for_each(|wish| versions.write(wish, &mut Vec::new(), &mut writer))?;
         self.take(writer.finish(), &resolver.conflicts)
     }
 
     fn take(&mut self, drafts: Vec<Draft>, conflicts: &[Conflict]) -> Result<()> {
-        drafts.into_iter().try_for_each(|draft| self.undo.patch.add(draft))?;
+        self.undo.patch.add(drafts)?;
         conflicts.iter().try_for_each(|conflict| self.undo.conflicts.add(conflict))
     }
 
@@ -154,8 +151,8 @@ impl Planner<'_> {
             ..Default::default()
         })?;
         let mut ranges = Vec::new();
-        for batch in plan.units.iter().map(|unit| self.rowback.archive.read(unit, None)).flatten_ok() {
-            let batch = batch??;
+        for batch in read_units(&self.rowback.archive, &plan.units) {
+            let batch = batch?;
             let Some(cells) = Cells::new(batch.column(0)).filter(|_| ranges.len() <= 2 * MAX_LOOKUPS) else {
                 return Ok(Vec::new());
             };

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rowback_engine::{RowDifference, Table, TableComparison, VerifyReport};
 use rowback_formats::Value;
 
-use crate::patch::{Action, OpWriter, Patch};
+use crate::patch::{Action, DraftWriter, Patch, positions, writable};
 use crate::{Error, OnConflict, Result, Rowback, Triggers, WriteOptions};
 
 const HEADING: &str =
@@ -15,52 +15,50 @@ const HEADING: &str =
 impl Rowback {
     /// Writes the script that repairs the replica of a report. It changes nothing if a row is no longer as it was found.
     ///
-    /// Returns what it leaves to be done.
-    pub async fn write_fix(&self, report: &VerifyReport, out: impl Write + Send + 'static) -> Result<Vec<String>> {
-        let tables = report.servers.iter().filter(|server| server.is_replica).flat_map(|server| &server.tables);
-        let mut left = Vec::new();
-        for table in tables.clone() {
-            let name = &table.table;
-            left.extend(
-                (!table.schema.is_empty()).then(|| format!("the script leaves the definition of {name} as it is")),
-            );
-            left.extend(
-                table.has_more.then(|| format!("more rows of {name} may differ: verify again after the script")),
-            );
-        }
-        // Rows that are alike but for the columns left out cannot be told apart.
-        let is_vague =
-            |it: &&TableComparison| !it.left_out.is_empty() && it.archived.iter().any(|it| it.key().is_none());
-        let (vague, differing): (Vec<_>, Vec<_>) = tables.filter(|it| !it.differences.is_empty()).partition(is_vague);
-        left.extend(vague.iter().map(|it| {
-            format!("the script leaves out {}: it has no key, and not all of its columns were compared", it.table)
-        }));
-        let differing =
-            differing.iter().filter_map(|it| Some((it.archived.clone()?, it.differences.clone()))).collect_vec();
-        let write = move |this: Self| {
+    /// Gives the report back, with notes on what the script leaves to be done.
+    pub async fn write_fix(&self, mut report: VerifyReport, out: impl Write + Send + 'static) -> Result<VerifyReport> {
+        self.run(move |this| {
+            let tables = report.servers.iter().filter(|server| server.is_replica).flat_map(|server| &server.tables);
             let writing = WriteOptions { triggers: Triggers::Skip, checks_foreign_keys: false, ..Default::default() };
             let mut patch = Patch::new(writing, OnConflict::Stop, this.source()?.flavor(), 0)?;
-            differing.iter().try_for_each(|(table, rows)| add(&mut patch, table, rows))?;
+            for compared in tables.clone().filter(|it| !it.differences.is_empty() && !is_vague(it)) {
+                compared.archived.iter().try_for_each(|table| add(&mut patch, table, &compared.differences))?;
+            }
             patch.finish()?;
-            let (mut out, heading) = (BufWriter::new(out), [&[HEADING.to_owned()], &left[..]].concat());
+            let (mut out, left) = (BufWriter::new(out), left_to_do(tables));
             // In the replica's own log, the repair would be an errant transaction.
             out.write_all(b"SET sql_log_bin = 0;\n").map_err(Error::Output)?;
-            patch.write_script(&heading, "run rowback verify again", out).map(|()| left)
-        };
-        self.run(write).await
+            patch.write_script(&[&[HEADING.to_owned()], &left[..]].concat(), "run rowback verify again", out)?;
+            report.notes.extend(left);
+            Ok(report)
+        })
+        .await
     }
 }
 
+/// Rows that are alike but for the columns left out cannot be told apart.
+fn is_vague(compared: &TableComparison) -> bool {
+    !compared.left_out.is_empty() && compared.archived.as_ref().is_some_and(|table| table.key().is_none())
+}
+
+fn left_to_do<'a>(tables: impl Iterator<Item = &'a TableComparison> + Clone) -> Vec<String> {
+    let mut left = Vec::new();
+    for TableComparison { table, schema, has_more, .. } in tables.clone() {
+        left.extend((!schema.is_empty()).then(|| format!("the script leaves the definition of {table} as it is")));
+        left.extend(has_more.then(|| format!("more rows of {table} may differ: verify again after the script")));
+    }
+    for TableComparison { table, .. } in tables.filter(|it| !it.differences.is_empty() && is_vague(it)) {
+        left.push(format!("the script leaves out {table}: it has no key, and not all of its columns were compared"));
+    }
+    left
+}
+
 fn add(patch: &mut Patch, table: &Table, differences: &[RowDifference]) -> Result<()> {
-    let def = table.def();
-    let written = def.columns.iter().positions(|column| {
-        column.generated.is_none() && !column.is_period_bound() && !column.excluded && table.knows_column(column.id)
-    });
-    let written = written.collect_vec();
-    let key = table.key().map(|key| key.iter().filter_map(|id| def.position(*id)).sorted().collect_vec());
+    let (def, written) = (table.def(), writable(table));
+    let key = table.key().map(|key| positions(def, key));
     let key = key.filter(|key| key.iter().all(|position| written.contains(position)));
     let layout = patch.begin((table.name(), def), key, written, None);
-    let mut writer = OpWriter::new(&layout, patch.options.batch_rows.get());
+    let mut writer = DraftWriter::new(&layout);
     // A row that goes may hold a unique value of one that comes.
     for difference in differences.iter().sorted_by_key(|difference| difference.archive_rows) {
         let [found, wanted] = difference.values.each_ref().map(Option::as_deref);
@@ -86,7 +84,7 @@ fn add(patch: &mut Patch, table: &Table, differences: &[RowDifference]) -> Resul
             (None, None) => {}
         }
     }
-    writer.finish().into_iter().try_for_each(|draft| patch.add(draft))
+    patch.add(writer.finish())
 }
 
 fn cells<'a>(row: &'a [Value<'static>]) -> impl Fn(usize) -> Value<'a> {

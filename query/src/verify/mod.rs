@@ -6,7 +6,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowback_engine::{self as engine, Condition, Extent, Monitor, Pace, Picker, Table, VerifyReport};
+use rowback_engine::{self as engine, Condition, Extent, Monitor, Pace, Picker, Source, Table, VerifyReport};
 use rowback_formats::{TableName, TimeZone};
 
 use crate::follow::StopOnDrop;
@@ -91,18 +91,21 @@ impl Picks {
         let in_full = |column: &String| "*.".repeat(2usize.saturating_sub(column.matches('.').count())) + column;
         let ignored = options.ignore_columns.iter().map(in_full).collect_vec();
         let selection = Selection::new(&options.tables, &options.exclude_tables, &ignored, &options.conditions)?;
-        if ignored.is_empty() && options.conditions.is_empty() {
-            return Ok(Self { selection, session: None });
+        let has_conditions = !options.conditions.is_empty();
+        if has_conditions || !ignored.is_empty() {
+            check_all_used(&selection, &rowback.source()?)?;
         }
-        let source = rowback.source()?;
-        let names = source.table_names(source.latest())?.into_iter().filter(|name| selection.takes(name));
-        let tables =
-            names.filter_map(|name| Some((source.definition(&name, source.latest()).ok()?, name))).collect_vec();
-        let columns = tables.iter().flat_map(|(def, name)| def.columns.iter().map(move |it| (name, it.name.as_str())));
-        selection.check_all_used(columns)?;
         let in_utc = SessionOptions { time_zone: Some(TimeZone::UTC), ..SessionOptions::default() };
-        Ok(Self { selection, session: Some(rowback.start_session(in_utc)?) })
+        Ok(Self { selection, session: has_conditions.then(|| rowback.start_session(in_utc)).transpose()? })
     }
+}
+
+/// Against the latest definitions.
+fn check_all_used(selection: &Selection, source: &Source) -> Result<()> {
+    let names = source.table_names(source.latest())?.into_iter().filter(|name| selection.takes(name));
+    let tables = names.filter_map(|name| Some((source.definition(&name, source.latest()).ok()?, name))).collect_vec();
+    let columns = tables.iter().flat_map(|(def, name)| def.columns.iter().map(move |it| (name, it.name.as_str())));
+    selection.check_all_used(columns)
 }
 
 impl Picker for Picks {

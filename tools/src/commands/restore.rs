@@ -5,7 +5,8 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::Args;
 use rowback::{
-    Existing, PointSpec, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable, Result, Rowback, ServerOptions,
+    Existing, PointSpec, RestoreAction, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable, Result, Rowback,
+    ServerOptions,
 };
 
 use super::connection::ConnectionFlags;
@@ -136,7 +137,8 @@ fn total(report: &RestoreReport) -> String {
 }
 
 fn intent(report: &RestoreReport) -> String {
-    let listed = report.tables.iter().enumerate().filter(|(index, table)| *index < LISTED || table.action != "create");
+    let (first, rest) = report.tables.split_at(LISTED.min(report.tables.len()));
+    let listed = first.iter().chain(rest.iter().filter(|table| table.action != RestoreAction::Create));
     let describe = |RestoredTable { source, name, action, rows, .. }: &RestoredTable| {
         let origin = if source == name { String::new() } else { format!(" from {source}") };
         format!("\n  {action:<7} {name}{origin}: {}", count(*rows, "row"))
@@ -147,7 +149,7 @@ fn intent(report: &RestoreReport) -> String {
         "{} gets {}{objects}:{}\n{}",
         report.target,
         total(report),
-        String::from_iter(listed.map(|(_, table)| describe(table))),
+        String::from_iter(listed.map(describe)),
         estimate(&report.estimate)
     )
 }

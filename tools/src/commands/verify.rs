@@ -93,15 +93,7 @@ impl Verify {
         }
         jobs.extend(shards.is_empty().then_some((None, (rowback, options))));
         if self.continuous {
-            self.log.start();
-            let (pace, mut signals) = (Pace { max_load: self.max_load, ..Pace::default() }, Signals::listen()?);
-            let mut endless = JoinSet::from_iter(jobs.into_iter().map(|(_, (rowback, options))| async move {
-                rowback.verify_continuously(&options, pace, &Monitor::default()).await
-            }));
-            return tokio::select! {
-                Some(ended) = endless.join_next() => ended.unwrap_or_else(|error| Err(Error::Failed(error.to_string()))),
-                () = signals.next() => Ok(()),
-            };
+            return self.compare_continuously(jobs.into_iter().map(|(_, job)| job)).await;
         }
         let mut reports = Vec::new();
         for (shard, (rowback, options)) in jobs {
@@ -125,12 +117,23 @@ impl Verify {
         let mut report = rowback.verify(options).await?;
         drop(watch);
         if let Some(script) = script {
-            let left = rowback.write_fix(&report, script).await?;
-            report.notes.extend(left);
+            report = rowback.write_fix(report, script).await?;
             report.notes.extend(self.replica.is_none().then(|| "the script is empty without --replica".into()));
         }
         terminal::notes(&report.notes);
         Ok(report)
+    }
+
+    async fn compare_continuously(&self, jobs: impl Iterator<Item = (Rowback, VerifyOptions)>) -> Result<()> {
+        self.log.start();
+        let (pace, mut signals) = (Pace { max_load: self.max_load, ..Pace::default() }, Signals::listen()?);
+        let mut endless = JoinSet::from_iter(jobs.map(|(rowback, options)| async move {
+            rowback.verify_continuously(&options, pace, &Monitor::default()).await
+        }));
+        tokio::select! {
+            Some(ended) = endless.join_next() => ended.unwrap_or_else(|error| Err(Error::Failed(error.to_string()))),
+            () = signals.next() => Ok(()),
+        }
     }
 
     async fn options(&self, rowback: &Rowback, server: ServerOptions) -> Result<VerifyOptions> {

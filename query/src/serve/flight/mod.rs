@@ -26,7 +26,7 @@ use tonic::{Request, Status};
 
 use self::login::Logins;
 use self::service::Service;
-use super::{Arrival, Listener, Shared, Socket, needs_tls};
+use super::{Arrival, Listener, Shared, Socket, needs_tls, too_slow};
 use crate::{Code, Error, Result};
 
 /// The first byte from a client that speaks TLS.
@@ -61,10 +61,10 @@ pub(super) async fn serve(shared: &Arc<Shared>, listener: Listener) -> Result<()
     let welcome = |arrival: Arrival| {
         let (shared, opened, peer) = (Arc::clone(shared), opened.clone(), arrival.peer);
         tokio::spawn(async move {
-            match timeout(shared.clients.limits.login_time, open(&shared, arrival)).await {
-                Ok(Ok(channel)) => drop(opened.unbounded_send(channel)),
-                Ok(Err(error)) => tracing::warn!("Flight SQL connection from {peer}: {error}"),
-                Err(_) => tracing::warn!("Flight SQL connection from {peer}: the client took too long to log in"),
+            let opening = timeout(shared.clients.limits.login_time, open(&shared, arrival));
+            match opening.await.unwrap_or_else(|_| Err(too_slow())) {
+                Ok(channel) => drop(opened.unbounded_send(channel)),
+                Err(error) => tracing::warn!("Flight SQL connection from {peer}: {error}"),
             }
         });
     };

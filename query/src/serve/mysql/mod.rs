@@ -22,7 +22,7 @@ use self::dump::DumpCommand;
 use self::prepared::Prepared;
 use self::reply::Protocol;
 use self::wire::{Reader, Wire, malformed};
-use super::{Arrival, Shared};
+use super::{Arrival, Shared, too_slow};
 use crate::sql::{decode_statement, split_statements};
 use crate::{Code, Error, Result, Session};
 
@@ -87,8 +87,7 @@ pub(super) fn start(shared: &Arc<Shared>, Arrival { socket, peer, requires_tls, 
 impl Link {
     async fn serve(mut self, requires_tls: bool) {
         let login = timeout(self.shared.clients.limits.login_time, self.greet(requires_tls)).await;
-        let login = login.unwrap_or_else(|_| Err(Code::BadHandshake.error("the client took too long to log in")));
-        let (session, collation) = match login {
+        let (session, collation) = match login.unwrap_or_else(|_| Err(too_slow())) {
             Ok(login) => login,
             Err(error) => return self.part_with(&error).await,
         };
@@ -191,8 +190,7 @@ impl Connection {
     async fn change_user(&mut self, request: Reader<'_>) -> Result<()> {
         let time = self.link.shared.clients.limits.login_time;
         let login = timeout(time, self.link.change_user(request, &self.collation)).await;
-        (self.session, self.collation) =
-            login.map_err(|_| Code::BadHandshake.error("the client took too long to log in"))??;
+        (self.session, self.collation) = login.map_err(|_| too_slow())??;
         self.statements.clear();
         self.write_ok(false);
         Ok(())

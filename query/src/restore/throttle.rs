@@ -4,18 +4,18 @@ use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-pub(super) struct Pace {
+pub(super) struct Throttle {
     bytes_per_second: Option<NonZeroU64>,
     begun: Instant,
     sent_bytes: AtomicU64,
 }
 
-impl Pace {
+impl Throttle {
     pub(super) fn new(bytes_per_second: Option<NonZeroU64>) -> Self {
         Self { bytes_per_second, begun: Instant::now(), sent_bytes: 0.into() }
     }
 
-    /// The rate of each of so many processes that cannot share a pace.
+    /// The rate of each of so many processes that cannot share one.
     pub(super) fn share(&self, among: usize) -> Option<NonZeroU64> {
         self.bytes_per_second.map(|rate| NonZeroU64::new(rate.get() / among as u64).unwrap_or(NonZeroU64::MIN))
     }
