@@ -4,13 +4,10 @@ use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, ValueEnum};
 use rowback::{Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
 
-use crate::commands::{
-    Bin, Binlog, Check, Compact, Completions, Demo, Doctor, Expire, Export, Follow, Ingest, Log, Manual, Restore,
-    Serve, Snapshot, Sql, Status, Undo, Verify,
-};
+use crate::commands::Command;
 use crate::examples;
 
 pub(crate) const EXIT_STATUS: &str = "0 done, 1 failed, 2 wrong usage, 3 the archive does not know the answer.";
@@ -31,56 +28,6 @@ pub(crate) struct Arguments {
     global: Global,
 }
 
-#[derive(Subcommand)]
-pub(crate) enum Command {
-    /// Walk through an accident in a bundled archive; needs no server
-    Demo(Demo),
-    /// Check a server's settings and a user's grants, and print the statements that mend them
-    Doctor(Doctor),
-    /// Snapshot a live server if needed, then store each commit as it is logged
-    Follow(Follow),
-    /// Store dumps and binlog files, in any order
-    Ingest(Ingest),
-    /// Store a consistent snapshot of a live server
-    Snapshot(Snapshot),
-    /// Show how far back the archive reaches, and how fresh it is
-    Status(Status),
-    /// Query any moment: one query, a script on standard input, or a shell
-    Sql(Sql),
-    /// Answer MySQL clients and Arrow Flight SQL, read-only and as of any moment
-    Serve(Serve),
-    /// Find statements by table, time, size, row or SQL text
-    Log(Log),
-    /// Reverse statements, as a script or on a server
-    Undo(Undo),
-    /// List, restore or purge the tables that were dropped or truncated
-    Bin(Bin),
-    /// Load one moment's tables into a server
-    Restore(Restore),
-    /// Write one moment's tables as Parquet, CSV or SQL
-    Export(Export),
-    /// Compare the archive with its live source, and with a replica
-    Verify(Verify),
-    /// Fold recent changes into the form that is fastest to read
-    Compact(Compact),
-    /// Remove the history before a time
-    Expire(Expire),
-    /// Read every object against its checksum
-    Check(Check),
-    /// Write the kept log as binlog files, byte for byte
-    Binlog(Binlog),
-    /// Hand the tasks of jobs with --cluster to workers
-    #[cfg(feature = "cluster")]
-    Scheduler(crate::commands::Scheduler),
-    /// Do a scheduler's tasks, with this machine's credentials
-    #[cfg(feature = "cluster")]
-    Worker(crate::commands::Worker),
-    /// Print the script with which a shell completes commands and flags
-    Completions(Completions),
-    /// Write a man page for each command
-    Manual(Manual),
-}
-
 impl Arguments {
     /// The definition of the program, and then of each command and subcommand, but for `help`.
     pub(crate) fn definitions() -> Vec<clap::Command> {
@@ -94,37 +41,6 @@ impl Arguments {
 
     pub(crate) async fn run(self) -> Result<()> {
         self.command.run(&self.global).await
-    }
-}
-
-impl Command {
-    pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        match self {
-            Self::Demo(command) => Box::pin(command.run(global)).await,
-            Self::Completions(command) => command.run(),
-            Self::Manual(command) => command.run(),
-            Self::Doctor(command) => command.run().await,
-            #[cfg(feature = "cluster")]
-            Self::Scheduler(command) => command.run().await,
-            #[cfg(feature = "cluster")]
-            Self::Worker(command) => command.run(global).await,
-            Self::Follow(command) => command.run(global).await,
-            Self::Serve(command) => command.run(global).await,
-            Self::Expire(command) => command.run(global.open().await?).await,
-            Self::Check(command) => command.run(global.open().await?).await,
-            Self::Binlog(command) => command.run(global.open().await?).await,
-            Self::Ingest(command) => command.run(global.open().await?).await,
-            Self::Snapshot(command) => command.run(global.open().await?).await,
-            Self::Status(command) => command.run(global.open().await?).await,
-            Self::Sql(command) => command.run(global.open().await?).await,
-            Self::Log(command) => command.run(global.open().await?).await,
-            Self::Undo(command) => command.run(global.open().await?).await,
-            Self::Bin(command) => command.run(global.open().await?).await,
-            Self::Restore(command) => command.run(global.open().await?).await,
-            Self::Export(command) => command.run(global.open().await?).await,
-            Self::Verify(command) => command.run(global.open().await?).await,
-            Self::Compact(command) => command.run(global.open().await?).await,
-        }
     }
 }
 
@@ -210,6 +126,12 @@ impl PointFlags {
             (None, None) => None,
         })
     }
+}
+
+/// The point of a flag that may be left out.
+pub(crate) async fn read_point(rowback: &Rowback, text: Option<String>) -> Result<Option<PointSpec>> {
+    let Some(text) = text else { return Ok(None) };
+    rowback.point(&text).await.map(Some)
 }
 
 #[derive(Args)]

@@ -56,11 +56,9 @@ impl Bin {
             }
             BinCommand::Restore { name, mut target } => {
                 let table = rowback.lost_table(&name).await?;
-                target
-                    .rename
-                    .iter_mut()
-                    .filter(|new| !new.contains('='))
-                    .for_each(|new| *new = format!("{}={new}", table.name));
+                for new in target.rename.iter_mut().filter(|new| !new.contains('=')) {
+                    *new = format!("{}={new}", table.name);
+                }
                 let options = RestoreOptions::of_lost(&table, target.server()?)?;
                 target.restore(rowback, options).await
             }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use rowback::{GtidSet, PointSpec, Result, Rowback};
+use rowback::{GtidSet, Result, Rowback};
 
-use crate::arguments::ReportFormat;
+use crate::arguments::{ReportFormat, read_point};
 use crate::examples;
 use crate::progress::Watch;
 use crate::terminal;
@@ -36,7 +36,7 @@ pub(crate) struct Binlog {
 
 impl Binlog {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let (since, until) = (point(&rowback, self.since).await?, point(&rowback, self.until).await?);
+        let (since, until) = (read_point(&rowback, self.since).await?, read_point(&rowback, self.until).await?);
         let mut excluded = GtidSet::default();
         self.exclude_gtids.iter().for_each(|gtids| excluded.union_with(&gtids.as_picked()));
         let (rowback, watch) = Watch::new(rowback);
@@ -47,9 +47,4 @@ impl Binlog {
             Vec::from_iter(report.files.iter().map(|file| file.path.display().to_string())).join("\n")
         })
     }
-}
-
-async fn point(rowback: &Rowback, text: Option<String>) -> Result<Option<PointSpec>> {
-    let Some(text) = text else { return Ok(None) };
-    rowback.point(&text).await.map(Some)
 }

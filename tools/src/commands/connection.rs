@@ -49,7 +49,7 @@ pub(super) struct ConnectionFlags {
 
 impl SourceFlags {
     pub(super) fn to(&self, url: String) -> SourceOptions {
-        let mut source = SourceOptions::from(&self.connection.clone().to(url));
+        let mut source = SourceOptions::from(&self.connection.to(url));
         source.snapshot_server = self.snapshot_source.clone().map(|url| self.connection.to_replica(url));
         source.max_bytes_per_second = self.max_rate;
         source
@@ -64,26 +64,23 @@ impl ConnectionFlags {
 
     /// For a flag that takes one URL, or `NAME=URL` for each shard. The first is the one, or else stands in for it.
     pub(super) fn to_shards(&self, values: &[String]) -> Result<(ServerOptions, Vec<(String, ServerOptions)>)> {
-        let servers = Vec::from_iter(
-            values.iter().map(|value| split_name(value)).map(|(name, url)| (name, self.clone().to(url.into()))),
-        );
-        let named =
-            Vec::from_iter(servers.iter().filter_map(|(name, server)| Some(((*name)?.to_owned(), server.clone()))));
-        match servers.first() {
-            Some((_, first)) if servers.len() == 1 || named.len() == servers.len() => Ok((first.clone(), named)),
+        let mut servers = values.iter().map(|value| split_name(value)).map(|(name, url)| (name, self.to(url.into())));
+        let named = Vec::from_iter(servers.clone().filter_map(|(name, server)| Some((name?.to_owned(), server))));
+        match servers.next() {
+            Some((_, first)) if values.len() == 1 || named.len() == values.len() => Ok((first, named)),
             _ => Err(Error::Usage("several servers need a shard's name each, as NAME=URL".into())),
         }
     }
 
-    pub(super) fn to(self, url: String) -> ServerOptions {
-        let mut server = ServerOptions::new(url);
-        server.defaults_file = self.defaults_file;
-        server.no_defaults = self.no_defaults;
-        server.socket = self.socket;
-        server.ssl_mode = self.ssl_mode;
-        server.ssl_ca = self.ssl_ca;
-        server.ssl_cert = self.ssl_cert;
-        server.ssl_key = self.ssl_key;
+    pub(super) fn to(&self, url: String) -> ServerOptions {
+        let (mut server, flags) = (ServerOptions::new(url), self.clone());
+        server.defaults_file = flags.defaults_file;
+        server.no_defaults = flags.no_defaults;
+        server.socket = flags.socket;
+        server.ssl_mode = flags.ssl_mode;
+        server.ssl_ca = flags.ssl_ca;
+        server.ssl_cert = flags.ssl_cert;
+        server.ssl_key = flags.ssl_key;
         server
     }
 }

@@ -4,7 +4,7 @@ use clap::Args;
 use rowback::{Error, Finding, Result, Verdict};
 use serde::Serialize;
 
-use super::connection::ConnectionFlags;
+use super::connection::{ConnectionFlags, split_name};
 use crate::arguments::ReportFormat;
 use crate::examples;
 use crate::terminal::{self, count};
@@ -31,7 +31,7 @@ struct Report {
 
 impl Doctor {
     pub(crate) async fn run(self) -> Result<()> {
-        let (_, url) = super::connection::split_name(&self.source);
+        let (_, url) = split_name(&self.source);
         let report = Report { findings: self.connection.to(url.into()).examine().await? };
         let printed = terminal::report(&report, self.format, |report| describe(&report.findings));
         match report.findings.iter().filter(|finding| finding.verdict == Verdict::Fatal).count() as u64 {

@@ -5,10 +5,11 @@ use indicatif::HumanCount;
 use rowback::{Error, Format, GtidSet, LogFilter, Result, Rowback, StatementKind, TableTimeline, Timeline};
 
 use super::sql::FormatFlag;
-use crate::arguments::{ReportFormat, TableFlags};
+use crate::arguments::{ReportFormat, TableFlags, read_point};
 use crate::examples;
 use crate::terminal;
 
+const NO_MATCH: &str = "No statement matches.";
 const STEPS: usize = 48;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
 
@@ -81,15 +82,14 @@ impl Log {
         if self.timeline {
             let timeline = rowback.timeline(filter, STEPS).await?;
             terminal::notes(&timeline.notes);
-            return terminal::report(
-                &timeline,
-                if format == Format::Json { ReportFormat::Json } else { ReportFormat::Text },
-                draw,
-            );
+            let format = if format == Format::Json { ReportFormat::Json } else { ReportFormat::Text };
+            return terminal::report(&timeline, format, draw);
         }
         let report = rowback.write_log(filter, (format, !self.skip_column_names), std::io::stdout()).await?;
         terminal::notes(&report.notes);
-        (report.entries == 0).then(|| terminal::note("No statement matches."));
+        if report.entries == 0 {
+            terminal::note(NO_MATCH);
+        }
         Ok(())
     }
 }
@@ -97,11 +97,8 @@ impl Log {
 impl FilterFlags {
     pub(super) async fn read(self, rowback: &Rowback) -> Result<LogFilter> {
         let mut filter = LogFilter::default();
-        for (point, text) in [(&mut filter.since, &self.since), (&mut filter.until, &self.until)] {
-            if let Some(text) = text {
-                *point = Some(rowback.point(text).await?);
-            }
-        }
+        filter.since = read_point(rowback, self.since).await?;
+        filter.until = read_point(rowback, self.until).await?;
         for text in self.gtid.iter().flat_map(|text| text.split(',')) {
             let gtids: GtidSet = text.parse().map_err(|error| Error::Usage(format!("--gtid: {error}")))?;
             filter.gtids.get_or_insert_default().union_with(&gtids.as_picked());
@@ -128,7 +125,7 @@ impl From<KindFlag> for StatementKind {
 
 /// All tables share one scale, so that a spike stands out among them too.
 fn draw(timeline: &Timeline) -> String {
-    let [first, last] = &timeline.ends[..] else { return "No statement matches.".into() };
+    let [first, last] = &timeline.ends[..] else { return NO_MATCH.into() };
     let name = |table: &TableTimeline| table.name.to_string().replace(char::is_control, " ");
     let width = timeline.tables.iter().map(|table| name(table).chars().count()).max().unwrap_or(0);
     let most = timeline.tables.iter().flat_map(|table| &table.rows).copied().max().unwrap_or(0);

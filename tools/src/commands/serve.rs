@@ -11,9 +11,8 @@ use rowback::{Certificate, Error, Limits, Result, Rowback, ServeOptions, User};
 use serde::Deserialize;
 
 use super::service::{LogFlags, Signals, parse_address};
-use crate::arguments::{Global, PointFlags, parse_bytes};
-use crate::examples;
-use crate::{config, terminal};
+use crate::arguments::{Global, PointFlags, parse_bytes, read_point};
+use crate::{config, examples, terminal};
 
 const PASSWORD_VARIABLE: &str = "ROWBACK_PASSWORD";
 
@@ -103,10 +102,8 @@ impl Serve {
             private_dir.ok_or_else(|| Error::Usage("there is no home folder: give --private-dir".into()))?,
         );
         options.flight = self.flight.map(|address| address.unwrap_or(ServeOptions::FLIGHT));
-        options.mysql = self
-            .mysql
-            .or(options.flight.is_none().then_some(None))
-            .map(|address| address.unwrap_or(ServeOptions::MYSQL));
+        let speaks_mysql = self.mysql.is_some() || self.flight.is_none();
+        options.mysql = speaks_mysql.then(|| self.mysql.flatten().unwrap_or(ServeOptions::MYSQL));
         options.users = users(global, &rowback).await?;
         options.certificate = self.tls_cert.zip(self.tls_key).map(|(chain, key)| Certificate { chain, key });
         (options.requires_tls, options.as_of) = (self.require_tls, self.point.read(&rowback).await?);
@@ -149,9 +146,7 @@ async fn users(global: &Global, rowback: &Rowback) -> Result<Vec<User>> {
         let unquoted = || Error::Usage(format!("the password of the user '{name}' needs quotes"));
         let mut user = User::new(&name, password.as_str().ok_or_else(unquoted)?);
         (user.databases, user.may_replicate) = (databases, replication);
-        if let Some(text) = as_of {
-            user.as_of = Some(rowback.point(&text).await?);
-        }
+        user.as_of = read_point(rowback, as_of).await?;
         users.push(user);
     }
     if let Some(password) = std::env::var_os(PASSWORD_VARIABLE) {
