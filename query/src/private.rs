@@ -1,11 +1,26 @@
-//! Secrets that are made at the first start, in files that only their owner can read.
+//! Files that only their owner can read: those that hold rows, and the secrets that are made at the first start.
 
+use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
+
+/// In place of any that is there.
+pub(crate) fn create(path: &Path) -> io::Result<File> {
+    writing().create(true).truncate(true).open(path)
+}
+
+pub(crate) fn create_new(path: &Path) -> io::Result<File> {
+    writing().create_new(true).open(path)
+}
+
+fn writing() -> OpenOptions {
+    File::options().write(true).mode(0o600).clone()
+}
 
 /// The file's text. Of servers that start at once, all get that of the first to write it.
 pub(crate) fn read_or_make(file: &Path, make: impl FnOnce() -> io::Result<String>) -> Result<String> {

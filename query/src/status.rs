@@ -20,6 +20,8 @@ pub struct Status {
     pub sources: Vec<SourceStatus>,
 }
 
+const MAX_FOLLOWED_LAG: Duration = Duration::from_mins(15);
+
 impl Rowback {
     /// What is known of each source, or of the one named in the options.
     pub async fn status(&self) -> Result<Status> {
@@ -55,9 +57,10 @@ impl Status {
 
     /// What a monitor should raise: sources more than `max_lag` behind, tables not known exactly at the latest
     /// point, a merge of shards that is held up, and having no table at all. A gap that a later snapshot has ended is
-    /// no problem any more.
+    /// no problem any more. Without `max_lag`, a source that has been followed may be 15 minutes behind.
     pub fn problems(&self, max_lag: Option<Duration>) -> Vec<String> {
-        let of_source = |source| {
+        let of_source = |source: &SourceStatus| {
+            let max_lag = max_lag.or(source.follower.as_ref().map(|_| MAX_FOLLOWED_LAG));
             [max_lag.and_then(|max_lag| lag_problem(source, max_lag)), table_problem(source), merge_problem(source)]
         };
         let is_empty = self.sources.iter().all(|source| source.tables.is_empty());

@@ -1,5 +1,7 @@
 //! `rowback status`: how far back, how fresh, and what is missing.
 
+use std::process::Command;
+
 use anyhow::Result;
 use rowback_tests::{Archive, Run};
 
@@ -41,4 +43,15 @@ fn wrong_usage_has_exit_status_2() -> Result<()> {
     archive.command("status")?.arg("--no-such-flag").outcome()?.ends(2, &["--no-such-flag"])?;
     archive.command("ingest")?.outcome()?.ends(2, &[])?;
     archive.command("sql")?.args(["--format=xml", "SELECT 1"]).outcome()?.ends(2, &["xml"]).map(drop)
+}
+
+#[test]
+fn what_is_written_of_the_rows_is_private() -> Result<()> {
+    let (archive, folder) = (crate::demo::archive()?, tempfile::tempdir()?);
+    for format in ["parquet", "csv", "sql"] {
+        archive.command("export")?.args(["--format", format, "--out", format]).current_dir(&folder).succeed()?;
+    }
+    let modes = Command::new("find").arg(folder.path()).args(["-type", "f", "-printf", "%m\n"]).succeed()?.text();
+    assert!(modes.lines().count() > 2 && modes.lines().all(|mode| mode == "600"), "{modes}");
+    Ok(())
 }

@@ -1,8 +1,7 @@
 //! An export as a folder of Parquet or CSV files for each table.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io;
+use std::{fs, io};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -11,7 +10,7 @@ use rowback_formats::TableName;
 use super::part_file::{FileTask, Form, Misfits, PartFile};
 use super::{ExportReport, Job, Part, staging};
 use crate::remote::Work;
-use crate::{Error, Result, pipeline};
+use crate::{Error, Result, pipeline, private};
 
 /// No database's folder has this name, as a leading dot is escaped.
 const DRAFTS: &str = ".drafts";
@@ -72,7 +71,7 @@ fn write_parts(
     let write = |part: Part| {
         let file = PartFile { form: form(part), columns: part.table.columns.clone() };
         let path = path_of(folder, part, &file.form);
-        let create = || File::create(&path).map_err(Error::Output);
+        let create = || private::create(&path).map_err(Error::Output);
         match job.delegate(part, || Work::File(FileTask { file: file.clone(), drafts: drafts.clone() }))? {
             Some(((misfits, Some::<uuid::Uuid>(draft)), _)) => {
                 fs::rename(drafts.join(draft.to_string()), &path).map(|()| misfits).map_err(Error::Output)

@@ -1,7 +1,6 @@
 //! One part of a table as a Parquet or CSV file.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -13,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::natural::Converter;
-use crate::{Error, Format, Result, ResultColumn};
+use crate::{Error, Format, Result, ResultColumn, private};
 
 const ROW_GROUP_BYTES: usize = 32 << 20;
 
@@ -48,7 +47,7 @@ impl FileTask {
         out: impl Write + Send,
     ) -> Result<(Misfits, Option<Uuid>)> {
         let name = Uuid::new_v4();
-        match File::create_new(self.drafts.join(name.to_string())) {
+        match private::create_new(&self.drafts.join(name.to_string())) {
             Ok(draft) => Ok((self.file.write(rows, draft)?, Some(name))),
             Err(_) => Ok((self.file.write(rows, out)?, None)),
         }

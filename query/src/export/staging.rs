@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rowback_formats::TableName;
 
-use crate::{Error, Result};
+use crate::{Error, Result, private};
 
 const PREFIX: &str = ".rowback-partial-";
 
@@ -17,7 +17,7 @@ pub(super) fn file<T>(path: &Path, write: impl FnOnce(&mut File) -> Result<T>) -
     }
     let mut staged = tempfile::Builder::new()
         .prefix(PREFIX)
-        .make_in(path.parent().unwrap_or(path), |name| File::create_new(name))
+        .make_in(path.parent().unwrap_or(path), private::create_new)
         .map_err(|error| Error::unwritable(path, error))?;
     let outcome = write(staged.as_file_mut()).map_err(naming(path))?;
     staged.persist_noclobber(path).map_err(|failure| Error::unwritable(path, failure.error))?;

@@ -16,7 +16,7 @@ use super::cascades::{Cascades, Derived};
 use super::{LogFilter, Place};
 use crate::patience::patiently;
 use crate::selection::Selection;
-use crate::{Error, Result, Rowback, SessionOptions};
+use crate::{Code, Error, Result, Rowback, SessionOptions};
 
 pub(crate) struct Search {
     pub(crate) source: Source,
@@ -196,13 +196,13 @@ impl Search {
             let mut found = Matches::default();
             let tables = self.source.bearers(&name, Stamp(first.0 - 1), first..=last)?;
             match tables.iter().try_for_each(|table| found.add(rowback, table, &conditions)) {
-                Err(Error::Failed(why)) if why.to_lowercase().contains("unknown column") => misfit = Some((name, why)),
+                Err(error @ Error::Sql(Code::UnknownColumn, _)) => misfit = Some(error.context(name)),
                 outcome => drop(matches.insert(name, outcome.map(|()| found)?)),
             }
         }
         let misfit = misfit.filter(|_| matches.is_empty());
         self.matches = Some(matches);
-        misfit.map_or(Ok(()), |(name, why)| Err(Error::Failed(why).context(name)))
+        misfit.map_or(Ok(()), Err)
     }
 }
 

@@ -62,8 +62,8 @@ impl Conflicts {
     pub(crate) fn listed_in(path: Option<&Path>) -> Result<Self> {
         let mut conflicts = Self::default();
         if let Some(path) = path {
-            let writer = csv::Writer::from_path(path).map_err(|error| Error::unwritable(path, error))?;
-            conflicts.file = Some((path.into(), writer));
+            let file = crate::private::create(path).map_err(|error| Error::unwritable(path, error))?;
+            conflicts.file = Some((path.into(), csv::Writer::from_writer(file)));
         }
         conflicts.write(HEADER).map(|()| conflicts)
     }

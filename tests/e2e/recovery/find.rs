@@ -17,13 +17,14 @@ fn each_filter_finds_its_statements() -> Result<()> {
         )?;
         let update = site.play("UPDATE d.p SET a = 5 WHERE id > 1")?;
         site.play("UPDATE d.p SET b = 6 WHERE id = 4; DELETE FROM d.p WHERE id = 1; ALTER TABLE d.c ADD n INT")?;
-        let expected: [(&[&str], &str); 9] = [
+        let expected: [(&[&str], &str); 10] = [
             (&["--table=d.c", "--kind=insert,delete"], "2 2"),
             (&["--gtid", &update], "3"),
             (&["--since", &update, "--kind=update"], "3 1"),
             (&["--until", &update], "4 2 3"),
             (&["--column=B"], "1"),
             (&["--table=d.p", "--where=id = 3"], "4 3"),
+            (&["--where=b = 6"], "1"),
             (&["--min-rows=3"], "4 3"),
             (&["--grep=delete from"], "1 2"),
             (&["--grep=nothing says this"], ""),
@@ -31,6 +32,7 @@ fn each_filter_finds_its_statements() -> Result<()> {
         for (flags, rows) in expected {
             assert_eq!(site.log("row_count", flags)?.join(" "), rows, "{flags:?}");
         }
+        site.run(&["log", "--where=z = 1"])?.ends(1, &["unknown column 'z'"])?;
         assert_eq!(site.log("sql_text", &["--kind=ddl"])?, ["ALTER TABLE d.c ADD n INT"]);
         let timeline = site.run(&["log", "--timeline"])?.success()?.text();
         assert!(timeline.contains("d.p") && timeline.contains('█') && timeline.contains("4 in "), "{timeline}");

@@ -62,6 +62,12 @@ fn shards_give_the_recorded_answers() -> Result<()> {
     assert_unchanged("shards")
 }
 
+#[test]
+fn an_archive_whose_follower_is_long_gone_fails_the_check() -> Result<()> {
+    let archive = open(&of_version(VERSION).join("mysql"))?;
+    archive.command("status")?.arg("--check").outcome()?.ends(1, &["behind, where 15m is allowed"]).map(drop)
+}
+
 /// Has `make_newer` write the next version into an archive, and requires that every command refuses it.
 fn assert_refused(make_newer: impl Fn(&Path) -> Result<PathBuf>) -> Result<()> {
     let (archive, elsewhere) = (open(&of_version(VERSION).join("mysql"))?, tempfile::tempdir()?);

@@ -38,7 +38,7 @@ pub(crate) struct Status {
     /// Exit with status 1 unless every table is known exactly at the latest point
     #[arg(long)]
     check: bool,
-    /// With --check, also fail if the archive is further behind than this, such as 90s or 2h
+    /// With --check, also fail if the archive is further behind than this, such as 90s [default: 15m, for a source that has been followed]
     #[arg(long, value_name = "AGE", requires = "check", value_parser = humantime::parse_duration)]
     max_lag: Option<Duration>,
     /// How to print the report

@@ -32,7 +32,7 @@ impl Client {
 
     /// The demo's history. Transaction 5 is in the dump, 6 and 10 update order 7, and 13 cancels every order.
     async fn of_shop() -> Self {
-        Self::open(&["../tools/demo/shop.sql", "../tools/demo/binlog.000002"], "shop").await
+        Self::open(&["demo/shop.sql", "demo/binlog.000002"], "shop").await
     }
 
     /// In `sql`, `§` stands for the start of one of the shop's GTIDs.
