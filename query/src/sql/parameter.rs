@@ -2,7 +2,8 @@
 
 use rowback_formats::{ColumnType, Value};
 
-use super::expr::{Coercibility, Locale, Typed, arithmetic, literal};
+use super::expr::temporal::MAX_TIME_MICROS;
+use super::expr::{BIGINT, BINARY, Coercibility, DOUBLE, Locale, Typed, UNSIGNED, arithmetic, literal};
 use crate::{Code, Result};
 
 #[derive(Clone, Debug)]
@@ -17,26 +18,24 @@ pub(crate) enum Parameter {
 
 impl Parameter {
     pub(crate) fn integer(value: i64) -> Self {
-        Self::Stored(Value::Int(value), super::expr::BIGINT)
+        Self::Stored(Value::Int(value), BIGINT)
     }
 
     pub(crate) fn unsigned(value: u64) -> Self {
-        Self::Stored(Value::UInt(value), super::expr::UNSIGNED)
+        Self::Stored(Value::UInt(value), UNSIGNED)
     }
 
     pub(crate) fn double(value: f64) -> Result<Self> {
         match value.is_finite() {
-            true => Ok(Self::Stored(Value::Double(value), super::expr::DOUBLE)),
+            true => Ok(Self::Stored(Value::Double(value), DOUBLE)),
             false => Err(Code::OutOfRange.error(format!("{value} is out of the range of DOUBLE"))),
         }
     }
 
     /// Of a number of microseconds.
     pub(crate) fn time(value: Value<'static>) -> Result<Self> {
-        /// 838:59:59
-        const MAX_MICROS: u64 = 3_020_399_000_000;
         match value {
-            Value::Int(micros) if micros.unsigned_abs() <= MAX_MICROS => {
+            Value::Int(micros) if (-MAX_TIME_MICROS..=MAX_TIME_MICROS).contains(&micros) => {
                 Ok(Self::Stored(value, ColumnType::Time { precision: if micros % 1_000_000 == 0 { 0 } else { 6 } }))
             }
             _ => Err(Code::WrongValue.error("a parameter is out of the range of TIME")),
@@ -44,7 +43,7 @@ impl Parameter {
     }
 
     pub(crate) fn binary(bytes: Vec<u8>) -> Self {
-        Self::Stored(Value::Bytes(bytes.into()), super::expr::BINARY)
+        Self::Stored(Value::Bytes(bytes.into()), BINARY)
     }
 
     pub(super) fn typed(&self, locale: &Locale) -> Result<Typed> {

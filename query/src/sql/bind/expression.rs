@@ -14,11 +14,11 @@ use super::scope::{Named, Scope, find};
 use super::select::unwrapped;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
 use crate::sql::expr::compare::{between, compare, compare_rows, compare_whole, in_list};
-use crate::sql::expr::kernel::{Operand, fold};
+use crate::sql::expr::constant::fold;
+use crate::sql::expr::kernel::Operand;
+use crate::sql::expr::like::like;
 use crate::sql::expr::temporal::Unit;
-use crate::sql::expr::{
-    BINARY, Coercibility, Form, Locale, Typed, cast, choice, collation, literal, logic, pattern, temporal,
-};
+use crate::sql::expr::{BINARY, Coercibility, Form, Locale, Typed, cast, choice, collation, literal, logic, temporal};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator, UnaryOperator};
 use crate::sql::syntax::name_parts;
@@ -221,7 +221,7 @@ impl<'a> Block<'a> {
             Syntax::Exists { subquery, negated } => logic::negated_if(*negated, self.exists(subquery)?),
             Syntax::Like { negated, any: false, expr, pattern, escape_char } => {
                 let escape = escape_char.as_ref().map_or(Ok(Some('\\')), |escape| escape_character(&escape.value))?;
-                logic::negated_if(*negated, pattern::like(self.value(expr)?, self.value(pattern)?, escape, locale)?)
+                logic::negated_if(*negated, like(self.value(expr)?, self.value(pattern)?, escape, locale)?)
             }
             _ => return Ok(None),
         }))

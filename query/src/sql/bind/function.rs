@@ -100,7 +100,7 @@ impl Block<'_> {
             _ => None,
         };
         let precision = precision.ok_or_else(|| invalid("a time has from 0 to 6 digits after the point"))?;
-        temporal::reading(zone.to_local(self.binder.now_micros), precision)
+        temporal::clock_reading(zone.to_local(self.binder.now_micros), precision)
     }
 
     pub(super) fn add_interval(

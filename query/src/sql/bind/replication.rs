@@ -5,7 +5,8 @@ use rowback_formats::{GtidSet, Value};
 use super::Binder;
 use super::scope::Relation;
 use super::system::text;
-use crate::sql::expr::{BIGINT, Typed, UNSIGNED, kernel, literal, text_type};
+use crate::sql::expr::constant::evaluate;
+use crate::sql::expr::{BIGINT, Typed, UNSIGNED, literal, text_type};
 use crate::sql::syntax::ast;
 use crate::{Code, Result};
 
@@ -63,7 +64,7 @@ impl Binder {
 
     fn gtid_difference(&self, [first, second]: [&ast::Expr; 2]) -> Result<Option<GtidSet>> {
         let read = |set| -> Result<Option<GtidSet>> {
-            if kernel::evaluate(&self.constant(set)?.expr)?.is_null() {
+            if evaluate(&self.constant(set)?.expr)?.is_null() {
                 return Ok(None);
             }
             self.constant_text(set)?.parse().map(Some).map_err(|error| Code::MalformedGtidSet.error(error))

@@ -15,7 +15,8 @@ use super::scope::{Outside, Scope};
 use super::transaction::Transaction;
 use super::variables::Modes;
 use crate::sql::clients::Client;
-use crate::sql::expr::{Coercibility, Locale, Typed, collation, decimal, kernel, string};
+use crate::sql::expr::constant::evaluate;
+use crate::sql::expr::{Coercibility, Locale, Typed, collation, decimal, string};
 use crate::sql::refusal::unsupported;
 use crate::sql::syntax::{Assignment, Quoting, ast};
 use crate::sql::{Parameter, SessionOptions};
@@ -159,7 +160,7 @@ impl Settings {
     /// `None` where the constant is not text.
     pub(super) fn text_of(&self, constant: Typed) -> Result<Option<String>> {
         let value = string::stringify(constant, &self.locale)?;
-        Ok(string::constant_text(&value.with_expr(lit(kernel::evaluate(&value.expr)?))))
+        Ok(string::constant_text(&value.with_expr(lit(evaluate(&value.expr)?))))
     }
 
     pub(crate) fn require_replication(&self) -> Result<()> {
@@ -192,11 +193,8 @@ fn spoken(charset: Charset) -> Result<Charset> {
     }
 }
 
-pub(super) fn charset_named(name: &str) -> Result<Charset> {
-    spoken(
-        Charset::named(name)
-            .ok_or_else(|| Code::UnknownCharacterSet.error(format!("unknown character set '{name}'")))?,
-    )
+pub(super) fn spoken_charset(name: &str) -> Result<Charset> {
+    spoken(collation::charset_named(name)?)
 }
 
 impl Binder {
@@ -218,7 +216,7 @@ impl Binder {
         match assignment {
             Assignment::Names { charset, collation } => {
                 let charset =
-                    if charset.eq_ignore_ascii_case("DEFAULT") { Charset::Utf8mb4 } else { charset_named(charset)? };
+                    if charset.eq_ignore_ascii_case("DEFAULT") { Charset::Utf8mb4 } else { spoken_charset(charset)? };
                 let usual = || Ok(charset.default_collation(Flavor::MySql, None));
                 let collation = collation.as_deref().map_or_else(usual, collation::named)?;
                 if collation.charset() != charset {
@@ -227,7 +225,7 @@ impl Binder {
                 self.settings.use_names(collation)
             }
             Assignment::Charset(name) => {
-                self.settings.use_names(charset_named(name)?.default_collation(Flavor::MySql, None))?;
+                self.settings.use_names(spoken_charset(name)?.default_collation(Flavor::MySql, None))?;
                 self.settings.use_collation(self.database_collation()?)
             }
             Assignment::Variable { name, value } => {
@@ -246,7 +244,7 @@ impl Binder {
         let value = self.constant(value)?;
         let becomes_text = value.is_temporal() || value.data_type == ColumnType::Json;
         let value = if becomes_text { string::stringify(value, &self.settings.locale)? } else { value };
-        let scalar = kernel::evaluate(&value.expr)?;
+        let scalar = evaluate(&value.expr)?;
         let size = name.len() + scalar.size();
         let coercibility =
             if value.is_string() && !value.is_null() { Coercibility::Column } else { value.coercibility };

@@ -13,7 +13,8 @@ use super::settings::unknown_database;
 use super::system::{Field, SYSTEM_DATABASE, SYSTEM_TABLES, optional_text, text};
 use super::table::When;
 use crate::sql::Origin;
-use crate::sql::expr::{literal, pattern, text_type};
+use crate::sql::expr::like::like;
+use crate::sql::expr::{literal, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::{self, Extract, Quoting, Show, ShowFilter, Travel, ast};
 use crate::{Code, Result};
@@ -33,7 +34,7 @@ impl Binder {
         if let (Some(pattern), Some(name)) = (pattern, select.outputs.get(subject.unwrap_or(0))) {
             let locale = &self.settings.locale;
             let pattern = literal::text(pattern, &locale.collation);
-            select.filter.push(pattern::like(name.value.clone(), pattern, Some('\\'), locale)?);
+            select.filter.push(like(name.value.clone(), pattern, Some('\\'), locale)?);
         }
         select.finish(self)
     }

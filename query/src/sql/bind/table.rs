@@ -102,8 +102,7 @@ impl Binder {
     pub(super) fn rows_at(&self, table: Table) -> Result<Relation> {
         let scan = self.scan(table, Versions::Alive)?;
         let key = scan.key.iter().flatten().map(|position| &scan.columns[*position].value);
-        let integers =
-            key.take_while(|value| scan.shard.is_none() && matches!(value.data_type, ColumnType::Integer { .. }));
+        let integers = key.take_while(|value| scan.shard.is_none() && value.is_integer());
         let order = NaturalOrder {
             sorted_by: integers.map(|value| value.expr.clone()).collect(),
             plan: plan::extended(

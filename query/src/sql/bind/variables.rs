@@ -8,7 +8,7 @@ use rowback_formats::{Charset, Collation, Flavor, TimeZone};
 use wildmatch::WildMatchPattern;
 
 use super::Binder;
-use super::settings::charset_named;
+use super::settings::spoken_charset;
 use crate::sql::expr::{Typed, collation, literal, text_type};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Error, Result, point};
@@ -193,12 +193,12 @@ impl Binder {
         let settings = &mut self.settings;
         match variable.name {
             "autocommit" => settings.transaction.set_autocommit(value == "ON"),
-            "character_set_client" => settings.client_charset = charset_named(&value)?,
+            "character_set_client" => settings.client_charset = spoken_charset(&value)?,
             "character_set_connection" => {
-                settings.use_collation(charset_named(&value)?.default_collation(Flavor::MySql, None))?
+                settings.use_collation(spoken_charset(&value)?.default_collation(Flavor::MySql, None))?
             }
             "character_set_results" if value.is_empty() => settings.results_charset = None,
-            "character_set_results" => settings.results_charset = Some(charset_named(&value)?),
+            "character_set_results" => settings.results_charset = Some(spoken_charset(&value)?),
             "collation_connection" => settings.use_collation(collation::named(&value)?)?,
             "group_concat_max_len" => settings.group_concat_max_len = value.parse().unwrap_or(u64::MAX).max(4),
             "rowback_as_of" => {

@@ -162,9 +162,7 @@ impl Block<'_> {
         let key = decimal::shown(self.value(written)?)?;
         let fits = match offset {
             ast::Expr::Interval(interval) => key.is_temporal() && !interval.value.to_string().contains('-'),
-            ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(..), .. }) => {
-                !key.is_string() && !key.is_temporal()
-            }
+            ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(..), .. }) => key.is_number(),
             _ => false,
         };
         if !fits {

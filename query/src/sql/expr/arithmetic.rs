@@ -2,14 +2,15 @@
 
 use datafusion::arrow::datatypes::i256;
 use datafusion::logical_expr::Operator;
-use rowback_formats::{ColumnType, Value};
+use rowback_formats::Value;
 
 use super::decimal::{self, Digits, MAX_SCALE, map_to_decimal, map_to_decimal_or, out_of_range, power_of_ten};
 use super::kernel::{Operand, map, map_arrays, map_rows};
 use super::number::{
-    checked_double, checked_integer, double, double_type, fixed_decimals, integer, is_unsigned, numeric, widen,
+    checked_double, checked_integer, double, double_type, fixed_decimals, integer, integer_type, is_unsigned, numeric,
+    widen,
 };
-use super::{BIGINT, Form, Typed, UNSIGNED, logic, unscaled};
+use super::{BIGINT, Form, Typed, logic, unscaled};
 use crate::Result;
 use crate::sql::refusal::refuse_any;
 
@@ -40,7 +41,7 @@ impl Arithmetic {
         // The quotient's hidden digits would go by whether each row's fraction is zero.
         let is_fine = |side: usize| are_temporal[side] && Digits::of(&operands[side]).is_some_and(|it| it.scale > 0);
         refuse_any(&[(self == Self::Divide && (0..2).any(is_fine), "dividing with a time that has fractions")])?;
-        let are_integers = operands.iter().all(|operand| matches!(operand.data_type, ColumnType::Integer { .. }));
+        let are_integers = operands.iter().all(Typed::is_integer);
         match operands.each_ref().map(Digits::of) {
             _ if are_integers && self != Self::Divide => Ok(self.of_integers(operands)),
             [Some(left), Some(right)] => self.of_decimals(operands, left, right),
@@ -137,10 +138,6 @@ impl Arithmetic {
     }
 }
 
-pub(super) fn integer_type(unsigned: bool) -> ColumnType {
-    if unsigned { UNSIGNED } else { BIGINT }
-}
-
 /// The digits to which the server carries a quotient before it cuts it off: whole words, for each operand and in all.
 fn quotient_scale(left: u8, right: u8) -> u8 {
     let in_words = |scale: u8| scale.next_multiple_of(WORD_DIGITS);
@@ -172,7 +169,7 @@ pub(crate) fn negate(value: Typed) -> Result<Typed> {
     // A constant whose opposite may be no BIGINT becomes a decimal.
     let stays_integer = value.constant().is_none_or(|constant| (0..=1 << 63).contains(&constant.integer()));
     match Digits::of(&value) {
-        Some(_) if matches!(value.data_type, ColumnType::Integer { .. }) && stays_integer => {
+        Some(_) if value.is_integer() && stays_integer => {
             Ok(map("negate", [value], BIGINT, |[value]| checked_integer(Some(-value.integer()), false)))
         }
         Some(digits) => map_to_decimal("negate", [value], digits, |[value]| Ok(Some(-value.decimal()))),
@@ -183,10 +180,10 @@ pub(crate) fn negate(value: Typed) -> Result<Typed> {
     }
 }
 
-pub(crate) fn absolute(value: Typed) -> Result<Typed> {
+pub(super) fn absolute(value: Typed) -> Result<Typed> {
     let value = sole_operand(value)?;
     match Digits::of(&value) {
-        Some(_) if matches!(value.data_type, ColumnType::Integer { .. }) => {
+        Some(_) if value.is_integer() => {
             let unsigned = is_unsigned(&value);
             let result = integer_type(unsigned);
             Ok(map("abs", [value], result, move |[value]| checked_integer(Some(value.integer().abs()), unsigned)))

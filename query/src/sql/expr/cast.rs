@@ -2,13 +2,10 @@
 
 use rowback_formats::{Charset, ColumnType, Flavor, Value};
 
-use super::collation::Claim;
+use super::collation::{Claim, charset_named};
 use super::decimal::{self, Digits, MAX_PRECISION, MAX_SCALE, map_to_decimal, power_of_ten};
 use super::kernel::{MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string};
-use super::{
-    BIGINT, BINARY, Coercibility, Form, Locale, Typed, UNSIGNED, json, literal, number, reshape, string, temporal,
-    text_type,
-};
+use super::{BINARY, Coercibility, Form, Locale, Typed, json, literal, number, reshape, string, temporal, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
 use crate::{Code, Result};
@@ -24,12 +21,7 @@ pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str
     match target {
         DataType::Char(length) | DataType::Character(length) => {
             let text = match charset {
-                Some(name) => recoded(
-                    value,
-                    Charset::named(name)
-                        .ok_or_else(|| Code::UnknownCharacterSet.error(format!("unknown character set '{name}'")))?,
-                    locale,
-                )?,
+                Some(name) => recoded(value, charset_named(name)?, locale)?,
                 None => string::of_connection(value, locale)?,
             };
             match (length, &text.data_type) {
@@ -101,7 +93,7 @@ pub(super) fn to_integer(value: Typed, unsigned: bool) -> Result<Typed> {
     // Only this use of them rounds.
     let value = if unsigned && value.form == Form::Seconds { value.passed_on() } else { value };
     let value = if number::is_spelled(&value) { string::decoded(value)? } else { number::integer(value)? };
-    Ok(map("to_bits", [value], if unsigned { UNSIGNED } else { BIGINT }, move |[value]| {
+    Ok(map("to_bits", [value], number::integer_type(unsigned), move |[value]| {
         let whole = if let Value::Bytes(text) = value { number::leading_integer(text) } else { Some(value.integer()) };
         let whole = whole.filter(|whole| (i64::MIN.into()..=u64::MAX.into()).contains(whole));
         let whole = whole.ok_or_else(|| unsupported("CAST of a number beyond the integers' range"))?;

@@ -4,7 +4,7 @@ use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
 use rowback_formats::{ColumnType, Value};
 
-use super::compare::{common_integer, compare, compare_whole};
+use super::compare::{compare, compare_whole};
 use super::decimal::{self, Digits};
 use super::kernel::{Operand, map};
 use super::{Form, Locale, Typed, literal, logic, number, string, temporal};
@@ -31,11 +31,10 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
         )
     };
     let typed = || values.iter().filter(|value| !value.is_null());
-    let is_time = |value: &Typed| matches!(value.data_type, ColumnType::Time { .. });
     let has_text_dates = typed().any(Typed::is_temporal) && !typed().all(Typed::is_temporal);
     refuse_any(&[
         (!typed().all(is_plain), "GREATEST or LEAST of JSON, BIT, YEAR or FLOAT, without a CAST,"),
-        (!typed().map(is_time).all_equal(), "GREATEST or LEAST of a TIME and another type"),
+        (!typed().map(Typed::is_time).all_equal(), "GREATEST or LEAST of a TIME and another type"),
     ])?;
     let values = if has_text_dates { temporal::beside_dates(values, locale)? } else { values.to_vec() };
     let values = Vec::from_iter(values.into_iter().map(temporal::chosen_stamp));
@@ -78,7 +77,7 @@ pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) 
                 || is_padded
                 || result.printed.is_some())
     };
-    if !chosen.is_string() && !chosen.is_temporal() && results.iter().any(differs) {
+    if chosen.is_number() && results.iter().any(differs) {
         let mut texts: Vec<_> =
             results.into_iter().map(|result| Ok(string::of_connection(result, locale)?.expr)).collect::<Result<_>>()?;
         chosen.printed = texts.pop().map(|otherwise| logic::case(conditions.into_iter().zip(texts), otherwise));
@@ -86,10 +85,9 @@ pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) 
     Ok(chosen)
 }
 
-pub(crate) fn coalesce(mut values: Vec<Typed>, locale: &Locale) -> Result<Typed> {
+pub(super) fn coalesce(mut values: Vec<Typed>, locale: &Locale) -> Result<Typed> {
     let is_bits = |value: &Typed| matches!(value.data_type, ColumnType::Bit { .. });
-    let is_integer = |value: &Typed| matches!(value.data_type, ColumnType::Integer { .. });
-    if values.iter().any(is_integer) && values.iter().all(|value| is_bits(value) || is_integer(value)) {
+    if values.iter().any(Typed::is_integer) && values.iter().all(|value| is_bits(value) || value.is_integer()) {
         values = values.into_iter().map(number::numeric).try_collect()?;
     }
     let conditions = values.iter().dropping_back(1).map(|value| logic::not(logic::is_null(value.expr.clone())));
@@ -102,15 +100,14 @@ pub(crate) fn coalesce(mut values: Vec<Typed>, locale: &Locale) -> Result<Typed>
 }
 
 fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result<Typed> {
-    let are_numbers = results.iter().all(|result| result.is_null() || !result.is_string() && !result.is_temporal());
+    let are_numbers = results.iter().all(|result| result.is_null() || result.is_number());
     let are_plain_strings = results.iter().all(|result| {
         number::is_spelled(result) || result.is_null() || Digits::of(result).is_some_and(|it| it.hidden().is_none())
     });
     let mixes_dates =
         results.iter().any(|it| it.data_type == ColumnType::Date || it.is_temporal() && it.form.is_converted());
-    let has_time =
-        results.iter().any(|it| matches!(it.data_type, ColumnType::Time { .. }) || it.form == Form::ConvertedTime);
-    let has_number = results.iter().any(|result| !result.is_string() && !result.is_temporal());
+    let has_time = results.iter().any(|it| it.is_time() || it.form == Form::ConvertedTime);
+    let has_number = results.iter().any(Typed::is_number);
     let has_plain_date =
         results.iter().any(|it| matches!(it.data_type, ColumnType::Date | ColumnType::DateTime { .. }));
     let has_double = results.iter().any(|result| matches!(result.data_type, ColumnType::Double { .. }));
@@ -166,7 +163,7 @@ pub(crate) fn unify_columns(values: Vec<Typed>, locale: &Locale) -> Result<Vec<T
     let is_irregular = |value: &Typed| match value.data_type {
         ColumnType::Integer { zerofill, .. } => zerofill.is_some(),
         ColumnType::Decimal { zerofill, .. } => zerofill || value.shown_scale.is_some(),
-        _ => !value.is_string() && !value.is_temporal(),
+        _ => value.is_number(),
     };
     let is_text = values.iter().any(|value| !value.is_null() && (value.is_string() || value.is_temporal()));
     if let Some(number) = values.iter().find(|value| is_text && is_irregular(value)) {
@@ -220,7 +217,7 @@ fn unify_numbers(values: Vec<Typed>) -> Result<Vec<Typed>> {
     }
     let values: Vec<_> = values.into_iter().map(number::numeric).try_collect()?;
     let digits = values.iter().map(Digits::of).reduce(|left, right| Some(left?.widest(right?))).flatten();
-    let integer = common_integer(&values);
+    let integer = number::common_integer(&values);
     let convert = |value| match (&integer, digits) {
         (Some(integer), _) => Ok(number::widen(value, integer.clone())),
         (None, Some(digits)) => decimal::rescale(value, digits),

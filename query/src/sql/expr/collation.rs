@@ -141,6 +141,10 @@ pub(crate) fn named(name: &str) -> Result<Collation> {
     Collation::named(name).ok_or_else(|| Code::UnknownCollation.error(format!("unknown collation '{name}'")))
 }
 
+pub(crate) fn charset_named(name: &str) -> Result<Charset> {
+    Charset::named(name).ok_or_else(|| Code::UnknownCharacterSet.error(format!("unknown character set '{name}'")))
+}
+
 /// `value COLLATE name`
 pub(crate) fn collate(value: Typed, name: &str, locale: &Locale) -> Result<Typed> {
     let collation = named(name)?;

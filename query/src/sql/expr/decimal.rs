@@ -6,9 +6,9 @@ use datafusion::logical_expr::Expr;
 use rowback_formats::text::write_double;
 use rowback_formats::{ColumnType, IntWidth, Value};
 
-use super::kernel::{Operand, evaluate, map_arrays, map_rows, refusing};
-use super::unscaled;
-use super::{Form, Locale, Typed, json, literal, number, string};
+use super::constant::evaluate;
+use super::kernel::{Operand, map_arrays, map_rows, refusing};
+use super::{Form, Locale, Typed, json, literal, number, string, unscaled};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Error, Result};
 

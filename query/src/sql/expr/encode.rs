@@ -9,8 +9,8 @@ use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
 use super::kernel::{Operand, map, map_all, map_to_optional_string};
-use super::search::own_bytes;
-use super::{BINARY, Coercibility, Locale, Typed, UNSIGNED, literal, number, string, text_type};
+use super::string::{self, own_bytes};
+use super::{BINARY, Coercibility, Locale, Typed, UNSIGNED, literal, number, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 
@@ -108,8 +108,9 @@ fn characters(numbers: &[Typed]) -> Result<Typed> {
 fn quote(value: &Typed, locale: &Locale) -> Result<Typed> {
     let [text] = string::under_first([value], locale)?;
     let text = if string::charset(&text).is_some() { text } else { string::of_connection(text, locale)? };
-    let (result, coercibility, _) =
-        (text.data_type.collation().map_or(BINARY, text_type), text.coercibility, string::Units::of(&text)?);
+    // It is escaped byte by byte, which only these character sets allow.
+    string::Units::of(&text)?;
+    let (result, coercibility) = (text.data_type.collation().map_or(BINARY, text_type), text.coercibility);
     let quoted = map_all("quote", vec![text], result, |values| {
         let [Value::Bytes(text)] = values else { return Ok(Value::Bytes(b"NULL".into())) };
         let escaped = text.iter().flat_map(|byte| match byte {

@@ -7,24 +7,19 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, StringViewArray,
-};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringViewArray};
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::datatypes::{DataType, Schema, i256};
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::arrow::datatypes::{DataType, i256};
+use datafusion::common::ScalarValue;
 use datafusion::error::Result as DataFusionResult;
-use datafusion::logical_expr::execution_props::ExecutionProps;
-use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use datafusion::physical_expr::create_physical_expr;
 use itertools::Itertools;
 use rowback_formats::{Cells, ColumnBuilder, ColumnType, Value};
 
 use super::Typed;
+use super::constant::fold;
 use crate::Result;
 use crate::sql::refusal::unsupported;
 
@@ -40,6 +35,18 @@ pub(crate) fn map<const N: usize>(
 ) -> Typed {
     let result_type = result.clone();
     map_arrays(name, arguments, result, move |arrays, rows| map_rows(arrays, rows, &result_type, &body))
+}
+
+/// The same value, unless `is_refused` holds for it.
+pub(super) fn refusing(
+    value: Typed,
+    what: &'static str,
+    is_refused: impl Fn(&Value) -> bool + Send + Sync + 'static,
+) -> Typed {
+    let checked = map(&format!("refusing[{what}]"), [value.clone()], value.data_type.clone(), move |[value]| {
+        if is_refused(value) { Err(unsupported(what)) } else { Ok(value.clone().into_owned()) }
+    });
+    value.with_expr(checked.expr)
 }
 
 /// The work of [`map`], for a function that has a faster way with most batches.
@@ -58,7 +65,7 @@ pub(super) fn map_rows<const N: usize>(
 }
 
 /// Like [`map`], for a string that `body` appends to an empty buffer.
-pub(crate) fn map_to_string<const N: usize>(
+pub(super) fn map_to_string<const N: usize>(
     name: &str,
     arguments: [Typed; N],
     result: ColumnType,
@@ -68,7 +75,7 @@ pub(crate) fn map_to_string<const N: usize>(
 }
 
 /// The same, but NULL where `body` gives `None`.
-pub(crate) fn map_to_optional_string<const N: usize>(
+pub(super) fn map_to_optional_string<const N: usize>(
     name: &str,
     arguments: [Typed; N],
     result: ColumnType,
@@ -90,7 +97,7 @@ pub(crate) fn map_to_optional_string<const N: usize>(
 }
 
 /// A function of any number of values, which it is also given where they are NULL.
-pub(crate) fn map_all(
+pub(super) fn map_all(
     name: &str,
     arguments: Vec<Typed>,
     result: ColumnType,
@@ -224,31 +231,6 @@ fn for_each_row<const N: usize>(
     })
 }
 
-/// Computes an operation on constants now. One that fails is left to fail if a row ever reaches it.
-pub(crate) fn fold(expr: Expr) -> Expr {
-    let mut is_constant = true;
-    let _ = expr.apply_children(|child| {
-        is_constant &= child.as_literal().is_some();
-        Ok(TreeNodeRecursion::Continue)
-    });
-    is_constant.then(|| evaluate(&expr).ok()).flatten().map_or(expr, lit)
-}
-
-/// Gives the error of a constant that [`fold`] has left.
-pub(super) fn check_constant(expr: &Expr) -> Result<()> {
-    let varies = |part: &Expr| Ok(!matches!(part, Expr::Literal(..) | Expr::ScalarFunction(_) | Expr::Cast(_)));
-    if expr.as_literal().is_some() || expr.exists(varies)? { Ok(()) } else { evaluate(expr).map(drop) }
-}
-
-/// The value of an expression that reads no column.
-pub(crate) fn evaluate(expr: &Expr) -> Result<ScalarValue> {
-    let one_row = RecordBatchOptions::new().with_row_count(Some(1));
-    let batch = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
-    let context = PhysicalPlanningContext::default();
-    let physical = create_physical_expr(expr, &DFSchema::empty(), &ExecutionProps::new(), &context)?;
-    Ok(ScalarValue::try_from_array(&physical.evaluate(&batch)?.into_array(1)?, 0)?)
-}
-
 /// Reading a value whose kind the typing has settled.
 pub(crate) trait Operand {
     fn integer(&self) -> i128;
@@ -338,16 +320,4 @@ impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.identity.fmt(f)
     }
-}
-
-/// The same value, unless `is_refused` holds for it.
-pub(super) fn refusing(
-    value: Typed,
-    what: &'static str,
-    is_refused: impl Fn(&Value) -> bool + Send + Sync + 'static,
-) -> Typed {
-    let checked = map(&format!("refusing[{what}]"), [value.clone()], value.data_type.clone(), move |[value]| {
-        if is_refused(value) { Err(unsupported(what)) } else { Ok(value.clone().into_owned()) }
-    });
-    value.with_expr(checked.expr)
 }

@@ -16,7 +16,7 @@ use crate::sql::refusal::unsupported;
 pub(crate) const TRIM_PADDING: &str = "trim_padding";
 
 /// Equal exactly where the values are.
-pub(crate) fn equality_key(value: Typed) -> Result<Expr> {
+pub(super) fn equality_key(value: Typed) -> Result<Expr> {
     match &value.data_type {
         ColumnType::Text { collation, .. } => match collator(collation)? {
             collator if !collator.is_binary() => sort_key(value.clone(), collation),

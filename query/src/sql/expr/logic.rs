@@ -6,10 +6,13 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::Case;
 use datafusion::logical_expr::{Cast, Expr, Operator, binary_expr, lit};
 use itertools::Itertools;
+use rowback_formats::ColumnType;
 
-use super::kernel::{fold, row_of, test_arrays};
+use super::constant::fold;
+use super::kernel::{row_of, test_arrays};
 use super::{BIGINT, Form, Typed, keys, number};
 use crate::Result;
+use crate::sql::refusal::unsupported;
 
 pub(crate) fn unknown() -> Expr {
     lit(ScalarValue::Boolean(None))
@@ -42,8 +45,8 @@ pub(super) fn both(conditions: [Expr; 2]) -> Expr {
 
 /// A value as a condition: whether it is other than zero.
 pub(crate) fn truth(value: Typed) -> Result<Expr> {
-    if value.data_type == rowback_formats::ColumnType::Json {
-        return Err(crate::sql::refusal::unsupported("JSON as a condition"));
+    if value.data_type == ColumnType::Json {
+        return Err(unsupported("JSON as a condition"));
     }
     let number = number::numeric(value)?;
     let zero = ScalarValue::new_zero(&number.data_type.arrow_type())?;

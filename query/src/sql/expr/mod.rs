@@ -5,26 +5,25 @@
 
 pub(super) mod aggregate;
 pub(super) mod arithmetic;
-pub(super) mod bits;
+mod bits;
 pub(super) mod cast;
 pub(super) mod choice;
 pub(super) mod collation;
 pub(super) mod compare;
+pub(super) mod constant;
 pub(super) mod decimal;
 mod encode;
-mod gather;
 pub(super) mod json;
 pub(super) mod kernel;
 pub(super) mod keys;
-pub(super) mod list;
+pub(super) mod like;
 pub(super) mod literal;
 pub(super) mod logic;
 mod math;
 pub(super) mod number;
-pub(super) mod pattern;
-mod pick_text;
-pub(super) mod reshape;
-pub(super) mod rounding;
+mod regexp;
+mod reshape;
+mod rounding;
 mod search;
 pub(super) mod string;
 pub(super) mod temporal;
@@ -194,6 +193,19 @@ impl Typed {
         matches!(self.data_type, Date | Time { .. } | DateTime { .. } | Timestamp { .. })
     }
 
+    /// Neither a string nor a date or a time.
+    pub(super) fn is_number(&self) -> bool {
+        !self.is_string() && !self.is_temporal()
+    }
+
+    pub(super) fn is_integer(&self) -> bool {
+        matches!(self.data_type, ColumnType::Integer { .. })
+    }
+
+    fn is_time(&self) -> bool {
+        matches!(self.data_type, ColumnType::Time { .. })
+    }
+
     pub(super) fn constant(&self) -> Option<Value<'static>> {
         stored_value(self.expr.as_literal()?)
     }
@@ -242,7 +254,7 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> crate::R
         bits::call,
         reshape::call,
         search::call,
-        pattern::call,
+        regexp::call,
         encode::call,
         temporal::call,
     ];

@@ -4,16 +4,18 @@ use std::str;
 
 use datafusion::arrow::datatypes::i256;
 use datafusion::logical_expr::{Cast, Expr};
+use itertools::Itertools;
 use rowback_formats::{ColumnType, IntWidth, Value};
 
-use super::decimal::{Digits, divide_rounding, power_of_ten};
-use super::kernel::{Operand, fold, map, refusing};
+use super::constant::fold;
+use super::decimal::{Digits, MAX_SCALE, divide_rounding, power_of_ten};
+use super::kernel::{Operand, map, refusing};
 use super::{BIGINT, DOUBLE, Form, Typed, UNSIGNED, json, literal, string, temporal};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Result};
 
 /// The value as an integer, a decimal or a double.
-pub(crate) fn numeric(value: Typed) -> Result<Typed> {
+pub(super) fn numeric(value: Typed) -> Result<Typed> {
     match value.data_type {
         _ if value.is_null() => literal::null_of(&double_type(Some(0))),
         _ if value.form.is_converted() || value.form == Form::ConvertedTime => {
@@ -44,7 +46,7 @@ pub(crate) fn numeric(value: Typed) -> Result<Typed> {
 }
 
 /// The value where a whole number is wanted. Numbers are rounded, and of text only the leading digits count.
-pub(crate) fn integer(value: Typed) -> Result<Typed> {
+pub(super) fn integer(value: Typed) -> Result<Typed> {
     let value = match value.data_type {
         ColumnType::Integer { .. } => return Ok(value),
         ColumnType::Bit { .. } => return numeric(value),
@@ -70,7 +72,7 @@ pub(crate) fn integer(value: Typed) -> Result<Typed> {
         _ if is_spelled(&value) => string::decoded(value)?,
         _ => numeric(value)?,
     };
-    if matches!(value.data_type, ColumnType::Integer { .. }) {
+    if value.is_integer() {
         return Ok(value);
     }
     let divisor = power_of_ten(Digits::of(&value).map_or(0, |digits| digits.scale));
@@ -118,7 +120,7 @@ fn after_blanks(text: &[u8]) -> &[u8] {
 }
 
 /// The value as a double with no fixed number of decimals.
-pub(super) fn double(value: Typed) -> Result<Typed> {
+pub(crate) fn double(value: Typed) -> Result<Typed> {
     let value = numeric(value)?;
     Ok(match value.data_type {
         ColumnType::Decimal { scale, .. } => {
@@ -129,7 +131,7 @@ pub(super) fn double(value: Typed) -> Result<Typed> {
 }
 
 /// Arrow's own cast, between number types where it is exact or rounds as MySQL does.
-pub(crate) fn widen(value: Typed, to: ColumnType) -> Typed {
+pub(super) fn widen(value: Typed, to: ColumnType) -> Typed {
     let arrow_type = to.arrow_type();
     match value.data_type.arrow_type() == arrow_type {
         true => Typed::new(value.expr, to),
@@ -146,7 +148,7 @@ pub(super) fn fixed_decimals(value: &Typed) -> Option<u8> {
 }
 
 pub(super) fn double_type(decimals: Option<u8>) -> ColumnType {
-    let digits = decimals.filter(|decimals| *decimals <= super::decimal::MAX_SCALE).map(|decimals| (u8::MAX, decimals));
+    let digits = decimals.filter(|decimals| *decimals <= MAX_SCALE).map(|decimals| (u8::MAX, decimals));
     ColumnType::Double { digits, unsigned: false, zerofill: false }
 }
 
@@ -214,4 +216,21 @@ pub(super) fn without_zerofill(mut data_type: ColumnType) -> ColumnType {
         _ => {}
     }
     data_type
+}
+
+pub(super) fn integer_type(unsigned: bool) -> ColumnType {
+    if unsigned { UNSIGNED } else { BIGINT }
+}
+
+/// An integer type that holds all of these, if they are integers and there is one.
+pub(super) fn common_integer(values: &[Typed]) -> Option<ColumnType> {
+    let kinds = values.iter().map(|value| match value.data_type {
+        ColumnType::Integer { width, unsigned, .. } => Some((width, unsigned)),
+        _ => None,
+    });
+    let kinds: Vec<_> = kinds.collect::<Option<_>>()?;
+    match kinds.iter().map(|(_, unsigned)| *unsigned).all_equal_value() {
+        Ok(unsigned) => Some(ColumnType::Integer { width: kinds.iter().max()?.0, unsigned, zerofill: None }),
+        Err(_) => (!kinds.contains(&(IntWidth::Big, true))).then_some(BIGINT),
+    }
 }

@@ -81,12 +81,12 @@ fn reshape<const N: usize>(
         .with_coercibility(coercibility))
 }
 
-/// `None` once the result is too long.
+/// `None` once the result is too long. Its first piece was a value already, and may have any length.
 fn append<'a>(out: &mut Vec<u8>, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<Option<()>> {
-    let is_long_already = out.is_empty();
+    let starts_empty = out.is_empty();
     let mut pieces = pieces.into_iter().enumerate();
     Ok(pieces.try_for_each(|(index, piece)| {
-        (index == 0 && is_long_already || out.len() + piece.len() <= MAX_STRING_BYTES)
+        (index == 0 && starts_empty || out.len() + piece.len() <= MAX_STRING_BYTES)
             .then(|| out.extend_from_slice(piece))
     }))
 }

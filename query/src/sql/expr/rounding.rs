@@ -2,12 +2,11 @@
 
 use datafusion::arrow::datatypes::i256;
 use rowback_formats::text::{write_decimal, write_text};
-use rowback_formats::{ColumnType, TimeZone, Value};
+use rowback_formats::{TimeZone, Value};
 
-use super::arithmetic::integer_type;
 use super::decimal::{Digits, MAX_SCALE, divide_rounding, map_to_decimal, power_of_ten};
 use super::kernel::{Operand, map, map_to_string};
-use super::number::{self, checked_double, checked_integer, is_unsigned, numeric};
+use super::number::{self, checked_double, checked_integer, integer_type, is_unsigned, numeric};
 use super::{BIGINT, Coercibility, DOUBLE, Form, Locale, Typed, literal, string, text_type};
 use crate::Result;
 use crate::sql::refusal::unsupported;
@@ -53,7 +52,7 @@ fn round(value: Typed, places: Typed, cuts: bool) -> Result<Typed> {
         let [divisor, factor] = fixed.unwrap_or_else(|| factors(places.integer()));
         if cuts { value.decimal() / divisor } else { divide_rounding(value.decimal(), divisor) }.wrapping_mul(factor)
     };
-    if matches!(value.data_type, ColumnType::Integer { .. }) {
+    if value.is_integer() {
         let unsigned = is_unsigned(&value);
         return Ok(map(name, [value, places], integer_type(unsigned), move |values| {
             checked_integer(rounded(values).to_i128(), unsigned)
@@ -77,13 +76,13 @@ fn round_double(value: f64, places: i128, cuts: bool) -> f64 {
 }
 
 /// `CEILING`, or else `FLOOR`.
-pub(crate) fn to_whole(value: Typed, is_upward: bool) -> Result<Typed> {
+fn to_whole(value: Typed, is_upward: bool) -> Result<Typed> {
     let (name, value) = (if is_upward { "ceiling" } else { "floor" }, numeric(value)?);
     let Some(digits) = Digits::of(&value) else {
         let round = if is_upward { f64::ceil } else { f64::floor };
         return Ok(map(name, [value], DOUBLE, move |[value]| Ok(Value::Double(round(value.double())))));
     };
-    if matches!(value.data_type, ColumnType::Integer { .. }) {
+    if value.is_integer() {
         return Ok(Typed { form: Form::Computed, claim: None, ..value.passed_on() });
     }
     let (divisor, step) = (power_of_ten(digits.scale), if is_upward { i256::ONE } else { i256::MINUS_ONE });

@@ -6,7 +6,7 @@ use rowback_formats::{Charset, Collator, ColumnType, Value};
 use super::collation::{Claim, collator};
 use super::compare::compare;
 use super::kernel::{Operand, map};
-use super::string::{self, Units};
+use super::string::{self, Units, own_bytes};
 use super::{BIGINT, Form, Locale, Typed, choice, literal, number};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any};
@@ -58,13 +58,6 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
 
 pub(super) fn length(value: Typed, locale: &Locale) -> Result<Typed> {
     Ok(map("length", [own_bytes(&value, locale)?], BIGINT, |[bytes]| Ok(Value::Int(bytes.bytes().len() as i64))))
-}
-
-/// The bytes that the server holds, without a copy where they are stored so.
-pub(super) fn own_bytes(value: &Typed, locale: &Locale) -> Result<Typed> {
-    let text = string::stringify(value.clone(), locale)?;
-    let is_stored_so = matches!(string::charset(&text), None | Some(Charset::Utf8mb4 | Charset::Utf8mb3));
-    if is_stored_so { Ok(text) } else { string::binary(text, locale) }
 }
 
 /// A collator, or none for binary strings.
@@ -137,12 +130,11 @@ fn find_in_set(wanted: &Typed, list: &Typed, locale: &Locale) -> Result<Typed> {
 /// Strings are compared as strings only if all are, and else as numbers.
 fn field(values: &[Typed], locale: &Locale) -> Result<Typed> {
     let is_text = |value: &Typed| value.is_string() || value.is_temporal();
-    let is_integer = |value: &Typed| matches!(value.data_type, ColumnType::Integer { .. });
     let values = match values {
         _ if values.iter().all(is_text) => string::align_all(values.to_vec(), locale)?,
         _ if values.iter().any(is_text) => values.iter().cloned().map(number::double).collect::<Result<_>>()?,
         // The server compares integers without their signs.
-        _ if values.iter().all(is_integer) && !values.iter().all(number::is_unsigned) => {
+        _ if values.iter().all(Typed::is_integer) && !values.iter().all(number::is_unsigned) => {
             values.iter().cloned().map(number::signed).collect()
         }
         _ => values.to_vec(),

@@ -5,6 +5,7 @@ use rowback_formats::text::{write_double, write_text};
 use rowback_formats::{Charset, Collation, ColumnType, TimeZone, Value};
 
 use super::collation::Claim;
+use super::constant::evaluate;
 use super::kernel::{Operand, map_to_string};
 use super::{BINARY, Coercibility, Form, Locale, Typed, decimal, literal, text_type};
 use crate::Result;
@@ -116,7 +117,7 @@ pub(super) fn align(values: [Typed; 2], locale: &Locale) -> Result<[Typed; 2]> {
 /// A constant that does not fit is an error even where no row reaches it.
 fn convert_now(value: Typed, claim: &Claim, locale: &Locale) -> Result<Typed> {
     let (is_constant, converted) = (value.expr.as_literal().is_some(), convert(value, claim, locale)?);
-    is_constant.then(|| super::kernel::evaluate(&converted.expr)).transpose().map(|_| converted)
+    is_constant.then(|| evaluate(&converted.expr)).transpose().map(|_| converted)
 }
 
 /// Text whose ASCII characters can be read byte by byte.
@@ -149,7 +150,14 @@ pub(super) fn binary(value: Typed, locale: &Locale) -> Result<Typed> {
     convert(value, &Claim { collation: None, coercibility: Coercibility::Column }, locale)
 }
 
-pub(crate) fn concat(parts: Vec<Typed>, locale: &Locale) -> Result<Typed> {
+/// The bytes that the server holds, without a copy where they are stored so.
+pub(super) fn own_bytes(value: &Typed, locale: &Locale) -> Result<Typed> {
+    let text = stringify(value.clone(), locale)?;
+    let is_stored_so = matches!(charset(&text), None | Some(Charset::Utf8mb4 | Charset::Utf8mb3));
+    if is_stored_so { Ok(text) } else { binary(text, locale) }
+}
+
+pub(super) fn concat(parts: Vec<Typed>, locale: &Locale) -> Result<Typed> {
     let joined = unify(parts, locale)?.into_iter().tree_reduce(|left, right| {
         let (result, coercibility) = (left.data_type.clone(), left.coercibility.min(Coercibility::Literal));
         let joined = map_to_string("concat", [left, right], result, |parts, out| {

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{
     FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
@@ -35,7 +36,7 @@ pub(crate) struct Commons {
     sessions: Mutex<Vec<Weak<Memory>>>,
     /// How many statements can run at one time.
     statements: usize,
-    /// For small statements and for large ones, so that a look-up never waits for a report.
+    /// For each [`Size`], so that a look-up never waits for a report.
     turns: Option<[Arc<Semaphore>; 2]>,
 }
 
@@ -78,19 +79,20 @@ impl Memory {
         self.commons.limit_bytes / self.commons.statements
     }
 
-    /// Waits until a statement that reads about so many rows may run. The turn lasts until it is dropped.
-    pub(super) async fn turn(&self, rows: usize) -> Option<Turn> {
-        let is_large = rows > SMALL_STATEMENT_ROWS;
-        let turns = &self.commons.turns.as_ref().filter(|_| rows > 0)?[usize::from(is_large)];
+    /// Waits until a statement of this size may run. `None` where it has no others to wait for.
+    pub(super) async fn turn(&self, size: Size) -> Option<Turn> {
+        let turns = &self.commons.turns.as_ref()?[size as usize];
         let permit = Arc::clone(turns).acquire_owned().await.ok()?;
-        if is_large {
-            return Some(Turn { _permit: Some(permit), expiry: None });
-        }
-        let expiry = tokio::spawn(async move {
-            tokio::time::sleep(SMALL_TURN).await;
-            drop(permit);
-        });
-        Some(Turn { _permit: None, expiry: Some(expiry) })
+        Some(match size {
+            Size::Large => Turn::Large { _permit: permit },
+            Size::Small => {
+                let hold = async move {
+                    tokio::time::sleep(SMALL_TURN).await;
+                    drop(permit);
+                };
+                Turn::Small { _holder: SpawnedTask::spawn(hold) }
+            }
+        })
     }
 
     fn held(&self) -> usize {
@@ -110,23 +112,28 @@ impl Memory {
     }
 }
 
-/// A statement's leave to run.
-pub(super) struct Turn {
-    _permit: Option<OwnedSemaphorePermit>,
-    /// Holds the permit of a small statement.
-    expiry: Option<tokio::task::JoinHandle<()>>,
+/// The queue in which a statement waits for its turn.
+#[derive(Clone, Copy)]
+pub(super) enum Size {
+    Small,
+    Large,
 }
 
-impl Turn {
-    pub(super) fn is_large(&self) -> bool {
-        self.expiry.is_none()
+impl Size {
+    /// Of a statement that reads about so many rows. One that reads none needs no turn.
+    pub(super) fn of(rows: usize) -> Option<Self> {
+        match rows {
+            0 => None,
+            1..=SMALL_STATEMENT_ROWS => Some(Self::Small),
+            _ => Some(Self::Large),
+        }
     }
 }
 
-impl Drop for Turn {
-    fn drop(&mut self) {
-        self.expiry.iter().for_each(|expiry| expiry.abort());
-    }
+/// A statement's leave to run, until it is dropped. A small one also ends after [`SMALL_TURN`].
+pub(super) enum Turn {
+    Small { _holder: SpawnedTask<()> },
+    Large { _permit: OwnedSemaphorePermit },
 }
 
 pub(super) fn exhausted(cause: &str) -> Error {

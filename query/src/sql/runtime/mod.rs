@@ -19,9 +19,8 @@ use datafusion::arrow::array::{RecordBatch, StringViewArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::DataFusionError;
-use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
+use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::{self, Optimizer, OptimizerRule};
 use datafusion::physical_optimizer::{self, PhysicalOptimizerRule};
@@ -31,14 +30,14 @@ use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
-pub(super) use computed::{Computation, Computed, with_inner_plans};
-pub(crate) use memory::Commons;
-pub(super) use recursion::Recursion;
-
+use self::memory::{Size, Turn};
 use super::ResultColumn;
 use super::clients::Client;
 use super::scan::rows_read;
 use crate::{Error, Result};
+pub(super) use computed::{Computation, Computed, with_inner_plans};
+pub(crate) use memory::Commons;
+pub(super) use recursion::Recursion;
 
 /// A merge holds a few batches of each spill file that it reads, and would otherwise take all memory for them.
 const SPILLS_PER_MERGE: usize = 4;
@@ -109,9 +108,12 @@ impl Runtime {
             let batch = RecordBatch::try_new(schema, vec![Arc::new(StringViewArray::from_iter_values(text.lines()))])?;
             return Ok(stream::iter([Ok(batch)]).boxed());
         }
-        let turn = self.memory.turn(rows_read(physical.as_ref())).await;
+        let turn = match Size::of(rows_read(physical.as_ref())) {
+            Some(size) => self.memory.turn(size).await,
+            None => None,
+        };
         let batches = execute_stream(physical, Arc::clone(&self.task))?;
-        let batches = if turn.as_ref().is_some_and(memory::Turn::is_large) { on_workers(batches) } else { batches };
+        let batches = if matches!(turn, Some(Turn::Large { .. })) { on_workers(batches) } else { batches };
         let named = move |batch: Result<RecordBatch, DataFusionError>| {
             let _held = &turn;
             Ok(RecordBatch::try_new(Arc::clone(&schema), batch.map_err(explained)?.into_parts().1)?)
@@ -122,7 +124,7 @@ impl Runtime {
     /// For the steps before a statement runs, each of which takes a thread. A thread keeps some of the memory that it
     /// has used, so there must be few.
     pub(super) async fn in_turn<T>(&self, step: impl Future<Output = T>) -> T {
-        let _turn = self.memory.turn(1).await;
+        let _turn = self.memory.turn(Size::Small).await;
         step.await
     }
 }

@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::IsOptional;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
-use super::tokens::{self, is_word, take_words};
+use super::tokens::{self, is_word, take_any};
 use super::{Annotations, ItemTexts, Quoting, ast, parse_whole, plain, shorthand};
 use crate::Result;
 
@@ -55,8 +55,7 @@ pub(crate) fn parse_view(name: &str, body: &str, quoting: Quoting) -> Result<Vie
         let columns = columns.into_iter().map(|name| ast::TableAliasColumnDef { name, data_type: None }).collect();
         parser.expect_keyword_is(Keyword::AS)?;
         let query = parser.parse_query()?;
-        let checks = ["WITH CHECK OPTION", "WITH CASCADED CHECK OPTION", "WITH LOCAL CHECK OPTION"];
-        checks.into_iter().find(|words| take_words(parser, words));
+        take_any(parser, &["WITH CHECK OPTION", "WITH CASCADED CHECK OPTION", "WITH LOCAL CHECK OPTION"]);
         let alias = ast::TableAlias { explicit: false, name: name.into(), columns, at: None };
         Ok(ViewDefinition { alias, query, annotations, has_star })
     })

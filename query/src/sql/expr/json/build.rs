@@ -106,7 +106,10 @@ fn change(name: &str, document: Typed, written: &Typed, new: Typed) -> Result<Ty
 /// `None` if the document stays as it is.
 fn action(function: &str, path: &Path, document: &[u8], new: &[u8]) -> Result<Option<Action>> {
     let has_room = || {
-        let holds = |(parent, is_member): (Path, bool)| matches!(parent.find(document), Some(Found::Value([first, ..])) if *first == if is_member { b'{' } else { b'[' });
+        let holds = |(parent, is_member): (Path, bool)| {
+            let opening = if is_member { b'{' } else { b'[' };
+            matches!(parent.find(document), Some(Found::Value([first, ..])) if *first == opening)
+        };
         path.parent().is_some_and(holds)
     };
     Ok(match (function, path.find(document)) {

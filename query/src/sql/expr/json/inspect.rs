@@ -4,7 +4,7 @@ use rowback_formats::json::{self, Found, Path, Shape};
 use rowback_formats::{Charset, ColumnType, Value};
 
 use super::convert::{self, write_key};
-use super::{Json, readable, unquoted};
+use super::{Json, constant_path, readable, unquoted};
 use crate::Result;
 use crate::sql::expr::collation::collator;
 use crate::sql::expr::kernel::{Operand, map};
@@ -72,8 +72,7 @@ fn truth(number: Typed) -> Typed {
 }
 
 pub(super) fn path(written: &Typed) -> Result<Path> {
-    let path = string::constant_text(written).and_then(|text| Path::parse(&text));
-    path.ok_or_else(|| unsupported("a JSON path that is no constant, or is spelled so,"))
+    constant_path(written).ok_or_else(|| unsupported("a JSON path that is no constant, or is spelled so,"))
 }
 
 fn paths(written: &[Typed]) -> Result<Vec<Path>> {

@@ -42,8 +42,7 @@ impl Json {
 
     /// `None` if there is no such function. MariaDB has only the first three.
     pub(crate) fn call(self, name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
-        let is_single =
-            |path| string::constant_text(path).and_then(|text| Path::parse(&text)).is_some_and(|it| it.is_single());
+        let is_single = |path| constant_path(path).is_some_and(|it| it.is_single());
         match (name, arguments) {
             ("json_extract", [document, path]) if is_single(path) => self.extract(document.clone(), path).map(Some),
             ("json_unquote", [value]) => self.unquote(value.clone()).map(Some),
@@ -137,7 +136,7 @@ impl Json {
         result: ColumnType,
         read: impl Fn(&[u8]) -> Result<Value<'static>> + Send + Sync + 'static,
     ) -> Result<Typed> {
-        let path = string::constant_text(path).and_then(|text| Path::parse(&text)).filter(Path::is_single);
+        let path = constant_path(path).filter(Path::is_single);
         let path = path.ok_or_else(|| unsupported("a JSON path other than a constant one of keys and indexes"))?;
         let is_printed = self.flavor == Flavor::MySql && document.data_type == ColumnType::Json;
         Ok(map(&format!("{name}[{path:?}]"), [readable(document)?], result, move |[document]| {
@@ -160,6 +159,10 @@ impl Json {
             _ => Err(unsupported("a JSON function of text in MySQL 5.7")),
         }
     }
+}
+
+fn constant_path(written: &Typed) -> Option<Path> {
+    Path::parse(&string::constant_text(written)?)
 }
 
 fn readable(value: Typed) -> Result<Typed> {

@@ -1,14 +1,15 @@
 //! The functions on times of day, durations, instants and zones.
 
-use rowback_formats::temporal::{DateTime, MICROS_PER_DAY, MICROS_PER_SECOND};
+use rowback_formats::temporal::{DateTime, MICROS_PER_DAY, MICROS_PER_SECOND, clock_micros};
 use rowback_formats::{ColumnType, TimeZone, Value};
 
 use super::calendar::day_number;
 use super::interval::shifted;
 use super::reading::TimeReading;
+use super::spelling::Spelling;
 use super::{
-    MAX_TIME_MICROS, Spelling, cast_date, cast_time, duration, is_partial, local, of_date, precision, reader, rounded,
-    seconds_value, spelled, time_of,
+    MAX_TIME_MICROS, cast_date, cast_time, duration, is_partial, local, of_date, precision, reader, rounded,
+    seconds_value, spelled,
 };
 use crate::Result;
 use crate::sql::expr::decimal::{self, Digits};
@@ -114,7 +115,8 @@ fn make_time(hours: &Typed, minutes: &Typed, seconds: &Typed) -> Result<Typed> {
     Ok(map("maketime", fields, ColumnType::Time { precision }, |fields| {
         match fields.each_ref().map(Operand::integer) {
             [hours, minutes @ 0..60, micros @ 0..60_000_000] => {
-                let size = time_of(hours.abs().min(999) as u32, minutes as u32, 0, micros as u32);
+                let size =
+                    clock_micros(hours.abs().min(999) as u32, minutes as u32, 0, micros as u32).min(MAX_TIME_MICROS);
                 Ok(Value::Int(if hours < 0 { -size } else { size }))
             }
             _ => Ok(Value::Null),
@@ -213,7 +215,7 @@ fn either(value: Typed, locale: &Locale) -> Result<(Typed, Reader)> {
 }
 
 fn add_time(start: Typed, time: &Typed, sign: i64, locale: &Locale) -> Result<Typed> {
-    if time.is_temporal() && !matches!(time.data_type, ColumnType::Time { .. }) {
+    if time.is_temporal() && !time.is_time() {
         return Err(unsupported("adding a date as if it were a time"));
     }
     let precision = precision(&start, true).max(precision(time, true));
@@ -258,7 +260,7 @@ fn add_time(start: Typed, time: &Typed, sign: i64, locale: &Locale) -> Result<Ty
 
 /// Beside a date, the other value is read as a date too. Both must have a time of day, or neither.
 fn time_difference(later: &Typed, earlier: &Typed, locale: &Locale) -> Result<Typed> {
-    let is_date = |value: &Typed| value.is_temporal() && !matches!(value.data_type, ColumnType::Time { .. });
+    let is_date = |value: &Typed| value.is_temporal() && !value.is_time();
     let (has_date, zone) = (is_date(later) || is_date(earlier), locale.zone);
     let result = ColumnType::Time { precision: precision(later, true).max(precision(earlier, true)) };
     let side = |value: &Typed, other: &Typed| -> Result<(Typed, Reader)> {

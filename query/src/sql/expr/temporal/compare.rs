@@ -9,8 +9,10 @@ use datafusion::logical_expr::{Expr, Operator};
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
 use rowback_formats::{ColumnType, TimeZone, Value};
 
+use super::literal::date_constant;
 use super::reading::date_in_text;
-use super::{FIRST_CALENDAR_MICROS, Spelling, constant, date_literal, is_partial, localized, time_literal, widen};
+use super::spelling::Spelling;
+use super::{FIRST_CALENDAR_MICROS, date_literal, is_partial, localized, time_literal, widen};
 use crate::sql::expr::kernel::{Operand, map, map_arrays, test_arrays};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, literal, logic, number, string};
 use crate::sql::refusal::{refuse_any, unsupported};
@@ -18,15 +20,14 @@ use crate::{Code, Result};
 
 /// Converts two values, of which at least one is temporal, to the type that they are compared as.
 pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed; 2]> {
-    let is_time = |value: &Typed| matches!(value.data_type, ColumnType::Time { .. });
     if !left.is_temporal() {
         return align([right, left], locale).map(|[right, left]| [left, right]);
     }
     let is_fitted = left.form == Form::Column && right.constant().is_some();
-    match (is_time(&left), string::constant_text(&right)) {
-        (true, _) if is_time(&right) => Ok([left, right]),
+    match (left.is_time(), string::constant_text(&right)) {
+        (true, _) if right.is_time() => Ok([left, right]),
         _ if right.data_type == ColumnType::Year => Err(unsupported("comparing a YEAR with a date or a time")),
-        _ if right.is_temporal() && is_time(&left) != is_time(&right) => {
+        _ if right.is_temporal() && left.is_time() != right.is_time() => {
             Err(unsupported("comparing a TIME with a date"))
         }
         (true, Some(text)) if is_fitted => Ok([left, time_literal(&text)?]),
@@ -65,7 +66,7 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
         (Some(written), Spelling::Text) => {
             refuse_offset(&written, zone)?;
             let reading = spelling.date(&written, zone).filter(|it| it.is_whole && is_allowed(it.time));
-            constant(reading.ok_or_else(|| {
+            date_constant(reading.ok_or_else(|| {
                 Code::WrongValue
                     .error(format!("incorrect DATETIME value '{:.80}'", String::from_utf8_lossy(written.bytes())))
             })?)
@@ -74,7 +75,9 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
             let reading = spelling
                 .date(&written, zone)
                 .filter(|it| scale == 0 && (it.time.date.day > 0 || written.integer() == 0));
-            constant(reading.ok_or_else(|| unsupported("comparing a date column with a number that spells no date"))?)
+            date_constant(
+                reading.ok_or_else(|| unsupported("comparing a date column with a number that spells no date"))?,
+            )
         }
         (None, _) => Ok(map(
             &format!("compared_date[{is_column}]"),

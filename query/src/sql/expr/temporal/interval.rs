@@ -6,7 +6,8 @@ use rowback_formats::{ColumnType, Value};
 
 use super::calendar::{DAY_NUMBERS, day_number, days_in_month, numbered_day};
 use super::reading::{TimeReading, Unread};
-use super::{LAST_YEAR, MAX_TIME_MICROS, Spelling, is_partial, local, of_date, precision, reader, spelled};
+use super::spelling::Spelling;
+use super::{LAST_YEAR, MAX_TIME_MICROS, is_partial, local, of_date, precision, reader, spelled};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map, map_to_optional_string, refusing};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, decimal, literal, number, rounding, string, text_type};
@@ -138,7 +139,7 @@ pub(crate) fn add_interval(value: Typed, amount: Typed, unit: Unit, subtracts: b
     let ((amount, added_digits), sign) = (unit.amount(amount, locale)?, if subtracts { -1 } else { 1 });
     let (name, zone) = (format!("add_interval[{sign},{}]", unit.last), locale.zone);
     let (precision, keeps_date) = (precision(&value, false).max(added_digits), unit.last <= DAY);
-    if matches!(value.data_type, ColumnType::Time { .. }) {
+    if value.is_time() {
         if unit.first <= DAY {
             return Err(unsupported("adding days or more to a TIME"));
         }

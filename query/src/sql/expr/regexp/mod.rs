@@ -1,82 +1,15 @@
-//! `LIKE` and regular expressions.
+//! The functions of regular expressions.
 
 mod translate;
 
-use std::sync::OnceLock;
-
-use datafusion::arrow::array::{Array, AsArray};
-use datafusion::logical_expr::Expr;
 use parking_lot::Mutex;
-use regex::bytes;
-use rowback_formats::{Charset, Collation, Collator, ColumnType, Value};
+use rowback_formats::{ColumnType, Value};
 
 use self::translate::Pattern;
-use super::collation::collator;
-use super::kernel::{
-    MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string, refusing, test_arrays, test_each, test_texts,
-};
-use super::{BIGINT, Form, Locale, Typed, literal, number, string, text_type};
+use super::kernel::{MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string, refusing};
+use super::{BIGINT, Form, Locale, Typed, literal, number, string};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
-
-/// With fewer rows in a batch, compiling a pattern costs more than it saves.
-const ROWS_TO_COMPILE: usize = 2048;
-
-pub(crate) fn like(text: Typed, pattern: Typed, escape: Option<char>, locale: &Locale) -> Result<Expr> {
-    let by_byte = Charset::Utf8mb4.binary_collation();
-    let operands = string::align([text, pattern], locale)?;
-    let (collator, [text, pattern]) = match &operands[0].data_type {
-        ColumnType::Text { collation, .. } => (collator(collation)?, operands),
-        _ => (collator(&by_byte)?, operands.map(|bytes| bytes_as_characters(bytes, &by_byte))),
-    };
-    let name = format!("like[{}]", escape.map(String::from).unwrap_or_default());
-    let Some(written) = string::constant_text(&pattern).filter(|written| written.trim_end_matches('%').contains('%'))
-    else {
-        return Ok(test_texts(&name, [text, pattern], move |text, pattern| collator.like(text, pattern, escape)));
-    };
-    let compiled = OnceLock::new();
-    Ok(test_arrays(&name, [text, pattern], move |[texts, _], _| {
-        let fast = (texts.len() >= ROWS_TO_COMPILE)
-            .then(|| compiled.get_or_init(|| for_ascii(&written, escape, collator)).clone());
-        Ok(test_each(texts.as_string_view(), |text| {
-            match fast.as_ref().and_then(Option::as_ref).filter(|_| text.is_ascii()) {
-                Some(fast) => fast.is_match(text.as_bytes()),
-                None => collator.like(text, &written, escape),
-            }
-        }))
-    }))
-}
-
-/// What matches ASCII text as a LIKE pattern does, and searches it many bytes at a time.
-fn for_ascii(pattern: &str, escape: Option<char>, collator: Collator) -> Option<bytes::Regex> {
-    let (mut pieces, mut characters) = (Vec::new(), pattern.chars());
-    while let Some(character) = characters.next().filter(|_| pattern.len() < 256) {
-        pieces.push(match character {
-            '%' => ".*".into(),
-            '_' if escape != Some('_') => ".".into(),
-            _ => {
-                let wanted = if escape == Some(character) { characters.next().unwrap_or(character) } else { character };
-                let is_alike = |ascii: &char| collator.like(&ascii.to_string(), &format!("\\{wanted}"), Some('\\'));
-                format!(
-                    "[{}\\xff]",
-                    String::from_iter(('\0'..='\x7f').filter(is_alike).map(|it| format!("\\x{:02x}", it as u8)))
-                )
-            }
-        });
-    }
-    let anchored = format!("^{}$", pieces.concat());
-    let open = anchored.strip_prefix("^.*").unwrap_or(&anchored);
-    bytes::Regex::new(&format!("(?s-u){}", open.strip_suffix(".*$").unwrap_or(open)))
-        .ok()
-        .filter(|_| !pieces.is_empty())
-}
-
-fn bytes_as_characters(bytes: Typed, collation: &Collation) -> Typed {
-    map_to_string("bytes_as_characters", [bytes], text_type(collation), |[bytes], out| {
-        bytes.bytes().iter().for_each(|byte| out.extend(char::from(*byte).encode_utf8(&mut [0; 2]).bytes()));
-        Ok(())
-    })
-}
 
 pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
     let (counted, defaults): (_, &[i64]) = match name {
@@ -126,53 +59,20 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
             });
             Typed { form: Form::Truth, ..test }.found_in(&text, locale)
         }
-        "regexp_instr" => map(
-            &label,
-            [text.clone(), pattern, start, occurrence, whole(2)?],
-            BIGINT,
-            move |[text, pattern, start, occurrence, end]| {
-                let (text, is_end) = (
-                    utf8(text)?,
-                    [0, 1]
-                        .iter()
-                        .position(|it| *it == end.integer())
-                        .ok_or_else(|| invalid("REGEXP_INSTR returns by option 0 or 1"))?,
-                );
-                let skipped = offset(text, start)?;
-                let found = patterns.with(pattern, |pattern| {
-                    Ok(pattern.find(&text[skipped..], 0)?.nth(earlier(occurrence)).map(|it| it.get_match().range()))
-                })?;
-                Ok(Value::Int(
-                    found.map_or(0, |it| text[..skipped + [it.start, it.end][is_end]].chars().count() as i64 + 1),
-                ))
-            },
-        )
-        .found_in(&text, locale),
-        "regexp_substr" => matched(map_to_optional_string(
-            &label,
-            [text, pattern, start, occurrence],
-            result,
-            move |[text, pattern, start, occurrence], out| {
-                let text = utf8(text)?;
-                patterns.with(pattern, |pattern| {
-                    Ok(pattern
-                        .find(text, offset(text, start)?)?
-                        .nth(earlier(occurrence))
-                        .map(|it| out.extend(it[0].bytes())))
-                })
-            },
-        )),
+        "regexp_instr" => {
+            let arguments = [text.clone(), pattern, start, occurrence, whole(2)?];
+            map(&label, arguments, BIGINT, move |values| patterns.position(values)).found_in(&text, locale)
+        }
+        "regexp_substr" => {
+            let arguments = [text, pattern, start, occurrence];
+            matched(map_to_optional_string(&label, arguments, result, move |values, out| patterns.part(values, out)))
+        }
         _ => {
             let [text, new] = string::under_first([&text, &strings[2]], locale)?;
-            matched(map_to_string(
-                &label,
-                [text, pattern, new, start, occurrence],
-                result,
-                move |[text, pattern, new, start, occurrence], out| {
-                    patterns
-                        .with(pattern, |pattern| replace(pattern, utf8(text)?, utf8(new)?, [start, occurrence], out))
-                },
-            ))
+            let arguments = [text, pattern, new, start, occurrence];
+            matched(map_to_string(&label, arguments, result, move |[text, pattern, new, start, occurrence], out| {
+                patterns.with(pattern, |pattern| replace(pattern, utf8(text)?, utf8(new)?, [start, occurrence], out))
+            }))
         }
     }))
 }
@@ -198,6 +98,27 @@ impl Patterns {
         let options =
             format!("{}{}", if collation.name().ends_with("_ci") { 'i' } else { 'c' }, options.unwrap_or_default());
         Ok(Self { options, last: Mutex::default() })
+    }
+
+    /// `REGEXP_INSTR`
+    fn position(&self, [text, pattern, start, occurrence, end]: &[Value; 5]) -> Result<Value<'static>> {
+        let text = utf8(text)?;
+        let side = [0, 1].iter().position(|it| *it == end.integer());
+        let side = side.ok_or_else(|| invalid("REGEXP_INSTR returns by option 0 or 1"))?;
+        let skipped = offset(text, start)?;
+        let found = self.with(pattern, |pattern| {
+            Ok(pattern.find(&text[skipped..], 0)?.nth(earlier(occurrence)).map(|it| it.get_match().range()))
+        })?;
+        Ok(Value::Int(found.map_or(0, |it| text[..skipped + [it.start, it.end][side]].chars().count() as i64 + 1)))
+    }
+
+    /// `REGEXP_SUBSTR`
+    fn part(&self, [text, pattern, start, occurrence]: &[Value; 4], out: &mut Vec<u8>) -> Result<Option<()>> {
+        let text = utf8(text)?;
+        self.with(pattern, |pattern| {
+            let found = pattern.find(text, offset(text, start)?)?.nth(earlier(occurrence));
+            Ok(found.map(|groups| out.extend(groups[0].bytes())))
+        })
     }
 
     fn with<T>(&self, written: &Value, search: impl FnOnce(&Pattern) -> Result<T>) -> Result<T> {
@@ -254,7 +175,7 @@ fn replace(
                 _ => out.push(byte),
             }
         }
-        (out.len() <= MAX_STRING_BYTES).then_some(()).ok_or_else(|| unsupported("a result so long"))?;
+        refuse_any(&[(out.len() > MAX_STRING_BYTES, "a result so long")])?;
     }
     out.extend(text[end..].bytes());
     Ok(())

@@ -1,5 +1,9 @@
 //! Aggregate functions, as DataFusion's own over arguments on which those cannot overflow or compare wrongly.
 
+mod gather;
+pub(crate) mod list;
+mod pick_text;
+
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray};
@@ -15,12 +19,12 @@ use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{AggregateUDF, Expr, lit};
 use rowback_formats::ColumnType;
 
+use self::pick_text::{Pick, PickText};
 use super::arithmetic::Arithmetic;
 use super::collation::collator;
 use super::decimal::{self, Digits, MAX_PRECISION};
 use super::kernel::{Operand, map, map_arrays};
-use super::pick_text::{Pick, PickText};
-use super::{BIGINT, DOUBLE, Form, Locale, Typed, UNSIGNED, cast, keys, list, logic, number, string, temporal};
+use super::{BIGINT, DOUBLE, Form, Locale, Typed, UNSIGNED, cast, keys, logic, number, string, temporal};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::{Code, Result};
 
@@ -130,7 +134,7 @@ pub(crate) fn as_in_temporary_table(value: Typed) -> Result<Typed> {
     }
 }
 
-pub(super) fn call(function: Arc<AggregateUDF>, argument: Expr, distinct: bool) -> Expr {
+fn call(function: Arc<AggregateUDF>, argument: Expr, distinct: bool) -> Expr {
     Expr::AggregateFunction(AggregateFunction::new_udf(function, vec![argument], distinct, None, Vec::new(), None))
 }
 

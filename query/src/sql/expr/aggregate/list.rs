@@ -13,11 +13,11 @@ use datafusion::logical_expr::{AggregateUDF, Expr};
 use itertools::Itertools;
 use rowback_formats::{Charset, ColumnType, Value};
 
-use super::aggregate::{Register, call};
 use super::gather::Gather;
-use super::kernel::{Operand, map_arrays, map_to_string};
-use super::{BINARY, Coercibility, Locale, Typed, decimal, keys, literal, logic, string};
+use super::{Register, call};
 use crate::Result;
+use crate::sql::expr::kernel::{Operand, map_arrays, map_to_string};
+use crate::sql::expr::{BINARY, Coercibility, Locale, Typed, decimal, keys, literal, logic, search, string};
 use crate::sql::refusal::{refuse_any, unsupported};
 
 pub(crate) struct Concatenation {
@@ -62,7 +62,7 @@ pub(crate) fn merge_json(single: Typed, key: Option<Typed>, register: Register, 
     });
     // An object's keys are in the order of their lengths, and then of their bytes.
     let key = key.map(|key| string::binary(key, locale)).transpose()?;
-    let lengths = key.clone().map(|key| super::search::length(key, locale)).transpose()?;
+    let lengths = key.clone().map(|key| search::length(key, locale)).transpose()?;
     let order = lengths.into_iter().chain(key.clone()).map(|key| (key, true)).collect();
     let entries = gathered(inside, order, Vec::from_iter(key.map(|key| key.expr)), register)?;
     Ok(map_to_string("json_list", [entries], ColumnType::Json, move |[entries], out| {
