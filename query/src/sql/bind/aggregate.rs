@@ -3,8 +3,7 @@
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
-use super::expression::{Block, Clause, excerpt};
-use super::function::plain_arguments;
+use super::expression::{Block, Clause};
 use super::grouping::register;
 use super::select::position;
 use crate::sql::expr::aggregate::list::{self, Concatenation};
@@ -14,6 +13,7 @@ use crate::sql::expr::window::{Window, Work};
 use crate::sql::expr::{BIGINT, Typed, decimal, literal, logic};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
+use crate::sql::syntax::{arguments_of, excerpt, plain_arguments};
 use crate::{Code, Result};
 
 const LISTS: [&str; 3] = ["group_concat", "json_arrayagg", "json_objectagg"];
@@ -158,15 +158,5 @@ impl Block<'_> {
             Arithmetic::Add.apply(Arithmetic::Multiply.apply(all?, literal::integer(2))?, bit?)
         };
         bits.collect_vec().into_iter().map(Ok).reduce(append).unwrap_or_else(|| Err(invalid("GROUPING needs a key")))
-    }
-}
-
-/// Of a call that has nothing else between its parentheses.
-pub(super) fn arguments_of(call: &ast::Function) -> Result<Vec<&ast::Expr>> {
-    match &call.args {
-        FunctionArguments::List(list) if list.clauses.is_empty() && list.duplicate_treatment.is_none() => {
-            plain_arguments(&list.args)
-        }
-        _ => Err(unsupported(excerpt(call))),
     }
 }

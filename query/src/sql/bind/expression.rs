@@ -11,7 +11,6 @@ use rowback_formats::{Charset, ColumnType, Flavor};
 use super::Binder;
 use super::attach::Attachment;
 use super::scope::{Named, Scope, find};
-use super::select::unwrapped;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
 use crate::sql::expr::compare::{between, compare, compare_rows, compare_whole, in_list};
 use crate::sql::expr::constant::fold;
@@ -21,7 +20,9 @@ use crate::sql::expr::temporal::Unit;
 use crate::sql::expr::{BINARY, Coercibility, Form, Locale, Typed, cast, choice, collation, literal, logic, temporal};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator, UnaryOperator};
-use crate::sql::syntax::name_parts;
+use crate::sql::syntax::{
+    arguments_of, chain, excerpt, is_call_of, is_name, name_parts, requirements, unwrapped, without_negations,
+};
 use crate::{Code, Result};
 
 /// COALESCE, BETWEEN and others repeat an operand, so nesting them doubles an expression at each level.
@@ -88,11 +89,6 @@ impl Display for Clause {
     }
 }
 
-/// The start of a piece of syntax, for a message.
-pub(super) fn excerpt(syntax: &impl Display) -> String {
-    format!("{:.80}", syntax.to_string().trim())
-}
-
 enum Term {
     Value(Typed),
     Condition(Expr),
@@ -133,21 +129,38 @@ impl<'a> Block<'a> {
     }
 
     pub(super) fn condition(&mut self, expr: &ast::Expr) -> Result<Expr> {
-        match self.term(expr)? {
+        let term = self.term(expr)?;
+        self.truth(term)
+    }
+
+    fn truth(&self, term: Term) -> Result<Expr> {
+        match term {
             Term::Value(value) => logic::truth(temporal::localized(value, self.locale())),
             Term::Condition(condition) => Ok(condition),
         }
     }
 
-    pub(super) fn conjuncts(&mut self, expr: &ast::Expr) -> Result<Vec<Expr>> {
-        Ok([self.conditions(chain(expr, &BinaryOperator::And))?, self.look_up_hints(expr)].concat())
+    /// The conditions of a WHERE, an ON or a HAVING, which must all hold.
+    pub(super) fn conjuncts(&mut self, filter: &ast::Expr) -> Result<Vec<Expr>> {
+        let mut conjuncts = Vec::new();
+        for (expr, is_negated) in requirements(filter) {
+            conjuncts.push(match column_held_to_null(expr, is_negated).filter(|_| self.clause == Clause::Where) {
+                Some(column) => self.is_null_or_zero_date(column)?,
+                None => logic::negated_if(is_negated, self.condition(expr)?),
+            });
+        }
+        conjuncts.extend(self.look_up_hints(filter));
+        Ok(conjuncts)
     }
 
     fn term(&mut self, expr: &ast::Expr) -> Result<Term> {
         let expr = unwrapped(expr);
-        let term = self.binder.descend(|| match self.predicate(expr)? {
-            Some(condition) => Ok(Term::Condition(condition)),
-            None => self.operand(expr).map(Term::Value),
+        let term = self.binder.descend(|| match expr {
+            ast::Expr::UnaryOp { op: UnaryOperator::Not, .. } | ast::Expr::RLike { .. } => self.negation(expr),
+            _ => match self.predicate(expr)? {
+                Some(condition) => Ok(Term::Condition(condition)),
+                None => self.operand(expr).map(Term::Value),
+            },
         })?;
         let (Term::Value(Typed { expr, .. }) | Term::Condition(expr)) = &term;
         let mut nodes = 0;
@@ -156,6 +169,23 @@ impl<'a> Block<'a> {
             Ok(TreeNodeRecursion::Continue)
         })?;
         if nodes > MAX_EXPRESSION_NODES { Err(unsupported("an expression so large")) } else { Ok(term) }
+    }
+
+    /// The server's parser cancels negations in pairs, and `NOT REGEXP` is one. Around a function that it takes for a
+    /// condition, that leaves the function itself: `REGEXP_LIKE` with its operands' collation, or `STRCMP` with its sign.
+    fn negation(&mut self, expr: &ast::Expr) -> Result<Term> {
+        let (term, is_negated, is_left_bare) = match without_negations(expr) {
+            (ast::Expr::RLike { expr, pattern, negated, .. }, is_negated) => {
+                (Term::Value(self.scalar("regexp_like", &[expr, pattern])?), is_negated != *negated, true)
+            }
+            (inner, is_negated) => {
+                (self.term(inner)?, is_negated, ["regexp_like", "strcmp"].iter().any(|name| is_call_of(inner, name)))
+            }
+        };
+        if is_left_bare && !is_negated {
+            return Ok(term);
+        }
+        Ok(Term::Condition(logic::negated_if(is_negated, self.truth(term)?)))
     }
 
     /// `None` if the expression is by nature a value.
@@ -177,11 +207,7 @@ impl<'a> Block<'a> {
                 }
                 None => return Ok(None),
             },
-            Syntax::UnaryOp { op: UnaryOperator::Not, expr } => match unwrapped(expr) {
-                Syntax::IsNull(operand) => logic::not(logic::is_null(self.value(operand)?.expr)),
-                other => logic::not(self.condition(other)?),
-            },
-            Syntax::IsNull(operand) | Syntax::IsUnknown(operand) => self.is_null(operand)?,
+            Syntax::IsNull(operand) | Syntax::IsUnknown(operand) => logic::is_null(self.value(operand)?.expr),
             Syntax::IsNotNull(operand) | Syntax::IsNotUnknown(operand) => {
                 logic::not(logic::is_null(self.value(operand)?.expr))
             }
@@ -205,9 +231,6 @@ impl<'a> Block<'a> {
                 let row = self.row(expr)?;
                 let tests = list.iter().map(|item| compare_rows(&row, Operator::Eq, &self.row(item)?, locale));
                 logic::negated_if(*negated, tests.process_results(|tests| logic::any(tests))?)
-            }
-            Syntax::RLike { negated: true, expr, pattern, .. } => {
-                logic::not(logic::truth(self.scalar("regexp_like", &[expr, pattern])?)?)
             }
             Syntax::InList { expr, list, negated } => {
                 logic::negated_if(*negated, in_list(self.value(expr)?, self.values(list)?, locale)?)
@@ -259,7 +282,6 @@ impl<'a> Block<'a> {
                 (Some(operation), ..) => operation.apply(self.local_value(left)?, self.local_value(right)?),
                 (None, ..) => self.scalar(&op.to_string(), &[left, right]),
             },
-            Syntax::RLike { expr, pattern, .. } => self.scalar("regexp_like", &[expr, pattern]),
             Syntax::MemberOf(test) => self.scalar("json_member_of", &[&test.value, &test.array]),
             Syntax::Case { operand, conditions, else_result, .. } => {
                 self.case(operand.as_deref(), conditions, else_result.as_deref())
@@ -327,12 +349,11 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// In WHERE and ON, the zero date of a NOT NULL column counts as NULL.
-    fn is_null(&mut self, operand: &ast::Expr) -> Result<Expr> {
-        let value = self.value(operand)?;
+    /// Where WHERE requires a NOT NULL column to be NULL, and nowhere else, its zero date counts as that.
+    fn is_null_or_zero_date(&mut self, column: &ast::Expr) -> Result<Expr> {
+        let value = self.value(column)?;
         let is_null = logic::is_null(value.expr.clone());
-        let counts_zero = matches!(self.clause, Clause::Where | Clause::On)
-            && matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. })
+        let counts_zero = matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. })
             && self.scope.columns.iter().any(|column| column.is_declared_not_null && column.value.expr == value.expr);
         if !counts_zero {
             return Ok(is_null);
@@ -391,16 +412,17 @@ impl<'a> Block<'a> {
     }
 }
 
-/// The operands of a run of one operator, in their order.
-pub(super) fn chain<'e>(expr: &'e ast::Expr, operator: &BinaryOperator) -> Vec<&'e ast::Expr> {
-    let (mut operands, mut pending) = (Vec::new(), vec![expr]);
-    while let Some(expr) = pending.pop() {
-        match unwrapped(expr) {
-            ast::Expr::BinaryOp { left, op, right } if op == operator => pending.extend([&**right, &**left]),
-            other => operands.push(other),
+/// The name in `name IS NULL`, however that is written.
+fn column_held_to_null(condition: &ast::Expr, is_negated: bool) -> Option<&ast::Expr> {
+    let operand = match (condition, is_negated) {
+        (ast::Expr::IsNull(operand) | ast::Expr::IsUnknown(operand), false)
+        | (ast::Expr::IsNotNull(operand) | ast::Expr::IsNotUnknown(operand), true) => operand.as_ref(),
+        (ast::Expr::Function(call), false) if is_call_of(condition, "isnull") => {
+            arguments_of(call).ok()?.into_iter().exactly_one().ok()?
         }
-    }
-    operands
+        _ => return None,
+    };
+    is_name(operand).then_some(operand)
 }
 
 fn comparison(operator: &BinaryOperator) -> Option<Operator> {

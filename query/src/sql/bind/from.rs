@@ -4,15 +4,14 @@ use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, Operator};
 use itertools::Itertools;
 use rowback_formats::same_name;
 
-use super::expression::{Block, Clause, excerpt};
-use super::function::plain_arguments;
+use super::expression::{Block, Clause};
 use super::information::is_information_schema;
 use super::scope::{Named, Outside, Qualifier, Relation, Scope, find};
 use super::{Binder, plan};
 use crate::sql::expr::{Form, compare, decimal};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, JoinConstraint, JoinOperator, TableFactor};
-use crate::sql::syntax::name_parts;
+use crate::sql::syntax::{excerpt, name_parts, plain_arguments};
 use crate::{Code, Result};
 
 /// As in MySQL.

@@ -2,13 +2,14 @@
 
 use rowback_formats::TimeZone;
 
-use super::expression::{Block, excerpt};
+use super::expression::Block;
 use crate::Result;
 use crate::sql::expr::json::Json;
 use crate::sql::expr::temporal::{self, Unit};
 use crate::sql::expr::{self, Typed, choice};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
-use crate::sql::syntax::ast::{self, FunctionArg, FunctionArgExpr, FunctionArguments};
+use crate::sql::syntax::ast::{self, FunctionArguments};
+use crate::sql::syntax::{excerpt, plain_arguments, without_negations};
 
 impl Block<'_> {
     pub(super) fn call(&mut self, call: &ast::Function) -> Result<Typed> {
@@ -114,19 +115,10 @@ impl Block<'_> {
     }
 }
 
-pub(super) fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {
-    let plain = |argument| match argument {
-        &FunctionArg::Unnamed(FunctionArgExpr::Expr(ref expr)) => Ok(expr),
-        other => Err(unsupported(format!("the argument {}", excerpt(other)))),
-    };
-    arguments.iter().map(plain).collect()
-}
-
 fn heeds_own_collation(text: &ast::Expr) -> bool {
-    match text {
-        ast::Expr::Nested(inner) => heeds_own_collation(inner),
-        ast::Expr::Position { .. } | ast::Expr::RLike { .. } => true,
-        ast::Expr::Function(call) => {
+    match without_negations(text) {
+        (ast::Expr::RLike { .. }, _) | (ast::Expr::Position { .. }, false) => true,
+        (ast::Expr::Function(call), false) => {
             let name = call.name.to_string().to_lowercase();
             name.starts_with("regexp_") || ["greatest", "least", "locate", "instr", "field"].contains(&name.as_str())
         }

@@ -4,7 +4,7 @@ use datafusion::logical_expr::Expr;
 use rowback_formats::json::{self, Path};
 use rowback_formats::{ColumnType, IntWidth, Sizing};
 
-use super::expression::{Block, Clause, excerpt};
+use super::expression::{Block, Clause};
 use super::scope::{Outside, Relation, Scope};
 use super::{Binder, plan};
 use crate::Result;
@@ -12,6 +12,7 @@ use crate::sql::expr::json::table::{Cell, Fallback, Level, field_of};
 use crate::sql::expr::{DOUBLE, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, CharacterLength, DataType, ExactNumberInfo, JsonTableColumn};
+use crate::sql::syntax::excerpt;
 
 impl Binder {
     pub(super) fn json_table(

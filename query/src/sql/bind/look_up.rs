@@ -3,11 +3,11 @@
 use datafusion::logical_expr::Expr;
 use rowback_formats::{Collator, ColumnType};
 
-use super::expression::{Block, chain};
-use super::select::unwrapped;
+use super::expression::Block;
 use crate::sql::expr::{Coercibility, string};
 use crate::sql::scan::StartsLike;
 use crate::sql::syntax::ast::{self, BinaryOperator};
+use crate::sql::syntax::{chain, is_name, unwrapped};
 
 impl Block<'_> {
     /// For the parts of a filter that hold a column to constants, with `=`, `IN` or `LIKE`.
@@ -26,8 +26,7 @@ impl Block<'_> {
     }
 
     fn hint(&mut self, column: &ast::Expr, constants: &[ast::Expr], wildcards: &[char]) -> Option<Expr> {
-        let is_name = matches!(unwrapped(column), ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_));
-        let column = is_name.then(|| self.value(column).ok()).flatten()?;
+        let column = is_name(column).then(|| self.value(column).ok()).flatten()?;
         let ColumnType::Text { collation, .. } = &column.data_type else { return None };
         // A literal takes the column's collation.
         let start = |constant: &ast::Expr| {

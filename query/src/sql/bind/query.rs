@@ -2,12 +2,12 @@
 
 use super::Binder;
 use super::common::CommonTables;
-use super::expression::excerpt;
 use super::plan::Slice;
 use super::scope::{Outside, Relation};
 use super::select::Select;
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, LimitClause, LockType, OrderByKind, SetExpr};
+use crate::sql::syntax::excerpt;
 use crate::{Code, Result};
 
 impl Binder {

@@ -8,7 +8,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr};
 use itertools::Itertools;
 
 use super::attach::Attachment;
-use super::expression::{Block, Clause, Parts, excerpt};
+use super::expression::{Block, Clause, Parts};
 use super::parameter::is_correlated;
 use super::plan::{self, Slice};
 use super::rollup::Rollup;
@@ -17,7 +17,7 @@ use super::{Binder, grouping, information};
 use crate::sql::expr::{Typed, decimal, keys};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind};
-use crate::sql::syntax::name_parts;
+use crate::sql::syntax::{excerpt, name_parts, unwrapped};
 use crate::{Code, Result};
 
 /// A bound block. Its expressions read the columns of `from`, of the attachments, the aggregates and the windows.
@@ -190,14 +190,6 @@ pub(super) fn position<'a, T>(expr: &ast::Expr, items: &'a [T]) -> Option<Result
     };
     let item = digits.parse::<usize>().ok()?.checked_sub(1).and_then(|index| items.get(index));
     Some(item.ok_or_else(|| Code::UnknownColumn.error(format!("unknown column {digits} in ORDER BY or GROUP BY"))))
-}
-
-/// Without the parentheses and plus signs that the server's parser drops.
-pub(super) fn unwrapped(mut expr: &ast::Expr) -> &ast::Expr {
-    while let ast::Expr::Nested(inner) | ast::Expr::UnaryOp { op: ast::UnaryOperator::Plus, expr: inner } = expr {
-        expr = inner;
-    }
-    expr
 }
 
 fn heading(expr: &ast::Expr, typed: Option<&str>) -> String {

@@ -13,11 +13,11 @@ use super::grouping::register;
 use super::parameter::{OUTER_AGGREGATE, is_correlated};
 use super::plan::{self, Slice};
 use super::scope::{Named, Relation, Scope};
-use super::select::{Select, unwrapped};
+use super::select::Select;
 use crate::sql::expr::kernel::map_arrays;
 use crate::sql::expr::{Typed, aggregate, compare, literal, logic};
 use crate::sql::refusal::refuse_any;
-use crate::sql::syntax::ast;
+use crate::sql::syntax::{ast, unwrapped};
 use crate::{Code, Error, Result};
 
 impl Block<'_> {
@@ -36,11 +36,7 @@ impl Block<'_> {
 
     /// `operand = ANY (query)`, which is IN, or another comparison. The operand may be a row.
     pub(super) fn with_any(&mut self, operand: &ast::Expr, operator: Operator, query: &ast::Query) -> Result<Expr> {
-        let values = match unwrapped(operand) {
-            ast::Expr::Tuple(values) => self.values(values)?,
-            ast::Expr::Function(call) if let Some(values) = row_constructor(call) => self.values(values)?,
-            value => vec![self.value(value)?],
-        };
+        let values = self.row(operand)?;
         let Relation { plan: rows, columns, .. } = self.subquery(query)?.unordered().finish(self.binder)?;
         if values.len() != columns.len() || values.len() > 1 && operator != Operator::Eq {
             return Err(wrong_width(values.len()));
@@ -159,12 +155,6 @@ impl Block<'_> {
         attachments.push(Attachment { rows, parameters, column: column.clone(), asks });
         Ok(Expr::Column(column))
     }
-}
-
-/// The values of `ROW(a, b)`.
-fn row_constructor(call: &ast::Function) -> Option<Vec<&ast::Expr>> {
-    let ast::FunctionArguments::List(list) = &call.args else { return None };
-    call.name.to_string().eq_ignore_ascii_case("ROW").then(|| super::function::plain_arguments(&list.args).ok())?
 }
 
 fn run_once(plan: LogicalPlan) -> Expr {

@@ -6,13 +6,14 @@ use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr, lit};
 use itertools::Itertools;
 use rowback_formats::{ColumnType, Value, same_name};
 
-use super::expression::{Block, Clause, excerpt};
+use super::expression::{Block, Clause};
 use super::grouping::register;
 use super::{Binder, plan};
 use crate::sql::expr::window::{Edge, Window, Work};
 use crate::sql::expr::{DOUBLE, Form, Typed, UNSIGNED, choice, decimal, keys, literal, logic, string};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
+use crate::sql::syntax::{arguments_of, excerpt};
 use crate::{Code, Result};
 
 /// A window's clauses, with those that it takes from a named one.
@@ -33,7 +34,7 @@ impl Block<'_> {
         let window = self.window(&clauses(over, self.named_windows)?)?;
         let value = match self.aggregate_over(name, call, &window)? {
             Some(value) => value,
-            None => self.ranking_or_row(name, &super::aggregate::arguments_of(call)?, &window)?,
+            None => self.ranking_or_row(name, &arguments_of(call)?, &window)?,
         };
         self.clause = clause;
         // The result passes through a temporary table.

@@ -11,6 +11,7 @@ mod shorthand;
 mod show;
 mod tokens;
 mod travel;
+mod tree;
 mod view;
 
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
@@ -24,6 +25,10 @@ pub(super) use headers::ItemTexts;
 pub(crate) use plain::{Quoting, decode_statement, split_statements};
 pub(super) use show::{Extract, Show, ShowFilter};
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
+pub(super) use tree::{
+    arguments_of, chain, excerpt, is_call_of, is_name, name_parts, plain_arguments, requirements, unwrapped,
+    without_negations,
+};
 pub(super) use view::parse_view;
 
 use super::refusal::{read_only, unsupported};
@@ -78,10 +83,6 @@ pub(super) fn parse_expression(sql: &str) -> Result<ast::Expr> {
 /// The parts of a name such as `` shop.`order lines` ``.
 pub(super) fn parse_name(text: &str) -> Result<ast::ObjectName> {
     parse_whole(tokens::tokenize(text)?, |parser| Ok(parser.parse_object_name(false)?))
-}
-
-pub(super) fn name_parts(name: &ast::ObjectName) -> Vec<&str> {
-    name.0.iter().filter_map(|part| part.as_ident()).map(|ident| ident.value.as_str()).collect()
 }
 
 fn parse_whole<T>(tokens: Vec<TokenWithSpan>, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
