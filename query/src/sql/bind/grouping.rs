@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use datafusion::common::Column;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
 use rowback_formats::ColumnType;
 
 use super::dependence::Proof;
 use super::expression::Parts;
+use super::plan::{register, replace};
 use super::select::Select;
 use super::{Binder, dependence, plan};
 use crate::sql::expr::{Typed, aggregate, keys};
@@ -120,25 +120,6 @@ impl Grouping {
         }
         Ok(loose)
     }
-}
-
-/// The column for an expression, which is added unless it is there already.
-pub(super) fn register(binder: &Binder, known: &mut Vec<(Column, Expr)>, hint: &str, expr: Expr) -> Expr {
-    let position = known.iter().position(|(_, other)| *other == expr).unwrap_or_else(|| {
-        known.push((binder.fresh_column(hint), expr));
-        known.len() - 1
-    });
-    Expr::Column(known[position].0.clone())
-}
-
-pub(super) fn replace(expr: Expr, replacements: &[(Expr, Expr)]) -> Result<Expr> {
-    let replaced = expr.transform_down(|part| {
-        Ok(match replacements.iter().find(|(old, _)| *old == part) {
-            Some((_, new)) => Transformed::new(new.clone(), true, TreeNodeRecursion::Jump),
-            None => Transformed::no(part),
-        })
-    });
-    Ok(replaced?.data)
 }
 
 /// The block's aggregates. MySQL sums up groups in a temporary table, which drops a quotient's hidden digits, unless an

@@ -1,25 +1,18 @@
 //! From a syntax tree to a logical plan: names, points, tables and the order of a query's steps.
 //!
+//! A query goes from `query` to `select`, which binds its `from` and each `expression`, and then puts its steps
+//! together out of `plan`'s nodes. `settings` and `show` have the other statements.
+//!
 //! Every column of a plan has a name of its own, such as `total#7`, so no expression can be captured by the wrong
 //! table wherever it is moved.
 
-mod aggregate;
-mod attach;
-mod common;
 mod dependence;
 mod expression;
-mod factor;
 mod from;
-mod function;
-mod generated;
 mod grouping;
-mod history;
 mod information;
-mod json_table;
-mod look_up;
-mod objects;
+mod listing;
 mod origin;
-mod parameter;
 mod plan;
 mod point;
 mod query;
@@ -27,44 +20,30 @@ mod replication;
 mod rollup;
 mod scope;
 mod select;
-mod session;
-mod set;
+mod set_operation;
 mod settings;
 mod show;
 mod sight;
-mod status;
 mod stored;
 mod subquery;
-mod system;
-mod table;
-mod transaction;
-mod unnest;
-mod variables;
-mod view;
-mod window;
+mod with;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use self::scope::Named;
-use self::select::Select;
-use crate::sql::expr::{Typed, UNSIGNED};
-use crate::sql::scan::Predicate;
 use datafusion::common::Column;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
-use rowback_engine::RowFilter;
 use rowback_engine::{Archive, Point, Stamp};
-use rowback_engine::{Table, Versions};
 use rowback_formats::{ColumnType, TableName};
-use std::sync::Arc;
 
-pub(crate) use origin::{Origin, StoredOrigin};
-pub(super) use settings::Meaning;
-pub(crate) use settings::{Settings, Warning};
-
+pub(crate) use self::origin::{Origin, StoredOrigin};
+use self::scope::{Named, Outside, Relation};
+pub(super) use self::settings::Meaning;
+pub(crate) use self::settings::{Settings, Warning};
+use self::subquery::Parameter;
 use super::ResultColumn;
 use super::expr::{decimal, text_type};
 use super::refusal::{invalid, unsupported};
@@ -72,7 +51,6 @@ use super::runtime::Plan;
 use super::scan::Caveats;
 use super::syntax::{Annotations, Command, ast, name_parts};
 use crate::{Code, Result};
-use scope::{Outside, Relation};
 
 /// Plans and expressions are walked recursively, and common table expressions can double a plan at each level.
 const MAX_DEPTH: usize = 128;
@@ -91,7 +69,7 @@ pub(super) struct Binder {
     caveats: Caveats,
     /// What the query calls the table of each column.
     aliases: RefCell<HashMap<String, Rc<scope::Qualifier>>>,
-    parameters: RefCell<Vec<parameter::Parameter>>,
+    parameters: RefCell<Vec<Parameter>>,
     names: Cell<usize>,
     relations: Cell<usize>,
     depth: Cell<usize>,
@@ -151,77 +129,30 @@ impl Binder {
         Ok(bound)
     }
 
-    pub(super) fn whole_table(
-        self,
-        name: &TableName,
-        at: Stamp,
-        columns: &[String],
-        conditions: &[ast::Expr],
-    ) -> Result<Bound> {
-        let table = self.source.table(name, at)?;
-        let mut from = self.rows_at(table)?.named(Some(&name.database), &name.table);
-        from.columns.iter_mut().for_each(|column| column.is_in_star = columns.contains(&column.name));
-        let result = self.select_all(from, conditions)?.finish(&self)?;
-        self.finish(Some(result))
-    }
-
-    pub(super) fn changes_where(self, table: Table, versions: Versions, conditions: &[ast::Expr]) -> Result<Bound> {
-        let (name, scan) = (table.name().clone(), self.scan(table, versions)?);
-        let bounds = if versions == Versions::Closed { scan.to } else { scan.from };
-        let bounds = ["_stamp", "_ordinal"]
-            .into_iter()
-            .zip(bounds)
-            .map(|(name, expr)| Named::new(name, Typed::column(expr, UNSIGNED)));
-        let columns =
-            scan.columns.into_iter().map(|column| Named { is_in_star: false, ..column }).chain(bounds).collect();
-        let from = Relation::new(scan.plan, columns).named(Some(&name.database), &name.table);
-        let result = self.select_all(from, conditions)?.finish(&self)?;
-        self.finish(Some(result))
-    }
-
-    pub(super) fn row_test(self, table: Table, conditions: &[ast::Expr]) -> Result<Arc<dyn RowFilter>> {
-        let (name, scan) = (table.name().clone(), self.scan(table, Versions::Alive)?);
-        let from = Relation::new(scan.plan, scan.columns).named(Some(&name.database), &name.table);
-        let (Select { filter, .. }, schema) = (self.select_all(from, conditions)?, scan.rows.schema);
-        let mut fields = (0..schema.fields().len()).collect();
-        let test = Predicate::new(&filter, &schema, &mut fields).ok().flatten();
-        // A live server is given the same condition.
-        let test = test.filter(|_| !filter.iter().any(|condition| condition.is_volatile()));
-        let problem = "a condition must read the row's stored columns, and nothing else";
-        Ok(Arc::new(test.ok_or_else(|| crate::Error::Usage(problem.into()))?))
-    }
-
     fn finish(self, result: Option<Relation>) -> Result<Bound> {
         let points = self.stamps.take().into_iter().unique().map(|stamp| self.source.describe(stamp)).try_collect()?;
-        let Some(mut result) = result else {
-            return Ok(Bound {
-                plan: None,
-                columns: Vec::new(),
-                origins: Vec::new(),
-                points,
-                caveats: self.caveats,
-                settings: self.settings,
-            });
-        };
-        if result.columns.iter().any(|column| column.value.shown_scale.is_some() || column.value.printed.is_some()) {
-            let shown = result.columns.into_iter().map(|Named { name, mut value, .. }| {
-                let is_decimal = matches!(value.data_type, ColumnType::Decimal { .. });
-                let printed = value.printed.take().filter(|_| self.settings.is_for_print && is_decimal);
-                decimal::shown(value).map(|shown| (name, printed.map_or(shown.clone(), |text| shown.with_expr(text))))
-            });
-            result = self.project(result.plan, shown.collect::<Result<_>>()?)?;
+        let (mut plan, mut columns, mut origins) = (None, Vec::new(), Vec::new());
+        if let Some(result) = result {
+            let result = self.as_shown(result)?;
+            origins.extend(result.columns.iter().map(|column| self.origin(&result.plan, column)));
+            let heading = |column: Named| ResultColumn { name: column.name, data_type: column.value.data_type };
+            columns.extend(result.columns.into_iter().map(heading));
+            plan = Some(Plan::Run(result.plan));
         }
-        let origins = result.columns.iter().map(|column| self.origin(&result.plan, column)).collect();
-        let heading = |column: Named| ResultColumn { name: column.name, data_type: column.value.data_type };
-        let columns = result.columns.into_iter().map(heading).collect();
-        Ok(Bound {
-            plan: Some(Plan::Run(result.plan)),
-            columns,
-            origins,
-            points,
-            caveats: self.caveats,
-            settings: self.settings,
-        })
+        Ok(Bound { plan, columns, origins, points, caveats: self.caveats, settings: self.settings })
+    }
+
+    /// Without hidden digits. A decimal that has its own way of being printed becomes that text, if it is for print.
+    fn as_shown(&self, result: Relation) -> Result<Relation> {
+        if !result.columns.iter().any(|column| column.value.shown_scale.is_some() || column.value.printed.is_some()) {
+            return Ok(result);
+        }
+        let shown = result.columns.into_iter().map(|Named { name, mut value, .. }| {
+            let is_decimal = matches!(value.data_type, ColumnType::Decimal { .. });
+            let printed = value.printed.take().filter(|_| self.settings.is_for_print && is_decimal);
+            decimal::shown(value).map(|shown| (name, printed.map_or(shown.clone(), |text| shown.with_expr(text))))
+        });
+        self.project(result.plan, shown.collect::<Result<_>>()?)
     }
 
     /// `sql_select_limit` gives way to a LIMIT.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::TableProvider;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, NullEquality, TableReference, UnnestOptions};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{
@@ -197,4 +198,23 @@ pub(super) fn reads_only(expr: &Expr, inputs: &[&LogicalPlan]) -> bool {
 fn require_columns<'a>(exprs: impl IntoIterator<Item = &'a Expr>, inputs: &[&LogicalPlan]) -> Result<()> {
     let is_early = exprs.into_iter().any(|expr| !reads_only(expr, inputs));
     refuse_any(&[(is_early, "using the result of an aggregate, a window function or a subquery in this clause")])
+}
+
+/// The column for an expression, which is added unless it is there already.
+pub(super) fn register(binder: &Binder, known: &mut Vec<(Column, Expr)>, hint: &str, expr: Expr) -> Expr {
+    let position = known.iter().position(|(_, other)| *other == expr).unwrap_or_else(|| {
+        known.push((binder.fresh_column(hint), expr));
+        known.len() - 1
+    });
+    Expr::Column(known[position].0.clone())
+}
+
+pub(super) fn replace(expr: Expr, replacements: &[(Expr, Expr)]) -> Result<Expr> {
+    let replaced = expr.transform_down(|part| {
+        Ok(match replacements.iter().find(|(old, _)| *old == part) {
+            Some((_, new)) => Transformed::new(new.clone(), true, TreeNodeRecursion::Jump),
+            None => Transformed::no(part),
+        })
+    });
+    Ok(replaced?.data)
 }

@@ -1,8 +1,11 @@
-//! From time-travel clauses to stamps.
+//! From time-travel clauses to stamps, and the constants that they and settings are given.
 
 use rowback_engine::{PointSpec, Stamp};
 
 use super::Binder;
+use super::expression::{Block, Clause};
+use super::scope::{Outside, Scope};
+use crate::sql::expr::Typed;
 use crate::sql::refusal::invalid;
 use crate::sql::syntax::{PointClause, PointKind, ast};
 use crate::{Error, Result, point};
@@ -30,7 +33,7 @@ impl Binder {
     }
 
     pub(super) fn point_of(&self, clause: &PointClause) -> Result<PointSpec> {
-        if self.settings.parameters.is_none() && self.optional_text(&clause.value)?.is_none() {
+        if self.settings.parameters.is_none() && self.optional_constant_text(&clause.value)?.is_none() {
             return Ok(self.settings.as_of.clone());
         }
         let text = self.constant_text(&clause.value)?;
@@ -57,13 +60,19 @@ impl Binder {
         }
     }
 
-    /// An expression that reads no table, as text.
+    /// An expression that reads no table.
+    pub(super) fn constant(&self, expr: &ast::Expr) -> Result<Typed> {
+        Block::new(self, &Scope { columns: &[], outside: Outside::default() }, Clause::Constant).value(expr)
+    }
+
+    /// The same, as text.
     pub(super) fn constant_text(&self, expr: &ast::Expr) -> Result<String> {
-        self.optional_text(expr)?.ok_or_else(|| invalid(format!("{expr} is NULL or binary, where text is needed")))
+        self.optional_constant_text(expr)?
+            .ok_or_else(|| invalid(format!("{expr} is NULL or binary, where text is needed")))
     }
 
     /// The same, or `None` where it is not text.
-    pub(super) fn optional_text(&self, expr: &ast::Expr) -> Result<Option<String>> {
+    pub(super) fn optional_constant_text(&self, expr: &ast::Expr) -> Result<Option<String>> {
         self.settings.text_of(self.constant(expr)?)
     }
 }

@@ -1,10 +1,10 @@
 //! Queries: WITH, ORDER BY and LIMIT around their blocks.
 
 use super::Binder;
-use super::common::CommonTables;
 use super::plan::Slice;
 use super::scope::{Outside, Relation};
 use super::select::Select;
+use super::with::CommonTables;
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, LimitClause, LockType, OrderByKind, SetExpr};
 use crate::sql::syntax::excerpt;

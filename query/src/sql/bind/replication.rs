@@ -1,10 +1,12 @@
 //! What a replica or another consumer of the log asks before it reads.
 
-use rowback_formats::{GtidSet, Value};
+use rowback_engine::PointSpec;
+use rowback_formats::temporal::MICROS_PER_SECOND;
+use rowback_formats::{GtidSet, Position, Value};
 
 use super::Binder;
+use super::listing::{optional_text, text};
 use super::scope::Relation;
-use super::system::text;
 use crate::sql::expr::constant::evaluate;
 use crate::sql::expr::{BIGINT, Typed, UNSIGNED, literal, text_type};
 use crate::sql::syntax::ast;
@@ -43,6 +45,52 @@ impl Binder {
                 ("Log_name", string, &|end| text(&end.file)),
                 ("File_size", &UNSIGNED, &|end| Value::UInt(end.offset)),
                 ("Encrypted", string, &|_| text("No")),
+            ],
+        )
+    }
+
+    /// That of the session's point, so that a dump records where it was taken.
+    pub(super) fn binary_log_status(&self) -> Result<Relation> {
+        let (at, string) = (self.session_stamp()?, &text_type(&self.settings.locale.collation));
+        let gtids = self.source.gtids_at(at)?;
+        self.listing(
+            self.source.describe(at)?.position.as_slice(),
+            &[
+                ("File", string, &|position| text(&position.file)),
+                ("Position", &UNSIGNED, &|position| Value::UInt(position.offset)),
+                ("Binlog_Do_DB", string, &|_| text("")),
+                ("Binlog_Ignore_DB", string, &|_| text("")),
+                ("Executed_Gtid_Set", string, &|_| text(&gtids)),
+            ],
+        )
+    }
+
+    /// A row if the source has been followed, whatever the session's point.
+    pub(super) fn replica_status(&self) -> Result<Relation> {
+        let (status, string) = (self.source.progress()?, &text_type(&self.settings.locale.collation));
+        let stored = self.source.describe(self.source.resolve(&PointSpec::Latest)?)?.position;
+        let lag = status.known_until_micros.map(|micros| (self.now_micros - micros).max(0) / MICROS_PER_SECOND);
+        let count = |count: Option<u64>| count.map_or(Value::Null, Value::UInt);
+        let file = |position: &Option<Position>| optional_text(position.as_ref().map(|position| &position.file));
+        let offset = |position: &Option<Position>| count(position.as_ref().map(|position| position.offset));
+        let answer = |is_running: bool| text(if is_running { "Yes" } else { "No" });
+        let read = status.follower.as_ref().and_then(|follower| follower.server_position.as_ref()?.parse().ok());
+        self.listing(
+            status.follower.as_slice(),
+            &[
+                ("Source_Log_File", string, &|_| file(&read)),
+                ("Read_Source_Log_Pos", &UNSIGNED, &|_| offset(&read)),
+                ("Relay_Source_Log_File", string, &|_| file(&stored)),
+                ("Replica_IO_Running", string, &|follower| answer(follower.is_running)),
+                ("Replica_SQL_Running", string, &|follower| answer(follower.is_running)),
+                ("Exec_Source_Log_Pos", &UNSIGNED, &|_| offset(&stored)),
+                ("Seconds_Behind_Source", &UNSIGNED, &|follower| {
+                    count(lag.filter(|_| follower.is_running).map(i64::unsigned_abs))
+                }),
+                ("Source_Server_Id", &UNSIGNED, &|_| count(self.source.server_id().map(u64::from))),
+                ("Retrieved_Gtid_Set", string, &|follower| text(&follower.retrieved_gtids)),
+                ("Executed_Gtid_Set", string, &|_| text(&status.gtids)),
+                ("Channel_Name", string, &|_| text(&status.name)),
             ],
         )
     }

@@ -6,8 +6,8 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use itertools::Itertools;
 use rowback_formats::same_name;
 
-use super::common::CommonTables;
-use super::view::View;
+use super::from::View;
+use super::with::CommonTables;
 use crate::sql::expr::Typed;
 use crate::{Code, Result};
 

@@ -7,12 +7,11 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr};
 use itertools::Itertools;
 
-use super::attach::Attachment;
 use super::expression::{Block, Clause, Parts};
-use super::parameter::is_correlated;
 use super::plan::{self, Slice};
 use super::rollup::Rollup;
 use super::scope::{Named, NaturalOrder, Outside, Relation, Scope, find};
+use super::subquery::{Attachment, is_correlated};
 use super::{Binder, grouping, information};
 use crate::sql::expr::{Typed, decimal, keys};
 use crate::sql::refusal::{refuse_any, unsupported};

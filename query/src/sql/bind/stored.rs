@@ -3,8 +3,8 @@
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 
-use super::parameter::is_correlated;
 use super::scope::{Named, Relation};
+use super::subquery::is_correlated;
 use super::{Binder, plan};
 use crate::Result;
 use crate::sql::runtime::{Computation, Computed};

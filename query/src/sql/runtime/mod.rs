@@ -30,14 +30,14 @@ use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
+pub(super) use self::computed::{Computation, Computed, with_inner_plans};
+pub(crate) use self::memory::Commons;
 use self::memory::{Size, Turn};
+pub(super) use self::recursion::Recursion;
 use super::ResultColumn;
 use super::clients::Client;
 use super::scan::rows_read;
 use crate::{Error, Result};
-pub(super) use computed::{Computation, Computed, with_inner_plans};
-pub(crate) use memory::Commons;
-pub(super) use recursion::Recursion;
 
 /// A merge holds a few batches of each spill file that it reads, and would otherwise take all memory for them.
 const SPILLS_PER_MERGE: usize = 4;

@@ -14,13 +14,13 @@ use rowback_engine::Stamp;
 use rowback_formats::{Charset, ColumnType, Flavor, TableDef, TableName, Value};
 
 use super::Binder;
+use super::listing::{Field, text};
 use super::scope::Relation;
-use super::system::{Field, text};
 use crate::sql::expr::{BIGINT, Typed, UNSIGNED, text_type};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Result};
 
-pub(super) const INFORMATION_SCHEMA: &str = "information_schema";
+const INFORMATION_SCHEMA: &str = "information_schema";
 
 /// A line for each table: its name, then each column's, with a type unless it is text that ignores case.
 const COLUMNS: &str = include_str!("columns.txt");

@@ -10,16 +10,16 @@ use datafusion::common::{Column, DFSchema};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use itertools::Itertools;
 
-use super::Binder;
-use super::scope::Scope;
 use crate::Result;
+use crate::sql::bind::Binder;
+use crate::sql::bind::scope::Scope;
 use crate::sql::expr::Typed;
 
 pub(super) const OUTER_AGGREGATE: &str =
     "an aggregate of an outer query's columns alone, before that query has grouped,";
 
 #[derive(Clone)]
-pub(super) struct Parameter {
+pub(in crate::sql::bind) struct Parameter {
     pub name: Column,
     /// On the rows of the query that it comes from.
     pub value: Expr,
@@ -29,7 +29,7 @@ pub(super) struct Parameter {
 
 impl Binder {
     /// A value of `owner`'s rows, as its subqueries see it.
-    pub(super) fn parameter(&self, owner: &Scope, value: &Typed) -> Typed {
+    pub(in crate::sql::bind) fn parameter(&self, owner: &Scope, value: &Typed) -> Typed {
         if !value.expr.any_column_refs() {
             return value.clone();
         }
@@ -37,7 +37,7 @@ impl Binder {
     }
 
     /// An aggregate of outer columns alone belongs to the innermost query that has one of them.
-    pub(super) fn outer_aggregate(&self, call: &Expr) -> Option<Expr> {
+    pub(in crate::sql::bind) fn outer_aggregate(&self, call: &Expr) -> Option<Expr> {
         let read =
             self.parameters.borrow().iter().filter(|it| uses(call, std::slice::from_ref(it))).cloned().collect_vec();
         let own = read.into_iter().max_set_by_key(|parameter| parameter.depth);
@@ -57,7 +57,7 @@ impl Binder {
     }
 
     /// Those that the plan takes from `owner`.
-    pub(super) fn parameters_of(&self, plan: &LogicalPlan, owner: &Scope) -> Vec<Parameter> {
+    pub(in crate::sql::bind) fn parameters_of(&self, plan: &LogicalPlan, owner: &Scope) -> Vec<Parameter> {
         let (known, depth) = (self.parameters.borrow(), owner.depth());
         let own = known.iter().filter(|parameter| parameter.depth == depth);
         own.filter(|parameter| plan_uses(plan, std::slice::from_ref(parameter))).cloned().collect()
@@ -65,7 +65,7 @@ impl Binder {
 }
 
 /// Whether it reads any outer query's columns.
-pub(super) fn is_correlated(plan: &LogicalPlan) -> bool {
+pub(in crate::sql::bind) fn is_correlated(plan: &LogicalPlan) -> bool {
     plan.exists(|node| Ok(node.contains_outer_reference())).unwrap_or(true)
 }
 

@@ -11,9 +11,9 @@ use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
 
-use super::expression::Block;
+use super::Block;
 use crate::sql::clients::Interrupt;
-use crate::sql::expr::{BIGINT, Typed, UNSIGNED, cast, literal, text_type};
+use crate::sql::expr::{BIGINT, Typed, UNSIGNED, literal, number, text_type};
 use crate::sql::syntax::ast;
 use crate::{Code, Result};
 
@@ -22,7 +22,7 @@ const NAP: Duration = Duration::from_millis(10);
 
 impl Block<'_> {
     /// `None` if it is a function of another kind. The name is in lower case.
-    pub(super) fn of_session(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Option<Typed>> {
+    pub(super) fn session_function(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Option<Typed>> {
         let (collation, settings) = (&self.locale().collation, &self.binder.settings);
         let identity = &settings.client.identity;
         Ok(Some(match (name, arguments) {
@@ -41,12 +41,7 @@ impl Block<'_> {
             ("gtid_subset", [first, second]) => self.binder.gtid_subset([first, second])?,
             ("gtid_subtract", [first, second]) => self.binder.gtid_subtract([first, second])?,
             ("sleep", [seconds]) => {
-                let seconds = cast::cast(
-                    self.value(seconds)?,
-                    Some(&ast::DataType::Double(ast::ExactNumberInfo::None)),
-                    None,
-                    self.locale(),
-                )?;
+                let seconds = number::double(self.local_value(seconds)?)?;
                 let sleep = Sleep {
                     signature: Signature::any(1, Volatility::Volatile),
                     interrupt: settings.client.interrupt(),
@@ -78,7 +73,7 @@ impl Block<'_> {
     }
 
     /// `mark` is a question mark and its number, from 0. While a statement is only prepared, each is NULL.
-    pub(super) fn parameter(&self, mark: &str) -> Result<Typed> {
+    pub(super) fn placeholder(&self, mark: &str) -> Result<Typed> {
         let Some(parameters) = &self.binder.settings.parameters else { return Ok(literal::null()) };
         let parameter = mark.strip_prefix('?').and_then(|number| parameters.get(number.parse::<usize>().ok()?));
         let misplaced = || Code::Syntax.error("syntax error: a parameter needs a prepared statement");

@@ -3,9 +3,9 @@
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
-use super::expression::{Block, Clause};
-use super::grouping::register;
-use super::select::position;
+use super::{Block, Clause};
+use crate::sql::bind::plan::register;
+use crate::sql::bind::select::position;
 use crate::sql::expr::aggregate::list::{self, Concatenation};
 use crate::sql::expr::aggregate::{self, Aggregate};
 use crate::sql::expr::arithmetic::Arithmetic;

@@ -2,7 +2,7 @@
 
 use rowback_engine::{PointSpec, Stamp};
 
-use super::Binder;
+use crate::sql::bind::Binder;
 use crate::sql::syntax::Control;
 use crate::{Code, Result};
 
@@ -20,7 +20,7 @@ pub(crate) struct Transaction {
     pub(super) next_is_repeatable: Option<bool>,
     has_locks: bool,
     /// What `latest` means until it ends.
-    pub(super) latest: Option<Stamp>,
+    pub(in crate::sql::bind) latest: Option<Stamp>,
     savepoints: Vec<String>,
 }
 
@@ -47,7 +47,7 @@ impl Transaction {
     }
 
     /// Notes that a statement has read at the latest commit.
-    pub(super) fn has_read(&mut self, latest: Stamp) {
+    pub(in crate::sql::bind) fn has_read(&mut self, latest: Stamp) {
         self.is_open |= self.is_implied;
         self.latest = self.holds_point().then_some(latest);
     }
@@ -70,7 +70,7 @@ impl Transaction {
 }
 
 impl Binder {
-    pub(super) fn control(&mut self, control: &Control) -> Result<()> {
+    pub(in crate::sql::bind) fn control(&mut self, control: &Control) -> Result<()> {
         let transaction = &mut self.settings.transaction;
         match control {
             Control::Begin { takes_snapshot } => {

@@ -6,10 +6,10 @@ use datafusion::logical_expr::Expr;
 use rowback_engine::Table;
 use rowback_formats::{Column, ColumnType, Flavor, ddl};
 
-use super::Binder;
-use super::expression::{Block, Clause};
-use super::scope::{Named, Outside, Scope};
 use crate::Error;
+use crate::sql::bind::Binder;
+use crate::sql::bind::expression::{Block, Clause};
+use crate::sql::bind::scope::{Named, Outside, Scope};
 use crate::sql::expr::Typed;
 use crate::sql::expr::cast::rounded_for;
 use crate::sql::expr::json::plain_number;

@@ -4,10 +4,10 @@ use datafusion::logical_expr::Expr;
 use rowback_formats::json::{self, Path};
 use rowback_formats::{ColumnType, IntWidth, Sizing};
 
-use super::expression::{Block, Clause};
-use super::scope::{Outside, Relation, Scope};
-use super::{Binder, plan};
 use crate::Result;
+use crate::sql::bind::expression::{Block, Clause};
+use crate::sql::bind::scope::{Outside, Relation, Scope};
+use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::json::table::{Cell, Fallback, Level, field_of};
 use crate::sql::expr::{DOUBLE, text_type};
 use crate::sql::refusal::{invalid, unsupported};

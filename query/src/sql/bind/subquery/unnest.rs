@@ -13,10 +13,10 @@ use datafusion::logical_expr::{
 };
 use itertools::Itertools;
 
-use super::grouping::replace;
 use super::parameter::{Parameter, node_uses, plan_uses, read_from, substitute, uses};
-use super::{Binder, plan};
 use crate::Result;
+use crate::sql::bind::plan::replace;
+use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::{aggregate, logic};
 use crate::sql::refusal::unsupported;
 

@@ -6,9 +6,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan, SortExpr, lit};
 use itertools::Itertools;
 use rowback_formats::{ColumnType, Value, same_name};
 
-use super::expression::{Block, Clause};
-use super::grouping::register;
-use super::{Binder, plan};
+use super::{Block, Clause};
+use crate::sql::bind::plan::register;
+use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::window::{Edge, Window, Work};
 use crate::sql::expr::{DOUBLE, Form, Typed, UNSIGNED, choice, decimal, keys, literal, logic, string};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
@@ -217,7 +217,7 @@ fn clauses<'a>(over: &'a WindowType, named: &'a [ast::NamedWindowDefinition]) ->
 
 impl Binder {
     /// Adds a column for each call. Calls with the same keys share a sort.
-    pub(super) fn windows(&self, rows: LogicalPlan, calls: Vec<(Column, Expr)>) -> Result<LogicalPlan> {
+    pub(in crate::sql::bind) fn windows(&self, rows: LogicalPlan, calls: Vec<(Column, Expr)>) -> Result<LogicalPlan> {
         let (mut computed, mut steps) = (Vec::new(), Vec::<(_, Vec<_>)>::new());
         for (column, call) in calls {
             let Expr::WindowFunction(mut call) = call else { continue };
@@ -245,7 +245,7 @@ impl Binder {
     }
 
     /// Adds a column that counts the rows of each partition from 1.
-    pub(super) fn number_rows(
+    pub(in crate::sql::bind) fn number_rows(
         &self,
         rows: LogicalPlan,
         partition: Vec<Expr>,

@@ -8,16 +8,16 @@ use parking_lot::Mutex;
 use rowback_engine::{Ordinal, Point, PointSpec, ScanColumn, Stamp, Table, Versions};
 use rowback_formats::{ColumnType, TableName, Value};
 
-use super::scope::{Named, NaturalOrder, Relation};
 use super::view::View;
-use super::{Binder, plan};
 use crate::Result;
+use crate::sql::bind::scope::{Named, NaturalOrder, Relation};
+use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{Typed, UNSIGNED, logic, text_type};
 use crate::sql::scan::TableRows;
 use crate::sql::syntax::Travel;
 
-pub(super) const COMMIT_TIME: ColumnType = ColumnType::Timestamp { precision: 6 };
+pub(in crate::sql::bind) const COMMIT_TIME: ColumnType = ColumnType::Timestamp { precision: 6 };
 
 pub(super) const ROW_SOURCE: &str = "row_source";
 
@@ -49,7 +49,7 @@ impl Scan {
 
 /// Which of a table's versions are read.
 #[derive(Clone, Copy)]
-pub(super) enum When {
+pub(in crate::sql::bind) enum When {
     At(Stamp),
     Ever,
     During(Stamp, Stamp),

@@ -4,9 +4,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Operator};
 use rowback_engine::{Ordinal, Stamp, Table, Versions};
 use rowback_formats::Value;
 
-use super::scope::{Named, NaturalOrder, Relation};
 use super::table::{ROW_SOURCE, Scan};
-use super::{Binder, plan};
+use crate::sql::bind::scope::{Named, NaturalOrder, Relation};
+use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{Typed, UNSIGNED, literal, logic, text_type};
 use crate::sql::refusal::{invalid, unsupported};

@@ -1,17 +1,22 @@
 //! SHOW and DESCRIBE, as of the session's point.
 
+mod objects;
+mod status;
+mod system;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rowback_engine::Stamp;
 use rowback_formats::{Charset, Column, ColumnId, ColumnType, ObjectKind, TableDef, TableName};
 
+use self::system::{SYSTEM_DATABASE, SYSTEM_TABLES};
 use super::Binder;
+use super::from::When;
 use super::information::{self, Subject, is_information_schema};
+use super::listing::{Field, optional_text, text};
 use super::scope::{Named, Relation, find};
 use super::settings::unknown_database;
-use super::system::{Field, SYSTEM_DATABASE, SYSTEM_TABLES, optional_text, text};
-use super::table::When;
 use crate::sql::Origin;
 use crate::sql::expr::like::like;
 use crate::sql::expr::{literal, text_type};
@@ -152,7 +157,7 @@ impl Binder {
         }
         let (name, def) = self.definition(table)?;
         let statement = def.create_statement(&name, self.source.flavor());
-        self.one_row(&[("Table", Some(&name.table)), ("Create Table", Some(&statement))])
+        self.row_of_text(&[("Table", Some(&name.table)), ("Create Table", Some(&statement))])
     }
 
     fn definition(&self, table: &ast::ObjectName) -> Result<(TableName, Arc<TableDef>)> {

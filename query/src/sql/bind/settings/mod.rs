@@ -1,29 +1,30 @@
 //! What a session remembers, and the statements that change it.
 
+mod assignment;
+mod database;
+mod modes;
+mod transaction;
+mod variables;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::logical_expr::lit;
 use rowback_engine::PointSpec;
-use rowback_formats::{Charset, Collation, ColumnType, Flavor, TimeZone};
+use rowback_formats::{Charset, Collation, Flavor, TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::Binder;
-use super::expression::{Block, Clause};
-use super::scope::{Outside, Scope};
-use super::transaction::Transaction;
-use super::variables::Modes;
+pub(super) use self::database::unknown_database;
+use self::modes::Modes;
+use self::transaction::Transaction;
 use crate::sql::clients::Client;
 use crate::sql::expr::constant::evaluate;
-use crate::sql::expr::{Coercibility, Locale, Typed, collation, decimal, string};
+use crate::sql::expr::{Locale, Typed, collation, string};
 use crate::sql::refusal::unsupported;
-use crate::sql::syntax::{Assignment, Quoting, ast};
+use crate::sql::syntax::Quoting;
 use crate::sql::{Parameter, SessionOptions};
 use crate::{Code, Result};
-
-/// User variables are outside the pool of memory.
-const MAX_USER_VARIABLES: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
@@ -48,11 +49,11 @@ pub(crate) struct Settings {
     pub warnings: Arc<[Warning]>,
     pub(in crate::sql) client: Arc<Client>,
     /// The system variables that have been set and have no field here, each as it is shown.
-    pub(super) variables: Arc<BTreeMap<&'static str, String>>,
+    variables: Arc<BTreeMap<&'static str, String>>,
     /// By name in lower case, each with the size of its value.
     pub(super) user_variables: Arc<BTreeMap<String, (Typed, usize)>>,
     /// What `DEFAULT` goes back to.
-    pub(super) first: Arc<SessionOptions>,
+    first: Arc<SessionOptions>,
 }
 
 /// The settings that a statement's functions can hold on to without saying so in their names.
@@ -123,7 +124,7 @@ impl Settings {
         Ok(())
     }
 
-    pub(super) fn use_collation(&mut self, collation: Collation) -> Result<()> {
+    fn use_collation(&mut self, collation: Collation) -> Result<()> {
         if spoken(collation.charset())? == Charset::Binary {
             return Err(unsupported("a connection in the character set binary"));
         }
@@ -178,7 +179,7 @@ impl Settings {
         self.variables.get(variable)?.parse().ok()
     }
 
-    pub(super) fn first_zone(&self) -> TimeZone {
+    fn first_zone(&self) -> TimeZone {
         self.first.time_zone.unwrap_or_default()
     }
 }
@@ -193,91 +194,6 @@ fn spoken(charset: Charset) -> Result<Charset> {
     }
 }
 
-pub(super) fn spoken_charset(name: &str) -> Result<Charset> {
+fn spoken_charset(name: &str) -> Result<Charset> {
     spoken(collation::charset_named(name)?)
-}
-
-impl Binder {
-    /// A database may be used if it exists at the session's point or had a table at any.
-    pub(super) fn use_database(&mut self, name: &str) -> Result<()> {
-        let name = self.source.stored_name(name);
-        self.source.require_database(&name)?;
-        let exists = self.is_own_database(&name)
-            || self.source.databases(self.resolve(&self.settings.as_of)?)?.iter().any(|known| known.name == name)
-            || self.source.ever_had(&name)?;
-        if !exists {
-            return Err(unknown_database(&name));
-        }
-        self.settings.database = Some(name);
-        Ok(())
-    }
-
-    pub(super) fn set(&mut self, assignment: &Assignment) -> Result<()> {
-        match assignment {
-            Assignment::Names { charset, collation } => {
-                let charset =
-                    if charset.eq_ignore_ascii_case("DEFAULT") { Charset::Utf8mb4 } else { spoken_charset(charset)? };
-                let usual = || Ok(charset.default_collation(Flavor::MySql, None));
-                let collation = collation.as_deref().map_or_else(usual, collation::named)?;
-                if collation.charset() != charset {
-                    return Err(Code::CollationMismatch.error(format!("the collation {collation} is not of {charset}")));
-                }
-                self.settings.use_names(collation)
-            }
-            Assignment::Charset(name) => {
-                self.settings.use_names(spoken_charset(name)?.default_collation(Flavor::MySql, None))?;
-                self.settings.use_collation(self.database_collation()?)
-            }
-            Assignment::Variable { name, value } => {
-                let text = self.setting_text(name, value)?;
-                self.set_variable(name, text.as_deref())
-            }
-            Assignment::UserVariable { name, value } => self.set_user_variable(name, value),
-            Assignment::NextTransaction { is_repeatable } => {
-                self.settings.transaction.next_is_repeatable = *is_repeatable;
-                Ok(())
-            }
-        }
-    }
-
-    fn set_user_variable(&mut self, name: &str, value: &ast::Expr) -> Result<()> {
-        let value = self.constant(value)?;
-        let becomes_text = value.is_temporal() || value.data_type == ColumnType::Json;
-        let value = if becomes_text { string::stringify(value, &self.settings.locale)? } else { value };
-        let scalar = evaluate(&value.expr)?;
-        let size = name.len() + scalar.size();
-        let coercibility =
-            if value.is_string() && !value.is_null() { Coercibility::Column } else { value.coercibility };
-        let kept = value.with_expr(lit(scalar)).passed_on().with_coercibility(coercibility);
-        let value = decimal::in_variable(kept, value.printed.as_ref(), &self.settings.locale)?;
-        let variables = Arc::make_mut(&mut self.settings.user_variables);
-        variables.insert(name.to_lowercase(), (value, size));
-        let size: usize = variables.values().map(|(_, size)| size).sum();
-        if variables.len() > MAX_USER_VARIABLES || size > self.settings.client.clients.limits.packet_bytes {
-            return Err(Code::OutOfMemory.error("the user variables are more, or larger, than a session may keep"));
-        }
-        Ok(())
-    }
-
-    /// An expression that reads no table.
-    pub(super) fn constant(&self, expr: &ast::Expr) -> Result<Typed> {
-        Block::new(self, &Scope { columns: &[], outside: Outside::default() }, Clause::Constant).value(expr)
-    }
-
-    /// `None` for DEFAULT. A bare word stands for itself, and NULL for nothing.
-    fn setting_text(&self, name: &str, value: &ast::Expr) -> Result<Option<String>> {
-        match value {
-            ast::Expr::Identifier(word) if word.value.eq_ignore_ascii_case("DEFAULT") => Ok(None),
-            ast::Expr::Identifier(word) if !word.value.starts_with('@') => Ok(Some(word.value.clone())),
-            _ => match self.optional_text(value)? {
-                None if ["character_set_results", "rowback_as_of"].contains(&name) => Ok(Some(String::new())),
-                None => Err(Code::WrongVariableValue.error(format!("the variable {name} cannot be set to NULL"))),
-                text => Ok(text),
-            },
-        }
-    }
-}
-
-pub(super) fn unknown_database(name: &str) -> crate::Error {
-    Code::UnknownDatabase.error(format!("unknown database '{name}'"))
 }

@@ -2,7 +2,7 @@
 
 use rowback_formats::TimeZone;
 
-use super::expression::Block;
+use super::Block;
 use crate::Result;
 use crate::sql::expr::json::Json;
 use crate::sql::expr::temporal::{self, Unit};
@@ -34,7 +34,7 @@ impl Block<'_> {
             }
             _ => return Err(unsupported(excerpt(call))),
         };
-        self.of_session(&name, &arguments)?.map_or_else(|| self.scalar(&name, &arguments), Ok)
+        self.session_function(&name, &arguments)?.map_or_else(|| self.scalar(&name, &arguments), Ok)
     }
 
     pub(super) fn scalar(&mut self, name: &str, arguments: &[&ast::Expr]) -> Result<Typed> {
@@ -89,7 +89,7 @@ impl Block<'_> {
         })
     }
 
-    pub(super) fn json(&self) -> Result<Json> {
+    pub(in crate::sql::bind) fn json(&self) -> Result<Json> {
         Json::of(self.binder.source.flavor(), self.binder.source.server_version())
     }
 

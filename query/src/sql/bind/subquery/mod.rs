@@ -1,17 +1,23 @@
 //! Subqueries in expressions. One that stands on its own is run once; a correlated one is attached to the outer rows.
 
+mod attach;
+mod factor;
+mod parameter;
+mod unnest;
+
 use std::sync::Arc;
 
 use datafusion::common::Spans;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, Subquery, lit};
 use itertools::Itertools;
 
-use super::attach::{Attachment, Question, verdict};
+pub(super) use self::attach::Attachment;
+use self::attach::{Question, verdict};
+use self::parameter::OUTER_AGGREGATE;
+pub(super) use self::parameter::{Parameter, is_correlated};
 use super::expression::{Block, Clause};
 use super::from::MAX_JOINED_TABLES;
-use super::grouping::register;
-use super::parameter::{OUTER_AGGREGATE, is_correlated};
-use super::plan::{self, Slice};
+use super::plan::{self, Slice, register};
 use super::scope::{Named, Relation, Scope};
 use super::select::Select;
 use crate::sql::expr::kernel::map_arrays;
@@ -77,29 +83,18 @@ impl Block<'_> {
         Ok(logic::negated_if(is_all, self.with_any(operand, operator, query)?))
     }
 
+    /// The value in a subquery's only row, or NULL if it has none.
     pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Typed> {
-        self.row_subquery(query)?.into_iter().exactly_one().map_err(|_| wrong_width(1))
-    }
-
-    /// The values of a subquery's only row, or NULLs if it has none.
-    pub(super) fn row_subquery(&mut self, query: &ast::Query) -> Result<Vec<Typed>> {
-        let Relation { mut plan, columns, .. } = self.subquery(query)?.unordered().finish(self.binder)?;
-        let is_wide = columns.len() > 1;
-        if is_wide {
-            plan = self.binder.repeatable(plan)?;
-        }
-        let value_of = |Named { value, .. }| {
-            let rows = if is_wide { plan::projection(plan.clone(), vec![value.expr.clone()])? } else { plan.clone() };
-            let result = if is_correlated(&rows) {
-                self.add_attachment(rows, Question::Value(value.clone().into()))?
-            } else {
-                // DataFusion would not expect a COUNT to be NULL, as it is where the subquery has no row.
-                let (result, data_type) = (value.with_expr(run_once(rows)), value.data_type.clone());
-                map_arrays("nullable", [result], data_type, |[values], _| Ok(Arc::clone(values))).expr
-            };
-            Ok(value.with_expr(result).passed_on())
+        let Relation { plan: rows, columns, .. } = self.subquery(query)?.unordered().finish(self.binder)?;
+        let Named { value, .. } = columns.into_iter().exactly_one().map_err(|_| wrong_width(1))?;
+        let result = if is_correlated(&rows) {
+            self.add_attachment(rows, Question::Value(value.clone().into()))?
+        } else {
+            // DataFusion would not expect a COUNT to be NULL, as it is where the subquery has no row.
+            let (result, data_type) = (value.with_expr(run_once(rows)), value.data_type.clone());
+            map_arrays("nullable", [result], data_type, |[values], _| Ok(Arc::clone(values))).expr
         };
-        columns.into_iter().map(value_of).collect()
+        Ok(value.with_expr(result).passed_on())
     }
 
     fn subquery(&self, query: &ast::Query) -> Result<Select> {

@@ -9,10 +9,11 @@ use itertools::Itertools;
 use rowback_formats::{Column, ColumnId, ColumnType, ddl};
 
 use super::from::as_derived;
-use super::parameter::is_correlated;
 use super::query::slice_of;
 use super::scope::{Outside, Relation};
+use super::set_operation::different_widths;
 use super::stored::Stored;
+use super::subquery::is_correlated;
 use super::{Binder, plan};
 use crate::sql::expr::kernel::map_arrays;
 use crate::sql::expr::{Typed, cast, keys, literal, string};
@@ -152,7 +153,7 @@ impl Binder {
         }
         let mut step = select.finish(self)?;
         if step.columns.len() != round.rows.columns.len() {
-            return Err(Code::DifferentColumnCounts.error("the parts of a UNION have different numbers of columns"));
+            return Err(different_widths());
         }
         for (column, first) in step.columns.iter_mut().zip(&round.rows.columns) {
             column.value = first.value.with_expr(self.stored_as(column.value.clone(), &first.name, &first.value)?.expr);

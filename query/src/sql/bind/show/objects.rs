@@ -3,11 +3,9 @@
 use rowback_formats::ddl::quote_identifier;
 use rowback_formats::{Charset, Flavor, ObjectKind, TableName};
 
-use super::Binder;
-use super::scope::Relation;
-use super::settings::unknown_database;
-use super::system::{Field, optional_text};
-use crate::sql::expr::text_type;
+use crate::sql::bind::Binder;
+use crate::sql::bind::scope::Relation;
+use crate::sql::bind::settings::unknown_database;
 use crate::sql::syntax::ast;
 use crate::{Code, Result};
 
@@ -25,7 +23,7 @@ impl Binder {
         let condition = if if_not_exists { "/*!32312 IF NOT EXISTS*/ " } else { "" };
         let statement =
             format!("CREATE DATABASE {condition}{}{}", quote_identifier(&name), defaults.unwrap_or_default());
-        self.one_row(&[("Database", Some(&name)), ("Create Database", Some(&statement))])
+        self.row_of_text(&[("Database", Some(&name)), ("Create Database", Some(&statement))])
     }
 
     pub(super) fn create_object(&self, kind: ObjectKind, name: &ast::ObjectName) -> Result<Relation> {
@@ -48,7 +46,7 @@ impl Binder {
             Some(("collation_connection", collations[0].name())),
             (kind != ObjectKind::View).then_some(("Database Collation", collations[1].name())),
         ];
-        self.one_row(&Vec::from_iter(fields.into_iter().flatten().map(|(heading, value)| (heading, Some(value)))))
+        self.row_of_text(&Vec::from_iter(fields.into_iter().flatten().map(|(heading, value)| (heading, Some(value)))))
     }
 
     pub(super) fn create_trigger(&self, name: &ast::ObjectName) -> Result<Relation> {
@@ -59,7 +57,7 @@ impl Binder {
             let def = self.source.definition(table, at).map_err(|error| unknown = Some(error));
             let mut triggers = def.iter().flat_map(|def| &def.triggers);
             if let Some(trigger) = triggers.find(|trigger| self.source.stored_name(&trigger.name) == name) {
-                return self.one_row(&[
+                return self.row_of_text(&[
                     ("Trigger", Some(&trigger.name)),
                     ("sql_mode", Some(&trigger.sql_mode)),
                     ("SQL Original Statement", Some(&trigger.sql)),
@@ -73,18 +71,5 @@ impl Binder {
         let absent =
             || Code::NoSuchTrigger.error(format!("the archive has no trigger {database}.{name} at that point"));
         Err(unknown.unwrap_or_else(absent))
-    }
-
-    /// Each field is a heading and its text.
-    pub(super) fn one_row(&self, fields: &[(&str, Option<&str>)]) -> Result<Relation> {
-        self.rows_of_text(fields, true)
-    }
-
-    /// The same, or only the headings.
-    pub(super) fn rows_of_text(&self, fields: &[(&str, Option<&str>)], has_row: bool) -> Result<Relation> {
-        let string = text_type(&self.settings.locale.collation);
-        let readers: Vec<_> = fields.iter().map(|(_, value)| move |_: &()| optional_text(*value)).collect();
-        let fields = fields.iter().zip(&readers).map(|((heading, _), read)| -> Field<()> { (heading, &string, read) });
-        self.listing(if has_row { &[()] } else { &[] }, &fields.collect::<Vec<_>>())
     }
 }

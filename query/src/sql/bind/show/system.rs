@@ -1,37 +1,21 @@
 //! The `rowback` database, in which the archive describes itself.
 
-use std::fmt::Display;
-use std::sync::Arc;
-
-use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::DataType;
-use datafusion::datasource::MemTable;
-use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
 use rowback_engine::{Point, Source};
-use rowback_formats::{ColumnBuilder, ColumnType, TableName, Value};
+use rowback_formats::{TableName, Value};
 
-use super::information::{Subject, is_information_schema};
-use super::scope::{Named, Relation};
-use super::table::COMMIT_TIME;
-use super::{Binder, plan};
 use crate::Result;
-use crate::sql::expr::{BIGINT, Typed, UNSIGNED, text_type};
+use crate::sql::bind::from::COMMIT_TIME;
+use crate::sql::bind::information::{Subject, is_information_schema};
+use crate::sql::bind::listing::{optional_text, relation, text};
+use crate::sql::bind::scope::Relation;
+use crate::sql::bind::{Binder, plan};
+use crate::sql::expr::{BIGINT, UNSIGNED, text_type};
 use crate::sql::scan::Statements;
 
 pub(super) const SYSTEM_DATABASE: &str = "rowback";
 pub(super) const SYSTEM_TABLES: [&str; 4] = ["coverage", "files", "statements", "syncpoints"];
-
-/// A column of a listing: its name, its type and how to get it from an item.
-pub(super) type Field<'a, T> = (&'a str, &'a ColumnType, &'a dyn Fn(&T) -> Value<'static>);
-
-pub(super) fn text(value: impl Display) -> Value<'static> {
-    Value::Bytes(value.to_string().into_bytes().into())
-}
-
-pub(super) fn optional_text(value: Option<impl Display>) -> Value<'static> {
-    value.map_or(Value::Null, text)
-}
 
 fn time(point: &Point) -> Value<'static> {
     point.time_micros.map_or(Value::Null, Value::Int)
@@ -39,12 +23,12 @@ fn time(point: &Point) -> Value<'static> {
 
 impl Binder {
     /// Whether the archive makes up a database of this name.
-    pub(super) fn is_own_database(&self, name: &str) -> bool {
+    pub(in crate::sql::bind) fn is_own_database(&self, name: &str) -> bool {
         name == SYSTEM_DATABASE || is_information_schema(name)
     }
 
     /// `None` unless it is one of the tables that the archive makes up.
-    pub(super) fn own_table(&self, name: &TableName) -> Option<Result<Relation>> {
+    pub(in crate::sql::bind) fn own_table(&self, name: &TableName) -> Option<Result<Relation>> {
         Some(match name.table.as_str() {
             table if is_information_schema(&name.database) => self.information(table, Subject::default()),
             _ if name.database != SYSTEM_DATABASE => return None,
@@ -134,28 +118,4 @@ impl Binder {
             ],
         )
     }
-
-    /// A table in memory, with a row for each item.
-    pub(super) fn listing<T>(&self, items: &[T], fields: &[Field<T>]) -> Result<Relation> {
-        self.named_listing("listing", items, fields)
-    }
-
-    /// The same, whose columns the plan qualifies with this name.
-    pub(super) fn named_listing<T>(&self, name: &str, items: &[T], fields: &[Field<T>]) -> Result<Relation> {
-        let arrays = fields.iter().map(|(_, data_type, read)| {
-            let mut column = ColumnBuilder::new(data_type);
-            items.iter().for_each(|item| column.push(&read(item)));
-            column.finish()
-        });
-        let schema = self.scan_schema(fields.iter().map(|(name, data_type, _)| (*name, data_type.arrow_type())));
-        let batch = RecordBatch::try_new(Arc::clone(&schema), arrays.try_collect()?)?;
-        let plan = plan::scan(name, MemTable::try_new(schema, vec![vec![batch]])?)?;
-        Ok(relation(plan, fields.iter().map(|(name, data_type, _)| (*name, (*data_type).clone())).collect()))
-    }
-}
-
-fn relation(plan: LogicalPlan, columns: Vec<(&str, ColumnType)>) -> Relation {
-    let columns = columns.into_iter().zip(plan::columns_of(&plan));
-    let columns = columns.map(|((name, data_type), expr)| Named::new(name, Typed::column(expr, data_type)));
-    Relation::new(plan, columns.collect())
 }

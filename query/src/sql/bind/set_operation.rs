@@ -5,14 +5,14 @@ use datafusion::logical_expr::{Expr, lit};
 use itertools::Itertools;
 
 use super::expression::{Block, Clause};
-use super::grouping::register;
+use super::plan::register;
 use super::scope::{Named, Outside, Relation, Scope};
 use super::select::Select;
 use super::{Binder, plan};
 use crate::sql::expr::{Typed, UNSIGNED, aggregate, choice, keys, literal};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, SetExpr, SetOperator, SetQuantifier};
-use crate::{Code, Result};
+use crate::{Code, Error, Result};
 
 impl Binder {
     pub(super) fn set_operation(&self, body: &SetExpr, outside: Outside) -> Result<Relation> {
@@ -95,7 +95,7 @@ impl Binder {
 
     fn unify_parts(&self, mut parts: Vec<Relation>) -> Result<Vec<Relation>> {
         let Ok(width) = parts.iter().map(|part| part.columns.len()).all_equal_value() else {
-            return Err(Code::DifferentColumnCounts.error("the parts of a UNION have different numbers of columns"));
+            return Err(different_widths());
         };
         for position in 0..width {
             let values = parts.iter().map(|part| part.columns[position].value.clone());
@@ -129,4 +129,8 @@ fn keeps_all(quantifier: SetQuantifier) -> Result<bool> {
         SetQuantifier::Distinct | SetQuantifier::None => Ok(false),
         other => Err(unsupported(other)),
     }
+}
+
+pub(super) fn different_widths() -> Error {
+    Code::DifferentColumnCounts.error("the parts of a UNION have different numbers of columns")
 }

@@ -3,10 +3,10 @@
 use rowback_engine::Stamp;
 use rowback_formats::{ObjectKind, StoredObject, TableName, same_name};
 
-use super::Binder;
-use super::from::as_derived;
-use super::scope::{Named, Outside, Relation};
+use super::as_derived;
 use super::table::When;
+use crate::sql::bind::Binder;
+use crate::sql::bind::scope::{Named, Outside, Relation};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::{self, Annotations, Quoting, ast};
 use crate::{Error, Result};
@@ -19,7 +19,7 @@ const MAX_NESTED_VIEWS: usize = 32;
 const OTHER_READINGS: [(&str, &str); 3] = [("PIPES_AS_CONCAT", "||"), ("HIGH_NOT_PRECEDENCE", ""), ("ORACLE", "")];
 
 /// What the query of a view has in place of the statement's and the session's.
-pub(super) struct View<'a> {
+pub(in crate::sql::bind) struct View<'a> {
     database: &'a str,
     pub annotations: &'a Annotations,
     pub when: When,
@@ -35,7 +35,13 @@ impl Binder {
     }
 
     /// Its definition is that of `at`.
-    pub(super) fn view(&self, name: &TableName, when: When, at: Stamp, within: Option<&View>) -> Result<Relation> {
+    pub(in crate::sql::bind) fn view(
+        &self,
+        name: &TableName,
+        when: When,
+        at: Stamp,
+        within: Option<&View>,
+    ) -> Result<Relation> {
         let depth = within.map_or(0, |view| view.depth + 1);
         refuse_any(&[(depth >= MAX_NESTED_VIEWS, &format!("nesting more than {MAX_NESTED_VIEWS} views"))])?;
         let object = self.source.object(ObjectKind::View, name, at)?;
@@ -46,7 +52,7 @@ impl Binder {
     }
 
     /// The refusal for a call that names a stored function, if it does.
-    pub(super) fn stored_function(&self, name: &ast::ObjectName, within: Option<&View>) -> Option<Error> {
+    pub(in crate::sql::bind) fn stored_function(&self, name: &ast::ObjectName, within: Option<&View>) -> Option<Error> {
         let name = self.name_within(name, within).ok()?;
         let at = match within {
             Some(View { when: When::At(at) | When::During(_, at), .. }) => *at,

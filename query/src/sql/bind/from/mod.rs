@@ -1,9 +1,18 @@
 //! FROM: tables, derived tables and joins.
 
+mod generated;
+mod history;
+mod json_table;
+mod selection;
+mod table;
+mod view;
+
 use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, Operator};
 use itertools::Itertools;
 use rowback_formats::same_name;
 
+pub(super) use self::table::{COMMIT_TIME, When};
+pub(super) use self::view::View;
 use super::expression::{Block, Clause};
 use super::information::is_information_schema;
 use super::scope::{Named, Outside, Qualifier, Relation, Scope, find};

@@ -3,7 +3,7 @@
 use datafusion::logical_expr::Expr;
 use rowback_formats::{Collator, ColumnType};
 
-use super::expression::Block;
+use super::Block;
 use crate::sql::expr::{Coercibility, string};
 use crate::sql::scan::StartsLike;
 use crate::sql::syntax::ast::{self, BinaryOperator};

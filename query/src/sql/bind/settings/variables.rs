@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowback_engine::{Database, PointSpec, Stamp};
-use rowback_formats::{Charset, Collation, Flavor, TimeZone};
+use rowback_engine::PointSpec;
+use rowback_formats::{Charset, Flavor, TimeZone};
 use wildmatch::WildMatchPattern;
 
-use super::Binder;
-use super::settings::spoken_charset;
+use super::modes::Modes;
+use super::spoken_charset;
+use crate::sql::bind::Binder;
 use crate::sql::expr::{Typed, collation, literal, text_type};
 use crate::sql::refusal::unsupported;
 use crate::{Code, Error, Result, point};
@@ -21,56 +22,6 @@ const VARIABLES: &str = include_str!("variables.txt");
 /// Of a variable that is only remembered.
 const MAX_VALUE_BYTES: usize = 4096;
 const ISOLATION_LEVELS: [&str; 4] = ["READ-UNCOMMITTED", "READ-COMMITTED", "REPEATABLE-READ", "SERIALIZABLE"];
-
-/// In the server's order. Any other mode changes how a query is read or what it gives.
-const MODES: [&str; 14] = [
-    "ANSI_QUOTES",
-    "IGNORE_SPACE",
-    "ONLY_FULL_GROUP_BY",
-    "NO_DIR_IN_CREATE",
-    "NO_AUTO_VALUE_ON_ZERO",
-    "NO_BACKSLASH_ESCAPES",
-    "STRICT_TRANS_TABLES",
-    "STRICT_ALL_TABLES",
-    "NO_ZERO_IN_DATE",
-    "NO_ZERO_DATE",
-    "ERROR_FOR_DIVISION_BY_ZERO",
-    "TRADITIONAL",
-    "NO_AUTO_CREATE_USER",
-    "NO_ENGINE_SUBSTITUTION",
-];
-const TRADITIONAL: &str = "STRICT_TRANS_TABLES,STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
-const FIRST_MODES: &str = "ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,ERROR_FOR_DIVISION_BY_ZERO,NO_ENGINE_SUBSTITUTION";
-
-/// `sql_mode`, as a bit for each of [`MODES`].
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Modes(u16);
-
-impl Modes {
-    fn parse(text: &str) -> Result<Self> {
-        let mut names = text.split(',').map(str::trim).filter(|name| !name.is_empty());
-        names.try_fold(Self(0), |modes, name| {
-            let bit = MODES.iter().position(|mode| mode.eq_ignore_ascii_case(name));
-            let bit = bit.ok_or_else(|| unsupported(format!("the sql_mode {name:.64}")))?;
-            let implied = if MODES[bit] == "TRADITIONAL" { Self::parse(TRADITIONAL)?.0 } else { 0 };
-            Ok(Self(modes.0 | 1 << bit | implied))
-        })
-    }
-
-    fn names(self) -> impl Iterator<Item = &'static str> {
-        MODES.into_iter().enumerate().filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, name)| name)
-    }
-
-    pub(crate) fn has(self, mode: &str) -> bool {
-        self.names().contains(mode)
-    }
-}
-
-impl Default for Modes {
-    fn default() -> Self {
-        Self::parse(FIRST_MODES).unwrap_or(Self(0))
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Variable {
@@ -123,7 +74,7 @@ impl Variable {
 
 impl Binder {
     /// `@@name`. The global value is the one that the session began with.
-    pub(super) fn system_variable(&self, name: &str, is_global: bool) -> Result<Typed> {
+    pub(in crate::sql::bind) fn system_variable(&self, name: &str, is_global: bool) -> Result<Typed> {
         let variable = Variable::named(name)?;
         let collation = &self.settings.locale.collation;
         match (variable.kind, self.shown(variable, is_global)?) {
@@ -139,7 +90,11 @@ impl Binder {
     }
 
     /// Names with their values. Some take reading the log, so those that cannot be `like` a pattern are left out.
-    pub(super) fn system_variables(&self, is_global: bool, like: Option<&str>) -> Result<Vec<(&'static str, String)>> {
+    pub(in crate::sql::bind) fn system_variables(
+        &self,
+        is_global: bool,
+        like: Option<&str>,
+    ) -> Result<Vec<(&'static str, String)>> {
         let pattern = like.filter(|like| like.is_ascii()).unwrap_or("%").replace('\\', "");
         let pattern = WildMatchPattern::<'%', '_'>::new_case_insensitive(&pattern);
         let wanted = Variable::all().filter(|variable| pattern.matches(variable.name));
@@ -239,23 +194,5 @@ impl Binder {
         }
         Arc::make_mut(&mut self.settings.variables).remove(variable.name);
         Ok(())
-    }
-
-    /// That of the current database, or the server's where there is none or it is not known.
-    pub(super) fn database_collation(&self) -> Result<Collation> {
-        self.collation_of(self.settings.database.as_deref().unwrap_or_default(), self.resolve(&self.settings.as_of)?)
-    }
-
-    pub(super) fn collation_of(&self, database: &str, at: Stamp) -> Result<Collation> {
-        Ok(self.collation_among(&self.source.databases(at)?, database))
-    }
-
-    pub(super) fn collation_among(&self, databases: &[Database], name: &str) -> Collation {
-        let database = databases.iter().find(|database| database.name == name);
-        database.and_then(|database| database.collation.clone()).unwrap_or_else(|| self.server_collation())
-    }
-
-    pub(super) fn server_collation(&self) -> Collation {
-        Charset::Utf8mb4.default_collation(self.source.flavor(), self.source.server_version())
     }
 }

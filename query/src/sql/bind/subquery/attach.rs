@@ -9,25 +9,25 @@ use itertools::Itertools;
 use rowback_formats::Value;
 
 use super::factor::factored;
-use super::grouping::{register, replace};
 use super::parameter::{OUTER_AGGREGATE, Parameter, node_uses, substitute};
 use super::unnest::{Unnested, Unnester, also_of_no_rows};
-use super::{Binder, plan};
 use crate::Result;
+use crate::sql::bind::plan::{register, replace};
+use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{BIGINT, Typed, aggregate, logic};
 use crate::sql::refusal::refuse_any;
 use crate::sql::runtime::several_rows;
 
 /// A subquery that adds one column to the outer rows.
-pub(super) struct Attachment {
+pub(in crate::sql::bind) struct Attachment {
     pub rows: LogicalPlan,
     pub parameters: Vec<Parameter>,
     pub column: Column,
     pub asks: Question,
 }
 
-pub(super) enum Question {
+pub(in crate::sql::bind) enum Question {
     /// Whether there is a row.
     Any,
     /// The same, where a condition on the parameters alone leaves few of their values.
@@ -37,7 +37,7 @@ pub(super) enum Question {
 }
 
 impl Binder {
-    pub(super) fn attach(&self, outer: LogicalPlan, attachments: Vec<Attachment>) -> Result<LogicalPlan> {
+    pub(in crate::sql::bind) fn attach(&self, outer: LogicalPlan, attachments: Vec<Attachment>) -> Result<LogicalPlan> {
         attachments.into_iter().try_fold(outer, |outer, attachment| match &attachment.asks {
             Question::Value(value) => self.attach_value(outer, &attachment, value),
             Question::Any | Question::AnyForFew => self.attach_mark(outer, attachment),
@@ -45,7 +45,7 @@ impl Binder {
     }
 
     /// The rows that meet conditions, which alone read the attachments.
-    pub(super) fn filtered(
+    pub(in crate::sql::bind) fn filtered(
         &self,
         rows: LogicalPlan,
         conditions: Vec<Expr>,
@@ -80,7 +80,7 @@ impl Binder {
     }
 
     /// The right side may take parameters from the left.
-    pub(super) fn join_plans(
+    pub(in crate::sql::bind) fn join_plans(
         &self,
         left: LogicalPlan,
         kind: JoinType,

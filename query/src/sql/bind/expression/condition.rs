@@ -1,0 +1,167 @@
+//! The expressions that are by nature true, false or unknown.
+
+use datafusion::logical_expr::{Expr, Operator};
+use itertools::Itertools;
+use rowback_formats::ColumnType;
+
+use super::{Block, Clause, Term};
+use crate::Result;
+use crate::sql::expr::compare::{between, compare, compare_rows, in_list};
+use crate::sql::expr::constant::fold;
+use crate::sql::expr::like::like;
+use crate::sql::expr::{Form, Typed, literal, logic, temporal};
+use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::syntax::ast::{self, BinaryOperator};
+use crate::sql::syntax::{arguments_of, chain, is_call_of, is_name, requirements, unwrapped, without_negations};
+
+impl Block<'_> {
+    /// The conditions of a WHERE, an ON or a HAVING, which must all hold.
+    pub(in crate::sql::bind) fn conjuncts(&mut self, filter: &ast::Expr) -> Result<Vec<Expr>> {
+        let mut conjuncts = Vec::new();
+        for (expr, is_negated) in requirements(filter) {
+            conjuncts.push(match column_held_to_null(expr, is_negated).filter(|_| self.clause == Clause::Where) {
+                Some(column) => self.is_null_or_zero_date(column)?,
+                None => logic::negated_if(is_negated, self.condition(expr)?),
+            });
+        }
+        conjuncts.extend(self.look_up_hints(filter));
+        Ok(conjuncts)
+    }
+
+    /// The server's parser cancels negations in pairs, and `NOT REGEXP` is one. Around a function that it takes for a
+    /// condition, that leaves the function itself: `REGEXP_LIKE` with its operands' collation, or `STRCMP` with its sign.
+    pub(super) fn negation(&mut self, expr: &ast::Expr) -> Result<Term> {
+        let (term, is_negated, is_left_bare) = match without_negations(expr) {
+            (ast::Expr::RLike { expr, pattern, negated, .. }, is_negated) => {
+                (Term::Value(self.scalar("regexp_like", &[expr, pattern])?), is_negated != *negated, true)
+            }
+            (inner, is_negated) => {
+                (self.term(inner)?, is_negated, ["regexp_like", "strcmp"].iter().any(|name| is_call_of(inner, name)))
+            }
+        };
+        if is_left_bare && !is_negated {
+            return Ok(term);
+        }
+        Ok(Term::Condition(logic::negated_if(is_negated, self.truth(term)?)))
+    }
+
+    /// `None` if the expression is by nature a value.
+    pub(super) fn predicate(&mut self, expr: &ast::Expr) -> Result<Option<Expr>> {
+        use ast::Expr as Syntax;
+        let locale = self.locale();
+        Ok(Some(match expr {
+            Syntax::BinaryOp { op: op @ BinaryOperator::And, .. } => logic::all(self.conditions(chain(expr, op))?),
+            Syntax::BinaryOp { op: op @ BinaryOperator::Or, .. } => logic::any(self.conditions(chain(expr, op))?),
+            Syntax::BinaryOp { left, op: BinaryOperator::Xor, right } => {
+                logic::binary(self.condition(left)?, Operator::NotEq, self.condition(right)?)
+            }
+            Syntax::BinaryOp { left, op, right } => match comparison(op) {
+                Some(operator) => {
+                    let (mut lefts, mut rights) = (self.row(left)?, self.row(right)?);
+                    self.heed_offset(&lefts, right, &mut rights);
+                    self.heed_offset(&rights, left, &mut lefts);
+                    compare_rows(&lefts, operator, &rights, locale)?
+                }
+                None => return Ok(None),
+            },
+            Syntax::IsNull(operand) | Syntax::IsUnknown(operand) => logic::is_null(self.value(operand)?.expr),
+            Syntax::IsNotNull(operand) | Syntax::IsNotUnknown(operand) => {
+                logic::not(logic::is_null(self.value(operand)?.expr))
+            }
+            Syntax::IsTrue(operand) => fold(self.condition(operand)?.is_true()),
+            Syntax::IsFalse(operand) => fold(self.condition(operand)?.is_false()),
+            Syntax::IsNotTrue(operand) => fold(self.condition(operand)?.is_not_true()),
+            Syntax::IsNotFalse(operand) => fold(self.condition(operand)?.is_not_false()),
+            // sqlparser takes the second test for one on the first, and MySQL for one on its upper bound.
+            Syntax::Between { expr, .. }
+            | Syntax::InList { expr, .. }
+            | Syntax::InSubquery { expr, .. }
+            | Syntax::Like { expr, .. }
+                if matches!(**expr, Syntax::Between { .. }) =>
+            {
+                return Err(unsupported("a test right after BETWEEN, without parentheses,"));
+            }
+            Syntax::Between { expr, negated, low, high } => {
+                logic::negated_if(*negated, between(self.value(expr)?, self.value(low)?, self.value(high)?, locale)?)
+            }
+            Syntax::InList { expr, list, negated } if matches!(unwrapped(expr), Syntax::Tuple(_)) => {
+                let row = self.row(expr)?;
+                let tests = list.iter().map(|item| compare_rows(&row, Operator::Eq, &self.row(item)?, locale));
+                logic::negated_if(*negated, tests.process_results(|tests| logic::any(tests))?)
+            }
+            Syntax::InList { expr, list, negated } => {
+                logic::negated_if(*negated, in_list(self.value(expr)?, self.values(list)?, locale)?)
+            }
+            Syntax::InSubquery { expr, subquery, negated } => {
+                logic::negated_if(*negated, self.with_any(expr, Operator::Eq, subquery)?)
+            }
+            Syntax::AnyOp { left, compare_op, right, .. } | Syntax::AllOp { left, compare_op, right } => {
+                self.quantified(left, comparison(compare_op), matches!(expr, Syntax::AllOp { .. }), right)?
+            }
+            Syntax::Exists { subquery, negated } => logic::negated_if(*negated, self.exists(subquery)?),
+            Syntax::Like { negated, any: false, expr, pattern, escape_char } => {
+                let escape = escape_char.as_ref().map_or(Ok(Some('\\')), |escape| escape_character(&escape.value))?;
+                logic::negated_if(*negated, like(self.value(expr)?, self.value(pattern)?, escape, locale)?)
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn conditions(&mut self, exprs: Vec<&ast::Expr>) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.condition(expr)).collect()
+    }
+
+    /// Only in WHERE, and between a column and a literal, does the server always heed a zone offset.
+    fn heed_offset(&self, column: &[Typed], written: &ast::Expr, constant: &mut [Typed]) {
+        if let ([column], ast::Expr::Value(_), [constant]) = (column, unwrapped(written), constant)
+            && self.clause == Clause::Where
+            && column.form == Form::Column
+            && matches!(column.data_type, ColumnType::DateTime { .. } | ColumnType::Timestamp { .. })
+        {
+            *constant = temporal::without_offset(constant.clone(), self.locale());
+        }
+    }
+
+    /// Where WHERE requires a NOT NULL column to be NULL, and nowhere else, its zero date counts as that.
+    fn is_null_or_zero_date(&mut self, column: &ast::Expr) -> Result<Expr> {
+        let value = self.value(column)?;
+        let is_null = logic::is_null(value.expr.clone());
+        let counts_zero = matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. })
+            && self.scope.columns.iter().any(|column| column.is_declared_not_null && column.value.expr == value.expr);
+        if !counts_zero {
+            return Ok(is_null);
+        }
+        Ok(logic::any([is_null, compare(value, Operator::Eq, literal::integer(0), self.locale())?]))
+    }
+}
+
+/// The name in `name IS NULL`, however that is written.
+fn column_held_to_null(condition: &ast::Expr, is_negated: bool) -> Option<&ast::Expr> {
+    let operand = match (condition, is_negated) {
+        (ast::Expr::IsNull(operand) | ast::Expr::IsUnknown(operand), false)
+        | (ast::Expr::IsNotNull(operand) | ast::Expr::IsNotUnknown(operand), true) => operand.as_ref(),
+        (ast::Expr::Function(call), false) if is_call_of(condition, "isnull") => {
+            arguments_of(call).ok()?.into_iter().exactly_one().ok()?
+        }
+        _ => return None,
+    };
+    is_name(operand).then_some(operand)
+}
+
+fn comparison(operator: &BinaryOperator) -> Option<Operator> {
+    Some(match operator {
+        BinaryOperator::Eq => Operator::Eq,
+        BinaryOperator::NotEq => Operator::NotEq,
+        BinaryOperator::Lt => Operator::Lt,
+        BinaryOperator::LtEq => Operator::LtEq,
+        BinaryOperator::Gt => Operator::Gt,
+        BinaryOperator::GtEq => Operator::GtEq,
+        BinaryOperator::Spaceship => Operator::IsNotDistinctFrom,
+        _ => return None,
+    })
+}
+
+fn escape_character(written: &ast::Value) -> Result<Option<char>> {
+    let text = written.clone().into_string();
+    text.and_then(|text| text.chars().at_most_one().ok()).ok_or_else(|| invalid("ESCAPE takes one character"))
+}
