@@ -37,7 +37,16 @@ pub(super) struct Named {
     pub is_in_star: bool,
     /// USING has made one column of this and its namesake, so only a qualified name still means it.
     pub is_merged: bool,
-    pub is_declared_not_null: bool,
+    pub declared: Declared,
+}
+
+/// What MySQL takes a column's definition to say of NULL.
+#[derive(Clone, Copy)]
+pub(super) enum Declared {
+    Nullable,
+    NotNull,
+    /// Whatever it makes of the query that fills a temporary table.
+    ByTemporaryTable,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -89,7 +98,7 @@ impl Qualifier {
 
 impl Named {
     pub(super) fn new(name: impl Into<String>, value: Typed) -> Self {
-        Self { name: name.into(), value, table: None, is_in_star: true, is_merged: false, is_declared_not_null: false }
+        Self { name: name.into(), value, table: None, is_in_star: true, is_merged: false, declared: Declared::Nullable }
     }
 
     pub(super) fn is_called(&self, name: &[&str]) -> bool {
@@ -132,6 +141,15 @@ impl<'a> Scope<'a> {
     /// What a query inside this one can see.
     pub(super) fn inside(&'a self) -> Outside<'a> {
         Outside { scope: Some(self), ..self.outside }
+    }
+
+    /// Of the column that a name means, here or outside.
+    pub(super) fn declared(&self, name: &[&str]) -> Result<Declared> {
+        let column = match find(self.columns, name)? {
+            None => self.find_outside(name)?.map(|(_, column)| column),
+            own => own,
+        };
+        Ok(column.map_or(Declared::Nullable, |column| column.declared))
     }
 
     fn enclosing(&self) -> impl Iterator<Item = &'a Self> + use<'a> {

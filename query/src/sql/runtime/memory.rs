@@ -7,25 +7,19 @@
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
-use datafusion::common::runtime::SpawnedTask;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{
     FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
 };
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::turns::{Size, Turn, Turns};
 use crate::sql::clients::Client;
 use crate::{Code, Error};
 
-/// A statement that reads more rows is large: its scans hold buffers that no pool counts.
-const SMALL_STATEMENT_ROWS: usize = 100_000;
 /// What is set aside for each large statement that runs at one time.
 const LARGE_STATEMENT_BYTES: usize = 128 << 20;
-/// How long a small statement keeps others waiting. One that takes longer is busy with something else than memory.
-const SMALL_TURN: Duration = Duration::from_millis(500);
 
 /// What all sessions of a process draw on.
 #[derive(Debug)]
@@ -36,8 +30,7 @@ pub(crate) struct Commons {
     sessions: Mutex<Vec<Weak<Memory>>>,
     /// How many statements can run at one time.
     statements: usize,
-    /// For each [`Size`], so that a look-up never waits for a report.
-    turns: Option<[Arc<Semaphore>; 2]>,
+    turns: Option<Turns>,
 }
 
 /// One session's part of it.
@@ -58,8 +51,7 @@ impl Commons {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let large = (limit_bytes / LARGE_STATEMENT_BYTES).clamp(2, 4 * cores);
         let small = (2 * cores).min(2 * large);
-        let turns = Some([small, large].map(|count| Arc::new(Semaphore::new(count))));
-        Self { statements: small + large, turns, ..Self::for_one(limit_bytes) }
+        Self { statements: small + large, turns: Some(Turns::new(small, large)), ..Self::for_one(limit_bytes) }
     }
 }
 
@@ -81,18 +73,7 @@ impl Memory {
 
     /// Waits until a statement of this size may run. `None` where it has no others to wait for.
     pub(super) async fn turn(&self, size: Size) -> Option<Turn> {
-        let turns = &self.commons.turns.as_ref()?[size as usize];
-        let permit = Arc::clone(turns).acquire_owned().await.ok()?;
-        Some(match size {
-            Size::Large => Turn::Large { _permit: permit },
-            Size::Small => {
-                let hold = async move {
-                    tokio::time::sleep(SMALL_TURN).await;
-                    drop(permit);
-                };
-                Turn::Small { _holder: SpawnedTask::spawn(hold) }
-            }
-        })
+        self.commons.turns.as_ref()?.wait(size).await
     }
 
     fn held(&self) -> usize {
@@ -110,30 +91,6 @@ impl Memory {
         let largest = largest.filter(|largest| largest.held() > self.held().saturating_add(bytes));
         largest.map(|largest| largest.client.interrupt().raise(exhausted("it held most when memory ran out"))).is_some()
     }
-}
-
-/// The queue in which a statement waits for its turn.
-#[derive(Clone, Copy)]
-pub(super) enum Size {
-    Small,
-    Large,
-}
-
-impl Size {
-    /// Of a statement that reads about so many rows. One that reads none needs no turn.
-    pub(super) fn of(rows: usize) -> Option<Self> {
-        match rows {
-            0 => None,
-            1..=SMALL_STATEMENT_ROWS => Some(Self::Small),
-            _ => Some(Self::Large),
-        }
-    }
-}
-
-/// A statement's leave to run, until it is dropped. A small one also ends after [`SMALL_TURN`].
-pub(super) enum Turn {
-    Small { _holder: SpawnedTask<()> },
-    Large { _permit: OwnedSemaphorePermit },
 }
 
 pub(super) fn exhausted(cause: &str) -> Error {

@@ -11,6 +11,7 @@ mod joins;
 mod memory;
 mod recursion;
 mod tap;
+mod turns;
 mod watch;
 
 use std::sync::Arc;
@@ -32,7 +33,7 @@ use futures::stream::{self, BoxStream};
 
 pub(super) use self::computed::{Computation, Computed, with_inner_plans};
 pub(crate) use self::memory::Commons;
-use self::memory::{Size, Turn};
+use self::turns::{Size, Turn};
 pub(super) use self::recursion::Recursion;
 use super::ResultColumn;
 use super::clients::Client;

@@ -26,7 +26,7 @@ pub(crate) use plain::{Quoting, decode_statement, split_statements};
 pub(super) use show::{Extract, Show, ShowFilter};
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
 pub(super) use tree::{
-    arguments_of, chain, excerpt, is_call_of, is_name, name_parts, plain_arguments, requirements, unwrapped,
+    arguments_of, chain, excerpt, is_call_of, is_name, name_in, name_parts, plain_arguments, requirements, unwrapped,
     without_negations,
 };
 pub(super) use view::parse_view;

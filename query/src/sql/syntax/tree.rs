@@ -86,6 +86,16 @@ pub(crate) fn is_name(expr: &Expr) -> bool {
     matches!(unwrapped(expr), Expr::Identifier(_) | Expr::CompoundIdentifier(_))
 }
 
+/// Its parts, if it is a name.
+pub(crate) fn name_in(expr: &Expr) -> Vec<&str> {
+    let parts = match unwrapped(expr) {
+        Expr::Identifier(name) => std::slice::from_ref(name),
+        Expr::CompoundIdentifier(names) => names,
+        _ => &[],
+    };
+    parts.iter().map(|name| name.value.as_str()).collect()
+}
+
 pub(crate) fn is_call_of(expr: &Expr, function: &str) -> bool {
     matches!(expr, Expr::Function(call) if call.name.to_string().eq_ignore_ascii_case(function))
 }

@@ -6,13 +6,14 @@ use rowback_formats::ColumnType;
 
 use super::{Block, Clause, Term};
 use crate::Result;
+use crate::sql::bind::scope::Declared;
 use crate::sql::expr::compare::{between, compare, compare_rows, in_list};
 use crate::sql::expr::constant::fold;
 use crate::sql::expr::like::like;
 use crate::sql::expr::{Form, Typed, literal, logic, temporal};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator};
-use crate::sql::syntax::{arguments_of, chain, is_call_of, is_name, requirements, unwrapped, without_negations};
+use crate::sql::syntax::{arguments_of, chain, is_call_of, is_name, name_in, requirements, unwrapped, without_negations};
 
 impl Block<'_> {
     /// The conditions of a WHERE, an ON or a HAVING, which must all hold.
@@ -126,12 +127,16 @@ impl Block<'_> {
     fn is_null_or_zero_date(&mut self, column: &ast::Expr) -> Result<Expr> {
         let value = self.value(column)?;
         let is_null = logic::is_null(value.expr.clone());
-        let counts_zero = matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. })
-            && self.scope.columns.iter().any(|column| column.is_declared_not_null && column.value.expr == value.expr);
-        if !counts_zero {
+        if !matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. }) {
             return Ok(is_null);
         }
-        Ok(logic::any([is_null, compare(value, Operator::Eq, literal::integer(0), self.locale())?]))
+        Ok(match self.scope.declared(&name_in(column))? {
+            Declared::Nullable => is_null,
+            Declared::NotNull => logic::any([is_null, compare(value, Operator::Eq, literal::integer(0), self.locale())?]),
+            Declared::ByTemporaryTable => {
+                logic::is_null(temporal::refusing_zero(value, "IS NULL of a zero date from this derived table").expr)
+            }
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use rowback_engine::{Ordinal, Stamp, Table, Versions};
 use rowback_formats::Value;
 
 use super::table::{ROW_SOURCE, Scan};
-use crate::sql::bind::scope::{Named, NaturalOrder, Relation};
+use crate::sql::bind::scope::{Declared, Named, NaturalOrder, Relation};
 use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{Typed, UNSIGNED, literal, logic, text_type};
@@ -120,7 +120,7 @@ impl Binder {
                 exprs.push(column.value.expr.clone());
                 columns.push(Named {
                     name: format!("{prefix}_{}", column.name),
-                    is_declared_not_null: false,
+                    declared: Declared::Nullable,
                     ..column
                 });
             }

@@ -15,7 +15,7 @@ pub(super) use self::table::{COMMIT_TIME, When};
 pub(super) use self::view::View;
 use super::expression::{Block, Clause};
 use super::information::is_information_schema;
-use super::scope::{Named, Outside, Qualifier, Relation, Scope, find};
+use super::scope::{Declared, Named, Outside, Qualifier, Relation, Scope, find};
 use super::{Binder, plan};
 use crate::sql::expr::{Form, compare, decimal};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
@@ -204,7 +204,7 @@ impl Binder {
 pub(super) fn as_derived(mut relation: Relation, alias: &ast::TableAlias) -> Result<Relation> {
     for column in &mut relation.columns {
         if relation.is_materialized {
-            column.value = decimal::shown(column.value.clone())?;
+            (column.value, column.declared) = (decimal::shown(column.value.clone())?, Declared::ByTemporaryTable);
             (column.value.form, column.value.printed, column.value.claim) = (Form::Column, None, None);
         }
     }

@@ -10,7 +10,7 @@ use rowback_formats::{ColumnType, TableName, Value};
 
 use super::view::View;
 use crate::Result;
-use crate::sql::bind::scope::{Named, NaturalOrder, Relation};
+use crate::sql::bind::scope::{Declared, Named, NaturalOrder, Relation};
 use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::kernel::{Operand, map};
 use crate::sql::expr::{Typed, UNSIGNED, logic, text_type};
@@ -163,7 +163,7 @@ impl Binder {
         let shard = shard.and(fields.last().cloned());
         let columns = def.columns.iter().zip(fields).map(|(column, field)| Named {
             is_in_star: !column.invisible && !column.excluded,
-            is_declared_not_null: !column.nullable,
+            declared: if column.nullable { Declared::Nullable } else { Declared::NotNull },
             ..Named::new(&column.name, Typed::column(field, column.known_type()))
         });
         let mut columns: Vec<_> = columns.collect();

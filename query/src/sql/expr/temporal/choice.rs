@@ -1,7 +1,7 @@
 //! Dates and times among the values of `CASE`, `UNION`, `GREATEST` and the like.
 
 use rowback_formats::ColumnType;
-use rowback_formats::temporal::Date;
+use rowback_formats::temporal::{Date, MICROS_PER_DAY, ZERO_DATE};
 
 use super::reading::{self, Reading};
 use super::{date_literal, is_partial, localized, precision, reader, widen};
@@ -33,6 +33,12 @@ pub(crate) fn chosen_stamp(value: Typed) -> Typed {
         ColumnType::Timestamp { .. } => refusing(value, "this choice of a zero TIMESTAMP", |utc| utc.integer() == 0),
         _ => value,
     }
+}
+
+/// Of a DATE or a DATETIME.
+pub(crate) fn refusing_zero(date: Typed, what: &'static str) -> Typed {
+    let zero = i64::from(ZERO_DATE) * if date.data_type == ColumnType::Date { 1 } else { MICROS_PER_DAY };
+    refusing(date, what, move |date| date.integer() == zero.into())
 }
 
 /// What `GREATEST` or `LEAST` gave. The server prints a date that `sql_mode` forbids, but compares it as NULL.

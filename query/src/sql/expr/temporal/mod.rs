@@ -14,6 +14,7 @@ mod spelling;
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
 use rowback_formats::{ColumnType, Value};
 
+pub(crate) use self::choice::refusing_zero;
 pub(super) use self::choice::{allowed_extreme, beside_dates, chosen_stamp, unify};
 pub(crate) use self::compare::without_offset;
 pub(super) use self::compare::{align, compare_days, cut_beside, implied_bounds, pack, unpack};
