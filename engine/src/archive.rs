@@ -69,6 +69,12 @@ struct Shared {
     sources: Mutex<(u64, Vec<Arc<SourceState>>)>,
 }
 
+impl Shared {
+    fn detached(store: Store, index: Index, files: Files) -> Self {
+        Self { store, index, files, cache_dir: None, allow_suspect: false, sources: Mutex::default() }
+    }
+}
+
 impl Archive {
     /// An archive that does not exist is empty, and is created by its first commit.
     pub fn open(options: ArchiveOptions) -> Result<Self> {
@@ -88,10 +94,7 @@ impl Archive {
     pub fn detached(options: &ArchiveOptions) -> Result<Self> {
         let (store, budget) = (options.open_store()?.detached(), Budget::new(options.memory_bytes));
         let (index, files) = (Index::detached(None)?, Files::new(store.clone(), budget.cache_bytes));
-        Ok(Self::of(
-            Shared { store, index, files, cache_dir: None, allow_suspect: false, sources: Mutex::default() },
-            budget,
-        ))
+        Ok(Self::of(Shared::detached(store, index, files), budget))
     }
 
     /// What the archive now says of names, definitions and points, without its lists of rows' files.
@@ -102,8 +105,7 @@ impl Archive {
     /// A handle that knows only an [excerpt](Self::excerpt). It can resolve points and names, and plan nothing.
     pub fn knowing(&self, excerpt: &[u8]) -> Result<Self> {
         let (store, index, files) = (self.store().clone(), Index::detached(Some(excerpt))?, self.files().clone());
-        let shared = Shared { store, index, files, cache_dir: None, allow_suspect: false, sources: Mutex::default() };
-        Ok(Self::of(shared, self.budget))
+        Ok(Self::of(Shared::detached(store, index, files), self.budget))
     }
 
     fn of(shared: Shared, budget: Budget) -> Self {

@@ -53,6 +53,20 @@ pub struct Unknown {
     pub remedy: Option<String>,
 }
 
+impl Unknown {
+    pub(crate) fn new(subject: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self { subject: subject.into(), cause: cause.into(), known: Vec::new(), remedy: None }
+    }
+
+    pub(crate) fn with_known(self, known: Vec<String>) -> Self {
+        Self { known, ..self }
+    }
+
+    pub(crate) fn with_remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+}
+
 impl fmt::Display for Unknown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}\n  cause: {}", self.subject, self.cause)?;

@@ -14,7 +14,7 @@ const MAX_FILE_NUMBER: Slot = 1 << 22;
 const EPOCH_MARK: char = '~';
 
 /// One server's unbroken numbering of log files.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Epoch {
     /// Added to a file's number, it gives the file's slot.
     pub base: Slot,
@@ -53,9 +53,7 @@ impl Epoch {
     }
 
     fn first(log_name: &str) -> Self {
-        let (server_id, server_uuid, arrival, inherited, unlogged, lapse) = Default::default();
-        let (base, log_name) = (MAX_FILE_NUMBER, log_name.into());
-        Self { base, first: base, log_name, server_id, server_uuid, arrival, inherited, unlogged, lapse }
+        Self { base: MAX_FILE_NUMBER, first: MAX_FILE_NUMBER, log_name: log_name.into(), ..Self::default() }
     }
 
     /// Where its server's file belongs, if the epoch has room for it.

@@ -180,13 +180,13 @@ impl Era {
         Self { base: Base::LeftOut, halt, hidden_triggers: true, ..Self::new(id, from, name, Some(Arc::new(def))) }
     }
 
-    pub(crate) fn is_left_out(&self) -> bool {
-        self.base == Base::LeftOut
+    /// The same under another id, as the first era of a table of its own.
+    pub(crate) fn into_first(self, id: EraId) -> Self {
+        Self { id, table: TableId(id.0), ..self }
     }
 
-    /// Whether it begins with no rows, as after CREATE or TRUNCATE.
-    pub(crate) fn is_created(&self) -> bool {
-        self.base == Base::Empty
+    pub(crate) fn is_left_out(&self) -> bool {
+        self.base == Base::LeftOut
     }
 
     /// Whether nothing speaks against its base having been the table's state at its stamp.
@@ -202,6 +202,17 @@ impl Era {
 
     pub(crate) fn last_shape(&self) -> &Shape {
         self.shape_at(Stamp::OPEN)
+    }
+
+    /// Each shape, with the first stamp that it no longer holds for.
+    pub(crate) fn shapes_with_ends(&self) -> impl Iterator<Item = (&Shape, Stamp)> {
+        self.shapes.iter().zip(self.shapes.iter().skip(1).map(|shape| shape.from).chain([self.end_stamp()]))
+    }
+
+    /// Each stamp at which its name changes, with the old name and the new.
+    pub(crate) fn renames(&self) -> impl DoubleEndedIterator<Item = (Stamp, &TableName, &TableName)> {
+        let changes = self.shapes.windows(2).filter(|pair| pair[0].name != pair[1].name);
+        changes.map(|pair| (pair[1].from, &pair[0].name, &pair[1].name))
     }
 
     /// Every column that its files can hold, dropped ones included.
@@ -221,6 +232,20 @@ impl Era {
 
     pub(crate) fn end_stamp(&self) -> Stamp {
         self.end.map_or(Stamp::OPEN, |end| end.stamp)
+    }
+
+    pub(crate) fn dropped_at(&self) -> Option<Stamp> {
+        self.end.filter(|end| end.ending == Ending::Dropped).map(|end| end.stamp)
+    }
+
+    /// When it was dropped, if it bore `name` then.
+    pub(crate) fn dropped_as(&self, name: &TableName) -> Option<Stamp> {
+        self.dropped_at().filter(|_| self.last_shape().name == *name)
+    }
+
+    /// Whether DROP or TRUNCATE ends it.
+    pub(crate) fn loses_rows(&self) -> bool {
+        self.end.is_some_and(|end| end.ending.loses_rows())
     }
 
     /// Whether `stamp` lies in the era, as far as is known.

@@ -56,6 +56,15 @@ pub(crate) struct Claim {
 }
 
 impl Head {
+    /// Names the follower that is writing this head now.
+    pub(crate) fn sign(&mut self, id: Uuid, sighting: Sighting) {
+        self.follower = Some(Follower { id, written_micros: chrono::Utc::now().timestamp_micros(), sighting });
+    }
+
+    pub(crate) fn is_signed_by(&self, id: Uuid) -> bool {
+        self.follower.as_ref().is_some_and(|follower| follower.id == id)
+    }
+
     pub(crate) fn is_followed(&self) -> bool {
         let since = chrono::Utc::now().timestamp_micros() - FOLLOWER_SILENCE_MICROS;
         self.follower.as_ref().is_some_and(|follower| !follower.sighting.is_last && follower.written_micros > since)

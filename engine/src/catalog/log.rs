@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use rowback_formats::GtidSet;
 use serde::{Deserialize, Serialize};
 
@@ -149,6 +150,11 @@ impl Logs {
     /// The first and last file of each unbroken stretch.
     pub(crate) fn stretches(&self) -> impl Iterator<Item = (&LogFile, &LogFile)> {
         self.stretches.iter().map(|(first, last)| (&self.files[first], &self.files[last]))
+    }
+
+    /// The files on either side of each break.
+    pub(crate) fn gaps(&self) -> impl Iterator<Item = (&LogFile, &LogFile)> {
+        self.stretches().tuple_windows().map(|((_, before), (after, _))| (before, after))
     }
 
     pub(crate) fn contains(&self, stamp: Stamp) -> bool {

@@ -71,6 +71,13 @@ impl Entry {
         self
     }
 
+    /// Makes it a follower's: it ends the claim that has been waited out, and is refused if there is any other.
+    pub(crate) fn ending_claim(mut self, source: SourceId, claim: Option<Claim>) -> Self {
+        self.requires.push(Precondition::Claim(source, claim));
+        self.changes.extend(claim.map(|claim| Change::Remove(source, Record::Claim(claim))));
+        self
+    }
+
     pub(super) fn seal(&self) -> Result<Sealed> {
         let json = serde_json::to_vec(self).doing(|| "encoding a manifest entry")?;
         Ok(Sealed::new(&zstd::bulk::compress(&json, 1).doing(|| "encoding a manifest entry")?))

@@ -97,6 +97,13 @@ pub(crate) struct Verification {
     pub scope: Option<String>,
 }
 
+impl DatabaseState {
+    /// Whether no table of the database is without an era.
+    pub(crate) fn is_complete(&self) -> bool {
+        matches!(self, Self::Present { complete: true, .. } | Self::Dropped)
+    }
+}
+
 impl SyncpointRecord {
     pub(crate) fn is_whole(&self) -> bool {
         self.verification.as_ref().is_none_or(|verification| verification.scope.is_none())
@@ -105,7 +112,6 @@ impl SyncpointRecord {
 
 impl SourceRecord {
     pub(crate) fn new(id: SourceId, name: String, flavor: Flavor, server_version: u32) -> Self {
-        let (epochs, marks, databases) = Default::default();
         Self {
             id,
             name,
@@ -114,10 +120,10 @@ impl SourceRecord {
             time_zone: None,
             system_zone: None,
             name_case: NameCase::Unknown,
-            epochs,
+            epochs: Vec::new(),
             next_era: EraId(1),
-            marks,
-            databases,
+            marks: Vec::new(),
+            databases: Vec::new(),
             exclusions: Exclusions::default(),
         }
     }
@@ -133,6 +139,10 @@ impl SourceRecord {
     /// A table's or a database's name as the archive has it.
     pub(crate) fn stored_name(&self, name: &str) -> String {
         if self.folds_names() { name.to_lowercase() } else { name.into() }
+    }
+
+    pub(crate) fn stored_table_name(&self, name: &TableName) -> TableName {
+        TableName::new(self.stored_name(&name.database), self.stored_name(&name.table))
     }
 
     /// A logged statement's context, with the server's settings that the log leaves out.

@@ -1,6 +1,6 @@
 //! Compacting one era: each tile takes in the runs above it, or has them merged to wait for more.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -118,7 +118,7 @@ impl EraCompaction {
 
     /// How many of the oldest runs to take at once. Cutting by key bounds a job, except where one key is hot.
     fn round_length(&self, runs: &[Run]) -> usize {
-        let mut heat = std::collections::HashMap::<_, u64>::new();
+        let mut heat = HashMap::<_, u64>::new();
         let mut last = Stamp::ZERO;
         for (index, run) in runs.iter().enumerate() {
             let is_hot = heat.values().any(|bytes| *bytes > MAX_UNIT_FILES * self.subject.limits.bytes as u64);

@@ -19,6 +19,7 @@ use self::era::EraCompaction;
 use crate::catalog::{Entry, EraId, Logs, Record, SourceId};
 use crate::key::KeyRange;
 use crate::store::{Staging, Stowing};
+use crate::upkeep::CHECKPOINT_ENTRIES;
 use crate::{Archive, Progress, Result, Stamp, Unit};
 
 /// An entry is committed once this many files are replaced, so that an interruption loses little.
@@ -78,7 +79,7 @@ impl Archive {
             drop(lease);
             self.tidy_logs(source.id, 0, true)?;
         }
-        self.index().checkpoint(self.store(), crate::upkeep::CHECKPOINT_ENTRIES)?;
+        self.index().checkpoint(self.store(), CHECKPOINT_ENTRIES)?;
         report.objects_deleted = self.collect(options.grace)? + self.sweep(options.grace, i64::MAX)?;
         Ok(report)
     }

@@ -12,7 +12,7 @@ use crate::catalog::Tile;
 use crate::files::{KeyedRows, Spans};
 use crate::key::{Key, KeyRange};
 use crate::store::{ObjectKind, Staging};
-use crate::{Result, Stamp};
+use crate::{Ordinal, Result, Stamp};
 
 /// A tile is split by time once it holds this many times what was alive at some stamp that it answers for.
 const WASTE_RATIO: usize = 2;
@@ -118,7 +118,7 @@ fn sealed_at(spans: &Spans, rows: &[u32], until: u64) -> Spans {
         to_ordinal: pick(&spans.to_ordinal),
     };
     for (to, ordinal) in sealed.to.iter_mut().zip(&mut sealed.to_ordinal).filter(|(to, _)| **to > until) {
-        (*to, *ordinal) = (Stamp::OPEN.0, crate::Ordinal::BASE.0);
+        (*to, *ordinal) = (Stamp::OPEN.0, Ordinal::BASE.0);
     }
     sealed
 }

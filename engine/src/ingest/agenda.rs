@@ -1,6 +1,6 @@
 //! What a walk has to do at given stamps, between commits: resume stored eras, open bases, and hand tables over.
 
-use rowback_formats::GtidSet;
+use rowback_formats::{GtidSet, Position};
 
 use super::walk::Walk;
 use super::{Capture, CapturedTable, Place};
@@ -75,11 +75,10 @@ impl Walk<'_> {
         source.system_zone = capture.system_zone.clone().or(source.system_zone.take());
         let (from, until, fingerprint) = match &capture.place {
             Place::Window { from, to } => {
-                let mut stamp =
-                    |position: &rowback_formats::Position| match source.admit(&position.file, capture.server_id) {
-                        Ok(slot) => Ok(Stamp::new(slot, position.offset)),
-                        Err(why) => Err(source.foreign(&capture.label, why)),
-                    };
+                let mut stamp = |position: &Position| match source.admit(&position.file, capture.server_id) {
+                    Ok(slot) => Ok(Stamp::new(slot, position.offset)),
+                    Err(why) => Err(source.foreign(&capture.label, why)),
+                };
                 (stamp(from)?, stamp(to)?, None)
             }
             Place::Detached { fingerprint, completed_seconds, .. } => {

@@ -9,8 +9,8 @@ use rowback_formats::{Flavor, TableName};
 
 use super::Delivery;
 use crate::catalog::{
-    Base, Entry, Era, EraFiles, EraId, Head, LogFile, Logs, ObjectRecord, Record, SourceId, SourceRecord,
-    SyncpointRecord,
+    Base, Entry, Era, EraFiles, EraId, GLOBAL_SOURCE, Head, LogFile, Logs, ObjectRecord, Record, SourceId,
+    SourceRecord, SyncpointRecord,
 };
 use crate::exclusions::Exclusions;
 use crate::stamp::Slot;
@@ -98,10 +98,7 @@ impl Draft {
     }
 
     pub(super) fn check_follower(&self, id: uuid::Uuid) -> Result<()> {
-        match &self.head.follower {
-            Some(follower) if follower.id == id => Ok(()),
-            _ => Err(Error::Superseded(self.source.name.clone())),
-        }
+        if self.head.is_signed_by(id) { Ok(()) } else { Err(Error::Superseded(self.source.name.clone())) }
     }
 
     /// Those that readers will see.
@@ -228,15 +225,12 @@ impl Draft {
         // An era that was opened and discarded again has used up an id, which is no reason for an entry.
         let same_source =
             |stored: &SourceRecord| SourceRecord { next_era: stored.next_era, ..self.source.clone() } == *stored;
-        if self.published.source.as_ref() != Some(&self.source) {
-            let is_idle = added.is_empty() && self.removed.is_empty() && self.head == self.published.head;
-            if is_idle && self.published.source.as_ref().is_some_and(same_source) {
-                return None;
-            }
-            added.push(Record::Source(self.published.source.insert(self.source.clone()).clone()));
-        }
-        if added.is_empty() && self.removed.is_empty() && self.head == self.published.head {
+        let is_idle = added.is_empty() && self.removed.is_empty() && self.head == self.published.head;
+        if is_idle && self.published.source.as_ref().is_some_and(same_source) {
             return None;
+        }
+        if self.published.source.as_ref() != Some(&self.source) {
+            added.push(Record::Source(self.published.source.insert(self.source.clone()).clone()));
         }
         let entry = Entry::replacing(self.source.id, std::mem::take(&mut self.removed), added);
         let entry = entry.revising(self.source.id, &mut self.head);
@@ -257,7 +251,7 @@ pub(crate) fn find_source(archive: &Archive, name: Option<&str>) -> Result<(Sour
             return Err(Error::Usage(format!("the archive has several sources; pick one with --source-name: {names}")));
         }
     };
-    if name == crate::catalog::GLOBAL_SOURCE && archive.index().merge()?.is_some() {
+    if name == GLOBAL_SOURCE && archive.index().merge()?.is_some() {
         return Err(Error::Usage(format!(
             "the source `{name}` is merged from shards; name a shard with --source-name"
         )));

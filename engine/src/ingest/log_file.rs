@@ -11,7 +11,7 @@ use super::inputs::LogInput;
 use super::lineage::tail_fingerprint;
 use super::reader::{Numbering, Reader};
 use super::walk::Walk;
-use crate::catalog::{Arrival, Base, Cause, Era, Keeping, LogFile};
+use crate::catalog::{Arrival, Base, Cause, Era, LogFile};
 use crate::files::commit_log::{Commit, Kind, Outcome, Rows};
 use crate::files::raw_log;
 use crate::stamp::Slot;
@@ -267,18 +267,11 @@ impl Walk<'_> {
             is_relayed: input.relayed_from.is_some(),
             head_end: header.end,
             end: header.end,
-            closed: false,
-            is_recovered: false,
             follows_restart: header.follows_restart && follows.is_none(),
             head_fingerprint: header.fingerprint,
-            tail_fingerprint: 0,
             from_micros: i64::MAX,
-            until_micros: 0,
             previous_gtids: header.previous_gtids.clone(),
-            gtids: GtidSet::default(),
-            raw_end: 0,
-            keeping: Keeping::Pending,
-            prepared: Vec::new(),
+            ..LogFile::default()
         }
     }
 }

@@ -61,10 +61,10 @@ use self::unproven::KnownLog;
 use self::walk::Walk;
 use crate::catalog::Keeping;
 use crate::store::{Staging, Stowing};
-use crate::{Archive, CompactOptions, Error, Progress, Result, TableFilter};
+use crate::{Archive, CompactOptions, Error, Ordinal, Progress, Result, Stamp, TableFilter};
 
 /// Where a change stands in the log.
-type Moment = (crate::Stamp, crate::Ordinal);
+type Moment = (Stamp, Ordinal);
 
 #[derive(Clone, Debug, Default)]
 pub struct IngestOptions {

@@ -31,13 +31,12 @@ struct Buffer {
 
 impl Output {
     pub(super) fn new(staging: &Staging, budget: &Budget) -> Self {
-        let (buffers, statements) = Default::default();
         Self {
             staging: staging.clone(),
             budget: *budget,
-            buffers,
+            buffers: HashMap::new(),
             buffered_bytes: 0,
-            statements,
+            statements: CommitLogWriter::default(),
             jobs: Jobs::new(budget),
         }
     }

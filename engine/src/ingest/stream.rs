@@ -6,15 +6,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rowback_formats::{Position, TableName};
+use rowback_formats::{GtidSet, Position, TableName};
 use uuid::Uuid;
 
 use super::walk::Walk;
 use super::{Delivery, LogInput, lineage};
-use crate::catalog::{
-    Arrival, Base, Cause, Change, Claim, Doubt, Epoch, Era, Follower, Keeping, Logs, Precondition, Record,
-};
-use crate::catalog::{Sighting, SourceId};
+use crate::catalog::{Arrival, Base, Cause, Claim, Doubt, Epoch, Era, Keeping, LogFile, Logs, Sighting, SourceId};
 use crate::server::Server;
 use crate::stamp::Slot;
 use crate::store::Stowing;
@@ -122,7 +119,7 @@ impl Stream {
     }
 
     /// Notes what the server has executed and never logged.
-    pub(crate) fn note_unlogged(&mut self, unlogged: &rowback_formats::GtidSet) {
+    pub(crate) fn note_unlogged(&mut self, unlogged: &GtidSet) {
         let draft = &mut self.walk.pipeline.timeline.draft;
         if let Some((epoch, log)) = draft.source.epochs.last_mut().zip(draft.logs.values().next_back()) {
             epoch.unlogged = unlogged.difference(&log.executed());
@@ -178,7 +175,7 @@ impl Stream {
         let (draft, merge) = (&self.walk.pipeline.timeline.draft, self.walk.archive.index().merge()?);
         let unmerged = merge.map_or(Stamp::OPEN, |(_, merge)| merge.needs_log_from(&draft.source.name));
         let earlier = draft.logs.range(..self.slot.unwrap_or(0).min(unmerged.slot())).map(|(_, log)| log);
-        let is_spare = |log: &&crate::catalog::LogFile| {
+        let is_spare = |log: &&LogFile| {
             log.keeping == Keeping::ForAWhile && log.until_micros <= until_micros && !log.has_undecided()
         };
         for mut log in earlier.filter(is_spare).cloned().collect::<Vec<_>>() {
@@ -198,11 +195,9 @@ impl Stream {
             draft.review_exclusions(&delivery.tables.exclusions, &draft.earlier_exclusions())?;
             draft.exclude_new_names(delivery)?;
         }
-        draft.head.follower = Some(Follower { id, written_micros: chrono::Utc::now().timestamp_micros(), sighting });
-        let Some(mut entry) = draft.take_entry() else { return Ok(true) };
-        entry.requires.push(Precondition::Claim(draft.source.id, claim));
-        entry.changes.extend(claim.map(|claim| Change::Remove(draft.source.id, Record::Claim(claim))));
-        archive.commit(&entry, staging)
+        draft.head.sign(id, sighting);
+        let Some(entry) = draft.take_entry() else { return Ok(true) };
+        archive.commit(&entry.ending_claim(draft.source.id, claim), staging)
     }
 
     /// Whether the log has given new names to what is excluded, which only a new stream keeps out.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::ddl::{Context, Statement as Parsed};
-use rowback_formats::{GtidSet, TableName};
+use rowback_formats::{ColumnId, GtidSet, TableName};
 
 use super::agenda::Agenda;
 use super::draft::Draft;
@@ -15,7 +15,7 @@ use super::retry::Retries;
 use super::timeline::Timeline;
 use super::xa::Undecided;
 use super::{Delivery, IngestReport};
-use crate::catalog::{Cause, LogFile, Logs};
+use crate::catalog::{Base, Cause, LogFile, Logs};
 use crate::files::commit_log::{Commit, Effect, Kind, Statement};
 use crate::stamp::Slot;
 use crate::store::Staging;
@@ -187,8 +187,7 @@ impl<'a> Walk<'a> {
     /// Anything may be missing from the log here, DDL included.
     pub(super) fn take_loss(&mut self, commit: &Commit, ordinal: Ordinal, why: &str) -> Result<()> {
         self.pipeline.drain()?;
-        let timeline = &mut self.pipeline.timeline;
-        timeline.all_receivers().into_iter().for_each(|era| timeline.lose(era, commit.stamp, Cause::Event(why.into())));
+        self.pipeline.timeline.lose_all(commit.stamp, &Cause::Event(why.into()));
         let effect = Effect::without_rows(Kind::Lost);
         self.pipeline.record(
             commit,
@@ -221,14 +220,16 @@ impl<'a> Walk<'a> {
                     source.place(era.exact_from)
                 ));
             }
-            if stored.is_none() && era.base == crate::catalog::Base::Snapshot {
-                let names = |ids: &[rowback_formats::ColumnId]| {
+            if stored.is_none() && era.base == Base::Snapshot {
+                let names = |ids: &[ColumnId]| {
                     ids.iter().filter_map(|id| Some(&shape.def.as_ref()?.column(*id)?.name)).join(", ")
                 };
                 for (columns, how) in
                     [(names(&era.unknown_columns), "leaves out"), (names(&era.inexact_columns), "may have rounded")]
                 {
-                    (!columns.is_empty()).then(|| note(format!("the dump {how} the values of {columns}")));
+                    if !columns.is_empty() {
+                        note(format!("the dump {how} the values of {columns}"));
+                    }
                 }
             }
         }
@@ -242,11 +243,7 @@ impl<'a> Walk<'a> {
             ));
         }
         if !self.inputs.is_empty() && self.delivery.follower.is_none() {
-            self.report.notes.extend(
-                logs.stretches()
-                    .tuple_windows()
-                    .map(|((_, before), (after, _))| source.describe_gap(before, Some(after.slot))),
-            );
+            self.report.notes.extend(logs.gaps().map(|(before, after)| source.describe_gap(before, Some(after.slot))));
         }
     }
 }

@@ -111,7 +111,9 @@ pub(super) fn widened(union: &TableDef, own: &TableDef) -> TableDef {
     def.columns.extend(own.columns.iter().filter(is_new).map(|it| Column { auto_increment: false, ..it.clone() }));
     // It still serves to find rows.
     for index in def.indexes.iter_mut().filter(|index| !keeps_to_index(own, index, union)) {
-        (index.kind == IndexKind::Primary).then(|| index.name = "was_primary".into());
+        if index.kind == IndexKind::Primary {
+            index.name = "was_primary".into();
+        }
         index.kind = IndexKind::Plain;
     }
     def.checks.retain(|check| keeps_to_check(own, check));

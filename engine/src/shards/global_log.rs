@@ -11,6 +11,7 @@ use crate::files::commit_log::{Commit, CommitLogWriter, Effect, Kind, Outcome, S
 use crate::files::raw_log;
 use crate::stamp::Slot;
 use crate::store::{Staging, Stowing};
+use crate::upkeep::micros_ago;
 use crate::work::Jobs;
 use crate::{Archive, Error, Result, Stamp};
 
@@ -79,7 +80,9 @@ impl GlobalLog {
             records: Vec::new(),
             transactions: 0,
         };
-        (log.file.end == 0).then(|| log.write_head());
+        if log.file.end == 0 {
+            log.write_head();
+        }
         Ok(log)
     }
 
@@ -177,7 +180,7 @@ impl GlobalLog {
 
     /// The records that go, and those that change, as the files that ended `age` ago are let go of.
     pub(super) fn release(&self, archive: &Archive, source: &SourceRecord, age: Duration) -> Result<[Vec<Record>; 2]> {
-        let (until_micros, [mut removed, mut changed]) = (crate::upkeep::micros_ago(age), [Vec::new(), Vec::new()]);
+        let (until_micros, [mut removed, mut changed]) = (micros_ago(age), [Vec::new(), Vec::new()]);
         for mut log in archive.index().logs(source.id)? {
             if log.closed && log.raw_end > 0 && log.until_micros <= until_micros {
                 removed.extend(archive.index().raw_logs_of(source.id, log.slot)?.into_iter().map(Record::RawLog));

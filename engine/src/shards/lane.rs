@@ -51,24 +51,22 @@ pub(super) struct Branch {
 impl Lane {
     pub(super) fn new(record: SourceRecord, monitor: Option<Monitor>, progress: Progress, capacity: usize) -> Self {
         let Progress { cut, prepared, marks } = progress;
-        let (has_departed, last_ddl, queue, drained_at, vouched, branches) = Default::default();
-        let (loaded, has_joined, known_until_micros) = (cut.through, true, 0);
         let mut lane = Self {
             record,
             monitor,
-            has_joined,
+            has_joined: true,
+            loaded: cut.through,
             cut,
             marks,
             skew_micros: 0,
-            has_departed,
-            last_ddl,
-            queue,
+            has_departed: false,
+            last_ddl: (0, 0),
+            queue: VecDeque::new(),
             capacity,
-            loaded,
-            drained_at,
-            known_until_micros,
-            vouched,
-            branches,
+            drained_at: None,
+            known_until_micros: 0,
+            vouched: None,
+            branches: HashMap::default(),
         };
         prepared.into_iter().for_each(|prepare| lane.open_branch(prepare));
         lane
@@ -186,7 +184,9 @@ impl Lane {
     pub(super) fn take(&mut self, item: &Item) -> Stamp {
         if let Some((id, branches)) = item.gtrid().and_then(|id| Some((id, self.branches.get_mut(id)?))) {
             branches.retain(|branch| branch.commit.as_ref().is_none_or(|commit| commit.stamp != item.stamp));
-            branches.is_empty().then(|| self.branches.remove(id));
+            if branches.is_empty() {
+                self.branches.remove(id);
+            }
         }
         if item.has_text() {
             self.last_ddl = (item.time_micros, self.ddl_at(item.time_micros) + 1);
@@ -235,6 +235,8 @@ impl Lane {
             Some(index) => drop(branches.remove(index)),
             None => {}
         }
-        branches.is_empty().then(|| self.branches.remove(gtrid(xid)));
+        if branches.is_empty() {
+            self.branches.remove(gtrid(xid));
+        }
     }
 }

@@ -62,13 +62,12 @@ impl<'a> Merger<'a> {
         let (head, (own, records)): (_, (Vec<_>, Vec<_>)) =
             (index.head(id)?, index.sources()?.into_iter().partition(|it| it.id == id));
         let source = own.into_iter().next().ok_or_else(|| Error::Missing("the global source".into()))?;
-        if head.follower.as_ref().is_none_or(|follower| follower.id != role) {
+        if !head.is_signed_by(role) {
             return Err(Error::Superseded(source.name));
         }
         let open = |last| GlobalLog::open(archive, &source, Some(last), merge.cuts.clone(), 0);
         let (log, now) = (index.logs(id)?.pop().map(open).transpose()?, Instant::now());
         let unions = Unions::load(archive, source, &merge.routes)?;
-        let (lanes, transcripts, joining, released, goal) = Default::default();
         let mut merger = Self {
             archive,
             options,
@@ -79,13 +78,13 @@ impl<'a> Merger<'a> {
             merge,
             unions,
             log,
-            lanes,
-            transcripts,
-            joining,
+            lanes: Vec::new(),
+            transcripts: Vec::new(),
+            joining: None,
             unblocked: now,
             published: now,
-            released,
-            goal,
+            released: None,
+            goal: None,
         };
         for record in records {
             let Some(progress) = merger.merge.progress(&record.name).cloned() else { continue };
@@ -110,7 +109,10 @@ impl<'a> Merger<'a> {
             }
             let is_urgent = matches!(wait, Some(Wait::Lane(_) | Wait::Branch { .. }));
             self.options.shards.iter().for_each(|shard| shard.monitor.update(|health| health.is_awaited = is_urgent));
-            wait.into_iter().for_each(|_| drop(stop.sleep(POLL)));
+            if wait.is_some() {
+                // A request to stop is seen in the next round, which is then the last.
+                drop(stop.sleep(POLL));
+            }
         }
     }
 
@@ -174,7 +176,9 @@ impl<'a> Merger<'a> {
         let is_done = self.lanes.len() == self.options.shards.len() && self.lanes.iter().all(is_past);
         let is_stuck =
             matches!(wait, Some(Wait::Branch { .. } | Wait::Newcomers)) && self.unblocked.elapsed() > PATIENCE_ONCE;
-        is_done.then(|| self.thaw_overdue(i64::MAX)).transpose()?;
+        if is_done {
+            self.thaw_overdue(i64::MAX)?;
+        }
         Ok(is_done || is_stuck)
     }
 

@@ -76,7 +76,9 @@ impl Archive {
             let merged = scope.spawn(|| archive.merge(options, source, role, monitor)).join();
             for Shard { monitor: own, .. } in &options.shards {
                 own.update(|health| health.is_held = false);
-                (!matches!(merged, Ok(Ok(()))) || monitor.stopper().is_requested()).then(|| own.stop());
+                if !matches!(merged, Ok(Ok(()))) || monitor.stopper().is_requested() {
+                    own.stop();
+                }
             }
             let ended = followers.into_iter().map(ScopedJoinHandle::join).chain([merged]).collect_vec();
             ended.into_iter().try_for_each(|outcome| outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -105,7 +107,9 @@ fn persevere(monitor: &Monitor, is_once: bool, mut attempt: impl FnMut() -> Resu
             Err(fault) if fault.is_fatal() || (is_once && retries.tries >= MAX_FAULTS_ONCE) => return Err(fault),
             Err(fault) => fault,
         };
-        monitor.health().fault.is_none().then(|| retries.reset());
+        if monitor.health().fault.is_none() {
+            retries.reset();
+        }
         let wait = retries.advance();
         warn!(retry_ms = wait.as_millis() as u64, "{fault}");
         monitor.update(|health| (health.fault, health.faults) = (Some(fault.to_string()), health.faults + 1));

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::routes::Routes;
 use super::{Shard, ShardOptions};
-use crate::catalog::{Entry, Follower, GLOBAL_SOURCE, Membership, Merge, Record, SourceId, SourceRecord};
+use crate::catalog::{Entry, GLOBAL_SOURCE, Membership, Merge, Record, Sighting, SourceId, SourceRecord};
 use crate::ingest::find_source;
 use crate::store::Stowing;
 use crate::{Access, Archive, Error, Result, Source};
@@ -44,8 +44,7 @@ pub(super) fn enlist(archive: &Archive, options: &ShardOptions) -> Result<(Sourc
             }
         }
         let (source, mut head) = (record.id, archive.index().head(record.id)?);
-        let written_micros = chrono::Utc::now().timestamp_micros();
-        head.follower = Some(Follower { id, written_micros, sighting: Default::default() });
+        head.sign(id, Sighting::default());
         let entry = Entry::replacing(source, Vec::new(), vec![Record::Source(record), Record::Merge(merge)]);
         Ok((source, Some(entry.revising(source, &mut head)), (source, id)))
     })

@@ -74,7 +74,9 @@ impl Unions {
             ShardTables { record: record.clone(), cut: cut.clone(), parts, copiers: HashMap::default() }
         });
         shard.cut.clone_from(cut);
-        (shard.record != *record).then(|| shard.record.clone_from(record));
+        if shard.record != *record {
+            shard.record.clone_from(record);
+        }
     }
 
     pub(super) fn era(&self, id: EraId) -> &Era {
@@ -136,7 +138,7 @@ impl Unions {
 
     fn make_copier(&self, shard: SourceId, name: &TableName) -> Result<Option<Copier>> {
         let ShardTables { record, cut, parts, .. } = &self.shards[&shard];
-        let name = TableName::new(record.stored_name(&name.database), record.stored_name(&name.table));
+        let name = record.stored_table_name(name);
         let Some(id) = parts.get(&name).filter(|id| self.part(**id).since.0 != PENDING) else { return Ok(None) };
         let own = self.own_era(shard, &name, cut.through)?.and_then(|era| era.shape_at(cut.through).def.clone());
         let known = own.zip(self.shape(id.0)).filter(|_| !self.part(*id).fit().columns.is_empty());
@@ -182,7 +184,9 @@ impl Unions {
     pub(super) fn take_records(&mut self) -> Vec<Record> {
         let mut records: Vec<_> = self.changed.iter().map(|id| Record::Era(self.eras[id].clone())).collect();
         for id in std::mem::take(&mut self.changed) {
-            self.eras[&id].end.is_some().then(|| self.eras.remove(&id));
+            if self.eras[&id].end.is_some() {
+                self.eras.remove(&id);
+            }
         }
         records.extend(self.objects[self.stored.1..].iter().cloned().map(Record::Objects));
         self.stored.1 = self.objects.len();

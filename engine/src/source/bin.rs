@@ -5,7 +5,8 @@ use rowback_formats::TableName;
 use serde::Serialize;
 
 use super::{Point, PointSpec, Source};
-use crate::catalog::{Cause, Ending, Era, EraId, Shape, is_retired_name_of, stems_of_helper};
+use crate::catalog::{Cause, Era, EraId, is_retired_name_of, stems_of_helper};
+use crate::work::Jobs;
 use crate::{Error, Result, ScanRequest, Stamp};
 
 /// Of the tables that a restore makes and drops on a server, which may be a followed one.
@@ -49,17 +50,15 @@ impl Source {
 
     fn lost_tables(&self, is_wanted: impl Fn(&TableName) -> bool) -> Result<Vec<LostTable>> {
         let eras = self.index().eras(self.record().id)?;
-        let is_lost = |era: &&Era| {
-            era.end.is_some_and(|end| end.ending.loses_rows() && end.stamp > self.horizon())
-                && !era.has_halt(&Cause::Purged)
-        };
+        let is_lost =
+            |era: &&Era| era.loses_rows() && era.end_stamp() > self.horizon() && !era.has_halt(&Cause::Purged);
         let mut lost = Vec::new();
         for era in eras.iter().filter(is_lost).filter(|era| is_wanted(&era.last_shape().name)) {
             let (name, stamp) = (era.last_shape().name.clone(), era.end_stamp());
             if name.table.starts_with(WORK_TABLE_PREFIX) || self.is_left_by_a_tool(era)? {
                 continue;
             }
-            let operation = if era.end.is_some_and(|end| end.ending == Ending::Dropped) { "drop" } else { "truncate" };
+            let operation = if era.dropped_at().is_some() { "drop" } else { "truncate" };
             let (entry, lost_at) = (format!("{name}@{}", self.record().place(stamp)), self.describe(stamp)?);
             lost.push(LostTable { entry, name, operation, lost_at, rows: None, era: era.id });
         }
@@ -70,13 +69,11 @@ impl Source {
     /// People too call tables `_t_old` and `_t_new`, so there only a swap tells.
     fn is_left_by_a_tool(&self, era: &Era) -> Result<bool> {
         let name = &era.last_shape().name;
-        let has_stem =
-            stems_of_helper(name).iter().map(|stem| self.has_had(stem)).fold_ok(false, |any, has| any || has)?;
-        let is_swap = |(before, after): (&Shape, &Shape)| {
-            is_retired_name_of(&after.name, &before.name) && self.definition(&before.name, after.from).is_ok()
-        };
+        let bearers = stems_of_helper(name).into_iter().map(|stem| self.index().eras_named(self.record().id, &stem));
+        let has_stem = bearers.process_results(|mut bearers| bearers.any(|eras| !eras.is_empty()))?;
+        let is_swap = |(stamp, from, to)| is_retired_name_of(to, from) && self.definition(from, stamp).is_ok();
         let is_ambiguous = name.table.ends_with("_old") || name.table.ends_with("_new");
-        Ok(has_stem && (!is_ambiguous || era.shapes.iter().tuple_windows().any(is_swap)))
+        Ok(has_stem && (!is_ambiguous || era.renames().any(is_swap)))
     }
 
     fn with_rows(&self, lost: LostTable) -> Result<LostTable> {
@@ -105,6 +102,6 @@ impl super::Table {
         let archive = self.source().archive().clone();
         let count = move |unit| archive.read(&unit, None)?.fold_ok(0, |rows, batch| rows + batch.num_rows() as u64);
         let units = self.plan(&ScanRequest::default())?.units;
-        Ok(crate::work::Jobs::map(self.source().archive().budget(), units, count)?.into_iter().sum())
+        Ok(Jobs::map(self.source().archive().budget(), units, count)?.into_iter().sum())
     }
 }

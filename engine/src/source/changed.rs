@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use itertools::Itertools;
-use rowback_formats::{Column, ColumnId};
+use rowback_formats::{Column, ColumnId, Value};
 
 use super::Table;
 use crate::error::Doing;
@@ -13,7 +13,7 @@ use crate::files::{FieldId, Files, KeyedRows, Overlap, SortedFile, disjoin, merg
 use crate::key::{Identity, KeyRange, cells, sort_order};
 use crate::store::{ObjectKind, Staging, Store, Stowing};
 use crate::work::Jobs;
-use crate::{Archive, Error, Ordinal, Result, ScanColumn, ScanRequest, ScanUnit, Stamp, Unknown, Versions};
+use crate::{Archive, Constraint, Error, Ordinal, Result, ScanColumn, ScanRequest, ScanUnit, Stamp, Unknown, Versions};
 
 const BOUNDS: [(ScanColumn, FieldId); 4] = [
     (ScanColumn::From, FieldId::FROM),
@@ -52,7 +52,7 @@ impl Table {
     pub fn changed_versions<E: From<Error>>(
         &self,
         columns: &[Column],
-        constraints: Vec<crate::Constraint>,
+        constraints: Vec<Constraint>,
         mut take: impl FnMut(ChangedVersions) -> Result<(), E>,
     ) -> Result<(), E> {
         let (archive, columns) = (self.source().archive(), Arc::<[Column]>::from(columns));
@@ -105,16 +105,11 @@ impl Table {
         Ok(next)
     }
 
-    fn changed_units(
-        &self,
-        columns: &[Column],
-        constraints: Vec<crate::Constraint>,
-    ) -> Result<Vec<(ScanUnit, Versions)>> {
+    fn changed_units(&self, columns: &[Column], constraints: Vec<Constraint>) -> Result<Vec<(ScanUnit, Versions)>> {
         if self.key().is_some_and(|key| !key.iter().all(|id| self.always_had(*id))) {
-            let (subject, cause) =
-                (format!("the rows of {} cannot be told apart", self.name()), "its key was added later".into());
-            let remedy = Some("rowback restore --rename, to look at the table of that time".into());
-            return Err(Unknown { subject, cause, known: Vec::new(), remedy }.into());
+            let subject = format!("the rows of {} cannot be told apart", self.name());
+            let remedy = "rowback restore --rename, to look at the table of that time";
+            return Err(Unknown::new(subject, "its key was added later").with_remedy(remedy).into());
         }
         let values = columns.iter().map(|column| ScanColumn::Value(column.id));
         let columns = BOUNDS.iter().map(|(column, _)| *column).chain(values).collect();
@@ -201,8 +196,8 @@ fn gather(parts: Vec<KeyedRows>, columns: &[Column]) -> Result<ChangedVersions> 
 fn highest_of(batch: &RecordBatch) -> Result<Option<u64>> {
     let numbers = cells(batch.column(0))?;
     let number = |row| match numbers.get(row) {
-        rowback_formats::Value::Int(number) => number.try_into().ok(),
-        rowback_formats::Value::UInt(number) => Some(number),
+        Value::Int(number) => number.try_into().ok(),
+        Value::UInt(number) => Some(number),
         _ => None,
     };
     Ok((0..batch.num_rows()).filter_map(number).max())

@@ -140,18 +140,14 @@ impl Source {
     pub(super) fn refusal(&self, name: &TableName, at: Stamp, era: &Era, named: &[Era]) -> Error {
         let (cause, remedy) = self.why_not_exact(era, at);
         let subject = format!("{name} is not known at {}", self.label(at));
-        Unknown { subject, cause, known: self.exact_intervals(name, named), remedy: Some(remedy) }.into()
+        Unknown::new(subject, cause).with_known(self.exact_intervals(name, named)).with_remedy(remedy).into()
     }
 
     pub(super) fn suspicion(&self, name: &TableName, doubt: &Doubt) -> Error {
         let until = self.label(doubt.until.min(self.latest()));
-        Unknown {
-            subject: format!("{name} is suspect from {} to {until}", self.label(doubt.from)),
-            cause: format!("{}, so a write may have bypassed the log", doubt.evidence),
-            known: Vec::new(),
-            remedy: Some(SUSPECT_REMEDY.into()),
-        }
-        .into()
+        let subject = format!("{name} is suspect from {} to {until}", self.label(doubt.from));
+        let cause = format!("{}, so a write may have bypassed the log", doubt.evidence);
+        Unknown::new(subject, cause).with_remedy(SUSPECT_REMEDY).into()
     }
 
     pub(super) fn exact_intervals(&self, name: &TableName, named: &[Era]) -> Vec<String> {
@@ -175,12 +171,7 @@ impl Source {
 
 /// The refusal of a scan that comes on a mismatch before compaction has recorded it.
 pub(super) fn mismatch(name: &TableName) -> Unknown {
-    Unknown {
-        subject: format!("{name} is suspect"),
-        cause: "the log changes a row that the archive does not have, or inserts one that it has, so a write may have \
-                bypassed the log, or the dump's position may be wrong; rowback compact records where"
-            .into(),
-        known: Vec::new(),
-        remedy: Some(SUSPECT_REMEDY.into()),
-    }
+    let cause = "the log changes a row that the archive does not have, or inserts one that it has, so a write may have \
+                 bypassed the log, or the dump's position may be wrong; rowback compact records where";
+    Unknown::new(format!("{name} is suspect"), cause).with_remedy(SUSPECT_REMEDY)
 }

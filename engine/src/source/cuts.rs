@@ -93,11 +93,8 @@ impl Source {
     pub(super) fn check_begun(&self) -> Result<()> {
         let Some(merge) = self.merge().filter(|_| self.logs().files().next().is_none()) else { return Ok(()) };
         let cause = merge.waiting.clone().unwrap_or_else(|| "their first snapshots are not all stored".into());
-        let remedy = Some("rowback follow --shards, or --source-name for one shard's own history".into());
-        Err(self.not_yet(
-            Unknown { subject: "the shards have no common point yet".into(), cause, known: Vec::new(), remedy },
-            true,
-        ))
+        let remedy = "rowback follow --shards, or --source-name for one shard's own history";
+        Err(self.not_yet(Unknown::new("the shards have no common point yet", cause).with_remedy(remedy), true))
     }
 
     /// What a point of the global log includes of a shard.

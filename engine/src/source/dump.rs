@@ -10,7 +10,7 @@ use super::kept::Named;
 use crate::catalog::LogFile;
 use crate::files::KeptLog;
 use crate::stamp::Slot;
-use crate::{Error, Result, Stamp, Unknown};
+use crate::{Error, Result, Stamp};
 
 /// How much of the log is read at a time, whether it is sent or passed over.
 const BATCH_BYTES: u64 = 512 << 10;
@@ -230,8 +230,8 @@ impl LogDump {
         if let Some(epoch) = record.epoch_of(next.slot).filter(|epoch| epoch.first > log.slot) {
             let Some(held) = &mut self.request.held else {
                 let cause = format!("another server took over after {}", record.place(log.end_stamp()));
-                let remedy = Some("asking by GTID set, as positions do not carry over".into());
-                return Err(Unknown { remedy, ..source.unsendable(cause) }.into());
+                let remedy = "asking by GTID set, as positions do not carry over";
+                return Err(source.unsendable(cause).with_remedy(remedy).into());
             };
             // The new server's log repeats some of what has been sent.
             held.union_with(&epoch.inherited);

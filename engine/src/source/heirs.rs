@@ -5,9 +5,8 @@ use std::ops::RangeInclusive;
 use itertools::Itertools;
 use rowback_formats::{ForeignKey, TableName};
 
-use super::succession::renames;
 use super::{Source, Table};
-use crate::catalog::{Ending, Era, is_retired_name_of};
+use crate::catalog::{Era, Shape, is_retired_name_of};
 use crate::{Error, Result, Stamp};
 
 /// A foreign key by which changes to one table can change another.
@@ -51,11 +50,6 @@ impl Source {
         Ok(heirs)
     }
 
-    /// Whether the archive has ever had a table of this name.
-    pub fn has_had(&self, name: &TableName) -> Result<bool> {
-        Ok(!self.index().eras_named(self.record().id, name)?.is_empty())
-    }
-
     fn follow_bearers(
         &self,
         name: &TableName,
@@ -81,7 +75,7 @@ impl Source {
             let is_swap = |(stamp, from, to): &(Stamp, &TableName, &TableName)| {
                 (since.next()..=until).contains(stamp) && is_retired_name_of(to, from)
             };
-            if let Some((stamp, name, _)) = eras.iter().flat_map(|era| renames(era)).find(is_swap)
+            if let Some((stamp, name, _)) = eras.iter().flat_map(|era| era.renames()).find(is_swap)
                 && let Ok((copy, _)) = self.era_at(name, stamp)
             {
                 (era, since) = (copy, stamp);
@@ -89,23 +83,19 @@ impl Source {
             }
             let last = eras.into_iter().max_by_key(|era| era.exact_from).unwrap_or(&era);
             let name = last.shape_at(until).name.clone();
-            return match last.end.filter(|end| end.ending == Ending::Dropped && end.stamp <= until) {
-                Some(end) if until == Stamp::OPEN => Err(Error::Input(format!(
+            return match last.dropped_at().filter(|stamp| *stamp <= until) {
+                Some(dropped) if until == Stamp::OPEN => Err(Error::Input(format!(
                     "{name} was dropped at {}\n  try:   rowback restore --table {name} --before a statement's ID",
-                    self.describe(end.stamp)?
+                    self.describe(dropped)?
                 ))),
-                Some(end) => Ok((name, end.stamp.previous())),
+                Some(dropped) => Ok((name, dropped.previous())),
                 None => Ok((name, until.min(self.latest()))),
             };
         }
     }
 }
 
-fn shapes_within<'a>(
-    era: &'a Era,
-    interval: &RangeInclusive<Stamp>,
-) -> impl Iterator<Item = &'a crate::catalog::Shape> {
-    let ends = era.shapes.iter().skip(1).map(|shape| shape.from).chain([era.end_stamp()]);
-    let within = era.shapes.iter().zip(ends).filter(|(it, end)| it.from <= *interval.end() && interval.start() < end);
+fn shapes_within<'a>(era: &'a Era, interval: &RangeInclusive<Stamp>) -> impl Iterator<Item = &'a Shape> {
+    let within = era.shapes_with_ends().filter(|(it, end)| it.from <= *interval.end() && interval.start() < end);
     within.map(|(shape, _)| shape)
 }

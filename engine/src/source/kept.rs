@@ -78,7 +78,7 @@ impl Source {
             Err(_) => {
                 let names = slots.iter().filter_map(|slot| self.record().file_name(*slot)).join(" or ");
                 let unknown = self.unsendable(format!("several of the source's servers had a file {file}"));
-                Err(Unknown { remedy: Some(format!("{names}, or ask by GTID set")), ..unknown }.into())
+                Err(unknown.with_remedy(format!("{names}, or ask by GTID set")).into())
             }
         }
     }
@@ -93,7 +93,7 @@ impl Source {
         let purged = || -> Result<Error> {
             let purged = self.purged_gtids()?.difference(held);
             let unknown = self.unsendable(format!("the consumer lacks {purged}, which is not kept"));
-            Ok(Unknown { remedy: Some("rowback restore --set-gtid-purged, to seed it anew".into()), ..unknown }.into())
+            Ok(unknown.with_remedy("rowback restore --set-gtid-purged, to seed it anew").into())
         };
         let Some((log, _)) = self.last_start_where(|_, before| before.is_subset(held))? else { return Err(purged()?) };
         let reach = self.logs().reach(log.end_stamp());
@@ -129,12 +129,7 @@ impl Source {
     }
 
     pub(super) fn unsendable(&self, cause: String) -> Unknown {
-        Unknown {
-            subject: "the archive cannot send that part of the log".into(),
-            cause,
-            known: self.kept_stretches(),
-            remedy: None,
-        }
+        Unknown::new("the archive cannot send that part of the log", cause).with_known(self.kept_stretches())
     }
 
     pub(super) fn kept_stretches(&self) -> Vec<String> {

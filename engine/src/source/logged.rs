@@ -4,12 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use itertools::Itertools;
 use rowback_formats::{ColumnId, Gtid, GtidSet, TableDef, TableName, ddl};
 
 use super::{PointSpec, Source};
 use crate::catalog::{CommitLogFile, Era, stems_of_helper};
-use crate::files::commit_log::{self, Commit, Kind, Rows, Statement, first_commit_where};
+use crate::files::commit_log::{self, Commit, Kind, Rows, Statement};
 use crate::filter::is_servers_own;
 use crate::{Error, Result, Stamp, StatementId};
 
@@ -69,10 +68,11 @@ impl Source {
         let start = self.time_spans().first().map(|span| span.from_micros);
         let late = start.filter(|start| since_micros.is_some_and(|since| since < *start));
         let late = late.map(|start| format!("the archive's log begins at {}", self.untimed(range.after).tell(start)));
-        let stretches = self.logs().stretches().collect_vec().into_iter().tuple_windows();
-        let gaps = stretches
-            .filter(|((_, before), (after, _))| range.after <= after.start_stamp() && before.end_stamp() < range.until);
-        let gaps = gaps.map(|((_, before), (after, _))| self.record().describe_gap(before, Some(after.slot)));
+        let gaps = self
+            .logs()
+            .gaps()
+            .filter(|(before, after)| range.after <= after.start_stamp() && before.end_stamp() < range.until);
+        let gaps = gaps.map(|(before, after)| self.record().describe_gap(before, Some(after.slot)));
         late.into_iter().chain(gaps).collect()
     }
 
@@ -127,13 +127,7 @@ impl Source {
 
     /// Just before the first commit that is later.
     fn last_stamp_by(&self, micros: i64) -> Result<Stamp> {
-        for file in self.state.commit_logs.iter().filter(|file| file.max_time_micros > micros) {
-            let (file, is_later) = (self.archive.files().open(&file.file)?, |it: &Commit| it.time_micros > micros);
-            if let Some(commit) = first_commit_where(&file, commit_log::TIME, |_, max| max > micros.into(), is_later)? {
-                return Ok(commit.start());
-            }
-        }
-        Ok(self.latest())
+        Ok(self.start_of_first_commit_after(micros, self.state.commit_logs.iter())?.unwrap_or_else(|| self.latest()))
     }
 }
 
@@ -242,14 +236,10 @@ impl<'a> Logged<'a> {
         Ok(changed.iter().map(|position| name(position).unwrap_or_else(|| format!("@{}", position + 1))).collect())
     }
 
-    /// The positions of the changed columns in [`Self::def`].
-    pub fn changed_positions(&self) -> &rowback_formats::binlog::ColumnMask {
-        &self.statement.effect.changed
-    }
-
     /// Whether it may have changed one of the columns that `pick` finds in its table's definition.
     pub fn changes(&self, pick: impl FnOnce(&TableDef) -> Vec<ColumnId>) -> Result<bool> {
-        let is_changed = |def: &TableDef, id| def.position(id).is_some_and(|at| self.changed_positions().contains(at));
+        let changed = &self.statement.effect.changed;
+        let is_changed = |def: &TableDef, id| def.position(id).is_some_and(|at| changed.contains(at));
         Ok(self.def()?.is_none_or(|def| pick(&def).into_iter().any(|id| is_changed(&def, id))))
     }
 

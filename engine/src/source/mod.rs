@@ -42,7 +42,7 @@ pub(crate) use cuts::Knot;
 pub(crate) use union::absent_value;
 
 use self::cuts::Tracks;
-use self::points::CommitCache;
+use self::points::{CommitCache, PAGE_BYTES};
 use crate::catalog::{CommitLogFile, Head, Index, Logs, Merge, SourceRecord};
 use crate::files::Cache;
 use crate::store::FileRef;
@@ -97,7 +97,7 @@ impl SourceState {
             head: index.head(record.id)?,
             logs: Logs::new(index.logs(record.id)?),
             commit_logs: index.commit_logs(record.id)?,
-            commits: CommitCache::new(budget),
+            commits: Cache::new(budget.cache_bytes.max(PAGE_BYTES)),
             merge: None,
             shards: Vec::new(),
             tracks: Cache::new(budget.cache_bytes / 2),

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rowback_formats::{TableDef, TableName};
 
 use super::{Database, Point, Source};
-use crate::catalog::{Base, Cause, DatabaseState, Ending, Era};
+use crate::catalog::{Base, Cause, DatabaseState, Era};
 use crate::{Error, Result, Stamp, TableFilter, Unknown};
 
 impl Source {
@@ -49,7 +49,7 @@ impl Source {
     /// Of the tables that `filter` picks, the last to be dropped at or before a stamp, and when.
     pub fn last_dropped(&self, filter: &TableFilter, at: Stamp) -> Result<Option<(TableName, Point)>> {
         let eras = self.index().eras(self.record().id)?;
-        let is_dropped = |era: &&Era| era.end.is_some_and(|end| end.ending == Ending::Dropped && end.stamp <= at);
+        let is_dropped = |era: &&Era| era.dropped_at().is_some_and(|stamp| stamp <= at);
         let dropped = eras.iter().filter(is_dropped).filter(|era| filter.matches(&era.last_shape().name));
         let last = dropped.max_by_key(|era| era.end_stamp());
         last.map(|era| Ok((era.last_shape().name.clone(), self.describe(era.end_stamp())?))).transpose()
@@ -89,7 +89,7 @@ impl Source {
     }
 
     pub(crate) fn stored_table_name(&self, name: &TableName) -> TableName {
-        TableName::new(self.stored_name(&name.database), self.stored_name(&name.table))
+        self.record().stored_table_name(name)
     }
 
     /// The era that best answers for `name` at a stamp, exact or not, and all eras that ever bore the name.
@@ -149,8 +149,8 @@ impl Source {
         }
         let record = self.record();
         if record.exclusions.has_table(name) {
-            let (subject, known) = (format!("{name} is not known"), self.exact_intervals(name, named));
-            return Ok(Unknown { subject, cause: Cause::Excluded.to_string(), known, remedy: None }.into());
+            let unknown = Unknown::new(format!("{name} is not known"), Cause::Excluded.to_string());
+            return Ok(unknown.with_known(self.exact_intervals(name, named)).into());
         }
         let joins = |from: Stamp, to: Stamp| self.logs().reach(from) >= to;
         // The stamps at which an era took the name or gave it up, and how.
@@ -158,13 +158,10 @@ impl Source {
         for era in named {
             let arrival = (era.base != Base::Snapshot && era.shapes[0].name == *name)
                 .then(|| (era.from, "it was created".to_owned()));
-            let renames = era.shapes.windows(2).filter(|pair| (pair[0].name == *name) != (pair[1].name == *name));
-            let renames =
-                renames.map(|pair| (pair[1].from, format!("{} was renamed to {}", pair[0].name, pair[1].name)));
-            let drop = era.end.filter(|end| end.ending == Ending::Dropped && era.last_shape().name == *name);
-            turns.extend(
-                arrival.into_iter().chain(renames).chain(drop.map(|end| (end.stamp, "it was dropped".to_owned()))),
-            );
+            let renames = era.renames().filter(|(_, from, to)| *from == name || *to == name);
+            let renames = renames.map(|(stamp, from, to)| (stamp, format!("{from} was renamed to {to}")));
+            let drop = era.dropped_as(name).map(|stamp| (stamp, "it was dropped".to_owned()));
+            turns.extend(arrival.into_iter().chain(renames).chain(drop));
         }
         let before = turns.iter().filter(|(stamp, _)| *stamp <= at && joins(*stamp, at)).max();
         let turn = before.or_else(|| turns.iter().filter(|(stamp, _)| at < *stamp && joins(at, *stamp)).min());
@@ -173,9 +170,7 @@ impl Source {
             .iter()
             .any(|mark| mark.stamp <= at && joins(mark.stamp, at) && mark.whole_databases.contains(&name.database))
             || record.databases.iter().any(|fact| {
-                let lists_all =
-                    matches!(fact.state, DatabaseState::Present { complete: true, .. } | DatabaseState::Dropped);
-                lists_all && fact.name == name.database && fact.stamp <= at && joins(fact.stamp, at)
+                fact.state.is_complete() && fact.name == name.database && fact.stamp <= at && joins(fact.stamp, at)
             });
         let point = self.describe(at)?.to_string();
         // A later turn proves nothing: until just before it, a table that the archive never had may have borne the name.
@@ -184,13 +179,10 @@ impl Source {
                 turn.map(|(stamp, how)| self.describe(*stamp).map(|point| format!("{how} at {point}"))).transpose()?;
             return Ok(Error::NoSuchTable { table: name.clone(), point, hint });
         }
-        Ok(Unknown {
-            subject: format!("{name} is not known at {point}"),
-            cause: "no dump or snapshot of such a table, and no CREATE TABLE, is joined to that point by the log"
-                .into(),
-            known: self.exact_intervals(name, named),
-            remedy: Some("rowback ingest with a dump from before that point, and the logs since".into()),
-        }
-        .into())
+        let cause = "no dump or snapshot of such a table, and no CREATE TABLE, is joined to that point by the log";
+        Ok(Unknown::new(format!("{name} is not known at {point}"), cause)
+            .with_known(self.exact_intervals(name, named))
+            .with_remedy("rowback ingest with a dump from before that point, and the logs since")
+            .into())
     }
 }

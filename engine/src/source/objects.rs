@@ -53,6 +53,6 @@ impl Source {
     fn unknown_object(&self, kind: ObjectKind, name: &TableName, at: Stamp, cause: &str) -> Result<Error> {
         let subject = format!("the {kind} {name} is not known at {}", self.describe(at)?);
         let remedy = "another point, or a dump made with --routines --events and the logs since";
-        Ok(Unknown { subject, cause: cause.into(), known: Vec::new(), remedy: Some(remedy.into()) }.into())
+        Ok(Unknown::new(subject, cause).with_remedy(remedy).into())
     }
 }

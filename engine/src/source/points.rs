@@ -1,26 +1,23 @@
 //! From the ways people name a moment to a stamp, and back.
 
 use std::fmt;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use chrono::{DateTime, FixedOffset, Offset, Utc};
 use itertools::Itertools;
-use lru::LruCache;
-use parking_lot::Mutex;
 use rowback_formats::temporal::MICROS_PER_SECOND;
 use rowback_formats::{Gtid, GtidSet, Position, TimeZone};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Source;
-use crate::catalog::Horizon;
+use crate::catalog::{CommitLogFile, Horizon};
+use crate::files::Cache;
 use crate::files::commit_log::{self, Commit, Rows, first_commit_where};
 use crate::store::FileRef;
-use crate::work::Budget;
 use crate::{Error, Ordinal, Result, Stamp, StatementId, Unknown};
 
 /// About what the commits of one page of the commit log take in memory.
-const PAGE_BYTES: usize = 256 << 10;
+pub(super) const PAGE_BYTES: usize = 256 << 10;
 
 /// A moment, as a user names it. Each includes the commit that it names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,11 +56,8 @@ pub struct Commits {
     page: Arc<[Commit]>,
 }
 
-/// Decoded pages of the commit log.
-pub(super) struct CommitCache(Mutex<LruCache<PageKey, Arc<[Commit]>>>);
-
-/// A file, and the first row of a page in it.
-type PageKey = (FileRef, usize);
+/// Decoded pages of the commit log, by their files and their first rows.
+pub(super) type CommitCache = Cache<(FileRef, usize), Arc<[Commit]>>;
 
 /// Stamps that the log joins up, and the times between which it is known to hold every commit.
 pub(super) struct TimeSpan {
@@ -71,12 +65,6 @@ pub(super) struct TimeSpan {
     last: Stamp,
     pub from_micros: i64,
     pub until_micros: i64,
-}
-
-impl CommitCache {
-    pub(super) fn new(budget: &Budget) -> Self {
-        Self(Mutex::new(LruCache::new(NonZeroUsize::MIN.saturating_add(budget.cache_bytes / PAGE_BYTES))))
-    }
 }
 
 impl Source {
@@ -110,7 +98,7 @@ impl Source {
         let horizon = self.state.head.horizon;
         let (place, time) = (self.record().place(horizon.stamp), format_time(horizon.time_micros, self.display_zone));
         let unknown = self.unknown_point(point, format!("the history before {place} ({time}) has expired"));
-        Unknown { remedy: Some("a later point".into()), ..unknown }.into()
+        unknown.with_remedy("a later point").into()
     }
 
     /// For a point that lies ahead of the archive, and so is `near` enough that a follower may be about to store it.
@@ -218,14 +206,23 @@ impl Source {
             return Err(self.not_yet(unknown, later.is_none() && is_near));
         };
         let files = self.state.commit_logs.iter().filter(|file| (span.first..=span.last).contains(&file.first));
+        Ok(self.start_of_first_commit_after(micros, files)?.unwrap_or(span.last))
+    }
+
+    /// Just before the first commit in `files` that is later than a time.
+    pub(super) fn start_of_first_commit_after<'a>(
+        &self,
+        micros: i64,
+        files: impl Iterator<Item = &'a CommitLogFile>,
+    ) -> Result<Option<Stamp>> {
+        let is_later = |commit: &Commit| commit.time_micros > micros;
         for file in files.filter(|file| file.max_time_micros > micros) {
-            let is_later = |commit: &Commit| commit.time_micros > micros;
             let file = self.archive.files().open(&file.file)?;
             if let Some(commit) = first_commit_where(&file, commit_log::TIME, |_, max| max > micros.into(), is_later)? {
-                return Ok(commit.start());
+                return Ok(Some(commit.start()));
             }
         }
-        Ok(span.last)
+        Ok(None)
     }
 
     /// In stamp order.
@@ -288,14 +285,9 @@ impl Source {
             .map(|mark| mark.stamp)
             .filter(|stamp| !is_timed(stamp) && *stamp >= self.horizon())
             .map(|stamp| record.place(stamp));
-        Unknown {
-            subject: format!("the archive does not know {point}"),
-            cause,
-            known: timed.chain(untimed.dedup()).collect(),
-            remedy: Some(
-                "a point that is known, such as `latest`, or rowback ingest with the logs of that time".into(),
-            ),
-        }
+        Unknown::new(format!("the archive does not know {point}"), cause)
+            .with_known(timed.chain(untimed.dedup()).collect())
+            .with_remedy("a point that is known, such as `latest`, or rowback ingest with the logs of that time")
     }
 }
 
@@ -366,12 +358,12 @@ impl Commits {
         let file = self.source.archive.files().open(&record.file)?;
         let rows = file.pages_where(commit_log::STAMP, |min, _| min <= stamp.0.into()).pop().unwrap_or_default();
         let key = (record.file, rows.start);
-        if let Some(page) = state.commits.0.lock().get(&key) {
-            return Ok(page.clone());
+        if let Some(page) = state.commits.get(&key) {
+            return Ok(page);
         }
         let page: Arc<[Commit]> =
             Rows::new(&file, rows).commits()?.into_iter().dedup_by(|left, right| left.stamp == right.stamp).collect();
-        state.commits.0.lock().put(key, page.clone());
+        state.commits.put(key, page.clone(), PAGE_BYTES);
         Ok(page)
     }
 }

@@ -119,13 +119,10 @@ impl Source {
     }
 
     pub(super) fn no_raw_log(&self, cause: Option<String>) -> Error {
-        Unknown {
-            subject: "the archive does not have those logs byte for byte".into(),
-            cause: cause.unwrap_or_else(|| "only rowback follow, for --raw-retain, and ingest --keep-log keep them, and neither for a source with exclusions".into()),
-            known: self.kept_stretches(),
-            remedy: None,
-        }
-        .into()
+        let who_keeps_them = "only rowback follow, for --raw-retain, and ingest --keep-log keep them, and neither for a \
+                              source with exclusions";
+        let subject = "the archive does not have those logs byte for byte";
+        Unknown::new(subject, cause.as_deref().unwrap_or(who_keeps_them)).with_known(self.kept_stretches()).into()
     }
 }
 

@@ -7,7 +7,7 @@ use rowback_formats::{Flavor, GtidSet, Position, TableName};
 use serde::Serialize;
 
 use super::{Commits, Coverage, Point, Source};
-use crate::catalog::{Ending, Era, EraId, Membership, Merge, SyncpointRecord};
+use crate::catalog::{Era, EraId, LogFile, Membership, Merge, SyncpointRecord};
 use crate::store::FileRef;
 use crate::{Result, Stamp};
 
@@ -116,11 +116,9 @@ pub struct Syncpoint {
 
 impl Source {
     pub fn status(&self) -> Result<SourceStatus> {
-        let (record, stretches) = (
-            self.record(),
-            self.logs().stretches().filter(|(_, last)| last.end_stamp() >= self.horizon()).collect_vec(),
-        );
-        let span = |(first, last): &(&_, &_)| self.span(first, last);
+        let (record, is_unexpired) = (self.record(), |log: &LogFile| log.end_stamp() >= self.horizon());
+        let stretches = self.logs().stretches().filter(|(_, last)| is_unexpired(last));
+        let gaps = self.logs().gaps().filter(|(before, _)| is_unexpired(before));
         let eras = if self.is_global() { Vec::new() } else { self.index().eras(record.id)? };
         let syncpoints =
             self.index().whole_syncpoints(record.id)?.into_iter().map(|point| (point.era, point)).collect();
@@ -135,12 +133,8 @@ impl Source {
             raw_log_bytes: self.index().raw_logs(record.id)?.iter().map(|raw| raw.file.length).sum(),
             follower: self.follower_status(),
             merge: self.merge().map(|merge| self.merge_status(merge)),
-            logs: stretches.iter().map(span).try_collect()?,
-            gaps: stretches
-                .iter()
-                .tuple_windows()
-                .map(|((_, before), (after, _))| record.describe_gap(before, Some(after.slot)))
-                .collect(),
+            logs: stretches.map(|(first, last)| self.span(first, last)).try_collect()?,
+            gaps: gaps.map(|(before, after)| record.describe_gap(before, Some(after.slot))).collect(),
             tables: by_table(&eras)
                 .into_iter()
                 .map(|((name, dropped), eras)| self.table_status(name, dropped, &eras, &syncpoints))
@@ -175,7 +169,7 @@ impl Source {
         })
     }
 
-    fn span(&self, first: &crate::catalog::LogFile, last: &crate::catalog::LogFile) -> Result<Span> {
+    fn span(&self, first: &LogFile, last: &LogFile) -> Result<Span> {
         let (from, to) = self
             .commits()
             .ends(Stamp::new(first.slot, first.head_end.max(first.start)).max(self.horizon()), last.end_stamp())?;
@@ -293,8 +287,7 @@ fn by_table(eras: &[Era]) -> BTreeMap<(TableName, Option<Stamp>), Vec<&Era>> {
     let mut tables = BTreeMap::<_, Vec<_>>::new();
     for chain in eras.iter().into_group_map_by(|era| era.table).into_values() {
         if let Some(last) = chain.iter().max_by_key(|era| (era.exact_from, era.id)) {
-            let dropped = last.end.filter(|end| end.ending == Ending::Dropped).map(|end| end.stamp);
-            tables.entry((last.last_shape().name.clone(), dropped)).or_default().extend(&chain);
+            tables.entry((last.last_shape().name.clone(), last.dropped_at())).or_default().extend(&chain);
         }
     }
     tables

@@ -23,7 +23,7 @@ impl Source {
     pub(super) fn succession(&self, mut last: Era, mut until: Stamp) -> Result<Vec<Stretch>> {
         let name = &last.shape_at(until).name;
         let retired =
-            renames(&last).find(|(stamp, from, to)| *stamp > until && *from == name && is_retired_name_of(to, from));
+            last.renames().find(|(stamp, from, to)| *stamp > until && *from == name && is_retired_name_of(to, from));
         if let Some((stamp, ..)) = retired {
             end_at(&mut last, stamp);
         }
@@ -64,12 +64,8 @@ impl Source {
             stretches.first().filter(|first| first.era.base == Base::Empty && first.era.from > since)
         {
             let given_up = |era: &Era| {
-                let dropped = era.end.filter(|end| end.ending == Ending::Dropped && era.last_shape().name == *name);
-                let renamed = renames(era).filter(|(_, from, _)| *from == name).map(|(stamp, ..)| stamp);
-                renamed
-                    .chain(dropped.map(|end| end.stamp))
-                    .filter(|stamp| (since.next()..=first.from).contains(stamp))
-                    .max()
+                let renamed = era.renames().filter(|(_, from, _)| *from == name).map(|(stamp, ..)| stamp);
+                renamed.chain(era.dropped_as(name)).filter(|stamp| (since.next()..=first.from).contains(stamp)).max()
             };
             let namesakes = named.iter().filter(|era| era.table != first.table && era.from < first.from);
             let Some((stamp, namesake)) =
@@ -82,16 +78,14 @@ impl Source {
                 .zip(new.as_ref())
                 .is_some_and(|(old, new)| old.columns.iter().all(|column| new.column_named(&column.name).is_some()));
             if stamp != namesake.end_stamp() || !fits {
-                return Err(Unknown {
-                    subject: format!("{name} has no single history over that interval"),
-                    cause: format!(
-                        "until {} the name was another table's, which was renamed or had other columns",
-                        self.describe(stamp)?
-                    ),
-                    known: Vec::new(),
-                    remedy: Some("an interval on either side of that point, or AS OF at both ends".into()),
-                }
-                .into());
+                let cause = format!(
+                    "until {} the name was another table's, which was renamed or had other columns",
+                    self.describe(stamp)?
+                );
+                let unknown = Unknown::new(format!("{name} has no single history over that interval"), cause);
+                return Err(unknown
+                    .with_remedy("an interval on either side of that point, or AS OF at both ends")
+                    .into());
             }
             stretches[0].earlier_names = new.into_iter().collect();
             stretches.splice(..0, self.succession(namesake.clone(), stamp.previous())?);
@@ -102,7 +96,7 @@ impl Source {
     /// Which of a table's `eras` last took another table's place, when, and that table's era, ended there.
     fn last_swap(&self, eras: &[Era], until: Stamp) -> Result<Option<(usize, Stamp, Era)>> {
         for (index, era) in eras.iter().enumerate().rev() {
-            let swaps = renames(era).filter(|(stamp, from, to)| *stamp <= until && is_shadow_of(from, to));
+            let swaps = era.renames().filter(|(stamp, from, to)| *stamp <= until && is_shadow_of(from, to));
             for (stamp, _, name) in swaps.collect_vec().into_iter().rev() {
                 let named = self.index().eras_named(self.record().id, name)?;
                 let made_way = named.into_iter().filter_map(|other| Some((made_way_at(&other, name, stamp)?, other)));
@@ -119,17 +113,10 @@ impl Source {
     }
 }
 
-/// Each stamp at which the era's name changes, with the old name and the new.
-pub(super) fn renames(era: &Era) -> impl DoubleEndedIterator<Item = (Stamp, &TableName, &TableName)> {
-    let changes = era.shapes.windows(2).filter(|pair| pair[0].name != pair[1].name);
-    changes.map(|pair| (pair[1].from, &pair[0].name, &pair[1].name))
-}
-
 /// When, up to `until`, the era gave up `name` as an online schema change has it do: put aside, or dropped.
 fn made_way_at(era: &Era, name: &TableName, until: Stamp) -> Option<Stamp> {
-    let put_aside = renames(era).filter(|(_, from, to)| *from == name && is_retired_name_of(to, name));
-    let dropped = era.end.filter(|end| end.ending == Ending::Dropped && era.last_shape().name == *name);
-    put_aside.map(|(stamp, ..)| stamp).chain(dropped.map(|end| end.stamp)).filter(|stamp| *stamp <= until).max()
+    let put_aside = era.renames().filter(|(_, from, to)| *from == name && is_retired_name_of(to, name));
+    put_aside.map(|(stamp, ..)| stamp).chain(era.dropped_as(name)).filter(|stamp| *stamp <= until).max()
 }
 
 fn as_stretches(eras: Vec<Era>) -> Vec<Stretch> {

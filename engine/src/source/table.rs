@@ -122,13 +122,8 @@ impl Source {
         };
         let named = self.index().eras_named(self.record().id, name)?;
         let last_borne = |era: &Era| {
-            let ends = era.shapes.iter().skip(1).map(|shape| shape.from).chain([era.end_stamp()]);
-            era.shapes
-                .iter()
-                .zip(ends)
-                .filter(|(shape, end)| shape.name == *name && interval.contains(end))
-                .map(|(_, end)| end)
-                .max()
+            let borne = era.shapes_with_ends().filter(|(shape, end)| shape.name == *name && interval.contains(end));
+            borne.map(|(_, end)| end).max()
         };
         let bearer = named.iter().filter_map(|era| Some((last_borne(era)?, era.table))).max_by_key(|(stamp, _)| *stamp);
         let Some((_, table)) = bearer else { return Err(absence) };
@@ -158,8 +153,9 @@ impl Source {
         }
         traced.reverse();
         let def = def.ok_or_else(|| Error::Unreadable(format!("{name} has no era")))?;
-        let (source, name, (members, knot, unfilled)) = (self.clone(), name.clone(), Default::default());
-        Table { source, name, def, interval, eras: traced.into(), members, knot, unfilled }.gathered()
+        let (source, name) = (self.clone(), name.clone());
+        Table { source, name, def, interval, eras: traced.into(), members: None, knot: None, unfilled: Vec::new() }
+            .gathered()
     }
 }
 
@@ -227,9 +223,9 @@ impl Table {
     pub fn plan(&self, request: &ScanRequest) -> Result<ScanPlan> {
         let reads_state = matches!(request.versions, Versions::Alive | Versions::During);
         if reads_state && self.eras.iter().any(|it| it.era.base == Base::Touched) {
-            let (subject, cause) = (format!("the rows of {} are not known", self.name), ONLY_CHANGES.into());
-            let remedy = Some("rowback log, changes() or undo; or rowback snapshot, which reaches back".into());
-            return Err(Unknown { subject, cause, known: Vec::new(), remedy }.into());
+            let subject = format!("the rows of {} are not known", self.name);
+            let remedy = "rowback log, changes() or undo; or rowback snapshot, which reaches back";
+            return Err(Unknown::new(subject, ONLY_CHANGES).with_remedy(remedy).into());
         }
         self.plan_known(request)
     }
@@ -370,32 +366,25 @@ impl Table {
         let wanted =
             self.def.column(id).ok_or_else(|| Error::Usage(format!("{} has no column with id {}", self.name, id.0)))?;
         let stored = era.columns.get(&id).cloned();
+        let refuse = |cause: &str, remedy: &str| -> Result<Output> {
+            let subject = format!("the column `{}` of {} is not known", wanted.name, self.name);
+            Err(Unknown::new(subject, cause).with_remedy(remedy).into())
+        };
         if wanted.excluded || stored.as_ref().is_some_and(|stored| stored.excluded) {
-            return Err(Unknown {
-                subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
-                cause: "its values are kept out of the archive by --exclude-column".into(),
-                known: Vec::new(),
-                remedy: Some("the other columns".into()),
-            }
-            .into());
+            return refuse("its values are kept out of the archive by --exclude-column", "the other columns");
         }
         if self.unfilled.contains(&id) {
-            return Err(Unknown {
-                subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
-                cause: "the shard lacks it there, and it has no constant default".into(),
-                known: Vec::new(),
-                remedy: Some("the other columns, or a point at which every shard has it".into()),
-            }
-            .into());
+            return refuse(
+                "the shard lacks it there, and it has no constant default",
+                "the other columns, or a point at which every shard has it",
+            );
         }
         if !era.knows_column(id) {
-            return Err(Unknown {
-                subject: format!("the column `{}` of {} is not known", wanted.name, self.name),
-                cause: "the server computed its values without logging them: a dump left them out, or a script or an ALTER TABLE made them, perhaps in a zone SYSTEM that only a live snapshot or ingest --system-time-zone names".into(),
-                known: Vec::new(),
-                remedy: Some("the other columns, or rowback snapshot to know this one from now on".into()),
-            }
-            .into());
+            return refuse(
+                "the server computed its values without logging them: a dump left them out, or a script or an ALTER \
+                 TABLE made them, perhaps in a zone SYSTEM that only a live snapshot or ingest --system-time-zone names",
+                "the other columns, or rowback snapshot to know this one from now on",
+            );
         }
         // Earlier versions keep the NULLs and zeros that the column no longer takes.
         let wanted = Column { nullable: true, auto_increment: false, ..wanted.clone() };

@@ -11,7 +11,7 @@ use super::{Source, Table};
 use crate::catalog::{Base, Cut, End, Ending, Era, Fit, Part};
 use crate::key::Identity;
 use crate::scan::{Lens, Output, Sight, Stay};
-use crate::{Error, Result, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
+use crate::{Error, Ordinal, Result, ScanPlan, ScanRequest, Stamp, Unknown, Versions};
 
 /// The parts of a union over one interval.
 #[derive(Debug)]
@@ -52,8 +52,8 @@ impl Source {
             let turn = turns.filter(|stamp| *stamp > cut.through).min().unwrap_or(Stamp::OPEN);
             if era.end.is_some_and(|end| end.ending == Ending::Superseded && end.stamp <= cut.reach()) {
                 let subject = format!("{name} of {} is not known at that point", self.name());
-                let cause = "a snapshot of it was taken between the commits of an XA transaction's branches".into();
-                return Err(Unknown { subject, cause, known: Vec::new(), remedy: Some("a later point".into()) }.into());
+                let cause = "a snapshot of it was taken between the commits of an XA transaction's branches";
+                return Err(Unknown::new(subject, cause).with_remedy("a later point").into());
             }
             cut.ahead.retain(|stamp| *stamp < turn);
         }
@@ -133,8 +133,8 @@ impl Table {
     ) -> Result<Self> {
         if !self.def.columns.iter().map(|column| &column.name).eq(fit.columns.iter().map(|(name, _)| name)) {
             let subject = format!("{} of {} is not known at that point", self.name, self.source.name());
-            let cause = "its columns changed where the shard's log does not show it".into();
-            return Err(Unknown { subject, cause, known: Vec::new(), remedy: Some("a later point".into()) }.into());
+            let cause = "its columns changed where the shard's log does not show it";
+            return Err(Unknown::new(subject, cause).with_remedy("a later point").into());
         }
         let own = |column: &Column| Some(self.def.columns[fit.position(id_in_fit(column.id)?)?].id);
         let (eras, mut def, mut unfilled) = (self.recast_eras(def, own).into(), def.clone(), Vec::new());
@@ -190,7 +190,7 @@ impl Table {
         let first = if a.max(since) == b { cut.through } else { cut_at(a.max(since))?.through };
         let table = shard.table_in_cut(&fit.name, first, &cut).map_err(|error| shard.blame(error))?;
         let table = table.as_part(fit, &self.def, |id| Some(columns.get(&id)?.id))?;
-        let base = if part.since.1 == crate::Ordinal::BASE { Base::Snapshot } else { Base::Empty };
+        let base = if part.since.1 == Ordinal::BASE { Base::Snapshot } else { Base::Empty };
         let stay = Era { base, end, ..Era::new(era.id, since, self.name.clone(), None) };
         Ok(Some(Member { table, part: part.clone(), stay, cut }))
     }

@@ -11,11 +11,11 @@ use tracing::{error, info, warn};
 
 use super::{CHECKPOINT_ENTRIES, micros_ago};
 use crate::catalog::{EraId, SourceId};
-use crate::compact::Folding;
+use crate::compact::{FILES_PER_ENTRY, Folding};
 use crate::error::Doing;
 use crate::stamp::Slot;
 use crate::stop::Stop;
-use crate::{Archive, CompactReport, Error, Result};
+use crate::{Archive, CompactReport, Error, Result, Stamp};
 
 const INTERVAL: Duration = Duration::from_secs(2);
 /// Looking for work, and writing checkpoints, take no more than one part in so many of the time.
@@ -139,11 +139,11 @@ impl Rounds {
         let mut rows = 0;
         self.damaged.retain(|_, since| since.elapsed() < DAMAGE_REST);
         let due = due.into_iter().filter(|(era, _)| !self.damaged.contains_key(era)).collect_vec();
-        let eras = due
-            .iter()
-            .take_while_inclusive(|(_, weight)| (rows += weight, rows < ROWS_PER_ROUND).1)
-            .map(|(era, _)| *era)
-            .collect_vec();
+        let has_room_after = |(_, weight): &&(EraId, u64)| {
+            rows += weight;
+            rows < ROWS_PER_ROUND
+        };
+        let eras = due.iter().take_while_inclusive(has_room_after).map(|(era, _)| *era).collect_vec();
         let others =
             backlog.into_iter().filter(|(era, _)| !eras.contains(era) && !self.damaged.contains_key(era)).collect();
         // A damaged object keeps no other work from being done.
@@ -151,8 +151,7 @@ impl Rounds {
             (archive.merge_runs(source, &others, self.is_last), archive.tidy_logs(source, self.untidy, false));
         let rest = [tidied.map(|untidy| self.untidy = untidy), self.fold(&eras), self.expire(), self.clean()];
         let has_merged = rest.into_iter().collect::<Result<()>>().and(merged)?;
-        let has_more =
-            eras.len() < due.len() || (has_merged && self.backlog.0 > crate::compact::FILES_PER_ENTRY as u64);
+        let has_more = eras.len() < due.len() || (has_merged && self.backlog.0 > FILES_PER_ENTRY as u64);
         Ok(if has_more { Duration::ZERO } else { INTERVAL.max(looking * REST_RATIO) })
     }
 
@@ -191,7 +190,7 @@ impl Rounds {
         let horizon = horizon.map(|horizon| archive.sparing_the_merge(id, horizon, true)).transpose()?;
         let horizon = horizon.filter(|horizon| horizon.stamp > stored.stamp);
         // The last start may have ended in the middle of one.
-        let unfinished = Some(stored).filter(|stored| !self.has_expired && stored.stamp > crate::Stamp::ZERO);
+        let unfinished = Some(stored).filter(|stored| !self.has_expired && stored.stamp > Stamp::ZERO);
         if let Some(horizon) = horizon.or(unfinished) {
             self.has_expired = false;
             let report = archive.expire_until(id, horizon, &())?;

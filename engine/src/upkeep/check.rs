@@ -34,16 +34,20 @@ impl Archive {
     pub fn check(&self, sources: &[Source], progress: &dyn Progress) -> Result<CheckReport> {
         let mut report = CheckReport::default();
         for (object, fault) in Index::verify_manifest(self.store())? {
-            let (source, table, from, to) = Default::default();
-            report.damage.push(Damage { object, problem: problem(fault)?, kind: "manifest", source, table, from, to });
+            let problem = problem(fault)?;
+            report.damage.push(Damage {
+                object,
+                problem,
+                kind: "manifest",
+                source: None,
+                table: None,
+                from: None,
+                to: None,
+            });
         }
         for source in sources {
             let (id, eras) = (source.record().id, self.index().eras(source.record().id)?);
-            let mut records = self.index().commit_logs(id)?.into_iter().map(Record::CommitLog).collect_vec();
-            records.extend(self.index().raw_logs(id)?.into_iter().map(Record::RawLog));
-            for era in &eras {
-                records.extend(self.index().era_files(id, era.id)?.into_records(era.id));
-            }
+            let records = self.index().file_records(id, &eras)?;
             let files = records.iter().filter_map(Record::file).collect_vec();
             let bytes = files.iter().map(|file| file.length).sum();
             (report.files, report.bytes) = (report.files + files.len() as u64, report.bytes + bytes);

@@ -10,7 +10,7 @@ use rowback_formats::TableName;
 use serde::Serialize;
 
 use super::micros_ago;
-use crate::catalog::{Entry, Era, Horizon, Logs, Record, SourceId, Tile};
+use crate::catalog::{Entry, Era, Horizon, LogFile, Logs, Record, SourceId, Tile};
 use crate::compact::Folding;
 use crate::files::{FieldId, merge_range};
 use crate::key::KeyRange;
@@ -62,7 +62,7 @@ impl Source {
             spare.extend(sealed.map(|tile| Record::Tile(era.id, tile)));
         }
         let files = spare.iter().filter_map(|record| Some((record.file()?, record.row_count()))).unique().collect_vec();
-        let is_ended = |record: &&Record| matches!(record, Record::Era(era) if !era.is_left_out() && era.end.is_some_and(|end| end.ending.loses_rows()));
+        let is_ended = |record: &&Record| matches!(record, Record::Era(era) if !era.is_left_out() && era.loses_rows());
         let emptied: HashSet<_> =
             spare.iter().filter_map(|it| if let Record::Tile(era, _) = it { Some(*era) } else { None }).collect();
         let eras = archive.index().eras(source)?;
@@ -233,6 +233,6 @@ impl Archive {
 }
 
 /// Whether a file's raw log can go.
-fn is_spare(log: &crate::catalog::LogFile, horizon: Stamp) -> bool {
+fn is_spare(log: &LogFile, horizon: Stamp) -> bool {
     log.slot < horizon.slot() && !log.has_undecided()
 }

@@ -6,10 +6,10 @@ use itertools::Itertools;
 use rowback_formats::TableName;
 use serde::Serialize;
 
-use crate::catalog::{Cause, Entry, Era, Halt, Keeping, LogFile, Logs, Record, SourceId, TableId};
+use crate::catalog::{Base, Cause, CommitLogFile, Entry, Era, Halt, Keeping, LogFile, Logs, Record, SourceId, TableId};
 use crate::files::commit_log::{Kind, Rows};
 use crate::store::{ObjectKind, Stowing};
-use crate::{Archive, LostTable, Result, Source, Stamp};
+use crate::{Archive, Error, LostTable, Result, Source, Stamp};
 
 const FILES_PER_ENTRY: usize = 256;
 
@@ -41,7 +41,7 @@ struct Traces {
     files: Vec<Record>,
     logs: Vec<LogFile>,
     /// The commit logs that list changes to them.
-    listings: Vec<crate::catalog::CommitLogFile>,
+    listings: Vec<CommitLogFile>,
     /// The end of the entry before, and its own.
     stamps: (Stamp, Stamp),
     names: Vec<TableName>,
@@ -56,11 +56,11 @@ impl Source {
             .is_some_and(|(_, it)| self.is_global() || it.shards.contains_key(self.name()))
         {
             let why = "rows cannot be purged from shards, as the global log has them too\n  try:   rowback expire";
-            return Err(crate::Error::Usage(why.into()));
+            return Err(Error::Usage(why.into()));
         }
         let (until, last) = (table.lost_at.stamp, self.archive().index().era(self.record().id, table.era)?);
         let eras = last.map_or(Ok(Vec::new()), |last| self.eras_leading_to(last, until.previous()))?;
-        let losses = eras.iter().filter(|era| era.end.is_some_and(|end| end.ending.loses_rows())).map(Era::end_stamp);
+        let losses = eras.iter().filter(|era| era.loses_rows()).map(Era::end_stamp);
         let after = losses.filter(|end| *end < until).max();
         let tables = eras.iter().filter(|era| Some(era.end_stamp()) > after).map(|era| era.table).unique().collect();
         let lineage = Lineage { tables, after };
@@ -130,7 +130,7 @@ impl Archive {
             Some(era.end_stamp()) > after && (era.end_stamp() <= until || Some(&era.table) != tables.last())
         });
         let created =
-            eras.iter().min_by_key(|era| era.from).filter(|era| era.is_created()).map(|era| era.from.previous());
+            eras.iter().min_by_key(|era| era.from).filter(|era| era.base == Base::Empty).map(|era| era.from.previous());
         let names = eras.iter().flat_map(|era| &era.shapes).map(|shape| shape.name.clone()).unique().collect();
         let files = eras.iter().map(|era| index.era_files(source, era.id).map(|files| files.into_records(era.id)));
         let (files, stamps) = (files.flatten_ok().try_collect()?, (after.max(created).unwrap_or_default(), until));
@@ -156,12 +156,7 @@ impl Archive {
     /// Copies every file that is in a pack, where it may lie beside purged ones, or ones that had been replaced.
     fn repack(&self, source: SourceId) -> Result<()> {
         self.until_unopposed(|| {
-            let (index, mut records) = (self.index(), Vec::new());
-            for era in index.eras(source)? {
-                records.extend(index.era_files(source, era.id)?.into_records(era.id));
-            }
-            records.extend(index.commit_logs(source)?.into_iter().map(Record::CommitLog));
-            records.extend(index.raw_logs(source)?.into_iter().map(Record::RawLog));
+            let mut records = self.index().file_records(source, &self.index().eras(source)?)?;
             records.retain(|record| record.file().is_some_and(|file| file.object.kind == ObjectKind::Pack));
             for records in records.chunks(FILES_PER_ENTRY) {
                 let (staging, mut copies) = (self.staging(Stowing::BULK), records.to_vec());

@@ -123,7 +123,9 @@ impl Pass<'_> {
         while let (_, running) = session.query_one::<(String, u32)>("SHOW GLOBAL STATUS LIKE 'Threads_running'")?
             && running > limit
         {
-            (waits.tries == 0).then(|| info!(threads_running = running, "waiting, as the server is busy"));
+            if waits.tries == 0 {
+                info!(threads_running = running, "waiting, as the server is busy");
+            }
             self.archive.stop().sleep(waits.advance())?;
         }
         Ok(())

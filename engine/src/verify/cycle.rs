@@ -14,7 +14,7 @@ use super::{Comparison, Outcome, TableComparison, VerifyOptions, cuts};
 use crate::backoff::Backoff;
 use crate::catalog::EraId;
 use crate::key::{Key, KeyRange};
-use crate::server::Throttle;
+use crate::server::{Throttle, address};
 use crate::snapshot::survey::SurveyedTable;
 use crate::{Archive, Error, Monitor, Result, Stamp};
 
@@ -151,19 +151,21 @@ impl Cycle<'_> {
         let count = tables.iter().take(TABLES_PER_LEG).take_while(fits).count().max(1);
         let mut tasks = tables[..count].iter().cloned().map(Task::whole).collect_vec();
         tasks[0].keys = keys.clone();
-        let (mut comparisons, mut proofs) = (Vec::<Comparison>::new(), Vec::new());
+        let (mut on_source, mut proofs) = (None, vec![None; passes.len()]);
         for (side, pass) in passes.iter().enumerate() {
-            let mut comparison = pass.compare(tasks.clone())?;
-            comparisons.iter().for_each(|source| comparison.defer_to(source));
+            let comparison = pass.compare(tasks.clone(), on_source.as_ref())?;
             *unverified += comparison.count(Outcome::NotCompared);
             self.tell(&comparison);
-            let found = comparison.clone();
-            if let Some(table) = comparison.tables.first_mut().filter(|_| keys != KeyRange::default()) {
-                let earlier = begun.as_ref().map(|begun| (begun.era, begun.proofs.get(side).copied().flatten()));
-                proofs.push(join_legs(table, earlier, keys.to.is_none()));
+            match &comparison.tables[..] {
+                [leg] if keys != KeyRange::default() && leg.outcome == Outcome::Equal => {
+                    let earlier = begun.as_ref().map(|begun| (begun.era, begun.proofs.get(side).copied().flatten()));
+                    let mut so_far = leg.clone();
+                    proofs[side] = join_legs(&mut so_far, earlier, keys.to.is_none());
+                    pass.record(&[so_far])?;
+                }
+                tables => pass.record(tables)?,
             }
-            pass.record(&comparison.tables)?;
-            comparisons.push(found);
+            on_source.get_or_insert(comparison);
         }
         let begun = keys.to.zip(first).map(|(next, table)| Begun { era: table.last_era().id, next, proofs });
         Ok((if begun.is_some() { 0 } else { count }, begun))
@@ -175,7 +177,9 @@ impl Cycle<'_> {
             warn!(server, gtids = %comparison.errant_gtids, "the replica has errant transactions");
         }
         for TableComparison { table, outcome, cause, schema, differences, .. } in &comparison.tables {
-            (*outcome == Outcome::NotCompared).then(|| warn!(server, %table, cause, "not compared"));
+            if *outcome == Outcome::NotCompared {
+                warn!(server, %table, cause, "not compared");
+            }
             for it in schema {
                 error!(server, %table, archive = it.archive, live = it.server, "{} differs", it.part);
             }
@@ -194,7 +198,7 @@ impl Cycle<'_> {
 
     /// One for each choice of servers and tables.
     fn path(&self) -> Option<PathBuf> {
-        let replica = self.options.access.replica.as_ref().map(crate::server::address);
+        let replica = self.options.access.replica.as_ref().map(address);
         let choice = format!("{:?} {replica:?} {:?}", self.options.source, self.options.tables);
         Some(self.archive.cache_dir()?.join(format!("verify-{:016x}", xxhash_rust::xxh3::xxh3_64(choice.as_bytes()))))
     }
@@ -209,14 +213,14 @@ impl Cycle<'_> {
     }
 }
 
-/// Makes the report on a leg stand for its table so far, and gives the proof of that. Only the last leg, after none but
-/// equal ones, is left a syncpoint to record.
+/// Makes the report on an equal leg stand for its table so far, and gives the proof of that. Only the last leg, after
+/// none but equal ones, is left a syncpoint to record.
 fn join_legs(
     leg: &mut TableComparison,
     earlier: Option<(EraId, Option<(Stamp, u64)>)>,
     is_last: bool,
 ) -> Option<(Stamp, u64)> {
-    let table = leg.archived.take_if(|_| leg.outcome == Outcome::Equal)?;
+    let table = leg.archived.take()?;
     let (stamp, rows) = match earlier {
         Some((era, proof)) => proof.filter(|_| era == table.last_era().id)?,
         None => (table.point(), 0),

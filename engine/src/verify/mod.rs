@@ -77,8 +77,7 @@ impl Archive {
         for is_replica in options.sides() {
             let pass = Pass::begin(self, options, is_replica, (&throttle, progress))?;
             let tasks = pass.list(&mut report.notes)?.into_iter().map(Task::whole).collect();
-            let mut comparison = pass.compare(tasks)?;
-            report.servers.iter().for_each(|source| comparison.defer_to(source));
+            let comparison = pass.compare(tasks, report.servers.first())?;
             if let Err(fault) = pass.record(&comparison.tables) {
                 report.notes.push(format!("what was found could not be recorded in the archive: {fault}"));
             }

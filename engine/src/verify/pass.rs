@@ -97,7 +97,8 @@ impl<'a> Pass<'a> {
         Ok(tables.into_values().collect())
     }
 
-    pub(super) fn compare(&self, mut tasks: Vec<Task>) -> Result<Comparison> {
+    /// A replica is judged in the light of what was found `on_source`.
+    pub(super) fn compare(&self, mut tasks: Vec<Task>, on_source: Option<&Comparison>) -> Result<Comparison> {
         let (begun, connect, mut session) = (Instant::now(), || self.witness.connect(), self.witness.connect()?);
         let (mut pool, mut tables, mut start) = (Pool::new(&connect, self.archive.budget()), Vec::new(), None);
         let mut waits = Backoff::new(Duration::from_millis(50), Duration::from_secs(1));
@@ -120,7 +121,7 @@ impl<'a> Pass<'a> {
         tables.sort_by(|left, right| left.table.cmp(&right.table));
         let start = start.map(|placed| (placed.source, *placed.stamps.start()));
         let start = start.filter(|(source, stamp)| source.logs().contains(*stamp) || source.latest() == *stamp);
-        Ok(Comparison {
+        let mut comparison = Comparison {
             server: session.address().into(),
             is_replica: self.witness.is_replica,
             point: start.as_ref().map(|(source, stamp)| source.describe(*stamp)).transpose()?,
@@ -129,7 +130,11 @@ impl<'a> Pass<'a> {
             seconds: begun.elapsed().as_secs_f64(),
             tables,
             release: (self.witness.server.flavor, self.witness.server.version / 100),
-        })
+        };
+        if let Some(on_source) = on_source {
+            comparison.defer_to(on_source);
+        }
+        Ok(comparison)
     }
 
     fn attempt(&self, session: &mut Session, pool: &mut Pool<'_>, tasks: &[Task]) -> Result<(Placed, Vec<Standing>)> {

@@ -144,21 +144,20 @@ impl Comparison {
 impl TableComparison {
     /// With nothing found yet.
     pub(super) fn of(table: &TableName) -> Self {
-        let (left_out, schema, differences, suspect, scope) = Default::default();
         Self {
             table: table.clone(),
             outcome: Outcome::Equal,
             cause: None,
             rows: 0,
             bytes: 0,
-            left_out,
-            schema,
-            differences,
+            scope: Vec::new(),
+            left_out: Vec::new(),
+            schema: Vec::new(),
+            differences: Vec::new(),
             has_more: false,
             archived: None,
+            suspect: Vec::new(),
             live: None,
-            suspect,
-            scope,
         }
     }
 

@@ -171,17 +171,10 @@ impl<'a> Witness<'a> {
             (seen, since) = if source.latest() > seen { (source.latest(), Instant::now()) } else { (seen, since) };
             if !source.is_followed() || since.elapsed() > STALL {
                 let (ours, theirs) = (source.record().place(seen), &window[1].logged);
-                return Err(Unknown {
-                    subject: "the archive is behind the server".into(),
-                    cause: format!(
-                        "it ends at {ours}, the server's log at {theirs}, and no follower is storing the rest"
-                    ),
-                    known: Vec::new(),
-                    remedy: Some(
-                        "rowback follow beside this; or, while the server takes no writes, follow --once".into(),
-                    ),
-                }
-                .into());
+                let cause =
+                    format!("it ends at {ours}, the server's log at {theirs}, and no follower is storing the rest");
+                let remedy = "rowback follow beside this; or, while the server takes no writes, follow --once";
+                return Err(Unknown::new("the archive is behind the server", cause).with_remedy(remedy).into());
             }
             self.archive.stop().sleep(POLL)?;
         }
@@ -225,9 +218,8 @@ impl<'a> Witness<'a> {
 fn check_identity(source: &Source, server: &Server, session: &mut Session) -> Result<()> {
     let (mut record, latest) = (source.record().clone(), source.latest());
     if latest.is_detached() {
-        let (subject, cause) =
-            ("the archive cannot be tied to a server".into(), "its dump gives no log position".into());
-        return Err(Unknown { subject, cause, known: Vec::new(), remedy: Some("rowback snapshot".into()) }.into());
+        let unknown = Unknown::new("the archive cannot be tied to a server", "its dump gives no log position");
+        return Err(unknown.with_remedy("rowback snapshot").into());
     }
     let position = LogStatus::read(session, server)?.position;
     let uuid = record.epochs.last().and_then(|epoch| epoch.server_uuid.clone());

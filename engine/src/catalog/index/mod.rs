@@ -20,7 +20,7 @@ use super::{Claim, CommitLogFile, Era, EraFiles, EraId, Head, LogFile, Precondit
 use super::{Merge, ObjectRecord, Run, SourceId, SourceRecord, SyncpointRecord, TableId, Tile};
 use crate::error::Doing;
 use crate::stamp::Slot;
-use crate::store::{FileRef, ObjectId, Store};
+use crate::store::{FileRef, ObjectId, Store, create_private_folder};
 use crate::{Error, Result};
 
 /// RocksDB serves one process, so each process takes the first copy that is free.
@@ -182,6 +182,16 @@ impl Index {
         Ok(files)
     }
 
+    /// The records of all of a source's commit logs and raw logs, and of the files of `eras`.
+    pub(crate) fn file_records(&self, source: SourceId, eras: &[Era]) -> Result<Vec<Record>> {
+        let mut records: Vec<_> = self.commit_logs(source)?.into_iter().map(Record::CommitLog).collect();
+        records.extend(self.raw_logs(source)?.into_iter().map(Record::RawLog));
+        for era in eras {
+            records.extend(self.era_files(source, era.id)?.into_records(era.id));
+        }
+        Ok(records)
+    }
+
     /// Era by era, in stamp order.
     pub(crate) fn runs(&self, source: SourceId) -> Result<Vec<(EraId, Run)>> {
         let of_run = |record| if let Record::Run(era, run) = record { Some((era, run)) } else { None };
@@ -295,7 +305,7 @@ fn open_in_memory() -> Result<DB> {
 
 /// `None` if another process holds the copy, or it cannot be written.
 fn open_copy(options: &Options, folder: &Path, copy: usize) -> Option<(DB, File)> {
-    crate::store::create_private_folder(folder).ok()?;
+    create_private_folder(folder).ok()?;
     let lock = File::create(folder.join(format!("{copy}.lock"))).ok()?;
     lock.try_lock().ok()?;
     let path = folder.join(copy.to_string());

@@ -165,10 +165,7 @@ impl Ddl<'_> {
             }
             Statement::Unrecognized => {
                 let cause = self.cause("the statement is not understood");
-                self.timeline
-                    .all_receivers()
-                    .into_iter()
-                    .for_each(|era| self.timeline.lose(era, self.stamp, cause.clone()));
+                self.timeline.lose_all(self.stamp, &cause);
             }
             Statement::Objects(changes) => self.change_objects(changes),
             Statement::Account => self.timeline.halt_account_tables(self.stamp),
@@ -183,8 +180,7 @@ impl Ddl<'_> {
         for change in &mut self.objects {
             if let ObjectChange::Create { object, .. } = change {
                 object.expand_stars(|name| {
-                    let name = TableName::new(source.stored_name(&name.database), source.stored_name(&name.table));
-                    timeline.definition(&name, self.stamp).map(Arc::as_ref)
+                    timeline.definition(&source.stored_table_name(&name), self.stamp).map(Arc::as_ref)
                 });
             }
         }

@@ -114,9 +114,7 @@ impl Pipeline {
         effect: Effect,
     ) -> Result<()> {
         self.timeline.doubt_spellings_of(name, commit.stamp);
-        for era in self.timeline.receivers(name).collect::<Vec<_>>() {
-            self.timeline.halt(era, commit.stamp, Cause::LogNotKept);
-        }
+        self.timeline.halt_receivers(name, commit.stamp, &Cause::LogNotKept);
         self.chunk.routes.push(Arc::new(Route { name: name.clone(), targets: Vec::new() }));
         self.push(commit, ordinal, Action::Rows { route: self.chunk.routes.len() as u32 - 1, event: None, effect })
     }

@@ -12,7 +12,7 @@ use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
 use crate::filter::is_system_schema;
 use crate::ingest::cascade::{Impact, ParentRows};
 use crate::ingest::chunk::{Action, Chunk, Decoded, Route, Target, Unresolved};
-use crate::ingest::resolve::{Ahead, Logging, Surroundings};
+use crate::ingest::resolve::{Ahead, Incoming, Surroundings};
 use crate::{Ordinal, Result, Stamp};
 
 /// The rows of so many steps are fetched from memory together.
@@ -172,7 +172,7 @@ impl Pipeline {
                 let rows = ahead.filter(|ahead| ahead.era == *era).map(|ahead| &ahead.rows[..]);
                 self.resolver.take(
                     &mut at,
-                    &Logging { name, def, plan, event, rows, era: Some(*era), impact: impact.take(), may_replace },
+                    &Incoming { name, def, plan, event, rows, era: Some(*era), impact: impact.take(), may_replace },
                     moment,
                 )?;
             }
@@ -180,7 +180,7 @@ impl Pipeline {
         match state.reading.as_ref().filter(|_| impact.is_some()) {
             Some((def, plan)) => self.resolver.take(
                 &mut at,
-                &Logging { name, def, plan, event, rows: None, era: None, impact, may_replace },
+                &Incoming { name, def, plan, event, rows: None, era: None, impact, may_replace },
                 moment,
             ),
             None => Ok(()),
@@ -211,9 +211,7 @@ impl Pipeline {
         if commit.outcome == Outcome::RolledBack {
             let cause =
                 Cause::Event("a transaction logged changes to it and then a rollback, which may have left some".into());
-            for era in self.timeline.receivers(name).collect::<Vec<_>>() {
-                self.timeline.halt(era, commit.stamp, cause.clone());
-            }
+            self.timeline.halt_receivers(name, commit.stamp, &cause);
             impact_of(&effect).into_iter().for_each(|impact| self.timeline.halt_cascades(name, impact, commit.stamp));
         }
         if !self.is_recording {

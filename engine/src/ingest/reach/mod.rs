@@ -9,17 +9,19 @@ mod reverse;
 mod rows;
 mod survey;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowback_formats::{TableDef, TableName};
+use rowback_formats::{Column, TableDef, TableName};
 
 use self::survey::Survey;
 use super::draft::Draft;
 use super::walk::Walk;
 use super::{Delivery, IngestReport, lineage};
-use crate::catalog::{Arrival, Base, Cause, End, Ending, Era, EraFiles, EraId, Halt, Logs, Record, Shape};
+use crate::catalog::{
+    Arrival, Base, Cause, End, Ending, Era, EraFiles, EraId, Halt, Logs, Record, Shape, SyncpointRecord, TableId,
+};
 use crate::key::Identity;
 use crate::store::Stowing;
 use crate::{Archive, Ordinal, Progress, Result, Stamp};
@@ -121,10 +123,10 @@ fn from_schema(
     let (floor, logs) = (floor_of(draft, until)?, &draft.stored_logs);
     let is_whole = |era: &&Era| era.from <= floor || era.barrier.is_some();
     let known = draft.eras().chain(partial.iter().filter(is_whole)).filter(|era| era.is_exact_at(until, logs));
-    let known: std::collections::HashSet<_> = known.map(|era| &era.last_shape().name).collect();
+    let known: HashSet<_> = known.map(|era| &era.last_shape().name).collect();
     let mut reaches = Vec::new();
     for (name, def) in schema {
-        let name = TableName::new(draft.source.stored_name(&name.database), draft.source.stored_name(&name.table));
+        let name = draft.source.stored_table_name(name);
         if delivery.tables.matches(&name) && !known.contains(&name) && ENGINES.contains(&def.engine.as_str()) {
             let mut def = def.clone();
             delivery.tables.exclusions.mark(&name, &mut def);
@@ -139,10 +141,8 @@ fn from_schema(
 
 /// Where the unbroken log up to a stamp begins. What made a follower break off may have left changes out of that log.
 fn floor_of(draft: &Draft, stamp: Stamp) -> Option<Stamp> {
-    let holds = |(first, last): &(&_, &_)| {
-        (crate::catalog::LogFile::start_stamp(first)..=crate::catalog::LogFile::end_stamp(last)).contains(&stamp)
-    };
-    let (first, _) = draft.stored_logs.stretches().find(holds)?;
+    let mut stretches = draft.stored_logs.stretches();
+    let (first, _) = stretches.find(|(first, last)| (first.start_stamp()..=last.end_stamp()).contains(&stamp))?;
     let is_doubtful =
         draft.source.epoch_of(first.slot).is_some_and(|it| matches!(it.arrival, Some(Arrival::Broken(_))));
     (!is_doubtful).then(|| first.start_stamp().max(draft.head.horizon.stamp))
@@ -152,7 +152,7 @@ fn floor_of(draft: &Draft, stamp: Stamp) -> Option<Stamp> {
 fn drop_outdone(archive: &Archive, draft: &mut Draft, found: &[Survey]) -> Result<()> {
     let (source, logs) = (draft.source.id, Logs::new(draft.logs.values().cloned()));
     let remade = found.iter().flat_map(|survey| &survey.reaches).filter(|reach| reach.anchor.is_none());
-    let remade: std::collections::HashSet<_> = remade.map(|reach| reach.name()).collect();
+    let remade: HashSet<_> = remade.map(|reach| reach.name()).collect();
     for era in archive.index().eras(source)?.into_iter().filter(|era| era.base == Base::Touched) {
         let (name, until) = (&era.last_shape().name, era.known_until(&logs));
         let is_known = |other: &Era| other.shape_at(until).name == *name && other.is_exact_at(until, &logs);
@@ -166,7 +166,7 @@ fn drop_outdone(archive: &Archive, draft: &mut Draft, found: &[Survey]) -> Resul
 
 /// The eras that only said that a table was there until its DROP, where an earlier base has since shown that table.
 fn stand_ins(draft: &Draft) -> Vec<Era> {
-    let dropped = draft.eras().filter(|era| era.end.is_some_and(|end| end.ending == Ending::Dropped));
+    let dropped = draft.eras().filter(|era| era.dropped_at().is_some());
     let alike = dropped.into_group_map_by(|era| (era.end_stamp(), &era.last_shape().name)).into_values();
     let outdone = alike.filter(|eras| eras.iter().any(|era| era.base != Base::Missing));
     outdone.flatten().filter(|era| era.base == Base::Missing).cloned().collect()
@@ -188,7 +188,7 @@ fn summary(found: &[Survey]) -> Vec<String> {
 
 impl Reach {
     fn new(later: &Era, def: &Arc<TableDef>, floor: Stamp, anchor: Option<EraId>) -> Self {
-        let is_virtual = |column: &&rowback_formats::Column| column.generated.as_ref().is_some_and(|it| !it.stored);
+        let is_virtual = |column: &&Column| column.generated.as_ref().is_some_and(|it| !it.stored);
         // Servers do not always compute those for the old rows that they log.
         let unknown = def.columns.iter().filter(is_virtual).map(|column| column.id);
         let era = Era {
@@ -223,7 +223,7 @@ impl Reach {
 
     fn store(&self, draft: &mut Draft, until: Stamp) {
         let Some(anchor) = self.anchor else {
-            let id = draft.add_era(|id| Era { id, table: crate::catalog::TableId(id.0), ..self.era.clone() });
+            let id = draft.add_era(|id| self.era.clone().into_first(id));
             return draft.new_files(id).clone_from(&self.files);
         };
         let is_as_it_was = |era: &Era| era.exact_from == until && era.is_sound_base(&draft.stored_logs);
@@ -254,12 +254,14 @@ impl Reach {
         let end = Some(End { stamp: until, ordinal: Ordinal::BASE, ending: Ending::Superseded });
         let id = draft.add_era(|id| Era {
             id,
-            table: if is_first { crate::catalog::TableId(id.0) } else { table },
+            table: if is_first { TableId(id.0) } else { table },
             end,
             ..self.era.clone()
         });
         draft.new_files(id).clone_from(&self.files);
-        is_first.then(|| draft.link(id, anchor));
+        if is_first {
+            draft.link(id, anchor);
+        }
         draft[anchor].barrier = None;
     }
 
@@ -270,13 +272,7 @@ impl Reach {
         if from < until {
             (era.from, era.exact_from, era.shapes[0].from) = (from, from, from);
             let (table, rows) = (self.name().clone(), self.rows);
-            draft.add_syncpoint(crate::catalog::SyncpointRecord {
-                era: anchor,
-                table,
-                stamp: until,
-                rows,
-                verification: None,
-            });
+            draft.add_syncpoint(SyncpointRecord { era: anchor, table, stamp: until, rows, verification: None });
         }
     }
 }

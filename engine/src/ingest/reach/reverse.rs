@@ -10,7 +10,7 @@ use rowback_formats::Column;
 use rowback_formats::binlog::{ColumnMask, Operation};
 
 use super::Reach;
-use crate::catalog::{Cause, Era, EraFiles, Run};
+use crate::catalog::{Cause, Era, EraFiles, EraId, Run};
 use crate::files::{FieldId, KeyedRows, SortedFile, cut_by_size, merge_range};
 use crate::ingest::TableWriter;
 use crate::ingest::walk::Walk;
@@ -18,7 +18,7 @@ use crate::key::KeyRange;
 use crate::scan::{EraScan, Output, Sight};
 use crate::store::Staging;
 use crate::work::Jobs;
-use crate::{Archive, Result, Stamp};
+use crate::{Archive, Result, ScanUnit, Stamp};
 
 const DRIFT: &str = "the log does not lead to its snapshot, so a write may have bypassed the log";
 
@@ -77,7 +77,7 @@ impl Walk<'_> {
         self.audit_reach(reach, until)
     }
 
-    fn count_at(&mut self, era: crate::catalog::EraId, stamp: Stamp) -> Result<u64> {
+    fn count_at(&mut self, era: EraId, stamp: Stamp) -> Result<u64> {
         let units = self.units_at(era, stamp, Vec::new())?;
         units
             .iter()
@@ -128,7 +128,7 @@ impl Reversal {
     fn later_rows(&self, range: &KeyRange) -> Result<Option<KeyedRows>> {
         let Some((scan, files)) = &self.later else { return Ok(None) };
         let units = scan.clone().within(range).plan(files, self.archive.budget().file_bytes);
-        let read = |unit: &crate::ScanUnit| {
+        let read = |unit: &ScanUnit| {
             let batch = unit.read_whole(self.archive.files())?;
             Ok(KeyedRows::new(batch.column(0).as_binary().clone(), &self.columns, batch.columns()[1..].iter().cloned()))
         };

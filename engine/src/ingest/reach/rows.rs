@@ -7,9 +7,10 @@ use rowback_formats::TableName;
 use rowback_formats::binlog::{Event, RowPlan, RowsEvent};
 
 use super::Reach;
-use crate::catalog::{Cause, EraId, LogFile};
+use crate::catalog::{Cause, Era, EraId, LogFile};
 use crate::files::commit_log::{Commit, Effect, Outcome, Rows};
 use crate::ingest::chunk::{Action, Chunk, Decoded, Route, Target};
+use crate::ingest::reader::Numbering;
 use crate::ingest::walk::Walk;
 use crate::work::Jobs;
 use crate::{Ordinal, Result, Stamp, Unit};
@@ -31,7 +32,7 @@ impl Walk<'_> {
     pub(super) fn read_changes(&mut self, reaches: &mut [Reach], until: Stamp) -> Result<()> {
         let (draft, mut places) = (&mut self.pipeline.timeline.draft, HashMap::new());
         for (place, reach) in reaches.iter_mut().enumerate().filter(|(_, it)| it.is_changed && it.era.from < until) {
-            reach.era.id = draft.add_era(|id| crate::catalog::Era { id, ..reach.era.clone() });
+            reach.era.id = draft.add_era(|id| Era { id, ..reach.era.clone() });
             places.insert(reach.name().clone(), place);
         }
         let Some(floor) = places.values().map(|place| reaches[*place].era.from).min() else { return Ok(()) };
@@ -71,7 +72,7 @@ impl Decoding<'_, '_> {
     }
 
     fn read_commit(&mut self, commit: &Commit, events: impl Iterator<Item = Result<Event>>) -> Result<()> {
-        let mut numbering = crate::ingest::reader::Numbering::default();
+        let mut numbering = Numbering::default();
         for event in events {
             let event = event?;
             if let (ordinal, Event::Rows(rows)) = (numbering.next(&event, commit)?, event) {

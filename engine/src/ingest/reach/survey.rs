@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::ddl::{self, Altered, RowEffect, Statement as Parsed};
-use rowback_formats::{Flavor, ForeignKey, TableDef, TableName};
+use rowback_formats::{Column, Flavor, ForeignKey, TableDef, TableName};
 
 use super::Reach;
 use super::objects::Objects;
-use crate::catalog::{Base, Cause, End, Ending, Era, EraId, Shape, TableId};
+use crate::catalog::{Base, Cause, End, Ending, Era, EraId, Shape};
 use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Rows, Statement};
+use crate::filter::is_servers_own;
 use crate::ingest::ddl::excerpt;
 use crate::ingest::draft::Draft;
 use crate::ingest::walk::{Walk, tables_of};
@@ -83,7 +84,7 @@ impl Survey {
                 .all_eras()
                 .any(|other| other.end_stamp() == era.end_stamp() && other.last_shape().name == era.shapes[0].name)
             {
-                draft.add_era(|id| Era { id, table: TableId(id.0), ..era.clone() });
+                draft.add_era(|id| era.clone().into_first(id));
             }
         }
     }
@@ -214,7 +215,7 @@ impl<'a> Surveyor<'a> {
                 let is_plain = |name: &TableName| self.defs.get(name).is_some_and(|def| def.triggers.is_empty());
                 let may_hide =
                     self.survey.reaches.iter().any(|it| it.era.hidden_triggers && tables.contains(it.name()));
-                let is_servers = !tables.is_empty() && tables.iter().all(crate::filter::is_servers_own);
+                let is_servers = !tables.is_empty() && tables.iter().all(is_servers_own);
                 return match *may_call_routine || may_hide || !(is_servers || tables.iter().all(is_plain)) {
                     true => self.stop_all(stamp, STATEMENT_FORMAT),
                     false => self.stop_with_descendants(named, stamp, STATEMENT_FORMAT),
@@ -242,8 +243,7 @@ impl<'a> Surveyor<'a> {
         else {
             return false;
         };
-        let is_renamed =
-            |column: &rowback_formats::Column| later.column(column.id).is_some_and(|it| it.name != column.name);
+        let is_renamed = |column: &Column| later.column(column.id).is_some_and(|it| it.name != column.name);
         if self.children.contains_key(name) && earlier.columns.iter().any(is_renamed) {
             return false;
         }

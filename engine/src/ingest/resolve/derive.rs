@@ -7,9 +7,10 @@ use rowback_formats::{Flavor, ReferenceAction, TableDef, TableName, Value};
 
 use super::lookups::{Reference, RowId};
 use super::mirror::Row;
-use super::{Moment, Resolver, Surroundings};
+use super::{Resolver, Surroundings};
 use crate::Result;
 use crate::catalog::{Cause, EraId, LooseKeys};
+use crate::ingest::Moment;
 use crate::ingest::cascade::Impact;
 use crate::ingest::links::{Link, Trail};
 

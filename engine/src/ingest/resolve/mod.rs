@@ -32,7 +32,6 @@ use self::lookups::{Load, Lookups};
 use self::mirror::{Layout, Mirror};
 use self::table::ResolvedTable;
 use self::window::Replay;
-use super::Moment;
 use super::cascade::Impact;
 use super::output::Output;
 use super::timeline::Timeline;
@@ -64,7 +63,7 @@ pub(super) struct Surroundings<'s> {
 }
 
 /// One event, for the resolver to take.
-pub(super) struct Logging<'e> {
+pub(super) struct Incoming<'e> {
     pub name: &'e TableName,
     pub def: &'e TableDef,
     pub plan: &'e RowPlan,
@@ -81,17 +80,16 @@ pub(super) struct Logging<'e> {
 
 impl Resolver {
     pub(super) fn new(archive: &Archive, staging: &Staging) -> Self {
-        let (tables, given_up, cascaded, reached, replays, statement, scratch) = Default::default();
         Self {
             archive: archive.clone(),
             staging: staging.clone(),
-            tables,
-            given_up,
-            cascaded,
-            reached,
-            replays,
-            statement,
-            scratch,
+            tables: HashMap::default(),
+            given_up: HashSet::new(),
+            cascaded: HashSet::default(),
+            reached: None,
+            replays: HashMap::default(),
+            statement: (Stamp::ZERO, 0),
+            scratch: Vec::new(),
         }
     }
 

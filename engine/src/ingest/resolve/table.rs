@@ -125,14 +125,12 @@ impl ResolvedTable {
 impl Pending {
     fn new(def: &TableDef) -> Self {
         let builders = || def.columns.iter().map(|column| ColumnBuilder::new(&column.data_type));
-        let (operations, stamps, ordinals) = Default::default();
-        let (values, old_values) = (builders().collect(), builders().map(|builder| (builder, 0)).collect());
         Self {
-            operations,
-            stamps,
-            ordinals,
-            values,
-            old_values,
+            operations: Vec::new(),
+            stamps: Vec::new(),
+            ordinals: Vec::new(),
+            values: builders().collect(),
+            old_values: builders().map(|builder| (builder, 0)).collect(),
             changed: BinaryBuilder::new(),
             mask: Vec::new(),
             bytes: 0,

@@ -16,9 +16,7 @@ use self::referrers::Referrers;
 use super::draft::Draft;
 use super::links::Links;
 use super::pipeline::UnseenFills;
-use crate::catalog::{
-    Base, Cause, DatabaseState, End, Ending, Era, EraId, LooseKeys, ObjectRecord, Objects, Record, Shape,
-};
+use crate::catalog::{Base, Cause, End, Ending, Era, EraId, LooseKeys, ObjectRecord, Objects, Record, Shape};
 use crate::{Ordinal, Result, Stamp, TableFilter};
 
 pub(super) struct Timeline {
@@ -55,17 +53,16 @@ impl Timeline {
                 referrers.note(era.id, shape);
             }
         }
-        let (live, joining, absent, spellings, touched) = Default::default();
         Self {
             draft,
             wanted,
-            live,
-            joining,
+            live: HashMap::new(),
+            joining: HashMap::new(),
             stored_names,
             referrers,
-            spellings,
-            touched,
-            absent,
+            spellings: HashMap::new(),
+            touched: Vec::new(),
+            absent: HashSet::new(),
             stretch_from: Stamp::ZERO,
             generation: 1,
             reroutes: 0,
@@ -155,12 +152,10 @@ impl Timeline {
         marks.any(|mark| mark.lists_all_databases && (self.stretch_from..stamp).contains(&mark.stamp))
     }
 
-    pub(super) fn knows_all_of(&self, database: &str, stamp: Stamp) -> bool {
+    fn knows_all_of(&self, database: &str, stamp: Stamp) -> bool {
         let mut facts = self.draft.source.databases.iter();
         facts.any(|fact| {
-            fact.name == database
-                && (self.stretch_from..=stamp).contains(&fact.stamp)
-                && matches!(fact.state, DatabaseState::Present { complete: true, .. } | DatabaseState::Dropped)
+            fact.name == database && (self.stretch_from..=stamp).contains(&fact.stamp) && fact.state.is_complete()
         })
     }
 
@@ -192,7 +187,7 @@ impl Timeline {
         self.follow(era, Stamp::OPEN);
     }
 
-    pub(super) fn unfollow(&mut self, era: EraId) {
+    fn unfollow(&mut self, era: EraId) {
         let name = &self.draft[era].last_shape().name;
         self.referrers.doubt(name);
         self.touched.push(era);
@@ -255,7 +250,7 @@ impl Timeline {
             None if era.base == Base::Missing && self.settled(&name, stamp).next().is_some() => return Ok(None),
             None => {}
         }
-        let id = self.draft.add_era(|id| Era { id, table: crate::catalog::TableId(id.0), ..era });
+        let id = self.draft.add_era(|id| era.into_first(id));
         self.follow(id, stamp);
         Ok(Some(id))
     }
@@ -289,6 +284,13 @@ impl Timeline {
         }
     }
 
+    /// Halts the eras that take the changes logged under `name`.
+    pub(super) fn halt_receivers(&mut self, name: &TableName, stamp: Stamp, cause: &Cause) {
+        for era in self.receivers(name).collect::<Vec<_>>() {
+            self.halt(era, stamp, cause.clone());
+        }
+    }
+
     /// Halts an era whose definition is no longer known either.
     pub(super) fn lose(&mut self, era: EraId, stamp: Stamp, cause: Cause) {
         self.halt(era, stamp, cause);
@@ -299,6 +301,10 @@ impl Timeline {
             self.draft[era].reshape(Shape { from: stamp, name, def: None });
             self.generation += 1;
         }
+    }
+
+    pub(super) fn lose_all(&mut self, stamp: Stamp, cause: &Cause) {
+        self.all_receivers().into_iter().for_each(|era| self.lose(era, stamp, cause.clone()));
     }
 
     /// Prepares for DDL on `name`. A snapshot may have read the table before or after DDL in its window, so it is

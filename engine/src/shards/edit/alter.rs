@@ -50,7 +50,9 @@ impl Edit<'_> {
         let id = if keeps_rows {
             let is_same = (&before.fit().name, &before.fit().columns) == (&part.fit().name, &part.fit().columns);
             part.fits = before.fits.iter().cloned().chain(part.fits.into_iter().filter(|_| !is_same)).collect();
-            (part != before).then(|| *self.unions.part_mut(id) = part);
+            if part != before {
+                *self.unions.part_mut(id) = part;
+            }
             self.list(id);
             id
         } else {

@@ -12,7 +12,7 @@ use rowback_formats::ddl::quote_table;
 use rowback_formats::temporal::MICROS_PER_SECOND;
 
 use super::Edit;
-use crate::catalog::{Cut, Departure, Ending, Era, EraId, Leaving, Shape, SourceId, Union};
+use crate::catalog::{Cut, Departure, Ending, Era, EraId, Leaving, Level, Shape, SourceId, Union};
 use crate::shards::unions::{PartId, Unions, parts_of};
 use crate::{Result, Stamp, WORK_TABLE_PREFIX};
 
@@ -147,10 +147,8 @@ impl Edit<'_> {
             std::slice::from_ref(&name),
         )?;
         let parts = self.end(id, stamp, Ending::Truncated);
-        let union = Union {
-            parts: Vec::new(),
-            levels: last.map(|level| crate::catalog::Level { stamp, ..level }).into_iter().collect(),
-        };
+        let union =
+            Union { parts: Vec::new(), levels: last.map(|level| Level { stamp, ..level }).into_iter().collect() };
         self.unions.add_era(|id| Era { table, union, ..Era::new(id, stamp, name, def) });
         parts.iter().try_for_each(|(shard, name)| self.admit(*shard, name))
     }

@@ -10,7 +10,7 @@ use super::Edit;
 use crate::catalog::{Base, Cause, Cut, End, Ending, Era, EraId, Fit, Halt, Level, Part, SourceId};
 use crate::shards::definitions::{for_union, name_apart, signature};
 use crate::shards::moves::Move;
-use crate::shards::unions::{PENDING, PartId};
+use crate::shards::unions::{PENDING, PartId, parts_of};
 use crate::{Ordinal, Result, Stamp};
 
 impl Edit<'_> {
@@ -133,7 +133,7 @@ impl Edit<'_> {
 
     /// Says which of the shards' tables were its parts.
     pub(super) fn end(&mut self, era: EraId, stamp: Stamp, ending: Ending) -> Vec<(SourceId, TableName)> {
-        let ids = crate::shards::unions::parts_of(self.unions.era(era)).map(|(id, _)| id).collect_vec();
+        let ids = parts_of(self.unions.era(era)).map(|(id, _)| id).collect_vec();
         let leave = |id: PartId| {
             self.unlist(id);
             self.unions.leaving.remove(&id);

@@ -14,7 +14,7 @@ use crate::{Result, Shard};
 
 impl<'a> Merger<'a> {
     /// Rows that are not known cannot be inserted, but those of the first shards need not be.
-    pub(super) fn is_ready_to_join(&self, shard: &Shard) -> bool {
+    fn is_ready_to_join(&self, shard: &Shard) -> bool {
         let health = shard.monitor.health();
         health.has_caught_up && (health.inexact_tables == 0 || self.log.is_none())
     }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use tracing::{info, warn};
 
 use super::{Merger, POLL};
-use crate::catalog::{Change, Claim, Entry, Follower, Membership, Merge, Precondition, Record, Sighting};
+use crate::catalog::{Claim, Entry, Membership, Merge, Record, Sighting};
 use crate::shards::order::Wait;
 use crate::store::Stowing;
 use crate::{Archive, Monitor, Result, Shard};
@@ -53,12 +53,9 @@ impl Merger<'_> {
         added.extend(
             self.unions.take_records().into_iter().chain((merge != self.merge).then(|| Record::Merge(merge.clone()))),
         );
-        let (written_micros, sighting) =
-            (chrono::Utc::now().timestamp_micros(), Sighting { is_last, ..Sighting::default() });
-        self.head.follower = Some(Follower { id: self.role, written_micros, sighting });
-        let mut entry = Entry::replacing(id, removed, added).revising(id, &mut self.head);
-        entry.requires.push(Precondition::Claim(id, self.claim));
-        entry.changes.extend(self.claim.take().map(|claim| Change::Remove(id, Record::Claim(claim))));
+        self.head.sign(self.role, Sighting { is_last, ..Sighting::default() });
+        let entry =
+            Entry::replacing(id, removed, added).revising(id, &mut self.head).ending_claim(id, self.claim.take());
         let staging = self.log.as_ref().map_or_else(|| archive.staging(Stowing::TAIL), |log| log.staging.clone());
         if !archive.commit(&entry, &staging)? {
             return Ok(false);
