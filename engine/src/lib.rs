@@ -44,11 +44,10 @@ pub use server::{Finding, Verdict, examine};
 pub use shards::{Shard, ShardOptions};
 pub use snapshot::{Access, SnapshotOptions};
 pub use source::{
-    Cascade, ChangedVersions, Commits, Coverage, CoverageState, Database, FileInfo, FollowerStatus, LogRange, Logged,
-    LostTable, MergeStatus, Point, PointSpec, RawFile, RawLog, ShardPoint, ShardStatus, Source, SourceStatus, Span,
-    Syncpoint, Table, TableStatus, WORK_TABLE_PREFIX,
+    Cascade, ChangedVersions, Commits, Coverage, CoverageState, Database, DumpRequest, FileInfo, FollowerStatus,
+    LogDump, LogRange, Logged, Logging, LostTable, MergeStatus, Point, PointSpec, RawFile, RawLog, ShardPoint,
+    ShardStatus, Source, SourceStatus, Span, Syncpoint, Table, TableStatus, WORK_TABLE_PREFIX,
 };
-pub use source::{DumpRequest, LogDump, Logging};
 pub use stamp::{Ordinal, Stamp, StatementId};
 pub use task::{Task, TaskOutcome, Workers};
 pub use upkeep::{CheckReport, Damage, ExpiryPlan, ExpiryReport, Lease, PurgePlan};

@@ -27,13 +27,13 @@ pub(crate) struct Merge {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Membership {
     Joining,
-    Merged(Progress),
+    Merged(ShardProgress),
     Removed,
 }
 
 /// How much of a shard's log has been dealt with. That includes commits that left no trace in the global log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub(crate) struct ShardProgress {
     pub cut: Cut,
     /// The XA branches that are prepared within the cut, and not decided there.
     pub prepared: Vec<Prepare>,
@@ -131,7 +131,7 @@ pub(crate) struct Fit {
 }
 
 impl Merge {
-    pub(crate) fn progress(&self, shard: &str) -> Option<&Progress> {
+    pub(crate) fn progress(&self, shard: &str) -> Option<&ShardProgress> {
         if let Some(Membership::Merged(progress)) = self.shards.get(shard) { Some(progress) } else { None }
     }
 

@@ -24,7 +24,8 @@ pub(crate) use index::{Appended, Index};
 pub(crate) use log::{Keeping, LogFile, Logs, Prepared};
 pub(crate) use manifest::{Change, Entry, Precondition};
 pub(crate) use merge::{
-    Cut, Cuts, Departure, Fit, GLOBAL_SOURCE, Leaving, Level, Membership, Merge, Origin, Part, Prepare, Progress, Union,
+    Cut, Cuts, Departure, Fit, GLOBAL_SOURCE, Leaving, Level, Membership, Merge, Origin, Part, Prepare, ShardProgress,
+    Union,
 };
 pub(crate) use objects::{ObjectRecord, Objects};
 pub(crate) use shadow::{is_retired_name_of, is_shadow_of, shadowed_table, stems_of_helper};

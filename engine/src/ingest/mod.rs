@@ -2,39 +2,27 @@
 //!
 //! Bases are staged first. Then one walk goes through the source's log from its oldest file to its newest, new and
 //! stored alike, and brings every era forward as far as the log runs unbroken. One entry commits the result.
+//!
+//! ```text
+//! input ─┬─ dump ─ table_writer ─> captures ─┐         ┌─ rows ─> pipeline ─ resolve ─> runs ─┐
+//!        └─ logs ────────────────────────────┴─> walk ─┤                                      ├─> draft ─> entry
+//!                                                      └─ text ─> ddl ────────────────> eras ─┘
+//! ```
+//!
+//! The `timeline` says which era each name stands for. Afterwards `reach` carries new bases back through the log.
 
-mod agenda;
-mod base;
-mod cascade;
-mod chunk;
-mod clock;
-mod completion;
+mod capture;
 mod ddl;
 mod draft;
 mod dump;
-mod dump_files;
-mod dump_pieces;
-mod handover;
-mod input_file;
-mod inputs;
+mod input;
 mod keep_out;
-mod lineage;
-mod links;
-mod log_file;
-mod output;
 mod pipeline;
-mod raw;
 mod reach;
-mod reader;
-mod relay;
 mod resolve;
-mod retry;
-mod rewrite;
-mod stream;
+mod table_writer;
 mod timeline;
-mod unproven;
 mod walk;
-mod xa;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -45,19 +33,15 @@ use mysql_async::Opts;
 use rowback_formats::{ObjectChange, TableName, TimeZone};
 use serde::Serialize;
 
-pub(crate) use self::walk::tables_of;
-pub(crate) use base::{
-    Capture, CapturedDatabase, CapturedTable, MergeBase, Place, TableWriter, ancestors, finish_columns,
-};
-
+pub(crate) use capture::{Capture, CapturedDatabase, CapturedTable, Place, ancestors};
 pub(crate) use draft::find_source;
-pub(crate) use inputs::LogInput;
-pub(crate) use lineage::TAIL_BYTES;
-pub(crate) use stream::{Need, Standing, Stream};
+pub(crate) use input::LogInput;
+pub(crate) use table_writer::{MergeBase, TableWriter, finish_columns};
+pub(crate) use walk::{Need, Standing, Stream, TAIL_BYTES, tables_of};
 
 use self::draft::Draft;
-use self::inputs::Inputs;
-use self::unproven::KnownLog;
+use self::dump::{KnownLog, Stager};
+use self::input::Inputs;
 use self::walk::Walk;
 use crate::catalog::Keeping;
 use crate::store::{Staging, Stowing};
@@ -166,7 +150,7 @@ impl Archive {
             &IngestOptions { tables: self.filter_for(options.source.as_deref(), &options.tables)?, ..options.clone() };
         let Inputs { dumps, logs, mut notes, .. } = Inputs::find(&options.paths, options.schema.is_some())?;
         let staging = self.staging(Stowing::BULK);
-        let stager = dump::Stager::new(self, options, &staging, progress)?;
+        let stager = Stager::new(self, options, &staging, progress)?;
         let schema = if dumps.is_empty() { stager.definitions.clone() } else { Vec::new() };
         let mut captures = stager.capture_all(dumps, &mut notes)?;
         let stored = self.source(options.source.as_deref()).ok();
@@ -204,7 +188,7 @@ impl Archive {
     /// A command's filter, with the exclusions that its source remembers.
     pub(crate) fn filter_for(&self, source: Option<&str>, tables: &TableFilter) -> Result<TableFilter> {
         self.catch_up()?;
-        tables.clone().excluding(&draft::find_source(self, source)?.0.exclusions)
+        tables.clone().excluding(&find_source(self, source)?.0.exclusions)
     }
 
     pub(crate) fn deliver(

@@ -9,7 +9,7 @@ use rowback_formats::temporal::MICROS_PER_SECOND;
 
 use super::item::{gtrid, visit};
 use super::lane::Lane;
-use crate::catalog::{Base, Cut, LogFile, Prepare, Progress};
+use crate::catalog::{Base, Cut, LogFile, Prepare, ShardProgress};
 use crate::{Archive, Error, Monitor, PointSpec, Result, Source, Stamp};
 
 /// How far apart the shards' times may still be, once they are corrected.
@@ -74,7 +74,7 @@ pub(super) fn enter(
         _ => shard.latest(),
     }
     .max(left);
-    let progress = Progress { cut: Cut::at(start), prepared: Vec::new(), marks: 0 };
+    let progress = ShardProgress { cut: Cut::at(start), prepared: Vec::new(), marks: 0 };
     let mut lane = Lane::new(shard.record().clone(), Some(monitor.clone()), progress, capacity);
     let first = shard.logs().files().find(|log| !log.prepared.is_empty() || log.slot >= start.slot());
     visit(shard.archive(), (shard.record(), skew_micros), first.map_or(start, |log| log.start_stamp()), |item| {

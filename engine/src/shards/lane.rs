@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use itertools::Itertools;
 
 use super::item::{Item, gtrid, visit};
-use crate::catalog::{Cut, Prepare, Progress, SourceId, SourceRecord};
+use crate::catalog::{Cut, Prepare, ShardProgress, SourceId, SourceRecord};
 
 use crate::files::commit_log::Outcome;
 use crate::{Archive, Monitor, Result, Stamp};
@@ -49,8 +49,13 @@ pub(super) struct Branch {
 }
 
 impl Lane {
-    pub(super) fn new(record: SourceRecord, monitor: Option<Monitor>, progress: Progress, capacity: usize) -> Self {
-        let Progress { cut, prepared, marks } = progress;
+    pub(super) fn new(
+        record: SourceRecord,
+        monitor: Option<Monitor>,
+        progress: ShardProgress,
+        capacity: usize,
+    ) -> Self {
+        let ShardProgress { cut, prepared, marks } = progress;
         let mut lane = Self {
             record,
             monitor,
@@ -80,10 +85,10 @@ impl Lane {
         &self.record.name
     }
 
-    pub(super) fn progress(&self) -> Progress {
+    pub(super) fn progress(&self) -> ShardProgress {
         let prepared =
             self.branches.values().flatten().map(|branch| &branch.prepare).filter(|it| it.end <= self.cut.through);
-        Progress {
+        ShardProgress {
             cut: self.cut.clone(),
             prepared: prepared.cloned().sorted_by_key(|it| it.end).collect(),
             marks: self.marks,

@@ -1,23 +1,27 @@
 //! One source of an archive, for reading: its points, its tables and its state.
 
-mod bin;
 mod changed;
+mod commits;
 mod coverage;
 mod cuts;
-mod dump;
 mod gtids;
 mod heirs;
+mod history;
 mod kept;
+mod log_settings;
 mod logged;
-mod logging;
 mod names;
 mod objects;
+mod plan;
 mod points;
 mod raw;
+mod recycle_bin;
+mod sending;
 mod statements;
 mod status;
 mod succession;
 mod table;
+mod times;
 mod union;
 
 use std::fmt;
@@ -25,24 +29,25 @@ use std::sync::Arc;
 
 use rowback_formats::{Collation, Flavor, Position, TimeZone};
 
-pub use bin::{LostTable, WORK_TABLE_PREFIX};
 pub use changed::ChangedVersions;
+pub use commits::{Commits, Point};
 pub use coverage::{Coverage, CoverageState};
 pub use cuts::ShardPoint;
-pub use dump::{DumpRequest, LogDump};
 pub use heirs::Cascade;
+pub use log_settings::Logging;
 pub use logged::{LogRange, Logged};
-pub use logging::Logging;
-pub use points::{Commits, Point, PointSpec};
+pub use points::PointSpec;
 pub use raw::{RawFile, RawLog};
+pub use recycle_bin::{LostTable, WORK_TABLE_PREFIX};
+pub use sending::{DumpRequest, LogDump};
 pub use status::{FileInfo, FollowerStatus, MergeStatus, ShardStatus, SourceStatus, Span, Syncpoint, TableStatus};
 pub use table::Table;
 
 pub(crate) use cuts::Knot;
 pub(crate) use union::absent_value;
 
+use self::commits::{CommitCache, PAGE_BYTES};
 use self::cuts::Tracks;
-use self::points::{CommitCache, PAGE_BYTES};
 use crate::catalog::{CommitLogFile, Head, Index, Logs, Merge, SourceRecord};
 use crate::files::Cache;
 use crate::store::FileRef;

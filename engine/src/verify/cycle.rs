@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tracing::{error, info, warn};
 
 use super::pass::{Pass, Task};
-use super::{Comparison, Outcome, TableComparison, VerifyOptions, cuts};
+use super::{Comparison, Outcome, TableComparison, VerifyOptions, chunks};
 use crate::backoff::Backoff;
 use crate::catalog::EraId;
 use crate::key::{Key, KeyRange};
@@ -143,7 +143,8 @@ impl Cycle<'_> {
         let first = source.table(&tables[0].name, source.latest()).ok();
         let begun = begun.filter(|begun| first.as_ref().is_some_and(|table| table.last_era().id == begun.era));
         let from = begun.as_ref().map(|begun| begun.next.clone()).unwrap_or_default();
-        let keys = first.as_ref().map_or(Ok(KeyRange::default()), |table| cuts::stretch(table, from, TILES_PER_LEG))?;
+        let keys =
+            first.as_ref().map_or(Ok(KeyRange::default()), |table| chunks::stretch(table, from, TILES_PER_LEG))?;
         let fits = |table: &&SurveyedTable| {
             room -= table.estimated_bytes as i64;
             room > 0 && keys == KeyRange::default()

@@ -5,7 +5,7 @@
 //! Where it is not, the same is asked of buckets of the chunk's rows, and at last of single rows.
 
 mod checksums;
-mod cuts;
+mod chunks;
 mod cycle;
 mod narrow;
 mod pass;

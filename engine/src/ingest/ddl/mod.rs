@@ -3,6 +3,7 @@
 mod alter;
 mod loose_keys;
 mod partitions;
+mod rewrite;
 mod tables;
 
 use std::sync::Arc;

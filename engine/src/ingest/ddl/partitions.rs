@@ -12,7 +12,7 @@ use rowback_formats::{ColumnId, TableDef, TableName};
 use crate::catalog::{Cause, Era, EraId};
 use crate::files::KeyedRows;
 use crate::ingest::Moment;
-use crate::ingest::chunk::run_rows;
+use crate::ingest::pipeline::run_rows;
 use crate::ingest::timeline::Timeline;
 use crate::ingest::walk::Walk;
 use crate::key::Identity;

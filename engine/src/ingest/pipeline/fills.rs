@@ -10,8 +10,8 @@ use rowback_formats::binlog::{Logged, RowsEvent, decode_partial};
 use rowback_formats::{ColumnId, Value};
 
 use super::Pipeline;
+use super::chunk::Target;
 use crate::Result;
-use crate::ingest::chunk::Target;
 use crate::ingest::resolve::{RowId, id_of_image};
 
 /// After so many new rows and no change to an old one, the search ends.

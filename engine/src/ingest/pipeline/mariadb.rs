@@ -2,9 +2,9 @@
 
 use rowback_formats::{Flavor, IndexKind};
 
+use super::chunk::{Route, Target};
 use super::{Pipeline, Text};
 use crate::catalog::Cause;
-use crate::ingest::chunk::{Route, Target};
 use crate::{Ordinal, Stamp};
 
 impl Pipeline {

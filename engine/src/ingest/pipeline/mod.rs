@@ -3,8 +3,10 @@
 //! Whoever renames, redefines or ends an era drains the pipeline first, so every chunk is taken back under the names
 //! and definitions that routed it. A halt needs no drain, as it says from which stamp it holds.
 
+mod chunk;
 mod fills;
 mod mariadb;
+mod output;
 mod take_back;
 
 use std::sync::Arc;
@@ -13,9 +15,10 @@ use bytes::Bytes;
 use rowback_formats::TableName;
 use rowback_formats::binlog::{RowPlan, RowsEvent, RowsKind, TableMap};
 
+pub(super) use self::chunk::{Action, Chunk, Decoded, Route, Target, cause_of, run_rows};
 pub(super) use self::fills::UnseenFills;
-use super::chunk::{Action, Chunk, Decoded, Route, Target};
-use super::output::Output;
+pub(super) use self::output::Output;
+
 use super::resolve::Resolver;
 use super::timeline::Timeline;
 use crate::catalog::{Base, Cause, EraId, Shape};

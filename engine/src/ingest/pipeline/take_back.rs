@@ -6,13 +6,13 @@ use std::sync::Arc;
 use rowback_formats::binlog::{RowPlan, RowsEvent};
 use rowback_formats::{Flavor, TableDef};
 
+use super::chunk::{Action, Chunk, Decoded, Route, Target, Unresolved};
 use super::{Pipeline, Text};
 use crate::catalog::{Base, Cause, EraId, LooseKeys};
 use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Statement};
 use crate::filter::is_system_schema;
-use crate::ingest::cascade::{Impact, ParentRows};
-use crate::ingest::chunk::{Action, Chunk, Decoded, Route, Target, Unresolved};
 use crate::ingest::resolve::{Ahead, Incoming, Surroundings};
+use crate::ingest::timeline::{Impact, ParentRows};
 use crate::{Ordinal, Result, Stamp};
 
 /// The rows of so many steps are fetched from memory together.

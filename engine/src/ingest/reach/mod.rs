@@ -18,7 +18,7 @@ use rowback_formats::{Column, TableDef, TableName};
 use self::survey::Survey;
 use super::draft::Draft;
 use super::walk::Walk;
-use super::{Delivery, IngestReport, lineage};
+use super::{Delivery, IngestReport};
 use crate::catalog::{
     Arrival, Base, Cause, End, Ending, Era, EraFiles, EraId, Halt, Logs, Record, Shape, SyncpointRecord, TableId,
 };
@@ -66,7 +66,7 @@ impl Archive {
         if groups.is_empty() && partial.is_empty() && stand_ins(draft).is_empty() {
             return Ok(());
         }
-        walk.inputs = lineage::place_logs(draft, &delivery.logs, &mut Vec::new())?;
+        walk.place_inputs(&delivery.logs)?;
         let mut found = Vec::new();
         for (until, reaches) in groups {
             let mut survey = Survey::run(&walk, reaches, until)?;

@@ -9,9 +9,8 @@ use rowback_formats::binlog::{Event, RowPlan, RowsEvent};
 use super::Reach;
 use crate::catalog::{Cause, Era, EraId, LogFile};
 use crate::files::commit_log::{Commit, Effect, Outcome, Rows};
-use crate::ingest::chunk::{Action, Chunk, Decoded, Route, Target};
-use crate::ingest::reader::Numbering;
-use crate::ingest::walk::Walk;
+use crate::ingest::pipeline::{Action, Chunk, Decoded, Route, Target};
+use crate::ingest::walk::{Numbering, Walk};
 use crate::work::Jobs;
 use crate::{Ordinal, Result, Stamp, Unit};
 

@@ -7,7 +7,7 @@ use super::lookups::RowId;
 use super::mirror::row_id;
 use crate::Result;
 use crate::catalog::EraId;
-use crate::ingest::chunk::Target;
+use crate::ingest::pipeline::Target;
 use crate::key::KeyEncoder;
 
 /// Decoded values take many times the room of their events, so a chunk has no more than this many decoded ahead.

@@ -11,8 +11,7 @@ use super::{Resolver, Surroundings};
 use crate::Result;
 use crate::catalog::{Cause, EraId, LooseKeys};
 use crate::ingest::Moment;
-use crate::ingest::cascade::Impact;
-use crate::ingest::links::{Link, Trail};
+use crate::ingest::timeline::{Impact, Link, Trail};
 
 /// InnoDB fails a statement whose cascade goes deeper than 15 tables or rows.
 const MAX_DEPTH: usize = 32;

@@ -11,8 +11,8 @@ use super::window::can_repeat;
 use super::{Incoming, Resolver, Surroundings};
 use crate::catalog::Cause;
 use crate::ingest::Moment;
-use crate::ingest::chunk::cause_of;
-use crate::ingest::links::{Link, Trail};
+use crate::ingest::pipeline::cause_of;
+use crate::ingest::timeline::{Link, Trail};
 use crate::{Ordinal, Result, Stamp};
 
 impl Resolver {

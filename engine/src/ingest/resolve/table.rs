@@ -10,7 +10,7 @@ use rowback_formats::{ColumnBuilder, TableDef, Value};
 use super::lookups::{Reference, RowId};
 use super::mirror::{Mirror, Row, row_id};
 use crate::files::KeyedRows;
-use crate::ingest::chunk::run_rows;
+use crate::ingest::pipeline::run_rows;
 use crate::key::{Identity, KeyEncoder};
 use crate::{Ordinal, Result, Stamp};
 

@@ -3,21 +3,29 @@
 //! An era is *live* while this walk is bringing it forward, and *joining* while it is live but still inside its
 //! snapshot's window. It is *settled* over the stamps for which an earlier ingest has done that work.
 
+mod cascade;
 mod engines;
+mod eras;
+mod links;
+mod objects;
+mod privacy;
 mod referrers;
 mod spelling;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use rowback_formats::{ObjectChange, ObjectKind, TableDef, TableName};
+use rowback_formats::{TableDef, TableName};
 
+pub(super) use self::cascade::{Impact, ParentRows};
+pub(super) use self::links::{Link, Trail};
+
+use self::links::Links;
 use self::referrers::Referrers;
 use super::draft::Draft;
-use super::links::Links;
 use super::pipeline::UnseenFills;
-use crate::catalog::{Base, Cause, End, Ending, Era, EraId, LooseKeys, ObjectRecord, Objects, Record, Shape};
-use crate::{Ordinal, Result, Stamp, TableFilter};
+use crate::catalog::{EraId, LooseKeys};
+use crate::{Result, Stamp, TableFilter};
 
 pub(super) struct Timeline {
     pub draft: Draft,
@@ -39,7 +47,7 @@ pub(super) struct Timeline {
     pub generation: u64,
     /// Counts the other changes to where rows go, such as halts.
     pub reroutes: u64,
-    pub links: Links,
+    links: Links,
     pub unseen_fills: HashMap<EraId, UnseenFills>,
 }
 
@@ -203,30 +211,6 @@ impl Timeline {
         self.generation += 1;
     }
 
-    pub(super) fn discard(&mut self, era: EraId) -> Result<()> {
-        self.unfollow(era);
-        self.draft.discard(era)
-    }
-
-    /// The stored era that the statement at `stamp` began under `name`, also if a base took over from it at once.
-    pub(super) fn begun_at(&self, name: &TableName, stamp: Stamp) -> Option<EraId> {
-        self.stored_names.get(name).into_iter().flatten().copied().find(|id| {
-            let era = &self.draft[*id];
-            let lasted = era.end.is_none_or(|end| end.stamp > stamp || end.ending == Ending::Superseded);
-            self.draft.holds(*id)
-                && lasted
-                && era.base != Base::Snapshot
-                && (era.from, &era.shape_at(stamp).name) == (stamp, name)
-        })
-    }
-
-    pub(super) fn end(&mut self, era: EraId, stamp: Stamp, ordinal: Ordinal, ending: Ending) {
-        self.unfollow(era);
-        let era = &mut self.draft[era];
-        era.end = Some(End { stamp, ordinal, ending });
-        era.shapes.truncate(era.shapes.partition_point(|shape| shape.from <= stamp).max(1));
-    }
-
     /// Notes that a table bears `name`, whether or not an era does.
     pub(super) fn occupy(&mut self, name: &TableName) {
         self.referrers.doubt(name);
@@ -236,120 +220,5 @@ impl Timeline {
     /// Notes that no table bears `name` any more.
     pub(super) fn vacate(&mut self, name: &TableName) {
         self.absent.insert(name.clone());
-    }
-
-    /// Opens an era that a statement begins, unless an earlier ingest made as much of that statement.
-    pub(super) fn begin(&mut self, mut era: Era) -> Result<Option<EraId>> {
-        self.keep_out_of_new(&mut era);
-        let (name, stamp) = (era.last_shape().name.clone(), era.from);
-        match self.begun_at(&name, stamp) {
-            Some(earlier) if era.is_halted_at(stamp) || !self.draft[earlier].is_halted_at(stamp) => {
-                return Ok(Some(earlier));
-            }
-            Some(earlier) => self.draft.discard(earlier)?,
-            None if era.base == Base::Missing && self.settled(&name, stamp).next().is_some() => return Ok(None),
-            None => {}
-        }
-        let id = self.draft.add_era(|id| era.into_first(id));
-        self.follow(id, stamp);
-        Ok(Some(id))
-    }
-
-    /// Ends `era`, and carries its table on in `next`.
-    pub(super) fn succeed(&mut self, era: EraId, next: Era, ordinal: Ordinal, ending: Ending) -> Result<Option<EraId>> {
-        self.end(era, next.from, ordinal, ending);
-        let Era { hidden_triggers, loose_keys, .. } = self.draft[era];
-        let next = self.begin(Era { hidden_triggers, loose_keys, ..next })?;
-        next.into_iter().for_each(|next| self.draft.link(era, next));
-        Ok(next.filter(|next| self.is_receiver(*next)))
-    }
-
-    /// Gives a live era another name or definition.
-    pub(super) fn reshape(&mut self, era: EraId, shape: Shape) {
-        let last = self.draft[era].last_shape();
-        if (&last.name, &last.def) != (&shape.name, &shape.def) {
-            self.unfollow(era);
-            let stamp = shape.from;
-            self.draft[era].reshape(shape);
-            self.draft.hold_to_exclusions(era, stamp);
-            self.follow(era, Stamp::OPEN);
-        }
-    }
-
-    pub(super) fn halt(&mut self, era: EraId, stamp: Stamp, cause: Cause) {
-        if !self.draft[era].is_halted_at(stamp) {
-            self.draft[era].halt_at(stamp, cause);
-            self.touched.push(era);
-            self.reroutes += 1;
-        }
-    }
-
-    /// Halts the eras that take the changes logged under `name`.
-    pub(super) fn halt_receivers(&mut self, name: &TableName, stamp: Stamp, cause: &Cause) {
-        for era in self.receivers(name).collect::<Vec<_>>() {
-            self.halt(era, stamp, cause.clone());
-        }
-    }
-
-    /// Halts an era whose definition is no longer known either.
-    pub(super) fn lose(&mut self, era: EraId, stamp: Stamp, cause: Cause) {
-        self.halt(era, stamp, cause);
-        let name = self.draft[era].last_shape().name.clone();
-        if self.draft[era].last_shape().def.is_some() {
-            self.referrers.doubt(&name);
-            self.touched.push(era);
-            self.draft[era].reshape(Shape { from: stamp, name, def: None });
-            self.generation += 1;
-        }
-    }
-
-    pub(super) fn lose_all(&mut self, stamp: Stamp, cause: &Cause) {
-        self.all_receivers().into_iter().for_each(|era| self.lose(era, stamp, cause.clone()));
-    }
-
-    /// Prepares for DDL on `name`. A snapshot may have read the table before or after DDL in its window, so it is
-    /// of no use.
-    pub(super) fn expect_ddl(&mut self, name: &TableName, stamp: Stamp) -> Result<()> {
-        self.referrers.doubt(name);
-        for era in self.joining.get(name).cloned().unwrap_or_default() {
-            if self.live.contains_key(name) {
-                self.discard(era)?;
-            } else {
-                self.lose(era, stamp, Cause::Base("DDL changed the table while its snapshot was being taken".into()));
-                self.promote(era);
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn is_view(&self, name: &TableName, stamp: Stamp) -> bool {
-        Objects::at(stamp.previous(), &self.draft.objects, &self.draft.source).get(ObjectKind::View, name).is_some()
-    }
-
-    /// Keeps no text of an object that is not wanted. A statement outdates any earlier one, and a base leaves that alone.
-    pub(super) fn note_objects(&mut self, mut record: ObjectRecord) {
-        record.changes.retain(|change| match change {
-            _ if !record.is_base => true,
-            ObjectChange::Create { object, .. } => self.wanted.takes_object(object.kind, &object.name),
-            ObjectChange::Drop { kind, name } => self.wanted.takes_object(*kind, name),
-            ObjectChange::Clear { database, .. } => self.wanted.matches(&TableName::new(database, "")),
-            ObjectChange::Amend { .. } | ObjectChange::Rename { .. } => true,
-        });
-        for change in &mut record.changes {
-            if let ObjectChange::Create { object, .. } | ObjectChange::Amend { clauses: object } = change
-                && !self.wanted.takes_object(object.kind, &object.name)
-            {
-                *change = ObjectChange::Drop { kind: object.kind, name: object.name.clone() };
-            }
-        }
-        let place = |record: &ObjectRecord| (record.stamp, record.is_base);
-        let records = &mut self.draft.objects;
-        let end = records.partition_point(|other| place(other) <= place(&record));
-        let mut alongside = records[..end].iter().rev().take_while(|other| place(other) == place(&record));
-        // A statement that is read again may be read with other settings, and must still count once.
-        if !record.changes.is_empty() && !alongside.any(|other| !record.is_base || *other == record) {
-            records.insert(end, record.clone());
-            self.draft.add(Record::Objects(record));
-        }
     }
 }

@@ -63,7 +63,7 @@ impl Timeline {
     }
 
     /// The parents whose own foreign keys are not known, and which any other table could therefore reach.
-    pub(in crate::ingest) fn find_unknown_parents(&mut self, stamp: Stamp) -> Vec<TableName> {
+    pub(super) fn find_unknown_parents(&mut self, stamp: Stamp) -> Vec<TableName> {
         let mut unsure = std::mem::take(&mut self.referrers.unsure);
         let is_defined = |era: EraId| self.draft[era].last_shape().def.is_some();
         unsure.retain(|name| !self.live(name).is_some_and(is_defined) && !self.absent.contains(name));

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use rowback_formats::binlog::{ChangeBuilder, Changes, RowError, RowPlan, RowsEvent, RowsKind, RowsSummary, summarize};
 use rowback_formats::{TableDef, TableName};
 
-use super::resolve::{Ahead, AheadDecoder};
 use crate::catalog::{Cause, EraId};
 use crate::files::commit_log::{Commit, Effect};
 use crate::files::{FieldId, KeyedRows};
+use crate::ingest::resolve::{Ahead, AheadDecoder};
 use crate::key::Identity;
 use crate::{Error, Ordinal, Result, Stamp};
 
@@ -18,12 +18,12 @@ use crate::{Error, Ordinal, Result, Stamp};
 const STEP_BYTES: usize = 128;
 
 /// Where the rows of one table map go.
-pub(super) struct Route {
+pub(in crate::ingest) struct Route {
     pub name: TableName,
     pub targets: Vec<Target>,
 }
 
-pub(super) struct Target {
+pub(in crate::ingest) struct Target {
     pub era: EraId,
     pub def: Arc<TableDef>,
     pub identity: Identity,
@@ -33,14 +33,14 @@ pub(super) struct Target {
 }
 
 #[derive(Default)]
-pub(super) struct Chunk {
+pub(in crate::ingest) struct Chunk {
     pub commits: Vec<Commit>,
     pub routes: Vec<Arc<Route>>,
     pub steps: Vec<Step>,
     pub size_bytes: usize,
 }
 
-pub(super) struct Step {
+pub(in crate::ingest) struct Step {
     /// An index into the chunk's commits.
     pub commit: u32,
     /// That of its first row.
@@ -48,7 +48,7 @@ pub(super) struct Step {
     pub action: Action,
 }
 
-pub(super) enum Action {
+pub(in crate::ingest) enum Action {
     /// A worker counts the event's rows. Of a log that was not kept, only the effect is left.
     Rows { route: u32, event: Option<RowsEvent>, effect: Effect },
     /// The SQL text of the rows that follow.
@@ -58,7 +58,7 @@ pub(super) enum Action {
 }
 
 /// A chunk whose rows are counted, and their changes.
-pub(super) struct Decoded {
+pub(in crate::ingest) struct Decoded {
     pub chunk: Chunk,
     pub changes: Vec<(EraId, KeyedRows)>,
     /// For an era whose changes stop short, the first commit that they lack.
@@ -69,7 +69,7 @@ pub(super) struct Decoded {
     pub ahead: Vec<Option<Ahead>>,
 }
 
-pub(super) struct Unresolved {
+pub(in crate::ingest) struct Unresolved {
     pub route: usize,
     pub era: EraId,
     /// Whether some of its rows can be made whole only from the table's current ones.
@@ -78,7 +78,7 @@ pub(super) struct Unresolved {
 
 impl Chunk {
     #[inline]
-    pub(super) fn push(&mut self, commit: &Commit, ordinal: Ordinal, action: Action) {
+    pub(in crate::ingest) fn push(&mut self, commit: &Commit, ordinal: Ordinal, action: Action) {
         if self.commits.last().is_none_or(|last| last.stamp != commit.stamp) {
             self.commits.push(commit.clone());
         }
@@ -86,7 +86,7 @@ impl Chunk {
         self.steps.push(Step { commit: self.commits.len() as u32 - 1, ordinal, action });
     }
 
-    pub(super) fn decode(mut self) -> Result<Decoded> {
+    pub(in crate::ingest) fn decode(mut self) -> Result<Decoded> {
         let mut steps_by_route = vec![Vec::new(); self.routes.len()];
         for step in &self.steps {
             if let Action::Rows { route, event: Some(event), .. } = &step.action {
@@ -196,7 +196,7 @@ impl Target {
 }
 
 /// Changes, with the columns that a run has.
-pub(super) fn run_rows(
+pub(in crate::ingest) fn run_rows(
     def: &TableDef,
     identity: &Identity,
     changes: Changes,
@@ -218,7 +218,7 @@ pub(super) fn run_rows(
 }
 
 /// A corrupt event condemns its file, and any other fault only its table.
-pub(super) fn cause_of(error: RowError) -> Result<Cause> {
+pub(in crate::ingest) fn cause_of(error: RowError) -> Result<Cause> {
     match error {
         RowError::Corrupt { .. } => Err(Error::Input(error.to_string())),
         error => Ok(Cause::Undecodable(error.to_string())),

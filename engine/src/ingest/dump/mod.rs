@@ -1,5 +1,9 @@
 //! Staging a dump: one thread cuts it into statements, and the others parse those into tiles.
 
+mod completion;
+mod pieces;
+mod window;
+
 use std::collections::{HashMap, HashSet};
 use std::fs::Metadata;
 use std::io;
@@ -12,10 +16,11 @@ use rowback_formats::dump::{Dump, DumpReader, DumpedTable, Rows};
 use rowback_formats::temporal::MICROS_PER_SECOND;
 use rowback_formats::{Column, ObjectChange, ObjectKind, TableDef, TableName};
 
-use super::completion::Completion;
-use super::dump_files::DumpFiles;
-use super::dump_pieces::{Piece, confirm_labels, finish_table, piece_bytes, stage};
-use super::input_file::{InputFile, Stream, sourced_path};
+pub(super) use self::completion::Completion;
+pub(super) use self::window::KnownLog;
+
+use self::pieces::{Piece, confirm_labels, finish_table, piece_bytes, stage};
+use super::input::{ByteStream, DumpFiles, InputFile, sourced_path};
 use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema};
 use crate::catalog::NameCase;
 use crate::store::Staging;
@@ -156,7 +161,7 @@ impl<'a> Stager<'a> {
         Ok(())
     }
 
-    fn reader(&self, input: Stream) -> DumpReader<Stream> {
+    fn reader(&self, input: ByteStream) -> DumpReader<ByteStream> {
         let reader = DumpReader::new(input, self.options.database.clone()).with_definitions(self.definitions.clone());
         self.options.time_zone.into_iter().fold(reader, DumpReader::with_time_zone)
     }
@@ -193,7 +198,7 @@ impl<'a> Stager<'a> {
         Ok((reader.finish().map_err(|error| Error::in_file(label, error))?, pieces))
     }
 
-    fn read_file(&self, reader: &mut DumpReader<Stream>, path: &Path, pieces: &mut Pieces) -> Result<()> {
+    fn read_file(&self, reader: &mut DumpReader<ByteStream>, path: &Path, pieces: &mut Pieces) -> Result<()> {
         let (mut group, mut group_bytes, mut reported) = (Vec::<Rows>::new(), 0, 0);
         loop {
             let next = reader.next_rows().map_err(|error| Error::in_file(path, error))?;
@@ -223,7 +228,7 @@ impl<'a> Stager<'a> {
     }
 }
 
-fn source_beside(reader: &mut DumpReader<Stream>, script: &Path) {
+fn source_beside(reader: &mut DumpReader<ByteStream>, script: &Path) {
     let script = script.to_owned();
     reader.set_opener(move |name| {
         InputFile::open(&sourced_path(&script, name)?).and_then(InputFile::into_stream).map_err(io::Error::other)

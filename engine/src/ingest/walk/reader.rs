@@ -10,7 +10,7 @@ use crate::files::commit_log::Commit;
 use crate::stamp::Slot;
 use crate::{Error, Ordinal, Result, Stamp};
 
-pub(super) struct Reader {
+pub(in crate::ingest) struct Reader {
     pub inner: BinlogReader<LogBytes>,
     /// Names the file in errors.
     pub path: PathBuf,
@@ -30,11 +30,11 @@ impl Reader {
 
     /// Its caller names the file, as it does for every other fault of a transaction.
     #[inline]
-    pub(super) fn next_event(&mut self) -> Result<Option<Event>> {
+    pub(in crate::ingest) fn next_event(&mut self) -> Result<Option<Event>> {
         self.inner.next_event().map_err(|error| Error::Input(error.to_string()))
     }
 
-    pub(super) fn next_commit(&mut self) -> Result<Option<Commit>> {
+    pub(in crate::ingest) fn next_commit(&mut self) -> Result<Option<Commit>> {
         while let Some(transaction) =
             self.inner.next_transaction().map_err(|error| Error::in_file(&self.path, error))?
         {
@@ -63,7 +63,7 @@ impl Reader {
 
 /// Gives the events of one transaction their ordinals.
 #[derive(Default, PartialEq)]
-pub(super) struct Numbering {
+pub(in crate::ingest) struct Numbering {
     ended_statements: u32,
     /// A row takes at least a byte, so the bytes before an event leave room to number all the rows before it.
     bytes_before: u64,
@@ -71,7 +71,7 @@ pub(super) struct Numbering {
 
 impl Numbering {
     #[inline]
-    pub(super) fn next(&mut self, event: &Event, commit: &Commit) -> Result<Ordinal> {
+    pub(in crate::ingest) fn next(&mut self, event: &Event, commit: &Commit) -> Result<Ordinal> {
         if self.ended_statements == Ordinal::MAX_STATEMENT {
             let (offset, limit) = (commit.start().offset(), Ordinal::MAX_STATEMENT);
             return Err(Error::Input(format!("the transaction at offset {offset} has over {limit} statements")));

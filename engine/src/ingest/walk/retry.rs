@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashSet};
 use rowback_formats::TableName;
 use rowback_formats::ddl::Context;
 
-use super::draft::Draft;
-use super::walk::Walk;
+use super::Walk;
 use crate::catalog::{Base, Cause, Ending, Era, EraId, Shape};
 use crate::files::commit_log::Commit;
+use crate::ingest::draft::Draft;
 use crate::{Ordinal, Result, Stamp};
 
 /// The stored eras that may get further than they did, by the commit that halted them.

@@ -3,15 +3,15 @@
 use rowback_formats::binlog::ColumnMask;
 use rowback_formats::{ReferenceAction, TableName};
 
+use super::Timeline;
 use super::links::Link;
-use super::timeline::Timeline;
 use crate::Stamp;
 use crate::catalog::{Cause, EraId};
 use crate::filter::is_servers_own;
 
 /// What happens to some rows of a table.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Impact {
+pub(in crate::ingest) enum Impact {
     Delete,
     /// The columns, by position.
     Update(ColumnMask),
@@ -21,7 +21,7 @@ pub(super) enum Impact {
 
 /// What there is of the rows whose change may cascade.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum ParentRows {
+pub(in crate::ingest) enum ParentRows {
     Known,
     Unknown,
     /// An earlier ingest saw them, and kept only the commit log.
@@ -41,13 +41,13 @@ struct Reached {
 
 impl Timeline {
     /// Halts every table that `impact` on `parent` could change by a cascade.
-    pub(super) fn halt_cascades(&mut self, parent: &TableName, impact: Impact, stamp: Stamp) {
+    pub(in crate::ingest) fn halt_cascades(&mut self, parent: &TableName, impact: Impact, stamp: Stamp) {
         self.plan_cascades(parent, impact, stamp, ParentRows::Unknown);
     }
 
     /// The eras in which the cascades of `impact` on `parent` can be derived, given its `rows`.
     /// The others that they could change are halted.
-    pub(super) fn plan_cascades(
+    pub(in crate::ingest) fn plan_cascades(
         &mut self,
         parent: &TableName,
         impact: Impact,
@@ -115,17 +115,17 @@ impl Timeline {
     }
 
     /// Whether no earlier ingest has replayed a part of the era's window.
-    pub(super) fn sees_whole_window(&self, era: EraId) -> bool {
+    pub(in crate::ingest) fn sees_whole_window(&self, era: EraId) -> bool {
         self.draft.stored(era).is_none_or(|era| self.draft.stored_logs.reach(era.from) == era.from)
     }
 
-    pub(super) fn cascade_cause(&self, parent: &TableName, child: EraId) -> Cause {
+    pub(in crate::ingest) fn cascade_cause(&self, parent: &TableName, child: EraId) -> Cause {
         let parent = parent.clone();
         if self.is_joining(child) { Cause::CascadeInWindow { parent } } else { Cause::Cascade { parent } }
     }
 
     /// Halts every table that DML logged as text may have changed.
-    pub(super) fn halt_writes(&mut self, tables: &[TableName], may_call_routine: bool, stamp: Stamp) {
+    pub(in crate::ingest) fn halt_writes(&mut self, tables: &[TableName], may_call_routine: bool, stamp: Stamp) {
         // A name with no definition may be a view, or a table with triggers.
         let is_plain = |name: &TableName| {
             let has_no_triggers = self.definition(name, stamp).is_some_and(|def| def.triggers.is_empty())

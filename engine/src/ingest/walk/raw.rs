@@ -2,10 +2,10 @@
 
 use rowback_formats::binlog::redactions;
 
-use super::inputs::LogInput;
-use super::walk::Walk;
+use super::Walk;
 use crate::catalog::{Keeping, LogFile, Record};
 use crate::files::raw_log;
+use crate::ingest::input::LogInput;
 use crate::{Error, Result};
 
 impl Walk<'_> {

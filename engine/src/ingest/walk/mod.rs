@@ -1,5 +1,17 @@
 //! One pass through a source's log, oldest file first.
 
+mod agenda;
+mod clock;
+mod compare;
+mod handover;
+mod log_file;
+mod placing;
+mod raw;
+mod reader;
+mod retry;
+mod stream;
+mod xa;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -7,19 +19,25 @@ use itertools::Itertools;
 use rowback_formats::ddl::{Context, Statement as Parsed};
 use rowback_formats::{ColumnId, GtidSet, TableName};
 
-use super::agenda::Agenda;
+pub(crate) use self::placing::TAIL_BYTES;
+pub(super) use self::reader::Numbering;
+pub(crate) use self::stream::{Need, Standing, Stream};
+
+use self::agenda::Agenda;
+use self::placing::{Placed, check_gtids, place_logs};
+use self::retry::Retries;
+use self::xa::Undecided;
 use super::draft::Draft;
-use super::lineage::{self, Placed};
+use super::input::LogInput;
 use super::pipeline::Pipeline;
-use super::retry::Retries;
 use super::timeline::Timeline;
-use super::xa::Undecided;
 use super::{Delivery, IngestReport};
-use crate::catalog::{Base, Cause, LogFile, Logs};
+use crate::catalog::{Base, Cause, EraId, LogFile, Logs};
 use crate::files::commit_log::{Commit, Effect, Kind, Statement};
+use crate::scan::{EraScan, Output, Sight};
 use crate::stamp::Slot;
 use crate::store::Staging;
-use crate::{Archive, Ordinal, Progress, Result, Stamp, Unit};
+use crate::{Archive, Ordinal, Progress, Result, ScanUnit, Stamp, Unit};
 
 /// How many tables a note names.
 const NAMED_TABLES: usize = 5;
@@ -30,13 +48,13 @@ pub(super) struct Walk<'a> {
     pub staging: Staging,
     pub progress: &'a dyn Progress,
     pub pipeline: Pipeline,
-    pub agenda: Agenda,
-    pub report: IngestReport,
-    pub inputs: Placed,
-    pub undecided: Undecided,
-    pub retries: Retries,
+    agenda: Agenda,
+    report: IngestReport,
+    inputs: Placed,
+    undecided: Undecided,
+    retries: Retries,
     /// The time of the last commit that was begun, or 0.
-    pub last_commit_micros: i64,
+    last_commit_micros: i64,
 }
 
 impl<'a> Walk<'a> {
@@ -69,7 +87,7 @@ impl<'a> Walk<'a> {
         let last = self.walk_files()?;
         self.approach(last, None)?;
         let draft = &mut self.pipeline.timeline.draft;
-        lineage::check_gtids(draft, &self.inputs)?;
+        check_gtids(draft, &self.inputs)?;
         self.pipeline.output.flush(draft)?;
         self.report.changes = self.pipeline.changes;
         self.note_unknowns();
@@ -77,10 +95,9 @@ impl<'a> Walk<'a> {
     }
 
     /// Goes through the stored files and the delivery's, and says in which it ends.
-    pub(super) fn walk_files(&mut self) -> Result<Option<Slot>> {
+    fn walk_files(&mut self) -> Result<Option<Slot>> {
         self.draw_up_agenda()?;
-        let mut notes = Vec::new();
-        self.inputs = lineage::place_logs(&mut self.pipeline.timeline.draft, &self.delivery.logs, &mut notes)?;
+        let notes = self.place_inputs(&self.delivery.clone().logs)?;
         self.report.notes.extend(notes.into_iter().filter(|_| self.delivery.follower.is_none()));
         if !self.inputs.is_empty() {
             self.progress.begin("reading logs", self.inputs.values().map(|input| input.size_bytes).sum(), Unit::Bytes);
@@ -96,8 +113,15 @@ impl<'a> Walk<'a> {
         Ok(previous)
     }
 
+    /// Takes these logs in hand, and gives notes on what it leaves out of them.
+    pub(super) fn place_inputs(&mut self, logs: &[Arc<LogInput>]) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        self.inputs = place_logs(&mut self.pipeline.timeline.draft, logs, &mut notes)?;
+        Ok(notes)
+    }
+
     /// Goes from the end of one file to the start of the next, by way of the bases that lie in neither.
-    pub(super) fn approach(&mut self, previous: Option<Slot>, next: Option<Slot>) -> Result<()> {
+    fn approach(&mut self, previous: Option<Slot>, next: Option<Slot>) -> Result<()> {
         let logs = &self.pipeline.timeline.draft.logs;
         let next =
             next.and_then(|slot| logs.get(&slot).cloned().or_else(|| Some(self.unread(slot, self.inputs.get(&slot)?))));
@@ -129,7 +153,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Does what is due before a commit.
-    pub(super) fn begin_commit(&mut self, commit: &Commit, executed: &mut GtidSet) -> Result<()> {
+    fn begin_commit(&mut self, commit: &Commit, executed: &mut GtidSet) -> Result<()> {
         if self.agenda.next_stamp() < commit.stamp {
             self.do_tasks_until(commit.start(), executed)?;
             if self.agenda.next_stamp() < commit.stamp {
@@ -142,13 +166,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Applies and records a statement that was logged as text.
-    pub(super) fn take_query(
-        &mut self,
-        commit: &Commit,
-        ordinal: Ordinal,
-        sql: &[u8],
-        context: &Context,
-    ) -> Result<()> {
+    fn take_query(&mut self, commit: &Commit, ordinal: Ordinal, sql: &[u8], context: &Context) -> Result<()> {
         self.pipeline.drain()?;
         // The eras that earlier ingests settled may change here too.
         self.pipeline.timeline.generation += 1;
@@ -185,7 +203,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Anything may be missing from the log here, DDL included.
-    pub(super) fn take_loss(&mut self, commit: &Commit, ordinal: Ordinal, why: &str) -> Result<()> {
+    fn take_loss(&mut self, commit: &Commit, ordinal: Ordinal, why: &str) -> Result<()> {
         self.pipeline.drain()?;
         self.pipeline.timeline.lose_all(commit.stamp, &Cause::Event(why.into()));
         let effect = Effect::without_rows(Kind::Lost);
@@ -195,8 +213,17 @@ impl<'a> Walk<'a> {
         )
     }
 
+    /// Plans a scan of an era's rows at `stamp`, staged ones included.
+    pub(super) fn units_at(&mut self, era: EraId, stamp: Stamp, outputs: Vec<Output>) -> Result<Vec<ScanUnit>> {
+        self.pipeline.flush_era(era)?;
+        self.staging.flush()?;
+        let draft = &self.pipeline.timeline.draft;
+        let scan = EraScan::new(&draft[era].identity, Sight::alive_at(stamp), outputs, &[]).ordered(true);
+        Ok(scan.plan(&draft.files(era)?, self.archive.budget().file_bytes))
+    }
+
     /// Names a log file in a message: by its path, if it is an input.
-    pub(super) fn log_label(&self, slot: Slot) -> String {
+    fn log_label(&self, slot: Slot) -> String {
         let name = || self.pipeline.timeline.draft.source.file_name(slot).unwrap_or_default();
         self.inputs.get(&slot).map_or_else(name, |input| input.path.display().to_string())
     }

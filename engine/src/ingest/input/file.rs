@@ -14,9 +14,9 @@ use crate::{Error, Result};
 /// Enough of a file to tell its kind.
 const HEAD_BYTES: u64 = 8192;
 
-pub(super) type Stream = Box<dyn Read + Send>;
+pub(in crate::ingest) type ByteStream = Box<dyn Read + Send>;
 
-pub(super) struct InputFile {
+pub(in crate::ingest) struct InputFile {
     /// Names it in messages.
     pub path: PathBuf,
     /// The start of its unpacked content.
@@ -28,7 +28,7 @@ enum Content {
     Plain,
     Packed,
     /// It can be read only once.
-    Piped(Stream),
+    Piped(ByteStream),
     Copied(NamedTempFile),
 }
 
@@ -41,8 +41,8 @@ pub(super) enum Seekable {
 
 impl InputFile {
     /// `-` is standard input.
-    pub(super) fn open(path: &Path) -> Result<Self> {
-        let (path, stream, is_file): (_, Stream, _) = match path.to_str() {
+    pub(in crate::ingest) fn open(path: &Path) -> Result<Self> {
+        let (path, stream, is_file): (_, ByteStream, _) = match path.to_str() {
             Some("-") => (Path::new("standard input"), Box::new(io::stdin()), false),
             _ => (path, Box::new(open(path)?), path.is_file()),
         };
@@ -62,12 +62,12 @@ impl InputFile {
     }
 
     /// The size of its content, where that is known without reading it.
-    pub(super) fn size_bytes(&self) -> Option<u64> {
+    pub(in crate::ingest) fn size_bytes(&self) -> Option<u64> {
         self.path.metadata().ok().filter(|_| matches!(self.content, Content::Plain)).map(|metadata| metadata.len())
     }
 
     /// Reads it for the last time.
-    pub(super) fn into_stream(mut self) -> Result<Stream> {
+    pub(in crate::ingest) fn into_stream(mut self) -> Result<ByteStream> {
         match self.content {
             Content::Piped(stream) => Ok(stream),
             _ => self.stream(),
@@ -75,7 +75,7 @@ impl InputFile {
     }
 
     /// Reads it from its start. For that, a pipe is first copied to a temporary file.
-    pub(super) fn stream(&mut self) -> Result<Stream> {
+    pub(super) fn stream(&mut self) -> Result<ByteStream> {
         match &mut self.content {
             Content::Plain => Ok(Box::new(open(&self.path)?)),
             Content::Packed => {
@@ -116,7 +116,7 @@ pub(super) fn unpacked_name(path: &Path) -> String {
 }
 
 /// The file that a script runs with `source name`. A script may come from anyone, so it must be in the script's folder.
-pub(super) fn sourced_path(script: &Path, name: &str) -> io::Result<PathBuf> {
+pub(in crate::ingest) fn sourced_path(script: &Path, name: &str) -> io::Result<PathBuf> {
     let folder = Path::new(".").join(script.parent().unwrap_or(script)).canonicalize()?;
     let path = folder.join(name).canonicalize()?;
     if path.starts_with(&folder) { Ok(path) } else { Err(io::Error::other("it is outside the script's folder")) }
@@ -127,7 +127,7 @@ fn open(path: &Path) -> Result<File> {
 }
 
 /// Also says whether there was anything to unpack.
-fn unpack(stream: Stream) -> io::Result<(Stream, bool)> {
+fn unpack(stream: ByteStream) -> io::Result<(ByteStream, bool)> {
     let (head, stream) = peek(stream)?;
     Ok(match head[..] {
         [0x1f, 0x8b, ..] => (Box::new(MultiGzDecoder::new(stream)), true),
@@ -140,13 +140,13 @@ fn unpack(stream: Stream) -> io::Result<(Stream, bool)> {
 }
 
 /// A stream's start, and the stream as it was.
-fn peek(mut stream: Stream) -> io::Result<(Vec<u8>, Stream)> {
+fn peek(mut stream: ByteStream) -> io::Result<(Vec<u8>, ByteStream)> {
     let mut head = Vec::new();
     stream.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(io::Cursor::new(head).chain(stream))))
 }
 
-fn copy(stream: &mut Stream, path: &Path) -> Result<NamedTempFile> {
+fn copy(stream: &mut ByteStream, path: &Path) -> Result<NamedTempFile> {
     let mut copy = NamedTempFile::new().doing(|| "creating a temporary file")?;
     io::copy(&mut io::BufReader::with_capacity(1 << 20, stream), &mut copy)
         .map_err(|error| unpacking_failed(path, error))?;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use rowback_formats::binlog::Event;
 
+use super::Walk;
 use super::reader::Reader;
-use super::walk::Walk;
 use crate::catalog::{Cause, LogFile, Prepared};
 use crate::files::commit_log::{Commit, Outcome};
 use crate::stamp::Slot;

@@ -12,9 +12,9 @@ use std::path::Path;
 use rowback_formats::binlog::{BinlogError, BinlogReader, Ending};
 use rowback_formats::temporal::MICROS_PER_SECOND;
 
-use super::inputs::LogInput;
 use crate::catalog::LogFile;
 use crate::files::LogBytes;
+use crate::ingest::input::LogInput;
 use crate::{Error, Result};
 
 /// How far a server's clock may be ahead of this machine's.

@@ -2,9 +2,9 @@
 
 use rowback_formats::{GtidSet, Position};
 
-use super::walk::Walk;
-use super::{Capture, CapturedTable, Place};
+use super::Walk;
 use crate::catalog::{Base, Cause, DatabaseFact, DatabaseState, Ending, Era, EraId, Mark, ObjectRecord, Unlocked};
+use crate::ingest::{Capture, CapturedTable, Place};
 use crate::{Error, Ordinal, Result, Stamp};
 
 /// In the order that they are done at one stamp.

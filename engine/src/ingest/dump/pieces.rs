@@ -7,8 +7,8 @@ use itertools::Itertools;
 use rowback_formats::dump::{DumpedTable, Rows};
 use rowback_formats::{ColumnBuilder, ColumnId, TableDef, TableName, ValueError};
 
-use super::{CapturedTable, TableWriter, finish_columns};
 use crate::files::SortedFile;
+use crate::ingest::{CapturedTable, TableWriter, finish_columns};
 use crate::key::{Identity, is_float};
 use crate::store::Staging;
 use crate::{Archive, Error, Result};

@@ -1,17 +1,24 @@
 //! Finding out what the paths given to `ingest` are.
 
+mod dumps;
+mod file;
+mod log;
+mod relay;
+
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use rowback_formats::binlog::{BinlogError, BinlogReader, FileHeader, is_binlog, next_file_name};
+use rowback_formats::binlog::{BinlogError, BinlogReader, is_binlog};
 use rowback_formats::dump::mydumper::Metadata;
 use rowback_formats::dump::{is_dump, looks_like_sql};
 
-use super::dump_files::DumpFiles;
-use super::input_file::{InputFile, Seekable, unpacked_name};
-use super::relay::{self, RelayFile};
+pub(super) use self::dumps::DumpFiles;
+pub(super) use self::file::{ByteStream, InputFile, sourced_path};
+pub(crate) use self::log::LogInput;
+
+use self::file::unpacked_name;
+use self::relay::{RelayFile, add_relayed};
 use crate::catalog::split_log_name;
-use crate::files::LogBytes;
 use crate::{Error, Result};
 
 const TAR_MARK_OFFSET: usize = 257;
@@ -24,19 +31,6 @@ pub(super) struct Inputs {
     relay_files: Vec<RelayFile>,
     /// Binlogs that end before their first transaction could begin.
     cut_off: Vec<PathBuf>,
-}
-
-pub(crate) struct LogInput {
-    /// Names it in messages.
-    pub path: PathBuf,
-    /// The name that its server gave it. Where that is not known, one that makes it the first file of a log.
-    pub name: String,
-    pub is_named_by_server: bool,
-    pub header: FileHeader,
-    pub size_bytes: u64,
-    /// If it was rebuilt from relay logs, the offset from which they hold it: 0 for its start.
-    pub relayed_from: Option<u64>,
-    content: Seekable,
 }
 
 enum FileKind {
@@ -83,7 +77,7 @@ impl Inputs {
         inputs.notes.extend(inputs.cut_off.iter().map(|path| {
             format!("{} is truncated inside its header, or was only just begun, and is left out", path.display())
         }));
-        relay::add_relayed(std::mem::take(&mut inputs.relay_files), &mut inputs.logs, &mut inputs.notes)?;
+        add_relayed(std::mem::take(&mut inputs.relay_files), &mut inputs.logs, &mut inputs.notes)?;
         Ok(inputs)
     }
 
@@ -142,48 +136,6 @@ impl Inputs {
             ));
         }
         Ok(())
-    }
-}
-
-impl LogInput {
-    pub(super) fn of(path: PathBuf, own_name: Option<String>, content: Seekable) -> Result<Self> {
-        let file = content.open()?;
-        let size_bytes = file.len();
-        let header = BinlogReader::open(file).map_err(|error| Error::in_file(&path, error))?.header().clone();
-        // The closing event outranks the file's name, which anyone can change.
-        let from_rotation = next_file_name(content.open()?).and_then(|next| {
-            let (log_name, number) = split_log_name(&next)?;
-            Some(format!("{log_name}.{:06}", number.checked_sub(1)?))
-        });
-        let name = from_rotation.or_else(|| own_name.clone().filter(|name| split_log_name(name).is_some()));
-        let is_named_by_server = name.is_some();
-        let name = name.unwrap_or_else(|| format!("{}.000001", own_name.as_deref().unwrap_or("unnamed")));
-        Ok(Self { path, name, is_named_by_server, header, size_bytes, relayed_from: None, content })
-    }
-
-    /// What a follower has received of a file: its header, and the events from an offset on.
-    pub(crate) fn spooled(name: &str, bytes: LogBytes, from: u64, is_finished: bool) -> Result<Self> {
-        let mut log = Self::of(name.into(), Some(name.into()), Seekable::Spooled(bytes))?;
-        // A server clears the flag in what it sends.
-        (log.header.end, log.header.is_in_use) = (log.header.end.max(from), !is_finished);
-        Ok(log)
-    }
-
-    /// The offset from which it lacks nothing.
-    pub(super) fn start(&self) -> u64 {
-        self.relayed_from.unwrap_or(0)
-    }
-
-    /// A reader that stands at `offset`, or at the first event after it that the input has.
-    pub(crate) fn reader_from(&self, offset: u64) -> Result<BinlogReader<LogBytes>> {
-        let mut reader = BinlogReader::open(self.open()?).map_err(|error| Error::in_file(&self.path, error))?;
-        reader.seek(offset.max(self.header.end)).map_err(|error| Error::in_file(&self.path, error))?;
-        Ok(reader)
-    }
-
-    /// Its content, unpacked.
-    pub(super) fn open(&self) -> Result<LogBytes> {
-        self.content.open()
     }
 }
 

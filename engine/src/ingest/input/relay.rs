@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use rowback_formats::binlog::{Relay, RelayedLog};
 use tempfile::NamedTempFile;
 
-use super::input_file::Seekable;
-use super::inputs::LogInput;
+use super::file::Seekable;
+use super::log::LogInput;
 use crate::catalog::split_log_name;
 use crate::error::Doing;
 use crate::{Error, Result};

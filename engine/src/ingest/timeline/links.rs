@@ -6,10 +6,10 @@ use std::sync::Arc;
 use rowback_formats::binlog::ColumnMask;
 use rowback_formats::{Column, ColumnType, Flavor, ForeignKey, Guess, IndexPart, ReferenceAction, TableDef, TableName};
 
-use super::resolve::{Matcher, Spacing};
-use super::timeline::Timeline;
+use super::Timeline;
 use crate::Stamp;
 use crate::catalog::{Base, Era, EraId, SourceRecord};
+use crate::ingest::resolve::{Matcher, Spacing};
 use crate::key::is_float;
 
 /// What has been asked for in one generation of the timeline.
@@ -20,7 +20,7 @@ pub(super) struct Links {
     unknown_parents: Option<Arc<[TableName]>>,
 }
 
-pub(super) struct Link {
+pub(in crate::ingest) struct Link {
     pub child: EraId,
     pub name: TableName,
     pub on_delete: ReferenceAction,
@@ -36,14 +36,14 @@ pub(super) struct Link {
 }
 
 /// How to get from a parent row to its children.
-pub(super) struct Trail {
+pub(in crate::ingest) struct Trail {
     pub referenced: Vec<usize>,
     pub matcher: Matcher,
     pub spacing: Spacing,
 }
 
 impl Timeline {
-    pub(super) fn links_from(&mut self, parent: &TableName, stamp: Stamp) -> Arc<[Link]> {
+    pub(in crate::ingest) fn links_from(&mut self, parent: &TableName, stamp: Stamp) -> Arc<[Link]> {
         if let Some(links) = self.current_links().by_parent.get(parent) {
             return links.clone();
         }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::draft::Draft;
-use super::inputs::LogInput;
 use crate::catalog::LogFile;
+use crate::ingest::draft::Draft;
+use crate::ingest::input::LogInput;
 use crate::stamp::Slot;
 use crate::{Error, Result, Stamp};
 

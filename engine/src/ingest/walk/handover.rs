@@ -1,6 +1,6 @@
 //! What happens when a base becomes exact while an earlier era bears its name.
 
-use super::walk::Walk;
+use super::Walk;
 use crate::catalog::{Base, Cause, Doubt, Ending, Era, EraId, LooseKeys, SyncpointRecord};
 use crate::key::KeyRange;
 use crate::verify::schema;

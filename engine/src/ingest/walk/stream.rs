@@ -9,9 +9,10 @@ use std::sync::Arc;
 use rowback_formats::{GtidSet, Position, TableName};
 use uuid::Uuid;
 
-use super::walk::Walk;
-use super::{Delivery, LogInput, lineage};
+use super::Walk;
 use crate::catalog::{Arrival, Base, Cause, Claim, Doubt, Epoch, Era, Keeping, LogFile, Logs, Sighting, SourceId};
+use crate::ingest::Delivery;
+use crate::ingest::input::LogInput;
 use crate::server::Server;
 use crate::stamp::Slot;
 use crate::store::Stowing;
@@ -129,7 +130,7 @@ impl Stream {
     /// Reads on in a file, or begins a later one. Other files are kept at hand, for XA transactions that they prepare.
     pub(crate) fn take(&mut self, inputs: &[Arc<LogInput>]) -> Result<()> {
         let walk = &mut self.walk;
-        walk.inputs = lineage::place_logs(&mut walk.pipeline.timeline.draft, inputs, &mut Vec::new())?;
+        walk.place_inputs(inputs)?;
         for (slot, input) in walk.inputs.clone().split_off(&self.slot.unwrap_or(0)) {
             if self.slot != Some(slot) {
                 walk.approach(self.slot.replace(slot), Some(slot))?;

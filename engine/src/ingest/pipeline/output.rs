@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use arrow::array::Array;
 
-use super::draft::Draft;
 use crate::Result;
 use crate::catalog::{EraId, Record};
 use crate::files::KeyedRows;
 use crate::files::commit_log::{Commit, CommitLogWriter, Statement};
+use crate::ingest::draft::Draft;
 use crate::store::Staging;
 use crate::work::{Budget, Jobs};
 
-pub(super) struct Output {
+pub(in crate::ingest) struct Output {
     staging: Staging,
     budget: Budget,
     buffers: HashMap<EraId, Buffer>,
@@ -41,7 +41,7 @@ impl Output {
         }
     }
 
-    pub(super) fn push_changes(&mut self, draft: &mut Draft, era: EraId, rows: KeyedRows) -> Result<()> {
+    pub(in crate::ingest) fn push_changes(&mut self, draft: &mut Draft, era: EraId, rows: KeyedRows) -> Result<()> {
         // The history of a system-versioned table is logged, and is no change.
         if rows.len() == 0 {
             return Ok(());
@@ -80,7 +80,7 @@ impl Output {
         Ok(())
     }
 
-    pub(super) fn end_commit_log(&mut self, draft: &mut Draft) -> Result<()> {
+    pub(in crate::ingest) fn end_commit_log(&mut self, draft: &mut Draft) -> Result<()> {
         if self.statements.is_empty() {
             return Ok(());
         }
@@ -89,12 +89,12 @@ impl Output {
     }
 
     /// Puts all that it has of `era` in the draft's files.
-    pub(super) fn flush_era(&mut self, draft: &mut Draft, era: EraId) -> Result<()> {
+    pub(in crate::ingest) fn flush_era(&mut self, draft: &mut Draft, era: EraId) -> Result<()> {
         self.start_run(draft, era)?;
         self.wait(draft)
     }
 
-    pub(super) fn flush(&mut self, draft: &mut Draft) -> Result<()> {
+    pub(in crate::ingest) fn flush(&mut self, draft: &mut Draft) -> Result<()> {
         self.buffers.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|era| self.start_run(draft, era))?;
         self.end_commit_log(draft)?;
         self.wait(draft)

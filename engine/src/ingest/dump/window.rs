@@ -9,13 +9,13 @@ use rowback_formats::temporal::MICROS_PER_SECOND;
 use rowback_formats::{GtidSet, Position, TimeZone};
 
 use super::completion::Completion;
-use super::inputs::LogInput;
-use super::{Capture, Place};
 use crate::catalog::split_log_name;
+use crate::ingest::input::LogInput;
+use crate::ingest::{Capture, Place};
 use crate::{Error, PointSpec, Result, Source};
 
 /// Where a window's ends are looked for.
-pub(super) struct KnownLog<'a> {
+pub(in crate::ingest) struct KnownLog<'a> {
     pub stored: Option<&'a Source>,
     pub inputs: &'a [LogInput],
 }
@@ -28,7 +28,7 @@ struct Ends {
 
 impl KnownLog<'_> {
     /// Gives a capture its window if it can, and says what became of it.
-    pub(super) fn place(&self, capture: &mut Capture) -> Result<Option<String>> {
+    pub(in crate::ingest) fn place(&self, capture: &mut Capture) -> Result<Option<String>> {
         let Place::Detached { follows_gtids, .. } = capture.place else { return Ok(None) };
         let (label, advice) = (&capture.label, "dump with --single-transaction --source-data");
         let Some(gtids) = capture.gtids.as_ref().filter(|gtids| !gtids.is_empty()) else {

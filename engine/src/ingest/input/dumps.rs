@@ -8,10 +8,10 @@ use itertools::Itertools;
 use rowback_formats::dump::Outline;
 use rowback_formats::dump::mydumper::{FileRole, Metadata};
 
-use super::input_file::{InputFile, sourced_path, unpacked_name};
+use super::file::{InputFile, sourced_path, unpacked_name};
 use crate::{Error, Result};
 
-pub(super) enum DumpFiles {
+pub(in crate::ingest) enum DumpFiles {
     /// One dump, or scripts in the order in which they can run.
     Sql(Vec<InputFile>),
     Mydumper {
@@ -21,7 +21,7 @@ pub(super) enum DumpFiles {
     },
 }
 
-pub(super) struct FolderFile {
+pub(in crate::ingest) struct FolderFile {
     pub path: PathBuf,
     pub role: FileRole,
     pub database: String,
@@ -81,7 +81,7 @@ impl DumpFiles {
     }
 
     /// Names them in messages.
-    pub(super) fn label(&self) -> String {
+    pub(in crate::ingest) fn label(&self) -> String {
         match self {
             Self::Sql(files) => files.iter().map(|file| file.path.display()).join(" + "),
             Self::Mydumper { folder, .. } => folder.display().to_string(),

@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::{Point, PointSpec, Source};
 use crate::catalog::{Cause, Era, EraId, is_retired_name_of, stems_of_helper};
-use crate::work::Jobs;
-use crate::{Error, Result, ScanRequest, Stamp};
+use crate::{Error, Result, Stamp};
 
 /// Of the tables that a restore makes and drops on a server, which may be a followed one.
 pub const WORK_TABLE_PREFIX: &str = "_rowback_";
@@ -93,15 +92,5 @@ impl LostTable {
 
     fn last_stamp(&self) -> Stamp {
         self.lost_at.stamp.previous()
-    }
-}
-
-impl super::Table {
-    /// Its rows at the end of its interval.
-    pub fn count(&self) -> Result<u64> {
-        let archive = self.source().archive().clone();
-        let count = move |unit| archive.read(&unit, None)?.fold_ok(0, |rows, batch| rows + batch.num_rows() as u64);
-        let units = self.plan(&ScanRequest::default())?.units;
-        Ok(Jobs::map(self.source().archive().budget(), units, count)?.into_iter().sum())
     }
 }

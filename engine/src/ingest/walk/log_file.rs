@@ -5,15 +5,15 @@ use std::path::PathBuf;
 use rowback_formats::GtidSet;
 use rowback_formats::binlog::{BinlogReader, Ending, Event};
 
-use super::chunk::Action;
+use super::Walk;
 use super::clock::Clock;
-use super::inputs::LogInput;
-use super::lineage::tail_fingerprint;
+use super::placing::tail_fingerprint;
 use super::reader::{Numbering, Reader};
-use super::walk::Walk;
 use crate::catalog::{Arrival, Base, Cause, Era, LogFile};
 use crate::files::commit_log::{Commit, Kind, Outcome, Rows};
 use crate::files::raw_log;
+use crate::ingest::input::LogInput;
+use crate::ingest::pipeline::Action;
 use crate::stamp::Slot;
 use crate::{Error, Ordinal, Result, Stamp};
 
@@ -105,7 +105,7 @@ impl Walk<'_> {
     }
 
     /// A reader that stands at `from`, of the input or else of what was kept, and the offset up to which it has the file.
-    pub(super) fn open_log(&self, from: Stamp) -> Result<Option<(Reader, u64)>> {
+    pub(in crate::ingest) fn open_log(&self, from: Stamp) -> Result<Option<(Reader, u64)>> {
         let (draft, slot) = (&self.pipeline.timeline.draft, from.slot());
         let known = draft.logs.get(&slot);
         let reaches = |input: &LogInput| known.is_none_or(|known| input.size_bytes >= known.end);
