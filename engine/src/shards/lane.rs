@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use itertools::Itertools;
 
 use super::item::{Item, gtrid, visit};
-use crate::catalog::{Cut, Prepare, Progress, SourceId, SourceRecord};
+use crate::catalog::{Cut, Prepare, ShardProgress, SourceId, SourceRecord};
 
 use crate::files::commit_log::Outcome;
 use crate::{Archive, Monitor, Result, Stamp};
@@ -49,26 +49,29 @@ pub(super) struct Branch {
 }
 
 impl Lane {
-    pub(super) fn new(record: SourceRecord, monitor: Option<Monitor>, progress: Progress, capacity: usize) -> Self {
-        let Progress { cut, prepared, marks } = progress;
-        let (has_departed, last_ddl, queue, drained_at, vouched, branches) = Default::default();
-        let (loaded, has_joined, known_until_micros) = (cut.through, true, 0);
+    pub(super) fn new(
+        record: SourceRecord,
+        monitor: Option<Monitor>,
+        progress: ShardProgress,
+        capacity: usize,
+    ) -> Self {
+        let ShardProgress { cut, prepared, marks } = progress;
         let mut lane = Self {
             record,
             monitor,
-            has_joined,
+            has_joined: true,
+            loaded: cut.through,
             cut,
             marks,
             skew_micros: 0,
-            has_departed,
-            last_ddl,
-            queue,
+            has_departed: false,
+            last_ddl: (0, 0),
+            queue: VecDeque::new(),
             capacity,
-            loaded,
-            drained_at,
-            known_until_micros,
-            vouched,
-            branches,
+            drained_at: None,
+            known_until_micros: 0,
+            vouched: None,
+            branches: HashMap::default(),
         };
         prepared.into_iter().for_each(|prepare| lane.open_branch(prepare));
         lane
@@ -82,10 +85,10 @@ impl Lane {
         &self.record.name
     }
 
-    pub(super) fn progress(&self) -> Progress {
+    pub(super) fn progress(&self) -> ShardProgress {
         let prepared =
             self.branches.values().flatten().map(|branch| &branch.prepare).filter(|it| it.end <= self.cut.through);
-        Progress {
+        ShardProgress {
             cut: self.cut.clone(),
             prepared: prepared.cloned().sorted_by_key(|it| it.end).collect(),
             marks: self.marks,
@@ -186,7 +189,9 @@ impl Lane {
     pub(super) fn take(&mut self, item: &Item) -> Stamp {
         if let Some((id, branches)) = item.gtrid().and_then(|id| Some((id, self.branches.get_mut(id)?))) {
             branches.retain(|branch| branch.commit.as_ref().is_none_or(|commit| commit.stamp != item.stamp));
-            branches.is_empty().then(|| self.branches.remove(id));
+            if branches.is_empty() {
+                self.branches.remove(id);
+            }
         }
         if item.has_text() {
             self.last_ddl = (item.time_micros, self.ddl_at(item.time_micros) + 1);
@@ -235,6 +240,8 @@ impl Lane {
             Some(index) => drop(branches.remove(index)),
             None => {}
         }
-        branches.is_empty().then(|| self.branches.remove(gtrid(xid)));
+        if branches.is_empty() {
+            self.branches.remove(gtrid(xid));
+        }
     }
 }

@@ -7,11 +7,11 @@ use rowback_formats::{Flavor, ReferenceAction, TableDef, TableName, Value};
 
 use super::lookups::{Reference, RowId};
 use super::mirror::Row;
-use super::{Moment, Resolver, Surroundings};
+use super::{Resolver, Surroundings};
 use crate::Result;
 use crate::catalog::{Cause, EraId, LooseKeys};
-use crate::ingest::cascade::Impact;
-use crate::ingest::links::{Link, Trail};
+use crate::ingest::Moment;
+use crate::ingest::timeline::{Impact, Link, Trail};
 
 /// InnoDB fails a statement whose cascade goes deeper than 15 tables or rows.
 const MAX_DEPTH: usize = 32;

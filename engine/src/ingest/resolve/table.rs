@@ -10,7 +10,7 @@ use rowback_formats::{ColumnBuilder, TableDef, Value};
 use super::lookups::{Reference, RowId};
 use super::mirror::{Mirror, Row, row_id};
 use crate::files::KeyedRows;
-use crate::ingest::chunk::run_rows;
+use crate::ingest::pipeline::run_rows;
 use crate::key::{Identity, KeyEncoder};
 use crate::{Ordinal, Result, Stamp};
 
@@ -125,14 +125,12 @@ impl ResolvedTable {
 impl Pending {
     fn new(def: &TableDef) -> Self {
         let builders = || def.columns.iter().map(|column| ColumnBuilder::new(&column.data_type));
-        let (operations, stamps, ordinals) = Default::default();
-        let (values, old_values) = (builders().collect(), builders().map(|builder| (builder, 0)).collect());
         Self {
-            operations,
-            stamps,
-            ordinals,
-            values,
-            old_values,
+            operations: Vec::new(),
+            stamps: Vec::new(),
+            ordinals: Vec::new(),
+            values: builders().collect(),
+            old_values: builders().map(|builder| (builder, 0)).collect(),
             changed: BinaryBuilder::new(),
             mask: Vec::new(),
             bytes: 0,
