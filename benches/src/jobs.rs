@@ -41,7 +41,7 @@ pub(crate) enum Job {
     Tpch,
     /// The memory of a server that 100 clients query at once.
     Clients,
-    /// All tables at mid-history into Parquet.
+    /// The tables that DuckDB holds, at mid-history, into Parquet.
     Export,
     /// The end state into an empty server. Its peers are slow.
     Restore,
@@ -92,16 +92,12 @@ impl Job {
             Self::Dump => ingest::dump(bench),
             Self::Snapshot => ingest::snapshot(bench),
             Self::FirstAnswer => ingest::first_answer(bench),
-            Self::Scan | Self::ScanMariadb if !bench.files.workload.has_query_peers() => {
+            Self::Scan | Self::ScanMariadb | Self::Export if !bench.files.workload.has_query_peers() => {
                 eprintln!("  left out: the peer cannot hold this workload's history");
                 return Ok(Vec::new());
             }
             Self::Scan => return read::scan(bench),
             Self::ScanMariadb => read::scan_mariadb(bench),
-            Self::Export if !bench.files.workload.peers_have_every_table() => {
-                eprintln!("  left out: the peer holds only this workload's main table");
-                return Ok(Vec::new());
-            }
             Self::Tpch => return tpch::run(bench),
             Self::Clients => clients::run(bench),
             Self::Export => read::export(bench),

@@ -86,10 +86,6 @@ impl Workload {
         self.logs_whole_rows() && !matches!(self.kind, Kind::Blobs | Kind::Uuid | Kind::Keyless)
     }
 
-    pub(crate) fn peers_have_every_table(&self) -> bool {
-        matches!(self.kind, Kind::S | Kind::Wide | Kind::Hot)
-    }
-
     pub(crate) fn main_table(&self) -> String {
         format!("{}.{}", self.database(), self.peer_tables()[0])
     }

@@ -7,11 +7,9 @@ use rowback_formats::{Column, TableDef, TableName};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use crate::catalog::{may_be_cut, stems_of_helper};
 use crate::filter::Pattern;
 use crate::{Error, Result};
-
-/// The endings that pt-online-schema-change and gh-ost give to their copies of `name`, which they call `_name…`.
-const SHADOW_ENDINGS: [&str; 4] = ["_new", "_old", "_gho", "_del"];
 
 /// Patterns of tables, `db.name`, and of columns, `db.table.column`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,15 +121,16 @@ impl Rule {
         !self.tables.database.pattern().contains('*') && !self.tables.table.pattern().contains('*')
     }
 
+    /// Also the copies that an online schema change makes of its tables.
     pub(crate) fn covers(&self, name: &TableName) -> bool {
-        let original = || {
-            let stem = SHADOW_ENDINGS.iter().find_map(|ending| name.table.strip_suffix(ending))?;
-            Some(TableName::new(&name.database, stem.strip_prefix('_')?))
-        };
-        [Some(name.clone()), original()]
-            .iter()
-            .flatten()
-            .any(|name| self.tables.matches(name) || self.folded.matches(name))
+        let stems = stems_of_helper(name);
+        [&self.tables, &self.folded].into_iter().any(|tables| {
+            let starts_with = |stem: &TableName| {
+                tables.database.matches(&stem.database) && tables.table.pattern().starts_with(&stem.table)
+            };
+            tables.matches(name)
+                || stems.iter().any(|stem| tables.matches(stem) || may_be_cut(name) && starts_with(stem))
+        })
     }
 
     /// Whether it keeps out the table, or any of its columns.
@@ -182,6 +181,15 @@ impl TryFrom<Written> for Exclusions {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rule_also_keeps_out_every_copy_that_an_online_schema_change_makes() {
+        let exclusions = Exclusions::new(&["d.users".into(), format!("d.{}", "x".repeat(64))], &[]).unwrap();
+        let has = |table: &str| exclusions.has_table(&TableName::new("d", table));
+        let cut = format!("_{}_gho", "x".repeat(59));
+        assert!(["_users_new", "__users_new", "___users_old", "_users_20270102142526_del", &cut].into_iter().all(has));
+        assert!(!["users_new", "_user_new", "_users_2027_del", "_xx_gho"].into_iter().any(has));
+    }
 
     #[test]
     fn a_rule_also_keeps_out_the_name_that_a_folding_server_gives_its_table() {

@@ -45,7 +45,7 @@ pub use shards::{Shard, ShardOptions};
 pub use snapshot::{Access, SnapshotOptions};
 pub use source::{
     Cascade, ChangedVersions, Commits, Coverage, CoverageState, Database, DumpRequest, FileInfo, FollowerStatus,
-    LogDump, LogRange, Logged, Logging, LostTable, MergeStatus, Point, PointSpec, RawFile, RawLog, ShardPoint,
+    LogRange, LogSender, Logged, Logging, LostTable, MergeStatus, Point, PointSpec, RawFile, RawLog, ShardPoint,
     ShardStatus, Source, SourceStatus, Span, Syncpoint, Table, TableStatus, WORK_TABLE_PREFIX,
 };
 pub use stamp::{Ordinal, Stamp, StatementId};

@@ -5,7 +5,7 @@
 //! by a [`RowPlan`] that is made once for each [`TableMap`].
 //!
 //! A [`VerbatimReader`] and a [`Sender`] pass a log on to a replica. A [`LogComposer`] writes one of our own, and an
-//! [`EventWriter`] the events of a `BINLOG` statement.
+//! [`BinlogStatements`] the events of a `BINLOG` statement.
 
 mod assembler;
 mod cell;
@@ -62,7 +62,7 @@ pub use reader::{BinlogReader, next_file_name};
 pub use redact::{Patch, redactions};
 pub use relay::{Relay, RelayedLog};
 pub use rows::{RowsEvent, RowsKind};
-pub use statement::{EventWriter, RowImages};
+pub use statement::{BinlogStatements, RowImages};
 pub use streamed::Streamed;
 pub use table_map::TableMap;
 pub use verbatim::{Group, VerbatimEvent, VerbatimReader};

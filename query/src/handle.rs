@@ -10,8 +10,8 @@ use rowback_engine::{
 };
 use rowback_formats::TimeZone;
 
+use crate::connection::Address;
 use crate::remote::Remote;
-use crate::server::Address;
 use crate::{Error, Result, ServerOptions, Session, SessionOptions, SourceOptions, point};
 
 /// What one worker may hold: a unit being read, and what is being made of it.

@@ -32,12 +32,12 @@ mod point;
 mod private;
 mod recycle_bin;
 // Without a cluster nothing calls the workers' halves of the jobs, which begin here and in `sql`.
+mod connection;
 #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 mod remote;
 mod restore;
 mod selection;
 mod serve;
-mod server;
 mod shards;
 #[cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
 mod sql;
@@ -52,6 +52,7 @@ pub use catalog::Catalog;
 #[cfg(feature = "cluster")]
 pub use cluster::{Scheduler, Worker, WorkerOptions};
 pub use code::Code;
+pub use connection::{ServerOptions, SourceOptions, SslMode};
 pub use datafusion::{self, arrow};
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions, ExportReport};
@@ -69,7 +70,6 @@ pub use rowback_engine::{
 };
 pub use rowback_formats::{self as formats, GtidSet, TimeZone};
 pub use serve::{Certificate, ServeOptions, Server, User};
-pub use server::{ServerOptions, SourceOptions, SslMode};
 pub use shards::Shards;
 pub use sql::{Limits, ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};
 pub use status::Status;

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::runtime::Handle;
 
+use crate::connection::Address;
 use crate::export::{FileTask, PartScript, read_units};
 use crate::restore::LoadTask;
-use crate::server::Address;
 use crate::{Error, Result, ServerOptions};
 
 /// A task often waits for the store or a server, and a second one then has the core.

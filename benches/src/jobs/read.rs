@@ -60,7 +60,8 @@ pub(super) fn export(bench: &Bench) -> Result<Row> {
             let scratch = TempDir::new()?;
             let out = scratch.path().join("out");
             let options = ["--format=parquet", "--as-of", &files.middle.position.to_string(), "--out"];
-            let elapsed = time(|| archive.command("export")?.args(options).arg(&out).succeed())?;
+            let tables = workload.peer_tables().iter().map(|table| format!("--table={}.{table}", workload.database()));
+            let elapsed = time(|| archive.command("export")?.args(tables).args(options).arg(&out).succeed())?;
             for table in workload.peer_tables() {
                 duckdb.require_same_rows(
                     &their_file(table),

@@ -19,7 +19,7 @@ pub(crate) use cause::{Cause, LooseKeys};
 pub(crate) use epoch::{Arrival, Epoch, split_log_name};
 pub(crate) use era::{Base, Doubt, End, Ending, Era, EraId, Halt, Shape, TableId, Unlocked};
 pub(crate) use files::{CommitLogFile, EraFiles, RawLogFile, Run, Tile};
-pub(crate) use head::{Claim, Follower, Head, Horizon, Sighting};
+pub(crate) use head::{Claim, Head, Horizon, Sighting};
 pub(crate) use index::{Appended, Index};
 pub(crate) use log::{Keeping, LogFile, Logs, Prepared};
 pub(crate) use manifest::{Change, Entry, Precondition};
@@ -28,7 +28,7 @@ pub(crate) use merge::{
     Union,
 };
 pub(crate) use objects::{ObjectRecord, Objects};
-pub(crate) use shadow::{is_retired_name_of, is_shadow_of, shadowed_table, stems_of_helper};
+pub(crate) use shadow::{is_retired_name_of, is_shadow_of, may_be_cut, shadowed_table, stems_of_helper};
 pub(crate) use source::{
     DatabaseFact, DatabaseState, Mark, NameCase, SourceId, SourceRecord, SyncpointRecord, Verification,
 };

@@ -14,8 +14,14 @@ pub(crate) fn shadowed_table(name: &TableName) -> Option<TableName> {
 /// The tables beside which one of the tools may have made `name`: as a copy, as its notes, or to put the table aside.
 pub(crate) fn stems_of_helper(name: &TableName) -> Vec<TableName> {
     let stem = ["_gho", "_ghc", "_del", "_new", "_old"].iter().find_map(|suffix| name.table.strip_suffix(suffix));
-    let unpadded = std::iter::successors(stem, |stem| stem.strip_prefix('_')).skip(1);
+    let stems = stem.into_iter().chain(stem.and_then(undated));
+    let unpadded = stems.flat_map(|stem| std::iter::successors(Some(stem), |stem| stem.strip_prefix('_')).skip(1));
     unpadded.map(|stem| TableName::new(&name.database, stem)).collect()
+}
+
+/// Whether the stems of a helper's name may be only the start of its table's.
+pub(crate) fn may_be_cut(name: &TableName) -> bool {
+    name.table.chars().count() == MAX_NAME_CHARS
 }
 
 /// Whether `name` is that of a copy that is to take the place of `table`.
@@ -26,16 +32,19 @@ pub(crate) fn is_shadow_of(name: &TableName, table: &TableName) -> bool {
 /// Whether `name` is one under which `table` is put aside when its copy takes over.
 pub(crate) fn is_retired_name_of(name: &TableName, table: &TableName) -> bool {
     let stem = name.table.strip_suffix("_del").or_else(|| name.table.strip_suffix("_old"));
-    stem.and_then(|stem| stem.strip_prefix('_')).is_some_and(|stem| {
-        let dated =
-            stem.rsplit_once('_').filter(|(_, time)| time.len() == 14 && time.bytes().all(|it| it.is_ascii_digit()));
-        stands_for(stem, name, table) || dated.is_some_and(|(stem, _)| stands_for(stem, name, table))
-    })
+    let stem = stem.and_then(|stem| stem.strip_prefix('_'));
+    stem.into_iter().chain(stem.and_then(undated)).any(|stem| stands_for(stem, name, table))
+}
+
+/// Without the time that gh-ost may have added.
+fn undated(stem: &str) -> Option<&str> {
+    let (stem, time) = stem.rsplit_once('_')?;
+    (time.len() == 14 && time.bytes().all(|it| it.is_ascii_digit())).then_some(stem)
 }
 
 /// pt-online-schema-change puts more underscores in front while a name is taken.
 fn stands_for(stem: &str, name: &TableName, table: &TableName) -> bool {
-    let is_cut = name.table.chars().count() == MAX_NAME_CHARS && table.table.starts_with(stem);
+    let is_cut = may_be_cut(name) && table.table.starts_with(stem);
     let is_whole = stem.strip_suffix(&table.table).is_some_and(|padding| padding.bytes().all(|byte| byte == b'_'));
     name.database == table.database && (is_whole || is_cut)
 }

@@ -15,7 +15,7 @@ use super::spool::Spool;
 use super::watch::{Probe, Watch};
 use crate::catalog::Sighting;
 use crate::error::Doing;
-use crate::server::{Dump, Server, Session, file_order};
+use crate::server::{LogStream, Server, Session, file_order};
 use crate::{Error, Result};
 
 /// How long a piece waits for the last bytes before a position that the server has just reported.
@@ -74,16 +74,19 @@ impl Feed {
             file.read_exact_at(&mut own, offset).is_ok() && bytes == Some(own)
         };
         Ok(server.is(&self.server)
-            && has(unless_refused(Dump::header(options, &name))?, 0)
-            && has(unless_refused(Dump::excerpt(options, &name, from, extent.written))?, from.into()))
+            && has(unless_refused(LogStream::header(options, &name))?, 0)
+            && has(unless_refused(LogStream::excerpt(options, &name, from, extent.written))?, from.into()))
     }
 
     /// Asks for the log from where the spool ends.
     pub(super) fn link(&mut self, session: Session, options: &Opts, replica_id: u32) -> Result<()> {
         let (name, _, extent) = self.spool.last();
         let offset = u32::try_from(extent.written.max(MAGIC.len() as u64)).doing(|| format!("asking for {name}"))?;
-        let receiver =
-            Receiver::start(Dump::open(options, Some(replica_id), &name, offset)?, self.server.id, self.spool.clone())?;
+        let receiver = Receiver::start(
+            LogStream::open(options, Some(replica_id), &name, offset)?,
+            self.server.id,
+            self.spool.clone(),
+        )?;
         self.link =
             Some(Link { receiver, watch: Watch::new(session), progress: (self.spool.readable(), Instant::now()) });
         Ok(())

@@ -11,7 +11,7 @@ use rowback_formats::{Flavor, Gtid, GtidSet, Position};
 
 use crate::catalog::{Arrival, Epoch, LogFile, SourceRecord, split_log_name};
 use crate::ingest::TAIL_BYTES;
-use crate::server::{Dump, Server, Session, read_header};
+use crate::server::{LogStream, Server, Session, read_header};
 use crate::stop::Stop;
 use crate::{Error, Result, Source, Stamp};
 
@@ -130,7 +130,7 @@ impl Locator<'_> {
             return Ok(Some(Start::at_head(&file.file, None)));
         };
         if !log.is_relayed {
-            let tail = unless_refused(Dump::excerpt(self.options, &file.file, from, log.end))?.unwrap_or_default();
+            let tail = unless_refused(LogStream::excerpt(self.options, &file.file, from, log.end))?.unwrap_or_default();
             let tail = tail.get((tail_start - u64::from(from)) as usize..(log.end - u64::from(from)) as usize);
             if tail.is_none_or(|tail| xxhash_rust::xxh3::xxh3_64(tail) != log.tail_fingerprint) {
                 return Ok(None);

@@ -10,7 +10,7 @@ use rowback_formats::binlog::Streamed;
 
 use super::spool::Spool;
 use crate::error::Doing;
-use crate::server::{Dump, Hangup};
+use crate::server::{Hangup, LogStream};
 use crate::stop::Stop;
 use crate::{Error, Result};
 
@@ -29,7 +29,7 @@ pub(super) struct Receiver {
 
 impl Receiver {
     /// `dump` stands where the spool ends, and must turn out to be of the server with this id.
-    pub(super) fn start(dump: Dump, server_id: u32, spool: Arc<Spool>) -> Result<Self> {
+    pub(super) fn start(dump: LogStream, server_id: u32, spool: Arc<Spool>) -> Result<Self> {
         let (hangup, stop, is_hurried) = (Some(dump.hangup()?), Stop::default(), Arc::new(AtomicBool::new(true)));
         let mut copier = Copier { dump, server_id, spool, stop: stop.clone(), is_hurried: is_hurried.clone() };
         let copy = move || loop {
@@ -64,7 +64,7 @@ impl Drop for Receiver {
 }
 
 struct Copier {
-    dump: Dump,
+    dump: LogStream,
     server_id: u32,
     spool: Arc<Spool>,
     stop: Stop,

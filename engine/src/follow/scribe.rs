@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::locate::Start;
 use super::watch::Probe;
-use crate::catalog::{Claim, Entry, Epoch, Follower, Keeping, Record, Sighting};
+use crate::catalog::{Claim, Entry, Epoch, Keeping, Record, Sighting};
 use crate::ingest::{Capture, Delivery, LogInput, Stream, find_source};
 use crate::server::{Server, file_order};
 use crate::store::{Staging, Stowing};
@@ -75,8 +75,7 @@ impl Scribe {
             let mut head = self.archive.index().head(source.id)?;
             let sighting =
                 head.follower.take().map(|earlier| Sighting { is_last: false, ..earlier.sighting }).unwrap_or_default();
-            head.follower =
-                Some(Follower { id: self.id, written_micros: chrono::Utc::now().timestamp_micros(), sighting });
+            head.sign(self.id, sighting);
             let entry = stored.is_some().then(|| Entry::new(Vec::new(), Vec::new()).revising(source.id, &mut head));
             Ok((source.id, entry, stored.is_some()))
         })?;

@@ -31,9 +31,9 @@ impl Origin {
 
 impl Archive {
     /// Reads one unit of a [`ScanPlan`](crate::ScanPlan). Nothing happens until the first batch is asked for.
-    pub fn read(&self, unit: &ScanUnit, filter: Option<Arc<dyn RowFilter>>) -> Result<Batches> {
+    pub fn read(&self, unit: &ScanUnit, filter: Option<Arc<dyn RowFilter>>) -> Batches {
         let replans = if self.index().is_detached() { 0 } else { MAX_REPLANS };
-        Ok(self.clone().read_or_replan(unit.clone(), filter, replans))
+        self.clone().read_or_replan(unit.clone(), filter, replans)
     }
 
     /// Whether any file of these units has been replaced since they were planned.

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::log::{status_statement, text};
 use super::replica::DENIED;
-use super::{Dump, ReplicaStatus, Session, has_global_grant};
+use super::{LogStream, ReplicaStatus, Session, has_global_grant};
 use crate::stop::Stop;
 use crate::{Error, Result};
 
@@ -173,7 +173,7 @@ impl Examination<'_> {
         let status = unless_denied(self.session.query::<Row>(status_statement(self.flavor, self.version)))?;
         self.expect_grant("REPLICATION CLIENT", status.is_some(), Fatal, "the log's position cannot be read")?;
         if self.variables.get("log_bin").is_some_and(|logs| logs == "ON") && self.variables["server_id"] != "0" {
-            let streams = unless_denied(Dump::header(options, ""))?.is_some();
+            let streams = unless_denied(LogStream::header(options, ""))?.is_some();
             self.expect_grant("REPLICATION SLAVE", streams, Fatal, "the log cannot be read")?;
         }
         for (privilege, consequence) in [

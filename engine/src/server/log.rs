@@ -6,7 +6,7 @@ use mysql_async::{Opts, Row};
 use rowback_formats::binlog::{BinlogReader, FileHeader};
 use rowback_formats::{Flavor, Gtid, GtidSet, Position};
 
-use super::{Dump, Server, Session};
+use super::{LogStream, Server, Session};
 use crate::{Error, Result};
 
 pub(crate) struct LogStatus {
@@ -98,7 +98,7 @@ impl Session {
 
 /// No name means the oldest file.
 pub(crate) fn read_header(options: &Opts, file: &str) -> Result<(Vec<u8>, FileHeader)> {
-    let bytes = Dump::header(options, file)?;
+    let bytes = LogStream::header(options, file)?;
     let header = BinlogReader::open(Cursor::new(&bytes)).map(|reader| reader.header().clone());
     header.map(|header| (bytes, header)).map_err(|error| Error::in_file(file.as_ref(), error))
 }

@@ -22,7 +22,7 @@ pub(crate) use doctor::{findings, lapse, log_expiry_seconds, require_followable}
 pub(crate) use log::{LogStatus, file_order, now_micros, read_header};
 pub(crate) use pool::Pool;
 pub(crate) use replica::{ReplicaStatus, errant_gtids};
-pub(crate) use replication::Dump;
+pub(crate) use replication::LogStream;
 use serde::{Deserialize, Serialize};
 pub(crate) use session::{Session, address};
 pub(crate) use throttle::Throttle;

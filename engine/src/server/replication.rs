@@ -23,12 +23,12 @@ const SETTINGS: &str = "SET @master_binlog_checksum = @@global.binlog_checksum, 
     @source_heartbeat_period = 1000000000, SESSION net_write_timeout = 3600";
 
 /// A stream of events, from a position on.
-pub(crate) struct Dump {
+pub(crate) struct LogStream {
     wire: Wire,
     label: String,
 }
 
-impl Dump {
+impl LogStream {
     /// With no `replica_id`, it ends where the log does now, and disturbs no replica. No file means the oldest.
     pub(crate) fn open(options: &Opts, replica_id: Option<u32>, file: &str, offset: u32) -> Result<Self> {
         let label = address(options);

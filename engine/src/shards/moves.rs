@@ -36,7 +36,7 @@ impl Move {
             (Some(_), _) => Versions::Opened,
         };
         for unit in table.plan(&ScanRequest { versions, columns, ordered: true, ..ScanRequest::default() })?.units {
-            for batch in shard.archive().read(&unit, None)? {
+            for batch in shard.archive().read(&unit, None) {
                 let (_, arrays, rows) = batch?.into_parts();
                 to.write(log, (self.kind, rows), &[positions.iter().copied().zip(arrays).collect_vec()], None)?;
                 count += rows as u64;

@@ -99,7 +99,7 @@ impl Table {
         let Ok(plan) = self.since_its_base().plan(&request) else { return Ok(next) };
         let archive = self.source().archive().clone();
         let highest = Jobs::map(self.source().archive().budget(), plan.units, move |unit| {
-            archive.read(&unit, None)?.map(|batch| highest_of(&batch?)).fold_ok(None, Option::max)
+            archive.read(&unit, None).map(|batch| highest_of(&batch?)).fold_ok(None, Option::max)
         })?;
         next = next.max(highest.into_iter().max().flatten().map(|highest| highest.saturating_add(1)));
         Ok(next)
@@ -177,7 +177,7 @@ fn read(
         rows.fields.extend(BOUNDS.iter().map(|(_, field)| *field).zip(bounds));
         Ok(rows)
     };
-    archive.read(unit, None)?.map(keyed).filter_ok(|rows| rows.len() > 0).collect()
+    archive.read(unit, None).map(keyed).filter_ok(|rows| rows.len() > 0).collect()
 }
 
 fn gather(parts: Vec<KeyedRows>, columns: &[Column]) -> Result<ChangedVersions> {

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use chrono::Utc;
 use rowback_formats::{ColumnId, Gtid, GtidSet, TableDef, TableName, ddl};
 
 use super::{PointSpec, Source};
@@ -11,6 +12,8 @@ use crate::catalog::{CommitLogFile, Era, stems_of_helper};
 use crate::files::commit_log::{self, Commit, Kind, Rows, Statement};
 use crate::filter::is_servers_own;
 use crate::{Error, Result, Stamp, StatementId};
+
+const USUAL_LAG_MICROS: i64 = 60_000_000;
 
 /// Which statements to look at.
 #[derive(Clone, Debug)]
@@ -37,10 +40,13 @@ pub(super) struct Names {
 }
 
 impl Source {
-    /// From `since` to `until`, both included. A time outside the archive stands for its nearer end.
+    /// From `since` to `until`, both included. A time outside the archive stands for its nearer end, but a past of which it
+    /// has nothing is refused.
     pub fn log_range(&self, since: Option<&PointSpec>, until: Option<&PointSpec>) -> Result<LogRange> {
+        let is_lacking = |micros| micros <= Utc::now().timestamp_micros() && self.end_well_before(micros).is_some();
         let after = match since {
             None => self.horizon(),
+            Some(&PointSpec::Time(micros)) if is_lacking(micros) => self.resolve_time(micros, micros)?,
             Some(PointSpec::Time(micros)) => self.last_stamp_by(micros.saturating_sub(1))?,
             Some(point) => self.resolve(&PointSpec::Before(Box::new(point.clone())))?,
         };
@@ -73,7 +79,16 @@ impl Source {
             .gaps()
             .filter(|(before, after)| range.after <= after.start_stamp() && before.end_stamp() < range.until);
         let gaps = gaps.map(|(before, after)| self.record().describe_gap(before, Some(after.slot)));
-        late.into_iter().chain(gaps).collect()
+        let early = self
+            .end_well_before(Utc::now().timestamp_micros())
+            .filter(|_| since_micros.is_some() && range.until >= self.latest());
+        let early = early.map(|end| format!("the archive's log ends at {}", self.untimed(range.until).tell(end)));
+        late.into_iter().chain(gaps).chain(early).collect()
+    }
+
+    /// The time up to which the log is known, if that is earlier by more than a follower lags.
+    fn end_well_before(&self, micros: i64) -> Option<i64> {
+        Some(self.time_spans().last()?.until_micros).filter(|end| micros - end > USUAL_LAG_MICROS)
     }
 
     /// In the order of the log.
@@ -87,8 +102,8 @@ impl Source {
         let files = self.state.commit_logs.iter().filter(overlaps);
         for file in files.filter(|file| range.gtids.as_ref().is_none_or(|gtids| file.gtids.intersects(gtids))) {
             let blocks = match self.blocks_in(file, range) {
-                // Upkeep has merged the file into another.
-                Err(Error::Missing(_)) if self.is_outdated(file)? => {
+                // Upkeep has merged the file into another. There is no going on from the middle of a commit.
+                Err(Error::Missing(_)) if (after == range.after || after < file.first) && self.is_outdated(file)? => {
                     return self.afresh()?.visit_statements(&LogRange { after, ..range.clone() }, visit);
                 }
                 blocks => blocks?,

@@ -135,7 +135,7 @@ impl Table {
     /// Its rows at the end of its interval.
     pub fn count(&self) -> Result<u64> {
         let archive = self.source().archive().clone();
-        let count = move |unit| archive.read(&unit, None)?.fold_ok(0, |rows, batch| rows + batch.num_rows() as u64);
+        let count = move |unit| archive.read(&unit, None).fold_ok(0, |rows, batch| rows + batch.num_rows() as u64);
         let units = self.plan(&ScanRequest::default())?.units;
         Ok(Jobs::map(self.source().archive().budget(), units, count)?.into_iter().sum())
     }

@@ -32,7 +32,7 @@ pub struct DumpRequest {
 }
 
 /// One consumer's place in the log. What cannot be sent is an [`Error::Unknown`].
-pub struct LogDump {
+pub struct LogSender {
     source: Source,
     request: DumpRequest,
     slot: Slot,
@@ -50,13 +50,13 @@ pub struct LogDump {
 
 impl Source {
     /// Begins to send the kept log. A start that a follower may be about to store is an [`Error::NotYet`].
-    pub fn dump(&self, request: DumpRequest) -> Result<LogDump> {
+    pub fn dump(&self, request: DumpRequest) -> Result<LogSender> {
         if !self.keeps_log() {
             return Err(self.no_raw_log(None));
         } else if request.held.is_some() && self.log_flavor() == Flavor::MySql && !self.logs_gtids() {
             return Err(self.unsendable("the source logs no GTIDs; ask by position".into()).into());
         }
-        let mut dump = LogDump {
+        let mut dump = LogSender {
             source: self.clone(),
             slot: 0,
             reader: None,
@@ -84,7 +84,7 @@ impl Source {
     }
 }
 
-impl LogDump {
+impl LogSender {
     /// Reads a little further, and says whether there may be more. The events before a failure are still to be sent.
     pub fn read(&mut self) -> Result<bool> {
         let has_more = self.step().map_err(|error| self.source.as_refusal(error));

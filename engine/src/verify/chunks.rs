@@ -88,7 +88,7 @@ impl Subject {
         let columns = key.map(|place| ScanColumn::Value(self.read[*place].id)).collect();
         let request = ScanRequest { versions, columns, ordered: versions == Versions::Alive, ..ScanRequest::default() };
         for unit in table.plan_as_stored(&request, keys)?.units {
-            for batch in archive.read(&unit, None)? {
+            for batch in archive.read(&unit, None) {
                 let batch = batch?;
                 let cells: Vec<_> = batch.columns().iter().map(cells).try_collect()?;
                 (0..batch.num_rows()).for_each(|row| take(&|place| cells[place].get(row)));

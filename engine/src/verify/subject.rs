@@ -133,7 +133,7 @@ impl Subject {
         let columns =
             self.read.iter().map(|column| ScanColumn::Value(column.id)).chain(bounds.iter().copied()).collect();
         for unit in table.plan_as_stored(&ScanRequest { versions, columns, ..ScanRequest::default() }, keys)?.units {
-            for batch in archive.read(&unit, None)? {
+            for batch in archive.read(&unit, None) {
                 self.visit(&batch?, &mut take)?;
             }
         }

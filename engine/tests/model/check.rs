@@ -147,7 +147,7 @@ impl<'a> Check<'a> {
             };
             (0..batch.num_rows()).map(found).collect_vec()
         };
-        let read = |unit| self.archive.read(unit, filter.clone().map(|filter| filter as _)).unwrap();
+        let read = |unit| self.archive.read(unit, filter.clone().map(|filter| filter as _));
         plan.units.iter().map(|unit| read(unit).flat_map(|batch| rows_of(batch.unwrap())).collect()).collect()
     }
 }

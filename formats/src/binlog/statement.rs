@@ -14,7 +14,7 @@ const TABLE_ID: u64 = 1;
 
 /// What every event of one session says of itself.
 #[derive(Clone, Copy, Debug)]
-pub struct EventWriter {
+pub struct BinlogStatements {
     pub flavor: Flavor,
     pub server_id: u32,
     pub time_seconds: u32,
@@ -31,7 +31,7 @@ pub struct RowImages<'a> {
     pub images: &'a [u8],
 }
 
-impl EventWriter {
+impl BinlogStatements {
     /// The statement that must come before any of [`Self::rows`].
     pub fn format(&self) -> String {
         let mut body = vec![4, 0];

@@ -34,7 +34,7 @@ pub use effect::RowEffect;
 pub use error::DdlError;
 pub use expression::mentions;
 pub(crate) use expression::names_in;
-pub use parse::{Outline, Schedule, parse};
+pub use parse::{ProgramOutline, Schedule, parse};
 pub use partition_rows::PartitionRows;
 pub use quote::{quote_identifier, quote_table};
 pub(crate) use references::rewrite_names;

@@ -1,8 +1,8 @@
 //! An export as a folder of Parquet or CSV files for each table.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{fs, io};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use itertools::Itertools;
 use rowback_formats::TableName;

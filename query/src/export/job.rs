@@ -33,8 +33,8 @@ pub(crate) struct Job {
 
 /// The batches that have rows.
 pub(crate) fn read_units(archive: &Archive, units: &[ScanUnit]) -> impl Iterator<Item = Result<RecordBatch>> {
-    let batches = units.iter().map(|unit| archive.read(unit, None)).flatten_ok();
-    batches.map(|batch| Ok(batch??)).filter_ok(|batch| batch.num_rows() > 0)
+    let batches = units.iter().flat_map(|unit| archive.read(unit, None));
+    batches.map(|batch| Ok(batch?)).filter_ok(|batch| batch.num_rows() > 0)
 }
 
 impl Job {

@@ -119,7 +119,7 @@ fn count(archive: &Archive, table: &Table, counts: &mut HashMap<Place, Counts>) 
         ..Default::default()
     };
     for unit in table.plan(&request)?.units {
-        for batch in archive.read(&unit, None)? {
+        for batch in archive.read(&unit, None) {
             for (side, bounds) in batch?.columns().chunks(2).enumerate() {
                 let [stamps, ordinals] = [0, 1].map(|part| bounds[part].as_primitive::<UInt64Type>().values());
                 for (stamp, ordinal) in stamps.iter().zip(ordinals) {

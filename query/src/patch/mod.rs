@@ -27,7 +27,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use rowback_formats::binlog::EventWriter;
+use rowback_formats::binlog::BinlogStatements;
 use rowback_formats::{Flavor, TableDef, TableName};
 
 pub(crate) use self::apply::Applier;
@@ -49,7 +49,7 @@ pub(crate) struct Patch {
     pub(crate) definitions: Vec<(TableName, Arc<TableDef>)>,
     /// Whether the server's tables must have just the columns of these definitions.
     pub(crate) needs_same_columns: bool,
-    events: EventWriter,
+    events: BinlogStatements,
     tables: Vec<TablePatch>,
     spool: File,
     spooled_bytes: u64,
@@ -105,7 +105,7 @@ impl Patch {
             ddl_after: Vec::new(),
             definitions: Vec::new(),
             needs_same_columns: true,
-            events: EventWriter { flavor, server_id, time_seconds },
+            events: BinlogStatements { flavor, server_id, time_seconds },
             tables: Vec::new(),
             spool: tempfile::tempfile().map_err(spooling)?,
             spooled_bytes: 0,

@@ -12,8 +12,8 @@ use super::journal::Journal;
 use super::text::Loader;
 use super::throttle::Throttle;
 use crate::Result;
+use crate::connection::Address;
 use crate::remote::Site;
-use crate::server::Address;
 use crate::target::Target;
 
 #[derive(Clone, Serialize, Deserialize)]

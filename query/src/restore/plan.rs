@@ -11,9 +11,9 @@ use super::objects::moved_objects;
 use super::placement::Placement;
 use super::rename::Renames;
 use super::{Existing, RestoreAction, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable, gtids};
+use crate::connection::Address;
 use crate::export::{self, Job};
 use crate::patience::patiently;
-use crate::server::Address;
 use crate::target::Target;
 use crate::{Error, ExportFormat, ExportOptions, Result, Rowback};
 

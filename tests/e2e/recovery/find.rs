@@ -1,7 +1,7 @@
 //! `rowback log`.
 
 use anyhow::Result;
-use rowback_tests::Server;
+use rowback_tests::{Archive, Run, Server};
 
 use super::{Site, on_both_kinds};
 
@@ -52,6 +52,16 @@ fn missing_sql_text_is_pointed_out_and_a_schema_changes_copying_is_hidden() -> R
     assert_eq!(site.log("table_name", &["--kind=insert"])?, ["d.p"]);
     assert_eq!(site.log("table_name", &["--kind=insert", "--all"])?, ["d.p", "d._p_gho"]);
     Ok(())
+}
+
+#[test]
+fn an_archive_that_has_fallen_behind_is_not_taken_for_a_quiet_one() -> Result<()> {
+    let archive = crate::demo::archive()?;
+    let since = |command, time| archive.command(command)?.args(["--since", time]).outcome();
+    for command in ["log", "undo"] {
+        since(command, "1 minute ago")?.ends(Archive::REFUSED, &["after the last commit"])?;
+    }
+    since("log", "2001-01-01 00:00:00")?.ends(0, &["log begins at", "log ends at"]).map(drop)
 }
 
 #[test]

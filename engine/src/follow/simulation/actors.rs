@@ -176,14 +176,8 @@ impl Actor {
     }
 
     pub(super) fn run(&self, world: &World, commit: usize, plans: &[ScanPlan; 2]) -> Result<()> {
-        let read = |plan: &ScanPlan| {
-            plan.units
-                .iter()
-                .map(|unit| self.archive.read(unit, None))
-                .flatten_ok()
-                .map(Result::flatten)
-                .collect::<Result<_>>()
-        };
+        let read =
+            |plan: &ScanPlan| plan.units.iter().flat_map(|unit| self.archive.read(unit, None)).collect::<Result<_>>();
         audit(&[read(&plans[0])?, read(&plans[1])?], &world.bank.commits[commit]);
         world.audits.fetch_add(1, SeqCst);
         Ok(())

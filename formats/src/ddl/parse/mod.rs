@@ -17,7 +17,7 @@ mod partition_bounds;
 mod write;
 
 use self::cursor::Cursor;
-pub use self::outline::{Outline, Schedule};
+pub use self::outline::{ProgramOutline, Schedule};
 pub(super) use self::partition_bounds::{Bound, read_bounds, read_scheme};
 use super::error::Result;
 use super::syntax::CollationSpec;

@@ -10,7 +10,7 @@ const DATA_ACCESS: [&str; 4] = ["CONTAINS SQL", "NO SQL", "READS SQL DATA", "MOD
 
 /// What does not apply, or is not stated, is empty.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Outline {
+pub struct ProgramOutline {
     /// Such as `app@%`.
     pub definer: String,
     pub runs_as_invoker: bool,
@@ -43,8 +43,8 @@ pub struct Schedule {
 
 impl StoredObject {
     /// `collation` is its database's.
-    pub fn outline(&self, flavor: Flavor, server_version: u32, collation: &Collation) -> Result<Outline> {
-        let (context, mut outline) = (context_of(&self.sql_mode, flavor, server_version), Outline::default());
+    pub fn outline(&self, flavor: Flavor, server_version: u32, collation: &Collation) -> Result<ProgramOutline> {
+        let (context, mut outline) = (context_of(&self.sql_mode, flavor, server_version), ProgramOutline::default());
         let read = |text| Cursor::new(str::as_bytes(text), &context);
         read(&self.heading).preamble(&mut outline)?;
         let mut body = read(&self.body);
@@ -70,8 +70,8 @@ impl StoredObject {
 }
 
 impl Trigger {
-    pub fn outline(&self, flavor: Flavor, server_version: u32) -> Result<Outline> {
-        let (context, mut outline) = (context_of(&self.sql_mode, flavor, server_version), Outline::default());
+    pub fn outline(&self, flavor: Flavor, server_version: u32) -> Result<ProgramOutline> {
+        let (context, mut outline) = (context_of(&self.sql_mode, flavor, server_version), ProgramOutline::default());
         let mut cursor = Cursor::new(self.sql.as_bytes(), &context);
         cursor.eat_any(&["CREATE OR REPLACE", "CREATE"]);
         cursor.preamble(&mut outline)?;
@@ -81,7 +81,7 @@ impl Trigger {
             cursor.eat_one_of(&["BEFORE", "AFTER"]).zip(cursor.eat_one_of(&["INSERT", "UPDATE", "DELETE"]));
         cursor.seek(&["FOR"]);
         cursor.expect("FOR EACH ROW")?;
-        Ok(Outline { body: cursor.rest_as_written(), ..outline })
+        Ok(ProgramOutline { body: cursor.rest_as_written(), ..outline })
     }
 }
 
@@ -100,7 +100,7 @@ fn context_of(modes: &str, flavor: Flavor, server_version: u32) -> Context {
 }
 
 impl Cursor<'_> {
-    fn preamble(&mut self, outline: &mut Outline) -> Result<()> {
+    fn preamble(&mut self, outline: &mut ProgramOutline) -> Result<()> {
         let start = *self;
         self.eat("OR REPLACE");
         self.object_preamble()?;
@@ -119,7 +119,7 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn view(mut self, outline: &mut Outline) {
+    fn view(mut self, outline: &mut ProgramOutline) {
         self.seek(&["AS"]);
         self.advance();
         let start = self;
@@ -138,7 +138,7 @@ impl Cursor<'_> {
         outline.body = start.text_before(&self);
     }
 
-    fn signature(&mut self, outline: &mut Outline, collation: &Collation) -> Result<()> {
+    fn signature(&mut self, outline: &mut ProgramOutline, collation: &Collation) -> Result<()> {
         if !self.eat("( )") {
             outline.parameters = self.parenthesized_list(|cursor| {
                 let mode = cursor.eat_one_of(&["INOUT", "IN", "OUT"]).unwrap_or("IN");
@@ -172,7 +172,7 @@ impl Cursor<'_> {
             .ok_or_else(|| start.expected("a type"))
     }
 
-    fn characteristics(&mut self, outline: &mut Outline) -> Result<()> {
+    fn characteristics(&mut self, outline: &mut ProgramOutline) -> Result<()> {
         loop {
             if self.eat("COMMENT") {
                 outline.comment = self.text()?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use itertools::Itertools;
-use rowback_engine::{DumpRequest, LogDump};
+use rowback_engine::{DumpRequest, LogSender};
 use rowback_formats::binlog::{MAGIC, read_gtid_set};
 use rowback_formats::{Flavor, GtidSet, Position};
 
@@ -137,7 +137,7 @@ impl Connection {
 
 impl Link {
     /// Reads no faster than the client does.
-    async fn send_log(&mut self, mut dump: LogDump, waits: bool, heartbeat_period: Option<Duration>) -> Result<()> {
+    async fn send_log(&mut self, mut dump: LogSender, waits: bool, heartbeat_period: Option<Duration>) -> Result<()> {
         let (mut has_more, mut last_sent) = (Ok(true), Instant::now());
         loop {
             for event in dump.take_events() {

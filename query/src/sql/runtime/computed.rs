@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::internal_datafusion_err;
@@ -19,6 +19,8 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::future::{BoxFuture, Shared};
+
+use crate::sql::scan::first_columns;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use tokio::sync::OnceCell;
@@ -189,12 +191,7 @@ impl PartitionStream for Reader {
 
     fn execute(&self, task: Arc<TaskContext>) -> SendableRecordBatchStream {
         let schema = Arc::clone(&self.schema);
-        let renamed = move |batch: Result<RecordBatch>| {
-            let (_, mut columns, rows) = batch?.into_parts();
-            columns.truncate(schema.fields().len());
-            let options = RecordBatchOptions::new().with_row_count(Some(rows));
-            Ok(RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?)
-        };
+        let renamed = move |batch: Result<RecordBatch>| first_columns(batch?, &schema);
         Box::pin(RecordBatchStreamAdapter::new(
             Arc::clone(&self.schema),
             self.rows.start(&self.state, task).map(renamed),

@@ -33,8 +33,8 @@ use futures::stream::{self, BoxStream};
 
 pub(super) use self::computed::{Computation, Computed, with_inner_plans};
 pub(crate) use self::memory::Commons;
-use self::turns::{Size, Turn};
 pub(super) use self::recursion::Recursion;
+use self::turns::{Size, Turn};
 use super::ResultColumn;
 use super::clients::Client;
 use super::scan::rows_read;

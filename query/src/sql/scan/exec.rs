@@ -96,7 +96,7 @@ impl ScanExec {
     ) -> Self {
         let archive = archive.clone();
         let read = move || {
-            let batches: Vec<_> = units.iter().map(|unit| archive.read(unit, filter.clone())).try_collect()?;
+            let batches = units.iter().map(|unit| archive.read(unit, filter.clone())).collect_vec();
             Ok(Box::new(batches.into_iter().flatten()) as _)
         };
         Self::new(String::new(), schema, vec![Piece::of_engine(0, read)], 1, None)
@@ -184,11 +184,7 @@ fn start_reading(pieces: Vec<Piece>, schema: SchemaRef, read_ahead: usize) -> Se
     builder.spawn_blocking(move || {
         for piece in pieces.iter().take_while(|_| !sender.is_closed()) {
             for batch in (piece.read)(&|| !sender.is_closed())? {
-                let (_, mut columns, rows) = batch?.into_parts();
-                columns.truncate(schema.fields().len());
-                let options = RecordBatchOptions::new().with_row_count(Some(rows));
-                let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?;
-                if sender.blocking_send(Ok(batch)).is_err() {
+                if sender.blocking_send(Ok(first_columns(batch?, &schema)?)).is_err() {
                     break;
                 }
             }
@@ -196,6 +192,14 @@ fn start_reading(pieces: Vec<Piece>, schema: SchemaRef, read_ahead: usize) -> Se
         Ok(())
     });
     builder.build()
+}
+
+/// As many as `schema` has, under its names.
+pub(crate) fn first_columns(batch: RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let (_, mut columns, rows) = batch.into_parts();
+    columns.truncate(schema.fields().len());
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns, &options)?)
 }
 
 impl ExecutionPlan for ScanExec {

@@ -19,7 +19,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use parking_lot::Mutex;
 use rowback_engine::{Archive, ScanColumn, Source, Table, Versions};
 
-pub(super) use exec::{Batches, Piece, ScanExec, rows_read};
+pub(super) use exec::{Batches, Piece, ScanExec, first_columns, rows_read};
 pub(super) use filter::Predicate;
 pub(super) use keys::{KeyCollector, KeySet, Keys, PassedKeys, filter_by_keys};
 pub(super) use reading::Elsewhere;

@@ -77,7 +77,7 @@ impl Reading {
         let filter = filter_by_keys(&used, self.filter.clone().map(|predicate| predicate as _));
         let piece = |unit: ScanUnit| {
             let (archive, filter) = (self.archive.clone(), filter.clone());
-            Piece::of_engine(unit.estimated_rows(), move || archive.read(&unit, filter.clone()))
+            Piece::of_engine(unit.estimated_rows(), move || Ok(archive.read(&unit, filter.clone())))
         };
         Ok(units.into_iter().map(piece).collect())
     }
@@ -105,7 +105,7 @@ impl TableRows {
         let (mut looked_at, mut kept) = (0.0, 0.0);
         for unit in units.chunks(units.len().div_ceil(SAMPLE_UNITS).max(1)).map(|units| &units[units.len() / 2]) {
             let (mut read, mut passed) = (0, 0);
-            for batch in self.archive.read(unit, None).map_err(Error::from)? {
+            for batch in self.archive.read(unit, None) {
                 let batch = batch.map_err(Error::from)?;
                 read += batch.num_rows();
                 // A row on which the filter fails may be one that the query never comes to.

@@ -13,7 +13,9 @@ use crate::sql::expr::like::like;
 use crate::sql::expr::{Form, Typed, literal, logic, temporal};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator};
-use crate::sql::syntax::{arguments_of, chain, is_call_of, is_name, name_in, requirements, unwrapped, without_negations};
+use crate::sql::syntax::{
+    arguments_of, chain, is_call_of, is_name, name_in, requirements, unwrapped, without_negations,
+};
 
 impl Block<'_> {
     /// The conditions of a WHERE, an ON or a HAVING, which must all hold.
@@ -132,7 +134,9 @@ impl Block<'_> {
         }
         Ok(match self.scope.declared(&name_in(column))? {
             Declared::Nullable => is_null,
-            Declared::NotNull => logic::any([is_null, compare(value, Operator::Eq, literal::integer(0), self.locale())?]),
+            Declared::NotNull => {
+                logic::any([is_null, compare(value, Operator::Eq, literal::integer(0), self.locale())?])
+            }
             Declared::ByTemporaryTable => {
                 logic::is_null(temporal::refusing_zero(value, "IS NULL of a zero date from this derived table").expr)
             }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::NaiveDateTime;
 use rowback_engine::Stamp;
-use rowback_formats::ddl::Outline;
+use rowback_formats::ddl::ProgramOutline;
 use rowback_formats::{Collation, Column, ColumnType, ObjectKind, StoredObject, TableDef, TableName, Value};
 
 use super::columns::type_cells;
@@ -14,7 +14,7 @@ use crate::Result;
 const ROUTINES: [ObjectKind; 2] = [ObjectKind::Function, ObjectKind::Procedure];
 
 /// An object with its parts, and the cells that all kinds have.
-type Described = (StoredObject, Outline, Row);
+type Described = (StoredObject, ProgramOutline, Row);
 
 impl Binder {
     pub(super) fn view_rows(&self, subject: Subject, at: Stamp) -> Result<Vec<Row>> {
@@ -74,7 +74,7 @@ impl Binder {
             let time = NaiveDateTime::parse_from_str(&text?, "%Y-%m-%d %H:%M:%S").ok()?;
             Some(Value::Int(time.and_utc().timestamp_micros()))
         };
-        let describe = |(event, Outline { schedule, body, comment, .. }, common): Described| {
+        let describe = |(event, ProgramOutline { schedule, body, comment, .. }, common): Described| {
             let own = row! {
                 EVENT_SCHEMA: event.name.database,
                 EVENT_NAME: event.name.table,
@@ -139,7 +139,7 @@ impl Binder {
     }
 
     /// The archive keeps the text as UTF-8, whatever its writer spoke.
-    fn common_cells(&self, outline: &Outline, sql_mode: &str, database_collation: &Collation) -> Row {
+    fn common_cells(&self, outline: &ProgramOutline, sql_mode: &str, database_collation: &Collation) -> Row {
         row! {
             DEFINER: &outline.definer,
             SECURITY_TYPE: if outline.runs_as_invoker { "INVOKER" } else { "DEFINER" },
