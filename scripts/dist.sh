@@ -33,7 +33,7 @@ lay_out() {
         "$program" completions "${pair%%:*}" >"$1/share/${pair#*:}"
     done
     install -D -m 644 -t "$1/share/doc/rowback" README.md CHANGELOG.md LICENSE
-    install -D -m 644 -t "$1/share/doc/rowback/docs" docs/*.md
+    install -D -m 644 -t "$1/share/doc/rowback/docs" docs/*
     install -D -m 644 -t "$1/share/doc/rowback/deploy" deploy/rowback.service deploy/rowback.toml
 }
 

@@ -97,6 +97,7 @@ install() {
     test)
         program sysbench sysbench
         program mydumper mydumper
+        program openssl openssl
         program pt-online-schema-change percona-toolkit
         [ -d /usr/share/zoneinfo/Europe ] || apt_install tzdata
         install minio
