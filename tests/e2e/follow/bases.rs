@@ -1,12 +1,12 @@
 //! The snapshots that a follower takes.
 
-use std::process::Command;
-use std::time::Duration;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rowback_tests::{Archive, Background, Install, Proxy, Run, Server, Settings, Tool, eventually};
+use rowback_tests::{Archive, Background, Follower, Install, Proxy, Run, Server, Session, Settings, Tool, eventually};
 
-use super::{SMALL, assert_equal, following_small, least_user, through};
+use super::{SMALL, assert_equal, following_small, least_user, locks_taken, through};
 
 const AS_TEXT: &str = "SET binlog_format = STATEMENT; UPDATE d.t SET v = v + 1";
 
@@ -54,25 +54,65 @@ fn a_table_with_no_key_is_read_in_a_quiet_moment_or_under_a_lock_and_never_wrong
          CREATE PROCEDURE d.churn() LOOP UPDATE d.heap SET v = v + 1; DO SLEEP(@pause); END LOOP //
          FLUSH BINARY LOGS //",
     )?;
-    for (url, pause) in [(&least, 0.002), (&server.url(), 0.0)] {
-        let mut churn = server.connect(Tool::Client);
-        let _writer = Background(
-            churn
-                .args(["-e", &format!("SET @pause = {pause}; CALL d.churn()")])
-                .stderr(std::process::Stdio::null())
-                .spawn()?,
-        );
-        server.rotate()?;
+    while_churning(&server, 0.05, || {
         let archive = Archive::new()?;
-        let mut follower = archive.follow(url, &[])?;
-        follower.until("the table is known", |_| Ok(archive.sql("SELECT * FROM d.heap")?.status == 0))?;
-        let writer =
-            server.run("SELECT id FROM information_schema.processlist WHERE db = 'd' OR info LIKE 'CALL%'")?.text();
-        server.run(String::from_iter(writer.lines().map(|id| format!("KILL {id};"))))?;
-        follower.catches_up(&archive, &server)?;
-        assert_equal(&archive, &server)?;
+        Ok((archive.follow(&least, &["--no-reach-back"])?, archive))
+    })?;
+
+    // Every look for a quiet moment now lasts for several writes.
+    let road = Proxy::to(server.port())?;
+    road.delay_requests(Duration::from_millis(10));
+    while_churning(&server, 0.002, || {
+        let least = least.replace(&format!(":{}", server.port()), &format!(":{}", road.port()));
+        let (_, archive) = follow_heap_until(&least, |follower| Ok(follower.log().contains("d.heap stays unknown")))?;
+        archive.sql("SELECT * FROM d.heap")?.ends(Archive::REFUSED, &["d.heap"])?;
+
+        // An open transaction keeps the lock waiting, so that it is granted to a follower that hangs.
+        let mut blocker = Session::open(server.connect(Tool::Client).args(["--batch", "-N", "--unbuffered"]))?;
+        blocker.row("BEGIN; UPDATE d.heap SET v = 0 WHERE FALSE; SELECT 1")?;
+        let locks = locks_taken(&server)?;
+        let is_locking = |_: &Follower| Ok(locks_taken(&server)? > locks);
+        let (follower, archive) = follow_heap_until(&through(road.port()), is_locking)?;
+        follower.signal("STOP")?;
+        blocker.row("COMMIT; SELECT 1")?;
+        server.run("SET lock_wait_timeout = 30; INSERT INTO d.heap VALUES (0)")?;
+        follower.signal("CONT")?;
+        Ok((follower, archive))
+    })
+}
+
+/// Keeps writing to `d.heap` until the follower that `start` gives knows it, and then holds its archive to the server.
+fn while_churning(server: &Server, pause: f64, start: impl FnOnce() -> Result<(Follower, Archive)>) -> Result<()> {
+    let (mut client, churn) = (server.connect(Tool::Client), format!("SET @pause = {pause}; CALL d.churn()"));
+    let mut writer = Background(client.args(["-e", &churn]).stderr(Stdio::null()).spawn()?);
+    let writers = "SELECT id FROM information_schema.processlist WHERE db = 'd' OR info LIKE 'CALL%'";
+    eventually("the writer has begun", || Ok(!server.run(writers)?.text().is_empty()))?;
+    let (mut follower, archive) = start()?;
+    follower.until("the table is known", |_| knows_heap(&archive))?;
+    server.run(String::from_iter(server.run(writers)?.text().lines().map(|id| format!("KILL {id};"))))?;
+    eventually("the writer has ended", || Ok(writer.0.try_wait()?.is_some()))?;
+    follower.catches_up(&archive, server)?;
+    assert_equal(&archive, server)
+}
+
+fn knows_heap(archive: &Archive) -> Result<bool> {
+    Ok(archive.sql("SELECT * FROM d.heap")?.status == 0)
+}
+
+/// A follower that shows `sign` before it knows `d.heap`. If a stalled writer gives it a quiet moment, another is tried.
+fn follow_heap_until(url: &str, sign: impl Fn(&Follower) -> Result<bool>) -> Result<(Follower, Archive)> {
+    for _ in 0..5 {
+        let (archive, mut is_shown) = (Archive::new()?, false);
+        let mut follower = archive.follow(url, &["--no-reach-back"])?;
+        follower.until("it finds no quiet moment", |follower| {
+            is_shown = sign(follower)?;
+            Ok(is_shown || knows_heap(&archive)?)
+        })?;
+        if is_shown {
+            return Ok((follower, archive));
+        }
     }
-    Ok(())
+    anyhow::bail!("a table that is always written was found quiet every time")
 }
 
 #[test]
@@ -84,7 +124,7 @@ fn a_slow_snapshot_goes_on_after_a_crash_and_copes_with_ddl() -> Result<()> {
     // A follower peeks at the oldest log, and what the server sends until it hangs up would count as rows read.
     server.purge_logs()?;
     let (proxy, flags) = (Proxy::to(server.port())?, ["--memory=64M", "--max-rate=700K", "--no-reach-back"]);
-    let mut follower = archive.follow(&through(proxy.port()), &flags)?;
+    let (started, mut follower) = (Instant::now(), archive.follow(&through(proxy.port()), &flags)?);
     follower.until("a good part is noted as read", |_| Ok(share_noted(&archive)? >= 0.3))?;
     drop(follower);
     server.run("UPDATE sbtest.sbtest1 SET k = k + 1 WHERE id % 1000 = 0")?;
@@ -94,6 +134,7 @@ fn a_slow_snapshot_goes_on_after_a_crash_and_copes_with_ddl() -> Result<()> {
     std::thread::sleep(Duration::from_millis(500));
     server.run("DROP TABLE d.doomed; ALTER TABLE d.t DROP v")?;
     follower.catches_up(&archive, &server)?;
+    assert!(started.elapsed() > Duration::from_secs(9), "over 7 MB at 700K a second took {:?}", started.elapsed());
     let read_again = proxy.returned_bytes() - read_before;
     assert!(read_again < 6_500_000, "{read_again} of the table's 7,900,000 bytes were read");
     assert_equal(&archive, &server)

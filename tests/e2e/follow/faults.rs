@@ -8,7 +8,8 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 use rand::prelude::*;
 use rowback_tests::{
-    Archive, Azurite, Bucket, GoogleStandIn, Install, Minio, Proxy, Run, Server, Settings, eventually, leave_out,
+    Archive, Azurite, Bucket, Follower, GoogleStandIn, Install, Minio, Proxy, Run, Server, Settings, eventually,
+    leave_out,
 };
 
 use super::{SMALL, assert_equal, bank, following_small, through};
@@ -106,19 +107,38 @@ fn a_store_that_is_away_or_loses_replies_is_waited_for() -> Result<()> {
 }
 
 #[test]
-fn a_folder_that_takes_no_writes_is_waited_for() -> Result<()> {
+fn a_folder_that_takes_no_writes_is_waited_for_ever_longer_and_sigterm_stores_what_was_received() -> Result<()> {
     let server = Server::start()?;
     let (archive, mut follower, _) = following_small(&server, &server.url(), &[])?;
     // No commit gets by without a draft, and a file is in the way of their folder.
     let drafts = archive.path().join("drafts");
-    eventually("the folder is blocked", || Ok(fs::remove_dir(&drafts).and_then(|()| fs::write(&drafts, "")).is_ok()))?;
+    let block =
+        || eventually("it is blocked", || Ok(fs::remove_dir(&drafts).and_then(|()| fs::write(&drafts, "")).is_ok()));
+    block()?;
     server.run("UPDATE d.t SET v = v + 1")?;
     follower.says("writing manifest/")?;
     assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "30");
-    fs::remove_file(drafts)?;
+    fs::remove_file(&drafts)?;
     follower.catches_up(&archive, &server)?;
     assert_eq!(archive.text("SELECT SUM(v) FROM d.t; SELECT COUNT(*) FROM d.t FOR SYSTEM_TIME ALL")?, "32\n4");
+
+    // The signal comes in a long wait between two tries, so nothing but the last write can store this update.
+    let earlier = retry_waits(&follower).len();
+    block()?;
+    server.run("UPDATE d.t SET v = v + 1")?;
+    let enough = (earlier + 5).max(retry_waits(&follower).len() + 2);
+    follower.until("it has tried often", |follower| Ok(retry_waits(follower).len() >= enough))?;
+    let waits = retry_waits(&follower).split_off(earlier);
+    assert!(waits[..5].is_sorted() && waits[4] > 8 * waits[0], "{waits:?}");
+    fs::remove_file(&drafts)?;
+    follower.stop()?;
+    assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "34");
     Ok(())
+}
+
+/// In milliseconds.
+fn retry_waits(follower: &Follower) -> Vec<u64> {
+    follower.log().split("retry_ms=").skip(1).filter_map(|rest| rest.split_once('\n')?.0.parse().ok()).collect()
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod faults;
 mod lineage;
 mod on_call;
 mod streaming;
+mod tls;
 mod upkeep;
 
 use anyhow::Result;
@@ -25,6 +26,13 @@ fn least_user(server: &Server) -> Result<String> {
 
 fn through(port: u16) -> String {
     format!("mysql://root@127.0.0.1:{port}")
+}
+
+/// How many statements the server has run that can lock tables.
+fn locks_taken(server: &Server) -> Result<u64> {
+    let counters = "'Com_flush', 'Com_lock_tables', 'Com_lock_instance', 'Com_backup', 'Com_backup_lock'";
+    let rows = server.run(format!("SHOW GLOBAL STATUS WHERE variable_name IN ({counters})"))?.text();
+    Ok(rows.split_whitespace().skip(1).step_by(2).map(str::parse::<u64>).sum::<Result<_, _>>()?)
 }
 
 /// A follower that has caught up with a small table, which it knows only from its snapshot.

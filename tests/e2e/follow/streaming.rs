@@ -1,12 +1,13 @@
 //! The ordinary life of a follower.
 
+use std::collections::BTreeSet;
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rowback_tests::{Archive, Flavor, Moment, Proxy, Run, Server, Settings, Tool};
 use tempfile::TempDir;
 
-use super::{SMALL, assert_equal, bank, following_small, least_user, through};
+use super::{SMALL, assert_equal, bank, following_small, least_user, locks_taken, through};
 use crate::differential::on_each_server;
 
 #[test]
@@ -120,9 +121,11 @@ fn a_transaction_gets_through_connections_that_are_all_cut_before_its_end() -> R
 fn a_newer_follower_stops_the_older_and_other_writers_get_their_turn() -> Result<()> {
     let (server, archive) = (Server::start()?, Archive::new()?);
     bank::open(&server)?;
+    let locks = locks_taken(&server)?;
     let (load, mut older) = (bank::Load::on(&server), archive.follow(&server.url(), &[])?);
     older.says("stored a snapshot")?;
     archive.snapshot(&server)?;
+    assert_eq!(locks_taken(&server)?, locks, "tables with keys need no lock, even where the user may take one");
     archive.command("compact")?.args(["--grace=0s", "--tile-rows=16"]).succeed()?;
     let mut newer = archive.from_elsewhere()?.follow(&server.url(), &[])?;
     assert!(older.ends(1)?.contains("another follower has taken over"));
@@ -130,6 +133,32 @@ fn a_newer_follower_stops_the_older_and_other_writers_get_their_turn() -> Result
     newer.catches_up(&archive, &server)?;
     assert!(!newer.stop()?.contains("taking a snapshot"));
     assert_equal(&archive, &server)
+}
+
+/// A server hangs up on a replica when another comes with the same id.
+#[test]
+fn followers_of_one_server_have_ids_of_their_own() -> Result<()> {
+    let server = Server::start()?;
+    server.run(SMALL)?;
+    Archive::new()?.follow_once(&server.url(), &["--server-id=1"])?.ends(2, &["the server's own"])?;
+    let (mut followers, mut ids) = (Vec::new(), BTreeSet::new());
+    for flags in [&[][..], &[], &["--server-id=77"]] {
+        let archive = Archive::new()?;
+        followers.push((archive.follow(&server.url(), flags)?, archive));
+    }
+    for (follower, archive) in &mut followers {
+        follower.catches_up(archive, &server)?;
+        let log = follower.log();
+        ids.insert(log.split("server_id=").nth(1).and_then(|rest| rest.lines().next()).context("no id")?.to_owned());
+    }
+    assert!(ids.len() == 3 && ids.contains("77"), "{ids:?}");
+    server.run("UPDATE d.t SET v = v + 1")?;
+    for (mut follower, archive) in followers {
+        follower.catches_up(&archive, &server)?;
+        let log = follower.stop()?;
+        assert_eq!(log.matches("connected to").count(), 1, "{log}");
+    }
+    Ok(())
 }
 
 #[test]

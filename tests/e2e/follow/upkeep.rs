@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use rowback_tests::{Archive, Moment, Run, Server, eventually};
+use rowback_tests::{Archive, Follower, Moment, Run, Server, Session, Tool, eventually};
 
 use super::{bank, following_small};
 
@@ -88,6 +88,38 @@ fn a_follower_merges_expires_and_collects_while_it_is_read() -> Result<()> {
     })?;
     assert!(!follower.stop()?.contains("upkeep failed"));
     archive.from_elsewhere()?.assert_holds(&[last])
+}
+
+/// A checkpoint is due after 128 entries, and each source makes only two or three a second.
+#[test]
+fn a_follower_merges_runs_folds_them_into_tiles_and_writes_checkpoints() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run("CREATE DATABASE d; CREATE TABLE d.ticks (id INT AUTO_INCREMENT PRIMARY KEY)")?;
+    let sources = (0..8).flat_map(|number| ["--source".into(), format!("s{number}={}", server.url())]);
+    let mut follower = Follower::start(archive.command("follow")?.args(sources))?;
+    let ask = |reader: &Archive, sql: &str| reader.sql_command()?.args(["-N", "--source-name=s0", sql]).outcome();
+    let runs = || ask(&archive, "SELECT object, byte_offset FROM rowback.files WHERE kind = 'run'");
+    let mut writer = Session::open(server.connect(Tool::Client).args(["--batch", "-N", "--unbuffered"]))?;
+    let mut tick = || writer.row(&("INSERT INTO d.ticks VALUES (); DO SLEEP(0.1);".repeat(5) + "SELECT 1"));
+    follower.until("there is a run", |_| Ok(!tick().and_then(|_| runs())?.text().is_empty()))?;
+    let early = runs()?.success()?.text();
+    follower.until("the early runs are replaced", |_| {
+        let late = tick().and_then(|_| runs())?.success()?.text();
+        Ok(early.lines().all(|run| !late.contains(run)))
+    })?;
+    follower.until("there is a checkpoint", |_| {
+        tick()?;
+        Ok(archive.objects().unwrap_or_default().keys().any(|path| path.starts_with("checkpoints")))
+    })?;
+    // So many rows are folded at once.
+    let many = "information_schema.collations";
+    server.run(format!("INSERT INTO d.ticks SELECT NULL FROM {many} a, {many} b LIMIT 21000"))?;
+    let folded = "SELECT MAX(row_count) >= 21000 FROM rowback.files WHERE kind = 'tile'";
+    follower.until("they are in a tile", |_| Ok(ask(&archive, folded)?.text() == "1"))?;
+    assert!(!follower.stop()?.contains("upkeep failed"));
+    let totals = "SELECT COUNT(*), SUM(id) FROM d.ticks";
+    assert_eq!(ask(&archive.from_elsewhere()?, totals)?.success()?.text(), server.run(totals)?.text());
+    Ok(())
 }
 
 #[test]
