@@ -1,12 +1,13 @@
 //! Under every collation that a server lists, texts are equal exactly when it says so, or the collation is refused.
+//! Under those that queries take, texts are also in its order.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
 use anyhow::{Context, Result, bail, ensure};
 use rand::prelude::*;
-use rowback_formats::{Charset, Collation, Equality};
-use rowback_tests::{Archive, Base, Flavor, History, Install, Server, Settings};
+use rowback_formats::{Charset, Collation, Collator, Equality};
+use rowback_tests::{Archive, Base, Flavor, History, Install, Run, Server, Settings};
 
 /// The collations that docs/limits.md names as refused, by parts of their names.
 const REFUSED: [&str; 8] =
@@ -39,8 +40,8 @@ const WORDS: usize = 100;
 const SPELLINGS_OF_A_WORD: usize = 6;
 
 #[test]
-fn texts_are_equal_exactly_when_the_server_says_so() -> Result<()> {
-    for install in Install::selected()? {
+fn texts_are_equal_and_in_order_exactly_when_the_server_says_so() -> Result<()> {
+    for (number, install) in Install::selected()?.iter().enumerate() {
         let server = Server::start_with(install, &Settings::default())?;
         server.run("CREATE DATABASE d")?;
         let mut by_charset = BTreeMap::<_, Vec<_>>::new();
@@ -54,6 +55,43 @@ fn texts_are_equal_exactly_when_the_server_says_so() -> Result<()> {
         for supported in by_charset.values() {
             compare(&server, supported).with_context(|| install.version.clone())?;
         }
+        if number == 0 {
+            compare_orders(&server)?;
+        }
+    }
+    Ok(())
+}
+
+/// Sorts the samples that [`compare`] has loaded, and counts the texts below some of theirs.
+///
+/// The server compares each text with the next. Its own sort is no oracle: with a NUL at the end of a text, those of
+/// MariaDB and MySQL 5.7 contradict their comparisons.
+fn compare_orders(server: &Server) -> Result<()> {
+    let (archive, mut sorting) = (Archive::new()?, collations(server)?);
+    sorting.retain(|collation| Collator::new(collation).is_some());
+    ensure!(sorting.len() >= 12, "{sorting:?}");
+    let table = |collation: &Collation| format!("d.{}_sample", collation.charset());
+    let tables = sorting.iter().flat_map(|collation| ["--table".into(), table(collation)]);
+    archive.command("snapshot")?.args(["--source", &server.url()]).args(tables).succeed()?;
+    for collation in &sorting {
+        let table = table(collation);
+        let order = archive.text(&format!("SELECT id FROM {table} ORDER BY text COLLATE {collation}, id"))?;
+        let listing = String::from_iter(order.lines().map(|id| format!("{id:0>4}")));
+        let at = |place: &str| format!("CAST(SUBSTR('{listing}', 4 * ({place}) - 3, 4) AS SIGNED)");
+        let misplaced = server.run(format!(
+            "SELECT COUNT(*) FROM {table};
+             SELECT HEX(a.text), HEX(b.text) FROM {table} place
+             STRAIGHT_JOIN {table} a ON a.id = {} STRAIGHT_JOIN {table} b ON b.id = {}
+             WHERE (STRCMP(a.text, b.text COLLATE {collation}), a.id) >= (0, b.id) LIMIT 5",
+            at("place.id"),
+            at("place.id + 1")
+        ))?;
+        ensure!(misplaced.text() == order.lines().count().to_string(), "under {collation}:\n{}", misplaced.text());
+        let ranks = format!(
+            "SELECT a.id, SUM(b.text < a.text COLLATE {collation}) FROM {table} a, {table} b WHERE a.id % 50 = 0
+             GROUP BY a.id ORDER BY a.id"
+        );
+        ensure!(archive.text(&ranks)? == server.run(&ranks)?.text(), "WRONG ANSWER to {ranks}");
     }
     Ok(())
 }

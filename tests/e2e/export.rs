@@ -47,12 +47,23 @@ fn csv_and_parquet_hold_the_rows_of_the_point() -> Result<()> {
 
 #[test]
 fn table_and_where_narrow_an_export() -> Result<()> {
-    let shop = Shop::record()?;
-    let (archive, scratch) = (shop.archive()?, TempDir::new()?);
+    let server = Server::start()?;
+    let (archive, scratch) = (Shop::record_on(&server)?.archive()?, TempDir::new()?);
     let out = scratch.path().join("out");
     export(&archive, "csv", &out, &["--table", "shop.ord*", "--where", "total > 35"])?.success()?;
     assert_eq!(read_csv(&files(&out.join("shop/orders"), "csv")?[0])?[1..], ["4,2,cancelled,40.00"]);
     assert!(!out.join("shop/customers").exists());
+
+    // Each selects other rows if text is compared as bytes, or numbers are divided as integers.
+    let conditions = [r#"name = 'CAFE "one", LTD'"#, "name LIKE 'TWO%'", "name < 'b'", "id / 2 = 1"];
+    for (number, condition) in conditions.into_iter().enumerate() {
+        let out = scratch.path().join(number.to_string());
+        export(&archive, "parquet", &out, &["--table", "shop.customers", "--where", condition])?.success()?;
+        let rows = read_parquet(&files(&out.join("shop/customers"), "parquet")?[0])?;
+        let ids = Vec::from_iter(rows[1..].iter().filter_map(|row| row.split(',').next())).join("\n");
+        let truth = server.run(format!("SELECT id FROM shop.customers WHERE {condition} ORDER BY id"))?.text();
+        assert!(ids == truth && !ids.is_empty(), "{condition} gave {ids:?} in place of {truth:?}");
+    }
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
-use rowback_tests::{Archive, Server, Session};
+use rowback_tests::{Archive, Minio, Proxy, Run, Server, Session};
 use tempfile::TempDir;
 
 const PAYLOAD_BYTES: u64 = 100_000 * 64;
@@ -64,12 +64,31 @@ fn assert_little_is_read(archive: &Archive, server: &Server) -> Result<()> {
     Ok(())
 }
 
+/// A proxy counts what a bucket sends.
+fn assert_little_is_fetched_twice(server: &Server) -> Result<()> {
+    let Some(minio) = Minio::start("the caches of a reader")? else { return Ok(()) };
+    let road = Proxy::to(minio.port())?;
+    let archive = Archive::in_bucket(Minio::bucket_at(road.port()))?;
+    archive.command("snapshot")?.args(["--source", &server.url(), "--table=d.t"]).succeed()?;
+    let mut session = Session::open(archive.sql_command()?.arg("-N").stderr(Stdio::null()))?;
+    let mut fetched_by = |query: &str| {
+        let before = road.returned_bytes();
+        ensure!(session.row(query)? == server.run(query)?.text(), "WRONG ANSWER to {query}");
+        Ok(road.returned_bytes() - before)
+    };
+    let look_up = "SELECT MAX(payload) FROM d.t WHERE id BETWEEN 50000 AND 55000";
+    let (first, again) = (fetched_by(look_up)?, fetched_by(look_up)?);
+    ensure!(first > 5000 * 64 && again * 50 < first, "{look_up} fetched {first} bytes, and then {again}");
+    Ok(())
+}
+
 #[test]
 fn projections_look_ups_filters_and_limits_fetch_a_small_part_of_a_table() -> Result<()> {
     let (server, folder, from_snapshot) = (Server::start()?, TempDir::new()?, Archive::new()?);
     fill(&server)?;
     from_snapshot.snapshot(&server)?;
     assert_little_is_read(&from_snapshot, &server).context("a snapshot")?;
+    assert_little_is_fetched_twice(&server)?;
 
     server.run("UPDATE d.t SET payload = REVERSE(payload) WHERE id % 500 = 1; DELETE FROM d.t WHERE id % 500 = 2")?;
     let logs = server.copy_logs(folder.path())?;

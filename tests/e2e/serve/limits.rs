@@ -149,15 +149,72 @@ async fn connections_statements_and_time_are_limited() -> Result<()> {
     Ok(())
 }
 
-#[tokio::test]
-async fn a_hundred_clients_get_right_answers_while_one_query_spills_and_one_fails_alone() -> Result<()> {
-    const ROWS: u64 = 2000;
-    const WIDE: &str = "SELECT a.id * 10000 + b.id AS id, REPEAT(a.name, 40) AS wide FROM d.t a JOIN d.t b ON b.id <";
+const ROWS: u64 = 2000;
+/// Takes a number of rows for each of the table's.
+const WIDE: &str = "SELECT a.id * 10000 + b.id AS id, REPEAT(a.name, 40) AS wide FROM d.t a JOIN d.t b ON b.id <";
+
+/// `d.t`, with [`ROWS`] rows.
+fn names() -> Result<Archive> {
     let archive = Archive::new()?;
     let (script, rows) = (archive.path().with_file_name("t.sql"), (0..ROWS).map(|id| format!("({id}, 'name {id}')")));
     let table = "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, name VARCHAR(20));";
     fs::write(&script, format!("{table} INSERT INTO d.t VALUES {};", Vec::from_iter(rows).join(",")))?;
     archive.ingest(&[script])?.success()?;
+    Ok(archive)
+}
+
+#[test]
+fn a_result_is_streamed_and_a_client_that_stops_reading_or_asking_is_dropped() -> Result<()> {
+    // Terabytes, which could never be made before the first row is sent.
+    const ENDLESS: &[u8] = b"\x03SELECT a.id, b.id, REPEAT(c.name, 200) FROM d.t a, d.t b, d.t c";
+    let archive = names()?;
+    let served = archive.serve(&["--memory=64M"])?;
+    let (mut client, mut received) = (Bare::log_in(&served)?, 0);
+    client.ask(ENDLESS, 1)?;
+    while received < 80 << 20 {
+        let row = client.read()?;
+        ensure!(row[0] < 0xfe, "it ended after {received} bytes: {}", String::from_utf8_lossy(&row));
+        received += row.len();
+    }
+    drop(served);
+
+    let served = archive.serve(&["--write-timeout=1s"])?;
+    let (mut deaf, mut watcher) = (Bare::log_in(&served)?, Bare::log_in(&served)?);
+    let idle_served = archive.serve(&["--idle-timeout=1s"])?;
+    let mut idle = Bare::log_in(&idle_served)?;
+    deaf.ask(ENDLESS, 1)?;
+    // Two EOF packets, the count of the columns, and their eight definitions come with the rows.
+    eventually("only the watcher is left", || Ok(watcher.ask(b"\x03SHOW PROCESSLIST", 2)?.len() == 11 + 1))?;
+    ensure!(error_number(&idle.read()?)? == 4031);
+    Ok(())
+}
+
+#[tokio::test]
+async fn sorts_and_groups_spill_to_the_temporary_folder() -> Result<()> {
+    let (archive, folder) = (names()?, tempfile::TempDir::new()?);
+    let mut serve = archive.command("serve")?;
+    serve.arg("--memory=64M").env("ROWBACK_PASSWORD", Served::PASSWORD).env("TMPDIR", folder.path());
+    let served = Served::start(&mut serve)?;
+    let pairs = format!("(SELECT id, CONCAT(wide, id) AS wide FROM ({WIDE} 100) AS pairs) AS pairs");
+    let mut sessions = Vec::new();
+    for (sql, expected) in [
+        (format!("SELECT COUNT(*), MAX(n) FROM (SELECT COUNT(*) AS n FROM {pairs} GROUP BY wide) AS g"), "200000 1"),
+        (format!("SELECT MAX(n) FROM (SELECT ROW_NUMBER() OVER (ORDER BY wide) AS n FROM {pairs}) AS s"), "200000"),
+    ] {
+        // A session makes a folder when it first spills, and keeps it.
+        let mut connection = connect(&served.url()).await?;
+        expect(&mut connection, &[("SELECT COUNT(DISTINCT name) FROM d.t", "2000")]).await?;
+        let before = fs::read_dir(&folder)?.count();
+        expect(&mut connection, &[(&sql, expected)]).await?;
+        ensure!(fs::read_dir(&folder)?.count() > before, "{sql} did not spill");
+        sessions.push(connection);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_hundred_clients_get_right_answers_while_one_query_spills_and_one_fails_alone() -> Result<()> {
+    let archive = names()?;
     let served = archive.serve(&["--memory=64M"])?;
     let (mut sorter, mut hog, mut clients) =
         (connect(&served.url()).await?, connect(&served.url()).await?, JoinSet::new());

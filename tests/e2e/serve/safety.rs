@@ -1,11 +1,13 @@
 //! Who gets in, and what they can reach.
 
 use std::fs;
+use std::io::ErrorKind;
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Result, ensure};
 use mysql_async::{Conn, SslOpts};
-use rowback_tests::{Archive, Run, Served, Server};
+use rowback_tests::{Archive, Minio, Run, Served, Server};
 
 use super::{CLERK, connect, demo, expect, expect_refusals, log_in, options, refusal, serve_as, text};
 
@@ -37,10 +39,13 @@ async fn there_is_always_a_password_and_tls_can_be_required() -> Result<()> {
 }
 
 #[tokio::test]
-async fn nothing_writes_or_reaches_a_file() -> Result<()> {
-    let archive = demo()?;
-    let (served, objects, file) =
-        (archive.serve(&[])?, archive.objects()?, archive.path().with_file_name("users.toml"));
+async fn nothing_writes_or_reaches_a_file_or_a_url() -> Result<()> {
+    let (archive, listener) = (demo()?, TcpListener::bind("127.0.0.1:0")?);
+    let (address, mut serve) = (listener.local_addr()?, archive.command("serve")?);
+    // The listener is also the endpoint of any bucket.
+    serve.envs(Minio::bucket_at(address.port()).environment).env("NO_PROXY", "127.0.0.1");
+    let served = Served::start(serve.arg("--query-timeout=30s").env("ROWBACK_PASSWORD", Served::PASSWORD))?;
+    let (objects, file) = (archive.objects()?, archive.path().with_file_name("users.toml"));
     let mut connection = connect(&format!("{}/shop", served.url())).await?;
     let writes = "INSERT INTO orders VALUES ();UPDATE orders SET total = 0;DELETE FROM orders;DROP TABLE orders;TRUNCATE orders;\
         CREATE TEMPORARY TABLE t (a INT);ALTER TABLE orders ADD a INT;LOCK TABLES orders WRITE;SET GLOBAL read_only = 0;\
@@ -57,6 +62,19 @@ async fn nothing_writes_or_reaches_a_file() -> Result<()> {
         "WITH a AS (SELECT 1) DELETE FROM orders".into(),
     ] {
         refusal(text(&mut connection, &sql).await)?;
+    }
+    listener.set_nonblocking(true)?;
+    for url in ["http", "s3"].map(|scheme| format!("{scheme}://{address}/t.parquet")) {
+        for sql in [
+            format!("SELECT * FROM '{url}'"),
+            format!("SELECT * FROM `{url}`"),
+            format!("SELECT * FROM read_parquet('{url}')"),
+            format!("CREATE EXTERNAL TABLE t STORED AS PARQUET LOCATION '{url}'"),
+            format!("COPY orders TO '{url}'"),
+        ] {
+            refusal(text(&mut connection, &sql).await)?;
+            ensure!(listener.accept().is_err_and(|error| error.kind() == ErrorKind::WouldBlock), "{sql} connected");
+        }
     }
     ensure!(archive.objects()? == objects && !file.exists());
     Ok(())
