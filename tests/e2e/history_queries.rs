@@ -1,7 +1,7 @@
 //! Queries across time: `FOR SYSTEM_TIME` ranges, `diff()`, `changes()` and the `rowback` schema.
 
 use anyhow::{Context, Result, bail};
-use rowback_tests::{Base, History, Moment, Server};
+use rowback_tests::{Archive, Base, History, Moment, Run, Server};
 
 use crate::shop::{Shop, assert_rows, gtid, time};
 
@@ -136,4 +136,26 @@ fn files_and_coverage_describe_the_archive() -> Result<()> {
         assert!(coverage.contains("orders") && coverage.contains("customers"), "{coverage}");
         Ok(())
     })
+}
+
+#[test]
+fn diff_and_changes_pair_more_rows_than_fit_in_memory() -> Result<()> {
+    let (server, logs) = (Server::start()?, tempfile::tempdir()?);
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, k INT, body TEXT);
+         INSERT INTO d.t WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 240000)
+         SELECT n, 0, REPEAT(MD5(n), 8) FROM s",
+    )?;
+    let since = server.position()?;
+    server.run("UPDATE d.t SET k = id WHERE id > 10; DELETE FROM d.t WHERE id <= 5; INSERT INTO d.t VALUES (0, 0, '')")?;
+    let archive = Archive::of(&server.copy_logs(logs.path())?)?;
+    for function in ["diff", "changes"] {
+        let query = format!(
+            "SELECT COUNT(*), COUNT(old_id), SUM(old_body = new_body), SUM(new_k = old_id)
+             FROM {function}('d.t', '{since}', 'latest')"
+        );
+        let found = archive.sql_command()?.args(["--memory=64M", "-N", &query]).succeed()?.text();
+        assert_eq!(found, "239996\t239995\t239990\t239990", "{function}");
+    }
+    Ok(())
 }

@@ -9,6 +9,7 @@ mod estimate;
 mod fences;
 mod joins;
 mod memory;
+mod pairs;
 mod recursion;
 mod tap;
 mod turns;
@@ -224,6 +225,7 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
         Arc::new(physical_optimizer::ensure_requirements::EnsureRequirements::new()),
         Arc::new(physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate::new()),
         Arc::new(OutputRequirements::new_remove_mode()),
+        Arc::new(pairs::MergePairs),
         Arc::new(watch::Watch),
         Arc::new(physical_optimizer::sanity_checker::SanityCheckPlan::new()),
     ]

@@ -126,7 +126,7 @@ impl Binder {
             }
         }
         let plan = plan::projection(pairs, exprs)?;
-        let order = NaturalOrder { plan: self.sort(plan.clone(), sort_keys)?, sorted_by: Vec::new() };
+        let order = NaturalOrder { plan: self.sort_packed(plan.clone(), sort_keys)?, sorted_by: Vec::new() };
         Ok(Relation { natural_order: Some(order), ..Relation::new(plan, columns) })
     }
 }
