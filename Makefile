@@ -4,6 +4,8 @@
 CARGO = . scripts/env.sh && cargo
 
 export ROWBACK_SERVERS ?= mysql84 mysql57 mysql80 mysql96 mariadb
+# Tests often wait for a server or a timer.
+export RUST_TEST_THREADS ?= $(shell echo $$(($$(getconf _NPROCESSORS_ONLN) * 2)))
 
 .PHONY: demo test soak simulate ordeal agree lint fuzz release dist reference bench
 
@@ -67,10 +69,10 @@ dist:
 	@scripts/install.sh dist
 	@scripts/dist.sh
 
-# Rewrites docs/reference.md.
+# Rewrites docs/reference.md and docs/speed.svg.
 reference:
 	@scripts/install.sh build
-	export ROWBACK_RECORD=1; $(CARGO) test --workspace --bin rowback the_reference_is
+	export ROWBACK_RECORD=1; $(CARGO) test --workspace --bins -- the_reference_is the_chart_is
 
 # make bench JOBS="binlog scan" WORKLOADS="s shop" SCALE=0.1
 bench: release

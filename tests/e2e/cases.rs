@@ -34,17 +34,22 @@ fn run_on(flavor: Flavor) -> Result<()> {
     let Some(install) = Install::selected()?.iter().find(|install| install.flavor == flavor) else { return Ok(()) };
     let server = Server::start_with(install, &Settings::default())?;
     let mut failures = Vec::new();
-    for case in chosen_cases()?.iter().filter(|case| case.runs_on(flavor)) {
-        failures.extend(run(case, &server).err().map(|error| format!("{} on {}: {error:#}", case.name, flavor.name())));
+    let is_thorough = flavor == Install::selected()?[0].flavor || flavor == Flavor::Mariadb;
+    for (turn, case) in chosen_cases()?.iter().filter(|case| case.runs_on(flavor)).enumerate() {
+        let bases =
+            Vec::from_iter([Base::Snapshot, Base::Log].into_iter().chain(case.suits_dumps.then_some(Base::Dump)));
+        let bases = if is_thorough { &bases[..] } else { std::slice::from_ref(&bases[turn % bases.len()]) };
+        failures.extend(
+            run(case, bases, &server).err().map(|error| format!("{} on {}: {error:#}", case.name, flavor.name())),
+        );
     }
     ensure!(failures.is_empty(), "{} cases failed:\n\n{}", failures.len(), failures.join("\n\n"));
     Ok(())
 }
 
-fn run(case: &Script, server: &Server) -> Result<()> {
+fn run(case: &Script, bases: &[Base], server: &Server) -> Result<()> {
     server.reset()?;
-    let bases = [Base::Snapshot, Base::Log].into_iter().chain(case.suits_dumps.then_some(Base::Dump));
-    let refusals = case.record(server)?.refusals(&bases.collect::<Vec<_>>(), 2)?;
+    let refusals = case.record(server)?.refusals(bases, 2)?;
     ensure!(case.refusal_allowed || refusals.is_empty(), "{} refusals, the first: {}", refusals.len(), refusals[0]);
     Ok(())
 }

@@ -147,7 +147,8 @@ fn diff_and_changes_pair_more_rows_than_fit_in_memory() -> Result<()> {
          SELECT n, 0, REPEAT(MD5(n), 8) FROM s",
     )?;
     let since = server.position()?;
-    server.run("UPDATE d.t SET k = id WHERE id > 10; DELETE FROM d.t WHERE id <= 5; INSERT INTO d.t VALUES (0, 0, '')")?;
+    server
+        .run("UPDATE d.t SET k = id WHERE id > 10; DELETE FROM d.t WHERE id <= 5; INSERT INTO d.t VALUES (0, 0, '')")?;
     let archive = Archive::of(&server.copy_logs(logs.path())?)?;
     for function in ["diff", "changes"] {
         let query = format!(

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::{fs, thread};
 
 use anyhow::{Result, anyhow};
-use rowback_tests::{Archive, Background, Base, Server, Session};
+use rowback_tests::{Archive, Background, Base, History, Server, Session};
 
 use crate::workloads;
 
@@ -21,6 +21,26 @@ fn deleting_the_index_loses_nothing() -> Result<()> {
     archive.assert_holds(&recording.moments)?;
     archive.compact(16)?;
     fs::remove_dir_all(archive.cache_dir())?;
+    archive.assert_holds(&recording.moments)
+}
+
+#[test]
+fn ingests_do_not_pile_up_runs_without_end() -> Result<()> {
+    let server = Server::start()?;
+    let mut history = History::of(&server)?;
+    server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v INT); FLUSH BINARY LOGS")?;
+    history.take_base()?;
+    history.play("INSERT INTO d.t VALUES (1, 0), (2, 0), (3, 0), (4, 0), (5, 0); FLUSH BINARY LOGS")?;
+    for _ in 0..36 {
+        history.play("UPDATE d.t SET v = v + id WHERE id <> 3; FLUSH BINARY LOGS")?;
+    }
+    let recording = history.finish()?;
+    let (first, rest) = recording.logs.split_at(2);
+    let archive = Archive::of(first)?;
+    archive.compact(2)?;
+    rest.iter().try_for_each(|log| archive.ingest(&[log])?.success().map(drop))?;
+    // The first 33 have become three.
+    assert_eq!(archive.text(&format!("{FILES} WHERE kind = 'run'"))?, "6");
     archive.assert_holds(&recording.moments)
 }
 

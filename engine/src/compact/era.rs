@@ -22,7 +22,7 @@ const FOLD_RATIO: f64 = 8.0;
 /// A tile below this share of the full size is cheap enough to rewrite for any change.
 const SMALL_TILE_RATIO: u64 = 16;
 /// More runs than this above one key are merged among themselves first.
-const MAX_RUN_DEPTH: usize = 32;
+pub(super) const MAX_RUN_DEPTH: usize = 32;
 /// Runs that hold this many files' worth of one key are folded in several rounds.
 const MAX_UNIT_FILES: u64 = 4;
 
@@ -30,7 +30,7 @@ const MAX_UNIT_FILES: u64 = 4;
 pub(super) struct EraCompaction {
     subject: Arc<Subject>,
     scan: Arc<EraScan>,
-    forced_until: Stamp,
+    folding: Folding,
     stored: EraFiles,
     /// The tiles, and the runs that rounds have left to wait.
     settled: EraFiles,
@@ -45,7 +45,7 @@ impl EraCompaction {
         archive: &Archive,
         (source, logs): (SourceId, &Logs),
         era: EraId,
-        Folding { tile_rows, forced_until }: Folding,
+        folding: Folding,
     ) -> Result<Option<Self>> {
         let stored = archive.index().era_files(source, era)?;
         // Read after the files, the era has every column that they hold.
@@ -56,11 +56,11 @@ impl EraCompaction {
         let bookkeeping = [Output::Key, Output::From, Output::To, Output::FromOrdinal, Output::ToOrdinal];
         let outputs = bookkeeping.into_iter().chain(columns.iter().map(Output::stored)).collect();
         let scan = Arc::new(EraScan::new(&era.identity, Sight::everything(), outputs, &[]).ordered(true));
-        let limits = Limits { bytes: archive.budget().file_bytes, rows: tile_rows };
+        let limits = Limits { bytes: archive.budget().file_bytes, rows: folding.tile_rows };
         let audited = era.exact_from.next()..=era.known_until(logs);
         let subject = Arc::new(Subject { era, audited, columns, limits });
         let (settled, later) = (EraFiles { tiles: stored.tiles.clone(), runs: Vec::new() }, stored.runs.clone());
-        Ok(Some(Self { subject, scan, forced_until, stored, settled, later, mismatches: Vec::new() }))
+        Ok(Some(Self { subject, scan, folding, stored, settled, later, mismatches: Vec::new() }))
     }
 
     pub(super) fn run_rows(&self) -> u64 {
@@ -87,6 +87,10 @@ impl EraCompaction {
                 let step = |overlap| MergeRuns { overlap, columns: self.subject.columns.clone() };
                 archive.spread(overlaps.into_iter().map(step).collect(), staging, &|_| ())
             })?;
+        }
+        if self.folding.only_merges {
+            self.settled.runs = [runs, std::mem::take(&mut self.later)].concat();
+            return Ok(Vec::new());
         }
         let (mut steps, kept) = self.plan(&runs);
         self.settled = kept;
@@ -148,7 +152,7 @@ impl EraCompaction {
                     && tile.file.length * SMALL_TILE_RATIO >= limits.bytes as u64
                     && limits.rows.is_none_or(|rows| tile.rows <= rows as u64)
             };
-            let waits = tile.is_some_and(can_wait) && above.iter().all(|run| run.first > self.forced_until);
+            let waits = tile.is_some_and(can_wait) && above.iter().all(|run| run.first > self.folding.forced_until);
             kept.tiles.extend(tile.filter(|_| waits || above.is_empty()).cloned());
             if let [only] = above[..]
                 && waits

@@ -15,7 +15,7 @@ use serde::Serialize;
 pub(crate) use self::steps::{Fold, MergeRuns};
 
 use self::audit::Mismatch;
-use self::era::EraCompaction;
+use self::era::{EraCompaction, MAX_RUN_DEPTH};
 use crate::catalog::{Entry, EraId, Logs, Record, SourceId};
 use crate::key::KeyRange;
 use crate::store::{Staging, Stowing};
@@ -56,6 +56,8 @@ pub(crate) struct Folding {
     pub tile_rows: Option<usize>,
     /// Runs with changes up to this stamp go into their tiles, however small they are.
     pub forced_until: Stamp,
+    /// Whether to leave the tiles alone, and only merge runs that lie too deep.
+    pub only_merges: bool,
 }
 
 /// Files that are to take the place of others.
@@ -82,6 +84,14 @@ impl Archive {
         self.index().checkpoint(self.store(), CHECKPOINT_ENTRIES)?;
         report.objects_deleted = self.collect(options.grace)? + self.sweep(options.grace, i64::MAX)?;
         Ok(report)
+    }
+
+    /// A scan opens each run above a tile for each tile, so its time would grow with the square of a long log.
+    pub(crate) fn merge_deep_runs(&self, source: SourceId) -> Result<()> {
+        let deep = self.backlog(source)?.into_iter().filter(|(_, runs)| runs.len() > MAX_RUN_DEPTH);
+        let (eras, folding) =
+            (deep.map(|(era, _)| era).collect_vec(), Folding { only_merges: true, ..Folding::default() });
+        if eras.is_empty() { Ok(()) } else { self.fold(source, &eras, folding, &(), &mut CompactReport::default()) }
     }
 
     pub(crate) fn fold(

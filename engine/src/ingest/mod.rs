@@ -182,7 +182,11 @@ impl Archive {
         if rests_on_a_clock && !report.unchanged {
             report.notes.extend(self.compact(&CompactOptions::default(), progress)?.findings);
         }
-        self.reach_back(at_hand, &schema, progress, &mut report).map(|()| report)
+        self.reach_back(at_hand, &schema, progress, &mut report)?;
+        if report.changes > 0 {
+            self.merge_deep_runs(self.source(options.source.as_deref())?.record().id)?;
+        }
+        Ok(report)
     }
 
     /// A command's filter, with the exclusions that its source remembers.

@@ -106,7 +106,7 @@ impl Archive {
         })?;
         let outdated = self.index().runs(source)?.into_iter().filter(|(_, run)| run.first <= horizon.stamp);
         let (eras, mut folded) = (outdated.map(|(era, _)| era).dedup().collect_vec(), CompactReport::default());
-        self.fold(source, &eras, Folding { forced_until: horizon.stamp, tile_rows: None }, progress, &mut folded)?;
+        self.fold(source, &eras, Folding { forced_until: horizon.stamp, ..Folding::default() }, progress, &mut folded)?;
         for eras in self.index().eras(source)?.chunks(ERAS_PER_ENTRY) {
             self.until_unopposed(|| self.trim_tiles(source, eras, horizon.stamp, &mut report))?;
         }

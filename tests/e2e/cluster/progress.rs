@@ -22,7 +22,8 @@ fn one_bar_counts_the_rows_of_the_whole_job() -> Result<()> {
     for (archive, words, label, rows) in jobs {
         let screen = Terminal::run(archive.command(words[0])?.args(&words[1..]).arg(SMALL_MEMORY), "")?.succeed()?;
         let (done, total) = last_bar(&screen, label).with_context(|| format!("no bar for {label}: {screen:?}"))?;
-        assert!((rows * 3 / 4..rows * 3 / 2).contains(&total), "{label} counts {total} rows");
+        // InnoDB's estimates are rough.
+        assert!((rows / 2..rows * 3 / 2).contains(&total), "{label} counts {total} rows");
         // A join's keys spare a part of its other side.
         assert!(done > rows / 4, "{label} ends at {done} of {total}");
         assert!(!screen.rsplit("\x1b[2K").next().unwrap_or_default().contains(" left"), "the bar stays: {screen:?}");
