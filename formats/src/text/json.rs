@@ -6,9 +6,14 @@
 use super::write_string;
 use crate::json;
 
+/// Whether the server makes the same document of the text that it has printed.
+pub fn is_read_back(document: &[u8]) -> bool {
+    json::tokens(document).all(reads_back)
+}
+
 /// Takes the text that the server prints.
 pub(super) fn write_document(out: &mut Vec<u8>, document: &[u8]) {
-    if json::tokens(document).all(reads_back) {
+    if is_read_back(document) {
         return write_string(out, document);
     }
     let is_scalar = !matches!(document, [b'{' | b'[', ..]);

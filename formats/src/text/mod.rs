@@ -8,6 +8,7 @@ mod sql;
 mod tests;
 
 pub use clock::{write_date, write_date_time, write_time};
+pub use json::is_read_back;
 use number::write_float;
 pub(crate) use number::write_integer;
 pub use number::{write_decimal, write_double};

@@ -33,6 +33,20 @@ fn every_type_and_key_is_restored_with_and_without_load_data() -> Result<()> {
 }
 
 #[test]
+fn documents_that_no_text_gives_are_restored_among_those_that_are_loaded() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(
+        &server,
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, j JSON);
+         INSERT INTO d.t VALUES (1, '[1]'), (2, JSON_ARRAY(1.50)), (3, NULL), (4, '[1.5]')",
+    )?;
+    server.run("DROP DATABASE d; SET GLOBAL local_infile = ON")?;
+    site.write(&["restore"])?.success()?;
+    assert_eq!(server.run("SELECT j FROM d.t")?.text(), "[1]\n[1.50]\nNULL\n[1.5]");
+    Ok(())
+}
+
+#[test]
 fn tables_in_use_are_refused_replaced_or_merged() -> Result<()> {
     on_both_kinds(|_, server| {
         let site = Site::of(server, SHOP)?;
