@@ -2,6 +2,8 @@
 
 mod beats;
 mod bench;
+#[cfg(test)]
+mod chart;
 mod files;
 mod jobs;
 mod measure;

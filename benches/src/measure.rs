@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rowback_tests::{Run, Session};
 use tempfile::NamedTempFile;
 
@@ -43,16 +43,28 @@ pub(crate) fn warm(mut query: impl FnMut() -> Result<()>) -> Result<Duration> {
     })
 }
 
-/// The command's peak resident memory, in bytes. Its output is thrown away.
+/// The command's peak resident memory, in bytes.
 pub(crate) fn peak_memory(command: &Command) -> Result<u64> {
+    usage(command).map(|(bytes, _)| bytes)
+}
+
+/// The same, and its CPU time. Its output is thrown away.
+pub(crate) fn usage(command: &Command) -> Result<(u64, Duration)> {
     let report = NamedTempFile::new()?;
     let mut timed = Command::new("/usr/bin/time");
-    timed.args(["--format=%M", "--output"]).arg(report.path()).arg(command.get_program()).args(command.get_args());
+    timed
+        .args(["--format=%M %U %S", "--output"])
+        .arg(report.path())
+        .arg(command.get_program())
+        .args(command.get_args());
     timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let output =
         timed.current_dir(command.get_current_dir().unwrap_or(Path::new("."))).stdout(Stdio::null()).output()?;
     ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(fs::read_to_string(report.path())?.trim().parse::<u64>()? * 1024)
+    let numbers =
+        fs::read_to_string(report.path())?.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+    let [kilobytes, user, system] = numbers[..] else { bail!("time reported {numbers:?}") };
+    Ok((kilobytes as u64 * 1024, Duration::from_secs_f64(user + system)))
 }
 
 /// A field of a running process's status, such as `VmRSS`, in bytes.

@@ -6,6 +6,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// `mi_option_purge_delay`, for which the bindings have no name.
 const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
 
+/// With less `--memory`, what the allocator holds back would take a process with many threads past it.
+pub(crate) const ROOMY_BYTES: usize = 1 << 30;
+
 /// For a process with many threads. By default each thread's few live bytes hold whole huge pages, and what it frees is
 /// kept for a second, which together come to several times `--memory`. A shorter delay costs more page faults.
 #[expect(unsafe_code, reason = "neither setting has a safe binding")]

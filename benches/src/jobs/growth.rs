@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::commands::commands;
 use crate::bench::Bench;
 use crate::files::Files;
-use crate::measure::{peak_memory, time};
+use crate::measure::{time, usage};
 use crate::report::{Amount, Row};
 use crate::workload::Workload;
 
@@ -18,19 +18,19 @@ const GROWTH: f64 = 10.0;
 struct Cost {
     name: &'static str,
     time: Duration,
+    /// Unlike the time, this leaves out the wait for a disk that the smaller inputs need not touch.
+    cpu_time: Duration,
     peak_bytes: u64,
 }
 
 pub(super) fn run(small: &Bench) -> Result<Vec<Row>> {
     let workload = small.files.workload;
     let large = Bench::new(Files::of(Workload { scale: workload.scale * GROWTH, ..workload })?, small.runs);
-    println!(
-        "\n| Command | Time | On ten times the data | Ratio | Memory | On ten times the data |\n|---|---|---|---|---|---|"
-    );
+    println!("\n| Command, on once and ten times the data | Time | CPU time | Memory |\n|---|---|---|---|");
     for (small, large) in costs(small)?.into_iter().zip(costs(&large)?) {
-        let (times, ratio) = ([small.time, large.time].map(Amount::Time), large.time.div_duration_f64(small.time));
-        let peaks = [small.peak_bytes, large.peak_bytes].map(Amount::Bytes);
-        println!("| {} | {} | {} | {ratio:.1}x | {} | {} |", small.name, times[0], times[1], peaks[0], peaks[1]);
+        let both = |amount: fn(&Cost) -> Amount| format!("{}, {}", amount(&small), amount(&large));
+        let (time, cpu_time) = (both(|cost| Amount::Time(cost.time)), both(|cost| Amount::Time(cost.cpu_time)));
+        println!("| {} | {time} | {cpu_time} | {} |", small.name, both(|cost| Amount::Bytes(cost.peak_bytes)));
     }
     Ok(Vec::new())
 }
@@ -47,10 +47,11 @@ fn costs(bench: &Bench) -> Result<Vec<Cost>> {
         ("compact", vec!["compact".into(), "--grace=0s".into()]),
     ];
     let cost = |(name, words): (&'static str, Vec<String>)| {
-        let (folder, mut command, mut peak_bytes) = (TempDir::new()?, archive.command(&words[0])?, 0);
+        let (folder, mut command, mut used) = (TempDir::new()?, archive.command(&words[0])?, Default::default());
         command.args(&words[1..]).arg("--memory=512M").current_dir(folder.path());
-        let time = time(|| peak_memory(&command).map(|bytes| peak_bytes = bytes))?;
-        Ok(Cost { name, time, peak_bytes })
+        let time = time(|| usage(&command).map(|usage| used = usage))?;
+        let (peak_bytes, cpu_time) = used;
+        Ok(Cost { name, time, cpu_time, peak_bytes })
     };
     let costs = storing.into_iter().chain(commands(bench)).map(cost).collect::<Result<_>>()?;
     bench.check(&archive, &files.end).map(|()| costs)

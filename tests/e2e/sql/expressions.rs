@@ -84,6 +84,8 @@ fn accidents_of_the_servers_code_are_refused_by_name() -> Result<()> {
         ("d BETWEEN '2020-02-29 10:11:12' AND 20200229", "BETWEEN that mixes dates"),
         ("-1 IN (u, 1)", "beyond BIGINT"),
         ("u IN (-2.5, -1)", "beyond BIGINT"),
+        ("CASE -1 WHEN u THEN 1 END", "beyond BIGINT"),
+        ("tm = SEC_TO_TIME(0.1)", "has more decimals"),
         ("CAST('{}' AS JSON) > b", "constant JSON with a BIGINT"),
         ("STRCMP(b, 'e')", "STRCMP of a number"),
         ("JSON_ARRAY(UNIX_TIMESTAMP(dt3))", "computed from a time"),

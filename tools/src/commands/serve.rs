@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::service::{LogFlags, Signals, parse_address};
 use crate::arguments::{Global, PointFlags, parse_bytes, read_point};
-use crate::{config, examples, terminal};
+use crate::{allocator, config, examples, terminal};
 
 const PASSWORD_VARIABLE: &str = "ROWBACK_PASSWORD";
 
@@ -94,7 +94,8 @@ struct ConfiguredUser {
 
 impl Serve {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        crate::allocator::be_frugal(1);
+        // Even with the shortest delay, a burst of statements leaves hundreds of megabytes behind for a moment.
+        allocator::be_frugal(if global.memory < allocator::ROOMY_BYTES { 0 } else { 1 });
         let (rowback, mut signals) = (global.open().await?, Signals::listen()?);
         self.log.start();
         let private_dir = self.private_dir.or_else(config::state_dir);

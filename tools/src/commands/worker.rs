@@ -13,9 +13,6 @@ use crate::examples;
 
 const EXAMPLES: &str = "rowback worker --scheduler 127.0.0.1:50050 --cores 4 --memory 8G";
 
-/// With less, what the allocator keeps for each thread would take a worker past its `--memory`.
-const ROOMY_BYTES: usize = 1 << 30;
-
 #[derive(Args)]
 #[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Worker {
@@ -36,7 +33,7 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) async fn run(self, global: &Global) -> Result<()> {
-        if global.memory < ROOMY_BYTES {
+        if global.memory < crate::allocator::ROOMY_BYTES {
             crate::allocator::be_frugal(1);
         }
         let mut options = WorkerOptions::new(self.scheduler);

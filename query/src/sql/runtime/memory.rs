@@ -19,7 +19,7 @@ use crate::sql::clients::Client;
 use crate::{Code, Error};
 
 /// What is set aside for each large statement that runs at one time.
-const LARGE_STATEMENT_BYTES: usize = 128 << 20;
+const LARGE_STATEMENT_BYTES: usize = 256 << 20;
 
 /// What all sessions of a process draw on.
 #[derive(Debug)]

@@ -1,13 +1,12 @@
 //! The expressions that are by nature values: constants, operators, casts and `CASE`.
 
-use datafusion::logical_expr::Operator;
 use itertools::Itertools;
-use rowback_formats::{Charset, ColumnType, Flavor};
+use rowback_formats::{Charset, Flavor};
 
 use super::Block;
 use crate::Result;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
-use crate::sql::expr::compare::compare_whole;
+use crate::sql::expr::compare::case_matches;
 use crate::sql::expr::kernel::Operand;
 use crate::sql::expr::temporal::Unit;
 use crate::sql::expr::{BINARY, Coercibility, Form, Locale, Typed, cast, choice, collation, literal, temporal};
@@ -82,12 +81,7 @@ impl Block<'_> {
     ) -> Result<Typed> {
         let operand = operand.map(|operand| self.value(operand)).transpose()?;
         let conditions = branches.iter().map(|branch| match &operand {
-            Some(operand) => match self.value(&branch.condition)? {
-                other if [operand, &other].iter().any(|it| it.data_type == ColumnType::Json) => {
-                    Err(unsupported("CASE that compares JSON, without a CAST,"))
-                }
-                other => compare_whole(operand.clone(), Operator::Eq, other, self.locale()),
-            },
+            Some(operand) => case_matches(operand.clone(), self.value(&branch.condition)?, self.locale()),
             None => self.condition(&branch.condition),
         });
         let conditions = conditions.try_collect()?;

@@ -9,7 +9,7 @@ use datafusion::logical_expr::{Expr, Operator, lit};
 use rowback_formats::{ColumnType, Value};
 
 use self::align::align;
-pub(crate) use self::several::{between, in_list};
+pub(crate) use self::several::{between, case_matches, in_list};
 use super::collation::{Claim, collator};
 use super::constant::{check_constant, fold};
 use super::kernel::{Operand, map, test_texts};

@@ -1,4 +1,4 @@
-//! `BETWEEN` and `IN`, in which several values together decide how one is compared with each.
+//! `BETWEEN`, `IN` and `CASE`, in which several values together decide how one is compared with each.
 
 use datafusion::arrow::array::AsArray;
 use datafusion::logical_expr::{Expr, Operator};
@@ -104,6 +104,18 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
         }
     }
     Ok(logic::any(lists.into_iter().map(|(key, list)| fold(key.in_list(list, false))).chain(others)))
+}
+
+/// `CASE value WHEN other`, in which the server takes the largest unsigned integers for negative ones.
+pub(crate) fn case_matches(value: Typed, other: Typed, locale: &Locale) -> Result<Expr> {
+    let operands = [value, other];
+    if operands.iter().any(|it| it.data_type == ColumnType::Json) {
+        return Err(unsupported("CASE that compares JSON, without a CAST,"));
+    }
+    let may_be_negative =
+        |it: &Typed| it.is_integer() && !number::is_unsigned(it) && it.constant().is_none_or(|it| it.integer() < 0);
+    let [value, other] = if operands.iter().any(may_be_negative) { operands.map(number::signed) } else { operands };
+    compare_whole(value, Operator::Eq, other, locale)
 }
 
 /// Only in a list of constant integers does the server heed which are unsigned.

@@ -12,7 +12,7 @@ use rowback_formats::{ColumnType, TimeZone, Value};
 use super::literal::date_constant;
 use super::reading::date_in_text;
 use super::spelling::Spelling;
-use super::{FIRST_CALENDAR_MICROS, date_literal, is_partial, localized, time_literal, widen};
+use super::{FIRST_CALENDAR_MICROS, date_literal, is_partial, localized, precision, time_literal, widen};
 use crate::sql::expr::kernel::{Operand, map, map_arrays, test_arrays};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, literal, logic, number, string};
 use crate::sql::refusal::{refuse_any, unsupported};
@@ -25,6 +25,9 @@ pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed
     }
     let is_fitted = left.form == Form::Column && right.constant().is_some();
     match (left.is_time(), string::constant_text(&right)) {
+        (true, _) if right.is_time() && (is_finer(&right, &left) || is_finer(&left, &right)) => {
+            Err(unsupported("comparing a TIME column with a constant TIME that has more decimals"))
+        }
         (true, _) if right.is_time() => Ok([left, right]),
         _ if right.data_type == ColumnType::Year => Err(unsupported("comparing a YEAR with a date or a time")),
         _ if right.is_temporal() && left.is_time() != right.is_time() => {
@@ -40,6 +43,12 @@ pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed
         }
         _ => Ok([number::double(localized(left, locale))?, number::double(right)?]),
     }
+}
+
+/// Whether it is a constant that the server may round to the column's decimals.
+fn is_finer(time: &Typed, column: &Typed) -> bool {
+    let step_micros = 10_i128.pow(6 - u32::from(precision(column, true)));
+    column.form == Form::Column && time.constant().is_some_and(|micros| micros.integer() % step_micros != 0)
 }
 
 /// Varying text loses its time of day where an operator compares it with a varying DATE.
