@@ -139,6 +139,20 @@ fn files_and_coverage_describe_the_archive() -> Result<()> {
 }
 
 #[test]
+fn diff_finds_its_pairs_among_zeros_of_both_signs() -> Result<()> {
+    let (server, logs) = (Server::start()?, tempfile::tempdir()?);
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.t (c DOUBLE, x INT); INSERT INTO d.t VALUES (0, 1), (ROUND(-0.4e0), 2);
+         INSERT INTO d.t WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 140000) SELECT n, 0 FROM s",
+    )?;
+    let since = server.position()?;
+    server.run("DELETE FROM d.t WHERE x > 0; INSERT INTO d.t VALUES (0, 1)")?;
+    let archive = Archive::of(&server.copy_logs(logs.path())?)?;
+    assert_eq!(archive.text(&format!("SELECT diff_type, old_x FROM diff('d.t', '{since}', 'latest')"))?, "delete\t2");
+    Ok(())
+}
+
+#[test]
 fn diff_and_changes_pair_more_rows_than_fit_in_memory() -> Result<()> {
     let (server, logs) = (Server::start()?, tempfile::tempdir()?);
     server.run(

@@ -1,4 +1,4 @@
-//! The full joins of `diff()` and `changes()`, as merges. A hash join would hold all old rows, and sorts can spill.
+//! The large joins of `diff()` and `changes()`, as merges. A hash join would hold all old rows, and sorts can spill.
 
 use std::sync::Arc;
 
@@ -18,6 +18,10 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 
 use super::tap::TapExec;
+use crate::sql::scan::rows_read;
+
+/// About what two sorts hold while they merge their spills.
+const MERGE_ROWS: usize = 128 << 10;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -28,7 +32,7 @@ pub(super) struct MergePairs;
 impl PhysicalOptimizerRule for MergePairs {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         let merged = plan.transform_up(|plan| match plan.downcast_ref::<HashJoinExec>() {
-            Some(join) if *join.join_type() == JoinType::Full => merge(join).map(Transformed::yes),
+            Some(join) if is_better_merged(join) => merge(join).map(Transformed::yes),
             _ => Ok(Transformed::no(plan)),
         });
         Ok(merged?.data)
@@ -41,6 +45,15 @@ impl PhysicalOptimizerRule for MergePairs {
     fn schema_check(&self) -> bool {
         true
     }
+}
+
+/// A sort puts -0 before 0, and a merge takes them for equal, so it would lose its place among such keys.
+fn is_better_merged(join: &HashJoinExec) -> bool {
+    let schema = join.left().schema();
+    let is_exact = |key: &PhysicalExprRef| key.data_type(&schema).is_ok_and(|data_type| !data_type.is_floating());
+    *join.join_type() == JoinType::Full
+        && rows_read(join.left().as_ref()) > MERGE_ROWS
+        && join.on().iter().all(|(key, _)| is_exact(key))
 }
 
 fn merge(join: &HashJoinExec) -> Result<Plan> {
