@@ -1,8 +1,14 @@
 //! Following a live server.
 
+use std::time::Duration;
+
 use rowback_engine::{FollowOptions, FollowPolicy, Monitor};
 
-use crate::{Result, Rowback, SourceOptions};
+use crate::connection::Reach;
+use crate::handle::unblock;
+use crate::{Result, Rowback, ServerOptions, SourceOptions};
+
+const AWAY_WAIT: Duration = Duration::from_secs(2);
 
 impl Rowback {
     /// Snapshots the tables that need it, and stores each commit within a second, with upkeep alongside. It reports
@@ -21,6 +27,18 @@ impl Rowback {
             (FollowOptions { access, source: self.options.source_name.clone(), policy }, monitor.clone());
         let _stopper = StopOnDrop(monitor);
         self.run(move |this| Ok(this.archive.follow(&options, &own)?)).await
+    }
+
+    /// Waits while nothing answers at the server's address, which `monitor` shows as a fault of this source. Gives
+    /// `false` if [`Monitor::stop`] ends the wait.
+    pub async fn wait_for_server(&self, server: &ServerOptions, monitor: &Monitor) -> Result<bool> {
+        while let Reach::Away(fault) = server.reach().await? {
+            let (source, monitor) = (self.options.source_name.clone().unwrap_or_default(), monitor.clone());
+            if !unblock(move || Ok(monitor.wait_out(source, &fault, AWAY_WAIT).is_ok())).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }
 

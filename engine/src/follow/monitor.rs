@@ -1,11 +1,13 @@
 //! Watching a follower or a continuous comparison, and stopping it.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::Result;
 use crate::stop::Stop;
 
 /// Shared by one follower and whoever looks after it.
@@ -79,6 +81,13 @@ impl Monitor {
 
     pub fn health(&self) -> Health {
         self.health.lock().clone()
+    }
+
+    /// Reports a fault that keeps a source's follower from starting, and blocks for a while. It fails if told to stop.
+    pub fn wait_out(&self, source: String, fault: &dyn Display, wait: Duration) -> Result<()> {
+        tracing::warn!(source, retry_ms = wait.as_millis() as u64, "{fault}");
+        self.update(|it| (it.source, it.fault, it.faults) = (source, Some(fault.to_string()), it.faults + 1));
+        self.stop.sleep(wait)
     }
 
     pub(crate) fn stopper(&self) -> &Stop {

@@ -47,6 +47,6 @@ impl Address {
             ssl_ca: own.ssl_ca.or_else(|| self.ssl_ca.clone()),
             ..own
         };
-        settings.negotiate().await
+        settings.reach().await?.connected()
     }
 }

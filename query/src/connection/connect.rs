@@ -12,16 +12,33 @@ use crate::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// What came of an attempt that the server did not refuse.
+pub(crate) enum Reach {
+    Connected(Opts),
+    /// Nothing answers at its address.
+    Away(Error),
+}
+
+impl Reach {
+    pub(super) fn connected(self) -> Result<Opts> {
+        match self {
+            Self::Connected(options) => Ok(options),
+            Self::Away(fault) => Err(fault),
+        }
+    }
+}
+
 impl Settings {
     /// Connects once, to learn whether the server offers TLS, and returns the options that worked.
-    pub(super) async fn negotiate(&self) -> Result<Opts> {
+    pub(super) async fn reach(&self) -> Result<Reach> {
         let attempt = tokio::time::timeout(CONNECT_TIMEOUT, connect(self.driver_options()?, self.ssl_mode()));
-        let cause = match attempt.await {
-            Ok(Ok(options)) => return Ok(options),
-            Ok(Err(error)) => explain(&error, self.ssl_mode()),
-            Err(_) => format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs()),
-        };
-        Err(Error::Failed(format!("cannot connect to {}: {cause}", self.address())))
+        let fault = |cause| Error::Failed(format!("cannot connect to {}: {cause}", self.address()));
+        match attempt.await {
+            Ok(Ok(options)) => Ok(Reach::Connected(options)),
+            Ok(Err(error)) if is_silence(&error) => Ok(Reach::Away(fault(explain(&error, self.ssl_mode())))),
+            Ok(Err(error)) => Err(fault(explain(&error, self.ssl_mode()))),
+            Err(_) => Ok(Reach::Away(fault(format!("no answer in {} seconds", CONNECT_TIMEOUT.as_secs())))),
+        }
     }
 
     pub(super) fn driver_options(&self) -> Result<Opts> {
@@ -74,6 +91,11 @@ async fn connect(mut options: Opts, mode: SslMode) -> Result<Opts, mysql_async::
     };
     connection.disconnect().await?;
     Ok(options)
+}
+
+/// Invalid data is how TLS fails.
+fn is_silence(error: &mysql_async::Error) -> bool {
+    matches!(error, mysql_async::Error::Io(IoError::Io(cause)) if cause.kind() != ErrorKind::InvalidData)
 }
 
 fn explain(error: &mysql_async::Error, mode: SslMode) -> String {

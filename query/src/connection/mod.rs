@@ -18,6 +18,7 @@ use rowback_engine::{Access, Finding};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::address::Address;
+pub(crate) use self::connect::Reach;
 use self::settings::Settings;
 use crate::handle::unblock;
 use crate::{Error, Result};
@@ -101,7 +102,11 @@ impl ServerOptions {
     }
 
     pub(crate) async fn negotiate(&self) -> Result<Opts> {
-        self.settings(|name| std::env::var(name).ok())?.negotiate().await
+        self.reach().await?.connected()
+    }
+
+    pub(crate) async fn reach(&self) -> Result<Reach> {
+        self.settings(|name| std::env::var(name).ok())?.reach().await
     }
 
     fn settings(&self, environment: impl Fn(&str) -> Option<String>) -> Result<Settings> {

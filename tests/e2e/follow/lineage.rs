@@ -115,6 +115,28 @@ fn a_stranger_is_refused_and_does_not_stop_the_follower() -> Result<()> {
 }
 
 #[test]
+fn a_source_that_is_away_at_the_start_does_not_keep_another_from_being_followed() -> Result<()> {
+    let (near, mut far, archive) = (Server::start()?, Server::start()?, Archive::new()?);
+    near.run(SMALL)?;
+    far.run(format!("{SMALL}; DELETE FROM d.t WHERE id = 1"))?;
+    far.shut_down()?;
+    let (first, second) = (format!("near={}", near.url()), format!("far={}", far.url()));
+    archive.follow_once(&first, &["--source", &second])?.ends(1, &["cannot connect"])?;
+    let denied = format!("far={}", near.url().replace("root@", "root:wrong@"));
+    assert!(archive.follow(&first, &["--source", &denied])?.ends(1)?.contains("Access denied"));
+    let has = |name, rows| {
+        let count = archive.sql_command()?.args(["--source-name", name, "-N", "SELECT COUNT(*) FROM d.t"]).outcome()?;
+        Ok(count.text() == rows)
+    };
+    let mut follower = archive.follow(&first, &["--source", &second, "--verify"])?;
+    follower.says("cannot connect")?;
+    follower.until("the near one is stored", |_| has("near", "2"))?;
+    far.start_again()?;
+    follower.until("the far one is stored", |_| has("far", "1"))?;
+    follower.stop().map(drop)
+}
+
+#[test]
 fn a_time_as_a_replica_that_logs_nothing_is_a_gap() -> Result<()> {
     let settings = Settings { options: vec!["--log-slave-updates=0".into()], ..Settings::default() };
     on_each_server(&settings, |server| {

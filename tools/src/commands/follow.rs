@@ -102,18 +102,33 @@ impl Follow {
         if let Some(address) = self.metrics {
             metrics::serve(address, monitors.clone(), self.max_lag).await?;
         }
+        // A server that is away must not keep the others from being followed.
+        let is_patient = sources.len() > 1 && !self.shards && !self.once;
         for ((source_name, url), monitor) in sources.into_iter().zip(monitors.clone()) {
             let own = global.for_source(source_name.clone(), monitors.len());
             let (server, policy) = (self.access.to(url), policy.clone());
             if self.verify {
                 let (rowback, options, monitor) = (own.open().await?, self.verifying(&server), monitor.clone());
                 let pace = Pace { is_beside_follower: true, ..Pace::default() };
-                followers.spawn(async move { rowback.verify_continuously(&options, pace, &monitor).await });
+                let address = server.server.clone();
+                followers.spawn(async move {
+                    if is_patient && !rowback.wait_for_server(&address, &monitor).await? {
+                        return Ok(());
+                    }
+                    rowback.verify_continuously(&options, pace, &monitor).await
+                });
             }
-            match source_name.filter(|_| self.shards) {
-                Some(name) => shards.sources.push((name, server, monitor)),
-                None => _ = followers.spawn(async move { own.open().await?.follow(server, policy, &monitor).await }),
+            if let Some(name) = source_name.filter(|_| self.shards) {
+                shards.sources.push((name, server, monitor));
+                continue;
             }
+            followers.spawn(async move {
+                let rowback = own.open().await?;
+                if is_patient && !rowback.wait_for_server(&server.server, &monitor).await? {
+                    return Ok(());
+                }
+                rowback.follow(server, policy, &monitor).await
+            });
         }
         if let Some(monitor) = monitors.last().cloned().filter(|_| self.shards) {
             let rowback = global.open().await?;
