@@ -82,6 +82,8 @@ fn accidents_of_the_servers_code_are_refused_by_name() -> Result<()> {
         ("cg > d", "spells a partial one"),
         ("dt IN (NULL, 20211231235959)", "an IN list that has numbers"),
         ("d BETWEEN '2020-02-29 10:11:12' AND 20200229", "BETWEEN that mixes dates"),
+        ("dt >= CURDATE() - 1", "with a computed number"),
+        ("ts BETWEEN 20200101 + 1 AND (SELECT 20210101)", "with a computed number"),
         ("-1 IN (u, 1)", "beyond BIGINT"),
         ("u IN (-2.5, -1)", "beyond BIGINT"),
         ("CASE -1 WHEN u THEN 1 END", "beyond BIGINT"),

@@ -36,9 +36,7 @@ pub(super) fn determined<'a>(
     // Anywhere else, an outer join could add rows in which a constant column is NULL.
     for node in std::iter::successors(Some(rows), |node| kept_input(node)) {
         let LogicalPlan::Filter(filter) = node else { continue };
-        let constant =
-            equalities(&filter.predicate, proof).filter(|(_, right)| !right.any_column_refs() && !right.is_volatile());
-        known.extend(constant.filter_map(|(left, _)| compared_column(left).cloned()));
+        known.extend(constant_columns(&filter.predicate, proof).cloned());
     }
     let (mut rules, mut plans) = (Vec::new(), vec![rows]);
     while let Some(plan) = plans.pop() {
@@ -51,6 +49,12 @@ pub(super) fn determined<'a>(
         known.extend(rules.swap_remove(position).1);
     }
     known
+}
+
+/// Those that a condition holds to one value.
+pub(super) fn constant_columns(condition: &Expr, proof: Proof) -> impl Iterator<Item = &Column> {
+    let constant = equalities(condition, proof).filter(|(_, right)| !right.any_column_refs() && !right.is_volatile());
+    constant.filter_map(|(left, _)| compared_column(left))
 }
 
 fn kept_input(node: &LogicalPlan) -> Option<&LogicalPlan> {
@@ -79,7 +83,12 @@ fn rules_of(plan: &LogicalPlan, proof: Proof) -> Vec<Rule> {
         }
         LogicalPlan::Projection(projection) => {
             let sources = projection.expr.iter().map(|expr| expr.clone().unalias());
-            sources.zip(columns).flat_map(|(source, column)| both_ways(&source, &Expr::Column(column))).collect()
+            // A table's key determines what is computed from its row, as generated columns are.
+            let table = Some(&projection.input).filter(|input| matches!(***input, LogicalPlan::TableScan(_)));
+            let keys =
+                table.into_iter().flat_map(|table| rules_of(table, proof)).map(|(key, _)| (key, columns.clone()));
+            let passed = sources.zip(&columns).flat_map(|(source, own)| both_ways(&source, &Expr::Column(own.clone())));
+            passed.chain(keys).collect()
         }
         LogicalPlan::Filter(filter) => {
             equalities(&filter.predicate, proof).flat_map(|(a, b)| both_ways(a, b)).collect()
@@ -130,8 +139,14 @@ fn compared_column(operand: &Expr) -> Option<&Column> {
     }
 }
 
-/// Whether the plan is a lone table that has an index starting with these columns.
+/// Whether the table that MySQL must read first has an index starting with these columns. In an inner join any may be first.
 pub(super) fn is_index_prefix(plan: &LogicalPlan, columns: &[&Expr]) -> bool {
+    match plan {
+        LogicalPlan::Join(join) if join.join_type == JoinType::Left => return is_index_prefix(&join.left, columns),
+        LogicalPlan::Join(join) if join.join_type == JoinType::Right => return is_index_prefix(&join.right, columns),
+        LogicalPlan::Projection(generated) => return is_index_prefix(&generated.input, columns),
+        _ => {}
+    }
     let Some(def) = definition(plan) else { return false };
     def.indexes.iter().any(|index| {
         let parts = index.parts.iter().map_while(|part| column_of(plan, &def, part.column()?)).map(Expr::Column);

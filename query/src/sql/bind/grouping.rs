@@ -8,7 +8,6 @@ use itertools::Itertools;
 use rowback_formats::ColumnType;
 
 use super::dependence::Proof;
-use super::expression::Parts;
 use super::plan::{register, replace};
 use super::select::Select;
 use super::{Binder, dependence, plan};
@@ -52,7 +51,14 @@ pub(super) fn group(binder: &Binder, mut rows: LogicalPlan, select: &mut Select)
 pub(super) fn distinct(binder: &Binder, rows: LogicalPlan, select: &mut Select) -> Result<LogicalPlan> {
     let mut grouping = Grouping::default();
     select.outputs.iter().try_for_each(|output| grouping.add_key(binder, &output.value).map(drop))?;
-    match grouping.redirect(select, &rows)?.iter().min() {
+    let mut loose = grouping.redirect(select, &rows)?;
+    if !binder.settings.modes.has("ONLY_FULL_GROUP_BY") {
+        for column in loose.into_iter().sorted().map(Expr::Column) {
+            grouping.add_picked(binder, column.clone(), aggregate::first(column));
+        }
+        loose = grouping.redirect(select, &rows)?;
+    }
+    match loose.iter().min() {
         None => plan::aggregate(rows, grouping.keys, grouping.aggregates),
         Some(column) => Err(Code::OrderNotSelected
             .error(format!("with DISTINCT, ORDER BY can use only what is selected, not '{}'", given_name(column)))),
@@ -120,14 +126,4 @@ impl Grouping {
         }
         Ok(loose)
     }
-}
-
-/// The block's aggregates. MySQL sums up groups in a temporary table, which drops a quotient's hidden digits, unless an
-/// index, a ROLLUP or the kind of an aggregate brings it the rows group by group.
-pub(super) fn settle_rounding(parts: &Parts, from: &LogicalPlan) -> Result<Vec<(Column, Expr)>> {
-    let is_streamed = !parts.roundings.is_empty()
-        && (parts.is_streamed
-            || dependence::is_index_prefix(from, &parts.group_keys.iter().map(|key| &key.expr).collect_vec()));
-    let undone = if is_streamed { &parts.roundings[..] } else { &[] };
-    parts.aggregates.iter().map(|(column, call)| Ok((column.clone(), replace(call.clone(), undone)?))).collect()
 }

@@ -18,6 +18,7 @@ mod point;
 mod query;
 mod replication;
 mod rollup;
+mod rounding;
 mod scope;
 mod select;
 mod set_operation;

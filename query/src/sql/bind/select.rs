@@ -12,12 +12,15 @@ use super::plan::{self, Slice};
 use super::rollup::Rollup;
 use super::scope::{Named, NaturalOrder, Outside, Relation, Scope, find};
 use super::subquery::{Attachment, is_correlated};
-use super::{Binder, grouping, information};
+use super::{Binder, grouping, information, rounding};
 use crate::sql::expr::{Typed, decimal, keys};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind};
 use crate::sql::syntax::{excerpt, name_parts, unwrapped};
 use crate::{Code, Result};
+
+/// An output as it is written, and its value.
+type Item<'a> = (&'a ast::Expr, Typed);
 
 /// A bound block. Its expressions read the columns of `from`, of the attachments, the aggregates and the windows.
 pub(super) struct Select {
@@ -52,16 +55,19 @@ impl Binder {
         (block.has_group_by, block.has_rollup, block.named_windows) =
             (!group_by.is_empty(), has_rollup, &select.named_window);
         block.parts.is_streamed = has_rollup;
-        block.bind_outputs(select)?;
+        let items = block.bind_outputs(select)?;
         block.parts.outputs_are_bound = true;
-        block.bind_group_keys(group_by)?;
+        block.bind_group_keys(group_by, &items)?;
         block.clause = Clause::Having;
         let having = select.having.as_ref().map_or(Ok(Vec::new()), |condition| block.conjuncts(condition))?;
-        let order = block.bind_order(order)?;
+        let order = block.bind_order(order, &items)?;
         let mut parts = block.parts;
+        let (roundings, is_streamed) = (take(&mut parts.roundings), parts.is_streamed);
         let rollup = has_rollup.then(|| Rollup(take(&mut parts.groupings)));
         let is_distinct = matches!(select.distinct, Some(ast::Distinct::Distinct));
-        Ok(Select { filter_attachments, rollup, having, is_distinct, order, ..Select::new(from, parts, filter)? })
+        let select =
+            Select { filter_attachments, rollup, having, is_distinct, order, ..Select::new(from, parts, filter) };
+        rounding::settle(select, &roundings, is_streamed)
     }
 
     /// `SELECT * FROM from WHERE conditions`
@@ -71,7 +77,7 @@ impl Binder {
         let filter = conditions.iter().map(|condition| block.conjuncts(condition)).flatten_ok().try_collect()?;
         block.expand_star(&[])?;
         let (filter_attachments, parts) = (take(&mut block.parts.row_attachments), block.parts);
-        Ok(Select { filter_attachments, ..Select::new(from, parts, filter)? })
+        Ok(Select { filter_attachments, ..Select::new(from, parts, filter) })
     }
 
     /// `SELECT * FROM from ORDER BY order`
@@ -79,9 +85,9 @@ impl Binder {
         let scope = Scope { columns: &from.columns, outside };
         let mut block = Block::new(self, &scope, Clause::Select);
         block.expand_star(&[])?;
-        let order = block.bind_order(order)?;
+        let order = block.bind_order(order, &[])?;
         let parts = block.parts;
-        Ok(Select { order, ..Select::new(from, parts, Vec::new())? })
+        Ok(Select { order, ..Select::new(from, parts, Vec::new()) })
     }
 }
 
@@ -110,8 +116,10 @@ fn check_clauses(select: &ast::Select) -> Result<(&[ast::Expr], bool)> {
 }
 
 impl Block<'_> {
-    fn bind_outputs(&mut self, select: &ast::Select) -> Result<()> {
+    /// Gives the items that have correlated subqueries, which would be others if they were bound again.
+    fn bind_outputs<'s>(&mut self, select: &'s ast::Select) -> Result<Vec<Item<'s>>> {
         self.clause = Clause::Select;
+        let mut items = Vec::new();
         for (position, item) in select.projection.iter().enumerate() {
             let (name, expr) = match item {
                 SelectItem::ExprWithAlias { expr, alias } => (alias.value.clone(), expr),
@@ -131,12 +139,16 @@ impl Block<'_> {
                 }
                 _ => return Err(unsupported(excerpt(item))),
             };
-            let value = self.value(expr)?;
+            let (attached, value) = (self.parts.attachments.len(), self.value(expr)?);
+            // Equal syntax can have different time-travel clauses.
+            if self.parts.attachments.len() > attached && self.binder.annotations.travel.is_empty() {
+                items.push((expr, value.clone()));
+            }
             let is_shouted = matches!(item, SelectItem::UnnamedExpr(_)) && information::provides(&value);
             let name = if is_shouted { name.to_uppercase() } else { name };
             self.parts.outputs.push(Named::new(name, value));
         }
-        Ok(())
+        Ok(items)
     }
 
     fn expand_star(&mut self, table: &[&str]) -> Result<()> {
@@ -150,11 +162,18 @@ impl Block<'_> {
         }
     }
 
-    fn bind_group_keys(&mut self, keys: &[ast::Expr]) -> Result<()> {
+    fn bind_group_keys(&mut self, keys: &[ast::Expr], items: &[Item]) -> Result<()> {
         self.clause = Clause::GroupBy;
         for key in keys {
-            let value = self.output_at(key).unwrap_or_else(|| self.value(key))?;
-            if self.parts.aggregates.iter().any(|(column, _)| value.expr.column_refs().contains(column)) {
+            let value = self.output_at(key, items).unwrap_or_else(|| self.value(key))?;
+            let Parts { attachments, row_attachments, aggregates, .. } = &mut self.parts;
+            let mut read = value.expr.column_refs();
+            // An output's subqueries are now needed before grouping.
+            let early = attachments.extract_if(.., |it| read.contains(&it.column)).collect_vec();
+            read.extend(early.iter().flat_map(|it| &it.parameters).flat_map(|it| it.value.column_refs()));
+            let is_aggregate = aggregates.iter().any(|(column, _)| read.contains(column));
+            row_attachments.extend(early);
+            if is_aggregate {
                 return Err(Code::CannotGroup.error(format!("cannot group on {key}, which is an aggregate")));
             }
             self.parts.group_keys.push(value);
@@ -162,7 +181,7 @@ impl Block<'_> {
         Ok(())
     }
 
-    fn bind_order(&mut self, keys: &[ast::OrderByExpr]) -> Result<Vec<(Typed, bool)>> {
+    fn bind_order(&mut self, keys: &[ast::OrderByExpr], items: &[Item]) -> Result<Vec<(Typed, bool)>> {
         self.clause = Clause::OrderBy;
         let bind = |key: &ast::OrderByExpr| {
             refuse_any(&[(key.options.nulls_first.is_some() || key.with_fill.is_some(), "NULLS FIRST or LAST")])?;
@@ -171,13 +190,17 @@ impl Block<'_> {
                 ast::Expr::Identifier(name) => find(&self.parts.outputs, &[&name.value])?,
                 _ => None,
             };
-            let value = output.map(|output| Ok(output.value.clone())).or_else(|| self.output_at(&key.expr));
+            let value = output.map(|output| Ok(output.value.clone())).or_else(|| self.output_at(&key.expr, items));
             Ok((value.unwrap_or_else(|| self.value(&key.expr))?, key.options.asc.unwrap_or(true)))
         };
         keys.iter().map(bind).collect()
     }
 
-    fn output_at(&self, expr: &ast::Expr) -> Option<Result<Typed>> {
+    /// The output that an expression gives the position of, or repeats.
+    fn output_at(&self, expr: &ast::Expr, items: &[Item]) -> Option<Result<Typed>> {
+        if let Some((_, value)) = items.iter().find(|(item, _)| unwrapped(item) == unwrapped(expr)) {
+            return Some(Ok(value.clone()));
+        }
         Some(position(expr, &self.parts.outputs)?.map(|output| output.value.clone()))
     }
 }
@@ -210,9 +233,9 @@ fn heading(expr: &ast::Expr, typed: Option<&str>) -> String {
 }
 
 impl Select {
-    fn new(from: Relation, parts: Parts, filter: Vec<Expr>) -> Result<Self> {
-        Ok(Self {
-            aggregates: grouping::settle_rounding(&parts, &from.plan)?,
+    fn new(from: Relation, parts: Parts, filter: Vec<Expr>) -> Self {
+        Self {
+            aggregates: parts.aggregates,
             from,
             filter,
             filter_attachments: Vec::new(),
@@ -227,7 +250,7 @@ impl Select {
             is_distinct: false,
             order: Vec::new(),
             slice: Slice::default(),
-        })
+        }
     }
 
     fn is_grouped(&self) -> bool {

@@ -62,6 +62,16 @@ pub(crate) fn stringify(value: Typed, locale: &Locale) -> Result<Typed> {
     Ok(string.with_coercibility(coercibility))
 }
 
+/// An ENUM or a SET as the text that a subquery or a function makes of it, and any other value as it is.
+pub(crate) fn without_labels(value: Typed, locale: &Locale) -> Result<Typed> {
+    match value.data_type {
+        ColumnType::Enum { .. } | ColumnType::Set { .. } => {
+            Ok(Typed { form: Form::Converted, ..stringify(value, locale)? })
+        }
+        _ => Ok(value),
+    }
+}
+
 /// The value as a string under the prevailing collation. A character that the new character set lacks is an error.
 pub(super) fn convert(value: Typed, claim: &Claim, locale: &Locale) -> Result<Typed> {
     let result = claim.collation.as_ref().map_or(BINARY, text_type);

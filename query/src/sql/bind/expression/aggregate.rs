@@ -5,12 +5,13 @@ use itertools::Itertools;
 
 use super::{Block, Clause};
 use crate::sql::bind::plan::register;
+use crate::sql::bind::rounding::{Rounding, Stored};
 use crate::sql::bind::select::position;
 use crate::sql::expr::aggregate::list::{self, Concatenation};
 use crate::sql::expr::aggregate::{self, Aggregate};
 use crate::sql::expr::arithmetic::Arithmetic;
 use crate::sql::expr::window::{Window, Work};
-use crate::sql::expr::{BIGINT, Typed, decimal, literal, logic};
+use crate::sql::expr::{BIGINT, Typed, decimal, literal, logic, string};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
 use crate::sql::syntax::{arguments_of, excerpt, plain_arguments};
@@ -74,9 +75,13 @@ impl Block<'_> {
                 Ok(Typed::new(self.computed(aggregate::count_distinct(list::combined_key(values)?), None), BIGINT))
             }
             (_, Some(function), [value]) => {
-                let value =
-                    if window.is_some() { decimal::shown(value.clone())? } else { self.summand(value.clone())? };
-                function.apply(value, is_distinct, &mut |call| self.computed(call, window), locale)
+                if window.is_some() {
+                    let value = decimal::shown(value.clone())?;
+                    return function.apply(value, is_distinct, &mut |call| self.computed(call, window), locale);
+                }
+                let value = self.rounded(value.clone(), Stored::Argument)?;
+                let result = function.apply(value, is_distinct, &mut |call| self.computed(call, None), locale)?;
+                self.rounded(result, Stored::Result)
             }
             ("group_concat", _, [_, ..]) => self
                 .concatenation(values, is_distinct, &list.clauses)?
@@ -104,12 +109,13 @@ impl Block<'_> {
         }
     }
 
-    fn summand(&mut self, value: Typed) -> Result<Typed> {
+    /// As a temporary table would have it, until the block's shape shows whether there is one.
+    fn rounded(&mut self, value: Typed, stored: Stored) -> Result<Typed> {
         if !self.has_group_by || value.shown_scale.is_none() {
             return Ok(value);
         }
         let rounded = aggregate::as_in_temporary_table(value.clone())?;
-        self.parts.roundings.push((rounded.expr.clone(), value.expr));
+        self.parts.roundings.push(Rounding { stored, rounded: rounded.expr.clone(), exact: value.expr });
         Ok(rounded)
     }
 
@@ -142,7 +148,7 @@ impl Block<'_> {
         let [value] = arguments else { return Err(Code::ArgumentCount.error("ANY_VALUE takes one argument")) };
         let value = self.value(value)?;
         self.parts.any_values.extend(value.expr.column_refs().into_iter().cloned());
-        Ok(value.passed_on())
+        string::without_labels(value.passed_on(), self.locale())
     }
 
     /// A bit for each key, which is set where a row sums up all of its values.

@@ -2,7 +2,7 @@
 
 use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
-use rowback_formats::ColumnType;
+use rowback_formats::{ColumnType, Value};
 
 use super::{Block, Clause, Term};
 use crate::Result;
@@ -11,7 +11,7 @@ use crate::sql::expr::compare::{between, compare, compare_rows, in_list};
 use crate::sql::expr::constant::fold;
 use crate::sql::expr::like::like;
 use crate::sql::expr::{Form, Typed, literal, logic, temporal};
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, BinaryOperator};
 use crate::sql::syntax::{
     arguments_of, chain, is_call_of, is_name, name_in, requirements, unwrapped, without_negations,
@@ -61,6 +61,10 @@ impl Block<'_> {
             Syntax::BinaryOp { left, op, right } => match comparison(op) {
                 Some(operator) => {
                     let (mut lefts, mut rights) = (self.row(left)?, self.row(right)?);
+                    if let ([left_value], [right_value]) = (&lefts[..], &rights[..]) {
+                        refuse_computed_day(left_value, right, right_value)?;
+                        refuse_computed_day(right_value, left, left_value)?;
+                    }
                     self.heed_offset(&lefts, right, &mut rights);
                     self.heed_offset(&rights, left, &mut lefts);
                     compare_rows(&lefts, operator, &rights, locale)?
@@ -85,7 +89,9 @@ impl Block<'_> {
                 return Err(unsupported("a test right after BETWEEN, without parentheses,"));
             }
             Syntax::Between { expr, negated, low, high } => {
-                logic::negated_if(*negated, between(self.value(expr)?, self.value(low)?, self.value(high)?, locale)?)
+                let value = self.value(expr)?;
+                let (low, high) = (self.compared_with(&value, low)?, self.compared_with(&value, high)?);
+                logic::negated_if(*negated, between(value, low, high, locale)?)
             }
             Syntax::InList { expr, list, negated } if matches!(unwrapped(expr), Syntax::Tuple(_)) => {
                 let row = self.row(expr)?;
@@ -93,7 +99,9 @@ impl Block<'_> {
                 logic::negated_if(*negated, tests.process_results(|tests| logic::any(tests))?)
             }
             Syntax::InList { expr, list, negated } => {
-                logic::negated_if(*negated, in_list(self.value(expr)?, self.values(list)?, locale)?)
+                let value = self.value(expr)?;
+                let items = list.iter().map(|item| self.compared_with(&value, item)).try_collect()?;
+                logic::negated_if(*negated, in_list(value, items, locale)?)
             }
             Syntax::InSubquery { expr, subquery, negated } => {
                 logic::negated_if(*negated, self.with_any(expr, Operator::Eq, subquery)?)
@@ -112,6 +120,11 @@ impl Block<'_> {
 
     fn conditions(&mut self, exprs: Vec<&ast::Expr>) -> Result<Vec<Expr>> {
         exprs.into_iter().map(|expr| self.condition(expr)).collect()
+    }
+
+    fn compared_with(&mut self, other: &Typed, written: &ast::Expr) -> Result<Typed> {
+        let value = self.value(written)?;
+        refuse_computed_day(other, written, &value).map(|()| value)
     }
 
     /// Only in WHERE, and between a column and a literal, does the server always heed a zone offset.
@@ -142,6 +155,23 @@ impl Block<'_> {
             }
         })
     }
+}
+
+/// The server takes a number such as `CURDATE() - 1` for a date where it uses an index, and elsewhere compares it with
+/// the column's fourteen digits.
+fn refuse_computed_day(column: &Typed, written: &ast::Expr, number: &Typed) -> Result<()> {
+    const LEAST_WITH_TIME: i128 = 10_i128.pow(13);
+    let has_time = matches!(column.data_type, ColumnType::DateTime { .. } | ColumnType::Timestamp { .. });
+    let is_computed = || {
+        !matches!(unwrapped(written), ast::Expr::Value(_))
+            && !number.expr.any_column_refs()
+            && !number.expr.contains_outer()
+    };
+    let is_moment = || matches!(number.constant(), Some(Value::Int(digits)) if i128::from(digits) >= LEAST_WITH_TIME);
+    refuse_any(&[(
+        has_time && column.form == Form::Column && number.is_number() && is_computed() && !is_moment(),
+        "comparing a DATETIME or TIMESTAMP column with a computed number, such as CURDATE() - 1 for CURDATE() - INTERVAL 1 DAY,",
+    )])
 }
 
 /// The name in `name IS NULL`, however that is written.

@@ -16,6 +16,7 @@ use datafusion::logical_expr::Expr;
 use itertools::Itertools;
 
 use super::Binder;
+use super::rounding::Rounding;
 use super::scope::{Named, Scope, find};
 use super::subquery::Attachment;
 use crate::sql::expr::{Locale, Typed, logic, temporal};
@@ -45,8 +46,7 @@ pub(super) struct Parts {
     pub outputs_are_bound: bool,
     pub group_keys: Vec<Typed>,
     pub aggregates: Vec<(Column, Expr)>,
-    /// Aggregates' arguments that were rounded as in a temporary table, each with what it was before.
-    pub roundings: Vec<(Expr, Expr)>,
+    pub roundings: Vec<Rounding>,
     /// Whether MySQL would sort the rows into groups, in place of using a temporary table.
     pub is_streamed: bool,
     /// The columns that ANY_VALUE reads.

@@ -10,7 +10,7 @@ use super::{Block, Clause};
 use crate::sql::bind::plan::register;
 use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::window::{Edge, Window, Work};
-use crate::sql::expr::{DOUBLE, Form, Typed, UNSIGNED, choice, decimal, keys, literal, logic, string};
+use crate::sql::expr::{DOUBLE, Typed, UNSIGNED, choice, decimal, keys, literal, logic, string};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
 use crate::sql::syntax::{arguments_of, excerpt};
@@ -38,13 +38,7 @@ impl Block<'_> {
         };
         self.clause = clause;
         // The result passes through a temporary table.
-        let value = Typed { claim: None, ..decimal::shown(value)?.passed_on() };
-        Ok(match value.data_type {
-            ColumnType::Enum { .. } | ColumnType::Set { .. } => {
-                Typed { form: Form::Converted, ..string::stringify(value, self.locale())? }
-            }
-            _ => value,
-        })
+        string::without_labels(Typed { claim: None, ..decimal::shown(value)?.passed_on() }, self.locale())
     }
 
     /// The column for a call.

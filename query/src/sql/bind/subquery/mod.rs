@@ -21,7 +21,7 @@ use super::plan::{self, Slice, register};
 use super::scope::{Named, Relation, Scope};
 use super::select::Select;
 use crate::sql::expr::kernel::map_arrays;
-use crate::sql::expr::{Typed, aggregate, compare, literal, logic};
+use crate::sql::expr::{Typed, aggregate, compare, literal, logic, string};
 use crate::sql::refusal::refuse_any;
 use crate::sql::syntax::{ast, unwrapped};
 use crate::{Code, Error, Result};
@@ -94,7 +94,7 @@ impl Block<'_> {
             let (result, data_type) = (value.with_expr(run_once(rows)), value.data_type.clone());
             map_arrays("nullable", [result], data_type, |[values], _| Ok(Arc::clone(values))).expr
         };
-        Ok(value.with_expr(result).passed_on())
+        string::without_labels(value.with_expr(result).passed_on(), self.locale())
     }
 
     fn subquery(&self, query: &ast::Query) -> Result<Select> {

@@ -17,7 +17,7 @@ use datafusion::functions_aggregate::sum::sum_udaf;
 use datafusion::functions_aggregate::variance::{var_pop_udaf, var_samp_udaf};
 use datafusion::logical_expr::expr::AggregateFunction;
 use datafusion::logical_expr::{AggregateUDF, Expr, lit};
-use rowback_formats::ColumnType;
+use rowback_formats::{ColumnType, Value};
 
 use self::pick_text::{Pick, PickText};
 use super::arithmetic::Arithmetic;
@@ -192,12 +192,29 @@ fn narrow_addend(value: Typed, result: ColumnType) -> Typed {
     map_arrays("addend", [value], result, move |[values], _| Ok(widen(values, &data_type)))
 }
 
+/// The ENUM or the SET that was printed as this text.
+fn as_labels(text: Typed, data_type: ColumnType) -> Typed {
+    map("as_labels", [text], data_type.clone(), move |[text]| {
+        let place = |labels: &[String], word: &[u8]| labels.iter().position(|label| label.as_bytes() == word);
+        Ok(Value::UInt(match &data_type {
+            ColumnType::Set { labels, .. } => {
+                let words = text.bytes().split(|byte| *byte == b',');
+                words.filter_map(|word| place(labels, word)).fold(0, |bits, place| bits | 1 << place)
+            }
+            ColumnType::Enum { labels, .. } => place(labels, text.bytes()).map_or(0, |place| place as u64 + 1),
+            _ => 0,
+        }))
+    })
+}
+
 fn extreme(value: Typed, pick: Pick, register: Register, locale: &Locale) -> Result<Typed> {
     let natural = if pick == Pick::Least { min_udaf() } else { max_udaf() };
     let (function, value) = match &value.data_type {
         ColumnType::Text { collation, .. } => (PickText::extreme(pick, collator(collation)?), value),
         ColumnType::Enum { .. } | ColumnType::Set { .. } => {
-            return extreme(string::stringify(value, locale)?, pick, register, locale);
+            // It is picked by its text, and then sorts by its number.
+            let text = extreme(string::stringify(value.clone(), locale)?, pick, register, locale)?;
+            return Ok(Typed { form: Form::Converted, ..as_labels(text, value.data_type) });
         }
         ColumnType::Date | ColumnType::DateTime { .. } => {
             let packed = extreme(temporal::pack(value.clone()), pick, register, locale)?;

@@ -10,7 +10,7 @@ use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_D
 use rowback_formats::{ColumnType, TimeZone, Value};
 
 use super::literal::date_constant;
-use super::reading::date_in_text;
+use super::reading::{Reading, date_in_text};
 use super::spelling::Spelling;
 use super::{FIRST_CALENDAR_MICROS, date_literal, is_partial, localized, precision, time_literal, widen};
 use crate::sql::expr::kernel::{Operand, map, map_arrays, test_arrays};
@@ -74,7 +74,10 @@ fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
         (Some(written), Spelling::Text) => {
             refuse_offset(&written, zone)?;
-            let reading = spelling.date(&written, zone).filter(|it| it.is_whole && is_allowed(it.time));
+            // The server drops the zone's name that JavaScript and Ruby write, with a warning.
+            let names_zone = || written.bytes().ends_with(b"Z") || written.bytes().ends_with(b" UTC");
+            let is_read = |it: &Reading| it.is_whole || it.has_time && names_zone();
+            let reading = spelling.date(&written, zone).filter(|it| is_read(it) && is_allowed(it.time));
             date_constant(reading.ok_or_else(|| {
                 Code::WrongValue
                     .error(format!("incorrect DATETIME value '{:.80}'", String::from_utf8_lossy(written.bytes())))
