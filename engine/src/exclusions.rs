@@ -51,8 +51,8 @@ impl Exclusions {
 
     /// Also keeps out one table, or one column of it.
     pub(crate) fn extend(&mut self, table: &TableName, column: Option<&str>) -> Result<()> {
-        // In a pattern, only the table's part can have a dot of its own.
-        let name = format!("{}.{}", table.database.replace('.', "?"), table.table);
+        // In a pattern, only the table's part can have a dot of its own, and not after a comma.
+        let name = format!("{}.{}", table.database.replace('.', "?"), table.table.replace(',', "?"));
         let more = match column {
             Some(column) => Self::new(&[], &[format!("{name}.{}", column.replace('.', "?"))])?,
             None => Self::new(&[name], &[])?,
@@ -114,6 +114,10 @@ impl Exclusions {
 impl Rule {
     pub(crate) fn is_of_tables(&self) -> bool {
         self.column.is_none()
+    }
+
+    pub(crate) fn lacking_column(&self) -> String {
+        format!("--exclude-column {} names none of that table's columns", self.text)
     }
 
     /// Whether it is about one table, named in full.

@@ -73,6 +73,11 @@ impl TableFilter {
 impl Pattern {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         match text.split_once('.') {
+            Some((_, table)) if table.split_once(',').is_some_and(|(_, rest)| rest.contains('.')) => {
+                Err(Error::Usage(format!(
+                    "`{text}` is a list; give the flag once for each name, and `?` for a comma that is part of one"
+                )))
+            }
             Some((database, table)) if !database.is_empty() && !table.is_empty() => {
                 Ok(Self { database: WildMatch::new(database), table: WildMatch::new(table) })
             }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use rowback_tests::{Archive, Base, Flavor, Install, Run, Server, Settings};
+use rowback_tests::{Archive, Base, Flavor, Install, Minio, Run, Server, Settings};
 use tempfile::TempDir;
 
 use crate::demo;
@@ -167,4 +167,21 @@ fn write(folder: &TempDir, name: &str, contents: &[u8]) -> Result<PathBuf> {
     let path = folder.path().join(name);
     fs::write(&path, contents)?;
     Ok(path)
+}
+
+#[test]
+fn a_mistaken_location_or_store_setting_is_named() -> Result<()> {
+    let status = |location: &str, settings: &[(&str, &str)]| {
+        let (archive, keys) = (Archive::new()?, [("AWS_ACCESS_KEY_ID", "a"), ("AWS_SECRET_ACCESS_KEY", "b")]);
+        archive.command("status")?.args(["--archive", location]).envs(keys).envs(settings.to_vec()).outcome()
+    };
+    status("~/archive", &[])?.ends(2, &["only a shell"])?;
+    status("s3:/bucket/x", &[])?.ends(2, &["s3://bucket/prefix"])?;
+    status("s3://bucket/x", &[("AWS_ENDPOINT", "127.0.0.1:9")])?.ends(2, &["AWS_ENDPOINT must be a URL"])?;
+    let blank = [("AWS_ENDPOINT", "http://127.0.0.1:9"), ("AWS_REGION", "us east")];
+    status("s3://bucket/x", &blank)?.ends(2, &["AWS_REGION has a blank"])?;
+    let Some(minio) = Minio::start("a store's settings")? else { return Ok(()) };
+    let mut bucket = Minio::bucket_at(minio.port());
+    bucket.environment.iter_mut().for_each(|(_, value)| value.push('\r'));
+    Archive::in_bucket(bucket)?.command("status")?.outcome()?.ends(1, &["no archive"]).map(drop)
 }

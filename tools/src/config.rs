@@ -1,7 +1,7 @@
 //! `--config`: a TOML file whose keys are flags.
 //!
 //! A key at the top serves every command that has such a flag, and a key under `[export]` that command alone. The
-//! command line and the environment win over the file.
+//! command line and the environment win over the file, also over a flag that cannot go with one of theirs.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -66,7 +66,11 @@ fn flags(
 
     let is_given =
         |flag: &Arg| given.value_source(flag.get_id().as_str()).is_some_and(|from| from != ValueSource::DefaultValue);
-    Ok(chosen.into_iter().filter(|(flag, _)| !is_given(flag)).flat_map(|(flag, value)| spell(flag, value)).collect())
+    let rivals = |flag| leaf.map(|leaf| leaf.get_arg_conflicts_with(flag)).unwrap_or_default();
+    let overruled = leaf.into_iter().flat_map(Command::get_arguments).filter(|flag| is_given(flag)).flat_map(rivals);
+    let overruled: Vec<_> = overruled.collect();
+    chosen.retain(|flag, _| !is_given(flag) && !overruled.contains(flag) && !rivals(flag).into_iter().any(is_given));
+    Ok(chosen.into_iter().flat_map(|(flag, value)| spell(flag, value)).collect())
 }
 
 /// The tables under `[serve.users]`, which are no flags: a password has no place on a command line.
@@ -133,6 +137,12 @@ mod tests {
         let mut flags = added(file, "rowback export --memory=1G").unwrap();
         flags.sort();
         assert_eq!(flags, ["--format=csv", "--table=a.*", "--table=b.*", "--time-zone=UTC"]);
+    }
+
+    #[test]
+    fn a_flag_that_the_command_line_rules_out_is_dropped() {
+        let file = "[follow]\nsource = 'mysql://db'\nverify = true\nverify-rate = '1M'";
+        assert_eq!(added(file, "rowback follow --once").unwrap(), ["--source=mysql://db"]);
     }
 
     #[test]

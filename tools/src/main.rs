@@ -26,8 +26,8 @@ use arguments::Arguments;
 const WIND_DOWN: Duration = Duration::from_secs(5);
 
 fn main() -> ExitCode {
-    let words: Vec<OsString> = std::env::args_os().collect();
-    match run(&words) {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    match run(&mut words) {
         Ok(()) => ExitCode::SUCCESS,
         // The reader has seen enough, as `head` has.
         Err(Error::Output(cause)) if cause.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
@@ -38,8 +38,10 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(words: &[OsString]) -> Result<()> {
-    let arguments = Arguments::try_parse_from(config::with_configured_flags(words)?).map_err(|error| {
+/// `words` gain the flags of a `--config` file.
+fn run(words: &mut Vec<OsString>) -> Result<()> {
+    *words = config::with_configured_flags(words)?;
+    let arguments = Arguments::try_parse_from(&*words).map_err(|error| {
         match error.to_string().trim_end().strip_prefix("error: ") {
             Some(message) => Error::Usage(message.to_owned()),
             None => error.exit(),
@@ -68,8 +70,8 @@ mod tests {
 
     #[test]
     fn a_misplaced_url_is_quoted_without_its_password() {
-        let words = ["rowback", "snapshot", "mysql://me:se@cret@db"].map(OsString::from);
-        let message = without_passwords(run(&words).unwrap_err().to_string(), &words);
+        let mut words = ["rowback", "snapshot", "mysql://me:se@cret@db"].map(OsString::from).to_vec();
+        let message = without_passwords(run(&mut words).unwrap_err().to_string(), &words);
         assert!(message.contains("'mysql://me:***@db'") && !message.contains("cret"), "{message}");
     }
 }

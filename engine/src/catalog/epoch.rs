@@ -119,7 +119,11 @@ impl SourceRecord {
 
     /// A stamp as users know it.
     pub(crate) fn place(&self, stamp: Stamp) -> String {
-        self.position(stamp).map_or_else(|| "a dump with no log position".into(), |position| position.to_string())
+        match self.position(stamp) {
+            Some(Position { file, offset: Stamp::MAX_OFFSET }) => format!("the end of {file}"),
+            Some(position) => position.to_string(),
+            None => "a dump with no log position".into(),
+        }
     }
 
     /// Why the epoch that follows `after`, if it begins by the slot `until`, is not joined to it.

@@ -17,6 +17,7 @@ use crate::backoff::Backoff;
 use crate::catalog::{Arrival, Sighting};
 use crate::ingest::find_source;
 use crate::server::{Server, Session, findings, lapse, require_followable};
+use crate::snapshot::review_exclusions;
 use crate::upkeep::{Caretaker, Duties};
 use crate::{Archive, Error, Result, Source};
 
@@ -167,6 +168,9 @@ impl<'a> Follower<'a> {
                 let source = self.source()?;
                 // With exclusions no raw log is kept, and all of the server's would have to wait on this machine.
                 let wanted = self.archive.filter_for(self.options.source.as_deref(), &self.options.policy.tables)?;
+                let stored = find_source(self.archive, self.options.source.as_deref())?.0.exclusions;
+                let notes = review_exclusions((&mut session, &server), &wanted.exclusions, &stored)?;
+                notes.iter().for_each(|note| warn!("{note}"));
                 let reaches_back = self.options.policy.reach_back && wanted.exclusions.is_empty();
                 let mut locator =
                     Locator { session: &mut session, server: &server, options, stop, unlogged: &unlogged };

@@ -76,7 +76,7 @@ impl Draft {
             } else if rule.is_of_tables() || self.eras().any(|era| is_named(era, rule)) {
                 continue;
             } else if rule.is_specific() && self.eras().any(has_table) {
-                return Err(Error::Usage(format!("--exclude-column {text} names none of that table's columns")));
+                return Err(Error::Usage(rule.lacking_column()));
             } else {
                 notes.push(format!("--exclude-column {text} names no column so far"));
             }

@@ -4,6 +4,7 @@
 //! a window of the log, and replaying that window by key makes the snapshot exact at its end.
 
 mod delegate;
+mod exclusions;
 mod journal;
 mod labels;
 mod mend;
@@ -25,10 +26,11 @@ use mysql_async::Opts;
 use rowback_formats::{TableDef, TableName};
 
 pub(crate) use self::delegate::RangeReads;
+pub(crate) use self::exclusions::review_exclusions;
 
 use self::journal::Journal;
 use self::survey::SurveyedTable;
-use crate::ingest::{Capture, CapturedTable, Delivery, Place, ancestors};
+use crate::ingest::{Capture, CapturedTable, Delivery, Place, ancestors, find_source};
 use crate::server::window::{self, Edge};
 use crate::server::{Server, Session, Throttle};
 use crate::stop::Stop;
@@ -94,6 +96,8 @@ impl Archive {
         let tables = Arc::new(self.filter_for(options.source.as_deref(), &options.tables)?);
         let (_lease, staging) = (self.lease_for_workers()?, self.staging(Stowing::BULK));
         let mut snapshot = Snapshot::begin(self, &options.access, &tables, &staging, progress)?;
+        let stored = find_source(self, options.source.as_deref())?.0.exclusions;
+        snapshot.notes = review_exclusions((&mut snapshot.session, &snapshot.server), &tables.exclusions, &stored)?;
         let capture = snapshot.listed(Scope { is_whole: true, ..Scope::default() })?;
         if capture.tables.is_empty() && capture.databases.is_empty() {
             return Err(Error::Input(format!(

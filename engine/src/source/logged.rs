@@ -47,7 +47,11 @@ impl Source {
         let after = match since {
             None => self.horizon(),
             Some(&PointSpec::Time(micros)) if is_lacking(micros) => self.resolve_time(micros, micros)?,
-            Some(PointSpec::Time(micros)) => self.last_stamp_by(micros.saturating_sub(1))?,
+            Some(&PointSpec::Time(micros)) => {
+                // The next commit that the archive has may lie past a gap, which is then part of the range.
+                let begun = self.time_spans().into_iter().rfind(|span| span.from_micros <= micros);
+                self.last_stamp_by(micros.saturating_sub(1))?.min(begun.map_or(Stamp::OPEN, |span| span.last))
+            }
             Some(point) => self.resolve(&PointSpec::Before(Box::new(point.clone())))?,
         };
         let until = match until {
@@ -74,16 +78,18 @@ impl Source {
         let start = self.time_spans().first().map(|span| span.from_micros);
         let late = start.filter(|start| since_micros.is_some_and(|since| since < *start));
         let late = late.map(|start| format!("the archive's log begins at {}", self.untimed(range.after).tell(start)));
-        let gaps = self
-            .logs()
-            .gaps()
-            .filter(|(before, after)| range.after <= after.start_stamp() && before.end_stamp() < range.until);
-        let gaps = gaps.map(|(before, after)| self.record().describe_gap(before, Some(after.slot)));
         let early = self
             .end_well_before(Utc::now().timestamp_micros())
             .filter(|_| since_micros.is_some() && range.until >= self.latest());
         let early = early.map(|end| format!("the archive's log ends at {}", self.untimed(range.until).tell(end)));
-        late.into_iter().chain(gaps).chain(early).collect()
+        late.into_iter().chain(self.gaps_in(range)).chain(early).collect()
+    }
+
+    /// What is missing between the files that a range has.
+    pub fn gaps_in(&self, range: &LogRange) -> Vec<String> {
+        let gaps = self.logs().gaps();
+        let gaps = gaps.filter(|(before, after)| range.after < after.start_stamp() && before.end_stamp() < range.until);
+        gaps.map(|(before, after)| self.record().describe_gap(before, Some(after.slot))).collect()
     }
 
     /// The time up to which the log is known, if that is earlier by more than a follower lags.

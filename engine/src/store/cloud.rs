@@ -1,6 +1,7 @@
 //! Reaching S3, Google Cloud Storage and Azure, with the credentials that the environment gives.
 
 use std::io;
+use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -35,20 +36,46 @@ pub(super) fn connect(location: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
     }
     let objects = match url.scheme() {
         "s3" => {
-            let builder = AmazonS3Builder::from_env().with_config(AmazonS3ConfigKey::Client(http), "true");
+            let settings = environment("AWS_")?.into_iter().chain([(AmazonS3ConfigKey::Client(http), "true".into())]);
+            let builder = settings.fold(AmazonS3Builder::from_env(), |it, (key, value)| it.with_config(key, value));
             builder.with_url(url).with_retry(retry).build().map(shared)
         }
         "gs" => {
-            let builder = GoogleCloudStorageBuilder::from_env().with_config(GoogleConfigKey::Client(http), "true");
+            let settings = environment("GOOGLE_")?.into_iter().chain([(GoogleConfigKey::Client(http), "true".into())]);
+            let builder =
+                settings.fold(GoogleCloudStorageBuilder::from_env(), |it, (key, value)| it.with_config(key, value));
             builder.with_url(url).with_retry(retry).build().map(shared)
         }
         "az" => {
-            let builder = MicrosoftAzureBuilder::from_env().with_config(AzureConfigKey::Client(http), "true");
+            let settings = environment("AZURE_")?.into_iter().chain([(AzureConfigKey::Client(http), "true".into())]);
+            let builder =
+                settings.fold(MicrosoftAzureBuilder::from_env(), |it, (key, value)| it.with_config(key, value));
             builder.with_url(url).with_retry(retry).build().map(shared)
         }
         _ => return Err(wrong()),
     };
     Ok((objects.doing(|| format!("opening the archive {location}"))?, root))
+}
+
+/// A store's variables, without the line ends that a file from Windows leaves. The client panics on a value from which it
+/// cannot make a request.
+fn environment<Key: FromStr>(prefix: &str) -> Result<Vec<(Key, String)>> {
+    let mut settings = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let (name, value) = (name.to_string_lossy(), value.to_string_lossy().trim().to_owned());
+        let Some(key) = name.starts_with(prefix).then(|| name.to_lowercase().parse().ok()).flatten() else { continue };
+        let is_url = || Url::parse(&value).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+        let is_word = || value.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"'<>`".contains(&byte));
+        if name.contains("ENDPOINT") && !(is_url() && is_word()) {
+            return Err(Error::Usage(format!("{name} must be a URL, such as http://127.0.0.1:9000")));
+        } else if ["REGION", "SESSION_TOKEN", "KEY_ID", "ACCOUNT_NAME"].iter().any(|it| name.ends_with(it))
+            && !is_word()
+        {
+            return Err(Error::Usage(format!("{name} has a blank, a quote or another character that it cannot have")));
+        }
+        settings.push((key, value));
+    }
+    Ok(settings)
 }
 
 /// Drives the connections of every remote store, whatever their callers' threads are blocked on.

@@ -52,7 +52,9 @@ enum Place {
 impl Store {
     /// A folder or a URL. Touches nothing: an archive appears with its first object.
     pub(crate) fn open(location: &str) -> Result<Self> {
-        if location.contains("://") {
+        if location.starts_with("~/") {
+            return Err(Error::Usage(format!("{location}: only a shell expands ~, so give the whole path")));
+        } else if location.contains("://") || ["s3:", "gs:", "az:"].iter().any(|scheme| location.starts_with(scheme)) {
             let (objects, root) = cloud::connect(location)?;
             return Self::remote(objects, root, location);
         }

@@ -35,18 +35,21 @@ impl ServerOptions {
 }
 
 impl Address {
-    /// With this machine's own credentials, and with no less TLS than either side asks for.
     pub(crate) async fn negotiate(&self, credentials: &ServerOptions) -> Result<Opts> {
+        self.settings(credentials)?.reach().await?.connected()
+    }
+
+    /// With this machine's own credentials, and with no less TLS than either side asks for.
+    pub(super) fn settings(&self, credentials: &ServerOptions) -> Result<Settings> {
         let own =
             credentials.settings(|name| if name == "USER" { self.user.clone() } else { std::env::var(name).ok() })?;
-        let settings = Settings {
+        Ok(Settings {
             host: Some(self.host.clone()),
             port: Some(self.port),
             socket: self.socket.clone(),
-            ssl_mode: own.ssl_mode.max(Some(self.ssl_mode)),
+            ssl_mode: own.ssl_mode.or(own.ssl_ca.as_ref().map(|_| own.ssl_mode())).max(Some(self.ssl_mode)),
             ssl_ca: own.ssl_ca.or_else(|| self.ssl_ca.clone()),
             ..own
-        };
-        settings.reach().await?.connected()
+        })
     }
 }

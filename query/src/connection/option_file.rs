@@ -15,7 +15,8 @@ pub(super) fn read(file: &Path) -> Result<Vec<(String, String)>> {
 }
 
 fn read_into(file: &Path, options: &mut Vec<(String, String)>, seen: &mut Vec<PathBuf>) -> Result<()> {
-    let text = fs::read_to_string(file).map_err(|error| Error::unreadable(file, error))?;
+    let bytes = fs::read(file).map_err(|error| Error::unreadable(file, error))?;
+    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
     // A pipe has no canonical name.
     let identity = file.canonicalize().unwrap_or_else(|_| file.to_owned());
     if seen.contains(&identity) {
@@ -23,15 +24,18 @@ fn read_into(file: &Path, options: &mut Vec<(String, String)>, seen: &mut Vec<Pa
     }
     seen.push(identity);
 
-    let mut wanted = false;
+    // Whether the group is one of ours, once one has begun.
+    let mut wanted = None;
     for line in text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';'])) {
         if let Some(folder) = line.strip_prefix("!includedir") {
             files_in(Path::new(folder.trim()))?.iter().try_for_each(|file| read_into(file, options, seen))?;
         } else if let Some(file) = line.strip_prefix("!include") {
             read_into(Path::new(file.trim()), options, seen)?;
         } else if let Some((group, _)) = line.strip_prefix('[').and_then(|line| line.split_once(']')) {
-            wanted = GROUPS.iter().any(|ours| ours.eq_ignore_ascii_case(group.trim()));
-        } else if let Some((name, value)) = without_comment(line).split_once('=').filter(|_| wanted) {
+            wanted = Some(GROUPS.iter().any(|ours| ours.eq_ignore_ascii_case(group.trim())));
+        } else if wanted.is_none() && !line.is_empty() {
+            return Err(Error::unreadable(file, "it has an option before any group, such as [client]"));
+        } else if let Some((name, value)) = without_comment(line).split_once('=').filter(|_| wanted == Some(true)) {
             options.push((name.trim().to_owned(), unescape(unquote(value.trim()))));
         }
     }

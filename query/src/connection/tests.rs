@@ -53,3 +53,20 @@ fn no_password_shows_in_an_error_or_in_debug() {
     }
     assert!(!format!("{:?}", ServerOptions::new("mysql://me:secret@db")).contains("secret"));
 }
+
+#[test]
+fn an_option_file_is_read_as_an_editor_saved_it_and_not_without_a_group() {
+    let options = ServerOptions::new("mysql://db");
+    assert_eq!(resolve(&options, "\u{feff}[client]\r\nuser=me\r\n").unwrap().user(), Some("me"));
+    assert!(resolve(&options, "ssl-mode=REQUIRED").unwrap_err().to_string().contains("before any group"));
+}
+
+#[test]
+fn a_workers_authority_turns_verification_on() {
+    let address = ServerOptions::new("mysql://db?ssl-mode=DISABLED").address().unwrap();
+    let mode = |ssl_ca| {
+        let own = ServerOptions { ssl_ca, no_defaults: true, ..ServerOptions::default() };
+        address.settings(&own).unwrap().ssl_mode()
+    };
+    assert_eq!([mode(None), mode(Some("ca.pem".into()))], [SslMode::Disabled, SslMode::VerifyCa]);
+}

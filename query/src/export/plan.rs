@@ -36,7 +36,7 @@ pub(crate) struct TablePlan {
     pub(crate) name: TableName,
     pub(crate) def: Arc<TableDef>,
     pub(crate) columns: Vec<ResultColumn>,
-    pub(super) table: Table,
+    pub(crate) table: Table,
     pub(super) units: Vec<ScanUnit>,
     pub(super) conditions: Vec<String>,
     /// With conditions, or columns that must be computed, the rows come through SQL, as one part.

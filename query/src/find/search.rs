@@ -24,7 +24,7 @@ pub(crate) struct Search {
     pub(crate) selection: Selection,
     /// With conditions: by a table's logged name, the changes whose rows meet them.
     pub(crate) matches: Option<HashMap<TableName, Matches>>,
-    range: LogRange,
+    pub(crate) range: LogRange,
     filter: LogFilter,
     grep: Option<Regex>,
     derived: HashMap<Place, Vec<Derived>>,

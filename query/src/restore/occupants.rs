@@ -58,6 +58,27 @@ impl Plan {
         }
     }
 
+    /// A table's triggers go with it. That is meant where the archive knows that it had none such at the point.
+    pub(super) fn guard_triggers(&mut self) -> Result<()> {
+        let replaced = self.tables.iter().zip(&self.job.plan.tables);
+        for (table, source) in replaced.filter(|(it, _)| it.action == RestoreAction::Replace && !it.is_placed) {
+            let live = self.target.get_mut().triggers(&table.name)?.into_iter().map(|(name, _)| name);
+            let lost = live.filter(|name| table.def.triggers.iter().all(|own| own.name != *name)).join(", ");
+            match (&table.name, lost.is_empty()) {
+                (_, true) => {}
+                (name, _) if source.table.may_hide_triggers() => {
+                    return Err(Error::Failed(format!(
+                        "{name} has triggers that replacing it would drop for good: {lost}\n  \
+                         cause: its snapshot was taken without the TRIGGER privilege\n  \
+                         try:   --merge, or save them with mysqldump --no-data and drop them first"
+                    )));
+                }
+                (name, _) => self.report.notes.push(format!("{name} loses triggers that are not restored: {lost}")),
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn note_what_stays(&mut self) -> Result<()> {
         let (mut target, mut notes) = (self.target.lock(), Vec::new());
         for table in self.tables.iter().filter(|table| table.action == RestoreAction::Replace) {

@@ -91,6 +91,7 @@ impl Plan {
             report,
         };
         plan.meet_server(is_resumed && !is_stale)?;
+        plan.guard_triggers()?;
         plan.note_what_stays()?;
         plan.count_rows()?;
         plan.report.estimate = plan.estimate()?;

@@ -165,8 +165,14 @@ impl Resolver<'_> {
         // Changes that are undone one after the other count as one, and as none if no row comes of them.
         let spells = changes.chunk_by(|left, right| left.is_undone && right.is_undone);
         let spells = spells.map(|spell| Change { new: spell[spell.len() - 1].new, ..spell[0] });
-        let spells =
-            spells.filter(|spell| spell.old.or(spell.new).is_some()).skip_while(|spell| !spell.is_undone).collect_vec();
+        let spells = spells.filter(|spell| spell.old.or(spell.new).is_some()).skip_while(|spell| !spell.is_undone);
+        // A row that was deleted and put back as it was, as by the undo of a later accident, has stayed.
+        let stayed = |gone: Change, back: Change| {
+            let is_kept = !gone.is_undone && !back.is_undone && gone.new.is_none();
+            let is_back = is_kept && self.versions.are_alike(gone.old, back.new);
+            if is_back { Ok(Change { new: back.new, ..gone }) } else { Err((gone, back)) }
+        };
+        let spells = spells.coalesce(stayed).collect_vec();
         let Some((first, kept)) = spells.first().zip(spells.iter().rfind(|spell| !spell.is_undone)) else {
             return Wish { latest, wanted: spells.first().map_or(latest, |first| first.old), ..Wish::default() };
         };

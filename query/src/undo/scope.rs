@@ -72,6 +72,10 @@ impl Scope {
         let (source, ranges) = patiently(|| {
             let source = rowback.source()?;
             let ranges: Vec<_> = options.statements.iter().map(|point| range_of(&source, point)).try_collect()?;
+            let place = |(range, number): &(LogRange, Option<u32>)| {
+                (range.after, range.until, range.gtids.as_ref().map(ToString::to_string), *number)
+            };
+            let ranges = ranges.into_iter().unique_by(place).collect_vec();
             Ok((source, ranges))
         })?;
         let selection = Selection::new(&filter.tables, &filter.exclude_tables, &[], &filter.conditions)?;
@@ -81,6 +85,12 @@ impl Scope {
         if ranges.is_empty() {
             let search = Search::new(rowback, filter.clone())?;
             scope.source = search.source.clone();
+            if let Some(gap) = search.source.gaps_in(&search.range).pop().filter(|_| filter.gtids.is_none()) {
+                return Err(Error::Unknown(format!(
+                    "not all of those statements are known\n  cause: {gap}\n  \
+                     try:   rowback ingest what is missing, a later --since, or the statements' IDs from rowback log"
+                )));
+            }
             scope.take(search, None)?;
         }
         for (range, number) in ranges {

@@ -185,3 +185,16 @@ fn a_table_that_the_server_cannot_read_fails_no_other() -> Result<()> {
     assert_eq!(archive.text("SELECT SUM(v) FROM d.t")?, "30");
     archive.sql("SELECT * FROM d.hollow")?.ends(Archive::REFUSED, &["discarded"]).map(drop)
 }
+
+#[test]
+fn a_mistyped_exclusion_is_noticed_before_anything_is_stored() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(SMALL)?;
+    for (flag, cause) in [("--exclude-column=d.t.w", "names none"), ("--exclude-table=d.t,d.u", "is a list")] {
+        archive.follow_once(&server.url(), &[flag])?.ends(2, &[cause])?;
+        assert!(!archive.path().exists());
+    }
+    let mut snapshot = archive.command("snapshot")?;
+    snapshot.args(["--source", &server.url(), "--exclude-table=d.u"]).outcome()?.ends(0, &["d.u names no table"])?;
+    archive.follow_once(&server.url(), &["--exclude-table=d.v"])?.ends(0, &["d.v names no table"]).map(drop)
+}

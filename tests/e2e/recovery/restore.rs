@@ -1,7 +1,7 @@
 //! `rowback restore`.
 
 use anyhow::Result;
-use rowback_tests::{Background, Flavor, Server, Settings, eventually};
+use rowback_tests::{Archive, Background, Flavor, Server, Settings, eventually};
 
 use super::{Site, assert_holds, contents, on_both_kinds};
 use crate::differential::on_each_server;
@@ -172,4 +172,20 @@ fn a_merge_goes_by_labels_and_a_trigger_whose_name_is_taken_is_reported() -> Res
         );
         Ok(())
     })
+}
+
+#[test]
+fn a_replaced_table_loses_no_trigger_unawares() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(&server, SHOP)?;
+    let replace = ["restore", "--table=d.p", "--replace"];
+    server.run("CREATE USER reader@localhost; GRANT SELECT, REPLICATION CLIENT ON *.* TO reader@localhost")?;
+    server.rotate()?;
+    let blind = Site { server: &server, archive: Archive::new()? };
+    blind.run(&["snapshot", "--source", &server.url().replace("root@", "reader@")])?.success()?;
+    blind.write(&replace)?.ends(1, &["would drop for good: notes"])?;
+    server.run("CREATE TRIGGER d.later BEFORE DELETE ON d.p FOR EACH ROW SET @gone = OLD.id")?;
+    site.write(&replace)?.ends(0, &["triggers that are not restored: later"])?;
+    assert_eq!(site.text("SELECT trigger_name FROM information_schema.triggers WHERE trigger_schema = 'd'")?, "notes");
+    Ok(())
 }

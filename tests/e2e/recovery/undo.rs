@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use rowback_tests::{Server, Settings};
+use rowback_tests::{Server, Settings, eventually};
 use tempfile::NamedTempFile;
 
 use super::{Site, assert_holds, contents, on_both_kinds};
@@ -295,4 +295,43 @@ fn an_undo_works_across_an_online_schema_change_whose_leftovers_are_not_in_the_b
         assert_eq!(site.text("SELECT * FROM d.t; SELECT a FROM d._t_old")?, "1 one 1 7, 2 two 2 8, 3 three 3 7, mine");
         Ok(())
     })
+}
+
+#[test]
+fn accidents_are_undone_newest_first_and_a_statement_counts_once() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(&server, TABLE)?;
+    let update = site.play("UPDATE d.t SET a = 'x'")?;
+    let delete = site.play("DELETE FROM d.t WHERE id < 3")?;
+    site.write(&["undo", &delete])?.success()?;
+    site.catch_up()?;
+    assert!(site.write(&["undo", &update, &update])?.success()?.text().contains("1 statement:"));
+    assert_eq!(site.text(ROWS)?, "1 one 1, 2 two 2, 3 three 3");
+    Ok(())
+}
+
+#[test]
+fn a_time_before_or_in_a_gap_is_no_start_for_an_undo() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(&server, TABLE)?;
+    let now = || Ok::<_, anyhow::Error>(server.run("DO SLEEP(1.1); SELECT NOW(6); DO SLEEP(1.1)")?.text());
+    let before = now()?;
+    site.catch_up()?;
+    let inside = now()?;
+    server.run("UPDATE d.t SET b = 0 WHERE id = 1")?;
+    server.rotate()?;
+    eventually("the log is purged", || {
+        server.run(format!("PURGE BINARY LOGS TO '{}'", server.position()?.file))?;
+        Ok(server.run("SHOW BINARY LOGS")?.text().lines().count() == 1)
+    })?;
+    site.catch_up()?;
+    let after = now()?;
+    site.play("UPDATE d.t SET b = 0 WHERE id = 2")?;
+    for since in [&before, &inside] {
+        site.write(&["undo", "--since", since])?.ends(3, &["not all of those statements", "missing"])?;
+        site.run(&["log", "--since", since, "--until", &inside])?.ends(0, &["missing"])?;
+    }
+    site.write(&["undo", "--since", &after])?.success()?;
+    assert_eq!(site.text(ROWS)?, "1 one 0, 2 two 2, 3 three 3");
+    Ok(())
 }

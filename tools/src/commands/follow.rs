@@ -61,7 +61,7 @@ pub(crate) struct Follow {
     /// Leave a table unknown when it stops being exact
     #[arg(long)]
     no_auto_snapshot: bool,
-    /// On a first start, leave out the logs from before the snapshot
+    /// On a first start, begin with the server's current log file, and leave out older ones
     #[arg(long)]
     no_reach_back: bool,
     /// The id to have as a replica [default: a random one]
@@ -71,7 +71,7 @@ pub(crate) struct Follow {
     #[arg(long, alias = "continuous", conflicts_with = "once")]
     verify: bool,
     /// How much that makes the server read each second [default: --max-rate, or else 8M]
-    #[arg(long, value_name = "RATE", requires = "verify", value_parser = parse_rate)]
+    #[arg(long, value_name = "RATE", requires = "verify", conflicts_with = "once", value_parser = parse_rate)]
     verify_rate: Option<NonZeroU64>,
     /// Serve Prometheus metrics and /healthz here; a port alone means loopback
     #[arg(long, value_name = "ADDR", value_parser = parse_address)]

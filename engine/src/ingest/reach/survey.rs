@@ -159,7 +159,7 @@ impl<'a> Surveyor<'a> {
         let blind = self.blind_spots.iter().filter_map(|name| self.children.get(name)).flatten();
         let hit = direct.chain(blind).map(|(child, _)| child.clone()).collect_vec();
         if !hit.is_empty() {
-            let why = format!("a change to {parent} may have cascaded to it, and the server does not log that");
+            let why = format!("a change to {parent} that may have cascaded to it, which the server does not log");
             self.stop_with_descendants(hit, stamp, &why);
         }
     }

@@ -1,0 +1,31 @@
+//! Holding new exclusions against a server's names, before anything that a mistyped one lets through is stored.
+
+use itertools::Itertools;
+
+use super::survey;
+use crate::exclusions::Exclusions;
+use crate::server::{Server, Session};
+use crate::{Error, Result, TableFilter};
+
+/// Notes on the rules that name nothing yet. A column that its table lacks is an error.
+pub(crate) fn review_exclusions(
+    (session, server): (&mut Session, &Server),
+    given: &Exclusions,
+    stored: &Exclusions,
+) -> Result<Vec<String>> {
+    let (rules, mut notes) = (given.beyond(stored).collect_vec(), Vec::new());
+    let tables = if rules.is_empty() { Vec::new() } else { survey::list(session, &TableFilter::default())?.1 };
+    for rule in rules {
+        let (text, covered) = (&rule.text, tables.iter().filter(|table| rule.covers(&table.name)).collect_vec());
+        if covered.is_empty() {
+            notes.push(format!("the exclusion {text} names no table so far, and keeps nothing out"));
+        } else if !rule.is_of_tables() && rule.is_specific() {
+            let defs: Vec<_> = covered.iter().map(|table| survey::define(session, server, table)).try_collect()?;
+            let mut known = covered.iter().zip(&defs).map(|(table, def)| (&table.name, def.as_deref().ok()));
+            if known.all(|(name, def)| def.is_some() && !rule.applies_to(name, def)) {
+                return Err(Error::Usage(rule.lacking_column()));
+            }
+        }
+    }
+    Ok(notes)
+}
