@@ -244,9 +244,8 @@ impl Session {
             Some(plan) => runtime.execute(plan, &bound.columns).await?,
             None => futures::stream::empty().boxed(),
         };
-        let time_zone = bound.settings.locale.zone;
         let notes = bound.caveats.lock().iter().cloned().collect();
-        let Bound { columns, origins, points, settings, .. } = bound;
+        let Bound { columns, origins, points, time_zone, settings, .. } = bound;
         Ok((Rows { columns, origins, time_zone, points, notes, batches }, settings))
     }
 }

@@ -37,7 +37,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
 use rowback_engine::{Archive, Point, Stamp};
-use rowback_formats::{ColumnType, TableName};
+use rowback_formats::{ColumnType, TableName, TimeZone};
 
 pub(crate) use self::origin::{Origin, StoredOrigin};
 use self::scope::{Named, Outside, Relation};
@@ -83,6 +83,8 @@ pub(super) struct Bound {
     pub origins: Vec<Origin>,
     pub points: Vec<Point>,
     pub caveats: Caveats,
+    /// The one in which the result is shown.
+    pub time_zone: TimeZone,
     /// The session's, from now on.
     pub settings: Settings,
 }
@@ -108,6 +110,7 @@ impl Binder {
     }
 
     pub(super) fn command(mut self, command: &Command) -> Result<Bound> {
+        let unhinted = self.follow_hints()?;
         let result = match command {
             Command::Query(query) | Command::Explain(query) => Some(self.relation_of(query, Outside::default())?),
             Command::Show(show, filter) => Some(self.show(show, filter.as_ref())?),
@@ -126,6 +129,9 @@ impl Binder {
             bound.origins = vec![Origin::Computed];
             bound.plan = Some(Plan::Explain(plan.clone()));
         }
+        if let Some(unhinted) = unhinted {
+            bound.settings.return_to(unhinted);
+        }
         Ok(bound)
     }
 
@@ -139,7 +145,8 @@ impl Binder {
             columns.extend(result.columns.into_iter().map(heading));
             plan = Some(Plan::Run(result.plan));
         }
-        Ok(Bound { plan, columns, origins, points, caveats: self.caveats, settings: self.settings })
+        let time_zone = self.settings.locale.zone;
+        Ok(Bound { plan, columns, origins, points, time_zone, caveats: self.caveats, settings: self.settings })
     }
 
     /// Without hidden digits. A decimal that has its own way of being printed becomes that text, if it is for print.

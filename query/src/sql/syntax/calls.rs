@@ -4,6 +4,7 @@ use datafusion::sql::sqlparser::ast::{
     DataType, DateTimeField, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList, FunctionArguments,
     Ident, Interval, ObjectName,
 };
+use datafusion::sql::sqlparser::dialect::{Dialect, MySqlDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -25,6 +26,7 @@ const GRAMMARS: [(&str, Grammar); 7] = [
 
 /// `None` if none of them comes next.
 pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
+    let is_addend = matches!(parser.get_current_token().token, Token::Plus | Token::Minus);
     if take_words(parser, "INTERVAL") {
         if let Some(function) = parser.maybe_parse(interval_function)? {
             return Ok(Some(function));
@@ -34,7 +36,12 @@ pub(super) fn parse(parser: &mut Parser) -> Result<Option<Expr>, ParserError> {
         let (leading_precision, last_field, fractional_seconds_precision) = (None, None, None);
         let interval =
             Interval { value, leading_field: Some(unit), leading_precision, last_field, fractional_seconds_precision };
-        return Ok(Some(Expr::Interval(interval)));
+        if is_addend || !parser.consume_token(&Token::Plus) {
+            return Ok(Some(Expr::Interval(interval)));
+        }
+        // The server takes all that follows for the date, up to an AND, an OR or an XOR.
+        let date = parser.parse_subexpr(MySqlDialect {}.prec_value(Precedence::And))?;
+        return Ok(Some(call("date_add", [date, Expr::Interval(interval)])));
     }
     let is_called =
         |name| parser.peek_nth_token_ref(1).token == Token::LParen && is_word(&parser.peek_token_ref().token, name);

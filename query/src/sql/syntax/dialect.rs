@@ -6,7 +6,7 @@
 use std::any::TypeId;
 use std::cell::Cell;
 
-use datafusion::sql::sqlparser::ast::{BinaryOperator, DataType, Expr, UnaryOperator};
+use datafusion::sql::sqlparser::ast::{BinaryOperator, DataType, Expr, UnaryOperator, Value};
 use datafusion::sql::sqlparser::dialect::{Dialect, MySqlDialect, Precedence};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
@@ -20,8 +20,10 @@ const MAX_OPERATORS: usize = 4_000;
 /// sqlparser backtracks, on some malformed input exponentially.
 const MAX_OPERANDS: usize = 500_000;
 
-/// The precedence of `-`, `~`, `!` and `BINARY`.
+/// The precedence of a sign, `~`, `!` and `BINARY`.
 const UNARY: u8 = 46;
+/// That of `COLLATE`, `->` and `->>`, which take no expression after them.
+const SUFFIX: u8 = UNARY + 1;
 
 #[derive(Debug, Default)]
 pub(super) struct QueryDialect {
@@ -87,22 +89,21 @@ impl Dialect for QueryDialect {
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
-        own_operator(&parser.peek_token_ref().token).map(|(_, precedence)| Ok(precedence))
+        let token = &parser.peek_token_ref().token;
+        if is_suffix(token) { Some(Ok(SUFFIX)) } else { own_operator(token).map(|(_, precedence)| Ok(precedence)) }
     }
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, precedence: u8) -> Option<Result<Expr, ParserError>> {
         if exceeds(&self.operators, MAX_OPERATORS) {
             return Some(Err(ParserError::RecursionLimitExceeded));
         }
+        if is_suffix(&parser.peek_token_ref().token) {
+            return Some(parse_suffix(parser, left.clone()));
+        }
         let (op, _) = own_operator(&parser.peek_token_ref().token)?;
         parser.advance_token();
-        Some(parser.parse_subexpr(precedence).map(|right| match op {
-            BinaryOperator::Arrow => calls::call("json_extract", [left.clone(), right]),
-            BinaryOperator::LongArrow => {
-                calls::call("json_unquote", [calls::call("json_extract", [left.clone(), right])])
-            }
-            op => Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(right) },
-        }))
+        let right = parser.parse_subexpr(precedence);
+        Some(right.map(|right| Expr::BinaryOp { left: Box::new(left.clone()), op, right: Box::new(right) }))
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
@@ -112,6 +113,7 @@ impl Dialect for QueryDialect {
         let op = match parser.peek_token_ref().token {
             Token::ExclamationMark => Some(UnaryOperator::Not),
             Token::Minus => Some(UnaryOperator::Minus),
+            Token::Plus => Some(UnaryOperator::Plus),
             Token::Tilde => Some(UnaryOperator::BitwiseNot),
             ref token if is_word(token, "BINARY") => None,
             _ => return calls::parse(parser).transpose(),
@@ -122,6 +124,21 @@ impl Dialect for QueryDialect {
             None => calls::convert(operand, Some(DataType::Binary(None)), None),
         }))
     }
+}
+
+fn is_suffix(token: &Token) -> bool {
+    matches!(token, Token::Arrow | Token::LongArrow) || is_word(token, "COLLATE")
+}
+
+fn parse_suffix(parser: &mut Parser, value: Expr) -> Result<Expr, ParserError> {
+    let operator = parser.next_token().token;
+    if is_word(&operator, "COLLATE") {
+        return Ok(Expr::Collate { expr: Box::new(value), collation: parser.parse_object_name(false)? });
+    }
+    let next = parser.next_token();
+    let Token::SingleQuotedString(path) = next.token else { return parser.expected("a JSON path", next) };
+    let found = calls::call("json_extract", [value, Expr::value(Value::SingleQuotedString(path))]);
+    Ok(if operator == Token::Arrow { found } else { calls::call("json_unquote", [found]) })
 }
 
 /// Whether a word that was just read, and has a meaning elsewhere in a query, is an alias here.
@@ -147,8 +164,6 @@ fn own_operator(token: &Token) -> Option<(BinaryOperator, u8)> {
         _ if is_word(token, "DIV") => (BinaryOperator::MyIntegerDivide, 40),
         _ if is_word(token, "MOD") => (BinaryOperator::Modulo, 40),
         Token::Caret => (BinaryOperator::BitwiseXor, UNARY - 1),
-        Token::Arrow => (BinaryOperator::Arrow, UNARY + 1),
-        Token::LongArrow => (BinaryOperator::LongArrow, UNARY + 1),
         _ => return None,
     })
 }

@@ -2,10 +2,13 @@
 
 mod assignment;
 mod calls;
+mod charsets;
 mod command;
 mod control;
 mod dialect;
 mod headers;
+mod hints;
+mod nesting;
 mod plain;
 mod shorthand;
 mod show;
@@ -26,13 +29,14 @@ pub(crate) use plain::{Quoting, decode_statement, split_statements};
 pub(super) use show::{Extract, Show, ShowFilter};
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
 pub(super) use tree::{
-    arguments_of, chain, excerpt, is_call_of, is_name, name_in, name_parts, plain_arguments, requirements, unwrapped,
-    without_negations,
+    arguments_of, chain, excerpt, is_call_of, is_name, name_in, name_parts, plain_arguments, requirements,
+    sole_expression, unwrapped, without_negations,
 };
 pub(super) use view::parse_view;
 
 use super::refusal::{read_only, unsupported};
 use crate::{Code, Error, Result};
+use charsets::ColumnCharsets;
 use dialect::QueryDialect;
 
 /// One statement.
@@ -51,12 +55,29 @@ pub(super) struct Annotations {
     pub item_texts: ItemTexts,
     /// Whether the statement may ask when a version ended, which a read at one point does not otherwise find out.
     pub names_row_end: bool,
+    /// Whether it has a word for which the server may pass finished groups through a temporary table.
+    pub may_sort: bool,
+    pub charsets: ColumnCharsets,
+    pub hints: Vec<hints::Hint>,
+}
+
+impl Annotations {
+    /// Those that a view can have too, and the tokens that are left for the parser.
+    fn extract(sql: &str, tokens: Vec<TokenWithSpan>) -> (Vec<TokenWithSpan>, Self) {
+        let item_texts = ItemTexts::new(sql, &tokens);
+        let may_sort =
+            tokens.iter().any(|it| ["ORDER", "OVER", "DISTINCT"].iter().any(|word| tokens::is_word(&it.token, word)));
+        let (tokens, charsets) = ColumnCharsets::extract(tokens);
+        (tokens, Self { item_texts, may_sort, charsets, ..Self::default() })
+    }
 }
 
 /// A statement from a client. It has no parameters' values while it is only prepared.
 pub(super) fn parse_request(sql: &str, quoting: Quoting, values: Option<&[super::Parameter]>) -> Result<Statement> {
     let sql = &plain::rewrite(sql, quoting);
-    let mut tokens = shorthand::spell_out(tokens::tokenize(sql)?);
+    let tokens = tokens::with_comments(sql)?;
+    let hints = hints::find(&tokens)?;
+    let mut tokens = shorthand::spell_out(tokens::tidy(tokens)?);
     let parameters = tokens::number_parameters(&mut tokens, values)?;
     if let Some(values) = values.filter(|values| !values.is_empty() && values.len() != parameters) {
         return Err(Code::WrongArguments.error(format!("{} values came for {parameters} parameters", values.len())));
@@ -65,14 +86,14 @@ pub(super) fn parse_request(sql: &str, quoting: Quoting, values: Option<&[super:
     if targets.any(|pair| ["OUTFILE", "DUMPFILE"].iter().any(|word| tokens::is_word(&pair[1].token, word))) {
         return Err(read_only("writing INTO a file"));
     }
-    let item_texts = ItemTexts::new(sql, &tokens);
+    let (tokens, annotations) = Annotations::extract(sql, tokens);
     let names_row_end = tokens
         .iter()
         .any(|token| matches!(&token.token, Token::Word(word) if word.value.eq_ignore_ascii_case("row_end")));
     let (tokens, mut travel) = TravelClauses::extract(tokens)?;
     let command = parse_whole(tokens, command::parse)?;
     travel.check_placement(&command)?;
-    Ok(Statement { command, parameters, annotations: Annotations { travel, item_texts, names_row_end } })
+    Ok(Statement { command, parameters, annotations: Annotations { travel, names_row_end, hints, ..annotations } })
 }
 
 /// An expression that stands alone, such as a `--where`.

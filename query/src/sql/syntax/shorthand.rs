@@ -8,7 +8,7 @@ use super::tokens::is_word;
 const IDLE_PHRASES: [&[&str]; 2] = [&["LOCK", "IN", "SHARE", "MODE"], &["FROM", "FIRST", "OVER"]];
 const BEFORE_QUERY: [&str; 7] = ["UNION", "INTERSECT", "EXCEPT", "ALL", "DISTINCT", "AS", "EXPLAIN"];
 
-/// Writes `TABLE t` as `SELECT * FROM t`, and leaves out the idle phrases.
+/// Writes `TABLE t` as `SELECT * FROM t`, leaves out the idle phrases, and spells out nesting.
 pub(super) fn spell_out(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
     let (mut spelled, mut rest) = (Vec::<TokenWithSpan>::with_capacity(tokens.len()), tokens.into_iter());
     loop {
@@ -19,7 +19,7 @@ pub(super) fn spell_out(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
         if let Some(phrase) = IDLE_PHRASES.into_iter().find(is_next) {
             rest.nth(phrase.iter().filter(|word| **word != "OVER").count() - 1);
         }
-        let Some(token) = rest.next() else { return spelled };
+        let Some(token) = rest.next() else { return super::nesting::spell_out(spelled) };
         let starts_query = || {
             spelled.last().is_none_or(|TokenWithSpan { token, .. }| {
                 matches!(token, Token::LParen | Token::RParen) || BEFORE_QUERY.iter().any(|word| is_word(token, word))

@@ -15,9 +15,17 @@ const PLAIN_WORDS: &str = "ANTI ASOF CLUSTER CONNECT DISTRIBUTE EXCLUDE FORMAT G
                            OPEN OUTPUT PIVOT PREWHERE SAMPLE SEMI SETTINGS SORT START TOP UNPIVOT VIEW";
 
 pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
+    tidy(with_comments(sql)?)
+}
+
+/// As sqlparser cuts them.
+pub(super) fn with_comments(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
     // sqlparser's own unescaping knows `\a` and `\f`, which to MySQL are plain letters.
-    let mut tokens = Tokenizer::new(&MySqlDialect {}, sql).with_unescape(false).tokenize_with_location()?;
-    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    Ok(Tokenizer::new(&MySqlDialect {}, sql).with_unescape(false).tokenize_with_location()?)
+}
+
+pub(super) fn tidy(tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>, ParserError> {
+    let mut tokens = recut(tokens);
     let mut set_operations = 0;
     for token in &mut tokens {
         match &mut token.token {
@@ -35,6 +43,53 @@ pub(super) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>, ParserError> {
         }
     }
     if set_operations > MAX_SET_OPERATIONS { Err(ParserError::RecursionLimitExceeded) } else { Ok(tokens) }
+}
+
+/// Takes apart `DIV@x` and the operators of other dialects, finds `0b…`, and drops blanks and comments.
+fn recut(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
+    use Token::{ExclamationMark, Tilde};
+    let (mut cut, mut rest) = (Vec::<TokenWithSpan>::with_capacity(tokens.len()), tokens.into_iter().peekable());
+    while let Some(TokenWithSpan { token, span }) = rest.next() {
+        let placed = |token| TokenWithSpan::new(token, span);
+        match token {
+            Token::Whitespace(_) => {}
+            Token::DoubleEq => cut.extend([Token::Eq, Token::Eq].map(placed)),
+            Token::DoubleTilde => cut.extend([Tilde, Tilde].map(placed)),
+            Token::ExclamationMarkTilde => cut.extend([ExclamationMark, Tilde].map(placed)),
+            Token::ExclamationMarkDoubleTilde => cut.extend([ExclamationMark, Tilde, Tilde].map(placed)),
+            Token::ArrowAt | Token::CaretAt if rest.peek().is_some_and(|next| is_bare(&next.token)) => {
+                cut.push(placed(if token == Token::ArrowAt { Token::Lt } else { Token::Caret }));
+                let variable = |name: &Token| Token::make_word(&format!("@{name}"), None);
+                cut.extend(rest.next().map(|name| TokenWithSpan::new(variable(&name.token), name.span)));
+            }
+            Token::Word(ref word)
+                if is_bare(&token)
+                    && is_bits(&word.value)
+                    && cut.last().is_none_or(|last| last.token != Token::Period) =>
+            {
+                cut.push(placed(Token::SingleQuotedByteStringLiteral(word.value[2..].into())));
+            }
+            // Only in `SHOW` can it be an account.
+            Token::Word(ref word)
+                if is_bare(&token) && cut.first().is_none_or(|first| !is_word(&first.token, "SHOW")) =>
+            {
+                match word.value.find('@').filter(|at| *at > 0).map(|at| word.value.split_at(at)) {
+                    Some(parts) => cut.extend(<[_; 2]>::from(parts).map(|part| placed(Token::make_word(part, None)))),
+                    None => cut.push(placed(token)),
+                }
+            }
+            _ => cut.push(placed(token)),
+        }
+    }
+    cut
+}
+
+fn is_bits(word: &str) -> bool {
+    word.strip_prefix("0b").is_some_and(|bits| !bits.is_empty() && bits.bytes().all(|bit| matches!(bit, b'0' | b'1')))
+}
+
+fn is_bare(token: &Token) -> bool {
+    matches!(token, Token::Number(..)) || matches!(token, Token::Word(word) if word.quote_style.is_none())
 }
 
 fn unescape(written: &str, quote: char) -> String {

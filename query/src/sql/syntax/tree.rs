@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, ObjectName, UnaryOperator,
+    BinaryOperator, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, ObjectName, Query, SelectItem,
+    UnaryOperator,
 };
 
 use crate::Result;
@@ -76,6 +77,16 @@ pub(crate) fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&Expr>> {
         other => Err(unsupported(format!("the argument {}", excerpt(other)))),
     };
     arguments.iter().map(plain).collect()
+}
+
+/// What a query selects, if it has one item and no other clause.
+pub(crate) fn sole_expression(query: &Query) -> Option<&Expr> {
+    match &query.body.as_select()?.projection[..] {
+        [item @ (SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. })] => {
+            (query.to_string() == format!("SELECT {item}")).then_some(expr)
+        }
+        _ => None,
+    }
 }
 
 pub(crate) fn name_parts(name: &ObjectName) -> Vec<&str> {

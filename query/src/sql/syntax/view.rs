@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::parser::IsOptional;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::tokens::{self, is_word, take_any};
-use super::{Annotations, ItemTexts, Quoting, ast, parse_whole, plain, shorthand};
+use super::{Annotations, Quoting, ast, parse_whole, plain, shorthand};
 use crate::Result;
 
 pub(crate) struct ViewDefinition {
@@ -44,8 +44,7 @@ impl ViewDefinition {
 
 pub(crate) fn parse_view(name: &str, body: &str, quoting: Quoting) -> Result<ViewDefinition> {
     let body = &plain::rewrite(body, quoting);
-    let tokens = shorthand::spell_out(tokens::tokenize(body)?);
-    let annotations = Annotations { item_texts: ItemTexts::new(body, &tokens), ..Annotations::default() };
+    let (tokens, annotations) = Annotations::extract(body, shorthand::spell_out(tokens::tokenize(body)?));
     let has_star = tokens.iter().zip(tokens.iter().skip(1)).any(|(token, next)| {
         is_word(&token.token, "NATURAL")
             || token.token == Token::Mul && (next.token == Token::Comma || is_word(&next.token, "FROM"))

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use rowback_formats::{Charset, Flavor};
 
-use super::Block;
+use super::{Block, Clause};
 use crate::Result;
 use crate::sql::expr::arithmetic::{self, Arithmetic};
 use crate::sql::expr::compare::case_matches;
@@ -12,7 +12,7 @@ use crate::sql::expr::temporal::Unit;
 use crate::sql::expr::{BINARY, Coercibility, Form, Locale, Typed, cast, choice, collation, literal, temporal};
 use crate::sql::refusal::unsupported;
 use crate::sql::syntax::ast::{self, BinaryOperator, UnaryOperator};
-use crate::sql::syntax::{excerpt, name_parts};
+use crate::sql::syntax::{excerpt, name_parts, sole_expression};
 
 impl Block<'_> {
     pub(super) fn operand(&mut self, expr: &ast::Expr) -> Result<Typed> {
@@ -39,8 +39,7 @@ impl Block<'_> {
             Syntax::UnaryOp { op: UnaryOperator::Minus, expr } => arithmetic::negate(self.local_value(expr)?),
             Syntax::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => self.scalar("~", &[expr]),
             Syntax::BinaryOp { left, op, right } => match (arithmetic_of(op), left.as_ref(), right.as_ref()) {
-                (Some(Arithmetic::Add), date, Syntax::Interval(interval))
-                | (Some(Arithmetic::Add), Syntax::Interval(interval), date) => self.add_interval(date, interval, false),
+                (Some(Arithmetic::Add), date, Syntax::Interval(interval)) => self.add_interval(date, interval, false),
                 (Some(Arithmetic::Subtract), date, Syntax::Interval(interval)) => {
                     self.add_interval(date, interval, true)
                 }
@@ -68,7 +67,12 @@ impl Block<'_> {
             Syntax::Function(call) => self
                 .call(call)
                 .map_err(|error| self.binder.stored_function(&call.name, self.scope.outside.view).unwrap_or(error)),
-            Syntax::Subquery(query) => self.scalar_subquery(query),
+            Syntax::Subquery(query) => {
+                match (self.clause == Clause::Constant).then(|| sole_expression(query)).flatten() {
+                    Some(constant) => self.value(constant),
+                    None => self.scalar_subquery(query),
+                }
+            }
             _ => Err(unsupported(excerpt(expr))),
         }
     }

@@ -2,17 +2,17 @@
 
 use datafusion::logical_expr::Expr;
 use rowback_formats::json::{self, Path};
-use rowback_formats::{ColumnType, IntWidth, Sizing};
+use rowback_formats::{Collation, ColumnType, Flavor, IntWidth, Sizing};
 
-use crate::Result;
 use crate::sql::bind::expression::{Block, Clause};
 use crate::sql::bind::scope::{Outside, Relation, Scope};
 use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::json::table::{Cell, Fallback, Level, field_of};
-use crate::sql::expr::{DOUBLE, text_type};
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::expr::{DOUBLE, collation, text_type};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, CharacterLength, DataType, ExactNumberInfo, JsonTableColumn};
-use crate::sql::syntax::excerpt;
+use crate::sql::syntax::{Annotations, excerpt};
+use crate::{Code, Result};
 
 impl Binder {
     pub(super) fn json_table(
@@ -24,7 +24,8 @@ impl Binder {
     ) -> Result<Relation> {
         let (scope, mut declared) = (Scope { columns: &[], outside: preceding }, Vec::new());
         let mut block = Block::new(self, &scope, Clause::Where);
-        let (document, level) = (block.value(document)?, self.level(path, columns, &mut declared)?);
+        let annotations = preceding.view.map_or(&self.annotations, |view| view.annotations);
+        let (document, level) = (block.value(document)?, self.level(path, columns, annotations, &mut declared)?);
         let types = declared.iter().map(|(_, data_type)| data_type.clone()).collect();
         let (row, lists) = (self.fresh_column("row"), block.json()?.table(&document, level, types)?);
         let lists =
@@ -38,13 +39,16 @@ impl Binder {
         &self,
         path: &ast::Value,
         columns: &[JsonTableColumn],
+        annotations: &Annotations,
         declared: &mut Vec<(String, ColumnType)>,
     ) -> Result<Level> {
         let mut level = Level { path: path_of(path)?, cells: Vec::new(), nested: Vec::new() };
         for column in columns {
             let (name, data_type, cell) = match column {
                 JsonTableColumn::Nested(nested) => {
-                    level.nested.push(self.descend(|| self.level(&nested.path, &nested.columns, declared))?);
+                    level
+                        .nested
+                        .push(self.descend(|| self.level(&nested.path, &nested.columns, annotations, declared))?);
                     continue;
                 }
                 JsonTableColumn::ForOrdinality(name) => (name, integer(IntWidth::Int, true), Cell::Ordinality),
@@ -53,7 +57,9 @@ impl Binder {
                         (path_of(&column.path)?, fallback(&column.on_empty)?, fallback(&column.on_error)?);
                     let cell =
                         if column.exists { Cell::Exists(path) } else { Cell::Value { path, on_empty, on_error } };
-                    (&column.name, self.declared_type(&column.r#type)?, cell)
+                    let collation = declared_collation(annotations.charsets.of(column))?;
+                    let collation = collation.as_ref().unwrap_or(&self.settings.locale.collation);
+                    (&column.name, Self::declared_type(&column.r#type, collation)?, cell)
                 }
             };
             level.cells.push((declared.len(), cell));
@@ -62,9 +68,9 @@ impl Binder {
         Ok(level)
     }
 
-    fn declared_type(&self, written: &DataType) -> Result<ColumnType> {
+    fn declared_type(written: &DataType, collation: &Collation) -> Result<ColumnType> {
         use CharacterLength::IntegerLength;
-        let text = |sizing| ColumnType::Text { sizing, collation: self.settings.locale.collation.clone() };
+        let text = |sizing| ColumnType::Text { sizing, collation: collation.clone() };
         let decimal = |precision, scale| ColumnType::Decimal { precision, scale, unsigned: false, zerofill: false };
         Ok(match *written {
             DataType::TinyInt(_) | DataType::Bool | DataType::Boolean => integer(IntWidth::Tiny, false),
@@ -85,7 +91,7 @@ impl Binder {
             DataType::Varchar(Some(IntegerLength { length: length @ ..=16383, .. })) => {
                 text(Sizing::Varying(length as u32))
             }
-            DataType::Text | DataType::MediumText | DataType::LongText => text_type(&self.settings.locale.collation),
+            DataType::Text | DataType::MediumText | DataType::LongText => text_type(collation),
             DataType::Date => ColumnType::Date,
             DataType::Datetime(precision @ (None | Some(..=6))) => {
                 ColumnType::DateTime { precision: precision.unwrap_or(0) as u8 }
@@ -97,6 +103,22 @@ impl Binder {
             _ => return Err(unsupported(format!("the type {} in JSON_TABLE", excerpt(written)))),
         })
     }
+}
+
+fn declared_collation([charset, collation]: [Option<String>; 2]) -> Result<Option<Collation>> {
+    let charset = charset.as_deref().map(collation::charset_named).transpose()?;
+    let named = collation.as_deref().map(collation::named).transpose()?;
+    let Some(collation) = named.or(charset.map(|own| own.default_collation(Flavor::MySql, None))) else {
+        return Ok(None);
+    };
+    if let Some(charset) = charset.filter(|own| *own != collation.charset()) {
+        return Err(Code::CollationMismatch.error(format!("the collation {collation} is not of {charset}")));
+    }
+    refuse_any(&[(
+        !collation.charset().is_stored_as_utf8(),
+        &format!("a column of JSON_TABLE in {}", collation.charset()),
+    )])?;
+    Ok(Some(collation))
 }
 
 fn integer(width: IntWidth, unsigned: bool) -> ColumnType {

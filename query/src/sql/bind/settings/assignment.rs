@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::logical_expr::lit;
 use rowback_formats::{Charset, ColumnType, Flavor};
 
-use super::spoken_charset;
+use super::{Settings, spoken_charset};
 use crate::sql::bind::Binder;
 use crate::sql::expr::constant::evaluate;
 use crate::sql::expr::{Coercibility, collation, decimal, string};
@@ -42,6 +42,14 @@ impl Binder {
                 Ok(())
             }
         }
+    }
+
+    /// Sets the variables of `SET_VAR` hints. If there are any, it returns the settings as they were.
+    pub(in crate::sql::bind) fn follow_hints(&mut self) -> Result<Option<Settings>> {
+        let hints = std::mem::take(&mut self.annotations.hints);
+        let unhinted = (!hints.is_empty()).then(|| self.settings.clone());
+        hints.iter().try_for_each(|(name, value)| self.set_variable(name, Some(value)))?;
+        Ok(unhinted)
     }
 
     fn set_user_variable(&mut self, name: &str, value: &ast::Expr) -> Result<()> {

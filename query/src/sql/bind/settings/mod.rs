@@ -106,6 +106,11 @@ impl Settings {
         Self::new(options, Arc::clone(&self.client))
     }
 
+    /// As they were before a statement's hints, but for what its transaction has read.
+    pub(super) fn return_to(&mut self, unhinted: Self) {
+        *self = Self { transaction: std::mem::take(&mut self.transaction), ..unhinted };
+    }
+
     pub(in crate::sql) fn meaning(&self) -> Meaning {
         let Self { source, database, as_of, locale, modes, group_concat_max_len, is_for_print, .. } = self.clone();
         Meaning { source, database, as_of, locale, modes, group_concat_max_len, is_for_print }

@@ -143,14 +143,14 @@ fn stored(value: &[u8], target: &ColumnType) -> Result<Option<Value<'static>>> {
         (_, b"null") => Some(Value::Null),
         (ColumnType::Json, _) => Some(Value::Bytes(value.to_vec().into())),
         (_, [b'[' | b'{', ..]) => return Ok(None),
-        (ColumnType::Text { sizing, .. }, _) => {
+        (ColumnType::Text { sizing, collation }, _) => {
             let text = String::from_utf8_lossy(text.bytes());
             let (kept, room) = match *sizing {
                 Sizing::Fixed(length) => (text.trim_end_matches(' '), length as usize),
                 Sizing::Varying(length) => (&*text, length as usize),
                 Sizing::Large(_) => (&*text, usize::MAX),
             };
-            if text.trim_end_matches(' ').chars().count() > room {
+            if text.trim_end_matches(' ').chars().count() > room || collation.charset().encode(&text).is_err() {
                 return Ok(None);
             }
             Some(Value::Bytes(String::from_iter(kept.chars().take(room)).into_bytes().into()))
