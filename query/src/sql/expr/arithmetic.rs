@@ -10,12 +10,14 @@ use super::number::{
     checked_double, checked_integer, double, double_type, fixed_decimals, integer, integer_type, is_unsigned, numeric,
     widen,
 };
-use super::{BIGINT, Form, Typed, logic, unscaled};
+use super::{BIGINT, Form, Typed, logic, quotient, unscaled};
 use crate::Result;
-use crate::sql::refusal::refuse_any;
+use crate::sql::refusal::{refuse_any, unsupported};
 
 /// The server's default `div_precision_increment`.
 const DIVISION_DIGITS: u8 = 4;
+/// A quotient with more digits after the point would have too few before it.
+const MAX_QUOTIENT_SCALE: u8 = 54;
 /// The server computes decimals in words of nine digits.
 const WORD_DIGITS: u8 = 9;
 
@@ -87,19 +89,36 @@ impl Arithmetic {
         let (digits, shifts) = match self {
             Self::Multiply => {
                 let shown_scale = (left.shown_scale + right.shown_scale).min(MAX_SCALE);
+                if quotient::is_cut(left) {
+                    return quotient::multiply(operands, right.scale, shown_scale);
+                } else if quotient::is_cut(right) {
+                    let [factor, quotient] = operands;
+                    return quotient::multiply([quotient, factor], left.scale, shown_scale);
+                }
                 (Digits { whole: left.whole + right.whole, scale: left.scale + right.scale, shown_scale }, [0, 0])
             }
             Self::Divide => {
                 let scale = quotient_scale(left.scale, right.scale);
                 let shown_scale = (left.shown_scale + DIVISION_DIGITS).min(MAX_SCALE);
+                if scale > MAX_QUOTIENT_SCALE || quotient::is_cut(left) || quotient::is_cut(right) {
+                    return quotient::divide(operands, left, right, shown_scale);
+                }
                 (Digits { whole: left.whole + right.scale, scale, shown_scale }, [scale + right.scale - left.scale, 0])
+            }
+            Self::Remainder | Self::IntegerDivide if quotient::is_cut(right) => {
+                return Err(unsupported("dividing by so many digits after the point, without ROUND,"));
             }
             _ => (Digits { whole: widest.whole + 1, ..widest }, [left, right].map(|own| widest.scale - own.scale)),
         };
         let [left_factor, right_factor] = shifts.map(power_of_ten);
         let compute = move |[left, right]: &[Value; 2]| {
-            let left = left.decimal().checked_mul(left_factor).ok_or_else(out_of_range)?;
             let right = right.decimal().checked_mul(right_factor).ok_or_else(out_of_range)?;
+            let left = match left.decimal().checked_mul(left_factor) {
+                None if self == Self::Divide => {
+                    return Ok(quotient::long_division(left.decimal(), right, shifts[0])?.map(|(quotient, _)| quotient));
+                }
+                left => left.ok_or_else(out_of_range)?,
+            };
             let result = match self {
                 Self::Add => left.checked_add(right),
                 Self::Subtract => left.checked_sub(right),

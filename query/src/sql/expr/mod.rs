@@ -21,6 +21,7 @@ pub(super) mod literal;
 pub(super) mod logic;
 mod math;
 pub(super) mod number;
+mod quotient;
 mod regexp;
 mod reshape;
 mod rounding;
