@@ -114,7 +114,7 @@ fn may_exceed_ascii(text: &Expr) -> bool {
         }
         Expr::ScalarFunction(call) if call.func.return_type(&[]).is_ok_and(|it| it == DataType::Utf8View) => {
             match call.name().split('[').next().unwrap_or_default() {
-                "dayname" | "monthname" | "inet_ntoa" | "conv" | "add_interval" | "add_time" => true,
+                "dayname" | "monthname" | "inet_ntoa" | "inet6_ntoa" | "conv" | "add_interval" | "add_time" => true,
                 "hex" | "md5" | "sha" | "sha1" | "sha2" | "to_base64" => false,
                 name => name.starts_with("json_") || call.args.iter().any(may_exceed_ascii),
             }

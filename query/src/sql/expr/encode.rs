@@ -4,13 +4,13 @@ use std::net::Ipv4Addr;
 
 use base64::prelude::*;
 use md5::Md5;
-use rowback_formats::Value;
+use rowback_formats::{ColumnType, Value};
 use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
 use super::kernel::{Operand, map, map_all, map_to_optional_string};
 use super::string::{self, own_bytes};
-use super::{BINARY, Coercibility, Locale, Typed, UNSIGNED, literal, number, text_type};
+use super::{BINARY, Coercibility, Locale, Typed, UNSIGNED, address, literal, number, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 
@@ -65,7 +65,10 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
             })));
         }
         ("char", [_, ..]) => characters(arguments)?,
-        ("char_using", [text]) => text.clone(),
+        ("char_using", [text]) => match string::charset(text) {
+            Some(wide) if wide.space().len() > 1 => return Err(unsupported(format!("CHAR USING {wide}"))),
+            _ => text.clone(),
+        },
         ("quote", [value]) => return quote(value, locale).map(Some),
         ("inet_aton", [value]) => {
             return Ok(Some(map(name, [own_bytes(value, locale)?], UNSIGNED, |[text]| address_number(text.bytes()))));
@@ -76,6 +79,13 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
                     .map_or(Ok(None), |number| append(out, Ipv4Addr::from(number).to_string()))
             })
         }
+        ("inet6_aton", [value]) => {
+            of_bytes(value, BINARY, |text, out| address::parse(text).map_or(Ok(None), |bytes| append(out, bytes)))?
+        }
+        ("inet6_ntoa", [value]) if value.is_null() || matches!(value.data_type, ColumnType::Binary { .. }) => {
+            of_bytes(value, text(), |bytes, out| address::print(bytes).map_or(Ok(None), |text| append(out, text)))?
+        }
+        ("inet6_ntoa", [value]) => return Err(unsupported(format!("INET6_NTOA of {}", value.type_name()))),
         ("bin_to_uuid" | "uuid_to_bin", [value]) => uuid(name, value, &literal::integer(0), locale)?,
         ("bin_to_uuid" | "uuid_to_bin", [value, swaps]) => uuid(name, value, swaps, locale)?,
         _ => return Ok(None),

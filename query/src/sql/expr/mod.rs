@@ -3,6 +3,7 @@
 //! A value is a [`Typed`]; a condition is a plain boolean [`Expr`]. DataFusion's operators only ever see two operands
 //! of one Arrow type on which they agree with MySQL. Everything else is a function made in `kernel`.
 
+mod address;
 pub(super) mod aggregate;
 pub(super) mod arithmetic;
 mod bits;

@@ -1,5 +1,6 @@
 //! The functions that make strings of other strings. They go by bytes or by characters, never by the collation.
 
+use itertools::Itertools;
 use memchr::memmem;
 use rowback_formats::{Charset, Value};
 
@@ -17,6 +18,13 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("concat", [_, ..]) => string::concat(arguments.to_vec(), locale)?,
         ("concat_ws", [_, _, ..]) => concat_with_separator(arguments, locale)?,
         ("elt", [number, choices @ ..]) if !choices.is_empty() => element(whole(number)?, choices, locale)?,
+        ("make_set", [bits, members @ ..]) if !members.is_empty() => make_set(whole(bits)?, members, locale)?,
+        ("export_set", [bits, on, off, rest @ ..]) if rest.len() <= 2 => {
+            let separator = rest.first().cloned().unwrap_or_else(|| literal::text(",", &locale.collation));
+            let count = rest.get(1).map_or(Ok(literal::integer(64)), whole)?;
+            export_set(vec![whole(bits)?, count], &[on.clone(), off.clone(), separator], locale)?
+        }
+        ("soundex", [text]) => soundex(text, locale)?,
         ("lower" | "lcase", [text]) => in_case(false, text, locale)?,
         ("upper" | "ucase", [text]) => in_case(true, text, locale)?,
         ("left", [text, length]) => left(text, whole(length)?, locale)?,
@@ -182,7 +190,7 @@ fn pad(is_left: bool, [text, filler]: [Typed; 2], length: Typed) -> Result<Typed
 
 /// The separator comes first. It goes between the parts that are not NULL.
 fn concat_with_separator(values: &[Typed], locale: &Locale) -> Result<Typed> {
-    of_strings("concat_ws", None, values, locale, |values| match values {
+    of_strings("concat_ws", Vec::new(), values, locale, |values| match values {
         [Value::Bytes(separator), parts @ ..] => Value::Bytes(
             Vec::from_iter(parts.iter().filter(|part| **part != Value::Null).map(Operand::bytes))
                 .join(&**separator)
@@ -193,7 +201,7 @@ fn concat_with_separator(values: &[Typed], locale: &Locale) -> Result<Typed> {
 }
 
 fn element(number: Typed, choices: &[Typed], locale: &Locale) -> Result<Typed> {
-    let chosen = of_strings("elt", Some(number), choices, locale, |values| {
+    let chosen = of_strings("elt", vec![number], choices, locale, |values| {
         let place = usize::try_from(values[0].integer()).ok().filter(|place| *place > 0);
         place.and_then(|place| values.get(place)).map_or(Value::Null, |value| value.clone().into_owned())
     })?;
@@ -201,17 +209,62 @@ fn element(number: Typed, choices: &[Typed], locale: &Locale) -> Result<Typed> {
     Ok(if is_plain { chosen } else { Typed { form: super::Form::Converted, ..chosen } })
 }
 
-/// A string made of strings under one collation, before which `first` may come.
+fn make_set(bits: Typed, members: &[Typed], locale: &Locale) -> Result<Typed> {
+    of_strings("make_set", vec![bits], members, locale, |values| match values {
+        [bits, members @ ..] if *bits != Value::Null => {
+            let chosen =
+                (0..64).zip(members).filter(|(bit, own)| bits.integer() >> bit & 1 == 1 && **own != Value::Null);
+            Value::Bytes(Vec::from_iter(chosen.map(|(_, own)| own.bytes())).join(&b',').into())
+        }
+        _ => Value::Null,
+    })
+}
+
+/// `numbers` are the bits and their count, and `strings` stand for a 1, for a 0 and between them.
+fn export_set(numbers: Vec<Typed>, strings: &[Typed], locale: &Locale) -> Result<Typed> {
+    of_strings("export_set", numbers, strings, locale, |values| match values {
+        [bits, count, on, off, separator] if !values.contains(&Value::Null) => {
+            let count = if (0..64).contains(&count.integer()) { count.integer() } else { 64 };
+            let marks =
+                Vec::from_iter((0..count).map(|bit| if bits.integer() >> bit & 1 == 1 { on } else { off }.bytes()));
+            let size: usize = marks.iter().map(|mark| mark.len() + separator.bytes().len()).sum();
+            if size > MAX_STRING_BYTES { Value::Null } else { Value::Bytes(marks.join(separator.bytes()).into()) }
+        }
+        _ => Value::Null,
+    })
+}
+
+/// The server's has no greatest length, and drops vowels before it drops repeated sounds.
+fn soundex(text: &Typed, locale: &Locale) -> Result<Typed> {
+    const SOUNDS: &[u8; 26] = b"01230120022455012623010202";
+    let [text] = under_first([text], locale)?;
+    let is_unicode = matches!(string::charset(&text), Some(Charset::Utf8mb4 | Charset::Utf8mb3));
+    reshape("soundex", [text], move |_, [text], out| {
+        let text = String::from_utf8_lossy(text.bytes()).to_ascii_uppercase();
+        let mut letters = text.chars().skip_while(|it| it.is_ascii() && !it.is_ascii_alphabetic()).peekable();
+        let Some(&first) = letters.peek() else { return Ok(Some(())) };
+        if !first.is_ascii() && (!is_unicode || first < 'À') {
+            return Err(unsupported("SOUNDEX of text that starts with such a character"));
+        }
+        let sound = |letter: char| *SOUNDS.get((letter as usize).wrapping_sub('A' as usize)).unwrap_or(&b'0');
+        let sounds = letters.map(sound).enumerate().filter(|(at, sound)| *at == 0 || *sound != b'0');
+        out.extend(first.encode_utf8(&mut [0; 4]).bytes());
+        out.extend(sounds.map(|(_, sound)| sound).dedup().skip(1).pad_using(3, |_| b'0'));
+        Ok(Some(()))
+    })
+}
+
+/// A string made of strings under one collation, before which come some numbers.
 fn of_strings(
     name: &str,
-    first: Option<Typed>,
+    numbers: Vec<Typed>,
     strings: &[Typed],
     locale: &Locale,
     body: fn(&[Value]) -> Value<'static>,
 ) -> Result<Typed> {
     let strings = string::unify(strings.to_vec(), locale)?;
     let (result, coercibility) = (strings[0].data_type.clone(), strings[0].coercibility.min(Coercibility::Literal));
-    Ok(map_all(name, first.into_iter().chain(strings).collect(), result, move |values| Ok(body(values)))
+    Ok(map_all(name, numbers.into_iter().chain(strings).collect(), result, move |values| Ok(body(values)))
         .with_coercibility(coercibility))
 }
 

@@ -93,7 +93,7 @@ async fn what_cannot_be_answered_exactly_is_refused_by_name() {
         ("SELECT CAST(IF(id, 0e0, DATE '2027-01-02') AS DATETIME) FROM a", "between a date and a number"),
         ("SELECT STR_TO_DATE('2/60', '%c/%j')", "without the year"),
         ("SELECT 1 INTO OUTFILE 'x'", "read-only"),
-        ("SELECT GET_FORMAT(DATE, 'EUR')", "GET_FORMAT is not supported"),
+        ("SELECT GET_FORMAT(DATE, name) FROM a", "GET_FORMAT of other than"),
         ("SELECT CASE id WHEN JSON_ARRAY() THEN 1 END FROM a", "CASE that compares JSON"),
         ("SELECT FIELD(-1, CAST(id - 9 AS UNSIGNED)) FROM a", "beyond BIGINT"),
         ("SELECT CAST(IF(id, name, 0) AS DATETIME) FROM a", "a choice between text and a number"),

@@ -71,10 +71,10 @@ impl Block<'_> {
             Syntax::IsNotNull(operand) | Syntax::IsNotUnknown(operand) => {
                 logic::not(logic::is_null(self.value(operand)?.expr))
             }
-            Syntax::IsTrue(operand) => fold(self.condition(operand)?.is_true()),
-            Syntax::IsFalse(operand) => fold(self.condition(operand)?.is_false()),
-            Syntax::IsNotTrue(operand) => fold(self.condition(operand)?.is_not_true()),
-            Syntax::IsNotFalse(operand) => fold(self.condition(operand)?.is_not_false()),
+            Syntax::IsTrue(operand) => fold(self.tested(operand)?.is_true()),
+            Syntax::IsFalse(operand) => fold(self.tested(operand)?.is_false()),
+            Syntax::IsNotTrue(operand) => fold(self.tested(operand)?.is_not_true()),
+            Syntax::IsNotFalse(operand) => fold(self.tested(operand)?.is_not_false()),
             // sqlparser takes the second test for one on the first, and MySQL for one on its upper bound.
             Syntax::Between { expr, .. }
             | Syntax::InList { expr, .. }
@@ -103,7 +103,8 @@ impl Block<'_> {
             }
             Syntax::Exists { subquery, negated } => logic::negated_if(*negated, self.exists(subquery)?),
             Syntax::Like { negated, any: false, expr, pattern, escape_char } => {
-                let escape = escape_char.as_ref().map_or(Ok(Some('\\')), |escape| escape_character(&escape.value))?;
+                let usual = Some('\\').filter(|_| !self.binder.settings.quoting().lacks_escapes);
+                let escape = escape_char.as_ref().map_or(Ok(usual), |escape| escape_character(&escape.value))?;
                 logic::negated_if(*negated, like(self.value(expr)?, self.value(pattern)?, escape, locale)?)
             }
             _ => return Ok(None),
@@ -112,6 +113,14 @@ impl Block<'_> {
 
     fn conditions(&mut self, exprs: Vec<&ast::Expr>) -> Result<Vec<Expr>> {
         exprs.into_iter().map(|expr| self.condition(expr)).collect()
+    }
+
+    /// What stands before `IS TRUE` or `IS FALSE`.
+    fn tested(&mut self, operand: &ast::Expr) -> Result<Expr> {
+        match self.term(operand)? {
+            Term::Value(value) if value.data_type == ColumnType::Json => self.json()?.truth(value, self.locale()),
+            term => self.truth(term),
+        }
     }
 
     /// Only in WHERE, and between a column and a literal, does the server always heed a zone offset.

@@ -68,7 +68,13 @@ impl Block<'_> {
                     locale,
                 )
             }
-            ("get_format", _) => Err(unsupported("the function GET_FORMAT")),
+            ("get_format", [kind, standard]) => {
+                temporal::standard_format(&kind.to_string(), &self.value(standard)?, locale)
+            }
+            ("json_array" | "json_object", _) => {
+                let members = self.members(arguments, name == "json_object")?;
+                self.applied(name, &members)
+            }
             ("timestampdiff", [unit, earlier, later]) => {
                 temporal::difference(Unit::named(&unit.to_string())?, self.value(earlier)?, self.value(later)?, locale)
             }
@@ -79,7 +85,7 @@ impl Block<'_> {
         }
     }
 
-    fn applied(&self, name: &str, values: &[Typed]) -> Result<Typed> {
+    pub(super) fn applied(&self, name: &str, values: &[Typed]) -> Result<Typed> {
         let result = match name.starts_with("json_") {
             true => self.json()?.call(name, values, self.locale())?,
             false => expr::call(name, values, self.locale())?,

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod condition;
+mod document;
 mod function;
 mod look_up;
 mod operand;

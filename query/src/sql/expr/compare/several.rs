@@ -17,9 +17,13 @@ use crate::sql::expr::{Form, Locale, Typed, logic, number, string};
 use crate::sql::refusal::unsupported;
 
 pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) -> Result<Expr> {
+    // The server makes `=` of bounds that are written alike, and that compares JSON in another way.
+    if value.data_type == ColumnType::Json && low.is_number() && high.is_number() && low.expr != high.expr {
+        return between(number::double(value)?, number::double(low)?, number::double(high)?, locale);
+    }
     let operands = [&value, &low, &high];
     if operands.iter().any(|operand| operand.data_type == ColumnType::Json) {
-        return Err(unsupported("BETWEEN on JSON, without a CAST,"));
+        return Err(unsupported("BETWEEN on JSON and other than two different numbers, without a CAST,"));
     }
     let has_fraction = |bound: &Typed| {
         bound.is_number() && bound.data_type != ColumnType::Year && number::fixed_decimals(bound) != Some(0)

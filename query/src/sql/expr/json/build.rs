@@ -37,13 +37,13 @@ pub(super) fn call(server: Json, name: &str, arguments: &[Typed], locale: &Local
                 change(name, document, path, value(&literal::null())?)
             })?
         }
-        ("json_set" | "json_insert" | "json_replace" | "json_array_append", [document, changes @ ..])
-            if !changes.is_empty() && changes.len().is_multiple_of(2) =>
-        {
-            changes.iter().tuples().try_fold(server.document(document)?, |document, (path, new)| {
-                change(name, document, path, value(new)?)
-            })?
-        }
+        (
+            "json_set" | "json_insert" | "json_replace" | "json_array_append" | "json_array_insert",
+            [document, changes @ ..],
+        ) if !changes.is_empty() && changes.len().is_multiple_of(2) => changes
+            .iter()
+            .tuples()
+            .try_fold(server.document(document)?, |document, (path, new)| change(name, document, path, value(new)?))?,
         ("json_merge_patch", [document, patch]) => {
             map_all(name, vec![server.document(document)?, server.document(patch)?], ColumnType::Json, |values| {
                 match values {
@@ -52,6 +52,20 @@ pub(super) fn call(server: Json, name: &str, arguments: &[Typed], locale: &Local
                     _ => Ok(Value::Null),
                 }
             })
+        }
+        ("json_merge_preserve" | "json_merge", [first, others @ ..]) if !others.is_empty() => {
+            others.iter().try_fold(server.document(first)?, |left, right| -> Result<Typed> {
+                Ok(map("json_merge_preserve", [left, server.document(right)?], ColumnType::Json, |[left, right]| {
+                    checked(Value::Bytes(merged(left.bytes(), right.bytes()).into()))
+                }))
+            })?
+        }
+        ("json_pretty", [document]) => {
+            let result = text_type(&Charset::Utf8mb4.binary_collation());
+            map(name, [server.document(document)?], result, |[document]| {
+                Ok(Value::Bytes(pretty(document.bytes()).into()))
+            })
+            .with_coercibility(Coercibility::Literal)
         }
         _ => return Ok(None),
     }))
@@ -91,7 +105,8 @@ fn object(values: &[Value]) -> Result<Value<'static>> {
 fn change(name: &str, document: Typed, written: &Typed, new: Typed) -> Result<Typed> {
     let (path, spelled, function) =
         (path(written)?, string::constant_text(written).unwrap_or_default(), name.to_owned());
-    if !path.is_single() || name == "json_remove" && path.parent().is_none() {
+    let lacks_index = name == "json_array_insert" && path.parent().is_none_or(|(_, is_member)| is_member);
+    if !path.is_single() || lacks_index || name == "json_remove" && path.parent().is_none() {
         return Err(invalid(format!("{} cannot take the path {spelled}", name.to_uppercase())));
     }
     Ok(map_all(&format!("{name}[{spelled}]"), vec![document, new], ColumnType::Json, move |values| {
@@ -112,6 +127,9 @@ fn action(function: &str, path: &Path, document: &[u8], new: &[u8]) -> Result<Op
         };
         path.parent().is_some_and(holds)
     };
+    let has_wrapped_parent = || {
+        !matches!(path.parent().and_then(|(parent, _)| parent.find(document)), Some(Found::Value(_) | Found::Nothing))
+    };
     Ok(match (function, path.find(document)) {
         ("json_remove", Some(Found::Value(_))) => Some(Action::Remove),
         ("json_set" | "json_replace", Some(Found::Value(_))) => Some(Action::Replace(new.into())),
@@ -119,6 +137,8 @@ fn action(function: &str, path: &Path, document: &[u8], new: &[u8]) -> Result<Op
             Some(Action::Replace(Shape::Array([items(old), vec![new]].concat()).to_text()))
         }
         ("json_set" | "json_insert", Some(Found::Nothing)) if has_room() => Some(Action::Insert(new.into())),
+        ("json_array_insert", Some(Found::Value(_) | Found::Nothing)) if has_room() => Some(Action::Insert(new.into())),
+        ("json_array_insert", _) if !has_wrapped_parent() => None,
         (_, Some(Found::Value(_) | Found::Nothing)) => None,
         _ => return Err(unsupported("changing JSON by an index into what is no array")),
     })
@@ -136,4 +156,29 @@ fn patched(document: &[u8], patch: &[u8]) -> Vec<u8> {
         members.extend((change != b"null").then(|| (key, patched(&old, change).into())));
     }
     Shape::object(members.into_iter().collect()).to_text()
+}
+
+/// Objects are merged member by member, and anything else as arrays.
+fn merged(left: &[u8], right: &[u8]) -> Vec<u8> {
+    let (Shape::Object(lefts), Shape::Object(rights)) = (Shape::of(left), Shape::of(right)) else {
+        return Shape::Array([items(left), items(right)].concat()).to_text();
+    };
+    let members = lefts.into_iter().chain(rights).map(|(key, value)| (key, value.to_vec()));
+    let members = members.into_grouping_map().reduce(|left, _, right| merged(&left, &right));
+    Shape::object(members.into_iter().collect()).to_text()
+}
+
+fn pretty(document: &[u8]) -> Vec<u8> {
+    let (mut out, mut depth, mut last) = (Vec::new(), 0usize, &b""[..]);
+    for token in json::tokens(document) {
+        let (follows_opening, closes) = (matches!(last, b"[" | b"{"), matches!(token, b"]" | b"}"));
+        depth = (depth + usize::from(follows_opening)).saturating_sub(closes.into());
+        if follows_opening != closes || last == b"," {
+            out.push(b'\n');
+            out.resize(out.len() + 2 * depth, b' ');
+        }
+        out.extend((last == b":").then_some(&b' ').into_iter().chain(token));
+        last = token;
+    }
+    out
 }

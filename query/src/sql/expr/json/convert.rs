@@ -87,6 +87,24 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
     }
 }
 
+pub(crate) fn has_fraction(value: &Typed) -> bool {
+    matches!(value.data_type, ColumnType::Decimal { scale: 1.., .. })
+}
+
+/// An `AVG` with all its digits, where those do not go by the row: one word of them. A zero has none.
+pub(crate) fn from_average(value: Typed) -> Typed {
+    let ColumnType::Decimal { scale: scale @ 9, .. } = value.data_type else { return value };
+    map_to_string("json_average", [value], ColumnType::Json, move |[number], out| {
+        write_decimal(out, number.decimal(), if number.decimal().to_i128() == Some(0) { 0 } else { scale });
+        Ok(())
+    })
+}
+
+/// One of the numbers of a choice, which keeps its own digits.
+pub(crate) fn from_chosen(value: Typed, locale: &Locale) -> Result<Typed> {
+    from_sql(if value.form == Form::Truth { value.passed_on() } else { value }, locale)
+}
+
 /// Inside the server, the scale of such a number goes by its value.
 fn is_number_of_time(expr: &Expr) -> bool {
     matches!(expr, Expr::ScalarFunction(call) if ["date_to_number", "time_to_number", "unix_timestamp"].contains(&call.name()))

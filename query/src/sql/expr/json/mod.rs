@@ -7,17 +7,18 @@ pub(crate) mod table;
 
 use std::borrow::Cow;
 
+use datafusion::logical_expr::{Expr, Operator};
 use rowback_formats::json::{self, Found, Path};
 use rowback_formats::literal::{Literal, coerce};
 use rowback_formats::{Charset, Collation, ColumnType, Flavor, TimeZone, Value};
 
-pub(crate) use self::convert::from_sql;
 pub(super) use self::convert::{as_double, as_spelling, as_whole, cast, compared, key};
+pub(crate) use self::convert::{from_average, from_chosen, from_sql, has_fraction};
 use super::decimal::Digits;
 use super::kernel::{Operand, map};
-use super::{BIGINT, Coercibility, Locale, Typed, UNSIGNED, string, text_type};
+use super::{BIGINT, Coercibility, Locale, Typed, UNSIGNED, literal, logic, string, text_type};
 use crate::Result;
-use crate::sql::refusal::{invalid, unsupported};
+use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
 
 /// The most characters that MySQL's `JSON_VALUE` gives unless it is told otherwise.
@@ -53,6 +54,12 @@ impl Json {
             _ => inspect::call(self, name, arguments, locale)?
                 .map_or_else(|| build::call(self, name, arguments, locale), |it| Ok(Some(it))),
         }
+    }
+
+    /// For `IS TRUE` and `IS FALSE`, to which only the number 0 is false.
+    pub(crate) fn truth(self, value: Typed, locale: &Locale) -> Result<Expr> {
+        refuse_any(&[(self.flavor == Flavor::MariaDb, "MariaDB's JSON as a condition")])?;
+        Ok(logic::binary(key(value, false), Operator::NotEq, key(from_sql(literal::integer(0), locale)?, false)))
     }
 
     /// JSON as it is, and text parsed.
@@ -167,7 +174,7 @@ fn constant_path(written: &Typed) -> Option<Path> {
 
 fn readable(value: Typed) -> Result<Typed> {
     match &value.data_type {
-        _ if value.is_null() => super::literal::null_of(&ColumnType::Json),
+        _ if value.is_null() => literal::null_of(&ColumnType::Json),
         ColumnType::Json => Ok(value),
         _ if value.form.is_converted() => Err(unsupported("a JSON function of text made from another type")),
         ColumnType::Text { collation, .. } if collation.charset().is_stored_as_utf8() => Ok(value),

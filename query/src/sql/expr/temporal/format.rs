@@ -8,7 +8,7 @@ use super::calendar::{MONTHS, WEEKDAYS, day_of_year, week, weekday};
 use super::{duration, is_partial, local, parse, reader};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map_to_optional_string};
-use crate::sql::expr::{Coercibility, Locale, Typed, string, text_type};
+use crate::sql::expr::{Coercibility, Locale, Typed, literal, string, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 
 pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<Option<Typed>> {
@@ -119,4 +119,21 @@ fn of_date(letter: u8, date: Option<Date>) -> Result<Option<Piece>> {
         b'X' | b'x' => of_week(2 + u8::from(letter == b'x'))?.map(|(year, _)| Piece::Number(year, 4)),
         _ => Some(Piece::Itself),
     })
+}
+
+/// `GET_FORMAT`
+pub(crate) fn standard_format(kind: &str, standard: &Typed, locale: &Locale) -> Result<Typed> {
+    let formats = match kind.to_uppercase().as_str() {
+        "DATE" => ["%m.%d.%Y", "%Y-%m-%d", "%Y-%m-%d", "%d.%m.%Y", "%Y%m%d"],
+        "TIME" => ["%h:%i:%s %p", "%H:%i:%s", "%H:%i:%s", "%H.%i.%s", "%H%i%s"],
+        "DATETIME" | "TIMESTAMP" => {
+            ["%Y-%m-%d %H.%i.%s", "%Y-%m-%d %H:%i:%s", "%Y-%m-%d %H:%i:%s", "%Y-%m-%d %H.%i.%s", "%Y%m%d%H%i%s"]
+        }
+        _ => return Err(invalid("GET_FORMAT takes DATE, TIME or DATETIME")),
+    };
+    let standard = string::constant_text(standard).unwrap_or_default();
+    let place = ["USA", "JIS", "ISO", "EUR", "INTERNAL"].iter().position(|name| name.eq_ignore_ascii_case(&standard));
+    let place =
+        place.ok_or_else(|| unsupported("GET_FORMAT of other than 'USA', 'JIS', 'ISO', 'EUR' or 'INTERNAL'"))?;
+    Ok(literal::text(formats[place], &locale.collation))
 }

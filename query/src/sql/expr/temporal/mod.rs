@@ -18,6 +18,7 @@ pub(crate) use self::choice::refusing_zero;
 pub(super) use self::choice::{allowed_extreme, beside_dates, chosen_stamp, unify};
 pub(crate) use self::compare::without_offset;
 pub(super) use self::compare::{align, compare_days, cut_beside, implied_bounds, pack, unpack};
+pub(crate) use self::format::standard_format;
 pub(crate) use self::interval::{Unit, add_interval, difference, extract};
 pub(crate) use self::literal::{clock_reading, date_literal, time_literal};
 use self::spelling::Spelling;

@@ -1,0 +1,56 @@
+//! The values that JSON_ARRAY and JSON_OBJECT are given. A decimal there has all the digits that it has inside the server.
+
+use itertools::Itertools;
+
+use super::Block;
+use crate::Result;
+use crate::sql::expr::{Form, Typed, json};
+use crate::sql::refusal::refuse_any;
+use crate::sql::syntax::{arguments_of, ast, is_call_of, unwrapped};
+
+impl Block<'_> {
+    pub(super) fn members(&mut self, arguments: &[&ast::Expr], has_keys: bool) -> Result<Vec<Typed>> {
+        let values = self.values(arguments.iter().copied())?;
+        // Beside an aggregate or a window, the other arguments may pass through a temporary table.
+        let is_split = values.iter().any(|value| self.is_late(value));
+        let member = |(position, (value, written)): (usize, (Typed, &&ast::Expr))| {
+            let is_kept =
+                has_keys && position % 2 == 0 || is_split && !self.is_late(&value) && value.expr.as_literal().is_none();
+            if is_kept { Ok(value) } else { self.member(value, written) }
+        };
+        values.into_iter().zip(arguments).enumerate().map(member).collect()
+    }
+
+    fn is_late(&self, value: &Typed) -> bool {
+        let columns = value.expr.column_refs();
+        let mut late = self.parts.aggregates.iter().chain(&self.parts.windows).chain(&self.parts.groupings);
+        late.any(|(column, _)| columns.contains(column))
+    }
+
+    /// As JSON, where how it is written tells its digits.
+    fn member(&mut self, value: Typed, written: &ast::Expr) -> Result<Typed> {
+        let written = unwrapped(written);
+        let call = match written {
+            _ if !json::has_fraction(&value) => return Ok(value),
+            ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(..), .. }) => {
+                return Ok(Typed { form: Form::Column, ..value });
+            }
+            ast::Expr::Function(call) if call.over.is_none() => call,
+            _ => return Ok(value),
+        };
+        if is_call_of(written, "avg") {
+            let is_sorted = self.scope.outside.view.map_or(&self.binder.annotations, |view| view.annotations).may_sort;
+            refuse_any(&[(
+                self.has_group_by && is_sorted,
+                "making JSON of an AVG whose groups may be sorted, without ROUND,",
+            )])?;
+            return Ok(json::from_average(value));
+        }
+        if !["coalesce", "ifnull"].iter().any(|name| is_call_of(written, name)) {
+            return Ok(value);
+        }
+        let choices = self.members(&arguments_of(call)?, false)?;
+        let choices: Vec<_> = choices.into_iter().map(|it| json::from_chosen(it, self.locale())).try_collect()?;
+        self.applied("coalesce", &choices)
+    }
+}
