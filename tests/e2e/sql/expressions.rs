@@ -111,6 +111,15 @@ fn accidents_of_the_servers_code_are_refused_by_name() -> Result<()> {
         ("dt = '2020-02-29 18:11:12+08:00'", "a zone offset"),
         ("MD5(LOCATE('o', l))", "a digest of"),
         ("CHAR(2, 65 USING latin1) = 'a'", "mixing latin1 text"),
+        ("CHAR(65 USING utf16)", "CHAR USING utf16"),
+        ("j BETWEEN 0 AND 0", "BETWEEN on JSON"),
+        ("!!id", "!!"),
+        ("j BETWEEN 'a' AND 'z'", "BETWEEN on JSON"),
+        ("JSON_ARRAY(COUNT(*), AVG(de) / 2)", "making JSON of a DECIMAL"),
+        ("CAST(de AS DECIMAL(65,30)) / CAST(7 AS DECIMAL(65,30)) * 10000000", "so long a quotient"),
+        ("/*+ SET_VAR(div_precision_increment=2) */ id / 3", "setting div_precision_increment"),
+        ("/*+ SET_VAR(time_zone='+09:00') */ TIMESTAMP '2020-01-01 00:00:00+00:00'", "literal with an offset"),
+        ("(SELECT /*+ SET_VAR(time_zone='+09:00') */ ts)", "hint inside parentheses"),
     ];
     let queries = cases.map(|(expression, _)| format!("SELECT {expression} FROM t"));
     let replies = oracle.server_replies(&queries)?.into_iter().zip(oracle.archive_replies(&queries)?);
