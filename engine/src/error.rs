@@ -38,8 +38,18 @@ pub enum Error {
     #[error("stopped on request")]
     Stopped,
     /// The object store, the local index or the source server failed.
-    #[error("{context}: {cause}")]
+    #[error("{context}: {}", telling(cause.as_ref()))]
     Failed { context: String, cause: Box<dyn std::error::Error + Send + Sync> },
+}
+
+/// Libraries leave a network's own error out of their message, or wrap it in words that say nothing.
+fn telling(cause: &(dyn std::error::Error + 'static)) -> String {
+    let root = std::iter::successors(Some(cause), |cause| cause.source()).last().unwrap_or(cause).to_string();
+    match (cause.downcast_ref(), cause.to_string()) {
+        (Some(mysql_async::Error::Io(_)), _) => root,
+        (_, message) if message.contains(&root) => message,
+        (_, message) => format!("{message}: {root}"),
+    }
 }
 
 /// A refusal, for someone in the middle of an outage.

@@ -120,6 +120,10 @@ impl Rule {
         format!("--exclude-column {} names none of that table's columns", self.text)
     }
 
+    pub(crate) fn idle_column(&self) -> String {
+        format!("--exclude-column {} names no column so far", self.text)
+    }
+
     /// Whether it is about one table, named in full.
     pub(crate) fn is_specific(&self) -> bool {
         !self.tables.database.pattern().contains('*') && !self.tables.table.pattern().contains('*')

@@ -70,6 +70,14 @@ impl Error {
         }
     }
 
+    /// For a refusal of one table among several.
+    pub(crate) fn or_without(self, table: impl Display) -> Self {
+        match self {
+            Self::Unknown(why) => Self::Unknown(format!("{why}\n  or:    --exclude-table {table}, to do the rest")),
+            other => other,
+        }
+    }
+
     /// For a caller that will not try again.
     pub(crate) fn lasting(self) -> Self {
         if let Self::Passing(error) = self { *error } else { self }

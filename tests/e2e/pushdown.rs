@@ -64,6 +64,22 @@ fn assert_little_is_read(archive: &Archive, server: &Server) -> Result<()> {
     Ok(())
 }
 
+/// Rows on both sides of a page's end, each asked for until its pages are kept.
+fn assert_hot_pages_are_kept(archive: &Archive, server: &Server) -> Result<()> {
+    let mut session = Session::open(archive.sql_command()?.arg("-N").stderr(Stdio::null()))?;
+    let rows = |ids| format!("SELECT GROUP_CONCAT(id, placed, name, payload ORDER BY id) FROM d.t WHERE id IN ({ids})");
+    for ids in ["4095", "4096", "4095, 4096", "9001, 9002, 9007", "9003"] {
+        let truth = server.run(rows(ids))?.text();
+        for _ in 0..3 {
+            ensure!(session.row(&rows(ids))? == truth, "WRONG ANSWER for {ids}");
+        }
+    }
+    let before = session.bytes_read()?;
+    session.row(&rows("9005"))?;
+    ensure!(session.bytes_read()? - before < 2000, "a row in hot pages was read from the store");
+    Ok(())
+}
+
 /// A proxy counts what a bucket sends.
 fn assert_little_is_fetched_twice(server: &Server) -> Result<()> {
     let Some(minio) = Minio::start("the caches of a reader")? else { return Ok(()) };
@@ -89,6 +105,7 @@ fn projections_look_ups_filters_and_limits_fetch_a_small_part_of_a_table() -> Re
     from_snapshot.snapshot(&server)?;
     assert_little_is_read(&from_snapshot, &server).context("a snapshot")?;
     assert_little_is_fetched_twice(&server)?;
+    assert_hot_pages_are_kept(&from_snapshot, &server)?;
 
     server.run("UPDATE d.t SET payload = REVERSE(payload) WHERE id % 500 = 1; DELETE FROM d.t WHERE id % 500 = 2")?;
     let logs = server.copy_logs(folder.path())?;

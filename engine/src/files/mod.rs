@@ -4,6 +4,7 @@ mod cache;
 mod checksums;
 pub(crate) mod commit_log;
 mod field;
+mod hot;
 mod kept_log;
 mod log_bytes;
 mod merge;

@@ -17,6 +17,7 @@ use parquet::file::page_index::column_index::ColumnIndexMetaData;
 
 use super::cache::Cache;
 use super::checksums::{BLOCK_BYTES, BlockChecksums};
+use super::hot::HotPages;
 use super::{FieldId, Question, Visible};
 use crate::key::KeyRange;
 use crate::store::{FileRef, Store};
@@ -34,6 +35,7 @@ pub(crate) struct Files {
     open: Arc<Cache<FileRef, Arc<ParquetFile>>>,
     /// A local folder has the system's own cache.
     blocks: Option<Arc<Blocks>>,
+    hot: Arc<HotPages>,
     pub visible: Arc<Cache<Question, Arc<[Visible]>>>,
 }
 
@@ -43,6 +45,7 @@ type Blocks = Cache<(FileRef, u64), Bytes>;
 pub(crate) struct ParquetFile {
     store: Store,
     blocks: Option<Arc<Blocks>>,
+    hot: Arc<HotPages>,
     file: FileRef,
     metadata: ArrowReaderMetadata,
     positions: HashMap<FieldId, usize>,
@@ -53,10 +56,11 @@ pub(crate) struct ParquetFile {
 
 impl Files {
     pub(crate) fn new(store: Store, cache_bytes: usize) -> Self {
-        let (visible, cache_bytes) = (Arc::new(Cache::new(cache_bytes / 8)), cache_bytes / 8 * 7);
+        let (visible, hot) = (Arc::new(Cache::new(cache_bytes / 8)), Arc::new(HotPages::new(cache_bytes / 4)));
+        let cache_bytes = cache_bytes / 8 * 5;
         let blocks = store.is_remote().then(|| Arc::new(Cache::new(cache_bytes / 2)));
         let open = Arc::new(Cache::new(if blocks.is_some() { cache_bytes / 2 } else { cache_bytes }));
-        Self { store, open, blocks, visible }
+        Self { store, open, blocks, hot, visible }
     }
 
     pub(crate) fn open(&self, file: &FileRef) -> Result<Arc<ParquetFile>> {
@@ -113,13 +117,17 @@ impl ParquetFile {
         if contents.as_ref().is_some_and(|contents| !checksums.verify(0, contents)) {
             return Err(damaged(&file, "it fails its checksum"));
         }
-        let (store, blocks) = (files.store.clone(), files.blocks.clone());
-        Ok(Self { store, blocks, file, metadata, positions, checksums, contents })
+        let (store, blocks, hot) = (files.store.clone(), files.blocks.clone(), files.hot.clone());
+        Ok(Self { store, blocks, hot, file, metadata, positions, checksums, contents })
     }
 
     fn memory_bytes(&self) -> usize {
         // The Arrow schema and its reader's plan take about as much again as the footer.
         2 * self.metadata.metadata().memory_size() + self.contents.as_ref().map_or(0, |_| self.file.length as usize)
+    }
+
+    pub(super) fn reference(&self) -> FileRef {
+        self.file
     }
 
     pub(crate) fn rows(&self) -> usize {
@@ -186,7 +194,7 @@ impl ParquetFile {
         metadata.offset_index().and(metadata.column_index())?.first()?.get(*self.positions.get(&field)?)
     }
 
-    fn pages(&self, field: FieldId) -> impl Iterator<Item = Range<usize>> {
+    pub(super) fn pages(&self, field: FieldId) -> impl Iterator<Item = Range<usize>> {
         let index = self.metadata.metadata().offset_index().and_then(|groups| groups.first());
         let index = index.zip(self.positions.get(&field)).and_then(|(columns, position)| columns.get(*position));
         let starts =
@@ -216,6 +224,17 @@ impl ParquetFile {
 
     /// As [`Self::read`], `batch_rows` at a time.
     pub(crate) fn stream(
+        self: &Arc<Self>,
+        fields: &[FieldId],
+        rows: &RowSelection,
+        batch_rows: usize,
+    ) -> Result<impl Iterator<Item = Result<Vec<ArrayRef>>> + use<>> {
+        let hot = if rows.row_count() <= batch_rows { self.hot.read(self, fields, rows)? } else { None };
+        let decoded = hot.is_none().then(|| self.decode(fields, rows, batch_rows)).transpose()?;
+        Ok(hot.map(Ok).into_iter().chain(decoded.into_iter().flatten()))
+    }
+
+    pub(super) fn decode(
         self: &Arc<Self>,
         fields: &[FieldId],
         rows: &RowSelection,
@@ -298,7 +317,7 @@ impl ParquetFile {
     }
 }
 
-pub(crate) struct Stream {
+pub(super) struct Stream {
     file: Arc<ParquetFile>,
     decoder: ParquetPushDecoder,
     /// Where each field that was asked for is in the decoder's batches.

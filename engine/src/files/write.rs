@@ -21,7 +21,7 @@ use crate::error::Doing;
 use crate::store::{FileRef, ObjectKind, Staging};
 
 /// A page is the least that a look-up decodes.
-const PAGE_ROWS: usize = 4096;
+pub(super) const PAGE_ROWS: usize = 4096;
 /// Up to 256 KiB zstd takes shorter matches, which make text no smaller and slower to unpack.
 const PAGE_BYTES: usize = 320 << 10;
 /// Setting zstd up for a column takes longer than writing or reading one this small, and saves less than its footer.

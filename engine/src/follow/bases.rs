@@ -201,7 +201,10 @@ impl Errand {
         if reaches_back {
             let (source, logs, mut report) = (options.source.clone(), self.inputs.clone(), IngestReport::default());
             let at_hand = Delivery { source, logs, tables: Arc::new(wanted), ..Delivery::default() };
-            archive.reach_back(at_hand, &[], &(), &mut report)?;
+            match archive.reach_back(at_hand, &[], &(), &mut report) {
+                Err(fault) if fault.is_damage() => report.notes.push(format!("{fault}; see rowback check")),
+                outcome => outcome?,
+            }
             return Ok(Taken { captures: Vec::new(), staging, notes: report.notes });
         }
         let mut snapshot = Snapshot::begin(archive, &options.access, &wanted, &staging, &())?;

@@ -125,7 +125,10 @@ impl Locator<'_> {
             return Ok(None);
         }
         let tail_start = log.end.saturating_sub(TAIL_BYTES).max(log.head_end);
-        let before = held.source.commit_end_by(Stamp::new(log.slot, tail_start))?.filter(|end| end.slot() == log.slot);
+        let before = match held.source.commit_end_by(Stamp::new(log.slot, tail_start)) {
+            Err(fault) if fault.is_damage() => None,
+            before => before?.filter(|end| end.slot() == log.slot),
+        };
         let Ok(from) = u32::try_from(before.map_or(log.head_end, Stamp::offset)) else {
             return Ok(Some(Start::at_head(&file.file, None)));
         };
@@ -175,7 +178,13 @@ impl Locator<'_> {
     fn await_held(&mut self, held: &Held<'_>) -> Result<(GtidSet, GtidSet)> {
         let (mut last_lacking, mut progressed) = (GtidSet::default(), Instant::now());
         loop {
-            let (executed, lasts) = self.applied()?;
+            let (mut executed, lasts) = self.applied()?;
+            // MariaDB's new primary gives the numbers of what it has missed to transactions of its own.
+            for own in held.gtids.lasts() {
+                let reached = lasts.iter().filter(|last| last.origin == own.origin).max_by_key(|last| last.number);
+                let missed = reached.map(|last| GtidSet::up_to([own]).difference(&GtidSet::up_to([*last])));
+                executed = executed.difference(&missed.unwrap_or_default());
+            }
             let mut lacking = held.gtids.difference(&executed);
             let is_unmatched =
                 |own: &Gtid| !lasts.iter().any(|last| last.origin == own.origin && last.number >= own.number);

@@ -78,7 +78,7 @@ impl Draft {
             } else if rule.is_specific() && self.eras().any(has_table) {
                 return Err(Error::Usage(rule.lacking_column()));
             } else {
-                notes.push(format!("--exclude-column {text} names no column so far"));
+                notes.push(rule.idle_column());
             }
         }
         Ok(notes)

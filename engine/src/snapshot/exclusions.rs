@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::survey;
+use super::survey::{self, SurveyedTable};
 use crate::exclusions::Exclusions;
 use crate::server::{Server, Session};
 use crate::{Error, Result, TableFilter};
@@ -19,11 +19,15 @@ pub(crate) fn review_exclusions(
         let (text, covered) = (&rule.text, tables.iter().filter(|table| rule.covers(&table.name)).collect_vec());
         if covered.is_empty() {
             notes.push(format!("the exclusion {text} names no table so far, and keeps nothing out"));
-        } else if !rule.is_of_tables() && rule.is_specific() {
-            let defs: Vec<_> = covered.iter().map(|table| survey::define(session, server, table)).try_collect()?;
-            let mut known = covered.iter().zip(&defs).map(|(table, def)| (&table.name, def.as_deref().ok()));
-            if known.all(|(name, def)| def.is_some() && !rule.applies_to(name, def)) {
-                return Err(Error::Usage(rule.lacking_column()));
+        } else if !rule.is_of_tables() {
+            let may_have = |table: &&SurveyedTable| {
+                let def = survey::define(session, server, table)?.ok();
+                Ok::<_, Error>(def.is_none_or(|def| rule.applies_to(&table.name, Some(&def))))
+            };
+            match covered.iter().map(may_have).process_results(|mut each| each.any(|may| may))? {
+                true => {}
+                false if rule.is_specific() => return Err(Error::Usage(rule.lacking_column())),
+                false => notes.push(rule.idle_column()),
             }
         }
     }

@@ -109,6 +109,7 @@ impl Archive {
         drop(snapshot);
         let at_hand = || Delivery { source: source.clone(), tables: tables.clone(), ..Delivery::default() };
         let mut report = self.deliver(Delivery { captures: vec![capture], notes, ..at_hand() }, &staging, progress)?;
+        report.notes = report.notes.into_iter().unique().collect();
         self.reach_back(at_hand(), &[], progress, &mut report).map(|()| report)
     }
 }

@@ -115,6 +115,11 @@ impl Caretaker {
             match rounds.round() {
                 Ok(Duration::ZERO) => {}
                 Ok(_) | Err(Error::Stopped) => return Ok(()),
+                // The log is stored all the same.
+                Err(fault) if fault.is_damage() => {
+                    error!("upkeep failed: {fault}; see rowback check");
+                    return Ok(());
+                }
                 Err(fault) => return Err(fault),
             }
         }

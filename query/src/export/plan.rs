@@ -66,7 +66,11 @@ impl Plan {
         options.tables.iter().try_for_each(|pattern| check_matches(pattern, &names, &source, stamp))?;
         names.retain(|name| selection.tables.matches(name));
 
-        let tables: Vec<Table> = names.iter().map(|name| source.table(name, stamp)).try_collect()?;
+        let table = |name| {
+            let found = source.table(name, stamp).map_err(Error::from);
+            found.map_err(|error| if names.len() > 1 { error.or_without(name) } else { error })
+        };
+        let tables: Vec<Table> = names.iter().map(table).try_collect()?;
         let all_columns = tables
             .iter()
             .flat_map(|table| table.def().columns.iter().map(move |column| (table.name(), column.name.as_str())));

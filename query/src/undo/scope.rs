@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
-use rowback_engine::{Error as EngineError, LogRange, Logged, Ordinal, PointSpec, Source, Stamp, StatementKind, Table};
+use rowback_engine::{LogRange, Logged, Ordinal, PointSpec, Source, Stamp, StatementKind, Table};
 use rowback_formats::TableName;
 
 use super::UndoOptions;
@@ -137,8 +137,10 @@ impl Scope {
             .filter(|(name, _)| self.is_wanted(name))
             .sorted_by_key(|(name, touch)| (touch.before, *name))
         {
-            for table in
-                self.source.heirs(name, touch.before, touch.first..=touch.last).map_err(|error| advise(error, name))?
+            for table in self
+                .source
+                .heirs(name, touch.before, touch.first..=touch.last)
+                .map_err(|error| Error::from(error).or_without(name))?
             {
                 let rows = self.rows.as_ref().map(|_| Vec::new());
                 let new = Touched {
@@ -251,12 +253,5 @@ fn range_of(source: &Source, point: &PointSpec) -> Result<(LogRange, Option<u32>
         PointSpec::Position(_) => Ok((commit(source.resolve(point)?), None)),
         PointSpec::Gtids(gtids) => Ok((source.narrow_to(&gtids.as_picked(), whole.clone())?, None)),
         _ => Err(Error::Usage("an undo takes statements' IDs and GTIDs; a time goes with --since".into())),
-    }
-}
-
-fn advise(error: EngineError, name: &TableName) -> Error {
-    match error.into() {
-        Error::Unknown(why) => Error::Unknown(format!("{why}\n  or:    --exclude-table {name}, to undo the rest")),
-        error => error,
     }
 }

@@ -196,5 +196,6 @@ fn a_mistyped_exclusion_is_noticed_before_anything_is_stored() -> Result<()> {
     }
     let mut snapshot = archive.command("snapshot")?;
     snapshot.args(["--source", &server.url(), "--exclude-table=d.u"]).outcome()?.ends(0, &["d.u names no table"])?;
-    archive.follow_once(&server.url(), &["--exclude-table=d.v"])?.ends(0, &["d.v names no table"]).map(drop)
+    let flags = ["--exclude-table=d.v", "--exclude-column=d.*.w"];
+    archive.follow_once(&server.url(), &flags)?.ends(0, &["d.v names no table", "d.*.w names no column"]).map(drop)
 }

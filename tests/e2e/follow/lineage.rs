@@ -69,6 +69,7 @@ fn a_server_that_takes_over_without_some_commits_is_a_gap() -> Result<()> {
         archive.follow_once(&replica.url(), &[])?.ends(0, &["lacks the transactions"])?;
         assert_equal(&archive, &replica)?;
         assert!(status(&archive)?.contains("lacks the transactions"));
+        assert_eq!(archive.text("SELECT COUNT(*) FROM rowback.statements WHERE kind = 'insert'")?, "4");
         assert_eq!(archive.text(&format!("SELECT SUM(v) FROM d.t AS OF POSITION '{lost}'"))?, "60");
     }
     Ok(())

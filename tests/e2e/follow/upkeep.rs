@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rowback_tests::{Archive, Follower, Moment, Run, Server, Session, Tool, eventually};
 
-use super::{bank, following_small};
+use super::{SMALL, assert_equal, bank, following_small};
 
 fn number(archive: &Archive, sql: &str) -> Result<u64> {
     Ok(archive.text(sql)?.parse()?)
@@ -138,6 +138,28 @@ fn check_names_the_table_and_the_times_of_each_damaged_object() -> Result<()> {
     for expected in ["fails its checksum", &format!("affects d.t from {}", position.file), &format!("{raw} is missing")]
     {
         assert!(report.contains(expected), "no {expected:?} in\n{report}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_damaged_log_does_not_stop_the_follower() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    for script in [SMALL, "FLUSH BINARY LOGS; UPDATE d.t SET v = 1", "FLUSH BINARY LOGS; UPDATE d.t SET v = 2"] {
+        server.run(script)?;
+        archive.follow_once(&server.url(), &[])?.success()?;
+    }
+    let files =
+        archive.text("SELECT object, byte_offset FROM rowback.files WHERE kind IN ('commit_log', 'raw_log')")?;
+    server.run("UPDATE d.t SET v = 3")?;
+    assert!(files.lines().count() >= 6, "{files}");
+    for (object, offset) in files.lines().filter_map(|line| line.split_once('\t')) {
+        let copy = archive.copy()?;
+        let mut bytes = fs::read(copy.path().join(object))?;
+        bytes[offset.parse::<usize>()? + 9] ^= 1;
+        fs::write(copy.path().join(object), bytes)?;
+        copy.follow_once(&server.url(), &[])?.success().with_context(|| format!("{object} at {offset} of\n{files}"))?;
+        assert_equal(&copy, &server)?;
     }
     Ok(())
 }

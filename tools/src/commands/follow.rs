@@ -49,7 +49,7 @@ pub(crate) struct Follow {
     /// Stop at the position that the server has after any snapshot
     #[arg(long)]
     once: bool,
-    /// How long to keep history, such as 30d [default: for ever]
+    /// How long to keep history, such as 30d or 6months; m is minutes [default: for ever]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     retain: Option<Duration>,
     /// How long to keep the log's own bytes, for rowback binlog

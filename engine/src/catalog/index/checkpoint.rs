@@ -27,7 +27,7 @@ impl Index {
         let last = checkpoints.last().map_or(0, |last| last.number);
         let (number, snapshot) = {
             let applied = self.applied.lock();
-            (*applied, self.db.snapshot())
+            (*applied, self.db().snapshot())
         };
         if number < last + min_entries {
             return Ok(());
@@ -58,7 +58,7 @@ impl Index {
 
     /// A checkpoint's body with only what resolves points and names.
     pub(crate) fn excerpt(&self) -> Result<Vec<u8>> {
-        self.dump(&self.db.snapshot(), Extent::Excerpt)
+        self.dump(&self.db().snapshot(), Extent::Excerpt)
     }
 
     /// Lines of JSON, compressed: the entry's number and checksum, and then one change on each.

@@ -6,9 +6,10 @@ mod replay;
 
 use std::fs::File;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
-use rocksdb::{DB, Direction, Env, IteratorMode, LogLevel, Options, ReadOptions};
+use rocksdb::{DB, Direction, Env, IteratorMode, LogLevel, Options, ReadOptions, WriteBatch};
 use rowback_formats::TableName;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -27,7 +28,9 @@ use crate::{Error, Result};
 const MAX_COPIES: usize = 16;
 
 pub(crate) struct Index {
-    db: DB,
+    opened: DB,
+    /// The copy in memory that has taken over from one that can no longer be written.
+    rescued: OnceLock<DB>,
     /// The number of the last entry applied. Holding it serialises catching up and appending.
     applied: Mutex<u64>,
     /// The highest number that an entry had when the index was opened. Catching up must get that far.
@@ -55,16 +58,40 @@ impl Index {
             None => (open_in_memory()?, None),
         };
         let listed = store.entries()?.pop().unwrap_or(0);
-        let index = Self { db, applied: Mutex::new(0), listed, lock, is_detached: false };
+        let index = Self { listed, lock, is_detached: false, ..Self::of(db) };
         index.resume_or_clear(store)?;
         Ok(index)
     }
 
     /// In memory, with no more than an [excerpt](Self::excerpt) of another.
     pub(crate) fn detached(excerpt: Option<&[u8]>) -> Result<Self> {
-        let index = Self { db: open_in_memory()?, applied: Mutex::new(0), listed: 0, lock: None, is_detached: true };
+        let index = Self::of(open_in_memory()?);
         excerpt.map_or(Ok(()), |lines| index.load(lines, "an excerpt", &mut index.applied.lock()))?;
         Ok(index)
+    }
+
+    fn of(opened: DB) -> Self {
+        Self { opened, rescued: OnceLock::new(), applied: Mutex::new(0), listed: 0, lock: None, is_detached: true }
+    }
+
+    fn db(&self) -> &DB {
+        self.rescued.get().unwrap_or(&self.opened)
+    }
+
+    /// Once its disk has been full, RocksDB takes no more writes, so the index then moves into memory.
+    fn write(&self, batch: WriteBatch) -> Result<()> {
+        let again = WriteBatch::from_data(batch.data());
+        match self.db().write(batch) {
+            Err(fault) if self.rescued.get().is_none() => {
+                tracing::warn!("the index is kept in memory from now on: {fault}");
+                let memory = open_in_memory()?;
+                for item in self.opened.iterator(IteratorMode::Start) {
+                    item.and_then(|(key, value)| memory.put(key, value))?;
+                }
+                Ok(self.rescued.get_or_init(|| memory).write(again)?)
+            }
+            outcome => Ok(outcome?),
+        }
     }
 
     pub(crate) fn is_detached(&self) -> bool {
@@ -101,7 +128,7 @@ impl Index {
 
     /// With the id of the global source, if there is one.
     pub(crate) fn merge(&self) -> Result<Option<(SourceId, Merge)>> {
-        let Some(item) = self.db.iterator_opt(IteratorMode::Start, under(IndexKey::new(Space::Merge))).next() else {
+        let Some(item) = self.db().iterator_opt(IteratorMode::Start, under(IndexKey::new(Space::Merge))).next() else {
             return Ok(None);
         };
         let (key, value) = item?;
@@ -120,7 +147,7 @@ impl Index {
     pub(crate) fn logs_from(&self, source: SourceId, slot: Slot) -> Result<Vec<LogFile>> {
         let (first, mut logs) = (IndexKey::of(Space::Log, source).number(slot).0, Vec::new());
         for item in self
-            .db
+            .db()
             .iterator_opt(IteratorMode::From(&first, Direction::Forward), under(IndexKey::of(Space::Log, source)))
         {
             if let Record::Log(log) = decode(&item?.1)? {
@@ -169,7 +196,7 @@ impl Index {
         if self.is_detached {
             return Err(Error::Usage("only the process that has the index can plan a scan".into()));
         }
-        let (mut files, snapshot) = (EraFiles::default(), self.db.snapshot());
+        let (mut files, snapshot) = (EraFiles::default(), self.db().snapshot());
         for space in [Space::Tile, Space::Run] {
             for item in snapshot.iterator_opt(IteratorMode::Start, under(IndexKey::of(space, source).number(era.0))) {
                 match decode(&item?.1)? {
@@ -234,7 +261,7 @@ impl Index {
 
     /// When the comparison at the highest stamp was made, if the last syncpoint is of one.
     pub(crate) fn last_verified_micros(&self, source: SourceId) -> Result<Option<i64>> {
-        let last = self.db.iterator_opt(IteratorMode::End, under(IndexKey::of(Space::Syncpoint, source))).next();
+        let last = self.db().iterator_opt(IteratorMode::End, under(IndexKey::of(Space::Syncpoint, source))).next();
         let Some(Record::Syncpoint(point)) = last.map(|item| decode(&item?.1)).transpose()? else { return Ok(None) };
         Ok(point.verification.map(|verification| verification.time_micros))
     }
@@ -253,7 +280,7 @@ impl Index {
     /// Whether no record names the object, and none that did was removed lately.
     pub(crate) fn is_orphan(&self, object: &ObjectId) -> Result<bool> {
         // An entry that comes between the two looks can only turn the first into the second.
-        Ok(!self.refers_to(object)? && self.db.get_pinned(IndexKey::new(Space::Retired).object(object).0)?.is_none())
+        Ok(!self.refers_to(object)? && self.db().get_pinned(IndexKey::new(Space::Retired).object(object).0)?.is_none())
     }
 
     /// No entry may bring in an object that was begun by this time.
@@ -263,20 +290,20 @@ impl Index {
 
     fn refers_to(&self, object: &ObjectId) -> Result<bool> {
         let references = under(IndexKey::new(Space::Reference).object(object));
-        Ok(self.db.iterator_opt(IteratorMode::Start, references).next().transpose()?.is_some())
+        Ok(self.db().iterator_opt(IteratorMode::Start, references).next().transpose()?.is_some())
     }
 
     /// Spares this copy of the index another attempt at deleting the object.
     pub(crate) fn forget_object(&self, object: &ObjectId) -> Result<()> {
-        Ok(self.db.delete(IndexKey::new(Space::Retired).object(object).0)?)
+        Ok(self.db().delete(IndexKey::new(Space::Retired).object(object).0)?)
     }
 
     fn get<T: DeserializeOwned>(&self, key: IndexKey) -> Result<Option<T>> {
-        self.db.get_pinned(key.0)?.map(|bytes| decode(&bytes)).transpose()
+        self.db().get_pinned(key.0)?.map(|bytes| decode(&bytes)).transpose()
     }
 
     fn scan<T: DeserializeOwned>(&self, prefix: IndexKey) -> Result<Vec<T>> {
-        self.db.iterator_opt(IteratorMode::Start, under(prefix)).map(|item| decode(&item?.1)).collect()
+        self.db().iterator_opt(IteratorMode::Start, under(prefix)).map(|item| decode(&item?.1)).collect()
     }
 }
 
@@ -319,4 +346,20 @@ fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     serde_json::from_slice(bytes).doing(|| "reading the local index, which is safe to delete")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_index_that_can_no_longer_be_written_goes_on_in_memory() {
+        let folder = tempfile::tempdir().unwrap();
+        DB::open(&options(), &folder).unwrap().put("old", "1").unwrap();
+        let index = Index::of(DB::open_for_read_only(&options(), &folder, false).unwrap());
+        let mut batch = WriteBatch::default();
+        batch.put("new", "2");
+        index.write(batch).unwrap();
+        assert_eq!(["old", "new"].map(|key| index.db().get(key).unwrap().unwrap()), [b"1", b"2"]);
+    }
 }
