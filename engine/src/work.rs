@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crossbeam_channel::Receiver;
+use crossbeam_channel::{Receiver, Select};
 
 use crate::Result;
 use crate::error::Doing;
@@ -88,11 +88,37 @@ impl<T: Send + 'static> Jobs<T> {
             return job().map(Some);
         }
         let oldest = if self.running.len() >= self.limit { self.pop()? } else { None };
+        self.start(job);
+        Ok(oldest)
+    }
+
+    /// The same for results that are all kept: it waits for any job, so that a long one leaves no core idle.
+    pub(crate) fn push_into(
+        &mut self,
+        results: &mut Vec<T>,
+        job: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<()> {
+        if self.limit == 0 {
+            return job().map(|result| results.push(result));
+        }
+        let unfinished: Vec<_> = self.running.iter().filter(|result| result.is_empty()).collect();
+        if unfinished.len() >= self.limit {
+            let mut any = Select::new();
+            unfinished.iter().for_each(|result| _ = any.recv(result));
+            any.ready();
+        }
+        while self.running.front().is_some_and(|result| !result.is_empty()) {
+            results.extend(self.pop()?);
+        }
+        self.start(job);
+        Ok(())
+    }
+
+    fn start(&mut self, job: impl FnOnce() -> Result<T> + Send + 'static) {
         let (sender, receiver) = crossbeam_channel::bounded(1);
         // A queue that was dropped wants no result.
         rayon::spawn_fifo(move || drop(sender.send(job())));
         self.running.push_back(receiver);
-        Ok(oldest)
     }
 
     /// Waits for the oldest job.
@@ -110,7 +136,7 @@ impl<T: Send + 'static> Jobs<T> {
         let mut results = Vec::new();
         for item in items {
             let job = job.clone();
-            results.extend(jobs.push(move || job(item))?);
+            jobs.push_into(&mut results, move || job(item))?;
         }
         while let Some(result) = jobs.pop()? {
             results.push(result);
@@ -123,5 +149,21 @@ impl<T> Drop for Jobs<T> {
     /// No job outlives its queue, so none writes an object after a failed command has cleaned up.
     fn drop(&mut self) {
         self.running.drain(..).for_each(|result| drop(result.recv()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn later_jobs_start_while_the_oldest_runs_and_results_keep_their_order() {
+        let (mut jobs, mut results) = (Jobs { limit: 2, running: VecDeque::new() }, Vec::new());
+        let (oldest, result) = crossbeam_channel::bounded(1);
+        jobs.running.push_back(result);
+        (1..6).for_each(|number| jobs.push_into(&mut results, move || Ok(number)).unwrap());
+        oldest.send(Ok(0)).unwrap();
+        results.extend(std::iter::from_fn(|| jobs.pop().unwrap()));
+        assert_eq!(results, [0, 1, 2, 3, 4, 5]);
     }
 }

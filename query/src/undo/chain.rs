@@ -166,13 +166,12 @@ impl Resolver<'_> {
         let spells = changes.chunk_by(|left, right| left.is_undone && right.is_undone);
         let spells = spells.map(|spell| Change { new: spell[spell.len() - 1].new, ..spell[0] });
         let spells = spells.filter(|spell| spell.old.or(spell.new).is_some()).skip_while(|spell| !spell.is_undone);
+        let mut spells = spells.collect_vec();
         // A row that was deleted and put back as it was, as by the undo of a later accident, has stayed.
-        let stayed = |gone: Change, back: Change| {
+        spells.dedup_by(|back, gone| {
             let is_kept = !gone.is_undone && !back.is_undone && gone.new.is_none();
-            let is_back = is_kept && self.versions.are_alike(gone.old, back.new);
-            if is_back { Ok(Change { new: back.new, ..gone }) } else { Err((gone, back)) }
-        };
-        let spells = spells.coalesce(stayed).collect_vec();
+            (is_kept && self.versions.are_alike(gone.old, back.new)).then(|| gone.new = back.new).is_some()
+        });
         let Some((first, kept)) = spells.first().zip(spells.iter().rfind(|spell| !spell.is_undone)) else {
             return Wish { latest, wanted: spells.first().map_or(latest, |first| first.old), ..Wish::default() };
         };

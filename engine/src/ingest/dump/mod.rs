@@ -214,7 +214,7 @@ impl<'a> Stager<'a> {
                 let (mut group, path, staging) = (std::mem::take(&mut group), path.to_owned(), self.staging.clone());
                 let Rows { name, def, .. } = &mut group[0];
                 self.options.tables.exclusions.mark(name, def);
-                pieces.finished.extend(pieces.jobs.push(move || stage(group, &path, &staging))?);
+                pieces.jobs.push_into(&mut pieces.finished, move || stage(group, &path, &staging))?;
                 group_bytes = 0;
             }
             let Some(rows) = next else { return reader.end_file().map_err(|error| Error::in_file(path, error)) };

@@ -110,7 +110,9 @@ impl Output {
     }
 
     fn start(&mut self, draft: &mut Draft, job: impl FnOnce() -> Result<Record> + Send + 'static) -> Result<()> {
-        self.jobs.push(job)?.into_iter().for_each(|record| draft.add(record));
+        let mut written = Vec::new();
+        self.jobs.push_into(&mut written, job)?;
+        written.into_iter().for_each(|record| draft.add(record));
         Ok(())
     }
 
