@@ -11,6 +11,7 @@ mod joins;
 mod memory;
 mod pairs;
 mod recursion;
+mod stops;
 mod tap;
 mod turns;
 mod watch;
@@ -67,7 +68,7 @@ pub(super) struct Runtime {
 
 impl Runtime {
     pub(super) fn new(client: Arc<Client>) -> Result<Self> {
-        let memory = memory::Memory::new(client);
+        let memory = memory::Memory::new(client.clone());
         let environment =
             RuntimeEnvBuilder::new().with_memory_pool(memory.clone()).with_max_spill_merge_fan_in(SPILLS_PER_MERGE);
         let state = SessionStateBuilder::new()
@@ -75,7 +76,7 @@ impl Runtime {
             .with_runtime_env(environment.build_arc()?)
             .with_analyzer_rules(Vec::new())
             .with_optimizer_rules(plain_rules())
-            .with_physical_optimizer_rules(physical_rules())
+            .with_physical_optimizer_rules(physical_rules(client))
             .build();
         Ok(Self { task: state.task_ctx(), state, memory })
     }
@@ -215,7 +216,7 @@ fn elaborate_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
     ]
 }
 
-fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+fn physical_rules(client: Arc<Client>) -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     use physical_optimizer::output_requirements::OutputRequirements;
     vec![
         Arc::new(concatenate::ConcatenateUnions),
@@ -226,7 +227,7 @@ fn physical_rules() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
         Arc::new(physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate::new()),
         Arc::new(OutputRequirements::new_remove_mode()),
         Arc::new(pairs::MergePairs),
-        Arc::new(watch::Watch),
+        Arc::new(watch::Watch(client)),
         Arc::new(physical_optimizer::sanity_checker::SanityCheckPlan::new()),
     ]
 }

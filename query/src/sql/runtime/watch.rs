@@ -21,13 +21,14 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::windows::WindowAggExec;
 use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceChildrenOptions};
 use futures::{StreamExt, ready, stream};
-use tokio::task::yield_now;
 
+use super::stops::stoppable;
 use super::tap::{Batches, TapExec};
+use crate::sql::clients::Client;
 use crate::sql::scan::{KeyCollector, PassedKeys, ScanExec};
 
 #[derive(Debug)]
-pub(super) struct Watch;
+pub(super) struct Watch(pub Arc<Client>);
 
 impl PhysicalOptimizerRule for Watch {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
@@ -41,10 +42,12 @@ impl PhysicalOptimizerRule for Watch {
             plan.replace_children(inputs, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))
                 .map(Transformed::yes)
         });
-        let stoppable = watched?.data.transform_up(|plan| {
-            Ok(if is_join(&plan) { Transformed::yes(yielding(&plan)) } else { Transformed::no(plan) })
+        // A plan that is made after the session's last statement has ended is not that one's.
+        let interrupt = Some(self.0.interrupt()).filter(|it| it.check().is_ok()).unwrap_or_default();
+        let watched = watched?.data.transform_up(|plan| {
+            if is_join(&plan) { stoppable(plan, &interrupt).map(Transformed::yes) } else { Ok(Transformed::no(plan)) }
         });
-        Ok(stoppable?.data)
+        Ok(watched?.data)
     }
 
     fn name(&self) -> &str {
@@ -58,11 +61,6 @@ impl PhysicalOptimizerRule for Watch {
 
 fn is_join(plan: &Arc<dyn ExecutionPlan>) -> bool {
     plan.is::<HashJoinExec>() || plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>()
-}
-
-/// A join can make rows for hours from one batch, and a task can be ended only where it yields.
-fn yielding(join: &Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
-    TapExec::on(join, "Yield", |batches, _| batches.then(async |batch| (yield_now().await, batch).1).boxed())
 }
 
 /// A window holds all of its input, and then a copy of it in one piece.
