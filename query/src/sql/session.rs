@@ -112,7 +112,8 @@ impl Session {
     }
 
     async fn start(&mut self, sql: &str, parameters: Vec<Parameter>) -> Result<Rows> {
-        let running = self.settings.client.begin(sql, self.settings.query_time());
+        let time = self.settings.query_time(syntax::hinted_time_ms(sql, self.settings.quoting()));
+        let running = self.settings.client.begin(sql, time);
         self.settings.parameters = Some(parameters.into());
         let work = self.answer(Request::Statement(sql.to_owned()));
         let outcome = tokio::select! {

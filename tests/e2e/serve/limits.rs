@@ -163,6 +163,41 @@ fn names() -> Result<Archive> {
     Ok(archive)
 }
 
+#[tokio::test]
+async fn a_join_that_finds_nothing_ends_with_its_time_a_kill_or_its_client() -> Result<()> {
+    let archive = names()?;
+    let served = archive.serve(&[])?;
+    let mut connection = connect(&served.url()).await?;
+    let pairs = "(SELECT a.id * 2000 + b.id AS id FROM d.t a, d.t b WHERE a.id < 250 LIMIT 500000)";
+    let join = |hint: &str, on: &str| format!("SELECT /*+ {hint} */ COUNT(*) FROM {pairs} a JOIN {pairs} b ON {on}");
+    for on in ["a.id % 2 = b.id % 2 AND a.id + b.id < 0", "a.id + b.id < 0"] {
+        for hint in ["MAX_EXECUTION_TIME(1500)", "SET_VAR(max_execution_time = 200)"] {
+            expect_refusals(&mut connection, &[(&join(hint, on), 3024)]).await?;
+        }
+        let (mut victim, endless) = (connect(&served.url()).await?, join("", on));
+        let kill = format!("KILL QUERY {}", victim.id());
+        let killing = async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                connection.query_drop(&kill).await?;
+            }
+        };
+        let killed: Result<String> = tokio::select! {
+            outcome = text(&mut victim, &endless) => outcome,
+            outcome = killing => outcome,
+        };
+        ensure!(refusal(killed)?.0 == 1317);
+        victim.disconnect().await?;
+    }
+    connection.disconnect().await?;
+
+    let (mut leaver, mut watcher) = (Bare::log_in(&served)?, Bare::log_in(&served)?);
+    leaver.ask(format!("\x03{}", join("", "a.id % 2 = b.id % 2 AND a.id + b.id < 0")).as_bytes(), 0)?;
+    std::thread::sleep(Duration::from_secs(1));
+    drop(leaver);
+    eventually("only the watcher is left", || Ok(watcher.ask(b"\x03SHOW PROCESSLIST", 2)?.len() == 11 + 1))
+}
+
 #[test]
 fn a_result_is_streamed_and_a_client_that_stops_reading_or_asking_is_dropped() -> Result<()> {
     // Terabytes, which could never be made before the first row is sent.

@@ -25,6 +25,7 @@ pub(super) use command::Command;
 pub(super) use control::Control;
 pub(super) use datafusion::sql::sqlparser::ast;
 pub(super) use headers::ItemTexts;
+pub(super) use hints::hinted_time_ms;
 pub(crate) use plain::{Quoting, decode_statement, split_statements};
 pub(super) use show::{Extract, Show, ShowFilter};
 pub(super) use travel::{PointClause, PointKind, Travel, TravelClauses};
@@ -76,7 +77,7 @@ impl Annotations {
 pub(super) fn parse_request(sql: &str, quoting: Quoting, values: Option<&[super::Parameter]>) -> Result<Statement> {
     let sql = &plain::rewrite(sql, quoting);
     let tokens = tokens::with_comments(sql)?;
-    let hints = hints::find(&tokens)?;
+    let hints = hints::find(&tokens)?.variables;
     let mut tokens = shorthand::spell_out(tokens::tidy(tokens)?);
     let parameters = tokens::number_parameters(&mut tokens, values)?;
     if let Some(values) = values.filter(|values| !values.is_empty() && values.len() != parameters) {

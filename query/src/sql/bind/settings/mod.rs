@@ -148,8 +148,9 @@ impl Settings {
         }
     }
 
-    pub(crate) fn query_time(&self) -> Duration {
-        let asked = self.number("max_execution_time").filter(|millis| *millis > 0).map(Duration::from_millis);
+    pub(crate) fn query_time(&self, hinted_ms: Option<u64>) -> Duration {
+        let asked =
+            hinted_ms.or(self.number("max_execution_time")).filter(|millis| *millis > 0).map(Duration::from_millis);
         asked.unwrap_or(Duration::MAX).min(self.client.clients.limits.query_time)
     }
 
