@@ -181,8 +181,13 @@ impl Binder {
         };
         let value = value.ok_or_else(|| unsupported(&refusal))?;
         let [from, to] = [&value.data_type, target].map(|it| Column::new(ColumnId(0), name, it.clone()));
+        let is_inexact = matches!(value.data_type, ColumnType::Float { .. } | ColumnType::Double { .. });
         Ok(map_arrays(&format!("stored_as[{}]", to.type_text()), [value], target.clone(), move |[values], _| {
-            ddl::convert(values, &from, &to).map_err(|cause| invalid(format!("{refusal} fails: {cause}")))
+            ddl::convert(values, &from, &to).map_err(|error| match error {
+                _ if is_inexact => unsupported(format!("{refusal} without a CAST,")),
+                ddl::DdlError::Conversion { cause, .. } => invalid(format!("{refusal} fails: {cause}")),
+                other => invalid(other),
+            })
         }))
     }
 

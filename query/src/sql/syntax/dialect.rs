@@ -89,6 +89,9 @@ impl Dialect for QueryDialect {
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        if is_at_sounds_like(parser) {
+            return Some(Ok(self.prec_value(Precedence::Like)));
+        }
         let token = &parser.peek_token_ref().token;
         if is_suffix(token) { Some(Ok(SUFFIX)) } else { own_operator(token).map(|(_, precedence)| Ok(precedence)) }
     }
@@ -99,6 +102,10 @@ impl Dialect for QueryDialect {
         }
         if is_suffix(&parser.peek_token_ref().token) {
             return Some(parse_suffix(parser, left.clone()));
+        }
+        // After BETWEEN, MySQL would test the upper bound.
+        if is_at_sounds_like(parser) && !matches!(left, Expr::Between { .. }) {
+            return Some(parse_sounds_like(parser, left.clone(), precedence));
         }
         let (op, _) = own_operator(&parser.peek_token_ref().token)?;
         parser.advance_token();
@@ -139,6 +146,17 @@ fn parse_suffix(parser: &mut Parser, value: Expr) -> Result<Expr, ParserError> {
     let Token::SingleQuotedString(path) = next.token else { return parser.expected("a JSON path", next) };
     let found = calls::call("json_extract", [value, Expr::value(Value::SingleQuotedString(path))]);
     Ok(if operator == Token::Arrow { found } else { calls::call("json_unquote", [found]) })
+}
+
+fn is_at_sounds_like(parser: &Parser) -> bool {
+    is_word(&parser.peek_token_ref().token, "SOUNDS") && is_word(&parser.peek_nth_token_ref(1).token, "LIKE")
+}
+
+fn parse_sounds_like(parser: &mut Parser, left: Expr, precedence: u8) -> Result<Expr, ParserError> {
+    parser.advance_token();
+    parser.advance_token();
+    let [left, right] = [left, parser.parse_subexpr(precedence)?].map(|text| Box::new(calls::call("soundex", [text])));
+    Ok(Expr::Nested(Box::new(Expr::BinaryOp { left, op: BinaryOperator::Eq, right })))
 }
 
 /// Whether a word that was just read, and has a meaning elsewhere in a query, is an alias here.

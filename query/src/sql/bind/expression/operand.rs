@@ -38,6 +38,9 @@ impl Block<'_> {
             },
             Syntax::UnaryOp { op: UnaryOperator::Minus, expr } => arithmetic::negate(self.local_value(expr)?),
             Syntax::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => self.scalar("~", &[expr]),
+            Syntax::BinaryOp { op: BinaryOperator::Assignment, .. } => {
+                Err(unsupported("assigning to a variable with := outside SET"))
+            }
             Syntax::BinaryOp { left, op, right } => match (arithmetic_of(op), left.as_ref(), right.as_ref()) {
                 (Some(Arithmetic::Add), date, Syntax::Interval(interval)) => self.add_interval(date, interval, false),
                 (Some(Arithmetic::Subtract), date, Syntax::Interval(interval)) => {
