@@ -1,8 +1,9 @@
 //! UNION, INTERSECT, EXCEPT and VALUES.
 
 use datafusion::common::Column;
-use datafusion::logical_expr::{Expr, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, lit};
 use itertools::Itertools;
+use rowback_formats::ColumnType;
 
 use super::expression::{Block, Clause};
 use super::plan::register;
@@ -98,7 +99,12 @@ impl Binder {
             return Err(different_widths());
         };
         for position in 0..width {
-            let values = parts.iter().map(|part| part.columns[position].value.clone());
+            let has_float =
+                parts.iter().any(|part| matches!(part.columns[position].value.data_type, ColumnType::Float { .. }));
+            let values = parts.iter().map(|part| {
+                let value = &part.columns[position].value;
+                constant_in(&part.plan, value).filter(|_| has_float).unwrap_or_else(|| value.clone())
+            });
             let values = choice::unify_columns(values.collect(), &self.settings.locale)?;
             for (part, value) in parts.iter_mut().zip(values) {
                 part.columns[position].value = value;
@@ -121,6 +127,13 @@ impl Binder {
         }
         Ok(Relation { is_materialized: true, ..whole })
     }
+}
+
+/// The constant that a part selects for this column.
+fn constant_in(part: &LogicalPlan, value: &Typed) -> Option<Typed> {
+    let LogicalPlan::Projection(outputs) = part else { return None };
+    let selected = outputs.expr[outputs.schema.maybe_index_of_column(value.expr.try_as_col()?)?].clone().unalias();
+    selected.as_literal().is_some().then(|| value.with_expr(selected))
 }
 
 fn keeps_all(quantifier: SetQuantifier) -> Result<bool> {

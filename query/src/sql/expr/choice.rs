@@ -2,11 +2,11 @@
 
 use datafusion::logical_expr::{Expr, Operator};
 use itertools::Itertools;
-use rowback_formats::{ColumnType, Value};
+use rowback_formats::{ColumnType, IntWidth, Value};
 
 use super::compare::{compare, compare_whole};
 use super::decimal::{self, Digits};
-use super::kernel::{Operand, map};
+use super::kernel::{Operand, map, refusing};
 use super::{Form, Locale, Typed, literal, logic, number, string, temporal};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
@@ -24,22 +24,28 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
 
 /// `GREATEST` or `LEAST`: a later value takes an earlier one's place if `operator` holds between them.
 fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Typed> {
-    let is_plain = |value: &Typed| {
-        !matches!(
-            value.data_type,
-            ColumnType::Json | ColumnType::Bit { .. } | ColumnType::Year | ColumnType::Float { .. }
-        )
-    };
     let typed = || values.iter().filter(|value| !value.is_null());
+    let is_plain = |value: &Typed| match value.data_type {
+        ColumnType::Json | ColumnType::Bit { .. } => false,
+        ColumnType::Year | ColumnType::Float { .. } => typed().all(Typed::is_number),
+        _ => true,
+    };
     let has_text_dates = typed().any(Typed::is_temporal) && !typed().all(Typed::is_temporal);
     refuse_any(&[
-        (!typed().all(is_plain), "GREATEST or LEAST of JSON, BIT, YEAR or FLOAT, without a CAST,"),
+        (
+            !typed().all(is_plain),
+            "GREATEST or LEAST of JSON or BIT, or of a YEAR or FLOAT and what is no number, without a CAST,",
+        ),
         (!typed().map(Typed::is_time).all_equal(), "GREATEST or LEAST of a TIME and another type"),
     ])?;
     let values = if has_text_dates { temporal::beside_dates(values, locale)? } else { values.to_vec() };
-    let values = Vec::from_iter(values.into_iter().map(temporal::chosen_stamp));
-    let has_one_scale = values.iter().map(number::fixed_decimals).all_equal();
     let form = if are_years(&values) { Form::Year } else { Form::Computed };
+    let values: Vec<_> = values
+        .into_iter()
+        .map(|value| temporal::allowed_selected(temporal::chosen_stamp(value), locale))
+        .map(year_as_integer)
+        .try_collect()?;
+    let has_one_scale = values.iter().map(number::fixed_decimals).all_equal();
     let mut values = unify(values, locale)?.into_iter().map(|value| Ok(Typed { form, ..value }));
     let better = |held: Result<Typed>, next: Result<Typed>| {
         let (held, next) = (held?, next?);
@@ -55,11 +61,15 @@ fn extreme(operator: Operator, values: &[Typed], locale: &Locale) -> Result<Type
     if has_text_dates {
         Ok(Typed { form: Form::Converted, ..string::stringify(chosen, locale)? })
     } else if has_one_scale || !matches!(chosen.data_type, ColumnType::Decimal { .. }) {
-        Ok(chosen)
+        printed_as_double(chosen, locale)
     } else {
         // It is printed at the largest scale, but keeps its own inside the server.
         Ok(Typed { printed: Some(string::of_connection(chosen.clone(), locale)?.expr), ..chosen })
     }
+}
+
+fn year_as_integer(value: Typed) -> Result<Typed> {
+    if value.data_type == ColumnType::Year { number::numeric(value) } else { Ok(value) }
 }
 
 /// The result beside the first condition that holds. The last result has none, and is the ELSE.
@@ -91,11 +101,14 @@ pub(super) fn coalesce(mut values: Vec<Typed>, locale: &Locale) -> Result<Typed>
         values = values.into_iter().map(number::numeric).try_collect()?;
     }
     let conditions = values.iter().dropping_back(1).map(|value| logic::not(logic::is_null(value.expr.clone())));
-    let chosen = choose(conditions.collect(), values, locale)?;
+    printed_as_double(choose(conditions.collect(), values, locale)?, locale)
+}
+
+/// As text, a FLOAT from these choices has the digits of a double.
+fn printed_as_double(chosen: Typed, locale: &Locale) -> Result<Typed> {
     if !matches!(chosen.data_type, ColumnType::Float { digits: None, .. }) {
         return Ok(chosen);
     }
-    // As text, it has the digits of a double.
     Ok(Typed { printed: Some(string::of_connection(number::double(chosen.clone())?, locale)?.expr), ..chosen })
 }
 
@@ -112,6 +125,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
         results.iter().any(|it| matches!(it.data_type, ColumnType::Date | ColumnType::DateTime { .. }));
     let has_double = results.iter().any(|result| matches!(result.data_type, ColumnType::Double { .. }));
     let (has_date, is_year) = (results.iter().any(Typed::is_temporal), are_years(&results));
+    let has_selected = results.iter().any(|result| result.form == Form::Selected);
     let results = results.into_iter().map(|result| match result.data_type {
         ColumnType::Year if are_numbers => number::numeric(result),
         ColumnType::Bit { .. } => Err(unsupported("a choice among BIT values")),
@@ -128,6 +142,7 @@ fn choose(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) -> Result
         true => Form::Converted,
         false if otherwise.is_string() && has_number => Form::NullIfText,
         false if mixes_dates && otherwise.data_type != ColumnType::Date => Form::Converted,
+        false if has_selected => Form::Selected,
         false if is_year => Form::Year,
         false => Form::Computed,
     };
@@ -163,6 +178,7 @@ pub(crate) fn unify_columns(values: Vec<Typed>, locale: &Locale) -> Result<Vec<T
     let is_irregular = |value: &Typed| match value.data_type {
         ColumnType::Integer { zerofill, .. } => zerofill.is_some(),
         ColumnType::Decimal { zerofill, .. } => zerofill || value.shown_scale.is_some(),
+        ColumnType::Year => false,
         _ => value.is_number(),
     };
     let is_text = values.iter().any(|value| !value.is_null() && (value.is_string() || value.is_temporal()));
@@ -172,7 +188,13 @@ pub(crate) fn unify_columns(values: Vec<Typed>, locale: &Locale) -> Result<Vec<T
             number.type_name()
         )));
     }
-    let values = unify(values.into_iter().map(decimal::shown).try_collect()?, locale)?;
+    let shown = |value: Typed| match value.data_type {
+        ColumnType::Year if is_text => {
+            number::numeric(refusing(value, "a UNION of strings and the YEAR 0000", |year| year.integer() == 0))
+        }
+        _ => decimal::shown(value),
+    };
+    let values = unify(values.into_iter().map(shown).try_collect()?, locale)?;
     Ok(values.into_iter().map(|value| Typed { form: Form::Column, ..value }).collect())
 }
 
@@ -226,17 +248,20 @@ fn unify_numbers(values: Vec<Typed>) -> Result<Vec<Typed>> {
     values.into_iter().map(convert).collect()
 }
 
-/// FLOAT with a decimal or a double is a DOUBLE. With an integer it depends on the integer's width, and on which is first.
+/// FLOAT with a decimal, a double or an INT is a DOUBLE. With another integer it depends on its width, and on which is first.
 fn stays_float(values: &[Typed]) -> Result<bool> {
     let (floats, others): (Vec<_>, Vec<_>) =
         values.iter().partition(|value| matches!(value.data_type, ColumnType::Float { .. }));
-    let is_wider = |value: &&Typed| matches!(value.data_type, ColumnType::Double { .. } | ColumnType::Decimal { .. });
+    let is_wider = |value: &&Typed| match value.data_type {
+        ColumnType::Integer { width: IntWidth::Int, .. } => value.form == Form::Column,
+        _ => matches!(value.data_type, ColumnType::Double { .. } | ColumnType::Decimal { .. }),
+    };
     let is_small = |value: &&Typed| matches!(value.constant(), Some(Value::Int(-100_000..=100_000)));
     if floats.is_empty() || others.iter().any(is_wider) {
         Ok(false)
     } else if others.iter().all(is_small) {
         Ok(matches!(values[0].data_type, ColumnType::Float { .. }))
     } else {
-        Err(unsupported("a choice between a FLOAT and an integer that is no small constant"))
+        Err(unsupported("a choice between a FLOAT and an integer that is neither an INT column nor a small constant"))
     }
 }

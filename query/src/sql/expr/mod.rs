@@ -108,6 +108,10 @@ pub(super) enum Form {
     Year,
     /// A `CAST` to DOUBLE, which as an integer is cut in some places and rounded in others.
     CastDouble,
+    /// A date from `MIN` or `MAX`. Unless a temporary table holds it, a cast takes one that `sql_mode` forbids for NULL.
+    Aggregated,
+    /// A date from a subquery or a window, of which the same holds for every function and comparison.
+    Selected,
     /// Text from a regular expression. Where a decimal is wanted, MySQL reads only the integer that it starts with.
     Matched,
     /// The name of a column's character set or collation, which MySQL does not take for a constant.
@@ -165,6 +169,12 @@ impl Typed {
             other => other,
         };
         Self { form, data_type: number::without_zerofill(self.data_type), printed: None, ..self }
+    }
+
+    /// Notes where it came from, if it is a date.
+    pub(super) fn dated_as(self, form: Form) -> Self {
+        let is_date = self.is_temporal() && !self.is_time() && !self.form.is_converted();
+        if is_date { Self { form, ..self } } else { self }
     }
 
     pub(super) fn with_coercibility(self, coercibility: Coercibility) -> Self {

@@ -7,7 +7,7 @@ use rowback_formats::{Charset, Collation, ColumnType, TimeZone, Value};
 use super::collation::Claim;
 use super::constant::evaluate;
 use super::kernel::{Operand, map_to_string};
-use super::{BINARY, Coercibility, Form, Locale, Typed, decimal, literal, text_type};
+use super::{BINARY, Coercibility, Form, Locale, Typed, decimal, literal, number, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 
@@ -41,10 +41,13 @@ pub(crate) fn stringify(value: Typed, locale: &Locale) -> Result<Typed> {
                 refuse_any(&[(out.len() > MAX_DOUBLE_CHARS, "using as text a double with so many digits")])
             })
         }
-        ColumnType::Float { digits: None, zerofill: false, .. } if is_utf8 && value.form != Form::Column => {
-            let data_type = value.data_type.clone();
-            map_to_string("float_to_text", [value], result, move |[real], out| {
+        ColumnType::Float { digits: None, zerofill: false, .. } if is_utf8 => {
+            let (data_type, is_column) = (value.data_type.clone(), value.form == Form::Column);
+            map_to_string(&format!("float_to_text[{is_column}]"), [value], result, move |[real], out| {
                 write_text(out, real, &data_type, &TimeZone::UTC)?;
+                if is_column && out.len() > MAX_FLOAT_CHARS {
+                    *out = format!("{:e}", number::leading_number(out)).into();
+                }
                 refuse_any(&[(out.len() > MAX_FLOAT_CHARS, "using as text a computed FLOAT with so many digits")])
             })
         }

@@ -2,6 +2,7 @@
 
 use datafusion::logical_expr::Expr;
 use itertools::Itertools;
+use rowback_formats::ColumnType;
 
 use super::{Block, Clause};
 use crate::sql::bind::plan::register;
@@ -11,7 +12,7 @@ use crate::sql::expr::aggregate::list::{self, Concatenation};
 use crate::sql::expr::aggregate::{self, Aggregate};
 use crate::sql::expr::arithmetic::Arithmetic;
 use crate::sql::expr::window::{Window, Work};
-use crate::sql::expr::{BIGINT, Typed, decimal, literal, logic, string};
+use crate::sql::expr::{BIGINT, Form, Typed, decimal, literal, logic, string};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments};
 use crate::sql::syntax::{arguments_of, excerpt, plain_arguments};
@@ -81,7 +82,7 @@ impl Block<'_> {
                 }
                 let value = self.rounded(value.clone(), Stored::Argument)?;
                 let result = function.apply(value, is_distinct, &mut |call| self.computed(call, None), locale)?;
-                self.rounded(result, Stored::Result)
+                self.rounded(result.dated_as(Form::Aggregated), Stored::Result)
             }
             ("group_concat", _, [_, ..]) => self
                 .concatenation(values, is_distinct, &list.clauses)?
@@ -148,6 +149,8 @@ impl Block<'_> {
         let [value] = arguments else { return Err(Code::ArgumentCount.error("ANY_VALUE takes one argument")) };
         let value = self.value(value)?;
         self.parts.any_values.extend(value.expr.column_refs().into_iter().cloned());
+        let is_stamp = matches!(value.data_type, ColumnType::Timestamp { .. });
+        let value = if is_stamp { value.dated_as(Form::Selected) } else { value };
         string::without_labels(value.passed_on(), self.locale())
     }
 

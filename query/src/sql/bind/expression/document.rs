@@ -35,6 +35,10 @@ impl Block<'_> {
             ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(..), .. }) => {
                 return Ok(Typed { form: Form::Column, ..value });
             }
+            // As a key of the groups, it would come from a temporary table.
+            ast::Expr::BinaryOp { op: ast::BinaryOperator::Multiply, .. } if !self.has_group_by => {
+                return json::from_product(value, self.locale());
+            }
             ast::Expr::Function(call) if call.over.is_none() => call,
             _ => return Ok(value),
         };

@@ -10,7 +10,7 @@ use super::{Block, Clause};
 use crate::sql::bind::plan::register;
 use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::window::{Edge, Window, Work};
-use crate::sql::expr::{DOUBLE, Typed, UNSIGNED, choice, decimal, keys, literal, logic, string};
+use crate::sql::expr::{DOUBLE, Form, Typed, UNSIGNED, choice, decimal, keys, literal, logic, string};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, NamedWindowExpr, WindowFrameBound, WindowFrameUnits, WindowType};
 use crate::sql::syntax::{arguments_of, excerpt};
@@ -38,7 +38,8 @@ impl Block<'_> {
         };
         self.clause = clause;
         // The result passes through a temporary table.
-        string::without_labels(Typed { claim: None, ..decimal::shown(value)?.passed_on() }, self.locale())
+        let value = decimal::shown(value)?.passed_on().dated_as(Form::Selected);
+        string::without_labels(Typed { claim: None, ..value }, self.locale())
     }
 
     /// The column for a call.
@@ -78,8 +79,8 @@ impl Block<'_> {
         let window = Window { edges: [Edge::Rows(distance); 2], bounds: Vec::new(), ..window.clone() };
         let found = self.of_row(value, Work::Row(0), &window)?;
         let Some(default) = rest.get(1) else { return Ok(found) };
-        let is_missing = logic::is_null(self.over(window.framed(Work::Row(0), literal::integer(1).expr)));
-        let chosen = choice::case(vec![is_missing], vec![self.value(default)?, found], self.locale())?;
+        let is_found = logic::not(logic::is_null(self.over(window.framed(Work::Row(0), literal::integer(1).expr))));
+        let chosen = choice::case(vec![is_found], vec![found, self.value(default)?], self.locale())?;
         Ok(Typed { printed: None, ..chosen })
     }
 

@@ -21,7 +21,7 @@ use super::plan::{self, Slice, register};
 use super::scope::{Named, Relation, Scope};
 use super::select::Select;
 use crate::sql::expr::kernel::map_arrays;
-use crate::sql::expr::{Typed, aggregate, compare, literal, logic, string};
+use crate::sql::expr::{Form, Typed, aggregate, compare, literal, logic, string};
 use crate::sql::refusal::refuse_any;
 use crate::sql::syntax::{ast, unwrapped};
 use crate::{Code, Error, Result};
@@ -48,10 +48,15 @@ impl Block<'_> {
             return Err(wrong_width(values.len()));
         }
         let seen = values.iter().map(|value| self.binder.parameter(self.scope, value)).collect_vec();
+        // The server makes a scalar subquery of one that is ranked against.
+        let is_ranked = !matches!(operator, Operator::Eq | Operator::NotEq);
+        let item = |Named { value, .. }: &Named| {
+            if is_ranked { value.clone().dated_as(Form::Selected) } else { value.clone() }
+        };
         let tests = seen
             .iter()
             .zip(&columns)
-            .map(|(value, item)| compare::compare(value.clone(), operator, item.value.clone(), self.locale()));
+            .map(|(value, column)| compare::compare(value.clone(), operator, item(column), self.locale()));
         let tests: Vec<_> = tests.try_collect()?;
         let is_found = self.any_match(&rows, &tests)?;
         let is_null = |value: &Typed| logic::is_null(value.expr.clone());
@@ -94,7 +99,7 @@ impl Block<'_> {
             let (result, data_type) = (value.with_expr(run_once(rows)), value.data_type.clone());
             map_arrays("nullable", [result], data_type, |[values], _| Ok(Arc::clone(values))).expr
         };
-        string::without_labels(value.with_expr(result).passed_on(), self.locale())
+        string::without_labels(value.with_expr(result).passed_on().dated_as(Form::Selected), self.locale())
     }
 
     fn subquery(&self, query: &ast::Query) -> Result<Select> {

@@ -82,8 +82,8 @@ impl Aggregate {
                 let count = Self::Count.apply(value.clone(), distinct, register, locale)?;
                 Arithmetic::Divide.apply(sum(value, distinct, register)?, count)
             }
-            Self::Min => extreme(value, Pick::Least, register, locale),
-            Self::Max => extreme(value, Pick::Greatest, register, locale),
+            Self::Min => extreme(temporal::allowed_selected(value, locale), Pick::Least, register, locale),
+            Self::Max => extreme(temporal::allowed_selected(value, locale), Pick::Greatest, register, locale),
             _ if distinct => Err(Code::Syntax.error("this aggregate cannot be DISTINCT")),
             Self::Variance { of_sample: false } => spread(var_pop_udaf(), value, register),
             Self::Variance { of_sample: true } => spread(var_samp_udaf(), value, register),

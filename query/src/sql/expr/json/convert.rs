@@ -11,7 +11,9 @@ use rowback_formats::{Charset, ColumnType, Flavor, Value};
 use super::{Json, unquoted};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map, map_to_string};
-use crate::sql::expr::{BINARY, DOUBLE, Form, Locale, Typed, decimal, literal, number, string, temporal, text_type};
+use crate::sql::expr::{
+    BINARY, DOUBLE, Form, Locale, Typed, decimal, literal, logic, number, string, temporal, text_type,
+};
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
 
 /// `CAST(value AS JSON)`, in which text is a document.
@@ -31,6 +33,7 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
             Ok(())
         })
     };
+    let value = temporal::allowed_selected(value, locale);
     let of_text = |value| Ok(write("json_string", value, |text, out| json::write_string(out, text.bytes())));
     match value.data_type {
         _ if value.is_null() => literal::null_of(&Type::Json),
@@ -98,6 +101,12 @@ pub(crate) fn from_average(value: Typed) -> Typed {
         write_decimal(out, number.decimal(), if number.decimal().to_i128() == Some(0) { 0 } else { scale });
         Ok(())
     })
+}
+
+/// A product that is zero has no digits after the point.
+pub(crate) fn from_product(value: Typed, locale: &Locale) -> Result<Typed> {
+    let (is_zero, zero) = (logic::not(logic::truth(value.clone())?), from_sql(literal::integer(0), locale)?);
+    Ok(zero.with_expr(logic::case([(is_zero, zero.expr.clone())], from_sql(value, locale)?.expr)))
 }
 
 /// One of the numbers of a choice, which keeps its own digits.

@@ -13,7 +13,7 @@ use rowback_formats::literal::{Literal, coerce};
 use rowback_formats::{Charset, Collation, ColumnType, Flavor, TimeZone, Value};
 
 pub(super) use self::convert::{as_double, as_spelling, as_whole, cast, compared, key};
-pub(crate) use self::convert::{from_average, from_chosen, from_sql, has_fraction};
+pub(crate) use self::convert::{from_average, from_chosen, from_product, from_sql, has_fraction};
 use super::decimal::Digits;
 use super::kernel::{Operand, map};
 use super::{BIGINT, Coercibility, Locale, Typed, UNSIGNED, literal, logic, string, text_type};

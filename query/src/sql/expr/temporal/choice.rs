@@ -43,8 +43,26 @@ pub(crate) fn refusing_zero(date: Typed, what: &'static str) -> Typed {
 
 /// What `GREATEST` or `LEAST` gave. The server prints a date that `sql_mode` forbids, but compares it as NULL.
 pub(crate) fn allowed_extreme(date: Typed, locale: &Locale) -> Typed {
+    allowed(date, "a zero or partial date from GREATEST or LEAST", locale)
+}
+
+pub(super) fn allowed_aggregated(value: Typed, locale: &Locale) -> Typed {
+    let what = "converting a zero or partial date from MIN or MAX";
+    if value.form == Form::Aggregated { allowed(value, what, locale) } else { value }
+}
+
+pub(crate) fn allowed_selected(value: Typed, locale: &Locale) -> Typed {
+    let what = "computing with a zero or partial date from a subquery, a window function or ANY_VALUE";
+    if value.form == Form::Selected { allowed(value, what, locale) } else { value }
+}
+
+/// Refuses the dates that `sql_mode` forbids.
+fn allowed(date: Typed, what: &'static str, locale: &Locale) -> Typed {
     let (read, &Locale { allows_zero_dates, allows_partial_dates, .. }) = (reader(&date), locale);
-    refusing(date, "a zero or partial date from GREATEST or LEAST", move |stored| match read(stored).date {
+    if let ColumnType::Timestamp { .. } = date.data_type {
+        return refusing(date, what, move |utc| utc.integer() == 0 && !allows_zero_dates);
+    }
+    refusing(date, what, move |stored| match read(stored).date {
         date if date == Date::default() => !allows_zero_dates,
         date => is_partial(date) && !allows_partial_dates,
     })

@@ -8,8 +8,8 @@ use super::interval::shifted;
 use super::reading::TimeReading;
 use super::spelling::Spelling;
 use super::{
-    MAX_TIME_MICROS, cast_date, cast_time, duration, is_partial, local, of_date, precision, reader, rounded,
-    seconds_value, spelled,
+    MAX_TIME_MICROS, allowed_aggregated, cast_date, cast_time, duration, is_partial, local, of_date, precision, reader,
+    rounded, seconds_value, spelled,
 };
 use crate::Result;
 use crate::sql::expr::decimal::{self, Digits};
@@ -63,7 +63,9 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         },
         ("convert_tz", [time, from, to]) => convert_zone(time.clone(), from, to, locale)?,
         ("timestamp", [time]) => cast_date(time.clone(), Some(precision(time, false)), locale)?,
-        ("timestamp", [date, time]) => add_time(local(date.clone(), locale)?, time, 1, locale)?,
+        ("timestamp", [date, time]) => {
+            add_time(local(allowed_aggregated(date.clone(), locale), locale)?, time, 1, locale)?
+        }
         ("addtime", [start, time]) => add_time(start.clone(), time, 1, locale)?,
         ("subtime", [start, time]) => add_time(start.clone(), time, -1, locale)?,
         ("timediff", [later, earlier]) => time_difference(later, earlier, locale)?,

@@ -12,7 +12,9 @@ use rowback_formats::{ColumnType, TimeZone, Value};
 use super::literal::date_constant;
 use super::reading::{Reading, date_in_text};
 use super::spelling::Spelling;
-use super::{FIRST_CALENDAR_MICROS, date_literal, is_partial, localized, precision, time_literal, widen};
+use super::{
+    FIRST_CALENDAR_MICROS, allowed_selected, date_literal, is_partial, localized, precision, time_literal, widen,
+};
 use crate::sql::expr::kernel::{Operand, map, map_arrays, test_arrays};
 use crate::sql::expr::{BIGINT, Form, Locale, Typed, literal, logic, number, string};
 use crate::sql::refusal::{refuse_any, unsupported};
@@ -37,7 +39,8 @@ pub(crate) fn align([left, right]: [Typed; 2], locale: &Locale) -> Result<[Typed
         (true, _) if is_fitted => Err(unsupported("comparing a TIME column with a constant that is no text")),
         (true, _) if right.is_string() => string::align([left, right], locale),
         (false, _) if right.is_temporal() || right.is_string() || is_fitted => {
-            let operands = [localized(left, locale), compared_date(right, locale)?];
+            let operands =
+                [localized(left, locale), compared_date(right, locale)?].map(|it| allowed_selected(it, locale));
             let are_dates = operands.iter().all(|operand| operand.data_type == ColumnType::Date);
             Ok(if are_dates { operands } else { operands.map(|operand| widen(operand, 6)) })
         }

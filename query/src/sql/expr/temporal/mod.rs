@@ -14,8 +14,9 @@ mod spelling;
 use rowback_formats::temporal::{Date, DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
 use rowback_formats::{ColumnType, Value};
 
-pub(crate) use self::choice::refusing_zero;
+use self::choice::allowed_aggregated;
 pub(super) use self::choice::{allowed_extreme, beside_dates, chosen_stamp, unify};
+pub(crate) use self::choice::{allowed_selected, refusing_zero};
 pub(crate) use self::compare::without_offset;
 pub(super) use self::compare::{align, compare_days, cut_beside, implied_bounds, pack, unpack};
 pub(crate) use self::format::standard_format;
@@ -86,10 +87,11 @@ fn carried(time: DateTime) -> Option<DateTime> {
 pub(crate) fn localized(value: Typed, locale: &Locale) -> Typed {
     let (ColumnType::Timestamp { precision }, zone) = (&value.data_type, locale.zone) else { return value };
     let stamp = if value.is_choice() { chosen_stamp(value.clone()) } else { value.clone() };
-    map("to_local", [stamp], ColumnType::DateTime { precision: *precision }, move |[utc]| {
+    let local = map("to_local", [stamp], ColumnType::DateTime { precision: *precision }, move |[utc]| {
         let local = if utc.integer() == 0 { DateTime::default() } else { zone.to_local(utc.integer() as i64) };
         Ok(Value::Int(local.encode()))
-    })
+    });
+    if matches!(value.form, Form::Aggregated | Form::Selected) { local.dated_as(value.form) } else { local }
 }
 
 /// The value as a DATE or a DATETIME, in the session's zone. Text and numbers that spell none are NULL.
@@ -99,7 +101,7 @@ pub(super) fn local(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.is_null() => null_of(&ColumnType::Date),
         ColumnType::Date | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. } => {
             let value = localized(value, locale);
-            let (read, is_chosen) = (reader(&value), value.is_choice());
+            let (read, is_chosen, value) = (reader(&value), value.is_choice(), allowed_selected(value, locale));
             Ok(if is_chosen {
                 refusing(value, CHOSEN_PARTIAL_DATE, move |it| is_partial(read(it).date))
             } else {
@@ -211,7 +213,7 @@ pub(super) fn cast_date(value: Typed, precision: Option<u8>, locale: &Locale) ->
         (value.is_temporal(), precision.map_or(ColumnType::Date, |precision| ColumnType::DateTime { precision }));
     let allows_zero =
         locale.allows_zero_dates || matches!(value.data_type, ColumnType::Date | ColumnType::DateTime { .. });
-    let allows_partial = locale.allows_partial_dates;
+    let (allows_partial, value) = (locale.allows_partial_dates, allowed_aggregated(value, locale));
     of_date(&format!("cast_date[{precision:?},{is_stored},{allows_zero}]"), value, result, locale, move |time| {
         let stored = match precision {
             _ if time.date == Date::default() && !allows_zero => None,
