@@ -1,42 +1,35 @@
 //! The index: the manifest's records in a local RocksDB, for look-up. It can be deleted at any time.
 
 mod checkpoint;
+mod database;
 mod keys;
 mod replay;
 
-use std::fs::File;
 use std::path::Path;
-use std::sync::OnceLock;
 
 use parking_lot::Mutex;
-use rocksdb::{DB, Direction, Env, IteratorMode, LogLevel, Options, ReadOptions, WriteBatch};
+use rocksdb::{DB, Direction, IteratorMode, ReadOptions};
 use rowback_formats::TableName;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::replay::Appended;
 
+use self::database::Database;
 use self::keys::{IndexKey, Space};
 use super::{Claim, CommitLogFile, Era, EraFiles, EraId, Head, LogFile, Precondition, RawLogFile, Record};
 use super::{Merge, ObjectRecord, Run, SourceId, SourceRecord, SyncpointRecord, TableId, Tile};
 use crate::error::Doing;
 use crate::stamp::Slot;
-use crate::store::{FileRef, ObjectId, Store, create_private_folder};
+use crate::store::{FileRef, ObjectId, Store};
 use crate::{Error, Result};
 
-/// RocksDB serves one process, so each process takes the first copy that is free.
-const MAX_COPIES: usize = 16;
-
 pub(crate) struct Index {
-    opened: DB,
-    /// The copy in memory that has taken over from one that can no longer be written.
-    rescued: OnceLock<DB>,
+    database: Database,
     /// The number of the last entry applied. Holding it serialises catching up and appending.
     applied: Mutex<u64>,
     /// The highest number that an entry had when the index was opened. Catching up must get that far.
     listed: u64,
-    /// Holds this copy for as long as the database is open.
-    lock: Option<File>,
     /// Whether it follows no manifest, and lists no tiles or runs.
     is_detached: bool,
 }
@@ -52,46 +45,21 @@ macro_rules! records {
 impl Index {
     /// Opens a copy under `folder`. Without a folder that it can use, the index lives in memory.
     pub(crate) fn open(folder: Option<&Path>, store: &Store) -> Result<Self> {
-        let on_disk = folder.and_then(|folder| (0..MAX_COPIES).find_map(|copy| open_copy(&options(), folder, copy)));
-        let (db, lock) = match on_disk {
-            Some((db, lock)) => (db, Some(lock)),
-            None => (open_in_memory()?, None),
-        };
-        let listed = store.entries()?.pop().unwrap_or(0);
-        let index = Self { listed, lock, is_detached: false, ..Self::of(db) };
+        let (database, listed) = (Database::open(folder)?, store.entries()?.pop().unwrap_or(0));
+        let index = Self { database, applied: Mutex::new(0), listed, is_detached: false };
         index.resume_or_clear(store)?;
         Ok(index)
     }
 
     /// In memory, with no more than an [excerpt](Self::excerpt) of another.
     pub(crate) fn detached(excerpt: Option<&[u8]>) -> Result<Self> {
-        let index = Self::of(open_in_memory()?);
+        let index = Self { database: Database::open(None)?, applied: Mutex::new(0), listed: 0, is_detached: true };
         excerpt.map_or(Ok(()), |lines| index.load(lines, "an excerpt", &mut index.applied.lock()))?;
         Ok(index)
     }
 
-    fn of(opened: DB) -> Self {
-        Self { opened, rescued: OnceLock::new(), applied: Mutex::new(0), listed: 0, lock: None, is_detached: true }
-    }
-
     fn db(&self) -> &DB {
-        self.rescued.get().unwrap_or(&self.opened)
-    }
-
-    /// Once its disk has been full, RocksDB takes no more writes, so the index then moves into memory.
-    fn write(&self, batch: WriteBatch) -> Result<()> {
-        let again = WriteBatch::from_data(batch.data());
-        match self.db().write(batch) {
-            Err(fault) if self.rescued.get().is_none() => {
-                tracing::warn!("the index is kept in memory from now on: {fault}");
-                let memory = open_in_memory()?;
-                for item in self.opened.iterator(IteratorMode::Start) {
-                    item.and_then(|(key, value)| memory.put(key, value))?;
-                }
-                Ok(self.rescued.get_or_init(|| memory).write(again)?)
-            }
-            outcome => Ok(outcome?),
-        }
+        self.database.get()
     }
 
     pub(crate) fn is_detached(&self) -> bool {
@@ -99,7 +67,7 @@ impl Index {
     }
 
     pub(crate) fn is_on_disk(&self) -> bool {
-        self.lock.is_some()
+        self.database.is_on_disk()
     }
 
     fn satisfies(&self, precondition: &Precondition) -> Result<bool> {
@@ -313,53 +281,10 @@ fn under(prefix: IndexKey) -> ReadOptions {
     options
 }
 
-fn options() -> Options {
-    let mut options = Options::default();
-    options.create_if_missing(true);
-    options.set_log_level(LogLevel::Header);
-    options.set_keep_log_file_num(1);
-    options.set_write_buffer_size(8 << 20);
-    options.set_max_file_opening_threads(1);
-    options
-}
-
-fn open_in_memory() -> Result<DB> {
-    let mut options = options();
-    options.set_env(&Env::mem_env()?);
-    // The binding makes the folder on the real disk all the same, unless it is there. RocksDB cannot use "/".
-    Ok(DB::open(&options, "/dev")?)
-}
-
-/// `None` if another process holds the copy, or it cannot be written.
-fn open_copy(options: &Options, folder: &Path, copy: usize) -> Option<(DB, File)> {
-    create_private_folder(folder).ok()?;
-    let lock = File::create(folder.join(format!("{copy}.lock"))).ok()?;
-    lock.try_lock().ok()?;
-    let path = folder.join(copy.to_string());
-    let start_afresh = |_| std::fs::remove_dir_all(&path).ok().and_then(|()| DB::open(options, &path).ok());
-    Some((DB::open(options, &path).map_or_else(start_afresh, Some)?, lock))
-}
-
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(value).doing(|| "encoding a record")
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Error> {
     serde_json::from_slice(bytes).doing(|| "reading the local index, which is safe to delete")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_index_that_can_no_longer_be_written_goes_on_in_memory() {
-        let folder = tempfile::tempdir().unwrap();
-        DB::open(&options(), &folder).unwrap().put("old", "1").unwrap();
-        let index = Index::of(DB::open_for_read_only(&options(), &folder, false).unwrap());
-        let mut batch = WriteBatch::default();
-        batch.put("new", "2");
-        index.write(batch).unwrap();
-        assert_eq!(["old", "new"].map(|key| index.db().get(key).unwrap().unwrap()), [b"1", b"2"]);
-    }
 }

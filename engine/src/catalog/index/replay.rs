@@ -39,7 +39,7 @@ impl Index {
             *self.applied.lock() = number;
             return Ok(());
         }
-        self.write(clearing())
+        self.database.write(clearing())
     }
 
     /// Applies the entries written since the last call, and holds the index there for `look`, which gets the newest's number.
@@ -132,7 +132,7 @@ impl Index {
     /// `entry` is the number and the checksum of the entry to which the batch brings the index.
     pub(super) fn write_as_of(&self, mut batch: WriteBatch, entry: (u64, u64), applied: &mut u64) -> Result<()> {
         batch.put(IndexKey::new(Space::Applied).0, encode(&entry)?);
-        self.write(batch)?;
+        self.database.write(batch)?;
         *applied = entry.0;
         Ok(())
     }
