@@ -86,7 +86,7 @@ pub fn parquet_properties(sample: &RecordBatch) -> WriterPropertiesBuilder {
             // Byte order says little about text under a collation.
             properties = properties.set_column_statistics_enabled(path(), EnabledStatistics::None);
         }
-        if !repeats_values(array) {
+        if !(repeats_values(array) || is_string && has_few_values(array)) {
             let encoding = match field.data_type() {
                 _ if !can_afford_deltas => Encoding::PLAIN,
                 DataType::Utf8View | DataType::BinaryView if ascends(array) => Encoding::DELTA_BYTE_ARRAY,
@@ -105,11 +105,11 @@ pub fn parquet_properties(sample: &RecordBatch) -> WriterPropertiesBuilder {
 fn ascends(array: &ArrayRef) -> bool {
     let Some(cells) = Cells::new(array) else { return false };
     let string = |row| if let Value::Bytes(bytes) = cells.get(row) { Some(bytes) } else { None };
-    sampled_rows(array).map(string).is_sorted()
+    sampled_rows(array, SAMPLE_ROWS).map(string).is_sorted()
 }
 
-fn sampled_rows(array: &ArrayRef) -> impl Iterator<Item = usize> {
-    (0..SAMPLE_ROWS).map(|step| step * array.len() / SAMPLE_ROWS).filter(|row| array.is_valid(*row))
+fn sampled_rows(array: &ArrayRef, count: usize) -> impl Iterator<Item = usize> {
+    (0..count).map(move |step| step * array.len() / count).filter(|row| array.is_valid(*row))
 }
 
 /// Whether values from across the array repeat enough for a dictionary to pay.
@@ -117,13 +117,46 @@ fn repeats_values(array: &ArrayRef) -> bool {
     if let DataType::Dictionary(..) = array.data_type() {
         return true;
     }
-    let Some(cells) = Cells::new(array).filter(|_| array.len() >= SAMPLE_ROWS) else { return false };
+    array.len() >= SAMPLE_ROWS
+        && repeats_among(array, SAMPLE_ROWS).is_some_and(|(sampled, repeats)| repeats * 4 > sampled)
+}
+
+/// Whether a long column has each value many times, as one of product codes does. Among `n` rows drawn from `d` values,
+/// about `n² / 2d` repeat another.
+fn has_few_values(array: &ArrayRef) -> bool {
+    const COUNT: usize = 4 * SAMPLE_ROWS;
+    const USES_OF_EACH: usize = 8;
+    let is_few = |(sampled, repeats): (usize, usize)| sampled * sampled * USES_OF_EACH < 2 * repeats * array.len();
+    array.len() >= 32 * COUNT && repeats_among(array, COUNT).is_some_and(is_few)
+}
+
+/// How many of `count` rows have a value, and how many of those have an earlier one's.
+fn repeats_among(array: &ArrayRef, count: usize) -> Option<(usize, usize)> {
+    let cells = Cells::new(array)?;
     let (mut sampled, mut distinct, mut encoded) = (0, HashSet::new(), Vec::new());
-    for row in sampled_rows(array) {
+    for row in sampled_rows(array, count) {
         encoded.clear();
         crate::key::encode(&cells.get(row), &mut encoded);
         distinct.insert(xxhash_rust::xxh3::xxh3_64(&encoded));
         sampled += 1;
     }
-    distinct.len() * 4 < sampled * 3
+    Some((sampled, sampled - distinct.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::StringViewArray;
+    use xxhash_rust::xxh3::xxh3_64;
+
+    use super::*;
+
+    #[test]
+    fn a_long_column_gets_a_dictionary_where_each_value_is_used_often() {
+        let has_dictionary = |values: u64| {
+            let codes = (0..200_000_u64).map(|row| (xxh3_64(&row.to_le_bytes()) % values).to_string());
+            let batch = RecordBatch::try_from_iter([("code", Arc::new(StringViewArray::from_iter_values(codes)) as _)]);
+            parquet_properties(&batch.unwrap()).build().dictionary_enabled(&"code".into())
+        };
+        assert_eq!([100, 10_000, 200_000].map(has_dictionary), [true, true, false]);
+    }
 }
