@@ -65,7 +65,7 @@ fn an_option_file_is_read_as_an_editor_saved_it_and_not_without_a_group() {
 fn a_workers_authority_turns_verification_on() {
     let address = ServerOptions::new("mysql://db?ssl-mode=DISABLED").address().unwrap();
     let mode = |ssl_ca| {
-        let own = ServerOptions { ssl_ca, no_defaults: true, ..ServerOptions::default() };
+        let own = ServerOptions { ssl_ca, no_defaults: true, ..ServerOptions::new("mysql://") };
         address.settings(&own).unwrap().ssl_mode()
     };
     assert_eq!([mode(None), mode(Some("ca.pem".into()))], [SslMode::Disabled, SslMode::VerifyCa]);
