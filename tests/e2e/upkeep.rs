@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::{fs, thread};
 
 use anyhow::{Result, anyhow};
-use rowback_tests::{Archive, Background, Base, History, Server, Session};
+use rowback_tests::{Archive, Background, Base, History, Run, Server, Session};
 
 use crate::workloads;
 
@@ -128,4 +128,17 @@ fn a_damaged_object_or_a_missing_entry_is_an_error_and_never_an_answer() -> Resu
     let copy = archive.copy()?;
     fs::remove_file(copy.path().join("manifest/00000000000000000002.entry"))?;
     copy.sql("SELECT COUNT(*) FROM d.t")?.ends(1, &["00002.entry is missing"]).map(drop)
+}
+
+#[test]
+fn old_objects_are_deleted_by_a_process_that_has_nothing_else_to_write() -> Result<()> {
+    let demo = rowback_tests::repository().join("tools/demo");
+    let archive = Archive::of(&["shop.sql", "binlog.000002"].map(|name| demo.join(name)))?;
+    archive.command("compact")?.succeed()?;
+    // This leaves the index with no write-ahead log, so the next process opens it for reading.
+    archive.command("status")?.succeed()?;
+    let before = archive.objects()?;
+    archive.command("compact")?.arg("--grace=0s").succeed()?;
+    assert!(before.keys().any(|object| !archive.path().join(object).exists()));
+    Ok(())
 }

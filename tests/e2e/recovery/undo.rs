@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use rowback_tests::{Server, Settings, eventually};
+use rowback_tests::{Server, Settings};
 use tempfile::NamedTempFile;
 
 use super::{Site, assert_holds, contents, on_both_kinds};
@@ -320,10 +320,7 @@ fn a_time_before_or_in_a_gap_is_no_start_for_an_undo() -> Result<()> {
     let inside = now()?;
     server.run("UPDATE d.t SET b = 0 WHERE id = 1")?;
     server.rotate()?;
-    eventually("the log is purged", || {
-        server.run(format!("PURGE BINARY LOGS TO '{}'", server.position()?.file))?;
-        Ok(server.run("SHOW BINARY LOGS")?.text().lines().count() == 1)
-    })?;
+    server.purge_logs()?;
     site.catch_up()?;
     let after = now()?;
     site.play("UPDATE d.t SET b = 0 WHERE id = 2")?;

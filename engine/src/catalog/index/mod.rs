@@ -8,7 +8,7 @@ mod replay;
 use std::path::Path;
 
 use parking_lot::Mutex;
-use rocksdb::{DB, Direction, IteratorMode, ReadOptions};
+use rocksdb::{DB, Direction, IteratorMode, ReadOptions, WriteBatch};
 use rowback_formats::TableName;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -263,7 +263,9 @@ impl Index {
 
     /// Spares this copy of the index another attempt at deleting the object.
     pub(crate) fn forget_object(&self, object: &ObjectId) -> Result<()> {
-        Ok(self.db().delete(IndexKey::new(Space::Retired).object(object).0)?)
+        let (_only_writer, mut batch) = (self.applied.lock(), WriteBatch::default());
+        batch.delete(IndexKey::new(Space::Retired).object(object).0);
+        self.database.write(batch)
     }
 
     fn get<T: DeserializeOwned>(&self, key: IndexKey) -> Result<Option<T>> {
