@@ -176,15 +176,15 @@ async fn a_join_that_finds_nothing_ends_with_its_time_a_kill_or_its_client() -> 
         }
         let (mut victim, endless) = (connect(&served.url()).await?, join("", on));
         let kill = format!("KILL QUERY {}", victim.id());
-        let killing = async {
+        let killed = {
+            let mut running = std::pin::pin!(text(&mut victim, &endless));
+            // A KILL is never cut short: its reply would be taken for that of the next statement.
             loop {
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                connection.query_drop(&kill).await?;
+                match tokio::time::timeout(Duration::from_secs(1), &mut running).await {
+                    Ok(outcome) => break outcome,
+                    Err(_) => connection.query_drop(&kill).await?,
+                }
             }
-        };
-        let killed: Result<String> = tokio::select! {
-            outcome = text(&mut victim, &endless) => outcome,
-            outcome = killing => outcome,
         };
         ensure!(refusal(killed)?.0 == 1317);
         victim.disconnect().await?;

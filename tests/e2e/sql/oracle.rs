@@ -49,7 +49,14 @@ impl Oracle {
             return Ok(None);
         };
         let (server, archive) = (Server::start_with(&install, &Settings::default())?, Archive::new()?);
+        // The server's plan can decide a last digit, so it must not depend on when a background thread counts rows.
+        server.run("SET GLOBAL innodb_stats_auto_recalc = OFF")?;
         fill(&server)?;
+        let analyses = server.run(format!(
+            "SELECT CONCAT('ANALYZE LOCAL TABLE `', table_schema, '`.`', table_name, '`;') FROM information_schema.tables
+             WHERE table_schema = '{database}' AND table_type = 'BASE TABLE'"
+        ))?;
+        server.run(analyses.stdout)?;
         server.rotate()?;
         archive.follow_once(&server.url(), &["--no-reach-back"])?.success()?;
         Ok(Some(Self { server, archive, database: database.into(), past: None }))
