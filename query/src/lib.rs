@@ -18,6 +18,7 @@ mod catalog;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod code;
+mod connection;
 mod error;
 mod export;
 mod find;
@@ -32,7 +33,6 @@ mod point;
 mod private;
 mod recycle_bin;
 // Without a cluster nothing calls the workers' halves of the jobs, which begin here and in `sql`.
-mod connection;
 #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 mod remote;
 mod restore;

@@ -44,3 +44,5 @@ INSERT INTO t VALUES
      'fox', '2020-00-10', 'æ', 'Fox', 'æ', 'FOX ', '12', 'abc', '31/12/2020', 'noon', 'small', 'x,Z',
      '0000-00-00', '0000-00-00 00:00:00', '2020-00-15 01:02:03', '0000-00-00 00:00:00', '00:30:00', '-10:11:12.7', '[]');
 INSERT INTO t (id) VALUES (9);
+ALTER TABLE t ADD du DECIMAL(8,2) UNSIGNED;
+UPDATE t SET du = ABS(de);

@@ -2,7 +2,7 @@
 
 use datafusion::arrow::datatypes::i256;
 use datafusion::logical_expr::Operator;
-use rowback_formats::Value;
+use rowback_formats::{ColumnType, Value};
 
 use super::decimal::{self, Digits, MAX_SCALE, map_to_decimal, map_to_decimal_or, out_of_range, power_of_ten};
 use super::kernel::{Operand, map, map_arrays, map_rows};
@@ -11,8 +11,8 @@ use super::number::{
     widen,
 };
 use super::{BIGINT, Form, Typed, logic, quotient, unscaled};
-use crate::Result;
 use crate::sql::refusal::{refuse_any, unsupported};
+use crate::{Code, Result};
 
 /// The server's default `div_precision_increment`.
 const DIVISION_DIGITS: u8 = 4;
@@ -46,7 +46,11 @@ impl Arithmetic {
         let are_integers = operands.iter().all(Typed::is_integer);
         match operands.each_ref().map(Digits::of) {
             _ if are_integers && self != Self::Divide => Ok(self.of_integers(operands)),
-            [Some(left), Some(right)] => self.of_decimals(operands, left, right),
+            [Some(left), Some(right)] => {
+                let [first, second] = operands.each_ref().map(lacks_sign);
+                let result = self.of_decimals(operands, left, right)?;
+                Ok(if first && (second || self == Self::Remainder) { self.without_sign(result) } else { result })
+            }
             _ => self.of_doubles(operands),
         }
     }
@@ -134,10 +138,24 @@ impl Arithmetic {
                 move |arrays: &_| unscaled::combined(self, arrays, [left_factor, right_factor], &digits.column_type());
             return map_to_decimal_or(self.name(), operands, digits, fast, compute);
         }
-        let unsigned = operands.iter().any(is_unsigned);
+        let unsigned = operands.iter().any(lacks_sign);
         Ok(map(self.name(), operands, integer_type(unsigned), move |values| {
             compute(values)?.map_or(Ok(Value::Null), |quotient| checked_integer(quotient.to_i128(), unsigned))
         }))
+    }
+
+    /// A decimal that comes of unsigned numbers is unsigned itself, so a difference below zero is an error.
+    fn without_sign(self, mut result: Typed) -> Typed {
+        let ColumnType::Decimal { unsigned, .. } = &mut result.data_type else { return result };
+        *unsigned = true;
+        if self != Self::Subtract {
+            return result;
+        }
+        let checked = map("unsigned", [result.clone()], result.data_type.clone(), |[value]| match value.decimal() {
+            below if below.is_negative() => Err(Code::OutOfRange.error("DECIMAL UNSIGNED value is out of range")),
+            difference => Ok(Value::Decimal(difference)),
+        });
+        result.with_expr(checked.expr)
     }
 
     fn of_doubles(self, [left, right]: [Typed; 2]) -> Result<Typed> {
@@ -155,6 +173,10 @@ impl Arithmetic {
             })
         }))
     }
+}
+
+fn lacks_sign(value: &Typed) -> bool {
+    is_unsigned(value) || matches!(value.data_type, ColumnType::Decimal { unsigned: true, .. })
 }
 
 /// The digits to which the server carries a quotient before it cuts it off: whole words, for each operand and in all.
@@ -207,6 +229,7 @@ pub(super) fn absolute(value: Typed) -> Result<Typed> {
             let result = integer_type(unsigned);
             Ok(map("abs", [value], result, move |[value]| checked_integer(Some(value.integer().abs()), unsigned)))
         }
+        Some(_) if lacks_sign(&value) => Ok(Typed { form: Form::Computed, ..value.passed_on() }),
         Some(digits) => map_to_decimal("abs", [value], digits, |[value]| Ok(Some(value.decimal().wrapping_abs()))),
         None => {
             let result = double_type(fixed_decimals(&value));

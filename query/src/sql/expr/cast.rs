@@ -92,7 +92,7 @@ fn recoded(value: Typed, to: Charset, locale: &Locale) -> Result<Typed> {
 pub(super) fn to_integer(value: Typed, unsigned: bool) -> Result<Typed> {
     // Only this use of them rounds.
     let value = if unsigned && value.form == Form::Seconds { value.passed_on() } else { value };
-    let value = if number::is_spelled(&value) { string::decoded(value)? } else { number::integer(value)? };
+    let value = if number::is_spelled(&value) { number::spelled_integer(value)? } else { number::integer(value)? };
     Ok(map("to_bits", [value], number::integer_type(unsigned), move |[value]| {
         let whole = if let Value::Bytes(text) = value { number::leading_integer(text) } else { Some(value.integer()) };
         let whole = whole.filter(|whole| (i64::MIN.into()..=u64::MAX.into()).contains(whole));

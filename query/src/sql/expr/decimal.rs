@@ -153,6 +153,14 @@ pub(crate) fn shown(value: Typed) -> Result<Typed> {
     }
 }
 
+/// The value of a function that hands on its operand, but forgets that a decimal was unsigned.
+pub(crate) fn signed(mut value: Typed) -> Typed {
+    if let ColumnType::Decimal { unsigned, .. } = &mut value.data_type {
+        *unsigned = false;
+    }
+    value
+}
+
 /// A constant as a user variable keeps it. A decimal prints all its digits, and what is computed from it shows 30.
 pub(crate) fn in_variable(value: Typed, printed: Option<&Expr>, locale: &Locale) -> Result<Typed> {
     let ColumnType::Decimal { scale, .. } = value.data_type else { return Ok(value) };
@@ -160,7 +168,7 @@ pub(crate) fn in_variable(value: Typed, printed: Option<&Expr>, locale: &Locale)
     let is_quotient = value.shown_scale.is_some_and(|shown| shown < scale);
     let is_bare_zero = is_quotient && value.constant() == Some(Value::Decimal(i256::ZERO));
     let own = if is_bare_zero { parse("0") } else { printed.and_then(|text| parse(text.try_as_str()??)) };
-    let value = Typed { shown_scale: None, ..own.unwrap_or(value) };
+    let value = Typed { shown_scale: None, ..own.unwrap_or(signed(value)) };
     let printed = Some(string::of_connection(value.clone(), locale)?.expr);
     Ok(Typed { shown_scale: Some(MAX_SCALE), printed, ..value })
 }

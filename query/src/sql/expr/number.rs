@@ -69,7 +69,7 @@ pub(super) fn integer(value: Typed) -> Result<Typed> {
                 it.double().fract() != 0.0
             })
         }
-        _ if is_spelled(&value) => string::decoded(value)?,
+        _ if is_spelled(&value) => spelled_integer(value)?,
         _ => numeric(value)?,
     };
     if value.is_integer() {
@@ -84,6 +84,14 @@ pub(super) fn integer(value: Typed) -> Result<Typed> {
         };
         checked_integer(whole, false).map_err(|_| unsupported("using as a whole number one beyond BIGINT's range"))
     }))
+}
+
+/// The text in which a whole number is looked for. Some choices round a fraction that was a number, and cut one that was text.
+pub(super) fn spelled_integer(value: Typed) -> Result<Typed> {
+    let (is_mixed, text) = (value.form == Form::NullIfText, string::decoded(value)?);
+    let rounds_away = |text: &Value| leading_number(text.bytes()).fract().abs() >= 0.5;
+    let what = "using as a whole number a fraction from a choice between text and a number";
+    Ok(if is_mixed { refusing(text, what, rounds_away) } else { text })
 }
 
 /// The value, where the server would take the largest unsigned integers for negative ones.

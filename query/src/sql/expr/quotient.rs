@@ -11,7 +11,7 @@ use super::kernel::Operand;
 use crate::Result;
 use crate::sql::refusal::{refuse_any, unsupported};
 
-/// No other quotient has it, as theirs are whole words.
+/// No other quotient has it, as theirs are whole words. A product that has it is held to the same, stricter rules.
 const SCALE: u8 = 46;
 /// The digits that the server keeps of a product.
 const PRODUCT_SCALE: u8 = 36;

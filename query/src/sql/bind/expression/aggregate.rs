@@ -151,7 +151,7 @@ impl Block<'_> {
         self.parts.any_values.extend(value.expr.column_refs().into_iter().cloned());
         let is_stamp = matches!(value.data_type, ColumnType::Timestamp { .. });
         let value = if is_stamp { value.dated_as(Form::Selected) } else { value };
-        string::without_labels(value.passed_on(), self.locale())
+        string::without_labels(decimal::signed(value.passed_on()), self.locale())
     }
 
     /// A bit for each key, which is set where a row sums up all of its values.

@@ -77,7 +77,7 @@ impl Block<'_> {
     fn shifted(&mut self, value: &ast::Expr, sign: i64, rest: &[&ast::Expr], window: &Window) -> Result<Typed> {
         let distance = sign * rest.first().map_or(Ok(1), |distance| self.count(distance, 0))?;
         let window = Window { edges: [Edge::Rows(distance); 2], bounds: Vec::new(), ..window.clone() };
-        let found = self.of_row(value, Work::Row(0), &window)?;
+        let found = decimal::signed(self.of_row(value, Work::Row(0), &window)?);
         let Some(default) = rest.get(1) else { return Ok(found) };
         let is_found = logic::not(logic::is_null(self.over(window.framed(Work::Row(0), literal::integer(1).expr))));
         let chosen = choice::case(vec![is_found], vec![found, self.value(default)?], self.locale())?;
