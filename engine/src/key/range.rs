@@ -55,6 +55,12 @@ impl KeyRange {
         Self { from: (&self.from).max(&other.from).clone(), to }
     }
 
+    /// The least range that holds both.
+    pub(crate) fn hull(&self, other: &Self) -> Self {
+        let to = self.to.as_ref().zip(other.to.as_ref()).map(|(own, other)| own.max(other).clone());
+        Self { from: (&self.from).min(&other.from).clone(), to }
+    }
+
     /// Cuts it at each of the ascending `bounds` that lies inside it.
     pub(crate) fn cut(&self, bounds: impl IntoIterator<Item = Key>) -> Vec<Self> {
         let mut parts = Vec::new();

@@ -65,6 +65,12 @@ impl ScanUnit {
         self.keys.first().map(|range| &range.from)
     }
 
+    /// The least range that holds all of its keys.
+    pub(crate) fn hull(&self) -> KeyRange {
+        let to = self.keys.last().and_then(|range| range.to.clone());
+        KeyRange { from: self.first_key().cloned().unwrap_or_default(), to }
+    }
+
     /// The same for every unit that has the same keys of the same era.
     pub fn fingerprint(&self) -> u64 {
         let era = self.scan.origin.map(|origin| (origin.source, origin.era));

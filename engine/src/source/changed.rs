@@ -10,7 +10,7 @@ use rowback_formats::{Column, ColumnId, Value};
 use super::Table;
 use crate::error::Doing;
 use crate::files::{FieldId, Files, KeyedRows, Overlap, SortedFile, disjoin, merge_range};
-use crate::key::{Identity, KeyRange, cells, sort_order};
+use crate::key::{Identity, Key, KeyRange, cells, sort_order};
 use crate::store::{ObjectKind, Staging, Store, Stowing};
 use crate::work::Jobs;
 use crate::{Archive, Constraint, Error, Ordinal, Result, ScanColumn, ScanRequest, ScanUnit, Stamp, Unknown, Versions};
@@ -22,6 +22,9 @@ const BOUNDS: [(ScanColumn, FieldId); 4] = [
     (ScanColumn::ToOrdinal, FieldId::TO_ORDINAL),
 ];
 
+/// Whole keys are handed on once they weigh as much as this many files.
+const FILES_PER_PART: usize = 2;
+
 /// All versions of some keys.
 #[derive(Default)]
 pub struct ChangedVersions {
@@ -31,6 +34,21 @@ pub struct ChangedVersions {
     pub order: Vec<(usize, usize)>,
     /// Each key's place in `order`.
     pub keys: Vec<Range<usize>>,
+}
+
+struct Read {
+    unit: ScanUnit,
+    versions: Versions,
+    /// Whether no later read has a key of this one, or of an earlier one.
+    ends_keys: bool,
+}
+
+/// What has been read and not yet handed on.
+#[derive(Default)]
+struct Gathering {
+    held: Vec<KeyedRows>,
+    held_bytes: usize,
+    overflow: Option<Overflow>,
 }
 
 /// Sorts what does not fit in memory, in files of its own.
@@ -47,8 +65,8 @@ impl Table {
         self.identity().is_unique().then(|| self.identity().columns())
     }
 
-    /// Hands `take` the [`Versions::Changed`], as many keys at a time as fit in memory. For a table with no key, each
-    /// row that is there in the end comes once more, as a version that no change opened or closed.
+    /// Hands `take` the [`Versions::Changed`], a range of keys at a time. For a table with no key, each row that is
+    /// there in the end comes once more, as a version that no change opened or closed.
     pub fn changed_versions<E: From<Error>>(
         &self,
         columns: &[Column],
@@ -56,32 +74,23 @@ impl Table {
         mut take: impl FnMut(ChangedVersions) -> Result<(), E>,
     ) -> Result<(), E> {
         let (archive, columns) = (self.source().archive(), Arc::<[Column]>::from(columns));
-        let (mut jobs, mut held, mut held_bytes) = (Jobs::new(archive.budget()), Vec::new(), 0);
-        let (mut units, mut overflow) = (self.changed_units(&columns, constraints)?.into_iter(), None::<Overflow>);
+        let (mut jobs, mut gathering) = (Jobs::new(archive.budget()), Gathering::default());
+        let mut reads = self.changed_reads(&columns, constraints)?.into_iter();
         loop {
-            let read = match units.next() {
-                Some((unit, versions)) => {
+            let (parts, ends_keys) = match reads.next() {
+                Some(read) => {
                     let (archive, identity, columns) = (archive.clone(), self.identity().clone(), columns.clone());
-                    jobs.push(move || read(&archive, &unit, versions, &identity, &columns))?.unwrap_or_default()
+                    let job = move || Ok((read.perform(&archive, &identity, &columns)?, read.ends_keys));
+                    jobs.push(job)?.unwrap_or_default()
                 }
-                None if let Some(read) = jobs.pop()? => read,
-                None => break,
+                None if let Some(done) = jobs.pop()? => done,
+                None => return gathering.hand_on(archive, &columns, &mut take),
             };
-            held_bytes += read.iter().map(|rows: &KeyedRows| 2 * rows.decoded_bytes()).sum::<usize>();
-            held.extend(read);
-            if held_bytes > archive.budget().mirror_bytes / 2 {
-                let mut files = overflow.take().map_or_else(|| Overflow::new(archive), Ok)?;
-                files.add(archive, std::mem::take(&mut held), &columns)?;
-                (overflow, held_bytes) = (Some(files), 0);
+            gathering.add(archive, parts, &columns)?;
+            if ends_keys && gathering.is_worth_handing_on(archive) {
+                std::mem::take(&mut gathering).hand_on(archive, &columns, &mut take)?;
             }
         }
-        let Some(mut overflow) = overflow else { return take(gather(held, &columns)?) };
-        overflow.add(archive, held, &columns)?;
-        for piece in overflow.sorted(archive, &columns)? {
-            let rows = merge_range(&overflow.files, &[piece.file], &KeyRange::default(), &columns)?;
-            take(gather(rows.into_iter().collect(), &columns)?)?;
-        }
-        Ok(())
     }
 
     /// What `AUTO_INCREMENT` must at least be, beyond what the rows that are left show. The log does not follow the
@@ -105,7 +114,7 @@ impl Table {
         Ok(next)
     }
 
-    fn changed_units(&self, columns: &[Column], constraints: Vec<Constraint>) -> Result<Vec<(ScanUnit, Versions)>> {
+    fn changed_reads(&self, columns: &[Column], constraints: Vec<Constraint>) -> Result<Vec<Read>> {
         if self.key().is_some_and(|key| !key.iter().all(|id| self.always_had(*id))) {
             let subject = format!("the rows of {} cannot be told apart", self.name());
             let remedy = "rowback restore --rename, to look at the table of that time";
@@ -113,12 +122,54 @@ impl Table {
         }
         let values = columns.iter().map(|column| ScanColumn::Value(column.id));
         let columns = BOUNDS.iter().map(|(column, _)| *column).chain(values).collect();
-        let (request, mut units) = (ScanRequest { columns, constraints, ..ScanRequest::default() }, Vec::new());
+        let (request, mut reads) = (ScanRequest { columns, constraints, ..ScanRequest::default() }, Vec::new());
         for versions in [Versions::Changed].into_iter().chain(self.key().is_none().then_some(Versions::Alive)) {
             let plan = self.plan_known(&ScanRequest { versions, ..request.clone() })?;
-            units.extend(plan.units.into_iter().map(|unit| (unit, versions)));
+            reads.extend(plan.units.into_iter().map(|unit| Read { unit, versions, ends_keys: false }));
         }
-        Ok(units)
+        // Another era, or another shard, can store the same row under another key.
+        if self.eras.len() == 1 && !self.is_union() {
+            reads.sort_by(|left, right| left.unit.first_key().cmp(&right.unit.first_key()));
+            let mut covered = KeyRange { from: Key::default(), to: Some(Key::default()) };
+            for next in 1..reads.len() {
+                covered = covered.hull(&reads[next - 1].unit.hull());
+                reads[next - 1].ends_keys = !covered.overlaps(&reads[next].unit.hull());
+            }
+        }
+        Ok(reads)
+    }
+}
+
+impl Gathering {
+    fn add(&mut self, archive: &Archive, parts: Vec<KeyedRows>, columns: &Arc<[Column]>) -> Result<()> {
+        self.held_bytes += parts.iter().map(KeyedRows::decoded_bytes).sum::<usize>();
+        self.held.extend(parts);
+        // Sorting takes as much again.
+        if 2 * self.held_bytes > archive.budget().mirror_bytes / 2 {
+            let mut overflow = self.overflow.take().map_or_else(|| Overflow::new(archive), Ok)?;
+            overflow.add(archive, std::mem::take(&mut self.held), columns)?;
+            (self.overflow, self.held_bytes) = (Some(overflow), 0);
+        }
+        Ok(())
+    }
+
+    fn is_worth_handing_on(&self, archive: &Archive) -> bool {
+        self.overflow.is_some() || self.held_bytes >= FILES_PER_PART * archive.budget().file_bytes
+    }
+
+    fn hand_on<E: From<Error>>(
+        self,
+        archive: &Archive,
+        columns: &Arc<[Column]>,
+        take: &mut impl FnMut(ChangedVersions) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(mut overflow) = self.overflow else { return take(gather(self.held, columns)?) };
+        overflow.add(archive, self.held, columns)?;
+        for piece in overflow.sorted(archive, columns)? {
+            let rows = merge_range(&overflow.files, &[piece.file], &KeyRange::default(), columns)?;
+            take(gather(rows.into_iter().collect(), columns)?)?;
+        }
+        Ok(())
     }
 }
 
@@ -159,25 +210,21 @@ impl Overflow {
     }
 }
 
-fn read(
-    archive: &Archive,
-    unit: &ScanUnit,
-    versions: Versions,
-    identity: &Identity,
-    columns: &[Column],
-) -> Result<Vec<KeyedRows>> {
-    let keyed = |batch: Result<RecordBatch>| {
-        let (_, mut bounds, count) = batch?.into_parts();
-        let values = bounds.split_off(BOUNDS.len());
-        if versions == Versions::Alive {
-            let constant = |value| Arc::new(UInt64Array::from_value(value, count)) as ArrayRef;
-            bounds = [Stamp::ZERO.0, Ordinal::BASE.0, Stamp::OPEN.0, Ordinal::BASE.0].map(constant).into();
-        }
-        let mut rows = KeyedRows::new(identity.keys(columns, &values)?, columns, values);
-        rows.fields.extend(BOUNDS.iter().map(|(_, field)| *field).zip(bounds));
-        Ok(rows)
-    };
-    archive.read(unit, None).map(keyed).filter_ok(|rows| rows.len() > 0).collect()
+impl Read {
+    fn perform(&self, archive: &Archive, identity: &Identity, columns: &[Column]) -> Result<Vec<KeyedRows>> {
+        let keyed = |batch: Result<RecordBatch>| {
+            let (_, mut bounds, count) = batch?.into_parts();
+            let values = bounds.split_off(BOUNDS.len());
+            if self.versions == Versions::Alive {
+                let constant = |value| Arc::new(UInt64Array::from_value(value, count)) as ArrayRef;
+                bounds = [Stamp::ZERO.0, Ordinal::BASE.0, Stamp::OPEN.0, Ordinal::BASE.0].map(constant).into();
+            }
+            let mut rows = KeyedRows::new(identity.keys(columns, &values)?, columns, values);
+            rows.fields.extend(BOUNDS.iter().map(|(_, field)| *field).zip(bounds));
+            Ok(rows)
+        };
+        archive.read(&self.unit, None).map(keyed).filter_ok(|rows| rows.len() > 0).collect()
+    }
 }
 
 fn gather(parts: Vec<KeyedRows>, columns: &[Column]) -> Result<ChangedVersions> {

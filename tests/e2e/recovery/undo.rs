@@ -69,6 +69,34 @@ fn an_undo_goes_on_where_it_stopped_and_then_changes_nothing() -> Result<()> {
     Ok(())
 }
 
+/// Within one era the rows are taken a range of keys at a time. Across two, they are sorted on disk.
+#[test]
+fn more_rows_than_fit_in_memory_are_undone_before_and_after_compaction() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(
+        &server,
+        "CREATE DATABASE d; USE d; CREATE TABLE keyed (id INT PRIMARY KEY, k INT, body TEXT);
+         INSERT INTO keyed WITH RECURSIVE s (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < 6000)
+         SELECT n, 0, REPEAT(MD5(n), 20) FROM s;
+         CREATE TABLE converted LIKE keyed; INSERT INTO converted SELECT * FROM keyed;
+         CREATE TABLE keyless (k INT, body TEXT); INSERT INTO keyless SELECT k, body FROM keyed",
+    )?;
+    let sums = ["keyed", "converted", "keyless"].map(|it| format!("SELECT SUM(k), SUM(CRC32(body)) FROM d.{it};"));
+    let (truth, since) = (site.text(&sums.concat())?, server.position()?.to_string());
+    let change = |table| format!("UPDATE d.{table} SET k = k + 1; DELETE FROM d.{table} WHERE CRC32(body) % 9 = k;");
+    let changes = ["keyed", "converted", "keyless"].map(change).concat();
+    server.run(format!("{changes} ALTER TABLE d.converted MODIFY k DECIMAL(9); {changes}"))?;
+    site.archive.follow_once(&server.url(), &["--no-reach-back", "--memory=16M"])?.success()?;
+
+    let undo = ["undo", "--since", &since, "--kind=update,delete", "--memory=16M"];
+    let plan = site.write(&[&undo[..], &["--dry-run"]].concat())?.success()?.text();
+    site.run(&["compact", "--memory=16M"])?.success()?;
+    assert_eq!(site.write(&[&undo[..], &["--dry-run"]].concat())?.success()?.text(), plan);
+    site.write(&undo)?.success()?;
+    assert_eq!(site.text(&sums.concat())?, truth);
+    Ok(())
+}
+
 #[test]
 fn a_row_that_would_lose_its_parent_or_its_unique_value_is_a_conflict() -> Result<()> {
     on_both_kinds(|_, server| {

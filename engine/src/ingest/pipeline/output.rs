@@ -12,11 +12,17 @@ use crate::ingest::draft::Draft;
 use crate::store::Staging;
 use crate::work::{Budget, Jobs};
 
+/// An era's runs double in size after each so many, so that fewer of a long log's must be merged again.
+const RUNS_PER_DOUBLING: usize = 16;
+const MAX_DOUBLINGS: usize = 2;
+
 pub(in crate::ingest) struct Output {
     staging: Staging,
     budget: Budget,
     buffers: HashMap<EraId, Buffer>,
     buffered_bytes: usize,
+    /// How often each era's buffer has filled up since the last flush.
+    full_runs: HashMap<EraId, usize>,
     statements: CommitLogWriter,
     jobs: Jobs<Record>,
 }
@@ -36,6 +42,7 @@ impl Output {
             budget: *budget,
             buffers: HashMap::new(),
             buffered_bytes: 0,
+            full_runs: HashMap::new(),
             statements: CommitLogWriter::default(),
             jobs: Jobs::new(budget),
         }
@@ -53,8 +60,10 @@ impl Output {
         buffer.memory_bytes += memory_bytes;
         buffer.parts.push(rows);
         self.buffered_bytes += memory_bytes;
-        // Tables that change at one pace fill up together, so a run is smaller than a tile.
-        if buffer.decoded_bytes >= self.budget.file_bytes / 2 {
+        // Tables that change at one pace fill up together, so the first runs are smaller than a tile.
+        let doublings = self.full_runs.get(&era).map_or(0, |runs| (runs / RUNS_PER_DOUBLING).min(MAX_DOUBLINGS));
+        if buffer.decoded_bytes >= (self.budget.file_bytes / 2) << doublings {
+            *self.full_runs.entry(era).or_default() += 1;
             self.start_run(draft, era)?;
         }
         if self.buffered_bytes > self.budget.buffer_bytes {
@@ -96,6 +105,7 @@ impl Output {
 
     pub(in crate::ingest) fn flush(&mut self, draft: &mut Draft) -> Result<()> {
         self.buffers.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|era| self.start_run(draft, era))?;
+        self.full_runs.clear();
         self.end_commit_log(draft)?;
         self.wait(draft)
     }

@@ -43,7 +43,7 @@ pub(super) struct Memory {
 
 impl Commons {
     pub(crate) fn for_one(limit_bytes: usize) -> Self {
-        let (all, spillable) = (GreedyMemoryPool::new(limit_bytes), FairSpillPool::new(limit_bytes / 2));
+        let (all, spillable) = (GreedyMemoryPool::new(limit_bytes), FairSpillPool::new(limit_bytes / 3));
         Self { limit_bytes, all, spillable, sessions: Mutex::default(), statements: 1, turns: None }
     }
 
