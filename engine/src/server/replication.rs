@@ -3,6 +3,7 @@
 use std::io;
 
 use mysql_async::Opts;
+use mysql_common::constants::Command;
 use rowback_formats::binlog::{MAGIC, Streamed};
 
 use super::session::address;
@@ -11,8 +12,8 @@ use crate::error::Doing;
 use crate::stop::Stop;
 use crate::{Error, Result};
 
-const BINLOG_DUMP: u8 = 0x12;
-const REGISTER_REPLICA: u8 = 0x15;
+const BINLOG_DUMP: u8 = Command::COM_BINLOG_DUMP as u8;
+const REGISTER_REPLICA: u8 = Command::COM_REGISTER_SLAVE as u8;
 
 const NON_BLOCKING: u16 = 1;
 const MARIADB_ANNOTATIONS: u16 = 2;

@@ -2,24 +2,24 @@
 
 use crate::Flavor;
 
-pub const REAL_AS_FLOAT: u64 = 1;
-pub const PIPES_AS_CONCAT: u64 = 1 << 1;
+pub(crate) const REAL_AS_FLOAT: u64 = 1;
+pub(crate) const PIPES_AS_CONCAT: u64 = 1 << 1;
 pub const ANSI_QUOTES: u64 = 1 << 2;
 pub const ORACLE: u64 = 1 << 9;
-pub const MAXDB: u64 = 1 << 12;
+pub(crate) const MAXDB: u64 = 1 << 12;
 pub const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
 pub const STRICT_TRANS_TABLES: u64 = 1 << 21;
-pub const STRICT_ALL_TABLES: u64 = 1 << 22;
+pub(crate) const STRICT_ALL_TABLES: u64 = 1 << 22;
 pub const NO_ZERO_IN_DATE: u64 = 1 << 23;
-pub const NO_ZERO_DATE: u64 = 1 << 24;
-pub const ALLOW_INVALID_DATES: u64 = 1 << 25;
-pub const PAD_CHAR_TO_FULL_LENGTH: u64 = 1 << 31;
+pub(crate) const NO_ZERO_DATE: u64 = 1 << 24;
+pub(crate) const ALLOW_INVALID_DATES: u64 = 1 << 25;
+pub(crate) const PAD_CHAR_TO_FULL_LENGTH: u64 = 1 << 31;
 /// MariaDB only.
-pub const EMPTY_STRING_IS_NULL: u64 = 1 << 32;
+pub(crate) const EMPTY_STRING_IS_NULL: u64 = 1 << 32;
 /// MariaDB only.
-pub const TIME_ROUND_FRACTIONAL: u64 = 1 << 34;
+pub(crate) const TIME_ROUND_FRACTIONAL: u64 = 1 << 34;
 /// MySQL only.
-pub const TIME_TRUNCATE_FRACTIONAL: u64 = 1 << 32;
+pub(crate) const TIME_TRUNCATE_FRACTIONAL: u64 = 1 << 32;
 
 /// From the lowest bit up.
 const SHARED_NAMES: &str = "REAL_AS_FLOAT PIPES_AS_CONCAT ANSI_QUOTES IGNORE_SPACE IGNORE_BAD_TABLE_OPTIONS \

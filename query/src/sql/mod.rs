@@ -7,6 +7,7 @@
 mod bind;
 mod clients;
 mod expr;
+mod limits;
 mod parameter;
 mod refusal;
 #[cfg(feature = "cluster")]
@@ -22,8 +23,8 @@ mod syntax;
 mod tests;
 
 pub(crate) use bind::{Origin, Settings, StoredOrigin};
-pub use clients::Limits;
 pub(crate) use clients::{Clients, Identity};
+pub use limits::Limits;
 pub(crate) use parameter::Parameter;
 pub(crate) use refusal::read_only;
 #[cfg(feature = "cluster")]

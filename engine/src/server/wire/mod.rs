@@ -12,6 +12,7 @@ use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::time::Duration;
 
 use mysql_async::{Error, ServerError};
+use mysql_common::constants::Command;
 use rustls::{ClientConnection, Stream};
 
 pub(super) use self::login::log_in;
@@ -23,7 +24,7 @@ use self::socket::Socket;
 const MAX_PAYLOAD_BYTES: usize = (1 << 24) - 1;
 const BUFFER_BYTES: usize = 512 << 10;
 
-const QUIT: u8 = 0x01;
+const QUIT: u8 = Command::COM_QUIT as u8;
 const OK: u8 = 0x00;
 const END: u8 = 0xfe;
 const REFUSAL: u8 = 0xff;

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use mysql_async::{Column, Error, Row, Value};
-use mysql_common::constants::StatusFlags;
+use mysql_common::constants::{Command, StatusFlags};
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::StmtPacket;
 use mysql_common::proto::Text;
@@ -14,10 +14,10 @@ use mysql_common::value::{BinValue, ValueDeserializer};
 
 use super::{END, OK, Wire};
 
-const QUERY: u8 = 0x03;
-const PREPARE: u8 = 0x16;
-const EXECUTE: u8 = 0x17;
-const CLOSE: u8 = 0x19;
+const QUERY: u8 = Command::COM_QUERY as u8;
+const PREPARE: u8 = Command::COM_STMT_PREPARE as u8;
+const EXECUTE: u8 = Command::COM_STMT_EXECUTE as u8;
+const CLOSE: u8 = Command::COM_STMT_CLOSE as u8;
 /// No cursor, and one iteration.
 const EXECUTE_ONCE: [u8; 5] = [0, 1, 0, 0, 0];
 /// A row that starts like the end of the rows is longer than that.

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use mysql_common::constants::CapabilityFlags;
+use mysql_common::constants::{CapabilityFlags, Command};
 use rowback_formats::Collation;
 use rowback_formats::ddl::quote_identifier;
 use tokio::time::timeout;
@@ -26,25 +26,25 @@ use super::{Arrival, Shared, too_slow};
 use crate::sql::{decode_statement, split_statements};
 use crate::{Code, Error, Result, Session};
 
-const QUIT: u8 = 0x01;
-const INIT_DB: u8 = 0x02;
-const QUERY: u8 = 0x03;
-const FIELD_LIST: u8 = 0x04;
-const STATISTICS: u8 = 0x09;
-const PROCESS_KILL: u8 = 0x0c;
-const PING: u8 = 0x0e;
-const CHANGE_USER: u8 = 0x11;
-const BINLOG_DUMP: u8 = 0x12;
-const REGISTER_REPLICA: u8 = 0x15;
-const PREPARE: u8 = 0x16;
-const EXECUTE: u8 = 0x17;
-const SEND_LONG_DATA: u8 = 0x18;
-const CLOSE_STATEMENT: u8 = 0x19;
-const RESET_STATEMENT: u8 = 0x1a;
-const SET_OPTION: u8 = 0x1b;
-const FETCH: u8 = 0x1c;
-const BINLOG_DUMP_GTID: u8 = 0x1e;
-const RESET_CONNECTION: u8 = 0x1f;
+const QUIT: u8 = Command::COM_QUIT as u8;
+const INIT_DB: u8 = Command::COM_INIT_DB as u8;
+const QUERY: u8 = Command::COM_QUERY as u8;
+const FIELD_LIST: u8 = Command::COM_FIELD_LIST as u8;
+const STATISTICS: u8 = Command::COM_STATISTICS as u8;
+const PROCESS_KILL: u8 = Command::COM_PROCESS_KILL as u8;
+const PING: u8 = Command::COM_PING as u8;
+const CHANGE_USER: u8 = Command::COM_CHANGE_USER as u8;
+const BINLOG_DUMP: u8 = Command::COM_BINLOG_DUMP as u8;
+const REGISTER_REPLICA: u8 = Command::COM_REGISTER_SLAVE as u8;
+const PREPARE: u8 = Command::COM_STMT_PREPARE as u8;
+const EXECUTE: u8 = Command::COM_STMT_EXECUTE as u8;
+const SEND_LONG_DATA: u8 = Command::COM_STMT_SEND_LONG_DATA as u8;
+const CLOSE_STATEMENT: u8 = Command::COM_STMT_CLOSE as u8;
+const RESET_STATEMENT: u8 = Command::COM_STMT_RESET as u8;
+const SET_OPTION: u8 = Command::COM_SET_OPTION as u8;
+const FETCH: u8 = Command::COM_STMT_FETCH as u8;
+const BINLOG_DUMP_GTID: u8 = Command::COM_BINLOG_DUMP_GTID as u8;
+const RESET_CONNECTION: u8 = Command::COM_RESET_CONNECTION as u8;
 
 /// A connection, whoever is logged in on it.
 struct Link {
