@@ -2,8 +2,10 @@
 
 use rowback_formats::{ColumnType, Value};
 
-use super::expr::temporal::MAX_TIME_MICROS;
-use super::expr::{BIGINT, BINARY, Coercibility, DOUBLE, Locale, Typed, UNSIGNED, arithmetic, literal};
+use super::expr::temporal::{MAX_TIME_MICROS, date_literal, time_literal};
+use super::expr::{
+    BIGINT, BINARY, Coercibility, DOUBLE, Locale, Typed, UNSIGNED, arithmetic, decimal, literal, number,
+};
 use crate::{Code, Result};
 
 #[derive(Clone, Debug)]
@@ -65,7 +67,22 @@ impl Parameter {
         }
     }
 
-    /// For LIMIT and OFFSET.
+    /// Where the statement expects a number, a date or a time. `None` if it stays as it was sent.
+    pub(super) fn read_as(&self, data_type: &ColumnType, locale: &Locale) -> Option<Typed> {
+        match (self, data_type) {
+            (Self::Text(text), ColumnType::Date | ColumnType::DateTime { .. }) => {
+                date_literal(text, false, locale).or_else(|_| date_literal(text, true, locale)).ok()
+            }
+            (Self::Text(text), ColumnType::Time { .. }) => time_literal(text).ok(),
+            (Self::Text(text) | Self::Decimal(text), _) => read_number(text.trim(), data_type, locale),
+            (Self::Stored(Value::Int(number), ColumnType::Integer { .. }), ColumnType::Decimal { .. }) => {
+                read_number(&number.to_string(), data_type, locale)
+            }
+            _ => None,
+        }
+    }
+
+    /// For LIMIT and the like.
     pub(super) fn count(&self) -> Result<u64> {
         let count = match self {
             Self::Stored(Value::Int(count), ColumnType::Integer { .. }) => u64::try_from(*count).ok(),
@@ -74,6 +91,20 @@ impl Parameter {
             Self::Text(digits) | Self::Decimal(digits) => digits.parse().ok(),
             _ => None,
         };
-        count.ok_or_else(|| Code::WrongArguments.error("LIMIT takes whole numbers"))
+        count.ok_or_else(|| Code::WrongArguments.error("a count of rows must be a whole number"))
+    }
+}
+
+/// As with a user variable, what is computed from a decimal shows 30 places. A negative integer in text is a decimal.
+fn read_number(written: &str, data_type: &ColumnType, locale: &Locale) -> Option<Typed> {
+    let spelled_out = written.parse::<f64>().ok()?.to_string();
+    let number = Parameter::Decimal(written.into()).typed(locale).ok()?;
+    match (data_type, decimal::parse(written).or_else(|| decimal::parse(&spelled_out))) {
+        (ColumnType::Double { .. }, _) => number::double(number).ok(),
+        (ColumnType::Integer { .. }, _) if number.is_integer() && !written.starts_with('-') => Some(number),
+        (ColumnType::Integer { .. } | ColumnType::Decimal { .. }, Some(exact)) => {
+            decimal::in_variable(exact, None, locale).ok()
+        }
+        _ => Some(number),
     }
 }

@@ -1,5 +1,6 @@
 //! A session: the settings that last from one statement to the next, and the way of a statement from text to rows.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use datafusion::arrow::array::RecordBatch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use rowback_engine::{Archive, PointSpec, Progress, RowFilter, Stamp, Table, Versions};
-use rowback_formats::{Collation, TableName, TimeZone};
+use rowback_formats::{Collation, ColumnType, TableName, TimeZone};
 
 use super::bind::{Binder, Bound, Settings, Warning};
 use super::clients::Running;
@@ -57,8 +58,11 @@ pub struct Session {
 }
 
 /// What is known of a statement before it runs.
+#[derive(Default)]
 pub(crate) struct Description {
     pub parameters: usize,
+    /// By their numbers, of those that are no text.
+    pub parameter_types: HashMap<usize, ColumnType>,
     pub has_result: bool,
     /// Empty also where only the parameters' values can tell.
     pub columns: Vec<ResultColumn>,
@@ -101,8 +105,13 @@ impl Session {
     /// The same, for [`write_rows`](crate::write_rows). MySQL prints `IF(c, 0, 1.50)` as `0` or `1.50`, which no one type
     /// holds, so the arrays of such a column have text.
     pub async fn query_to_print(&mut self, sql: &str) -> Result<Rows> {
+        self.execute_to_print(sql, Vec::new()).await
+    }
+
+    /// Also the MySQL protocol's binary rows have decimals as text.
+    pub(crate) async fn execute_to_print(&mut self, sql: &str, parameters: Vec<Parameter>) -> Result<Rows> {
         self.settings.is_for_print = true;
-        self.start(sql, Vec::new()).await
+        self.start(sql, parameters).await
     }
 
     /// Like [`Self::query`], with a value for each question mark.
@@ -141,12 +150,14 @@ impl Session {
                 syntax::parse_request(&sql, settings.quoting(), settings.parameters.as_deref())?;
             let (has_result, has_points) = (command.has_result(), !annotations.travel.is_empty());
             let lacks_values = parameters > 0 && settings.parameters.is_none();
-            let mut description = Description { parameters, has_result, columns: Vec::new(), origins: Vec::new() };
+            let mut description = Description { parameters, has_result, ..Description::default() };
             if !has_result {
                 return Ok(description);
             }
             match Binder::new(archive, settings, now_micros(), annotations)?.command(&command) {
-                Ok(bound) => (description.columns, description.origins) = (bound.columns, bound.origins),
+                Ok(Bound { columns, origins, mark_types: parameter_types, .. }) => {
+                    description = Description { columns, origins, parameter_types, ..description };
+                }
                 // Its values may put that right. The columns then come with the rows.
                 Err(Error::Passing(_)) => {}
                 Err(error) if lacks_values && (has_points || !WRONG_NAMES.contains(&error.code())) => {}

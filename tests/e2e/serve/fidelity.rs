@@ -54,9 +54,13 @@ struct Twins {
 
 impl Twins {
     async fn start() -> Result<Self> {
-        let server = Server::start_with(&Install::of(Flavor::Mysql84)?, &Settings::default())?;
         let types = fs::read_to_string(repository().join("tests/workloads/types.sql"))?;
-        server.run(format!("{OBJECTS}\n{}", types.split_once("-- snapshot").context("no snapshot")?.0))?;
+        Self::with(&format!("{OBJECTS}\n{}", types.split_once("-- snapshot").context("no snapshot")?.0)).await
+    }
+
+    async fn with(script: &str) -> Result<Self> {
+        let server = Server::start_with(&Install::of(Flavor::Mysql84)?, &Settings::default())?;
+        server.run(script)?;
         let archive = Archive::new()?;
         archive.snapshot(&server)?;
         let served = archive.serve(&[])?;
@@ -100,14 +104,58 @@ impl Twins {
         let parameters = if parameters.is_empty() { Params::Empty } else { Params::Positional(parameters) };
         let real = self.real.exec_map(sql, parameters.clone(), Row::unwrap).await?;
         let ours = self.ours.exec_map(sql, parameters, Row::unwrap).await.context(sql.to_owned())?;
+        let shown = |rows: &[Vec<Value>]| String::from_iter(rows.iter().flatten().map(|it| it.as_sql(false) + " "));
         ensure!(
             !real.is_empty() && real == ours,
             "{sql}\n  MySQL:   {:.900}\n  Rowback: {:.900}",
-            format!("{real:?}"),
-            format!("{ours:?}")
+            shown(&real),
+            shown(&ours)
         );
         Ok(())
     }
+}
+
+/// Many drivers send every parameter as text, and some choose by what they are told.
+#[tokio::test]
+async fn a_parameter_takes_the_type_of_the_values_beside_it() -> Result<()> {
+    let bills = "CREATE DATABASE d; CREATE TABLE d.bills (id INT PRIMARY KEY, cents BIGINT, total DECIMAL(8,2), rate DOUBLE, due DATE, slot TIME);
+        INSERT INTO d.bills VALUES (1, 98695, 986.95, 9, '2024-02-01', '09:30'), (2, 297139, 2971.35, 10, '2024-10-01', '100:00'),
+        (3, NULL, NULL, NULL, NULL, NULL)";
+    let mut twins = Twins::with(bills).await?;
+    let cases: [(&str, &[&str]); 18] = [
+        ("total * ?, total + ?, total / ?, ? / total, cents * ?", &["1.5", "2", "3", "100", "0.25"]),
+        ("COALESCE(total, ?), IF(id = 3, ?, total), GREATEST(total, ?)", &["0", "1.5", "1000"]),
+        (
+            "SUM(total * ?), AVG(total - ?), MAX(total > ?), MAX(total IN (?, ?))",
+            &["1.19", "1", "1000", "1", "986.950"],
+        ),
+        ("MAX(COALESCE(cents, ?)), MAX(IFNULL(rate, ?))", &["0", "-1.5"]),
+        ("ROUND(MAX(GREATEST(total, ?)), 2), MIN(LEAST(cents, ?))", &["0", " 1000000"]),
+        ("SUM(COALESCE(cents, ?) > ?)", &["0", "5000"]),
+        ("MAX(IF(id = 3, ?, cents)), MAX(CASE WHEN id < 3 THEN cents ELSE ? END)", &["99", "99"]),
+        ("ROUND(total * ?, 2), ROUND(total * (1 + ?), 2)", &["1.5", "0.5"]),
+        ("cents / ?, cents + ?, cents DIV ?, MOD(cents, ?)", &["3", "-1", "7", "7"]),
+        ("cents * ?, id = ?, id = ?", &["1e2", "1x", ""]),
+        ("CAST(ROUND(?, 0) AS SIGNED)", &["2.5"]),
+        ("COALESCE(due, ?), GREATEST(due, ?), COALESCE(slot, ?)", &["2024-6-1", "2024-6-1", "9:00"]),
+        ("? BETWEEN due AND COALESCE(due + INTERVAL 9 MONTH, ?)", &["2024-06-01", "9999-12-31"]),
+        ("cents + 9007199254740992 IN (?, ?)", &["9007199254839688", "0"]),
+        ("CASE id + 0 WHEN ? THEN 'one' END", &["01"]),
+        ("SUM(? = '' OR due >= ?)", &["", ""]),
+        ("NTILE(?) OVER (ORDER BY id), LAG(id, ?) OVER (ORDER BY id)", &["2", "1"]),
+        ("COALESCE(CONCAT(id), ?), ?", &["01", "01"]),
+    ];
+    twins.agree_prepared("SELECT total * ?, cents * ? FROM bills", vec![2.into(), (-2).into()]).await?;
+    for (columns, texts) in cases {
+        let (sql, is_count) = (format!("SELECT {columns} FROM bills"), columns.starts_with("NTILE"));
+        let sent = |text: &&str| text.parse::<i64>().ok().filter(|_| is_count).map_or(Value::from(text), Value::from);
+        twins.agree_prepared(&sql, texts.iter().map(sent).collect()).await?;
+    }
+    let sql =
+        "SELECT cents / ?, total * ? FROM bills WHERE rate > ? AND due BETWEEN ? AND ? AND id IN (?) AND slot < ?";
+    let types = |it: mysql_async::Statement| Vec::from_iter(it.params().iter().map(|mark| mark.column_type()));
+    assert_eq!(types(twins.ours.prep(sql).await?), types(twins.real.prep(sql).await?));
+    Ok(())
 }
 
 #[tokio::test]
@@ -122,6 +170,10 @@ async fn every_type_has_the_servers_description_and_values_in_both_protocols() -
     twins
         .agree_on_columns("SELECT p.code AS label, c.id FROM parents p LEFT JOIN children c ON c.parent = p.id")
         .await?;
+
+    let derived = "SELECT x.n, x.n + 1, p.id FROM parents p JOIN (SELECT COUNT(*) AS n FROM children) x";
+    let tables = |it: mysql_async::Statement| Vec::from_iter(it.columns().iter().map(|it| it.table_str().into_owned()));
+    assert_eq!(tables(twins.ours.prep(derived).await?), tables(twins.real.prep(derived).await?));
 
     let (date, time) = (Value::Date(2024, 2, 29, 1, 2, 3, 456_700), Value::Time(true, 34, 22, 59, 59, 0));
     twins.agree_prepared("SELECT id FROM times WHERE at4 = ? OR t0 = ?", vec![date, time]).await?;

@@ -49,8 +49,8 @@ impl<'a> Definition<'a> {
 
     pub(super) fn packet(&self) -> Vec<u8> {
         let (stored, mut shape) = self.shape();
-        let names = match stored {
-            Some(stored) => [
+        let names = match self.origin {
+            Origin::Stored(stored) => [
                 "def",
                 &stored.table.database,
                 &stored.alias,
@@ -58,7 +58,8 @@ impl<'a> Definition<'a> {
                 &self.column.name,
                 &stored.column().name,
             ],
-            None => ["def", "", "", "", &self.column.name, ""],
+            Origin::Derived(alias) => ["def", "", alias, "", &self.column.name, ""],
+            Origin::Computed | Origin::Null => ["def", "", "", "", &self.column.name, ""],
         };
         let (mut packet, mut name) = (Vec::with_capacity(128), Vec::new());
         for text in names {
@@ -91,7 +92,7 @@ impl<'a> Definition<'a> {
             Origin::Null => {
                 (None, Shape { wire: Wire::MYSQL_TYPE_NULL, length: 0, decimals: 0, flags: Flags::BINARY_FLAG })
             }
-            Origin::Computed => (None, shape.computed(&self.column.data_type)),
+            Origin::Computed | Origin::Derived(_) => (None, shape.computed(&self.column.data_type)),
             Origin::Stored(stored) => (Some(stored), shape.stored(stored)),
         }
     }

@@ -61,7 +61,7 @@ impl Connection {
             return Err(Code::TooManyStatements
                 .error("the prepared statements are more, or longer, than a connection may keep"));
         }
-        let Description { parameters, columns, origins, .. } =
+        let Description { parameters, parameter_types, columns, origins, .. } =
             self.link.wire.while_open(self.session.describe(&sql, None)).await?;
         let too_many = |_| Code::TooManyPlaceholders.error("the statement has too many parameters or columns");
         let counts = [u16::try_from(columns.len()).map_err(too_many)?, u16::try_from(parameters).map_err(too_many)?];
@@ -73,10 +73,13 @@ impl Connection {
         packet.put_u32_le(self.last_statement);
         packet.extend(counts.into_iter().flat_map(u16::to_le_bytes).chain([0; 3]));
         self.link.wire.write(&packet);
-        let collation = self.collation.clone();
-        let mark =
-            ResultColumn { name: "?".into(), data_type: ColumnType::Text { sizing: Sizing::Large(4), collation } };
-        let marks = (vec![mark; parameters], vec![Origin::Computed; parameters]);
+        // Some drivers send a number as a double, unless they are told that an integer is wanted.
+        let text = ColumnType::Text { sizing: Sizing::Large(4), collation: self.collation.clone() };
+        let mark = |number| ResultColumn {
+            name: "?".into(),
+            data_type: parameter_types.get(&number).unwrap_or(&text).clone(),
+        };
+        let marks = ((0..parameters).map(mark).collect(), vec![Origin::Computed; parameters]);
         for (columns, origins) in [marks, (columns, origins)] {
             self.write_definitions(&self.definitions(&columns, &origins), false);
         }
@@ -88,7 +91,7 @@ impl Connection {
         let (id, _cursor, _iterations) = (request.u32()?, request.u8()?, request.u32()?);
         let statement = self.statements.get_mut(&id).ok_or_else(|| unknown_statement(id))?;
         let parameters = statement.read_parameters(request, self.session.settings().client_charset)?;
-        let rows = self.link.wire.while_open(self.session.execute(&statement.sql, parameters)).await?;
+        let rows = self.link.wire.while_open(self.session.execute_to_print(&statement.sql, parameters)).await?;
         self.write_result(rows, Protocol::Binary, false).await
     }
 

@@ -71,6 +71,7 @@ pub(super) struct Binder {
     /// What the query calls the table of each column.
     aliases: RefCell<HashMap<String, Rc<scope::Qualifier>>>,
     parameters: RefCell<Vec<Parameter>>,
+    mark_types: RefCell<HashMap<usize, ColumnType>>,
     names: Cell<usize>,
     relations: Cell<usize>,
     depth: Cell<usize>,
@@ -82,6 +83,8 @@ pub(super) struct Bound {
     pub plan: Option<Plan>,
     pub columns: Vec<ResultColumn>,
     pub origins: Vec<Origin>,
+    /// By their numbers, of the question marks that stand for numbers, dates or times.
+    pub mark_types: HashMap<usize, ColumnType>,
     pub points: Vec<Point>,
     pub caveats: Caveats,
     /// The one in which the result is shown.
@@ -104,6 +107,7 @@ impl Binder {
             stamps: RefCell::default(),
             caveats: Caveats::default(),
             parameters: RefCell::default(),
+            mark_types: RefCell::default(),
             names: Cell::new(0),
             relations: Cell::new(0),
             depth: Cell::new(0),
@@ -146,8 +150,17 @@ impl Binder {
             columns.extend(result.columns.into_iter().map(heading));
             plan = Some(Plan::Run(result.plan));
         }
-        let time_zone = self.settings.locale.zone;
-        Ok(Bound { plan, columns, origins, points, time_zone, caveats: self.caveats, settings: self.settings })
+        let (time_zone, mark_types) = (self.settings.locale.zone, self.mark_types.into_inner());
+        Ok(Bound {
+            plan,
+            columns,
+            origins,
+            mark_types,
+            points,
+            time_zone,
+            caveats: self.caveats,
+            settings: self.settings,
+        })
     }
 
     /// Without hidden digits. A decimal that has its own way of being printed becomes that text, if it is for print.

@@ -15,6 +15,8 @@ use crate::sql::scan::TableRows;
 #[derive(Clone, Debug)]
 pub(crate) enum Origin {
     Computed,
+    /// Computed in a view or a derived table, which the query calls so.
+    Derived(String),
     /// A bare `NULL`, which has no type.
     Null,
     Stored(StoredOrigin),
@@ -48,18 +50,24 @@ impl Binder {
         if column.value.is_null() {
             return Origin::Null;
         }
-        let stored = column.value.expr.try_as_col().and_then(|name| self.trace(plan, name));
-        stored
-            .filter(|stored| stored.column().known_type() == column.value.data_type)
-            .map_or(Origin::Computed, Origin::Stored)
+        let mut alias = None;
+        match column.value.expr.try_as_col().and_then(|name| self.trace(plan, name, &mut alias)) {
+            Some(stored) if stored.column().known_type() == column.value.data_type => Origin::Stored(stored),
+            Some(_) => Origin::Computed,
+            None => alias.map_or(Origin::Computed, Origin::Derived),
+        }
     }
 
-    /// Follows a column down the plan for as long as it is only passed on.
-    fn trace<'p>(&self, mut plan: &'p LogicalPlan, mut column: &'p PlanColumn) -> Option<StoredOrigin> {
-        let aliases = self.aliases.borrow();
-        let (mut alias, mut is_optional) = (None, false);
+    /// Follows a column down the plan for as long as it is only passed on. `alias` gets the first table on the way.
+    fn trace<'p>(
+        &self,
+        mut plan: &'p LogicalPlan,
+        mut column: &'p PlanColumn,
+        alias: &mut Option<String>,
+    ) -> Option<StoredOrigin> {
+        let (aliases, mut is_optional) = (self.aliases.borrow(), false);
         loop {
-            alias = alias.or_else(|| aliases.get(&column.name));
+            *alias = alias.take().or_else(|| Some(aliases.get(&column.name)?.table.clone()));
             let position = || plan.schema().maybe_index_of_column(column);
             match plan {
                 LogicalPlan::Projection(step) => {
@@ -83,7 +91,7 @@ impl Binder {
                     let (table, def) = (rows.table.name().clone(), Arc::clone(rows.table.def()));
                     return Some(StoredOrigin {
                         position: def.position(id)?,
-                        alias: alias?.table.clone(),
+                        alias: alias.clone()?,
                         table,
                         def,
                         is_optional,

@@ -100,6 +100,12 @@ pub(super) fn coalesce(mut values: Vec<Typed>, locale: &Locale) -> Result<Typed>
     if values.iter().any(Typed::is_integer) && values.iter().all(|value| is_bits(value) || value.is_integer()) {
         values = values.into_iter().map(number::numeric).try_collect()?;
     }
+    // Beside another type, JSON is only its text from here on.
+    let is_json = |value: &Typed| value.data_type == ColumnType::Json;
+    if !values.iter().all(|value| is_json(value) || value.is_null()) {
+        let as_text = |value| if is_json(&value) { string::stringify(value, locale) } else { Ok(value) };
+        values = values.into_iter().map(as_text).try_collect()?;
+    }
     let conditions = values.iter().dropping_back(1).map(|value| logic::not(logic::is_null(value.expr.clone())));
     printed_as_double(choose(conditions.collect(), values, locale)?, locale)
 }

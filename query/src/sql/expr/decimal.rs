@@ -179,7 +179,7 @@ pub(crate) fn is_variable(value: &Typed) -> bool {
 }
 
 /// Digits with an optional minus sign and point. `None` for other text, and beyond DECIMAL's range.
-pub(super) fn parse(text: &str) -> Option<Typed> {
+pub(crate) fn parse(text: &str) -> Option<Typed> {
     let (sign, unsigned) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
     let written = [whole, fraction].concat();

@@ -1,11 +1,10 @@
 //! The expressions that are by nature true, false or unknown.
 
-use datafusion::logical_expr::{Expr, Operator};
+use datafusion::logical_expr::{Expr, Operator, lit};
 use itertools::Itertools;
 use rowback_formats::{ColumnType, Value};
 
 use super::{Block, Clause, Term};
-use crate::Result;
 use crate::sql::bind::scope::Declared;
 use crate::sql::expr::compare::{between, compare, compare_rows, in_list};
 use crate::sql::expr::constant::fold;
@@ -16,6 +15,7 @@ use crate::sql::syntax::ast::{self, BinaryOperator};
 use crate::sql::syntax::{
     arguments_of, chain, is_call_of, is_name, name_in, requirements, unwrapped, without_negations,
 };
+use crate::{Code, Result};
 
 impl Block<'_> {
     /// The conditions of a WHERE, an ON or a HAVING, which must all hold.
@@ -54,16 +54,17 @@ impl Block<'_> {
         let locale = self.locale();
         Ok(Some(match expr {
             Syntax::BinaryOp { op: op @ BinaryOperator::And, .. } => logic::all(self.conditions(chain(expr, op))?),
-            Syntax::BinaryOp { op: op @ BinaryOperator::Or, .. } => logic::any(self.conditions(chain(expr, op))?),
+            Syntax::BinaryOp { op: op @ BinaryOperator::Or, .. } => self.alternatives(chain(expr, op))?,
             Syntax::BinaryOp { left, op: BinaryOperator::Xor, right } => {
                 logic::binary(self.condition(left)?, Operator::NotEq, self.condition(right)?)
             }
             Syntax::BinaryOp { left, op, right } => match comparison(op) {
                 Some(operator) => {
                     let (mut lefts, mut rights) = (self.row(left)?, self.row(right)?);
-                    if let ([left_value], [right_value]) = (&lefts[..], &rights[..]) {
+                    if let ([left_value], [right_value]) = (&mut lefts[..], &mut rights[..]) {
                         refuse_computed_day(left_value, right, right_value)?;
                         refuse_computed_day(right_value, left, left_value)?;
+                        self.type_marks(&[left, right], [left_value, right_value])?;
                     }
                     self.heed_offset(&lefts, right, &mut rights);
                     self.heed_offset(&rights, left, &mut lefts);
@@ -89,8 +90,10 @@ impl Block<'_> {
                 return Err(unsupported("a test right after BETWEEN, without parentheses,"));
             }
             Syntax::Between { expr, negated, low, high } => {
-                let value = self.value(expr)?;
-                let (low, high) = (self.compared_with(&value, low)?, self.compared_with(&value, high)?);
+                let mut value = self.value(expr)?;
+                let mut bounds = [self.compared_with(&value, low)?, self.compared_with(&value, high)?];
+                self.type_marks(&[expr, low, high], [&mut value].into_iter().chain(&mut bounds))?;
+                let [low, high] = bounds;
                 logic::negated_if(*negated, between(value, low, high, locale)?)
             }
             Syntax::InList { expr, list, negated } if matches!(unwrapped(expr), Syntax::Tuple(_)) => {
@@ -99,8 +102,10 @@ impl Block<'_> {
                 logic::negated_if(*negated, tests.process_results(|tests| logic::any(tests))?)
             }
             Syntax::InList { expr, list, negated } => {
-                let value = self.value(expr)?;
-                let items = list.iter().map(|item| self.compared_with(&value, item)).try_collect()?;
+                let mut value = self.value(expr)?;
+                let mut items: Vec<_> = list.iter().map(|item| self.compared_with(&value, item)).try_collect()?;
+                let written = [&**expr].into_iter().chain(list).collect_vec();
+                self.type_marks(&written, [&mut value].into_iter().chain(&mut items))?;
                 logic::negated_if(*negated, in_list(value, items, locale)?)
             }
             Syntax::InSubquery { expr, subquery, negated } => {
@@ -121,6 +126,19 @@ impl Block<'_> {
 
     fn conditions(&mut self, exprs: Vec<&ast::Expr>) -> Result<Vec<Expr>> {
         exprs.into_iter().map(|expr| self.condition(expr)).collect()
+    }
+
+    /// In `? = '' OR day >= ?`, the server never reads the second parameter where the first settles it.
+    fn alternatives(&mut self, exprs: Vec<&ast::Expr>) -> Result<Expr> {
+        let has_values = self.binder.settings.parameters.as_ref().is_some_and(|values| !values.is_empty());
+        let mut conditions = Vec::new();
+        for expr in exprs {
+            match self.condition(expr) {
+                Err(error) if has_values && error.code() == Code::WrongValue && conditions.contains(&lit(true)) => {}
+                condition => conditions.push(condition?),
+            }
+        }
+        Ok(logic::any(conditions))
     }
 
     fn compared_with(&mut self, other: &Typed, written: &ast::Expr) -> Result<Typed> {

@@ -35,6 +35,11 @@ impl Block<'_> {
             ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(..), .. }) => {
                 return Ok(Typed { form: Form::Column, ..value });
             }
+            // These have all their places, also where they are zero.
+            ast::Expr::Cast { .. } | ast::Expr::Convert { .. } => return Ok(Typed { form: Form::Column, ..value }),
+            _ if is_call_of(written, "round") && has_fixed_places(written) => {
+                return Ok(Typed { form: Form::Column, ..value });
+            }
             // As a key of the groups, it would come from a temporary table.
             ast::Expr::BinaryOp { op: ast::BinaryOperator::Multiply, .. } if !self.has_group_by => {
                 return json::from_product(value, self.locale());
@@ -57,4 +62,9 @@ impl Block<'_> {
         let choices: Vec<_> = choices.into_iter().map(|it| json::from_chosen(it, self.locale())).try_collect()?;
         self.applied("coalesce", &choices)
     }
+}
+
+fn has_fixed_places(rounding: &ast::Expr) -> bool {
+    let ast::Expr::Function(call) = rounding else { return false };
+    arguments_of(call).is_ok_and(|arguments| matches!(arguments[..], [_, ast::Expr::Value(_)]))
 }

@@ -41,7 +41,16 @@ impl Block<'_> {
         let locale = self.locale();
         match (name, arguments) {
             ("if", [condition, then, otherwise]) => {
-                choice::case(vec![self.condition(condition)?], self.values([*then, *otherwise])?, locale)
+                choice::case(vec![self.condition(condition)?], self.alike(&[then, otherwise])?, locale)
+            }
+            ("coalesce" | "ifnull" | "nullif" | "greatest" | "least" | "mod", _) => {
+                let values = self.alike(arguments)?;
+                self.applied(name, &values)
+            }
+            ("round" | "truncate" | "floor" | "ceil" | "ceiling", [number, ..]) => {
+                let mut values = self.values(arguments.iter().copied())?;
+                self.type_mark(number, &mut values[0], &super::mark::DECIMAL)?;
+                self.applied(name, &values)
             }
             ("md5" | "sha" | "sha1" | "sha2", [text, ..]) if heeds_own_collation(text) => {
                 Err(unsupported(format!("a digest of {}, whose collation the server then changes,", excerpt(text))))

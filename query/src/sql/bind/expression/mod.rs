@@ -5,6 +5,7 @@ mod condition;
 mod document;
 mod function;
 mod look_up;
+mod mark;
 mod operand;
 mod session;
 mod window;

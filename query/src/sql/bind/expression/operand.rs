@@ -21,7 +21,7 @@ impl Block<'_> {
         match expr {
             Syntax::Identifier(name) => self.name(std::slice::from_ref(name)),
             Syntax::CompoundIdentifier(names) => self.name(names),
-            Syntax::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(mark), .. }) => self.placeholder(mark),
+            Syntax::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(_), .. }) => self.placeholder(expr),
             Syntax::Value(constant) => constant_value(&constant.value, locale),
             Syntax::Prefixed { prefix, value } => {
                 self.introduced(&prefix.value, value).ok_or_else(|| unsupported(excerpt(expr)))
@@ -46,7 +46,7 @@ impl Block<'_> {
                 (Some(Arithmetic::Subtract), date, Syntax::Interval(interval)) => {
                     self.add_interval(date, interval, true)
                 }
-                (Some(operation), ..) => operation.apply(self.local_value(left)?, self.local_value(right)?),
+                (Some(operation), ..) => self.arithmetic(operation, [left, right]),
                 (None, ..) => self.scalar(&op.to_string(), &[left, right]),
             },
             Syntax::MemberOf(test) => self.scalar("json_member_of", &[&test.value, &test.array]),
@@ -80,20 +80,32 @@ impl Block<'_> {
         }
     }
 
+    fn arithmetic(&mut self, operation: Arithmetic, written: [&ast::Expr; 2]) -> Result<Typed> {
+        let mut operands = [self.local_value(written[0])?, self.local_value(written[1])?];
+        if !operands.iter().any(Typed::is_temporal) {
+            self.type_marks(&written, &mut operands)?;
+        }
+        let [left, right] = operands;
+        operation.apply(left, right)
+    }
+
     fn case(
         &mut self,
         operand: Option<&ast::Expr>,
         branches: &[ast::CaseWhen],
         otherwise: Option<&ast::Expr>,
     ) -> Result<Typed> {
-        let operand = operand.map(|operand| self.value(operand)).transpose()?;
-        let conditions = branches.iter().map(|branch| match &operand {
-            Some(operand) => case_matches(operand.clone(), self.value(&branch.condition)?, self.locale()),
-            None => self.condition(&branch.condition),
-        });
-        let conditions = conditions.try_collect()?;
-        let mut results = self.values(branches.iter().map(|branch| &branch.result))?;
-        results.push(otherwise.map_or_else(|| Ok(literal::null()), |otherwise| self.value(otherwise))?);
+        let tested = branches.iter().map(|branch| &branch.condition);
+        let conditions = match operand {
+            Some(operand) => {
+                let mut values = self.alike(&[operand].into_iter().chain(tested).collect_vec())?;
+                let operand = values.remove(0);
+                values.into_iter().map(|value| case_matches(operand.clone(), value, self.locale())).try_collect()?
+            }
+            None => tested.map(|condition| self.condition(condition)).try_collect()?,
+        };
+        let mut results = self.alike(&branches.iter().map(|branch| &branch.result).chain(otherwise).collect_vec())?;
+        results.extend(otherwise.is_none().then(literal::null));
         choice::case(conditions, results, self.locale())
     }
 

@@ -71,14 +71,6 @@ impl Block<'_> {
             }
         }
     }
-
-    /// `mark` is a question mark and its number, from 0. While a statement is only prepared, each is NULL.
-    pub(super) fn placeholder(&self, mark: &str) -> Result<Typed> {
-        let Some(parameters) = &self.binder.settings.parameters else { return Ok(literal::null()) };
-        let parameter = mark.strip_prefix('?').and_then(|number| parameters.get(number.parse::<usize>().ok()?));
-        let misplaced = || Code::Syntax.error("syntax error: a parameter needs a prepared statement");
-        parameter.ok_or_else(misplaced)?.typed(self.locale())
-    }
 }
 
 /// Sleeps once for each row.

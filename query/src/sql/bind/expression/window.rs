@@ -86,7 +86,7 @@ impl Block<'_> {
 
     /// A constant whole number.
     fn count(&mut self, written: &ast::Expr, least: i64) -> Result<i64> {
-        let value = self.value(written)?;
+        let value = self.marked_count(written)?.map_or_else(|| self.value(written), Ok)?;
         match (&value.data_type, value.constant()) {
             (ColumnType::Integer { .. }, Some(Value::Int(count))) if count >= least => Ok(count),
             _ => Err(Code::WrongArguments.error(format!("{} is not a whole number from {least} up", excerpt(written)))),

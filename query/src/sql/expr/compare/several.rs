@@ -13,7 +13,7 @@ use crate::sql::expr::constant::fold;
 use crate::sql::expr::decimal::Digits;
 use crate::sql::expr::kernel::{Operand, test_arrays, test_each};
 use crate::sql::expr::keys::equality_key;
-use crate::sql::expr::{Form, Locale, Typed, logic, number, string};
+use crate::sql::expr::{Form, Locale, Typed, logic, number, string, temporal};
 use crate::sql::refusal::unsupported;
 
 pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) -> Result<Expr> {
@@ -30,6 +30,13 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     };
     if value.data_type == ColumnType::Year && [&low, &high].into_iter().any(has_fraction) {
         return Err(unsupported("a YEAR BETWEEN numbers with fractions"));
+    }
+    // One date among the bounds makes dates of all text.
+    let is_date = |bound: &Typed| bound.is_temporal() && !bound.is_time();
+    if value.is_string() && !value.is_null() && (is_date(&low) && high.is_string() || low.is_string() && is_date(&high))
+    {
+        let [value, low, high] = [value, low, high].map(|operand| temporal::compared_date(operand, locale));
+        return between(value?, low?, high?, locale);
     }
     if operands.iter().any(|operand| operand.is_temporal()) {
         let are_constant_numbers =
@@ -112,9 +119,15 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
 
 /// `CASE value WHEN other`, in which the server takes the largest unsigned integers for negative ones.
 pub(crate) fn case_matches(value: Typed, other: Typed, locale: &Locale) -> Result<Expr> {
+    // JSON is compared as its text, or as the number in it.
+    if value.data_type == ColumnType::Json && matches!(other.data_type, ColumnType::Text { .. }) {
+        return compare_whole(string::stringify(value, locale)?, Operator::Eq, other, locale);
+    } else if value.data_type == ColumnType::Json && other.is_integer() {
+        return compare_whole(number::double(value)?, Operator::Eq, number::double(other)?, locale);
+    }
     let operands = [value, other];
     if operands.iter().any(|it| it.data_type == ColumnType::Json) {
-        return Err(unsupported("CASE that compares JSON, without a CAST,"));
+        return Err(unsupported("CASE that compares JSON in this way, without a CAST,"));
     }
     let may_be_negative =
         |it: &Typed| it.is_integer() && !number::is_unsigned(it) && it.constant().is_none_or(|it| it.integer() < 0);

@@ -40,6 +40,7 @@ impl Pattern {
             return Err(invalid("a regular expression must not be empty, and its match type is made of c, i, m and n"));
         }
         let (ignores_case, goes_by_lines) = (options.rfind('i') > options.rfind('c'), options.contains('m'));
+        let (written, ignores_case) = written.strip_prefix("(?i)").map_or((written, ignores_case), |rest| (rest, true));
         let translated =
             translate(written, options.contains('n')).filter(|_| !ignores_case || !written.chars().any(expands));
         let regex = translated.and_then(|it| {
@@ -140,6 +141,13 @@ fn translate(written: &str, dot_takes_all: bool) -> Option<String> {
 fn escape(rest: &mut Peekable<Chars>) -> Option<String> {
     match rest.next()? {
         letter @ ('d' | 'D' | 'w' | 'W' | 's' | 'S' | 't' | 'n' | 'r' | 'f') => Some(format!("\\{letter}")),
+        letter @ ('x' | 'u') => {
+            let digits = String::from_iter(rest.take(if letter == 'x' { 2 } else { 4 }));
+            let is_whole = digits.len() == if letter == 'x' { 2 } else { 4 } && !digits.starts_with('+');
+            let character = char::from_u32(u32::from_str_radix(&digits, 16).ok().filter(|_| is_whole)?)?;
+            // What ignoring case makes of a letter is checked only where that is written out.
+            (!character.is_lowercase() && !character.is_uppercase()).then(|| format!("\\x{{{digits}}}"))
+        }
         mark if mark.is_ascii() && !mark.is_ascii_alphanumeric() => Some(format!("\\x{:02x}", mark as u8)),
         _ => None,
     }

@@ -66,7 +66,7 @@ pub(crate) fn cut_beside(other: &Typed, text: Typed, locale: &Locale) -> Result<
 }
 
 /// A constant must spell a date, which may be zero. Other text that spells none is the zero date.
-fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
+pub(crate) fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     if value.is_temporal() {
         return Ok(localized(value, locale));
     }

@@ -5,7 +5,7 @@ use std::io::Write;
 use rowback_formats::temporal::{Date, DateTime, MICROS_PER_SECOND};
 
 use super::calendar::{MONTHS, WEEKDAYS, day_of_year, week, weekday};
-use super::{duration, is_partial, local, parse, reader};
+use super::{duration, is_partial, local, on_any_day, parse, reader};
 use crate::Result;
 use crate::sql::expr::kernel::{Operand, map_to_optional_string};
 use crate::sql::expr::{Coercibility, Locale, Typed, literal, string, text_type};
@@ -15,7 +15,12 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
     let (result, text) = (text_type(&locale.collation), |value: &Typed| string::of_connection(value.clone(), locale));
     let printed = match (name, arguments) {
         ("date_format", [date, format]) => {
-            let date = local(date.clone(), locale)?;
+            let shows_only_clock = string::constant_text(format).is_some_and(|format| is_of_clock(&format));
+            let date = if date.is_time() && shows_only_clock {
+                on_any_day(date.clone())
+            } else {
+                local(date.clone(), locale)?
+            };
             let read = reader(&date);
             map_to_optional_string(name, [date, text(format)?], result, move |[date, format], out| {
                 let DateTime { date, micros_of_day } = read(date);
@@ -37,6 +42,10 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         _ => return Ok(None),
     };
     Ok(Some(printed.with_coercibility(arguments[1].coercibility.min(Coercibility::Literal))))
+}
+
+fn is_of_clock(format: &str) -> bool {
+    format.replace("%%", "").split('%').skip(1).all(|rest| rest.starts_with(|letter| "HhIikflprSsT".contains(letter)))
 }
 
 /// `None` if the format is empty, or asks for what the value lacks.

@@ -177,7 +177,11 @@ pub(crate) fn difference(unit: Unit, earlier: Typed, later: Typed, locale: &Loca
     if unit.first != unit.last {
         return Err(invalid("TIMESTAMPDIFF takes a unit of one field"));
     }
-    let (times, length) = ([local(earlier, locale)?, local(later, locale)?], FIELDS[unit.last].1);
+    let times = match earlier.is_time() && later.is_time() && !unit.counts_months() {
+        true => [earlier, later].map(super::on_any_day),
+        false => [local(earlier, locale)?, local(later, locale)?],
+    };
+    let length = FIELDS[unit.last].1;
     let readers = times.each_ref().map(reader);
     Ok(map(&format!("timestampdiff[{}]", unit.last), times, BIGINT, move |times| {
         let [earlier, later] = [0, 1].map(|at| readers[at](&times[at]));

@@ -18,7 +18,7 @@ use self::choice::allowed_aggregated;
 pub(super) use self::choice::{allowed_extreme, beside_dates, chosen_stamp, unify};
 pub(crate) use self::choice::{allowed_selected, refusing_zero};
 pub(crate) use self::compare::without_offset;
-pub(super) use self::compare::{align, compare_days, cut_beside, implied_bounds, pack, unpack};
+pub(super) use self::compare::{align, compare_days, compared_date, cut_beside, implied_bounds, pack, unpack};
 pub(crate) use self::format::standard_format;
 pub(crate) use self::interval::{Unit, add_interval, difference, extract};
 pub(crate) use self::literal::{clock_reading, date_literal, time_literal};
@@ -92,6 +92,11 @@ pub(crate) fn localized(value: Typed, locale: &Locale) -> Typed {
         Ok(Value::Int(local.encode()))
     });
     if matches!(value.form, Form::Aggregated | Form::Selected) { local.dated_as(value.form) } else { local }
+}
+
+/// The server puts a TIME on the present day. This is for where the day does not show.
+fn on_any_day(time: Typed) -> Typed {
+    map("on_any_day", [time], ColumnType::DateTime { precision: 6 }, |[time]| Ok(Value::Int(time.integer() as i64)))
 }
 
 /// The value as a DATE or a DATETIME, in the session's zone. Text and numbers that spell none are NULL.
