@@ -7,7 +7,7 @@ use rowback_formats::{Column, TableDef, TableName};
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::catalog::{may_be_cut, stems_of_helper};
+use crate::catalog::{may_be_cut, stem_of_work, stems_of_helper};
 use crate::filter::Pattern;
 use crate::{Error, Result};
 
@@ -120,6 +120,10 @@ impl Rule {
         format!("--exclude-column {} names none of that table's columns", self.text)
     }
 
+    pub(crate) fn idle_table(&self) -> String {
+        format!("the exclusion {} names no table so far, and keeps nothing out", self.text)
+    }
+
     pub(crate) fn idle_column(&self) -> String {
         format!("--exclude-column {} names no column so far", self.text)
     }
@@ -129,15 +133,16 @@ impl Rule {
         !self.tables.database.pattern().contains('*') && !self.tables.table.pattern().contains('*')
     }
 
-    /// Also the copies that an online schema change makes of its tables.
+    /// Also the copies that an online schema change or a restore makes of its tables.
     pub(crate) fn covers(&self, name: &TableName) -> bool {
-        let stems = stems_of_helper(name);
+        let stems = stems_of_helper(name).into_iter().map(|stem| (stem, may_be_cut(name)));
+        let stems = Vec::from_iter(stems.chain(stem_of_work(name)));
         [&self.tables, &self.folded].into_iter().any(|tables| {
             let starts_with = |stem: &TableName| {
                 tables.database.matches(&stem.database) && tables.table.pattern().starts_with(&stem.table)
             };
             tables.matches(name)
-                || stems.iter().any(|stem| tables.matches(stem) || may_be_cut(name) && starts_with(stem))
+                || stems.iter().any(|(stem, may_be_cut)| tables.matches(stem) || *may_be_cut && starts_with(stem))
         })
     }
 

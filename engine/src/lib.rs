@@ -31,6 +31,7 @@ mod verify;
 mod work;
 
 pub use archive::{Archive, ArchiveOptions};
+pub use catalog::{WORK_TABLE_PREFIX, work_table};
 pub use compact::{CompactOptions, CompactReport};
 pub use error::{Error, Result, Unknown};
 pub use files::commit_log::Kind as StatementKind;
@@ -40,13 +41,13 @@ pub use follow::{FollowOptions, FollowPolicy, Health, Monitor};
 pub use ingest::{IngestOptions, IngestReport, Schema};
 pub use progress::{Progress, Unit};
 pub use scan::{Batches, Constraint, RowFilter, ScanColumn, ScanPlan, ScanRequest, ScanUnit, Versions};
-pub use server::{Finding, Verdict, examine};
+pub use server::{Finding, Throttle, Verdict, examine};
 pub use shards::{Shard, ShardOptions};
 pub use snapshot::{Access, SnapshotOptions};
 pub use source::{
     Cascade, ChangedVersions, Commits, Coverage, CoverageState, Database, DumpRequest, FileInfo, FollowerStatus,
     LogRange, LogSender, Logged, Logging, LostTable, MergeStatus, Point, PointSpec, RawFile, RawLog, ShardPoint,
-    ShardStatus, Source, SourceStatus, Span, Syncpoint, Table, TableStatus, WORK_TABLE_PREFIX,
+    ShardStatus, Source, SourceStatus, Span, Syncpoint, Table, TableStatus,
 };
 pub use stamp::{Ordinal, Stamp, StatementId};
 pub use task::{Task, TaskOutcome, Workers};

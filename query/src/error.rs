@@ -144,8 +144,14 @@ impl From<ArrowError> for Error {
 }
 
 impl From<ParquetError> for Error {
+    /// This crate only writes Parquet.
     fn from(error: ParquetError) -> Self {
-        Self::Failed(error.to_string())
+        match error {
+            ParquetError::External(cause) => {
+                cause.downcast().map_or_else(|other| Self::Failed(other.to_string()), |cause| Self::Output(*cause))
+            }
+            other => Self::Failed(other.to_string()),
+        }
     }
 }
 

@@ -68,7 +68,10 @@ pub use rowback_engine::{
     RowDifference, Schema, SchemaDifference, ShardStatus, SourceStatus, Span, StatementId, StatementKind, Syncpoint,
     TableComparison, TableFilter, TableStatus, Unit, Verdict, VerifyReport,
 };
-pub use rowback_formats::{self as formats, GtidSet, TimeZone};
+pub use rowback_formats::{
+    Charset, Collation, ColumnType, Flavor, Gtid, GtidSet, IdentifierKind, IntWidth, Position, Sizing, TableName,
+    TimeZone,
+};
 pub use serve::{Certificate, ServeOptions, Server, User};
 pub use shards::Shards;
 pub use sql::{Limits, ResultColumn, Rows, ScriptStatement, Session, SessionOptions, StatementSplitter};

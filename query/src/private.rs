@@ -1,17 +1,24 @@
 //! Files that only their owner can read: those that hold rows, and the secrets that are made at the first start.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
 
+const MODE: u32 = 0o600;
+
 /// In place of any that is there.
 pub(crate) fn create(path: &Path) -> io::Result<File> {
-    writing().create(true).truncate(true).open(path)
+    let file = writing().create(true).truncate(true).open(path)?;
+    // It may be a terminal or a pipe.
+    if file.metadata()?.is_file() {
+        file.set_permissions(Permissions::from_mode(MODE))?;
+    }
+    Ok(file)
 }
 
 pub(crate) fn create_new(path: &Path) -> io::Result<File> {
@@ -19,7 +26,7 @@ pub(crate) fn create_new(path: &Path) -> io::Result<File> {
 }
 
 fn writing() -> OpenOptions {
-    File::options().write(true).mode(0o600).clone()
+    File::options().write(true).mode(MODE).clone()
 }
 
 /// The file's text. Of servers that start at once, all get that of the first to write it.

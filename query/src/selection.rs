@@ -1,6 +1,8 @@
 //! Which tables, columns and rows a command's patterns and conditions pick.
 
-use rowback_engine::TableFilter;
+use std::collections::HashSet;
+
+use rowback_engine::{Source, TableFilter};
 use rowback_formats::TableName;
 use wildmatch::WildMatch;
 
@@ -76,6 +78,26 @@ impl Selection {
             Some(idle) => Err(Error::Failed(format!("'{}' names nothing that is picked", idle.as_written))),
             None => Ok(()),
         }
+    }
+}
+
+/// A mistyped name must not let a command write, replace or give out the table that it was meant to spare. A pattern may
+/// well match nothing.
+pub(crate) fn check_spared(exclude_tables: &[String], source: &Source) -> Result<()> {
+    let plain = exclude_tables.iter().filter(|text| !text.contains(['*', '?'])).filter_map(|text| text.split_once('.'));
+    let mut doubted = Vec::from_iter(plain.map(|(database, table)| TableName::new(database, table)));
+    doubted.retain(|name| TableFilter::default().matches(name) && !source.excludes(name));
+    if doubted.is_empty() {
+        return Ok(());
+    }
+    let objects = source.objects(source.latest())?.into_iter().map(|(_, name, _)| name);
+    let known: HashSet<_> = source.past_definitions()?.into_iter().map(|(name, _)| name).chain(objects).collect();
+    let stored = |name: &TableName| TableName::new(source.stored_name(&name.database), source.stored_name(&name.table));
+    match doubted.iter().find(|name| !known.contains(&stored(name))) {
+        Some(name) => Err(Error::Usage(format!(
+            "--exclude-table {name} names no table that the archive has ever had\n  try:   rowback status, for their names"
+        ))),
+        None => Ok(()),
     }
 }
 

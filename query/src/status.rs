@@ -87,7 +87,7 @@ fn merge_problem(source: &SourceStatus) -> Option<String> {
 fn table_problem(source: &SourceStatus) -> Option<String> {
     const NAMED: usize = 5;
     let is_exact = |table: &TableStatus| table.coverage.last().is_some_and(|last| last.state == CoverageState::Exact);
-    let inexact = source.tables.iter().filter(|table| !table.dropped && !is_exact(table));
+    let inexact = source.tables.iter().filter(|table| !table.dropped && !table.excluded && !is_exact(table));
     let names = inexact.map(|table| &table.name).collect_vec();
     (!names.is_empty())
         .then(|| format!("{}: not known exactly at the latest point: {}", source.name, first_few(&names, NAMED)))

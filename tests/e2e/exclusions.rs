@@ -99,6 +99,46 @@ fn assert_rest_is_exact(archive: &Archive, server: &Server) -> Result<()> {
 }
 
 #[test]
+fn an_exclusion_that_names_no_table_of_the_dump_is_reported_once() -> Result<()> {
+    let archive = Archive::new()?;
+    let dump = archive.path().with_file_name("d.sql");
+    fs::write(&dump, "CREATE DATABASE d; CREATE TABLE d.vault (id INT); CREATE TABLE d.t (id INT);")?;
+    let flags = ["--exclude-table=d.vault", "--exclude-table=d.valt"];
+    let first = ingest(&archive, &[&dump], &flags)?.ends(0, &["d.valt names no table"])?;
+    assert!(!first.stderr.contains("d.vault names"), "{}", first.stderr);
+    assert!(!ingest(&archive, &[&dump], &flags)?.success()?.stderr.contains("names no table"));
+    Ok(())
+}
+
+#[test]
+fn a_restore_neither_brings_in_nor_wipes_what_is_excluded() -> Result<()> {
+    let (server, whole, partial) = (Server::start()?, Archive::new()?, Archive::new()?);
+    let long = "v".repeat(64);
+    server.run(format!(
+        "{} CREATE DATABASE d; USE d; CREATE TABLE users (id INT PRIMARY KEY, password TEXT, CHECK (id > 0));
+         CREATE TABLE {long} (v TEXT); INSERT INTO users VALUES (1, 'SECRET1'); INSERT INTO {long} VALUES ('SECRET2')",
+        logging_text(&server)
+    ))?;
+    let (url, table) = (server.url(), format!("--exclude-table=d.{long}"));
+    whole.snapshot(&server)?;
+    partial.follow_once(&url, &[&table, "--exclude-column=d.users.password", "--no-reach-back"])?.success()?;
+    let replace = |archive: &Archive, flags: &[&str]| {
+        archive.command("restore")?.args(["--target", &url, "--replace", "--yes"]).args(flags).outcome()
+    };
+    replace(&partial, &[])?.ends(1, &["lose the values of password"])?;
+    replace(&whole, &["--exclude-table=d.user"])?.ends(2, &["d.user names no table"])?;
+    replace(&whole, &[])?.success()?;
+    assert_eq!(server.run("SELECT password FROM d.users")?.text(), "SECRET1");
+
+    partial.follow_once(&url, &[])?.success()?;
+    assert_eq!(holding(&partial, SECRET)?, Vec::<PathBuf>::new());
+    assert_eq!(partial.text("SELECT * FROM d.users")?, "1");
+    partial.command("status")?.args(["--check", "--max-lag=1h"]).succeed()?;
+    let export = |flag| partial.command("export")?.args(["--format=sql", "--out=-", flag]).outcome();
+    export(&table)?.success().and(export("--exclude-table=d.user")?.ends(2, &["d.user names no table"])).map(drop)
+}
+
+#[test]
 fn what_is_excluded_later_stops_being_stored_and_is_never_served_stale() -> Result<()> {
     let (server, folder) = (Server::start()?, TempDir::new()?);
     server.run(BEFORE_DUMP.replace(SECRET, "early"))?;

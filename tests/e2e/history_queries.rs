@@ -153,6 +153,31 @@ fn diff_finds_its_pairs_among_zeros_of_both_signs() -> Result<()> {
 }
 
 #[test]
+fn an_interval_across_a_table_that_was_filled_beside_its_namesake_is_refused() -> Result<()> {
+    let (server, logs) = (Server::start()?, tempfile::tempdir()?);
+    server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); INSERT INTO d.t VALUES (1)")?;
+    let mut points = Vec::new();
+    for swap in ["DROP TABLE t; RENAME TABLE next TO t", "RENAME TABLE t TO aside, next TO t"] {
+        points.push(server.position()?);
+        server.run(format!("USE d; CREATE TABLE next LIKE t; INSERT INTO next VALUES (2); {swap}"))?;
+    }
+    let after = server.position()?;
+    server.run("INSERT INTO d.t VALUES (3)")?;
+    let archive = Archive::of(&server.copy_logs(logs.path())?)?;
+    for (since, until) in [(&points[0], &points[1]), (&points[1], &after)] {
+        for source in [
+            format!("diff('d.t', '{since}', '{until}')"),
+            format!("changes('d.t', '{since}', '{until}')"),
+            format!("d.t FOR SYSTEM_TIME BETWEEN '{since}' AND '{until}'"),
+        ] {
+            archive.sql(&format!("SELECT * FROM {source}"))?.ends(Archive::REFUSED, &["no single history"])?;
+        }
+    }
+    assert_eq!(archive.text(&format!("SELECT new_id FROM diff('d.t', '{after}', 'latest')"))?, "3");
+    Ok(())
+}
+
+#[test]
 fn diff_and_changes_pair_more_rows_than_fit_in_memory() -> Result<()> {
     let (server, logs) = (Server::start()?, tempfile::tempdir()?);
     server.run(

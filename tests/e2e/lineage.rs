@@ -77,6 +77,23 @@ fn a_snapshot_after_a_reset_is_not_filed_in_the_past() -> Result<()> {
 }
 
 #[test]
+fn a_later_dump_of_another_server_does_not_become_the_latest() -> Result<()> {
+    let (own, other, archive, folder) = (Server::start()?, Server::start()?, Archive::new()?, TempDir::new()?);
+    own.run(SCHEMA)?;
+    archive.follow_once(&own.url(), &[])?.success()?;
+    other.run(format!("{SCHEMA} DELETE FROM t WHERE id = 1; FLUSH BINARY LOGS; FLUSH BINARY LOGS"))?;
+    let dump = folder.path().join("other.sql");
+    other.dump(&dump)?;
+    let outcome = archive.ingest(&[dump])?;
+    // MariaDB's GTIDs do not tell its servers apart.
+    if own.flavor() != Flavor::Mariadb {
+        outcome.ends(1, &["another server"])?;
+        assert_eq!(archive.text("SELECT COUNT(*) FROM d.t")?, "2");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_table_that_was_loaded_again_is_compared_with_its_namesake() -> Result<()> {
     let server = Server::start()?;
     let mut history = History::of(&server)?;

@@ -115,6 +115,32 @@ fn an_export_keeps_trigger_order_view_columns_schedules_and_accents() -> Result<
 }
 
 #[test]
+fn a_view_that_the_snapshot_may_not_read_is_named_where_it_is_lacking() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); INSERT INTO d.t VALUES (1);
+        CREATE VIEW d.early AS SELECT id FROM d.t; CREATE USER reader@localhost;
+        GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO reader@localhost",
+    )?;
+    server.rotate().and_then(|()| server.purge_logs())?;
+    let url = server.url().replace("root", "reader");
+    archive.follow_once(&url, &[])?.success()?;
+    server.run("CREATE VIEW d.late AS SELECT id FROM d.t")?;
+    archive.follow_once(&url, &[])?.success()?;
+    archive.command("snapshot")?.args(["--source", &url]).succeed()?;
+
+    assert_eq!(archive.text("TABLE d.late")?, "1");
+    archive.sql("TABLE d.early")?.ends(3, &["may not read its definition"])?;
+    let export = archive.command("export")?.args(["--format=sql", "--out=-"]).outcome()?;
+    let script = export.ends(0, &["the view d.early is left out"])?.text();
+    assert!(script.contains("`late`") && !script.contains("`early`"), "{script}");
+    server.run("DROP VIEW d.early")?;
+    archive.follow_once(&url, &[])?.success()?;
+    assert_eq!(archive.text("SHOW TABLES FROM d")?, "late\nt");
+    Ok(())
+}
+
+#[test]
 fn a_snapshot_or_a_dump_of_one_table_leaves_the_other_objects_alone() -> Result<()> {
     let (server, archive, folder) = (Server::start()?, Archive::new()?, tempfile::tempdir()?);
     server.run(

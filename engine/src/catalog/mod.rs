@@ -28,7 +28,8 @@ pub(crate) use merge::{
     Union,
 };
 pub(crate) use objects::{ObjectRecord, Objects};
-pub(crate) use shadow::{is_retired_name_of, is_shadow_of, may_be_cut, shadowed_table, stems_of_helper};
+pub use shadow::{WORK_TABLE_PREFIX, work_table};
+pub(crate) use shadow::{is_retired_name_of, is_shadow_of, may_be_cut, shadowed_table, stem_of_work, stems_of_helper};
 pub(crate) use source::{
     DatabaseFact, DatabaseState, Mark, NameCase, SourceId, SourceRecord, SyncpointRecord, Verification,
 };

@@ -1,9 +1,29 @@
-//! The names that online schema changes give their tables: gh-ost's `_t_gho`, and pt-online-schema-change's `_t_new`.
+//! The names of tables that are filled to take another's place: gh-ost's `_t_gho`, pt-online-schema-change's `_t_new`,
+//! and those of our own restores.
 
 use rowback_formats::TableName;
 
 /// The tools cut a table's name short so that theirs stay within this.
 const MAX_NAME_CHARS: usize = 64;
+
+/// The start of the names of the tables that a restore makes for its own use.
+pub const WORK_TABLE_PREFIX: &str = "_rowback_";
+/// So much of a table's name leaves room for the `_chk_N` that the server adds to name a constraint.
+const WORK_STEM_CHARS: usize = 30;
+
+/// The name under which a restore fills `table`. It shows whose rows they are, so that an archive of that server can keep
+/// out what it excludes.
+pub fn work_table(table: &TableName, tag: u64) -> TableName {
+    let stem = format!("{:.WORK_STEM_CHARS$}", table.table);
+    // A name cannot end in a blank.
+    TableName::new(&table.database, format!("{WORK_TABLE_PREFIX}{tag:016x}_{stem}_"))
+}
+
+/// The table that `name` is the [`work_table`] of, and whether that may be only the start of its name.
+pub(crate) fn stem_of_work(name: &TableName) -> Option<(TableName, bool)> {
+    let (_, stem) = name.table.strip_prefix(WORK_TABLE_PREFIX)?.strip_suffix('_')?.split_once('_')?;
+    Some((TableName::new(&name.database, stem), stem.chars().count() == WORK_STEM_CHARS))
+}
 
 /// The table that `name` would be the new copy of.
 pub(crate) fn shadowed_table(name: &TableName) -> Option<TableName> {
@@ -52,6 +72,13 @@ fn stands_for(stem: &str, name: &TableName, table: &TableName) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_work_table_shows_as_much_of_its_tables_name_as_fits() {
+        let stem = |table: &str| stem_of_work(&work_table(&TableName::new("d", table), u64::MAX)).unwrap();
+        assert_eq!(stem("_a_b_"), (TableName::new("d", "_a_b_"), false));
+        assert_eq!(stem(&"é".repeat(64)), (TableName::new("d", "é".repeat(30)), true));
+    }
 
     #[test]
     fn only_the_tools_names_are_recognised() {

@@ -1,5 +1,7 @@
 //! A source: one server's line of logs and snapshots.
 
+use std::time::Duration;
+
 use rowback_formats::ddl::Context;
 use rowback_formats::{Collation, Flavor, GtidSet, TableName};
 use serde::{Deserialize, Serialize};
@@ -29,6 +31,9 @@ pub(crate) struct SourceRecord {
     /// In stamp order.
     pub databases: Vec<DatabaseFact>,
     pub exclusions: Exclusions,
+    /// How long the last follower that was told so was to keep the raw log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub raw_retain: Option<Duration>,
 }
 
 /// What the server makes of the case of tables' and databases' names.
@@ -125,7 +130,15 @@ impl SourceRecord {
             marks: Vec::new(),
             databases: Vec::new(),
             exclusions: Exclusions::default(),
+            raw_retain: None,
         }
+    }
+
+    /// A follower that is not told must not release what an earlier one was told to keep.
+    pub(crate) fn settle_raw_retain(&mut self, told: Option<Duration>) -> Duration {
+        const DEFAULT: Duration = Duration::from_secs(7 * 24 * 3600);
+        self.raw_retain = told.or(self.raw_retain);
+        self.raw_retain.unwrap_or(DEFAULT)
     }
 
     pub(crate) fn logs_whole_seconds(&self) -> bool {

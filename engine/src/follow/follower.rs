@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use itertools::Itertools;
 use tracing::{error, info, warn};
 
+use super::Retries;
 use super::bases::{Bases, Errand, Taken};
 use super::feed::Feed;
 use super::locate::{Locator, Start};
@@ -13,7 +14,6 @@ use super::scribe::{Dictation, Scribe, Written};
 use super::spool::Piece;
 use super::watch::Probe;
 use super::{FollowOptions, Monitor};
-use crate::backoff::Backoff;
 use crate::catalog::{Arrival, Sighting};
 use crate::ingest::find_source;
 use crate::server::{Server, Session, findings, lapse, require_followable};
@@ -26,9 +26,6 @@ const BUSY_INTERVAL: Duration = Duration::from_millis(400);
 /// How often the time is stored up to which an idle server is known.
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(20);
-const RETRY_WAITS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
-/// How many faults in a row end a follower that is to end anyway.
-const MAX_FAULTS_ONCE: u32 = 6;
 const MAX_WRITES_AT_END: usize = 32;
 const NAMED_TABLES: usize = 5;
 
@@ -87,22 +84,14 @@ impl<'a> Follower<'a> {
     }
 
     fn persevere(&mut self) -> Result<()> {
-        let mut retries = Backoff::new(RETRY_WAITS.0, RETRY_WAITS.1);
+        let mut retries = Retries::new(self.monitor, self.options.policy.once);
         loop {
             match self.step() {
                 Ok(Flow::Ended(outcome)) => return outcome,
-                Ok(Flow::GoesOn) if self.monitor.health().fault.is_none() => retries.reset(),
                 Ok(Flow::GoesOn) => {}
-                Err(fault) if fault.is_fatal() => return Err(fault),
-                Err(fault) if self.options.policy.once && retries.tries >= MAX_FAULTS_ONCE => return Err(fault),
                 Err(fault) => {
-                    let (wait, is_connected) = (retries.advance(), self.feed.as_ref().is_some_and(Feed::is_linked));
-                    warn!(retry_ms = wait.as_millis() as u64, "{fault}");
-                    self.monitor.update(|health| {
-                        (health.is_connected, health.fault, health.faults) =
-                            (is_connected, Some(fault.to_string()), health.faults + 1);
-                    });
-                    self.monitor.stop.sleep(wait)?;
+                    self.monitor.update(|health| health.is_connected = self.feed.as_ref().is_some_and(Feed::is_linked));
+                    retries.sit_out(fault)?;
                 }
             }
         }
@@ -225,7 +214,6 @@ impl<'a> Follower<'a> {
         self.caretaker
             .iter()
             .for_each(|caretaker| caretaker.spare_since(if needs_past { i64::MIN } else { now_micros }));
-        let raw_micros = i64::try_from(self.options.policy.raw_retain.as_micros()).unwrap_or(i64::MAX);
         self.last_piece = (Instant::now(), true);
         let dictation = Dictation {
             server: &feed.server,
@@ -234,7 +222,8 @@ impl<'a> Follower<'a> {
             probes: &feed.probes,
             unlogged: &feed.unlogged,
             sighting: Sighting { is_last, ..feed.sighting.clone() },
-            raw_until_micros: if needs_past { i64::MIN } else { now_micros.saturating_sub(raw_micros) },
+            raw_retain: self.options.policy.raw_retain,
+            needs_past,
         };
         let Some(written) = self.scribe.write(dictation)? else { return Ok(None) };
         feed.spool.settle(&piece, needs_past && !self.scribe.keeps_raw());

@@ -13,6 +13,7 @@ mod follower;
 mod locate;
 mod monitor;
 mod receiver;
+mod retries;
 mod scribe;
 #[cfg(test)]
 mod simulation;
@@ -23,6 +24,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 pub use monitor::{Health, Monitor};
+pub(crate) use retries::Retries;
 
 use self::follower::Follower;
 use crate::{Access, Archive, CompactOptions, Result, TableFilter};
@@ -48,8 +50,8 @@ pub struct FollowPolicy {
     pub reach_back: bool,
     /// How long history is kept. By default, for ever.
     pub retain: Option<Duration>,
-    /// How long a log file's own bytes are kept after its last commit.
-    pub raw_retain: Duration,
+    /// How long a log file's own bytes are kept after its last commit. The source remembers it; at first it is 7 days.
+    pub raw_retain: Option<Duration>,
     /// As [`CompactOptions::grace`].
     pub grace: Duration,
     /// Its id as a replica. By default a random one above two billion, which no other replica is likely to have.
@@ -64,7 +66,7 @@ impl Default for FollowPolicy {
             auto_snapshot: true,
             reach_back: true,
             retain: None,
-            raw_retain: Duration::from_secs(7 * 24 * 3600),
+            raw_retain: None,
             grace: CompactOptions::default().grace,
             server_id: None,
         }

@@ -39,8 +39,9 @@ pub(super) struct Dictation<'a> {
     /// What the server has executed and never logged.
     pub unlogged: &'a GtidSet,
     pub sighting: Sighting,
-    /// The raw log may go of the files that had ended by this time.
-    pub raw_until_micros: i64,
+    pub raw_retain: Option<Duration>,
+    /// Whether all of the raw log must stay for now.
+    pub needs_past: bool,
 }
 
 pub(super) struct Written {
@@ -106,7 +107,7 @@ impl Scribe {
         let reached = &dictation.probes[..dictation.probes.partition_point(is_reached)];
         reached.iter().filter_map(|probe| probe.time_micros).for_each(|micros| stream.vouch_until(micros));
         stream.note_unlogged(dictation.unlogged);
-        stream.release_raw(dictation.raw_until_micros)?;
+        stream.release_raw(dictation.raw_retain, dictation.needs_past)?;
         if !stream.publish(self.id, dictation.sighting, self.waiting.take().map(|(claim, _)| claim))? {
             return Ok(None);
         }

@@ -25,7 +25,7 @@ pub(crate) use replica::{ReplicaStatus, errant_gtids};
 pub(crate) use replication::LogStream;
 use serde::{Deserialize, Serialize};
 pub(crate) use session::{Session, address};
-pub(crate) use throttle::Throttle;
+pub use throttle::Throttle;
 pub(crate) use wire::Hangup;
 
 use crate::catalog::NameCase;

@@ -27,21 +27,15 @@ mod transcript;
 mod unions;
 
 use std::thread::ScopedJoinHandle;
-use std::time::Duration;
 
 use itertools::Itertools;
-use tracing::warn;
 use uuid::Uuid;
 
 use self::merger::Merger;
-use crate::backoff::Backoff;
 use crate::catalog::{GLOBAL_SOURCE, SourceId};
+use crate::follow::Retries;
 use crate::upkeep::{Caretaker, Duties};
 use crate::{Access, Archive, Error, FollowOptions, FollowPolicy, Monitor, Result};
-
-const RETRY_WAITS: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
-/// How many faults in a row end a merger that is to end anyway.
-const MAX_FAULTS_ONCE: u32 = 6;
 
 #[derive(Clone)]
 pub struct ShardOptions {
@@ -98,23 +92,13 @@ impl Archive {
 
 /// Repeats `attempt` until it says that it is done. Each starts from what the archive holds.
 fn persevere(monitor: &Monitor, is_once: bool, mut attempt: impl FnMut() -> Result<bool>) -> Result<()> {
-    let mut retries = Backoff::new(RETRY_WAITS.0, RETRY_WAITS.1);
+    let mut retries = Retries::new(monitor, is_once);
     monitor.update(|health| (health.source, health.is_merger) = (GLOBAL_SOURCE.into(), true));
     loop {
-        let fault = match attempt() {
+        match attempt().or_else(|fault| retries.sit_out(fault).map(|()| false)) {
             Ok(true) | Err(Error::Stopped) => return Ok(()),
-            Ok(false) => continue,
-            Err(fault) if fault.is_fatal() || (is_once && retries.tries >= MAX_FAULTS_ONCE) => return Err(fault),
-            Err(fault) => fault,
-        };
-        if monitor.health().fault.is_none() {
-            retries.reset();
-        }
-        let wait = retries.advance();
-        warn!(retry_ms = wait.as_millis() as u64, "{fault}");
-        monitor.update(|health| (health.fault, health.faults) = (Some(fault.to_string()), health.faults + 1));
-        if monitor.stopper().sleep(wait).is_err() {
-            return Ok(());
+            Ok(false) => {}
+            Err(fault) => return Err(fault),
         }
     }
 }

@@ -58,7 +58,7 @@ impl RangeReads {
         if session.query_one::<Option<u64>>(&format!("SELECT IS_USED_LOCK('{}')", self.mark))?.is_none() {
             return Err(Error::Input(format!("{} is not the one that the client reads", session.label())));
         }
-        let throttle = Throttle::new(self.bytes_per_second, archive.stop());
+        let throttle = Throttle::new(self.bytes_per_second, archive);
         self.ranges.iter().map(|range| range.read(&mut session, staging, self.piece_bytes, (&throttle, &()))).collect()
     }
 }

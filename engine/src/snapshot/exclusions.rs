@@ -16,9 +16,9 @@ pub(crate) fn review_exclusions(
     let (rules, mut notes) = (given.beyond(stored).collect_vec(), Vec::new());
     let tables = if rules.is_empty() { Vec::new() } else { survey::list(session, &TableFilter::default())?.1 };
     for rule in rules {
-        let (text, covered) = (&rule.text, tables.iter().filter(|table| rule.covers(&table.name)).collect_vec());
+        let covered = tables.iter().filter(|table| rule.covers(&table.name)).collect_vec();
         if covered.is_empty() {
-            notes.push(format!("the exclusion {text} names no table so far, and keeps nothing out"));
+            notes.push(rule.idle_table());
         } else if !rule.is_of_tables() {
             let may_have = |table: &&SurveyedTable| {
                 let def = survey::define(session, server, table)?.ok();

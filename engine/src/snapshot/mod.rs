@@ -129,7 +129,7 @@ impl<'a> Snapshot<'a> {
         let (session, server) = meet(&access.server)?;
         server.require_log(&session)?;
         let replica = access.replica.as_ref().map(meet).transpose()?.filter(|(_, replica)| !replica.is(&server));
-        let (throttle, notes) = (Throttle::new(access.max_bytes_per_second, archive.stop()), Vec::new());
+        let (throttle, notes) = (Throttle::new(access.max_bytes_per_second, archive), Vec::new());
         Ok(Self { archive, access, wanted, staging, progress, throttle, session, server, replica, notes })
     }
 

@@ -1,9 +1,10 @@
 //! A live server's views, routines and events.
 
+use itertools::Itertools;
 use mysql_async::Row;
 use rowback_formats::ddl::quote_table;
 use rowback_formats::ddl::{self, Context, Statement, quote_identifier, sql_mode};
-use rowback_formats::{Charset, ObjectChange, ObjectKind, TableName};
+use rowback_formats::{Charset, ObjectChange, ObjectKind, StoredObject, TableName};
 
 use crate::Result;
 use crate::ingest::CapturedDatabase;
@@ -29,16 +30,19 @@ pub(super) fn capture(
     let (mut changes, mut notes) = (Vec::new(), Vec::new());
     for kind in ObjectKind::ALL {
         let names = listed.iter().filter(|(keyword, ..)| keyword == kind.keyword());
-        let found: Vec<_> =
-            names.map(|(_, database, name)| define(session, server, kind, &TableName::new(database, name))).collect();
-        let hidden = found.iter().filter(|found| found.is_none()).count();
-        if hidden > 0 {
-            notes.push(format!("this user may not read {hidden} of the {kind} definitions, so they are left out"));
+        let names = names.map(|(_, database, name)| TableName::new(database, name));
+        let (found, withheld): (Vec<_>, Vec<_>) =
+            names.map(|name| define(session, server, kind, &name).ok_or(name)).partition_result();
+        if let count @ 1.. = withheld.len() {
+            notes.push(format!("this user may not read {count} of the {kind} definitions, so they are left out"));
         } else if kind != ObjectKind::Event || has_global_grant(session, "EVENT")? {
             let complete = databases.iter().filter(|database| database.complete);
             changes.extend(complete.map(|database| ObjectChange::Clear { kind, database: database.name.clone() }));
         }
-        changes.extend(found.into_iter().flatten());
+        // Their names are kept, so that a restore can say what it lacks. A definition from the log prevails.
+        let named =
+            |name| ObjectChange::Create { object: StoredObject::withheld(kind, name).into(), if_not_exists: true };
+        changes.extend(found.into_iter().chain(withheld.into_iter().map(named)));
     }
     Ok((changes, notes))
 }

@@ -57,7 +57,7 @@ impl Source {
         let (last, named) = self.last_era_named(name, a..=b)?;
         let mut stretches = self.succession(last, b)?;
         if with_namesakes {
-            self.reach_namesakes(&mut stretches, name, &named, a)?;
+            self.reach_namesakes(&mut stretches, name, &named, (a, b))?;
         }
         let earlier = &stretches[..stretches.len() - 1];
         let is_never_exact = |era: &Era| since.is_none() && era.known_until(self.logs()) < era.exact_from;

@@ -38,7 +38,7 @@ pub use log_settings::Logging;
 pub use logged::{LogRange, Logged};
 pub use points::PointSpec;
 pub use raw::{RawFile, RawLog};
-pub use recycle_bin::{LostTable, WORK_TABLE_PREFIX};
+pub use recycle_bin::LostTable;
 pub use sending::{DumpRequest, LogSender};
 pub use status::{FileInfo, FollowerStatus, MergeStatus, ShardStatus, SourceStatus, Span, Syncpoint, TableStatus};
 pub use table::Table;

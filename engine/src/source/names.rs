@@ -78,6 +78,16 @@ impl Source {
         Ok(eras.iter().flat_map(|era| &era.shapes).map(|shape| (shape.name.clone(), shape.def.clone())).collect())
     }
 
+    /// Whether it keeps all of a table out.
+    pub fn excludes(&self, name: &TableName) -> bool {
+        self.record().exclusions.has_table(name)
+    }
+
+    /// Whether it keeps out any table or column, and so any SQL text that could show them.
+    pub fn has_exclusions(&self) -> bool {
+        !self.record().exclusions.is_empty()
+    }
+
     /// Whether the server is known to have `lower_case_table_names`. Tables are found in any case then.
     pub fn folds_names(&self) -> bool {
         self.record().folds_names()

@@ -43,10 +43,13 @@ impl Source {
     }
 
     fn if_current(&self, object: StoredObject, since: Stamp, at: Stamp) -> Result<StoredObject> {
-        if self.logs().reach(since) >= at {
+        let cause = if object.is_withheld() {
+            "the user who took the snapshot may not read its definition; rowback doctor names the grant".into()
+        } else if self.logs().reach(since) < at {
+            format!("the log does not join that point to its definition at {}", self.record().place(since))
+        } else {
             return Ok(object);
-        }
-        let cause = format!("the log does not join that point to its definition at {}", self.record().place(since));
+        };
         Err(self.unknown_object(object.kind, &object.name, at, &cause)?)
     }
 

@@ -6,10 +6,7 @@ use serde::Serialize;
 
 use super::{Point, PointSpec, Source};
 use crate::catalog::{Cause, Era, EraId, is_retired_name_of, stems_of_helper};
-use crate::{Error, Result, Stamp};
-
-/// Of the tables that a restore makes and drops on a server, which may be a followed one.
-pub const WORK_TABLE_PREFIX: &str = "_rowback_";
+use crate::{Error, Result, Stamp, WORK_TABLE_PREFIX};
 
 /// A table as it was when it lost its rows.
 #[derive(Clone, Debug, Serialize)]

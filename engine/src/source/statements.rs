@@ -60,6 +60,9 @@ impl Source {
                 }
             }
         }
+        if stamp <= self.horizon() {
+            return Err(self.expired(id));
+        }
         Err(Error::Usage(format!(
             "there is no statement {id}; rowback log and the table rowback.statements have the ID of each"
         )))

@@ -76,6 +76,8 @@ pub struct TableStatus {
     /// Its last name.
     pub name: TableName,
     pub dropped: bool,
+    /// Whether the source keeps it out by now.
+    pub excluded: bool,
     pub size_bytes: u64,
     /// The files of changes that compaction has not folded into tiles.
     pub runs: u64,
@@ -194,6 +196,7 @@ impl Source {
         let syncpoint = eras.iter().filter_map(|era| syncpoints.get(&era.id)).max_by_key(|point| point.stamp);
         let syncpoint = syncpoint.map(|point| Syncpoint::of(point.clone(), &mut self.commits())).transpose()?;
         Ok(TableStatus {
+            excluded: self.excludes(&name),
             name,
             dropped: dropped.is_some(),
             size_bytes,

@@ -1,6 +1,7 @@
 //! The eras that make up a table's history. It follows the table through renames, but follows the name across the
 //! swap of an online schema change, where it is cut over from the old table to its copy.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -8,7 +9,7 @@ use rowback_formats::{TableDef, TableName};
 
 use super::Source;
 use crate::catalog::{Base, End, Ending, Era, is_retired_name_of, is_shadow_of};
-use crate::{Ordinal, Result, Stamp, Unknown};
+use crate::{Error, Ordinal, Result, Stamp, Unknown};
 
 /// An era, as far as it is part of one history.
 pub(super) struct Stretch {
@@ -52,45 +53,43 @@ impl Source {
     }
 
     /// Puts before a table's history those of the tables that were dropped under its name after `since`, as loading
-    /// a dump does. Without them, what they held at `since` would seem never to have been there.
+    /// a dump does. Without them, what they held at `since` would seem never to have been there, so any other table
+    /// that bore the name in the interval is a refusal.
     pub(super) fn reach_namesakes(
         &self,
         stretches: &mut Vec<Stretch>,
         name: &TableName,
         named: &[Era],
-        since: Stamp,
+        (since, until): (Stamp, Stamp),
     ) -> Result<()> {
         while let Some(Stretch { era: first, .. }) =
             stretches.first().filter(|first| first.era.base == Base::Empty && first.era.from > since)
         {
-            let given_up = |era: &Era| {
-                let renamed = era.renames().filter(|(_, from, _)| *from == name).map(|(stamp, ..)| stamp);
-                renamed.chain(era.dropped_as(name)).filter(|stamp| (since.next()..=first.from).contains(stamp)).max()
-            };
             let namesakes = named.iter().filter(|era| era.table != first.table && era.from < first.from);
-            let Some((stamp, namesake)) =
-                namesakes.filter_map(|era| Some((given_up(era)?, era))).max_by_key(|(stamp, _)| *stamp)
-            else {
-                break;
-            };
+            let Some((stamp, namesake)) = last_to_give_up(name, namesakes, since.next()..=first.from) else { break };
             let (old, new) = (namesake.last_shape().def.as_ref(), first.shapes[0].def.clone());
             let fits = old
                 .zip(new.as_ref())
                 .is_some_and(|(old, new)| old.columns.iter().all(|column| new.column_named(&column.name).is_some()));
             if stamp != namesake.end_stamp() || !fits {
-                let cause = format!(
-                    "until {} the name was another table's, which was renamed or had other columns",
-                    self.describe(stamp)?
-                );
-                let unknown = Unknown::new(format!("{name} has no single history over that interval"), cause);
-                return Err(unknown
-                    .with_remedy("an interval on either side of that point, or AS OF at both ends")
-                    .into());
+                return Err(self.no_single_history(name, stamp, "was renamed or had other columns")?);
             }
             stretches[0].earlier_names = new.into_iter().collect();
             stretches.splice(..0, self.succession(namesake.clone(), stamp.previous())?);
         }
-        Ok(())
+        let others = named.iter().filter(|era| stretches.iter().all(|own| own.era.table != era.table));
+        match last_to_give_up(name, others, since.next()..=until) {
+            Some((stamp, _)) => {
+                Err(self.no_single_history(name, stamp, "made way for one that was filled beside it")?)
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn no_single_history(&self, name: &TableName, stamp: Stamp, fate: &str) -> Result<Error> {
+        let cause = format!("until {} the name was another table's, which {fate}", self.describe(stamp)?);
+        let unknown = Unknown::new(format!("{name} has no single history over that interval"), cause);
+        Ok(unknown.with_remedy("an interval on either side of that point, or AS OF at both ends").into())
     }
 
     /// Which of a table's `eras` last took another table's place, when, and that table's era, ended there.
@@ -111,6 +110,19 @@ impl Source {
         }
         Ok(None)
     }
+}
+
+/// Which of `eras` was the last to be renamed or dropped from under `name` in an interval, and when.
+fn last_to_give_up<'a>(
+    name: &TableName,
+    eras: impl Iterator<Item = &'a Era>,
+    interval: RangeInclusive<Stamp>,
+) -> Option<(Stamp, &'a Era)> {
+    let given_up = |era: &'a Era| {
+        let renamed = era.renames().filter(|(_, from, _)| *from == name).map(|(stamp, ..)| stamp);
+        Some((renamed.chain(era.dropped_as(name)).filter(|stamp| interval.contains(stamp)).max()?, era))
+    };
+    eras.filter_map(given_up).max_by_key(|(stamp, _)| *stamp)
 }
 
 /// When, up to `until`, the era gave up `name` as an online schema change has it do: put aside, or dropped.

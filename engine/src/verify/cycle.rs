@@ -71,7 +71,7 @@ impl Archive {
     pub fn verify_continuously(&self, options: &VerifyOptions, pace: Pace, monitor: &Monitor) -> Result<()> {
         let Pace { max_load, is_beside_follower } = pace;
         let archive = self.serial().until(monitor.stopper());
-        let throttle = Throttle::new(options.access.max_bytes_per_second.or(Some(DEFAULT_RATE)), archive.stop());
+        let throttle = Throttle::new(options.access.max_bytes_per_second.or(Some(DEFAULT_RATE)), &archive);
         let (cycle, mut waits) =
             (Cycle { archive, options, max_load, monitor, throttle }, Backoff::new(REST, REST * 12));
         let (mut cursor, mut has_begun) = (cycle.load(), is_beside_follower);

@@ -72,7 +72,7 @@ impl Archive {
     ///
     /// What was equal becomes a syncpoint. Rows in which the source differs become suspect.
     pub fn verify(&self, options: &VerifyOptions, progress: &dyn Progress) -> Result<VerifyReport> {
-        let throttle = Throttle::new(options.access.max_bytes_per_second, self.stop());
+        let throttle = Throttle::new(options.access.max_bytes_per_second, self);
         let mut report = VerifyReport::default();
         for is_replica in options.sides() {
             let pass = Pass::begin(self, options, is_replica, (&throttle, progress))?;

@@ -107,6 +107,27 @@ impl fmt::Display for ObjectKind {
 }
 
 impl StoredObject {
+    /// One that a server lists, and whose definition it does not show.
+    pub fn withheld(kind: ObjectKind, name: TableName) -> Self {
+        Self {
+            kind,
+            default_database: name.database.clone(),
+            name,
+            heading: String::new(),
+            body: String::new(),
+            event: EventClauses::default(),
+            amendments: Vec::new(),
+            sql_mode: String::new(),
+            time_zone: None,
+            scheduled_seconds: None,
+        }
+    }
+
+    /// Whether only its kind and its name are known.
+    pub fn is_withheld(&self) -> bool {
+        self.heading.is_empty()
+    }
+
     /// The `CREATE` statement, and any `ALTER` of a routine since, to be run in its `default_database`.
     pub fn statements(&self) -> Vec<String> {
         let own = quote_identifier(&self.name.table);

@@ -7,7 +7,8 @@ use crate::{Error, Result};
 
 const GROUPS: [&str; 3] = ["client", "mysql", "rowback"];
 
-/// The names and values of the client's groups, in order.
+/// The names and values of the client's groups, in order. A name alone switches its option on, but for `password`, which
+/// then has a client ask for one.
 pub(super) fn read(file: &Path) -> Result<Vec<(String, String)>> {
     let mut options = Vec::new();
     read_into(file, &mut options, &mut Vec::new())?;
@@ -35,7 +36,8 @@ fn read_into(file: &Path, options: &mut Vec<(String, String)>, seen: &mut Vec<Pa
             wanted = Some(GROUPS.iter().any(|ours| ours.eq_ignore_ascii_case(group.trim())));
         } else if wanted.is_none() && !line.is_empty() {
             return Err(Error::unreadable(file, "it has an option before any group, such as [client]"));
-        } else if let Some((name, value)) = without_comment(line).split_once('=').filter(|_| wanted == Some(true)) {
+        } else if wanted == Some(true) && !["", "password"].contains(&without_comment(line).trim()) {
+            let (name, value) = without_comment(line).split_once('=').unwrap_or((without_comment(line), "1"));
             options.push((name.trim().to_owned(), unescape(unquote(value.trim()))));
         }
     }

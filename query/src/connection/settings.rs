@@ -20,6 +20,8 @@ pub(super) struct Settings {
     pub(super) ssl_ca: Option<PathBuf>,
     pub(super) ssl_cert: Option<PathBuf>,
     pub(super) ssl_key: Option<PathBuf>,
+    /// An option that asks for a check of the server's certificate that we cannot make.
+    pub(super) unheeded: Option<String>,
 }
 
 const VARIABLES: [(&str, &str); 5] = [
@@ -48,6 +50,10 @@ impl Settings {
             }
         }
         settings.set_url(&options.url)?;
+        if let Some(name) = settings.unheeded.as_ref().filter(|_| options.ssl_mode.is_none()) {
+            let remedy = "--ssl-mode to say how the server is checked, with --ssl-ca; or --no-defaults";
+            return Err(Error::Usage(format!("the option {name} is not supported\n  try:   {remedy}")));
+        }
         Ok(Self {
             socket: options.socket.clone().or(settings.socket),
             ssl_mode: options.ssl_mode.or(settings.ssl_mode),
@@ -97,6 +103,9 @@ impl Settings {
             "ssl-ca" => self.ssl_ca = Some(value.into()),
             "ssl-cert" => self.ssl_cert = Some(value.into()),
             "ssl-key" => self.ssl_key = Some(value.into()),
+            "ssl-verify-server-cert" if ["0", "off", "false"].contains(&&*value.to_lowercase()) => {}
+            "ssl-verify-server-cert" => self.ssl_mode = Some(SslMode::VerifyIdentity),
+            "ssl-capath" | "ssl-crl" | "ssl-crlpath" => self.unheeded = (!value.is_empty()).then(|| name.into()),
             _ => return Ok(false),
         }
         Ok(true)

@@ -45,6 +45,20 @@ fn an_authority_turns_verification_on() {
 }
 
 #[test]
+fn a_check_that_an_option_file_asks_for_is_made_or_refused() {
+    let mut options = ServerOptions::new("mysql://db");
+    let verified = resolve(&options, "[client]\npassword\nssl-verify-server-cert # MariaDB's").unwrap();
+    assert!(verified.ssl_opts().is_some_and(|tls| !tls.accept_invalid_certs() && !tls.skip_domain_validation()));
+    assert_eq!(verified.pass(), Some("from the environment"));
+    assert!(
+        resolve(&options, "[client]\nssl_verify_server_cert=OFF").unwrap().ssl_opts().unwrap().accept_invalid_certs()
+    );
+    assert!(resolve(&options, "[client]\nssl-capath=/certs").unwrap_err().to_string().contains("ssl-capath"));
+    options.ssl_mode = Some(SslMode::Required);
+    assert!(resolve(&options, "[client]\nssl-crl=/revoked").is_ok());
+}
+
+#[test]
 fn no_password_shows_in_an_error_or_in_debug() {
     for url in ["me:secret@db", "mysql://me:secret", "mysql://me:secret@db:x", "mysql://me:secret@db/shop"] {
         let options = ServerOptions::new(url);

@@ -21,9 +21,10 @@ impl Objects {
             match found {
                 _ if !wanted.takes_object(kind, &name) => {}
                 Ok(object) => objects.known.push(object.disabled()),
-                Err(_) => {
-                    objects.notes.push(format!("the {kind} {name} is left out: the log does not reach its definition"))
+                Err(rowback_engine::Error::Unknown(why)) => {
+                    objects.notes.push(format!("the {kind} {name} is left out: {}", why.cause));
                 }
+                Err(error) => return Err(error.into()),
             }
         }
         if objects.known.iter().any(|object| object.kind == ObjectKind::Event) {

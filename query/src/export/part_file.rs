@@ -108,3 +108,15 @@ fn write_parquet(
     writer.close()?;
     Ok(misfits)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_an_error_of_the_output() {
+        let file = PartFile { form: Form::Parquet { as_text: Misfits::new() }, columns: Vec::new() };
+        let outcome = file.write(std::iter::empty(), &mut [0; 4][..]);
+        assert!(matches!(outcome, Err(Error::Output(_))), "{outcome:?}");
+    }
+}

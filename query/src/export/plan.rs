@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 
 use super::objects::Objects;
 use super::{ExportFormat, ExportOptions, ExportReport};
-use crate::selection::Selection;
+use crate::selection::{Selection, check_spared};
 use crate::{Error, Result, ResultColumn, Rowback, Rows, SessionOptions};
 
 #[derive(Debug)]
@@ -64,6 +64,7 @@ impl Plan {
         let mut names = source.table_names(stamp)?;
         let point = source.describe(stamp)?;
         options.tables.iter().try_for_each(|pattern| check_matches(pattern, &names, &source, stamp))?;
+        check_spared(&options.exclude_tables, &source)?;
         names.retain(|name| selection.tables.matches(name));
 
         let table = |name| {

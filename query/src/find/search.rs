@@ -133,7 +133,9 @@ impl Search {
     pub(super) fn no_text(&self) -> String {
         let is_mysql = self.source.flavor() == Flavor::MySql;
         let setting = if is_mysql { "binlog_rows_query_log_events" } else { "binlog_annotate_row_events" };
-        format!("the server logged no SQL text for them; it does with {setting} = ON")
+        let withheld =
+            if self.source.has_exclusions() { ", or it was not stored, as it could show what is excluded" } else { "" };
+        format!("the server logged no SQL text for them{withheld}; it does with {setting} = ON")
     }
 
     /// Notes on names in the filter that no table or column has ever had.

@@ -1,12 +1,11 @@
 //! A table on the server that says how far a restore has come. A part's note commits with its rows.
 
-use std::hash::{Hash, Hasher};
-
 use rowback_engine::Stamp;
 use rowback_formats::TableName;
 use rowback_formats::checksum::Checksum;
 use rowback_formats::ddl::quote_table;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::statements::quoted;
 use crate::target::Target;
@@ -23,11 +22,9 @@ pub(super) struct Journal {
     run: u32,
 }
 
-/// The same on every run of one version of the program.
-pub(super) fn fingerprint(value: impl Hash) -> String {
-    let mut hasher = std::hash::DefaultHasher::new();
-    value.hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
+/// The same in every build, so that a newer program finds the work that an older one has left.
+pub(super) fn fingerprint(value: impl Serialize) -> u64 {
+    xxh3_64(&serde_json::to_vec(&value).unwrap_or_default())
 }
 
 impl Journal {
@@ -64,7 +61,7 @@ impl Journal {
     /// Ends any earlier attempt at a step. The server keeps the transaction of a machine that has died or stalled.
     pub(super) fn take_over(&self, target: &mut Target, step: &str) -> Result<()> {
         self.require_own_run(target)?;
-        let lock = quoted(&format!("rowback:{}", fingerprint((&self.name, step))));
+        let lock = quoted(&format!("rowback:{:016x}", fingerprint((&self.name, step))));
         if let Some(holder) = target.one::<Option<u64>>(&format!("SELECT IS_USED_LOCK({lock})"))? {
             target.run_unless(format!("KILL {holder}"), &[UNKNOWN_THREAD])?;
         }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use itertools::Itertools;
 use parking_lot::Mutex;
+use rowback_engine::Throttle;
 use rowback_formats::Column;
 use rowback_formats::checksum::{self, Checksum};
 use rowback_formats::ddl::quote_table;
@@ -13,7 +14,6 @@ use super::journal::fingerprint;
 use super::part::{LoadTask, PartLoad};
 use super::placement::Placement;
 use super::plan::Plan;
-use super::throttle::Throttle;
 use crate::export::{Part, TablePlan};
 use crate::remote::Work;
 use crate::statements::describing;
@@ -75,7 +75,7 @@ impl Plan {
         let lanes = lanes.sorted_by_key(|(_, lane)| std::cmp::Reverse(lane.len()));
         let (threads, lanes) = (connections.min(lanes.len()), Mutex::new(lanes));
         let (steps, may_load) = (self.journal.steps(target)?, target.one("SELECT @@local_infile")?);
-        let throttle = Throttle::new(self.options.writing.max_bytes_per_second);
+        let throttle = Throttle::new(self.options.writing.max_bytes_per_second, &self.job.plan.rowback.archive);
         let loading = Loading { plan: self, steps, may_load, threads, throttle, fault: None.into() };
         let work = || {
             let mut target = self.connect()?;
@@ -120,7 +120,8 @@ impl Loading<'_> {
     /// What an earlier run has loaded is of use if the table is still cut into the same parts.
     fn begin(&self, load: &Load<'_>, target: &mut Target) -> Result<()> {
         let (table, journal) = (load.placement, &self.plan.journal);
-        let cut = table.step(&format!("cut:{}", fingerprint(load.parts.iter().map(Part::fingerprint).collect_vec())));
+        let cut =
+            table.step(&format!("cut:{:016x}", fingerprint(load.parts.iter().map(Part::fingerprint).collect_vec())));
         let is_there = || format!("SELECT COUNT(*) FROM information_schema.tables WHERE {}", describing(&table.work));
         if self.steps.contains(&cut) && table.def.takes_foreign_keys() && target.one::<u64>(&is_there())? > 0 {
             return Ok(());
@@ -153,10 +154,9 @@ impl Loading<'_> {
         let delegate = || plan.job.delegate(part, task).or_else(|_| plan.job.delegate(part, task));
         // A worker that died would leave half of a part in a table without transactions.
         match if loading.is_atomic { delegate()? } else { None } {
-            Some((bytes, _)) => self.throttle.pay(bytes),
-            None => loading.run(plan.job.read(part), target, &self.throttle)?,
+            Some((bytes, _)) => Ok(self.throttle.pay(bytes)?),
+            None => loading.run(plan.job.read(part), target, &self.throttle).map(drop),
         }
-        Ok(())
     }
 
     /// A rename would leave other tables' foreign keys on the old table. With that dropped, they find the new by name.

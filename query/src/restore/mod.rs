@@ -18,7 +18,6 @@ mod referrers;
 mod rename;
 mod run;
 mod text;
-mod throttle;
 
 use std::fmt;
 

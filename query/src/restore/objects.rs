@@ -60,7 +60,7 @@ impl Plan {
         statements: impl IntoIterator<Item = String>,
         target: &mut Target,
     ) -> Result<()> {
-        let step = format!("object:{}", fingerprint(what));
+        let step = format!("object:{:016x}", fingerprint(what));
         let may_exist =
             !self.journal.claim(target, &step)? || (self.options.existing == Existing::Merge && what.0 != "TRIGGER");
         let harmless: &[u16] = if may_exist { &EXISTS } else { &[] };

@@ -58,6 +58,22 @@ impl Plan {
         }
     }
 
+    /// The archive could never give back what the server has in a column that it keeps out.
+    pub(super) fn guard_excluded_columns(&self) -> Result<()> {
+        for table in self.tables.iter().filter(|table| table.action == RestoreAction::Replace && !table.is_placed) {
+            let excluded = table.def.columns.iter().filter(|column| column.excluded && !column.is_generated());
+            if let names @ [_, ..] = &excluded.map(|column| &column.name).collect_vec()[..] {
+                return Err(Error::Failed(format!(
+                    "replacing {} would lose the values of {} for good\n  cause: the archive keeps them out\n  \
+                     try:   --merge, or --rename to restore beside it",
+                    table.name,
+                    first_few(names, LISTED)
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// A table's triggers go with it. That is meant where the archive knows that it had none such at the point.
     pub(super) fn guard_triggers(&mut self) -> Result<()> {
         let replaced = self.tables.iter().zip(&self.job.plan.tables);

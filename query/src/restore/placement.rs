@@ -1,6 +1,7 @@
 //! One table as it is to be on the server, and the statements that make it so step by step.
 
 use itertools::Itertools;
+use rowback_engine::work_table;
 use rowback_formats::ddl::{quote_identifier, quote_table};
 use rowback_formats::{Flavor, Index, IndexKind, TableDef, TableName, Trigger};
 
@@ -29,7 +30,7 @@ impl Placement {
     pub(super) fn new(
         table: &TablePlan,
         (options, renames): (&RestoreOptions, &Renames),
-        (work, flavor): (String, Flavor),
+        (job, flavor): (&str, Flavor),
         notes: &mut Vec<String>,
     ) -> Self {
         let (old, name) = (&table.name, renames.apply(&table.name));
@@ -58,13 +59,13 @@ impl Placement {
             def.triggers = def.triggers.iter().filter(|_| options.with_programs).map(moved).collect();
             def.options.retain(|option, _| !option.ends_with(" DIRECTORY"));
         }
-        let work = TableName::new(&name.database, work);
+        let work = work_table(&name, fingerprint((job, &name)));
         Self { name, work, def, action: RestoreAction::Create, is_first: false, is_placed: false, flavor }
     }
 
     /// The name of one of its steps in the journal.
     pub(super) fn step(&self, name: &str) -> String {
-        format!("{}:{name}", fingerprint(&self.name))
+        format!("{:016x}:{name}", fingerprint(&self.name))
     }
 
     /// With no more than loading needs.

@@ -52,12 +52,16 @@ impl Plan {
         let moment = plan_reading(&rowback, as_of, (&options, &renames))?;
 
         let mut notes = moment.report(0, moment.objects.notes.clone()).notes;
-        let place = |table: &export::TablePlan| {
-            let work = format!("{name}_{}", fingerprint(renames.apply(&table.name)));
-            Placement::new(table, (&options, &renames), (work, moment.flavor), &mut notes)
-        };
+        let place =
+            |table: &export::TablePlan| Placement::new(table, (&options, &renames), (&name, moment.flavor), &mut notes);
         let tables = moment.tables.iter().map(place).collect_vec();
         let objects = moved_objects(&moment, (&options, &renames), &mut notes);
+        let leaves_out = !options.tables.is_empty() || !options.exclude_tables.is_empty() || source.has_exclusions();
+        notes.extend((options.set_gtid_purged && leaves_out).then(|| {
+            "the server is marked as having every transaction, also those of what is left out; as a replica it must \
+             filter those tables"
+                .into()
+        }));
         let databases = databases(&moment, &renames);
         let report = RestoreReport {
             target: target.label.clone(),
@@ -91,6 +95,7 @@ impl Plan {
             report,
         };
         plan.meet_server(is_resumed && !is_stale)?;
+        plan.guard_excluded_columns()?;
         plan.guard_triggers()?;
         plan.note_what_stays()?;
         plan.count_rows()?;
@@ -134,11 +139,11 @@ fn check_usage(options: &RestoreOptions) -> Result<()> {
     Err(Error::Usage(wrong.into()))
 }
 
-/// The journal's name, and the start of the tables' while they are loaded. The same command has the same again.
+/// The journal's name. The same command has the same again.
 fn job_name(archive: &str, source: &str, options: &RestoreOptions) -> String {
     let RestoreOptions { tables, exclude_tables, conditions, renames, with_programs, existing, .. } = options;
     let what = (archive, source, tables, exclude_tables, conditions, renames);
-    format!("{WORK_TABLE_PREFIX}{}", fingerprint((what, with_programs, *existing as u8)))
+    format!("{WORK_TABLE_PREFIX}{:016x}", fingerprint((what, with_programs, *existing as u8)))
 }
 
 /// A restore reads what an export as SQL would.

@@ -10,7 +10,7 @@ use super::UndoOptions;
 use super::ddl::Ddl;
 use crate::find::{Found, Place, Search};
 use crate::patience::patiently;
-use crate::selection::Selection;
+use crate::selection::{Selection, check_spared};
 use crate::{Error, Result, Rowback};
 
 /// A change to a row: its commit, and its place there.
@@ -79,6 +79,7 @@ impl Scope {
             Ok((source, ranges))
         })?;
         let selection = Selection::new(&filter.tables, &filter.exclude_tables, &[], &filter.conditions)?;
+        check_spared(&filter.exclude_tables, &source)?;
         let (ddl, notes, stretches, touches) = Default::default();
         let rows = (!filter.conditions.is_empty()).then(HashMap::new);
         let mut scope = Self { source, statements: 0, ddl, notes, stretches, touches, rows, selection };

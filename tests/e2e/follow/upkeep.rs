@@ -42,6 +42,8 @@ fn expiry_asks_first_keeps_every_later_point_and_leaves_nothing_of_the_earlier()
     archive
         .sql(&format!("SELECT * FROM d.t AS OF POSITION '{}'", oldest.position))?
         .ends(Archive::REFUSED, &["expired"])?;
+    let statement = format!("--as-of={}/1", oldest.position);
+    archive.sql_command()?.args([&statement, "TABLE d.t"]).outcome()?.ends(Archive::REFUSED, &["expired"])?;
     assert_eq!(archive.text("SELECT v FROM d.t FOR SYSTEM_TIME ALL ORDER BY v")?, "11\n21");
     server.run("INSERT INTO d.t VALUES (5, 50)")?;
     archive.from_elsewhere()?.assert_holds(&[follower.catches_up(&archive, &server)?])?;
@@ -58,6 +60,20 @@ fn expiry_asks_first_keeps_every_later_point_and_leaves_nothing_of_the_earlier()
     };
     assert!(has(b"stays")? && !has(b"bygone")?);
     Ok(())
+}
+
+#[test]
+fn the_raw_logs_age_is_remembered_and_an_age_that_could_be_months_is_refused() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(SMALL)?;
+    let first = server.position()?.file;
+    let kept = format!("SELECT COUNT(*) FROM rowback.files WHERE kind = 'raw_log' AND from_position LIKE '{first}%'");
+    archive.follow_once(&server.url(), &["--retain=6m"])?.ends(2, &["6min", "6months"])?;
+    archive.follow_once(&server.url(), &["--raw-retain=0s"])?.success()?;
+    assert!(number(&archive, &kept)? > 0);
+    server.rotate()?;
+    let mut follower = archive.follow(&server.url(), &[])?;
+    follower.until("the first file is released", |_| Ok(number(&archive, &kept)? == 0))
 }
 
 #[test]

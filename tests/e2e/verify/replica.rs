@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use rowback_tests::{Archive, Flavor, Install, Server, Settings, eventually};
+use rowback_tests::{Archive, Flavor, Install, Run, Server, Settings, eventually};
 
 use super::drift::every_type;
 use super::{UNLOGGED, differences, report, table, verify};
@@ -38,6 +38,11 @@ fn the_fix_makes_a_drifted_replica_equal() -> Result<()> {
              INSERT INTO parent (id, name) VALUES (4, 'b'); INSERT INTO keyless VALUES (1), (5); DELETE FROM keyless WHERE n = 2"
         ))?;
         let (script, url, executed) = (tempfile::NamedTempFile::new()?, replica.url(), replica.gtids()?);
+        fs::write(&script, "x".repeat(100_000))?;
+        let mut unreachable = archive.command("verify")?;
+        unreachable.args(["--source", &source.url(), "--replica=mysql://?socket=/nowhere", "--fix-sql"]);
+        unreachable.arg(script.path()).outcome()?.ends(1, &[])?;
+        assert_eq!(fs::metadata(&script)?.len(), 100_000, "an earlier script is lost");
         let drifted =
             report(&archive, &source, &["--replica", &url, "--fix-sql", &script.path().to_string_lossy()], 1)?;
         assert_eq!(differences(&drifted, "d.types"), found, "{}", install.version);

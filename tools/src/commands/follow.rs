@@ -49,12 +49,12 @@ pub(crate) struct Follow {
     /// Stop at the position that the server has after any snapshot
     #[arg(long)]
     once: bool,
-    /// How long to keep history, such as 30d or 6months; m is minutes [default: for ever]
-    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    /// How long to keep history, such as 30d or 6months [default: for ever]
+    #[arg(long, value_name = "AGE", value_parser = parse_retention)]
     retain: Option<Duration>,
-    /// How long to keep the log's own bytes, for rowback binlog
-    #[arg(long, value_name = "AGE", default_value = "7d", value_parser = humantime::parse_duration)]
-    raw_retain: Duration,
+    /// How long to keep the log's own bytes, for rowback binlog. The source remembers it [default: 7d]
+    #[arg(long, value_name = "AGE", value_parser = parse_retention)]
+    raw_retain: Option<Duration>,
     /// How long replaced files stay for the queries that may still be reading them [default: 1h]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     grace: Option<Duration>,
@@ -178,6 +178,14 @@ impl Follow {
         (policy.retain, policy.raw_retain, policy.grace) =
             (self.retain, self.raw_retain, self.grace.unwrap_or(policy.grace));
         Ok(policy)
+    }
+}
+
+/// What is older is deleted unasked, so `6m` must not be taken for minutes where months were meant.
+fn parse_retention(text: &str) -> Result<Duration, String> {
+    match text.trim().strip_suffix('m').and_then(|number| number.trim().parse::<u8>().ok()) {
+        Some(number @ 1..=24) => Err(format!("write {number}min for minutes, or {number}months")),
+        _ => humantime::parse_duration(text).map_err(|error| error.to_string()),
     }
 }
 

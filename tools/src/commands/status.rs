@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use bytesize::ByteSize;
 use clap::Args;
 use indicatif::HumanDuration;
-use rowback::formats::Flavor;
+use rowback::Flavor;
 use rowback::{
     Coverage, CoverageState, Error, FollowerStatus, MergeStatus, Point, Result, Rowback, ShardStatus, SourceStatus,
     TableStatus,

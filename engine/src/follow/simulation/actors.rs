@@ -102,7 +102,8 @@ impl Actor {
             unlogged: &GtidSet::default(),
             // At its end, a follower does not wait for a dead writer's claim to run out.
             sighting: Sighting { is_last: random.random_ratio(1, 4), ..Sighting::default() },
-            raw_until_micros: i64::MIN,
+            raw_retain: None,
+            needs_past: true,
         };
         let is_taken = self.scribe.write(dictation)?.is_some();
         world.stored.fetch_max(if is_taken { logged + 1 } else { 0 }, SeqCst);

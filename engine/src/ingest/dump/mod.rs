@@ -21,8 +21,9 @@ pub(super) use self::window::KnownLog;
 
 use self::pieces::{Piece, confirm_labels, finish_table, piece_bytes, stage};
 use super::input::{ByteStream, DumpFiles, InputFile, sourced_path};
-use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema};
+use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema, find_source};
 use crate::catalog::NameCase;
+use crate::exclusions::Rule;
 use crate::store::Staging;
 use crate::work::Jobs;
 use crate::{Archive, Error, Progress, Result, Unit, snapshot};
@@ -88,6 +89,13 @@ impl<'a> Stager<'a> {
         Ok(useful)
     }
 
+    /// A note on each new exclusion that names none of a dump's tables, and so may be mistyped.
+    fn idle_exclusions(&self, dump: &Dump) -> Result<Vec<String>> {
+        let stored = find_source(self.archive, self.options.source.as_deref())?.0.exclusions;
+        let new = self.options.tables.exclusions.beyond(&stored).filter(|rule| rule.is_of_tables());
+        Ok(new.filter(|rule| !dump.tables.iter().any(|table| rule.covers(&table.name))).map(Rule::idle_table).collect())
+    }
+
     fn capture(&self, files: DumpFiles, is_alone: bool, notes: &mut Vec<String>) -> Result<Capture> {
         let label = files.label();
         let path = Path::new(&label);
@@ -106,6 +114,9 @@ impl<'a> Stager<'a> {
         }
         if dump.ends_without_delimiter {
             notes.push(format!("{label} ends in a statement with no semicolon; check that it is not cut off"));
+        }
+        if is_alone {
+            notes.extend(self.idle_exclusions(&dump)?);
         }
         let mut pieces = finished.into_iter().into_group_map_by(|piece| piece.table);
         let (mut tables, is_placed) = (Vec::new(), dump.position.is_some() || dump.gtids.is_some());

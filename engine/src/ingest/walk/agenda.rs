@@ -4,6 +4,7 @@ use rowback_formats::{GtidSet, Position};
 
 use super::Walk;
 use crate::catalog::{Base, Cause, DatabaseFact, DatabaseState, Ending, Era, EraId, Mark, ObjectRecord, Unlocked};
+use crate::ingest::draft::Draft;
 use crate::ingest::{Capture, CapturedTable, Place};
 use crate::{Error, Ordinal, Result, Stamp};
 
@@ -62,10 +63,26 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// A dump names no server, and a later position would make another's rows the latest. A follower knows its server.
+    fn check_kinship(&self, capture: &Capture) -> Result<()> {
+        let Some(own) = capture.gtids.as_ref().filter(|gtids| !gtids.is_empty() && self.delivery.follower.is_none())
+        else {
+            return Ok(());
+        };
+        let Draft { source, logs, .. } = &self.pipeline.timeline.draft;
+        let known = source.marks.iter().filter_map(|mark| mark.gtids.clone());
+        let mut known = known.chain(logs.values().map(|log| log.executed())).filter(|it| !it.is_empty()).peekable();
+        match known.peek().is_none() || known.any(|gtids| gtids.shares_origin(own)) {
+            true => Ok(()),
+            false => Err(source.foreign(&capture.label, "its GTIDs are all of servers that the archive has none of")),
+        }
+    }
+
     /// Gives a capture the stamps of its window, and notes what it says of the source as a whole.
     fn place(&mut self, capture: &Capture) -> Result<(Stamp, Stamp)> {
         let horizon = self.pipeline.timeline.draft.head.horizon.stamp;
         let reached = self.pipeline.timeline.draft.times_reached();
+        self.check_kinship(capture)?;
         self.pipeline.timeline.learn_case(capture.name_case, Stamp::ZERO);
         let source = &mut self.pipeline.timeline.draft.source;
         source

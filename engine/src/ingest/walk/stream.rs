@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rowback_formats::{GtidSet, Position, TableName};
 use uuid::Uuid;
@@ -16,6 +17,7 @@ use crate::ingest::input::LogInput;
 use crate::server::Server;
 use crate::stamp::Slot;
 use crate::store::Stowing;
+use crate::upkeep::micros_ago;
 use crate::{Archive, Error, Result, Stamp};
 
 pub(crate) struct Stream {
@@ -171,8 +173,10 @@ impl Stream {
         Some(self.walk.pipeline.timeline.draft.logs.get(&self.slot?)?.until_micros).filter(|micros| *micros > 0)
     }
 
-    /// Lets go of the raw log of the files that had ended by this time.
-    pub(crate) fn release_raw(&mut self, until_micros: i64) -> Result<()> {
+    /// Lets go of the raw log of the files that ended long enough ago, unless all of it is still needed.
+    pub(crate) fn release_raw(&mut self, retain: Option<Duration>, needs_past: bool) -> Result<()> {
+        let retain = self.walk.pipeline.timeline.draft.source.settle_raw_retain(retain);
+        let until_micros = if needs_past { i64::MIN } else { micros_ago(retain) };
         let (draft, merge) = (&self.walk.pipeline.timeline.draft, self.walk.archive.index().merge()?);
         let unmerged = merge.map_or(Stamp::OPEN, |(_, merge)| merge.needs_log_from(&draft.source.name));
         let earlier = draft.logs.range(..self.slot.unwrap_or(0).min(unmerged.slot())).map(|(_, log)| log);

@@ -40,7 +40,8 @@ impl Merger<'_> {
         let ([mut removed, mut added], archive) = (Default::default(), self.archive);
         if let Some(log) = &mut self.log {
             if self.released.is_none_or(|at| at.elapsed() >= RELEASE_INTERVAL) {
-                [removed, added] = log.release(archive, &self.unions.source, self.options.policy.raw_retain)?;
+                let retain = self.unions.source.settle_raw_retain(self.options.policy.raw_retain);
+                [removed, added] = log.release(archive, &self.unions.source, retain)?;
                 self.released = Some(Instant::now());
             }
             added.extend(log.take_records(until_micros)?);
