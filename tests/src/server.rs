@@ -125,7 +125,7 @@ impl Server {
         self.run(self.renamed_in_8_4(script, &renamed))
     }
 
-    /// As `kill -9` does.
+    /// As `kill -9` does. It may have ended already.
     pub fn kill(&mut self) -> Result<()> {
         self.process.0.kill()?;
         Ok(self.process.0.wait().map(drop)?)

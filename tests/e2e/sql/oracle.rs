@@ -9,7 +9,8 @@ use rowback_tests::{Archive, Flavor, Install, Outcome, Run, Server, Settings, To
 const END: &str = "end of the answer";
 const SHOWN_DIFFERENCES: usize = 60;
 /// Errors that come of the server's plan, and not of the query.
-const SERVER_FAULTS: [&str; 3] = ["Duplicate entry", "Got error 124", "Query execution was interrupted"];
+const SERVER_FAULTS: [&str; 4] = ["Duplicate entry", "Got error 124", "Query execution was interrupted", CRASH];
+const CRASH: &str = "The server crashed";
 
 /// The lines that `mysql --batch -N` prints, or an error's message.
 pub(super) type Reply = Result<Vec<String>, String>;
@@ -71,13 +72,28 @@ impl Oracle {
 
     /// One session runs all of them.
     pub(super) fn server_replies(&self, queries: &[String]) -> Result<Vec<Reply>> {
+        let outcome = self.ask_server(queries)?;
+        all_replies(queries, &outcome, server_error)
+    }
+
+    /// For queries that set nothing. A few end the server, which is then started again and given `setup` once more.
+    pub(super) fn server_replies_through_crashes(&mut self, setup: &str, queries: &[String]) -> Result<Vec<Reply>> {
+        let mut all = Vec::new();
+        loop {
+            self.server.run(setup)?;
+            all.extend(replies(&self.ask_server(&queries[all.len()..])?, server_error));
+            if all.len() == queries.len() {
+                return Ok(all);
+            }
+            all.push(Err(CRASH.into()));
+            self.server.kill().and_then(|()| self.server.start_again())?;
+        }
+    }
+
+    fn ask_server(&self, queries: &[String]) -> Result<Outcome> {
         let mut client = self.server.connect(Tool::Client);
         client.args(["--batch", "--force", "-N", "--init-command=SET time_zone = '+00:00'", &self.database]);
-        let outcome = client.feed(script(queries).as_bytes())?;
-        replies(queries, &outcome, |line| {
-            let (line_number, message) = line.split_once(" at line ")?.1.split_once(": ")?;
-            Some((line_number.parse().ok()?, message))
-        })
+        client.feed(script(queries).as_bytes())
     }
 
     pub(super) fn archive_replies(&self, queries: &[String]) -> Result<Vec<Reply>> {
@@ -85,7 +101,7 @@ impl Oracle {
         client.args(["--force", "-N", "--database", &self.database]);
         let outcome =
             client.args(self.past.iter().flat_map(|point| ["--as-of", point])).feed(script(queries).as_bytes())?;
-        replies(queries, &outcome, |line| {
+        all_replies(queries, &outcome, |line| {
             let (number, message) = line.strip_prefix("error in statement ")?.split_once(": ")?;
             Some((number.parse().ok()?, message))
         })
@@ -167,16 +183,30 @@ fn script(queries: &[String]) -> String {
     })
 }
 
-/// `error` reads a statement's number and a message from a line of standard error.
-fn replies(queries: &[String], outcome: &Outcome, error: fn(&str) -> Option<(usize, &str)>) -> Result<Vec<Reply>> {
+/// Reads a statement's number and a message from a line of standard error.
+type ErrorReader = fn(&str) -> Option<(usize, &str)>;
+
+fn server_error(line: &str) -> Option<(usize, &str)> {
+    let (line_number, message) = line.split_once(" at line ")?.1.split_once(": ")?;
+    Some((line_number.parse().ok()?, message))
+}
+
+fn all_replies(queries: &[String], outcome: &Outcome, error: ErrorReader) -> Result<Vec<Reply>> {
+    let all = replies(outcome, error);
+    ensure!(all.len() == queries.len(), "no answer to {:?}:\n{:.999}", queries.get(all.len()), outcome.stderr);
+    Ok(all)
+}
+
+/// As far as they are whole.
+fn replies(outcome: &Outcome, error: ErrorReader) -> Vec<Reply> {
     let errors: HashMap<_, _> = outcome.stderr.lines().filter_map(error).collect();
     let escaped = |chunk: std::str::Utf8Chunk<'_>| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
     let text = String::from_iter(outcome.stdout.utf8_chunks().map(escaped));
-    let answers = Vec::from_iter(text.split_terminator(&format!("{END}\n")));
-    ensure!(answers.len() == queries.len(), "no answer to {:?}:\n{:.999}", queries.get(answers.len()), outcome.stderr);
+    let end = format!("{END}\n");
+    let answers = text.split_inclusive(&end).filter_map(|answer| answer.strip_suffix(&end));
     let reply = |(answer, number): (&str, usize)| match errors.get(&number) {
         Some(message) => Err((*message).to_owned()),
         None => Ok(answer.split_terminator('\n').map(String::from).collect()),
     };
-    Ok(answers.into_iter().zip((1..).step_by(2)).map(reply).collect())
+    answers.zip((1..).step_by(2)).map(reply).collect()
 }

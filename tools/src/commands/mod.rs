@@ -106,7 +106,7 @@ impl Command {
             Self::Ingest(command) => command.run(global.open().await?).await,
             Self::Snapshot(command) => command.run(global.open().await?).await,
             Self::Status(command) => command.run(global.open().await?).await,
-            Self::Sql(command) => command.run(global.open().await?).await,
+            Self::Sql(command) => command.run(global).await,
             Self::Log(command) => command.run(global.open().await?).await,
             Self::Undo(command) => command.run(global.open().await?).await,
             Self::Bin(command) => command.run(global.open().await?).await,

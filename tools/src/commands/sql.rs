@@ -6,9 +6,10 @@ use std::collections::HashSet;
 use std::io::{self, BufRead, IsTerminal, Read};
 
 use clap::{Args, ValueEnum};
-use rowback::{Error, Format, Result, Rowback, ScriptStatement, Session, SessionOptions, StatementSplitter};
+use rowback::{Error, Format, Result, ScriptStatement, Session, SessionOptions, StatementSplitter};
 
-use crate::arguments::{ClusterFlags, PointFlags};
+use crate::allocator;
+use crate::arguments::{ClusterFlags, Global, PointFlags};
 use crate::examples;
 use crate::progress::Watch;
 use crate::terminal;
@@ -85,8 +86,11 @@ struct Runner {
 }
 
 impl Sql {
-    pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let (rowback, watch) = Watch::new(self.cluster.apply(rowback).await?);
+    pub(crate) async fn run(self, global: &Global) -> Result<()> {
+        if global.memory < allocator::ROOMY_BYTES {
+            allocator::be_frugal(50);
+        }
+        let (rowback, watch) = Watch::new(self.cluster.apply(global.open().await?).await?);
         let as_of = self.point.read(&rowback).await?;
         let session = rowback.session(SessionOptions { database: self.database, as_of, ..Default::default() }).await?;
         let format = FormatFlag::or_default(self.format);

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use memchr::memmem;
 use rowback_formats::{Charset, Value};
 
-use super::kernel::{MAX_STRING_BYTES, Operand, map_all, map_to_optional_string};
+use super::kernel::{MAX_STRING_BYTES, Operand, map_all, map_to_optional_string, refusing};
 use super::number::integer;
 use super::string::{self, Units, under_first};
 use super::{BINARY, Coercibility, Locale, Typed, literal, text_type};
@@ -71,7 +71,12 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
         ("repeat", [text, count]) => repeat(text, whole(count)?, locale)?,
         ("space", [count]) => repeat(space, whole(count)?, locale)?,
         ("lpad" | "rpad", [text, length, filler]) => {
-            pad(name == "lpad", under_first([text, filler], locale)?, whole(length)?)?
+            // The server appends to a number's digits in place, and some functions then take all of it for latin1.
+            let is_in_place = name == "rpad" && !text.is_string();
+            let [text, filler] = under_first([text, filler], locale)?;
+            let what = "RPAD of a number or a date with other than ASCII, without a CAST,";
+            let filler = if is_in_place { refusing(filler, what, |it| !it.bytes().is_ascii()) } else { filler };
+            pad(name == "lpad", [text, filler], whole(length)?)?
         }
         _ => return Ok(None),
     }))

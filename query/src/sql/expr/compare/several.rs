@@ -35,6 +35,7 @@ pub(crate) fn between(value: Typed, low: Typed, high: Typed, locale: &Locale) ->
     let is_date = |bound: &Typed| bound.is_temporal() && !bound.is_time();
     if value.is_string() && !value.is_null() && (is_date(&low) && high.is_string() || low.is_string() && is_date(&high))
     {
+        Claim::settled(operands, locale)?;
         let [value, low, high] = [value, low, high].map(|operand| temporal::compared_date(operand, locale));
         return between(value?, low?, high?, locale);
     }
