@@ -96,8 +96,8 @@ impl Overlap {
     }
 }
 
-/// Has `rewrite` make one file of each overlap, until at most `depth` files hold any one key. It rewrites no more than
-/// that takes, the smallest first. With a depth of 1, they come out in key order.
+/// Has `rewrite` make one file of each overlap, until at most `depth` files hold any one key. With a depth of 1, they
+/// come out in key order.
 pub(crate) fn disjoin<F: AsRef<SortedFile>>(
     sources: Vec<F>,
     depth: usize,
@@ -108,11 +108,9 @@ pub(crate) fn disjoin<F: AsRef<SortedFile>>(
     let mut sequences = into_sequences(sources);
     while sequences.len() > depth {
         staging.flush()?;
-        sequences.sort_by_cached_key(|files| files.iter().map(|file| file.as_ref().decoded_bytes).sum::<u64>());
-        let (mut merged, mut rest) = (Vec::new(), sequences.into_iter());
-        while rest.len() > 1 && merged.len() + rest.len() > depth {
-            let count = FAN_IN.min(merged.len() + rest.len() - depth + 1);
-            let group: Vec<F> = rest.by_ref().take(count).flatten().collect();
+        let mut merged = Vec::new();
+        for group in &sequences.into_iter().chunks(FAN_IN) {
+            let group: Vec<F> = group.flatten().collect();
             let sorted = || group.iter().map(AsRef::as_ref);
             let overlap = |keys: KeyRange| {
                 let inside = sorted().filter(|file| file.keys.overlaps(&keys)).collect_vec();
@@ -122,7 +120,7 @@ pub(crate) fn disjoin<F: AsRef<SortedFile>>(
             let overlaps = cut_by_size(sorted(), &KeyRange::default(), file_bytes).into_iter().map(overlap);
             merged.push(rewrite(overlaps.collect())?.into_iter().flatten().collect());
         }
-        sequences = merged.into_iter().chain(rest).collect();
+        sequences = merged;
     }
     Ok(sequences.into_iter().flatten().collect())
 }

@@ -22,6 +22,8 @@ use crate::store::{FileRef, ObjectKind, Staging};
 
 /// A page is the least that a look-up decodes.
 pub(super) const PAGE_ROWS: usize = 4096;
+/// A run is read in thin slices, one for each tile below it, and each slice decodes a page of every column.
+const RUN_PAGE_ROWS: usize = 1024;
 /// Up to 256 KiB zstd takes shorter matches, which make text no smaller and slower to unpack.
 const PAGE_BYTES: usize = 320 << 10;
 /// Setting zstd up for a column takes longer than writing or reading one this small, and saves less than its footer.
@@ -44,7 +46,7 @@ pub(super) fn write(kind: ObjectKind, fields: Vec<Field>, arrays: Vec<ArrayRef>,
         .fold(parquet_properties(&batch), |properties, (field, _)| {
             properties.set_column_compression(field.name().as_str().into(), Compression::UNCOMPRESSED)
         })
-        .set_data_page_row_count_limit(PAGE_ROWS)
+        .set_data_page_row_count_limit(if kind == ObjectKind::Run { RUN_PAGE_ROWS } else { PAGE_ROWS })
         .set_data_page_size_limit(PAGE_BYTES)
         .set_column_dictionary_enabled(key(), false)
         .set_column_encoding(

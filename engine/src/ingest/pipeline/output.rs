@@ -12,7 +12,7 @@ use crate::ingest::draft::Draft;
 use crate::store::Staging;
 use crate::work::{Budget, Jobs};
 
-/// An era's runs double in size after each so many, so that fewer of a long log's must be merged again.
+/// An era's runs double in size after each so many, so that a long log leaves fewer to merge.
 const RUNS_PER_DOUBLING: usize = 16;
 const MAX_DOUBLINGS: usize = 2;
 
