@@ -174,6 +174,9 @@ pub(super) fn large_queries_give_the_servers_answers_or_fail_for_lack_of_memory(
         "SELECT COUNT(*), SUM(y.id) FROM t x LEFT JOIN t y ON y.k = x.id - 100 WHERE x.id < 900",
         "SELECT COUNT(*) FROM t x WHERE id % 9 = 0 AND NOT EXISTS (SELECT 1 FROM t WHERE id = x.k * 7)",
         "SELECT SUM((SELECT COUNT(*) FROM t WHERE k <=> x.k)) FROM t x WHERE k = 9 OR k IS NULL",
+        "SELECT SUM((SELECT id FROM t WHERE k = x.id ORDER BY id LIMIT 1)) FROM t x WHERE id < 40",
+        "SELECT SUM((SELECT id FROM t WHERE k = x.id LIMIT 1, 1)) FROM t x WHERE id < 40",
+        "SELECT SUM(y.id) FROM t x, LATERAL (SELECT id FROM t WHERE k = x.id ORDER BY id LIMIT 2) y WHERE x.id < 40",
     ];
     oracle.compare(&queries.map(String::from), |_, _| {})?.require(100)?;
     // What one point's scan has learnt of the rows must not be used at another.

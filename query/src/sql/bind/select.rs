@@ -13,7 +13,7 @@ use super::rollup::Rollup;
 use super::scope::{Named, NaturalOrder, Outside, Relation, Scope, find};
 use super::subquery::{Attachment, is_correlated};
 use super::{Binder, grouping, information, rounding};
-use crate::sql::expr::{Typed, decimal, keys};
+use crate::sql::expr::{BIGINT, Typed, decimal, keys};
 use crate::sql::refusal::{refuse_any, unsupported};
 use crate::sql::syntax::ast::{self, GroupByExpr, SelectItem, SelectItemQualifiedWildcardKind};
 use crate::sql::syntax::{excerpt, name_parts, unwrapped};
@@ -324,7 +324,15 @@ impl Select {
     fn use_natural_order(&mut self) {
         let is_plain = !self.is_grouped() && !self.is_distinct;
         let Some(natural) = self.from.natural_order.take().filter(|_| is_plain) else { return };
-        let is_unjoined = self.filter_attachments.is_empty() && self.attachments.is_empty() && self.windows.is_empty();
+        let attachments = [&self.filter_attachments, &self.row_attachments, &self.attachments];
+        let is_unjoined = attachments.iter().all(|it| it.is_empty()) && self.windows.is_empty();
+        // A correlated block is computed for all outer rows at once, where only a sort keeps an order.
+        if self.filter.iter().any(Expr::contains_outer) {
+            if self.order.is_empty() && self.slice.fetch.is_some() {
+                self.order = natural.sorted_by.into_iter().map(|key| (Typed::column(key, BIGINT), true)).collect();
+            }
+            return;
+        }
         let is_sorted = self.order.len() <= natural.sorted_by.len()
             && self.order.iter().zip(&natural.sorted_by).all(|((key, ascending), own)| *ascending && key.expr == *own);
         if self.order.is_empty() || is_sorted && is_unjoined {

@@ -214,10 +214,24 @@ impl Unnester<'_> {
         else {
             return Err(unsupported("a LIMIT that varies"));
         };
-        let order = if let LogicalPlan::Sort(sort) = &*limit.input { sort.expr.clone() } else { Vec::new() };
+        let order = match &*limit.input {
+            LogicalPlan::Sort(sort) => sort.expr.clone(),
+            other if is_sorted_within(other) => {
+                return Err(unsupported("a LIMIT on the order of an inner query, in a correlated subquery,"));
+            }
+            _ => Vec::new(),
+        };
         let (numbered, number) = self.binder.number_rows(input, keys, order)?;
         let last = fetch.map(|fetch| number.clone().lt_eq(lit((skip + fetch) as u64)));
         plan::filter(numbered, last.into_iter().chain([number.gt(lit(skip as u64))]).collect())
+    }
+}
+
+fn is_sorted_within(plan: &LogicalPlan) -> bool {
+    use LogicalPlan::{Filter, Limit, Projection, Sort, SubqueryAlias};
+    match plan {
+        Projection(_) | Filter(_) | Limit(_) | SubqueryAlias(_) => is_sorted_within(plan.inputs()[0]),
+        other => matches!(other, Sort(_)),
     }
 }
 
