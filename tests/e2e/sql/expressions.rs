@@ -112,6 +112,12 @@ fn accidents_of_the_servers_code_are_refused_by_name() -> Result<()> {
         ("JSON_ARRAY(COALESCE(1e0, c))", "between text and a double"),
         ("MAKETIME(CAST(de AS DOUBLE), 1, 1)", "a CAST to DOUBLE"),
         ("IF(id > 1, g, -2.5) | 0", "a fraction from a choice"),
+        (
+            "(SELECT id FROM (SELECT id FROM t own WHERE own.i > t.i ORDER BY de) sorted LIMIT 1)",
+            "the order of an inner query",
+        ),
+        ("UNIX_TIMESTAMP(IF(id > 1, 0, b))", "a choice that spells no moment"),
+        ("IF(id = 3, dated, dt) >= dt", "spells a partial one"),
         ("CONVERT(RPAD(id, 3, 'ß') USING latin1)", "RPAD of a number"),
         ("IF(id % 2, -2.5, c) << 3", "a choice between text and a number"),
         ("CAST(CASE WHEN id % 2 THEN 2.5 ELSE c END AS SIGNED)", "a choice between text and a number"),

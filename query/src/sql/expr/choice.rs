@@ -77,6 +77,8 @@ pub(crate) fn case(conditions: Vec<Expr>, results: Vec<Typed>, locale: &Locale) 
     let mut chosen = choose(conditions.clone(), results.clone(), locale)?;
     if number::is_spelled(&chosen) && results.iter().any(|result| result.form == Form::NullIfText) {
         chosen.form = Form::NullIfText;
+    } else if chosen.is_string() && chosen.form == Form::Converted {
+        chosen.form = Form::ConvertedInCase;
     }
     let differs = |result: &Typed| {
         let is_float = matches!(result.data_type, ColumnType::Float { .. });

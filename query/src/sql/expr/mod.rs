@@ -119,6 +119,8 @@ pub(super) enum Form {
     /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
     /// may go back to what it was.
     Converted,
+    /// Such a string from `IF` or `CASE`, whose zero date MySQL may compare as NULL.
+    ConvertedInCase,
     /// Such a string that may have been a number or a date, each of which MySQL reads as a date in its own way.
     ConvertedEither,
     /// Such a string that may have been a double, whose digits MySQL then takes for binary in JSON.
@@ -132,7 +134,7 @@ pub(super) enum Form {
 
 impl Form {
     fn is_converted(self) -> bool {
-        matches!(self, Self::Converted | Self::ConvertedEither | Self::ConvertedDouble)
+        matches!(self, Self::Converted | Self::ConvertedInCase | Self::ConvertedEither | Self::ConvertedDouble)
     }
 }
 

@@ -146,7 +146,7 @@ fn instant(local: DateTime, zone: TimeZone) -> Result<Option<i64>> {
 }
 
 fn unix_timestamp(time: Typed, locale: &Locale) -> Result<Typed> {
-    let (precision, zone) = (precision(&time, false), locale.zone);
+    let (precision, zone, is_chosen) = (precision(&time, false), locale.zone, time.is_choice());
     let result = if precision == 0 { BIGINT } else { Digits::new(12, precision).column_type() };
     let (time, spelling) = match time.data_type {
         ColumnType::Timestamp { .. } => {
@@ -160,6 +160,7 @@ fn unix_timestamp(time: Typed, locale: &Locale) -> Result<Typed> {
     };
     Ok(map("unix_timestamp", [time], result, move |[time]| {
         let instant = spelling.date(time, zone).map_or(Ok(None), |it| instant(it.time, zone))?;
+        refuse_any(&[(is_chosen && instant.is_none(), "UNIX_TIMESTAMP of a choice that spells no moment")])?;
         Ok(seconds_value(instant.unwrap_or(0).into(), precision))
     }))
 }

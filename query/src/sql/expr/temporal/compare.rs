@@ -72,7 +72,11 @@ pub(crate) fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
     }
     let ((value, spelling), zone) = (Spelling::of_compared_date(value, locale)?, locale.zone);
     let (is_column, allows_partial) = (value.form == Form::Column, locale.allows_partial_dates);
-    let is_allowed = move |time: DateTime| !is_partial(time.date) || time == DateTime::default() || allows_partial;
+    let allows_zero = locale.allows_zero_dates || value.form != Form::ConvertedInCase;
+    let is_allowed = move |time: DateTime| match time == DateTime::default() {
+        true => allows_zero,
+        false => !is_partial(time.date) || allows_partial,
+    };
     match (value.constant(), spelling) {
         (Some(Value::Null), _) => literal::null_of(&ColumnType::Date),
         (Some(written), Spelling::Text) => {
@@ -95,7 +99,7 @@ pub(crate) fn compared_date(value: Typed, locale: &Locale) -> Result<Typed> {
             )
         }
         (None, _) => Ok(map(
-            &format!("compared_date[{is_column}]"),
+            &format!("compared_date[{is_column},{allows_zero}]"),
             [value],
             ColumnType::DateTime { precision: 6 },
             move |[text]| {
