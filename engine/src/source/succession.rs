@@ -53,8 +53,8 @@ impl Source {
     }
 
     /// Puts before a table's history those of the tables that were dropped under its name after `since`, as loading
-    /// a dump does. Without them, what they held at `since` would seem never to have been there, so any other table
-    /// that bore the name in the interval is a refusal.
+    /// a dump does. Without them, what they held at `since` would seem never to have been there. So it is a refusal
+    /// if the table was made while another still bore the name.
     pub(super) fn reach_namesakes(
         &self,
         stretches: &mut Vec<Stretch>,
@@ -66,6 +66,12 @@ impl Source {
             stretches.first().filter(|first| first.era.base == Base::Empty && first.era.from > since)
         {
             let namesakes = named.iter().filter(|era| era.table != first.table && era.from < first.from);
+            let bears_name = |era: &Era| era.spans(first.from) && era.shape_at(first.from).name == *name;
+            if first.shapes[0].name != *name && namesakes.clone().any(bears_name) {
+                let others = named.iter().filter(|era| era.table != first.table);
+                let stamp = last_to_give_up(name, others, first.from..=until).map_or(first.from, |(stamp, _)| stamp);
+                return Err(self.no_single_history(name, stamp, "made way for one that was filled beside it")?);
+            }
             let Some((stamp, namesake)) = last_to_give_up(name, namesakes, since.next()..=first.from) else { break };
             let (old, new) = (namesake.last_shape().def.as_ref(), first.shapes[0].def.clone());
             let fits = old
@@ -77,13 +83,7 @@ impl Source {
             stretches[0].earlier_names = new.into_iter().collect();
             stretches.splice(..0, self.succession(namesake.clone(), stamp.previous())?);
         }
-        let others = named.iter().filter(|era| stretches.iter().all(|own| own.era.table != era.table));
-        match last_to_give_up(name, others, since.next()..=until) {
-            Some((stamp, _)) => {
-                Err(self.no_single_history(name, stamp, "made way for one that was filled beside it")?)
-            }
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     fn no_single_history(&self, name: &TableName, stamp: Stamp, fate: &str) -> Result<Error> {
