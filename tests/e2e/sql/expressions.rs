@@ -118,6 +118,8 @@ fn accidents_of_the_servers_code_are_refused_by_name() -> Result<()> {
         ),
         ("UNIX_TIMESTAMP(IF(id > 1, 0, b))", "a choice that spells no moment"),
         ("IF(id = 3, dated, dt) >= dt", "spells a partial one"),
+        ("CASE tm6 WHEN digits THEN id END", "a TIME with varying text"),
+        ("JSON_ARRAY(UNIX_TIMESTAMP('2020-2-9 1:2:3.45'))", "computed from a time"),
         ("CONVERT(RPAD(id, 3, 'ß') USING latin1)", "RPAD of a number"),
         ("IF(id % 2, -2.5, c) << 3", "a choice between text and a number"),
         ("CAST(CASE WHEN id % 2 THEN 2.5 ELSE c END AS SIGNED)", "a choice between text and a number"),

@@ -114,7 +114,7 @@ pub(super) enum Form {
     Selected,
     /// Text from a regular expression. Where a decimal is wanted, MySQL reads only the integer that it starts with.
     Matched,
-    /// The name of a column's character set or collation, which MySQL does not take for a constant.
+    /// The name of a column's character set or collation, or text made of it, which MySQL does not take for a constant.
     CharsetName,
     /// A string that was a number, a date or a label, or a DATETIME that was a DATE. Where a number is wanted, MySQL
     /// may go back to what it was.
@@ -272,7 +272,12 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> crate::R
         encode::call,
         temporal::call,
     ];
-    families.into_iter().find_map(|call| call(name, &arguments, locale).transpose()).transpose()
+    let result = families.into_iter().find_map(|call| call(name, &arguments, locale).transpose()).transpose()?;
+    let is_of_name = arguments.first().is_some_and(|first| first.form == Form::CharsetName);
+    Ok(result.map(|result| match result.form {
+        Form::Computed if is_of_name && result.is_string() => Typed { form: Form::CharsetName, ..result },
+        _ => result,
+    }))
 }
 
 fn is_string(data_type: &ColumnType) -> bool {

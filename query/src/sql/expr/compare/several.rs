@@ -120,6 +120,9 @@ pub(crate) fn in_list(value: Typed, items: Vec<Typed>, locale: &Locale) -> Resul
 
 /// `CASE value WHEN other`, in which the server takes the largest unsigned integers for negative ones.
 pub(crate) fn case_matches(value: Typed, other: Typed, locale: &Locale) -> Result<Expr> {
+    if value.is_time() && other.is_string() && other.constant().is_none() {
+        return Err(unsupported("CASE that compares a TIME with varying text"));
+    }
     // JSON is compared as its text, or as the number in it.
     if value.data_type == ColumnType::Json && matches!(other.data_type, ColumnType::Text { .. }) {
         return compare_whole(string::stringify(value, locale)?, Operator::Eq, other, locale);

@@ -43,7 +43,9 @@ pub(crate) fn from_sql(value: Typed, locale: &Locale) -> Result<Typed> {
         _ if value.is_temporal() && value.form.is_converted() => {
             Err(unsupported("making JSON of a choice between a DATE and a DATETIME"))
         }
-        Type::Decimal { .. } if value.expr.exists(|part| Ok(is_number_of_time(part)))? => {
+        Type::Decimal { .. }
+            if value.form == Form::Seconds || value.expr.exists(|part| Ok(is_number_of_time(part)))? =>
+        {
             Err(unsupported("making JSON of a decimal that was computed from a time"))
         }
         _ if value.form == Form::ConvertedDouble => {
