@@ -92,8 +92,7 @@ pub(crate) fn check_spared(exclude_tables: &[String], source: &Source) -> Result
     }
     let objects = source.objects(source.latest())?.into_iter().map(|(_, name, _)| name);
     let known: HashSet<_> = source.past_definitions()?.into_iter().map(|(name, _)| name).chain(objects).collect();
-    let stored = |name: &TableName| TableName::new(source.stored_name(&name.database), source.stored_name(&name.table));
-    match doubted.iter().find(|name| !known.contains(&stored(name))) {
+    match doubted.iter().find(|name| !known.contains(&source.stored_table_name(name))) {
         Some(name) => Err(Error::Usage(format!(
             "--exclude-table {name} names no table that the archive has ever had\n  try:   rowback status, for their names"
         ))),

@@ -98,7 +98,8 @@ impl Source {
         self.record().stored_name(name)
     }
 
-    pub(crate) fn stored_table_name(&self, name: &TableName) -> TableName {
+    /// The same for both parts of a name.
+    pub fn stored_table_name(&self, name: &TableName) -> TableName {
         self.record().stored_table_name(name)
     }
 

@@ -97,9 +97,9 @@ impl Parameter {
 
 /// As with a user variable, what is computed from a decimal shows 30 places. A negative integer in text is a decimal.
 fn read_number(written: &str, data_type: &ColumnType, locale: &Locale) -> Option<Typed> {
-    let spelled_out = written.parse::<f64>().ok()?.to_string();
+    let approximate = written.parse::<f64>().ok()?;
     let number = Parameter::Decimal(written.into()).typed(locale).ok()?;
-    match (data_type, decimal::parse(written).or_else(|| decimal::parse(&spelled_out))) {
+    match (data_type, decimal::parse(written).or_else(|| decimal::parse(&approximate.to_string()))) {
         (ColumnType::Double { .. }, _) => number::double(number).ok(),
         (ColumnType::Integer { .. }, _) if number.is_integer() && !written.starts_with('-') => Some(number),
         (ColumnType::Integer { .. } | ColumnType::Decimal { .. }, Some(exact)) => {

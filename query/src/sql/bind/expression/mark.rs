@@ -38,6 +38,9 @@ impl Block<'_> {
         written: &[&ast::Expr],
         values: impl IntoIterator<Item = &'v mut Typed>,
     ) -> Result<()> {
+        if written.iter().all(|written| mark_number(written).is_none()) {
+            return Ok(());
+        }
         let (marks, others): (Vec<_>, Vec<_>) =
             written.iter().zip(values).partition(|(written, _)| mark_number(written).is_some());
         let others = others.into_iter().map(|(_, value)| &*value).filter(|value| !value.is_null());
