@@ -170,6 +170,17 @@ impl TableDef {
         self.columns.iter().find(|column| same_name(&column.name, name))
     }
 
+    /// The columns that `is_picked`, and those that the server computes from them, directly or through others.
+    pub fn with_derived(&self, is_picked: impl Fn(&Column) -> bool) -> Vec<&Column> {
+        let (mut picked, mut others): (Vec<_>, Vec<_>) = self.columns.iter().partition(|column| is_picked(column));
+        let mut next = 0;
+        while let Some(&source) = picked.get(next) {
+            picked.extend(others.extract_if(.., |other| other.is_computed_from(source)));
+            next += 1;
+        }
+        picked
+    }
+
     pub(crate) fn position_named(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| same_name(&column.name, name))
     }

@@ -111,6 +111,22 @@ fn an_exclusion_that_names_no_table_of_the_dump_is_reported_once() -> Result<()>
 }
 
 #[test]
+fn an_export_leaves_out_what_is_computed_from_an_excluded_column() -> Result<()> {
+    let (archive, folder) = (Archive::new()?, TempDir::new()?);
+    let (dump, out) = (folder.path().join("d.sql"), folder.path().join("out"));
+    fs::write(
+        &dump,
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT, pin INT, near INT AS (pin + 1), far INT AS (near + 1),
+         other INT AS (id + 1)); INSERT INTO d.t (id, pin) VALUES (1, 7);",
+    )?;
+    ingest(&archive, &[&dump], &[])?.success()?;
+    let mut export = archive.command("export")?;
+    export.args(["--format=csv", "--exclude-column=d.t.pin", "--out"]).arg(&out).outcome()?.ends(0, &["d.t.far"])?;
+    assert_eq!(fs::read_to_string(out.join("d/t/part-00000.csv"))?, "id,other\n1,2\n");
+    Ok(())
+}
+
+#[test]
 fn a_restore_neither_brings_in_nor_wipes_what_is_excluded() -> Result<()> {
     let (server, whole, partial) = (Server::start()?, Archive::new()?, Archive::new()?);
     let long = "v".repeat(64);

@@ -4,7 +4,7 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, lchown};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -57,7 +57,9 @@ impl Folder {
 
     /// The file's name is durable after [`Self::sync_names`].
     pub(super) fn put(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(self.make_room(path)?)?;
+        let path = self.make_room(path)?;
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+        self.give_to_owner(&path)?;
         file.write_all(bytes)?;
         file.sync_all()
     }
@@ -97,8 +99,17 @@ impl Folder {
         } else if was_archive && self.must_stay {
             return Err(io::Error::new(ErrorKind::NotFound, "the archive has been moved, deleted or unmounted"));
         }
-        create_private_folder(file.parent().unwrap_or(&self.root))?;
+        let folder = file.parent().unwrap_or(&self.root);
+        create_private_folder(folder).and_then(|()| self.give_to_owner(folder))?;
         Ok(file)
+    }
+
+    /// Files are private, so a follower could not read what root has added to its archive.
+    fn give_to_owner(&self, path: &Path) -> io::Result<()> {
+        match self.root.join(MANIFEST).metadata() {
+            Ok(own) if own.uid() != path.symlink_metadata()?.uid() => lchown(path, Some(own.uid()), Some(own.gid())),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! What the archive needs of a store, tried on each kind that can be had here.
 
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 
-use rowback_tests::{Azurite, Bucket, GoogleStandIn, Minio};
+use rowback_tests::{Azurite, Bucket, GoogleStandIn, Minio, leave_out};
 
 use super::*;
 use crate::stop::Stop;
@@ -15,6 +15,21 @@ fn a_local_folder_conforms_and_is_private() {
     let modes = [manifest.clone(), folder.path().join(entry_path(1))]
         .map(|path| path.metadata().unwrap().permissions().mode() & 0o777);
     assert_eq!(modes, [0o700, 0o600]);
+}
+
+#[test]
+fn what_root_adds_to_a_folder_goes_to_its_owner() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path().to_str().unwrap()).unwrap();
+    store.create(&entry_path(1), "entry".into()).unwrap();
+    if let Err(error) = chown(folder.path().join(MANIFEST), Some(4321), Some(4321)) {
+        return leave_out("writing to another user's archive", &format!("it needs root: {error}"));
+    }
+    let run = ObjectId::new(ObjectKind::Run).path();
+    store.put(&run, "run".into()).unwrap();
+    store.create(&entry_path(2), "entry".into()).unwrap();
+    let owners = [&run, "runs", &entry_path(2)].map(|path| folder.path().join(path).metadata().unwrap().uid());
+    assert_eq!(owners, [4321; 3]);
 }
 
 #[test]

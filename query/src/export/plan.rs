@@ -164,10 +164,11 @@ pub(super) fn estimated_rows(units: &[ScanUnit]) -> u64 {
 
 impl TablePlan {
     fn new(table: &Table, selection: &Selection, format: ExportFormat) -> Result<Self> {
+        let left_out = table.def().with_derived(|column| selection.excludes(table.name(), &column.name));
         let is_wanted = |column: &&Column| match format {
             _ if column.excluded => false,
             ExportFormat::Sql => !column.is_generated(),
-            ExportFormat::Parquet | ExportFormat::Csv => !selection.excludes(table.name(), &column.name),
+            ExportFormat::Parquet | ExportFormat::Csv => !left_out.contains(column),
         };
         let columns = table.def().columns.iter().filter(is_wanted).collect_vec();
         if columns.is_empty() && format != ExportFormat::Sql {
@@ -176,7 +177,11 @@ impl TablePlan {
         let known = columns.iter().map(|column| column.id).filter(|id| table.knows_column(*id)).collect_vec();
         let conditions = selection.conditions(table.name());
         let read = known.iter().copied().map(ScanColumn::Value).collect_vec();
-        let notes = notes_on(table, &read, format);
+        let mut notes = notes_on(table, &read, format);
+        let derived = left_out.iter().filter(|column| !selection.excludes(table.name(), &column.name));
+        notes.extend(derived.map(|column| {
+            format!("{}.{} is left out too, as it is computed from a column that is", table.name(), column.name)
+        }));
         let scan = table.plan(&ScanRequest {
             versions: Versions::Alive,
             columns: read,

@@ -55,6 +55,26 @@ impl TablePatch {
 }
 
 impl Patch {
+    /// A deleted row has taken its children with it, and those in a table that the archive lacks cannot come back.
+    pub(super) fn guard_cascades(&self, table: &TablePatch) -> Option<String> {
+        table.shapes.iter().find(|(shape, _)| shape.action == Action::Insert)?;
+        let name = &table.layout.name;
+        let children = self.definitions.iter().filter(|(_, def)| def.foreign_keys.iter().any(|key| key.parent == *name));
+        let known = children.map(|(child, _)| format!("({}, {})", quoted(&child.database), quoted(&child.table)));
+        let message = format!(
+            "deletes from {name} cascade to a table that the archive lacks; --no-foreign-key-checks undoes the rest"
+        );
+        Some(format!(
+            "{} FROM information_schema.referential_constraints WHERE unique_constraint_schema = {} \
+             AND referenced_table_name = {} AND delete_rule IN ('CASCADE', 'SET NULL') \
+             AND (constraint_schema, table_name) NOT IN ({})",
+            fail_if("COUNT(*) > 0", &message),
+            quoted(&name.database),
+            quoted(&name.table),
+            known.pad_using(1, |_| "('', '')".into()).join(", "),
+        ))
+    }
+
     /// Rows are written with the server's own checks off, so a key that the archive does not know would be broken.
     pub(super) fn guard_foreign_keys(&self, table: &TablePatch) -> String {
         let name = &table.layout.name;

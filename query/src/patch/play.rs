@@ -50,7 +50,8 @@ impl Patch {
         let exact = self.tables.iter().filter(|table| self.needs_same_columns || table.layout.sends_events);
         player.run_all(exact.map(TablePatch::guard_columns))?;
         let tied = self.tables.iter().filter(|_| self.needs_same_columns && self.options.checks_foreign_keys);
-        player.run_all(tied.map(|table| self.guard_foreign_keys(table)))?;
+        player.run_all(tied.clone().map(|table| self.guard_foreign_keys(table)))?;
+        player.run_all(tied.filter_map(|table| self.guard_cascades(table)))?;
         player.stop_on_fault()?;
         player.run_all([
             format!("USE {}", quote_identifier(&first.layout.name.database)),

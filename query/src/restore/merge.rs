@@ -1,10 +1,11 @@
-//! Merging rows into tables that are in use, as a patch that overwrites what it finds.
+//! Merging rows into tables that are in use, as a patch.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::Cells;
 
+use super::Existing;
 use super::placement::Placement;
 use super::plan::Plan;
 use crate::export::TablePlan;
@@ -15,7 +16,11 @@ impl Plan {
     /// Nothing is merged if any row would break a unique or a foreign key.
     pub(super) fn merge<'a>(&self, tables: impl Iterator<Item = (&'a Placement, &'a TablePlan)>) -> Result<()> {
         let (mut target, options) = (self.connect()?, &self.options.writing);
-        let mut patch = Patch::new(options.clone(), OnConflict::Overwrite, target.flavor, target.server_id)?;
+        let (on_conflict, remedy) = match self.options.existing {
+            Existing::Add => (OnConflict::Stop, "--rename to restore it beside the rows that have come since"),
+            _ => (OnConflict::Overwrite, "--where to leave those rows out, or the tables that they need too"),
+        };
+        let mut patch = Patch::new(options.clone(), on_conflict, target.flavor, target.server_id)?;
         patch.needs_same_columns = false;
         for (placement, table) in tables {
             let def = Arc::new(placement.def.clone());
@@ -46,9 +51,8 @@ impl Plan {
             (Applier::new(target, self.job.plan.rowback.progress.clone()), Conflicts::default());
         applier.check(&patch, &mut conflicts)?;
         if conflicts.count > 0 {
-            let hint = "--where to leave those rows out, or the tables that they need too";
             return Err(Error::Failed(format!(
-                "{}\n  try:   {hint}",
+                "{}\n  try:   {remedy}",
                 conflicts.describe("found, so nothing was merged")
             )));
         }

@@ -41,6 +41,14 @@ pub enum Existing {
     Replace,
     /// Insert its missing rows and update those that differ, by key. Its other rows stay.
     Merge,
+    /// Insert its missing rows, and refuse if other rows have their keys, as new ones can after a TRUNCATE.
+    Add,
+}
+
+impl Existing {
+    fn merges(self) -> bool {
+        matches!(self, Self::Merge | Self::Add)
+    }
 }
 
 /// What to restore, and where. Patterns take `*`.
@@ -139,7 +147,7 @@ pub enum RestoreAction {
     Create,
     /// By [`Existing::Replace`].
     Replace,
-    /// By [`Existing::Merge`].
+    /// By [`Existing::Merge`] or [`Existing::Add`].
     Merge,
 }
 

@@ -1,7 +1,7 @@
 //! What the server has under the names that a restore needs, and what becomes of it.
 
 use itertools::Itertools;
-use rowback_engine::TableFilter;
+use rowback_engine::{PointSpec, TableFilter};
 use rowback_formats::ObjectKind;
 
 use super::plan::Plan;
@@ -30,7 +30,7 @@ impl Plan {
                 _ if was_whole => RestoreAction::Create,
                 (None, _) => RestoreAction::Create,
                 (Some(Occupant::Table), Existing::Replace) => RestoreAction::Replace,
-                (Some(Occupant::Table), Existing::Merge) => RestoreAction::Merge,
+                (Some(Occupant::Table), Existing::Merge | Existing::Add) => RestoreAction::Merge,
                 (Some(_), _) => {
                     occupied.push(table.name.clone());
                     continue;
@@ -105,7 +105,11 @@ impl Plan {
                     .then(|| format!("rows of {children} stay, even if {} then lacks their parents", table.name)),
             );
         }
-        if self.options.existing == Existing::Merge && !self.objects.is_empty() {
+        let overwrites = self.tables.iter().any(|table| table.action != RestoreAction::Create);
+        if overwrites && self.options.as_of == PointSpec::Latest {
+            notes.push("the archive ends at that point, so it cannot bring back newer rows that this overwrites".into());
+        }
+        if self.options.existing.merges() && !self.objects.is_empty() {
             notes.push("views, routines and events that the server has stay as they are".into());
         }
         self.report.notes.extend(notes);

@@ -15,7 +15,7 @@ use super::moves::may_move;
 use super::scope::Touched;
 use crate::export::read_units;
 use crate::patch::{Conflict, Draft, DraftWriter, Layout, positions, writable};
-use crate::{Error, Result, pipeline};
+use crate::{Error, Result, TableChanges, pipeline};
 
 const KEYS_PER_TASK: usize = 8192;
 /// With no more changed rows than this, only their own later history is read.
@@ -41,8 +41,16 @@ impl Planner<'_> {
         let triggers = self.live_triggers(table.name())?;
         let layout = &self.undo.patch.begin((table.name(), def), key, written, triggers);
         let reading = Reading { touched, layout, read, columns, constraints: self.lookups(touched)? };
+        let unread = unread_columns(table, &reading.columns);
         if layout.key.is_none() {
-            return self.plan_keyless(&reading);
+            self.plan_keyless(&reading)?;
+            let replaces_rows = |it: &TableChanges| it.table == layout.name && it.deletes > 0 && it.inserts > 0;
+            return match !unread.is_empty() && self.undo.patch.changes().iter().any(replaces_rows) {
+                true => Err(would_lose(table, &unread, "it has no key")),
+                false => Ok(()),
+            };
+        } else if touched.moves_rows && !unread.is_empty() {
+            return Err(would_lose(table, &unread, "their keys were changed"));
         }
         let mut is_tangled = false;
         if touched.moves_rows {
@@ -183,11 +191,23 @@ impl Reading<'_> {
     }
 }
 
+/// The names of those whose values only the server has.
+fn unread_columns(table: &Table, read: &[Column]) -> String {
+    table.def().columns.iter().filter(|it| !it.is_generated() && !read.contains(it)).map(|it| &it.name).join(", ")
+}
+
+fn would_lose(table: &Table, unread: &str, reason: &str) -> Error {
+    let name = table.name();
+    Error::Failed(format!(
+        "this undo would lose the values of {unread} in {name} for good\n  \
+         cause: the archive does not have them, and rows go back as a delete and an insert, since {reason}\n  \
+         try:   an UPDATE from the old values that changes() shows, and --exclude-table {name} to undo the rest"
+    ))
+}
+
 /// What cannot be put back as it was.
 fn shortfalls(table: &Table, read: &[Column]) -> Vec<String> {
-    let (name, lost) = (table.name(), table.lost_columns().join(", "));
-    let unread =
-        table.def().columns.iter().filter(|it| !it.is_generated() && !read.contains(it)).map(|it| &it.name).join(", ");
+    let (name, lost, unread) = (table.name(), table.lost_columns().join(", "), unread_columns(table, read));
     let notes = [
         (!lost.is_empty()).then(|| format!("{name} no longer has {lost}, so nothing is put back there")),
         (!unread.is_empty())

@@ -34,6 +34,23 @@ fn a_table_that_was_lost_twice_comes_back_by_its_entry_with_its_counter_and_trig
 }
 
 #[test]
+fn rows_that_came_after_a_truncate_are_joined_and_never_overwritten() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(
+        &server,
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT AUTO_INCREMENT PRIMARY KEY, v TEXT);
+        INSERT INTO d.t (v) VALUES ('old'), ('older')",
+    )?;
+    site.play("TRUNCATE d.t; INSERT INTO d.t (v) VALUES ('new')")?;
+    site.write(&["bin", "restore", "d.t", "--merge"])?.ends(1, &["nothing was merged", "--rename"])?;
+    assert_eq!(site.text("SELECT * FROM d.t")?, "1 new");
+    server.run("UPDATE d.t SET id = 9")?;
+    site.write(&["bin", "restore", "d.t", "--merge"])?.success()?;
+    assert_eq!(site.text("SELECT * FROM d.t")?, "1 old, 2 older, 9 new");
+    Ok(())
+}
+
+#[test]
 fn a_purge_leaves_no_byte_of_the_rows() -> Result<()> {
     let server = Server::start()?;
     let site = Site::of(

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use rowback_tests::{Server, Settings};
+use rowback_tests::{Archive, Server, Settings};
 use tempfile::NamedTempFile;
 
 use super::{Site, assert_holds, contents, on_both_kinds};
@@ -47,6 +47,34 @@ fn a_change_that_the_archive_has_not_seen_is_caught_byte_for_byte() -> Result<()
             assert!(server.run(&script).is_err());
             assert_eq!(site.text(ROWS)?, format!("1 x 1, 2 x 2, 3 {unseen} 3"));
         }
+        Ok(())
+    })
+}
+
+#[test]
+fn what_the_archive_keeps_out_is_neither_wiped_nor_silently_left_lost() -> Result<()> {
+    on_both_kinds(|_, server| {
+        server.run(
+            "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v INT, pin INT);
+            CREATE TABLE keyless (v INT, pin INT); CREATE TABLE p (id INT PRIMARY KEY);
+            CREATE TABLE child (p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+            INSERT INTO t VALUES (1, 1, 7); INSERT INTO keyless VALUES (1, 7);
+            INSERT INTO p VALUES (1); INSERT INTO child VALUES (1)",
+        )?;
+        let site = Site { server, archive: Archive::new()? };
+        site.archive.follow_once(&server.url(), &["--exclude-column=d.*.pin", "--exclude-table=d.child"])?.success()?;
+        site.write(&["undo", &site.play("UPDATE d.t SET v = 2")?])?.success()?;
+        for accident in ["UPDATE d.t SET id = 2", "UPDATE d.keyless SET v = 2"] {
+            site.write(&["undo", &site.play(accident)?])?.ends(1, &["lose the values of pin"])?;
+        }
+        assert_eq!(site.text("SELECT * FROM d.t, d.keyless")?, "2 1 7 2 7");
+
+        let accident = site.play("DELETE FROM d.p")?;
+        site.write(&["undo", &accident])?.ends(1, &["cascade to a table that the archive lacks"])?;
+        assert!(server.run(site.run(&["undo", &accident])?.success()?.stdout).is_err());
+        assert_eq!(site.text("SELECT * FROM d.p")?, "");
+        site.write(&["undo", &accident, "--no-foreign-key-checks"])?.success()?;
+        assert_eq!(site.text("SELECT * FROM d.p")?, "1");
         Ok(())
     })
 }
