@@ -1,6 +1,6 @@
 //! Merging files that are sorted by key, one range of keys at a time, so that memory stays bounded.
 
-use arrow::array::{AsArray, BooleanArray};
+use arrow::array::BooleanArray;
 use itertools::Itertools;
 use rowback_formats::Column;
 use serde::{Deserialize, Serialize};
@@ -67,15 +67,14 @@ pub(crate) fn merge_range(
 ) -> Result<Option<KeyedRows>> {
     let parts = files.read_each(&files.open_all(sources)?, |file| {
         let pages = file.pages_with_keys(std::slice::from_ref(range));
-        let [keys] = file.read_array([FieldId::KEY], &pages)?;
-        let keys = keys.as_binary::<i32>();
-        let inside = BooleanArray::from_unary(keys, |key| range.contains(key));
+        let keys = file.keys(&pages)?;
+        let inside = BooleanArray::from_unary(&keys, |key| range.contains(key));
         if inside.true_count() == 0 {
             return Ok(None);
         }
         let fields: Vec<_> = file.fields().filter(|field| *field != FieldId::KEY).collect();
         let arrays = file.read(&fields, &pages)?;
-        KeyedRows { keys: keys.clone(), fields: fields.into_iter().zip(arrays).collect() }.filter(&inside).map(Some)
+        KeyedRows { keys, fields: fields.into_iter().zip(arrays).collect() }.filter(&inside).map(Some)
     })?;
     let parts = parts.into_iter().flatten().collect_vec();
     (!parts.is_empty()).then(|| KeyedRows::sorted(&parts, columns)).transpose()

@@ -6,11 +6,13 @@ pub(crate) mod commit_log;
 mod field;
 mod hot;
 mod kept_log;
+mod keys;
 mod log_bytes;
 mod merge;
 pub(crate) mod raw_log;
 mod read;
 mod rows;
+mod statistics;
 mod visible;
 mod write;
 

@@ -19,7 +19,6 @@ use super::cache::Cache;
 use super::checksums::{BLOCK_BYTES, BlockChecksums};
 use super::hot::HotPages;
 use super::{FieldId, Question, Visible};
-use crate::key::KeyRange;
 use crate::store::{FileRef, Store};
 use crate::work::side_by_side;
 use crate::{Error, Result};
@@ -49,6 +48,7 @@ pub(crate) struct ParquetFile {
     file: FileRef,
     metadata: ArrowReaderMetadata,
     positions: HashMap<FieldId, usize>,
+    key_field: FieldId,
     checksums: BlockChecksums,
     /// All the pages of a small file.
     contents: Option<Bytes>,
@@ -113,12 +113,15 @@ impl ParquetFile {
             .ok_or_else(|| damaged(&file, "it lists no checksums"))?;
         let fields = metadata.parquet_schema().root_schema().get_fields().iter().map(|field| field.get_basic_info());
         let positions = fields.enumerate().filter(|(_, info)| info.has_id());
-        let positions = positions.map(|(position, info)| (FieldId(info.id() as u32), position)).collect();
+        let positions: HashMap<_, _> = positions.map(|(position, info)| (FieldId(info.id() as u32), position)).collect();
+        let sorting = metadata.metadata().row_groups().first().and_then(|group| group.sorting_columns()?.first());
+        let key = sorting.and_then(|sorting| positions.iter().find(|(_, at)| **at == sorting.column_idx as usize));
+        let key_field = key.map_or(FieldId::KEY, |(field, _)| *field);
         if contents.as_ref().is_some_and(|contents| !checksums.verify(0, contents)) {
             return Err(damaged(&file, "it fails its checksum"));
         }
         let (store, blocks, hot) = (files.store.clone(), files.blocks.clone(), files.hot.clone());
-        Ok(Self { store, blocks, hot, file, metadata, positions, checksums, contents })
+        Ok(Self { store, blocks, hot, file, metadata, positions, key_field, checksums, contents })
     }
 
     fn memory_bytes(&self) -> usize {
@@ -150,46 +153,16 @@ impl ParquetFile {
         self.select(std::iter::once(0..self.rows()))
     }
 
-    /// The rows of the pages that can hold a key in one of the sorted `ranges`.
-    pub(crate) fn pages_with_keys(&self, ranges: &[KeyRange]) -> RowSelection {
-        let Some(ColumnIndexMetaData::BYTE_ARRAY(index)) = self.column_index(FieldId::KEY) else {
-            return self.select_all();
-        };
-        let can_hold = |page| {
-            let Some((min, max)) = index.min_value(page).zip(index.max_value(page)) else { return true };
-            let first_candidate = ranges.partition_point(|range| !range.ends_after(min));
-            ranges.get(first_candidate).is_some_and(|range| &range.from.0[..] <= max)
-        };
-        self.select(self.pages(FieldId::KEY).enumerate().filter(|(page, _)| can_hold(*page)).map(|(_, rows)| rows))
+    /// That of the column by which its rows are sorted.
+    pub(super) fn key_field(&self) -> FieldId {
+        self.key_field
     }
 
-    /// The rows of each page of an integer column that has a value, if `can_match` its least and greatest.
-    /// For a column of another type, or one that the file lacks, that is every row.
-    pub(crate) fn pages_where(&self, field: FieldId, can_match: impl Fn(i128, i128) -> bool) -> Vec<Range<usize>> {
-        let unsigned = self.data_type(field).is_some_and(DataType::is_unsigned_integer);
-        let narrow = |value: &i32| if unsigned { i128::from(*value as u32) } else { i128::from(*value) };
-        let wide = |value: &i64| if unsigned { i128::from(*value as u64) } else { i128::from(*value) };
-        let bounds: Vec<_> = match self.column_index(field) {
-            Some(ColumnIndexMetaData::INT32(index)) => {
-                let (least, greatest) = (index.min_values_iter(), index.max_values_iter());
-                least.zip(greatest).map(|(min, max)| min.map(narrow).zip(max.map(narrow))).collect()
-            }
-            Some(ColumnIndexMetaData::INT64(index)) => {
-                let (least, greatest) = (index.min_values_iter(), index.max_values_iter());
-                least.zip(greatest).map(|(min, max)| min.map(wide).zip(max.map(wide))).collect()
-            }
-            _ => return std::iter::once(0..self.rows()).collect(),
-        };
-        let matching =
-            |(rows, bounds): (_, Option<_>)| bounds.is_some_and(|(min, max)| can_match(min, max)).then_some(rows);
-        self.pages(field).zip(bounds).filter_map(matching).collect()
-    }
-
-    fn data_type(&self, field: FieldId) -> Option<&DataType> {
+    pub(super) fn data_type(&self, field: FieldId) -> Option<&DataType> {
         Some(self.metadata.schema().field(*self.positions.get(&field)?).data_type())
     }
 
-    fn column_index(&self, field: FieldId) -> Option<&ColumnIndexMetaData> {
+    pub(super) fn column_index(&self, field: FieldId) -> Option<&ColumnIndexMetaData> {
         let metadata = self.metadata.metadata();
         metadata.offset_index().and(metadata.column_index())?.first()?.get(*self.positions.get(&field)?)
     }

@@ -9,6 +9,7 @@ use arrow::compute::{filter, interleave, take};
 use arrow::datatypes::{DataType, UInt64Type};
 use rowback_formats::{Column, ColumnBuilder, Value};
 
+use super::keys::stands_in_for;
 use super::{FieldId, SortedFile, write};
 use crate::catalog::{Run, Tile};
 use crate::key::{Key, KeyRange, RowAddress, sort_order};
@@ -154,18 +155,20 @@ impl KeyedRows {
     /// Writes sorted rows, of which there is at least one. Every tile and run is written here, so this is where the
     /// values of excluded columns are left behind.
     pub(crate) fn write(&self, kind: ObjectKind, columns: &[Column], staging: &Staging) -> Result<SortedFile> {
-        let keys: ArrayRef = Arc::new(self.keys.clone());
         let mut stored = self.fields.clone();
         let excluded = columns.iter().filter(|column| column.excluded);
         for field in excluded.flat_map(|column| [FieldId::value(column.id), FieldId::old_value(column.id)]) {
             stored.entry(field).and_modify(|array| *array = new_null_array(array.data_type(), array.len()));
         }
-        let all = stored.iter().chain([(&FieldId::KEY, &keys)]);
-        let (fields, arrays) = all.map(|(id, array)| (id.field(id.name(columns), array), array.clone())).unzip();
+        let mut values = columns.iter().filter_map(|column| stored.get_key_value(&FieldId::value(column.id)));
+        let key = values.find(|(_, array)| stands_in_for(array, &self.keys)).map_or(FieldId::KEY, |(field, _)| *field);
+        stored.entry(key).or_insert_with(|| Arc::new(self.keys.clone()));
+        let sorted_by = stored.keys().position(|field| *field == key);
+        let (fields, arrays) = stored.into_iter().map(|(id, array)| (id.field(id.name(columns), &array), array)).unzip();
         let step = self.len().div_ceil(SAMPLED_PARTS).max(MIN_SAMPLED_ROWS);
         let sample = |row| Key(self.keys.value(row).iter().copied().take(SAMPLE_BYTES).collect());
         Ok(SortedFile {
-            file: write::write(kind, fields, arrays, staging)?,
+            file: write::write(kind, (fields, arrays), sorted_by, staging)?,
             rows: self.len() as u64,
             decoded_bytes: self.decoded_bytes() as u64,
             keys: KeyRange::spanning(self.keys.value(0), self.keys.value(self.len() - 1)),

@@ -9,11 +9,11 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::compute_leaves;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::SortingColumn;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::schema::types::ColumnPath;
 use rowback_formats::{Cells, Value};
 
-use super::FieldId;
 use super::checksums::BlockChecksums;
 use super::rows::value_bytes;
 use crate::Result;
@@ -32,10 +32,15 @@ const SAMPLE_ROWS: usize = 256;
 /// Each column with a delta encoding takes a buffer of 1 MiB, which is too much for a small file or a wide one.
 const MAX_DELTA_COLUMNS: usize = 40;
 
-/// One row group, so that a row's number is all that a reader needs to find it.
-pub(super) fn write(kind: ObjectKind, fields: Vec<Field>, arrays: Vec<ArrayRef>, staging: &Staging) -> Result<FileRef> {
+/// One row group, so that a row's number is all that a reader needs to find it. `key` is the position of the column by
+/// which the rows are sorted and looked up.
+pub(super) fn write(
+    kind: ObjectKind,
+    (fields, arrays): (Vec<Field>, Vec<ArrayRef>),
+    key: Option<usize>,
+    staging: &Staging,
+) -> Result<FileRef> {
     let batch = RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?;
-    let key = || ColumnPath::from(FieldId::KEY.name(&[]));
     let tiny = batch
         .schema_ref()
         .fields()
@@ -47,13 +52,8 @@ pub(super) fn write(kind: ObjectKind, fields: Vec<Field>, arrays: Vec<ArrayRef>,
             properties.set_column_compression(field.name().as_str().into(), Compression::UNCOMPRESSED)
         })
         .set_data_page_row_count_limit(if kind == ObjectKind::Run { RUN_PAGE_ROWS } else { PAGE_ROWS })
-        .set_data_page_size_limit(PAGE_BYTES)
-        .set_column_dictionary_enabled(key(), false)
-        .set_column_encoding(
-            key(),
-            if batch.num_rows() < SAMPLE_ROWS { Encoding::PLAIN } else { Encoding::DELTA_BYTE_ARRAY },
-        )
-        .set_column_statistics_enabled(key(), EnabledStatistics::Page);
+        .set_data_page_size_limit(PAGE_BYTES);
+    let properties = key.into_iter().fold(properties, |properties, key| sorted_by(properties, &batch, key));
     let encode = || {
         let writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
         let (mut writer, factory) = writer.into_serialized_writer()?;
@@ -73,6 +73,21 @@ pub(super) fn write(kind: ObjectKind, fields: Vec<Field>, arrays: Vec<ArrayRef>,
     };
     let (bytes, pages_end) = encode().doing(|| "encoding Parquet")?;
     staging.add(kind, bytes, pages_end)
+}
+
+fn sorted_by(properties: WriterPropertiesBuilder, batch: &RecordBatch, position: usize) -> WriterPropertiesBuilder {
+    let key = batch.schema_ref().field(position);
+    let (path, sorting) = (
+        || ColumnPath::from(key.name().as_str()),
+        SortingColumn { column_idx: position as i32, descending: false, nulls_first: false },
+    );
+    let properties = properties.set_sorting_columns(Some(vec![sorting])).set_column_dictionary_enabled(path(), false);
+    // Statistics would be much of a small file, and spare its reader nothing.
+    if batch.num_rows() < SAMPLE_ROWS {
+        return properties.set_statistics_enabled(EnabledStatistics::None);
+    }
+    let encoding = if key.data_type().is_integer() { Encoding::DELTA_BINARY_PACKED } else { Encoding::DELTA_BYTE_ARRAY };
+    properties.set_column_encoding(path(), encoding).set_column_statistics_enabled(path(), EnabledStatistics::Page)
 }
 
 /// The Parquet settings that are fastest and smallest for data like `sample`.

@@ -227,8 +227,7 @@ impl ScanUnit {
     /// Those of `rows` whose keys are the unit's, and their keys.
     fn narrow_to_keys(&self, file: &Arc<ParquetFile>, rows: RowSelection) -> Result<(RowSelection, BinaryArray)> {
         let rows = rows.intersection(&file.pages_with_keys(&self.keys));
-        let [keys] = file.read_array([FieldId::KEY], &rows)?;
-        let keys = keys.as_binary::<i32>();
+        let keys = file.keys(&rows)?;
         let rows_below = |bound: &[u8]| skip_while(0..keys.len(), |row| keys.value(row) < bound);
         let found =
             |range: &KeyRange| rows_below(&range.from.0)..range.to.as_ref().map_or(keys.len(), |to| rows_below(&to.0));
@@ -239,7 +238,7 @@ impl ScanUnit {
         }
         let mut inside = vec![false; keys.len()];
         found.into_iter().for_each(|range| inside[range].fill(true));
-        Ok((rows, filter(keys, &BooleanArray::from(inside))?.as_binary().clone()))
+        Ok((rows, filter(&keys, &BooleanArray::from(inside))?.as_binary().clone()))
     }
 }
 

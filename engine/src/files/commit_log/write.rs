@@ -119,7 +119,7 @@ impl CommitLogWriter {
         let mut gtids = GtidSet::default();
         self.commits.iter().filter_map(|commit| commit.gtid).for_each(|gtid| gtids.insert(gtid));
         Ok(CommitLogFile {
-            file: write(ObjectKind::CommitLog, fields, arrays, staging)?,
+            file: write(ObjectKind::CommitLog, (fields, arrays), None, staging)?,
             rows: self.rows.len() as u64,
             first: self.commits[0].stamp,
             first_statement: self.rows[0].number,
