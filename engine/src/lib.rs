@@ -6,6 +6,7 @@
 //! Every call blocks. Long ones spread over rayon's global pool, and must not be made from one of its threads.
 
 mod archive;
+mod background;
 mod backoff;
 mod catalog;
 mod compact;

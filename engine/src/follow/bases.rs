@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -11,12 +10,12 @@ use rowback_formats::{Position, TableName};
 
 use super::FollowOptions;
 use super::spool::Spool;
+use crate::background::Background;
 use crate::backoff::Backoff;
 use crate::error::Doing;
 use crate::ingest::{Capture, Delivery, LogInput, Need, Place, Standing, Stream};
 use crate::server::{Server, file_order};
 use crate::snapshot::{Scope, Snapshot};
-use crate::stop::Stop;
 use crate::store::{Staging, Stowing};
 use crate::{Archive, Error, IngestReport, Result};
 
@@ -41,10 +40,9 @@ pub(super) struct Bases {
 }
 
 struct Job {
-    stop: Stop,
+    thread: Background<Result<Taken>>,
     begun: Instant,
     tables: Vec<TableName>,
-    thread: Option<JoinHandle<Result<Taken>>>,
     taken: Option<Taken>,
 }
 
@@ -84,7 +82,7 @@ impl Bases {
 
     /// Whether [`Self::collect`] has only the log to wait for.
     pub(super) fn is_read(&self) -> bool {
-        self.job.as_ref().is_some_and(|job| job.thread.as_ref().is_none_or(JoinHandle::is_finished))
+        self.job.as_ref().is_some_and(|job| job.thread.is_finished())
     }
 
     /// Gives up what was being read from a server that is no longer the source.
@@ -98,8 +96,9 @@ impl Bases {
         let may_try = |tries: &Backoff| if once { tries.tries < MAX_TRIES_ONCE } else { tries.is_due() };
         self.tries.retain(|name, tries| !tries.is_stale() || standing.needs.iter().any(|need| need.name == *name));
         self.mended.retain(|name| standing.needs.iter().any(|need| need.name == *name));
-        self.listings =
-            if self.listings.is_stale() { Backoff::new(FIRST_WAIT, LONGEST_WAIT) } else { self.listings.clone() };
+        if self.listings.is_stale() {
+            self.listings.reset();
+        }
         self.wants_listing |= standing.has_unplaced_rows && auto;
         let is_census = !standing.has_census;
         if self.is_busy() || !self.failures.is_due() || (is_census && standing.had_census && !auto) {
@@ -135,27 +134,24 @@ impl Bases {
             self.listings.advance();
             self.wants_listing = false;
         }
-        let (stop, tables) = (Stop::default(), order.needs.iter().map(|need| need.name.clone()).collect_vec());
+        let tables = order.needs.iter().map(|need| need.name.clone()).collect_vec();
         for name in &tables {
             self.tries.entry(name.clone()).or_insert_with(|| Backoff::new(FIRST_WAIT, LONGEST_WAIT)).advance();
         }
-        let (errand, span) = (Errand { archive: errand.archive.until(&stop), ..errand }, tracing::Span::current());
-        let thread = std::thread::Builder::new()
-            .name("rowback-snapshot".into())
-            .spawn(move || span.in_scope(|| errand.run(order)));
-        let thread = Some(thread.doing(|| "starting a snapshot")?);
-        self.job = Some(Job { stop, begun: Instant::now(), tables, thread, taken: None });
+        let read = move |stop| Errand { archive: errand.archive.until(&stop), ..errand }.run(order);
+        let thread = Background::spawn("rowback-snapshot", read).doing(|| "starting a snapshot")?;
+        self.job = Some(Job { thread, begun: Instant::now(), tables, taken: None });
         Ok(())
     }
 
     /// What has been read, once the stored log has passed all of its windows.
     pub(super) fn collect(&mut self, stored: &Position) -> Result<Option<Taken>> {
         let Some(job) = &mut self.job else { return Ok(None) };
-        if let Some(thread) = job.thread.take_if(|thread| thread.is_finished()) {
+        if let Some(outcome) = job.thread.take_outcome() {
             for name in &job.tables {
                 self.tries.entry(name.clone()).and_modify(|tries| tries.put_off(job.begun.elapsed() * REST_RATIO));
             }
-            match thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+            match outcome {
                 Ok(taken) => job.taken = Some(taken),
                 Err(error) => return Err(self.fail(error)),
             }
@@ -170,15 +166,6 @@ impl Bases {
         self.failures.advance();
         (self.job, self.wants_listing, self.wants_reach) = (None, true, true);
         error
-    }
-}
-
-impl Drop for Job {
-    fn drop(&mut self) {
-        if let Some(thread) = self.thread.take() {
-            self.stop.request();
-            drop(thread.join());
-        }
     }
 }
 

@@ -3,12 +3,12 @@
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rowback_formats::binlog::Streamed;
 
 use super::spool::Spool;
+use crate::background::Background;
 use crate::error::Doing;
 use crate::server::{Hangup, LogStream};
 use crate::stop::Stop;
@@ -21,24 +21,20 @@ const FULL_NAP: Duration = Duration::from_millis(100);
 
 /// Dropping it hangs up, and waits for the thread.
 pub(super) struct Receiver {
-    thread: Option<JoinHandle<Error>>,
-    hangup: Option<Hangup>,
-    stop: Stop,
+    /// Dropped first, as the thread may be blocked on the socket.
+    _hangup: Hangup,
+    thread: Background<Error>,
     is_hurried: Arc<AtomicBool>,
 }
 
 impl Receiver {
     /// `dump` stands where the spool ends, and must turn out to be of the server with this id.
     pub(super) fn start(dump: LogStream, server_id: u32, spool: Arc<Spool>) -> Result<Self> {
-        let (hangup, stop, is_hurried) = (Some(dump.hangup()?), Stop::default(), Arc::new(AtomicBool::new(true)));
-        let mut copier = Copier { dump, server_id, spool, stop: stop.clone(), is_hurried: is_hurried.clone() };
-        let copy = move || loop {
-            if let Err(fault) = copier.copy_file() {
-                return fault;
-            }
-        };
-        let thread = std::thread::Builder::new().name("rowback-receiver".into()).spawn(copy);
-        Ok(Self { thread: Some(thread.doing(|| "starting the receiver")?), hangup, stop, is_hurried })
+        let (hangup, is_hurried) = (dump.hangup()?, Arc::new(AtomicBool::new(true)));
+        let hurry = is_hurried.clone();
+        let copy = move |stop| Copier { dump, server_id, spool, stop, is_hurried: hurry }.copy_until_fault();
+        let thread = Background::spawn("rowback-receiver", copy).doing(|| "starting the receiver")?;
+        Ok(Self { _hangup: hangup, thread, is_hurried })
     }
 
     /// While the server is far ahead, it takes each event as soon as it can.
@@ -48,18 +44,7 @@ impl Receiver {
 
     /// Fails, once, with what has ended it.
     pub(super) fn check(&mut self) -> Result<()> {
-        match self.thread.take_if(|thread| thread.is_finished()) {
-            Some(thread) => Err(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Drop for Receiver {
-    fn drop(&mut self) {
-        self.stop.request();
-        self.hangup = None;
-        self.thread.take().into_iter().for_each(|thread| drop(thread.join()));
+        self.thread.take_outcome().map_or(Ok(()), Err)
     }
 }
 
@@ -72,6 +57,14 @@ struct Copier {
 }
 
 impl Copier {
+    fn copy_until_fault(mut self) -> Error {
+        loop {
+            if let Err(fault) = self.copy_file() {
+                return fault;
+            }
+        }
+    }
+
     /// Returns when the stream has gone on to another file.
     fn copy_file(&mut self) -> Result<()> {
         let ((name, file, mut extent), mut bytes) = (self.spool.last(), Vec::new());

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use tracing::{error, info, warn};
 
 use super::{CHECKPOINT_ENTRIES, micros_ago};
+use crate::background::Background;
 use crate::catalog::{EraId, SourceId};
 use crate::compact::{FILES_PER_ENTRY, Folding};
 use crate::error::Doing;
@@ -36,9 +36,7 @@ pub(crate) struct Duties {
 
 /// Dropping it ends the work in hand.
 pub(crate) struct Caretaker {
-    stop: Stop,
-    spared_micros: Arc<AtomicI64>,
-    thread: Option<JoinHandle<()>>,
+    _thread: Background<()>,
     rounds: Rounds,
 }
 
@@ -68,11 +66,11 @@ impl Caretaker {
         duties: Duties,
         report: impl Fn((u64, u64), bool) + Send + 'static,
     ) -> Result<Self> {
-        let (stop, spared_micros, now) = (Stop::default(), Arc::new(AtomicI64::new(i64::MIN)), Instant::now());
+        let now = Instant::now();
         let rounds = Rounds {
             archive: archive.clone(),
             duties,
-            spared_micros: spared_micros.clone(),
+            spared_micros: Arc::new(AtomicI64::new(i64::MIN)),
             untidy: 0,
             next_checkpoint: now,
             next_collection: now,
@@ -82,11 +80,11 @@ impl Caretaker {
             backlog: (0, 0),
             damaged: HashMap::new(),
         };
-        let (mut own, span) =
-            (Rounds { archive: archive.serial().until(&stop), ..rounds.clone() }, tracing::Span::current());
-        let work = move || {
+        let mut own = rounds.clone();
+        let work = move |stop: Stop| {
+            own.archive = own.archive.serial().until(&stop);
             let mut rest = INTERVAL;
-            while own.archive.stop().sleep(rest).is_ok() {
+            while stop.sleep(rest).is_ok() {
                 let outcome = own.round();
                 report(own.backlog, outcome.is_err() || !own.damaged.is_empty());
                 rest = outcome.unwrap_or_else(|fault| {
@@ -97,13 +95,12 @@ impl Caretaker {
                 });
             }
         };
-        let thread = std::thread::Builder::new().name("rowback-upkeep".into()).spawn(move || span.in_scope(work));
-        Ok(Self { stop, spared_micros, thread: Some(thread.doing(|| "starting the upkeep")?), rounds })
+        Ok(Self { _thread: Background::spawn("rowback-upkeep", work).doing(|| "starting the upkeep")?, rounds })
     }
 
     /// The follower has files in hand that it began at this time. With `i64::MIN`, it also needs all of the history.
     pub(crate) fn spare_since(&self, micros: i64) {
-        self.spared_micros.store(micros, Ordering::Relaxed);
+        self.rounds.spared_micros.store(micros, Ordering::Relaxed);
     }
 
     /// Does all that is due, on all cores, for a follower that has ended.
@@ -123,13 +120,6 @@ impl Caretaker {
                 Err(fault) => return Err(fault),
             }
         }
-    }
-}
-
-impl Drop for Caretaker {
-    fn drop(&mut self) {
-        self.stop.request();
-        self.thread.take().into_iter().for_each(|thread| drop(thread.join()));
     }
 }
 

@@ -1,11 +1,11 @@
 //! Keeping collectors away from what a long job reads and writes.
 
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use itertools::Itertools;
 
 use super::micros_ago;
+use crate::background::Background;
 use crate::error::Doing;
 use crate::stop::Stop;
 use crate::store::{LeaseId, Store};
@@ -19,17 +19,16 @@ const REACH: Duration = Duration::from_secs(300);
 
 /// While it lives, no file that was replaced or begun since it was taken is deleted.
 pub struct Lease {
-    stop: Stop,
-    renewer: Option<JoinHandle<()>>,
+    _renewer: Background<()>,
 }
 
 impl Archive {
     /// Fails for a user who may only read the archive.
     pub fn lease(&self) -> Result<Lease> {
-        let (store, stop, since_micros) = (self.store().clone(), Stop::default(), micros_ago(REACH));
-        let (mut held, stopped) = (take(&store, since_micros)?, stop.clone());
-        let renew = move || {
-            while stopped.sleep(RENEWAL).is_ok() {
+        let (store, since_micros) = (self.store().clone(), micros_ago(REACH));
+        let mut held = take(&store, since_micros)?;
+        let renew = move |stop: Stop| {
+            while stop.sleep(RENEWAL).is_ok() {
                 // The term allows for several failures.
                 if let Ok(next) = take(&store, since_micros) {
                     let _ = store.delete(&[std::mem::replace(&mut held, next).path()]);
@@ -37,7 +36,7 @@ impl Archive {
             }
             let _ = store.delete(&[held.path()]);
         };
-        Ok(Lease { stop, renewer: Some(std::thread::Builder::new().spawn(renew).doing(|| "taking a lease")?) })
+        Ok(Lease { _renewer: Background::spawn("rowback-lease", renew).doing(|| "taking a lease")? })
     }
 
     /// A job in one process needs none: it plans again around a file that has gone.
@@ -58,11 +57,4 @@ impl Archive {
 fn take(store: &Store, since_micros: i64) -> Result<LeaseId> {
     let lease = LeaseId::new(since_micros, micros_ago(Duration::ZERO) + TERM.as_micros() as i64);
     store.create(&lease.path(), Default::default()).map(|_| lease)
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.stop.request();
-        drop(self.renewer.take().map(JoinHandle::join));
-    }
 }
