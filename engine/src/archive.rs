@@ -176,7 +176,7 @@ impl Archive {
         let chosen = sources.iter().filter(|it| name.map_or(!is_shard(it), |name| name == it.name())).exactly_one();
         chosen.cloned().map_err(|_| match name {
             Some(name) => Error::Usage(format!("the archive has no source `{name}`; it has {}", names())),
-            None => Error::Usage(format!("the archive has several sources; pick one with --source-name: {}", names())),
+            None => Error::several_sources(&names()),
         })
     }
 

@@ -120,6 +120,10 @@ impl Error {
         matches!(self, Self::Missing(_) | Self::Unreadable(_))
     }
 
+    pub(crate) fn several_sources(names: &str) -> Self {
+        Self::Usage(format!("the archive has several sources; pick one with --source-name: {names}"))
+    }
+
     pub(crate) fn in_file(path: &Path, cause: impl fmt::Display) -> Self {
         Self::Input(format!("{}: {cause}", path.display()))
     }

@@ -116,21 +116,19 @@ impl Rule {
         self.column.is_none()
     }
 
-    pub(crate) fn lacking_column(&self) -> String {
-        format!("--exclude-column {} names none of that table's columns", self.text)
-    }
-
+    /// The note on a rule that covers no table.
     pub(crate) fn idle_table(&self) -> String {
         format!("the exclusion {} names no table so far, and keeps nothing out", self.text)
     }
 
-    pub(crate) fn idle_column(&self) -> String {
-        format!("--exclude-column {} names no column so far", self.text)
-    }
-
-    /// Whether it is about one table, named in full.
-    pub(crate) fn is_specific(&self) -> bool {
-        !self.tables.database.pattern().contains('*') && !self.tables.table.pattern().contains('*')
+    /// The note on a rule that names no column. For a table that is known and named in full, that is a typing slip and
+    /// an error, as what the rule was meant to keep out would be stored for good.
+    pub(crate) fn judge_idle_column(&self, is_table_known: bool) -> Result<String> {
+        let has_wildcard = [&self.tables.database, &self.tables.table].iter().any(|part| part.pattern().contains('*'));
+        match is_table_known && !has_wildcard {
+            true => Err(Error::Usage(format!("--exclude-column {} names none of that table's columns", self.text))),
+            false => Ok(format!("--exclude-column {} names no column so far", self.text)),
+        }
     }
 
     /// Also the copies that an online schema change or a restore makes of its tables.

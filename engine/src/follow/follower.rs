@@ -15,7 +15,6 @@ use super::spool::Piece;
 use super::watch::Probe;
 use super::{FollowOptions, Monitor};
 use crate::catalog::{Arrival, Sighting};
-use crate::ingest::find_source;
 use crate::server::{Server, Session, findings, lapse, require_followable};
 use crate::snapshot::review_exclusions;
 use crate::upkeep::{Caretaker, Duties};
@@ -70,7 +69,7 @@ impl<'a> Follower<'a> {
 
     pub(super) fn run(mut self) -> Result<()> {
         self.archive.catch_up()?;
-        let name = find_source(self.archive, self.options.source.as_deref())?.0.name;
+        let name = self.archive.choose_source(self.options.source.as_deref())?.record.name;
         let _span = tracing::info_span!("follow", source = name).entered();
         self.monitor.update(|health| health.source = name);
         let outcome = self.connect().and_then(|()| self.persevere());
@@ -155,11 +154,11 @@ impl<'a> Follower<'a> {
             Some(feed) => feed,
             None => {
                 let source = self.source()?;
-                // With exclusions no raw log is kept, and all of the server's would have to wait on this machine.
                 let wanted = self.archive.filter_for(self.options.source.as_deref(), &self.options.policy.tables)?;
-                let stored = find_source(self.archive, self.options.source.as_deref())?.0.exclusions;
+                let stored = self.archive.stored_exclusions(self.options.source.as_deref())?;
                 let notes = review_exclusions((&mut session, &server), &wanted.exclusions, &stored)?;
                 notes.iter().for_each(|note| warn!("{note}"));
+                // With exclusions no raw log is kept, and all of the server's would have to wait on this machine.
                 let reaches_back = self.options.policy.reach_back && wanted.exclusions.is_empty();
                 let mut locator =
                     Locator { session: &mut session, server: &server, options, stop, unlogged: &unlogged };

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::locate::Start;
 use super::watch::Probe;
 use crate::catalog::{Claim, Entry, Epoch, Keeping, Record, Sighting};
-use crate::ingest::{Capture, Delivery, LogInput, Stream, find_source};
+use crate::ingest::{Capture, ChosenSource, Delivery, LogInput, Stream};
 use crate::server::{Server, file_order};
 use crate::store::{Staging, Stowing};
 use crate::{Archive, IngestReport, Result, TableFilter};
@@ -72,13 +72,13 @@ impl Scribe {
             return Ok(());
         }
         self.has_role = self.archive.revise(&self.archive.staging(Stowing::TAIL), || {
-            let (source, stored) = find_source(&self.archive, self.source.as_deref())?;
+            let ChosenSource { record: source, is_stored } = self.choose_source()?;
             let mut head = self.archive.index().head(source.id)?;
             let sighting =
                 head.follower.take().map(|earlier| Sighting { is_last: false, ..earlier.sighting }).unwrap_or_default();
             head.sign(self.id, sighting);
-            let entry = stored.is_some().then(|| Entry::new(Vec::new(), Vec::new()).revising(source.id, &mut head));
-            Ok((source.id, entry, stored.is_some()))
+            let entry = is_stored.then(|| Entry::new(Vec::new(), Vec::new()).revising(source.id, &mut head));
+            Ok((source.id, entry, is_stored))
         })?;
         Ok(())
     }
@@ -86,7 +86,7 @@ impl Scribe {
     /// Records that a server keeps changes out of its log, if it is the one that the source ends with.
     pub(super) fn note_lapse(&mut self, server: &Server, why: &str) -> Result<()> {
         self.archive.revise(&self.archive.staging(Stowing::TAIL), || {
-            let (mut source, _) = find_source(&self.archive, self.source.as_deref())?;
+            let mut source = self.choose_source()?.record;
             let (id, mut head) = (source.id, self.archive.index().head(source.id)?);
             let is_its = |epoch: &&mut Epoch| (epoch.server_id, &epoch.server_uuid) == (Some(server.id), &server.uuid);
             let epoch = source.epochs.last_mut().filter(is_its).filter(|epoch| epoch.lapse.is_none());
@@ -145,7 +145,7 @@ impl Scribe {
         }
         self.take_role()?;
         self.archive.catch_up()?;
-        let claim = self.archive.index().claim(find_source(&self.archive, self.source.as_deref())?.0.id)?;
+        let claim = self.archive.index().claim(self.choose_source()?.record.id)?;
         self.waiting =
             claim.map(|claim| self.waiting.filter(|(known, _)| *known == claim).unwrap_or((claim, Instant::now())));
         if !ignores_claims
@@ -161,6 +161,10 @@ impl Scribe {
             Err(_) if stream.is_stored() => Ok(None),
             _ => Ok(Some(stream)),
         }
+    }
+
+    fn choose_source(&self) -> Result<ChosenSource> {
+        self.archive.choose_source(self.source.as_deref())
     }
 
     fn delivery(&self) -> Result<Delivery> {

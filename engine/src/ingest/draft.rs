@@ -4,19 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::{Index, IndexMut};
 
 use itertools::Itertools;
+use rowback_formats::TableName;
 use rowback_formats::temporal::MICROS_PER_SECOND;
-use rowback_formats::{Flavor, TableName};
 
-use super::Delivery;
+use super::{ChosenSource, Delivery};
 use crate::catalog::{
-    Base, Entry, Era, EraFiles, EraId, GLOBAL_SOURCE, Head, LogFile, Logs, ObjectRecord, Record, SourceId,
-    SourceRecord, SyncpointRecord,
+    Base, Entry, Era, EraFiles, EraId, Head, LogFile, Logs, ObjectRecord, Record, SourceRecord, SyncpointRecord,
 };
 use crate::exclusions::Exclusions;
 use crate::stamp::Slot;
 use crate::{Archive, Error, Result, Stamp};
-
-const DEFAULT_SOURCE: &str = "default";
 
 pub(super) struct Draft {
     archive: Archive,
@@ -55,12 +52,13 @@ impl Draft {
     }
 
     fn read(archive: &Archive, delivery: &Delivery) -> Result<Self> {
-        let ((source, stored_source), index) = (find_source(archive, delivery.source.as_deref())?, archive.index());
+        let ChosenSource { record: source, is_stored } = archive.choose_source(delivery.source.as_deref())?;
+        let index = archive.index();
         let head = index.head(source.id)?;
         let (logs, mut eras) = (index.logs(source.id)?, index.all_eras(source.id)?);
         eras.retain(|era| era.base != Base::Touched);
         let published = Published {
-            source: stored_source,
+            source: is_stored.then(|| source.clone()),
             head: head.clone(),
             logs: logs.iter().map(|log| (log.slot, log.clone())).collect(),
             eras: eras.iter().map(|era| (era.id, era.clone())).collect(),
@@ -92,8 +90,8 @@ impl Draft {
         Ok(draft)
     }
 
-    /// What the source left out before this command.
-    pub(super) fn earlier_exclusions(&self) -> Exclusions {
+    /// What the source left out as of the last entry.
+    pub(super) fn published_exclusions(&self) -> Exclusions {
         self.published.source.as_ref().map(|source| source.exclusions.clone()).unwrap_or_default()
     }
 
@@ -237,31 +235,6 @@ impl Draft {
         self.published.head = self.head.clone();
         Some(entry)
     }
-}
-
-/// The source that a command means, and its stored record unless it is new.
-pub(crate) fn find_source(archive: &Archive, name: Option<&str>) -> Result<(SourceRecord, Option<SourceRecord>)> {
-    let sources = archive.index().sources()?;
-    let name = match (name, &sources[..]) {
-        (Some(name), _) => name,
-        (None, []) => DEFAULT_SOURCE,
-        (None, [only]) => &only.name,
-        (None, several) => {
-            let names = several.iter().map(|source| &source.name).join(", ");
-            return Err(Error::Usage(format!("the archive has several sources; pick one with --source-name: {names}")));
-        }
-    };
-    if name == GLOBAL_SOURCE && archive.index().merge()?.is_some() {
-        return Err(Error::Usage(format!(
-            "the source `{name}` is merged from shards; name a shard with --source-name"
-        )));
-    }
-    let stored_source = sources.iter().find(|source| source.name == name).cloned();
-    let source = stored_source.clone().unwrap_or_else(|| {
-        let id = SourceId(sources.last().map_or(1, |last| last.id.0 + 1));
-        SourceRecord::new(id, name.into(), Flavor::MySql, 0)
-    });
-    Ok((source, stored_source))
 }
 
 impl Index<EraId> for Draft {

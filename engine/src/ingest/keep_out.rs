@@ -42,8 +42,15 @@ impl Draft {
         hold(&mut self[era], &exclusions, stamp);
     }
 
+    /// Call it before each entry. It gives notes for the user, and refuses exclusions that would let something through.
+    pub(super) fn settle_exclusions(&mut self, delivery: &Delivery) -> Result<Vec<String>> {
+        let mut notes = self.review_new_rules(&delivery.tables.exclusions)?;
+        notes.extend(self.exclude_new_names(delivery)?);
+        Ok(notes)
+    }
+
     /// Adds the names that the log has given to what is kept out, since a dump or a snapshot goes by names alone.
-    pub(super) fn exclude_new_names(&mut self, delivery: &Delivery) -> Result<Vec<String>> {
+    fn exclude_new_names(&mut self, delivery: &Delivery) -> Result<Vec<String>> {
         let mut exclusions = self.source.exclusions.clone();
         for shape in self.eras().flat_map(|era| &era.shapes) {
             for column in shape.def.iter().flat_map(|def| &def.columns) {
@@ -64,21 +71,16 @@ impl Draft {
         self.source.exclusions.beyond(&delivery.tables.exclusions).map(note).collect()
     }
 
-    /// Says what those of the `given` exclusions that are new since `earlier` do not do. A mistyped column is an
-    /// error, as what it was meant to keep out would be stored for good.
-    pub(super) fn review_exclusions(&self, given: &Exclusions, earlier: &Exclusions) -> Result<Vec<String>> {
-        let mut notes = Vec::new();
-        for rule in given.beyond(earlier) {
+    /// Says what those of the `given` rules that are not published yet fail to keep out.
+    fn review_new_rules(&self, given: &Exclusions) -> Result<Vec<String>> {
+        let (published, mut notes) = (self.published_exclusions(), Vec::new());
+        for rule in given.beyond(&published) {
             let text = &rule.text;
             let has_table = |era: &Era| era.shapes.iter().any(|shape| shape.def.is_some() && rule.covers(&shape.name));
             if self.eras().any(|era| self.stored(era.id).is_some_and(|stored| is_named(stored, rule))) {
                 notes.push(format!("{text} is kept out from now on; what was stored of it before is not erased"));
-            } else if rule.is_of_tables() || self.eras().any(|era| is_named(era, rule)) {
-                continue;
-            } else if rule.is_specific() && self.eras().any(has_table) {
-                return Err(Error::Usage(rule.lacking_column()));
-            } else {
-                notes.push(rule.idle_column());
+            } else if !rule.is_of_tables() && !self.eras().any(|era| is_named(era, rule)) {
+                notes.push(rule.judge_idle_column(self.eras().any(has_table))?);
             }
         }
         Ok(notes)

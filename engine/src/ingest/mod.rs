@@ -12,6 +12,7 @@
 //! The `timeline` says which era each name stands for. Afterwards `reach` carries new bases back through the log.
 
 mod capture;
+mod chosen_source;
 mod ddl;
 mod draft;
 mod dump;
@@ -34,7 +35,7 @@ use rowback_formats::{ObjectChange, TableName, TimeZone};
 use serde::Serialize;
 
 pub(crate) use capture::{Capture, CapturedDatabase, CapturedTable, Place, ancestors};
-pub(crate) use draft::find_source;
+pub(crate) use chosen_source::ChosenSource;
 pub(crate) use input::LogInput;
 pub(crate) use table_writer::{MergeBase, TableWriter, finish_columns};
 pub(crate) use walk::{Need, Standing, Stream, TAIL_BYTES, tables_of};
@@ -189,12 +190,6 @@ impl Archive {
         Ok(report)
     }
 
-    /// A command's filter, with the exclusions that its source remembers.
-    pub(crate) fn filter_for(&self, source: Option<&str>, tables: &TableFilter) -> Result<TableFilter> {
-        self.catch_up()?;
-        tables.clone().excluding(&find_source(self, source)?.0.exclusions)
-    }
-
     pub(crate) fn deliver(
         &self,
         delivery: Delivery,
@@ -206,8 +201,7 @@ impl Archive {
             let (mut draft, mut report) = Walk::new(self, delivery, staging, progress)?.run()?;
             delivery.follower.map_or(Ok(()), |follower| draft.check_follower(follower))?;
             report.notes.extend(delivery.check_patterns(&draft)?);
-            report.notes.extend(draft.review_exclusions(&delivery.tables.exclusions, &draft.earlier_exclusions())?);
-            report.notes.extend(draft.exclude_new_names(delivery)?);
+            report.notes.extend(draft.settle_exclusions(delivery)?);
             let entry = draft.take_entry();
             report.unchanged = entry.is_none();
             Ok((draft.source.id, entry, report))

@@ -1,13 +1,12 @@
 //! Settling which shards there are, before anything is followed.
 
 use itertools::Itertools;
-use rowback_formats::Flavor;
 use uuid::Uuid;
 
 use super::routes::Routes;
 use super::{Shard, ShardOptions};
 use crate::catalog::{Entry, GLOBAL_SOURCE, Membership, Merge, Record, Sighting, SourceId, SourceRecord};
-use crate::ingest::find_source;
+use crate::ingest::ChosenSource;
 use crate::store::Stowing;
 use crate::{Access, Archive, Error, Result, Source};
 
@@ -71,13 +70,13 @@ fn check_names(options: &ShardOptions) -> Result<()> {
 }
 
 fn new_source(archive: &Archive) -> Result<SourceRecord> {
-    let (record, stored) = find_source(archive, Some(GLOBAL_SOURCE))?;
-    if stored.is_some() {
+    let ChosenSource { mut record, is_stored } = archive.choose_source(Some(GLOBAL_SOURCE))?;
+    if is_stored {
         return Err(Error::Usage(format!(
             "the archive has a source `{GLOBAL_SOURCE}`, which is the name of the shards' union"
         )));
     }
-    let mut record = SourceRecord::new(record.id, record.name, Flavor::MySql, 0);
+
     // Followers take their ids from above this range, and people from far below it.
     record
         .admit(&format!("{GLOBAL_SOURCE}.000001"), Some(rand::random_range(1 << 30..1 << 31)))

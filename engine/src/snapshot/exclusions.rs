@@ -24,10 +24,8 @@ pub(crate) fn review_exclusions(
                 let def = survey::define(session, server, table)?.ok();
                 Ok::<_, Error>(def.is_none_or(|def| rule.applies_to(&table.name, Some(&def))))
             };
-            match covered.iter().map(may_have).process_results(|mut each| each.any(|may| may))? {
-                true => {}
-                false if rule.is_specific() => return Err(Error::Usage(rule.lacking_column())),
-                false => notes.push(rule.idle_column()),
+            if !covered.iter().map(may_have).process_results(|mut each| each.any(|may| may))? {
+                notes.push(rule.judge_idle_column(true)?);
             }
         }
     }

@@ -30,7 +30,7 @@ pub(crate) use self::exclusions::review_exclusions;
 
 use self::journal::Journal;
 use self::survey::SurveyedTable;
-use crate::ingest::{Capture, CapturedTable, Delivery, Place, ancestors, find_source};
+use crate::ingest::{Capture, CapturedTable, Delivery, Place, ancestors};
 use crate::server::window::{self, Edge};
 use crate::server::{Server, Session, Throttle};
 use crate::stop::Stop;
@@ -96,7 +96,7 @@ impl Archive {
         let tables = Arc::new(self.filter_for(options.source.as_deref(), &options.tables)?);
         let (_lease, staging) = (self.lease_for_workers()?, self.staging(Stowing::BULK));
         let mut snapshot = Snapshot::begin(self, &options.access, &tables, &staging, progress)?;
-        let stored = find_source(self, options.source.as_deref())?.0.exclusions;
+        let stored = self.stored_exclusions(options.source.as_deref())?;
         snapshot.notes = review_exclusions((&mut snapshot.session, &snapshot.server), &tables.exclusions, &stored)?;
         let capture = snapshot.listed(Scope { is_whole: true, ..Scope::default() })?;
         if capture.tables.is_empty() && capture.databases.is_empty() {

@@ -21,7 +21,7 @@ pub(super) use self::window::KnownLog;
 
 use self::pieces::{Piece, confirm_labels, finish_table, piece_bytes, stage};
 use super::input::{ByteStream, DumpFiles, InputFile, sourced_path};
-use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema, find_source};
+use super::{Capture, CapturedDatabase, CapturedTable, IngestOptions, Place, Schema};
 use crate::catalog::NameCase;
 use crate::exclusions::Rule;
 use crate::store::Staging;
@@ -91,7 +91,7 @@ impl<'a> Stager<'a> {
 
     /// A note on each new exclusion that names none of a dump's tables, and so may be mistyped.
     fn idle_exclusions(&self, dump: &Dump) -> Result<Vec<String>> {
-        let stored = find_source(self.archive, self.options.source.as_deref())?.0.exclusions;
+        let stored = self.archive.stored_exclusions(self.options.source.as_deref())?;
         let new = self.options.tables.exclusions.beyond(&stored).filter(|rule| rule.is_of_tables());
         Ok(new.filter(|rule| !dump.tables.iter().any(|table| rule.covers(&table.name))).map(Rule::idle_table).collect())
     }

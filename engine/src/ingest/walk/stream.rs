@@ -197,8 +197,7 @@ impl Stream {
         let draft = &mut pipeline.timeline.draft;
         pipeline.output.flush(draft)?;
         if !delivery.tables.exclusions.is_empty() {
-            draft.review_exclusions(&delivery.tables.exclusions, &draft.earlier_exclusions())?;
-            draft.exclude_new_names(delivery)?;
+            draft.settle_exclusions(delivery)?;
         }
         draft.head.sign(id, sighting);
         let Some(entry) = draft.take_entry() else { return Ok(true) };
