@@ -4,7 +4,7 @@
 //! into whole transactions, without looking at their rows. A [`ChangeBuilder`] decodes [`RowsEvent`]s into Arrow,
 //! by a [`RowPlan`] that is made once for each [`TableMap`].
 //!
-//! A [`VerbatimReader`] and a [`Sender`] pass a log on to a replica. A [`LogComposer`] writes one of our own, and an
+//! A [`VerbatimReader`] and a [`Sender`] pass a log on to a replica. A [`LogComposer`] writes one of our own, and
 //! [`BinlogStatements`] the events of a `BINLOG` statement.
 
 mod assembler;
@@ -25,6 +25,7 @@ mod logged_type;
 mod made_up;
 mod mapped;
 mod mask;
+mod old_values;
 mod pack;
 mod partial;
 mod plan;
@@ -55,6 +56,7 @@ pub use images::{RowsSummary, summarize};
 pub use made_up::Sender;
 pub use mapped::{MappedTable, PackedRows};
 pub use mask::ColumnMask;
+pub use old_values::OldValues;
 pub use pack::write_image;
 pub use partial::{JsonEdits, Logged, PartialRow, decode_partial};
 pub use plan::RowPlan;

@@ -23,4 +23,9 @@ impl Flavor {
     pub fn of(version: &str) -> Self {
         if version.contains("MariaDB") { Self::MariaDb } else { Self::MySql }
     }
+
+    /// Whether a server of this version is MySQL 8.0 or later.
+    pub fn is_mysql_8(self, server_version: u32) -> bool {
+        self == Self::MySql && server_version >= 80000
+    }
 }

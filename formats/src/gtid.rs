@@ -48,7 +48,7 @@ pub struct ParseGtidError {
 
 impl ParseGtidError {
     fn new(text: &str, expected: &'static str) -> Self {
-        Self { text: text.chars().take(200).collect(), expected }
+        Self { text: format!("{text:.200}"), expected }
     }
 }
 

@@ -22,6 +22,11 @@ impl Position {
     pub fn file_number(&self) -> Option<u32> {
         parse_digits(self.file.rsplit_once('.')?.1)
     }
+
+    /// Whether it is at or after `other`, a position of the same server.
+    pub fn reaches(&self, other: &Self) -> bool {
+        (self.file_number(), self.offset) >= (other.file_number(), other.offset)
+    }
 }
 
 impl fmt::Display for Position {

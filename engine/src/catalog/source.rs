@@ -142,7 +142,7 @@ impl SourceRecord {
     }
 
     pub(crate) fn logs_whole_seconds(&self) -> bool {
-        self.flavor == Flavor::MariaDb || self.server_version < 80000
+        !self.flavor.is_mysql_8(self.server_version)
     }
 
     pub(crate) fn folds_names(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::background::Background;
 use crate::backoff::Backoff;
 use crate::error::Doing;
 use crate::ingest::{Capture, Delivery, LogInput, Need, Place, Standing, Stream};
-use crate::server::{Server, file_order};
+use crate::server::Server;
 use crate::snapshot::{Scope, Snapshot};
 use crate::store::{Staging, Stowing};
 use crate::{Archive, Error, IngestReport, Result};
@@ -156,7 +156,7 @@ impl Bases {
                 Err(error) => return Err(self.fail(error)),
             }
         }
-        let is_passed = |capture: &Capture| matches!(&capture.place, Place::Window { to, .. } if file_order(to) <= file_order(stored));
+        let is_passed = |capture: &Capture| matches!(&capture.place, Place::Window { to, .. } if stored.reaches(to));
         let taken = job.taken.take_if(|taken| taken.captures.iter().all(is_passed));
         self.job.take_if(|_| taken.is_some());
         Ok(taken)

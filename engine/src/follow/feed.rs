@@ -15,7 +15,7 @@ use super::spool::Spool;
 use super::watch::{Probe, Watch};
 use crate::catalog::Sighting;
 use crate::error::Doing;
-use crate::server::{LogStream, Server, Session, file_order};
+use crate::server::{LogStream, Server, Session};
 use crate::{Error, Result};
 
 /// How long a piece waits for the last bytes before a position that the server has just reported.
@@ -106,7 +106,7 @@ impl Feed {
             }
             self.purged = probe.purged.clone();
         }
-        if file_order(&probe.position) < file_order(&received) {
+        if !probe.position.reaches(&received) {
             self.probes.clear();
             return Err(Error::Input(format!("the server's log has gone back to {}", probe.position)));
         }
@@ -134,7 +134,7 @@ impl Feed {
         }
         self.probes.push(probe);
         let received = self.spool.readable();
-        if let Some(last) = self.probes.iter().rfind(|probe| file_order(&probe.position) <= file_order(&received)) {
+        if let Some(last) = self.probes.iter().rfind(|probe| received.reaches(&probe.position)) {
             self.sighting.retrieved_gtids = last.gtids.clone();
         }
     }

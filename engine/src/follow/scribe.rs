@@ -10,7 +10,7 @@ use super::locate::Start;
 use super::watch::Probe;
 use crate::catalog::{Claim, Entry, Epoch, Keeping, Record, Sighting};
 use crate::ingest::{Capture, ChosenSource, Delivery, LogInput, Stream};
-use crate::server::{Server, file_order};
+use crate::server::Server;
 use crate::store::{Staging, Stowing};
 use crate::{Archive, IngestReport, Result, TableFilter};
 
@@ -102,8 +102,7 @@ impl Scribe {
         stream.meet(dictation.server, &dictation.start.position.file, dictation.start.epoch.as_ref())?;
         stream.take(dictation.inputs)?;
         let position = stream.position();
-        let is_reached =
-            |probe: &Probe| position.as_ref().is_some_and(|end| file_order(&probe.position) <= file_order(end));
+        let is_reached = |probe: &Probe| position.as_ref().is_some_and(|end| end.reaches(&probe.position));
         let reached = &dictation.probes[..dictation.probes.partition_point(is_reached)];
         reached.iter().filter_map(|probe| probe.time_micros).for_each(|micros| stream.vouch_until(micros));
         stream.note_unlogged(dictation.unlogged);

@@ -15,7 +15,6 @@ use rowback_formats::{Position, TableName};
 use crate::error::Doing;
 use crate::files::LogBytes;
 use crate::ingest::LogInput;
-use crate::server::file_order;
 use crate::store::create_private_folder;
 use crate::{Error, Result};
 
@@ -114,8 +113,8 @@ impl Spool {
 
     pub(super) fn reaches_within(&self, position: &Position, timeout: Duration) -> bool {
         let mut state = self.state.lock();
-        self.changed.wait_while_for(&mut state, |state| file_order(&state.readable()) < file_order(position), timeout);
-        file_order(&state.readable()) >= file_order(position)
+        self.changed.wait_while_for(&mut state, |state| !state.readable().reaches(position), timeout);
+        state.readable().reaches(position)
     }
 
     pub(super) fn readable(&self) -> Position {
@@ -142,7 +141,7 @@ impl Spool {
         let inputs = earlier.clone().map(|file| file.input(file.extent.written, true));
         let last = state.files[earlier.count()].input(end.offset, false);
         let inputs = inputs.chain([last]).collect::<Result<_>>()?;
-        Ok(Some(Piece { inputs, leaves_backlog: file_order(&end) < file_order(&state.readable()), end }))
+        Ok(Some(Piece { inputs, leaves_backlog: !end.reaches(&state.readable()), end }))
     }
 
     /// Notes that a piece is stored. The files before its last go, unless they are `needed`.

@@ -248,7 +248,7 @@ impl Examination<'_> {
     }
 
     fn set(&self, name: &str, value: &str) -> String {
-        match self.flavor == Flavor::MySql && self.version >= 80000 {
+        match self.flavor.is_mysql_8(self.version) {
             true => format!("SET PERSIST {name} = {value};"),
             false => format!("SET GLOBAL {name} = {value}; -- and in the server's option file"),
         }

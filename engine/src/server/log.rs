@@ -103,11 +103,6 @@ pub(crate) fn read_header(options: &Opts, file: &str) -> Result<(Vec<u8>, FileHe
     header.map(|header| (bytes, header)).map_err(|error| Error::in_file(file.as_ref(), error))
 }
 
-/// Orders the positions of one server.
-pub(crate) fn file_order(position: &Position) -> (Option<u32>, u64) {
-    (position.file_number(), position.offset)
-}
-
 pub(crate) fn now_micros(session: &mut Session) -> Result<i64> {
     session.query_one("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))")
 }

@@ -19,7 +19,7 @@ use rowback_formats::{Flavor, TimeZone, parse_version};
 pub(crate) use chunk::{Chunk, KeyOrder, Prefix};
 pub use doctor::{Finding, Verdict, examine};
 pub(crate) use doctor::{findings, lapse, log_expiry_seconds, require_followable};
-pub(crate) use log::{LogStatus, file_order, now_micros, read_header};
+pub(crate) use log::{LogStatus, now_micros, read_header};
 pub(crate) use pool::Pool;
 pub(crate) use replica::{ReplicaStatus, errant_gtids};
 pub(crate) use replication::LogStream;
@@ -93,7 +93,7 @@ impl Server {
     }
 
     pub(crate) fn logs_whole_seconds(&self) -> bool {
-        self.flavor == Flavor::MariaDb || self.version < 80000
+        !self.flavor.is_mysql_8(self.version)
     }
 
     fn adjust(&self, session: &mut Session) -> Result<()> {

@@ -68,7 +68,7 @@ impl Session {
     }
 
     pub(crate) fn query<T: FromRow>(&mut self, sql: &str) -> Result<Vec<T>> {
-        let doing = format!("running `{}`", sql.chars().take(80).collect::<String>());
+        let doing = format!("running `{sql:.80}`");
         let rows = self.run(&doing, |wire| wire.query(sql))?;
         rows.into_iter().map(|row| T::from_row_opt(row).doing(|| doing.clone())).collect()
     }

@@ -111,9 +111,7 @@ impl Copier {
         if self.is_alike {
             return own;
         }
-        let mut changed = ColumnMask::default();
-        self.positions.iter().positions(|it| it.is_some_and(|at| own.contains(at))).for_each(|at| changed.insert(at));
-        changed
+        self.positions.iter().positions(|it| it.is_some_and(|at| own.contains(at))).collect()
     }
 
     fn image(&self, rows: &[PartialRow], side: fn(&PartialRow) -> &[Logged]) -> Result<Image> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rowback_formats::Position;
 
-use crate::server::{ReplicaStatus, Server, Session, errant_gtids, file_order};
+use crate::server::{ReplicaStatus, Server, Session, errant_gtids};
 use crate::stop::Stop;
 use crate::{Error, Result};
 
@@ -31,7 +31,7 @@ pub(super) fn catch_up(replica: Link<'_>, source: Link<'_>, opening: &Position, 
                 return refuse("it has replication filters".into());
             }
             _ if !wanted.is_empty() => wanted.is_subset(&replica.applied(session)?),
-            Some(applied) => file_order(applied) >= file_order(opening),
+            Some(applied) => applied.reaches(opening),
             None => return refuse("with no GTIDs, it must replicate straight from the source".into()),
         };
         if has_arrived {

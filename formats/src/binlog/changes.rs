@@ -5,7 +5,7 @@ use arrow::buffer::OffsetBuffer;
 
 use super::images::{Cell, Images, Rows};
 use super::plan::ColumnPlan;
-use super::{ColumnMask, RowError, RowPlan, RowsEvent, RowsKind, RowsSummary};
+use super::{ColumnMask, OldValues, RowError, RowPlan, RowsEvent, RowsKind, RowsSummary};
 use crate::{ColumnBuilder, TableDef};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,12 +47,6 @@ struct Output {
     scratch: Vec<u8>,
 }
 
-/// Padded with nulls only when a value arrives, so that a column costs nothing in the rows that leave it alone.
-struct OldValues {
-    builder: ColumnBuilder,
-    length: usize,
-}
-
 impl ChangeBuilder {
     pub fn new(def: &TableDef) -> Self {
         Self::sized_for(def, usize::MAX)
@@ -66,7 +60,7 @@ impl ChangeBuilder {
             operations: Vec::new(),
             row_numbers: Vec::new(),
             values: builders().collect(),
-            old_values: builders().map(|builder| OldValues { builder, length: 0 }).collect(),
+            old_values: builders().map(OldValues::new).collect(),
             masks: Vec::new(),
             mask_lengths: Vec::new(),
             scratch: Vec::new(),
@@ -122,15 +116,11 @@ impl ChangeBuilder {
 
     pub fn finish(self) -> Result<Changes, RowError> {
         let Output { operations, row_numbers, values, old_values, masks, mask_lengths, .. } = self.output;
-        let finish = |(position, builder): (usize, ColumnBuilder)| {
-            builder.finish().map_err(|error| RowError::Unsupported(format!("column {}: {error}", position + 1)))
-        };
-        let finish_old = |(position, OldValues { mut builder, length })| {
-            let padded = (length > 0).then(|| {
-                builder.push_nulls(operations.len() - length);
-                finish((position, builder))
-            });
-            padded.transpose()
+        let in_column = |position: usize, error| RowError::Unsupported(format!("column {}: {error}", position + 1));
+        let finish =
+            |(position, builder): (usize, ColumnBuilder)| builder.finish().map_err(|error| in_column(position, error));
+        let finish_old = |(position, old): (usize, OldValues)| {
+            old.finish(operations.len()).map_err(|error| in_column(position, error))
         };
         if i32::try_from(masks.len()).is_err() {
             return Err(RowError::Unsupported(format!("{} changes are too many for one batch", operations.len())));
@@ -195,8 +185,7 @@ impl Output {
         }
         let (index, mask_start) = (self.operations.len(), self.masks.len());
         for position in changed.iter() {
-            let OldValues { builder, length } = &mut self.old_values[position];
-            builder.push_nulls(index - std::mem::replace(length, index + 1));
+            let builder = self.old_values[position].at(index);
             row.decode(&row.plan.columns[position], images.old[position], builder, &mut self.scratch)?;
         }
         self.push(Operation::Update, row, &images.row)?;

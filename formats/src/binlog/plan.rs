@@ -8,6 +8,7 @@ use super::logged_type::{Extent, LoggedType, integer_bytes};
 use super::table_map::LoggedColumn;
 use super::{RowError, RowsEvent, TableMap};
 use crate::packed::{DecimalLayout, little_endian};
+use crate::text::cut_bytes;
 use crate::{Charset, Collation, Column, ColumnId, ColumnType, Flavor, Guess, Sizing, TableDef, ValueError};
 
 /// How to decode the rows of one [`TableMap`].
@@ -154,11 +155,11 @@ impl ColumnPlan {
             }
             _ => {}
         }
-        let value = value.map_or("NULL".to_owned(), |bytes| match bytes.get(..32) {
-            _ if self.is_excluded => "a value".to_owned(),
-            Some(start) => format!("0x{}…", hex::encode(start)),
-            None => format!("0x{}", hex::encode(bytes)),
-        });
+        let value = match value.map(|bytes| cut_bytes(bytes, 32)) {
+            None => "NULL".to_owned(),
+            Some(_) if self.is_excluded => "a value".to_owned(),
+            Some((shown, more)) => format!("0x{}{more}", hex::encode(shown)),
+        };
         RowError::Unsupported(format!("column `{}` is logged as {value}, which its type cannot hold", self.name))
     }
 }

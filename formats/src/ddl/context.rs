@@ -76,8 +76,8 @@ impl Context {
         self.flavor == Flavor::MariaDb
     }
 
-    pub(super) fn is_mysql_8(&self) -> bool {
-        !self.is_mariadb() && self.server_version >= 80000
+    pub fn is_mysql_8(&self) -> bool {
+        self.flavor.is_mysql_8(self.server_version)
     }
 
     /// Whether the server is as new as the version given for its flavour.

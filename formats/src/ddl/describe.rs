@@ -23,7 +23,7 @@ impl Column {
     pub fn default_text(&self, flavor: Flavor, server_version: u32) -> Option<String> {
         Some(match self.default.as_ref()? {
             ColumnDefault::Value(value) => match (self.printed(value), &self.data_type) {
-                (Some(text), ColumnType::Binary { .. }) if is_mysql_8(flavor, server_version) && !text.is_empty() => {
+                (Some(text), ColumnType::Binary { .. }) if flavor.is_mysql_8(server_version) && !text.is_empty() => {
                     format!("0x{}", hex::encode_upper(text.trim_end_matches('\0')))
                 }
                 (Some(text), _) => text,
@@ -40,7 +40,7 @@ impl Column {
         let is_computed = matches!(self.default, Some(ColumnDefault::Now | ColumnDefault::Expression(_)));
         let words = [
             self.auto_increment.then(|| "auto_increment".into()),
-            (is_computed && is_mysql_8(flavor, server_version)).then(|| "DEFAULT_GENERATED".into()),
+            (is_computed && flavor.is_mysql_8(server_version)).then(|| "DEFAULT_GENERATED".into()),
             self.on_update_now.then(|| format!("on update {}", self.now_text(flavor))),
             self.generated.as_ref().map(|generated| format!("{} GENERATED", generated.storage())),
             self.invisible.then(|| "INVISIBLE".into()),
@@ -84,7 +84,7 @@ impl TableDef {
         });
         let is_this = |part: &IndexPart| part.column() == Some(column.id);
         // MySQL 8 goes by the first index that the column leads.
-        let counted = if is_mysql_8(flavor, server_version) { 1 } else { usize::MAX };
+        let counted = if flavor.is_mysql_8(server_version) { 1 } else { usize::MAX };
         let mut leads = self.indexes.iter().filter(|index| index.parts.first().is_some_and(is_this)).take(counted);
         if primary.is_some_and(|index| index.parts.iter().any(is_this)) {
             "PRI"
@@ -94,10 +94,6 @@ impl TableDef {
             leads.next().map_or("", |_| "MUL")
         }
     }
-}
-
-fn is_mysql_8(flavor: Flavor, server_version: u32) -> bool {
-    flavor == Flavor::MySql && server_version >= 80000
 }
 
 pub(super) fn hexadecimal(value: &Value<'_>) -> String {

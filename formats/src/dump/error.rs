@@ -1,5 +1,6 @@
 //! Why a dump cannot be read.
 
+use crate::text::cut_bytes;
 use crate::{TableName, ValueError};
 
 /// A problem, and where in the (decompressed) input it is.
@@ -74,6 +75,6 @@ pub(super) fn excerpt(sql: &[u8]) -> String {
     if sql.is_empty() {
         return "the end of the statement".into();
     }
-    let (shown, more) = sql.get(..SHOWN_BYTES).map_or((sql, ""), |start| (start, "…"));
+    let (shown, more) = cut_bytes(sql, SHOWN_BYTES);
     format!("`{}{more}`", String::from_utf8_lossy(shown).replace(char::is_control, " "))
 }

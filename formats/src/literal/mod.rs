@@ -12,6 +12,7 @@ use std::fmt;
 pub(crate) use clock::parse_date_time;
 pub(crate) use string::find_label;
 
+use crate::text::cut_bytes;
 use crate::{Charset, ColumnType, IdentifierKind, TimeZone, Value, ValueError};
 
 /// A constant in a statement.
@@ -159,7 +160,7 @@ impl fmt::Display for Literal<'_> {
             Self::String { bytes, .. } => ("'", &**bytes, "'"),
             Self::Hex(bytes) | Self::Bit(bytes) => ("0x", &**bytes, ""),
         };
-        let (shown, more) = bytes.get(..SHOWN_BYTES).map_or((bytes, ""), |start| (start, "…"));
+        let (shown, more) = cut_bytes(bytes, SHOWN_BYTES);
         match self {
             Self::Hex(_) | Self::Bit(_) => write!(f, "{opening}{}{more}", hex::encode(shown)),
             _ => write!(f, "{opening}{}{more}{closing}", String::from_utf8_lossy(shown).escape_debug()),

@@ -3,6 +3,7 @@
 mod clock;
 mod json;
 mod number;
+mod shorten;
 mod sql;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,8 @@ pub use json::is_read_back;
 use number::write_float;
 pub(crate) use number::write_integer;
 pub use number::{write_decimal, write_double};
+pub(crate) use shorten::cut_bytes;
+pub use shorten::{abridged, one_line};
 pub use sql::{LITERAL_SQL_MODE, write_literal, write_string};
 
 use crate::temporal::{Date, DateTime};

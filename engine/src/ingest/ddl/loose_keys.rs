@@ -2,7 +2,7 @@
 //! statements that rename a table or a referenced column.
 
 use rowback_formats::ddl::Alter;
-use rowback_formats::{Flavor, ForeignKey, TableDef, TableName};
+use rowback_formats::{ForeignKey, TableDef, TableName};
 
 use super::Ddl;
 use crate::catalog::{EraId, LooseKeys};
@@ -20,7 +20,7 @@ impl Ddl<'_> {
         let is_renamed = |name: &String| {
             old.column_named(name).is_some_and(|old| new.column(old.id).is_some_and(|new| new.name != old.name))
         };
-        let (how, loose) = if self.context.flavor == Flavor::MySql && self.context.server_version >= 80000 {
+        let (how, loose) = if self.context.is_mysql_8() {
             // The server means to rename no referenced column instantly, but sees only a key's first for certain.
             let is_loosened = |key: &ForeignKey| key.parent_columns.iter().skip(usize::from(is_light)).any(is_renamed);
             let children = self.children_of(name, |key| renames_table || is_loosened(key));

@@ -9,6 +9,7 @@ mod tables;
 use std::sync::Arc;
 
 use rowback_formats::ddl::{self, Context, PartitionRows, Statement};
+use rowback_formats::text::one_line;
 use rowback_formats::{Collation, ObjectChange, ObjectKind, TableDef, TableName};
 
 use super::timeline::Timeline;
@@ -254,6 +255,5 @@ impl Ddl<'_> {
 
 /// The start of a statement, on one line.
 pub(super) fn excerpt(sql: &[u8]) -> String {
-    let sql = String::from_utf8_lossy(sql);
-    itertools::join(sql.split_whitespace().take(QUOTED_CHARS), " ").chars().take(QUOTED_CHARS).collect()
+    one_line(&String::from_utf8_lossy(sql), QUOTED_CHARS)
 }

@@ -42,7 +42,7 @@ impl KnownLog<'_> {
         let zone = TimeZone::fixed(offset_seconds as i32);
         let completed = zone.to_local(micros - micros % MICROS_PER_SECOND);
         let why_not = match self.ends(gtids, micros)? {
-            Ends { from: Some(from), to: Some(to) } if order(&from) <= order(&to) => {
+            Ends { from: Some(from), to: Some(to) } if to.reaches(&from) => {
                 let note = format!(
                     "{label} gives only a GTID set, so it counts from {to}, where the log stood when it was completed \
                      at {completed} {zone}"
@@ -69,7 +69,9 @@ impl KnownLog<'_> {
         let mut ends = Ends { from: stored(PointSpec::Gtids(gtids.clone())), to: stored(PointSpec::Time(micros)) };
         // Relay logs do not tell the GTIDs that came before them.
         let whole = self.inputs.iter().filter(|input| input.relayed_from.is_none());
-        let inputs = whole.sorted_by_key(|input| (number(&input.name), input.size_bytes)).collect_vec();
+        let inputs = whole
+            .sorted_by_key(|input| (split_log_name(&input.name).map(|(_, number)| number), input.size_bytes))
+            .collect_vec();
         let first = inputs.iter().rposition(|input| input.header.previous_gtids.is_subset(gtids));
         // A wrong zone shows as a time that lies before the set, which may be in an earlier file.
         let by_time = inputs.iter().rposition(|input| input.header.created_seconds * MICROS_PER_SECOND <= micros);
@@ -112,12 +114,4 @@ impl Ends {
         }
         Ok(())
     }
-}
-
-fn number(file: &str) -> Option<impl Ord + use<>> {
-    split_log_name(file).map(|(_, number)| number)
-}
-
-fn order(position: &Position) -> impl Ord {
-    (number(&position.file), position.offset)
 }

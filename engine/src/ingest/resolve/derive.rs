@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use rowback_formats::binlog::ColumnMask;
 use rowback_formats::{Flavor, ReferenceAction, TableDef, TableName, Value};
 
 use super::lookups::{Reference, RowId};
@@ -26,9 +25,7 @@ enum Effect<'a> {
 impl Effect<'_> {
     fn impact(&self) -> Impact {
         let Self::Set(values) = self else { return Impact::Delete };
-        let mut changed = ColumnMask::default();
-        values.iter().for_each(|(position, _)| changed.insert(*position));
-        Impact::Update(changed)
+        Impact::Update(values.iter().map(|(position, _)| *position).collect())
     }
 }
 

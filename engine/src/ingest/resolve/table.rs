@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::BinaryBuilder;
-use rowback_formats::binlog::{Changes, ColumnMask, Operation};
+use rowback_formats::binlog::{Changes, ColumnMask, OldValues, Operation};
 use rowback_formats::{ColumnBuilder, TableDef, Value};
 
 use super::lookups::{Reference, RowId};
@@ -34,8 +34,7 @@ struct Pending {
     stamps: Vec<u64>,
     ordinals: Vec<u64>,
     values: Vec<ColumnBuilder>,
-    /// Each with the number of rows that it has, and padded only when a value arrives.
-    old_values: Vec<(ColumnBuilder, usize)>,
+    old_values: Vec<OldValues>,
     changed: BinaryBuilder,
     mask: Vec<u8>,
     bytes: usize,
@@ -104,16 +103,10 @@ impl ResolvedTable {
         else {
             return Ok(None);
         };
-        let finish_old = |(mut builder, rows): (ColumnBuilder, usize)| {
-            let padded = (rows > 0).then(|| {
-                builder.push_nulls(operations.len() - rows);
-                builder.finish()
-            });
-            padded.transpose()
-        };
+
         let changes = Changes {
             values: values.into_iter().map(ColumnBuilder::finish).collect::<Result<_, _>>()?,
-            old_values: old_values.into_iter().map(finish_old).collect::<Result<_, _>>()?,
+            old_values: old_values.into_iter().map(|old| old.finish(operations.len())).collect::<Result<_, _>>()?,
             changed: changed.finish(),
             row_numbers: Vec::new(),
             operations,
@@ -130,7 +123,7 @@ impl Pending {
             stamps: Vec::new(),
             ordinals: Vec::new(),
             values: builders().collect(),
-            old_values: builders().map(|builder| (builder, 0)).collect(),
+            old_values: builders().map(OldValues::new).collect(),
             changed: BinaryBuilder::new(),
             mask: Vec::new(),
             bytes: 0,
@@ -141,9 +134,7 @@ impl Pending {
         let (index, mut changed) = (self.operations.len(), ColumnMask::default());
         for (position, (old, new)) in old.into_iter().flatten().zip(row).enumerate() {
             if old != new {
-                let (builder, rows) = &mut self.old_values[position];
-                builder.push_nulls(index - std::mem::replace(rows, index + 1));
-                builder.push(old);
+                self.old_values[position].at(index).push(old);
                 changed.insert(position);
             }
         }

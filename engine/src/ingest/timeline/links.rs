@@ -84,8 +84,7 @@ impl Timeline {
                     .and_then(|(parent, referenced)| {
                         trail((&self.draft[child], def, index), (parent, referenced), &self.draft.source)
                     });
-                let mut columns = ColumnMask::default();
-                key.columns.iter().filter_map(|id| def.position(*id)).for_each(|position| columns.insert(position));
+                let columns = key.columns.iter().filter_map(|id| def.position(*id)).collect();
                 let (name, on_delete, on_update) = (name.clone(), key.on_delete, key.on_update);
                 let hides_deletes = parent.is_some_and(|parent| parent.versioned);
                 links.push(Link { child, name, on_delete, on_update, columns, referenced, hides_deletes, trail });
