@@ -35,8 +35,7 @@ impl Snapshot<'_> {
             return Ok(None);
         };
         self.wanted.exclusions.mark(name, &mut def);
-        let key = table.key().unwrap_or_default().iter().filter_map(|id| table.def().column(*id)).collect_vec();
-        let order = KeyOrder::of_archive(&key);
+        let order = KeyOrder::of_archive(&table.key_columns());
         let Some(chunks) = doubted_chunks(era, &order).filter(|_| has_same_rows(table.def(), &def)) else {
             return Ok(None);
         };

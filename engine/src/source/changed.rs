@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use itertools::Itertools;
-use rowback_formats::{Column, ColumnId, Value};
+use rowback_formats::Column;
 
 use super::Table;
 use crate::error::Doing;
 use crate::files::{FieldId, Files, KeyedRows, Overlap, SortedFile, disjoin, merge_range};
-use crate::key::{Identity, Key, KeyRange, cells, sort_order};
+use crate::key::{Identity, Key, KeyRange, sort_order};
 use crate::store::{ObjectKind, Staging, Store, Stowing};
 use crate::work::Jobs;
 use crate::{Archive, Constraint, Error, Ordinal, Result, ScanColumn, ScanRequest, ScanUnit, Stamp, Unknown, Versions};
@@ -60,11 +60,6 @@ struct Overflow {
 }
 
 impl Table {
-    /// The columns that tell its rows apart, unless only all of them do.
-    pub fn key(&self) -> Option<&[ColumnId]> {
-        self.identity().is_unique().then(|| self.identity().columns())
-    }
-
     /// Hands `take` the [`Versions::Changed`], a range of keys at a time. For a table with no key, each row that is
     /// there in the end comes once more, as a version that no change opened or closed.
     pub fn changed_versions<E: From<Error>>(
@@ -91,27 +86,6 @@ impl Table {
                 std::mem::take(&mut gathering).hand_on(archive, &columns, &mut take)?;
             }
         }
-    }
-
-    /// What `AUTO_INCREMENT` must at least be, beyond what the rows that are left show. The log does not follow the
-    /// counter, so it is the last that was stated, or else one past every row that a change has closed.
-    pub fn auto_increment(&self) -> Result<Option<u64>> {
-        let Some(column) = self.def().columns.iter().find(|it| it.auto_increment && self.knows_column(it.id)) else {
-            return Ok(None);
-        };
-        let mut next = self.def().options.get("AUTO_INCREMENT").and_then(|number| number.parse::<u64>().ok());
-        let request = ScanRequest {
-            versions: Versions::Closed,
-            columns: vec![ScanColumn::Value(column.id)],
-            ..Default::default()
-        };
-        let Ok(plan) = self.since_its_base().plan(&request) else { return Ok(next) };
-        let archive = self.source().archive().clone();
-        let highest = Jobs::map(self.source().archive().budget(), plan.units, move |unit| {
-            archive.read(&unit, None).map(|batch| highest_of(&batch?)).fold_ok(None, Option::max)
-        })?;
-        next = next.max(highest.into_iter().max().flatten().map(|highest| highest.saturating_add(1)));
-        Ok(next)
     }
 
     fn changed_reads(&self, columns: &[Column], constraints: Vec<Constraint>) -> Result<Vec<Read>> {
@@ -238,14 +212,4 @@ fn gather(parts: Vec<KeyedRows>, columns: &[Column]) -> Result<ChangedVersions> 
     let fields = || BOUNDS.iter().map(|(_, field)| *field).chain(columns.iter().map(|it| FieldId::value(it.id)));
     let parts = parts.iter().map(|part| fields().map(|field| part.field(field).cloned()).collect()).try_collect()?;
     Ok(ChangedVersions { parts, order, keys })
-}
-
-fn highest_of(batch: &RecordBatch) -> Result<Option<u64>> {
-    let numbers = cells(batch.column(0))?;
-    let number = |row| match numbers.get(row) {
-        Value::Int(number) => number.try_into().ok(),
-        Value::UInt(number) => Some(number),
-        _ => None,
-    };
-    Ok((0..batch.num_rows()).filter_map(number).max())
 }

@@ -84,6 +84,10 @@ impl Source {
         self.state.shards.iter().map(|state| Self { state: state.clone(), ..self.clone() })
     }
 
+    pub(super) fn with_shards(&self) -> impl Iterator<Item = Self> {
+        std::iter::once(self.clone()).chain(self.past_and_present_shards())
+    }
+
     pub(super) fn shard(&self, id: SourceId) -> Result<Self> {
         let shard = self.past_and_present_shards().find(|shard| shard.record().id == id);
         shard.ok_or_else(|| Error::Unreadable(format!("the global source names a shard {} that is not there", id.0)))

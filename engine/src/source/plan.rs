@@ -11,7 +11,6 @@ use super::table::TableEra;
 use crate::catalog::Base;
 use crate::key::KeyRange;
 use crate::scan::{EraScan, Lens, Origin, Output, Sight};
-use crate::work::Jobs;
 use crate::{Constraint, Error, Result, ScanColumn, ScanPlan, ScanRequest, Unknown, Versions};
 
 impl Table {
@@ -130,13 +129,5 @@ impl Table {
         // Earlier versions keep the NULLs and zeros that the column no longer takes.
         let wanted = Column { nullable: true, auto_increment: false, ..wanted.clone() };
         Ok(Output::Value { stored, wanted: Arc::new(wanted) })
-    }
-
-    /// Its rows at the end of its interval.
-    pub fn count(&self) -> Result<u64> {
-        let archive = self.source().archive().clone();
-        let count = move |unit| archive.read(&unit, None).fold_ok(0, |rows, batch| rows + batch.num_rows() as u64);
-        let units = self.plan(&ScanRequest::default())?.units;
-        Ok(Jobs::map(self.source().archive().budget(), units, count)?.into_iter().sum())
     }
 }

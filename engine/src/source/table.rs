@@ -60,6 +60,16 @@ impl Table {
         &self.def
     }
 
+    /// The columns that tell its rows apart, unless only all of them do.
+    pub fn key(&self) -> Option<&[ColumnId]> {
+        self.identity().is_unique().then(|| self.identity().columns())
+    }
+
+    /// The same as columns. Empty if it has no key.
+    pub(crate) fn key_columns(&self) -> Vec<&Column> {
+        self.key().unwrap_or_default().iter().filter_map(|id| self.def.column(*id)).collect()
+    }
+
     /// False where [`Self::plan`] would refuse the column.
     pub fn knows_column(&self, id: ColumnId) -> bool {
         self.stored().all(|table| !table.unfilled.contains(&id) && table.eras.iter().all(|era| era.knows_column(id)))

@@ -107,8 +107,7 @@ fn spread(chunks: Vec<Chunk>, share: f64) -> Vec<Chunk> {
 
 /// The keys of so many tiles from `from` on. A table that cannot be cut so has all of its keys in one stretch.
 pub(super) fn stretch(table: &Table, from: Key, tiles: usize) -> Result<KeyRange> {
-    let key = table.key().unwrap_or_default().iter().filter_map(|id| table.def().column(*id)).collect_vec();
-    let (order, rest) = (KeyOrder::of_index(&key), KeyRange { from, to: None });
+    let (order, rest) = (KeyOrder::of_index(&table.key_columns()), KeyRange { from, to: None });
     let starts = Chunk::between(bounds(&units(table, &rest)?, &order)).into_iter().map(|chunk| chunk.keys().from);
     let to = starts.filter(|start| !order.is_loose && *start > rest.from).nth(tiles - 1);
     Ok(KeyRange { to, ..rest })

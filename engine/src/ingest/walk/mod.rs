@@ -10,6 +10,7 @@ mod raw;
 mod reader;
 mod retry;
 mod stream;
+mod unknowns;
 mod xa;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,7 +18,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use rowback_formats::ddl::{Context, Statement as Parsed};
-use rowback_formats::{ColumnId, GtidSet, TableName};
+use rowback_formats::{GtidSet, TableName};
 
 pub(crate) use self::placing::TAIL_BYTES;
 pub(super) use self::reader::Numbering;
@@ -32,15 +33,12 @@ use super::input::LogInput;
 use super::pipeline::Pipeline;
 use super::timeline::Timeline;
 use super::{Delivery, IngestReport};
-use crate::catalog::{Base, Cause, EraId, LogFile, Logs};
+use crate::catalog::{Cause, EraId, LogFile};
 use crate::files::commit_log::{Commit, Effect, Kind, Statement};
 use crate::scan::{EraScan, Output, Sight};
 use crate::stamp::Slot;
 use crate::store::Staging;
 use crate::{Archive, Ordinal, Progress, Result, ScanUnit, Stamp, Unit};
-
-/// How many tables a note names.
-const NAMED_TABLES: usize = 5;
 
 pub(super) struct Walk<'a> {
     pub archive: Archive,
@@ -226,52 +224,6 @@ impl<'a> Walk<'a> {
     fn log_label(&self, slot: Slot) -> String {
         let name = || self.pipeline.timeline.draft.source.file_name(slot).unwrap_or_default();
         self.inputs.get(&slot).map_or_else(name, |input| input.path.display().to_string())
-    }
-
-    /// Says what this ingest could not make exact, so that no one first learns it in an outage.
-    fn note_unknowns(&mut self) {
-        let draft = &self.pipeline.timeline.draft;
-        let (source, logs) = (&draft.source, Logs::new(draft.logs.values().cloned()));
-        let mut by_note = BTreeMap::<String, Vec<String>>::new();
-        for era in draft.eras().filter(|era| draft.stored(era.id) != Some(era)) {
-            let (stored, shape) = (draft.stored(era.id), era.last_shape());
-            let mut note = |text: String| by_note.entry(text).or_default().push(shape.name.to_string());
-            if let Some(halt) =
-                era.halt.as_ref().filter(|_| era.end.is_none() && stored.is_none_or(|stored| stored.halt != era.halt))
-            {
-                note(format!("not known from {} on: {}", source.place(halt.stamp), halt.cause));
-            } else if stored.is_none() && logs.reach(era.from) < era.exact_from {
-                note(format!(
-                    "exact once the log from {} to {} is ingested",
-                    source.place(era.from),
-                    source.place(era.exact_from)
-                ));
-            }
-            if stored.is_none() && era.base == Base::Snapshot {
-                let names = |ids: &[ColumnId]| {
-                    ids.iter().filter_map(|id| Some(&shape.def.as_ref()?.column(*id)?.name)).join(", ")
-                };
-                for (columns, how) in
-                    [(names(&era.unknown_columns), "leaves out"), (names(&era.inexact_columns), "may have rounded")]
-                {
-                    if !columns.is_empty() {
-                        note(format!("the dump {how} the values of {columns}"));
-                    }
-                }
-            }
-        }
-        for (note, tables) in by_note {
-            let more =
-                tables.len().checked_sub(NAMED_TABLES).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-            self.report.notes.push(format!(
-                "{}{}: {note}",
-                tables.iter().take(NAMED_TABLES).join(", "),
-                more.unwrap_or_default()
-            ));
-        }
-        if !self.inputs.is_empty() && self.delivery.follower.is_none() {
-            self.report.notes.extend(logs.gaps().map(|(before, after)| source.describe_gap(before, Some(after.slot))));
-        }
     }
 }
 
