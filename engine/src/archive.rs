@@ -223,7 +223,7 @@ impl Archive {
             self.catch_up()?;
             let (source, entry, outcome) = attempt()?;
             let release = claimed.map(|claim| Change::Remove(source, Record::Claim(claim)));
-            let Some(mut entry) = entry.or_else(|| claimed.map(|_| Entry::new(Vec::new(), Vec::new()))) else {
+            let Some(mut entry) = entry.or_else(|| claimed.map(|_| Entry::empty())) else {
                 return Ok(outcome);
             };
             entry.changes.extend(release);

@@ -62,6 +62,12 @@ impl Epoch {
         Some(self.base + number).filter(|slot| log_name == self.log_name && *slot >= self.first)
     }
 
+    /// Adds what its server has executed, and its own commits do not show.
+    pub(crate) fn add_unshown_gtids(&self, executed: &mut GtidSet) {
+        executed.union_with(&self.inherited);
+        executed.union_with(&self.unlogged);
+    }
+
     /// What its server calls a file.
     pub(crate) fn file_name(&self, slot: Slot) -> String {
         format!("{}.{:06}", self.log_name, slot - self.base)

@@ -51,6 +51,10 @@ impl Entry {
         Self { id: uuid::Uuid::new_v4(), written_micros: chrono::Utc::now().timestamp_micros(), requires, changes }
     }
 
+    pub(crate) fn empty() -> Self {
+        Self::new(Vec::new(), Vec::new())
+    }
+
     pub(crate) fn added_files(&self) -> Vec<FileRef> {
         let added = |change: &Change| if let Change::Put(_, record) = change { record.file() } else { None };
         self.changes.iter().filter_map(added).collect()

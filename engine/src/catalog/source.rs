@@ -141,6 +141,18 @@ impl SourceRecord {
         self.raw_retain.unwrap_or(DEFAULT)
     }
 
+    pub(crate) fn take_era_id(&mut self) -> EraId {
+        let id = self.next_era;
+        self.next_era.0 += 1;
+        id
+    }
+
+    /// Keeps the zones that it knows where an input tells none.
+    pub(crate) fn note_zones(&mut self, time_zone: &Option<String>, system_zone: &Option<String>) {
+        self.time_zone = time_zone.clone().or(self.time_zone.take());
+        self.system_zone = system_zone.clone().or(self.system_zone.take());
+    }
+
     pub(crate) fn logs_whole_seconds(&self) -> bool {
         !self.flavor.is_mysql_8(self.server_version)
     }

@@ -183,7 +183,7 @@ impl<'a> Follower<'a> {
     }
 
     fn has_unstored(&self) -> bool {
-        self.feed.as_ref().is_some_and(|feed| feed.spool.has_news_by(Instant::now()))
+        self.feed.as_ref().is_some_and(|feed| feed.spool.has_unstored())
     }
 
     /// Waits until the next piece is due.

@@ -64,7 +64,7 @@ impl Locator<'_> {
         let (record, log) = (source.record(), source.logs().files().next_back().filter(|log| log.slot >= epoch.first));
         let marked = || record.marks.iter().rev().find_map(|mark| mark.gtids.clone()).unwrap_or_default();
         let mut gtids = log.map_or_else(marked, LogFile::executed);
-        [&epoch.inherited, &epoch.unlogged].into_iter().for_each(|more| gtids.union_with(more));
+        epoch.add_unshown_gtids(&mut gtids);
         let held = Held { source, record, epoch, log, gtids };
         let is_same_server = match (&epoch.server_uuid, &self.server.uuid) {
             (Some(ours), Some(theirs)) => ours == theirs,

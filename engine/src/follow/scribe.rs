@@ -77,7 +77,7 @@ impl Scribe {
             let sighting =
                 head.follower.take().map(|earlier| Sighting { is_last: false, ..earlier.sighting }).unwrap_or_default();
             head.sign(self.id, sighting);
-            let entry = is_stored.then(|| Entry::new(Vec::new(), Vec::new()).revising(source.id, &mut head));
+            let entry = is_stored.then(|| Entry::empty().revising(source.id, &mut head));
             Ok((source.id, entry, is_stored))
         })?;
         Ok(())

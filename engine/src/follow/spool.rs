@@ -6,7 +6,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rowback_formats::binlog::{Event, MAGIC, Outcome};
@@ -99,16 +99,9 @@ impl Spool {
         state.waiting().map(|(file, from)| file.extent.readable.saturating_sub(from)).sum::<u64>() > MAX_WAITING_BYTES
     }
 
-    /// Whether it has anything that is not stored, or gets that in time.
-    pub(super) fn has_news_by(&self, deadline: Instant) -> bool {
-        let has_news = |state: &State| state.waiting().any(|(file, from)| file.extent.readable > from);
-        let mut state = self.state.lock();
-        self.changed.wait_while_for(
-            &mut state,
-            |state| !has_news(state),
-            deadline.saturating_duration_since(Instant::now()),
-        );
-        has_news(&state)
+    /// Whether it has anything that is not stored.
+    pub(super) fn has_unstored(&self) -> bool {
+        self.state.lock().waiting().any(|(file, from)| file.extent.readable > from)
     }
 
     pub(super) fn reaches_within(&self, position: &Position, timeout: Duration) -> bool {

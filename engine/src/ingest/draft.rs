@@ -125,8 +125,7 @@ impl Draft {
     }
 
     pub(super) fn add_era(&mut self, make: impl FnOnce(EraId) -> Era) -> EraId {
-        let id = self.source.next_era;
-        self.source.next_era.0 += 1;
+        let id = self.source.take_era_id();
         self.eras.insert(id, make(id));
         self.touched.insert(id);
         id

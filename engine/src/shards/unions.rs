@@ -104,8 +104,7 @@ impl Unions {
     }
 
     pub(super) fn add_era(&mut self, make: impl FnOnce(EraId) -> Era) -> EraId {
-        let id = self.source.next_era;
-        self.source.next_era.0 += 1;
+        let id = self.source.take_era_id();
         let era = make(id);
         self.by_name.insert(era.last_shape().name.clone(), id);
         self.eras.insert(id, era);

@@ -63,7 +63,7 @@ impl Source {
             executed.union_with(&log.previous_gtids);
             executed.union_with(&self.state.head.horizon_gtids);
             if let Some(epoch) = self.record().epoch_of(log.slot) {
-                [&epoch.inherited, &epoch.unlogged].into_iter().for_each(|gtids| executed.union_with(gtids));
+                epoch.add_unshown_gtids(&mut executed);
             }
         }
         for file in
@@ -92,9 +92,7 @@ impl Source {
         let first_lacked = lacking
             .map(|file| first_commit_where(&open(file)?, commit_log::STAMP, |_, _| true, |it| !has(it)))
             .transpose()?;
-        let heads = self.logs().files().map(|log| (log.start_stamp(), Some(&log.previous_gtids)));
-        let marks = self.record().marks.iter().map(|mark| (mark.stamp, mark.gtids.as_ref()));
-        let unreached = heads.chain(marks).filter(|(_, gtids)| gtids.is_some_and(|it| !it.is_subset(applied)));
+        let unreached = self.stated_sets().filter(|(_, gtids)| !gtids.is_subset(applied));
         let ends = unreached.map(|(stamp, _)| stamp.previous()).chain(first_lacked.flatten().map(|it| it.start()));
         let (first, mut last) = (ends.min().unwrap_or(self.latest()), Stamp::ZERO);
         if let Some(file) = files.iter().rfind(|file| file.gtids.intersects(applied)).filter(|file| file.last > first) {
@@ -192,18 +190,18 @@ impl Source {
                 self.record().place(self.horizon())
             );
         }
-        let heads = self.logs().files().map(|log| (log.start_stamp(), Some(&log.previous_gtids)));
-        let marks = self.record().marks.iter().map(|mark| (mark.stamp, mark.gtids.as_ref()));
-        let later = heads
-            .chain(marks)
-            .filter(|(_, set)| set.is_some_and(|set| gtids.is_subset(set)))
-            .map(|(stamp, _)| stamp)
-            .min();
+        let later = self.stated_sets().filter(|(_, set)| gtids.is_subset(set)).map(|(stamp, _)| stamp).min();
         let earlier = later.and_then(|later| self.logs().files().map(|log| log.end_stamp()).rfind(|end| *end < later));
         earlier.zip(later).map_or_else(
             || "it lies before the first log that the archive has".into(),
             |(after, before)| self.describe_break(after, before),
         )
+    }
+
+    /// The sets that the start of a log file, a dump or a snapshot states as executed, each with its stamp.
+    fn stated_sets(&self) -> impl Iterator<Item = (Stamp, &GtidSet)> {
+        let heads = self.logs().files().map(|log| (log.start_stamp(), &log.previous_gtids));
+        heads.chain(self.record().marks.iter().filter_map(|mark| Some((mark.stamp, mark.gtids.as_ref()?))))
     }
 
     /// Every GTID that a log, a dump or a snapshot has shown.
@@ -212,7 +210,7 @@ impl Source {
         self.logs().stretches().for_each(|(_, last)| executed.union_with(&last.executed()));
         self.record().marks.iter().filter_map(|mark| mark.gtids.as_ref()).for_each(|gtids| executed.union_with(gtids));
         for epoch in &self.record().epochs {
-            [&epoch.inherited, &epoch.unlogged].into_iter().for_each(|gtids| executed.union_with(gtids));
+            epoch.add_unshown_gtids(&mut executed);
         }
         executed
     }

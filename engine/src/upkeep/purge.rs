@@ -117,7 +117,7 @@ impl Archive {
         self.repack(source)?;
         // Entries and checkpoints have samples of keys. Each checkpoint deletes what lies before the last.
         for _ in 0..3 {
-            self.commit(&Entry::new(Vec::new(), Vec::new()), &staging)?;
+            self.commit(&Entry::empty(), &staging)?;
             self.index().checkpoint(self.store(), 1)?;
         }
         self.collect(Duration::ZERO)

@@ -88,8 +88,7 @@ impl Walk<'_> {
         source
             .admit_server(capture.flavor, capture.server_version)
             .map_err(|why| source.foreign(&capture.label, why))?;
-        source.time_zone = capture.time_zone.clone().or(source.time_zone.take());
-        source.system_zone = capture.system_zone.clone().or(source.system_zone.take());
+        source.note_zones(&capture.time_zone, &capture.system_zone);
         let (from, until, fingerprint) = match &capture.place {
             Place::Window { from, to } => {
                 let mut stamp = |position: &Position| match source.admit(&position.file, capture.server_id) {

@@ -113,8 +113,7 @@ impl Stream {
             .admit_server(server.flavor, Some(server.version))
             .and_then(|()| source.admit(first_file, Some(server.id)))
             .map_err(|why| source.foreign("the server", why))?;
-        source.time_zone = server.time_zone.clone().or(source.time_zone.take());
-        source.system_zone = server.system_zone.clone().or(source.system_zone.take());
+        source.note_zones(&server.time_zone, &server.system_zone);
         if let Some(epoch) = source.epochs.last_mut() {
             epoch.server_uuid.clone_from(&server.uuid);
         }
