@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::catalog::{Appended, Change, Claim, Entry, Index, Record, SourceId};
 use crate::files::Files;
-use crate::source::{Knot, Source, SourceState};
+use crate::source::{PinnedCut, Source, SourceState};
 use crate::stop::Stop;
 use crate::store::{Staging, Store, Stowing};
 use crate::work::Budget;
@@ -55,7 +55,7 @@ pub struct Archive {
     budget: Budget,
     /// Fails the jobs of this handle at their next write.
     stop: Stop,
-    knot: Option<Arc<Knot>>,
+    pinned: Option<Arc<PinnedCut>>,
     workers: Option<Arc<dyn Workers>>,
 }
 
@@ -109,7 +109,7 @@ impl Archive {
     }
 
     fn of(shared: Shared, budget: Budget) -> Self {
-        Self { shared: Arc::new(shared), budget, stop: Stop::default(), knot: None, workers: None }
+        Self { shared: Arc::new(shared), budget, stop: Stop::default(), pinned: None, workers: None }
     }
 
     /// A handle whose compactions and snapshots leave the rows to `workers`.
@@ -137,12 +137,12 @@ impl Archive {
         Self { budget: self.budget.share(jobs), ..self.clone() }
     }
 
-    pub(crate) fn knotted(&self, knot: Knot) -> Self {
-        Self { knot: Some(Arc::new(knot)), ..self.clone() }
+    pub(crate) fn pinned_to(&self, pinned: PinnedCut) -> Self {
+        Self { pinned: Some(Arc::new(pinned)), ..self.clone() }
     }
 
-    pub(crate) fn knot(&self) -> Option<&Knot> {
-        self.knot.as_deref()
+    pub(crate) fn pinned_cut(&self) -> Option<&PinnedCut> {
+        self.pinned.as_deref()
     }
 
     /// Every source, with all that has been committed so far by any process.

@@ -129,7 +129,7 @@ impl Bases {
         (reads || reaches_back).then_some(Order { is_census, scope, needs, reaches_back })
     }
 
-    pub(super) fn start(&mut self, order: Order, errand: Errand) -> Result<()> {
+    pub(super) fn start(&mut self, order: Order, context: JobContext) -> Result<()> {
         if order.scope.is_some() {
             self.listings.advance();
             self.wants_listing = false;
@@ -138,7 +138,7 @@ impl Bases {
         for name in &tables {
             self.tries.entry(name.clone()).or_insert_with(|| Backoff::new(FIRST_WAIT, LONGEST_WAIT)).advance();
         }
-        let read = move |stop| Errand { archive: errand.archive.until(&stop), ..errand }.run(order);
+        let read = move |stop| JobContext { archive: context.archive.until(&stop), ..context }.run(order);
         let thread = Background::spawn("rowback-snapshot", read).doing(|| "starting a snapshot")?;
         self.job = Some(Job { thread, begun: Instant::now(), tables, taken: None });
         Ok(())
@@ -170,7 +170,7 @@ impl Bases {
 }
 
 /// All that a snapshot's thread needs.
-pub(super) struct Errand {
+pub(super) struct JobContext {
     pub archive: Archive,
     pub options: FollowOptions,
     /// The one whose log is being followed.
@@ -180,7 +180,7 @@ pub(super) struct Errand {
     pub inputs: Vec<Arc<LogInput>>,
 }
 
-impl Errand {
+impl JobContext {
     fn run(&self, Order { is_census, scope, mut needs, reaches_back }: Order) -> Result<Taken> {
         let (archive, options) = (&self.archive, &self.options);
         let (wanted, staging) =

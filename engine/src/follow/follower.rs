@@ -7,10 +7,10 @@ use itertools::Itertools;
 use tracing::{error, info, warn};
 
 use super::Retries;
-use super::bases::{Bases, Errand, Taken};
+use super::bases::{Bases, JobContext, Taken};
+use super::committer::{Committer, NextEntry, Written};
 use super::feed::Feed;
 use super::locate::{Locator, Start};
-use super::scribe::{Dictation, Scribe, Written};
 use super::spool::Piece;
 use super::watch::Probe;
 use super::{FollowOptions, Monitor};
@@ -33,7 +33,7 @@ pub(super) struct Follower<'a> {
     options: &'a FollowOptions,
     monitor: &'a Monitor,
     replica_id: u32,
-    scribe: Scribe,
+    committer: Committer,
     feed: Option<Feed>,
     bases: Bases,
     caretaker: Option<Caretaker>,
@@ -57,7 +57,7 @@ impl<'a> Follower<'a> {
             options,
             monitor,
             replica_id: options.policy.server_id.map_or_else(|| rand::random_range(1 << 31..u32::MAX), u32::from),
-            scribe: Scribe::new(archive.clone(), options.source.clone(), options.policy.tables.clone()),
+            committer: Committer::new(archive.clone(), options.source.clone(), options.policy.tables.clone()),
             feed: None,
             bases: Bases::new(),
             caretaker: None,
@@ -133,7 +133,7 @@ impl<'a> Follower<'a> {
         let mut session = Session::connect(options, stop)?.impatient();
         let findings = findings(&mut session, options)?;
         if let Some(why) = lapse(&findings) {
-            self.scribe.note_lapse(&Server::survey(&mut session)?, &why)?;
+            self.committer.note_lapse(&Server::survey(&mut session)?, &why)?;
             self.feed = None;
         }
         let advice = require_followable(&session, findings)?;
@@ -164,7 +164,7 @@ impl<'a> Follower<'a> {
                     Locator { session: &mut session, server: &server, options, stop, unlogged: &unlogged };
                 let start = locator.locate(source.as_ref(), reaches_back)?;
                 announce(&start, source.as_ref());
-                self.scribe.take_role()?;
+                self.committer.take_role()?;
                 self.bases.abandon();
                 self.reached = None;
                 Feed::new(server, start, unlogged, &self.archive.scratch_dir())?
@@ -214,7 +214,7 @@ impl<'a> Follower<'a> {
             .iter()
             .for_each(|caretaker| caretaker.spare_since(if needs_past { i64::MIN } else { now_micros }));
         self.last_piece = (Instant::now(), true);
-        let dictation = Dictation {
+        let next = NextEntry {
             server: &feed.server,
             start: &feed.start,
             inputs: &piece.inputs,
@@ -224,8 +224,8 @@ impl<'a> Follower<'a> {
             raw_retain: self.options.policy.raw_retain,
             needs_past,
         };
-        let Some(written) = self.scribe.write(dictation)? else { return Ok(None) };
-        feed.spool.settle(&piece, needs_past && !self.scribe.keeps_raw());
+        let Some(written) = self.committer.write(next)? else { return Ok(None) };
+        feed.spool.settle(&piece, needs_past && !self.committer.keeps_raw());
         self.last_piece.1 = piece.leaves_backlog;
         let clock_offset_micros = feed.probes.last().map(|probe| probe.clock_offset_micros);
         let reached = feed.probes.drain(..written.reached_probes).next_back();
@@ -247,7 +247,7 @@ impl<'a> Follower<'a> {
     }
 
     fn start_upkeep(&mut self) -> Result<()> {
-        if let (None, Some(stream)) = (&self.caretaker, self.scribe.stream()) {
+        if let (None, Some(stream)) = (&self.caretaker, self.committer.stream()) {
             let (policy, monitor) = (&self.options.policy, self.monitor.clone());
             let duties = Duties { source: stream.source(), retain: policy.retain, grace: policy.grace };
             let archive = self.archive.clone();
@@ -271,7 +271,7 @@ impl<'a> Follower<'a> {
         }
         let (journal, is_busy) = (self.journal(), self.bases.is_busy());
         self.monitor.update(|health| health.is_snapshotting = is_busy);
-        let (Some(stream), Some(feed), Some(reached)) = (self.scribe.stream(), &self.feed, &self.reached) else {
+        let (Some(stream), Some(feed), Some(reached)) = (self.committer.stream(), &self.feed, &self.reached) else {
             return Ok(false);
         };
         let standing = stream.standing();
@@ -296,15 +296,15 @@ impl<'a> Follower<'a> {
         self.caretaker.iter().for_each(|caretaker| caretaker.spare_since(i64::MIN));
         let (archive, options) = (self.archive.clone(), self.options.clone());
         let (server, spool) = (feed.server.clone(), feed.spool.clone());
-        let errand = Errand { archive, options, server, spool, journal, inputs };
-        self.bases.start(order, errand).map(|()| false)
+        let context = JobContext { archive, options, server, spool, journal, inputs };
+        self.bases.start(order, context).map(|()| false)
     }
 
     fn deliver(&mut self, Taken { captures, staging, mut notes }: Taken, piece: Piece) -> Result<()> {
         // Its files may be published now, and must then never be taken up again.
         self.journal().into_iter().for_each(|journal| drop(std::fs::remove_file(journal)));
         if !captures.is_empty() {
-            let report = self.scribe.deliver(captures, piece.inputs, &staging)?;
+            let report = self.committer.deliver(captures, piece.inputs, &staging)?;
             info!(tables = report.tables, rows = report.rows, "stored a snapshot");
             self.monitor.update(|health| {
                 health.snapshot_tables += report.tables;
@@ -319,7 +319,7 @@ impl<'a> Follower<'a> {
 
     /// One for each server that the source has had, since a window is of one log.
     fn journal(&mut self) -> Option<PathBuf> {
-        let (folder, stream) = (self.archive.cache_dir()?, self.scribe.stream()?);
+        let (folder, stream) = (self.archive.cache_dir()?, self.committer.stream()?);
         Some(folder.join(format!("snapshot-{:016x}", stream.epoch_fingerprint())))
     }
 

@@ -1,20 +1,20 @@
 //! Following a live server: its log into the archive as it is written, with snapshots and upkeep alongside.
 //!
 //! ```text
-//! server ─ receiver ─> spool ─> scribe ─> one entry, a few times a second
-//!    └──── snapshots, on a thread of their own ──┘            upkeep, on another
+//! server ─ receiver ─> spool ─> committer ─> one entry, a few times a second
+//!    └──── snapshots, on a thread of their own ─────┘            upkeep, on another
 //! ```
 //!
 //! Everything local is disposable. After any fault the follower starts again from what the archive holds.
 
 mod bases;
+mod committer;
 mod feed;
 mod follower;
 mod locate;
 mod monitor;
 mod receiver;
 mod retries;
-mod scribe;
 #[cfg(test)]
 mod simulation;
 mod spool;

@@ -20,8 +20,9 @@ pub struct ShardPoint {
     pub tables: Vec<(TableName, TableName)>,
 }
 
-/// What the stamp up to which a shard's cut is unbroken stands for.
-pub(crate) struct Knot {
+/// Makes a handle on a shard answer for a global point. A table that is asked for at `cut.through` then shows all of
+/// the cut, with the XA commits that are ahead of that stamp.
+pub(crate) struct PinnedCut {
     shard: SourceId,
     pub(super) cut: Cut,
     /// The tables that the shard has dropped or truncated by then, and their unions still have.
@@ -66,14 +67,14 @@ impl Source {
             let lasts = parts.iter().filter_map(|(_, part)| Some((part.fit_at(at).name.clone(), part.last.clone()?)));
             let (stamp, gone) = (cut.through, lasts.filter(|(_, last)| last.through < cut.through).collect());
             let tables = parts.iter().map(|(era, part)| (era.shape_at(at).name.clone(), part.fit_at(at).name.clone()));
-            let source = Self { archive: self.archive.knotted(Knot { shard, cut, gone }), ..self.shard(shard)? };
+            let source = Self { archive: self.archive.pinned_to(PinnedCut { shard, cut, gone }), ..self.shard(shard)? };
             points.push(ShardPoint { source, stamp, tables: tables.collect() });
         }
         Ok(points)
     }
 
-    pub(super) fn knot_at(&self, stamp: Stamp) -> Option<&Knot> {
-        self.archive.knot().filter(|knot| (knot.shard, knot.cut.through) == (self.record().id, stamp))
+    pub(super) fn pinned_cut_at(&self, stamp: Stamp) -> Option<&PinnedCut> {
+        self.archive.pinned_cut().filter(|pinned| (pinned.shard, pinned.cut.through) == (self.record().id, stamp))
     }
 
     pub(crate) fn merge(&self) -> Option<&Merge> {

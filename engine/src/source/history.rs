@@ -16,9 +16,9 @@ use crate::{Error, Result, Stamp};
 impl Source {
     /// The table that bore `name` at a stamp, with the definition of that time.
     pub fn table(&self, name: &TableName, at: Stamp) -> Result<Table> {
-        let Some(knot) = self.knot_at(at) else { return self.own_table(name, at) };
+        let Some(pinned) = self.pinned_cut_at(at) else { return self.own_table(name, at) };
         let name = &self.stored_table_name(name);
-        let cut = knot.gone.get(name).unwrap_or(&knot.cut);
+        let cut = pinned.gone.get(name).unwrap_or(&pinned.cut);
         self.table_in_cut(name, cut.through, cut)
     }
 
@@ -127,7 +127,7 @@ impl Source {
         traced.reverse();
         let def = def.ok_or_else(|| Error::Unreadable(format!("{name} has no era")))?;
         let (source, name) = (self.clone(), name.clone());
-        Table { source, name, def, interval, eras: traced.into(), members: None, knot: None, unfilled: Vec::new() }
+        Table { source, name, def, interval, eras: traced.into(), members: None, cut: None, unfilled: Vec::new() }
             .gathered()
     }
 }

@@ -46,7 +46,7 @@ pub use sending::{DumpRequest, LogSender};
 pub use status::{FollowerStatus, MergeStatus, ShardStatus, SourceStatus, Span, TableStatus};
 pub use table::Table;
 
-pub(crate) use cuts::Knot;
+pub(crate) use cuts::PinnedCut;
 pub(crate) use union::absent_value;
 
 use self::commits::{CommitCache, PAGE_BYTES};

@@ -18,7 +18,7 @@ impl Source {
             eras.iter().flat_map(|era| era.shapes.iter().map(move |shape| (&shape.name, era))).into_group_map();
         let is_replaced = |era: &Era| self.is_replaced(era, bearers[&era.shape_at(at).name].iter().copied(), at);
         let present = eras.iter().filter(|era| self.may_exist(era, at) && !is_replaced(era));
-        let gone = self.knot_at(at).into_iter().flat_map(|knot| knot.gone.keys());
+        let gone = self.pinned_cut_at(at).into_iter().flat_map(|pinned| pinned.gone.keys());
         Ok(present
             .map(|era| &era.shape_at(at).name)
             .chain(gone)

@@ -44,8 +44,8 @@ impl Table {
         if let Some(members) = &self.members {
             return self.plan_union(members, request, allows_suspect);
         }
-        let knot = self.knot.clone().filter(|_| request.versions == Versions::Alive);
-        self.plan_own(request, keys, allows_suspect, knot.map(Lens::Knot))
+        let cut = self.cut.clone().filter(|_| request.versions == Versions::Alive);
+        self.plan_own(request, keys, allows_suspect, cut.map(Lens::Knot))
     }
 
     pub(super) fn plan_own(

@@ -25,7 +25,7 @@ pub struct Table {
     /// Of a union.
     pub(super) members: Option<Arc<Members>>,
     /// Of a shard's table: the commits that its rows at the end are to show, if those are not all up to there.
-    pub(super) knot: Option<Cut>,
+    pub(super) cut: Option<Cut>,
     /// Of a union's part: the union's columns that it lacks, and for which nothing can stand in.
     pub(super) unfilled: Vec<ColumnId>,
 }

@@ -61,7 +61,7 @@ impl Source {
             true => self.own_table(name, since)?,
             false => self.history_of_one(name, since, cut.reach())?,
         };
-        Ok(Table { knot: (!cut.ahead.is_empty()).then_some(cut), ..table })
+        Ok(Table { cut: (!cut.ahead.is_empty()).then_some(cut), ..table })
     }
 
     /// Says of a refusal which shard it is about.
@@ -211,7 +211,7 @@ impl Table {
         for Member { table, part, stay, cut } in &members.members {
             let lens = match request.versions {
                 Versions::Alive if !stay.spans(b) => continue,
-                _ if request.is_of_plain_rows() => table.knot.as_ref().map(|_| Lens::Knot(cut.clone())),
+                _ if request.is_of_plain_rows() => table.cut.as_ref().map(|_| Lens::Knot(cut.clone())),
                 versions => Some(Lens::Global(Box::new(Stay {
                     global: self.source.clone(),
                     shard: part.shard,

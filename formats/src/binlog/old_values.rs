@@ -5,8 +5,8 @@ use arrow::error::ArrowError;
 
 use crate::ColumnBuilder;
 
-/// Builds one of [`Changes::old_values`](super::Changes::old_values). It is padded with nulls only when a value arrives,
-/// so that a column costs nothing in the rows that leave it alone.
+/// Builds one of [`Changes::old_values`](super::Changes::old_values). It is padded with nulls only when a value
+/// arrives, so that a column costs nothing in the rows that leave it alone.
 pub struct OldValues {
     builder: ColumnBuilder,
     rows: usize,

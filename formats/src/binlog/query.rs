@@ -13,6 +13,13 @@ use crate::ddl::sql_mode;
 use crate::temporal::MICROS_PER_SECOND;
 use crate::{Collation, Flavor, ddl};
 
+const MARIADB_EXPLICIT_DEFAULTS_FOR_TIMESTAMP: u32 = 1 << 24;
+
+const GENERATED_KEY: &[u8] = b"(\n  `my_row_id` bigint unsigned NOT NULL AUTO_INCREMENT /*!80023 INVISIBLE */,\n";
+
+/// A `DROP TABLE` that fails so has still dropped every table that was there.
+const UNKNOWN_TABLE: u16 = 1051;
+
 /// A query event.
 pub(super) struct Query<'a> {
     frame: &'a Frame<'a>,
@@ -151,10 +158,3 @@ impl<'a> Query<'a> {
         }))
     }
 }
-
-const MARIADB_EXPLICIT_DEFAULTS_FOR_TIMESTAMP: u32 = 1 << 24;
-
-const GENERATED_KEY: &[u8] = b"(\n  `my_row_id` bigint unsigned NOT NULL AUTO_INCREMENT /*!80023 INVISIBLE */,\n";
-
-/// A `DROP TABLE` that fails so has still dropped every table that was there.
-const UNKNOWN_TABLE: u16 = 1051;

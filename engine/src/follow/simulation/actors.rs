@@ -13,8 +13,8 @@ use super::bank::{audit, table_name};
 use super::store::FaultyStore;
 use crate::catalog::{Sighting, SourceId};
 use crate::compact::Folding;
+use crate::follow::committer::{Committer, NextEntry};
 use crate::follow::locate::Start;
-use crate::follow::scribe::{Dictation, Scribe};
 use crate::ingest::Delivery;
 use crate::server::Server;
 use crate::store::Stowing;
@@ -39,7 +39,7 @@ pub(super) struct Actor {
     pub role: Role,
     pub archive: Archive,
     store: Arc<FaultyStore>,
-    scribe: Scribe,
+    committer: Committer,
     /// What a reader has planned, and will read in a later step.
     planned: Option<(usize, [ScanPlan; 2])>,
 }
@@ -56,7 +56,7 @@ impl Actor {
         let archive = Archive::open(options)?.serial();
         Ok(Self {
             role,
-            scribe: Scribe::new(archive.clone(), None, TableFilter::default()),
+            committer: Committer::new(archive.clone(), None, TableFilter::default()),
             archive,
             store,
             planned: None,
@@ -94,7 +94,7 @@ impl Actor {
         );
         let start =
             Start { position: Position { file: inputs[0].name.clone(), offset: 4 }, header: Vec::new(), epoch: None };
-        let dictation = Dictation {
+        let next = NextEntry {
             server: &server,
             start: &start,
             inputs: &inputs,
@@ -105,7 +105,7 @@ impl Actor {
             raw_retain: None,
             needs_past: true,
         };
-        let is_taken = self.scribe.write(dictation)?.is_some();
+        let is_taken = self.committer.write(next)?.is_some();
         world.stored.fetch_max(if is_taken { logged + 1 } else { 0 }, SeqCst);
         Ok(is_taken)
     }

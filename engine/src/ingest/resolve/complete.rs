@@ -15,8 +15,8 @@ pub(super) fn is_logged(logged: &Logged) -> bool {
     matches!(logged, Logged::Value(_))
 }
 
-/// A row before its change: what was logged of it, and for the rest what it is known to have held.
-pub(super) fn old_row<'a>(image: &'a [Logged], mut current: Vec<Value<'a>>) -> Vec<Value<'a>> {
+/// A row with the values that an image logs, and for the rest those that it is known to have held.
+pub(super) fn overlay<'a>(image: &'a [Logged], mut current: Vec<Value<'a>>) -> Vec<Value<'a>> {
     for (logged, value) in image.iter().zip(&mut current) {
         if let Logged::Value(logged) = logged {
             *value = logged.borrowed();

@@ -195,26 +195,39 @@ impl StoredRow {
     }
 }
 
+/// The byte before each value of a packed row. The small kinds take fewer bytes.
+mod tag {
+    pub(super) const NULL: u8 = 0;
+    pub(super) const INT: u8 = 1;
+    pub(super) const UINT: u8 = 2;
+    pub(super) const FLOAT: u8 = 3;
+    pub(super) const DOUBLE: u8 = 4;
+    pub(super) const DECIMAL: u8 = 5;
+    pub(super) const BYTES: u8 = 6;
+    pub(super) const SMALL_DECIMAL: u8 = 7;
+    pub(super) const SMALL_INT: u8 = 8;
+}
+
 fn pack(value: &Value<'_>, out: &mut Vec<u8>) {
     let mut tagged = |tag: u8, bytes: &[u8]| {
         out.push(tag);
         out.extend_from_slice(bytes);
     };
     match value {
-        Value::Null => tagged(0, &[]),
+        Value::Null => tagged(tag::NULL, &[]),
         Value::Int(number) => match i32::try_from(*number) {
-            Ok(small) => tagged(8, &small.to_le_bytes()),
-            Err(_) => tagged(1, &number.to_le_bytes()),
+            Ok(small) => tagged(tag::SMALL_INT, &small.to_le_bytes()),
+            Err(_) => tagged(tag::INT, &number.to_le_bytes()),
         },
-        Value::UInt(number) => tagged(2, &number.to_le_bytes()),
-        Value::Float(real) => tagged(3, &real.to_le_bytes()),
-        Value::Double(real) => tagged(4, &real.to_le_bytes()),
+        Value::UInt(number) => tagged(tag::UINT, &number.to_le_bytes()),
+        Value::Float(real) => tagged(tag::FLOAT, &real.to_le_bytes()),
+        Value::Double(real) => tagged(tag::DOUBLE, &real.to_le_bytes()),
         Value::Decimal(number) => match number.to_i128().and_then(|number| i64::try_from(number).ok()) {
-            Some(small) => tagged(7, &small.to_le_bytes()),
-            None => tagged(5, &number.to_le_bytes()),
+            Some(small) => tagged(tag::SMALL_DECIMAL, &small.to_le_bytes()),
+            None => tagged(tag::DECIMAL, &number.to_le_bytes()),
         },
         Value::Bytes(bytes) => {
-            tagged(6, &(bytes.len() as u32).to_le_bytes());
+            tagged(tag::BYTES, &(bytes.len() as u32).to_le_bytes());
             out.extend_from_slice(bytes);
         }
     }
@@ -224,15 +237,15 @@ fn unpack<'a>(rest: &mut &'a [u8]) -> Option<Value<'a>> {
     fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
         rest.split_off(..N)?.try_into().ok()
     }
-    Some(match rest.split_off_first()? {
-        0 => Value::Null,
-        1 => Value::Int(i64::from_le_bytes(take(rest)?)),
-        2 => Value::UInt(u64::from_le_bytes(take(rest)?)),
-        3 => Value::Float(f32::from_le_bytes(take(rest)?)),
-        4 => Value::Double(f64::from_le_bytes(take(rest)?)),
-        5 => Value::Decimal(i256::from_le_bytes(take(rest)?)),
-        8 => Value::Int(i32::from_le_bytes(take(rest)?).into()),
-        7 => Value::Decimal(i64::from_le_bytes(take(rest)?).into()),
+    Some(match *rest.split_off_first()? {
+        tag::NULL => Value::Null,
+        tag::INT => Value::Int(i64::from_le_bytes(take(rest)?)),
+        tag::UINT => Value::UInt(u64::from_le_bytes(take(rest)?)),
+        tag::FLOAT => Value::Float(f32::from_le_bytes(take(rest)?)),
+        tag::DOUBLE => Value::Double(f64::from_le_bytes(take(rest)?)),
+        tag::DECIMAL => Value::Decimal(i256::from_le_bytes(take(rest)?)),
+        tag::SMALL_INT => Value::Int(i32::from_le_bytes(take(rest)?).into()),
+        tag::SMALL_DECIMAL => Value::Decimal(i64::from_le_bytes(take(rest)?).into()),
         _ => {
             let length = u32::from_le_bytes(take(rest)?) as usize;
             Value::Bytes(rest.split_off(..length)?.into())

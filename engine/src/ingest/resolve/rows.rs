@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use rowback_formats::Value;
 use rowback_formats::binlog::{Logged, PartialRow, decode_partial};
 
-use super::complete::{as_logged, hides_reset, is_logged, new_row, old_row};
+use super::complete::{as_logged, hides_reset, is_logged, new_row, overlay};
 use super::window::can_repeat;
 use super::{Incoming, Resolver, Surroundings};
 use crate::catalog::Cause;
@@ -77,7 +77,7 @@ impl Resolver {
             }
         }
         let old = match (&stored, id) {
-            (Some(stored), _) => Some(old_row(&row.before, stored.values())),
+            (Some(stored), _) => Some(overlay(&row.before, stored.values())),
             (None, Some(id)) if may_be_gone && self.cascaded.contains(&(era, id)) => {
                 return Ok(Ok(()));
             }
@@ -129,7 +129,7 @@ impl Resolver {
             return Ok(Ok(()));
         }
         let old = as_logged(&row.before);
-        let new: Option<Vec<Value<'_>>> = (!row.after.is_empty()).then(|| old_row(&row.after, old.clone()));
+        let new: Option<Vec<Value<'_>>> = (!row.after.is_empty()).then(|| overlay(&row.after, old.clone()));
         self.cascade(at, (incoming.name, links), (&old, new.as_deref()), (moment, 0)).map(Ok)
     }
 }

@@ -26,7 +26,7 @@ pub(crate) use self::stream::{Need, Standing, Stream};
 
 use self::agenda::Agenda;
 use self::placing::{Placed, check_gtids, place_logs};
-use self::retry::Retries;
+use self::retry::HaltsToRetry;
 use self::xa::Undecided;
 use super::draft::Draft;
 use super::input::LogInput;
@@ -50,7 +50,7 @@ pub(super) struct Walk<'a> {
     report: IngestReport,
     inputs: Placed,
     undecided: Undecided,
-    retries: Retries,
+    retries: HaltsToRetry,
     /// The time of the last commit that was begun, or 0.
     last_commit_micros: i64,
 }
@@ -63,7 +63,7 @@ impl<'a> Walk<'a> {
         progress: &'a dyn Progress,
     ) -> Result<Self> {
         let draft = Draft::load(archive, delivery)?;
-        let retries = Retries::of(&draft);
+        let retries = HaltsToRetry::of(&draft);
         let pipeline = Pipeline::new(Timeline::new(draft, delivery.tables.clone()), archive, staging);
         let report = IngestReport { notes: delivery.notes.clone(), ..IngestReport::default() };
         Ok(Self {

@@ -13,9 +13,9 @@ use crate::{Ordinal, Result, Stamp};
 
 /// The stored eras that may get further than they did, by the commit that halted them.
 #[derive(Default)]
-pub(super) struct Retries(BTreeMap<Stamp, Vec<EraId>>);
+pub(super) struct HaltsToRetry(BTreeMap<Stamp, Vec<EraId>>);
 
-impl Retries {
+impl HaltsToRetry {
     pub(super) fn of(draft: &Draft) -> Self {
         let mut retries = Self::default();
         for (era, halt) in draft.eras().filter_map(|era| Some((era, era.halt.as_ref()?))) {

@@ -17,7 +17,7 @@ use crate::{Archive, IngestReport, Result, TableFilter};
 /// A mirror never forgets which rows a foreign key once led to, so it is built anew after so many changes.
 const MAX_STREAM_CHANGES: u64 = 200_000_000;
 
-pub(super) struct Scribe {
+pub(super) struct Committer {
     archive: Archive,
     source: Option<String>,
     tables: TableFilter,
@@ -30,7 +30,7 @@ pub(super) struct Scribe {
 }
 
 /// What one entry is to say.
-pub(super) struct Dictation<'a> {
+pub(super) struct NextEntry<'a> {
     pub server: &'a Server,
     pub start: &'a Start,
     pub inputs: &'a [Arc<LogInput>],
@@ -52,7 +52,7 @@ pub(super) struct Written {
     pub changes: u64,
 }
 
-impl Scribe {
+impl Committer {
     pub(super) fn new(archive: Archive, source: Option<String>, tables: TableFilter) -> Self {
         Self {
             archive,
@@ -96,18 +96,18 @@ impl Scribe {
         })
     }
 
-    /// `None` if another writer came first or has asked to. The same can then be dictated again.
-    pub(super) fn write(&mut self, dictation: Dictation<'_>) -> Result<Option<Written>> {
-        let Some(mut stream) = self.take_stream(dictation.sighting.is_last)? else { return Ok(None) };
-        stream.meet(dictation.server, &dictation.start.position.file, dictation.start.epoch.as_ref())?;
-        stream.take(dictation.inputs)?;
+    /// `None` if another writer came first or has asked to. The same can then be offered again.
+    pub(super) fn write(&mut self, next: NextEntry<'_>) -> Result<Option<Written>> {
+        let Some(mut stream) = self.take_stream(next.sighting.is_last)? else { return Ok(None) };
+        stream.meet(next.server, &next.start.position.file, next.start.epoch.as_ref())?;
+        stream.take(next.inputs)?;
         let position = stream.position();
         let is_reached = |probe: &Probe| position.as_ref().is_some_and(|end| end.reaches(&probe.position));
-        let reached = &dictation.probes[..dictation.probes.partition_point(is_reached)];
+        let reached = &next.probes[..next.probes.partition_point(is_reached)];
         reached.iter().filter_map(|probe| probe.time_micros).for_each(|micros| stream.vouch_until(micros));
-        stream.note_unlogged(dictation.unlogged);
-        stream.release_raw(dictation.raw_retain, dictation.needs_past)?;
-        if !stream.publish(self.id, dictation.sighting, self.waiting.take().map(|(claim, _)| claim))? {
+        stream.note_unlogged(next.unlogged);
+        stream.release_raw(next.raw_retain, next.needs_past)?;
+        if !stream.publish(self.id, next.sighting, self.waiting.take().map(|(claim, _)| claim))? {
             return Ok(None);
         }
         let ((transactions, changes), known_until_micros) = (stream.take_counts(), stream.known_until_micros());
