@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::catalog::{Appended, Change, Claim, Entry, Index, Record, SourceId};
 use crate::files::Files;
-use crate::source::{Knot, Source, SourceState};
+use crate::source::{PinnedCut, Source, SourceState};
 use crate::stop::Stop;
 use crate::store::{Staging, Store, Stowing};
 use crate::work::Budget;
@@ -55,7 +55,7 @@ pub struct Archive {
     budget: Budget,
     /// Fails the jobs of this handle at their next write.
     stop: Stop,
-    knot: Option<Arc<Knot>>,
+    pinned: Option<Arc<PinnedCut>>,
     workers: Option<Arc<dyn Workers>>,
 }
 
@@ -109,7 +109,7 @@ impl Archive {
     }
 
     fn of(shared: Shared, budget: Budget) -> Self {
-        Self { shared: Arc::new(shared), budget, stop: Stop::default(), knot: None, workers: None }
+        Self { shared: Arc::new(shared), budget, stop: Stop::default(), pinned: None, workers: None }
     }
 
     /// A handle whose compactions and snapshots leave the rows to `workers`.
@@ -137,12 +137,12 @@ impl Archive {
         Self { budget: self.budget.share(jobs), ..self.clone() }
     }
 
-    pub(crate) fn knotted(&self, knot: Knot) -> Self {
-        Self { knot: Some(Arc::new(knot)), ..self.clone() }
+    pub(crate) fn pinned_to(&self, pinned: PinnedCut) -> Self {
+        Self { pinned: Some(Arc::new(pinned)), ..self.clone() }
     }
 
-    pub(crate) fn knot(&self) -> Option<&Knot> {
-        self.knot.as_deref()
+    pub(crate) fn pinned_cut(&self) -> Option<&PinnedCut> {
+        self.pinned.as_deref()
     }
 
     /// Every source, with all that has been committed so far by any process.
@@ -176,7 +176,7 @@ impl Archive {
         let chosen = sources.iter().filter(|it| name.map_or(!is_shard(it), |name| name == it.name())).exactly_one();
         chosen.cloned().map_err(|_| match name {
             Some(name) => Error::Usage(format!("the archive has no source `{name}`; it has {}", names())),
-            None => Error::Usage(format!("the archive has several sources; pick one with --source-name: {}", names())),
+            None => Error::several_sources(&names()),
         })
     }
 
@@ -223,7 +223,7 @@ impl Archive {
             self.catch_up()?;
             let (source, entry, outcome) = attempt()?;
             let release = claimed.map(|claim| Change::Remove(source, Record::Claim(claim)));
-            let Some(mut entry) = entry.or_else(|| claimed.map(|_| Entry::new(Vec::new(), Vec::new()))) else {
+            let Some(mut entry) = entry.or_else(|| claimed.map(|_| Entry::empty())) else {
                 return Ok(outcome);
             };
             entry.changes.extend(release);

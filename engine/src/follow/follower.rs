@@ -7,15 +7,14 @@ use itertools::Itertools;
 use tracing::{error, info, warn};
 
 use super::Retries;
-use super::bases::{Bases, Errand, Taken};
+use super::bases::{Bases, JobContext, Taken};
+use super::committer::{Committer, NextEntry, Written};
 use super::feed::Feed;
 use super::locate::{Locator, Start};
-use super::scribe::{Dictation, Scribe, Written};
 use super::spool::Piece;
 use super::watch::Probe;
 use super::{FollowOptions, Monitor};
 use crate::catalog::{Arrival, Sighting};
-use crate::ingest::find_source;
 use crate::server::{Server, Session, findings, lapse, require_followable};
 use crate::snapshot::review_exclusions;
 use crate::upkeep::{Caretaker, Duties};
@@ -34,7 +33,7 @@ pub(super) struct Follower<'a> {
     options: &'a FollowOptions,
     monitor: &'a Monitor,
     replica_id: u32,
-    scribe: Scribe,
+    committer: Committer,
     feed: Option<Feed>,
     bases: Bases,
     caretaker: Option<Caretaker>,
@@ -58,7 +57,7 @@ impl<'a> Follower<'a> {
             options,
             monitor,
             replica_id: options.policy.server_id.map_or_else(|| rand::random_range(1 << 31..u32::MAX), u32::from),
-            scribe: Scribe::new(archive.clone(), options.source.clone(), options.policy.tables.clone()),
+            committer: Committer::new(archive.clone(), options.source.clone(), options.policy.tables.clone()),
             feed: None,
             bases: Bases::new(),
             caretaker: None,
@@ -70,7 +69,7 @@ impl<'a> Follower<'a> {
 
     pub(super) fn run(mut self) -> Result<()> {
         self.archive.catch_up()?;
-        let name = find_source(self.archive, self.options.source.as_deref())?.0.name;
+        let name = self.archive.choose_source(self.options.source.as_deref())?.record.name;
         let _span = tracing::info_span!("follow", source = name).entered();
         self.monitor.update(|health| health.source = name);
         let outcome = self.connect().and_then(|()| self.persevere());
@@ -134,7 +133,7 @@ impl<'a> Follower<'a> {
         let mut session = Session::connect(options, stop)?.impatient();
         let findings = findings(&mut session, options)?;
         if let Some(why) = lapse(&findings) {
-            self.scribe.note_lapse(&Server::survey(&mut session)?, &why)?;
+            self.committer.note_lapse(&Server::survey(&mut session)?, &why)?;
             self.feed = None;
         }
         let advice = require_followable(&session, findings)?;
@@ -155,17 +154,17 @@ impl<'a> Follower<'a> {
             Some(feed) => feed,
             None => {
                 let source = self.source()?;
-                // With exclusions no raw log is kept, and all of the server's would have to wait on this machine.
                 let wanted = self.archive.filter_for(self.options.source.as_deref(), &self.options.policy.tables)?;
-                let stored = find_source(self.archive, self.options.source.as_deref())?.0.exclusions;
+                let stored = self.archive.stored_exclusions(self.options.source.as_deref())?;
                 let notes = review_exclusions((&mut session, &server), &wanted.exclusions, &stored)?;
                 notes.iter().for_each(|note| warn!("{note}"));
+                // With exclusions no raw log is kept, and all of the server's would have to wait on this machine.
                 let reaches_back = self.options.policy.reach_back && wanted.exclusions.is_empty();
                 let mut locator =
                     Locator { session: &mut session, server: &server, options, stop, unlogged: &unlogged };
                 let start = locator.locate(source.as_ref(), reaches_back)?;
                 announce(&start, source.as_ref());
-                self.scribe.take_role()?;
+                self.committer.take_role()?;
                 self.bases.abandon();
                 self.reached = None;
                 Feed::new(server, start, unlogged, &self.archive.scratch_dir())?
@@ -184,7 +183,7 @@ impl<'a> Follower<'a> {
     }
 
     fn has_unstored(&self) -> bool {
-        self.feed.as_ref().is_some_and(|feed| feed.spool.has_news_by(Instant::now()))
+        self.feed.as_ref().is_some_and(|feed| feed.spool.has_unstored())
     }
 
     /// Waits until the next piece is due.
@@ -215,7 +214,7 @@ impl<'a> Follower<'a> {
             .iter()
             .for_each(|caretaker| caretaker.spare_since(if needs_past { i64::MIN } else { now_micros }));
         self.last_piece = (Instant::now(), true);
-        let dictation = Dictation {
+        let next = NextEntry {
             server: &feed.server,
             start: &feed.start,
             inputs: &piece.inputs,
@@ -225,8 +224,8 @@ impl<'a> Follower<'a> {
             raw_retain: self.options.policy.raw_retain,
             needs_past,
         };
-        let Some(written) = self.scribe.write(dictation)? else { return Ok(None) };
-        feed.spool.settle(&piece, needs_past && !self.scribe.keeps_raw());
+        let Some(written) = self.committer.write(next)? else { return Ok(None) };
+        feed.spool.settle(&piece, needs_past && !self.committer.keeps_raw());
         self.last_piece.1 = piece.leaves_backlog;
         let clock_offset_micros = feed.probes.last().map(|probe| probe.clock_offset_micros);
         let reached = feed.probes.drain(..written.reached_probes).next_back();
@@ -248,7 +247,7 @@ impl<'a> Follower<'a> {
     }
 
     fn start_upkeep(&mut self) -> Result<()> {
-        if let (None, Some(stream)) = (&self.caretaker, self.scribe.stream()) {
+        if let (None, Some(stream)) = (&self.caretaker, self.committer.stream()) {
             let (policy, monitor) = (&self.options.policy, self.monitor.clone());
             let duties = Duties { source: stream.source(), retain: policy.retain, grace: policy.grace };
             let archive = self.archive.clone();
@@ -272,7 +271,7 @@ impl<'a> Follower<'a> {
         }
         let (journal, is_busy) = (self.journal(), self.bases.is_busy());
         self.monitor.update(|health| health.is_snapshotting = is_busy);
-        let (Some(stream), Some(feed), Some(reached)) = (self.scribe.stream(), &self.feed, &self.reached) else {
+        let (Some(stream), Some(feed), Some(reached)) = (self.committer.stream(), &self.feed, &self.reached) else {
             return Ok(false);
         };
         let standing = stream.standing();
@@ -297,15 +296,15 @@ impl<'a> Follower<'a> {
         self.caretaker.iter().for_each(|caretaker| caretaker.spare_since(i64::MIN));
         let (archive, options) = (self.archive.clone(), self.options.clone());
         let (server, spool) = (feed.server.clone(), feed.spool.clone());
-        let errand = Errand { archive, options, server, spool, journal, inputs };
-        self.bases.start(order, errand).map(|()| false)
+        let context = JobContext { archive, options, server, spool, journal, inputs };
+        self.bases.start(order, context).map(|()| false)
     }
 
     fn deliver(&mut self, Taken { captures, staging, mut notes }: Taken, piece: Piece) -> Result<()> {
         // Its files may be published now, and must then never be taken up again.
         self.journal().into_iter().for_each(|journal| drop(std::fs::remove_file(journal)));
         if !captures.is_empty() {
-            let report = self.scribe.deliver(captures, piece.inputs, &staging)?;
+            let report = self.committer.deliver(captures, piece.inputs, &staging)?;
             info!(tables = report.tables, rows = report.rows, "stored a snapshot");
             self.monitor.update(|health| {
                 health.snapshot_tables += report.tables;
@@ -320,7 +319,7 @@ impl<'a> Follower<'a> {
 
     /// One for each server that the source has had, since a window is of one log.
     fn journal(&mut self) -> Option<PathBuf> {
-        let (folder, stream) = (self.archive.cache_dir()?, self.scribe.stream()?);
+        let (folder, stream) = (self.archive.cache_dir()?, self.committer.stream()?);
         Some(folder.join(format!("snapshot-{:016x}", stream.epoch_fingerprint())))
     }
 

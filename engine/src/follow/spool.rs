@@ -6,7 +6,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rowback_formats::binlog::{Event, MAGIC, Outcome};
@@ -15,7 +15,6 @@ use rowback_formats::{Position, TableName};
 use crate::error::Doing;
 use crate::files::LogBytes;
 use crate::ingest::LogInput;
-use crate::server::file_order;
 use crate::store::create_private_folder;
 use crate::{Error, Result};
 
@@ -100,22 +99,15 @@ impl Spool {
         state.waiting().map(|(file, from)| file.extent.readable.saturating_sub(from)).sum::<u64>() > MAX_WAITING_BYTES
     }
 
-    /// Whether it has anything that is not stored, or gets that in time.
-    pub(super) fn has_news_by(&self, deadline: Instant) -> bool {
-        let has_news = |state: &State| state.waiting().any(|(file, from)| file.extent.readable > from);
-        let mut state = self.state.lock();
-        self.changed.wait_while_for(
-            &mut state,
-            |state| !has_news(state),
-            deadline.saturating_duration_since(Instant::now()),
-        );
-        has_news(&state)
+    /// Whether it has anything that is not stored.
+    pub(super) fn has_unstored(&self) -> bool {
+        self.state.lock().waiting().any(|(file, from)| file.extent.readable > from)
     }
 
     pub(super) fn reaches_within(&self, position: &Position, timeout: Duration) -> bool {
         let mut state = self.state.lock();
-        self.changed.wait_while_for(&mut state, |state| file_order(&state.readable()) < file_order(position), timeout);
-        file_order(&state.readable()) >= file_order(position)
+        self.changed.wait_while_for(&mut state, |state| !state.readable().reaches(position), timeout);
+        state.readable().reaches(position)
     }
 
     pub(super) fn readable(&self) -> Position {
@@ -142,7 +134,7 @@ impl Spool {
         let inputs = earlier.clone().map(|file| file.input(file.extent.written, true));
         let last = state.files[earlier.count()].input(end.offset, false);
         let inputs = inputs.chain([last]).collect::<Result<_>>()?;
-        Ok(Some(Piece { inputs, leaves_backlog: file_order(&end) < file_order(&state.readable()), end }))
+        Ok(Some(Piece { inputs, leaves_backlog: !end.reaches(&state.readable()), end }))
     }
 
     /// Notes that a piece is stored. The files before its last go, unless they are `needed`.

@@ -8,6 +8,7 @@ mod gtids;
 mod heirs;
 mod history;
 mod kept;
+mod listings;
 mod log_settings;
 mod logged;
 mod names;
@@ -22,6 +23,7 @@ mod status;
 mod succession;
 mod table;
 mod times;
+mod totals;
 mod union;
 
 use std::fmt;
@@ -34,16 +36,17 @@ pub use commits::{Commits, Point};
 pub use coverage::{Coverage, CoverageState};
 pub use cuts::ShardPoint;
 pub use heirs::Cascade;
+pub use listings::{FileInfo, Syncpoint};
 pub use log_settings::Logging;
 pub use logged::{LogRange, Logged};
 pub use points::PointSpec;
 pub use raw::{RawFile, RawLog};
 pub use recycle_bin::LostTable;
 pub use sending::{DumpRequest, LogSender};
-pub use status::{FileInfo, FollowerStatus, MergeStatus, ShardStatus, SourceStatus, Span, Syncpoint, TableStatus};
+pub use status::{FollowerStatus, MergeStatus, ShardStatus, SourceStatus, Span, TableStatus};
 pub use table::Table;
 
-pub(crate) use cuts::Knot;
+pub(crate) use cuts::PinnedCut;
 pub(crate) use union::absent_value;
 
 use self::commits::{CommitCache, PAGE_BYTES};

@@ -25,7 +25,7 @@ pub struct Table {
     /// Of a union.
     pub(super) members: Option<Arc<Members>>,
     /// Of a shard's table: the commits that its rows at the end are to show, if those are not all up to there.
-    pub(super) knot: Option<Cut>,
+    pub(super) cut: Option<Cut>,
     /// Of a union's part: the union's columns that it lacks, and for which nothing can stand in.
     pub(super) unfilled: Vec<ColumnId>,
 }
@@ -58,6 +58,16 @@ impl Table {
 
     pub fn def(&self) -> &Arc<TableDef> {
         &self.def
+    }
+
+    /// The columns that tell its rows apart, unless only all of them do.
+    pub fn key(&self) -> Option<&[ColumnId]> {
+        self.identity().is_unique().then(|| self.identity().columns())
+    }
+
+    /// The same as columns. Empty if it has no key.
+    pub(crate) fn key_columns(&self) -> Vec<&Column> {
+        self.key().unwrap_or_default().iter().filter_map(|id| self.def.column(*id)).collect()
     }
 
     /// False where [`Self::plan`] would refuse the column.

@@ -113,8 +113,7 @@ impl Stream {
             .admit_server(server.flavor, Some(server.version))
             .and_then(|()| source.admit(first_file, Some(server.id)))
             .map_err(|why| source.foreign("the server", why))?;
-        source.time_zone = server.time_zone.clone().or(source.time_zone.take());
-        source.system_zone = server.system_zone.clone().or(source.system_zone.take());
+        source.note_zones(&server.time_zone, &server.system_zone);
         if let Some(epoch) = source.epochs.last_mut() {
             epoch.server_uuid.clone_from(&server.uuid);
         }
@@ -197,8 +196,7 @@ impl Stream {
         let draft = &mut pipeline.timeline.draft;
         pipeline.output.flush(draft)?;
         if !delivery.tables.exclusions.is_empty() {
-            draft.review_exclusions(&delivery.tables.exclusions, &draft.earlier_exclusions())?;
-            draft.exclude_new_names(delivery)?;
+            draft.settle_exclusions(delivery)?;
         }
         draft.head.sign(id, sighting);
         let Some(entry) = draft.take_entry() else { return Ok(true) };

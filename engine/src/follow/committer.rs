@@ -9,15 +9,15 @@ use uuid::Uuid;
 use super::locate::Start;
 use super::watch::Probe;
 use crate::catalog::{Claim, Entry, Epoch, Keeping, Record, Sighting};
-use crate::ingest::{Capture, Delivery, LogInput, Stream, find_source};
-use crate::server::{Server, file_order};
+use crate::ingest::{Capture, ChosenSource, Delivery, LogInput, Stream};
+use crate::server::Server;
 use crate::store::{Staging, Stowing};
 use crate::{Archive, IngestReport, Result, TableFilter};
 
 /// A mirror never forgets which rows a foreign key once led to, so it is built anew after so many changes.
 const MAX_STREAM_CHANGES: u64 = 200_000_000;
 
-pub(super) struct Scribe {
+pub(super) struct Committer {
     archive: Archive,
     source: Option<String>,
     tables: TableFilter,
@@ -30,7 +30,7 @@ pub(super) struct Scribe {
 }
 
 /// What one entry is to say.
-pub(super) struct Dictation<'a> {
+pub(super) struct NextEntry<'a> {
     pub server: &'a Server,
     pub start: &'a Start,
     pub inputs: &'a [Arc<LogInput>],
@@ -52,7 +52,7 @@ pub(super) struct Written {
     pub changes: u64,
 }
 
-impl Scribe {
+impl Committer {
     pub(super) fn new(archive: Archive, source: Option<String>, tables: TableFilter) -> Self {
         Self {
             archive,
@@ -72,13 +72,13 @@ impl Scribe {
             return Ok(());
         }
         self.has_role = self.archive.revise(&self.archive.staging(Stowing::TAIL), || {
-            let (source, stored) = find_source(&self.archive, self.source.as_deref())?;
+            let ChosenSource { record: source, is_stored } = self.choose_source()?;
             let mut head = self.archive.index().head(source.id)?;
             let sighting =
                 head.follower.take().map(|earlier| Sighting { is_last: false, ..earlier.sighting }).unwrap_or_default();
             head.sign(self.id, sighting);
-            let entry = stored.is_some().then(|| Entry::new(Vec::new(), Vec::new()).revising(source.id, &mut head));
-            Ok((source.id, entry, stored.is_some()))
+            let entry = is_stored.then(|| Entry::empty().revising(source.id, &mut head));
+            Ok((source.id, entry, is_stored))
         })?;
         Ok(())
     }
@@ -86,7 +86,7 @@ impl Scribe {
     /// Records that a server keeps changes out of its log, if it is the one that the source ends with.
     pub(super) fn note_lapse(&mut self, server: &Server, why: &str) -> Result<()> {
         self.archive.revise(&self.archive.staging(Stowing::TAIL), || {
-            let (mut source, _) = find_source(&self.archive, self.source.as_deref())?;
+            let mut source = self.choose_source()?.record;
             let (id, mut head) = (source.id, self.archive.index().head(source.id)?);
             let is_its = |epoch: &&mut Epoch| (epoch.server_id, &epoch.server_uuid) == (Some(server.id), &server.uuid);
             let epoch = source.epochs.last_mut().filter(is_its).filter(|epoch| epoch.lapse.is_none());
@@ -96,19 +96,18 @@ impl Scribe {
         })
     }
 
-    /// `None` if another writer came first or has asked to. The same can then be dictated again.
-    pub(super) fn write(&mut self, dictation: Dictation<'_>) -> Result<Option<Written>> {
-        let Some(mut stream) = self.take_stream(dictation.sighting.is_last)? else { return Ok(None) };
-        stream.meet(dictation.server, &dictation.start.position.file, dictation.start.epoch.as_ref())?;
-        stream.take(dictation.inputs)?;
+    /// `None` if another writer came first or has asked to. The same can then be offered again.
+    pub(super) fn write(&mut self, next: NextEntry<'_>) -> Result<Option<Written>> {
+        let Some(mut stream) = self.take_stream(next.sighting.is_last)? else { return Ok(None) };
+        stream.meet(next.server, &next.start.position.file, next.start.epoch.as_ref())?;
+        stream.take(next.inputs)?;
         let position = stream.position();
-        let is_reached =
-            |probe: &Probe| position.as_ref().is_some_and(|end| file_order(&probe.position) <= file_order(end));
-        let reached = &dictation.probes[..dictation.probes.partition_point(is_reached)];
+        let is_reached = |probe: &Probe| position.as_ref().is_some_and(|end| end.reaches(&probe.position));
+        let reached = &next.probes[..next.probes.partition_point(is_reached)];
         reached.iter().filter_map(|probe| probe.time_micros).for_each(|micros| stream.vouch_until(micros));
-        stream.note_unlogged(dictation.unlogged);
-        stream.release_raw(dictation.raw_retain, dictation.needs_past)?;
-        if !stream.publish(self.id, dictation.sighting, self.waiting.take().map(|(claim, _)| claim))? {
+        stream.note_unlogged(next.unlogged);
+        stream.release_raw(next.raw_retain, next.needs_past)?;
+        if !stream.publish(self.id, next.sighting, self.waiting.take().map(|(claim, _)| claim))? {
             return Ok(None);
         }
         let ((transactions, changes), known_until_micros) = (stream.take_counts(), stream.known_until_micros());
@@ -145,7 +144,7 @@ impl Scribe {
         }
         self.take_role()?;
         self.archive.catch_up()?;
-        let claim = self.archive.index().claim(find_source(&self.archive, self.source.as_deref())?.0.id)?;
+        let claim = self.archive.index().claim(self.choose_source()?.record.id)?;
         self.waiting =
             claim.map(|claim| self.waiting.filter(|(known, _)| *known == claim).unwrap_or((claim, Instant::now())));
         if !ignores_claims
@@ -161,6 +160,10 @@ impl Scribe {
             Err(_) if stream.is_stored() => Ok(None),
             _ => Ok(Some(stream)),
         }
+    }
+
+    fn choose_source(&self) -> Result<ChosenSource> {
+        self.archive.choose_source(self.source.as_deref())
     }
 
     fn delivery(&self) -> Result<Delivery> {
