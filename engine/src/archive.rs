@@ -282,7 +282,8 @@ impl Archive {
 
     /// Where large temporary files go. The system's own folder for them is often in memory.
     pub(crate) fn scratch_dir(&self) -> PathBuf {
-        self.cache_dir().map_or_else(std::env::temp_dir, PathBuf::from)
+        let own = self.cache_dir().filter(|folder| crate::store::create_private_folder(folder).is_ok());
+        own.map_or_else(std::env::temp_dir, PathBuf::from)
     }
 
     pub(crate) fn allows_suspect(&self) -> bool {

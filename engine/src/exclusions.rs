@@ -51,10 +51,10 @@ impl Exclusions {
 
     /// Also keeps out one table, or one column of it.
     pub(crate) fn extend(&mut self, table: &TableName, column: Option<&str>) -> Result<()> {
-        // In a pattern, only the table's part can have a dot of its own, and not after a comma.
-        let name = format!("{}.{}", table.database.replace('.', "?"), table.table.replace(',', "?"));
+        // In a pattern, only the table's part can have a dot of its own, and not after a comma. A star would be any name.
+        let name = format!("{}.{}", table.database.replace(['.', '*'], "?"), table.table.replace([',', '*'], "?"));
         let more = match column {
-            Some(column) => Self::new(&[], &[format!("{name}.{}", column.replace('.', "?"))])?,
+            Some(column) => Self::new(&[], &[format!("{name}.{}", column.replace(['.', '*'], "?"))])?,
             None => Self::new(&[name], &[])?,
         };
         *self = self.union(&more)?;
@@ -95,12 +95,10 @@ impl Exclusions {
 
     /// Marks the columns that are kept out, and those that the server computes from them.
     pub(crate) fn mark(&self, name: &TableName, def: &mut Arc<TableDef>) {
-        for position in 0..def.columns.len() {
-            let column = &def.columns[position];
-            let is_derived = || def.columns.iter().any(|other| other.excluded && column.is_computed_from(other));
-            if !column.excluded && (self.has_column(name, column) || column.is_generated() && is_derived()) {
-                Arc::make_mut(def).columns[position].excluded = true;
-            }
+        let kept_out = def.with_derived(|column| column.excluded || self.has_column(name, column));
+        let unmarked: Vec<_> = kept_out.iter().filter(|it| !it.excluded).filter_map(|it| def.position(it.id)).collect();
+        for position in unmarked {
+            Arc::make_mut(def).columns[position].excluded = true;
         }
     }
 
@@ -200,6 +198,13 @@ mod tests {
         let cut = format!("_{}_gho", "x".repeat(59));
         assert!(["_users_new", "__users_new", "___users_old", "_users_20270102142526_del", &cut].into_iter().all(has));
         assert!(!["users_new", "_user_new", "_users_2027_del", "_xx_gho"].into_iter().any(has));
+    }
+
+    #[test]
+    fn a_name_with_a_star_is_not_taken_for_every_name() {
+        let mut exclusions = Exclusions::default();
+        exclusions.extend(&TableName::new("d", "*"), None).unwrap();
+        assert_eq!(["*", "other"].map(|table| exclusions.has_table(&TableName::new("d", table))), [true, false]);
     }
 
     #[test]

@@ -127,6 +127,19 @@ fn an_export_leaves_out_what_is_computed_from_an_excluded_column() -> Result<()>
 }
 
 #[test]
+fn a_column_that_is_computed_from_a_later_one_is_kept_out_with_it() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(
+        "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, loud TEXT AS (UPPER(pin)) STORED, pin TEXT);
+         INSERT INTO d.t (id, pin) VALUES (1, 'secret1')",
+    )?;
+    archive.command("snapshot")?.args(["--source", &server.url(), "--exclude-column=d.t.pin"]).succeed()?;
+    assert_eq!(holding(&archive, SECRET)?, Vec::<PathBuf>::new());
+    assert_eq!(archive.text("SELECT * FROM d.t")?, "1");
+    Ok(())
+}
+
+#[test]
 fn a_restore_neither_brings_in_nor_wipes_what_is_excluded() -> Result<()> {
     let (server, whole, partial) = (Server::start()?, Archive::new()?, Archive::new()?);
     let long = "v".repeat(64);

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use rowback_formats::binlog::Patch;
@@ -48,8 +49,8 @@ pub(crate) fn pack(bytes: &[u8], from: Stamp, staging: &Staging) -> Result<RawLo
 }
 
 /// Puts the pieces of one log together again in a temporary file.
-pub(crate) fn restore(pieces: Vec<RawLogFile>, store: &Store, budget: &Budget) -> Result<LogBytes> {
-    let log = Arc::new(tempfile::tempfile().doing(restoring)?);
+pub(crate) fn restore(pieces: Vec<RawLogFile>, store: &Store, budget: &Budget, scratch: &Path) -> Result<LogBytes> {
+    let log = Arc::new(tempfile::tempfile_in(scratch).doing(restoring)?);
     let length = pieces.iter().map(|piece| piece.to.offset()).max().unwrap_or(0);
     unpack_into(&log, pieces, store, budget).map(|()| LogBytes::new(log, length))
 }

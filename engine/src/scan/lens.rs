@@ -13,7 +13,7 @@ use crate::{Ordinal, Result, Source, Stamp};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Lens {
     /// The rows that are there after just these commits.
-    Knot(Cut),
+    Cut(Cut),
     /// It needs the global source's commit log, so it stays in the process that planned it.
     #[serde(skip)]
     Global(Box<Stay>),
@@ -40,7 +40,7 @@ impl Lens {
 
     pub(super) fn look(&self, spans: &mut Spans, seen: &BooleanBuffer) -> Result<BooleanBuffer> {
         let wanted = match self {
-            Self::Knot(cut) => BooleanBuffer::collect_bool(seen.len(), |row| {
+            Self::Cut(cut) => BooleanBuffer::collect_bool(seen.len(), |row| {
                 cut.contains(Stamp(spans.from[row])) && !cut.contains(Stamp(spans.to[row]))
             }),
             Self::Global(stay) => stay.translate(spans, seen).map(|()| stay.sight.look(spans, false))?,

@@ -45,7 +45,7 @@ impl Table {
             return self.plan_union(members, request, allows_suspect);
         }
         let cut = self.cut.clone().filter(|_| request.versions == Versions::Alive);
-        self.plan_own(request, keys, allows_suspect, cut.map(Lens::Knot))
+        self.plan_own(request, keys, allows_suspect, cut.map(Lens::Cut))
     }
 
     pub(super) fn plan_own(

@@ -211,7 +211,7 @@ impl Table {
         for Member { table, part, stay, cut } in &members.members {
             let lens = match request.versions {
                 Versions::Alive if !stay.spans(b) => continue,
-                _ if request.is_of_plain_rows() => table.cut.as_ref().map(|_| Lens::Knot(cut.clone())),
+                _ if request.is_of_plain_rows() => table.cut.as_ref().map(|_| Lens::Cut(cut.clone())),
                 versions => Some(Lens::Global(Box::new(Stay {
                     global: self.source.clone(),
                     shard: part.shard,

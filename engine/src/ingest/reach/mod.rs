@@ -4,6 +4,7 @@
 //! their old values turn the base into an earlier one. With only a schema there is no base to turn, and the same steps
 //! give just the rows that were changed.
 
+mod kin;
 mod objects;
 mod reverse;
 mod rows;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use rowback_formats::{Column, TableDef, TableName};
 
+use self::kin::Kin;
 use self::survey::Survey;
 use super::draft::Draft;
 use super::walk::Walk;
@@ -221,7 +223,7 @@ impl Reach {
         Identity::of(def, &self.era.unknown_columns, &self.era.inexact_columns) == self.era.identity
     }
 
-    fn store(&self, draft: &mut Draft, until: Stamp) {
+    fn store(&self, draft: &mut Draft, until: Stamp, kin: &Kin) {
         let Some(anchor) = self.anchor else {
             let id = draft.add_era(|id| self.era.clone().into_first(id));
             return draft.new_files(id).clone_from(&self.files);
@@ -235,7 +237,7 @@ impl Reach {
         let is_idle = |era: &Era| {
             era.base == Base::Missing && (from.next()..=until).contains(&era.from) && era.shapes[0].name == *self.name()
         };
-        let (idle, others): (Vec<_>, Vec<_>) = draft.eras().partition(|era| is_idle(era));
+        let (idle, others): (Vec<_>, Vec<_>) = kin.eras(table, self.name()).map(|id| &draft[id]).partition(|era| is_idle(era));
         let earlier = others
             .into_iter()
             .filter(|era| era.table == table && era.exact_from < until)

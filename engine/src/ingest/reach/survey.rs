@@ -8,6 +8,7 @@ use rowback_formats::ddl::{self, Altered, RowEffect, Statement as Parsed};
 use rowback_formats::{Column, Flavor, ForeignKey, TableDef, TableName};
 
 use super::Reach;
+use super::kin::Kin;
 use super::objects::Objects;
 use crate::catalog::{Base, Cause, End, Ending, Era, EraId, Shape};
 use crate::files::commit_log::{Commit, Effect, Kind, Outcome, Rows, Statement};
@@ -77,7 +78,8 @@ impl Survey {
     }
 
     pub(super) fn store(&self, draft: &mut Draft) {
-        self.reaches.iter().for_each(|reach| reach.store(draft, self.until));
+        let kin = Kin::of(draft);
+        self.reaches.iter().for_each(|reach| reach.store(draft, self.until, &kin));
         self.objects.store(draft);
         for era in &self.vanished {
             if !draft

@@ -1,6 +1,7 @@
 //! The resolver's look-ups for one table: in memory while they fit, and in a temporary RocksDB beyond that.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use foldhash::fast::RandomState;
 use itertools::Itertools;
@@ -170,8 +171,8 @@ impl Lookups {
     }
 
     /// Moves everything to disk.
-    pub(super) fn spill(&mut self) -> Result<()> {
-        let Self::Memory(mut memory) = std::mem::replace(self, Self::Disk(OnDisk::open()?)) else { return Ok(()) };
+    pub(super) fn spill(&mut self, scratch: &Path) -> Result<()> {
+        let Self::Memory(mut memory) = std::mem::replace(self, Self::Disk(OnDisk::open(scratch)?)) else { return Ok(()) };
         memory.list_references();
         let mut rows = memory.rows.iter().sorted_unstable_by_key(|(id, _)| *id);
         rows.try_for_each(|(id, place)| self.put_row(*id, memory.bytes_at(*place)))?;
@@ -237,8 +238,8 @@ impl InMemory {
 }
 
 impl OnDisk {
-    fn open() -> Result<Self> {
-        let folder = tempfile::tempdir().doing(|| "making a temporary folder for look-ups")?;
+    fn open(scratch: &Path) -> Result<Self> {
+        let folder = tempfile::tempdir_in(scratch).doing(|| "making a temporary folder for look-ups")?;
         let (mut options, mut table, mut unlogged) =
             (Options::default(), BlockBasedOptions::default(), WriteOptions::new());
         table.set_bloom_filter(10.0, false);
@@ -281,7 +282,7 @@ mod tests {
             ];
             for (index, step) in steps.iter().enumerate() {
                 if index == spill_before {
-                    lookups.spill().unwrap();
+                    lookups.spill(&std::env::temp_dir()).unwrap();
                 }
                 step(&mut lookups).unwrap();
             }

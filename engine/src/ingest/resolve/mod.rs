@@ -210,7 +210,7 @@ impl Resolver {
             lookups
                 .iter_mut()
                 .max_by_key(|lookups| lookups.memory_bytes())
-                .map_or(Ok(()), |largest| largest.spill())?;
+                .map_or(Ok(()), |largest| largest.spill(&self.archive.scratch_dir()))?;
         }
         Ok(())
     }
