@@ -78,18 +78,18 @@ fn a_snapshot_after_a_reset_is_not_filed_in_the_past() -> Result<()> {
 
 #[test]
 fn a_later_dump_of_another_server_does_not_become_the_latest() -> Result<()> {
-    let (own, other, archive, folder) = (Server::start()?, Server::start()?, Archive::new()?, TempDir::new()?);
+    // MariaDB's GTIDs do not tell its servers apart.
+    let selected = Install::selected()?.iter().find(|install| install.flavor != Flavor::Mariadb);
+    let mysql = selected.cloned().map_or_else(|| Install::of(Flavor::Mysql84), Ok)?;
+    let start = || Server::start_with(&mysql, &Settings::default());
+    let (own, other, archive, folder) = (start()?, start()?, Archive::new()?, TempDir::new()?);
     own.run(SCHEMA)?;
     archive.follow_once(&own.url(), &[])?.success()?;
     other.run(format!("{SCHEMA} DELETE FROM t WHERE id = 1; FLUSH BINARY LOGS; FLUSH BINARY LOGS"))?;
     let dump = folder.path().join("other.sql");
     other.dump(&dump)?;
-    let outcome = archive.ingest(&[dump])?;
-    // MariaDB's GTIDs do not tell its servers apart.
-    if own.flavor() != Flavor::Mariadb {
-        outcome.ends(1, &["another server"])?;
-        assert_eq!(archive.text("SELECT COUNT(*) FROM d.t")?, "2");
-    }
+    archive.ingest(&[dump])?.ends(1, &["another server"])?;
+    assert_eq!(archive.text("SELECT COUNT(*) FROM d.t")?, "2");
     Ok(())
 }
 
