@@ -124,7 +124,10 @@ impl Rowback {
     }
 
     pub(crate) fn start_session(&self, options: SessionOptions) -> Result<Session> {
-        Ok(Session::new(self.archive.clone(), self.completed(options)?)?.on(self.remote.clone(), self.progress.clone()))
+        let session = Session::new(self.archive.clone(), self.completed(options)?)?;
+        #[cfg(feature = "cluster")]
+        let session = session.with_workers(self.remote.clone(), self.progress.clone());
+        Ok(session)
     }
 
     /// With this handle's choices for what is left open.
@@ -138,7 +141,7 @@ impl Rowback {
 
     /// How many threads may read and write rows side by side.
     pub(crate) fn workers(&self) -> usize {
-        self.affordable(std::thread::available_parallelism().map_or(1, usize::from))
+        self.affordable(machine_cores())
     }
 
     /// The same for threads that spend their time on the archive's files.
@@ -194,6 +197,10 @@ pub(crate) async fn unblock<T: Send + 'static>(job: impl FnOnce() -> Result<T> +
 
 pub(crate) fn now_micros() -> i64 {
     chrono::Utc::now().timestamp_micros()
+}
+
+pub(crate) fn machine_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// `TZ` or the system's setting; where neither is a zone's name, the offset that holds now.

@@ -32,14 +32,11 @@ mod pipeline;
 mod point;
 mod private;
 mod recycle_bin;
-// Without a cluster nothing calls the workers' halves of the jobs, which begin here and in `sql`.
-#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 mod remote;
 mod restore;
 mod selection;
 mod serve;
 mod shards;
-#[cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
 mod sql;
 mod statements;
 mod status;

@@ -6,7 +6,6 @@ use std::fmt;
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rowback_engine::{Archive, ScanUnit, TaskOutcome, Workers};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -48,9 +47,11 @@ pub(crate) struct Site {
     pub credentials: ServerOptions,
     pub runtime: Handle,
     /// For each task.
+    #[cfg(feature = "cluster")]
     pub memory_bytes: usize,
     /// The last excerpt of the catalog that a task came with.
-    pub excerpt: Mutex<Option<(Vec<u8>, Archive)>>,
+    #[cfg(feature = "cluster")]
+    pub excerpt: parking_lot::Mutex<Option<(Vec<u8>, Archive)>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -129,6 +130,7 @@ impl Workers for EngineWorkers {
 
 impl Task {
     /// Blocks.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "only a worker calls it"))]
     pub(crate) fn perform(self, site: &Site, out: &mut (dyn Write + Send)) -> Result<Value> {
         match self {
             Self::Store(task, server) => {
@@ -167,14 +169,6 @@ impl Site {
             Error::Failed(why) if why.contains("Access denied") => Error::Failed(format!("{why}\n  try:   {remedy}")),
             error => error,
         })
-    }
-
-    pub(crate) fn knowing(&self, excerpt: &[u8]) -> Result<Archive> {
-        let mut last = self.excerpt.lock();
-        match last.as_ref().filter(|(known, _)| known == excerpt) {
-            Some((_, archive)) => Ok(archive.clone()),
-            None => Ok(last.insert((excerpt.into(), self.archive.knowing(excerpt)?)).1.clone()),
-        }
     }
 }
 

@@ -29,6 +29,7 @@ use super::key::{Chain, Key};
 use super::link::{Link, endpoint};
 use super::message::{Order, Reply};
 use super::plan::{OrderExec, codec};
+use crate::handle::machine_cores;
 use crate::remote::{Site, TASKS_PER_CORE, Task};
 use crate::{Error, Result, ServerOptions};
 
@@ -94,8 +95,7 @@ impl Worker {
         }
         await_scheduler(options.scheduler, FIRST_SCHEDULER_WAIT).await?;
         let affordable = (options.memory_bytes / (TASKS_PER_CORE * TASK_BYTES)).max(1);
-        let usual = || std::thread::available_parallelism().map_or(1, usize::from).min(affordable);
-        let cores = options.cores.map_or_else(usual, usize::from);
+        let cores = options.cores.map_or(machine_cores().min(affordable), usize::from);
         Ok(Self { desk: Arc::new(Desk { options, cores, runtime: Handle::current(), sites: Mutex::default() }) })
     }
 
@@ -110,9 +110,13 @@ impl Worker {
                 ended = &mut term => ended?,
             }
             tracing::warn!(%scheduler, "has lost its place with the scheduler, and will join again");
+            let found_again = async {
+                sleep(RETRY_PAUSE).await;
+                await_scheduler(scheduler, Duration::MAX).await
+            };
             tokio::select! {
                 () = &mut stop => return Ok(()),
-                found = async { (sleep(RETRY_PAUSE).await, await_scheduler(scheduler, Duration::MAX).await).1 } => found?,
+                found = found_again => found?,
             }
         }
     }
@@ -201,7 +205,7 @@ impl Desk {
             let site = self.site(archive)?;
             task.perform(&site, &mut reply)
         });
-        reply.end(outcome.inspect_err(|error| tracing::warn!(code = error.code() as u16, "a task failed")))
+        reply.end(outcome.inspect_err(|error| tracing::warn!(code = error.code().number(), "a task failed")))
     }
 
     fn site(&self, location: String) -> Result<Arc<Site>> {

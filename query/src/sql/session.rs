@@ -8,7 +8,7 @@ use std::time::Duration;
 use datafusion::arrow::array::RecordBatch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use rowback_engine::{Archive, PointSpec, Progress, RowFilter, Stamp, Table, Versions};
+use rowback_engine::{Archive, PointSpec, RowFilter, Stamp, Table, Versions};
 use rowback_formats::{Collation, ColumnType, TableName, TimeZone};
 
 use super::bind::{Binder, Bound, Settings, Warning};
@@ -20,7 +20,6 @@ use super::syntax::{self, Annotations, Statement};
 use super::{Clients, Commons, Identity, Limits, Origin, Parameter, ResultColumn, Rows, SERVER_VERSION};
 use crate::handle::{now_micros, unblock};
 use crate::patience::patiently;
-use crate::remote::Remote;
 use crate::{Code, Error, Result};
 
 /// The faults of a statement that no parameter's value can mend.
@@ -53,8 +52,8 @@ pub struct Session {
     archive: Archive,
     settings: Settings,
     runtime: Runtime,
-    /// The cluster, and who hears how its tasks advance.
-    remote: Option<(Arc<Remote>, Arc<dyn Progress + Send>)>,
+    #[cfg(feature = "cluster")]
+    pub(super) cluster: Option<super::remote::Cluster>,
 }
 
 /// What is known of a statement before it runs.
@@ -86,13 +85,16 @@ impl Session {
     ) -> Result<Self> {
         let client = clients.enrol(identity);
         let runtime = Runtime::new(Arc::clone(&client))?;
-        Ok(Self { archive, runtime, settings: Settings::new(options, client), remote: None })
+        Ok(Self {
+            archive,
+            runtime,
+            settings: Settings::new(options, client),
+            #[cfg(feature = "cluster")]
+            cluster: None,
+        })
     }
 
-    pub(crate) fn on(self, remote: Option<Arc<Remote>>, progress: Arc<dyn Progress + Send>) -> Self {
-        Self { remote: remote.map(|remote| (remote, progress)), ..self }
-    }
-
+    #[cfg(feature = "cluster")]
     pub(super) fn runtime(&self) -> &Runtime {
         &self.runtime
     }
@@ -234,11 +236,9 @@ impl Session {
         let (own, now_micros) = (request.clone(), now_micros());
         let bound = self.bind(move |archive, settings| own.bind(archive, settings, now_micros)).await?;
         #[cfg(feature = "cluster")]
-        if let Some(((remote, progress), plan)) = self.remote.clone().zip(bound.plan.as_ref()) {
-            // Any other request is a part of a job that reports for itself.
-            let progress = if matches!(request, Request::Statement(_)) { progress } else { Arc::new(()) };
+        if let (Some(cluster), Some(plan)) = (&self.cluster, &bound.plan) {
             let recipe = super::remote::Recipe { request, meaning: self.settings.meaning(), now_micros };
-            let distribute = super::remote::Distribute::new(remote, recipe, plan.logical(), progress)?;
+            let distribute = super::remote::Distribute::new(cluster, recipe, plan.logical())?;
             return Self::run(&self.runtime.ending_with(Arc::new(distribute)), bound).await;
         }
         Self::run(&self.runtime, bound).await

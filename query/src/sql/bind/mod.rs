@@ -42,6 +42,7 @@ use rowback_formats::{ColumnType, TableName, TimeZone};
 
 pub(crate) use self::origin::{Origin, StoredOrigin};
 use self::scope::{Named, Outside, Relation};
+#[cfg(feature = "cluster")]
 pub(super) use self::settings::Meaning;
 pub(crate) use self::settings::{Settings, Warning};
 use self::subquery::Parameter;

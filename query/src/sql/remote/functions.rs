@@ -16,6 +16,7 @@ use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{AggregateUDF, Expr, LogicalPlan, ScalarUDF};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
+use rowback_engine::Archive;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -88,6 +89,17 @@ impl Ingredients {
             })?;
         }
         Ok(functions)
+    }
+}
+
+impl Site {
+    /// The archive, with this excerpt as its catalog.
+    fn knowing(&self, excerpt: &[u8]) -> crate::Result<Archive> {
+        let mut last = self.excerpt.lock();
+        match last.as_ref().filter(|(known, _)| known == excerpt) {
+            Some((_, archive)) => Ok(archive.clone()),
+            None => Ok(last.insert((excerpt.into(), self.archive.knowing(excerpt)?)).1.clone()),
+        }
     }
 }
 

@@ -25,6 +25,8 @@ pub(super) use functions::Recipe;
 pub(crate) use task::ScanTask;
 
 use self::functions::Rehearsal;
+use super::Session;
+use super::request::Request;
 use super::scan::{Elsewhere, Keys, Piece, ScanExec, rows_read};
 use crate::remote::{IsWanted, Remote};
 
@@ -32,6 +34,13 @@ use crate::remote::{IsWanted, Remote};
 const MAX_TASK_UNITS: usize = 16;
 /// Each task under way holds one of Tokio's blocking threads.
 const MAX_WINDOW: usize = 256;
+
+/// A session's workers, and who hears how their tasks advance.
+#[derive(Clone)]
+pub(super) struct Cluster {
+    remote: Arc<Remote>,
+    progress: Arc<dyn Progress + Send>,
+}
 
 /// The last rule of one statement's plans.
 #[derive(Clone)]
@@ -49,13 +58,18 @@ struct Sender {
     task: ScanTask,
 }
 
+impl Session {
+    pub(crate) fn with_workers(mut self, remote: Option<Arc<Remote>>, progress: Arc<dyn Progress + Send>) -> Self {
+        self.cluster = remote.map(|remote| Cluster { remote, progress });
+        self
+    }
+}
+
 impl Distribute {
-    pub(super) fn new(
-        remote: Arc<Remote>,
-        recipe: Recipe,
-        plan: &LogicalPlan,
-        progress: Arc<dyn Progress + Send>,
-    ) -> Result<Self> {
+    pub(super) fn new(cluster: &Cluster, recipe: Recipe, plan: &LogicalPlan) -> Result<Self> {
+        let Cluster { remote, progress } = cluster.clone();
+        // Any other request is a part of a job that reports for itself.
+        let progress = if matches!(recipe.request, Request::Statement(_)) { progress } else { Arc::new(()) };
         let functions = Arc::new(Rehearsal::new(remote.clone(), recipe, plan)?);
         Ok(Self { functions, remote, lease: Arc::default(), progress })
     }

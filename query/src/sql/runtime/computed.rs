@@ -1,6 +1,5 @@
 //! Tables whose rows come from a plan of their own.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +8,6 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::internal_datafusion_err;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::source_as_provider;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -19,13 +17,12 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::future::{BoxFuture, Shared};
-
-use crate::sql::scan::first_columns;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use tokio::sync::OnceCell;
 
 use super::recursion::Recursion;
+use crate::sql::scan::first_columns;
 
 /// One reader's view of a computation: its leading columns, under names of its own.
 #[derive(Debug)]
@@ -117,7 +114,12 @@ impl Computation {
 }
 
 /// Shows `visit` each node of a plan, of its subqueries, and of the computations that those read.
+#[cfg(feature = "cluster")]
 pub(crate) fn with_inner_plans(plan: &LogicalPlan, visit: &mut dyn FnMut(&LogicalPlan) -> Result<()>) -> Result<()> {
+    use std::collections::HashSet;
+
+    use datafusion::common::tree_node::TreeNodeRecursion;
+
     let (mut plans, mut seen) = (vec![plan.clone()], HashSet::new());
     while let Some(plan) = plans.pop() {
         plan.apply_with_subqueries(|node| {

@@ -48,7 +48,7 @@ impl Commons {
     }
 
     pub(crate) fn for_many(limit_bytes: usize) -> Self {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = crate::handle::machine_cores();
         let large = (limit_bytes / LARGE_STATEMENT_BYTES).clamp(2, 4 * cores);
         let small = (2 * cores).min(2 * large);
         Self { statements: small + large, turns: Some(Turns::new(small, large)), ..Self::for_one(limit_bytes) }

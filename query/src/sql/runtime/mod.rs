@@ -33,7 +33,9 @@ use datafusion::prelude::SessionConfig;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream};
 
-pub(super) use self::computed::{Computation, Computed, with_inner_plans};
+#[cfg(feature = "cluster")]
+pub(super) use self::computed::with_inner_plans;
+pub(super) use self::computed::{Computation, Computed};
 pub(crate) use self::memory::Commons;
 pub(super) use self::recursion::Recursion;
 use self::turns::{Size, Turn};
@@ -82,6 +84,7 @@ impl Runtime {
     }
 
     /// The same, with one more rule for finished plans. Those have two streams at least, so that aggregates come in halves.
+    #[cfg(feature = "cluster")]
     pub(super) fn ending_with(&self, rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>) -> Self {
         let config = self.state.config().clone();
         let config = config.clone().with_target_partitions(config.target_partitions().max(2));
@@ -90,6 +93,7 @@ impl Runtime {
         Self { task: state.task_ctx(), state, memory: self.memory.clone() }
     }
 
+    #[cfg(feature = "cluster")]
     pub(super) fn run_physical(&self, plan: Arc<dyn ExecutionPlan>) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         Ok(execute_stream(plan, Arc::clone(&self.task))?.map(|batch| batch.map_err(explained)).boxed())
     }

@@ -15,13 +15,10 @@ use datafusion::physical_plan::stream::{RecordBatchReceiverStreamBuilder, Record
 use datafusion::physical_plan::streaming::StreamingTableExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use futures::{StreamExt, future, stream};
-use itertools::Itertools;
 use parking_lot::Mutex;
-use rowback_engine::{Archive, RowFilter, ScanUnit};
 
-use super::filter::Predicate;
 use super::keys::PassedKeys;
-use super::reading::{Elsewhere, Reading};
+use super::reading::Reading;
 use crate::remote::IsWanted;
 
 /// How many batches a reader may be ahead when its turn has not come, and when it is the only one of its stream.
@@ -50,15 +47,15 @@ impl Piece {
 }
 
 pub(crate) struct ScanExec {
-    label: String,
-    partitions: Vec<Vec<Piece>>,
+    pub(super) label: String,
+    pub(super) partitions: Vec<Vec<Piece>>,
     /// Of a table's rows.
-    reading: Option<Reading>,
+    pub(super) reading: Option<Reading>,
     /// What joins will say of the values that matter, by a field's position.
-    passed: Mutex<Vec<(usize, PassedKeys)>>,
+    pub(super) passed: Mutex<Vec<(usize, PassedKeys)>>,
     /// The partitions once those have been heeded.
-    narrowed: Mutex<Option<Vec<Vec<Piece>>>>,
-    properties: Arc<PlanProperties>,
+    pub(super) narrowed: Mutex<Option<Vec<Vec<Piece>>>>,
+    pub(super) properties: Arc<PlanProperties>,
 }
 
 impl ScanExec {
@@ -85,47 +82,6 @@ impl ScanExec {
             narrowed: Mutex::default(),
             properties: Arc::new(properties),
         }
-    }
-
-    /// One stream of units that another process has planned, read by one thread.
-    pub(crate) fn of_units(
-        archive: &Archive,
-        units: Vec<ScanUnit>,
-        filter: Option<Arc<dyn RowFilter>>,
-        schema: SchemaRef,
-    ) -> Self {
-        let archive = archive.clone();
-        let read = move || {
-            let batches = units.iter().map(|unit| archive.read(unit, filter.clone())).collect_vec();
-            Ok(Box::new(batches.into_iter().flatten()) as _)
-        };
-        Self::new(String::new(), schema, vec![Piece::of_engine(0, read)], 1, None)
-    }
-
-    pub(in crate::sql) fn predicate(&self) -> Option<&Predicate> {
-        self.reading.as_ref()?.filter.as_deref()
-    }
-
-    /// A scan in the place of `steps`, which are run elsewhere on this one's rows and give rows like those of `like`.
-    pub(in crate::sql) fn sent(
-        &self,
-        elsewhere: Arc<dyn Elsewhere>,
-        like: &Arc<dyn ExecutionPlan>,
-        steps: &Arc<dyn ExecutionPlan>,
-    ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
-        let Some(mut reading) = self.reading.clone().filter(Reading::is_portable) else { return Ok(None) };
-        reading.elsewhere = Some(elsewhere);
-        let mut partitions = share_out(reading.pieces(&[])?, self.partitions.len());
-        partitions.resize(self.partitions.len(), Vec::new());
-        let steps = std::iter::successors(Some(steps), |step| step.children().pop()).map(|step| step.name());
-        Ok(Some(Arc::new(Self {
-            label: format!("{}, workers=[{}]", self.label, steps.format(", ")),
-            partitions,
-            reading: Some(reading),
-            passed: self.passed.lock().clone().into(),
-            narrowed: Mutex::default(),
-            properties: like.properties().clone(),
-        })))
     }
 
     /// Lets a join say, before the scan starts, which values of an integer column it can use.
@@ -162,7 +118,7 @@ pub(crate) fn rows_read(plan: &dyn ExecutionPlan) -> usize {
 }
 
 /// Gives each piece, the largest first, to the share that has least.
-fn share_out(mut pieces: Vec<Piece>, count: usize) -> Vec<Vec<Piece>> {
+pub(super) fn share_out(mut pieces: Vec<Piece>, count: usize) -> Vec<Vec<Piece>> {
     if count.min(pieces.len()) <= 1 {
         return vec![pieces];
     }

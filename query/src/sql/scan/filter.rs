@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::and_kleene;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::Schema;
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::TreeNode;
@@ -21,8 +21,10 @@ use crate::sql::expr::logic;
 
 pub(in crate::sql) struct Predicate {
     pub condition: Arc<dyn PhysicalExpr>,
-    /// Of the columns that it reads, which are at `positions` among the scan's.
-    pub schema: SchemaRef,
+    /// Of the columns that it reads.
+    #[cfg(feature = "cluster")]
+    pub schema: Arc<Schema>,
+    /// Of the columns that it reads, among the scan's.
     pub positions: Vec<usize>,
 }
 
@@ -49,7 +51,12 @@ impl Predicate {
         let positions = read.iter().map(&mut position_of).collect();
         let (schema, context) = (DFSchema::try_from(schema.project(&read)?)?, PhysicalPlanningContext::default());
         let condition = create_physical_expr(&condition, &schema, &ExecutionProps::new(), &context)?;
-        Ok(Some(Self { condition, schema: schema.inner().clone(), positions }))
+        Ok(Some(Self {
+            condition,
+            #[cfg(feature = "cluster")]
+            schema: schema.inner().clone(),
+            positions,
+        }))
     }
 }
 

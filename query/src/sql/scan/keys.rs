@@ -104,6 +104,7 @@ impl KeySet {
         Constraint { column, ranges: self.ranges.iter().map(|(low, high)| (value(*low), value(*high))).collect() }
     }
 
+    #[cfg(feature = "cluster")]
     pub(crate) fn bytes(&self) -> usize {
         self.bits.len()
     }

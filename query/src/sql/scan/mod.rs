@@ -5,6 +5,8 @@ mod exec;
 mod filter;
 mod keys;
 mod reading;
+#[cfg(feature = "cluster")]
+mod remote;
 mod spelling;
 
 use std::collections::BTreeSet;
@@ -19,12 +21,17 @@ use datafusion::physical_plan::ExecutionPlan;
 use parking_lot::Mutex;
 use rowback_engine::{Archive, ScanColumn, Source, Table, Versions};
 
-pub(super) use exec::{Batches, Piece, ScanExec, first_columns, rows_read};
+pub(super) use exec::{Piece, ScanExec, first_columns, rows_read};
 pub(super) use filter::Predicate;
-pub(super) use keys::{KeyCollector, KeySet, Keys, PassedKeys, filter_by_keys};
-pub(super) use reading::Elsewhere;
+pub(super) use keys::{KeyCollector, PassedKeys};
 use reading::Reading;
 pub(super) use spelling::StartsLike;
+#[cfg(feature = "cluster")]
+pub(super) use {
+    exec::Batches,
+    keys::{KeySet, Keys, filter_by_keys},
+    reading::Elsewhere,
+};
 
 /// Up to this many rows are read as one stream: dividing them costs more than it gains, and one stream meets rows in
 /// the order that MySQL does.

@@ -87,6 +87,7 @@ impl Reading {
         self.elsewhere.as_ref().map_or(cores * self.archive.readers_per_core(), |elsewhere| elsewhere.window())
     }
 
+    #[cfg(feature = "cluster")]
     pub(super) fn is_portable(&self) -> bool {
         self.table.is_portable(&self.request)
     }

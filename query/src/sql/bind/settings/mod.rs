@@ -2,6 +2,8 @@
 
 mod assignment;
 mod database;
+#[cfg(feature = "cluster")]
+mod meaning;
 mod modes;
 mod transaction;
 mod variables;
@@ -13,9 +15,10 @@ use std::time::Duration;
 use datafusion::logical_expr::lit;
 use rowback_engine::PointSpec;
 use rowback_formats::{Charset, Collation, Flavor, TimeZone};
-use serde::{Deserialize, Serialize};
 
 pub(super) use self::database::unknown_database;
+#[cfg(feature = "cluster")]
+pub(in crate::sql) use self::meaning::Meaning;
 use self::modes::Modes;
 use self::transaction::Transaction;
 use crate::sql::clients::Client;
@@ -54,18 +57,6 @@ pub(crate) struct Settings {
     pub(super) user_variables: Arc<BTreeMap<String, (Typed, usize)>>,
     /// What `DEFAULT` goes back to.
     first: Arc<SessionOptions>,
-}
-
-/// The settings that a statement's functions can hold on to without saying so in their names.
-#[derive(Clone, Serialize, Deserialize)]
-pub(in crate::sql) struct Meaning {
-    source: Option<String>,
-    database: Option<String>,
-    as_of: PointSpec,
-    locale: Locale,
-    modes: Modes,
-    group_concat_max_len: u64,
-    is_for_print: bool,
 }
 
 /// A row of `SHOW WARNINGS`.
@@ -109,16 +100,6 @@ impl Settings {
     /// As they were before a statement's hints, but for what its transaction has read.
     pub(super) fn return_to(&mut self, unhinted: Self) {
         *self = Self { transaction: std::mem::take(&mut self.transaction), ..unhinted };
-    }
-
-    pub(in crate::sql) fn meaning(&self) -> Meaning {
-        let Self { source, database, as_of, locale, modes, group_concat_max_len, is_for_print, .. } = self.clone();
-        Meaning { source, database, as_of, locale, modes, group_concat_max_len, is_for_print }
-    }
-
-    pub(in crate::sql) fn meaning_as(&self, meaning: &Meaning) -> Self {
-        let Meaning { source, database, as_of, locale, modes, group_concat_max_len, is_for_print } = meaning.clone();
-        Self { source, database, as_of, locale, modes, group_concat_max_len, is_for_print, ..self.clone() }
     }
 
     /// `SET NAMES`
