@@ -6,7 +6,7 @@ use rowback_formats::TableName;
 use serde::{Deserialize, Serialize};
 
 use super::bind::{Binder, Bound, Settings};
-use super::syntax::{self, Annotations};
+use super::syntax;
 use crate::Result;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,16 +29,11 @@ impl Request {
                 if !statement.command.tells_of_warnings() {
                     settings.warnings = Default::default();
                 }
-                Binder::new(archive, settings, now_micros, statement.annotations)?.command(&statement.command)
+                Binder::new(archive, settings, now_micros)?.statement(statement)
             }
             Self::Table { name, at, columns, conditions } => {
                 let conditions = parse_conditions(conditions)?;
-                Binder::new(archive, settings, now_micros, Annotations::default())?.whole_table(
-                    name,
-                    *at,
-                    columns,
-                    &conditions,
-                )
+                Binder::new(archive, settings, now_micros)?.whole_table(name, *at, columns, &conditions)
             }
         }
     }

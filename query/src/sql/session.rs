@@ -16,7 +16,7 @@ use super::clients::Running;
 use super::refusal::invalid;
 use super::request::{Request, parse_conditions};
 use super::runtime::Runtime;
-use super::syntax::{self, Annotations, Statement};
+use super::syntax;
 use super::{Clients, Commons, Identity, Limits, Origin, Parameter, ResultColumn, Rows, SERVER_VERSION};
 use crate::handle::{now_micros, unblock};
 use crate::patience::patiently;
@@ -148,15 +148,15 @@ impl Session {
         let mut settings = self.settings.clone();
         settings.parameters = values.map(Into::into);
         unblock(move || {
-            let Statement { command, annotations, parameters } =
-                syntax::parse_request(&sql, settings.quoting(), settings.parameters.as_deref())?;
-            let (has_result, has_points) = (command.has_result(), !annotations.travel.is_empty());
+            let statement = syntax::parse_request(&sql, settings.quoting(), settings.parameters.as_deref())?;
+            let (has_result, parameters) = (statement.command.has_result(), statement.parameters);
+            let has_points = !statement.annotations.travel.is_empty();
             let lacks_values = parameters > 0 && settings.parameters.is_none();
             let mut description = Description { parameters, has_result, ..Description::default() };
             if !has_result {
                 return Ok(description);
             }
-            match Binder::new(archive, settings, now_micros(), annotations)?.command(&command) {
+            match Binder::new(archive, settings, now_micros())?.statement(statement) {
                 Ok(Bound { columns, origins, mark_types: parameter_types, .. }) => {
                     description = Description { columns, origins, parameter_types, ..description };
                 }
@@ -217,18 +217,14 @@ impl Session {
         let (table, conditions) = (table.clone(), conditions.to_vec());
         let bind = move |archive, settings| {
             let conditions = parse_conditions(&conditions)?;
-            Binder::new(archive, settings, now_micros(), Annotations::default())?.changes_where(
-                table.clone(),
-                versions,
-                &conditions,
-            )
+            Binder::new(archive, settings, now_micros())?.changes_where(table.clone(), versions, &conditions)
         };
         Ok(Self::run(&self.runtime, self.bind(bind).await?).await?.0)
     }
 
     /// The conditions as a test of single rows, whose columns are positions in the table's definition.
     pub(crate) fn row_test(&self, table: &Table, conditions: &[String]) -> Result<Arc<dyn RowFilter>> {
-        let binder = Binder::new(self.archive.clone(), self.settings.clone(), now_micros(), Annotations::default())?;
+        let binder = Binder::new(self.archive.clone(), self.settings.clone(), now_micros())?;
         binder.row_test(table.clone(), &parse_conditions(conditions)?)
     }
 

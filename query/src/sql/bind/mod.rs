@@ -1,11 +1,12 @@
 //! From a syntax tree to a logical plan: names, points, tables and the order of a query's steps.
 //!
-//! A query goes from `query` to `select`, which binds its `from` and each `expression`, and then puts its steps
-//! together out of `plan`'s nodes. `settings` and `show` have the other statements.
+//! A query goes from `query` to `select`, which binds its `from` and each `expression`, and `assembly` then puts its
+//! steps together out of `plan`'s nodes. `settings` and `show` have the other statements.
 //!
 //! Every column of a plan has a name of its own, such as `total#7`, so no expression can be captured by the wrong
 //! table wherever it is moved.
 
+mod assembly;
 mod dependence;
 mod expression;
 mod from;
@@ -51,7 +52,7 @@ use super::expr::{decimal, text_type};
 use super::refusal::{invalid, unsupported};
 use super::runtime::Plan;
 use super::scan::Caveats;
-use super::syntax::{Annotations, Command, ast, name_parts};
+use super::syntax::{Annotations, Command, Statement, ast, name_parts};
 use crate::{Code, Result};
 
 /// Plans and expressions are walked recursively, and common table expressions can double a plan at each level.
@@ -95,7 +96,7 @@ pub(super) struct Bound {
 }
 
 impl Binder {
-    pub(super) fn new(archive: Archive, settings: Settings, now_micros: i64, annotations: Annotations) -> Result<Self> {
+    pub(super) fn new(archive: Archive, settings: Settings, now_micros: i64) -> Result<Self> {
         let source = archive.source(settings.source.as_deref())?.displayed_in(settings.locale.zone);
         Ok(Self {
             source: sight::Sight::new(source, settings.client.clone()),
@@ -103,7 +104,7 @@ impl Binder {
             aliases: RefCell::default(),
             archive,
             settings,
-            annotations,
+            annotations: Annotations::default(),
             now_micros,
             stamps: RefCell::default(),
             caveats: Caveats::default(),
@@ -115,7 +116,9 @@ impl Binder {
         })
     }
 
-    pub(super) fn command(mut self, command: &Command) -> Result<Bound> {
+    pub(super) fn statement(mut self, statement: Statement) -> Result<Bound> {
+        let command = &statement.command;
+        self.annotations = statement.annotations;
         let unhinted = self.follow_hints()?;
         let result = match command {
             Command::Query(query) | Command::Explain(query) => Some(self.relation_of(query, Outside::default())?),
@@ -183,6 +186,11 @@ impl Binder {
             matches!(command, Command::Query(query) | Command::Explain(query) if query.limit_clause.is_some());
         let fetch = Some(self.settings.select_limit).filter(|limit| *limit < u64::MAX && !has_limit);
         Relation { plan: plan::limit(result.plan, plan::Slice { skip: 0, fetch }), ..result }
+    }
+
+    /// Those of the text that is being bound: a view's, or else the statement's.
+    fn annotations_at<'a>(&'a self, outside: Outside<'a>) -> &'a Annotations {
+        outside.view.map_or(&self.annotations, |view| view.annotations)
     }
 
     /// A name that nothing else in the plan has. The hint is for EXPLAIN.

@@ -40,6 +40,9 @@ use crate::{Code, Error, Result};
 use charsets::ColumnCharsets;
 use dialect::QueryDialect;
 
+/// For these, the server may pass finished groups through a temporary table.
+const SORTING_WORDS: [&str; 3] = ["ORDER", "OVER", "DISTINCT"];
+
 /// One statement.
 #[derive(Debug)]
 pub(super) struct Statement {
@@ -56,8 +59,8 @@ pub(super) struct Annotations {
     pub item_texts: ItemTexts,
     /// Whether the statement may ask when a version ended, which a read at one point does not otherwise find out.
     pub names_row_end: bool,
-    /// Whether it has a word for which the server may pass finished groups through a temporary table.
-    pub may_sort: bool,
+    /// Whether any of the [`SORTING_WORDS`] stands anywhere in the text.
+    pub has_sorting_word: bool,
     pub charsets: ColumnCharsets,
     pub hints: Vec<hints::Hint>,
 }
@@ -66,10 +69,10 @@ impl Annotations {
     /// Those that a view can have too, and the tokens that are left for the parser.
     fn extract(sql: &str, tokens: Vec<TokenWithSpan>) -> (Vec<TokenWithSpan>, Self) {
         let item_texts = ItemTexts::new(sql, &tokens);
-        let may_sort =
-            tokens.iter().any(|it| ["ORDER", "OVER", "DISTINCT"].iter().any(|word| tokens::is_word(&it.token, word)));
+        let has_sorting_word =
+            tokens.iter().any(|it| SORTING_WORDS.iter().any(|word| tokens::is_word(&it.token, word)));
         let (tokens, charsets) = ColumnCharsets::extract(tokens);
-        (tokens, Self { item_texts, may_sort, charsets, ..Self::default() })
+        (tokens, Self { item_texts, has_sorting_word, charsets, ..Self::default() })
     }
 }
 

@@ -54,7 +54,7 @@ impl Block<'_> {
         let locale = self.locale();
         Ok(Some(match expr {
             Syntax::BinaryOp { op: op @ BinaryOperator::And, .. } => logic::all(self.conditions(chain(expr, op))?),
-            Syntax::BinaryOp { op: op @ BinaryOperator::Or, .. } => self.alternatives(chain(expr, op))?,
+            Syntax::BinaryOp { op: op @ BinaryOperator::Or, .. } => logic::any(self.operands_of_or(chain(expr, op))?),
             Syntax::BinaryOp { left, op: BinaryOperator::Xor, right } => {
                 logic::binary(self.condition(left)?, Operator::NotEq, self.condition(right)?)
             }
@@ -128,17 +128,20 @@ impl Block<'_> {
         exprs.into_iter().map(|expr| self.condition(expr)).collect()
     }
 
-    /// In `? = '' OR day >= ?`, the server never reads the second parameter where the first settles it.
-    fn alternatives(&mut self, exprs: Vec<&ast::Expr>) -> Result<Expr> {
-        let has_values = self.binder.settings.parameters.as_ref().is_some_and(|values| !values.is_empty());
-        let mut conditions = Vec::new();
+    /// Like [`Self::conditions`], but a parameter's wrong value is no fault after an operand that is always true. In
+    /// `? = '' OR day >= ?`, the server never reads the second parameter where the first settles it.
+    fn operands_of_or(&mut self, exprs: Vec<&ast::Expr>) -> Result<Vec<Expr>> {
+        let has_parameters = self.binder.settings.parameters.as_ref().is_some_and(|values| !values.is_empty());
+        let (mut operands, mut is_settled) = (Vec::new(), false);
         for expr in exprs {
-            match self.condition(expr) {
-                Err(error) if has_values && error.code() == Code::WrongValue && conditions.contains(&lit(true)) => {}
-                condition => conditions.push(condition?),
-            }
+            let operand = match self.condition(expr) {
+                Err(error) if is_settled && has_parameters && error.code() == Code::WrongValue => continue,
+                operand => operand?,
+            };
+            is_settled |= operand == lit(true);
+            operands.push(operand);
         }
-        Ok(logic::any(conditions))
+        Ok(operands)
     }
 
     fn compared_with(&mut self, other: &Typed, written: &ast::Expr) -> Result<Typed> {

@@ -27,6 +27,11 @@ impl Block<'_> {
         late.any(|(column, _)| columns.contains(column))
     }
 
+    /// It errs towards yes, since a block around this one may be what sorts them.
+    fn may_sort_groups(&self) -> bool {
+        self.has_group_by && self.binder.annotations_at(self.scope.outside).has_sorting_word
+    }
+
     /// As JSON, where how it is written tells its digits.
     fn member(&mut self, value: Typed, written: &ast::Expr) -> Result<Typed> {
         let written = unwrapped(written);
@@ -48,9 +53,8 @@ impl Block<'_> {
             _ => return Ok(value),
         };
         if is_call_of(written, "avg") {
-            let is_sorted = self.scope.outside.view.map_or(&self.binder.annotations, |view| view.annotations).may_sort;
             refuse_any(&[(
-                self.has_group_by && is_sorted,
+                self.may_sort_groups(),
                 "making JSON of an AVG whose groups may be sorted, without ROUND,",
             )])?;
             return Ok(json::from_average(value));

@@ -24,7 +24,7 @@ impl Binder {
     ) -> Result<Relation> {
         let (scope, mut declared) = (Scope { columns: &[], outside: preceding }, Vec::new());
         let mut block = Block::new(self, &scope, Clause::Where);
-        let annotations = preceding.view.map_or(&self.annotations, |view| view.annotations);
+        let annotations = self.annotations_at(preceding);
         let (document, level) = (block.value(document)?, self.level(path, columns, annotations, &mut declared)?);
         let types = declared.iter().map(|(_, data_type)| data_type.clone()).collect();
         let (row, lists) = (self.fresh_column("row"), block.json()?.table(&document, level, types)?);
