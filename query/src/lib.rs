@@ -51,12 +51,15 @@ pub use cluster::{Scheduler, Worker, WorkerOptions};
 pub use code::Code;
 pub use connection::{ServerOptions, SourceOptions, SslMode};
 pub use datafusion::{self, arrow};
+#[doc(hidden)]
+pub use error::shortened;
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions, ExportReport};
 pub use find::{LogEntry, LogFilter, LogReport, TableTimeline, Timeline};
 pub use handle::{Options, Rowback};
 pub use output::{Format, write_rows};
 pub use patch::{OnConflict, TableChanges, Triggers, WriteOptions};
+pub use private::PrivateFile;
 pub use restore::{Existing, Restore, RestoreAction, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable};
 pub use rowback_engine::{
     CheckReport, ColumnDifference, CompactOptions, CompactReport, Comparison, Coverage, CoverageState, Damage,

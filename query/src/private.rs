@@ -11,18 +11,43 @@ use crate::{Error, Result};
 
 const MODE: u32 = 0o600;
 
+/// A file for output that has rows in it, such as a repair script. Opening it early finds a wrong path before the work,
+/// and what the file holds stays until there is something to replace it.
+#[derive(Debug)]
+pub struct PrivateFile(File);
+
+impl PrivateFile {
+    /// Makes the file if it is not there.
+    pub fn open(path: &Path) -> Result<Self> {
+        open(path).map(Self).map_err(|error| Error::unwritable(path, error))
+    }
+
+    /// The file with nothing in it, which only its owner can read.
+    pub fn emptied(self) -> Result<File> {
+        emptied(self.0).map_err(Error::Output)
+    }
+}
+
 /// In place of any that is there.
 pub(crate) fn create(path: &Path) -> io::Result<File> {
-    let file = writing().create(true).truncate(true).open(path)?;
-    // It may be a terminal or a pipe.
-    if file.metadata()?.is_file() {
-        file.set_permissions(Permissions::from_mode(MODE))?;
-    }
-    Ok(file)
+    emptied(open(path)?)
 }
 
 pub(crate) fn create_new(path: &Path) -> io::Result<File> {
     writing().create_new(true).open(path)
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    writing().create(true).truncate(false).open(path)
+}
+
+fn emptied(file: File) -> io::Result<File> {
+    // It may be a terminal or a pipe.
+    if file.metadata()?.is_file() {
+        file.set_permissions(Permissions::from_mode(MODE))?;
+        file.set_len(0)?;
+    }
+    Ok(file)
 }
 
 fn writing() -> OpenOptions {

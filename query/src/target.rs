@@ -12,7 +12,7 @@ use crate::statements::{SETTINGS, triggers_of};
 use crate::{Error, Result};
 
 const PACKET_BYTES: usize = 256 << 10;
-const QUOTED_CHARS: usize = 160;
+const QUOTED_BYTES: usize = 160;
 
 pub(crate) struct Target {
     /// Taken only to say goodbye.
@@ -130,7 +130,7 @@ impl Target {
     }
 
     fn fault(&self, sql: &[u8], cause: impl std::fmt::Display) -> Error {
-        let start = String::from_utf8_lossy(&sql[..sql.len().min(QUOTED_CHARS)]).replace(char::is_control, " ");
+        let start = String::from_utf8_lossy(&sql[..sql.len().min(QUOTED_BYTES)]).replace(char::is_control, " ");
         Error::Failed(format!("{}: {cause}\n  in:    {start}", self.label))
     }
 }

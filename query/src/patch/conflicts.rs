@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rowback_formats::ddl::{quote_identifier, quote_table};
 
 use super::Layout;
-use crate::{Error, Result};
+use crate::{Error, Result, shortened};
 
 /// How many a message quotes.
 const QUOTED: usize = 5;
@@ -43,11 +43,8 @@ impl Conflict {
     }
 
     fn describe(&self) -> String {
-        let short = |text: &String| match text.char_indices().nth(QUOTED_CHARS) {
-            Some((end, _)) => format!("{}…", &text[..end]),
-            None if text.is_empty() => "nothing".into(),
-            None => text.clone(),
-        };
+        let short =
+            |text: &String| if text.is_empty() { "nothing".into() } else { shortened(text, QUOTED_CHARS, "…") };
         let ([before, after, now], later) =
             (self.values.each_ref().map(short), self.later.iter().map(|id| format!(", by {id}")));
         let values = self

@@ -5,7 +5,7 @@ use rowback_engine::{Logged, Stamp, StatementKind};
 use rowback_formats::TableName;
 use rowback_formats::ddl::{Statement, quote_table};
 
-use crate::Error;
+use crate::{Error, shortened};
 
 /// How many of them a refusal lists.
 const LISTED: usize = 10;
@@ -29,7 +29,7 @@ impl Ddl {
             before: logged.before(),
             stamp: logged.stamp(),
             parsed: logged.parsed(),
-            sql: logged.sql().unwrap_or_default().split_whitespace().join(" ").chars().take(QUOTED_CHARS).collect(),
+            sql: shortened(&logged.sql().unwrap_or_default().split_whitespace().join(" "), QUOTED_CHARS, ""),
             is_dml: logged.kind() == StatementKind::Statement,
             tables: Vec::new(),
         };

@@ -2,13 +2,13 @@
 
 mod text;
 
-use std::fs::{File, Permissions};
 use std::num::NonZeroU64;
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::PathBuf;
 
 use clap::Args;
-use rowback::{Error, Extent, Monitor, Outcome, Pace, Result, Rowback, ServerOptions, VerifyOptions, VerifyReport};
+use rowback::{
+    Error, Extent, Monitor, Outcome, Pace, PrivateFile, Result, Rowback, ServerOptions, VerifyOptions, VerifyReport,
+};
 use serde::Serialize;
 use tokio::task::JoinSet;
 
@@ -18,9 +18,6 @@ use crate::arguments::{ReportFormat, TableFlags, parse_rate};
 use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
-
-/// A repair script has rows in it.
-const PRIVATE: u32 = 0o600;
 
 const EXAMPLES: &str = "\
 rowback verify --source mysql://rowback@db
@@ -112,20 +109,12 @@ impl Verify {
     }
 
     async fn compare(&self, rowback: Rowback, options: &VerifyOptions) -> Result<VerifyReport> {
-        // A wrong path fails before the work, and an earlier script stays until there is another.
-        let open = |path: &PathBuf| {
-            let file = File::options().write(true).create(true).truncate(false).mode(PRIVATE).open(path);
-            file.map_err(|error| Error::Failed(format!("cannot write {}: {error}", path.display())))
-        };
-        let (script, (rowback, watch)) = (self.fix_sql.as_ref().map(open).transpose()?, Watch::new(rowback));
+        let script = self.fix_sql.as_deref().map(PrivateFile::open).transpose()?;
+        let (rowback, watch) = Watch::new(rowback);
         let mut report = rowback.verify(options).await?;
         drop(watch);
         if let Some(script) = script {
-            if script.metadata().is_ok_and(|metadata| metadata.is_file()) {
-                let emptied = script.set_permissions(Permissions::from_mode(PRIVATE)).and_then(|()| script.set_len(0));
-                emptied.map_err(Error::Output)?;
-            }
-            report = rowback.write_fix(report, script).await?;
+            report = rowback.write_fix(report, script.emptied()?).await?;
             report.notes.extend(self.replica.is_none().then(|| "the script is empty without --replica".into()));
         }
         terminal::notes(&report.notes);

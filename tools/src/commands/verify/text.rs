@@ -22,7 +22,7 @@ fn describe_server(comparison: &Comparison) -> Vec<String> {
     lines.extend((!errant_gtids.is_empty()).then(|| format!("  errant GTIDs, which the source lacks: {errant_gtids}")));
     lines.extend(tables.iter().flat_map(|table| describe_table(table, label)));
     let scopes = tables.iter().flat_map(|table| &table.scope).filter(|scope| !scope.starts_with("without"));
-    lines.extend(BTreeSet::from_iter(scopes).into_iter().map(|scope| format!("  only {}", shortened(scope))));
+    lines.extend(BTreeSet::from_iter(scopes).into_iter().map(|scope| format!("  only {}", shown(scope))));
     let outcomes = [
         (Outcome::Equal, "equal"),
         (Outcome::Different, "different"),
@@ -66,17 +66,16 @@ fn describe_row(row: &RowDifference, server: &str) -> Vec<String> {
     };
     let columns =
         row.columns.iter().map(|it| format!("      {}: {}", it.column, sides(&it.archive, &it.server, server)));
-    [format!("    {}{finding}", shortened(&row.key))].into_iter().chain(columns).collect()
+    [format!("    {}{finding}", shown(&row.key))].into_iter().chain(columns).collect()
 }
 
 fn sides(archived: &Option<String>, live: &Option<String>, server: &str) -> String {
-    let [archived, live] = [archived, live].map(|value| value.as_deref().map_or("none".into(), shortened));
+    let [archived, live] = [archived, live].map(|value| value.as_deref().map_or("none".into(), shown));
     format!("archive {archived}, {server} {live}")
 }
 
-/// And safe for a terminal.
-fn shortened(text: &str) -> String {
-    let rest = text.chars().nth(SHOWN_CHARACTERS).map(|_| '…');
-    let shown = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
-    text.chars().take(SHOWN_CHARACTERS).chain(rest).map(shown).collect()
+/// Short, and safe for a terminal.
+fn shown(text: &str) -> String {
+    let escaped = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    rowback::shortened(text, SHOWN_CHARACTERS, "…").chars().map(escaped).collect()
 }
