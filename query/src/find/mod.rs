@@ -116,31 +116,9 @@ impl Search {
 
 fn entry(logged: &Logged<'_>, derived: Option<&Derived>) -> Result<LogEntry> {
     let (id, time_micros, gtid, table) = (logged.id(), logged.time_micros(), logged.gtid(), logged.table().cloned());
-    Ok(match derived {
-        None => {
-            let (kind, rows, changed_columns) = (logged.kind(), logged.rows(), logged.changed_columns()?);
-            LogEntry {
-                id,
-                time_micros,
-                gtid,
-                table,
-                kind,
-                rows,
-                changed_columns,
-                cascade_from: None,
-                sql: logged.sql(),
-            }
-        }
-        Some(Derived { table: child, kind, rows, columns }) => LogEntry {
-            id,
-            time_micros,
-            gtid,
-            table: Some(child.clone()),
-            kind: *kind,
-            rows: Some(*rows),
-            changed_columns: columns.clone(),
-            cascade_from: table,
-            sql: None,
-        },
-    })
+    let (table, cascade_from, kind, rows, changed_columns, sql) = match derived {
+        None => (table, None, logged.kind(), logged.rows(), logged.changed_columns()?, logged.sql()),
+        Some(child) => (Some(child.table.clone()), table, child.kind, Some(child.rows), child.columns.clone(), None),
+    };
+    Ok(LogEntry { id, time_micros, gtid, table, kind, rows, changed_columns, cascade_from, sql })
 }

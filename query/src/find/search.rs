@@ -102,9 +102,9 @@ impl Search {
         let (mut last_derived, mut searched, mut untold) = (None, 0_u64, 0_u64);
         self.source.visit_statements(&self.range, |logged| {
             let place = (logged.stamp(), logged.number());
-            let mut is_match =
-                self.picks(place, logged.table(), logged.kind(), logged.rows(), || logged.changed_columns())?;
-            is_match &= !is_match || self.filter.all || !logged.is_copying()?;
+            let mut is_match = self
+                .picks(place, logged.table(), logged.kind(), logged.rows(), || logged.changed_columns())?
+                && (self.filter.all || !logged.is_copying()?);
             let is_parent =
                 !self.derived.is_empty() && last_derived != Some(place) && !self.cascades.reach(logged)?.is_empty();
             let mut derived = Vec::new();

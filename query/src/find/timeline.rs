@@ -44,10 +44,11 @@ impl Timeline {
     pub(super) fn of(search: &Search, steps: usize) -> Result<Self> {
         let (mut ends, steps) = (None, steps.max(1));
         let notes = search.visit(|found| {
-            let time = Some(found.logged.time_micros()).filter(|_| found.is_picked());
-            ends = time
-                .map(|time| ends.map_or([time; 2], |[first, last]: [i64; 2]| [first.min(time), last.max(time)]))
-                .or(ends);
+            if found.is_picked() {
+                let time = found.logged.time_micros();
+                let [first, last] = ends.unwrap_or([time; 2]);
+                ends = Some([time.min(first), time.max(last)]);
+            }
             Ok(())
         })?;
         let [from_micros, last] = ends.unwrap_or_default();
