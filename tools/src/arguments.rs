@@ -1,11 +1,12 @@
 //! The command line, and the flags that several commands share.
 
+use std::io::{self, IsTerminal};
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
 use clap::{Args, CommandFactory, Parser, ValueEnum};
-use rowback::{Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
+use rowback::{Format, Options, PointSpec, Result, Rowback, TableFilter, TimeZone};
 
 use crate::commands::Command;
 use crate::examples;
@@ -189,6 +190,30 @@ pub(crate) enum ReportFormat {
     #[default]
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum RowFormat {
+    /// The box that the mysql client draws
+    Table,
+    /// What mysql --batch prints
+    Tsv,
+    /// NULL is an empty field, and the empty string is ""
+    Csv,
+    /// An array of objects
+    Json,
+}
+
+impl RowFormat {
+    pub(crate) fn or_default(flag: Option<Self>) -> Format {
+        match flag {
+            Some(Self::Table) => Format::Table,
+            None if io::stdout().is_terminal() => Format::Table,
+            Some(Self::Tsv) | None => Format::Tsv,
+            Some(Self::Csv) => Format::Csv,
+            Some(Self::Json) => Format::Json,
+        }
+    }
 }
 
 #[cfg(test)]

@@ -27,9 +27,7 @@ pub(crate) fn with_configured_flags(words: &[OsString]) -> Result<Vec<OsString>>
     let (action, given) = given.subcommand().map_or((None, given), |(action, given)| (Some(action), given));
     let Ok(Some(file)) = given.try_get_one::<PathBuf>("config") else { return Ok(words) };
 
-    let text = std::fs::read_to_string(file).map_err(|error| error.to_string());
-    let flags = text.and_then(|text| flags(&text, &program, (command, action), given));
-    let flags = flags.map_err(|problem| Error::Usage(format!("{}: {problem}", file.display())))?;
+    let flags = read(file, |table| flags(table, &program, (command, action), given))?;
     let end = words.iter().position(|word| word == "--").unwrap_or(words.len());
     words.splice(end..end, flags.into_iter().map(OsString::from));
     Ok(words)
@@ -37,12 +35,11 @@ pub(crate) fn with_configured_flags(words: &[OsString]) -> Result<Vec<OsString>>
 
 /// `action` is the word after a command that has several, as in `bin restore`. They share one section.
 fn flags(
-    text: &str,
+    file: &Table,
     program: &Command,
     (running, action): (&str, Option<&str>),
     given: &ArgMatches,
 ) -> Result<Vec<String>, String> {
-    let file = parse(text)?;
     let (sections, shared): (Vec<_>, Vec<_>) = file.iter().partition(|(_, value)| value.is_table());
     let leaf = [running].into_iter().chain(action).try_fold(program, Command::find_subcommand);
     let own_flag = |key: &str| leaf.and_then(|leaf| find_flag(leaf, key));
@@ -75,20 +72,24 @@ fn flags(
 
 /// The tables under `[serve.users]`, which are no flags: a password has no place on a command line.
 pub(crate) fn users<T: DeserializeOwned + Default>(file: &Path) -> Result<T> {
-    let text = std::fs::read_to_string(file).map_err(|error| error.to_string());
-    let users = text.and_then(|text| match parse(&text)?.get("serve").and_then(|serve| serve.get(USERS)) {
+    read(file, |table| match table.get("serve").and_then(|serve| serve.get(USERS)) {
         Some(Value::Table(users)) if users.values().all(Value::is_table) => {
             users.clone().try_into().map_err(|error: toml::de::Error| format!("serve.users: {}", error.message()))
         }
         Some(_) => Err("each user is a table, such as [serve.users.analyst]".into()),
         None => Ok(T::default()),
-    });
-    users.map_err(|problem| Error::Usage(format!("{}: {problem}", file.display())))
+    })
 }
 
 /// Where the program keeps what it must not lose with a cache.
 pub(crate) fn state_dir() -> Option<PathBuf> {
     Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("rowback"))
+}
+
+/// What `take` makes of the file. Any problem is told with the file's name.
+fn read<T>(file: &Path, take: impl FnOnce(&Table) -> Result<T, String>) -> Result<T> {
+    let text = std::fs::read_to_string(file).map_err(|error| error.to_string());
+    text.and_then(|text| take(&parse(&text)?)).map_err(|problem| Error::Usage(format!("{}: {problem}", file.display())))
 }
 
 /// TOML's own message quotes the line, which may hold a password.

@@ -53,6 +53,11 @@ pub(crate) fn reports<T: Serialize>(
     }
 }
 
+/// Ends a command with a line for each problem, if there are any.
+pub(crate) fn fail_on(problems: &[String]) -> Result<()> {
+    if problems.is_empty() { Ok(()) } else { Err(Error::Failed(problems.join("\n"))) }
+}
+
 /// `1 row`, `1,200 rows`.
 pub(crate) fn count(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(number), if number == 1 { "" } else { "s" })

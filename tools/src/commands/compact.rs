@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
-use rowback::{CompactOptions, Error, Result, Rowback};
+use rowback::{CompactOptions, Result, Rowback};
 
 use crate::arguments::{ClusterFlags, ReportFormat};
 use crate::examples;
@@ -45,6 +45,6 @@ impl Compact {
                 count(report.objects_deleted, "old object"),
             )
         })?;
-        if report.findings.is_empty() { Ok(()) } else { Err(Error::Failed(report.findings.join("\n"))) }
+        terminal::fail_on(&report.findings)
     }
 }

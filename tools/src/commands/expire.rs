@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::Args;
-use rowback::{CompactOptions, Error, ExpiryPlan, ExpiryReport, Result, Rowback};
+use rowback::{CompactOptions, ExpiryPlan, ExpiryReport, Result, Rowback};
 use serde::Serialize;
 
 use super::writing::ConsentFlags;
@@ -49,8 +49,7 @@ impl Expire {
         }
         drop(watch);
         terminal::report(&report, self.consent.format, |report| describe_outcomes(&report.outcomes, grace))?;
-        let findings = Vec::from_iter(report.outcomes.into_iter().flat_map(|outcome| outcome.findings));
-        if findings.is_empty() { Ok(()) } else { Err(Error::Failed(findings.join("\n"))) }
+        terminal::fail_on(&Vec::from_iter(report.outcomes.into_iter().flat_map(|outcome| outcome.findings)))
     }
 }
 

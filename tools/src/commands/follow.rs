@@ -93,8 +93,10 @@ impl Follow {
         let (sources, policy) = (self.named_sources(global)?, self.policy()?);
         self.log.start();
         let jobs = sources.len() + usize::from(self.shards);
-        let purge_delay_millis = if global.memory / jobs < ROOMY_SHARE_BYTES { 50 } else { 1000 };
-        (jobs > 1).then(|| crate::allocator::be_frugal(purge_delay_millis));
+        if jobs > 1 {
+            let purge_delay_millis = if global.memory / jobs < ROOMY_SHARE_BYTES { 50 } else { 1000 };
+            crate::allocator::be_frugal(purge_delay_millis);
+        }
         // The last is the merger's, if there is one.
         let monitors = Vec::from_iter(std::iter::repeat_with(Monitor::default).take(jobs));
         let (mut shards, mut followers) = (Shards::default(), JoinSet::new());

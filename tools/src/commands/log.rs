@@ -1,11 +1,11 @@
-//! `rowback log`, and the flags that pick statements.
+//! `rowback log`.
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use indicatif::HumanCount;
-use rowback::{Error, Format, GtidSet, LogFilter, Result, Rowback, StatementKind, TableTimeline, Timeline};
+use rowback::{Format, Result, Rowback, TableTimeline, Timeline};
 
-use super::sql::FormatFlag;
-use crate::arguments::{ReportFormat, TableFlags, read_point};
+use super::filter::FilterFlags;
+use crate::arguments::{ReportFormat, RowFormat};
 use crate::examples;
 use crate::terminal;
 
@@ -27,58 +27,15 @@ pub(crate) struct Log {
     timeline: bool,
     /// How to print the statements [default: table on a terminal, else tsv]
     #[arg(long, value_enum)]
-    format: Option<FormatFlag>,
+    format: Option<RowFormat>,
     /// Print no header
     #[arg(short = 'N', long)]
     skip_column_names: bool,
 }
 
-#[derive(Args)]
-pub(super) struct FilterFlags {
-    #[command(flatten)]
-    tables: TableFlags,
-    /// From this time, GTID, position or statement on
-    #[arg(long, value_name = "POINT")]
-    since: Option<String>,
-    /// Up to and including this one
-    #[arg(long, value_name = "POINT")]
-    until: Option<String>,
-    /// Only these transactions; takes a set, and repeats
-    #[arg(long, value_name = "GTID")]
-    gtid: Vec<String>,
-    /// Only statements of this kind; repeats
-    #[arg(long, value_enum, value_delimiter = ',', ignore_case = true)]
-    kind: Vec<KindFlag>,
-    /// Only those whose SQL has this text or regular expression, in any case
-    #[arg(long, value_name = "TEXT")]
-    grep: Option<String>,
-    /// Only updates that changed this column; repeats
-    #[arg(long, value_name = "NAME")]
-    column: Vec<String>,
-    /// Only those that changed a row which met this SQL condition, before or after; repeats
-    #[arg(long = "where", value_name = "[DB.NAME:] EXPRESSION")]
-    conditions: Vec<String>,
-    /// Only those that changed at least so many rows of a table
-    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
-    min_rows: u64,
-    /// Include the copying of online schema changes
-    #[arg(long)]
-    all: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum KindFlag {
-    Insert,
-    Update,
-    Delete,
-    Ddl,
-    /// DML that was logged as text
-    Statement,
-}
-
 impl Log {
     pub(crate) async fn run(self, rowback: Rowback) -> Result<()> {
-        let (filter, format) = (self.filter.read(&rowback).await?, FormatFlag::or_default(self.format));
+        let (filter, format) = (self.filter.read(&rowback).await?, RowFormat::or_default(self.format));
         if self.timeline {
             let timeline = rowback.timeline(filter, STEPS).await?;
             terminal::notes(&timeline.notes);
@@ -91,35 +48,6 @@ impl Log {
             terminal::note(NO_MATCH);
         }
         Ok(())
-    }
-}
-
-impl FilterFlags {
-    pub(super) async fn read(self, rowback: &Rowback) -> Result<LogFilter> {
-        let mut filter = LogFilter::default();
-        filter.since = read_point(rowback, self.since).await?;
-        filter.until = read_point(rowback, self.until).await?;
-        for text in self.gtid.iter().flat_map(|text| text.split(',')) {
-            let gtids: GtidSet = text.parse().map_err(|error| Error::Usage(format!("--gtid: {error}")))?;
-            filter.gtids.get_or_insert_default().union_with(&gtids.as_picked());
-        }
-        filter.kinds = self.kind.into_iter().map(StatementKind::from).collect();
-        (filter.tables, filter.exclude_tables) = (self.tables.table, self.tables.exclude_table);
-        (filter.grep, filter.columns, filter.conditions) = (self.grep, self.column, self.conditions);
-        (filter.min_rows, filter.all) = (self.min_rows, self.all);
-        Ok(filter)
-    }
-}
-
-impl From<KindFlag> for StatementKind {
-    fn from(flag: KindFlag) -> Self {
-        match flag {
-            KindFlag::Insert => Self::Insert,
-            KindFlag::Update => Self::Update,
-            KindFlag::Delete => Self::Delete,
-            KindFlag::Ddl => Self::Ddl,
-            KindFlag::Statement => Self::Statement,
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! One file for each command: its flags, the library call, and what it prints.
 //!
-//! `connection`, `service` and `writing` are no commands, but what a few of them share.
+//! `connection`, `filter`, `service` and `writing` are no commands, but what a few of them share.
 
 mod bin;
 mod binlog;
@@ -12,6 +12,7 @@ mod demo;
 mod doctor;
 mod expire;
 mod export;
+mod filter;
 mod follow;
 mod ingest;
 mod log;

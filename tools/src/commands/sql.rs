@@ -5,11 +5,11 @@ mod shell;
 use std::collections::HashSet;
 use std::io::{self, BufRead, IsTerminal, Read};
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use rowback::{Error, Format, Result, ScriptStatement, Session, SessionOptions, StatementSplitter};
 
 use crate::allocator;
-use crate::arguments::{ClusterFlags, Global, PointFlags};
+use crate::arguments::{ClusterFlags, Global, PointFlags, RowFormat};
 use crate::examples;
 use crate::progress::Watch;
 use crate::terminal;
@@ -34,7 +34,7 @@ pub(crate) struct Sql {
     database: Option<String>,
     /// How to print rows [default: table on a terminal, else tsv]
     #[arg(long, value_enum)]
-    format: Option<FormatFlag>,
+    format: Option<RowFormat>,
     /// Print no header
     #[arg(long, short = 'N')]
     skip_column_names: bool,
@@ -43,30 +43,6 @@ pub(crate) struct Sql {
     force: bool,
     #[command(flatten)]
     cluster: ClusterFlags,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(super) enum FormatFlag {
-    /// The box that the mysql client draws
-    Table,
-    /// What mysql --batch prints
-    Tsv,
-    /// NULL is an empty field, and the empty string is ""
-    Csv,
-    /// An array of objects
-    Json,
-}
-
-impl FormatFlag {
-    pub(super) fn or_default(flag: Option<Self>) -> Format {
-        match flag {
-            Some(Self::Table) => Format::Table,
-            None if io::stdout().is_terminal() => Format::Table,
-            Some(Self::Tsv) | None => Format::Tsv,
-            Some(Self::Csv) => Format::Csv,
-            Some(Self::Json) => Format::Json,
-        }
-    }
 }
 
 /// A session, and how its results are printed.
@@ -93,7 +69,7 @@ impl Sql {
         let (rowback, watch) = Watch::new(self.cluster.apply(global.open().await?).await?);
         let as_of = self.point.read(&rowback).await?;
         let session = rowback.session(SessionOptions { database: self.database, as_of, ..Default::default() }).await?;
-        let format = FormatFlag::or_default(self.format);
+        let format = RowFormat::or_default(self.format);
         let mut runner = Runner {
             session,
             watch,

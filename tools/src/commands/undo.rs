@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use rowback::{Error, OnConflict, Result, Rowback, TableChanges, UndoOptions, UndoReport};
+use rowback::{OnConflict, Result, Rowback, TableChanges, UndoOptions, UndoReport};
 
 use super::connection::ConnectionFlags;
-use super::log::FilterFlags;
+use super::filter::FilterFlags;
 use super::writing::{ConsentFlags, WriteFlags};
 use crate::examples;
 use crate::progress::Watch;
@@ -99,8 +99,7 @@ impl Undo {
                 format!("Undid {statements}{}: {rows} changed.", String::from_iter(place))
             })?;
         }
-        let skipped = Vec::from_iter(undos.iter().filter_map(rowback::Undo::skipped));
-        if skipped.is_empty() { Ok(()) } else { Err(Error::Failed(skipped.join("\n"))) }
+        terminal::fail_on(&Vec::from_iter(undos.iter().filter_map(rowback::Undo::skipped)))
     }
 }
 
