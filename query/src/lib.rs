@@ -32,14 +32,11 @@ mod pipeline;
 mod point;
 mod private;
 mod recycle_bin;
-// Without a cluster nothing calls the workers' halves of the jobs, which begin here and in `sql`.
-#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 mod remote;
 mod restore;
 mod selection;
 mod serve;
 mod shards;
-#[cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
 mod sql;
 mod statements;
 mod status;
@@ -54,12 +51,15 @@ pub use cluster::{Scheduler, Worker, WorkerOptions};
 pub use code::Code;
 pub use connection::{ServerOptions, SourceOptions, SslMode};
 pub use datafusion::{self, arrow};
+#[doc(hidden)]
+pub use error::shortened;
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions, ExportReport};
 pub use find::{LogEntry, LogFilter, LogReport, TableTimeline, Timeline};
 pub use handle::{Options, Rowback};
 pub use output::{Format, write_rows};
 pub use patch::{OnConflict, TableChanges, Triggers, WriteOptions};
+pub use private::PrivateFile;
 pub use restore::{Existing, Restore, RestoreAction, RestoreEstimate, RestoreOptions, RestoreReport, RestoredTable};
 pub use rowback_engine::{
     CheckReport, ColumnDifference, CompactOptions, CompactReport, Comparison, Coverage, CoverageState, Damage,
