@@ -173,11 +173,6 @@ pub(crate) fn first_few(names: &[impl Display], listed: usize) -> String {
     if names.len() > listed { format!("{first} and {} more", names.len() - listed) } else { first }
 }
 
-/// For a message: at most so many characters, and then `mark` if there were more.
-pub fn shortened(text: &str, max_chars: usize, mark: &str) -> String {
-    text.char_indices().nth(max_chars).map_or_else(|| text.into(), |(end, _)| format!("{}{mark}", &text[..end]))
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;

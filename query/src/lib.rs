@@ -51,8 +51,6 @@ pub use cluster::{Scheduler, Worker, WorkerOptions};
 pub use code::Code;
 pub use connection::{ServerOptions, SourceOptions, SslMode};
 pub use datafusion::{self, arrow};
-#[doc(hidden)]
-pub use error::shortened;
 pub use error::{Error, Result};
 pub use export::{Export, ExportFormat, ExportOptions, ExportReport};
 pub use find::{LogEntry, LogFilter, LogReport, TableTimeline, Timeline};
@@ -68,6 +66,8 @@ pub use rowback_engine::{
     RowDifference, Schema, SchemaDifference, ShardStatus, SourceStatus, Span, StatementId, StatementKind, Syncpoint,
     TableComparison, TableFilter, TableStatus, Unit, Verdict, VerifyReport,
 };
+#[doc(hidden)]
+pub use rowback_formats::text::abridged;
 pub use rowback_formats::{
     Charset, Collation, ColumnType, Flavor, Gtid, GtidSet, IdentifierKind, IntWidth, Position, Sizing, TableName,
     TimeZone,

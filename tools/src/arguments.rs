@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::{Args, CommandFactory, Parser, ValueEnum};
@@ -94,6 +95,14 @@ fn parse_size(text: &str) -> Option<u64> {
     format!("{text}{binary_suffix}").parse::<ByteSize>().ok().map(|size| size.as_u64())
 }
 
+/// What is older is deleted for good, so `6m` must not be taken for minutes where months were meant.
+pub(crate) fn parse_retention(text: &str) -> Result<Duration, String> {
+    match text.trim().strip_suffix('m').and_then(|number| number.trim().parse::<u8>().ok()) {
+        Some(number @ 1..=24) => Err(format!("write {number}min for minutes, or {number}months")),
+        _ => humantime::parse_duration(text).map_err(|error| error.to_string()),
+    }
+}
+
 fn parse_memory(text: &str) -> Result<usize, String> {
     let size = parse_size(text).filter(|size| *size >= 1 << 20).and_then(|size| size.try_into().ok());
     size.ok_or_else(|| "a size is like 512M or 4G, and at least 1M".into())
@@ -169,12 +178,16 @@ impl TableFlags {
     }
 }
 
+const NEVER_STORED: &str =
+    "Never store these tables; takes *, and repeats. It holds for good, for every later command, and ends the raw log";
+
 /// What a command stores.
 #[derive(Args)]
+#[command(mut_arg("exclude_table", |flag| flag.help(NEVER_STORED)))]
 pub(crate) struct StoreFlags {
     #[command(flatten)]
     pub(crate) tables: TableFlags,
-    /// Never store these columns' values; takes *, and repeats. The source remembers this and --exclude-table
+    /// Never store these columns' values; takes *, and repeats. It holds as --exclude-table does
     #[arg(long, value_name = "DB.TABLE.COLUMN")]
     exclude_column: Vec<String>,
 }
@@ -219,6 +232,11 @@ impl RowFormat {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_few_m_of_history_could_be_months() {
+        assert_eq!(["3m", "3min", "90m"].map(|text| parse_retention(text).is_ok()), [false, true, true]);
+    }
 
     #[test]
     fn sizes_are_powers_of_1024() {

@@ -44,8 +44,7 @@ impl HotPages {
         let mut decoded = known.into_iter().flatten().collect_vec();
         for (page, wanted) in decoded.iter().positions(Option::is_none).into_group_map_by(|at| pages[*at].clone()) {
             let fields = wanted.iter().map(|at| fields[*at]).collect_vec();
-            let arrays = file.decode(&fields, &file.select([page.clone()]), page.len())?.next().transpose()?;
-            for (at, array) in wanted.into_iter().zip(arrays.into_iter().flatten()) {
+            for (at, array) in wanted.into_iter().zip(file.decode(&fields, &file.select([page]))?) {
                 self.0.put(key(at), Some(array.clone()), array.get_array_memory_size());
                 decoded[at] = Some(array);
             }

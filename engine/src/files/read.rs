@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, new_empty_array};
 use arrow::datatypes::DataType;
 use bytes::Bytes;
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use parquet::DecodeResult;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
@@ -26,6 +26,8 @@ use crate::{Error, Result};
 /// The pages of a file up to this size are read once, and kept with its footer.
 const SMALL_FILE_BYTES: u64 = 64 << 10;
 const FILES_AT_ONCE: usize = 12;
+/// Each column holds a decompressor and its pages. A few at a time use the same memory again, which is twice as fast.
+const COLUMNS_AT_ONCE: usize = 14;
 
 /// Opens files, and remembers their footers. Objects never change, so nothing here goes stale.
 #[derive(Clone)]
@@ -113,7 +115,8 @@ impl ParquetFile {
             .ok_or_else(|| damaged(&file, "it lists no checksums"))?;
         let fields = metadata.parquet_schema().root_schema().get_fields().iter().map(|field| field.get_basic_info());
         let positions = fields.enumerate().filter(|(_, info)| info.has_id());
-        let positions: HashMap<_, _> = positions.map(|(position, info)| (FieldId(info.id() as u32), position)).collect();
+        let positions: HashMap<_, _> =
+            positions.map(|(position, info)| (FieldId(info.id() as u32), position)).collect();
         let sorting = metadata.metadata().row_groups().first().and_then(|group| group.sorting_columns()?.first());
         let key = sorting.and_then(|sorting| positions.iter().find(|(_, at)| **at == sorting.column_idx as usize));
         let key_field = key.map_or(FieldId::KEY, |(field, _)| *field);
@@ -177,13 +180,11 @@ impl ParquetFile {
 
     /// One array for each of `fields`, with all of the selected rows.
     pub(crate) fn read(self: &Arc<Self>, fields: &[FieldId], rows: &RowSelection) -> Result<Vec<ArrayRef>> {
-        let positions = self.positions_of(fields)?;
-        let empty =
-            || positions.iter().map(|at| new_empty_array(self.metadata.schema().field(*at).data_type())).collect();
         if fields.is_empty() || !rows.selects_any() {
-            return Ok(empty());
+            let empty = |at| new_empty_array(self.metadata.schema().field(at).data_type());
+            return Ok(self.positions_of(fields)?.into_iter().map(empty).collect());
         }
-        self.stream(fields, rows, rows.row_count())?.next().unwrap_or_else(|| Ok(empty()))
+        self.hot.read(self, fields, rows)?.map_or_else(|| self.decode(fields, rows), Ok)
     }
 
     pub(crate) fn read_array<const N: usize>(
@@ -202,17 +203,23 @@ impl ParquetFile {
         rows: &RowSelection,
         batch_rows: usize,
     ) -> Result<impl Iterator<Item = Result<Vec<ArrayRef>>> + use<>> {
-        let hot = if rows.row_count() <= batch_rows { self.hot.read(self, fields, rows)? } else { None };
-        let decoded = hot.is_none().then(|| self.decode(fields, rows, batch_rows)).transpose()?;
-        Ok(hot.map(Ok).into_iter().chain(decoded.into_iter().flatten()))
+        Ok(match (1..=batch_rows).contains(&rows.row_count()) {
+            true => Either::Left(std::iter::once(self.read(fields, rows))),
+            false => Either::Right(self.decoder(fields, rows, batch_rows)?),
+        })
     }
 
-    pub(super) fn decode(
-        self: &Arc<Self>,
-        fields: &[FieldId],
-        rows: &RowSelection,
-        batch_rows: usize,
-    ) -> Result<Stream> {
+    /// There must be a row. A remote store is asked for all the pages together.
+    pub(super) fn decode(self: &Arc<Self>, fields: &[FieldId], rows: &RowSelection) -> Result<Vec<ArrayRef>> {
+        let together = if self.store.is_remote() { usize::MAX } else { COLUMNS_AT_ONCE };
+        let decode = |fields| {
+            let arrays = self.decoder(fields, rows, rows.row_count())?.next_arrays()?;
+            arrays.ok_or_else(|| damaged(&self.file, "it lacks rows"))
+        };
+        fields.chunks(together).map(decode).flatten_ok().collect()
+    }
+
+    fn decoder(self: &Arc<Self>, fields: &[FieldId], rows: &RowSelection, batch_rows: usize) -> Result<Stream> {
         let positions = self.positions_of(fields)?;
         let mut projected = positions.clone();
         projected.sort_unstable();
@@ -290,7 +297,7 @@ impl ParquetFile {
     }
 }
 
-pub(super) struct Stream {
+struct Stream {
     file: Arc<ParquetFile>,
     decoder: ParquetPushDecoder,
     /// Where each field that was asked for is in the decoder's batches.

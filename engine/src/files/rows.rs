@@ -164,7 +164,8 @@ impl KeyedRows {
         let key = values.find(|(_, array)| stands_in_for(array, &self.keys)).map_or(FieldId::KEY, |(field, _)| *field);
         stored.entry(key).or_insert_with(|| Arc::new(self.keys.clone()));
         let sorted_by = stored.keys().position(|field| *field == key);
-        let (fields, arrays) = stored.into_iter().map(|(id, array)| (id.field(id.name(columns), &array), array)).unzip();
+        let (fields, arrays) =
+            stored.into_iter().map(|(id, array)| (id.field(id.name(columns), &array), array)).unzip();
         let step = self.len().div_ceil(SAMPLED_PARTS).max(MIN_SAMPLED_ROWS);
         let sample = |row| Key(self.keys.value(row).iter().copied().take(SAMPLE_BYTES).collect());
         Ok(SortedFile {

@@ -17,7 +17,8 @@ impl ParquetFile {
         mut can_match: impl FnMut(&Value<'_>, &Value<'_>) -> bool,
     ) -> Vec<Range<usize>> {
         let unsigned = self.data_type(field).is_some_and(DataType::is_unsigned_integer);
-        let narrow = |value: &i32| if unsigned { Value::UInt((*value as u32).into()) } else { Value::Int((*value).into()) };
+        let narrow =
+            |value: &i32| if unsigned { Value::UInt((*value as u32).into()) } else { Value::Int((*value).into()) };
         let wide = |value: &i64| if unsigned { Value::UInt(*value as u64) } else { Value::Int(*value) };
         let bounds: &dyn Fn(usize) -> _ = match self.column_index(field) {
             Some(ColumnIndexMetaData::INT32(index)) => {

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
-use arrow::datatypes::{DataType, Field, Schema};
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::compute_leaves;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use parquet::arrow::arrow_writer::{ArrowWriterOptions, compute_leaves};
+use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::SortingColumn;
@@ -53,9 +53,9 @@ pub(super) fn write(
         })
         .set_data_page_row_count_limit(if kind == ObjectKind::Run { RUN_PAGE_ROWS } else { PAGE_ROWS })
         .set_data_page_size_limit(PAGE_BYTES);
-    let properties = key.into_iter().fold(properties, |properties, key| sorted_by(properties, &batch, key));
+    let properties = key.into_iter().fold(properties, |properties, key| sorted_by(properties, (kind, &batch), key));
     let encode = || {
-        let writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
+        let writer = ArrowWriter::try_new_with_options(Vec::new(), batch.schema(), options(properties, &batch))?;
         let (mut writer, factory) = writer.into_serialized_writer()?;
         let mut group = writer.next_row_group()?;
         // One column at a time, as each holds a compressor until it is closed.
@@ -75,18 +75,36 @@ pub(super) fn write(
     staging.add(kind, bytes, pages_end)
 }
 
-fn sorted_by(properties: WriterPropertiesBuilder, batch: &RecordBatch, position: usize) -> WriterPropertiesBuilder {
+/// Arrow's own schema is stored without the fields' ids, which Parquet's has, and which would double its size.
+fn options(properties: WriterPropertiesBuilder, batch: &RecordBatch) -> ArrowWriterOptions {
+    let bare = |field: &FieldRef| Field::new(field.name(), field.data_type().clone(), field.is_nullable());
+    let mut properties = properties.build();
+    let schema = Schema::new(batch.schema_ref().fields().iter().map(bare).collect::<Vec<_>>());
+    add_encoded_arrow_schema_to_metadata(&schema, &mut properties);
+    ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true)
+}
+
+fn sorted_by(
+    mut properties: WriterPropertiesBuilder,
+    (kind, batch): (ObjectKind, &RecordBatch),
+    position: usize,
+) -> WriterPropertiesBuilder {
     let key = batch.schema_ref().field(position);
     let (path, sorting) = (
         || ColumnPath::from(key.name().as_str()),
         SortingColumn { column_idx: position as i32, descending: false, nulls_first: false },
     );
-    let properties = properties.set_sorting_columns(Some(vec![sorting])).set_column_dictionary_enabled(path(), false);
-    // Statistics would be much of a small file, and spare its reader nothing.
-    if batch.num_rows() < SAMPLE_ROWS {
-        return properties.set_statistics_enabled(EnabledStatistics::None);
+    properties = properties.set_sorting_columns(Some(vec![sorting])).set_column_dictionary_enabled(path(), false);
+    // A run is searched only by key. In a small file, statistics would take much room and spare its reader nothing.
+    let is_small = batch.num_rows() < SAMPLE_ROWS;
+    if is_small || kind == ObjectKind::Run {
+        properties = properties.set_statistics_enabled(EnabledStatistics::None);
     }
-    let encoding = if key.data_type().is_integer() { Encoding::DELTA_BINARY_PACKED } else { Encoding::DELTA_BYTE_ARRAY };
+    if is_small {
+        return properties;
+    }
+    let encoding =
+        if key.data_type().is_integer() { Encoding::DELTA_BINARY_PACKED } else { Encoding::DELTA_BYTE_ARRAY };
     properties.set_column_encoding(path(), encoding).set_column_statistics_enabled(path(), EnabledStatistics::Page)
 }
 

@@ -78,7 +78,9 @@ impl Draft {
             let text = &rule.text;
             let has_table = |era: &Era| era.shapes.iter().any(|shape| shape.def.is_some() && rule.covers(&shape.name));
             if self.eras().any(|era| self.stored(era.id).is_some_and(|stored| is_named(stored, rule))) {
-                notes.push(format!("{text} is kept out from now on; what was stored of it before is not erased"));
+                notes.push(format!(
+                    "{text} is kept out for good, and the raw log ends here; what was stored before is not erased"
+                ));
             } else if !rule.is_of_tables() && !self.eras().any(|era| is_named(era, rule)) {
                 notes.push(rule.judge_idle_column(self.eras().any(has_table))?);
             }

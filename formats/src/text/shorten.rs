@@ -11,9 +11,9 @@ pub fn abridged(text: &str, max_chars: usize) -> String {
     text.char_indices().nth(max_chars).map_or_else(|| text.into(), |(end, _)| format!("{}…", &text[..end]))
 }
 
-/// The start of some bytes, and the ellipsis to put after it if they reach the limit.
+/// The start of some bytes, and the ellipsis to put after it if there are more.
 pub(crate) fn cut_bytes(bytes: &[u8], max_bytes: usize) -> (&[u8], &'static str) {
-    bytes.get(..max_bytes).map_or((bytes, ""), |start| (start, "…"))
+    if bytes.len() > max_bytes { (&bytes[..max_bytes], "…") } else { (bytes, "") }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rowback_formats::ddl::{quote_identifier, quote_table};
 
 use super::Layout;
-use crate::{Error, Result, shortened};
+use crate::{Error, Result, abridged};
 
 /// How many a message quotes.
 const QUOTED: usize = 5;
@@ -43,8 +43,7 @@ impl Conflict {
     }
 
     fn describe(&self) -> String {
-        let short =
-            |text: &String| if text.is_empty() { "nothing".into() } else { shortened(text, QUOTED_CHARS, "…") };
+        let short = |text: &String| if text.is_empty() { "nothing".into() } else { abridged(text, QUOTED_CHARS) };
         let ([before, after, now], later) =
             (self.values.each_ref().map(short), self.later.iter().map(|id| format!(", by {id}")));
         let values = self

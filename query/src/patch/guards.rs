@@ -59,7 +59,8 @@ impl Patch {
     pub(super) fn guard_cascades(&self, table: &TablePatch) -> Option<String> {
         table.shapes.iter().find(|(shape, _)| shape.action == Action::Insert)?;
         let name = &table.layout.name;
-        let children = self.definitions.iter().filter(|(_, def)| def.foreign_keys.iter().any(|key| key.parent == *name));
+        let children =
+            self.definitions.iter().filter(|(_, def)| def.foreign_keys.iter().any(|key| key.parent == *name));
         let known = children.map(|(child, _)| format!("({}, {})", quoted(&child.database), quoted(&child.table)));
         let message = format!(
             "deletes from {name} cascade to a table that the archive lacks; --no-foreign-key-checks undoes the rest"

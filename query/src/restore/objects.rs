@@ -61,8 +61,7 @@ impl Plan {
         target: &mut Target,
     ) -> Result<()> {
         let step = format!("object:{:016x}", fingerprint(what));
-        let may_exist =
-            !self.journal.claim(target, &step)? || (self.options.existing.merges() && what.0 != "TRIGGER");
+        let may_exist = !self.journal.claim(target, &step)? || (self.options.existing.merges() && what.0 != "TRIGGER");
         let harmless: &[u16] = if may_exist { &EXISTS } else { &[] };
         let outcome = statements.into_iter().try_for_each(|sql| target.run_unless(sql, harmless).map(drop));
         outcome.or_else(|error| self.journal.forget(target, &step).and(Err(error)))

@@ -107,7 +107,8 @@ impl Plan {
         }
         let overwrites = self.tables.iter().any(|table| table.action != RestoreAction::Create);
         if overwrites && self.options.as_of == PointSpec::Latest {
-            notes.push("the archive ends at that point, so it cannot bring back newer rows that this overwrites".into());
+            notes
+                .push("the archive ends at that point, so it cannot bring back newer rows that this overwrites".into());
         }
         if self.options.existing.merges() && !self.objects.is_empty() {
             notes.push("views, routines and events that the server has stay as they are".into());

@@ -129,9 +129,7 @@ fn check_usage(options: &RestoreOptions) -> Result<()> {
     let is_partial = !options.conditions.is_empty();
     let wrong = if is_partial && options.existing == Existing::Replace {
         "--replace with --where would lose the table's other rows; use --merge"
-    } else if options.set_gtid_purged
-        && (is_partial || !options.renames.is_empty() || options.existing.merges())
-    {
+    } else if options.set_gtid_purged && (is_partial || !options.renames.is_empty() || options.existing.merges()) {
         "a replica needs whole tables under their own names, so --set-gtid-purged takes no --where, --rename or --merge"
     } else {
         return Ok(());

@@ -5,7 +5,7 @@ use rowback_engine::{Logged, Stamp, StatementKind};
 use rowback_formats::TableName;
 use rowback_formats::ddl::{Statement, quote_table};
 
-use crate::{Error, shortened};
+use crate::Error;
 
 /// How many of them a refusal lists.
 const LISTED: usize = 10;
@@ -29,7 +29,7 @@ impl Ddl {
             before: logged.before(),
             stamp: logged.stamp(),
             parsed: logged.parsed(),
-            sql: shortened(&logged.sql().unwrap_or_default().split_whitespace().join(" "), QUOTED_CHARS, ""),
+            sql: rowback_formats::text::one_line(&logged.sql().unwrap_or_default(), QUOTED_CHARS),
             is_dml: logged.kind() == StatementKind::Statement,
             tables: Vec::new(),
         };

@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 use clap::{Args, Subcommand};
-use rowback::{LostTable, PurgePlan, RestoreOptions, Result, Rowback};
+use rowback::{Existing, LostTable, PurgePlan, RestoreOptions, Result, Rowback};
 
 use super::restore::TargetFlags;
 use super::writing::ConsentFlags;
@@ -32,6 +32,7 @@ enum BinCommand {
     },
     /// Bring one back, with its indexes, triggers and AUTO_INCREMENT; --rename also takes just the new name
     #[command(after_help = examples::help("rowback bin restore shop.coupons --rename shop.old --target mysql://root@db"))]
+    #[command(mut_arg("merge", |flag| flag.help("Add the rows to a table that is there, unless others have their keys")))]
     Restore {
         /// DB.NAME, or its entry in the list if it was lost more than once
         name: String,
@@ -60,7 +61,8 @@ impl Bin {
                     *new = format!("{}={new}", table.name);
                 }
                 let options = RestoreOptions::of_lost(&table, target.server()?)?;
-                target.restore(rowback, options).await
+                // The rows that have come since are no versions of the lost ones, whatever their keys.
+                target.restore(rowback, options, Existing::Add).await
             }
             BinCommand::Purge { name, consent } => {
                 let plan = rowback.plan_purge(rowback.lost_table(&name).await?).await?;

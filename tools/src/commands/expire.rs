@@ -8,6 +8,7 @@ use rowback::{CompactOptions, ExpiryPlan, ExpiryReport, Result, Rowback};
 use serde::Serialize;
 
 use super::writing::ConsentFlags;
+use crate::arguments::parse_retention;
 use crate::examples;
 use crate::progress::Watch;
 use crate::terminal::{self, count};
@@ -18,7 +19,7 @@ const EXAMPLES: &str = "rowback expire --older-than 90d --dry-run";
 #[command(after_help = examples::help(EXAMPLES))]
 pub(crate) struct Expire {
     /// How much history to keep, such as 30d; the state at that time and every later one stay
-    #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "AGE", value_parser = parse_retention)]
     older_than: Duration,
     /// How long removed files stay for the queries that may still be reading them [default: 1h]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 
 use super::connection::{SourceFlags, split_name};
 use super::service::{LogFlags, Signals, parse_address};
-use crate::arguments::{Global, ReportFormat, StoreFlags, parse_rate};
+use crate::arguments::{Global, ReportFormat, StoreFlags, parse_rate, parse_retention};
 use crate::examples;
 use crate::terminal::{self, count};
 
@@ -180,14 +180,6 @@ impl Follow {
         (policy.retain, policy.raw_retain, policy.grace) =
             (self.retain, self.raw_retain, self.grace.unwrap_or(policy.grace));
         Ok(policy)
-    }
-}
-
-/// What is older is deleted unasked, so `6m` must not be taken for minutes where months were meant.
-fn parse_retention(text: &str) -> Result<Duration, String> {
-    match text.trim().strip_suffix('m').and_then(|number| number.trim().parse::<u8>().ok()) {
-        Some(number @ 1..=24) => Err(format!("write {number}min for minutes, or {number}months")),
-        _ => humantime::parse_duration(text).map_err(|error| error.to_string()),
     }
 }
 

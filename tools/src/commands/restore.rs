@@ -86,7 +86,7 @@ impl Restore {
         (options.tables, options.exclude_tables) = (self.tables.table, self.tables.exclude_table);
         (options.conditions, options.first, options.set_gtid_purged) =
             (self.conditions, self.first, self.set_gtid_purged);
-        self.target.restore(self.cluster.apply(rowback).await?, options).await
+        self.target.restore(self.cluster.apply(rowback).await?, options, Existing::Merge).await
     }
 }
 
@@ -95,12 +95,13 @@ impl TargetFlags {
         Ok(self.connection.to_shards(&self.target)?.0)
     }
 
-    pub(super) async fn restore(self, rowback: Rowback, mut options: RestoreOptions) -> Result<()> {
+    /// `merging` is what `--merge` means.
+    pub(super) async fn restore(self, rowback: Rowback, mut options: RestoreOptions, merging: Existing) -> Result<()> {
         (options.renames, options.with_programs) = (self.rename, self.with_programs);
         (options.skip_binlog, options.connections) = (self.skip_binlog, self.connections);
         options.existing = match (self.replace, self.merge) {
             (true, _) => Existing::Replace,
-            (_, true) => Existing::Merge,
+            (_, true) => merging,
             _ => Existing::Refuse,
         };
         self.writing.apply(&mut options.writing);

@@ -92,7 +92,9 @@ impl Verify {
             jobs.extend(rowback.verifying_shard(name, options).await?.map(|job| (Some(name), job)));
         }
         jobs.extend(shards.is_empty().then_some((None, (rowback, options))));
-        if self.continuous {
+        if jobs.is_empty() {
+            return Err(Error::Usage("none of those shards has a table that matches, so nothing is compared".into()));
+        } else if self.continuous {
             return self.compare_continuously(jobs.into_iter().map(|(_, job)| job)).await;
         }
         let mut reports = Vec::new();

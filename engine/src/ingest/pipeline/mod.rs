@@ -28,6 +28,10 @@ use crate::store::Staging;
 use crate::work::Jobs;
 use crate::{Archive, Ordinal, Result, Stamp};
 
+const CHUNKS_PER_FILE: usize = 8;
+/// Each table of a chunk costs a batch, however few its rows, so a chunk with more tables is made longer.
+const ROUTES_PER_CHUNK: usize = 256;
+
 pub(super) struct Pipeline {
     pub timeline: Timeline,
     pub output: Output,
@@ -75,7 +79,7 @@ impl Pipeline {
             changes: 0,
             resolver: Resolver::new(archive, staging),
             chunk: Chunk::default(),
-            chunk_bytes: budget.file_bytes / 8,
+            chunk_bytes: budget.file_bytes / CHUNKS_PER_FILE,
             chunk_number: 1,
             routes: Vec::new(),
             jobs: Jobs::new(budget),
@@ -124,7 +128,8 @@ impl Pipeline {
 
     pub(super) fn push(&mut self, commit: &Commit, ordinal: Ordinal, action: Action) -> Result<()> {
         self.chunk.push(commit, ordinal, action);
-        if self.chunk.size_bytes < self.chunk_bytes {
+        let stretch = (self.chunk.routes.len() / ROUTES_PER_CHUNK).clamp(1, CHUNKS_PER_FILE);
+        if self.chunk.size_bytes < stretch * self.chunk_bytes {
             return Ok(());
         }
         let chunk = self.take_chunk();

@@ -237,7 +237,8 @@ impl Reach {
         let is_idle = |era: &Era| {
             era.base == Base::Missing && (from.next()..=until).contains(&era.from) && era.shapes[0].name == *self.name()
         };
-        let (idle, others): (Vec<_>, Vec<_>) = kin.eras(table, self.name()).map(|id| &draft[id]).partition(|era| is_idle(era));
+        let (idle, others): (Vec<_>, Vec<_>) =
+            kin.eras(table, self.name()).map(|id| &draft[id]).partition(|era| is_idle(era));
         let earlier = others
             .into_iter()
             .filter(|era| era.table == table && era.exact_from < until)

@@ -172,7 +172,9 @@ impl Lookups {
 
     /// Moves everything to disk.
     pub(super) fn spill(&mut self, scratch: &Path) -> Result<()> {
-        let Self::Memory(mut memory) = std::mem::replace(self, Self::Disk(OnDisk::open(scratch)?)) else { return Ok(()) };
+        let Self::Memory(mut memory) = std::mem::replace(self, Self::Disk(OnDisk::open(scratch)?)) else {
+            return Ok(());
+        };
         memory.list_references();
         let mut rows = memory.rows.iter().sorted_unstable_by_key(|(id, _)| *id);
         rows.try_for_each(|(id, place)| self.put_row(*id, memory.bytes_at(*place)))?;

@@ -115,7 +115,8 @@ impl Walk<'_> {
             }
             (_, Some(known)) if known.raw_end > 0 => {
                 let pieces = self.archive.index().raw_logs_of(draft.source.id, slot)?;
-                let bytes = raw_log::restore(pieces, self.archive.store(), self.archive.budget(), &self.archive.scratch_dir())?;
+                let bytes =
+                    raw_log::restore(pieces, self.archive.store(), self.archive.budget(), &self.archive.scratch_dir())?;
                 let end = known.raw_end.min(bytes.len());
                 (bytes, end)
             }

@@ -7,12 +7,12 @@ use datafusion::sql::sqlparser::ast::{
     UnaryOperator,
 };
 
+use crate::Result;
 use crate::sql::refusal::unsupported;
-use crate::{Result, shortened};
 
 /// The start of a piece of syntax, for a message.
 pub(crate) fn excerpt(syntax: &impl Display) -> String {
-    shortened(syntax.to_string().trim(), 80, "")
+    format!("{:.80}", syntax.to_string().trim())
 }
 
 /// Without the parentheses and plus signs that the server's parser drops.

@@ -77,5 +77,5 @@ fn sides(archived: &Option<String>, live: &Option<String>, server: &str) -> Stri
 /// Short, and safe for a terminal.
 fn shown(text: &str) -> String {
     let escaped = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
-    rowback::shortened(text, SHOWN_CHARACTERS, "…").chars().map(escaped).collect()
+    rowback::abridged(text, SHOWN_CHARACTERS).chars().map(escaped).collect()
 }
