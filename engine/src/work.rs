@@ -82,6 +82,10 @@ impl<T: Send + 'static> Jobs<T> {
         Self { limit: budget.jobs, running: VecDeque::new() }
     }
 
+    pub(crate) fn one_at_a_time() -> Self {
+        Self { limit: 1, running: VecDeque::new() }
+    }
+
     /// Starts `job`. If the queue was full, first waits for its oldest job and returns that result.
     pub(crate) fn push(&mut self, job: impl FnOnce() -> Result<T> + Send + 'static) -> Result<Option<T>> {
         if self.limit == 0 {

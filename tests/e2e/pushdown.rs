@@ -50,6 +50,7 @@ fn assert_little_is_read(archive: &Archive, server: &Server) -> Result<()> {
         ("SELECT COUNT(*) FROM d.hashes WHERE hash BETWEEN 'abc' AND 'abd'", 25),
         // Under a collation, equal texts lie far apart in the order of their bytes.
         ("SELECT SUM(id) FROM d.words WHERE word = 'ETE'", 60),
+        ("SELECT SUM(id) FROM d.words WHERE word = UPPER(CONCAT('et', 'e'))", 60),
         ("SELECT SUM(id) FROM d.words WHERE word IN ('zoss', 'abz')", 60),
         ("SELECT SUM(id) FROM d.words WHERE word LIKE 'aBy%'", 60),
         // A join looks up the keys of its smaller side.

@@ -54,6 +54,9 @@ with connect() as db:
     assert row(db, "SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?", *values) == values
     assert ask(db, "SELECT id FROM orders AS OF ? WHERE id > ? LIMIT ?", "latest", 2, 3).num_rows == 3
 
+    uneven = "SELECT REPEAT('x', IF(a.id = 1 AND b.id < 9, 3000000, 1)) FROM orders a, orders b ORDER BY a.id, b.id"
+    assert max(batch.nbytes for batch in ask(db, uneven).to_batches()) in range(3000000, 4 << 20)
+
     assert db.adbc_get_info()["vendor_name"] == "Rowback"
     assert db.adbc_get_table_types() == ["TABLE", "VIEW"]
     refused("error 1290", lambda: ask(db, "DELETE FROM orders"))

@@ -51,3 +51,47 @@ impl ParquetFile {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{BinaryViewArray, Float64Array, Int32Array, StringViewArray, UInt32Array, UInt64Array};
+    use rowback_formats::{Column, ColumnId, ColumnType};
+
+    use super::*;
+    use crate::files::{Files, KeyedRows};
+    use crate::key::Identity;
+    use crate::stop::Stop;
+    use crate::store::{ObjectKind, Staging, Store, Stowing};
+
+    #[test]
+    fn every_key_is_found_in_few_pages_whichever_column_gives_it() {
+        const ROWS: u32 = 20_000;
+        let (numbers, long) = (|| 0..ROWS, "é".repeat(29));
+        let cases: [(ArrayRef, bool); 6] = [
+            (Arc::new(Int32Array::from_iter_values(numbers().map(|n| n as i32 - 9_000))), true),
+            (Arc::new(UInt32Array::from_iter_values(numbers().map(|n| n * 200_000))), true),
+            (Arc::new(UInt64Array::from_iter_values(numbers().map(|n| u64::from(n) << 49))), true),
+            (Arc::new(StringViewArray::from_iter_values(numbers().map(|n| format!("{long}{n:05}{long}")))), true),
+            (Arc::new(BinaryViewArray::from_iter_values(numbers().map(u32::to_be_bytes))), true),
+            (Arc::new(Float64Array::from_iter_values(numbers().map(f64::from))), false),
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path().to_str().unwrap()).unwrap();
+        let (files, staging) =
+            (Files::new(store.clone(), 1 << 20), Staging::new(store, Stowing::BULK, Stop::default()));
+        let columns = [Column::new(ColumnId(1), "id", ColumnType::Json)];
+        for (values, stands_in) in cases {
+            let keys = Identity::Key(vec![ColumnId(1)]).keys(&columns, std::slice::from_ref(&values)).unwrap();
+            let written = KeyedRows::new(keys.clone(), &columns, [values]).write(ObjectKind::Tile, &columns, &staging);
+            staging.flush().unwrap();
+            let file = files.open(&written.unwrap().file).unwrap();
+            assert_eq!((file.keys(&file.select_all()).unwrap(), !file.has(FieldId::KEY)), (keys.clone(), stands_in));
+            for page in file.pages(file.key_field()) {
+                for key in [page.start, page.end - 1].map(|row| keys.value(row)) {
+                    let found = file.keys(&file.pages_with_keys(&[KeyRange::spanning(key, key)])).unwrap();
+                    assert!(found.len() < ROWS as usize / 2 && found.iter().any(|other| other == Some(key)));
+                }
+            }
+        }
+    }
+}

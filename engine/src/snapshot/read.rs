@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use itertools::Itertools;
 use mysql_async::Value;
 use rowback_formats::ddl::quote_table;
@@ -14,6 +15,7 @@ use crate::ingest::{TableWriter, finish_columns};
 use crate::key::Identity;
 use crate::server::{Session, Throttle};
 use crate::store::Staging;
+use crate::work::Jobs;
 use crate::{Progress, Result};
 
 const PAYMENT_BYTES: usize = 32 << 10;
@@ -57,7 +59,8 @@ fn read_range(
     let select = |column: &Column| if column.excluded { "NULL".into() } else { wire::select_expression(column) };
     let columns = def.columns.iter().map(select).join(", ");
     let sql = format!("SELECT {columns} FROM {} WHERE {condition}", quote_table(name));
-    let mut stager = Stager { def, writer, progress, piece: Pending::new(def), files: Ok(Vec::new()) };
+    let (piece, writing) = (Pending::new(def), Jobs::one_at_a_time());
+    let mut stager = Stager { def, writer, progress, piece, writing, files: Ok(Vec::new()) };
     let mut unpaid_bytes = 0;
     session.select(name, &sql, |row| {
         unpaid_bytes += stager.push(row);
@@ -67,8 +70,8 @@ fn read_range(
         // A range is cut to about one piece, and a little over is better than a sliver.
         if stager.piece.bytes * 2 >= piece_bytes * 3 { stager.flush() } else { Ok(()) }
     })?;
-    stager.flush()?;
-    throttle.pay(unpaid_bytes).map(|()| stager.files)
+    let files = stager.finish()?;
+    throttle.pay(unpaid_bytes).map(|()| files)
 }
 
 struct Stager<'a> {
@@ -76,6 +79,8 @@ struct Stager<'a> {
     writer: &'a TableWriter,
     progress: &'a dyn Progress,
     piece: Pending,
+    /// The piece before, so that the server need not wait while it is sorted and packed.
+    writing: Jobs<Option<SortedFile>>,
     files: Piece,
 }
 
@@ -112,14 +117,25 @@ impl Stager<'_> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let Pending { builders, rows, .. } = std::mem::replace(&mut self.piece, Pending::new(self.def));
-        if let Ok(files) = &mut self.files {
-            match finish_columns(builders, self.def) {
-                Ok(values) => files.extend(self.writer.write(values)?),
-                Err(why) => self.files = Err(why),
-            }
+        let Some(values) = self.take_piece() else { return Ok(()) };
+        let writer = self.writer.clone();
+        if let (Some(earlier), Ok(files)) = (self.writing.push(move || writer.write(values))?, &mut self.files) {
+            files.extend(earlier);
         }
-        self.progress.advance(rows);
         Ok(())
+    }
+
+    fn finish(mut self) -> Result<Piece> {
+        let last = self.take_piece().map(|values| self.writer.write(values)).transpose()?;
+        let rest = [self.writing.pop()?, last].into_iter().flatten().flatten();
+        Ok(self.files.map(|files| files.into_iter().chain(rest).collect()))
+    }
+
+    /// `None` once the range cannot be stored.
+    fn take_piece(&mut self) -> Option<Vec<ArrayRef>> {
+        let Pending { builders, rows, .. } = std::mem::replace(&mut self.piece, Pending::new(self.def));
+        self.progress.advance(rows);
+        self.files.as_ref().ok()?;
+        finish_columns(builders, self.def).map_err(|why| self.files = Err(why)).ok()
     }
 }

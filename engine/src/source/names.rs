@@ -72,6 +72,13 @@ impl Source {
         Ok(shapes.filter_map(|shape| Some((shape.name.clone(), shape.def.clone()?))).collect())
     }
 
+    /// Those of which it has the definition at `at`, and was told to keep no rows.
+    pub fn tables_left_out(&self, at: Stamp) -> Result<Vec<TableName>> {
+        let eras = self.index().all_eras(self.record().id)?;
+        let names = eras.iter().filter(|era| era.spans(at)).map(|era| (era.is_left_out(), &era.shape_at(at).name));
+        Ok(names.filter(|(is_left_out, name)| *is_left_out || self.excludes(name)).map(|it| it.1.clone()).collect())
+    }
+
     /// Every name and definition that a table has ever had.
     pub fn past_definitions(&self) -> Result<Vec<(TableName, Option<Arc<TableDef>>)>> {
         let eras = self.index().all_eras(self.record().id)?;

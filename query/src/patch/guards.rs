@@ -61,7 +61,8 @@ impl Patch {
         let name = &table.layout.name;
         let children =
             self.definitions.iter().filter(|(_, def)| def.foreign_keys.iter().any(|key| key.parent == *name));
-        let known = children.map(|(child, _)| format!("({}, {})", quoted(&child.database), quoted(&child.table)));
+        let held = children.filter(|(child, _)| !self.left_out.contains(child));
+        let known = held.map(|(child, _)| format!("({}, {})", quoted(&child.database), quoted(&child.table)));
         let message = format!(
             "deletes from {name} cascade to a table that the archive lacks; --no-foreign-key-checks undoes the rest"
         );

@@ -47,6 +47,8 @@ pub(crate) struct Patch {
     pub(crate) ddl_after: Vec<String>,
     /// Every table that a foreign key may tie to these.
     pub(crate) definitions: Vec<(TableName, Arc<TableDef>)>,
+    /// Those of them whose rows the archive does not have.
+    pub(crate) left_out: Vec<TableName>,
     /// Whether the server's tables must have just the columns of these definitions.
     pub(crate) needs_same_columns: bool,
     events: BinlogStatements,
@@ -104,6 +106,7 @@ impl Patch {
             ddl_before: Vec::new(),
             ddl_after: Vec::new(),
             definitions: Vec::new(),
+            left_out: Vec::new(),
             needs_same_columns: true,
             events: BinlogStatements { flavor, server_id, time_seconds },
             tables: Vec::new(),

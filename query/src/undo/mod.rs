@@ -143,6 +143,7 @@ impl<'a> Planner<'a> {
         let (flavor, server_id) = target.as_ref().map_or(own, |target| (target.flavor, target.server_id));
         let mut patch = Patch::new(options.writing.clone(), options.on_conflict, flavor, server_id)?;
         patch.definitions = source.definitions(source.latest())?;
+        patch.left_out = source.tables_left_out(source.latest())?;
         if let Some(target) =
             target.as_mut().filter(|_| patch.definitions.iter().any(|(_, def)| !def.foreign_keys.is_empty()))
         {

@@ -1,6 +1,7 @@
 //! Arrow Flight SQL: the sockets, on which gRPC starts only once TLS is settled.
 
 mod login;
+mod messages;
 mod metadata;
 mod request;
 mod service;

@@ -23,6 +23,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use tonic::{Request, Response, Status, Streaming};
 
 use super::login::{Caller, Logins};
+use super::messages::cut;
 use super::metadata::{self, failed};
 use super::request::Statement;
 use crate::natural::Converter;
@@ -251,7 +252,8 @@ impl Service {
             let rows = caller.login.session(shared).await?.execute(&statement.sql, statement.parameters()?).await?;
             let schema = Arc::new(wire_schema(rows.columns()));
             let wanted = Arc::clone(&schema);
-            let batches = rows.into_arrow().map(move |batch| {
+            let parts = rows.into_arrow().map_ok(|batch| stream::iter(cut(&batch)).map(Ok)).try_flatten();
+            let batches = parts.map(move |batch: Result<RecordBatch>| {
                 let columns = batch?.into_parts().1.into_iter().zip(wanted.fields());
                 let columns = columns.map(|(array, field)| cast(&array, field.data_type())).try_collect()?;
                 Ok(RecordBatch::try_new(Arc::clone(&wanted), columns)?)

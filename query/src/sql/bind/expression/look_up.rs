@@ -3,7 +3,8 @@
 use datafusion::logical_expr::Expr;
 use rowback_formats::{Collator, ColumnType};
 
-use super::Block;
+use super::{Block, Clause};
+use crate::sql::bind::scope::{Outside, Scope};
 use crate::sql::expr::{Coercibility, string};
 use crate::sql::scan::StartsLike;
 use crate::sql::syntax::ast::{self, BinaryOperator};
@@ -28,10 +29,13 @@ impl Block<'_> {
     fn hint(&mut self, column: &ast::Expr, constants: &[ast::Expr], wildcards: &[char]) -> Option<Expr> {
         let column = is_name(column).then(|| self.value(column).ok()).flatten()?;
         let ColumnType::Text { collation, .. } = &column.data_type else { return None };
-        // A literal takes the column's collation.
+        let no_table = Scope { columns: &[], outside: Outside { view: self.scope.outside.view, ..Outside::default() } };
+        // A literal takes the column's collation, and a variable may have it already.
         let start = |constant: &ast::Expr| {
-            let constant = matches!(constant, ast::Expr::Value(_)).then(|| self.value(constant).ok()).flatten()?;
-            let text = string::constant_text(&constant).filter(|_| constant.coercibility == Coercibility::Literal)?;
+            let constant = Block::new(self.binder, &no_table, Clause::Constant).value(constant).ok()?;
+            let is_alike = constant.coercibility == Coercibility::Literal
+                || constant.coercibility == Coercibility::Column && constant.data_type.collation() == Some(collation);
+            let text = string::constant_text(&constant).filter(|_| is_alike)?;
             text.split(wildcards).next().filter(|start| !start.is_empty()).map(str::to_owned)
         };
         let starts = constants.iter().map(start).collect::<Option<_>>()?;

@@ -1,0 +1,44 @@
+//! Cutting a result into messages that a gRPC client takes, which by default is 4 MiB.
+
+use datafusion::arrow::array::{Array, AsArray, RecordBatch};
+
+const MESSAGE_BYTES: usize = 1 << 20;
+
+/// Arrow's own encoder takes all rows for equally long, and would put several large ones together.
+pub(super) fn cut(batch: &RecordBatch) -> Vec<RecordBatch> {
+    let mut row_bytes = vec![0; batch.num_rows()];
+    for column in batch.columns() {
+        let width = column.data_type().primitive_width().unwrap_or(size_of::<i32>());
+        let views =
+            column.as_string_view_opt().map(|it| it.views()).or(column.as_binary_view_opt().map(|it| it.views()));
+        // A view starts with its value's length.
+        let length = |row: usize| views.map_or(0, |views| views[row] as u32 as usize);
+        row_bytes.iter_mut().enumerate().for_each(|(row, bytes)| *bytes += width + length(row));
+    }
+    let (mut parts, mut start, mut filled) = (Vec::new(), 0, 0);
+    for (row, bytes) in row_bytes.into_iter().enumerate() {
+        if row > start && filled + bytes > MESSAGE_BYTES {
+            parts.push(batch.slice(start, row - start));
+            (start, filled) = (row, 0);
+        }
+        filled += bytes;
+    }
+    parts.push(batch.slice(start, batch.num_rows() - start));
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use datafusion::arrow::array::BinaryViewArray;
+
+    use super::*;
+
+    #[test]
+    fn large_rows_among_small_ones_go_alone() {
+        let values = [1, 1, 3 << 20, 3 << 20, 1, 600_000, 600_000].map(|length| vec![7; length]);
+        let batch = RecordBatch::try_from_iter([("body", Arc::new(BinaryViewArray::from_iter_values(values)) as _)]);
+        assert_eq!(Vec::from_iter(cut(&batch.unwrap()).iter().map(RecordBatch::num_rows)), [2, 1, 1, 2, 1]);
+    }
+}
