@@ -1,5 +1,6 @@
 //! The same work on ten times the data, which must take no more than ten times as long, and about as much memory.
 
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -46,13 +47,18 @@ fn costs(bench: &Bench) -> Result<Vec<Cost>> {
         ("ingest of the binlog", ingest(&files.binlogs)),
         ("compact", vec!["compact".into(), "--grace=0s".into()]),
     ];
-    let cost = |(name, words): (&'static str, Vec<String>)| {
-        let (folder, mut command, mut used) = (TempDir::new()?, archive.command(&words[0])?, Default::default());
-        command.args(&words[1..]).arg("--memory=512M").current_dir(folder.path());
-        let time = time(|| usage(&command).map(|usage| used = usage))?;
-        let (peak_bytes, cpu_time) = used;
-        Ok(Cost { name, time, cpu_time, peak_bytes })
+    let ours = |(name, words): (&'static str, Vec<String>)| {
+        cost(name, archive.command(&words[0])?.args(&words[1..]).arg("--memory=512M"))
     };
-    let costs = storing.into_iter().chain(commands(bench)).map(cost).collect::<Result<_>>()?;
+    let mut costs = storing.into_iter().chain(commands(bench)).map(ours).collect::<Result<Vec<_>>>()?;
+    // The machine's own growth, in reading and writing so many bytes.
+    costs.push(cost("cp of the dump", Command::new("cp").arg("--reflink=never").arg(&files.dump).arg("copy"))?);
     bench.check(&archive, &files.end).map(|()| costs)
+}
+
+fn cost(name: &'static str, command: &mut Command) -> Result<Cost> {
+    let (folder, mut used) = (TempDir::new()?, Default::default());
+    let time = time(|| usage(command.current_dir(folder.path())).map(|usage| used = usage))?;
+    let (peak_bytes, cpu_time) = used;
+    Ok(Cost { name, time, cpu_time, peak_bytes })
 }
