@@ -64,7 +64,9 @@ impl StatementSplitter {
     fn is_whole_use(&self) -> bool {
         let code = self.content.map_or("", |content| &self.text[self.start + content..self.scanned]);
         code.split_at_checked(3).is_some_and(|(word, rest)| {
-            word.eq_ignore_ascii_case("USE") && rest.starts_with([' ', '\t', '`']) && !rest.trim_start().is_empty()
+            // It is asked after each line, so only the last can be news.
+            let has_name = || rest.rsplit('\n').take(2).any(|line| !line.trim().is_empty());
+            word.eq_ignore_ascii_case("USE") && rest.starts_with([' ', '\t', '`']) && has_name()
         })
     }
 
