@@ -1,12 +1,12 @@
 //! Where the changes of a past statement are to be found: in which tables it reached, and under which names now.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use itertools::Itertools;
 use rowback_formats::{ForeignKey, TableName};
 
 use super::{Source, Table};
-use crate::catalog::{Era, Shape, is_retired_name_of};
+use crate::catalog::{Base, Era, Shape, is_retired_name_of};
 use crate::{Error, Result, Stamp};
 
 /// A foreign key by which changes to one table can change another.
@@ -18,20 +18,33 @@ pub struct Cascade {
     pub columns: Vec<String>,
     /// Whether it can change the child's own key.
     pub moves_rows: bool,
+    /// When the child had it, under this name.
+    pub stamps: Range<Stamp>,
 }
 
 impl Source {
     /// Those that were there at some time in an interval.
     pub fn cascades(&self, interval: RangeInclusive<Stamp>) -> Result<Vec<Cascade>> {
-        let mut cascades = Vec::new();
+        let mut cascades = Vec::<Cascade>::new();
         for era in self.index().eras(self.record().id)? {
             let known = cascades.len();
-            for (shape, def) in shapes_within(&era, &interval).filter_map(|it| Some((it, it.def.as_ref()?))) {
+            for (shape, end) in shapes_within(&era, &interval) {
+                let Some(def) = &shape.def else { continue };
+                // A table that was found with a key may have had it for any time before.
+                let is_found = matches!(era.base, Base::Snapshot | Base::Touched | Base::Missing)
+                    && shape.from == era.shapes[0].from;
+                let stamps = if is_found { Stamp::ZERO } else { shape.from }..end;
                 for key in def.foreign_keys.iter().filter(|key| key.acts()) {
                     let columns = key.columns.iter().filter_map(|id| Some(def.column(*id)?.name.clone())).collect();
                     let moves_rows = key.columns.iter().any(|id| era.identity.columns().contains(id));
-                    let cascade = Cascade { child: shape.name.clone(), key: key.clone(), columns, moves_rows };
-                    cascades.extend((!cascades[known..].contains(&cascade)).then_some(cascade));
+                    let is_same = |it: &&mut Cascade| (&it.child, &it.key, &it.columns) == (&shape.name, key, &columns);
+                    match cascades[known..].iter_mut().find(is_same) {
+                        Some(same) => same.stamps.end = end,
+                        None => {
+                            let (child, key, stamps) = (shape.name.clone(), key.clone(), stamps.clone());
+                            cascades.push(Cascade { child, key, columns, moves_rows, stamps });
+                        }
+                    }
                 }
             }
         }
@@ -58,7 +71,7 @@ impl Source {
         until: Stamp,
     ) -> Result<Vec<Table>> {
         let named = self.index().eras_named(self.record().id, name)?;
-        let bore_it = |era: &&Era| shapes_within(era, interval).any(|shape| shape.name == *name);
+        let bore_it = |era: &&Era| shapes_within(era, interval).any(|(shape, _)| shape.name == *name);
         let is_near = |era: &&Era| self.logs().reach(era.from) > since;
         let ends = named.iter().filter(bore_it).filter(is_near).map(|era| self.fate(era, since, until));
         let mut ends: Vec<_> = ends.try_collect()?;
@@ -95,7 +108,7 @@ impl Source {
     }
 }
 
-fn shapes_within<'a>(era: &'a Era, interval: &RangeInclusive<Stamp>) -> impl Iterator<Item = &'a Shape> {
-    let within = era.shapes_with_ends().filter(|(it, end)| it.from <= *interval.end() && interval.start() < end);
-    within.map(|(shape, _)| shape)
+/// Each with its end.
+fn shapes_within<'a>(era: &'a Era, interval: &RangeInclusive<Stamp>) -> impl Iterator<Item = (&'a Shape, Stamp)> {
+    era.shapes_with_ends().filter(|(it, end)| it.from <= *interval.end() && interval.start() < end)
 }

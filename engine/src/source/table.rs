@@ -65,6 +65,15 @@ impl Table {
         self.identity().is_unique().then(|| self.identity().columns())
     }
 
+    /// Whether its rows were told apart by other columns at some time in its interval.
+    pub fn had_another_key(&self) -> bool {
+        let is_keyed_alike = |own: &TableEra| {
+            let key = self.key().unwrap_or_default().iter().map(|id| Some(own.columns.get(id)?.id));
+            key.collect::<Option<_>>().map(Identity::Key).as_ref() == Some(&own.era.identity)
+        };
+        self.key().is_some() && !self.eras.iter().all(is_keyed_alike)
+    }
+
     /// The same as columns. Empty if it has no key.
     pub(crate) fn key_columns(&self) -> Vec<&Column> {
         self.key().unwrap_or_default().iter().filter_map(|id| self.def.column(*id)).collect()

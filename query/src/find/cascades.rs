@@ -37,9 +37,10 @@ impl Cascades {
 
     /// The keys along which a statement's effect may have spread.
     pub(crate) fn reach(&self, logged: &Logged<'_>) -> Result<Vec<&Cascade>> {
-        let direct = logged.table().filter(|_| logged.may_cascade()).and_then(|table| self.0.get(table));
+        let keys_to =
+            |parent| self.0.get(parent).into_iter().flatten().filter(|it| it.stamps.contains(&logged.stamp()));
         let mut reached = Vec::new();
-        for cascade in direct.into_iter().flatten() {
+        for cascade in logged.table().filter(|_| logged.may_cascade()).into_iter().flat_map(keys_to) {
             let acts = match logged.kind() {
                 StatementKind::Delete => cascade.key.on_delete.acts(),
                 _ => cascade.key.on_update.acts() && logged.changes(|def| cascade.key.referenced(def))?,
@@ -48,8 +49,7 @@ impl Cascades {
         }
         let mut next = 0;
         while let Some(from) = reached.get(next) {
-            let further =
-                self.0.get(&from.child).into_iter().flatten().filter(|it| !reached.contains(it)).collect_vec();
+            let further = keys_to(&from.child).filter(|it| !reached.contains(it)).collect_vec();
             reached.extend(further);
             next += 1;
         }

@@ -55,20 +55,28 @@ impl TablePatch {
 }
 
 impl Patch {
-    /// A deleted row has taken its children with it, and those in a table that the archive lacks cannot come back.
+    /// A statement has deleted children, or set them to NULL. Those in a table that the archive lacks cannot come back.
     pub(super) fn guard_cascades(&self, table: &TablePatch) -> Option<String> {
-        table.shapes.iter().find(|(shape, _)| shape.action == Action::Insert)?;
         let name = &table.layout.name;
-        let children =
-            self.definitions.iter().filter(|(_, def)| def.foreign_keys.iter().any(|key| key.parent == *name));
-        let held = children.filter(|(child, _)| !self.left_out.contains(child));
-        let known = held.map(|(child, _)| format!("({}, {})", quoted(&child.database), quoted(&child.table)));
+        let keys =
+            self.definitions.iter().flat_map(|(child, def)| def.foreign_keys.iter().map(move |key| (child, key)));
+        let (lacking, held): (Vec<_>, Vec<_>) =
+            keys.filter(|(_, key)| key.parent == *name).partition(|(child, _)| self.left_out.contains(child));
+        let referenced = lacking.iter().flat_map(|(_, key)| key.referenced(&table.layout.def)).collect_vec();
+        let is_referenced = |at: &usize| !table.layout.is_in_key(*at) && referenced.contains(&table.column(*at).id);
+        let rules = table.shapes.iter().filter_map(|(shape, _)| match shape.action {
+            Action::Insert => Some("delete_rule IN ('CASCADE', 'SET NULL')"),
+            Action::Update if shape.columns.iter().any(is_referenced) => Some("update_rule = 'SET NULL'"),
+            _ => None,
+        });
+        let rules = Some(rules.unique().join(" OR ")).filter(|rules| !rules.is_empty())?;
+        let known = held.iter().map(|(child, _)| format!("({}, {})", quoted(&child.database), quoted(&child.table)));
         let message = format!(
-            "deletes from {name} cascade to a table that the archive lacks; --no-foreign-key-checks undoes the rest"
+            "changes to {name} cascade to a table that the archive lacks; --no-foreign-key-checks undoes the rest"
         );
         Some(format!(
             "{} FROM information_schema.referential_constraints WHERE unique_constraint_schema = {} \
-             AND referenced_table_name = {} AND delete_rule IN ('CASCADE', 'SET NULL') \
+             AND referenced_table_name = {} AND ({rules}) \
              AND (constraint_schema, table_name) NOT IN ({})",
             fail_if("COUNT(*) > 0", &message),
             quoted(&name.database),

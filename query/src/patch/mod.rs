@@ -47,7 +47,7 @@ pub(crate) struct Patch {
     pub(crate) ddl_after: Vec<String>,
     /// Every table that a foreign key may tie to these.
     pub(crate) definitions: Vec<(TableName, Arc<TableDef>)>,
-    /// Those of them whose rows the archive does not have.
+    /// Those of them whose rows are to go back too, but are not in the archive.
     pub(crate) left_out: Vec<TableName>,
     /// Whether the server's tables must have just the columns of these definitions.
     pub(crate) needs_same_columns: bool,

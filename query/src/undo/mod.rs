@@ -144,6 +144,7 @@ impl<'a> Planner<'a> {
         let mut patch = Patch::new(options.writing.clone(), options.on_conflict, flavor, server_id)?;
         patch.definitions = source.definitions(source.latest())?;
         patch.left_out = source.tables_left_out(source.latest())?;
+        patch.left_out.retain(|name| !scope.spares(name));
         if let Some(target) =
             target.as_mut().filter(|_| patch.definitions.iter().any(|(_, def)| !def.foreign_keys.is_empty()))
         {

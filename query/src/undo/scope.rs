@@ -161,8 +161,13 @@ impl Scope {
         Ok(tables.into_values().collect())
     }
 
+    /// Whether the user has said that the table is to stay as it is.
+    pub(super) fn spares(&self, name: &TableName) -> bool {
+        self.selection.leaves_out(name)
+    }
+
     fn is_wanted(&self, name: &TableName) -> bool {
-        !self.selection.leaves_out(name) && self.rows.as_ref().is_none_or(|rows| rows.contains_key(name))
+        !self.spares(name) && self.rows.as_ref().is_none_or(|rows| rows.contains_key(name))
     }
 
     /// `number` picks one statement of a transaction.

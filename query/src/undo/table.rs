@@ -42,6 +42,8 @@ impl Planner<'_> {
         let layout = &self.undo.patch.begin((table.name(), def), key, written, triggers);
         let reading = Reading { touched, layout, read, columns, constraints: self.lookups(touched)? };
         let unread = unread_columns(table, &reading.columns);
+        // Under today's key, a statement may have moved rows that it did not move under its own.
+        let moves_rows = touched.moves_rows || table.had_another_key();
         if layout.key.is_none() {
             self.plan_keyless(&reading)?;
             let replaces_rows = |it: &TableChanges| it.table == layout.name && it.deletes > 0 && it.inserts > 0;
@@ -49,11 +51,11 @@ impl Planner<'_> {
                 true => Err(would_lose(table, &unread, "it has no key")),
                 false => Ok(()),
             };
-        } else if touched.moves_rows && !unread.is_empty() {
-            return Err(would_lose(table, &unread, "their keys were changed"));
+        } else if moves_rows && !unread.is_empty() {
+            return Err(would_lose(table, &unread, "their keys or the table's were changed"));
         }
         let mut is_tangled = false;
-        if touched.moves_rows {
+        if moves_rows {
             reading.visit(|_, _, changes| is_tangled |= may_move(changes) && changes.iter().any(|it| !it.is_undone))?;
         }
         self.plan_keys(&reading, |resolver, _, changes, scratch, writer| match is_tangled && may_move(changes) {

@@ -56,10 +56,11 @@ fn what_the_archive_keeps_out_is_neither_wiped_nor_silently_left_lost() -> Resul
     on_both_kinds(|_, server| {
         server.run(
             "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY, v INT, pin INT);
-            CREATE TABLE keyless (v INT, pin INT); CREATE TABLE p (id INT PRIMARY KEY);
-            CREATE TABLE child (p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+            CREATE TABLE keyless (v INT, pin INT); CREATE TABLE p (id INT PRIMARY KEY, code INT UNIQUE);
+            CREATE TABLE child (p INT, code INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE,
+                FOREIGN KEY (code) REFERENCES p (code) ON UPDATE SET NULL);
             INSERT INTO t VALUES (1, 1, 7); INSERT INTO keyless VALUES (1, 7);
-            INSERT INTO p VALUES (1); INSERT INTO child VALUES (1)",
+            INSERT INTO p VALUES (1, 5); INSERT INTO child VALUES (1, 5)",
         )?;
         let site = Site { server, archive: Archive::new()? };
         site.archive.follow_once(&server.url(), &["--exclude-column=d.*.pin", "--exclude-table=d.child"])?.success()?;
@@ -67,16 +68,42 @@ fn what_the_archive_keeps_out_is_neither_wiped_nor_silently_left_lost() -> Resul
         for accident in ["UPDATE d.t SET id = 2", "UPDATE d.keyless SET v = 2"] {
             site.write(&["undo", &site.play(accident)?])?.ends(1, &["lose the values of pin"])?;
         }
-        assert_eq!(site.text("SELECT * FROM d.t, d.keyless")?, "2 1 7 2 7");
+        let accident = site.play("UPDATE d.t SET v = 3")?;
+        site.play("ALTER TABLE d.t DROP PRIMARY KEY, ADD PRIMARY KEY (v)")?;
+        site.write(&["undo", &accident])?.ends(1, &["lose the values of pin"])?;
+        assert_eq!(site.text("SELECT * FROM d.t, d.keyless")?, "2 3 7 2 7");
+
+        let accident = site.play("UPDATE d.p SET code = 6")?;
+        site.write(&["undo", &accident])?.ends(1, &["cascade to a table that the archive lacks"])?;
+        site.write(&["undo", &accident, "--exclude-table=d.child"])?.success()?;
 
         let accident = site.play("DELETE FROM d.p")?;
         site.write(&["undo", &accident])?.ends(1, &["cascade to a table that the archive lacks"])?;
         assert!(server.run(site.run(&["undo", &accident])?.success()?.stdout).is_err());
         assert_eq!(site.text("SELECT * FROM d.p")?, "");
         site.write(&["undo", &accident, "--no-foreign-key-checks"])?.success()?;
-        assert_eq!(site.text("SELECT * FROM d.p")?, "1");
+        assert_eq!(site.text("SELECT * FROM d.p")?, "1 5");
         Ok(())
     })
+}
+
+#[test]
+fn a_cascade_is_found_and_undone_under_the_name_that_its_child_had_then() -> Result<()> {
+    let server = Server::start()?;
+    let site = Site::of(
+        &server,
+        "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY);
+        CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+        INSERT INTO p VALUES (1), (2); INSERT INTO c VALUES (1, 1), (2, 2)",
+    )?;
+    let earlier = site.play("DELETE FROM d.p WHERE id = 1")?;
+    let later = site.play("RENAME TABLE d.c TO d.c2; INSERT INTO d.p VALUES (9); DELETE FROM d.p WHERE id = 2")?;
+    assert_eq!(site.log("table_name", &["--kind=delete"])?, ["d.p", "d.c", "d.p", "d.c2"]);
+    for accident in [later, earlier] {
+        site.write(&["undo", &accident])?.success()?;
+    }
+    assert_eq!(site.text("SELECT * FROM d.c2 ORDER BY id")?, "1 1, 2 2");
+    Ok(())
 }
 
 #[test]
