@@ -124,6 +124,10 @@ impl MemoryPool for Memory {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
+        // Some operators take memory without asking, and can put the pool past its limit for a moment.
+        if bytes == 0 {
+            return Ok(());
+        }
         let (all, share) = (&self.commons.all, self.share_of(reservation.consumer()));
         let granted = all.try_grow(reservation, bytes).and_then(|()| {
             let granted = share.map_or(Ok(()), |share| share.try_grow(reservation, bytes));
