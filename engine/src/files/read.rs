@@ -26,7 +26,7 @@ use crate::{Error, Result};
 /// The pages of a file up to this size are read once, and kept with its footer.
 const SMALL_FILE_BYTES: u64 = 64 << 10;
 const FILES_AT_ONCE: usize = 12;
-/// Each column holds a decompressor and its pages. A few at a time use the same memory again, which is twice as fast.
+/// Each column holds a decompressor and its pages. A few at a time use the same memory again, and so fault less of it in.
 const COLUMNS_AT_ONCE: usize = 14;
 
 /// Opens files, and remembers their footers. Objects never change, so nothing here goes stale.

@@ -37,11 +37,11 @@ impl Planner<'_> {
         let (key, written) = (table.key().map(|key| positions(def, key)), writable(table));
         let read = written.iter().chain(key.iter().flatten()).copied().sorted().dedup().collect_vec();
         let columns = read.iter().map(|position| def.columns[*position].clone()).collect_vec();
-        self.undo.report.notes.extend(shortfalls(table, &columns));
+        let unread = unread_columns(table, &columns);
+        self.undo.report.notes.extend(shortfalls(table, &columns, &unread));
         let triggers = self.live_triggers(table.name())?;
         let layout = &self.undo.patch.begin((table.name(), def), key, written, triggers);
         let reading = Reading { touched, layout, read, columns, constraints: self.lookups(touched)? };
-        let unread = unread_columns(table, &reading.columns);
         // Under today's key, a statement may have moved rows that it did not move under its own.
         let moves_rows = touched.moves_rows || table.had_another_key();
         if layout.key.is_none() {
@@ -208,8 +208,8 @@ fn would_lose(table: &Table, unread: &str, reason: &str) -> Error {
 }
 
 /// What cannot be put back as it was.
-fn shortfalls(table: &Table, read: &[Column]) -> Vec<String> {
-    let (name, lost, unread) = (table.name(), table.lost_columns().join(", "), unread_columns(table, read));
+fn shortfalls(table: &Table, read: &[Column], unread: &str) -> Vec<String> {
+    let (name, lost) = (table.name(), table.lost_columns().join(", "));
     let notes = [
         (!lost.is_empty()).then(|| format!("{name} no longer has {lost}, so nothing is put back there")),
         (!unread.is_empty())
