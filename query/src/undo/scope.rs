@@ -72,10 +72,6 @@ impl Scope {
         let (source, ranges) = patiently(|| {
             let source = rowback.source()?;
             let ranges: Vec<_> = options.statements.iter().map(|point| range_of(&source, point)).try_collect()?;
-            let place = |(range, number): &(LogRange, Option<u32>)| {
-                (range.after, range.until, range.gtids.as_ref().map(ToString::to_string), *number)
-            };
-            let ranges = ranges.into_iter().unique_by(place).collect_vec();
             Ok((source, ranges))
         })?;
         let selection = Selection::new(&filter.tables, &filter.exclude_tables, &[], &filter.conditions)?;
@@ -99,12 +95,6 @@ impl Scope {
             search.look_closer(rowback, false)?;
             scope.take(search, number)?;
         }
-        scope.stretches.sort();
-        scope.stretches = scope
-            .stretches
-            .into_iter()
-            .coalesce(|a, b| if b.0 <= a.1 { Ok((a.0, a.1.max(b.1))) } else { Err((a, b)) })
-            .collect();
         if scope.statements == 0 {
             let notes = scope.notes.iter().map(|note| format!("\n  note:  {note}")).join("");
             return Err(Error::Failed(format!("no statement matches, so there is nothing to undo{notes}")));
@@ -170,19 +160,22 @@ impl Scope {
         !self.spares(name) && self.rows.as_ref().is_none_or(|rows| rows.contains_key(name))
     }
 
-    /// `number` picks one statement of a transaction.
+    /// `number` picks one statement of a transaction. Those that are taken already are passed over.
     fn take(&mut self, mut search: Search, number: Option<u32>) -> Result<()> {
         let (mut statement, is_unbroken) = (Statement::default(), search.is_unbroken());
+        let taken = std::mem::take(&mut self.stretches);
         let notes = search.visit(|found| {
             let place = (found.logged.stamp(), found.logged.number());
             if statement.place != place {
                 statement.follows_picked = self.close(&mut statement) && is_unbroken;
                 statement.place = place;
             }
-            statement.is_picked |= found.is_picked() && number.is_none_or(|number| number == place.1);
+            statement.is_picked |=
+                found.is_picked() && number.is_none_or(|number| number == place.1) && !is_among(place, &taken);
             statement.add(found, &search)
         })?;
         self.close(&mut statement);
+        self.stretches = self.stretches.drain(..).merge(taken).collect();
         self.notes.extend(notes);
         for (name, matches) in search.matches.take().into_iter().flatten() {
             self.rows.iter_mut().for_each(|rows| rows.entry(name.clone()).or_default().extend(&matches.changes));
@@ -243,11 +236,13 @@ impl Touched<'_> {
     }
 
     pub(super) fn is_undone(&self, (stamp, ordinal): Moment) -> bool {
-        let place = (stamp, ordinal.statement());
-        let stretch = self.stretches.get(self.stretches.partition_point(|(_, last)| *last < place));
-        stretch.is_some_and(|(first, _)| *first <= place)
+        is_among((stamp, ordinal.statement()), self.stretches)
             && self.rows.as_ref().is_none_or(|rows| rows.iter().any(|rows| rows.contains(&(stamp, ordinal))))
     }
+}
+
+fn is_among(place: Place, stretches: &[(Place, Place)]) -> bool {
+    stretches.get(stretches.partition_point(|(_, last)| *last < place)).is_some_and(|(first, _)| *first <= place)
 }
 
 /// And for a statement's ID, its number.
