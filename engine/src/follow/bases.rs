@@ -94,8 +94,9 @@ impl Bases {
     pub(super) fn order(&mut self, standing: Standing, stream: &Stream, options: &FollowOptions) -> Option<Order> {
         let (auto, once) = (options.policy.auto_snapshot, options.policy.once);
         let may_try = |tries: &Backoff| if once { tries.tries < MAX_TRIES_ONCE } else { tries.is_due() };
-        self.tries.retain(|name, tries| !tries.is_stale() || standing.needs.iter().any(|need| need.name == *name));
-        self.mended.retain(|name| standing.needs.iter().any(|need| need.name == *name));
+        let needy: HashSet<_> = standing.needs.iter().map(|need| &need.name).collect();
+        self.tries.retain(|name, tries| !tries.is_stale() || needy.contains(name));
+        self.mended.retain(|name| needy.contains(name));
         if self.listings.is_stale() {
             self.listings.reset();
         }

@@ -10,6 +10,7 @@ use rowback_formats::temporal::MICROS_PER_SECOND;
 use super::{ChosenSource, Delivery};
 use crate::catalog::{
     Base, Entry, Era, EraFiles, EraId, Head, LogFile, Logs, ObjectRecord, Record, SourceRecord, SyncpointRecord,
+    TableId,
 };
 use crate::exclusions::Exclusions;
 use crate::stamp::Slot;
@@ -24,6 +25,8 @@ pub(super) struct Draft {
     pub objects: Vec<ObjectRecord>,
     /// Discarded eras stay here, so that an id is always safe to look up.
     eras: BTreeMap<EraId, Era>,
+    /// The eras of each table.
+    tables: HashMap<TableId, Vec<EraId>>,
     discarded: Vec<EraId>,
     new_files: HashMap<EraId, EraFiles>,
     /// The stamps at which each era was found equal to a snapshot.
@@ -66,6 +69,7 @@ impl Draft {
         let mut draft = Self {
             archive: archive.clone(),
             logs: published.logs.clone(),
+            tables: eras.iter().map(|era| (era.table, era.id)).into_group_map(),
             eras: eras.into_iter().map(|era| (era.id, era)).collect(),
             objects: index.objects(source.id)?,
             discarded: Vec::new(),
@@ -126,7 +130,9 @@ impl Draft {
 
     pub(super) fn add_era(&mut self, make: impl FnOnce(EraId) -> Era) -> EraId {
         let id = self.source.take_era_id();
-        self.eras.insert(id, make(id));
+        let era = make(id);
+        self.tables.entry(era.table).or_default().push(id);
+        self.eras.insert(id, era);
         self.touched.insert(id);
         id
     }
@@ -146,13 +152,14 @@ impl Draft {
     /// Makes the table of `later` one with that of `earlier`.
     pub(super) fn link(&mut self, earlier: EraId, later: EraId) {
         let (table, merged) = (self[earlier].table, self[later].table);
-        if self.stored(later).is_none() {
-            self[later].table = table;
+        if table == merged {
             return;
         }
-        for era in self.eras.values().filter(|era| era.table == merged).map(|era| era.id).collect_vec() {
-            self[era].table = table;
-        }
+        let takes_all = self.stored(later).is_some();
+        let moved =
+            self.tables.entry(merged).or_default().extract_if(.., |era| takes_all || *era == later).collect_vec();
+        moved.iter().for_each(|era| self[*era].table = table);
+        self.tables.entry(table).or_default().extend(moved);
     }
 
     pub(super) fn new_files(&mut self, era: EraId) -> &mut EraFiles {
