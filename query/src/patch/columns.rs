@@ -1,25 +1,22 @@
 //! The columns on which a table's constraints depend.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use rowback_formats::ddl::{mentions, quote_identifier};
 use rowback_formats::{ForeignKey, Index, IndexKind, IndexPart, TableDef, TableName};
 
-use super::positions;
+use super::{Relatives, positions};
 
-/// The positions of each constraint that has several columns, all of them `written`. `others` may refer to the table.
+/// The positions of each constraint that has several columns, all of them `written`.
 pub(super) fn groups(
     (name, def): (&TableName, &TableDef),
     written: &[usize],
-    others: &[(TableName, Arc<TableDef>)],
+    relatives: &Relatives,
 ) -> Vec<Vec<usize>> {
     let unique = def.indexes.iter().filter(|index| index.kind == IndexKind::Unique);
-    let referring = others.iter().flat_map(|(_, def)| &def.foreign_keys).filter(|key| key.parent == *name);
     let mut groups = unique.map(|index| sources_of_index(def, index)).collect_vec();
     groups.extend(checks(def).map(|(_, expression)| sources(def, expression)));
     groups.extend(def.foreign_keys.iter().map(|key| positions(def, &key.columns)));
-    groups.extend(referring.map(|key| referenced(def, key)));
+    groups.extend(relatives.keys_to(name).map(|(_, key)| referenced(def, key)));
     groups.retain(|group| group.len() > 1 && group.iter().all(|position| written.contains(position)));
     groups
 }

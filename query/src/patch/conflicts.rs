@@ -46,10 +46,9 @@ impl Conflict {
         let short = |text: &String| if text.is_empty() { "nothing".into() } else { abridged(text, QUOTED_CHARS) };
         let ([before, after, now], later) =
             (self.values.each_ref().map(short), self.later.iter().map(|id| format!(", by {id}")));
-        let values = self
-            .column
-            .iter()
-            .map(|name| format!(": {} was {before}, became {after}, and is {now}", quote_identifier(name)));
+        let between = if self.values[1].is_empty() { String::new() } else { format!(" became {after},") };
+        let values =
+            self.column.iter().map(|name| format!(": {} was {before},{between} and is {now}", quote_identifier(name)));
         format!("{} where {}{} ({}{})", self.table, short(&self.key), values.format(""), self.cause, later.format(""))
     }
 }

@@ -28,8 +28,8 @@ impl Patch {
                 table.layout.def.indexes.iter().filter(|it| matches!(it.kind, IndexKind::Primary | IndexKind::Unique));
             statements.extend(unique.filter_map(|index| self.check_unique(table, index, overwrites)).flatten());
         }
-        let is_patched = |name: &TableName| self.tables.iter().any(|table| table.layout.name == *name);
-        let others = self.definitions.iter().filter(|(name, _)| !is_patched(name)).map(|(name, def)| (name, def));
+        let is_patched = |name: &TableName| self.table(name).is_some();
+        let others = self.relatives.all().filter(|(name, _)| !is_patched(name));
         let all = others.chain(self.tables.iter().map(|table| (&table.layout.name, &table.layout.def)));
         for (name, def) in all.filter(|_| self.options.checks_foreign_keys) {
             let keys = def.foreign_keys.iter().filter(|key| is_patched(name) || is_patched(&key.parent));
@@ -207,18 +207,17 @@ impl Patch {
     }
 
     fn ends<'a>(&'a self, name: &'a TableName, def: &TableDef, key: &'a ForeignKey) -> Option<(End<'a>, End<'a>)> {
-        let patch = |name: &TableName| self.tables.iter().find(|table| table.layout.name == *name);
         let positions = key.columns.iter().map(|id| def.position(*id)).collect::<Option<Vec<_>>>()?;
         let names = |def: &TableDef, positions: &[usize]| {
             positions.iter().map(|it| quote_identifier(&def.columns[*it].name)).collect_vec()
         };
-        let parent = patch(&key.parent).map(|table| (table, referenced(&table.layout.def, key)));
-        let known = self.definitions.iter().find(|(name, _)| *name == key.parent);
+        let parent = self.table(&key.parent).map(|table| (table, referenced(&table.layout.def, key)));
         let parent_columns = match &key.parent_columns[..] {
-            [] => known.map(|(_, def)| names(def, &referenced(def, key)))?,
+            [] => self.relatives.get(&key.parent).map(|def| names(def, &referenced(def, key)))?,
             columns => columns.iter().map(|name| quote_identifier(name)).collect(),
         };
-        let child = End { name, columns: names(def, &positions), patch: patch(name).map(|table| (table, positions)) };
+        let child =
+            End { name, columns: names(def, &positions), patch: self.table(name).map(|table| (table, positions)) };
         Some((child, End { name: &key.parent, columns: parent_columns, patch: parent }))
     }
 

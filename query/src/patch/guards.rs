@@ -1,7 +1,6 @@
 //! Statements that note a fault where the server's tables are not as the archive knows them.
 
 use itertools::Itertools;
-use rowback_formats::{ForeignKey, TableName};
 
 use super::sql::fail_if;
 use super::{Action, Patch, TablePatch};
@@ -56,16 +55,11 @@ impl TablePatch {
 }
 
 impl Patch {
-    /// Each with the name of its child.
-    fn foreign_keys(&self) -> impl Iterator<Item = (&TableName, &ForeignKey)> {
-        self.definitions.iter().flat_map(|(child, def)| def.foreign_keys.iter().map(move |key| (child, key)))
-    }
-
     /// A statement has deleted children, or set them to NULL. Those in a table that the archive lacks cannot come back.
     pub(super) fn guard_cascades(&self, table: &TablePatch) -> Option<String> {
         let name = &table.layout.name;
-        let keys = self.foreign_keys().filter(|(_, key)| key.parent == *name);
-        let (lacking, held): (Vec<_>, Vec<_>) = keys.partition(|(child, _)| self.left_out.contains(child));
+        let (lacking, held): (Vec<_>, Vec<_>) =
+            self.relatives.keys_to(name).partition(|(child, _)| self.left_out.contains(child));
         let referenced = lacking.iter().flat_map(|(_, key)| key.referenced(&table.layout.def)).collect_vec();
         let is_referenced = |at: &usize| !table.layout.is_in_key(*at) && referenced.contains(&table.column(*at).id);
         let rules = table.shapes.iter().filter_map(|(shape, _)| match shape.action {
@@ -92,9 +86,9 @@ impl Patch {
     /// Rows are written with the server's own checks off, so a key that the archive does not know would be broken.
     pub(super) fn guard_foreign_keys(&self, table: &TablePatch) -> String {
         let name = &table.layout.name;
-        let keys = self.foreign_keys().map(|(child, key)| (child, &key.parent));
-        let known = keys.filter(|(child, parent)| *child == name || *parent == name).map(|(child, parent)| {
-            [&child.database, &child.table, &parent.database, &parent.table].map(|part| quoted(part)).join(", ")
+        let keys = self.relatives.keys_of(name).map(|key| (name, key)).chain(self.relatives.keys_to(name));
+        let known = keys.map(|(child, key)| {
+            [&child.database, &child.table, &key.parent.database, &key.parent.table].map(|part| quoted(part)).join(", ")
         });
         let known = known.pad_using(1, |_| "'', '', '', ''".into()).map(|names| format!("({names})")).join(", ");
         let message =

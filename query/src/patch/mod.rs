@@ -14,13 +14,15 @@ mod events;
 mod guards;
 mod layout;
 mod options;
+mod order;
 mod play;
+mod relatives;
 mod script;
 mod slice;
 mod sql;
 mod writer;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
@@ -34,6 +36,7 @@ pub(crate) use self::apply::Applier;
 pub(crate) use self::conflicts::{Conflict, Conflicts};
 pub(crate) use self::layout::{Layout, positions, writable};
 pub use self::options::{OnConflict, TableChanges, Triggers, WriteOptions};
+pub(crate) use self::relatives::Relatives;
 pub(crate) use self::sql::provided;
 pub(crate) use self::writer::{Draft, DraftWriter};
 use crate::{Error, Result};
@@ -45,14 +48,15 @@ pub(crate) struct Patch {
     pub(crate) ddl_before: Vec<String>,
     /// Statements that come after the rows are changed.
     pub(crate) ddl_after: Vec<String>,
-    /// Every table that a foreign key may tie to these.
-    pub(crate) definitions: Vec<(TableName, Arc<TableDef>)>,
+    pub(crate) relatives: Relatives,
     /// Those of them whose rows are to go back too, but are not in the archive.
-    pub(crate) left_out: Vec<TableName>,
+    pub(crate) left_out: HashSet<TableName>,
     /// Whether the server's tables must have just the columns of these definitions.
     pub(crate) needs_same_columns: bool,
     events: BinlogStatements,
     tables: Vec<TablePatch>,
+    /// Where each is among `tables`, once the patch is finished.
+    places: HashMap<TableName, usize>,
     spool: File,
     spooled_bytes: u64,
 }
@@ -105,11 +109,12 @@ impl Patch {
             on_conflict,
             ddl_before: Vec::new(),
             ddl_after: Vec::new(),
-            definitions: Vec::new(),
-            left_out: Vec::new(),
+            relatives: Relatives::default(),
+            left_out: HashSet::new(),
             needs_same_columns: true,
             events: BinlogStatements { flavor, server_id, time_seconds },
             tables: Vec::new(),
+            places: HashMap::new(),
             spool: tempfile::tempfile().map_err(spooling)?,
             spooled_bytes: 0,
         })
@@ -127,7 +132,7 @@ impl Patch {
         // A user without the TRIGGER privilege sees none.
         let triggers = live_triggers.filter(|live| !live.is_empty() || !self.needs_same_columns).unwrap_or_else(known);
         let sends_events = self.options.triggers == Triggers::Skip && !triggers.is_empty();
-        let groups = columns::groups((name, def), &written, &self.definitions);
+        let groups = columns::groups((name, def), &written, &self.relatives);
         let (name, def, batch_rows) = (name.clone(), def.clone(), self.options.batch_rows.get());
         let layout = Arc::new(Layout { name, def, key, written, triggers, sends_events, groups, batch_rows });
         let (number, shapes, places) = (self.tables.len() + 1, Vec::new(), Default::default());
@@ -175,18 +180,21 @@ impl Patch {
 
     /// Tables without changes are dropped.
     fn put_parents_first(&mut self) {
-        let mut waiting = std::mem::take(&mut self.tables).into_iter().filter(|table| table.rows > 0).collect_vec();
+        self.tables.retain(|table| table.rows > 0);
         // What a trigger would change too is then found done.
-        waiting.sort_by_key(|table| table.layout.triggers.is_empty());
-        while !waiting.is_empty() {
-            let awaits = |table: &TablePatch| {
-                let parents = table.layout.def.foreign_keys.iter().map(|key| &key.parent);
-                parents
-                    .filter(|it| **it != table.layout.name)
-                    .any(|parent| waiting.iter().any(|it| it.layout.name == *parent))
-            };
-            self.tables.push(waiting.remove(waiting.iter().position(|table| !awaits(table)).unwrap_or(0)));
-        }
+        self.tables.sort_by_key(|table| table.layout.triggers.is_empty());
+        let places: HashMap<_, _> = self.tables.iter().map(|table| &table.layout.name).zip(0..).collect();
+        let parents = |table: &TablePatch| {
+            table.layout.def.foreign_keys.iter().filter_map(|key| places.get(&key.parent).copied()).collect()
+        };
+        let order = order::parents_first(&self.tables.iter().map(parents).collect_vec());
+        let mut waiting = self.tables.drain(..).map(Some).collect_vec();
+        self.tables = order.into_iter().filter_map(|place| waiting[place].take()).collect();
+        self.places = self.tables.iter().map(|table| table.layout.name.clone()).zip(0..).collect();
+    }
+
+    fn table(&self, name: &TableName) -> Option<&TablePatch> {
+        self.places.get(name).map(|place| &self.tables[*place])
     }
 
     pub(crate) fn changes(&self) -> Vec<TableChanges> {

@@ -19,7 +19,7 @@ use tokio::runtime::Handle;
 
 use self::scope::Scope;
 use crate::handle::unblock;
-use crate::patch::{Applier, Conflicts, Patch};
+use crate::patch::{Applier, Conflicts, Patch, Relatives};
 use crate::shards::needs_target;
 use crate::target::Target;
 use crate::{Error, LogFilter, OnConflict, Result, Rowback, ServerOptions, TableChanges, WriteOptions};
@@ -142,15 +142,16 @@ impl<'a> Planner<'a> {
         let own = (source.flavor(), source.server_id().unwrap_or(1));
         let (flavor, server_id) = target.as_ref().map_or(own, |target| (target.flavor, target.server_id));
         let mut patch = Patch::new(options.writing.clone(), options.on_conflict, flavor, server_id)?;
-        patch.definitions = source.definitions(source.latest())?;
-        patch.left_out = source.tables_left_out(source.latest())?;
-        patch.left_out.retain(|name| !scope.spares(name));
+        let mut definitions = source.definitions(source.latest())?;
         if let Some(target) =
-            target.as_mut().filter(|_| patch.definitions.iter().any(|(_, def)| !def.foreign_keys.is_empty()))
+            target.as_mut().filter(|_| definitions.iter().any(|(_, def)| !def.foreign_keys.is_empty()))
         {
             let occupants = target.occupants()?;
-            patch.definitions.retain(|(name, _)| occupants.contains_key(&target.stored(name)));
+            definitions.retain(|(name, _)| occupants.contains_key(&target.stored(name)));
         }
+        patch.relatives = Relatives::new(definitions);
+        patch.left_out =
+            source.tables_left_out(source.latest())?.into_iter().filter(|name| !scope.spares(name)).collect();
         let report = UndoReport {
             statements: scope.statements,
             target: target.as_ref().map(|target| target.label.clone()),

@@ -42,7 +42,8 @@ fn rows_that_came_after_a_truncate_are_joined_and_never_overwritten() -> Result<
         INSERT INTO d.t (v) VALUES ('old'), ('older')",
     )?;
     site.play("TRUNCATE d.t; INSERT INTO d.t (v) VALUES ('new')")?;
-    site.write(&["bin", "restore", "d.t", "--merge"])?.ends(1, &["nothing was merged", "--rename"])?;
+    site.write(&["bin", "restore", "d.t", "--merge"])?
+        .ends(1, &["nothing was merged", "was 'old', and is 'new'", "--rename"])?;
     assert_eq!(site.text("SELECT * FROM d.t")?, "1 new");
     server.run("UPDATE d.t SET id = 9")?;
     site.write(&["bin", "restore", "d.t", "--merge"])?.success()?;

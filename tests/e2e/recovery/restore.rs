@@ -59,7 +59,7 @@ fn tables_in_use_are_refused_replaced_or_merged() -> Result<()> {
             site.text("SELECT * FROM d.p; SELECT * FROM d.c; SELECT * FROM d.audit")?,
             "1 10, 2 20, 3 30, 1 1, 3"
         );
-        site.write(&["restore", "--table=d.p", "--replace"])?.success()?;
+        site.write(&["restore", "--table=d.p", "--replace"])?.ends(0, &["cannot bring back newer rows"])?;
         assert_eq!(site.text("DELETE FROM d.p WHERE id = 1; SELECT * FROM d.p; SELECT COUNT(*) FROM d.c")?, "2 20, 0");
         assert_eq!(site.text("SHOW TABLES FROM d")?, "audit, c, p, total");
         Ok(())

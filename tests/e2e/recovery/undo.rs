@@ -103,6 +103,18 @@ fn a_cascade_is_found_and_undone_under_the_name_that_its_child_had_then() -> Res
         site.write(&["undo", &accident])?.success()?;
     }
     assert_eq!(site.text("SELECT * FROM d.c2 ORDER BY id")?, "1 1, 2 2");
+
+    // Nor does a new era hide it: one from a new key, and one from a snapshot that differs.
+    site.catch_up()?;
+    let earlier = site.play("DELETE FROM d.p WHERE id = 1")?;
+    site.play("RENAME TABLE d.c2 TO d.c3; ALTER TABLE d.c3 MODIFY id BIGINT")?;
+    server.run("SET sql_log_bin = 0; INSERT INTO d.c3 VALUES (9, 9)")?;
+    site.run(&["snapshot", "--source", &server.url()])?.success()?;
+    let later = site.play("DELETE FROM d.p WHERE id = 2")?;
+    let tables = site.log("table_name", &["--kind=delete", "--gtid", &earlier, "--gtid", &later])?;
+    assert_eq!(tables, ["d.p", "d.c2", "d.p", "d.c3"]);
+    site.write(&["undo", &later])?.success()?;
+    assert_eq!(site.text("SELECT * FROM d.c3 ORDER BY id")?, "2 2, 9 9");
     Ok(())
 }
 
@@ -388,7 +400,8 @@ fn accidents_are_undone_newest_first_and_a_statement_counts_once() -> Result<()>
     let delete = site.play("DELETE FROM d.t WHERE id < 3")?;
     site.write(&["undo", &delete])?.success()?;
     site.catch_up()?;
-    assert!(site.write(&["undo", &update, &update])?.success()?.text().contains("1 statement:"));
+    let id = site.log("id", &["--kind=update"])?.concat();
+    assert!(site.write(&["undo", &update, &id, &update])?.success()?.text().contains("1 statement:"));
     assert_eq!(site.text(ROWS)?, "1 one 1, 2 two 2, 3 three 3");
     Ok(())
 }
