@@ -37,6 +37,21 @@ impl TableFilter {
         Ok(Self { exclusions: self.exclusions.union(more)?, ..self })
     }
 
+    /// The patterns to include, as [`Self::new`] takes them.
+    pub(crate) fn included(&self) -> Vec<String> {
+        self.include.iter().map(Pattern::text).collect()
+    }
+
+    /// With `earlier` to include, unless it has patterns of its own. `*.*` is the same as having had none.
+    pub(crate) fn or_including(&self, earlier: &[String]) -> Result<Self> {
+        let include = match &self.included()[..] {
+            [] => Self::new(earlier, &[])?.include,
+            [only] if only == "*.*" => Vec::new(),
+            _ => self.include.clone(),
+        };
+        Ok(Self { include, exclusions: self.exclusions.clone() })
+    }
+
     pub fn matches(&self, name: &TableName) -> bool {
         let included = if is_system_schema(&name.database) {
             self.include.iter().any(|pattern| pattern.matches(name) && pattern.database.pattern() == name.database)
@@ -48,8 +63,7 @@ impl TableFilter {
 
     /// A pattern to include that picks none of `names`. An empty table's name stands for a database as a whole.
     pub(crate) fn idle_pattern(&self, names: &[TableName]) -> Option<String> {
-        let idle = self.include.iter().find(|pattern| !names.iter().any(|name| pattern.matches(name)))?;
-        Some(format!("{}.{}", idle.database.pattern(), idle.table.pattern()))
+        self.include.iter().find(|pattern| !names.iter().any(|name| pattern.matches(name))).map(Pattern::text)
     }
 
     /// Whether it picks every table that `database` could hold.
@@ -83,6 +97,10 @@ impl Pattern {
             }
             _ => Err(Error::Usage(format!("`{text}` is not of the form db.name; `*` stands for any part of a name"))),
         }
+    }
+
+    fn text(&self) -> String {
+        format!("{}.{}", self.database.pattern(), self.table.pattern())
     }
 
     pub(crate) fn matches(&self, name: &TableName) -> bool {

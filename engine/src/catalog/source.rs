@@ -34,6 +34,9 @@ pub(crate) struct SourceRecord {
     /// How long the last follower that was told so was to keep the raw log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw_retain: Option<Duration>,
+    /// The patterns of the tables that the last follower took. None means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub followed: Vec<String>,
 }
 
 /// What the server makes of the case of tables' and databases' names.
@@ -131,6 +134,7 @@ impl SourceRecord {
             databases: Vec::new(),
             exclusions: Exclusions::default(),
             raw_retain: None,
+            followed: Vec::new(),
         }
     }
 

@@ -68,10 +68,6 @@ impl<'a> Follower<'a> {
     }
 
     pub(super) fn run(mut self) -> Result<()> {
-        self.archive.catch_up()?;
-        let name = self.archive.choose_source(self.options.source.as_deref())?.record.name;
-        let _span = tracing::info_span!("follow", source = name).entered();
-        self.monitor.update(|health| health.source = name);
         let outcome = self.connect().and_then(|()| self.persevere());
         self.bases.abandon();
         let outcome = match outcome {

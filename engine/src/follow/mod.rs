@@ -41,6 +41,7 @@ pub struct FollowOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FollowPolicy {
+    /// With nothing to include, it takes the tables that the source's last follower took. `*.*` takes all again.
     pub tables: TableFilter,
     /// Whether to end on reaching the position that the server has after any snapshot.
     pub once: bool,
@@ -78,6 +79,15 @@ impl Archive {
     ///
     /// A fault at the start is an error. Later ones are retried, but for damage to the archive and a newer follower.
     pub fn follow(&self, options: &FollowOptions, monitor: &Monitor) -> Result<()> {
-        Follower::new(self, options, monitor).run()
+        self.catch_up()?;
+        let (source, mut options) = (self.choose_source(options.source.as_deref())?.record, options.clone());
+        let _span = tracing::info_span!("follow", source = source.name).entered();
+        monitor.update(|health| health.source = source.name);
+        options.policy.tables = options.policy.tables.or_including(&source.followed)?;
+        let included = options.policy.tables.included();
+        if !included.is_empty() {
+            tracing::info!("taking only {}; --table '*.*' takes every table", included.join(", "));
+        }
+        Follower::new(self, &options, monitor).run()
     }
 }

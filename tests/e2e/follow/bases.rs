@@ -11,6 +11,25 @@ use super::{SMALL, assert_equal, following_small, least_user, locks_taken, throu
 const AS_TEXT: &str = "SET binlog_format = STATEMENT; UPDATE d.t SET v = v + 1";
 
 #[test]
+fn a_follower_that_names_no_tables_takes_those_of_the_last_one() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run("CREATE DATABASE d; CREATE TABLE d.a (id INT PRIMARY KEY); CREATE TABLE d.b LIKE d.a")?;
+    let mut id = 0;
+    let mut counts_after = |flags: &[&str]| {
+        id += 1;
+        server.run(format!("INSERT INTO d.a VALUES ({id}); INSERT INTO d.b VALUES ({id})"))?;
+        archive.follow_once(&server.url(), flags)?.success()?;
+        let count = |table| archive.command("sql")?.args(["-N", &format!("SELECT COUNT(*) FROM {table}")]).outcome();
+        anyhow::Ok([count("d.a")?.text(), count("d.b")?.text()])
+    };
+    assert_eq!(counts_after(&["--table=d.a"])?, ["1", ""]);
+    assert_eq!(counts_after(&[])?, ["2", ""]);
+    assert_eq!(counts_after(&["--table=*.*"])?, ["3", "3"]);
+    assert_eq!(counts_after(&[])?, ["4", "4"]);
+    Ok(())
+}
+
+#[test]
 fn a_table_that_stops_being_exact_is_read_again_unless_that_is_turned_off() -> Result<()> {
     let server = Server::start()?;
     let (archive, mut follower, _) = following_small(&server, &server.url(), &[])?;

@@ -28,9 +28,10 @@ rowback follow --source mysql://rowback@db --archive s3://backups/shop --retain 
 rowback follow --source mysql://rowback@db --once
 # Two servers as one database
 rowback follow --shards --source a=mysql://rowback@db1 --source b=mysql://rowback@db2 --route 'shop_*.*=shop.*'";
+const REMEMBERED: &str = "Only these tables; takes *, and repeats. '*.*' takes all [default: as the last follower did]";
 
 #[derive(Args)]
-#[command(after_help = examples::help(EXAMPLES))]
+#[command(after_help = examples::help(EXAMPLES), mut_arg("table", |flag| flag.help(REMEMBERED)))]
 pub(crate) struct Follow {
     /// The server, as mysql://user:password@host:port; several need a NAME each
     #[arg(long, value_name = "[NAME=]URL", required = true)]

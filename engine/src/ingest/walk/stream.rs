@@ -57,7 +57,9 @@ pub(crate) struct Need {
 impl Stream {
     /// The delivery has no captures and no logs.
     pub(crate) fn begin(archive: &Archive, delivery: Delivery) -> Result<Self> {
+        let followed = delivery.tables.included();
         let mut walk = Walk::new(archive, &Arc::new(delivery), &archive.staging(Stowing::TAIL), &())?;
+        walk.pipeline.timeline.draft.source.followed = followed;
         let slot = walk.walk_files()?;
         Ok(Self { walk, slot, has_unplaced_rows: false })
     }
