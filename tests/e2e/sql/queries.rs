@@ -177,8 +177,12 @@ pub(super) fn large_queries_give_the_servers_answers_or_fail_for_lack_of_memory(
         "SELECT SUM((SELECT id FROM t WHERE k = x.id ORDER BY id LIMIT 1)) FROM t x WHERE id < 40",
         "SELECT SUM((SELECT id FROM t WHERE k = x.id LIMIT 1, 1)) FROM t x WHERE id < 40",
         "SELECT SUM(y.id) FROM t x, LATERAL (SELECT id FROM t WHERE k = x.id ORDER BY id LIMIT 2) y WHERE x.id < 40",
+        "SELECT SUM((SELECT y.id FROM t y HAVING y.id > x.id ORDER BY y.id LIMIT 1)) FROM t x WHERE id < 4",
+        "SELECT SUM(y.id) FROM t x, LATERAL (SELECT id, k FROM t HAVING k = x.id ORDER BY id LIMIT 1) y WHERE x.id < 9",
     ];
     oracle.compare(&queries.map(String::from), |_, _| {})?.require(100)?;
+    let inner_order = "SELECT (SELECT id FROM (SELECT * FROM q.t ORDER BY id) y WHERE y.k = x.id LIMIT 1) FROM q.t x";
+    oracle.archive.sql(inner_order)?.ends(1, &["the order of an inner query"])?;
     // What one point's scan has learnt of the rows must not be used at another.
     let count = |point: &str| format!("SELECT COUNT(word) FROM q.t AS OF '{point}';");
     let counts = oracle.archive.text(&[count("latest"), count(&past), count("latest")].concat())?;

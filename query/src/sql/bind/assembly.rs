@@ -88,7 +88,7 @@ impl Select {
         let attachments = [&self.filter_attachments, &self.row_attachments, &self.attachments];
         let is_unjoined = attachments.iter().all(|it| it.is_empty()) && self.windows.is_empty();
         // A correlated block is computed for all outer rows at once, where only a sort keeps an order.
-        if self.filter.iter().any(Expr::contains_outer) {
+        if self.filter.iter().chain(&self.having).any(Expr::contains_outer) {
             if self.order.is_empty() && self.slice.fetch.is_some() {
                 self.order = natural.sorted_by.into_iter().map(|key| (Typed::column(key, BIGINT), true)).collect();
             }

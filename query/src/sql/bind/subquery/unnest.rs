@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use datafusion::common::Column;
 use datafusion::common::tree_node::Transformed;
+use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{
     Aggregate, BinaryExpr, Expr, FetchType, Join, JoinType, Limit, LogicalPlan, Operator, SkipType, SubqueryAlias, lit,
@@ -19,6 +20,7 @@ use crate::sql::bind::plan::replace;
 use crate::sql::bind::{Binder, plan};
 use crate::sql::expr::{aggregate, logic};
 use crate::sql::refusal::unsupported;
+use crate::sql::scan::TableRows;
 
 /// The rows for every outer row together.
 pub(super) struct Unnested {
@@ -227,10 +229,13 @@ impl Unnester<'_> {
     }
 }
 
+/// A scan in key order stands in for an ORDER BY of its key.
 fn is_sorted_within(plan: &LogicalPlan) -> bool {
-    use LogicalPlan::{Filter, Limit, Projection, Sort, SubqueryAlias};
+    use LogicalPlan::{Filter, Limit, Projection, Sort, SubqueryAlias, TableScan};
     match plan {
         Projection(_) | Filter(_) | Limit(_) | SubqueryAlias(_) => is_sorted_within(plan.inputs()[0]),
+        TableScan(scan) => source_as_provider(&scan.source)
+            .is_ok_and(|provider| provider.downcast_ref::<TableRows>().is_some_and(|rows| rows.in_key_order)),
         other => matches!(other, Sort(_)),
     }
 }
