@@ -121,6 +121,17 @@ fn generated_columns_that_the_archive_lacks_are_computed() -> Result<()> {
 }
 
 #[test]
+fn generated_columns_of_one_expression_keep_their_own_types() -> Result<()> {
+    let server = Server::start()?;
+    server.run(
+        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2);
+         ALTER TABLE t ADD up ENUM('a', 'b') AS (IF(id = 1, 'a', 'b')), ADD down ENUM('b', 'a') AS (IF(id = 1, 'a', 'b'))",
+    )?;
+    assert_eq!(archive_of_log(&server)?.text("SELECT MAX(CONCAT(up, down)) FROM d.t")?, "bb");
+    Ok(())
+}
+
+#[test]
 fn a_generated_column_that_cannot_be_computed_is_refused_alone() -> Result<()> {
     let server = Server::start()?;
     server.run(

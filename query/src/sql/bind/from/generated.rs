@@ -65,7 +65,8 @@ impl Binder {
         };
         let value = if is_number && is_written { self.read_number(value, column) } else { value };
         let (from, to) = (Column::new(column.id, &column.name, value.data_type.clone()), column.clone());
-        let stored = map_arrays("generated", [value], column.data_type.clone(), move |[values], _| {
+        let name = format!("generated[{}]", column.name);
+        let stored = map_arrays(&name, [value], column.data_type.clone(), move |[values], _| {
             ddl::convert(values, &from, &to).map_err(|cause| not_known(&to, cause))
         });
         Some(stored.expr)

@@ -59,7 +59,7 @@ fn as_identifier(value: &Typed, data_type: &ColumnType) -> Result<Typed> {
     let (ColumnType::Text { .. }, result) = (&value.data_type, data_type.clone()) else {
         return Err(unsupported(refusal));
     };
-    Ok(map("to_identifier", [value.clone()], data_type.clone(), move |[text]| {
+    Ok(map(&format!("to_identifier[{data_type:?}]"), [value.clone()], data_type.clone(), move |[text]| {
         let literal = Literal::String { bytes: text.bytes().into(), charset: Charset::Utf8mb4 };
         coerce(&literal, &result, &TimeZone::UTC).map(Value::into_owned).map_err(|_| unsupported(&refusal))
     }))
