@@ -35,7 +35,8 @@ pub(super) fn queries_give_the_servers_answers_also_at_a_past_point() -> Result<
 pub(super) fn random_queries_give_the_servers_answers() -> Result<()> {
     let Some(mut oracle) = Oracle::of("random queries", "q", TABLES)? else { return Ok(()) };
     // The server's default engine for temporary tables loses rows of one that is read twice, and some plans never end.
-    let setup = "SET GLOBAL internal_tmp_mem_storage_engine = MEMORY, GLOBAL max_execution_time = 10000";
+    let setup = "SET GLOBAL internal_tmp_mem_storage_engine = MEMORY, GLOBAL max_execution_time = 10000,
+        GLOBAL group_concat_max_len = 16000";
     let setting = |name, default| env::var(name).map_or(Ok(default), |text| text.parse());
     let (seed, count) = (setting("ROWBACK_SEED", 0u64)?, setting("ROWBACK_QUERIES", 300)?);
     let queries = Vec::from_iter((0..count).map(|number| Generator::statement((seed << 32) + number)));

@@ -121,6 +121,17 @@ async fn statements_that_would_exhaust_the_stack_or_memory_are_refused() {
 }
 
 #[tokio::test]
+async fn group_concat_is_whole_until_a_length_is_set() {
+    let mut client = Client::of_tables().await;
+    let sql = "SELECT LENGTH(GROUP_CONCAT(REPEAT('x', 2000))) FROM (SELECT 1 UNION SELECT 2) two";
+    client.expect(sql, "4001").await;
+    client.expect("SET group_concat_max_len = 1024", "").await;
+    client.expect(sql, "1024").await;
+    client.expect("SET group_concat_max_len = DEFAULT", "").await;
+    client.expect(sql, "4001").await;
+}
+
+#[tokio::test]
 async fn a_time_zone_moves_timestamps_and_the_constants_that_meet_them() {
     let mut client = Client::of_tables().await;
     client.expect("SET time_zone = 'Asia/Tokyo'", "").await;

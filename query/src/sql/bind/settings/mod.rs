@@ -42,6 +42,7 @@ pub(crate) struct Settings {
     pub results_charset: Option<Charset>,
     /// For a query without a LIMIT.
     pub select_limit: u64,
+    /// At first the most that MySQL allows. Its own default would cut results that nobody asked to have cut.
     pub group_concat_max_len: u64,
     pub transaction: Transaction,
     /// Of the statement that is being bound. `None` where it is only prepared.
@@ -79,7 +80,7 @@ impl Settings {
             client_charset: Charset::Utf8mb4,
             results_charset: Some(Charset::Utf8mb4),
             select_limit: u64::MAX,
-            group_concat_max_len: 1024,
+            group_concat_max_len: u64::MAX,
             transaction: Transaction::default(),
             parameters: Some(Arc::default()),
             is_for_print: false,
