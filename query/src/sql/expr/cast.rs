@@ -4,7 +4,7 @@ use rowback_formats::{Charset, ColumnType, Flavor, Value};
 
 use super::collation::{Claim, charset_named};
 use super::decimal::{self, Digits, MAX_PRECISION, MAX_SCALE, map_to_decimal, power_of_ten};
-use super::kernel::{MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string};
+use super::kernel::{Operand, check_length, map, map_to_string};
 use super::{BINARY, Coercibility, Form, Locale, Typed, json, literal, number, reshape, string, temporal, text_type};
 use crate::sql::refusal::{invalid, unsupported};
 use crate::sql::syntax::ast::{CharacterLength, DataType, ExactNumberInfo};
@@ -45,15 +45,7 @@ pub(crate) fn cast(value: Typed, target: Option<&DataType>, charset: Option<&str
         }
         DataType::Float(ExactNumberInfo::None) => to_float(value),
         DataType::Binary(None) => string::binary(value, locale),
-        &DataType::Binary(Some(length)) => Ok(map_to_optional_string(
-            &format!("to_binary[{length}]"),
-            [string::binary(value, locale)?],
-            BINARY,
-            move |[bytes], out| {
-                out.extend_from_slice(bytes.bytes());
-                Ok((length <= MAX_STRING_BYTES as u64).then(|| out.resize(length as usize, 0)))
-            },
-        )),
+        DataType::Binary(Some(length)) => to_fixed_binary(value, *length, locale),
         DataType::Date => temporal::cast_date(value, None, locale),
         DataType::Datetime(precision @ (None | Some(0..=6))) => {
             temporal::cast_date(value, Some(precision.unwrap_or(0) as u8), locale)
@@ -86,6 +78,16 @@ fn recoded(value: Typed, to: Charset, locale: &Locale) -> Result<Typed> {
         }
         _ => string::convert(value, &Claim { collation: Some(collation), coercibility: Coercibility::Column }, locale),
     }
+}
+
+/// It is cut, or padded with zeros.
+fn to_fixed_binary(value: Typed, length: u64, locale: &Locale) -> Result<Typed> {
+    check_length(length)?;
+    Ok(map_to_string(&format!("to_binary[{length}]"), [string::binary(value, locale)?], BINARY, move |[bytes], out| {
+        out.extend_from_slice(bytes.bytes());
+        out.resize(length as usize, 0);
+        Ok(())
+    }))
 }
 
 /// An integer keeps its 64 bits.

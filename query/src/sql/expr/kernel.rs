@@ -23,8 +23,8 @@ use super::constant::fold;
 use crate::Result;
 use crate::sql::refusal::unsupported;
 
-/// The server's default `max_allowed_packet`. A function whose result would be longer gives NULL.
-pub(super) const MAX_STRING_BYTES: usize = 64 << 20;
+/// The server's default `max_allowed_packet`.
+const MAX_STRING_BYTES: usize = 64 << 20;
 
 /// A function of stored values, row by row. It is NULL, without being called, where an argument is.
 pub(crate) fn map<const N: usize>(
@@ -117,6 +117,13 @@ pub(super) fn map_all(
         Ok(column.finish()?)
     };
     Typed::new(call(name, arguments, result.arrow_type(), Box::new(compute)), result)
+}
+
+/// For a string that is about to grow so long. The server gives it or NULL, as its `max_allowed_packet` decides.
+#[inline]
+pub(super) fn check_length(bytes: impl TryInto<usize>) -> Result<()> {
+    let fits = bytes.try_into().is_ok_and(|bytes| bytes <= MAX_STRING_BYTES);
+    if fits { Ok(()) } else { Err(unsupported("making a string of more than 64 MiB")) }
 }
 
 /// How many bytes of strings one batch may still get. No memory pool knows of them, and `REPEAT` makes any number.

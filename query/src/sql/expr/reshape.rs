@@ -4,10 +4,10 @@ use itertools::Itertools;
 use memchr::memmem;
 use rowback_formats::{Charset, Value};
 
-use super::kernel::{MAX_STRING_BYTES, Operand, map_all, map_to_optional_string, refusing};
+use super::kernel::{Operand, check_length, map, map_all, map_to_string, refusing};
 use super::number::integer;
 use super::string::{self, Units, under_first};
-use super::{BINARY, Coercibility, Locale, Typed, literal, text_type};
+use super::{BINARY, Coercibility, Locale, Typed, UNSIGNED, literal, text_type};
 use crate::Result;
 use crate::sql::refusal::{invalid, unsupported};
 
@@ -58,11 +58,9 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
             reshape(name, under_first([text, old, new], locale)?, |_, [text, old, new], out| {
                 let (text, old, mut end) = (text.bytes(), old.bytes(), 0);
                 let places = memmem::find_iter(text, old).take_while(|_| !old.is_empty());
-                let replaced = append(
-                    out,
-                    places.flat_map(|at| [&text[std::mem::replace(&mut end, at + old.len())..at], new.bytes()]),
-                )?;
-                replaced.map_or(Ok(None), |()| append(out, [&text[end..]]))
+                let pieces = |at| [&text[std::mem::replace(&mut end, at + old.len())..at], new.bytes()];
+                append(out, places.flat_map(pieces))?;
+                append(out, [&text[end..]])
             })?
         }
         ("insert", [text, position, length, new]) => {
@@ -86,22 +84,23 @@ pub(super) fn call(name: &str, arguments: &[Typed], locale: &Locale) -> Result<O
 fn reshape<const N: usize>(
     name: &str,
     arguments: [Typed; N],
-    body: impl Fn(Units, &[Value; N], &mut Vec<u8>) -> Result<Option<()>> + Send + Sync + 'static,
+    body: impl Fn(Units, &[Value; N], &mut Vec<u8>) -> Result<()> + Send + Sync + 'static,
 ) -> Result<Typed> {
     let (units, coercibility) = (Units::of(&arguments[0])?, arguments[0].coercibility);
     let result = arguments[0].data_type.collation().map_or(BINARY, text_type);
-    Ok(map_to_optional_string(name, arguments, result, move |values, out| body(units, values, out))
+    Ok(map_to_string(name, arguments, result, move |values, out| body(units, values, out))
         .with_coercibility(coercibility))
 }
 
-/// `None` once the result is too long. Its first piece was a value already, and may have any length.
-fn append<'a>(out: &mut Vec<u8>, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<Option<()>> {
-    let starts_empty = out.is_empty();
-    let mut pieces = pieces.into_iter().enumerate();
-    Ok(pieces.try_for_each(|(index, piece)| {
-        (index == 0 && starts_empty || out.len() + piece.len() <= MAX_STRING_BYTES)
-            .then(|| out.extend_from_slice(piece))
-    }))
+/// The first piece was a value already, and may have any length.
+fn append<'a>(out: &mut Vec<u8>, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
+    for piece in pieces {
+        if !out.is_empty() {
+            check_length(out.len() + piece.len())?;
+        }
+        out.extend_from_slice(piece);
+    }
+    Ok(())
 }
 
 pub(super) fn left(text: &Typed, length: Typed, locale: &Locale) -> Result<Typed> {
@@ -170,21 +169,24 @@ fn repeat(text: &Typed, count: Typed, locale: &Locale) -> Result<Typed> {
     let [text] = under_first([text], locale)?;
     reshape("repeat", [text, count], |_, [text, count], out| {
         let count = if text.bytes().is_empty() { 0 } else { count.integer().max(0) };
-        let fits = count * text.bytes().len() as i128 <= MAX_STRING_BYTES as i128;
-        if fits { append(out, (0..count).map(|_| text.bytes())) } else { Ok(None) }
+        check_length(count * text.bytes().len() as i128)?;
+        append(out, (0..count).map(|_| text.bytes()))
     })
 }
 
+/// NULL for a negative length.
 fn pad(is_left: bool, [text, filler]: [Typed; 2], length: Typed) -> Result<Typed> {
-    let most =
-        MAX_STRING_BYTES as i128 / string::charset(&text).map_or(1, |charset| charset.max_bytes_per_char().into());
+    let widest = i128::from(string::charset(&text).map_or(1, |charset| charset.max_bytes_per_char()));
+    let length = map("not_negative", [length], UNSIGNED, |[length]| {
+        Ok(u64::try_from(length.integer()).map_or(Value::Null, Value::UInt))
+    });
     reshape(if is_left { "lpad" } else { "rpad" }, [text, filler, length], move |units, [text, filler, length], out| {
         let (text, filler, length) = (text.bytes(), filler.bytes(), length.integer());
         let (missing, size) = (length - units.count(text), units.count(filler));
+        check_length(length * widest)?;
         match missing {
-            _ if !(0..=most).contains(&length) => Ok(None),
             ..=0 => append(out, [units.split(text, length).0]),
-            _ if filler.is_empty() => Ok(Some(())),
+            _ if filler.is_empty() => Ok(()),
             _ => {
                 let padding = (0..missing / size).map(|_| filler).chain([units.split(filler, missing % size).0]);
                 append(out, (!is_left).then_some(text).into_iter().chain(padding).chain(is_left.then_some(text)))
@@ -196,19 +198,18 @@ fn pad(is_left: bool, [text, filler]: [Typed; 2], length: Typed) -> Result<Typed
 /// The separator comes first. It goes between the parts that are not NULL.
 fn concat_with_separator(values: &[Typed], locale: &Locale) -> Result<Typed> {
     of_strings("concat_ws", Vec::new(), values, locale, |values| match values {
-        [Value::Bytes(separator), parts @ ..] => Value::Bytes(
-            Vec::from_iter(parts.iter().filter(|part| **part != Value::Null).map(Operand::bytes))
-                .join(&**separator)
-                .into(),
-        ),
-        _ => Value::Null,
+        [Value::Bytes(separator), parts @ ..] => {
+            let parts = Vec::from_iter(parts.iter().filter(|part| **part != Value::Null).map(Operand::bytes));
+            Ok(Value::Bytes(parts.join(&**separator).into()))
+        }
+        _ => Ok(Value::Null),
     })
 }
 
 fn element(number: Typed, choices: &[Typed], locale: &Locale) -> Result<Typed> {
     let chosen = of_strings("elt", vec![number], choices, locale, |values| {
         let place = usize::try_from(values[0].integer()).ok().filter(|place| *place > 0);
-        place.and_then(|place| values.get(place)).map_or(Value::Null, |value| value.clone().into_owned())
+        Ok(place.and_then(|place| values.get(place)).map_or(Value::Null, |value| value.clone().into_owned()))
     })?;
     let is_plain = choices.iter().all(super::number::is_spelled);
     Ok(if is_plain { chosen } else { Typed { form: super::Form::Converted, ..chosen } })
@@ -219,9 +220,9 @@ fn make_set(bits: Typed, members: &[Typed], locale: &Locale) -> Result<Typed> {
         [bits, members @ ..] if *bits != Value::Null => {
             let chosen =
                 (0..64).zip(members).filter(|(bit, own)| bits.integer() >> bit & 1 == 1 && **own != Value::Null);
-            Value::Bytes(Vec::from_iter(chosen.map(|(_, own)| own.bytes())).join(&b',').into())
+            Ok(Value::Bytes(Vec::from_iter(chosen.map(|(_, own)| own.bytes())).join(&b',').into()))
         }
-        _ => Value::Null,
+        _ => Ok(Value::Null),
     })
 }
 
@@ -232,10 +233,10 @@ fn export_set(numbers: Vec<Typed>, strings: &[Typed], locale: &Locale) -> Result
             let count = if (0..64).contains(&count.integer()) { count.integer() } else { 64 };
             let marks =
                 Vec::from_iter((0..count).map(|bit| if bits.integer() >> bit & 1 == 1 { on } else { off }.bytes()));
-            let size: usize = marks.iter().map(|mark| mark.len() + separator.bytes().len()).sum();
-            if size > MAX_STRING_BYTES { Value::Null } else { Value::Bytes(marks.join(separator.bytes()).into()) }
+            check_length(marks.iter().map(|mark| mark.len() + separator.bytes().len()).sum::<usize>())?;
+            Ok(Value::Bytes(marks.join(separator.bytes()).into()))
         }
-        _ => Value::Null,
+        _ => Ok(Value::Null),
     })
 }
 
@@ -247,7 +248,7 @@ fn soundex(text: &Typed, locale: &Locale) -> Result<Typed> {
     reshape("soundex", [text], move |_, [text], out| {
         let text = String::from_utf8_lossy(text.bytes()).to_ascii_uppercase();
         let mut letters = text.chars().skip_while(|it| it.is_ascii() && !it.is_ascii_alphabetic()).peekable();
-        let Some(&first) = letters.peek() else { return Ok(Some(())) };
+        let Some(&first) = letters.peek() else { return Ok(()) };
         if !first.is_ascii() && (!is_unicode || first < 'À') {
             return Err(unsupported("SOUNDEX of text that starts with such a character"));
         }
@@ -255,7 +256,7 @@ fn soundex(text: &Typed, locale: &Locale) -> Result<Typed> {
         let sounds = letters.map(sound).enumerate().filter(|(at, sound)| *at == 0 || *sound != b'0');
         out.extend(first.encode_utf8(&mut [0; 4]).bytes());
         out.extend(sounds.map(|(_, sound)| sound).dedup().skip(1).pad_using(3, |_| b'0'));
-        Ok(Some(()))
+        Ok(())
     })
 }
 
@@ -265,12 +266,11 @@ fn of_strings(
     numbers: Vec<Typed>,
     strings: &[Typed],
     locale: &Locale,
-    body: fn(&[Value]) -> Value<'static>,
+    body: fn(&[Value]) -> Result<Value<'static>>,
 ) -> Result<Typed> {
     let strings = string::unify(strings.to_vec(), locale)?;
     let (result, coercibility) = (strings[0].data_type.clone(), strings[0].coercibility.min(Coercibility::Literal));
-    Ok(map_all(name, numbers.into_iter().chain(strings).collect(), result, move |values| Ok(body(values)))
-        .with_coercibility(coercibility))
+    Ok(map_all(name, numbers.into_iter().chain(strings).collect(), result, body).with_coercibility(coercibility))
 }
 
 fn in_case(is_upper: bool, value: &Typed, locale: &Locale) -> Result<Typed> {
@@ -283,7 +283,7 @@ fn in_case(is_upper: bool, value: &Typed, locale: &Locale) -> Result<Typed> {
     reshape(if is_upper { "upper" } else { "lower" }, [text], move |_, [text], out| {
         if text.bytes().is_ascii() {
             out.extend(text.bytes().iter().map(if is_upper { u8::to_ascii_uppercase } else { u8::to_ascii_lowercase }));
-            return Ok(Some(()));
+            return Ok(());
         }
         for character in str::from_utf8(text.bytes()).map_err(invalid)?.chars() {
             let changed = other_case(character, is_upper, is_unicode);
@@ -291,7 +291,7 @@ fn in_case(is_upper: bool, value: &Typed, locale: &Locale) -> Result<Typed> {
                 .ok_or_else(|| unsupported(format!("changing the case of {character}, on which collations differ,")))?;
             out.extend(changed.encode_utf8(&mut [0; 4]).bytes());
         }
-        Ok(Some(()))
+        Ok(())
     })
 }
 

@@ -132,6 +132,21 @@ async fn group_concat_is_whole_until_a_length_is_set() {
 }
 
 #[tokio::test]
+async fn a_string_that_would_be_too_long_is_refused_and_not_null() {
+    let mut client = Client::of_tables().await;
+    for value in [
+        "REPEAT('ab', 40000000)",
+        "LPAD('a', 100000000, 'b')",
+        "REPLACE(REPEAT('a', 9000), 'a', REPEAT('b', 9000))",
+        "EXPORT_SET(0, '', REPEAT('b', 2000000))",
+        "CAST('a' AS BINARY(100000000))",
+    ] {
+        client.expect_error(&format!("SELECT {value}"), "more than 64 MiB").await;
+    }
+    client.expect("SELECT LPAD('a', -1, 'b')", "NULL").await;
+}
+
+#[tokio::test]
 async fn a_time_zone_moves_timestamps_and_the_constants_that_meet_them() {
     let mut client = Client::of_tables().await;
     client.expect("SET time_zone = 'Asia/Tokyo'", "").await;

@@ -16,7 +16,7 @@ use rowback_formats::{Charset, ColumnType, Value};
 use super::gather::Gather;
 use super::{Register, call};
 use crate::Result;
-use crate::sql::expr::kernel::{Operand, map_arrays, map_to_string};
+use crate::sql::expr::kernel::{Operand, check_length, map_arrays, map_to_string};
 use crate::sql::expr::{BINARY, Coercibility, Locale, Typed, decimal, keys, literal, logic, search, string};
 use crate::sql::refusal::{refuse_any, unsupported};
 
@@ -45,7 +45,7 @@ impl Concatenation {
         let entries = gathered(text, order, identity, register)?;
         let name = format!("group_concat[{separator:?}, {:?}]", charset.map(Charset::name));
         let joined = map_to_string(&name, [entries], result, move |[entries], out| {
-            join(entries.bytes(), Repeats::KeepFirst, &separator, out);
+            join(entries.bytes(), Repeats::KeepFirst, &separator, out)?;
             out.truncate(fitting_bytes(out, max_bytes, charset));
             Ok(())
         });
@@ -67,7 +67,7 @@ pub(crate) fn merge_json(single: Typed, key: Option<Typed>, register: Register, 
     let entries = gathered(inside, order, Vec::from_iter(key.map(|key| key.expr)), register)?;
     Ok(map_to_string("json_list", [entries], ColumnType::Json, move |[entries], out| {
         out.push(brackets[0]);
-        join(entries.bytes(), Repeats::KeepLast, ", ", out);
+        join(entries.bytes(), Repeats::KeepLast, ", ", out)?;
         out.push(brackets[1]);
         Ok(())
     }))
@@ -135,7 +135,7 @@ enum Repeats {
     KeepLast,
 }
 
-fn join(mut entries: &[u8], repeats: Repeats, separator: &str, out: &mut Vec<u8>) {
+fn join(mut entries: &[u8], repeats: Repeats, separator: &str, out: &mut Vec<u8>) -> Result<()> {
     let fields = std::iter::from_fn(|| {
         let length = u32::from_le_bytes(entries.split_off(..4)?.try_into().ok()?);
         entries.split_off(..length as usize)
@@ -147,9 +147,12 @@ fn join(mut entries: &[u8], repeats: Repeats, separator: &str, out: &mut Vec<u8>
         entries.reverse();
     }
     entries.retain(|(_, identity, _)| identity.is_empty() || seen.insert(*identity));
+    // No memory pool has counted the separators.
+    check_length(entries.len() * separator.len())?;
     entries.sort_by_key(|(place, ..)| *place);
     Itertools::intersperse(entries.into_iter().map(|(.., text)| text), separator.as_bytes())
         .for_each(|text| out.extend_from_slice(text));
+    Ok(())
 }
 
 /// How much of a stored string has at most so many bytes in its own character set.

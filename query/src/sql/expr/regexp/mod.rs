@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rowback_formats::{ColumnType, Value};
 
 use self::translate::Pattern;
-use super::kernel::{MAX_STRING_BYTES, Operand, map, map_to_optional_string, map_to_string, refusing};
+use super::kernel::{Operand, check_length, map, map_to_optional_string, map_to_string, refusing};
 use super::{BIGINT, Form, Locale, Typed, literal, number, string};
 use crate::Result;
 use crate::sql::refusal::{invalid, refuse_any, unsupported};
@@ -175,7 +175,7 @@ fn replace(
                 _ => out.push(byte),
             }
         }
-        refuse_any(&[(out.len() > MAX_STRING_BYTES, "a result so long")])?;
+        check_length(out.len())?;
     }
     out.extend(text[end..].bytes());
     Ok(())
