@@ -70,7 +70,9 @@ fn names_mean_one_table_in_any_case_where_the_server_folds_them() -> Result<()> 
     on_each_server(&Settings { folds_names: true, ..Settings::default() }, |server| {
         let recording = workloads::script("folded-names")?.record(server)?;
         recording.assert_exact(2)?;
-        assert_eq!(recording.archive(Base::Log)?.text("USE D; SELECT PARENT.id FROM Parent")?, "2");
+        let archive = recording.archive(Base::Log)?;
+        assert_eq!(archive.text("USE D; SELECT PARENT.id FROM Parent")?, "2");
+        assert_eq!(archive.text("USE D; WITH Parent AS (SELECT 7 id) SELECT P.id FROM parent p")?, "7");
         Ok(())
     })
 }

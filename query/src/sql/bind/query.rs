@@ -32,7 +32,7 @@ impl Binder {
             (query.fetch.is_some(), "FETCH"),
             (is_foreign, "a clause that MySQL does not have"),
         ])?;
-        let declared = CommonTables::declared_by(query)?;
+        let declared = self.declared_by(query)?;
         let common_tables = CommonTables::new(&declared, outside);
         let outside = Outside { common_tables: Some(&common_tables), ..outside };
         let order = match &query.order_by {

@@ -53,7 +53,7 @@ pub(super) enum Declared {
 pub(super) struct Qualifier {
     pub database: Option<String>,
     pub table: String,
-    /// Whether the names are in lower case, and mean the same in any other.
+    /// Whether the names mean the same in any letter case.
     pub ignores_case: bool,
 }
 
@@ -73,14 +73,6 @@ pub(super) struct Scope<'a> {
 impl Relation {
     pub(super) fn new(plan: LogicalPlan, columns: Vec<Named>) -> Self {
         Self { plan, columns, natural_order: None, is_materialized: false }
-    }
-
-    pub(super) fn named(self, database: Option<&str>, table: &str) -> Self {
-        self.qualified(Qualifier {
-            database: database.map(str::to_owned),
-            table: table.to_owned(),
-            ignores_case: false,
-        })
     }
 
     pub(super) fn qualified(mut self, qualifier: Qualifier) -> Self {

@@ -8,7 +8,6 @@ use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
 use rowback_formats::{Column, ColumnId, ColumnType, ddl};
 
-use super::from::as_derived;
 use super::query::slice_of;
 use super::scope::{Outside, Relation};
 use super::set_operation::different_widths;
@@ -33,6 +32,8 @@ pub(super) struct CommonTables<'a> {
 }
 
 pub(super) struct CommonTable<'a> {
+    /// In lower case, if the source's server folds names.
+    name: String,
     definition: &'a ast::Cte,
     is_recursive: bool,
     is_read_twice: bool,
@@ -50,46 +51,49 @@ impl<'a> CommonTables<'a> {
     pub(super) fn new(tables: &'a [CommonTable<'a>], outside: Outside<'a>) -> Self {
         Self { tables, round: None, outside }
     }
-
-    pub(super) fn declared_by(query: &'a ast::Query) -> Result<Vec<CommonTable<'a>>> {
-        let Some(with) = &query.with else { return Ok(Vec::new()) };
-        if let Some(name) = with.cte_tables.iter().map(|table| &table.alias.name.value).duplicates().next() {
-            return Err(Code::DuplicateAlias.error(format!("WITH names '{name}' twice")));
-        }
-        let names = table_names(query).into_iter().counts();
-        let declare = |definition: &'a ast::Cte| {
-            let name = &definition.alias.name.value;
-            let own = table_names(&definition.query).iter().filter(|own| *own == name).count();
-            let is_read_twice = names.get(name).is_some_and(|all| *all > own + 1);
-            CommonTable { definition, is_recursive: with.recursive && own > 0, is_read_twice, stored: OnceCell::new() }
-        };
-        Ok(with.cte_tables.iter().map(declare).collect())
-    }
-}
-
-/// Every mention of a table without its database.
-fn table_names(syntax: &impl ast::Visit) -> Vec<String> {
-    let mut names = Vec::new();
-    let _ = ast::visit_relations(syntax, |name| {
-        names.extend(name_parts(name).into_iter().exactly_one().ok().map(str::to_owned));
-        ControlFlow::<()>::Continue(())
-    });
-    names
 }
 
 impl Binder {
+    pub(super) fn declared_by<'a>(&self, query: &'a ast::Query) -> Result<Vec<CommonTable<'a>>> {
+        let Some(with) = &query.with else { return Ok(Vec::new()) };
+        let mentions = self.mentioned_tables(query).into_iter().counts();
+        let declare = |definition: &'a ast::Cte| {
+            let name = self.source.stored_name(&definition.alias.name.value);
+            let own = self.mentioned_tables(&definition.query).iter().filter(|own| **own == name).count();
+            let (is_recursive, is_read_twice) =
+                (with.recursive && own > 0, mentions.get(&name).is_some_and(|all| *all > own + 1));
+            CommonTable { name, definition, is_recursive, is_read_twice, stored: OnceCell::new() }
+        };
+        let tables = with.cte_tables.iter().map(declare).collect_vec();
+        if let Some(name) = tables.iter().map(|table| &table.name).duplicates().next() {
+            return Err(Code::DuplicateAlias.error(format!("WITH names '{name}' twice")));
+        }
+        Ok(tables)
+    }
+
+    /// Every mention of a table without its database.
+    fn mentioned_tables(&self, syntax: &impl ast::Visit) -> Vec<String> {
+        let mut names = Vec::new();
+        let _ = ast::visit_relations(syntax, |name| {
+            names.extend(name_parts(name).into_iter().exactly_one().ok().map(|name| self.source.stored_name(name)));
+            ControlFlow::<()>::Continue(())
+        });
+        names
+    }
+
     /// `None` if no WITH has that name.
     pub(super) fn common_table(&self, name: &str, outside: Outside) -> Option<Result<Relation>> {
+        let name = self.source.stored_name(name);
         let mut clauses = std::iter::successors(outside.common_tables, |with| with.outside.common_tables);
         let relation = clauses.find_map(|with| {
             if let Some(round) = with.round.filter(|round| round.name == name) {
                 round.readers.set(round.readers.get() + 1);
                 return Some(self.read_stored(&round.rows));
             }
-            let (position, table) = with.tables.iter().find_position(|it| it.definition.alias.name.value == name)?;
+            let (position, table) = with.tables.iter().find_position(|it| it.name == name)?;
             Some(self.read_common(table, CommonTables::new(&with.tables[..position], with.outside)))
         })?;
-        Some(relation.map(|relation| relation.named(None, name)))
+        Some(relation.map(|relation| self.named(relation, None, &name)))
     }
 
     fn read_common(&self, table: &CommonTable, earlier: CommonTables) -> Result<Relation> {
@@ -99,11 +103,11 @@ impl Binder {
         let (ast::Cte { alias, query, .. }, outside) =
             (table.definition, Outside { common_tables: Some(&earlier), ..earlier.outside });
         let relation = match table.is_recursive {
-            true => self.descend(|| self.recursion(table.definition, outside))?,
+            true => self.descend(|| self.recursion(table, outside))?,
             false => self.table_of(query, outside)?,
         };
         let is_kept = table.is_read_twice && relation.is_materialized && !is_correlated(&relation.plan);
-        let relation = as_derived(relation, alias)?;
+        let relation = self.as_derived(relation, alias)?;
         if !is_kept {
             return Ok(relation);
         }
@@ -111,13 +115,14 @@ impl Binder {
         self.read_stored(table.stored.get_or_init(|| stored))
     }
 
-    fn recursion(&self, ast::Cte { alias, query, .. }: &ast::Cte, outside: Outside) -> Result<Relation> {
+    fn recursion(&self, table: &CommonTable, outside: Outside) -> Result<Relation> {
+        let ast::Cte { alias, query, .. } = table.definition;
         refuse_any(&[(query.order_by.is_some(), "ORDER BY in a recursive common table expression")])?;
-        let (name, own_tables) = (alias.name.value.as_str(), CommonTables::declared_by(query)?);
+        let (name, own_tables) = (table.name.as_str(), self.declared_by(query)?);
         let with = CommonTables::new(&own_tables, outside);
-        let (start, steps, is_distinct) = split_recursion(&query.body, name)?;
+        let (start, steps, is_distinct) = self.split_recursion(&query.body, name)?;
         let start = self.part(start, Outside { common_tables: Some(&with), ..outside })?;
-        let start = as_derived(Relation { is_materialized: true, ..start }, alias)?;
+        let start = self.as_derived(Relation { is_materialized: true, ..start }, alias)?;
         let before = Computation::placeholder();
         let rows = Stored { rows: before.clone(), columns: start.columns.clone() };
         let round = Round { name, rows, readers: Cell::new(0) };
@@ -136,6 +141,21 @@ impl Binder {
         let recursion = Recursion { start, step, before, is_distinct, max_rounds: self.settings.max_recursion_depth() };
         let all = self.read_stored(&Stored { rows: Computation::recursive(recursion), columns })?;
         Ok(Relation { plan: plan::limit(all.plan, slice_of(query)?.unwrap_or_default()), is_materialized: true, ..all })
+    }
+
+    /// What does not read the table, the parts after it that do, and whether any UNION among those is DISTINCT.
+    fn split_recursion<'a>(&self, mut body: &'a SetExpr, name: &str) -> Result<(&'a SetExpr, Vec<&'a SetExpr>, bool)> {
+        let (mut steps, mut quantifiers) = (Vec::new(), Vec::new());
+        while self.mentioned_tables(body).iter().any(|own| own == name) {
+            let SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } = body else {
+                return Err(invalid(format!("{name} must be a UNION whose first part does not read {name}")));
+            };
+            steps.insert(0, right.as_ref());
+            quantifiers.push(*set_quantifier != SetQuantifier::All);
+            body = left;
+        }
+        let is_distinct = quantifiers.into_iter().all_equal_value();
+        Ok((body, steps, is_distinct.map_err(|_| unsupported("mixing UNION and UNION ALL among recursive parts"))?))
     }
 
     /// A recursive part, in the types of the first part.
@@ -200,19 +220,4 @@ impl Binder {
         }
         self.project(part.plan, values)
     }
-}
-
-/// What does not read the table, the parts after it that do, and whether any UNION among those is DISTINCT.
-fn split_recursion<'a>(mut body: &'a SetExpr, name: &str) -> Result<(&'a SetExpr, Vec<&'a SetExpr>, bool)> {
-    let (mut steps, mut quantifiers) = (Vec::new(), Vec::new());
-    while table_names(body).iter().any(|own| own == name) {
-        let SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } = body else {
-            return Err(invalid(format!("{name} must be a UNION whose first part does not read {name}")));
-        };
-        steps.insert(0, right.as_ref());
-        quantifiers.push(*set_quantifier != SetQuantifier::All);
-        body = left;
-    }
-    let is_distinct = quantifiers.into_iter().all_equal_value();
-    Ok((body, steps, is_distinct.map_err(|_| unsupported("mixing UNION and UNION ALL among recursive parts"))?))
 }

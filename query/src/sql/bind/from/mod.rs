@@ -68,18 +68,16 @@ impl Binder {
                 ])?;
                 let Some(arguments) = args else { return self.named_table(name, alias.as_ref(), outside) };
                 let name = name_parts(name).join(".");
-                aliased(
-                    self.table_function(&name, &plain_arguments(&arguments.args)?)?.named(None, &name),
-                    alias.as_ref(),
-                )
+                let relation = self.table_function(&name, &plain_arguments(&arguments.args)?)?;
+                self.aliased(self.named(relation, None, &name), alias.as_ref())
             }
             TableFactor::Derived { lateral, subquery, alias, sample: None } => {
                 let alias =
                     alias.as_ref().ok_or_else(|| Code::DerivedNeedsAlias.error("a derived table needs an alias"))?;
-                as_derived(self.table_of(subquery, if *lateral { preceding } else { outside })?, alias)
+                self.as_derived(self.table_of(subquery, if *lateral { preceding } else { outside })?, alias)
             }
             TableFactor::JsonTable { json_expr, json_path, columns, alias: Some(alias) } => {
-                as_derived(self.json_table(json_expr, json_path, columns, preceding)?, alias)
+                self.as_derived(self.json_table(json_expr, json_path, columns, preceding)?, alias)
             }
             TableFactor::NestedJoin { table_with_joins, alias: None } => {
                 self.descend(|| self.joined(table_with_joins, outside, preceding))
@@ -99,7 +97,7 @@ impl Binder {
         if let [word] = name_parts(name)[..] {
             if let Some(relation) = self.common_table(word, outside) {
                 refuse_travel("a common table expression, rather than on its tables,")?;
-                return aliased(relation?, alias);
+                return self.aliased(relation?, alias);
             }
             if name.to_string().eq_ignore_ascii_case("DUAL") {
                 return refuse_travel("DUAL").map(|()| no_table());
@@ -110,8 +108,41 @@ impl Binder {
             Some(relation) => refuse_travel("the archive's own tables").and(relation)?,
             None => self.table(&name, travel, outside.view)?,
         };
-        let ignores_case = self.source.folds_names() || is_information_schema(&name.database);
-        aliased(relation.qualified(Qualifier { database: Some(name.database), table: name.table, ignores_case }), alias)
+        self.aliased(self.named(relation, Some(&name.database), &name.table), alias)
+    }
+
+    /// Gives its columns the name that can qualify them.
+    pub(super) fn named(&self, relation: Relation, database: Option<&str>, table: &str) -> Relation {
+        let ignores_case = self.source.folds_names() || database.is_some_and(is_information_schema);
+        relation.qualified(Qualifier { database: database.map(str::to_owned), table: table.to_owned(), ignores_case })
+    }
+
+    fn aliased(&self, relation: Relation, alias: Option<&ast::TableAlias>) -> Result<Relation> {
+        let Some(alias) = alias else { return Ok(relation) };
+        refuse_any(&[(!alias.columns.is_empty() || alias.at.is_some(), "a list of columns after a table's alias")])?;
+        Ok(self.named(relation, None, &alias.name.value))
+    }
+
+    /// A query's result as a table.
+    pub(super) fn as_derived(&self, mut relation: Relation, alias: &ast::TableAlias) -> Result<Relation> {
+        for column in &mut relation.columns {
+            if relation.is_materialized {
+                (column.value, column.declared) = (decimal::shown(column.value.clone())?, Declared::ByTemporaryTable);
+                (column.value.form, column.value.printed, column.value.claim) = (Form::Column, None, None);
+            }
+        }
+        if !alias.columns.is_empty() && alias.columns.len() != relation.columns.len() {
+            return Err(invalid(format!("{} names more or fewer columns than its query has", alias.name)));
+        }
+        relation
+            .columns
+            .iter_mut()
+            .zip(&alias.columns)
+            .for_each(|(column, new)| column.name.clone_from(&new.name.value));
+        if let Some(name) = relation.columns.iter().map(|column| column.name.to_lowercase()).duplicates().next() {
+            return Err(Code::DuplicateColumn.error(format!("{} has two columns named '{name}'", alias.name)));
+        }
+        Ok(Relation { is_materialized: false, ..self.named(relation, None, &alias.name.value) })
     }
 
     fn join(
@@ -200,32 +231,8 @@ impl Binder {
     }
 }
 
-/// A query's result as a table.
-pub(super) fn as_derived(mut relation: Relation, alias: &ast::TableAlias) -> Result<Relation> {
-    for column in &mut relation.columns {
-        if relation.is_materialized {
-            (column.value, column.declared) = (decimal::shown(column.value.clone())?, Declared::ByTemporaryTable);
-            (column.value.form, column.value.printed, column.value.claim) = (Form::Column, None, None);
-        }
-    }
-    if !alias.columns.is_empty() && alias.columns.len() != relation.columns.len() {
-        return Err(invalid(format!("{} names more or fewer columns than its query has", alias.name)));
-    }
-    relation.columns.iter_mut().zip(&alias.columns).for_each(|(column, new)| column.name.clone_from(&new.name.value));
-    if let Some(name) = relation.columns.iter().map(|column| column.name.to_lowercase()).duplicates().next() {
-        return Err(Code::DuplicateColumn.error(format!("{} has two columns named '{name}'", alias.name)));
-    }
-    Ok(Relation { is_materialized: false, ..relation.named(None, &alias.name.value) })
-}
-
 fn no_table() -> Relation {
     Relation { is_materialized: true, ..Relation::new(plan::one_row(), Vec::new()) }
-}
-
-fn aliased(relation: Relation, alias: Option<&ast::TableAlias>) -> Result<Relation> {
-    let Some(alias) = alias else { return Ok(relation) };
-    refuse_any(&[(!alias.columns.is_empty() || alias.at.is_some(), "a list of columns after a table's alias")])?;
-    Ok(relation.named(None, &alias.name.value))
 }
 
 fn check_table_names(left: &[Named], right: &[Named]) -> Result<()> {

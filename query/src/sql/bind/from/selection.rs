@@ -22,7 +22,7 @@ impl Binder {
         conditions: &[ast::Expr],
     ) -> Result<Bound> {
         let table = self.source.table(name, at)?;
-        let mut from = self.rows_at(table)?.named(Some(&name.database), &name.table);
+        let mut from = self.named(self.rows_at(table)?, Some(&name.database), &name.table);
         from.columns.iter_mut().for_each(|column| column.is_in_star = columns.contains(&column.name));
         let result = self.select_all(from, conditions)?.finish(&self)?;
         self.finish(Some(result))
@@ -42,14 +42,14 @@ impl Binder {
             .map(|(name, expr)| Named::new(name, Typed::column(expr, UNSIGNED)));
         let columns =
             scan.columns.into_iter().map(|column| Named { is_in_star: false, ..column }).chain(bounds).collect();
-        let from = Relation::new(scan.plan, columns).named(Some(&name.database), &name.table);
+        let from = self.named(Relation::new(scan.plan, columns), Some(&name.database), &name.table);
         let result = self.select_all(from, conditions)?.finish(&self)?;
         self.finish(Some(result))
     }
 
     pub(in crate::sql) fn row_test(self, table: Table, conditions: &[ast::Expr]) -> Result<Arc<dyn RowFilter>> {
         let (name, scan) = (table.name().clone(), self.scan(table, Versions::Alive)?);
-        let from = Relation::new(scan.plan, scan.columns).named(Some(&name.database), &name.table);
+        let from = self.named(Relation::new(scan.plan, scan.columns), Some(&name.database), &name.table);
         let (Select { filter, .. }, schema) = (self.select_all(from, conditions)?, scan.rows.schema);
         let mut fields = (0..schema.fields().len()).collect();
         let test = Predicate::new(&filter, &schema, &mut fields).ok().flatten();

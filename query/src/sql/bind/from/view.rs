@@ -3,7 +3,6 @@
 use rowback_engine::Stamp;
 use rowback_formats::{ObjectKind, StoredObject, TableName, same_name};
 
-use super::as_derived;
 use super::table::When;
 use crate::sql::bind::Binder;
 use crate::sql::bind::scope::{Named, Outside, Relation};
@@ -88,7 +87,7 @@ impl Binder {
             }
         }
         relation.is_materialized |= object.is_temporary_table_view();
-        as_derived(relation, &definition.alias)
+        self.as_derived(relation, &definition.alias)
     }
 
     /// A view's `*` stands for the columns that a table had when the view was defined.
