@@ -18,7 +18,10 @@ use crate::sql::syntax::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgume
 use crate::sql::syntax::{arguments_of, excerpt, plain_arguments};
 use crate::{Code, Result};
 
-const LISTS: [&str; 3] = ["group_concat", "json_arrayagg", "json_objectagg"];
+/// Whether it is the name of an aggregate that can also be a window function, as all but GROUP_CONCAT can.
+fn takes_window(name: &str) -> bool {
+    Aggregate::named(name).is_some() || matches!(name, "json_arrayagg" | "json_objectagg")
+}
 
 impl Block<'_> {
     /// `None` if it is a call of another kind. The name is in lower case.
@@ -27,7 +30,7 @@ impl Block<'_> {
             (_, Some(over)) => return self.window_call(name, call, over).map(Some),
             ("any_value", _) => return self.any_value(&arguments_of(call)?).map(Some),
             ("grouping", _) => return self.grouping(&arguments_of(call)?).map(Some),
-            _ if Aggregate::named(name).is_none() && !LISTS.contains(&name) => return Ok(None),
+            _ if !takes_window(name) && name != "group_concat" => return Ok(None),
             _ => {}
         }
         let is_allowed = match self.clause {
@@ -52,8 +55,7 @@ impl Block<'_> {
         call: &ast::Function,
         window: &Window,
     ) -> Result<Option<Typed>> {
-        let is_aggregate = Aggregate::named(name).is_some() || LISTS[1..].contains(&name);
-        is_aggregate.then(|| self.aggregate_over_rows(name, call, Some(window))).transpose()
+        takes_window(name).then(|| self.aggregate_over_rows(name, call, Some(window))).transpose()
     }
 
     fn aggregate_over_rows(&mut self, name: &str, call: &ast::Function, window: Option<&Window>) -> Result<Typed> {
@@ -70,6 +72,11 @@ impl Block<'_> {
             return Ok(Typed::new(self.computed(aggregate::count_rows(), window), BIGINT));
         }
         let written = plain_arguments(&list.args)?;
+        if let ("json_arrayagg", [_], false) | ("json_objectagg", [_, _], false) = (name, &written[..], is_distinct) {
+            let single = self.scalar(name.trim_end_matches("agg"), &written)?;
+            let key = (written.len() == 2).then(|| self.value(written[0])).transpose()?;
+            return list::merge_json(single, key, &mut |call| self.computed(call, window), locale);
+        }
         let values = self.values(written.iter().copied())?;
         match (name, function, &values[..]) {
             ("count", _, [_, _, ..]) if is_distinct => {
@@ -87,12 +94,6 @@ impl Block<'_> {
             ("group_concat", _, [_, ..]) => self
                 .concatenation(values, is_distinct, &list.clauses)?
                 .apply(&mut |call| self.computed(call, None), locale),
-            ("json_arrayagg", _, [_]) | ("json_objectagg", _, [_, _]) if !is_distinct => {
-                let name = ast::Ident::new(name.trim_end_matches("agg")).into();
-                let single = self.call(&ast::Function { name, over: None, ..call.clone() })?;
-                let key = (values.len() == 2).then(|| values[0].clone());
-                list::merge_json(single, key, &mut |call| self.computed(call, window), locale)
-            }
             _ => Err(Code::Syntax.error(format!("{} cannot take these arguments", name.to_uppercase()))),
         }
     }
