@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use datafusion::common::{Column, TableReference};
-use datafusion::logical_expr::utils::split_conjunction_owned;
-use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator, SubqueryAlias};
+use datafusion::logical_expr::{Expr, JoinType, LogicalPlan, SubqueryAlias};
 use itertools::Itertools;
 use rowback_formats::Value;
 
-use super::factor::factored;
+use super::conditions::{factored, when_true};
 use super::parameter::{OUTER_AGGREGATE, Parameter, node_uses, substitute};
 use super::unnest::{Unnested, Unnester, also_of_no_rows};
 use crate::Result;
@@ -44,17 +43,18 @@ impl Binder {
         })
     }
 
-    /// The rows that meet conditions, which alone read the attachments.
+    /// The rows that meet conditions, which alone read the attachments. One that is a whole condition, or the opposite
+    /// of one, needs no column: a semi-join or an anti-join takes that condition's place.
     pub(in crate::sql::bind) fn filtered(
         &self,
         rows: LogicalPlan,
         conditions: Vec<Expr>,
         mut attachments: Vec<Attachment>,
     ) -> Result<LogicalPlan> {
-        if attachments.is_empty() {
-            return plan::filter(rows, conditions.into_iter().flat_map(when_true).collect());
-        }
         let conditions = conditions.into_iter().flat_map(when_true);
+        if attachments.is_empty() {
+            return plan::filter(rows, conditions.collect());
+        }
         let (own, mut conditions): (_, Vec<_>) = conditions.partition(|it| plan::reads_only(it, &[&rows]));
         let mut rows = plan::filter(rows, own)?;
         while !attachments.is_empty() {
@@ -186,31 +186,11 @@ fn before_attachments<'a>(outer: &'a LogicalPlan, parameters: &[Parameter]) -> &
     std::iter::successors(Some(outer), beneath).take_while(has_values).last().unwrap_or(outer)
 }
 
+/// The value, or an error where the subquery had more than one row. The CASE only makes sure that the count is read.
 fn unless_several(value: Expr, count: Expr) -> Expr {
     let checked = map("at_most_one", [Typed::new(count, BIGINT)], BIGINT, |[count]| match count.integer() {
         ..=1 => Ok(Value::Int(1)),
         _ => Err(several_rows()),
     });
     logic::case([(checked.expr.is_null(), value.clone())], value)
-}
-
-/// True, or else NULL where `is_unknown`, or else false.
-pub(super) fn verdict(is_true: Expr, is_unknown: Expr) -> Expr {
-    is_true.or(is_unknown.and(logic::unknown()))
-}
-
-/// Conditions that are all true where this one is. To a filter, a [`verdict`] that is NULL is as good as false.
-fn when_true(condition: Expr) -> Vec<Expr> {
-    fn parts(verdict: &Expr) -> Option<[Expr; 2]> {
-        let Expr::BinaryExpr(BinaryExpr { left: is_true, op: Operator::Or, right }) = verdict else { return None };
-        let Expr::BinaryExpr(BinaryExpr { left: is_unknown, op: Operator::And, right }) = &**right else { return None };
-        (**right == logic::unknown()).then(|| [Expr::clone(is_true), Expr::clone(is_unknown)])
-    }
-    let simplify = |conjunct: Expr| match &conjunct {
-        Expr::Not(negated) => {
-            parts(negated).map_or_else(|| vec![conjunct.clone()], |parts| parts.map(logic::not).into())
-        }
-        _ => parts(&conjunct).map_or_else(|| vec![conjunct.clone()], |[is_true, _]| split_conjunction_owned(is_true)),
-    };
-    split_conjunction_owned(condition).into_iter().flat_map(simplify).flat_map(factored).collect()
 }

@@ -1,7 +1,7 @@
 //! Subqueries in expressions. One that stands on its own is run once; a correlated one is attached to the outer rows.
 
 mod attach;
-mod factor;
+mod conditions;
 mod parameter;
 mod unnest;
 
@@ -12,7 +12,8 @@ use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, Subquery
 use itertools::Itertools;
 
 pub(super) use self::attach::Attachment;
-use self::attach::{Question, verdict};
+use self::attach::Question;
+use self::conditions::verdict;
 use self::parameter::OUTER_AGGREGATE;
 pub(super) use self::parameter::{Parameter, is_correlated};
 use super::expression::{Block, Clause};
@@ -61,6 +62,7 @@ impl Block<'_> {
         let is_found = self.any_match(&rows, &tests)?;
         let is_null = |value: &Typed| logic::is_null(value.expr.clone());
         let has_null = logic::any(columns.iter().map(|column| is_null(&column.value)));
+        // Short of a match, it is unknown where a NULL on either side could have been one.
         let is_unknown = if let [value] = &values[..] {
             let seeks_null = logic::all([is_null(value), self.any_row(&rows, Vec::new(), Question::Any)?]);
             [self.any_row(&rows, vec![has_null], Question::Any)?, seeks_null]
@@ -120,8 +122,8 @@ impl Block<'_> {
         if is_correlated(rows) || left.any_column_refs() || right.contains_outer() {
             return self.any_row(rows, tests.to_vec(), Question::Any);
         }
-        let (column, pick) = (self.binder.fresh_column("extreme"), aggregate::extreme_key);
-        let extreme = vec![(column.clone(), pick(Expr::clone(right), matches!(op, Gt | GtEq)))];
+        let column = self.binder.fresh_column("extreme");
+        let extreme = vec![(column.clone(), aggregate::extreme_key(Expr::clone(right), matches!(op, Gt | GtEq)))];
         let test = logic::binary(Expr::clone(left), *op, Expr::Column(column));
         self.any_row(&plan::aggregate(rows.clone(), Vec::new(), extreme)?, vec![test], Question::Any)
     }

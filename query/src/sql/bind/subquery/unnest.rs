@@ -138,8 +138,7 @@ impl Unnester<'_> {
             let is_changed = uses(&expr, &parameters);
             Ok(Transformed::new_transformed(substitute(expr, &parameters)?, is_changed))
         });
-        let node = node?.data;
-        let rows = self.for_each_key(node, input, &keys)?;
+        let rows = self.for_each_key(node?.data, input, &keys)?;
         match plan {
             LogicalPlan::Aggregate(total) if total.group_expr.is_empty() => {
                 let (domain, all_keys) = self.domain(outer)?;
