@@ -28,6 +28,7 @@ mod show;
 mod sight;
 mod stored;
 mod subquery;
+mod windows;
 mod with;
 
 use std::cell::{Cell, OnceCell, RefCell};

@@ -10,14 +10,14 @@ use crate::Result;
 
 /// A value that was bound as a temporary table would have it.
 pub(super) struct Rounding {
-    pub stored: Stored,
+    pub stage: Stage,
     pub rounded: Expr,
     pub exact: Expr,
 }
 
-/// Of an aggregate.
+/// What the temporary table holds of an aggregate.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stored {
+pub(super) enum Stage {
     Argument,
     Result,
 }
@@ -37,12 +37,12 @@ pub(super) fn settle(mut select: Select, roundings: &[Rounding], is_streamed: bo
     let is_in_order = order.is_empty() || select.rollup.is_none() && keys.starts_with(&order);
     let is_sorted = is_streamed && !keys.is_empty() && !is_in_order && !select.is_distinct;
     let has_window = !keys.is_empty() && !select.windows.is_empty();
-    let undoing = |stored| {
-        let chosen = roundings.iter().filter(|it| it.stored == stored);
+    let undoing = |stage| {
+        let chosen = roundings.iter().filter(|it| it.stage == stage);
         chosen.map(|it| (it.rounded.clone(), it.exact.clone())).collect_vec()
     };
     let undo = |expr: &mut Expr, undone: &[_]| replace(std::mem::take(expr), undone).map(|exact| *expr = exact);
-    let (arguments, results) = (undoing(Stored::Argument), undoing(Stored::Result));
+    let (arguments, results) = (undoing(Stage::Argument), undoing(Stage::Result));
     if is_streamed {
         select.aggregates.iter_mut().try_for_each(|(_, call)| undo(call, &arguments))?;
     }

@@ -6,7 +6,7 @@ use rowback_formats::ColumnType;
 
 use super::{Block, Clause};
 use crate::sql::bind::plan::register;
-use crate::sql::bind::rounding::{Rounding, Stored};
+use crate::sql::bind::rounding::{Rounding, Stage};
 use crate::sql::bind::select::position;
 use crate::sql::expr::aggregate::list::{self, Concatenation};
 use crate::sql::expr::aggregate::{self, Aggregate};
@@ -87,9 +87,9 @@ impl Block<'_> {
                     let value = decimal::shown(value.clone())?;
                     return function.apply(value, is_distinct, &mut |call| self.computed(call, window), locale);
                 }
-                let value = self.rounded(value.clone(), Stored::Argument)?;
+                let value = self.rounded(value.clone(), Stage::Argument)?;
                 let result = function.apply(value, is_distinct, &mut |call| self.computed(call, None), locale)?;
-                self.rounded(result.dated_as(Form::Aggregated), Stored::Result)
+                self.rounded(result.dated_as(Form::Aggregated), Stage::Result)
             }
             ("group_concat", _, [_, ..]) => self
                 .concatenation(values, is_distinct, &list.clauses)?
@@ -112,12 +112,12 @@ impl Block<'_> {
     }
 
     /// As a temporary table would have it, until the block's shape shows whether there is one.
-    fn rounded(&mut self, value: Typed, stored: Stored) -> Result<Typed> {
+    fn rounded(&mut self, value: Typed, stage: Stage) -> Result<Typed> {
         if !self.has_group_by || value.shown_scale.is_none() {
             return Ok(value);
         }
         let rounded = aggregate::as_in_temporary_table(value.clone())?;
-        self.parts.roundings.push(Rounding { stored, rounded: rounded.expr.clone(), exact: value.expr });
+        self.parts.roundings.push(Rounding { stage, rounded: rounded.expr.clone(), exact: value.expr });
         Ok(rounded)
     }
 
