@@ -3,12 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::union::UnionExec;
@@ -17,39 +15,27 @@ use datafusion::physical_plan::{
 };
 use futures::{StreamExt, TryStreamExt, stream};
 
-#[derive(Debug)]
-pub(super) struct ConcatenateUnions;
+use super::rule::Step;
 
-impl PhysicalOptimizerRule for ConcatenateUnions {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let replaced = plan.transform_up(|plan| {
-            let Some(union) = plan.downcast_ref::<UnionExec>() else { return Ok(Transformed::no(plan)) };
-            let properties = PlanProperties::new(
-                EquivalenceProperties::new(union.schema()),
-                Partitioning::UnknownPartitioning(1),
-                EmissionType::Incremental,
-                Boundedness::Bounded,
-            );
-            Ok(Transformed::yes(Arc::new(ConcatenateExec {
-                parts: union.inputs().clone(),
-                properties: properties.into(),
-            }) as _))
-        });
-        Ok(replaced?.data)
-    }
-
-    fn name(&self) -> &str {
-        "concatenate_unions"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+pub(super) fn concatenate_unions(plan: Step) -> Result<Step> {
+    let replaced = plan.transform_up(|plan| {
+        let Some(union) = plan.downcast_ref::<UnionExec>() else { return Ok(Transformed::no(plan)) };
+        let properties = PlanProperties::new(
+            EquivalenceProperties::new(union.schema()),
+            Partitioning::UnknownPartitioning(1),
+            EmissionType::Incremental,
+            Boundedness::Bounded,
+        );
+        Ok(Transformed::yes(
+            Arc::new(ConcatenateExec { parts: union.inputs().clone(), properties: properties.into() }) as _
+        ))
+    });
+    Ok(replaced?.data)
 }
 
 #[derive(Debug)]
 struct ConcatenateExec {
-    parts: Vec<Arc<dyn ExecutionPlan>>,
+    parts: Vec<Step>,
     properties: Arc<PlanProperties>,
 }
 
@@ -62,7 +48,7 @@ impl ExecutionPlan for ConcatenateExec {
         &self.properties
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+    fn children(&self) -> Vec<&Step> {
         self.parts.iter().collect()
     }
 
@@ -73,7 +59,7 @@ impl ExecutionPlan for ConcatenateExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn with_new_children(self: Arc<Self>, parts: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(self: Arc<Self>, parts: Vec<Step>) -> Result<Step> {
         Ok(Arc::new(Self { parts, properties: Arc::clone(&self.properties) }))
     }
 

@@ -11,6 +11,7 @@ mod joins;
 mod memory;
 mod pairs;
 mod recursion;
+mod rule;
 mod stops;
 mod tap;
 mod turns;
@@ -38,6 +39,7 @@ pub(super) use self::computed::with_inner_plans;
 pub(super) use self::computed::{Computation, Computed};
 pub(crate) use self::memory::Commons;
 pub(super) use self::recursion::Recursion;
+use self::rule::rule;
 use self::turns::{Size, Turn};
 use super::ResultColumn;
 use super::clients::Client;
@@ -223,15 +225,15 @@ fn elaborate_rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
 fn physical_rules(client: Arc<Client>) -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     use physical_optimizer::output_requirements::OutputRequirements;
     vec![
-        Arc::new(concatenate::ConcatenateUnions),
-        Arc::new(fences::FenceOptionalSides),
-        Arc::new(fences::FenceSorts),
+        rule("concatenate_unions", concatenate::concatenate_unions),
+        rule("fence_optional_sides", fences::fence_optional_sides),
+        rule("fence_sorts", fences::fence_sorts),
         Arc::new(OutputRequirements::new_add_mode()),
         Arc::new(physical_optimizer::ensure_requirements::EnsureRequirements::new()),
         Arc::new(physical_optimizer::combine_partial_final_agg::CombinePartialFinalAggregate::new()),
         Arc::new(OutputRequirements::new_remove_mode()),
-        Arc::new(pairs::MergePairs),
-        Arc::new(watch::Watch(client)),
+        rule("merge_pairs", pairs::merge_pairs),
+        rule("watch", move |plan| watch::watch(plan, &client)),
         Arc::new(physical_optimizer::sanity_checker::SanityCheckPlan::new()),
     ]
 }

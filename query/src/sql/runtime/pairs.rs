@@ -5,46 +5,30 @@ use std::sync::Arc;
 use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::JoinType;
-use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_expr::expressions::{Column, cast};
 use datafusion::physical_expr::{LexOrdering, PhysicalExprRef, PhysicalSortExpr};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::joins::{HashJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 
+use super::rule::Step;
 use super::tap::TapExec;
 use crate::sql::scan::rows_read;
 
 /// About what two sorts hold while they merge their spills.
 const MERGE_ROWS: usize = 128 << 10;
 
-type Plan = Arc<dyn ExecutionPlan>;
-
 /// It must follow the rule that meets requirements, which would exchange a merge's rows by hash.
-#[derive(Debug)]
-pub(super) struct MergePairs;
-
-impl PhysicalOptimizerRule for MergePairs {
-    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        let merged = plan.transform_up(|plan| match plan.downcast_ref::<HashJoinExec>() {
-            Some(join) if is_better_merged(join) => merge(join).map(Transformed::yes),
-            _ => Ok(Transformed::no(plan)),
-        });
-        Ok(merged?.data)
-    }
-
-    fn name(&self) -> &str {
-        "merge_pairs"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+pub(super) fn merge_pairs(plan: Step) -> Result<Step> {
+    let merged = plan.transform_up(|plan| match plan.downcast_ref::<HashJoinExec>() {
+        Some(join) if is_better_merged(join) => merge(join).map(Transformed::yes),
+        _ => Ok(Transformed::no(plan)),
+    });
+    Ok(merged?.data)
 }
 
 /// A sort puts -0 before 0, and a merge takes them for equal, so it would lose its place among such keys.
@@ -56,7 +40,7 @@ fn is_better_merged(join: &HashJoinExec) -> bool {
         && join.on().iter().all(|(key, _)| is_exact(key))
 }
 
-fn merge(join: &HashJoinExec) -> Result<Plan> {
+fn merge(join: &HashJoinExec) -> Result<Step> {
     let (keys, filter) = (join.on().to_vec(), join.filter().cloned());
     let (left_keys, right_keys) = keys.iter().cloned().unzip();
     let (left, right) = (sorted(join.left(), left_keys)?, sorted(join.right(), right_keys)?);
@@ -67,7 +51,7 @@ fn merge(join: &HashJoinExec) -> Result<Plan> {
 }
 
 /// Strings are packed: as views, each sorted batch would be charged for all the buffers that its rows came from.
-fn sorted(input: &Plan, keys: Vec<PhysicalExprRef>) -> Result<Plan> {
+fn sorted(input: &Step, keys: Vec<PhysicalExprRef>) -> Result<Step> {
     let packed = recast(input.clone(), |_, data_type| match data_type {
         DataType::Utf8View => DataType::LargeUtf8,
         DataType::BinaryView => DataType::LargeBinary,
@@ -80,7 +64,7 @@ fn sorted(input: &Plan, keys: Vec<PhysicalExprRef>) -> Result<Plan> {
     })
 }
 
-fn recast(input: Plan, type_at: impl Fn(usize, &DataType) -> DataType) -> Result<Plan> {
+fn recast(input: Step, type_at: impl Fn(usize, &DataType) -> DataType) -> Result<Step> {
     let schema = input.schema();
     let columns = schema.fields().iter().enumerate().map(|(position, field)| {
         let column = Arc::new(Column::new(field.name(), position));

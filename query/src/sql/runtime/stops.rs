@@ -13,10 +13,10 @@ use datafusion::logical_expr::ColumnarValue;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalExprRef};
 use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, NestedLoopJoinExecBuilder};
-use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceChildrenOptions};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::task::yield_now;
 
+use super::rule::{Step, with_inputs};
 use super::tap::{Batches, TapExec};
 use crate::sql::clients::Interrupt;
 
@@ -26,9 +26,7 @@ const FIRST_SLICE_ROWS: usize = 16;
 /// For a join without a condition, whose candidates cannot be counted.
 const BLIND_SLICE_ROWS: usize = 1024;
 
-type Plan = Arc<dyn ExecutionPlan>;
-
-pub(super) fn stoppable(join: Plan, interrupt: &Arc<Interrupt>) -> Result<Plan> {
+pub(super) fn stoppable(join: Step, interrupt: &Arc<Interrupt>) -> Result<Step> {
     let candidates = Arc::<AtomicUsize>::default();
     let checked = |filter: &JoinFilter| {
         let condition = Arc::new(Checked {
@@ -57,7 +55,7 @@ fn yielding(batches: Batches) -> Batches {
 }
 
 /// Only a task that yields finds out that its client has left.
-fn sliced(join: Plan, candidates: Option<Arc<AtomicUsize>>) -> Result<Plan> {
+fn sliced(join: Step, candidates: Option<Arc<AtomicUsize>>) -> Result<Step> {
     let right = TapExec::on(join.children()[1], "Slice", move |batches, _| {
         let (candidates, rows) = (candidates.clone(), Arc::new(AtomicUsize::new(FIRST_SLICE_ROWS / 2)));
         let next_rows = move || {
@@ -80,7 +78,7 @@ fn sliced(join: Plan, candidates: Option<Arc<AtomicUsize>>) -> Result<Plan> {
         yielding(batches.map_ok(slices).try_flatten().boxed())
     });
     let inputs = vec![join.children()[0].clone(), right];
-    join.replace_children(inputs, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))
+    with_inputs(join, inputs)
 }
 
 /// A join's condition, which is computed for each batch of candidates, and fails once the statement has to end.

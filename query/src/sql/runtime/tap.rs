@@ -13,6 +13,8 @@ use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Pla
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
+use super::rule::Step;
+
 pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
 type Watch = dyn Fn(Batches, &TaskContext) -> Batches + Send + Sync;
 
@@ -20,7 +22,7 @@ type Watch = dyn Fn(Batches, &TaskContext) -> Batches + Send + Sync;
 #[derive(Clone)]
 pub(super) struct TapExec {
     name: &'static str,
-    input: Arc<dyn ExecutionPlan>,
+    input: Step,
     watch: Arc<Watch>,
     /// In place of its input's.
     properties: Option<Arc<PlanProperties>>,
@@ -28,15 +30,15 @@ pub(super) struct TapExec {
 
 impl TapExec {
     pub(super) fn on(
-        input: &Arc<dyn ExecutionPlan>,
+        input: &Step,
         name: &'static str,
         watch: impl Fn(Batches, &TaskContext) -> Batches + Send + Sync + 'static,
-    ) -> Arc<dyn ExecutionPlan> {
+    ) -> Step {
         Arc::new(Self { name, input: Arc::clone(input), watch: Arc::new(watch), properties: None })
     }
 
     /// One that hides what is known of its input's values and order.
-    pub(super) fn opaque(input: &Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+    pub(super) fn opaque(input: &Step) -> Step {
         let properties = PlanProperties::clone(input.properties());
         let properties = Some(Arc::new(properties.with_eq_properties(EquivalenceProperties::new(input.schema()))));
         Arc::new(Self { name: "Opaque", input: Arc::clone(input), watch: Arc::new(|batches, _| batches), properties })
@@ -52,7 +54,7 @@ impl ExecutionPlan for TapExec {
         self.properties.as_ref().unwrap_or(self.input.properties())
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+    fn children(&self) -> Vec<&Step> {
         vec![&self.input]
     }
 
@@ -63,7 +65,7 @@ impl ExecutionPlan for TapExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn with_new_children(self: Arc<Self>, mut inputs: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(self: Arc<Self>, mut inputs: Vec<Step>) -> Result<Step> {
         let input = inputs.remove(0);
         Ok(if self.properties.is_some() {
             Self::opaque(&input)

@@ -5,66 +5,50 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use datafusion::arrow::array::{AsArray, RecordBatch};
-use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, NullEquality};
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{CastExpr, Column};
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, PartitionMode};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::windows::WindowAggExec;
-use datafusion::physical_plan::{ChildrenPropertiesMode, ExecutionPlan, ReplaceChildrenOptions};
 use futures::{StreamExt, ready, stream};
 
+use super::rule::{Step, with_inputs};
 use super::stops::stoppable;
 use super::tap::{Batches, TapExec};
 use crate::sql::clients::Client;
 use crate::sql::scan::{KeyCollector, PassedKeys, ScanExec};
 
-#[derive(Debug)]
-pub(super) struct Watch(pub Arc<Client>);
-
-impl PhysicalOptimizerRule for Watch {
-    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        let watched = plan.transform_up(|plan| {
-            let inputs = match (plan.downcast_ref(), plan.downcast_ref::<WindowAggExec>()) {
-                (Some(join), _) => pass_keys(join),
-                (_, Some(window)) => Some(vec![charged(window.input())]),
-                _ => None,
-            };
-            let Some(inputs) = inputs else { return Ok(Transformed::no(plan)) };
-            plan.replace_children(inputs, ReplaceChildrenOptions::new(ChildrenPropertiesMode::Recompute))
-                .map(Transformed::yes)
-        });
-        // A plan that is made after the session's last statement has ended is not that one's.
-        let interrupt = Some(self.0.interrupt()).filter(|it| it.check().is_ok()).unwrap_or_default();
-        let watched = watched?.data.transform_up(|plan| {
-            if is_join(&plan) { stoppable(plan, &interrupt).map(Transformed::yes) } else { Ok(Transformed::no(plan)) }
-        });
-        Ok(watched?.data)
-    }
-
-    fn name(&self) -> &str {
-        "watch"
-    }
-
-    fn schema_check(&self) -> bool {
-        true
-    }
+pub(super) fn watch(plan: Step, client: &Client) -> Result<Step> {
+    let watched = plan.transform_up(|plan| {
+        let inputs = match (plan.downcast_ref(), plan.downcast_ref::<WindowAggExec>()) {
+            (Some(join), _) => pass_keys(join),
+            (_, Some(window)) => Some(vec![charged(window.input())]),
+            _ => None,
+        };
+        let Some(inputs) = inputs else { return Ok(Transformed::no(plan)) };
+        with_inputs(plan, inputs).map(Transformed::yes)
+    });
+    // A plan that is made after the session's last statement has ended is not that one's.
+    let interrupt = Some(client.interrupt()).filter(|it| it.check().is_ok()).unwrap_or_default();
+    let watched = watched?.data.transform_up(|plan| {
+        if is_join(&plan) { stoppable(plan, &interrupt).map(Transformed::yes) } else { Ok(Transformed::no(plan)) }
+    });
+    Ok(watched?.data)
 }
 
-fn is_join(plan: &Arc<dyn ExecutionPlan>) -> bool {
+fn is_join(plan: &Step) -> bool {
     plan.is::<HashJoinExec>() || plan.is::<NestedLoopJoinExec>() || plan.is::<CrossJoinExec>()
 }
 
 /// A window holds all of its input, and then a copy of it in one piece.
-fn charged(input: &Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+fn charged(input: &Step) -> Step {
     TapExec::on(input, "ChargeMemory", |batches, task| {
         let memory = MemoryConsumer::new("a window function").register(task.memory_pool());
         let charge = move |batch: RecordBatch| {
@@ -80,7 +64,7 @@ fn charged(input: &Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
 }
 
 /// New inputs for a join that has no use for right rows without a match: the right one waits for the keys of the left.
-fn pass_keys(join: &HashJoinExec) -> Option<Vec<Arc<dyn ExecutionPlan>>> {
+fn pass_keys(join: &HashJoinExec) -> Option<Vec<Step>> {
     use JoinType::{Inner, Left, LeftAnti, LeftMark, LeftSemi, RightSemi};
     let is_eligible = matches!(join.join_type(), Inner | Left | LeftSemi | LeftAnti | LeftMark | RightSemi)
         && *join.partition_mode() == PartitionMode::CollectLeft;
@@ -120,7 +104,7 @@ fn integer_column(expr: &Arc<dyn PhysicalExpr>) -> Option<&str> {
 
 /// Follows a column down to its scan, through steps in which rows with other values of it make no difference. Beneath
 /// an outer join their lack may make NULLs, which match nothing either.
-fn reach_scan(plan: &Arc<dyn ExecutionPlan>, column: &str) -> Option<PassedKeys> {
+fn reach_scan(plan: &Step, column: &str) -> Option<PassedKeys> {
     if let Some(scan) = plan.downcast_ref::<ScanExec>() {
         return scan.expect_keys(column);
     }
