@@ -23,6 +23,10 @@ impl Select {
         !self.is_grouped() && !self.is_distinct && self.windows.is_empty() && self.slice == Slice::default()
     }
 
+    fn is_filtered_by_outer_row(&self) -> bool {
+        self.filter.iter().chain(&self.having).any(Expr::contains_outer)
+    }
+
     /// For a reader to whom the order of the rows means nothing.
     pub(super) fn unordered(mut self) -> Self {
         if self.slice == Slice::default() && self.is_row_by_row() {
@@ -34,7 +38,8 @@ impl Select {
 
     /// For a view or a derived table, which leaves it to its reader whether rows must be in their natural order.
     pub(super) fn finish_as_table(mut self, binder: &Binder) -> Result<Relation> {
-        let is_plain = self.is_row_by_row() && self.order.is_empty() && !is_correlated(&self.from.plan);
+        let is_own = !is_correlated(&self.from.plan) && !self.is_filtered_by_outer_row();
+        let is_plain = self.is_row_by_row() && self.order.is_empty() && is_own;
         let is_unjoined = self.attachments.is_empty() && self.filter_attachments.is_empty();
         let Some(natural) = self.from.natural_order.take_if(|_| is_plain && is_unjoined) else {
             return self.finish(binder);
@@ -88,7 +93,7 @@ impl Select {
         let attachments = [&self.filter_attachments, &self.row_attachments, &self.attachments];
         let is_unjoined = attachments.iter().all(|it| it.is_empty()) && self.windows.is_empty();
         // A correlated block is computed for all outer rows at once, where only a sort keeps an order.
-        if self.filter.iter().chain(&self.having).any(Expr::contains_outer) {
+        if self.is_filtered_by_outer_row() {
             if self.order.is_empty() && self.slice.fetch.is_some() {
                 self.order = natural.sorted_by.into_iter().map(|key| (Typed::column(key, BIGINT), true)).collect();
             }
