@@ -70,7 +70,9 @@ fn names_mean_one_table_in_any_case_where_the_server_folds_them() -> Result<()> 
     on_each_server(&Settings { folds_names: true, ..Settings::default() }, |server| {
         let recording = workloads::script("folded-names")?.record(server)?;
         recording.assert_exact(2)?;
-        assert_eq!(recording.archive(Base::Log)?.text("USE D; SELECT PARENT.id FROM Parent")?, "2");
+        let archive = recording.archive(Base::Log)?;
+        assert_eq!(archive.text("USE D; SELECT PARENT.id FROM Parent")?, "2");
+        assert_eq!(archive.text("USE D; WITH Parent AS (SELECT 7 id) SELECT P.id FROM parent p")?, "7");
         Ok(())
     })
 }
@@ -118,6 +120,17 @@ pub(crate) fn archive_of_log(server: &Server) -> Result<Archive> {
 #[test]
 fn generated_columns_that_the_archive_lacks_are_computed() -> Result<()> {
     assert_script_is_exact("generated")
+}
+
+#[test]
+fn generated_columns_of_one_expression_keep_their_own_types() -> Result<()> {
+    let server = Server::start()?;
+    server.run(
+        "CREATE DATABASE d; USE d; CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1), (2);
+         ALTER TABLE t ADD up ENUM('a', 'b') AS (IF(id = 1, 'a', 'b')), ADD down ENUM('b', 'a') AS (IF(id = 1, 'a', 'b'))",
+    )?;
+    assert_eq!(archive_of_log(&server)?.text("SELECT MAX(CONCAT(up, down)) FROM d.t")?, "bb");
+    Ok(())
 }
 
 #[test]

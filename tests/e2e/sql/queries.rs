@@ -35,7 +35,8 @@ pub(super) fn queries_give_the_servers_answers_also_at_a_past_point() -> Result<
 pub(super) fn random_queries_give_the_servers_answers() -> Result<()> {
     let Some(mut oracle) = Oracle::of("random queries", "q", TABLES)? else { return Ok(()) };
     // The server's default engine for temporary tables loses rows of one that is read twice, and some plans never end.
-    let setup = "SET GLOBAL internal_tmp_mem_storage_engine = MEMORY, GLOBAL max_execution_time = 10000";
+    let setup = "SET GLOBAL internal_tmp_mem_storage_engine = MEMORY, GLOBAL max_execution_time = 10000,
+        GLOBAL group_concat_max_len = 16000";
     let setting = |name, default| env::var(name).map_or(Ok(default), |text| text.parse());
     let (seed, count) = (setting("ROWBACK_SEED", 0u64)?, setting("ROWBACK_QUERIES", 300)?);
     let queries = Vec::from_iter((0..count).map(|number| Generator::statement((seed << 32) + number)));
@@ -177,8 +178,12 @@ pub(super) fn large_queries_give_the_servers_answers_or_fail_for_lack_of_memory(
         "SELECT SUM((SELECT id FROM t WHERE k = x.id ORDER BY id LIMIT 1)) FROM t x WHERE id < 40",
         "SELECT SUM((SELECT id FROM t WHERE k = x.id LIMIT 1, 1)) FROM t x WHERE id < 40",
         "SELECT SUM(y.id) FROM t x, LATERAL (SELECT id FROM t WHERE k = x.id ORDER BY id LIMIT 2) y WHERE x.id < 40",
+        "SELECT SUM((SELECT y.id FROM t y HAVING y.id > x.id ORDER BY y.id LIMIT 1)) FROM t x WHERE id < 4",
+        "SELECT SUM(y.id) FROM t x, LATERAL (SELECT id, k FROM t HAVING k = x.id ORDER BY id LIMIT 1) y WHERE x.id < 9",
     ];
     oracle.compare(&queries.map(String::from), |_, _| {})?.require(100)?;
+    let inner_order = "SELECT (SELECT id FROM (SELECT * FROM q.t ORDER BY id) y WHERE y.k = x.id LIMIT 1) FROM q.t x";
+    oracle.archive.sql(inner_order)?.ends(1, &["the order of an inner query"])?;
     // What one point's scan has learnt of the rows must not be used at another.
     let count = |point: &str| format!("SELECT COUNT(word) FROM q.t AS OF '{point}';");
     let counts = oracle.archive.text(&[count("latest"), count(&past), count("latest")].concat())?;

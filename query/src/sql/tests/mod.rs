@@ -121,6 +121,32 @@ async fn statements_that_would_exhaust_the_stack_or_memory_are_refused() {
 }
 
 #[tokio::test]
+async fn group_concat_is_whole_until_a_length_is_set() {
+    let mut client = Client::of_tables().await;
+    let sql = "SELECT LENGTH(GROUP_CONCAT(REPEAT('x', 2000))) FROM (SELECT 1 UNION SELECT 2) two";
+    client.expect(sql, "4001").await;
+    client.expect("SET group_concat_max_len = 1024", "").await;
+    client.expect(sql, "1024").await;
+    client.expect("SET group_concat_max_len = DEFAULT", "").await;
+    client.expect(sql, "4001").await;
+}
+
+#[tokio::test]
+async fn a_string_that_would_be_too_long_is_refused_and_not_null() {
+    let mut client = Client::of_tables().await;
+    for value in [
+        "REPEAT('ab', 40000000)",
+        "LPAD('a', 100000000, 'b')",
+        "REPLACE(REPEAT('a', 9000), 'a', REPEAT('b', 9000))",
+        "EXPORT_SET(0, '', REPEAT('b', 2000000))",
+        "CAST('a' AS BINARY(100000000))",
+    ] {
+        client.expect_error(&format!("SELECT {value}"), "more than 64 MiB").await;
+    }
+    client.expect("SELECT LPAD('a', -1, 'b')", "NULL").await;
+}
+
+#[tokio::test]
 async fn a_time_zone_moves_timestamps_and_the_constants_that_meet_them() {
     let mut client = Client::of_tables().await;
     client.expect("SET time_zone = 'Asia/Tokyo'", "").await;

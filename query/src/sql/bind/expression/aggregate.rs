@@ -6,7 +6,7 @@ use rowback_formats::ColumnType;
 
 use super::{Block, Clause};
 use crate::sql::bind::plan::register;
-use crate::sql::bind::rounding::{Rounding, Stored};
+use crate::sql::bind::rounding::{Rounding, Stage};
 use crate::sql::bind::select::position;
 use crate::sql::expr::aggregate::list::{self, Concatenation};
 use crate::sql::expr::aggregate::{self, Aggregate};
@@ -18,7 +18,10 @@ use crate::sql::syntax::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgume
 use crate::sql::syntax::{arguments_of, excerpt, plain_arguments};
 use crate::{Code, Result};
 
-const LISTS: [&str; 3] = ["group_concat", "json_arrayagg", "json_objectagg"];
+/// Whether it is the name of an aggregate that can also be a window function, as all but GROUP_CONCAT can.
+fn takes_window(name: &str) -> bool {
+    Aggregate::named(name).is_some() || matches!(name, "json_arrayagg" | "json_objectagg")
+}
 
 impl Block<'_> {
     /// `None` if it is a call of another kind. The name is in lower case.
@@ -27,7 +30,7 @@ impl Block<'_> {
             (_, Some(over)) => return self.window_call(name, call, over).map(Some),
             ("any_value", _) => return self.any_value(&arguments_of(call)?).map(Some),
             ("grouping", _) => return self.grouping(&arguments_of(call)?).map(Some),
-            _ if Aggregate::named(name).is_none() && !LISTS.contains(&name) => return Ok(None),
+            _ if !takes_window(name) && name != "group_concat" => return Ok(None),
             _ => {}
         }
         let is_allowed = match self.clause {
@@ -52,8 +55,7 @@ impl Block<'_> {
         call: &ast::Function,
         window: &Window,
     ) -> Result<Option<Typed>> {
-        let is_aggregate = Aggregate::named(name).is_some() || LISTS[1..].contains(&name);
-        is_aggregate.then(|| self.aggregate_over_rows(name, call, Some(window))).transpose()
+        takes_window(name).then(|| self.aggregate_over_rows(name, call, Some(window))).transpose()
     }
 
     fn aggregate_over_rows(&mut self, name: &str, call: &ast::Function, window: Option<&Window>) -> Result<Typed> {
@@ -70,6 +72,11 @@ impl Block<'_> {
             return Ok(Typed::new(self.computed(aggregate::count_rows(), window), BIGINT));
         }
         let written = plain_arguments(&list.args)?;
+        if let ("json_arrayagg", [_], false) | ("json_objectagg", [_, _], false) = (name, &written[..], is_distinct) {
+            let single = self.scalar(name.trim_end_matches("agg"), &written)?;
+            let key = (written.len() == 2).then(|| self.value(written[0])).transpose()?;
+            return list::merge_json(single, key, &mut |call| self.computed(call, window), locale);
+        }
         let values = self.values(written.iter().copied())?;
         match (name, function, &values[..]) {
             ("count", _, [_, _, ..]) if is_distinct => {
@@ -80,19 +87,13 @@ impl Block<'_> {
                     let value = decimal::shown(value.clone())?;
                     return function.apply(value, is_distinct, &mut |call| self.computed(call, window), locale);
                 }
-                let value = self.rounded(value.clone(), Stored::Argument)?;
+                let value = self.rounded(value.clone(), Stage::Argument)?;
                 let result = function.apply(value, is_distinct, &mut |call| self.computed(call, None), locale)?;
-                self.rounded(result.dated_as(Form::Aggregated), Stored::Result)
+                self.rounded(result.dated_as(Form::Aggregated), Stage::Result)
             }
             ("group_concat", _, [_, ..]) => self
                 .concatenation(values, is_distinct, &list.clauses)?
                 .apply(&mut |call| self.computed(call, None), locale),
-            ("json_arrayagg", _, [_]) | ("json_objectagg", _, [_, _]) if !is_distinct => {
-                let name = ast::Ident::new(name.trim_end_matches("agg")).into();
-                let single = self.call(&ast::Function { name, over: None, ..call.clone() })?;
-                let key = (values.len() == 2).then(|| values[0].clone());
-                list::merge_json(single, key, &mut |call| self.computed(call, window), locale)
-            }
             _ => Err(Code::Syntax.error(format!("{} cannot take these arguments", name.to_uppercase()))),
         }
     }
@@ -111,12 +112,12 @@ impl Block<'_> {
     }
 
     /// As a temporary table would have it, until the block's shape shows whether there is one.
-    fn rounded(&mut self, value: Typed, stored: Stored) -> Result<Typed> {
+    fn rounded(&mut self, value: Typed, stage: Stage) -> Result<Typed> {
         if !self.has_group_by || value.shown_scale.is_none() {
             return Ok(value);
         }
         let rounded = aggregate::as_in_temporary_table(value.clone())?;
-        self.parts.roundings.push(Rounding { stored, rounded: rounded.expr.clone(), exact: value.expr });
+        self.parts.roundings.push(Rounding { stage, rounded: rounded.expr.clone(), exact: value.expr });
         Ok(rounded)
     }
 
