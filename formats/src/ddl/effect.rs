@@ -45,11 +45,11 @@ pub(super) fn row_effect(old: &TableDef, new: &TableDef, unknown: &[ColumnId], c
 }
 
 pub(super) fn unknown_columns(old: &TableDef, new: &TableDef, context: &Context) -> Vec<ColumnId> {
-    let is_unknown = |to: &&Column| match old.column(to.id) {
-        Some(from) => depends_on_session(from, to, context) || is_recomputed(from, to, old, new),
+    let is_unknown = |to: &Column| match old.column(to.id) {
+        Some(from) => depends_on_session(from, to, context) || is_recomputed(from, to, old, new, context),
         None => to.fill.is_none(),
     };
-    new.columns.iter().filter(is_unknown).map(|column| column.id).collect()
+    new.with_derived(is_unknown).iter().map(|column| column.id).collect()
 }
 
 /// The effect of a clause that adds or removes rows. The servers take no other clause beside one on partitions.
@@ -139,7 +139,7 @@ fn may_repeat_an_hour(context: &Context) -> bool {
 }
 
 /// A generated column keeps its values only if its expression, its type and its inputs stay as they were.
-fn is_recomputed(from: &Column, to: &Column, old: &TableDef, new: &TableDef) -> bool {
+fn is_recomputed(from: &Column, to: &Column, old: &TableDef, new: &TableDef, context: &Context) -> bool {
     let is_same = match (&from.generated, &to.generated) {
         (None, None) => true,
         (Some(was), None) => was.stored,
@@ -150,12 +150,23 @@ fn is_recomputed(from: &Column, to: &Column, old: &TableDef, new: &TableDef) -> 
             inputs.is_some_and(|inputs| {
                 let renames: Vec<_> = inputs.iter().map(|(was, is)| (was.name.as_str(), is.name.as_str())).collect();
                 from.data_type == to.data_type
-                    && inputs.iter().all(|(was, is)| reads_alike(&was.data_type, &is.data_type))
+                    && inputs
+                        .iter()
+                        .all(|(was, is)| reads_alike(&was.data_type, &is.data_type) && !may_lose(was, is, context))
                     && same_expression(&rename_columns(&was.expression, &renames), &is.expression)
             })
         }
     };
     !is_same
+}
+
+/// Whether the server may have clipped a value or replaced a NULL. In strict mode it does so only for a TIMESTAMP.
+fn may_lose(from: &Column, to: &Column, context: &Context) -> bool {
+    let loses_null = from.nullable && !to.nullable;
+    match context.is_strict() {
+        true => loses_null && matches!(to.data_type, ColumnType::Timestamp { .. }),
+        false => loses_null || !from.data_type.fits_in(&to.data_type),
+    }
 }
 
 /// Whether every expression gives the same for a value of either type.

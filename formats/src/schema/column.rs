@@ -160,7 +160,8 @@ impl Column {
     }
 
     pub fn is_computed_from(&self, other: &Self) -> bool {
-        self.generated.as_ref().is_some_and(|generated| crate::ddl::mentions(&generated.expression, &other.name))
+        let computed = self.generated.as_ref().filter(|generated| !generated.is_period_bound());
+        computed.is_some_and(|generated| crate::ddl::mentions(&generated.expression, &other.name))
     }
 
     /// Whether it is the start or the end of a system-versioned table's period.

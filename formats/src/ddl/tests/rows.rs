@@ -128,6 +128,25 @@ fn a_column_that_the_log_does_not_tell_leaves_the_others_known() {
 }
 
 #[test]
+fn a_generated_column_is_unknown_once_its_input_may_have_changed() {
+    let (strict, lax) = (mysql(), Context { sql_mode: 0, ..mysql() });
+    let def = table("(a INT, b INT AS (a + 1) STORED, c INT AS (b * 10) STORED)", &strict);
+    let cases: [(&str, &Context, &[&str]); 6] = [
+        ("MODIFY b INT AS (a + 2) STORED", &strict, &["b", "c"]),
+        ("MODIFY a TINYINT", &lax, &["b", "c"]),
+        ("MODIFY a INT NOT NULL", &lax, &["b", "c"]),
+        ("MODIFY a TINYINT NOT NULL", &strict, &[]),
+        ("MODIFY a BIGINT", &lax, &[]),
+        ("ADD d INT", &lax, &[]),
+    ];
+    for (clauses, context, expected) in cases {
+        let Altered { def, unknown_columns, .. } = alter(&def, clauses, context);
+        let names: Vec<_> = unknown_columns.iter().map(|id| def.column(*id).unwrap().name.as_str()).collect();
+        assert_eq!(names, expected, "{clauses}");
+    }
+}
+
+#[test]
 fn converting_labels_that_the_server_would_mangle_is_refused() {
     let def = table("(e ENUM('é')) CHARSET latin1", &mysql());
     assert!(try_alter(&def, "ALTER TABLE t CONVERT TO CHARSET utf8mb4", &mysql()).is_err());
