@@ -20,7 +20,7 @@ pub struct Context {
     pub connection_charset: Option<Charset>,
     pub server_collation: Collation,
     pub time_zone: Option<String>,
-    /// The statement's `NOW(6)`, in UTC.
+    /// The statement's `NOW(6)`, in UTC, or 0 if that is not known.
     pub time_micros: i64,
     pub explicit_defaults_for_timestamp: bool,
     pub default_utf8mb4_collation: Option<Collation>,
@@ -109,7 +109,7 @@ impl Context {
 
     /// `CURRENT_TIMESTAMP`, as a TIMESTAMP or a DATETIME of that precision.
     pub(super) fn now(&self, data_type: &ColumnType) -> Option<Value<'static>> {
-        let instant = data_type.truncate_micros(self.time_micros);
+        let instant = data_type.truncate_micros(Some(self.time_micros).filter(|micros| *micros != 0)?);
         match data_type {
             ColumnType::Timestamp { .. } => Some(Value::Int(instant)),
             _ => Some(Value::Int(self.zone()?.to_local(instant).encode())),

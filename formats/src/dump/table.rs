@@ -6,7 +6,7 @@ use super::DumpedTable;
 use super::held::{Held, Row, UniqueKeys};
 use super::provenance::Author;
 use crate::ddl::{self, Altered, RowEffect};
-use crate::{Cells, Column, ColumnBuilder, ColumnDefault, TableDef, TableName, Value};
+use crate::{Cells, Column, ColumnBuilder, TableDef, TableName, Value};
 
 pub(super) struct Table {
     pub(super) dumped: DumpedTable,
@@ -111,8 +111,7 @@ impl Table {
             }
             RowEffect::Unknown(cause) => self.mark_unknown(format!("an ALTER TABLE changes them: {cause}")),
             RowEffect::Kept | RowEffect::Converted | RowEffect::Unidentified(_) => {
-                let takes_now = |is: &Column| old.column(is.id).is_none() && is.default == Some(ColumnDefault::Now);
-                let untold = new.columns.iter().filter(|is| takes_now(is) || unknown_columns.contains(&is.id));
+                let untold = new.columns.iter().filter(|is| unknown_columns.contains(&is.id));
                 untold.for_each(|column| self.forget(column));
                 self.convert_rows(&old, rows == RowEffect::Kept, keeps_zero_ids);
             }

@@ -147,7 +147,8 @@ impl Cursor<'_> {
     }
 
     fn now(&mut self) -> Result<Option<DefaultSpec>> {
-        if !self.eat_any(&NOW_SPELLINGS) {
+        let is_column = self.token.is("NOW") && !self.peek().is("(");
+        if is_column || !self.eat_any(&NOW_SPELLINGS) {
             return Ok(None);
         }
         self.eat("( )");

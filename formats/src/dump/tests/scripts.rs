@@ -162,3 +162,12 @@ fn a_failed_statement_in_the_servers_own_schema_leaves_the_catalog_whole() {
     let loaded = load("USE mysql; CREATE TABLE t (v int); CREATE TABLE t (v int); ALTER TABLE t ADD w int;");
     assert_eq!(loaded.dump.tables[0].def.columns.len(), 2);
 }
+
+#[test]
+fn the_time_at_which_a_script_runs_is_not_known() {
+    let loaded = load(
+        "CREATE TABLE t (id int); INSERT INTO t VALUES (1);
+         ALTER TABLE t ADD at datetime DEFAULT (NOW()), ADD day date DEFAULT (CURRENT_DATE);",
+    );
+    assert_eq!(loaded.unknowns(), ["t.at", "t.day"]);
+}
