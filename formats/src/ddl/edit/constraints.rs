@@ -11,11 +11,10 @@ use crate::{Check, ForeignKey, IndexKind, TableDef, TableName};
 
 impl Editor<'_> {
     pub(super) fn drop_constraints(&self, def: &mut TableDef, changes: &[&Change]) -> Result<()> {
+        let mut dropped_columns = Vec::new();
         for change in changes {
             match change {
-                Change::Drop { kind: ItemKind::Column, name, .. } => {
-                    def.checks.retain(|check| !mentions(&check.expression, name));
-                }
+                Change::Drop { kind: ItemKind::Column, name, .. } => dropped_columns.push(name),
                 Change::Drop { kind, name, if_exists } => {
                     let is_ignored = *kind == ItemKind::ForeignKey && !def.takes_foreign_keys();
                     if !drop_constraint(def, *kind, name) && !if_exists && !is_ignored {
@@ -29,6 +28,8 @@ impl Editor<'_> {
                 _ => {}
             }
         }
+        // This comes last, as a clause may name a check that also goes with its column.
+        def.checks.retain(|check| !dropped_columns.iter().any(|name| mentions(&check.expression, name)));
         Ok(())
     }
 

@@ -184,3 +184,9 @@ fn an_alter_that_does_not_fit_the_definition_is_refused() {
         assert!(matches!(result, Err(DdlError::Mismatch(_))), "{clauses}: {result:?}");
     }
 }
+
+#[test]
+fn a_check_can_be_dropped_by_name_after_its_column() {
+    let def = table("(id INT, a INT, CONSTRAINT k CHECK (a > 0))", &mysql());
+    assert!(alter(&def, "DROP COLUMN a, DROP CHECK k", &mysql()).def.checks.is_empty());
+}
