@@ -181,6 +181,11 @@ impl TableDef {
         picked
     }
 
+    /// Whether any of its columns had another name in an `old` definition of the table.
+    pub fn renames_columns_of(&self, old: &Self) -> bool {
+        old.columns.iter().any(|was| self.column(was.id).is_some_and(|is| is.name != was.name))
+    }
+
     pub(crate) fn position_named(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| same_name(&column.name, name))
     }

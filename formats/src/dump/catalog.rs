@@ -10,7 +10,7 @@ use super::table::Table;
 use super::{DumpProblem, DumpedDatabase, DumpedTable, Rows};
 use crate::ddl::{Alter, Context, CreateBody};
 use crate::schema::same_name;
-use crate::{Collation, TableDef, TableName, ValueError};
+use crate::{Collation, ForeignKey, TableDef, TableName, ValueError};
 
 /// What a script's rows may weigh in memory before the largest tables' are handed out, and can no longer be changed.
 pub(super) const MAX_HELD_BYTES: usize = 64 << 20;
@@ -186,7 +186,14 @@ impl Catalog {
         let (index, collation) = (self.require(name)?, self.collation_of(name, context));
         let table = &mut self.tables[index];
         match alter.apply(&table.dumped.name, &table.dumped.def, &collation, context) {
-            Ok(altered) => table.alter(altered, keeps_zero_ids),
+            Ok(altered) => {
+                let old = table.dumped.def.clone();
+                table.alter(altered, keeps_zero_ids);
+                let new = table.dumped.def.clone();
+                if new.renames_columns_of(&old) {
+                    self.edit_references_to(index, |key| key.follow_renamed_columns(&old, &new));
+                }
+            }
             Err(error) => {
                 table.mark_unknown(format!("its definition after an ALTER TABLE is not known: {error}"));
                 table.dumped.def = Arc::new(TableDef::new(Vec::new(), collation));
@@ -197,16 +204,23 @@ impl Catalog {
 
     pub(super) fn rename(&mut self, from: &TableName, to: TableName) -> Result<(), DumpProblem> {
         let index = self.require(from)?;
-        let from = self.tables[index].dumped.name.clone();
-        self.live.remove(&from);
+        self.edit_references_to(index, |key| key.parent = to.clone());
+        self.live.remove(&self.tables[index].dumped.name);
         self.claim(&to, index)?;
-        let refers = |def: &TableDef| def.foreign_keys.iter().any(|key| key.parent == from);
-        for table in self.tables.iter_mut().filter(|table| table.dumped.name != from && refers(&table.dumped.def)) {
-            let keys = Arc::make_mut(&mut table.dumped.def).foreign_keys.iter_mut();
-            keys.filter(|key| key.parent == from).for_each(|key| key.parent = to.clone());
-        }
         self.tables[index].rename(to);
         Ok(())
+    }
+
+    /// Edits the foreign keys by which other tables refer to this one, be that in another case.
+    fn edit_references_to(&mut self, index: usize, edit: impl Fn(&mut ForeignKey)) {
+        let (parent, live) = (self.tables[index].dumped.name.clone(), &self.live);
+        let refers =
+            |key: &ForeignKey| key.parent.is_alike(&parent) && live.get(&key.parent).is_none_or(|it| *it == index);
+        for table in self.tables.iter_mut().map(|table| &mut table.dumped) {
+            if table.name != parent && table.def.foreign_keys.iter().any(refers) {
+                Arc::make_mut(&mut table.def).foreign_keys.iter_mut().filter(|key| refers(key)).for_each(&edit);
+            }
+        }
     }
 
     pub(super) fn drop_table(&mut self, name: &TableName) {

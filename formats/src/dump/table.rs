@@ -100,7 +100,7 @@ impl Table {
         let Altered { def, rows, unknown_columns } = altered;
         let old = std::mem::replace(&mut self.dumped.def, Arc::new(def));
         let new = self.dumped.def.clone();
-        if old.columns.iter().any(|was| new.column(was.id).is_some_and(|is| is.name != was.name)) {
+        if new.renames_columns_of(&old) {
             self.dumped.former.push((self.dumped.name.clone(), old.clone()));
         }
         self.dumped.omitted_columns.retain(|id| new.column(*id).is_some());

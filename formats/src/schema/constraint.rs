@@ -92,6 +92,15 @@ impl ForeignKey {
         self.on_delete.acts() || self.on_update.acts()
     }
 
+    /// Takes in the names that an `ALTER` of its parent gave the columns that it refers to.
+    pub fn follow_renamed_columns(&mut self, old_parent: &TableDef, new_parent: &TableDef) {
+        for name in &mut self.parent_columns {
+            if let Some(column) = old_parent.column_named(name).and_then(|old| new_parent.column(old.id)) {
+                name.clone_from(&column.name);
+            }
+        }
+    }
+
     /// Those of the parent's columns that it refers to.
     pub fn referenced(&self, parent: &TableDef) -> Vec<ColumnId> {
         match &self.parent_columns[..] {

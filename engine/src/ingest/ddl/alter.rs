@@ -89,17 +89,10 @@ impl Ddl<'_> {
     }
 
     fn follow_renamed_columns(&mut self, name: &TableName, old: &TableDef, new: &TableDef) -> Result<()> {
-        let renamed = |old_name: &str| {
-            new.column(old.column_named(old_name)?.id).map(|column| &column.name).filter(|name| *name != old_name)
-        };
-        if old.columns.iter().all(|column| renamed(&column.name).is_none()) {
+        if !new.renames_columns_of(old) {
             return Ok(());
         }
-        self.edit_references_to(name, |foreign_key| {
-            for column in &mut foreign_key.parent_columns {
-                *column = renamed(column).unwrap_or(column).clone();
-            }
-        })
+        self.edit_references_to(name, |foreign_key| foreign_key.follow_renamed_columns(old, new))
     }
 
     fn change_definition(

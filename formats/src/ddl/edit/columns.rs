@@ -103,12 +103,11 @@ impl Editor<'_> {
         if renames.is_empty() {
             return;
         }
-        let own_keys = def.foreign_keys.iter_mut().filter(|foreign_key| foreign_key.parent == *self.name);
-        for name in own_keys.flat_map(|foreign_key| &mut foreign_key.parent_columns) {
-            if let Some((_, new_name)) = renames.iter().find(|(old_name, _)| same_name(old_name, name)) {
-                *name = (*new_name).into();
-            }
-        }
+        let mut keys = std::mem::take(&mut def.foreign_keys);
+        keys.iter_mut()
+            .filter(|key| key.parent == *self.name)
+            .for_each(|key| key.follow_renamed_columns(self.old, def));
+        def.foreign_keys = keys;
         // An expression that this statement wrote already has the new names.
         let is_redefined =
             |column: &Column| changes.iter().any(|it| it.column().is_some_and(|it| it.name == column.name));

@@ -171,3 +171,16 @@ fn the_time_at_which_a_script_runs_is_not_known() {
     );
     assert_eq!(loaded.unknowns(), ["t.at", "t.day"]);
 }
+
+#[test]
+fn a_foreign_key_follows_its_parents_new_names() {
+    let start = "CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);
+        CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES Parent (id) ON UPDATE CASCADE);
+        INSERT INTO child VALUES (1);";
+    for statements in [
+        "ALTER TABLE parent RENAME COLUMN id TO n; UPDATE parent SET n = 2;",
+        "RENAME TABLE parent TO other; UPDATE other SET id = 2;",
+    ] {
+        assert_eq!(load(format!("{start}{statements}")).unknowns(), ["child"], "{statements}");
+    }
+}
