@@ -94,7 +94,7 @@ impl Context {
     }
 
     pub(super) fn is_strict(&self) -> bool {
-        self.has_mode(sql_mode::STRICT_TRANS_TABLES | sql_mode::STRICT_ALL_TABLES)
+        self.has_mode(sql_mode::STRICT)
     }
 
     /// For the bits that mean something else, or nothing, to MySQL.

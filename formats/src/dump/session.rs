@@ -63,9 +63,7 @@ impl Session {
     }
 
     pub(super) fn forget(&mut self, name: &str) {
-        if let Some(setting) = self.variables.get_mut(name) {
-            *setting = Setting::Unknown;
-        }
+        self.assign(name.into(), Setting::Unknown);
     }
 
     pub(super) fn get(&self, name: &str) -> &Setting {
@@ -87,12 +85,7 @@ impl Session {
     }
 
     pub(super) fn has_mode(&self, mode: &str) -> Result<bool, DumpProblem> {
-        match self.text("sql_mode")? {
-            Some(modes) if modes.starts_with(|first: char| first.is_ascii_digit()) && modes != "0" => {
-                Err(DumpProblem::UnknownSetting("sql_mode"))
-            }
-            modes => Ok(modes.unwrap_or_default().split(',').any(|name| name.trim().eq_ignore_ascii_case(mode))),
-        }
+        Ok(self.modes()?.unwrap_or_default().split(',').any(|name| name.trim().eq_ignore_ascii_case(mode)))
     }
 
     /// `None` where it is the loading server's own.
@@ -108,14 +101,14 @@ impl Session {
         self.text(NAME)?.map(|name| charset(name).ok_or(DumpProblem::UnknownSetting(NAME))).transpose()
     }
 
-    pub(super) fn is_strict(&self) -> Result<bool, DumpProblem> {
-        Ok(self.text("sql_mode")?.is_none() || self.mode_bits()? & sql_mode::STRICT_TRANS_TABLES != 0)
+    pub(super) fn is_strict(&self, flavor: Flavor) -> Result<bool, DumpProblem> {
+        Ok(self.modes()?.is_none_or(|modes| sql_mode::bits(modes, flavor) & sql_mode::STRICT != 0))
     }
 
     pub(super) fn dialect(&self, flavor: Flavor, server_version: u32) -> Result<Dialect, DumpProblem> {
         const CLIENT: &str = "character_set_client";
         let charset = self.text(CLIENT)?.map_or(Some(Charset::Utf8mb4), Charset::named);
-        let modes = self.mode_bits()?;
+        let modes = self.modes()?.map_or(0, |modes| sql_mode::bits(modes, flavor));
         Ok(Dialect {
             flavor,
             server_version,
@@ -132,8 +125,8 @@ impl Session {
         let mut context = Context::new(dialect.flavor, dialect.server_version);
         context.client_collation = dialect.charset.default_collation(dialect.flavor, dialect.server_version);
         context.time_zone = Some(self.time_zone()?.unwrap_or(default_zone).to_string());
-        if self.text("sql_mode")?.is_some() {
-            context.sql_mode = self.mode_bits()?;
+        if let Some(modes) = self.modes()? {
+            context.sql_mode = sql_mode::bits(modes, dialect.flavor);
         }
         if let Some(explicit) = self.switch("explicit_defaults_for_timestamp")? {
             context.explicit_defaults_for_timestamp = explicit;
@@ -142,26 +135,14 @@ impl Session {
         Ok(context)
     }
 
-    fn mode_bits(&self) -> Result<u64, DumpProblem> {
-        use sql_mode::*;
-        const FOREIGN: u64 = ANSI_QUOTES | PIPES_AS_CONCAT;
-        const MODES: [(&str, u64); 14] = [
-            ("REAL_AS_FLOAT", REAL_AS_FLOAT),
-            ("PIPES_AS_CONCAT", PIPES_AS_CONCAT),
-            ("ANSI_QUOTES", ANSI_QUOTES),
-            ("NO_BACKSLASH_ESCAPES", NO_BACKSLASH_ESCAPES),
-            ("STRICT_TRANS_TABLES", STRICT_TRANS_TABLES),
-            ("STRICT_ALL_TABLES", STRICT_TRANS_TABLES),
-            ("TRADITIONAL", STRICT_TRANS_TABLES),
-            ("EMPTY_STRING_IS_NULL", EMPTY_STRING_IS_NULL),
-            ("ANSI", FOREIGN | REAL_AS_FLOAT),
-            ("ORACLE", FOREIGN | ORACLE),
-            ("MAXDB", FOREIGN | MAXDB),
-            ("POSTGRESQL", FOREIGN),
-            ("MSSQL", FOREIGN),
-            ("DB2", FOREIGN),
-        ];
-        MODES.iter().try_fold(0, |all, (name, bits)| Ok(if self.has_mode(name)? { all | bits } else { all }))
+    /// The names in `sql_mode`, if the file has set it.
+    fn modes(&self) -> Result<Option<&str>, DumpProblem> {
+        match self.text("sql_mode")? {
+            Some(modes) if modes.starts_with(|first: char| first.is_ascii_digit()) && modes != "0" => {
+                Err(DumpProblem::UnknownSetting("sql_mode"))
+            }
+            modes => Ok(modes),
+        }
     }
 
     /// Reads an assignment's value if that needs no evaluating: another variable's, or a system variable's word.

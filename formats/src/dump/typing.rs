@@ -6,7 +6,7 @@ use super::session::Session;
 use crate::dialect::Dialect;
 use crate::literal::coerce;
 use crate::temporal::{DateTime, FIRST_CALENDAR_DAY};
-use crate::{Charset, Column, ColumnType, Literal, TimeZone, Value};
+use crate::{Charset, Column, ColumnType, Literal, TimeZone, Value, ValueError};
 
 /// The session's settings that bear on that.
 #[derive(Clone, Copy)]
@@ -19,6 +19,8 @@ pub(super) struct Typing {
     pub(super) zero_is_next_id: bool,
     /// Whether a value that does not fit is an error.
     pub(super) is_strict: bool,
+    /// Whether a CHAR is read with its padding.
+    pub(super) pads_chars: bool,
     allows_invalid_dates: bool,
     empty_is_null: bool,
 }
@@ -38,7 +40,8 @@ impl Typing {
             zone,
             connection: session.connection_charset()?.filter(|connection| *connection != dialect.charset),
             zero_is_next_id: !session.has_mode("NO_AUTO_VALUE_ON_ZERO")?,
-            is_strict: session.is_strict()?,
+            is_strict: session.is_strict(dialect.flavor)?,
+            pads_chars: session.has_mode("PAD_CHAR_TO_FULL_LENGTH")?,
             allows_invalid_dates: session.has_mode("ALLOW_INVALID_DATES")?,
             empty_is_null: session.has_mode("EMPTY_STRING_IS_NULL")?,
         })
@@ -71,6 +74,12 @@ impl Typing {
             matches!(data_type, ColumnType::Time { .. } | ColumnType::DateTime { .. } | ColumnType::Timestamp { .. });
         let doubt = |cause: String| if self.is_strict && !is_time { Doubt::Rejected(cause) } else { Doubt::Untold };
         check_depth(literal, data_type).map_err(|error| Doubt::Rejected(error.to_string()))?;
+        if let Literal::String { bytes, charset: Charset::Utf8mb3 } = literal
+            && (data_type.charset() != Charset::Binary || *data_type == ColumnType::Json)
+            && !Charset::Utf8mb3.is_well_formed(bytes)
+        {
+            return Err(doubt(ValueError::InvalidText(Charset::Utf8mb3).to_string()));
+        }
         match coerce(literal, data_type, &self.zone) {
             Ok(Value::Null) if !column.nullable && !column.auto_increment => Err(doubt("it cannot hold NULL".into())),
             Ok(value) if !self.is_strict && !self.allows_invalid_dates && is_impossible_date(&value, data_type) => {

@@ -94,9 +94,7 @@ impl TableDef {
 }
 
 fn context_of(modes: &str, flavor: Flavor, server_version: u32) -> Context {
-    let is_named = |bit: &u64| modes.split(',').any(|mode| mode == sql_mode::names(*bit, flavor));
-    let sql_mode = (0..u64::BITS).map(|shift| 1 << shift).filter(|bit| !modes.is_empty() && is_named(bit)).sum();
-    Context { sql_mode, ..Context::new(flavor, server_version) }
+    Context { sql_mode: sql_mode::bits(modes, flavor), ..Context::new(flavor, server_version) }
 }
 
 impl Cursor<'_> {

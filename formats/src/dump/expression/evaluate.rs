@@ -9,7 +9,7 @@ use crate::dump::session::{Session, Setting};
 use crate::dump::table::Table;
 use crate::dump::typing::Typing;
 use crate::text::write_text;
-use crate::{Charset, Collator, ColumnType, Literal, Value};
+use crate::{Charset, Collator, ColumnType, Literal, Sizing, Value};
 
 /// Making so many bytes counts as a step of effort, which bounds what a short statement can make of memory.
 const BYTES_PER_STEP: usize = 8;
@@ -130,6 +130,7 @@ impl Scope<'_> {
             ColumnType::Integer { zerofill: None, .. } | ColumnType::Decimal { zerofill: false, .. } => {
                 return Some(Term::derived(Literal::Number(String::from_utf8(text).ok()?.into())));
             }
+            ColumnType::Text { sizing: Sizing::Fixed(_), .. } if self.typing.pads_chars => return None,
             ColumnType::Text { collation, .. } => (Kind::Text(Collator::new(collation)?), Charset::Utf8mb4),
             ColumnType::Enum { collation, .. } => (Kind::Label(Collator::new(collation)?), Charset::Utf8mb4),
             ColumnType::Binary { .. } => (Kind::Derived, Charset::Binary),

@@ -60,7 +60,7 @@ impl Script {
             if object.kind != ObjectKind::Event {
                 self.programs.define(&object.name, object.kind == ObjectKind::View, self.unicode(sql));
             }
-            // The context has only the modes that bear on tables, and never the loading server's zone.
+            // The context has only the modes of the file's flavour, and never the loading server's zone.
             if let Some(modes) = self.session.text("sql_mode")? {
                 object.sql_mode = modes.into();
             }

@@ -126,7 +126,8 @@ impl Script {
         let positions: Vec<_> = assignments.iter().map(|(position, _)| *position).collect();
         self.assumed_utc |= self.lacks_zone_for(&target.def, &positions)?;
         self.begin_update(target, assignments);
-        let is_simultaneous = assignments.len() > 1 && self.session.has_mode("SIMULTANEOUS_ASSIGNMENT")?;
+        let is_simultaneous = assignments.len() > 1
+            && (self.session.has_mode("SIMULTANEOUS_ASSIGNMENT")? || self.session.has_mode("ORACLE")?);
         let update = |number| self.update_row(target, name, number, assignments, None);
         if numbers.filter(|_| !is_simultaneous).and_then(|numbers| numbers.into_iter().try_for_each(update)).is_none() {
             let table = &mut self.catalog.tables[target.index];

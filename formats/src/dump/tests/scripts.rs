@@ -184,3 +184,19 @@ fn a_foreign_key_follows_its_parents_new_names() {
         assert_eq!(load(format!("{start}{statements}")).unknowns(), ["child"], "{statements}");
     }
 }
+
+#[test]
+fn settings_that_change_a_statements_meaning_are_heeded() {
+    let start = "CREATE TABLE t (c char(3), s text); INSERT INTO t VALUES ('a', 'b');";
+    let cases: [(&str, &[&str]); 4] = [
+        ("SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; UPDATE t SET s = c;", &["t.s"]),
+        ("SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; ALTER TABLE t MODIFY c varchar(3);", &["t.c"]),
+        ("SET sql_mode = ORACLE; UPDATE t SET c = s, s = c;", &["t.c", "t.s"]),
+        ("SET NAMES utf8, sql_mode = ''; INSERT INTO t VALUES ('é', '😀');", &["t.s"]),
+    ];
+    for (statements, expected) in cases {
+        assert_eq!(load(format!("{start}{statements}")).unknowns(), expected, "{statements}");
+    }
+    let selected = format!("SELECT 'NO_BACKSLASH_ESCAPES' INTO @modes; SET sql_mode = @modes; {start}");
+    assert!(failure(selected).contains("what sql_mode is set to"));
+}
