@@ -97,7 +97,11 @@ impl Script {
                 catalog.create(name, &body, context, self.provenance.author())?.created_by =
                     Some(self.provenance.part_number());
             }
-            Statement::AlterTable { name, .. } | Statement::Truncate(name) if catalog.temporary.contains(&name) => {}
+            Statement::Truncate(name) if catalog.temporary.contains(&name) => {}
+            Statement::AlterTable { name, rename_to, .. } if catalog.temporary.contains(&name) => {
+                catalog.temporary.remove(&name);
+                catalog.temporary.insert(rename_to.unwrap_or(name));
+            }
             Statement::AlterTable { name, rename_to, other_tables, alter } => {
                 catalog.alter(&name, &alter, context, self.session.has_mode("NO_AUTO_VALUE_ON_ZERO")?)?;
                 for moved in other_tables.iter().flat_map(|other| [other, &name]) {
@@ -115,10 +119,13 @@ impl Script {
             }
             Statement::RenameTables(pairs) => pairs.into_iter().try_for_each(|(from, to)| self.rename(from, to))?,
             Statement::Truncate(name) => catalog.truncate(&name)?,
-            Statement::CreateTrigger { table, mut trigger, order, .. } => {
+            Statement::CreateTrigger { table, mut trigger, order, if_not_exists } => {
                 trigger.sql_mode = self.session.text("sql_mode")?.map_or(trigger.sql_mode, String::from);
                 let index = catalog.require(&table)?;
-                Arc::make_mut(&mut catalog.tables[index].dumped.def).add_trigger(trigger, order.as_ref());
+                let def = &mut catalog.tables[index].dumped.def;
+                if !(if_not_exists && def.triggers.iter().any(|old| old.name == trigger.name)) {
+                    Arc::make_mut(def).add_trigger(trigger, order.as_ref());
+                }
             }
             Statement::DropTrigger { database, name } => catalog.drop_trigger(&database, &name),
             _ => {}

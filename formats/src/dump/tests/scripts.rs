@@ -200,3 +200,21 @@ fn settings_that_change_a_statements_meaning_are_heeded() {
     let selected = format!("SELECT 'NO_BACKSLASH_ESCAPES' INTO @modes; SET sql_mode = @modes; {start}");
     assert!(failure(selected).contains("what sql_mode is set to"));
 }
+
+#[test]
+fn a_trigger_that_exists_is_not_replaced() {
+    let loaded = load(
+        "CREATE TABLE t (n int); CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 1;
+         CREATE TRIGGER IF NOT EXISTS g BEFORE INSERT ON t FOR EACH ROW SET @x = 1; INSERT INTO t VALUES (5);",
+    );
+    assert_eq!(loaded.unknowns(), ["t.n"]);
+}
+
+#[test]
+fn a_renamed_temporary_table_hides_the_table_of_its_new_name() {
+    let loaded = load(
+        "CREATE TABLE t (n int); INSERT INTO t VALUES (1);
+         CREATE TEMPORARY TABLE u (n int); ALTER TABLE u RENAME TO t; INSERT INTO t VALUES (2);",
+    );
+    assert_eq!(loaded.rows("t"), ["1"]);
+}
