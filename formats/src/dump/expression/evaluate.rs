@@ -44,6 +44,8 @@ pub(super) enum Kind {
     Constant,
     /// A number, or a string whose collation is not known.
     Derived,
+    /// A number whose type is not known, and so neither are the zeros after its point.
+    Quantity,
     Text(Collator),
     /// An ENUM's, which as a number is its position.
     Label(Collator),
@@ -126,6 +128,10 @@ impl Scope<'_> {
         write_text(&mut text, &values[position], &column.data_type, &self.typing.zone).ok()?;
         self.catalog.spend_effort(1 + text.len() / BYTES_PER_STEP)?;
         let (kind, charset) = match &column.data_type {
+            // Like the constant, an integer's NULL leaves the type of a COALESCE as it is.
+            ColumnType::Integer { .. } if values[position] == Value::Null => {
+                return Some(Term { kind: Kind::Constant, ..Term::NULL });
+            }
             _ if values[position] == Value::Null => return Some(Term::NULL),
             ColumnType::Integer { zerofill: None, .. } | ColumnType::Decimal { zerofill: false, .. } => {
                 return Some(Term::derived(Literal::Number(String::from_utf8(text).ok()?.into())));
@@ -158,6 +164,13 @@ impl Term {
     pub(in crate::dump) fn into_literal_for(self, data_type: &ColumnType) -> Option<Literal<'static>> {
         let is_alike = match (self.kind, data_type) {
             (Kind::Constant, _) => true,
+            (Kind::Quantity, _) => matches!(
+                data_type,
+                ColumnType::Integer { .. }
+                    | ColumnType::Decimal { .. }
+                    | ColumnType::Float { .. }
+                    | ColumnType::Double { .. }
+            ),
             // These take a string's bytes, which depend on the character set that it has on the server.
             (_, ColumnType::Binary { .. } | ColumnType::Bit { .. }) => {
                 self.text().is_none_or(|text| text.is_ascii()) && self.is_plain()
@@ -175,7 +188,7 @@ impl Term {
     /// What a user variable holds once it is assigned this.
     pub(in crate::dump) fn into_variable(self) -> Option<Literal<'static>> {
         Some(match self.literal {
-            _ if self.kind == Kind::Json => return None,
+            _ if matches!(self.kind, Kind::Json | Kind::Quantity) => return None,
             Literal::Hex(bytes) | Literal::Bit(bytes) => Literal::String { bytes, charset: Charset::Binary },
             Literal::Boolean(truth) => Literal::Number(u8::from(truth).to_string().into()),
             literal => literal,
@@ -200,7 +213,7 @@ impl Term {
     }
 
     pub(super) fn number(&self) -> Option<Exact> {
-        Exact::of(&self.literal).filter(|_| self.is_plain())
+        Exact::of(&self.literal).filter(|_| self.is_plain() || self.kind == Kind::Quantity)
     }
 
     /// `None` for a binary string.
@@ -208,6 +221,7 @@ impl Term {
         match &self.literal {
             Literal::String { charset: Charset::Binary, .. } => None,
             Literal::String { bytes, charset } => charset.decode(bytes).ok(),
+            _ if self.kind == Kind::Quantity => None,
             _ => Some(self.number()?.to_string().into()),
         }
     }

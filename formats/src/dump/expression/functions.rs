@@ -6,6 +6,7 @@ use super::evaluate::{Kind, Term};
 use super::exact::Exact;
 use super::geometry;
 use crate::literal::parse_date_time;
+use crate::text::{write_date, write_date_time};
 use crate::{Charset, Literal};
 
 /// Keeps a script from doubling a string until memory runs out.
@@ -32,8 +33,10 @@ pub(in crate::dump) enum Function {
     Unhex,
     UuidToBinary,
     ConvertBase,
-    /// `DATE '…'` and `TIMESTAMP '…'`.
-    Dated,
+    /// `DATE '…'`.
+    Date,
+    /// `TIMESTAMP '…'`.
+    Timestamp,
     ToJson,
     JsonArray,
     JsonObject,
@@ -66,6 +69,8 @@ impl Function {
         match (self, arguments) {
             (Self::Compare(orders), [left, right]) => compare(left, right, orders),
             (Self::In, [left, list @ ..]) => any(list.iter().map(|right| compare(left, right, &[Equal])), true),
+            // One number among the three has them all compared as numbers.
+            (Self::Between, [value, low, high]) if value.is_string() && low.is_string() != high.is_string() => None,
             (Self::Between, [value, low, high]) => {
                 any([compare(value, low, &[Greater, Equal]), compare(value, high, &[Less, Equal])], false)
             }
@@ -112,7 +117,7 @@ impl Function {
                 let base = from.text()?.parse().ok().filter(|base| (2..=36).contains(base))?;
                 Some(Term::of_text(u64::from_str_radix(&digits.text()?, base).ok()?.to_string()))
             }
-            (Self::Dated, [text]) => Some(Term { kind: Kind::Dated, ..text.clone() }),
+            (Self::Date | Self::Timestamp, [text]) => dated(&text.text()?, matches!(self, Self::Timestamp)),
             (Self::ToJson, [text @ Term { literal: Literal::String { .. }, kind: Kind::Constant }]) => {
                 Some(Term { kind: Kind::Json, ..text.clone() })
             }
@@ -164,11 +169,26 @@ fn compare(left: &Term, right: &Term, orders: &[Ordering]) -> Option<Term> {
     Some(Term::derived(Literal::Boolean(orders.contains(&order))))
 }
 
+/// As the server prints it, with as many digits of a second as were written.
+fn dated(text: &str, has_time: bool) -> Option<Term> {
+    let (time, None) = parse_date_time(text.as_bytes())? else { return None };
+    let mut printed = Vec::new();
+    if has_time {
+        let fraction = text.trim().rsplit_once('.').map_or("", |(_, fraction)| fraction);
+        let precision = if fraction.bytes().all(|byte| byte.is_ascii_digit()) { fraction.len().min(6) } else { 0 };
+        write_date_time(&mut printed, time, precision as u8);
+    } else {
+        write_date(&mut printed, time.date);
+    }
+    Some(Term { kind: Kind::Dated, ..Term::of_text(String::from_utf8(printed).ok()?) })
+}
+
 /// A string makes the server reckon in doubles, which have no decimal's trailing zeros.
 fn arithmetic(left: &Term, right: &Term, operation: fn(Exact, Exact) -> Option<Exact>) -> Option<Term> {
     let result = operation(left.number()?, right.number()?)?.to_string();
     let is_exact = !left.is_string() && !right.is_string() || result.len() < 15 && !result.contains('.');
-    is_exact.then(|| Term::derived(Literal::Number(result.into())))
+    let kind = if [left.kind, right.kind].contains(&Kind::Quantity) { Kind::Quantity } else { Kind::Derived };
+    is_exact.then(|| Term { literal: Literal::Number(result.into()), kind })
 }
 
 /// Arguments of different types would be converted to a common one.
@@ -179,7 +199,9 @@ fn coalesce(arguments: &[Term]) -> Option<Term> {
         return first.text().map(|text| Term::of_text(text.into()));
     }
     values.all(|term| !term.is_string() && term.number().is_some_and(Exact::is_integer)).then_some(())?;
-    Some(Term::derived(Literal::Number(first.number()?.to_string().into())))
+    let may_be_decimal = |term: &Term| term.kind == Kind::Quantity || term.is_null() && term.kind != Kind::Constant;
+    let kind = if arguments.iter().any(may_be_decimal) { Kind::Quantity } else { Kind::Derived };
+    Some(Term { literal: Literal::Number(first.number()?.to_string().into()), kind })
 }
 
 fn json(opening: &str, items: impl Iterator<Item = Option<String>>, closing: &str) -> Option<Term> {
@@ -197,6 +219,7 @@ fn json_item(term: &Term) -> Option<String> {
     match &term.literal {
         Literal::Null => Some("null".into()),
         Literal::Boolean(truth) => Some(truth.to_string()),
+        _ if term.kind == Kind::Quantity => None,
         Literal::Number(text) => text.parse::<i64>().ok().map(|number| number.to_string()),
         _ if term.kind == Kind::Json => term.text().map(String::from),
         _ => serde_json::to_string(&term.text().filter(|_| term.is_plain())?).ok(),

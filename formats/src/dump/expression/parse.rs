@@ -154,11 +154,16 @@ impl Parser<'_, '_> {
 
     fn constant(&mut self) -> Option<Expression> {
         let mut ahead = self.cursor;
-        let is_dated = ahead.any_keyword(&["DATE", "TIMESTAMP"]);
-        (!is_dated || ahead.peek() == Some(b'\'')).then_some(())?;
+        let prefix = [("DATE", Function::Date), ("TIMESTAMP", Function::Timestamp)]
+            .into_iter()
+            .find(|(word, _)| ahead.keyword(word));
+        (prefix.is_none() || ahead.peek() == Some(b'\'')).then_some(())?;
         let constant = Expression::Constant(ahead.literal(&mut Vec::new())?.into_owned());
         self.cursor = ahead;
-        Some(if is_dated { Expression::Call(Function::Dated, vec![constant]) } else { constant })
+        Some(match prefix {
+            Some((_, function)) => Expression::Call(function, vec![constant]),
+            None => constant,
+        })
     }
 
     /// A column or a call.

@@ -218,3 +218,23 @@ fn a_renamed_temporary_table_hides_the_table_of_its_new_name() {
     );
     assert_eq!(loaded.rows("t"), ["1"]);
 }
+
+#[test]
+fn a_value_is_printed_and_compared_as_its_type_has_it() {
+    let start = "CREATE TABLE t (n int, price decimal(5,2), s text); INSERT INTO t VALUES (NULL, NULL, '05');";
+    for (statement, row) in [
+        ("UPDATE t SET s = IFNULL(n, 0), price = IFNULL(price, 0) + 1;", "NULL|1.00|0"),
+        (
+            "UPDATE t SET s = CONCAT(DATE '2020-1-2', '/', TIMESTAMP '20-1-2 3:4:5.60');",
+            "NULL|NULL|2020-01-02/2020-01-02 03:04:05.60",
+        ),
+    ] {
+        assert_eq!(load(format!("{start}{statement}")).rows("t"), [row], "{statement}");
+    }
+    for (statement, unknown) in [
+        ("UPDATE t SET s = CONCAT('$', IFNULL(price, 0) + 1);", "t.s"),
+        ("DELETE FROM t WHERE s BETWEEN '1' AND 20;", "t"),
+    ] {
+        assert_eq!(load(format!("{start}{statement}")).unknowns(), [unknown], "{statement}");
+    }
+}
