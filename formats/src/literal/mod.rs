@@ -82,8 +82,10 @@ pub(crate) fn convert<'a>(
         ColumnType::Timestamp { precision } => clock::timestamp(literal, *precision, zone, origin).map(Value::Int),
         ColumnType::Text { sizing, collation } => string::text(literal, *sizing, collation.charset()).map(Value::Bytes),
         ColumnType::Binary { sizing } => string::binary(literal, *sizing).map(Value::Bytes),
-        ColumnType::Enum { labels, collation } => string::enum_number(literal, labels, collation).map(Value::UInt),
-        ColumnType::Set { labels, collation } => string::set_bits(literal, labels, collation).map(Value::UInt),
+        ColumnType::Enum { labels, collation } => {
+            string::enum_number(literal, labels, collation, origin).map(Value::UInt)
+        }
+        ColumnType::Set { labels, collation } => string::set_bits(literal, labels, collation, origin).map(Value::UInt),
         ColumnType::Json => string::json(literal, origin).map(Value::Bytes),
         ColumnType::Identifier(kind) => identifier(literal, *kind).map(|text| Value::Bytes(text.into())),
         ColumnType::Geometry { .. } => string::geometry(literal).map(Value::Bytes),

@@ -94,13 +94,18 @@ fn unicode<'a>(literal: &'a Literal<'_>, assumed: Charset) -> Result<Cow<'a, str
     }
 }
 
-pub(super) fn enum_number(literal: &Literal<'_>, labels: &[String], collation: &Collation) -> Result<u64, Refusal> {
+pub(super) fn enum_number(
+    literal: &Literal<'_>,
+    labels: &[String],
+    collation: &Collation,
+    origin: Origin,
+) -> Result<u64, Refusal> {
     let number = if matches!(literal, Literal::Number(_) | Literal::Boolean(_)) {
         plain_unsigned(literal.spelling()?).ok_or(UNCERTAIN)?
     } else {
         let text = unicode(literal, collation.charset())?;
         let text = collation.charset().trim_label(&text);
-        match find_label(text, labels, collation).flatten() {
+        match find_label(text, labels, collation, origin).flatten() {
             Some(index) => index as u64 + 1,
             None if text.is_empty() => 0,
             None => literal
@@ -114,13 +119,18 @@ pub(super) fn enum_number(literal: &Literal<'_>, labels: &[String], collation: &
     if number <= labels.len() as u64 { Ok(number) } else { Err(OUT_OF_RANGE) }
 }
 
-pub(super) fn set_bits(literal: &Literal<'_>, labels: &[String], collation: &Collation) -> Result<u64, Refusal> {
+pub(super) fn set_bits(
+    literal: &Literal<'_>,
+    labels: &[String],
+    collation: &Collation,
+    origin: Origin,
+) -> Result<u64, Refusal> {
     let bits = if matches!(literal, Literal::Number(_) | Literal::Boolean(_)) {
         plain_unsigned(literal.spelling()?).ok_or(UNCERTAIN)?
     } else {
         let text = unicode(literal, collation.charset())?;
         let text = collation.charset().trim_label(&text);
-        let add = |bits, label| Some(bits | 1u64.checked_shl(find_label(label, labels, collation)?? as u32)?);
+        let add = |bits, label| Some(bits | 1u64.checked_shl(find_label(label, labels, collation, origin)?? as u32)?);
         let named = if text.is_empty() { Some(0) } else { text.split(',').try_fold(0, add) };
         named.or_else(|| plain_unsigned(literal.spelling().ok()?)).ok_or(NO_SUCH_LABEL)?
     };
@@ -128,10 +138,22 @@ pub(super) fn set_bits(literal: &Literal<'_>, labels: &[String], collation: &Col
 }
 
 /// The place of the label that the server takes `text` for, if any. `None` if that cannot be told.
-pub(crate) fn find_label(text: &str, labels: &[String], collation: &Collation) -> Option<Option<usize>> {
-    if let Some(place) = labels.iter().position(|label| label == text) {
-        return Some(Some(place));
-    }
+pub(crate) fn find_label(
+    text: &str,
+    labels: &[String],
+    collation: &Collation,
+    origin: Origin,
+) -> Option<Option<usize>> {
+    let Some(place) = labels.iter().position(|label| label == text) else {
+        return first_equal(text, labels, collation);
+    };
+    // The server takes an earlier label that is equal. But such twins are rare, unless the collation is a wrong guess.
+    let has_twin = origin == Origin::Typed && first_equal(text, &labels[..place], collation).flatten().is_some();
+    (!has_twin).then_some(Some(place))
+}
+
+/// The first label that is equal under the collation, if any. `None` if that cannot be told.
+fn first_equal(text: &str, labels: &[String], collation: &Collation) -> Option<Option<usize>> {
     if let Some(collator) = Collator::new(collation) {
         return Some(labels.iter().position(|label| collator.compare(label, text).is_eq()));
     }

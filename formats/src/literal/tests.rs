@@ -139,3 +139,11 @@ fn bits_come_from_numbers_or_bytes() {
     assert_eq!(stored("bit(9)", "'1'"), Some(Value::UInt(49)));
     assert_refuses("bit(9)", &["512"]);
 }
+
+#[test]
+fn a_label_with_an_earlier_twin_is_refused() {
+    assert_stores("enum('A','a')", &[("'A'", "A"), ("2", "a")]);
+    assert_stores("enum('A','a') collate utf8mb4_bin", &[("'a'", "a")]);
+    assert_refuses("enum('A','a')", &["'a'"]);
+    assert_refuses("set('A','a')", &["'a'"]);
+}

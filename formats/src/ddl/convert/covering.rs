@@ -5,6 +5,7 @@ use crate::{Charset, Collation, ColumnType, IntWidth, Sizing};
 
 const WIDTHS: [IntWidth; 5] = [IntWidth::Tiny, IntWidth::Small, IntWidth::Medium, IntWidth::Int, IntWidth::Big];
 const MAX_DECIMAL_DIGITS: u8 = 65;
+const MAX_SET_LABELS: usize = 64;
 
 impl ColumnType {
     /// Whether every value of this type is, as it is, one of `other`, however that stores it.
@@ -53,7 +54,8 @@ impl ColumnType {
                 Enum { labels: joined(labels, more), collation: collation.clone() }
             }
             (Set { labels, collation }, Set { labels: more, .. }) => {
-                Set { labels: joined(labels, more), collation: collation.clone() }
+                let labels: Vec<_> = joined(labels, more);
+                (labels.len() <= MAX_SET_LABELS).then(|| Set { labels, collation: collation.clone() })?
             }
             (Text { collation, .. }, Json) => Text { sizing: Sizing::Large(4), collation: collation.clone() },
             (Text { sizing, collation }, _) => {

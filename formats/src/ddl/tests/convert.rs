@@ -82,3 +82,13 @@ fn a_widened_column_shares_its_array() {
     let result = convert(&values, &column("CHAR(1) CHARSET latin1", "NULL"), &column("TEXT", "NULL"));
     assert!(Arc::ptr_eq(&result.unwrap(), &values));
 }
+
+#[test]
+fn no_set_covers_more_labels_than_it_has_bits() {
+    let set = |prefix: &str, count: u32| {
+        let labels: Vec<_> = (0..count).map(|number| format!("'{prefix}{number}'")).collect();
+        column(&format!("SET({})", labels.join(",")), "NULL").data_type
+    };
+    assert!(set("a", 32).covering(&set("b", 32)).is_some());
+    assert_eq!(set("a", 32).covering(&set("b", 33)), None);
+}

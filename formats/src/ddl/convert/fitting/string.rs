@@ -2,7 +2,7 @@
 
 use super::Fitting;
 use crate::ddl::convert::assign;
-use crate::literal::find_label;
+use crate::literal::{Origin, find_label};
 use crate::{Charset, ColumnType, Sizing, Value};
 
 impl Fitting<'_> {
@@ -79,7 +79,7 @@ impl Fitting<'_> {
         // Text that is no label may be taken for a number.
         let may_be_number = text.trim_start().starts_with(|first: char| first.is_ascii_digit() || "+-".contains(first));
         let missing = || self.if_lax(0).filter(|_| !may_be_number);
-        let place = |label: &str| find_label(label, labels, collation);
+        let place = |label: &str| find_label(label, labels, collation, Origin::Typed);
         let text = collation.charset().trim_label(&text);
         collation.charset().encode(text).ok()?;
         Some(Value::UInt(match is_set {
