@@ -1,8 +1,8 @@
 //! A checksum of rows that a server and the archive compute alike.
 
 use crate::ddl::quote_identifier;
-use crate::text::{write_decimal, write_text};
-use crate::{Charset, Column, ColumnType, TimeZone, Value, ValueError};
+use crate::text::{write_decimal, write_integer, write_text};
+use crate::{Column, ColumnType, TimeZone, Value, ValueError};
 
 /// 2^31 - 1, under which doubling a number 31 times gives it back.
 const PRIME: i64 = i32::MAX as i64;
@@ -109,7 +109,7 @@ impl<'a> RowHasher<'a> {
         for (place, trailer) in trailers {
             let length = lengths[*place] as i64;
             let number = if let Trailer::Length = trailer { length - 1 } else { (length == 0).into() };
-            text.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            write_integer(text, number);
             text.push(b'#');
         }
         text.pop();
@@ -118,25 +118,20 @@ impl<'a> RowHasher<'a> {
 }
 
 fn write_field(out: &mut Vec<u8>, data_type: &ColumnType, value: &Value<'_>) -> Result<(), ValueError> {
-    let mut number = itoa::Buffer::new();
     match (data_type, value) {
         (_, Value::Null) => return Ok(()),
-        (ColumnType::Integer { .. }, Value::Int(signed)) => out.extend_from_slice(number.format(*signed).as_bytes()),
-        (_, Value::UInt(unsigned)) => out.extend_from_slice(number.format(*unsigned).as_bytes()),
+        (ColumnType::Integer { .. }, Value::Int(signed)) => write_integer(out, *signed),
+        (_, Value::UInt(unsigned)) => write_integer(out, *unsigned),
         (ColumnType::Decimal { scale, .. }, Value::Decimal(unscaled)) => write_decimal(out, *unscaled, *scale),
-        (_, Value::Float(real)) => out.extend_from_slice(number.format(residue((*real).into())).as_bytes()),
-        (_, Value::Double(real)) => out.extend_from_slice(number.format(residue(*real)).as_bytes()),
+        (_, Value::Float(real)) => write_integer(out, residue((*real).into())),
+        (_, Value::Double(real)) => write_integer(out, residue(*real)),
         (_, Value::Bytes(stored)) => {
-            let is_latin1 = data_type.charset() == Charset::Latin1 && !stored.is_ascii();
-            let own = is_latin1
-                .then(|| Ok::<_, ValueError>(Charset::Latin1.encode(&String::from_utf8_lossy(stored))?.into_owned()))
-                .transpose()?;
-            let bytes = own.as_deref().unwrap_or(stored);
-            out.extend_from_slice(if data_type.is_kept_as_blob() {
-                number.format(crc32fast::hash(bytes)).as_bytes()
+            let bytes = data_type.charset().own_bytes(stored)?;
+            if data_type.is_kept_as_blob() {
+                write_integer(out, crc32fast::hash(&bytes));
             } else {
-                bytes
-            });
+                out.extend_from_slice(&bytes);
+            }
         }
         _ => write_text(out, value, data_type, &TimeZone::UTC)?,
     }

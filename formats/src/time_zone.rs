@@ -8,6 +8,7 @@ use chrono_tz::{TZ_VARIANTS, Tz};
 use serde::{Deserialize, Serialize};
 
 use crate::ValueError;
+use crate::position::parse_digits;
 use crate::temporal::{DateTime, FIRST_CALENDAR_DAY, MICROS_PER_DAY, MICROS_PER_SECOND};
 
 /// A fixed offset such as `+08:00`, or an IANA zone such as `Europe/Paris`. The default is UTC.
@@ -85,7 +86,7 @@ impl TimeZone {
 
 fn parse_offset(text: &str) -> Option<i32> {
     let (hours, minutes) = text.strip_prefix(['+', '-'])?.split_once(':')?;
-    let number = |digits: &str| digits.parse::<u8>().ok().filter(|_| !digits.starts_with('+')).map(i32::from);
+    let number = |digits: &str| parse_digits::<u8>(digits).map(i32::from);
     let (hours, minutes) = (number(hours)?, number(minutes)?);
     let seconds = hours * 3600 + minutes * 60;
     (minutes < 60 && seconds <= 14 * 3600).then_some(if text.starts_with('-') { -seconds } else { seconds })

@@ -65,6 +65,15 @@ impl Charset {
         }
     }
 
+    /// The reverse of [`to_stored`](Self::to_stored).
+    #[inline]
+    pub(crate) fn own_bytes(self, stored: &[u8]) -> Result<Cow<'_, [u8]>, ValueError> {
+        match self {
+            Self::Latin1 if !stored.is_ascii() => self.encode(utf8(stored).ok_or(ValueError::InvalidText(self))?),
+            _ => Ok(stored.into()),
+        }
+    }
+
     /// A stored value of this set, as Unicode.
     pub fn decode_stored(self, stored: &[u8]) -> Result<Cow<'_, str>, ValueError> {
         if self.is_stored_as_utf8() { Self::Utf8mb4 } else { self }.decode(stored)

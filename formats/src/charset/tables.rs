@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use encoding_rs::{BIG5, EUC_JP, EUC_KR, Encoding, GB18030, SHIFT_JIS};
 
 use super::Charset;
+use crate::packed::big_endian;
 
 const DIFFERENCES: &str = include_str!("differences.txt");
 /// From this code on, gb18030 has the million characters past U+FFFF in order. They need no table.
@@ -25,7 +26,7 @@ impl Table {
     }
 
     pub(super) fn decode(&self, bytes: &[u8]) -> Option<char> {
-        match bytes.iter().fold(0, |code, byte| code << 8 | u32::from(*byte)) {
+        match big_endian(bytes) as u32 {
             FIRST_SUPPLEMENTARY_CODE.. => decode_one(GB18030, bytes),
             code => self.characters.get(&code).copied(),
         }

@@ -1,6 +1,7 @@
 //! Which texts a collation holds equal. That is known of many more collations than their order is.
 
 use super::differences::{self, Level};
+use crate::packed::big_endian;
 use crate::{Charset, Collation, Flavor};
 
 /// Ends a level in a key. No weight or code is as high.
@@ -91,7 +92,7 @@ fn unicode_levels(rules: &str, flavor: Flavor) -> Option<Vec<&'static Level>> {
 
 /// A character's code point in the encodings of Unicode, and in any other set its bytes as a number.
 fn code(charset: Charset, bytes: &[u8]) -> u32 {
-    let number = |bytes: &[u8]| bytes.iter().fold(0, |number, byte| number << 8 | u32::from(*byte));
+    let number = |bytes: &[u8]| big_endian(bytes) as u32;
     let pair = |high: [u8; 2], low: [u8; 2]| 0x1_0000 + ((number(&high) & 0x3ff) << 10 | number(&low) & 0x3ff);
     match (charset, bytes) {
         (Charset::Utf16, &[first, second, third, fourth]) => pair([first, second], [third, fourth]),

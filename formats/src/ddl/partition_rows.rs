@@ -27,10 +27,10 @@ struct PartitionKey {
     is_range: bool,
 }
 
+/// Each list is sorted.
 #[derive(Clone, Debug, PartialEq)]
 enum Region {
     Within(Vec<Range<Place>>),
-    /// Both of these are sorted.
     Among(Vec<Place>),
     NotAmong(Vec<Place>),
 }
@@ -117,7 +117,10 @@ impl PartitionRows {
                 })?);
             }
             Ok(match &self.region {
-                Region::Within(ranges) => ranges.iter().any(|range| range.contains(&place)),
+                Region::Within(ranges) => {
+                    let next = ranges.partition_point(|range| range.end <= place);
+                    ranges.get(next).is_some_and(|range| range.contains(&place))
+                }
                 Region::Among(places) => places.binary_search(&place).is_ok(),
                 Region::NotAmong(places) => places.binary_search(&place).is_err(),
             })

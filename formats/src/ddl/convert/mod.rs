@@ -179,7 +179,7 @@ impl<'a> Converter<'a> {
                 assign(stored, collation.charset(), self.to, take)
             }
             (ColumnType::Text { collation, .. }, ColumnType::Binary { .. }) => {
-                assign(&collation.charset().encode(str::from_utf8(stored).ok()?).ok()?, Charset::Binary, self.to, take)
+                assign(&collation.charset().own_bytes(stored).ok()?, Charset::Binary, self.to, take)
             }
             _ => assign(stored, Charset::Utf8mb4, self.to, take),
         }

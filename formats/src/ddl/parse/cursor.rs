@@ -12,8 +12,9 @@ use crate::ddl::{Context, DdlError};
 pub(super) struct Cursor<'a> {
     pub(super) context: &'a Context,
     pub(super) token: Token<'a>,
+    /// The whole statement.
+    pub(super) sql: &'a [u8],
     lexer: Lexer<'a>,
-    sql: &'a [u8],
 }
 
 impl<'a> Cursor<'a> {

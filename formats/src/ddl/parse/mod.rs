@@ -60,11 +60,11 @@ const HARMLESS_OBJECTS: [&str; 7] = [
 
 /// Reads one statement, in the client's character set, and tells as much of it as it can.
 pub fn parse(sql: &[u8], context: &Context) -> Statement {
-    Cursor::new(sql, context).statement(sql).unwrap_or(Statement::Unrecognized)
+    Cursor::new(sql, context).statement().unwrap_or(Statement::Unrecognized)
 }
 
 impl Cursor<'_> {
-    fn statement(&mut self, sql: &[u8]) -> Result<Statement> {
+    fn statement(&mut self) -> Result<Statement> {
         while self.eat("SET STATEMENT") {
             self.seek(&["FOR"]);
             self.expect("FOR")?;
@@ -74,7 +74,7 @@ impl Cursor<'_> {
         } else if self.at_end() || self.eat_any(&HARMLESS_STATEMENTS) || self.is_only("BEGIN") {
             Ok(Statement::Harmless)
         } else if self.eat("CREATE") {
-            self.create(sql)
+            self.create()
         } else if self.eat("ALTER") {
             self.alter()
         } else if self.eat("DROP") {
@@ -95,7 +95,7 @@ impl Cursor<'_> {
         self.eat(phrase) && self.at_end()
     }
 
-    fn create(&mut self, sql: &[u8]) -> Result<Statement> {
+    fn create(&mut self) -> Result<Statement> {
         let or_replace = self.eat("OR REPLACE");
         if let Some(statement) = self.object_definition(false)? {
             return Ok(statement);
@@ -109,7 +109,7 @@ impl Cursor<'_> {
         } else if self.token.is_any(&["TABLE", "SEQUENCE"]) {
             self.create_table(or_replace)
         } else if self.eat("TRIGGER") {
-            self.create_trigger(sql)
+            self.create_trigger()
         } else if let Some(statement) = self.other_object() {
             Ok(statement)
         } else {
@@ -183,7 +183,7 @@ impl Cursor<'_> {
         spec.is_given().then(|| spec.resolve(server, server, self.context)).transpose()
     }
 
-    fn create_trigger(&mut self, sql: &[u8]) -> Result<Statement> {
+    fn create_trigger(&mut self) -> Result<Statement> {
         let if_not_exists = self.eat("IF NOT EXISTS");
         let trigger = self.name_in_database()?;
         self.seek(&["ON"]);
@@ -193,14 +193,14 @@ impl Cursor<'_> {
         let sql_mode = sql_mode::names(self.context.sql_mode, self.context.flavor);
         self.eat("FOR EACH ROW");
         // The other trigger may be dropped or replaced later, so the text is kept without it.
-        let head = &sql[..self.offset()];
+        let head = &self.sql[..self.offset()];
         let order = match self.peek().is(":") {
             true => None,
             false => self.choose(&[("PRECEDES", true), ("FOLLOWS", false)]),
         };
         let order =
             order.map(|precedes| self.name_or_text().map(|other| TriggerOrder { precedes, other })).transpose()?;
-        let sql = self.decode_lossily(&[head, &sql[self.offset()..]].concat());
+        let sql = self.decode_lossily(&[head, &self.sql[self.offset()..]].concat());
         let trigger = Trigger { name: trigger.table, sql, sql_mode };
         Ok(Statement::CreateTrigger { table, trigger, order, if_not_exists })
     }

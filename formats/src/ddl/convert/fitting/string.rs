@@ -28,10 +28,7 @@ impl Fitting<'_> {
             (ColumnType::Text { collation, .. }, Value::Bytes(bytes))
                 if charset == Charset::Binary || charset == collation.charset() =>
             {
-                match collation.charset() {
-                    own if own.is_stored_as_utf8() => Some(own.encode(str::from_utf8(bytes).ok()?).ok()?.into()),
-                    _ => Some(bytes.to_vec()),
-                }
+                Some(collation.charset().own_bytes(bytes).ok()?.into())
             }
             (ColumnType::Enum { collation, .. } | ColumnType::Set { collation, .. }, _)
                 if charset == Charset::Binary =>
