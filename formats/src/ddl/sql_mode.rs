@@ -77,8 +77,10 @@ pub(super) fn names(bits: u64, flavor: Flavor) -> String {
 
 /// The bits that `SET sql_mode` makes of these names. One that the flavour lacks has none.
 pub(crate) fn bits(names: &str, flavor: Flavor) -> u64 {
-    let is_named = |mode: &str| names.split(',').any(|name| name.trim().eq_ignore_ascii_case(mode));
-    named_bits(flavor).chain(COMBINATIONS).filter(|(mode, _)| is_named(mode)).fold(0, |all, (_, bits)| all | bits)
+    let named = names.split(',').map(str::trim).flat_map(|name| {
+        named_bits(flavor).chain(COMBINATIONS).filter(move |(mode, _)| name.eq_ignore_ascii_case(mode))
+    });
+    named.fold(0, |all, (_, bits)| all | bits)
 }
 
 fn named_bits(flavor: Flavor) -> impl Iterator<Item = (&'static str, u64)> {
