@@ -12,7 +12,7 @@ use std::fmt;
 pub(crate) use clock::parse_date_time;
 pub(crate) use string::find_label;
 
-use crate::text::cut_bytes;
+use crate::text::{cut_bytes, write_text};
 use crate::{Charset, ColumnType, IdentifierKind, TimeZone, Value, ValueError};
 
 /// A constant in a statement.
@@ -137,6 +137,21 @@ impl Literal<'_> {
             Self::Hex(bytes) => Literal::Hex(bytes.into_owned().into()),
             Self::Bit(bytes) => Literal::Bit(bytes.into_owned().into()),
         }
+    }
+
+    /// What the server prints for this string after `DATE`, `TIME` or `TIMESTAMP`. A fraction keeps its length.
+    pub(crate) fn after_keyword(&self, keyword: &str) -> Option<Literal<'static>> {
+        let text = self.spelling().ok()?.trim_ascii();
+        let digits = text.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let precision = if text[..text.len() - digits].ends_with(b".") { digits.min(6) as u8 } else { 0 };
+        let data_type = match keyword {
+            "DATE" => ColumnType::Date,
+            "TIME" => ColumnType::Time { precision },
+            _ => ColumnType::DateTime { precision },
+        };
+        let mut printed = Vec::new();
+        write_text(&mut printed, &coerce(self, &data_type, &TimeZone::UTC).ok()?, &data_type, &TimeZone::UTC).ok()?;
+        Some(Literal::String { bytes: printed.into(), charset: Charset::Utf8mb4 })
     }
 
     /// The characters of a number or a string, for the types that are spelled in ASCII.

@@ -19,8 +19,11 @@ impl Cursor<'_> {
         if self.peek().kind == Kind::Number {
             sign = self.choose(&[("-", "-"), ("+", "")]).unwrap_or_default();
         }
-        if self.token.is_any(&["DATE", "TIME", "TIMESTAMP"]) && self.peek().kind == Kind::Text {
-            self.advance();
+        if self.peek().kind == Kind::Text
+            && let Some(keyword) = self.eat_one_of(&["DATE", "TIME", "TIMESTAMP"])
+        {
+            let written = self.strings_of_connection()?;
+            return Ok(Some(written.after_keyword(keyword).unwrap_or(written)));
         }
         let introduced = self.introducer();
         Ok(Some(match (self.token.kind, introduced) {

@@ -30,6 +30,8 @@ fn a_new_column_holds_its_default_or_its_types_zero() {
         ("VARCHAR(9) NOT NULL DEFAULT 'it''s'", "it's"),
         ("TEXT DEFAULT ('x')", "x"),
         ("TEXT DEFAULT ''", "NULL"),
+        ("TEXT DEFAULT (DATE '2020-1-2')", "2020-01-02"),
+        ("TEXT DEFAULT (TIME '1:2')", "01:02:00"),
         ("ENUM('x', 'y') NOT NULL", "x"),
         ("BINARY(3) NOT NULL", "\0\0\0"),
         ("DATE NOT NULL", "0000-00-00"),

@@ -6,7 +6,6 @@ use super::evaluate::{Kind, Term};
 use super::exact::Exact;
 use super::geometry;
 use crate::literal::parse_date_time;
-use crate::text::{write_date, write_date_time};
 use crate::{Charset, Literal};
 
 /// Keeps a script from doubling a string until memory runs out.
@@ -33,10 +32,8 @@ pub(in crate::dump) enum Function {
     Unhex,
     UuidToBinary,
     ConvertBase,
-    /// `DATE '…'`.
-    Date,
-    /// `TIMESTAMP '…'`.
-    Timestamp,
+    /// `DATE '…'` and `TIMESTAMP '…'`, with that keyword.
+    Dated(&'static str),
     ToJson,
     JsonArray,
     JsonObject,
@@ -117,7 +114,9 @@ impl Function {
                 let base = from.text()?.parse().ok().filter(|base| (2..=36).contains(base))?;
                 Some(Term::of_text(u64::from_str_radix(&digits.text()?, base).ok()?.to_string()))
             }
-            (Self::Date | Self::Timestamp, [text]) => dated(&text.text()?, matches!(self, Self::Timestamp)),
+            (Self::Dated(keyword), [text]) => {
+                Some(Term { literal: text.literal.after_keyword(keyword)?, kind: Kind::Dated })
+            }
             (Self::ToJson, [text @ Term { literal: Literal::String { .. }, kind: Kind::Constant }]) => {
                 Some(Term { kind: Kind::Json, ..text.clone() })
             }
@@ -167,20 +166,6 @@ fn compare(left: &Term, right: &Term, orders: &[Ordering]) -> Option<Term> {
         _ => return None,
     };
     Some(Term::derived(Literal::Boolean(orders.contains(&order))))
-}
-
-/// As the server prints it, with as many digits of a second as were written.
-fn dated(text: &str, has_time: bool) -> Option<Term> {
-    let (time, None) = parse_date_time(text.as_bytes())? else { return None };
-    let mut printed = Vec::new();
-    if has_time {
-        let fraction = text.trim().rsplit_once('.').map_or("", |(_, fraction)| fraction);
-        let precision = if fraction.bytes().all(|byte| byte.is_ascii_digit()) { fraction.len().min(6) } else { 0 };
-        write_date_time(&mut printed, time, precision as u8);
-    } else {
-        write_date(&mut printed, time.date);
-    }
-    Some(Term { kind: Kind::Dated, ..Term::of_text(String::from_utf8(printed).ok()?) })
 }
 
 /// A string makes the server reckon in doubles, which have no decimal's trailing zeros.

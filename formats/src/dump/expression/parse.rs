@@ -154,14 +154,12 @@ impl Parser<'_, '_> {
 
     fn constant(&mut self) -> Option<Expression> {
         let mut ahead = self.cursor;
-        let prefix = [("DATE", Function::Date), ("TIMESTAMP", Function::Timestamp)]
-            .into_iter()
-            .find(|(word, _)| ahead.keyword(word));
-        (prefix.is_none() || ahead.peek() == Some(b'\'')).then_some(())?;
+        let keyword = ["DATE", "TIMESTAMP"].into_iter().find(|keyword| ahead.keyword(keyword));
+        (keyword.is_none() || ahead.peek() == Some(b'\'')).then_some(())?;
         let constant = Expression::Constant(ahead.literal(&mut Vec::new())?.into_owned());
         self.cursor = ahead;
-        Some(match prefix {
-            Some((_, function)) => Expression::Call(function, vec![constant]),
+        Some(match keyword {
+            Some(keyword) => Expression::Call(Function::Dated(keyword), vec![constant]),
             None => constant,
         })
     }
