@@ -55,13 +55,21 @@ impl<'a> Cursor<'a> {
 
     /// A bare or quoted name.
     pub(super) fn name(&mut self) -> Option<String> {
-        let mut scratch = Vec::new();
-        let name = match self.peek()? {
-            b'`' => self.quoted(&mut scratch)?,
-            b'"' if self.dialect.ansi_quotes => self.quoted(&mut scratch)?,
-            _ => Some(self.take_while(is_word_byte)).filter(|word| !word.is_empty())?,
-        };
-        Some(self.dialect.charset.decode(name).ok()?.into_owned())
+        match self.peek()? {
+            b'`' => self.quoted_name(),
+            b'"' if self.dialect.ansi_quotes => self.quoted_name(),
+            _ => {
+                let word = Some(self.take_while(is_word_byte)).filter(|word| !word.is_empty())?;
+                self.decode(word)
+            }
+        }
+    }
+
+    /// The name in the quotes that come next, of whatever kind they are.
+    pub(super) fn quoted_name(&mut self) -> Option<String> {
+        let mut name = Vec::new();
+        self.append_quoted(&mut name)?;
+        self.decode(&name)
     }
 
     /// A name, without the table and the database that may qualify it.
@@ -77,7 +85,7 @@ impl<'a> Cursor<'a> {
     pub(super) fn skip_token(&mut self) -> bool {
         let Some(first) = self.peek() else { return false };
         let is_read = match first {
-            b'\'' | b'"' | b'`' => self.quoted(&mut Vec::new()).is_some(),
+            b'\'' | b'"' | b'`' => self.append_quoted(&mut Vec::new()).is_some(),
             _ => !self.take_while(is_word_byte).is_empty(),
         };
         self.take((!is_read).into());
@@ -219,8 +227,8 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    fn quoted<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Option<&'s [u8]> {
-        self.append_quoted(scratch).map(|()| scratch.as_slice())
+    fn decode(&self, name: &[u8]) -> Option<String> {
+        Some(self.dialect.charset.decode(name).ok()?.into_owned())
     }
 
     fn append_quoted(&mut self, out: &mut Vec<u8>) -> Option<()> {

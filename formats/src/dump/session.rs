@@ -188,6 +188,9 @@ impl Setting {
 
 pub(super) fn variable_name(cursor: &mut Cursor<'_>) -> Option<String> {
     if cursor.symbol(b'@') && !cursor.symbol(b'@') {
+        if let Some(b'\'' | b'"') = cursor.peek() {
+            return Some(format!("@{}", cursor.quoted_name()?.to_lowercase()));
+        }
         let mut name = cursor.name()?;
         while cursor.symbol(b'.') {
             name = format!("{name}.{}", cursor.name()?);

@@ -6,11 +6,15 @@ use std::collections::{HashMap, HashSet};
 
 use super::catalog::Catalog;
 use super::cursor::Cursor;
+use super::session::variable_name;
 use crate::dialect::Dialect;
 use crate::schema::same_name;
 use crate::{ForeignKey, ReferenceAction, TableName, Trigger};
 
 const MODIFIERS: [&str; 5] = ["low_priority", "high_priority", "delayed", "ignore", "into"];
+/// The settings that bear on rows, and stay as a routine or a trigger leaves them.
+const LASTING_SETTINGS: [&str; 6] =
+    ["auto_increment_increment", "auto_increment_offset", "autocommit", "foreign_key_checks", "insert_id", "time_zone"];
 
 /// The database and the text of the views and routines defined so far, by lower-case name.
 #[derive(Default)]
@@ -157,13 +161,14 @@ impl Search<'_> {
     fn read_code(&mut self, sql: &str, database: &str, is_body: bool) {
         let words: Vec<_> = tokens(sql).collect();
         let upserts = words.iter().any(|word| word == "duplicate");
-        let (mut listed_event, mut may_assign) = (None, is_body);
+        let (mut listed_event, mut may_assign, mut is_in_set) = (None, is_body, false);
         for at in 0..words.len() {
             let word = |offset: usize| words.get(at + offset).map_or("", String::as_str);
             // A trigger's own table, a function's arguments, a lock and an upsert's columns are no statement.
             let is_statement = word(1) != "on"
                 && (word(1) != "(" || word(0) == "update")
                 && !(at > 0 && ["for", "key", "or"].contains(&words[at - 1].as_str()));
+            let is_assigned = is_in_set && ["=", ":"].contains(&word(1)) && words[at - 1] != ".";
             let target = || {
                 let skipped = words[at + 1..].iter().take(4).take_while(|word| MODIFIERS.contains(&word.as_str()));
                 name_at(&words[at + 1 + skipped.count()..], database)
@@ -173,10 +178,15 @@ impl Search<'_> {
                 ("insert" | "replace", _) if is_statement => self.write(&target(), &Event::ALL),
                 ("update", _) if is_statement => listed_event = Some(Event::Update),
                 ("delete" | "truncate", _) if is_statement => listed_event = Some(Event::Delete),
-                ("set" | "where" | ";", _) => listed_event = None,
+                ("set" | "where" | ";", _) => is_in_set = listed_event.take().is_none() && word(0) == "set",
                 ("execute" | "alter" | "drop" | "rename", _) => self.reach(Step::Anything),
                 ("into" | "call", _) => may_assign = true,
-                ("@", _) if may_assign || word(2) == ":" => self.effects.variables.push(format!("@{}", word(1))),
+                (name, _) if name.starts_with('@') && (may_assign || word(1) == ":") => {
+                    self.effects.variables.push(name.into())
+                }
+                (name, _) if is_body && is_assigned && LASTING_SETTINGS.contains(&name) => {
+                    self.effects.variables.push(name.into())
+                }
                 ("last_insert_id", _) if word(2) != ")" => self.effects.variables.push(word(0).into()),
                 (_, Some(event)) => self.write(&name_at(&words[at..], database), &[event]),
                 _ => {}
@@ -195,11 +205,18 @@ fn name_at(words: &[String], database: &str) -> TableName {
     }
 }
 
-/// Names, keywords and symbols in lower case. A string is its opening quote.
+/// Names, keywords and symbols in lower case. A string is its opening quote, and a variable is the session's name for it.
 fn tokens(sql: &str) -> impl Iterator<Item = String> {
     let mut cursor = Cursor::new(sql.as_bytes(), Dialect { ansi_quotes: true, ..Dialect::default() });
     std::iter::from_fn(move || {
         let first = cursor.peek()?;
+        let mut ahead = cursor;
+        if first == b'@'
+            && let Some(variable) = variable_name(&mut ahead)
+        {
+            cursor = ahead;
+            return Some(variable);
+        }
         let name = { cursor }.name();
         cursor.skip_token();
         Some(name.map_or_else(|| char::from(first).to_string(), |name| name.to_lowercase()))

@@ -21,6 +21,8 @@ pub(super) struct Typing {
     pub(super) is_strict: bool,
     /// Whether a CHAR is read with its padding.
     pub(super) pads_chars: bool,
+    /// Whether `NOT a = b` means `(NOT a) = b`.
+    pub(super) binds_not_tightly: bool,
     allows_invalid_dates: bool,
     empty_is_null: bool,
 }
@@ -42,6 +44,7 @@ impl Typing {
             zero_is_next_id: !session.has_mode("NO_AUTO_VALUE_ON_ZERO")?,
             is_strict: session.is_strict(dialect.flavor)?,
             pads_chars: session.has_mode("PAD_CHAR_TO_FULL_LENGTH")?,
+            binds_not_tightly: session.has_mode("HIGH_NOT_PRECEDENCE")?,
             allows_invalid_dates: session.has_mode("ALLOW_INVALID_DATES")?,
             empty_is_null: session.has_mode("EMPTY_STRING_IS_NULL")?,
         })

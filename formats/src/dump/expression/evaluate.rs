@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::exact::Exact;
+use super::functions::Function;
 use super::{Expression, Select};
 use crate::dump::catalog::Catalog;
 use crate::dump::session::{Session, Setting};
@@ -73,6 +74,7 @@ impl Scope<'_> {
                 let table = &self.catalog.tables[row.table];
                 self.cell(table, table.dumped.def.position_named(name)?, row.values)
             }
+            Expression::Call(Function::Not, _) if self.typing.binds_not_tightly => None,
             Expression::Call(function, arguments) => {
                 function.apply(&arguments.iter().map(|argument| self.evaluate(argument)).collect::<Option<Vec<_>>>()?)
             }

@@ -188,7 +188,8 @@ fn a_foreign_key_follows_its_parents_new_names() {
 #[test]
 fn settings_that_change_a_statements_meaning_are_heeded() {
     let start = "CREATE TABLE t (c char(3), s text); INSERT INTO t VALUES ('a', 'b');";
-    let cases: [(&str, &[&str]); 4] = [
+    let cases: [(&str, &[&str]); 5] = [
+        ("SET sql_mode = 'HIGH_NOT_PRECEDENCE'; UPDATE t SET s = NOT 1 BETWEEN -5 AND 5;", &["t.s"]),
         ("SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; UPDATE t SET s = c;", &["t.s"]),
         ("SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; ALTER TABLE t MODIFY c varchar(3);", &["t.c"]),
         ("SET sql_mode = ORACLE; UPDATE t SET c = s, s = c;", &["t.c", "t.s"]),
@@ -236,5 +237,23 @@ fn a_value_is_printed_and_compared_as_its_type_has_it() {
         ("DELETE FROM t WHERE s BETWEEN '1' AND 20;", "t"),
     ] {
         assert_eq!(load(format!("{start}{statement}")).unknowns(), [unknown], "{statement}");
+    }
+}
+
+#[test]
+fn a_variable_that_unfollowed_code_may_set_is_forgotten() {
+    let start = "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int); SET @a = 1, @a.b = 1;";
+    let cases: [(&str, &[&str]); 5] = [
+        ("SELECT 2 INTO @a.b; INSERT t (n) VALUES (@a.b);", &["t.n"]),
+        ("SELECT 2 INTO @'a'; INSERT t (n) VALUES (@a);", &["t.n"]),
+        ("SELECT 2 INTO @a.b; INSERT t (n) VALUES (@a);", &[]),
+        (
+            "CREATE PROCEDURE p() SET @@session.auto_increment_increment = 5; CALL p(); INSERT t () VALUES ();",
+            &["t.id"],
+        ),
+        ("CREATE PROCEDURE p() UPDATE other SET time_zone = 1; CALL p(); INSERT t () VALUES ();", &[]),
+    ];
+    for (statements, expected) in cases {
+        assert_eq!(load(format!("{start}{statements}")).unknowns(), expected, "{statements}");
     }
 }
