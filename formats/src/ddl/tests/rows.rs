@@ -30,6 +30,8 @@ fn a_new_column_holds_its_default_or_its_types_zero() {
         ("VARCHAR(9) NOT NULL DEFAULT 'it''s'", "it's"),
         ("TEXT DEFAULT ('x')", "x"),
         ("TEXT DEFAULT ''", "NULL"),
+        ("TEXT DEFAULT (DATE '2020-1-2')", "2020-01-02"),
+        ("TEXT DEFAULT (TIME '1:2')", "01:02:00"),
         ("ENUM('x', 'y') NOT NULL", "x"),
         ("BINARY(3) NOT NULL", "\0\0\0"),
         ("DATE NOT NULL", "0000-00-00"),
@@ -45,6 +47,7 @@ fn current_timestamp_is_the_statements_time_in_its_zone() {
     let context = Context { time_micros: 1_700_000_000_987_654, time_zone: Some("+05:45".into()), ..mysql() };
     assert_eq!(fill("DATETIME DEFAULT NOW()", &context).unwrap(), "2023-11-15 03:58:20");
     assert_eq!(fill("TIMESTAMP(3) DEFAULT NOW(3)", &context).unwrap(), "2023-11-14 22:13:20.987");
+    assert_eq!(fill("DATETIME DEFAULT (now)", &context), None, "that is a column's name");
     let implicit = Context { explicit_defaults_for_timestamp: false, ..context };
     assert_eq!(fill("TIMESTAMP", &implicit).unwrap(), "2023-11-14 22:13:20");
 }
@@ -124,6 +127,25 @@ fn a_column_that_the_log_does_not_tell_leaves_the_others_known() {
         let altered = alter(&table(TABLE, &context), clauses, &context);
         assert_eq!(altered.rows, RowEffect::Converted, "{clauses}");
         assert_eq!(altered.unknown_columns, [altered.def.column_named(name).unwrap().id], "{clauses}");
+    }
+}
+
+#[test]
+fn a_generated_column_is_unknown_once_its_input_may_have_changed() {
+    let (strict, lax) = (mysql(), Context { sql_mode: 0, ..mysql() });
+    let def = table("(a INT, b INT AS (a + 1) STORED, c INT AS (b * 10) STORED)", &strict);
+    let cases: [(&str, &Context, &[&str]); 6] = [
+        ("MODIFY b INT AS (a + 2) STORED", &strict, &["b", "c"]),
+        ("MODIFY a TINYINT", &lax, &["b", "c"]),
+        ("MODIFY a INT NOT NULL", &lax, &["b", "c"]),
+        ("MODIFY a TINYINT NOT NULL", &strict, &[]),
+        ("MODIFY a BIGINT", &lax, &[]),
+        ("ADD d INT", &lax, &[]),
+    ];
+    for (clauses, context, expected) in cases {
+        let Altered { def, unknown_columns, .. } = alter(&def, clauses, context);
+        let names: Vec<_> = unknown_columns.iter().map(|id| def.column(*id).unwrap().name.as_str()).collect();
+        assert_eq!(names, expected, "{clauses}");
     }
 }
 

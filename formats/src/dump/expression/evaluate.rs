@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use super::exact::Exact;
+use super::functions::Function;
 use super::{Expression, Select};
 use crate::dump::catalog::Catalog;
 use crate::dump::session::{Session, Setting};
 use crate::dump::table::Table;
 use crate::dump::typing::Typing;
 use crate::text::write_text;
-use crate::{Charset, Collator, ColumnType, Literal, Value};
+use crate::{Charset, Collator, ColumnType, Literal, Sizing, Value};
 
 /// Making so many bytes counts as a step of effort, which bounds what a short statement can make of memory.
 const BYTES_PER_STEP: usize = 8;
@@ -44,6 +45,8 @@ pub(super) enum Kind {
     Constant,
     /// A number, or a string whose collation is not known.
     Derived,
+    /// A number whose type is not known, and so neither are the zeros after its point.
+    Quantity,
     Text(Collator),
     /// An ENUM's, which as a number is its position.
     Label(Collator),
@@ -71,6 +74,7 @@ impl Scope<'_> {
                 let table = &self.catalog.tables[row.table];
                 self.cell(table, table.dumped.def.position_named(name)?, row.values)
             }
+            Expression::Call(Function::Not, _) if self.typing.binds_not_tightly => None,
             Expression::Call(function, arguments) => {
                 function.apply(&arguments.iter().map(|argument| self.evaluate(argument)).collect::<Option<Vec<_>>>()?)
             }
@@ -126,10 +130,15 @@ impl Scope<'_> {
         write_text(&mut text, &values[position], &column.data_type, &self.typing.zone).ok()?;
         self.catalog.spend_effort(1 + text.len() / BYTES_PER_STEP)?;
         let (kind, charset) = match &column.data_type {
+            // Like the constant, an integer's NULL leaves the type of a COALESCE as it is.
+            ColumnType::Integer { .. } if values[position] == Value::Null => {
+                return Some(Term { kind: Kind::Constant, ..Term::NULL });
+            }
             _ if values[position] == Value::Null => return Some(Term::NULL),
             ColumnType::Integer { zerofill: None, .. } | ColumnType::Decimal { zerofill: false, .. } => {
                 return Some(Term::derived(Literal::Number(String::from_utf8(text).ok()?.into())));
             }
+            ColumnType::Text { sizing: Sizing::Fixed(_), .. } if self.typing.pads_chars => return None,
             ColumnType::Text { collation, .. } => (Kind::Text(Collator::new(collation)?), Charset::Utf8mb4),
             ColumnType::Enum { collation, .. } => (Kind::Label(Collator::new(collation)?), Charset::Utf8mb4),
             ColumnType::Binary { .. } => (Kind::Derived, Charset::Binary),
@@ -157,6 +166,13 @@ impl Term {
     pub(in crate::dump) fn into_literal_for(self, data_type: &ColumnType) -> Option<Literal<'static>> {
         let is_alike = match (self.kind, data_type) {
             (Kind::Constant, _) => true,
+            (Kind::Quantity, _) => matches!(
+                data_type,
+                ColumnType::Integer { .. }
+                    | ColumnType::Decimal { .. }
+                    | ColumnType::Float { .. }
+                    | ColumnType::Double { .. }
+            ),
             // These take a string's bytes, which depend on the character set that it has on the server.
             (_, ColumnType::Binary { .. } | ColumnType::Bit { .. }) => {
                 self.text().is_none_or(|text| text.is_ascii()) && self.is_plain()
@@ -174,7 +190,7 @@ impl Term {
     /// What a user variable holds once it is assigned this.
     pub(in crate::dump) fn into_variable(self) -> Option<Literal<'static>> {
         Some(match self.literal {
-            _ if self.kind == Kind::Json => return None,
+            _ if matches!(self.kind, Kind::Json | Kind::Quantity) => return None,
             Literal::Hex(bytes) | Literal::Bit(bytes) => Literal::String { bytes, charset: Charset::Binary },
             Literal::Boolean(truth) => Literal::Number(u8::from(truth).to_string().into()),
             literal => literal,
@@ -199,7 +215,7 @@ impl Term {
     }
 
     pub(super) fn number(&self) -> Option<Exact> {
-        Exact::of(&self.literal).filter(|_| self.is_plain())
+        Exact::of(&self.literal).filter(|_| self.is_plain() || self.kind == Kind::Quantity)
     }
 
     /// `None` for a binary string.
@@ -207,6 +223,7 @@ impl Term {
         match &self.literal {
             Literal::String { charset: Charset::Binary, .. } => None,
             Literal::String { bytes, charset } => charset.decode(bytes).ok(),
+            _ if self.kind == Kind::Quantity => None,
             _ => Some(self.number()?.to_string().into()),
         }
     }

@@ -32,8 +32,8 @@ pub(in crate::dump) enum Function {
     Unhex,
     UuidToBinary,
     ConvertBase,
-    /// `DATE '…'` and `TIMESTAMP '…'`.
-    Dated,
+    /// `DATE '…'` and `TIMESTAMP '…'`, with that keyword.
+    Dated(&'static str),
     ToJson,
     JsonArray,
     JsonObject,
@@ -66,6 +66,8 @@ impl Function {
         match (self, arguments) {
             (Self::Compare(orders), [left, right]) => compare(left, right, orders),
             (Self::In, [left, list @ ..]) => any(list.iter().map(|right| compare(left, right, &[Equal])), true),
+            // One number among the three has them all compared as numbers.
+            (Self::Between, [value, low, high]) if value.is_string() && low.is_string() != high.is_string() => None,
             (Self::Between, [value, low, high]) => {
                 any([compare(value, low, &[Greater, Equal]), compare(value, high, &[Less, Equal])], false)
             }
@@ -112,7 +114,9 @@ impl Function {
                 let base = from.text()?.parse().ok().filter(|base| (2..=36).contains(base))?;
                 Some(Term::of_text(u64::from_str_radix(&digits.text()?, base).ok()?.to_string()))
             }
-            (Self::Dated, [text]) => Some(Term { kind: Kind::Dated, ..text.clone() }),
+            (Self::Dated(keyword), [text]) => {
+                Some(Term { literal: text.literal.after_keyword(keyword)?, kind: Kind::Dated })
+            }
             (Self::ToJson, [text @ Term { literal: Literal::String { .. }, kind: Kind::Constant }]) => {
                 Some(Term { kind: Kind::Json, ..text.clone() })
             }
@@ -168,7 +172,8 @@ fn compare(left: &Term, right: &Term, orders: &[Ordering]) -> Option<Term> {
 fn arithmetic(left: &Term, right: &Term, operation: fn(Exact, Exact) -> Option<Exact>) -> Option<Term> {
     let result = operation(left.number()?, right.number()?)?.to_string();
     let is_exact = !left.is_string() && !right.is_string() || result.len() < 15 && !result.contains('.');
-    is_exact.then(|| Term::derived(Literal::Number(result.into())))
+    let kind = if [left.kind, right.kind].contains(&Kind::Quantity) { Kind::Quantity } else { Kind::Derived };
+    is_exact.then(|| Term { literal: Literal::Number(result.into()), kind })
 }
 
 /// Arguments of different types would be converted to a common one.
@@ -179,7 +184,9 @@ fn coalesce(arguments: &[Term]) -> Option<Term> {
         return first.text().map(|text| Term::of_text(text.into()));
     }
     values.all(|term| !term.is_string() && term.number().is_some_and(Exact::is_integer)).then_some(())?;
-    Some(Term::derived(Literal::Number(first.number()?.to_string().into())))
+    let may_be_decimal = |term: &Term| term.kind == Kind::Quantity || term.is_null() && term.kind != Kind::Constant;
+    let kind = if arguments.iter().any(may_be_decimal) { Kind::Quantity } else { Kind::Derived };
+    Some(Term { literal: Literal::Number(first.number()?.to_string().into()), kind })
 }
 
 fn json(opening: &str, items: impl Iterator<Item = Option<String>>, closing: &str) -> Option<Term> {
@@ -197,6 +204,7 @@ fn json_item(term: &Term) -> Option<String> {
     match &term.literal {
         Literal::Null => Some("null".into()),
         Literal::Boolean(truth) => Some(truth.to_string()),
+        _ if term.kind == Kind::Quantity => None,
         Literal::Number(text) => text.parse::<i64>().ok().map(|number| number.to_string()),
         _ if term.kind == Kind::Json => term.text().map(String::from),
         _ => serde_json::to_string(&term.text().filter(|_| term.is_plain())?).ok(),

@@ -162,3 +162,98 @@ fn a_failed_statement_in_the_servers_own_schema_leaves_the_catalog_whole() {
     let loaded = load("USE mysql; CREATE TABLE t (v int); CREATE TABLE t (v int); ALTER TABLE t ADD w int;");
     assert_eq!(loaded.dump.tables[0].def.columns.len(), 2);
 }
+
+#[test]
+fn the_time_at_which_a_script_runs_is_not_known() {
+    let loaded = load(
+        "CREATE TABLE t (id int); INSERT INTO t VALUES (1);
+         ALTER TABLE t ADD at datetime DEFAULT (NOW()), ADD day date DEFAULT (CURRENT_DATE);",
+    );
+    assert_eq!(loaded.unknowns(), ["t.at", "t.day"]);
+}
+
+#[test]
+fn a_foreign_key_follows_its_parents_new_names() {
+    let start = "CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);
+        CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES Parent (id) ON UPDATE CASCADE);
+        INSERT INTO child VALUES (1);";
+    for statements in [
+        "ALTER TABLE parent RENAME COLUMN id TO n; UPDATE parent SET n = 2;",
+        "RENAME TABLE parent TO other; UPDATE other SET id = 2;",
+    ] {
+        assert_eq!(load(format!("{start}{statements}")).unknowns(), ["child"], "{statements}");
+    }
+}
+
+#[test]
+fn settings_that_change_a_statements_meaning_are_heeded() {
+    let start = "CREATE TABLE t (c char(3), s text); INSERT INTO t VALUES ('a', 'b');";
+    let cases: [(&str, &[&str]); 5] = [
+        ("SET sql_mode = 'HIGH_NOT_PRECEDENCE'; UPDATE t SET s = NOT 1 BETWEEN -5 AND 5;", &["t.s"]),
+        ("SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; UPDATE t SET s = c;", &["t.s"]),
+        ("SET sql_mode = 'PAD_CHAR_TO_FULL_LENGTH'; ALTER TABLE t MODIFY c varchar(3);", &["t.c"]),
+        ("SET sql_mode = ORACLE; UPDATE t SET c = s, s = c;", &["t.c", "t.s"]),
+        ("SET NAMES utf8, sql_mode = ''; INSERT INTO t VALUES ('é', '😀');", &["t.s"]),
+    ];
+    for (statements, expected) in cases {
+        assert_eq!(load(format!("{start}{statements}")).unknowns(), expected, "{statements}");
+    }
+    let selected = format!("SELECT 'NO_BACKSLASH_ESCAPES' INTO @modes; SET sql_mode = @modes; {start}");
+    assert!(failure(selected).contains("what sql_mode is set to"));
+}
+
+#[test]
+fn a_trigger_that_exists_is_not_replaced() {
+    let loaded = load(
+        "CREATE TABLE t (n int); CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.n = 1;
+         CREATE TRIGGER IF NOT EXISTS g BEFORE INSERT ON t FOR EACH ROW SET @x = 1; INSERT INTO t VALUES (5);",
+    );
+    assert_eq!(loaded.unknowns(), ["t.n"]);
+}
+
+#[test]
+fn a_renamed_temporary_table_hides_the_table_of_its_new_name() {
+    let loaded = load(
+        "CREATE TABLE t (n int); INSERT INTO t VALUES (1);
+         CREATE TEMPORARY TABLE u (n int); ALTER TABLE u RENAME TO t; INSERT INTO t VALUES (2);",
+    );
+    assert_eq!(loaded.rows("t"), ["1"]);
+}
+
+#[test]
+fn a_value_is_printed_and_compared_as_its_type_has_it() {
+    let start = "CREATE TABLE t (n int, price decimal(5,2), s text); INSERT INTO t VALUES (NULL, NULL, '05');";
+    for (statement, row) in [
+        ("UPDATE t SET s = IFNULL(n, 0), price = IFNULL(price, 0) + 1;", "NULL|1.00|0"),
+        (
+            "UPDATE t SET s = CONCAT(DATE '2020-1-2', '/', TIMESTAMP '20-1-2 3:4:5.60');",
+            "NULL|NULL|2020-01-02/2020-01-02 03:04:05.60",
+        ),
+    ] {
+        assert_eq!(load(format!("{start}{statement}")).rows("t"), [row], "{statement}");
+    }
+    for (statement, unknown) in [
+        ("UPDATE t SET s = CONCAT('$', IFNULL(price, 0) + 1);", "t.s"),
+        ("DELETE FROM t WHERE s BETWEEN '1' AND 20;", "t"),
+    ] {
+        assert_eq!(load(format!("{start}{statement}")).unknowns(), [unknown], "{statement}");
+    }
+}
+
+#[test]
+fn a_variable_that_unfollowed_code_may_set_is_forgotten() {
+    let start = "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int); SET @a = 1, @a.b = 1;";
+    let cases: [(&str, &[&str]); 5] = [
+        ("SELECT 2 INTO @a.b; INSERT t (n) VALUES (@a.b);", &["t.n"]),
+        ("SELECT 2 INTO @'a'; INSERT t (n) VALUES (@a);", &["t.n"]),
+        ("SELECT 2 INTO @a.b; INSERT t (n) VALUES (@a);", &[]),
+        (
+            "CREATE PROCEDURE p() SET @@session.auto_increment_increment = 5; CALL p(); INSERT t () VALUES ();",
+            &["t.id"],
+        ),
+        ("CREATE PROCEDURE p() UPDATE other SET time_zone = 1; CALL p(); INSERT t () VALUES ();", &[]),
+    ];
+    for (statements, expected) in cases {
+        assert_eq!(load(format!("{start}{statements}")).unknowns(), expected, "{statements}");
+    }
+}

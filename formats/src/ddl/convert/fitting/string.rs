@@ -2,7 +2,7 @@
 
 use super::Fitting;
 use crate::ddl::convert::assign;
-use crate::literal::find_label;
+use crate::literal::{Origin, find_label};
 use crate::{Charset, ColumnType, Sizing, Value};
 
 impl Fitting<'_> {
@@ -28,10 +28,7 @@ impl Fitting<'_> {
             (ColumnType::Text { collation, .. }, Value::Bytes(bytes))
                 if charset == Charset::Binary || charset == collation.charset() =>
             {
-                match collation.charset() {
-                    own if own.is_stored_as_utf8() => Some(own.encode(str::from_utf8(bytes).ok()?).ok()?.into()),
-                    _ => Some(bytes.to_vec()),
-                }
+                Some(collation.charset().own_bytes(bytes).ok()?.into())
             }
             (ColumnType::Enum { collation, .. } | ColumnType::Set { collation, .. }, _)
                 if charset == Charset::Binary =>
@@ -79,7 +76,7 @@ impl Fitting<'_> {
         // Text that is no label may be taken for a number.
         let may_be_number = text.trim_start().starts_with(|first: char| first.is_ascii_digit() || "+-".contains(first));
         let missing = || self.if_lax(0).filter(|_| !may_be_number);
-        let place = |label: &str| find_label(label, labels, collation);
+        let place = |label: &str| find_label(label, labels, collation, Origin::Typed);
         let text = collation.charset().trim_label(&text);
         collation.charset().encode(text).ok()?;
         Some(Value::UInt(match is_set {
