@@ -2,6 +2,7 @@
 
 mod chunk;
 mod doctor;
+mod grants;
 mod log;
 mod pool;
 mod replica;
@@ -15,15 +16,16 @@ use itertools::Itertools;
 use mysql_async::Opts;
 use rowback_formats::temporal::{DateTime, MICROS_PER_DAY};
 use rowback_formats::{Flavor, TimeZone, parse_version};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use chunk::{Chunk, KeyOrder, Prefix};
 pub use doctor::{Finding, Verdict, examine};
 pub(crate) use doctor::{findings, lapse, log_expiry_seconds, require_followable};
+pub(crate) use grants::has_global_grant;
 pub(crate) use log::{LogStatus, now_micros, read_header};
 pub(crate) use pool::Pool;
 pub(crate) use replica::{ReplicaStatus, errant_gtids};
 pub(crate) use replication::LogStream;
-use serde::{Deserialize, Serialize};
 pub(crate) use session::{Session, address};
 pub use throttle::Throttle;
 pub(crate) use wire::Hangup;
@@ -125,11 +127,4 @@ fn system_zone(session: &mut Session) -> Result<Option<TimeZone>> {
     let offsets: String = session.query_one(&format!("SELECT CONCAT_WS(',', {})", offsets.join(", ")))?;
     let offsets = offsets.split(',').filter_map(|seconds| seconds.parse().ok());
     Ok(TimeZone::with_offsets(&instants.into_iter().zip(offsets).collect_vec()))
-}
-
-pub(crate) fn has_global_grant(session: &mut Session, privilege: &str) -> Result<bool> {
-    let grants: Vec<String> = session.query("SHOW GRANTS")?;
-    let mut global = grants.iter().filter_map(|grant| grant.strip_prefix("GRANT ")?.split_once(" ON *.* "));
-    Ok(global
-        .any(|(privileges, _)| privileges.split(',').any(|held| [privilege, "ALL PRIVILEGES"].contains(&held.trim()))))
 }
