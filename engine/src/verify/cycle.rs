@@ -55,6 +55,9 @@ struct Begun {
     next: Key,
     /// For each server, the point of the first leg and the rows so far, while all legs have been equal.
     proofs: Vec<Option<(Stamp, u64)>>,
+    /// Whether the last leg left out rows or columns.
+    #[serde(skip)]
+    is_partial: bool,
 }
 
 struct Cycle<'a> {
@@ -109,7 +112,7 @@ impl Cycle<'_> {
             Ok::<_, Error>(pass)
         };
         let passes: Vec<_> = self.options.sides().map(begin).try_collect()?;
-        let (mut tables, mut notes) = (passes[0].list(&mut Vec::new())?, 0);
+        let (mut tables, mut unverified) = (passes[0].list(&mut Vec::new())?, 0);
         *has_begun = true;
         if let Some(table) = &cursor.table {
             info!(%table, is_inside = cursor.begun.is_some(), "verifying goes on where it stopped");
@@ -118,15 +121,17 @@ impl Cycle<'_> {
         let mut rest = &tables[..];
         while !rest.is_empty() {
             let begun = cursor.begun.take().filter(|_| cursor.table.as_ref() == Some(&rest[0].name));
-            let (finished, begun) = self.leg(&passes, rest, begun, &mut notes)?;
+            let (finished, begun) = self.leg(&passes, rest, begun, &mut unverified)?;
             rest = &rest[finished..];
             *cursor = Cursor { table: rest.first().map(|table| table.name.clone()), begun };
-            self.save(cursor);
+            self.save(cursor.clone());
         }
         *cursor = Cursor::default();
-        info!(tables = tables.len(), not_compared = notes, "verified a whole pass");
-        self.monitor
-            .update(|health| (health.verify_passes, health.unverified_tables) = (health.verify_passes + 1, notes));
+        info!(tables = tables.len(), not_compared = unverified, "verified a whole pass");
+        self.monitor.update(|health| {
+            health.verify_passes += 1;
+            health.unverified_tables = unverified;
+        });
         Ok(())
     }
 
@@ -152,10 +157,11 @@ impl Cycle<'_> {
         let count = tables.iter().take(TABLES_PER_LEG).take_while(fits).count().max(1);
         let mut tasks = tables[..count].iter().cloned().map(Task::whole).collect_vec();
         tasks[0].keys = keys.clone();
-        let (mut on_source, mut proofs) = (None, vec![None; passes.len()]);
+        let (mut on_source, mut proofs, mut is_partial) = (None, vec![None; passes.len()], false);
         for (side, pass) in passes.iter().enumerate() {
             let comparison = pass.compare(tasks.clone(), on_source.as_ref())?;
             *unverified += comparison.count(Outcome::NotCompared);
+            is_partial |= comparison.tables.iter().any(|table| !table.scope.is_empty());
             self.tell(&comparison);
             match &comparison.tables[..] {
                 [leg] if keys != KeyRange::default() && leg.outcome == Outcome::Equal => {
@@ -168,7 +174,8 @@ impl Cycle<'_> {
             }
             on_source.get_or_insert(comparison);
         }
-        let begun = keys.to.zip(first).map(|(next, table)| Begun { era: table.last_era().id, next, proofs });
+        let begun =
+            keys.to.zip(first).map(|(next, table)| Begun { era: table.last_era().id, next, proofs, is_partial });
         Ok((if begun.is_some() { 0 } else { count }, begun))
     }
 
@@ -209,8 +216,14 @@ impl Cycle<'_> {
         self.path().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok()).unwrap_or_default()
     }
 
-    fn save(&self, cursor: &Cursor) {
-        self.path().zip(serde_json::to_vec(cursor).ok()).and_then(|(path, json)| std::fs::write(path, json).ok());
+    /// The next job may compare more than this one, so partial legs are no proof for it.
+    fn save(&self, mut cursor: Cursor) {
+        if let Some(begun) = cursor.begun.as_mut().filter(|begun| begun.is_partial) {
+            begun.proofs.clear();
+        }
+        if let (Some(path), Ok(json)) = (self.path(), serde_json::to_vec(&cursor)) {
+            std::fs::write(path, json).ok();
+        }
     }
 }
 

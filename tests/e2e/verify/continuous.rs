@@ -1,5 +1,7 @@
 //! Comparing for ever, alone and inside a follower.
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use rowback_tests::{Archive, Follower, Server, http_get};
 
@@ -7,6 +9,11 @@ use super::{UNLOGGED, numbered};
 
 fn start(archive: &Archive, server: &Server, flags: &[&str]) -> Result<Follower> {
     Follower::start(archive.command("verify")?.args(["--source", &server.url(), "--continuous"]).args(flags))
+}
+
+fn has_noted_a_place(folder: &Path) -> bool {
+    let mut entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().to_string_lossy().starts_with("verify-") || has_noted_a_place(&entry.path()))
 }
 
 #[test]
@@ -28,6 +35,21 @@ fn it_gives_way_to_a_busy_server_and_resumes_where_it_stopped() -> Result<()> {
         log.contains("goes on where it stopped") && log.contains("is_inside=true") && log.contains("= 9999"),
         "{log}"
     );
+    assert_eq!(archive.text("SELECT COUNT(*) FROM rowback.syncpoints WHERE verified_at IS NOT NULL")?, "0");
+    Ok(())
+}
+
+#[test]
+fn a_table_that_was_begun_without_a_column_gets_no_whole_syncpoint_after_a_restart() -> Result<()> {
+    let server = Server::start()?;
+    let archive = numbered(&server)?;
+    server.run(format!("{UNLOGGED} UPDATE t SET v = -1 WHERE id = 5; ANALYZE TABLE t"))?;
+    let mut partial = start(&archive, &server, &["--ignore-column=v", "--max-rate=40K"])?;
+    partial.until("it has noted its place", |_| Ok(has_noted_a_place(&archive.cache_dir())))?;
+    partial.stop()?;
+    let mut whole = start(&archive, &server, &[])?;
+    whole.says("whole pass")?;
+    assert!(whole.stop()?.contains("is_inside=true"));
     assert_eq!(archive.text("SELECT COUNT(*) FROM rowback.syncpoints WHERE verified_at IS NOT NULL")?, "0");
     Ok(())
 }
