@@ -70,7 +70,7 @@ impl Pass<'_> {
         while disputed.peek().is_some() && !report.has_more {
             let mut room = self.archive.budget().file_bytes as i64;
             let batch = disputed.by_ref().take_while_inclusive(|(_, rows)| {
-                room -= (rows * held_bytes(subject)) as i64;
+                room -= (rows * subject.difference_bytes()) as i64;
                 room > 0
             });
             let batch = batch.map(|(bucket, _)| bucket).collect_vec();
@@ -82,19 +82,13 @@ impl Pass<'_> {
                 keys.extend(subject.key_of(&group)?);
                 report.differences.push(subject.difference(group)?);
             }
-            let is_full = !self.has_room_for(report.differences.len() as u64 * held_bytes(subject));
-            report.has_more = is_full && disputed.peek().is_some();
+            report.has_more = self.is_full(subject, report) && disputed.peek().is_some();
         }
         let span = keys.iter().minmax().into_option().map(|(first, last)| KeyRange::spanning(first, last));
         let is_unbounded = report.has_more || subject.key.is_none() && !report.differences.is_empty();
         report.suspect.extend(if is_unbounded { Some(KeyRange::default()) } else { span });
         Ok(Ok(()))
     }
-}
-
-/// Both sides' values and their texts.
-pub(super) fn held_bytes(subject: &Subject) -> u64 {
-    4 * subject.row_bytes + 128 * subject.table.def().columns.len() as u64
 }
 
 impl Narrowing<'_> {

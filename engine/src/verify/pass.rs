@@ -9,7 +9,6 @@ use itertools::Itertools;
 use rowback_formats::{TableDef, TableName};
 
 use super::checksums::Tally;
-use super::narrow::held_bytes;
 use super::subject::{OVERTAKEN, Subject};
 use super::witness::{Placed, Witness};
 use super::{Comparison, Extent, Outcome, SchemaDifference, TableComparison, VerifyOptions, schema};
@@ -79,8 +78,8 @@ impl<'a> Pass<'a> {
     /// The tables that either side has, by name.
     pub(super) fn list(&self, notes: &mut Vec<String>) -> Result<Vec<SurveyedTable>> {
         let (source, wanted) = (self.witness.source()?, &self.options.tables);
-        let (_, listed) =
-            self.witness.persist(&mut self.witness.connect()?, |session| survey::list(session, wanted))?;
+        let mut session = self.witness.connect()?;
+        let (_, listed) = self.witness.persist(&mut session, |session| survey::list(session, wanted))?;
         let archived = source.table_names(source.latest())?.into_iter().filter(|name| wanted.matches(name));
         let mut tables: BTreeMap<_, _> = archived.map(|name| (name.clone(), SurveyedTable::named(&name))).collect();
         tables.extend(listed.into_iter().map(|table| (source.stored_table_name(&table.name), table)));
@@ -94,7 +93,21 @@ impl<'a> Pass<'a> {
         if !excluded.is_empty() && !self.witness.is_replica {
             notes.push(format!("not compared, as the archive keeps them out: {excluded}"));
         }
+        notes.extend(self.blind_spots(session.address()));
         Ok(tables.into_values().collect())
+    }
+
+    /// What this user's grants keep out of the comparison.
+    fn blind_spots(&self, address: &str) -> impl Iterator<Item = String> {
+        let server = &self.witness.server;
+        let spots = [
+            (server.shows_all, "SELECT", "a table that only the server has may be missed"),
+            (server.shows_triggers, "TRIGGER", "triggers are not compared"),
+        ];
+        let spots = spots.into_iter().filter(|(is_granted, ..)| !is_granted);
+        spots.map(move |(_, privilege, loss)| {
+            format!("on {address} the user lacks {privilege} on some databases, so {loss}")
+        })
     }
 
     /// A replica is judged in the light of what was found `on_source`.
@@ -268,24 +281,23 @@ impl<'a> Pass<'a> {
         }
         disputed.sort_by_key(|(chunk, _)| chunk.keys().from);
         for (chunk, rows) in &disputed {
-            if !report.differences.is_empty()
-                && !self.has_room_for(report.differences.len() as u64 * held_bytes(subject))
-            {
+            if self.is_full(subject, report) {
                 (report.has_more, report.suspect) = (true, vec![KeyRange::default()]);
                 break;
             } else if let Err(why) = self.narrow(session, (subject, chunk, *rows), report)? {
                 return Ok(Err(why));
             }
         }
-        self.listed_bytes.fetch_add(report.differences.len() as u64 * held_bytes(subject), Ordering::Relaxed);
+        self.listed_bytes.fetch_add(report.differences.len() as u64 * subject.difference_bytes(), Ordering::Relaxed);
         (report.rows, report.bytes) = (rows, bytes);
         report.outcome = if report.differences.is_empty() { report.outcome } else { Outcome::Different };
         Ok(Ok(()))
     }
 
-    /// For the differences of the table in hand.
-    pub(super) fn has_room_for(&self, bytes: u64) -> bool {
-        self.listed_bytes.load(Ordering::Relaxed) + bytes < self.archive.budget().mirror_bytes as u64 / 2
+    /// Whether to list no more differences of a table. Until it has one it must be read on, or it would pass for equal.
+    pub(super) fn is_full(&self, subject: &Subject, report: &TableComparison) -> bool {
+        let bytes = report.differences.len() as u64 * subject.difference_bytes();
+        bytes > 0 && self.listed_bytes.load(Ordering::Relaxed) + bytes >= self.archive.budget().mirror_bytes as u64 / 2
     }
 }
 

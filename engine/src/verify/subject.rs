@@ -55,7 +55,7 @@ impl Subject {
             let is_computed = column.is_period_bound() || column.generated.as_ref().is_some_and(|it| !it.stored);
             let is_known = !column.excluded && table.knows_column(column.id);
             let reason = match () {
-                _ if key.contains(&column.id) && !column.is_period_bound() => None,
+                _ if is_known && key.contains(&column.id) && !column.is_period_bound() => None,
                 _ if is_computed => continue,
                 _ if column.excluded => Some("kept out of the archive"),
                 _ if !is_known => Some("not known to the archive"),
@@ -90,6 +90,11 @@ impl Subject {
 
     pub(super) fn columns(&self, places: &[usize]) -> Vec<&Column> {
         places.iter().map(|place| &self.read[*place]).collect()
+    }
+
+    /// About what a row that differs takes in memory: both sides' values and their texts.
+    pub(super) fn difference_bytes(&self) -> u64 {
+        4 * self.row_bytes + 128 * self.table.def().columns.len() as u64
     }
 
     /// What a row's bucket is, of so many.

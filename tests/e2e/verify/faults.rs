@@ -42,7 +42,8 @@ fn a_missing_grant_is_named() -> Result<()> {
     }
     grant("GRANT SELECT ON *.* TO few@localhost")?;
     let before = server.position()?;
-    verify(&archive, &url, &[])?.success()?;
+    let told = verify(&archive, &url, &["--format=json"])?.success()?.text();
+    assert!(told.contains("triggers are not compared") && !told.contains("lacks SELECT"), "{told}");
     assert_eq!(server.position()?, before);
     Ok(())
 }
