@@ -96,7 +96,7 @@ impl Pass<'_> {
                 self.give_way(session)?;
                 let opening = edges.lock()[0].clone();
                 let (rows, sum) = session.query_one(&sql)?;
-                Ok(Ok((Checksum { rows, sum }, [opening, self.witness.glance(session)?])))
+                Ok(Ok((Checksum { rows, sum }, Window { opening, closing: self.witness.glance(session)? })))
             });
             let (checksum, window) = match unless_overtaken(answer)? {
                 Ok(answer) => answer,
@@ -107,7 +107,7 @@ impl Pass<'_> {
             };
             let mut edges = edges.lock();
             edges.pop_front();
-            edges.push_back(window[1].clone());
+            edges.push_back(window.closing.clone());
             drop(edges);
             answers.push((checksum, window));
             self.progress.advance(checksum.rows);
@@ -141,7 +141,7 @@ impl Pass<'_> {
         let keys = if subject.order.is_loose { KeyRange::default() } else { chunks[0].keys() };
         let (mut sums, mut hasher) =
             (vec![Sums::default(); chunks.len()], RowHasher::new(subject.columns(&subject.compared)));
-        let scanned = subject.versions(self.archive, (&whole, &keys), |version| {
+        let scanned = subject.versions(self.archive, &whole, &keys, |version| {
             let place = match subject.order.is_loose {
                 true => subject.order.locate(chunks, |place| version.value(subject.identity()[place])),
                 false => Some(0),
@@ -157,9 +157,9 @@ impl Pass<'_> {
         tally.bytes += hasher.bytes();
         for ((chunk, (checksum, _)), sums) in chunks.iter().zip(&reading.answers).zip(sums) {
             tally.rows += checksum.rows;
-            tally
-                .disputed
-                .extend((!sums.includes(*checksum)).then(|| (chunk.clone(), checksum.rows.max(sums.last().rows))));
+            if !sums.includes(*checksum) {
+                tally.disputed.push((chunk.clone(), checksum.rows.max(sums.last().rows)));
+            }
         }
         Ok(())
     }
@@ -167,6 +167,7 @@ impl Pass<'_> {
 
 impl Reading<'_> {
     fn whole_window(&self) -> Window {
-        [self.answers[0].1[0].clone(), self.answers[self.answers.len() - 1].1[1].clone()]
+        let ((_, first), (_, last)) = (&self.answers[0], &self.answers[self.answers.len() - 1]);
+        Window { opening: first.opening.clone(), closing: last.closing.clone() }
     }
 }

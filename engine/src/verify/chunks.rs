@@ -43,7 +43,7 @@ impl Subject {
             Extent::Sample(share) => {
                 let (cells, mut seen, mut bounds) = (units.len().max(STRATA) as f64 / share, 0, Vec::new());
                 let stride = (rows as f64 / cells).ceil().max(1.0) as usize;
-                self.each_key(archive, &self.table, (Versions::Alive, keys), |value| {
+                self.each_key(archive, &self.table, Versions::Alive, keys, |value| {
                     seen += 1;
                     bounds.extend((seen % stride == 0 && self.order.width() > 0).then(|| self.prefix(value)));
                 })?;
@@ -56,7 +56,7 @@ impl Subject {
     fn changed(&self, archive: &Archive, point: &PointSpec, all: Vec<Chunk>) -> Result<(Vec<Chunk>, u64)> {
         let Some(history) = self.table.changed_since(point)? else { return Ok((all, 0)) };
         let (mut spans, mut rows) = (vec![None::<[Prefix; 2]>; all.len()], 0);
-        self.each_key(archive, &history, (Versions::Changed, &KeyRange::default()), |value| {
+        self.each_key(archive, &history, Versions::Changed, &KeyRange::default(), |value| {
             let Some(place) = self.order.locate(&all, value) else { return };
             let [first, last] = spans[place].get_or_insert_with(|| [self.prefix(value), self.prefix(value)]);
             if self.order.compare(value, first).is_lt() {
@@ -81,7 +81,8 @@ impl Subject {
         &self,
         archive: &Archive,
         table: &Table,
-        (versions, keys): (Versions, &KeyRange),
+        versions: Versions,
+        keys: &KeyRange,
         mut take: impl for<'v> FnMut(&dyn Fn(usize) -> Value<'v>),
     ) -> Result<()> {
         let key = self.key.iter().flatten().take(self.order.width());

@@ -107,7 +107,7 @@ impl Archive {
 impl Cycle<'_> {
     fn pass(&self, cursor: &mut Cursor, has_begun: &mut bool) -> Result<()> {
         let begin = |is_replica| {
-            let mut pass = Pass::begin(&self.archive, self.options, is_replica, (&self.throttle, &()))?;
+            let mut pass = Pass::begin(&self.archive, self.options, is_replica, &self.throttle, &())?;
             pass.max_load = Some(self.max_load);
             Ok::<_, Error>(pass)
         };

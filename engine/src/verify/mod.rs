@@ -28,6 +28,9 @@ pub use self::report::{
 use crate::server::Throttle;
 use crate::{Access, Archive, PointSpec, Progress, Result, RowFilter, Table, TableFilter};
 
+/// The error is a *setback*, such as DDL: why a table has to be begun again.
+type OrSetback<T> = Result<T, String>;
+
 #[derive(Clone)]
 pub struct VerifyOptions {
     /// Its replica is compared too.
@@ -75,7 +78,7 @@ impl Archive {
         let throttle = Throttle::new(options.access.max_bytes_per_second, self);
         let mut report = VerifyReport::default();
         for is_replica in options.sides() {
-            let pass = Pass::begin(self, options, is_replica, (&throttle, progress))?;
+            let pass = Pass::begin(self, options, is_replica, &throttle, progress)?;
             let tasks = pass.list(&mut report.notes)?.into_iter().map(Task::whole).collect();
             let comparison = pass.compare(tasks, report.servers.first())?;
             if let Err(fault) = pass.record(&comparison.tables) {

@@ -12,7 +12,8 @@ use rowback_formats::{Column, ColumnBuilder, TimeZone, Value, wire};
 use super::pass::Pass;
 use super::subject::Subject;
 use super::sums::Sums;
-use super::{ColumnDifference, RowDifference, TableComparison};
+use super::witness::Placed;
+use super::{ColumnDifference, OrSetback, RowDifference, TableComparison};
 use crate::Result;
 use crate::error::Doing;
 use crate::key::{KeyRange, cells, encode_for_hash};
@@ -33,8 +34,9 @@ type Groups = BTreeMap<Vec<u8>, Group>;
 struct Group {
     live: Checksum,
     archived: Sums,
-    /// The server's, and the archive's at the window's end.
-    rows: [Option<Row>; 2],
+    live_row: Option<Row>,
+    /// At the window's end.
+    archived_row: Option<Row>,
     is_picked: bool,
 }
 
@@ -45,7 +47,7 @@ struct Narrowing<'a> {
     buckets: u32,
 }
 
-/// Gives up on a setback, which is the inner error.
+/// `?` for both a fault and a setback.
 macro_rules! or_setback {
     ($outcome:expr) => {
         match $outcome? {
@@ -60,9 +62,11 @@ impl Pass<'_> {
     pub(super) fn narrow(
         &self,
         session: &mut Session,
-        (subject, chunk, rows): (&Subject, &Chunk, u64),
+        subject: &Subject,
+        chunk: &Chunk,
+        rows: u64,
         report: &mut TableComparison,
-    ) -> Result<Result<(), String>> {
+    ) -> Result<OrSetback<()>> {
         let narrowing =
             Narrowing { pass: self, subject, chunk, buckets: (rows / ROWS_PER_BUCKET).clamp(1, MAX_BUCKETS) as u32 };
         let (mut disputed, mut keys) =
@@ -93,7 +97,7 @@ impl Pass<'_> {
 
 impl Narrowing<'_> {
     /// Each with the most rows that either side has in it.
-    fn disputed_buckets(&self, session: &mut Session) -> Result<Result<Vec<(u32, u64)>, String>> {
+    fn disputed_buckets(&self, session: &mut Session) -> Result<OrSetback<Vec<(u32, u64)>>> {
         let Self { pass, subject, chunk, buckets } = *self;
         let (sums, rows) = (expressions(&subject.columns(&subject.compared)), subject.rows_sql(chunk)?);
         let sql =
@@ -103,7 +107,7 @@ impl Narrowing<'_> {
             (vec![Checksum::default(); buckets as usize], vec![Sums::default(); buckets as usize]);
         answers.into_iter().for_each(|(bucket, rows, sum)| live[bucket] = Checksum { rows, sum });
         let (window, mut hashers) = (subject.clamp(&placed.stamps), Hashers::new(subject));
-        or_setback!(subject.versions(pass.archive, (&placed, &chunk.keys()), |version| {
+        or_setback!(subject.versions(pass.archive, &placed, &chunk.keys(), |version| {
             if version.is_picked {
                 let [identity, crc] = hashers.of(|place| version.value(place))?;
                 archived[(identity % buckets) as usize].add(&window, &version.life, crc);
@@ -116,19 +120,19 @@ impl Narrowing<'_> {
     }
 
     /// A row that changed inside the window differs only if the server's is none of its versions there.
-    fn differing(&self, session: &mut Session, batch: &[u32]) -> Result<Result<Groups, String>> {
+    fn differing(&self, session: &mut Session, batch: &[u32]) -> Result<OrSetback<Groups>> {
         let Self { pass, subject, chunk, buckets } = *self;
         let (mut groups, placed) = or_setback!(self.ask(session, |session| self.fetch(session, batch)));
         let (window, mut hashers) = (subject.clamp(&placed.stamps), Hashers::new(subject));
         let batch: HashSet<_> = batch.iter().collect();
-        or_setback!(subject.versions(pass.archive, (&placed, &chunk.keys()), |version| {
+        or_setback!(subject.versions(pass.archive, &placed, &chunk.keys(), |version| {
             let [identity, crc] = hashers.of(|place| version.value(place))?;
             if batch.contains(&(identity % buckets)) {
                 let group = groups.entry(subject.identity_of(|place| version.value(place))?).or_default();
                 group.archived.add(&window, &version.life, crc);
                 group.is_picked |= version.is_picked;
                 if version.life.contains(window.end()) {
-                    group.rows[1] =
+                    group.archived_row =
                         Some((0..subject.read.len()).map(|place| version.value(place).into_owned()).collect());
                 }
             }
@@ -136,7 +140,7 @@ impl Narrowing<'_> {
         }));
         groups.retain(|_, group| group.is_picked && !group.archived.includes(group.live));
         // A row that came and went inside the window.
-        groups.retain(|_, group| group.rows.iter().any(Option::is_some));
+        groups.retain(|_, group| group.live_row.is_some() || group.archived_row.is_some());
         Ok(Ok(groups))
     }
 
@@ -144,7 +148,7 @@ impl Narrowing<'_> {
         &self,
         session: &mut Session,
         question: impl Fn(&mut Session) -> Result<T>,
-    ) -> Result<Result<(T, super::witness::Placed), String>> {
+    ) -> Result<OrSetback<(T, Placed)>> {
         let witness = &self.pass.witness;
         self.pass.archive.stop().sleep(BACK_OFF)?;
         let answer = witness.persist(session, |session| witness.observe(session, &question));
@@ -168,7 +172,7 @@ impl Narrowing<'_> {
             let row: Row = sent.iter().zip(&subject.read).map(|(value, column)| stored(value, column)).try_collect()?;
             let group = groups.entry(subject.identity_of(|place| row[place].borrowed())?).or_default();
             group.live.add(hashers.of(|place| row[place].borrowed())?[1]);
-            (group.rows[0], group.is_picked) = (Some(row), group.is_picked || is_picked);
+            (group.live_row, group.is_picked) = (Some(row), group.is_picked || is_picked);
             Ok(())
         })?;
         Ok(groups)
@@ -205,16 +209,18 @@ impl Subject {
 
     /// As the archive has it. `None` in a table without one.
     fn key_of(&self, group: &Group) -> Result<Option<Vec<u8>>> {
-        let (Some(row), Some(_)) = (group.rows.iter().flatten().next(), &self.key) else { return Ok(None) };
+        let (Some(row), Some(_)) = (group.live_row.as_ref().or(group.archived_row.as_ref()), &self.key) else {
+            return Ok(None);
+        };
         let mut key = Vec::new();
         self.table.last_era().identity.encoder(&self.read)?.encode(|place| row[place].borrowed(), &mut key)?;
         Ok(Some(key))
     }
 
-    fn difference(&self, Group { live, archived, rows, .. }: Group) -> Result<RowDifference> {
+    fn difference(&self, Group { live, archived, live_row, archived_row, .. }: Group) -> Result<RowDifference> {
         let literal =
             |row: Option<&Row>, place: usize| row.map(|row| literal(&row[place], &self.read[place])).transpose();
-        let (server, archive) = (rows[0].as_ref(), rows[1].as_ref());
+        let (server, archive) = (live_row.as_ref(), archived_row.as_ref());
         let mut key = Vec::new();
         for place in self.identity() {
             let (name, value) = (quote_identifier(&self.read[*place].name), literal(server.or(archive), *place)?);
@@ -230,7 +236,7 @@ impl Subject {
             let mut values: BTreeMap<_, _> = self.read.iter().map(|column| column.id).zip(row).collect();
             self.table.def().columns.iter().map(|column| values.remove(&column.id).unwrap_or(Value::Null)).collect()
         };
-        let (key, values) = (key.join(" AND "), rows.map(|row| row.map(by_position)));
+        let (key, values) = (key.join(" AND "), [live_row, archived_row].map(|row| row.map(by_position)));
         Ok(RowDifference { key, archive_rows: archived.last().rows, server_rows: live.rows, columns, values })
     }
 }

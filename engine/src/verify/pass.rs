@@ -11,7 +11,7 @@ use rowback_formats::{TableDef, TableName};
 use super::checksums::Tally;
 use super::subject::{OVERTAKEN, Subject};
 use super::witness::{Placed, Witness};
-use super::{Comparison, Extent, Outcome, SchemaDifference, TableComparison, VerifyOptions, schema};
+use super::{Comparison, Extent, OrSetback, Outcome, SchemaDifference, TableComparison, VerifyOptions, schema};
 use crate::backoff::Backoff;
 use crate::catalog::Base;
 use crate::key::KeyRange;
@@ -47,7 +47,7 @@ pub(super) struct Task {
 }
 
 /// A server's definition of a table, if it has one, or why that cannot be told.
-type Definition = Result<Option<Arc<TableDef>>, String>;
+type Definition = OrSetback<Option<Arc<TableDef>>>;
 
 /// How far an attempt has come with a table.
 enum Standing {
@@ -68,10 +68,11 @@ impl<'a> Pass<'a> {
         archive: &'a Archive,
         options: &'a VerifyOptions,
         is_replica: bool,
-        (throttle, progress): (&'a Throttle, &'a dyn Progress),
+        throttle: &'a Throttle,
+        progress: &'a dyn Progress,
     ) -> Result<Self> {
-        let servers = (&options.access.server, options.access.replica.as_ref().filter(|_| is_replica));
-        let witness = Witness::meet(archive, options.source.as_deref(), servers)?;
+        let replica = options.access.replica.as_ref().filter(|_| is_replica);
+        let witness = Witness::meet(archive, options.source.as_deref(), &options.access.server, replica)?;
         Ok(Self { archive, options, witness, throttle, progress, max_load: None, listed_bytes: 0.into() })
     }
 
@@ -151,14 +152,13 @@ impl<'a> Pass<'a> {
     }
 
     fn attempt(&self, session: &mut Session, pool: &mut Pool<'_>, tasks: &[Task]) -> Result<(Placed, Vec<Standing>)> {
-        let (pool, names) =
-            (parking_lot::Mutex::new(pool), tasks.iter().map(|task| task.table.name.clone()).collect_vec());
+        let names = tasks.iter().map(|task| task.table.name.clone()).collect_vec();
         let define =
             |session: &mut Session, table: &SurveyedTable| self.witness.persist(session, |it| self.define(it, table));
-        let define_all = |session: &mut Session| pool.lock().map(&survey::list_named(session, &names)?, define);
+        let mut define_all = |session: &mut Session| pool.map(&survey::list_named(session, &names)?, define);
         let (definitions, window) =
-            self.witness.persist(session, |session| self.witness.observe(session, define_all))?;
-        let (placed, pool, mut rows) = (self.witness.place(&window)?, pool.into_inner(), 0);
+            self.witness.persist(session, |session| self.witness.observe(session, &mut define_all))?;
+        let (placed, mut rows) = (self.witness.place(&window)?, 0);
         let examine = |(task, definition)| self.examine(task, definition, &placed, &mut rows);
         let mut standings: Vec<_> = tasks.iter().zip(definitions).map(examine).try_collect()?;
         self.progress.begin(&format!("comparing {}", session.address()), rows, Unit::Rows);
@@ -166,8 +166,7 @@ impl<'a> Pass<'a> {
             Standing::Ready(_, subject, chunks) => Some((&**subject, &chunks[..])),
             _ => None,
         });
-        let [_, closing] = window;
-        let tallies = self.sum_up(pool, &ready.collect_vec(), closing)?;
+        let tallies = self.sum_up(pool, &ready.collect_vec(), window.closing)?;
         for (standing, tally) in standings.iter_mut().filter(|it| matches!(it, Standing::Ready(..))).zip(tallies) {
             if let Standing::Ready(report, subject, _) = standing
                 && let Err(why) = self.settle(session, subject, tally, report)?
@@ -270,7 +269,7 @@ impl<'a> Pass<'a> {
         subject: &Subject,
         tally: Tally,
         report: &mut TableComparison,
-    ) -> Result<Result<(), String>> {
+    ) -> Result<OrSetback<()>> {
         let Tally { rows, bytes, mut disputed, setback } = tally;
         if let Some(why) = setback {
             return Ok(Err(why));
@@ -284,13 +283,15 @@ impl<'a> Pass<'a> {
             if self.is_full(subject, report) {
                 (report.has_more, report.suspect) = (true, vec![KeyRange::default()]);
                 break;
-            } else if let Err(why) = self.narrow(session, (subject, chunk, *rows), report)? {
+            } else if let Err(why) = self.narrow(session, subject, chunk, *rows, report)? {
                 return Ok(Err(why));
             }
         }
         self.listed_bytes.fetch_add(report.differences.len() as u64 * subject.difference_bytes(), Ordering::Relaxed);
         (report.rows, report.bytes) = (rows, bytes);
-        report.outcome = if report.differences.is_empty() { report.outcome } else { Outcome::Different };
+        if !report.differences.is_empty() {
+            report.outcome = Outcome::Different;
+        }
         Ok(Ok(()))
     }
 

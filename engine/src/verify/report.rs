@@ -129,13 +129,16 @@ impl Comparison {
             let own = &source.tables[place];
             let is_comparable = self.release == source.release
                 && own.archived.as_ref().map(Table::def) == table.archived.as_ref().map(Table::def)
-                && (own.schema.is_empty() && table.schema.is_empty());
+                && own.schema.is_empty()
+                && table.schema.is_empty();
             if !own.suspect.is_empty() {
                 let cause = "the archive differs from the source; compare again once it is mended";
                 *table = TableComparison::passed_over(&table.table, Outcome::NotCompared, cause);
             } else if let (Some(ours), Some(theirs), true) = (&own.live, &table.live, is_comparable) {
                 table.schema = schema::compare_texts(ours, theirs, self.release.0);
-                table.outcome = if table.schema.is_empty() { table.outcome } else { Outcome::Different };
+                if !table.schema.is_empty() {
+                    table.outcome = Outcome::Different;
+                }
             }
         }
     }

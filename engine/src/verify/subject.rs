@@ -1,6 +1,6 @@
 //! A table whose rows are being compared: which columns count, and the archive's versions of them.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::UInt64Type;
@@ -10,7 +10,7 @@ use rowback_formats::ddl::quote_table;
 use rowback_formats::{Cells, Column, ColumnId, Value};
 
 use super::witness::Placed;
-use super::{Condition, Picker, TableComparison};
+use super::{Condition, OrSetback, Picker, TableComparison};
 use crate::key::{KeyRange, cells};
 use crate::server::{Chunk, KeyOrder};
 use crate::{Archive, Error, Result, ScanColumn, ScanRequest, Stamp, Table, Versions};
@@ -34,7 +34,7 @@ pub(super) struct Subject {
 pub(super) struct Version<'a> {
     cells: &'a [Cells<'a>],
     row: usize,
-    pub life: std::ops::Range<Stamp>,
+    pub life: Range<Stamp>,
     /// Whether it meets the condition.
     pub is_picked: bool,
 }
@@ -120,9 +120,10 @@ impl Subject {
     pub(super) fn versions(
         &self,
         archive: &Archive,
-        (Placed { source, stamps }, keys): (&Placed, &KeyRange),
+        Placed { source, stamps }: &Placed,
+        keys: &KeyRange,
         mut take: impl FnMut(Version<'_>) -> Result<()>,
-    ) -> Result<Result<(), String>> {
+    ) -> Result<OrSetback<()>> {
         let (first, last) = self.clamp(stamps).into_inner();
         let table = match source.table(self.table.name(), last) {
             Ok(table) if table.continues(&self.table) => table.since(first),

@@ -28,7 +28,10 @@ pub(super) struct Edge {
 }
 
 /// The edges before and after an answer.
-pub(super) type Window = [Edge; 2];
+pub(super) struct Window {
+    pub opening: Edge,
+    pub closing: Edge,
+}
 
 /// A window in the archive, which knows all of it.
 #[derive(Clone)]
@@ -60,7 +63,8 @@ impl<'a> Witness<'a> {
     pub(super) fn meet(
         archive: &'a Archive,
         source_name: Option<&'a str>,
-        (primary, replica): (&'a Opts, Option<&'a Opts>),
+        primary: &'a Opts,
+        replica: Option<&'a Opts>,
     ) -> Result<Self> {
         let source = archive.source(source_name)?;
         if source.is_global() {
@@ -91,24 +95,23 @@ impl<'a> Witness<'a> {
     }
 
     /// Repeats `work` on a new connection while it fails for no fault of its own.
-    pub(super) fn persist<T>(&self, session: &mut Session, work: impl Fn(&mut Session) -> Result<T>) -> Result<T> {
+    pub(super) fn persist<T>(&self, session: &mut Session, work: impl FnMut(&mut Session) -> Result<T>) -> Result<T> {
         persist(self.archive, session, || self.connect(), work)
     }
 
-    fn ask_primary<T>(&self, work: impl Fn(&mut Session, &Server) -> Result<T>) -> Result<T> {
+    fn ask_primary<T>(&self, mut work: impl FnMut(&mut Session, &Server) -> Result<T>) -> Result<T> {
         let Primary { options, server, session } = &self.primary;
         let connect = || server.connect(options, self.archive.stop());
         persist(self.archive, &mut session.lock(), connect, |session| work(session, server))
     }
 
     pub(super) fn errant_gtids(&self, session: &mut Session) -> Result<GtidSet> {
-        let session = Mutex::new(session);
-        let ask = || self.ask_primary(|own, source| errant_gtids((&mut session.lock(), &self.server), (own, source)));
-        if !self.is_replica || ask()?.is_empty() {
-            return Ok(GtidSet::default());
+        let mut ask = || self.ask_primary(|own, source| errant_gtids((&mut *session, &self.server), (own, source)));
+        let first = if self.is_replica { ask()? } else { GtidSet::default() };
+        if first.is_empty() {
+            return Ok(first);
         }
         // A source sends a transaction before it counts it as executed.
-        let first = ask()?;
         self.archive.stop().sleep(REPLICA_SETTLING)?;
         let errant = first.intersection(&ask()?);
         // MariaDB names a server's transactions by the last of them.
@@ -149,11 +152,12 @@ impl<'a> Witness<'a> {
         };
         let answer = work(session)?;
         self.archive.stop().sleep(if self.is_replica { REPLICA_SETTLING } else { Duration::ZERO })?;
-        Ok((answer, [opening, self.persist(session, |session| self.glance(session))?]))
+        let closing = self.persist(session, |session| self.glance(session))?;
+        Ok((answer, Window { opening, closing }))
     }
 
     /// `None` while the archive has not come to the window's end.
-    pub(super) fn try_place(&self, [opening, closing]: &Window) -> Result<Option<Placed>> {
+    pub(super) fn try_place(&self, Window { opening, closing }: &Window) -> Result<Option<Placed>> {
         let source = self.source()?;
         let Some(last) = self.place_edge(&source, closing)? else { return Ok(None) };
         let Some(first) = self.place_edge(&source, opening)? else { return Ok(None) };
@@ -168,9 +172,11 @@ impl<'a> Witness<'a> {
                 return Ok(placed);
             }
             let source = self.source()?;
-            (seen, since) = if source.latest() > seen { (source.latest(), Instant::now()) } else { (seen, since) };
+            if source.latest() > seen {
+                (seen, since) = (source.latest(), Instant::now());
+            }
             if !source.is_followed() || since.elapsed() > STALL {
-                let (ours, theirs) = (source.record().place(seen), &window[1].logged);
+                let (ours, theirs) = (source.record().place(seen), &window.closing.logged);
                 let cause =
                     format!("it ends at {ours}, the server's log at {theirs}, and no follower is storing the rest");
                 let remedy = "rowback follow beside this; or, while the server takes no writes, follow --once";
@@ -243,7 +249,7 @@ fn persist<T>(
     archive: &Archive,
     session: &mut Session,
     connect: impl Fn() -> Result<Session>,
-    work: impl Fn(&mut Session) -> Result<T>,
+    mut work: impl FnMut(&mut Session) -> Result<T>,
 ) -> Result<T> {
     let (mut waits, mut outcome) = (Backoff::new(Duration::from_millis(100), Duration::from_secs(4)), work(session));
     while outcome.as_ref().is_err_and(Error::is_interruption) && waits.tries < RECONNECTS {
