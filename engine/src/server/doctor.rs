@@ -16,6 +16,7 @@ use crate::{Error, Result};
 
 /// A shorter expiry leaves no time to notice a follower that is down.
 const MIN_EXPIRY_SECONDS: u64 = 24 * 3600;
+/// The checks whose failure means that changes go unlogged.
 const SILENCING: [&str; 4] = ["log_bin", "log filters", "log_replica_updates", "log_slave_updates"];
 const SECONDS_PER_DAY: f64 = 86_400.0;
 
@@ -111,11 +112,11 @@ impl Examination<'_> {
     fn check_settings(&mut self) {
         use Verdict::{Advice, Fatal};
         self.expect_at_start("log_bin", Fatal, "there is no log to follow", &["log_bin", "server_id = 1"]);
-        if self.variables.get("server_id").is_some_and(|id| id == "0") {
-            let mend = vec![self.set("server_id", "1")];
+        if self.is_set_to("server_id", "0") {
+            let mend = vec![self.set_statement("server_id", "1")];
             self.note("server_id", "0", Some((Fatal, "the server takes no replicas", mend)));
         }
-        if self.flavor == Flavor::MariaDb && self.variables.get("server_id").is_some_and(|id| id == "1") {
+        if self.flavor == Flavor::MariaDb && self.is_set_to("server_id", "1") {
             let consequence = "another MariaDB with the default id would pass for this one after a reset";
             let mend = vec!["-- give each server its own server_id in its option file".into()];
             self.note("server_id", "1", Some((Advice, consequence, mend)));
@@ -154,8 +155,8 @@ impl Examination<'_> {
     fn check_expiry(&mut self) {
         let seconds = expiry_seconds(&self.variables);
         let mend = match self.variables.contains_key("binlog_expire_logs_seconds") {
-            true => self.set("binlog_expire_logs_seconds", "604800"),
-            false => self.set("expire_logs_days", "7"),
+            true => self.set_statement("binlog_expire_logs_seconds", "604800"),
+            false => self.set_statement("expire_logs_days", "7"),
         };
         let fault = seconds.filter(|seconds| *seconds < MIN_EXPIRY_SECONDS);
         let fault = fault.map(|_| (Verdict::Advice, "a follower that is down for longer misses commits", vec![mend]));
@@ -172,7 +173,7 @@ impl Examination<'_> {
         self.expect_grant("SELECT", reads_all, verdict, "tables that this user may not read have no snapshot")?;
         let status = unless_denied(self.session.query::<Row>(status_statement(self.flavor, self.version)))?;
         self.expect_grant("REPLICATION CLIENT", status.is_some(), Fatal, "the log's position cannot be read")?;
-        if self.variables.get("log_bin").is_some_and(|logs| logs == "ON") && self.variables["server_id"] != "0" {
+        if self.is_set_to("log_bin", "ON") && !self.is_set_to("server_id", "0") {
             let streams = unless_denied(LogStream::header(options, ""))?.is_some();
             self.expect_grant("REPLICATION SLAVE", streams, Fatal, "the log cannot be read")?;
         }
@@ -215,10 +216,14 @@ impl Examination<'_> {
         Ok(())
     }
 
+    fn is_set_to(&self, name: &str, value: &str) -> bool {
+        self.variables.get(name).is_some_and(|found| found == value)
+    }
+
     /// Passes over a setting that this server does not have.
     fn expect(&mut self, name: &'static str, wanted: &str, verdict: Verdict, consequence: &'static str) {
         if let Some(found) = self.variables.get(name).cloned() {
-            let fault = (found != wanted).then(|| (verdict, consequence, vec![self.set(name, wanted)]));
+            let fault = (found != wanted).then(|| (verdict, consequence, vec![self.set_statement(name, wanted)]));
             self.note(name, found, fault);
         }
     }
@@ -247,7 +252,7 @@ impl Examination<'_> {
         Ok(())
     }
 
-    fn set(&self, name: &str, value: &str) -> String {
+    fn set_statement(&self, name: &str, value: &str) -> String {
         match self.flavor.is_mysql_8(self.version) {
             true => format!("SET PERSIST {name} = {value};"),
             false => format!("SET GLOBAL {name} = {value}; -- and in the server's option file"),

@@ -23,7 +23,7 @@ impl LogStatus {
                 "leaves changes out of its log by binlog-do-db or binlog-ignore-db, so no history can be exact";
             return Err(Error::Input(format!("{} {problem}", session.label())));
         }
-        let position = parse(session, &format!("{}:{}", text(&row, 0), text(&row, 1)))?;
+        let position = session.parse(&format!("{}:{}", text(&row, 0), text(&row, 1)))?;
         Ok(Self { position, gtids: text(&row, 4).parse().ok().filter(|_| server.flavor == Flavor::MySql) })
     }
 }
@@ -32,7 +32,7 @@ impl Server {
     /// Each file that it still has, by where it ends, oldest first.
     pub(crate) fn log_files(&self, session: &mut Session) -> Result<Vec<Position>> {
         let rows: Vec<Row> = session.query("SHOW BINARY LOGS")?;
-        rows.iter().map(|row| parse(session, &format!("{}:{}", text(row, 0), text(row, 1)))).collect()
+        rows.iter().map(|row| session.parse(&format!("{}:{}", text(row, 0), text(row, 1)))).collect()
     }
 
     /// All that it has logged, or on MySQL also been told that it has.
@@ -57,7 +57,7 @@ impl Server {
             Flavor::MySql => "SELECT @@global.gtid_purged",
             Flavor::MariaDb => "SELECT IF(@@global.log_slave_updates, '', @@global.gtid_slave_pos)",
         })?;
-        parse(session, &gtids)
+        session.parse(&gtids)
     }
 
     /// Those of `purged` that no file ever held.
@@ -74,7 +74,7 @@ impl Server {
         let is_mariadb = self.flavor == Flavor::MariaDb;
         let state: String =
             if is_mariadb { session.query_one("SELECT @@global.gtid_binlog_state")? } else { "".into() };
-        state.split(',').filter(|gtid| !gtid.is_empty()).map(|gtid| parse(session, gtid)).collect()
+        state.split(',').filter(|gtid| !gtid.is_empty()).map(|gtid| session.parse(gtid)).collect()
     }
 }
 
@@ -118,9 +118,5 @@ pub(super) fn text(row: &Row, column: impl mysql_async::prelude::ColumnIndex) ->
 
 fn gtid_variable(session: &mut Session, name: &str) -> Result<GtidSet> {
     let gtids: String = session.query_one(&format!("SELECT @@global.{name}"))?;
-    parse(session, &gtids)
-}
-
-fn parse<T: std::str::FromStr<Err: std::fmt::Display>>(session: &Session, text: &str) -> Result<T> {
-    text.parse().map_err(|error| Error::Input(format!("{}: {error}", session.label())))
+    session.parse(&gtids)
 }

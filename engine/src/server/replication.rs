@@ -26,13 +26,13 @@ const SETTINGS: &str = "SET @master_binlog_checksum = @@global.binlog_checksum, 
 /// A stream of events, from a position on.
 pub(crate) struct LogStream {
     wire: Wire,
-    label: String,
+    address: String,
 }
 
 impl LogStream {
     /// With no `replica_id`, it ends where the log does now, and disturbs no replica. No file means the oldest.
     pub(crate) fn open(options: &Opts, replica_id: Option<u32>, file: &str, offset: u32) -> Result<Self> {
-        let label = address(options);
+        let address = address(options);
         let ask = || {
             let (mut wire, is_mariadb) = log_in(options, &Stop::default())?;
             wire.query(SETTINGS)?;
@@ -49,7 +49,7 @@ impl LogStream {
             )?;
             Ok::<_, mysql_async::Error>(wire)
         };
-        Ok(Self { wire: ask().doing(|| format!("asking {label} for its log"))?, label })
+        Ok(Self { wire: ask().doing(|| format!("asking {address} for its log"))?, address })
     }
 
     /// A file's bytes up to its first transaction.
@@ -71,10 +71,10 @@ impl LogStream {
     /// Appends the next event to `bytes`, which begin at an offset in their file, if it belongs there.
     pub(crate) fn receive(&mut self, bytes: &mut Vec<u8>, bytes_offset: u64) -> Result<Streamed> {
         let start = bytes.len();
-        let received = self.wire.event(bytes).doing(|| format!("reading the log of {}", self.label));
+        let received = self.wire.event(bytes).doing(|| format!("reading the log of {}", self.address));
         let streamed = received.and_then(|()| {
             let streamed = Streamed::of(&bytes[start..], bytes_offset + start as u64);
-            streamed.map_err(io::Error::other).doing(|| format!("reading the log of {}", self.label))
+            streamed.map_err(io::Error::other).doing(|| format!("reading the log of {}", self.address))
         });
         if !matches!(streamed, Ok(Streamed::Next { .. })) {
             bytes.truncate(start);
@@ -88,14 +88,14 @@ impl LogStream {
     }
 
     pub(crate) fn hangup(&self) -> Result<Hangup> {
-        self.wire.hangup().doing(|| format!("connecting to {}", self.label))
+        self.wire.hangup().doing(|| format!("connecting to {}", self.address))
     }
 
     /// Says whether it may have ended a header or a transaction.
     fn append_next(&mut self, bytes: &mut Vec<u8>, bytes_offset: u64, file: &str) -> Result<bool> {
         match self.receive(bytes, bytes_offset)? {
             Streamed::File { name, .. } if name != file && !file.is_empty() => {
-                Err(Error::Input(format!("{file} on {} ends too soon", self.label)))
+                Err(Error::Input(format!("{file} on {} ends too soon", self.address)))
             }
             streamed => Ok(streamed == Streamed::Next { may_end_transaction: true }),
         }

@@ -1,6 +1,8 @@
 //! Blocking connections to the source, set up to give values as they are stored.
 
+use std::fmt::Display;
 use std::ops::ControlFlow;
+use std::str::FromStr;
 
 use mysql_async::prelude::FromRow;
 use mysql_async::{Opts, Row, Value};
@@ -21,18 +23,18 @@ const SETTINGS: &str = "SET NAMES utf8mb4; \
 pub(crate) struct Session {
     /// `None` once it is in a state from which it cannot go on.
     wire: Option<Wire>,
-    label: String,
+    address: String,
     stop: Stop,
 }
 
 impl Session {
     pub(crate) fn connect(options: &Opts, stop: &Stop) -> Result<Self> {
-        let label = address(options);
+        let address = address(options);
         let connected = log_in(options, stop).and_then(|(mut wire, _)| wire.query(SETTINGS).map(|_| wire));
         stop.check()?;
-        let mut wire = connected.doing(|| format!("connecting to {label}"))?;
+        let mut wire = connected.doing(|| format!("connecting to {address}"))?;
         wire.wait_at_most(None);
-        Ok(Self { wire: Some(wire), label, stop: stop.clone() })
+        Ok(Self { wire: Some(wire), address, stop: stop.clone() })
     }
 
     /// For a session that only asks what a server knows at once, and must notice when it is cut off.
@@ -42,12 +44,12 @@ impl Session {
     }
 
     pub(crate) fn address(&self) -> &str {
-        &self.label
+        &self.address
     }
 
     /// Names the server, with no credentials.
     pub(crate) fn label(&self) -> String {
-        format!("the server {}", self.label)
+        format!("the server {}", self.address)
     }
 
     /// Shows `visit` each row of a query on a table, over the binary protocol.
@@ -79,7 +81,7 @@ impl Session {
             self.wire = None;
             self.stop.check()?;
         }
-        outcome.doing(|| format!("{doing} on {}", self.label))
+        outcome.doing(|| format!("{doing} on {}", self.address))
     }
 
     pub(crate) fn execute(&mut self, sql: &str) -> Result<()> {
@@ -88,6 +90,11 @@ impl Session {
 
     pub(crate) fn query_one<T: FromRow>(&mut self, sql: &str) -> Result<T> {
         self.query(sql)?.pop().ok_or_else(|| Error::Input(format!("{} gave no answer to `{sql}`", self.label())))
+    }
+
+    /// Parses something that this server has said.
+    pub(super) fn parse<T: FromStr<Err: Display>>(&self, text: &str) -> Result<T> {
+        text.parse().map_err(|error| Error::Input(format!("{}: {error}", self.label())))
     }
 }
 

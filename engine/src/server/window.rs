@@ -79,7 +79,7 @@ fn owned_gtids(session: &mut Session) -> Result<GtidSet> {
         0 => piece,
         _ => piece.trim_start_matches(|character: char| character.is_ascii_digit()),
     });
-    without_threads.collect::<String>().parse().map_err(|error| Error::Input(format!("{}: {error}", session.label())))
+    session.parse(&without_threads.collect::<String>())
 }
 
 /// MariaDB gives the position of a transaction's view, but another session's SHOW STATUS can overwrite the answer.
@@ -95,7 +95,7 @@ fn committed_position(session: &mut Session, deadline: Instant) -> Result<Positi
         reads.push(position);
     }
     session.execute("COMMIT")?;
-    reads[0].parse().map_err(|error| Error::Input(format!("{}: {error}", session.label())))
+    session.parse(&reads[0])
 }
 
 fn check(deadline: Instant, session: &Session, problem: &str) -> Result<()> {
