@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::{MappedMutexGuard, MutexGuard};
 use tonic::{Request, Status};
 
-use super::Peer;
+use super::channel::Peer;
 use crate::serve::users::secret;
 use crate::serve::{Shared, User};
 use crate::sql::Identity;
@@ -91,7 +91,9 @@ impl Logins {
         let (mut lasting, token) = (self.current(), secret(40));
         if lasting.len() >= self.shared.clients.limits.connections.saturating_mul(SESSIONS_PER_CONNECTION) {
             let stalest = lasting.iter().min_by_key(|(_, (_, last_call))| *last_call).map(|(hash, _)| *hash);
-            stalest.and_then(|hash| lasting.remove(&hash));
+            if let Some(hash) = stalest {
+                lasting.remove(&hash);
+            }
         }
         lasting.insert(hash(&token), (login, Instant::now()));
         token

@@ -1,8 +1,26 @@
-//! Cutting a result into messages that a gRPC client takes, which by default is 4 MiB.
+//! A result in types and in messages that any client takes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, AsArray, RecordBatch};
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
 
+use crate::ResultColumn;
+use crate::natural::Converter;
+
+/// By default a gRPC client takes 4 MiB.
 const MESSAGE_BYTES: usize = 1 << 20;
+
+/// Natural types, but no string views: many clients lack them, and a part of one is sent with the whole's text.
+pub(super) fn wire_schema(columns: &[ResultColumn]) -> Schema {
+    let plain = |field: &Arc<Field>| match field.data_type() {
+        DataType::Utf8View => Field::clone(field).with_data_type(DataType::Utf8),
+        DataType::BinaryView => Field::clone(field).with_data_type(DataType::Binary),
+        _ => Field::clone(field),
+    };
+    Schema::new(Vec::from_iter(Converter::for_arrow(columns, &BTreeSet::new()).schema().fields().iter().map(plain)))
+}
 
 /// Arrow's own encoder takes all rows for equally long, and would put several large ones together.
 pub(super) fn cut(batch: &RecordBatch) -> Vec<RecordBatch> {
@@ -29,8 +47,6 @@ pub(super) fn cut(batch: &RecordBatch) -> Vec<RecordBatch> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use datafusion::arrow::array::BinaryViewArray;
 
     use super::*;

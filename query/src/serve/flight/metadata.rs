@@ -8,9 +8,10 @@ use futures::TryStreamExt;
 use rowback_formats::TableName;
 use rowback_formats::ddl::quote_table;
 
-use super::service::wire_schema;
+use super::failed;
+use super::messages::wire_schema;
 use crate::sql::{Parameter, SERVER_VERSION};
-use crate::{Code, Error, Result, Session};
+use crate::{Code, Result, Session};
 
 const CATALOG: &str = "def";
 
@@ -85,8 +86,4 @@ async fn texts<const N: usize>(
         std::array::from_fn(|column| batch.column(column).as_string_view().value(row).to_owned())
     };
     Ok(batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |number| row(batch, number))).collect())
-}
-
-pub(super) fn failed(error: impl std::fmt::Display) -> Error {
-    Error::Failed(error.to_string())
 }

@@ -32,6 +32,10 @@ pub(super) struct Statement {
 }
 
 impl Statement {
+    pub(super) fn new(sql: String) -> Self {
+        Self { sql, bound: Vec::new() }
+    }
+
     pub(super) fn of_handle(handle: Bytes) -> Result<Self> {
         Self::decode(handle).map_err(|_| Code::UnknownStatement.error("the handle is not one that this server gave"))
     }
