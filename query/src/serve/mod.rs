@@ -4,37 +4,33 @@
 //! statements run on a thread of that client's, which spreads their work over the caller's runtime.
 
 mod flight;
+mod listener;
 mod lookout;
 mod mysql;
 mod tls;
 mod users;
 
-use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use rowback_engine::{PointSpec, Source};
 use rowback_formats::Flavor;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 pub use tls::Certificate;
 pub use users::User;
 
+use self::listener::{Arrival, Listener, cannot_listen, is_beyond_loopback};
 use self::lookout::Lookout;
 use self::tls::Tls;
 use self::users::Users;
 use crate::handle::unblock;
 use crate::sql::{Clients, Commons, Identity, SERVER_VERSION};
 use crate::{Code, Error, Limits, Result, Rowback, Session, SessionOptions};
-
-/// After a failure to accept, such as for lack of file descriptors.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// A statement is planned recursively, on its client's thread.
 const STACK_BYTES: usize = 8 << 20;
@@ -111,29 +107,15 @@ struct Shared {
     stopping: CancellationToken,
 }
 
-struct Listener {
-    socket: std::net::TcpListener,
-    address: SocketAddr,
-    requires_tls: bool,
-}
-
-/// A client that has not said anything yet.
-struct Arrival {
-    socket: TcpStream,
-    peer: SocketAddr,
-    requires_tls: bool,
-    /// `None` if there are too many.
-    place: Option<OwnedSemaphorePermit>,
-}
-
 impl Rowback {
     /// Binds the sockets of a server. All its clients share this handle's memory.
     pub async fn serve(&self, options: ServeOptions) -> Result<Server> {
         let workers = Handle::current();
         self.run(move |rowback| {
             let source = rowback.source()?;
-            let points = options.users.iter().filter_map(|user| user.as_of.as_ref()).chain(&options.as_of);
-            points.into_iter().try_for_each(|point| source.resolve(point).map(drop))?;
+            for point in options.users.iter().filter_map(|user| user.as_of.as_ref()).chain(&options.as_of) {
+                source.resolve(point)?;
+            }
             let version = if options.announces_mariadb { mariadb_version(&source)? } else { SERVER_VERSION.into() };
             let bind =
                 |address: Option<_>| address.map(|address| Listener::bind(address, options.requires_tls)).transpose();
@@ -199,35 +181,6 @@ impl Server {
     }
 }
 
-impl Listener {
-    fn bind(address: SocketAddr, requires_tls: bool) -> Result<Self> {
-        let failure = |error| Error::Failed(format!("cannot listen on {address}: {error}"));
-        let socket = std::net::TcpListener::bind(address).map_err(failure)?;
-        socket.set_nonblocking(true).map_err(failure)?;
-        Ok(Self {
-            address: socket.local_addr().map_err(failure)?,
-            socket,
-            requires_tls: requires_tls || is_beyond_loopback(address),
-        })
-    }
-
-    async fn accept_all(self, shared: &Shared, mut welcome: impl FnMut(Arrival)) -> Result<()> {
-        let listener = TcpListener::from_std(self.socket).map_err(cannot_listen)?;
-        loop {
-            match listener.accept().await.and_then(|(socket, peer)| socket.set_nodelay(true).map(|()| (socket, peer))) {
-                Ok((socket, peer)) => {
-                    let place = Arc::clone(&shared.connections).try_acquire_owned().ok();
-                    welcome(Arrival { socket, peer, requires_tls: self.requires_tls, place });
-                }
-                Err(error) => {
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                }
-            }
-        }
-    }
-}
-
 impl Shared {
     fn identity(&self, id: u32, user: &User, peer: SocketAddr, closing: CancellationToken) -> Identity {
         let host = if is_beyond_loopback(peer) { peer.ip().to_string() } else { "localhost".into() };
@@ -272,31 +225,10 @@ fn mariadb_version(source: &Source) -> Result<String> {
     Ok(format!("{major}.{minor}.{patch}-MariaDB-Rowback-{}", env!("CARGO_PKG_VERSION")))
 }
 
-fn is_beyond_loopback(address: SocketAddr) -> bool {
-    !address.ip().to_canonical().is_loopback()
-}
-
 fn needs_tls() -> Error {
     Code::InsecureTransport.error("this server takes only connections that use TLS")
 }
 
 fn too_slow() -> Error {
     Code::BadHandshake.error("the client took too long to log in")
-}
-
-fn cannot_listen(error: io::Error) -> Error {
-    Error::Failed(format!("cannot listen: {error}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_loopback_goes_without_tls() {
-        let is_beyond = |address: &str| is_beyond_loopback(address.parse().unwrap());
-        assert!(["0.0.0.0:3307", "[::]:3307", "192.0.2.1:3307", "[::ffff:192.0.2.1]:3307"].into_iter().all(is_beyond));
-        assert!(!["127.0.0.1:3307", "[::1]:3307", "[::ffff:127.0.0.1]:3307"].into_iter().any(is_beyond));
-        assert!(![ServeOptions::MYSQL, ServeOptions::FLIGHT].into_iter().any(is_beyond_loopback));
-    }
 }

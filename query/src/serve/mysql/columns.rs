@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 use mysql_common::collations::CollationId;
-use mysql_common::constants::{ColumnFlags as Flags, ColumnType as Wire};
+use mysql_common::constants::{ColumnFlags as Flags, ColumnType as WireType};
 use mysql_common::io::BufMutExt;
 use rowback_formats::{Charset, Collation, ColumnDefault, ColumnType, Flavor, IndexKind, IntWidth, Sizing};
 
@@ -29,7 +29,7 @@ pub(super) struct Definition<'a> {
 
 /// What a type settles.
 struct Shape {
-    wire: Wire,
+    wire: WireType,
     /// In characters for text.
     length: u64,
     decimals: u8,
@@ -67,7 +67,7 @@ impl<'a> Definition<'a> {
             transcode(&mut name, 0, self.wanted.unwrap_or(Charset::Utf8mb4));
             packet.put_lenenc_str(&name);
         }
-        let is_text = shape.wire != Wire::MYSQL_TYPE_JSON || stored.is_none();
+        let is_text = shape.wire != WireType::MYSQL_TYPE_JSON || stored.is_none();
         let charset = self.charset.filter(|_| is_text);
         shape.length *= u64::from(charset.map_or(1, Charset::max_bytes_per_char));
         packet.put_u8(0x0c);
@@ -90,7 +90,7 @@ impl<'a> Definition<'a> {
         let shape = Shape::of(&self.column.data_type);
         match self.origin {
             Origin::Null => {
-                (None, Shape { wire: Wire::MYSQL_TYPE_NULL, length: 0, decimals: 0, flags: Flags::BINARY_FLAG })
+                (None, Shape { wire: WireType::MYSQL_TYPE_NULL, length: 0, decimals: 0, flags: Flags::BINARY_FLAG })
             }
             Origin::Computed | Origin::Derived(_) => (None, shape.computed(&self.column.data_type)),
             Origin::Stored(stored) => (Some(stored), shape.stored(stored)),
@@ -117,42 +117,42 @@ impl Shape {
                 shape(wire, length.into(), 0, sign_flags(unsigned, zerofill.is_some()))
             }
             ColumnType::Float { digits, unsigned, zerofill } => {
-                real(Wire::MYSQL_TYPE_FLOAT, digits, 12, sign_flags(unsigned, zerofill))
+                real(WireType::MYSQL_TYPE_FLOAT, digits, 12, sign_flags(unsigned, zerofill))
             }
             ColumnType::Double { digits, unsigned, zerofill } => {
-                real(Wire::MYSQL_TYPE_DOUBLE, digits, 22, sign_flags(unsigned, zerofill))
+                real(WireType::MYSQL_TYPE_DOUBLE, digits, 22, sign_flags(unsigned, zerofill))
             }
             ColumnType::Decimal { precision, scale, unsigned, zerofill } => {
                 let length = precision + u8::from(scale > 0) + u8::from(!unsigned);
-                shape(Wire::MYSQL_TYPE_NEWDECIMAL, length.into(), scale, sign_flags(unsigned, zerofill))
+                shape(WireType::MYSQL_TYPE_NEWDECIMAL, length.into(), scale, sign_flags(unsigned, zerofill))
             }
-            ColumnType::Bit { bits } => shape(Wire::MYSQL_TYPE_BIT, bits.into(), 0, Flags::UNSIGNED_FLAG),
-            ColumnType::Year => shape(Wire::MYSQL_TYPE_YEAR, 4, 0, sign_flags(true, true)),
-            ColumnType::Date => temporal(Wire::MYSQL_TYPE_DATE, 10, 0),
-            ColumnType::Time { precision } => temporal(Wire::MYSQL_TYPE_TIME, 10, precision),
-            ColumnType::DateTime { precision } => temporal(Wire::MYSQL_TYPE_DATETIME, 19, precision),
-            ColumnType::Timestamp { precision } => temporal(Wire::MYSQL_TYPE_TIMESTAMP, 19, precision),
+            ColumnType::Bit { bits } => shape(WireType::MYSQL_TYPE_BIT, bits.into(), 0, Flags::UNSIGNED_FLAG),
+            ColumnType::Year => shape(WireType::MYSQL_TYPE_YEAR, 4, 0, sign_flags(true, true)),
+            ColumnType::Date => temporal(WireType::MYSQL_TYPE_DATE, 10, 0),
+            ColumnType::Time { precision } => temporal(WireType::MYSQL_TYPE_TIME, 10, precision),
+            ColumnType::DateTime { precision } => temporal(WireType::MYSQL_TYPE_DATETIME, 19, precision),
+            ColumnType::Timestamp { precision } => temporal(WireType::MYSQL_TYPE_TIMESTAMP, 19, precision),
             ColumnType::Text { sizing, ref collation } => {
                 Self::string(sizing, characters, collation.name().ends_with("_bin"))
             }
             ColumnType::Binary { sizing } => Self::string(sizing, characters, true),
-            ColumnType::Enum { .. } => shape(Wire::MYSQL_TYPE_STRING, characters, 0, Flags::ENUM_FLAG),
-            ColumnType::Set { .. } => shape(Wire::MYSQL_TYPE_STRING, characters, 0, Flags::SET_FLAG),
-            ColumnType::Json => large(Wire::MYSQL_TYPE_JSON),
-            ColumnType::Geometry { .. } => large(Wire::MYSQL_TYPE_GEOMETRY),
+            ColumnType::Enum { .. } => shape(WireType::MYSQL_TYPE_STRING, characters, 0, Flags::ENUM_FLAG),
+            ColumnType::Set { .. } => shape(WireType::MYSQL_TYPE_STRING, characters, 0, Flags::SET_FLAG),
+            ColumnType::Json => large(WireType::MYSQL_TYPE_JSON),
+            ColumnType::Geometry { .. } => large(WireType::MYSQL_TYPE_GEOMETRY),
             // Clients of 8.4 know no VECTOR.
             ColumnType::Vector { dimensions } => {
-                shape(Wire::MYSQL_TYPE_VAR_STRING, u64::from(dimensions) * 4, 0, Flags::BINARY_FLAG)
+                shape(WireType::MYSQL_TYPE_VAR_STRING, u64::from(dimensions) * 4, 0, Flags::BINARY_FLAG)
             }
-            ColumnType::Identifier(_) => shape(Wire::MYSQL_TYPE_STRING, 39, 0, Flags::empty()),
+            ColumnType::Identifier(_) => shape(WireType::MYSQL_TYPE_STRING, 39, 0, Flags::empty()),
         }
     }
 
     fn string(sizing: Sizing, length: u64, is_binary: bool) -> Self {
         let (wire, mut flags) = match sizing {
-            Sizing::Fixed(_) => (Wire::MYSQL_TYPE_STRING, Flags::empty()),
-            Sizing::Varying(_) => (Wire::MYSQL_TYPE_VAR_STRING, Flags::empty()),
-            Sizing::Large(_) => (Wire::MYSQL_TYPE_BLOB, Flags::BLOB_FLAG),
+            Sizing::Fixed(_) => (WireType::MYSQL_TYPE_STRING, Flags::empty()),
+            Sizing::Varying(_) => (WireType::MYSQL_TYPE_VAR_STRING, Flags::empty()),
+            Sizing::Large(_) => (WireType::MYSQL_TYPE_BLOB, Flags::BLOB_FLAG),
         };
         flags.set(Flags::BINARY_FLAG, is_binary);
         Self { wire, length, decimals: 0, flags }
@@ -163,7 +163,7 @@ impl Shape {
             ColumnType::Text { sizing, .. } | ColumnType::Binary { sizing } => {
                 let length = if *sizing == Sizing::Large(4) { COMPUTED_LENGTH.into() } else { self.length };
                 Self {
-                    wire: Wire::MYSQL_TYPE_VAR_STRING,
+                    wire: WireType::MYSQL_TYPE_VAR_STRING,
                     length,
                     decimals: FLOATING,
                     flags: self.flags - Flags::BLOB_FLAG,
@@ -186,7 +186,7 @@ impl Shape {
                 flags |= if is_unique { Flags::UNIQUE_KEY_FLAG } else { Flags::MULTIPLE_KEY_FLAG };
             }
         }
-        let is_timestamp = self.wire == Wire::MYSQL_TYPE_TIMESTAMP;
+        let is_timestamp = self.wire == WireType::MYSQL_TYPE_TIMESTAMP;
         let has_default = column.nullable || column.default.is_some() || column.auto_increment || column.is_generated();
         flags.set(Flags::PRI_KEY_FLAG, is_primary);
         flags.set(Flags::NOT_NULL_FLAG, !column.nullable && !origin.is_optional);
@@ -204,13 +204,13 @@ impl Shape {
 }
 
 /// With its width when it is signed, and when it is not.
-fn integer(width: IntWidth) -> (Wire, [u8; 2]) {
+fn integer(width: IntWidth) -> (WireType, [u8; 2]) {
     match width {
-        IntWidth::Tiny => (Wire::MYSQL_TYPE_TINY, [4, 3]),
-        IntWidth::Small => (Wire::MYSQL_TYPE_SHORT, [6, 5]),
-        IntWidth::Medium => (Wire::MYSQL_TYPE_INT24, [9, 8]),
-        IntWidth::Int => (Wire::MYSQL_TYPE_LONG, [11, 10]),
-        IntWidth::Big => (Wire::MYSQL_TYPE_LONGLONG, [20, 20]),
+        IntWidth::Tiny => (WireType::MYSQL_TYPE_TINY, [4, 3]),
+        IntWidth::Small => (WireType::MYSQL_TYPE_SHORT, [6, 5]),
+        IntWidth::Medium => (WireType::MYSQL_TYPE_INT24, [9, 8]),
+        IntWidth::Int => (WireType::MYSQL_TYPE_LONG, [11, 10]),
+        IntWidth::Big => (WireType::MYSQL_TYPE_LONGLONG, [20, 20]),
     }
 }
 

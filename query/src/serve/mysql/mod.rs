@@ -140,13 +140,13 @@ impl Connection {
     async fn answer(&mut self, command: u8, body: &[u8]) -> Result<()> {
         let mut reader = Reader::new(body);
         match command {
-            QUERY => return self.query(&self.text(body)?).await,
+            QUERY => return self.query(&self.statement(body)?).await,
             INIT_DB => return self.run(&format!("USE {}", quote_identifier(&self.name(body)?)), false).await,
             PROCESS_KILL => return self.run(&format!("KILL {}", reader.u32()?), false).await,
             FIELD_LIST => return self.list_fields(&self.name(reader.until_nul())?).await,
-            PREPARE => return self.prepare(self.text(body)?).await,
+            PREPARE => return self.prepare(self.statement(body)?).await,
             EXECUTE => return self.execute(reader).await,
-            SEND_LONG_DATA => self.take_long_data(reader),
+            SEND_LONG_DATA => self.add_long_data(reader),
             CLOSE_STATEMENT => drop(reader.u32().map(|id| self.statements.remove(&id))),
             RESET_STATEMENT => self.reset_statement(reader.u32()?)?,
             FETCH => return Err(Code::NoOpenCursor.error("the statement has no cursor: its rows were sent at once")),
@@ -196,8 +196,7 @@ impl Connection {
         Ok(())
     }
 
-    /// A statement.
-    fn text(&self, bytes: &[u8]) -> Result<String> {
+    fn statement(&self, bytes: &[u8]) -> Result<String> {
         let settings = self.session.settings();
         Ok(decode_statement(bytes, settings.client_charset, settings.quoting())?.into_owned())
     }

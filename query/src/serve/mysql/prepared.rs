@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::BufMut;
-use mysql_common::constants::ColumnType as Wire;
+use mysql_common::constants::ColumnType as WireType;
 use rowback_formats::temporal::{Date, DateTime, MICROS_PER_DAY, clock_micros};
 use rowback_formats::{Charset, ColumnType, Sizing, Value};
 
@@ -43,7 +43,7 @@ impl Prepared {
             return Err(Code::WrongArguments.error("the parameters have no types"));
         }
         let read = |(number, &[wire, flags]): (usize, &[u8; 2])| {
-            let wire = Wire::try_from(wire).map_err(|_| malformed())?;
+            let wire = WireType::try_from(wire).map_err(|_| malformed())?;
             match long_data.remove(&(number as u16)) {
                 Some(bytes) => Ok(string(&bytes, wire, charset)),
                 None if nulls[number / 8] >> (number % 8) & 1 == 1 => Ok(Parameter::Null),
@@ -95,7 +95,7 @@ impl Connection {
         self.write_result(rows, Protocol::Binary, false).await
     }
 
-    pub(super) fn take_long_data(&mut self, mut request: Reader) {
+    pub(super) fn add_long_data(&mut self, mut request: Reader) {
         let room = self.link.shared.clients.limits.packet_bytes.saturating_sub(self.held_bytes());
         let Some(statement) = request.u32().ok().and_then(|id| self.statements.get_mut(&id)) else { return };
         let (number, piece) =
@@ -128,7 +128,7 @@ fn unknown_statement(id: u32) -> Error {
     Code::UnknownStatement.error(format!("there is no prepared statement {id}"))
 }
 
-fn read_value(request: &mut Reader, wire: Wire, is_unsigned: bool, charset: Charset) -> Result<Parameter> {
+fn read_value(request: &mut Reader, wire: WireType, is_unsigned: bool, charset: Charset) -> Result<Parameter> {
     let mut integer = |size: usize| {
         let (bytes, unused_bits) = (request.bytes(size)?, 64 - 8 * size);
         let bits = bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte));
@@ -139,28 +139,28 @@ fn read_value(request: &mut Reader, wire: Wire, is_unsigned: bool, charset: Char
         })
     };
     match wire {
-        Wire::MYSQL_TYPE_NULL => Ok(Parameter::Null),
-        Wire::MYSQL_TYPE_TINY => integer(1),
-        Wire::MYSQL_TYPE_SHORT | Wire::MYSQL_TYPE_YEAR => integer(2),
-        Wire::MYSQL_TYPE_LONG | Wire::MYSQL_TYPE_INT24 => integer(4),
-        Wire::MYSQL_TYPE_LONGLONG => integer(8),
-        Wire::MYSQL_TYPE_FLOAT => Parameter::double(f32::from_le_bytes(request.array()?).into()),
-        Wire::MYSQL_TYPE_DOUBLE => Parameter::double(f64::from_le_bytes(request.array()?)),
-        Wire::MYSQL_TYPE_DATE | Wire::MYSQL_TYPE_DATETIME | Wire::MYSQL_TYPE_TIMESTAMP => {
+        WireType::MYSQL_TYPE_NULL => Ok(Parameter::Null),
+        WireType::MYSQL_TYPE_TINY => integer(1),
+        WireType::MYSQL_TYPE_SHORT | WireType::MYSQL_TYPE_YEAR => integer(2),
+        WireType::MYSQL_TYPE_LONG | WireType::MYSQL_TYPE_INT24 => integer(4),
+        WireType::MYSQL_TYPE_LONGLONG => integer(8),
+        WireType::MYSQL_TYPE_FLOAT => Parameter::double(f32::from_le_bytes(request.array()?).into()),
+        WireType::MYSQL_TYPE_DOUBLE => Parameter::double(f64::from_le_bytes(request.array()?)),
+        WireType::MYSQL_TYPE_DATE | WireType::MYSQL_TYPE_DATETIME | WireType::MYSQL_TYPE_TIMESTAMP => {
             date_time(request.short_string()?, wire)
         }
-        Wire::MYSQL_TYPE_TIME => time(request.short_string()?),
+        WireType::MYSQL_TYPE_TIME => time(request.short_string()?),
         _ => Ok(string(request.string()?, wire, charset)),
     }
 }
 
 /// Many drivers send bytes as they send text, so what is not text is taken for bytes.
-fn string(bytes: &[u8], wire: Wire, charset: Charset) -> Parameter {
-    use Wire::{MYSQL_TYPE_BLOB, MYSQL_TYPE_LONG_BLOB, MYSQL_TYPE_MEDIUM_BLOB, MYSQL_TYPE_TINY_BLOB};
+fn string(bytes: &[u8], wire: WireType, charset: Charset) -> Parameter {
+    use WireType::{MYSQL_TYPE_BLOB, MYSQL_TYPE_LONG_BLOB, MYSQL_TYPE_MEDIUM_BLOB, MYSQL_TYPE_TINY_BLOB};
     let is_blob =
         matches!(wire, MYSQL_TYPE_TINY_BLOB | MYSQL_TYPE_MEDIUM_BLOB | MYSQL_TYPE_LONG_BLOB | MYSQL_TYPE_BLOB);
     match charset.decode(bytes).ok().filter(|_| !is_blob) {
-        Some(text) if matches!(wire, Wire::MYSQL_TYPE_DECIMAL | Wire::MYSQL_TYPE_NEWDECIMAL) => {
+        Some(text) if matches!(wire, WireType::MYSQL_TYPE_DECIMAL | WireType::MYSQL_TYPE_NEWDECIMAL) => {
             Parameter::Decimal(text.into())
         }
         Some(text) => Parameter::Text(text.into()),
@@ -168,14 +168,14 @@ fn string(bytes: &[u8], wire: Wire, charset: Charset) -> Parameter {
     }
 }
 
-fn date_time(bytes: &[u8], wire: Wire) -> Result<Parameter> {
+fn date_time(bytes: &[u8], wire: WireType) -> Result<Parameter> {
     let [year_low, year_high, month, day, clock @ ..] = padded::<11>(bytes)?;
     let date = Date { year: u16::from_le_bytes([year_low, year_high]), month, day };
     let micros_of_day =
         micros_of(clock).filter(|micros| *micros < MICROS_PER_DAY && date.year <= 9999 && month <= 12 && day <= 31);
     let micros_of_day = micros_of_day.ok_or_else(|| Code::WrongValue.error("a parameter is not a date"))?;
     Ok(match wire {
-        Wire::MYSQL_TYPE_DATE => Parameter::Stored(Value::Int(date.encode().into()), ColumnType::Date),
+        WireType::MYSQL_TYPE_DATE => Parameter::Stored(Value::Int(date.encode().into()), ColumnType::Date),
         _ => {
             let data_type = ColumnType::DateTime { precision: if micros_of_day % 1_000_000 == 0 { 0 } else { 6 } };
             Parameter::Stored(Value::Int(DateTime { date, micros_of_day }.encode()), data_type)
