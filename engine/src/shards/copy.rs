@@ -62,8 +62,9 @@ impl Destination {
                 let value_at = |position: usize| cells[position].as_ref().map_or(Value::Null, |cells| cells.get(row));
                 write_image(out, &self.def, positions, value_at).map_err(misfit)?;
             }
-            if out.len() >= EVENT_BYTES || row + 1 == rows {
-                packed.take().into_iter().for_each(|packed| log.composer.rows(&self.map, &packed));
+            let is_complete = out.len() >= EVENT_BYTES || row + 1 == rows;
+            if let Some(packed) = packed.take_if(|_| is_complete) {
+                log.composer.rows(&self.map, &packed);
                 log.spill()?;
             }
         }

@@ -65,12 +65,14 @@ pub(super) fn in_union_ids(
     }
     // The constraints of other shards' tables can have other names.
     for key in &mut def.foreign_keys {
-        let same = union.foreign_keys.iter().find(|it| (&it.columns, &it.parent) == (&key.columns, &key.parent));
-        same.into_iter().for_each(|same| key.name.clone_from(&same.name));
+        if let Some(same) = key_like(union, key) {
+            key.name.clone_from(&same.name);
+        }
     }
     for check in &mut def.checks {
-        let same = union.checks.iter().find(|it| it.expression == check.expression);
-        same.into_iter().for_each(|same| check.name.clone_from(&same.name));
+        if let Some(same) = union.checks.iter().find(|it| it.expression == check.expression) {
+            check.name.clone_from(&same.name);
+        }
     }
     def.columns.extend(union.columns.iter().filter(|it| !mapping.contains(&Some(it.id)) && keeps(it.id)).cloned());
     def
@@ -87,7 +89,7 @@ pub(super) fn is_stricter(old: &TableDef, new: &TableDef) -> bool {
     new.columns.iter().any(narrows)
         || !new.indexes.iter().all(|index| keeps_to_index(old, index, new))
         || !new.checks.iter().all(|check| keeps_to_check(old, check))
-        || !new.foreign_keys.iter().all(|key| keeps_to_key(old, key))
+        || new.foreign_keys.iter().any(|key| key_like(old, key).is_none())
 }
 
 /// The union, with room for a part's rows as well. `own` is the part's definition in the union's ids.
@@ -117,7 +119,7 @@ pub(super) fn widened(union: &TableDef, own: &TableDef) -> TableDef {
         index.kind = IndexKind::Plain;
     }
     def.checks.retain(|check| keeps_to_check(own, check));
-    def.foreign_keys.retain(|key| keeps_to_key(own, key));
+    def.foreign_keys.retain(|key| key_like(own, key).is_some());
     def
 }
 
@@ -137,8 +139,9 @@ fn keeps_to_check(def: &TableDef, check: &Check) -> bool {
     !check.enforced || def.checks.iter().any(|own| own.enforced && own.expression == check.expression)
 }
 
-fn keeps_to_key(def: &TableDef, key: &ForeignKey) -> bool {
-    def.foreign_keys.iter().any(|own| (&own.columns, &own.parent) == (&key.columns, &key.parent))
+/// The foreign key of `def` that has the same columns and parent.
+fn key_like<'a>(def: &'a TableDef, key: &ForeignKey) -> Option<&'a ForeignKey> {
+    def.foreign_keys.iter().find(|own| (&own.columns, &own.parent) == (&key.columns, &key.parent))
 }
 
 /// A constraint's name is unique in its database, and `others` are the definitions of the other tables there.

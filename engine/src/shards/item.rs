@@ -40,8 +40,9 @@ impl Item {
         if let Outcome::XaCommitted(xid) = &self.outcome { Some(gtrid(xid)) } else { None }
     }
 
+    /// Whether the global log needs nothing of it.
     pub(super) fn is_void(&self) -> bool {
-        self.kinds >> 1 == 0 && self.gtrid().is_none() && self.gap.is_none()
+        self.kinds & !(1 << Kind::Nothing as u8) == 0 && self.gtrid().is_none() && self.gap.is_none()
     }
 
     #[inline]

@@ -8,7 +8,6 @@ use itertools::Itertools;
 
 use super::item::{Item, gtrid, visit};
 use crate::catalog::{Cut, Prepare, ShardProgress, SourceId, SourceRecord};
-
 use crate::files::commit_log::Outcome;
 use crate::{Archive, Monitor, Result, Stamp};
 
@@ -22,6 +21,7 @@ pub(super) struct Lane {
     /// Whether its commits are in the global log. Until then they are only passed.
     pub has_joined: bool,
     pub cut: Cut,
+    /// How many of its snapshots the unions have been held against.
     pub marks: usize,
     /// What is taken off the times that it reads.
     pub skew_micros: i64,
@@ -147,8 +147,9 @@ impl Lane {
         let vouched = self.monitor.as_ref().and_then(|monitor| monitor.health().vouched);
         let revision = archive.index().head(self.id())?.revision;
         if self.drained_at.map_or(self.runs_low(), |drained| drained != revision) {
-            let stored = archive.index().sources()?.into_iter().find(|source| source.id == self.id());
-            stored.into_iter().for_each(|record| self.record = record);
+            if let Some(record) = archive.index().sources()?.into_iter().find(|source| source.id == self.id()) {
+                self.record = record;
+            }
             let (record, after) = (self.record.clone(), self.loaded);
             let end = visit(archive, (&record, self.skew_micros), after, |item| {
                 if self.queue.len() >= self.capacity {
@@ -161,7 +162,9 @@ impl Lane {
                 ControlFlow::Continue(())
             })?;
             self.drained_at = end.map(|_| revision);
-            end.into_iter().for_each(|end| (self.loaded, self.known_until_micros) = end);
+            if let Some(end) = end {
+                (self.loaded, self.known_until_micros) = end;
+            }
             self.pass_voids();
         }
         self.vouched = vouched;

@@ -1,14 +1,12 @@
 //! Rows that enter or leave a union with no event in their shard's log, and are written from its history.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use rowback_formats::binlog::RowsKind;
 
 use super::copy::Destination;
 use super::global_log::GlobalLog;
 use crate::catalog::{Cut, EraId, Fit, SourceId};
-use crate::{Error, Result, ScanColumn, ScanRequest, Source, Stamp, Versions};
+use crate::{Result, ScanColumn, ScanRequest, Source, Stamp, Versions};
 
 pub(super) struct Move {
     pub era: EraId,
@@ -26,7 +24,7 @@ impl Move {
     /// Counts the rows.
     pub(super) fn write(&self, shard: &Source, to: &Destination, log: &mut GlobalLog) -> Result<u64> {
         let table = shard.table_in_cut(&self.fit.name, self.changed_since.unwrap_or(self.cut.through), &self.cut)?;
-        let (table, mut count) = (table.as_part(&self.fit, &Arc::clone(&to.def), Some)?, 0);
+        let (table, mut count) = (table.as_part(&self.fit, &to.def, Some)?, 0);
         // A replica computes a generated column, and finds a row without it.
         let read = to.def.columns.iter().enumerate().filter(|(_, it)| !it.is_generated() || table.knows_column(it.id));
         let (positions, columns): (Vec<_>, _) = read.map(|(position, it)| (position, ScanColumn::Value(it.id))).unzip();
@@ -42,6 +40,6 @@ impl Move {
                 count += rows as u64;
             }
         }
-        Ok::<_, Error>(count)
+        Ok(count)
     }
 }

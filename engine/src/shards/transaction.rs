@@ -102,7 +102,9 @@ impl Transaction<'_> {
             let copied = unions.copier(origin.shard, &rows.table.name).and_then(|copier| {
                 let Some(copier) = copier else { return Ok(()) };
                 log.begin(item.thread);
-                text.take().into_iter().for_each(|sql| log.composer.rows_query(&sql));
+                if let Some(sql) = text.take() {
+                    log.composer.rows_query(&sql);
+                }
                 written.has_rows = true;
                 copier.copy(&rows, log)
             });

@@ -32,7 +32,9 @@ pub(super) struct Unions {
     /// The eras that differ from the stored ones, and those of them that may have a [`PENDING`] stamp.
     changed: BTreeSet<EraId>,
     unsettled: BTreeSet<EraId>,
-    stored: (SourceRecord, usize),
+    /// As of the last entry: the source's record, and how many of `objects` there were.
+    stored_source: SourceRecord,
+    stored_objects: usize,
 }
 
 pub(super) struct ShardTables {
@@ -58,7 +60,8 @@ impl Unions {
             leaving: leaving.collect(),
             changed: BTreeSet::new(),
             unsettled: BTreeSet::new(),
-            stored: (source.clone(), objects.len()),
+            stored_source: source.clone(),
+            stored_objects: objects.len(),
             source,
             objects,
             eras,
@@ -130,7 +133,9 @@ impl Unions {
     pub(super) fn copier(&mut self, shard: SourceId, name: &TableName) -> Result<Option<&Copier>> {
         if !self.shards[&shard].copiers.contains_key(name) {
             let copier = self.make_copier(shard, name)?;
-            self.shards.entry(shard).and_modify(|tables| drop(tables.copiers.insert(name.clone(), copier)));
+            if let Some(tables) = self.shards.get_mut(&shard) {
+                tables.copiers.insert(name.clone(), copier);
+            }
         }
         Ok(self.shards[&shard].copiers[name].as_ref())
     }
@@ -175,7 +180,7 @@ impl Unions {
             }
         }
         self.source.databases.iter_mut().for_each(|fact| settle(&mut fact.stamp));
-        self.objects[self.stored.1..].iter_mut().for_each(|record| settle(&mut record.stamp));
+        self.objects[self.stored_objects..].iter_mut().for_each(|record| settle(&mut record.stamp));
         self.forget_copiers();
     }
 
@@ -187,10 +192,10 @@ impl Unions {
                 self.eras.remove(&id);
             }
         }
-        records.extend(self.objects[self.stored.1..].iter().cloned().map(Record::Objects));
-        self.stored.1 = self.objects.len();
-        if self.stored.0 != self.source {
-            self.stored.0.clone_from(&self.source);
+        records.extend(self.objects[self.stored_objects..].iter().cloned().map(Record::Objects));
+        self.stored_objects = self.objects.len();
+        if self.stored_source != self.source {
+            self.stored_source.clone_from(&self.source);
             records.push(Record::Source(self.source.clone()));
         }
         records

@@ -81,12 +81,15 @@ impl Edit<'_> {
                 match_names(&mut mapping, own, def);
                 part.level = Some(level);
                 // The union may have become stricter since, before this part was there to wait for.
-                let room = stored.is_none().then(|| widened(&union, &in_union_ids(own, &mapping, &union, |_| false)));
-                room.map(|room| self.alter(era, room, None)).transpose()?;
+                if stored.is_none() {
+                    self.alter(era, widened(&union, &in_union_ids(own, &mapping, &union, |_| false)), None)?;
+                }
             } else {
                 match_names(&mut mapping, own, &union);
                 is_told = self.make_room(era, part, (own, &mapping), stored)?;
-                self.unions.shape(era).into_iter().for_each(|(_, def)| match_names(&mut mapping, own, def));
+                if let Some((_, def)) = self.unions.shape(era) {
+                    match_names(&mut mapping, own, def);
+                }
             }
             if let Some((column, _)) = own.columns.iter().zip(&mapping).find(|(_, id)| id.is_none()) {
                 self.lose(format!("the column `{}` of {} has no place in its union", column.name, part.fit().name));

@@ -44,10 +44,6 @@ impl Unions {
 }
 
 impl Edit<'_> {
-    pub(super) fn frozen_on(&self, shard: SourceId) -> impl Iterator<Item = (PartId, Departure, &TableName)> {
-        self.unions.frozen_on(shard)
-    }
-
     pub(super) fn freeze(&mut self, id: PartId, how: Departure, last: Cut) {
         self.unions.part_mut(id).last = Some(last);
         self.set_leaving(id, Some(how));
@@ -63,7 +59,10 @@ impl Edit<'_> {
 
     fn set_leaving(&mut self, id: PartId, how: Option<Departure>) {
         self.unions.part_mut(id).leaving = how.map(|how| Leaving { how, since_micros: self.time_micros });
-        _ = if how.is_some() { self.unions.leaving.insert(id) } else { self.unions.leaving.remove(&id) };
+        match how {
+            Some(_) => self.unions.leaving.insert(id),
+            None => self.unions.leaving.remove(&id),
+        };
     }
 
     fn wanted_name(&self, id: PartId) -> TableName {
@@ -89,7 +88,7 @@ impl Edit<'_> {
     pub(in crate::shards) fn remove(&mut self, shard: SourceId) -> Result<()> {
         let tables = &self.unions.shards[&shard];
         let (cut, listed) = (tables.cut.clone(), tables.parts.values().copied());
-        let ids = listed.chain(self.frozen_on(shard).map(|(id, ..)| id)).sorted().collect_vec();
+        let ids = listed.chain(self.unions.frozen_on(shard).map(|(id, ..)| id)).sorted().collect_vec();
         for id in &ids {
             self.unlist(*id);
             self.freeze(*id, Departure::Dropped, self.unions.part(*id).last.clone().unwrap_or_else(|| cut.clone()));
@@ -114,7 +113,9 @@ impl Edit<'_> {
                 _ => {}
             }
         }
-        dropped_database.map_or(Ok(()), |(shard, name)| self.drop_database(shard, name, &mut dropped))?;
+        if let Some((shard, name)) = dropped_database {
+            self.drop_database(shard, name, &mut dropped)?;
+        }
         self.drop_tables(&dropped)?;
         self.rename(renamed)?;
         let is_held = |name: TableName| {
@@ -133,7 +134,9 @@ impl Edit<'_> {
         let condition = if eras.iter().all(|era| self.unions.shape(*era).is_some()) { "" } else { "IF EXISTS " };
         let sql = format!("DROP TABLE {condition}{}", names.iter().map(quote_table).join(", "));
         let stamp = self.emit_own(&sql, &first.database, &names)?;
-        eras.iter().for_each(|era| drop(self.end(*era, stamp, Ending::Dropped)));
+        for era in eras {
+            self.end(*era, stamp, Ending::Dropped);
+        }
         Ok(())
     }
 

@@ -51,14 +51,12 @@ pub(super) struct Text<'a> {
 /// What a statement has made of a part's table.
 enum Fate {
     Gone(Departure),
-    /// With whether its columns have kept their ids.
-    Is(Box<Era>, bool),
+    Is { now: Box<Era>, keeps_ids: bool },
 }
 
 impl<'a> Edit<'a> {
     pub(super) fn new(unions: &'a mut Unions, log: Option<&'a mut GlobalLog>, time_micros: i64) -> Self {
         unions.forget_copiers();
-
         Self { unions, log, time_micros, after: Aftermath { must_show: true, ..Aftermath::default() } }
     }
 
@@ -106,7 +104,11 @@ impl<'a> Edit<'a> {
         let (names, mut fates) = (shard.table_names(cut.through)?, Vec::new());
         for (part, era) in self.parts_among(id, &self.parts_on(id).cloned().sorted().collect_vec(), cut.through)? {
             let era = era.filter(|era| names.binary_search(&era.shape_at(cut.through).name).is_ok());
-            fates.push((part, era.map_or(Fate::Gone(Departure::Dropped), |era| Fate::Is(era.into(), false)), None));
+            fates.push((
+                part,
+                era.map_or(Fate::Gone(Departure::Dropped), |era| Fate::Is { now: era.into(), keeps_ids: false }),
+                None,
+            ));
         }
         self.follow(id, fates, cut.clone(), None)?;
         self.depart_together(None)?;
@@ -121,7 +123,9 @@ impl<'a> Edit<'a> {
 
     fn check_known(&mut self, shard: SourceId, stamp: Stamp, names: &[TableName]) -> Result<()> {
         let mut eras = self.parts_among(shard, names, stamp)?.into_iter().filter_map(|(_, era)| era);
-        eras.find(|era| era.is_halted_at(stamp)).into_iter().for_each(|era| self.lose_era(shard, &era, stamp));
+        if let Some(era) = eras.find(|era| era.is_halted_at(stamp)) {
+            self.lose_era(shard, &era, stamp);
+        }
         Ok(())
     }
 
@@ -155,11 +159,11 @@ impl<'a> Edit<'a> {
             Some(now) if is_retired_name_of(&now.shape_at(stamp).name, name) => {
                 let is_copy = |era: &Era| is_shadow_of(&era.shape_at(stamp.previous()).name, name);
                 let copy = self.unions.own_era(shard, name, stamp)?.filter(is_copy);
-                copy.map_or(Fate::Is(now.into(), true), |copy| Fate::Is(copy.into(), false))
+                Fate::Is { keeps_ids: copy.is_none(), now: copy.unwrap_or(now).into() }
             }
             Some(now) => {
                 let keeps_ids = before.end.is_none_or(|end| end.stamp != stamp || end.ending == Ending::Rewritten);
-                Fate::Is(now.into(), keeps_ids)
+                Fate::Is { now: now.into(), keeps_ids }
             }
             None => Fate::Gone(Departure::Dropped),
         })
@@ -182,7 +186,7 @@ impl<'a> Edit<'a> {
                     self.freeze(id, how, earlier.clone());
                     continue;
                 }
-                Fate::Is(now, keeps_ids) => (now, keeps_ids),
+                Fate::Is { now, keeps_ids } => (now, keeps_ids),
             };
             let old = before.as_ref().and_then(|era| era.shape_at(earlier.through).def.clone());
             if before.is_some_and(|era| !era.is_halted_at(earlier.through)) && now.is_halted_at(stamp) {
@@ -208,7 +212,8 @@ impl<'a> Edit<'a> {
             let is_helper = name.table.starts_with(WORK_TABLE_PREFIX)
                 || stems_of_helper(name).iter().any(|stem| parts.contains_key(stem))
                 || (name.table.starts_with('_') && parts.keys().any(|table| is_retired_name_of(name, table)));
-            let is_frozen = || self.frozen_on(shard).any(|(_, how, own)| own == name && how == Departure::Truncated);
+            let is_frozen =
+                || self.unions.frozen_on(shard).any(|(_, how, own)| own == name && how == Departure::Truncated);
             if !parts.contains_key(name) && !is_helper && !is_frozen() {
                 self.admit(shard, name)?;
             }

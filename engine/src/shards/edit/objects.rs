@@ -63,11 +63,9 @@ impl Edit<'_> {
         let changes = known
             .filter_map(|(.., object)| Some(ObjectChange::Create { object: object.ok()?.into(), if_not_exists: true }));
         let changes = changes.collect_vec();
-        self.unions.objects.extend((!changes.is_empty()).then_some(ObjectRecord {
-            stamp: PENDING,
-            is_base: true,
-            changes,
-        }));
+        if !changes.is_empty() {
+            self.unions.objects.push(ObjectRecord { stamp: PENDING, is_base: true, changes });
+        }
         Ok(())
     }
 
@@ -113,7 +111,9 @@ impl Edit<'_> {
 
     pub(super) fn amend(&mut self, era: EraId, stamp: Stamp, change: impl FnOnce(&mut TableDef)) {
         let mut shape = Shape { from: stamp, ..self.unions.era(era).last_shape().clone() };
-        shape.def.as_mut().map(Arc::make_mut).map(change);
+        if let Some(def) = &mut shape.def {
+            change(Arc::make_mut(def));
+        }
         self.unions.era_mut(era).reshape(shape);
     }
 
@@ -158,7 +158,9 @@ impl Edit<'_> {
         names.extend(names.is_empty().then(|| TableName::new(name, "")));
         let stamp = self.emit_own(&format!("DROP DATABASE {}", quote_identifier(name)), name, &names)?;
         dropped.retain(|era| !eras.contains(era));
-        eras.into_iter().for_each(|era| drop(self.end(era, stamp, Ending::Dropped)));
+        for era in eras {
+            self.end(era, stamp, Ending::Dropped);
+        }
         let changes = ObjectKind::ALL.map(|kind| ObjectChange::Clear { kind, database: name.into() }).into();
         self.unions.objects.push(ObjectRecord { stamp, is_base: false, changes });
         self.unions.source.note_database(DatabaseFact { stamp, name: name.into(), state: DatabaseState::Dropped });

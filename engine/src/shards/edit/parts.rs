@@ -18,7 +18,8 @@ impl Edit<'_> {
     pub(super) fn admit(&mut self, shard: SourceId, own_name: &TableName) -> Result<()> {
         let at = self.unions.shards[&shard].cut.through;
         let Some(own) = self.unions.own_era(shard, own_name, at)? else { return Ok(()) };
-        let replaced = self.frozen_on(shard).filter(|(.., name)| *name == own_name).map(|(id, ..)| id).collect_vec();
+        let replaced =
+            self.unions.frozen_on(shard).filter(|(.., name)| *name == own_name).map(|(id, ..)| id).collect_vec();
         replaced.into_iter().for_each(|id| self.evict(id, Cut::at(at)));
         let name = self.unions.routes.apply(own_name);
         let def = own.shape_at(at).def.as_ref().map(|def| for_union(def, own_name, &name, &self.unions.routes));
@@ -63,7 +64,9 @@ impl Edit<'_> {
     /// Its shard's rows go to it from now on.
     pub(super) fn list(&mut self, id: PartId) {
         let (shard, name) = (self.unions.part(id).shard, self.unions.part(id).fit().name.clone());
-        self.unions.shards.entry(shard).and_modify(|tables| _ = tables.parts.insert(name, id));
+        if let Some(tables) = self.unions.shards.get_mut(&shard) {
+            tables.parts.insert(name, id);
+        }
     }
 
     pub(super) fn unlist(&mut self, id: PartId) {
@@ -103,12 +106,14 @@ impl Edit<'_> {
         let collation = self.collation_on(shard, &own.database);
         self.create_database(&name.database, collation.as_ref())?;
         let mut def = def.cloned();
-        def.iter_mut().for_each(|def| self.name_apart(def, &name));
+        if let Some(def) = &mut def {
+            self.name_apart(def, &name);
+        }
         let create = |def: &TableDef| {
             self.emit_own(&def.create_statement(&name, flavor), &name.database, std::slice::from_ref(&name))
         };
         let stamp = def.as_ref().map_or(Ok(PENDING), create)?;
-        for def in def.iter_mut() {
+        if let Some(def) = &mut def {
             def.columns.iter_mut().for_each(|column| column.fill = None);
             // The statement has created none.
             def.triggers.retain(|_| self.log.is_none());

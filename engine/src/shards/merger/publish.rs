@@ -81,7 +81,9 @@ impl Merger<'_> {
                 _ => {}
             }
         }
-        self.log.iter().for_each(|log| merge.cuts.clone_from(&log.cuts));
+        if let Some(log) = &self.log {
+            merge.cuts.clone_from(&log.cuts);
+        }
         Merge { waiting: self.describe(wait), ..merge }
     }
 

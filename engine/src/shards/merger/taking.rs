@@ -36,7 +36,9 @@ impl Merger<'_> {
         }
         steps.retain(|step| self.lanes[step.lane].has_joined);
         let Some(log) = self.log.as_mut() else {
-            self.joining.iter_mut().for_each(|joining| joining.passed_micros = joining.passed_micros.max(time_micros));
+            if let Some(joining) = &mut self.joining {
+                joining.passed_micros = joining.passed_micros.max(time_micros);
+            }
             return Ok(());
         };
         log.advance(time_micros, has_rotated)?;
@@ -91,10 +93,8 @@ impl Merger<'_> {
     }
 
     pub(super) fn write(&mut self, steps: &[Step], origins: Vec<Origin>, after: Aftermath) -> Result<Option<Stamp>> {
-        let (Self { archive, log: Some(log), unions, lanes, transcripts, .. }, is_edit) = (self, after.must_show)
-        else {
-            return Ok(None);
-        };
+        let Self { archive, log: Some(log), unions, lanes, transcripts, .. } = self else { return Ok(None) };
+        let is_edit = after.must_show;
         let stamp = Transaction { archive, log, unions, transcripts }.write(steps, origins, after)?;
         if let Some(stamp) = stamp.filter(|_| is_edit) {
             unions.settle(stamp);

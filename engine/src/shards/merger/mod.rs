@@ -59,8 +59,8 @@ impl<'a> Merger<'a> {
     ) -> Result<Self> {
         let (index, claim) = (archive.index(), publish::wait_out_claim(archive, monitor)?);
         let (id, merge) = index.merge()?.ok_or_else(|| Error::Missing("the global source".into()))?;
-        let (head, (own, records)): (_, (Vec<_>, Vec<_>)) =
-            (index.head(id)?, index.sources()?.into_iter().partition(|it| it.id == id));
+        let head = index.head(id)?;
+        let (own, records): (Vec<_>, Vec<_>) = index.sources()?.into_iter().partition(|it| it.id == id);
         let source = own.into_iter().next().ok_or_else(|| Error::Missing("the global source".into()))?;
         if !head.is_signed_by(role) {
             return Err(Error::Superseded(source.name));
@@ -140,12 +140,14 @@ impl<'a> Merger<'a> {
         self.thaw_overdue(self.merged_until_micros()).map(|()| wait)
     }
 
+    /// Merges one transaction, or says what that waits for.
     fn turn(&mut self) -> Result<Option<Wait>> {
-        if let Some(lane) = self.joining.as_mut().map(|it| it.survey(self.archive, &self.lanes)).transpose()?.flatten()
-        {
-            return Ok(Some(Wait::Lane(lane)));
-        } else if self.joining.as_mut().is_some_and(|joining| joining.is_over(&self.lanes)) {
-            self.join()?;
+        if let Some(joining) = &mut self.joining {
+            if let Some(lane) = joining.survey(self.archive, &self.lanes)? {
+                return Ok(Some(Wait::Lane(lane)));
+            } else if joining.is_over(&self.lanes) {
+                self.join()?;
+            }
         }
         let has_newcomers = self.lanes.iter().filter(|lane| lane.monitor.is_some()).count() < self.options.shards.len();
         match order::next(&self.lanes, has_newcomers) {
