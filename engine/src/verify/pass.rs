@@ -9,10 +9,9 @@ use itertools::Itertools;
 use rowback_formats::{TableDef, TableName};
 
 use super::checksums::Tally;
-use super::narrow::held_bytes;
 use super::subject::{OVERTAKEN, Subject};
 use super::witness::{Placed, Witness};
-use super::{Comparison, Extent, Outcome, SchemaDifference, TableComparison, VerifyOptions, schema};
+use super::{Comparison, Extent, OrSetback, Outcome, SchemaDifference, TableComparison, VerifyOptions, schema};
 use crate::backoff::Backoff;
 use crate::catalog::Base;
 use crate::key::KeyRange;
@@ -48,7 +47,7 @@ pub(super) struct Task {
 }
 
 /// A server's definition of a table, if it has one, or why that cannot be told.
-type Definition = Result<Option<Arc<TableDef>>, String>;
+type Definition = OrSetback<Option<Arc<TableDef>>>;
 
 /// How far an attempt has come with a table.
 enum Standing {
@@ -69,18 +68,19 @@ impl<'a> Pass<'a> {
         archive: &'a Archive,
         options: &'a VerifyOptions,
         is_replica: bool,
-        (throttle, progress): (&'a Throttle, &'a dyn Progress),
+        throttle: &'a Throttle,
+        progress: &'a dyn Progress,
     ) -> Result<Self> {
-        let servers = (&options.access.server, options.access.replica.as_ref().filter(|_| is_replica));
-        let witness = Witness::meet(archive, options.source.as_deref(), servers)?;
+        let replica = options.access.replica.as_ref().filter(|_| is_replica);
+        let witness = Witness::meet(archive, options.source.as_deref(), &options.access.server, replica)?;
         Ok(Self { archive, options, witness, throttle, progress, max_load: None, listed_bytes: 0.into() })
     }
 
     /// The tables that either side has, by name.
     pub(super) fn list(&self, notes: &mut Vec<String>) -> Result<Vec<SurveyedTable>> {
         let (source, wanted) = (self.witness.source()?, &self.options.tables);
-        let (_, listed) =
-            self.witness.persist(&mut self.witness.connect()?, |session| survey::list(session, wanted))?;
+        let mut session = self.witness.connect()?;
+        let (_, listed) = self.witness.persist(&mut session, |session| survey::list(session, wanted))?;
         let archived = source.table_names(source.latest())?.into_iter().filter(|name| wanted.matches(name));
         let mut tables: BTreeMap<_, _> = archived.map(|name| (name.clone(), SurveyedTable::named(&name))).collect();
         tables.extend(listed.into_iter().map(|table| (source.stored_table_name(&table.name), table)));
@@ -94,7 +94,21 @@ impl<'a> Pass<'a> {
         if !excluded.is_empty() && !self.witness.is_replica {
             notes.push(format!("not compared, as the archive keeps them out: {excluded}"));
         }
+        notes.extend(self.blind_spots(session.address()));
         Ok(tables.into_values().collect())
+    }
+
+    /// What this user's grants keep out of the comparison.
+    fn blind_spots(&self, address: &str) -> impl Iterator<Item = String> {
+        let server = &self.witness.server;
+        let spots = [
+            (server.shows_all, "SELECT", "a table that only the server has may be missed"),
+            (server.shows_triggers, "TRIGGER", "triggers are not compared"),
+        ];
+        let spots = spots.into_iter().filter(|(is_granted, ..)| !is_granted);
+        spots.map(move |(_, privilege, loss)| {
+            format!("on {address} the user lacks {privilege} on some databases, so {loss}")
+        })
     }
 
     /// A replica is judged in the light of what was found `on_source`.
@@ -138,14 +152,13 @@ impl<'a> Pass<'a> {
     }
 
     fn attempt(&self, session: &mut Session, pool: &mut Pool<'_>, tasks: &[Task]) -> Result<(Placed, Vec<Standing>)> {
-        let (pool, names) =
-            (parking_lot::Mutex::new(pool), tasks.iter().map(|task| task.table.name.clone()).collect_vec());
+        let names = tasks.iter().map(|task| task.table.name.clone()).collect_vec();
         let define =
             |session: &mut Session, table: &SurveyedTable| self.witness.persist(session, |it| self.define(it, table));
-        let define_all = |session: &mut Session| pool.lock().map(&survey::list_named(session, &names)?, define);
+        let mut define_all = |session: &mut Session| pool.map(&survey::list_named(session, &names)?, define);
         let (definitions, window) =
-            self.witness.persist(session, |session| self.witness.observe(session, define_all))?;
-        let (placed, pool, mut rows) = (self.witness.place(&window)?, pool.into_inner(), 0);
+            self.witness.persist(session, |session| self.witness.observe(session, &mut define_all))?;
+        let (placed, mut rows) = (self.witness.place(&window)?, 0);
         let examine = |(task, definition)| self.examine(task, definition, &placed, &mut rows);
         let mut standings: Vec<_> = tasks.iter().zip(definitions).map(examine).try_collect()?;
         self.progress.begin(&format!("comparing {}", session.address()), rows, Unit::Rows);
@@ -153,8 +166,7 @@ impl<'a> Pass<'a> {
             Standing::Ready(_, subject, chunks) => Some((&**subject, &chunks[..])),
             _ => None,
         });
-        let [_, closing] = window;
-        let tallies = self.sum_up(pool, &ready.collect_vec(), closing)?;
+        let tallies = self.sum_up(pool, &ready.collect_vec(), window.closing)?;
         for (standing, tally) in standings.iter_mut().filter(|it| matches!(it, Standing::Ready(..))).zip(tallies) {
             if let Standing::Ready(report, subject, _) = standing
                 && let Err(why) = self.settle(session, subject, tally, report)?
@@ -257,7 +269,7 @@ impl<'a> Pass<'a> {
         subject: &Subject,
         tally: Tally,
         report: &mut TableComparison,
-    ) -> Result<Result<(), String>> {
+    ) -> Result<OrSetback<()>> {
         let Tally { rows, bytes, mut disputed, setback } = tally;
         if let Some(why) = setback {
             return Ok(Err(why));
@@ -268,24 +280,25 @@ impl<'a> Pass<'a> {
         }
         disputed.sort_by_key(|(chunk, _)| chunk.keys().from);
         for (chunk, rows) in &disputed {
-            if !report.differences.is_empty()
-                && !self.has_room_for(report.differences.len() as u64 * held_bytes(subject))
-            {
+            if self.is_full(subject, report) {
                 (report.has_more, report.suspect) = (true, vec![KeyRange::default()]);
                 break;
-            } else if let Err(why) = self.narrow(session, (subject, chunk, *rows), report)? {
+            } else if let Err(why) = self.narrow(session, subject, chunk, *rows, report)? {
                 return Ok(Err(why));
             }
         }
-        self.listed_bytes.fetch_add(report.differences.len() as u64 * held_bytes(subject), Ordering::Relaxed);
+        self.listed_bytes.fetch_add(report.differences.len() as u64 * subject.difference_bytes(), Ordering::Relaxed);
         (report.rows, report.bytes) = (rows, bytes);
-        report.outcome = if report.differences.is_empty() { report.outcome } else { Outcome::Different };
+        if !report.differences.is_empty() {
+            report.outcome = Outcome::Different;
+        }
         Ok(Ok(()))
     }
 
-    /// For the differences of the table in hand.
-    pub(super) fn has_room_for(&self, bytes: u64) -> bool {
-        self.listed_bytes.load(Ordering::Relaxed) + bytes < self.archive.budget().mirror_bytes as u64 / 2
+    /// Whether to list no more differences of a table. Until it has one it must be read on, or it would pass for equal.
+    pub(super) fn is_full(&self, subject: &Subject, report: &TableComparison) -> bool {
+        let bytes = report.differences.len() as u64 * subject.difference_bytes();
+        bytes > 0 && self.listed_bytes.load(Ordering::Relaxed) + bytes >= self.archive.budget().mirror_bytes as u64 / 2
     }
 }
 
