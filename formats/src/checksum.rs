@@ -36,7 +36,10 @@ pub fn expressions(columns: &[&Column]) -> String {
     format!("COUNT(*), CAST(IFNULL(SUM({}), 0) AS UNSIGNED)", row_expression(columns))
 }
 
-/// One row's CRC.
+/// One row's CRC: that of the digits of its fields' CRC.
+///
+/// A CRC is linear, so one change to many rows flips the same bits in each, and those often cancel in a sum. Going
+/// through the digits breaks that.
 pub fn row_expression(columns: &[&Column]) -> String {
     let values = columns.iter().map(|column| {
         let name = quote_identifier(&column.name);
@@ -61,7 +64,7 @@ pub fn row_expression(columns: &[&Column]) -> String {
         Trailer::Length => format!("IFNULL(LENGTH({}), -1)", quote_identifier(&columns[place].name)),
     });
     let fields = Vec::from_iter(values.chain(trailers)).join(", ");
-    format!("CRC32(CONCAT_WS(_binary'#', {}))", if fields.is_empty() { "''" } else { &fields })
+    format!("CRC32(CRC32(CONCAT_WS(_binary'#', {})))", if fields.is_empty() { "''" } else { &fields })
 }
 
 /// The length of the last string follows from the others'.
@@ -113,7 +116,7 @@ impl<'a> RowHasher<'a> {
             text.push(b'#');
         }
         text.pop();
-        Ok(crc32fast::hash(text))
+        Ok(crc32fast::hash(itoa::Buffer::new().format(crc32fast::hash(text)).as_bytes()))
     }
 }
 

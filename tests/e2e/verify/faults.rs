@@ -62,3 +62,16 @@ fn an_archive_that_is_behind_refuses() -> Result<()> {
     assert_eq!(differences(&report(&archive, &server, &[], 1)?, "d.t"), ["id = 5 1:0 v note"]);
     Ok(())
 }
+
+/// The plain CRC32s of these rows have the same sum before the change and after it.
+#[test]
+fn one_change_to_every_row_does_not_cancel_out() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    let rows = Vec::from_iter((100..1000).map(|id| format!("({id}, 'paid')"))).join(", ");
+    server.run("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, state VARCHAR(4) NOT NULL)")?;
+    server.run(format!("INSERT INTO d.t VALUES {rows}"))?;
+    archive.snapshot(&server)?;
+    server.run(format!("{UNLOGGED} UPDATE t SET state = 'sent'"))?;
+    assert_eq!(differences(&report(&archive, &server, &[], 1)?, "d.t").len(), 900);
+    Ok(())
+}
