@@ -47,7 +47,10 @@ impl Address {
             host: Some(self.host.clone()),
             port: Some(self.port),
             socket: self.socket.clone(),
-            ssl_mode: own.ssl_mode.or(own.ssl_ca.as_ref().map(|_| own.ssl_mode())).max(Some(self.ssl_mode)),
+            ssl_mode: own
+                .ssl_mode
+                .or((own.ssl_ca.is_some() || own.needs_tls).then(|| own.ssl_mode()))
+                .max(Some(self.ssl_mode)),
             ssl_ca: own.ssl_ca.or_else(|| self.ssl_ca.clone()),
             ..own
         })

@@ -20,6 +20,8 @@ pub(super) struct Settings {
     pub(super) ssl_ca: Option<PathBuf>,
     pub(super) ssl_cert: Option<PathBuf>,
     pub(super) ssl_key: Option<PathBuf>,
+    /// The option `ssl`, which came before `ssl-mode`.
+    pub(super) needs_tls: bool,
     /// An option that asks for a check of the server's certificate that we cannot make.
     pub(super) unheeded: Option<String>,
 }
@@ -83,7 +85,11 @@ impl Settings {
     }
 
     pub(super) fn ssl_mode(&self) -> SslMode {
-        self.ssl_mode.unwrap_or(if self.ssl_ca.is_some() { SslMode::VerifyCa } else { SslMode::Preferred })
+        self.ssl_mode.unwrap_or(match (&self.ssl_ca, self.needs_tls) {
+            (Some(_), _) => SslMode::VerifyCa,
+            (None, true) => SslMode::Required,
+            (None, false) => SslMode::Preferred,
+        })
     }
 
     pub(super) fn address(&self) -> String {
@@ -93,6 +99,7 @@ impl Settings {
 
     /// Returns whether the name is one of ours. Option files hold many others.
     fn set(&mut self, name: &str, value: String) -> Result<bool> {
+        let is_off = ["0", "off", "false"].contains(&&*value.to_lowercase());
         match name.replace('_', "-").trim_start_matches("loose-") {
             "user" => self.user = Some(value),
             "password" => self.password = Some(value),
@@ -103,7 +110,8 @@ impl Settings {
             "ssl-ca" => self.ssl_ca = Some(value.into()),
             "ssl-cert" => self.ssl_cert = Some(value.into()),
             "ssl-key" => self.ssl_key = Some(value.into()),
-            "ssl-verify-server-cert" if ["0", "off", "false"].contains(&&*value.to_lowercase()) => {}
+            "ssl" => self.needs_tls = !is_off,
+            "ssl-verify-server-cert" if is_off => {}
             "ssl-verify-server-cert" => self.ssl_mode = Some(SslMode::VerifyIdentity),
             "ssl-capath" | "ssl-crl" | "ssl-crlpath" => self.unheeded = (!value.is_empty()).then(|| name.into()),
             _ => return Ok(false),

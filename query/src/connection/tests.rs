@@ -59,6 +59,13 @@ fn a_check_that_an_option_file_asks_for_is_made_or_refused() {
 }
 
 #[test]
+fn the_option_ssl_requires_tls_and_weakens_no_check() {
+    let mode = |parameters: &str| Settings::from_url(&format!("mysql://db?{parameters}")).unwrap().ssl_mode();
+    let modes = ["ssl=1", "ssl=off", "ssl-ca=ca.pem&ssl=1"].map(mode);
+    assert_eq!(modes, [SslMode::Required, SslMode::Preferred, SslMode::VerifyCa]);
+}
+
+#[test]
 fn no_password_shows_in_an_error_or_in_debug() {
     for url in ["me:secret@db", "mysql://me:secret", "mysql://me:secret@db:x", "mysql://me:secret@db/shop"] {
         let options = ServerOptions::new(url);
