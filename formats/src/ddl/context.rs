@@ -41,6 +41,9 @@ pub struct Context {
     /// Whether the server has `lower_case_table_names`, which its log does not say.
     #[serde(skip)]
     pub folds_names: bool,
+    /// The `default_storage_engine` that a script has set. A log does not show it.
+    #[serde(skip)]
+    pub default_engine: Option<String>,
 }
 
 impl Context {
@@ -69,6 +72,7 @@ impl Context {
             algorithm: None,
             guesses_database_collation: false,
             folds_names: false,
+            default_engine: None,
         }
     }
 

@@ -47,7 +47,10 @@ impl Session {
                     .push(("collation_connection".to_owned(), connection.map_or(Setting::Initial, Setting::Text)));
                 continue;
             }
-            let name = variable_name(&mut cursor)?.replace("character_set_connection", "collation_connection");
+            let name = match variable_name(&mut cursor)? {
+                name if name == "storage_engine" => "default_storage_engine".into(),
+                name => name.replace("character_set_connection", "collation_connection"),
+            };
             cursor.symbol(b':');
             cursor.symbol(b'=').then_some(())?;
             let is_users = name.starts_with('@');
@@ -132,6 +135,7 @@ impl Session {
             context.explicit_defaults_for_timestamp = explicit;
         }
         context.default_utf8mb4_collation = self.text("default_collation_for_utf8mb4")?.and_then(Collation::named);
+        context.default_engine = self.text("default_storage_engine")?.map(String::from);
         Ok(context)
     }
 

@@ -31,6 +31,11 @@ impl Cursor<'_> {
         }
         // `START TRANSACTION` ends what MySQL logs for CREATE TABLE … SELECT, whose rows follow as row events.
         while self.eat_any(&[",", "START TRANSACTION"]) || self.table_option(&mut changes)? {}
+        if let Some(engine) = &self.context.default_engine
+            && !changes.iter().any(|change| matches!(change, Change::Engine(_)))
+        {
+            changes.push(Change::Engine(super::option::shown_engine(engine)?));
+        }
         if self.eat("PARTITION BY") {
             changes.push(Change::Partitions(PartitionChange::Replace(Some(self.partitioning()?))));
         }

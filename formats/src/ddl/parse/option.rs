@@ -105,14 +105,19 @@ impl Cursor<'_> {
         Ok(true)
     }
 
-    /// What follows the word `ENGINE`, under the name that the server shows.
+    /// What follows the word `ENGINE`.
     pub(super) fn engine(&mut self) -> Result<String> {
         self.eat("=");
-        let name = self.name_or_text()?.to_uppercase();
-        if ENGINES_WITHOUT_ROWS.contains(&name.as_str()) {
-            return Err(DdlError::Unsupported(format!("the {name} engine, whose rows the log does not tell,")));
-        }
-        let known = ENGINES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(&name));
-        Ok(known.map_or(name, |(_, shown)| (*shown).into()))
+        shown_engine(&self.name_or_text()?)
     }
+}
+
+/// The name that the server shows.
+pub(super) fn shown_engine(name: &str) -> Result<String> {
+    let name = name.to_uppercase();
+    if ENGINES_WITHOUT_ROWS.contains(&name.as_str()) {
+        return Err(DdlError::Unsupported(format!("the {name} engine, whose rows the log does not tell,")));
+    }
+    let known = ENGINES.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(&name));
+    Ok(known.map_or(name, |(_, shown)| (*shown).into()))
 }

@@ -78,8 +78,10 @@ impl Script {
                     catalog.drop_database(&name);
                 }
                 let database = catalog.database(&name);
-                database.collation = database.collation.take().or(collation);
-                database.whole = true;
+                // `IF NOT EXISTS` leaves one that the script has made or used as it is.
+                if !std::mem::replace(&mut database.whole, true) {
+                    database.collation = database.collation.take().or(collation);
+                }
             }
             Statement::AlterDatabase { name, collation: Some(collation) } => {
                 catalog.database(&name).collation = Some(collation)

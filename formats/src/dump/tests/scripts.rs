@@ -257,3 +257,19 @@ fn a_variable_that_unfollowed_code_may_set_is_forgotten() {
         assert_eq!(load(format!("{start}{statements}")).unknowns(), expected, "{statements}");
     }
 }
+
+#[test]
+fn a_table_gets_the_default_engine_that_the_script_has_set() {
+    let loaded = load(
+        "SET default_storage_engine = myisam; CREATE TABLE a (n int); CREATE TABLE b (n int) ENGINE=InnoDB;
+         SET storage_engine = DEFAULT; CREATE TABLE c (n int);",
+    );
+    let engines = Vec::from_iter(loaded.dump.tables.iter().map(|table| table.def.engine.as_str()));
+    assert_eq!(engines, ["MyISAM", "InnoDB", "InnoDB"]);
+}
+
+#[test]
+fn a_database_that_is_created_again_keeps_its_character_set() {
+    let loaded = load("CREATE DATABASE d; CREATE DATABASE IF NOT EXISTS d CHARACTER SET latin1;");
+    assert_eq!(loaded.dump.databases, [DumpedDatabase { name: "d".into(), collation: None, whole: true }]);
+}
