@@ -42,14 +42,18 @@ impl TableFilter {
         self.include.iter().map(Pattern::text).collect()
     }
 
-    /// With `earlier` to include, unless it has patterns of its own. `*.*` is the same as having had none.
-    pub(crate) fn or_including(&self, earlier: &[String]) -> Result<Self> {
-        let include = match &self.included()[..] {
-            [] => Self::new(earlier, &[])?.include,
-            [only] if only == "*.*" => Vec::new(),
-            _ => self.include.clone(),
-        };
+    /// With `patterns` to include, unless it has some of its own.
+    pub(crate) fn naming(&self, patterns: &[String]) -> Result<Self> {
+        let include = if self.include.is_empty() { Self::new(patterns, &[])?.include } else { self.include.clone() };
         Ok(Self { include, exclusions: self.exclusions.clone() })
+    }
+
+    /// What a follower takes after one that took `earlier`. `*.*` is the same as having had no pattern.
+    pub(crate) fn or_including(&self, earlier: &[String]) -> Result<Self> {
+        match self.included() == ["*.*"] {
+            true => Ok(Self { include: Vec::new(), exclusions: self.exclusions.clone() }),
+            false => self.naming(earlier),
+        }
     }
 
     pub fn matches(&self, name: &TableName) -> bool {

@@ -142,12 +142,12 @@ fn torn(archive: &Archive, lanes: &[Lane]) -> Result<Vec<(usize, Prepare)>> {
     Ok(torn)
 }
 
-/// One server under two names would have each of its rows twice.
+/// Refuses shards whose logs cannot be merged.
 pub(super) fn check_peers(lanes: &[Lane]) -> Result<()> {
     let uuid = |lane: &Lane| lane.record.epochs.last()?.server_uuid.clone();
     for (one, other) in lanes.iter().filter(|lane| lane.monitor.is_some()).tuple_combinations() {
         let why = match () {
-            () if uuid(one).is_some() && uuid(one) == uuid(other) => "are one server",
+            () if uuid(one).is_some() && uuid(one) == uuid(other) => "have one server_uuid",
             () if one.record.flavor != other.record.flavor => "are a MySQL and a MariaDB, whose logs cannot be merged",
             () if one.record.folds_names() != other.record.folds_names() => "differ in lower_case_table_names",
             () => continue,

@@ -9,6 +9,7 @@
 //! The merger reads only the archive. It stores a binlog and a commit log, and no row twice: a table of the global
 //! source is read from its shards' files.
 
+mod aliases;
 mod clocks;
 mod copy;
 mod definitions;
@@ -58,10 +59,15 @@ pub struct Shard {
 impl Archive {
     /// Follows each shard, and merges their logs, until `monitor` is told to stop or one of them fails for good.
     pub fn follow_shards(&self, options: &ShardOptions, monitor: &Monitor) -> Result<()> {
-        let (archive, (source, role)) = (self.shared_among(options.shards.len() + 1), roster::enlist(self, options)?);
+        let (source, role) = match roster::enlist(self, options, monitor.stopper()) {
+            Err(Error::Stopped) => return Ok(()),
+            enlisted => enlisted?,
+        };
+        let archive = self.shared_among(options.shards.len() + 1);
+        let policy = FollowPolicy { tables: roster::tables(self, options)?, ..options.policy.clone() };
         let follow = |Shard { name, access, monitor: own }: &Shard| {
             let following =
-                FollowOptions { access: access.clone(), source: Some(name.clone()), policy: options.policy.clone() };
+                FollowOptions { access: access.clone(), source: Some(name.clone()), policy: policy.clone() };
             archive.follow(&following, own).inspect_err(|_| monitor.stop())
         };
         options.shards.iter().for_each(|shard| shard.monitor.update(|health| health.is_held = true));

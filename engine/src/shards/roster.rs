@@ -4,16 +4,18 @@ use itertools::Itertools;
 use uuid::Uuid;
 
 use super::routes::Routes;
-use super::{Shard, ShardOptions};
+use super::{ShardOptions, aliases};
 use crate::catalog::{Entry, GLOBAL_SOURCE, Membership, Merge, Record, Sighting, SourceId, SourceRecord};
 use crate::ingest::ChosenSource;
+use crate::stop::Stop;
 use crate::store::Stowing;
-use crate::{Access, Archive, Error, Result, Source};
+use crate::{Archive, Error, Result, Source, TableFilter};
 
 /// Records the shards and the routes, and stops any other merger. Gives the global source, and the id under which this
 /// one writes to it.
-pub(super) fn enlist(archive: &Archive, options: &ShardOptions) -> Result<(SourceId, Uuid)> {
+pub(super) fn enlist(archive: &Archive, options: &ShardOptions, stop: &Stop) -> Result<(SourceId, Uuid)> {
     check_names(options)?;
+    aliases::refuse(&options.shards, stop)?;
     let id = Uuid::new_v4();
     archive.revise(&archive.staging(Stowing::TAIL), || {
         let sources = archive.sources()?;
@@ -49,19 +51,24 @@ pub(super) fn enlist(archive: &Archive, options: &ShardOptions) -> Result<(Sourc
     })
 }
 
+/// The same for every shard, a new one too, or a union would lack some shards' rows. Where none are named, they are
+/// those that the earlier shards agree on, or else all.
+pub(super) fn tables(archive: &Archive, options: &ShardOptions) -> Result<TableFilter> {
+    let sources = archive.sources()?;
+    let earlier =
+        sources.iter().map(Source::record).filter(|it| options.shards.iter().any(|shard| shard.name == it.name));
+    match earlier.map(|record| &record.followed).all_equal_value() {
+        Ok(followed) => options.policy.tables.naming(followed),
+        Err(_) => options.policy.tables.naming(&["*.*".into()]),
+    }
+}
+
 fn check_names(options: &ShardOptions) -> Result<()> {
     let names = || options.shards.iter().map(|shard| &shard.name).chain(&options.removed);
-    let address = |Shard { access: Access { server, .. }, .. }: &Shard| {
-        (server.ip_or_hostname().to_owned(), server.tcp_port(), server.socket().map(String::from))
-    };
-    let is_twice = |(one, other): &(&Shard, &Shard)| address(one) == address(other);
     let wrong = match names().duplicates().next() {
         Some(name) => format!("the shard `{name}` is named twice"),
         None if names().any(|name| name == GLOBAL_SOURCE) => {
             format!("`{GLOBAL_SOURCE}` is the name of the shards' union")
-        }
-        None if let Some((one, other)) = options.shards.iter().tuple_combinations().find(is_twice) => {
-            format!("the shards {} and {} are one server", one.name, other.name)
         }
         None if options.shards.is_empty() => "there must be at least one shard".into(),
         None => return Ok(()),

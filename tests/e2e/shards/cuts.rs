@@ -6,6 +6,7 @@ use rowback_tests::{Archive, Flavor, Follower, Install, Run, Server, Settings};
 use super::{
     assert_history_is_the_log, catch_up, ddl, follow, follow_once, on_each, printed, sorted, start, start_reader, union,
 };
+use crate::differential::on_each_server;
 
 const SCHEMA: &str =
     "CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY, v INT); INSERT INTO d.t VALUES (#1, 0), (#2, 0), (#3, 0)";
@@ -177,15 +178,30 @@ fn a_busy_merge_expires_its_history_and_lets_go_of_its_files() -> Result<()> {
 }
 
 #[test]
+fn a_new_shard_takes_the_tables_of_the_others() -> Result<()> {
+    let (shards, archive) = (start(2)?, Archive::new()?);
+    on_each(&shards, &format!("{SCHEMA}; CREATE TABLE d.other AS SELECT * FROM d.t"))?;
+    follow_once(&archive, &shards[..1], &["--table=d.t"])?;
+    follow_once(&archive, &shards, &[])?;
+    assert_eq!(archive.text("SELECT COUNT(*) FROM d.t")?, "6");
+    assert_ne!(archive.sql("SELECT COUNT(*) FROM d.other")?.status, 0);
+    Ok(())
+}
+
+#[test]
+fn one_server_under_two_addresses_is_refused() -> Result<()> {
+    on_each_server(&Settings::default(), |server| {
+        let (url, archive) = (server.url(), Archive::new()?);
+        let twice = [format!("--source=a={url}"), format!("--source=b={}", url.replace("127.0.0.1", "localhost"))];
+        let refusal = archive.command("follow")?.args(twice).args(["--shards", "--once"]).outcome()?;
+        refusal.ends(2, &["the shards a and b are one server"]).map(drop)
+    })
+}
+
+#[test]
 fn changes_that_the_log_lacks_stop_its_readers() -> Result<()> {
     let (shards, archive) = (start(2)?, Archive::new()?);
     on_each(&shards, SCHEMA)?;
-    let twice = [
-        format!("--source=a={}", shards[0].url()),
-        format!("--source=b={}", shards[0].url().replace("127.0.0.1", "localhost")),
-    ];
-    let refusal = Archive::new()?.command("follow")?.args(twice).args(["--shards", "--once"]).outcome()?;
-    assert!(refusal.status == 2 && refusal.stderr.contains("are one server"), "{}", refusal.stderr);
     follow_once(&archive, &shards, &[])?;
     shards[1].run("SET binlog_format = STATEMENT; UPDATE d.t SET v = 4")?;
     follow_once(&archive, &shards, &["--no-auto-snapshot"])?;
