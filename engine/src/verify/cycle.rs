@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
+use std::sync::Once;
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -30,7 +31,8 @@ const LOGGED_ROWS: usize = 10;
 pub struct Pace {
     /// It waits while the server runs more statements than this at once.
     pub max_load: u32,
-    /// Whether its monitor is a follower's too. It then waits for that one's snapshots, and outlasts every fault.
+    /// Whether its monitor is a follower's too. It then takes that one's tables, waits for its snapshots, and outlasts
+    /// every fault.
     pub is_beside_follower: bool,
 }
 
@@ -66,6 +68,7 @@ struct Cycle<'a> {
     max_load: u32,
     monitor: &'a Monitor,
     throttle: Throttle,
+    noted: Once,
 }
 
 impl Archive {
@@ -73,10 +76,17 @@ impl Archive {
     /// server that is at fault from the start.
     pub fn verify_continuously(&self, options: &VerifyOptions, pace: Pace, monitor: &Monitor) -> Result<()> {
         let Pace { max_load, is_beside_follower } = pace;
-        let archive = self.serial().until(monitor.stopper());
+        let (archive, options) = (self.serial().until(monitor.stopper()), &mut options.clone());
+        if is_beside_follower {
+            self.catch_up()?;
+            let followed = self.choose_source(options.source.as_deref())?.record.followed;
+            options.tables = options.tables.or_including(&followed)?;
+        }
         let throttle = Throttle::new(options.access.max_bytes_per_second.or(Some(DEFAULT_RATE)), &archive);
-        let (cycle, mut waits) =
-            (Cycle { archive, options, max_load, monitor, throttle }, Backoff::new(REST, REST * 12));
+        let (cycle, mut waits) = (
+            Cycle { archive, options, max_load, monitor, throttle, noted: Once::new() },
+            Backoff::new(REST, REST * 12),
+        );
         let (mut cursor, mut has_begun) = (cycle.load(), is_beside_follower);
         loop {
             let health = monitor.health();
@@ -112,7 +122,9 @@ impl Cycle<'_> {
             Ok::<_, Error>(pass)
         };
         let passes: Vec<_> = self.options.sides().map(begin).try_collect()?;
-        let (mut tables, mut unverified) = (passes[0].list(&mut Vec::new())?, 0);
+        let mut notes = Vec::new();
+        let (mut tables, mut unverified) = (passes[0].list(&mut notes)?, 0);
+        self.noted.call_once(|| notes.iter().for_each(|note| warn!("{note}")));
         *has_begun = true;
         if let Some(table) = &cursor.table {
             info!(%table, is_inside = cursor.begun.is_some(), "verifying goes on where it stopped");

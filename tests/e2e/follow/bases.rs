@@ -24,6 +24,9 @@ fn a_follower_that_names_no_tables_takes_those_of_the_last_one() -> Result<()> {
     };
     assert_eq!(counts_after(&["--table=d.a"])?, ["1", ""]);
     assert_eq!(counts_after(&[])?, ["2", ""]);
+    let mut verifying = archive.follow(&server.url(), &["--verify"])?;
+    verifying.says("tables=1 not_compared=0")?;
+    verifying.stop()?;
     assert_eq!(counts_after(&["--table=*.*"])?, ["3", "3"]);
     assert_eq!(counts_after(&[])?, ["4", "4"]);
     Ok(())
