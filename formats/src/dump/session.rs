@@ -61,6 +61,20 @@ impl Session {
         Some(assignments)
     }
 
+    /// Reads a whole statement such as `SELECT @@sql_mode INTO @old`, which copies variables as SET would.
+    pub(super) fn copies(&self, mut cursor: Cursor<'_>) -> Option<Vec<(String, Setting)>> {
+        let variables_after = |keyword, cursor: &mut Cursor<'_>| {
+            let mut names = Vec::new();
+            while if names.is_empty() { cursor.keyword(keyword) } else { cursor.symbol(b',') } {
+                names.push((cursor.peek()? == b'@').then(|| variable_name(cursor))??);
+            }
+            Some(names)
+        };
+        let (read, written) = (variables_after("SELECT", &mut cursor)?, variables_after("INTO", &mut cursor)?);
+        (cursor.peek().is_none() && read.len() == written.len())
+            .then(|| written.into_iter().zip(read.iter().map(|name| self.get(name).clone())).collect())
+    }
+
     pub(super) fn assign(&mut self, name: String, setting: Setting) {
         self.variables.insert(name, setting);
     }

@@ -161,7 +161,8 @@ impl Search<'_> {
     fn read_code(&mut self, sql: &str, database: &str, is_body: bool) {
         let words: Vec<_> = tokens(sql).collect();
         let upserts = words.iter().any(|word| word == "duplicate");
-        let (mut listed_event, mut may_assign, mut is_in_set) = (None, is_body, false);
+        let (mut listed_event, mut may_assign, mut is_in_set, mut is_in_insert) = (None, is_body, false, false);
+        let restores_autocommit = ends_with_autocommit(&words);
         for at in 0..words.len() {
             let word = |offset: usize| words.get(at + offset).map_or("", String::as_str);
             // A trigger's own table, a function's arguments, a lock and an upsert's columns are no statement.
@@ -173,12 +174,16 @@ impl Search<'_> {
                 let skipped = words[at + 1..].iter().take(4).take_while(|word| MODIFIERS.contains(&word.as_str()));
                 name_at(&words[at + 1 + skipped.count()..], database)
             };
+            is_in_insert = word(0) != ";" && (is_in_insert || is_statement && ["insert", "replace"].contains(&word(0)));
             match (word(0), listed_event) {
                 ("insert", _) if is_statement && !upserts => self.write(&target(), &[Event::Insert]),
                 ("insert" | "replace", _) if is_statement => self.write(&target(), &Event::ALL),
                 ("update", _) if is_statement => listed_event = Some(Event::Update),
                 ("delete" | "truncate", _) if is_statement => listed_event = Some(Event::Delete),
-                ("set" | "where" | ";", _) => is_in_set = listed_event.take().is_none() && word(0) == "set",
+                ("set" | "where" | ";", _) => {
+                    is_in_set = listed_event.take().is_none() && word(0) == "set" && !is_in_insert
+                }
+                ("autocommit", None) if restores_autocommit => {}
                 ("execute" | "alter" | "drop" | "rename", _) => self.reach(Step::Anything),
                 ("into" | "call", _) => may_assign = true,
                 (name, _) if name.starts_with('@') && (may_assign || word(1) == ":") => {
@@ -195,6 +200,16 @@ impl Search<'_> {
             self.reach(Step::Mention(word(0).into(), follows_call || word(1) == "("));
         }
     }
+}
+
+/// Whether every way through a body leaves `autocommit` on. A script that had it off is still taken to, which only
+/// refuses more.
+fn ends_with_autocommit(words: &[String]) -> bool {
+    let Some(last) = words.iter().rposition(|word| word == "autocommit") else { return false };
+    let [equals, value, rest @ ..] = &words[last + 1..] else { return false };
+    (equals == "=" && ["1", "on", "true"].contains(&value.as_str()))
+        && rest.iter().position(|word| word == "end").is_none_or(|end| end + 1 == rest.len())
+        && !words.iter().any(|word| ["leave", "exit"].contains(&word.as_str()))
 }
 
 /// The table that `words` would name if they started with one.

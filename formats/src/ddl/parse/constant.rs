@@ -23,7 +23,8 @@ impl Cursor<'_> {
             && let Some(keyword) = self.eat_one_of(&["DATE", "TIME", "TIMESTAMP"])
         {
             let written = self.strings_of_connection()?;
-            return Ok(Some(written.after_keyword(keyword).unwrap_or(written)));
+            let unsettled = || DdlError::Unsupported(format!("the constant {keyword} {written}"));
+            return written.after_keyword(keyword).map(Some).ok_or_else(unsettled);
         }
         let introduced = self.introducer();
         Ok(Some(match (self.token.kind, introduced) {

@@ -48,6 +48,7 @@ fn current_timestamp_is_the_statements_time_in_its_zone() {
     assert_eq!(fill("DATETIME DEFAULT NOW()", &context).unwrap(), "2023-11-15 03:58:20");
     assert_eq!(fill("TIMESTAMP(3) DEFAULT NOW(3)", &context).unwrap(), "2023-11-14 22:13:20.987");
     assert_eq!(fill("DATETIME DEFAULT (now)", &context), None, "that is a column's name");
+    assert_eq!(fill("TEXT DEFAULT (TIMESTAMP '2020-01-02 03:04:05+08:00')", &context), None);
     let implicit = Context { explicit_defaults_for_timestamp: false, ..context };
     assert_eq!(fill("TIMESTAMP", &implicit).unwrap(), "2023-11-14 22:13:20");
 }

@@ -80,12 +80,19 @@ impl Scope<'_> {
             }
             Expression::Exists(select) => Some(Term::derived(Literal::Boolean(!self.select(select)?.is_empty()))),
             Expression::Subquery(select) => match self.select(select)?.as_mut_slice() {
-                [] => Some(Term::NULL),
+                [] => Some(self.type_selected_by(select).map_or(Term::NULL, Term::null_of)),
                 [row] => row.pop()?,
                 _ => None,
             },
             Expression::Default | Expression::Other(_) => None,
         }
+    }
+
+    /// `None` unless its output is a bare column of its own table.
+    fn type_selected_by(&self, select: &Select) -> Option<&ColumnType> {
+        let [Expression::Column { table: None, name }] = &select.outputs[..] else { return None };
+        let table = &self.catalog.tables[self.catalog.find_stored(&select.from.as_ref()?.table)?];
+        Some(&table.dumped.def.column_named(name)?.data_type)
     }
 
     /// The rows, in no certain order.
@@ -130,11 +137,7 @@ impl Scope<'_> {
         write_text(&mut text, &values[position], &column.data_type, &self.typing.zone).ok()?;
         self.catalog.spend_effort(1 + text.len() / BYTES_PER_STEP)?;
         let (kind, charset) = match &column.data_type {
-            // Like the constant, an integer's NULL leaves the type of a COALESCE as it is.
-            ColumnType::Integer { .. } if values[position] == Value::Null => {
-                return Some(Term { kind: Kind::Constant, ..Term::NULL });
-            }
-            _ if values[position] == Value::Null => return Some(Term::NULL),
+            data_type if values[position] == Value::Null => return Some(Term::null_of(data_type)),
             ColumnType::Integer { zerofill: None, .. } | ColumnType::Decimal { zerofill: false, .. } => {
                 return Some(Term::derived(Literal::Number(String::from_utf8(text).ok()?.into())));
             }
@@ -156,6 +159,16 @@ impl Term {
 
     pub(super) const fn derived(literal: Literal<'static>) -> Self {
         Self { literal, kind: Kind::Derived }
+    }
+
+    /// Its kind decides the type of a COALESCE, which an integer's NULL, like the constant, leaves as it is.
+    fn null_of(data_type: &ColumnType) -> Self {
+        let kind = match data_type {
+            ColumnType::Integer { .. } => Kind::Constant,
+            ColumnType::Text { collation, .. } => Collator::new(collation).map_or(Kind::Derived, Kind::Text),
+            _ => Kind::Derived,
+        };
+        Self { kind, ..Self::NULL }
     }
 
     pub(super) fn of_text(text: String) -> Self {

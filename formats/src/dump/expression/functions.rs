@@ -184,6 +184,9 @@ fn coalesce(arguments: &[Term]) -> Option<Term> {
         return first.text().map(|text| Term::of_text(text.into()));
     }
     values.all(|term| !term.is_string() && term.number().is_some_and(Exact::is_integer)).then_some(())?;
+    if arguments.iter().any(|term| matches!(term.kind, Kind::Text(_))) {
+        return first.text().map(|text| Term::of_text(text.into()));
+    }
     let may_be_decimal = |term: &Term| term.kind == Kind::Quantity || term.is_null() && term.kind != Kind::Constant;
     let kind = if arguments.iter().any(may_be_decimal) { Kind::Quantity } else { Kind::Derived };
     Some(Term { literal: Literal::Number(first.number()?.to_string().into()), kind })

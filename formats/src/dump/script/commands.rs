@@ -42,6 +42,8 @@ impl Script {
             self.prepare(cursor)?;
         } else if cursor.keyword("EXECUTE") {
             return Ok(self.execute(cursor));
+        } else if let Some(copies) = self.session.copies(cursor).filter(|copies| !copies.is_empty()) {
+            copies.into_iter().for_each(|(name, setting)| self.session.assign(name, setting));
         } else if cursor.any_keyword(&READING_STATEMENTS) || cursor.symbol(b'(') {
             self.note_calls(sql);
         } else {

@@ -200,6 +200,9 @@ fn settings_that_change_a_statements_meaning_are_heeded() {
     }
     let selected = format!("SELECT 'NO_BACKSLASH_ESCAPES' INTO @modes; SET sql_mode = @modes; {start}");
     assert!(failure(selected).contains("what sql_mode is set to"));
+    let saved = "SELECT @@sql_mode, @@time_zone INTO @modes, @zone; SET sql_mode = 'NO_BACKSLASH_ESCAPES';
+        SET sql_mode = @modes, time_zone = @zone; CREATE TABLE t (s text); INSERT INTO t VALUES ('a\\\\b');";
+    assert_eq!(load(saved).rows("t"), ["a\\b"]);
 }
 
 #[test]
@@ -225,6 +228,8 @@ fn a_value_is_printed_and_compared_as_its_type_has_it() {
     let start = "CREATE TABLE t (n int, price decimal(5,2), s text); INSERT INTO t VALUES (NULL, NULL, '05');";
     for (statement, row) in [
         ("UPDATE t SET s = IFNULL(n, 0), price = IFNULL(price, 0) + 1;", "NULL|1.00|0"),
+        ("UPDATE t SET s = NULL; UPDATE t SET s = IFNULL(s, 0);", "NULL|NULL|0"),
+        ("SET @next = IFNULL((SELECT n FROM t WHERE n = 9), 0) + 1; UPDATE t SET n = @next;", "1|NULL|05"),
         (
             "UPDATE t SET s = CONCAT(DATE '2020-1-2', '/', TIMESTAMP '20-1-2 3:4:5.60');",
             "NULL|NULL|2020-01-02/2020-01-02 03:04:05.60",
@@ -243,7 +248,8 @@ fn a_value_is_printed_and_compared_as_its_type_has_it() {
 #[test]
 fn a_variable_that_unfollowed_code_may_set_is_forgotten() {
     let start = "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int); SET @a = 1, @a.b = 1;";
-    let cases: [(&str, &[&str]); 5] = [
+    let cases: [(&str, &[&str]); 6] = [
+        ("CREATE PROCEDURE p() INSERT other SET time_zone = 1; CALL p(); CREATE TABLE u (n int);", &[]),
         ("SELECT 2 INTO @a.b; INSERT t (n) VALUES (@a.b);", &["t.n"]),
         ("SELECT 2 INTO @'a'; INSERT t (n) VALUES (@a);", &["t.n"]),
         ("SELECT 2 INTO @a.b; INSERT t (n) VALUES (@a);", &[]),
@@ -255,6 +261,17 @@ fn a_variable_that_unfollowed_code_may_set_is_forgotten() {
     ];
     for (statements, expected) in cases {
         assert_eq!(load(format!("{start}{statements}")).unknowns(), expected, "{statements}");
+    }
+}
+
+#[test]
+fn rows_after_a_routine_are_kept_if_it_surely_turns_autocommit_on_again() {
+    let cases: [(&str, &[&str]); 3] =
+        [("SET autocommit = 1;", &[]), ("", &["t"]), ("IF @a THEN SET autocommit = 1; END IF;", &["t"])];
+    for (last, expected) in cases {
+        let routine = format!("DELIMITER //\nCREATE PROCEDURE p() BEGIN SET autocommit = 0; COMMIT; {last} END//");
+        let script = format!("CREATE TABLE t (n int);\n{routine}\nDELIMITER ;\nCALL p(); INSERT t VALUES (1);");
+        assert_eq!(load(script).unknowns(), expected, "{last}");
     }
 }
 
