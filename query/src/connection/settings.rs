@@ -110,7 +110,12 @@ impl Settings {
             "ssl-ca" => self.ssl_ca = Some(value.into()),
             "ssl-cert" => self.ssl_cert = Some(value.into()),
             "ssl-key" => self.ssl_key = Some(value.into()),
-            "ssl" => self.needs_tls = !is_off,
+            "ssl" if is_off => self.needs_tls = false,
+            "skip-ssl" | "disable-ssl" => self.needs_tls = false,
+            "ssl" if !["", "1", "on", "true"].contains(&&*value.to_lowercase()) => {
+                return Err(Error::Usage("the option ssl is on or off\n  try:   ssl-mode".into()));
+            }
+            "ssl" => (self.needs_tls, self.ssl_mode) = (true, self.ssl_mode.map(|mode| mode.max(SslMode::Required))),
             "ssl-verify-server-cert" if is_off => {}
             "ssl-verify-server-cert" => self.ssl_mode = Some(SslMode::VerifyIdentity),
             "ssl-capath" | "ssl-crl" | "ssl-crlpath" => self.unheeded = (!value.is_empty()).then(|| name.into()),

@@ -60,9 +60,19 @@ fn a_check_that_an_option_file_asks_for_is_made_or_refused() {
 
 #[test]
 fn the_option_ssl_requires_tls_and_weakens_no_check() {
-    let mode = |parameters: &str| Settings::from_url(&format!("mysql://db?{parameters}")).unwrap().ssl_mode();
-    let modes = ["ssl=1", "ssl=off", "ssl-ca=ca.pem&ssl=1"].map(mode);
-    assert_eq!(modes, [SslMode::Required, SslMode::Preferred, SslMode::VerifyCa]);
+    for (file, url, expected) in [
+        ("ssl", "", Some(SslMode::Required)),
+        ("ssl=off", "", Some(SslMode::Preferred)),
+        ("ssl\n[mysql]\nskip-ssl", "", Some(SslMode::Preferred)),
+        ("ssl-ca=ca.pem\nssl", "", Some(SslMode::VerifyCa)),
+        ("ssl-mode=DISABLED", "?ssl=1", Some(SslMode::Required)),
+        ("", "?ssl=verify_identity", None),
+    ] {
+        let (options, home) = (ServerOptions::new(format!("mysql://db{url}")), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(&home, format!("[client]\n{file}")).unwrap();
+        let settings = Settings::gather(&options, Some(home.path()), |_| None);
+        assert_eq!(settings.ok().map(|settings| settings.ssl_mode()), expected, "{file} {url}");
+    }
 }
 
 #[test]
