@@ -1,7 +1,7 @@
 //! DDL that changes rows without logging them, or that means more than it says.
 
 use anyhow::Result;
-use rowback_tests::{Archive, Base, Flavor, History, Moment, Run, Server, Settings};
+use rowback_tests::{Archive, Base, Flavor, History, Install, Moment, Run, Server, Settings};
 
 use crate::differential::{assert_script_is_exact, on_each_server};
 use crate::workloads;
@@ -73,8 +73,20 @@ fn names_mean_one_table_in_any_case_where_the_server_folds_them() -> Result<()> 
         let archive = recording.archive(Base::Log)?;
         assert_eq!(archive.text("USE D; SELECT PARENT.id FROM Parent")?, "2");
         assert_eq!(archive.text("USE D; WITH Parent AS (SELECT 7 id) SELECT P.id FROM parent p")?, "7");
-        Ok(())
+        archive.sql("USE D; SELECT X.* FROM parent X, parent x")?.ends(1, &["is used twice"]).map(drop)
     })
+}
+
+#[test]
+fn a_common_table_hides_a_table_in_another_case_on_mariadb_alone() -> Result<()> {
+    for flavor in [Flavor::Mysql84, Flavor::Mariadb] {
+        let (server, archive) = (Server::start_with(&Install::of(flavor)?, &Settings::default())?, Archive::new()?);
+        server.run("CREATE DATABASE d; CREATE TABLE d.a (id INT PRIMARY KEY); INSERT INTO d.a VALUES (1)")?;
+        archive.follow_once(&server.url(), &[])?.success()?;
+        let query = "USE d; WITH A AS (SELECT 7 id) SELECT a.id FROM a";
+        assert_eq!(archive.text(query)?, server.run(query)?.text());
+    }
+    Ok(())
 }
 
 #[test]

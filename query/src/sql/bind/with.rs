@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::LogicalPlan;
 use itertools::Itertools;
-use rowback_formats::{Column, ColumnId, ColumnType, ddl};
+use rowback_formats::{Column, ColumnId, ColumnType, Flavor, ddl};
 
 use super::query::slice_of;
 use super::scope::{Outside, Relation};
@@ -32,7 +32,7 @@ pub(super) struct CommonTables<'a> {
 }
 
 pub(super) struct CommonTable<'a> {
-    /// In lower case, if the source's server folds names.
+    /// As [`Binder::common_name`] has it.
     name: String,
     definition: &'a ast::Cte,
     is_recursive: bool,
@@ -58,7 +58,7 @@ impl Binder {
         let Some(with) = &query.with else { return Ok(Vec::new()) };
         let mentions = self.mentioned_tables(query).into_iter().counts();
         let declare = |definition: &'a ast::Cte| {
-            let name = self.source.stored_name(&definition.alias.name.value);
+            let name = self.common_name(&definition.alias.name.value);
             let own = self.mentioned_tables(&definition.query).iter().filter(|own| **own == name).count();
             let (is_recursive, is_read_twice) =
                 (with.recursive && own > 0, mentions.get(&name).is_some_and(|all| *all > own + 1));
@@ -71,19 +71,24 @@ impl Binder {
         Ok(tables)
     }
 
+    /// The same for all spellings of a common table's name. MariaDB ignores its case even where it heeds a table's.
+    fn common_name(&self, name: &str) -> String {
+        if self.source.flavor() == Flavor::MariaDb { name.to_lowercase() } else { self.source.stored_name(name) }
+    }
+
     /// Every mention of a table without its database.
     fn mentioned_tables(&self, syntax: &impl ast::Visit) -> Vec<String> {
         let mut names = Vec::new();
         let _ = ast::visit_relations(syntax, |name| {
-            names.extend(name_parts(name).into_iter().exactly_one().ok().map(|name| self.source.stored_name(name)));
+            names.extend(name_parts(name).into_iter().exactly_one().ok().map(|name| self.common_name(name)));
             ControlFlow::<()>::Continue(())
         });
         names
     }
 
     /// `None` if no WITH has that name.
-    pub(super) fn common_table(&self, name: &str, outside: Outside) -> Option<Result<Relation>> {
-        let name = self.source.stored_name(name);
+    pub(super) fn common_table(&self, written: &str, outside: Outside) -> Option<Result<Relation>> {
+        let name = self.common_name(written);
         let mut clauses = std::iter::successors(outside.common_tables, |with| with.outside.common_tables);
         let relation = clauses.find_map(|with| {
             if let Some(round) = with.round.filter(|round| round.name == name) {
@@ -93,7 +98,7 @@ impl Binder {
             let (position, table) = with.tables.iter().find_position(|it| it.name == name)?;
             Some(self.read_common(table, CommonTables::new(&with.tables[..position], with.outside)))
         })?;
-        Some(relation.map(|relation| self.named(relation, None, &name)))
+        Some(relation.map(|relation| self.named(relation, None, written)))
     }
 
     fn read_common(&self, table: &CommonTable, earlier: CommonTables) -> Result<Relation> {

@@ -64,6 +64,7 @@ impl Block<'_> {
         refuse_any(&[
             (is_distinct && window.is_some(), "DISTINCT in a window function"),
             (!list.clauses.is_empty() && name != "group_concat", &excerpt(call)),
+            (call.null_treatment.is_some() && window.is_none(), &excerpt(call)),
         ])?;
         let (function, locale) = (Aggregate::named(name), self.locale());
         self.parts.is_streamed |= window.is_none() && (is_distinct || function.is_none());
@@ -73,8 +74,10 @@ impl Block<'_> {
         }
         let written = plain_arguments(&list.args)?;
         if let ("json_arrayagg", [_], false) | ("json_objectagg", [_, _], false) = (name, &written[..], is_distinct) {
-            let single = self.scalar(name.trim_end_matches("agg"), &written)?;
-            let key = (written.len() == 2).then(|| self.value(written[0])).transpose()?;
+            let has_key = written.len() == 2;
+            let members = self.members(&written, has_key)?;
+            let single = self.applied(name.trim_end_matches("agg"), &members)?;
+            let key = members.into_iter().next().filter(|_| has_key);
             return list::merge_json(single, key, &mut |call| self.computed(call, window), locale);
         }
         let values = self.values(written.iter().copied())?;

@@ -241,7 +241,10 @@ fn check_table_names(left: &[Named], right: &[Named]) -> Result<()> {
     if left.len() + right.len() > MAX_JOINED_TABLES {
         return Err(Code::TooManyTables.error(format!("a join can have at most {MAX_JOINED_TABLES} tables")));
     }
-    match left.into_iter().find(|table| right.contains(table)) {
+    let is_alike = |one: &Qualifier, other: &Qualifier| {
+        one == other || one.ignores_case && one.database == other.database && same_name(&one.table, &other.table)
+    };
+    match left.into_iter().find(|table| right.iter().any(|other| is_alike(table, other))) {
         Some(twice) => Err(Code::DuplicateAlias
             .error(format!("the table or alias '{}' is used twice: give one an alias", twice.table))),
         None => Ok(()),
