@@ -82,9 +82,9 @@ impl Archive {
         self.catch_up()?;
         let (source, mut options) = (self.choose_source(options.source.as_deref())?.record, options.clone());
         let _span = tracing::info_span!("follow", source = source.name).entered();
-        monitor.update(|health| health.source = source.name);
         options.policy.tables = options.policy.tables.or_including(&source.followed)?;
         let included = options.policy.tables.included();
+        monitor.update(|health| (health.source, health.followed) = (source.name, included.clone()));
         if !included.is_empty() {
             tracing::info!("taking only {}; --table '*.*' takes every table", included.join(", "));
         }

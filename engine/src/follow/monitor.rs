@@ -58,6 +58,9 @@ pub struct Health {
     pub verified_bytes: u64,
     pub verify_differences: u64,
     pub unverified_tables: u64,
+    /// What the follower tells a comparison beside it: the patterns of the tables that it takes.
+    #[serde(skip)]
+    pub(crate) followed: Vec<String>,
     /// What a shard's follower tells the merger: how far its server's clock is ahead, a time of this machine's up to which
     /// every commit is stored, and whether it has once had no snapshot to take and no backlog.
     #[serde(skip)]

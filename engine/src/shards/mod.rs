@@ -59,12 +59,12 @@ pub struct Shard {
 impl Archive {
     /// Follows each shard, and merges their logs, until `monitor` is told to stop or one of them fails for good.
     pub fn follow_shards(&self, options: &ShardOptions, monitor: &Monitor) -> Result<()> {
+        let policy = FollowPolicy { tables: roster::tables(self, options)?, ..options.policy.clone() };
         let (source, role) = match roster::enlist(self, options, monitor.stopper()) {
             Err(Error::Stopped) => return Ok(()),
             enlisted => enlisted?,
         };
         let archive = self.shared_among(options.shards.len() + 1);
-        let policy = FollowPolicy { tables: roster::tables(self, options)?, ..options.policy.clone() };
         let follow = |Shard { name, access, monitor: own }: &Shard| {
             let following =
                 FollowOptions { access: access.clone(), source: Some(name.clone()), policy: policy.clone() };

@@ -52,22 +52,29 @@ pub(super) fn enlist(archive: &Archive, options: &ShardOptions, stop: &Stop) -> 
 }
 
 /// The same for every shard, a new one too, or a union would lack some shards' rows. Where none are named, they are
-/// those that the earlier shards agree on, or else all.
+/// those of the shards that were followed before.
 pub(super) fn tables(archive: &Archive, options: &ShardOptions) -> Result<TableFilter> {
-    let sources = archive.sources()?;
-    let earlier =
-        sources.iter().map(Source::record).filter(|it| options.shards.iter().any(|shard| shard.name == it.name));
-    match earlier.map(|record| &record.followed).all_equal_value() {
-        Ok(followed) => options.policy.tables.naming(followed),
-        Err(_) => options.policy.tables.naming(&["*.*".into()]),
+    let (sources, named) = (archive.sources()?, &options.policy.tables);
+    let earlier = sources.iter().filter(|it| it.was_followed() && names(options).any(|name| name == it.name()));
+    match &earlier.unique_by(|source| &source.record().followed).collect_vec()[..] {
+        [only] => named.naming(&only.record().followed),
+        [one, other, ..] if named.included().is_empty() => Err(Error::Usage(format!(
+            "the shards {} and {} were followed with different tables\n  try:   --table, with '*.*' for all",
+            one.name(),
+            other.name()
+        ))),
+        _ => Ok(named.clone()),
     }
 }
 
+fn names(options: &ShardOptions) -> impl Iterator<Item = &String> {
+    options.shards.iter().map(|shard| &shard.name).chain(&options.removed)
+}
+
 fn check_names(options: &ShardOptions) -> Result<()> {
-    let names = || options.shards.iter().map(|shard| &shard.name).chain(&options.removed);
-    let wrong = match names().duplicates().next() {
+    let wrong = match names(options).duplicates().next() {
         Some(name) => format!("the shard `{name}` is named twice"),
-        None if names().any(|name| name == GLOBAL_SOURCE) => {
+        None if names(options).any(|name| name == GLOBAL_SOURCE) => {
             format!("`{GLOBAL_SOURCE}` is the name of the shards' union")
         }
         None if options.shards.is_empty() => "there must be at least one shard".into(),

@@ -118,7 +118,7 @@ impl Pass<'_> {
 
     /// Waits while the server runs more statements than it may.
     fn give_way(&self, session: &mut Session) -> Result<()> {
-        let Some(limit) = self.max_load else { return Ok(()) };
+        let Some(limit) = self.pace.map(|pace| pace.max_load) else { return Ok(()) };
         let mut waits = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
         while let (_, running) = session.query_one::<(String, u32)>("SHOW GLOBAL STATUS LIKE 'Threads_running'")?
             && running > limit

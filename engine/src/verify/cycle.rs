@@ -17,7 +17,7 @@ use crate::catalog::EraId;
 use crate::key::{Key, KeyRange};
 use crate::server::{Throttle, address};
 use crate::snapshot::survey::SurveyedTable;
-use crate::{Archive, Error, Monitor, Result, Stamp};
+use crate::{Archive, Error, Health, Monitor, Result, Stamp};
 
 const DEFAULT_RATE: NonZeroU64 = NonZeroU64::MIN.saturating_add((8 << 20) - 1);
 const TILES_PER_LEG: usize = 2;
@@ -65,7 +65,7 @@ struct Begun {
 struct Cycle<'a> {
     archive: Archive,
     options: &'a VerifyOptions,
-    max_load: u32,
+    pace: Pace,
     monitor: &'a Monitor,
     throttle: Throttle,
     noted: Once,
@@ -75,26 +75,20 @@ impl Archive {
     /// Runs until `monitor` is told to stop, and reports through `tracing`. A wrong request is an error, and so is a
     /// server that is at fault from the start.
     pub fn verify_continuously(&self, options: &VerifyOptions, pace: Pace, monitor: &Monitor) -> Result<()> {
-        let Pace { max_load, is_beside_follower } = pace;
         let (archive, options) = (self.serial().until(monitor.stopper()), &mut options.clone());
-        if is_beside_follower {
-            self.catch_up()?;
-            let followed = self.choose_source(options.source.as_deref())?.record.followed;
-            options.tables = options.tables.or_including(&followed)?;
+        if pace.is_beside_follower {
+            if wait_for_follower(monitor).is_err() {
+                return Ok(());
+            }
+            options.tables = options.tables.or_including(&monitor.health().followed)?;
         }
         let throttle = Throttle::new(options.access.max_bytes_per_second.or(Some(DEFAULT_RATE)), &archive);
-        let (cycle, mut waits) = (
-            Cycle { archive, options, max_load, monitor, throttle, noted: Once::new() },
-            Backoff::new(REST, REST * 12),
-        );
-        let (mut cursor, mut has_begun) = (cycle.load(), is_beside_follower);
+        let cycle = Cycle { archive, options, pace, monitor, throttle, noted: Once::new() };
+        let (mut cursor, mut has_begun) = (cycle.load(), pace.is_beside_follower);
+        let mut waits = Backoff::new(REST, REST * 12);
         loop {
-            let health = monitor.health();
-            let is_due =
-                !is_beside_follower || health.is_connected && !health.is_snapshotting && health.exact_tables > 0;
-            let rest = match is_due.then(|| cycle.pass(&mut cursor, &mut has_begun)).transpose() {
-                Ok(None) => REST / 10,
-                Ok(Some(())) => {
+            let rest = match cycle.pass(&mut cursor, &mut has_begun) {
+                Ok(()) => {
                     waits.reset();
                     REST
                 }
@@ -114,11 +108,23 @@ impl Archive {
     }
 }
 
+/// Until it has something to compare, and no snapshot under way. It fails if told to stop.
+fn wait_for_follower(monitor: &Monitor) -> Result<()> {
+    let is_ready = |health: Health| health.is_connected && !health.is_snapshotting && health.exact_tables > 0;
+    while !is_ready(monitor.health()) {
+        monitor.stopper().sleep(REST / 10)?;
+    }
+    Ok(())
+}
+
 impl Cycle<'_> {
     fn pass(&self, cursor: &mut Cursor, has_begun: &mut bool) -> Result<()> {
+        if self.pace.is_beside_follower {
+            wait_for_follower(self.monitor)?;
+        }
         let begin = |is_replica| {
             let mut pass = Pass::begin(&self.archive, self.options, is_replica, &self.throttle, &())?;
-            pass.max_load = Some(self.max_load);
+            pass.pace = Some(self.pace);
             Ok::<_, Error>(pass)
         };
         let passes: Vec<_> = self.options.sides().map(begin).try_collect()?;

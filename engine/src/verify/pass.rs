@@ -11,7 +11,7 @@ use rowback_formats::{TableDef, TableName};
 use super::checksums::Tally;
 use super::subject::{OVERTAKEN, Subject};
 use super::witness::{Placed, Witness};
-use super::{Comparison, Extent, OrSetback, Outcome, SchemaDifference, TableComparison, VerifyOptions, schema};
+use super::{Comparison, Extent, OrSetback, Outcome, Pace, SchemaDifference, TableComparison, VerifyOptions, schema};
 use crate::backoff::Backoff;
 use crate::catalog::Base;
 use crate::key::KeyRange;
@@ -31,8 +31,8 @@ pub(super) struct Pass<'a> {
     pub witness: Witness<'a>,
     pub throttle: &'a Throttle,
     pub progress: &'a dyn Progress,
-    /// How many statements the server may be running for a chunk to be begun.
-    pub max_load: Option<u32>,
+    /// Only an endless comparison has one.
+    pub pace: Option<Pace>,
     /// What the differences of finished tables take.
     listed_bytes: AtomicU64,
 }
@@ -73,7 +73,7 @@ impl<'a> Pass<'a> {
     ) -> Result<Self> {
         let replica = options.access.replica.as_ref().filter(|_| is_replica);
         let witness = Witness::meet(archive, options.source.as_deref(), &options.access.server, replica)?;
-        Ok(Self { archive, options, witness, throttle, progress, max_load: None, listed_bytes: 0.into() })
+        Ok(Self { archive, options, witness, throttle, progress, pace: None, listed_bytes: 0.into() })
     }
 
     /// The tables that either side has, by name.
@@ -85,7 +85,12 @@ impl<'a> Pass<'a> {
         let mut tables: BTreeMap<_, _> = archived.map(|name| (name.clone(), SurveyedTable::named(&name))).collect();
         tables.extend(listed.into_iter().map(|table| (source.stored_table_name(&table.name), table)));
         if let Some(pattern) = wanted.idle_pattern(&tables.keys().cloned().collect_vec()) {
-            return Err(Error::Input(format!("no table matches {pattern}")));
+            let remark = format!("no table matches {pattern}");
+            // A follower's pattern may be for a table that is gone, yet to come, or on another shard.
+            if !self.pace.is_some_and(|pace| pace.is_beside_follower) {
+                return Err(Error::Input(remark));
+            }
+            notes.push(remark);
         }
         let excluded = tables
             .extract_if(.., |name, _| source.record().exclusions.has_table(name))

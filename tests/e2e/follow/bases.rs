@@ -22,7 +22,7 @@ fn a_follower_that_names_no_tables_takes_those_of_the_last_one() -> Result<()> {
         let count = |table| archive.command("sql")?.args(["-N", &format!("SELECT COUNT(*) FROM {table}")]).outcome();
         anyhow::Ok([count("d.a")?.text(), count("d.b")?.text()])
     };
-    assert_eq!(counts_after(&["--table=d.a"])?, ["1", ""]);
+    assert_eq!(counts_after(&["--table=d.a", "--table=d.later"])?, ["1", ""]);
     assert_eq!(counts_after(&[])?, ["2", ""]);
     let mut verifying = archive.follow(&server.url(), &["--verify"])?;
     verifying.says("tables=1 not_compared=0")?;

@@ -182,10 +182,14 @@ fn a_new_shard_takes_the_tables_of_the_others() -> Result<()> {
     let (shards, archive) = (start(2)?, Archive::new()?);
     on_each(&shards, &format!("{SCHEMA}; CREATE TABLE d.other AS SELECT * FROM d.t"))?;
     follow_once(&archive, &shards[..1], &["--table=d.t"])?;
+    archive.command("snapshot")?.args(["--source-name=b", "--table=d.t", "--source", &shards[1].url()]).succeed()?;
     follow_once(&archive, &shards, &[])?;
     assert_eq!(archive.text("SELECT COUNT(*) FROM d.t")?, "6");
     assert_ne!(archive.sql("SELECT COUNT(*) FROM d.other")?.status, 0);
-    Ok(())
+
+    archive.follow_once(&shards[1].url(), &["--source-name=b", "--table=d.*"])?.success()?;
+    let refusal = follow(&archive, &shards, &["--once"])?.outcome()?;
+    refusal.ends(2, &["were followed with different tables"]).map(drop)
 }
 
 #[test]
