@@ -71,7 +71,8 @@ impl Session {
             Some(names)
         };
         let (read, written) = (variables_after("SELECT", &mut cursor)?, variables_after("INTO", &mut cursor)?);
-        (cursor.peek().is_none() && read.len() == written.len())
+        // Unlike in SET, a later copy may see an earlier one.
+        (cursor.peek().is_none() && read.len() == written.len() && !read.iter().any(|name| written.contains(name)))
             .then(|| written.into_iter().zip(read.iter().map(|name| self.get(name).clone())).collect())
     }
 

@@ -174,7 +174,9 @@ impl Search<'_> {
                 let skipped = words[at + 1..].iter().take(4).take_while(|word| MODIFIERS.contains(&word.as_str()));
                 name_at(&words[at + 1 + skipped.count()..], database)
             };
-            is_in_insert = word(0) != ";" && (is_in_insert || is_statement && ["insert", "replace"].contains(&word(0)));
+            // A string in double quotes reads as a word, so a statement may start before the next `;`.
+            is_in_insert = ![";", "then", "do", "begin"].contains(&word(0))
+                && (is_in_insert || is_statement && ["insert", "replace"].contains(&word(0)));
             match (word(0), listed_event) {
                 ("insert", _) if is_statement && !upserts => self.write(&target(), &[Event::Insert]),
                 ("insert" | "replace", _) if is_statement => self.write(&target(), &Event::ALL),
@@ -202,8 +204,8 @@ impl Search<'_> {
     }
 }
 
-/// Whether every way through a body leaves `autocommit` on. A script that had it off is still taken to, which only
-/// refuses more.
+/// Whether every way through a body leaves `autocommit` on. A script that had it off is still treated as having it off,
+/// which only refuses more.
 fn ends_with_autocommit(words: &[String]) -> bool {
     let Some(last) = words.iter().rposition(|word| word == "autocommit") else { return false };
     let [equals, value, rest @ ..] = &words[last + 1..] else { return false };

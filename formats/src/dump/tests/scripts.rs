@@ -248,7 +248,13 @@ fn a_value_is_printed_and_compared_as_its_type_has_it() {
 #[test]
 fn a_variable_that_unfollowed_code_may_set_is_forgotten() {
     let start = "CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, n int); SET @a = 1, @a.b = 1;";
-    let cases: [(&str, &[&str]); 6] = [
+    let cases: [(&str, &[&str]); 8] = [
+        ("SET @b = 2; SELECT @a, @b INTO @b, @a; INSERT t (n) VALUES (@a);", &["t.n"]),
+        (
+            "\nDELIMITER //\nCREATE PROCEDURE p(m TEXT) IF m = \"INSERT\" THEN SET auto_increment_increment = 5; END IF//
+            \nDELIMITER ;\nCALL p('INSERT'); INSERT t () VALUES ();",
+            &["t.id"],
+        ),
         ("CREATE PROCEDURE p() INSERT other SET time_zone = 1; CALL p(); CREATE TABLE u (n int);", &[]),
         ("SELECT 2 INTO @a.b; INSERT t (n) VALUES (@a.b);", &["t.n"]),
         ("SELECT 2 INTO @'a'; INSERT t (n) VALUES (@a);", &["t.n"]),
