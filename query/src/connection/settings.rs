@@ -20,7 +20,7 @@ pub(super) struct Settings {
     pub(super) ssl_ca: Option<PathBuf>,
     pub(super) ssl_cert: Option<PathBuf>,
     pub(super) ssl_key: Option<PathBuf>,
-    /// The option `ssl`, which came before `ssl-mode`.
+    /// The option `ssl`, which is older than `ssl-mode`.
     pub(super) needs_tls: bool,
     /// An option that asks for a check of the server's certificate that we cannot make.
     pub(super) unheeded: Option<String>,
@@ -111,9 +111,9 @@ impl Settings {
             "ssl-cert" => self.ssl_cert = Some(value.into()),
             "ssl-key" => self.ssl_key = Some(value.into()),
             "ssl" if is_off => self.needs_tls = false,
-            "skip-ssl" | "disable-ssl" => self.needs_tls = false,
+            "skip-ssl" | "disable-ssl" => self.needs_tls &= is_off,
             "ssl" if !["", "1", "on", "true"].contains(&&*value.to_lowercase()) => {
-                return Err(Error::Usage("the option ssl is on or off\n  try:   ssl-mode".into()));
+                return Err(Error::Usage("the option ssl is on or off\n  try:   ssl-mode in its place".into()));
             }
             "ssl" => (self.needs_tls, self.ssl_mode) = (true, self.ssl_mode.map(|mode| mode.max(SslMode::Required))),
             "ssl-verify-server-cert" if is_off => {}

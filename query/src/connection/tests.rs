@@ -64,6 +64,7 @@ fn the_option_ssl_requires_tls_and_weakens_no_check() {
         ("ssl", "", Some(SslMode::Required)),
         ("ssl=off", "", Some(SslMode::Preferred)),
         ("ssl\n[mysql]\nskip-ssl", "", Some(SslMode::Preferred)),
+        ("ssl\nskip-ssl=0", "", Some(SslMode::Required)),
         ("ssl-ca=ca.pem\nssl", "", Some(SslMode::VerifyCa)),
         ("ssl-mode=DISABLED", "?ssl=1", Some(SslMode::Required)),
         ("", "?ssl=verify_identity", None),
