@@ -16,6 +16,7 @@ use crate::workload::Workload;
 
 const GROWTH: f64 = 10.0;
 
+#[derive(Clone, Copy)]
 struct Cost {
     name: &'static str,
     time: Duration,
@@ -28,12 +29,23 @@ pub(super) fn run(small: &Bench) -> Result<Vec<Row>> {
     let workload = small.files.workload;
     let large = Bench::new(Files::of(Workload { scale: workload.scale * GROWTH, ..workload })?, small.runs);
     println!("\n| Command, on once and ten times the data | Time | CPU time | Memory |\n|---|---|---|---|");
-    for (small, large) in costs(small)?.into_iter().zip(costs(&large)?) {
+    for (small, large) in median_costs(small)?.into_iter().zip(median_costs(&large)?) {
         let both = |amount: fn(&Cost) -> Amount| format!("{}, {}", amount(&small), amount(&large));
         let (time, cpu_time) = (both(|cost| Amount::Time(cost.time)), both(|cost| Amount::Time(cost.cpu_time)));
         println!("| {} | {time} | {cpu_time} | {} |", small.name, both(|cost| Amount::Bytes(cost.peak_bytes)));
     }
     Ok(Vec::new())
+}
+
+/// For each command, of the run whose time is the median.
+fn median_costs(bench: &Bench) -> Result<Vec<Cost>> {
+    let runs = (0..bench.runs.get()).map(|_| costs(bench)).collect::<Result<Vec<_>>>()?;
+    let median = |command: usize| {
+        let mut costs: Vec<_> = runs.iter().map(|run| run[command]).collect();
+        costs.sort_by_key(|cost| cost.time);
+        costs[costs.len() / 2]
+    };
+    Ok((0..runs[0].len()).map(median).collect())
 }
 
 /// Of one run each.
