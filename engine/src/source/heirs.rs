@@ -25,30 +25,11 @@ pub struct Cascade {
 impl Source {
     /// Those that were there at some time in an interval.
     pub fn cascades(&self, interval: RangeInclusive<Stamp>) -> Result<Vec<Cascade>> {
-        let mut cascades = Vec::<Cascade>::new();
-        for era in self.index().eras(self.record().id)? {
-            let known = cascades.len();
-            for (shape, end) in shapes_within(&era, &interval) {
-                let Some(def) = &shape.def else { continue };
-                // A table that was found with a key may have had it for any time before.
-                let is_found = matches!(era.base, Base::Snapshot | Base::Touched | Base::Missing)
-                    && shape.from == era.shapes[0].from;
-                let stamps = if is_found { Stamp::ZERO } else { shape.from }..end;
-                for key in def.foreign_keys.iter().filter(|key| key.acts()) {
-                    let columns = key.columns.iter().filter_map(|id| Some(def.column(*id)?.name.clone())).collect();
-                    let moves_rows = key.columns.iter().any(|id| era.identity.columns().contains(id));
-                    let is_same = |it: &&mut Cascade| (&it.child, &it.key, &it.columns) == (&shape.name, key, &columns);
-                    match cascades[known..].iter_mut().find(is_same) {
-                        Some(same) => same.stamps.end = end,
-                        None => {
-                            let (child, key, stamps) = (shape.name.clone(), key.clone(), stamps.clone());
-                            cascades.push(Cascade { child, key, columns, moves_rows, stamps });
-                        }
-                    }
-                }
-            }
-        }
-        Ok(cascades)
+        let mut eras = self.index().eras(self.record().id)?;
+        eras.sort_by_key(|era| (era.table.0, era.shapes[0].from));
+        let tables = eras.chunk_by(|one, other| one.table == other.table);
+        let all = tables.flat_map(|eras| (0..eras.len()).flat_map(|at| cascades_of(&eras[at], &eras[..at])));
+        Ok(all.filter(|it| it.stamps.start <= *interval.end() && *interval.start() < it.stamps.end).collect())
     }
 
     /// The history after `since` of each table that bore `name` in an interval, up to the interval's end.
@@ -106,6 +87,53 @@ impl Source {
             };
         }
     }
+}
+
+/// `earlier` are the eras that its table had before.
+fn cascades_of(era: &Era, earlier: &[Era]) -> Vec<Cascade> {
+    let mut cascades = Vec::<Cascade>::new();
+    for (shape, end) in era.shapes_with_ends() {
+        let Some(def) = &shape.def else { continue };
+        for key in def.foreign_keys.iter().filter(|key| key.acts()) {
+            let columns = key.columns.iter().filter_map(|id| Some(def.column(*id)?.name.clone())).collect_vec();
+            let moves_rows = key.columns.iter().any(|id| era.identity.columns().contains(id));
+            // A table that was found with a key may have had it for any time before.
+            let spans = match is_found(era) && shape.from == era.shapes[0].from {
+                true => names_so_far(era, earlier, end),
+                false => vec![(&shape.name, shape.from..end)],
+            };
+            for (child, stamps) in spans {
+                let goes_on = |it: &&mut Cascade| {
+                    (&it.child, &it.key, &it.columns, it.stamps.end) == (child, key, &columns, stamps.start)
+                };
+                match cascades.iter_mut().find(goes_on) {
+                    Some(same) => same.stamps.end = stamps.end,
+                    None => {
+                        let (child, key, columns) = (child.clone(), key.clone(), columns.clone());
+                        cascades.push(Cascade { child, key, columns, moves_rows, stamps });
+                    }
+                }
+            }
+        }
+    }
+    cascades
+}
+
+/// Whether its first definition was come upon, rather than made by a statement in the log.
+fn is_found(era: &Era) -> bool {
+    matches!(era.base, Base::Snapshot | Base::Touched | Base::Missing)
+}
+
+/// What a table was called, and when, from as far back as it may go until `end`, when the first shape of `era` ends.
+fn names_so_far<'a>(era: &'a Era, earlier: &'a [Era], end: Stamp) -> Vec<(&'a TableName, Range<Stamp>)> {
+    let (first, eldest) = (&era.shapes[0], earlier.first().unwrap_or(era));
+    let before = earlier.iter().flat_map(|era| &era.shapes).filter(|shape| shape.from < first.from);
+    let shapes = before.sorted_by_key(|shape| shape.from).chain([first]).dedup_by(|one, other| one.name == other.name);
+    let (names, mut starts): (Vec<_>, Vec<_>) = shapes.map(|shape| (&shape.name, shape.from)).unzip();
+    if is_found(eldest) {
+        starts[0] = Stamp::ZERO;
+    }
+    names.into_iter().zip(starts.into_iter().chain([end]).tuple_windows().map(|(start, end)| start..end)).collect()
 }
 
 /// Each with its end.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use rowback_tests::{Archive, Server, Settings};
+use rowback_tests::{Archive, Run, Server, Settings};
 use tempfile::NamedTempFile;
 
 use super::{Site, assert_holds, contents, on_both_kinds};
@@ -116,6 +116,26 @@ fn a_cascade_is_found_and_undone_under_the_name_that_its_child_had_then() -> Res
     site.write(&["undo", &later])?.success()?;
     assert_eq!(site.text("SELECT * FROM d.c3 ORDER BY id")?, "2 2, 9 9");
     Ok(())
+}
+
+#[test]
+fn a_cascade_into_a_table_that_was_archived_only_later_stops_an_undo() -> Result<()> {
+    let (server, archive) = (Server::start()?, Archive::new()?);
+    server.run(
+        "CREATE DATABASE d; USE d; CREATE TABLE p (id INT PRIMARY KEY);
+        CREATE TABLE c (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE);
+        INSERT INTO p VALUES (1), (2); INSERT INTO c VALUES (1, 1), (2, 2)",
+    )?;
+    archive.follow_once(&server.url(), &["--table=d.p"])?.success()?;
+    let before = server.position()?.to_string();
+    server.run("DELETE FROM d.p WHERE id = 1")?;
+    let after = server.position()?.to_string();
+    server.run("INSERT INTO d.p VALUES (3)")?;
+    for tables in ["--table=d.p", "--table=d.*"] {
+        archive.follow_once(&server.url(), &[tables])?.success()?;
+    }
+    let refusal = archive.command("undo")?.args(["--since", &before, "--until", &after]).outcome()?;
+    refusal.ends(Archive::REFUSED, &["d.c"]).map(drop)
 }
 
 #[test]
