@@ -7,6 +7,7 @@ use std::{fs, io};
 use itertools::Itertools;
 use rowback_formats::TableName;
 
+use super::bulk_file::BulkFile;
 use super::part_file::{FileTask, Form, Misfits, PartFile};
 use super::{ExportReport, Job, Part, staging};
 use crate::remote::Work;
@@ -71,7 +72,7 @@ fn write_parts(
     let write = |part: Part| {
         let file = PartFile { form: form(part), columns: part.table.columns.clone() };
         let path = path_of(folder, part, &file.form);
-        let create = || private::create(&path).map_err(Error::Output);
+        let create = || private::create(&path).map(BulkFile::new).map_err(Error::Output);
         match job.delegate(part, || Work::File(FileTask { file: file.clone(), drafts: drafts.clone() }))? {
             Some(((misfits, Some::<uuid::Uuid>(draft)), _)) => {
                 fs::rename(drafts.join(draft.to_string()), &path).map(|()| misfits).map_err(Error::Output)

@@ -1,5 +1,6 @@
 //! The tables of one point, written out as Parquet, CSV or SQL.
 
+mod bulk_file;
 mod files;
 mod job;
 mod objects;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use rowback_engine::{Point, PointSpec};
 use serde::Serialize;
 
+use self::bulk_file::BulkFile;
 use crate::handle::unblock;
 use crate::patience::patiently;
 use crate::{Error, Result, Rowback};
@@ -104,7 +106,7 @@ impl Export {
         self.run(move |job| match job.plan.format {
             ExportFormat::Parquet => staging::folder(&path, |folder| files::write_parquet(job, folder)),
             ExportFormat::Csv => staging::folder(&path, |folder| files::write_csv(job, folder)),
-            ExportFormat::Sql => staging::file(&path, |file| script::write(job, file)),
+            ExportFormat::Sql => staging::file(&path, |file| script::write(job, &mut BulkFile::new(file))),
         })
         .await
     }

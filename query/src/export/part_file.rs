@@ -11,6 +11,7 @@ use rowback_formats::TimeZone;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::bulk_file::BulkFile;
 use crate::natural::Converter;
 use crate::{Error, Format, Result, ResultColumn, private};
 
@@ -48,7 +49,7 @@ impl FileTask {
     ) -> Result<(Misfits, Option<Uuid>)> {
         let name = Uuid::new_v4();
         match private::create_new(&self.drafts.join(name.to_string())) {
-            Ok(draft) => Ok((self.file.write(rows, draft)?, Some(name))),
+            Ok(draft) => Ok((self.file.write(rows, BulkFile::new(draft))?, Some(name))),
             Err(_) => Ok((self.file.write(rows, out)?, None)),
         }
     }
